@@ -1,0 +1,2 @@
+//! The `stackglot` command.
+fn main() {}

@@ -1,0 +1,1 @@
+//! JVMTI, JNI and the native stack walker, behind safe types.

@@ -1,0 +1,169 @@
+//! A policy file after validation: paths are absolute, placeholders are filled in, names refer to
+//! things that exist.
+
+use crate::Patterns;
+use stackglot_stack::Trigger;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The most policies in one file.
+pub const MAX_POLICIES: usize = 64;
+/// The largest `depth`.
+pub const MAX_DEPTH: u32 = 16_384;
+
+/// A plugin's configuration table.
+pub type Config = serde_json::Map<String, serde_json::Value>;
+
+/// Everything that one policy file says.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rules {
+    /// Folders whose `.wasm` files are loaded.
+    pub plugin_dirs: Vec<PathBuf>,
+    /// Whether a user's plugin needs a `[plugin.NAME]` table to load.
+    pub refuse_unlisted_plugins: bool,
+    /// Copied into every record.
+    pub labels: Arc<BTreeMap<String, String>>,
+    /// The enabled policies, in file order.
+    pub policies: Vec<Policy>,
+    /// The sinks that those policies write to, `stderr` included.
+    pub sinks: BTreeMap<String, Sink>,
+    /// The `[plugin.NAME]` tables.
+    pub plugins: BTreeMap<String, PluginSettings>,
+}
+
+/// One `[[policy]]` table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    /// Unique in the file.
+    pub name: Arc<str>,
+    /// What starts a capture.
+    pub on: Trigger,
+    /// Matched against a class and all of its ancestors.
+    pub class: Option<Patterns>,
+    /// Matched against the thread's name.
+    pub thread: Option<Patterns>,
+    /// Matched against every frame's function and file.
+    pub within: Option<Patterns>,
+    /// The most frames shown.
+    pub depth: u32,
+    /// Which frames are shown.
+    pub frames: View,
+    /// The plugin that chooses when, and how deep.
+    pub decide: Option<Decide>,
+    /// A ceiling on what is left.
+    pub rate: Option<Rate>,
+    /// Whether messages are recorded.
+    pub message: bool,
+    /// Keys of [`Rules::sinks`], without repeats.
+    pub to: Vec<String>,
+}
+
+/// Which frames a policy shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum View {
+    /// Guest frames in place of their runtime's, among the other Java frames.
+    #[default]
+    Mixed,
+    /// Guest frames alone.
+    Guest,
+    /// What the JVM's own stack trace holds.
+    Host,
+}
+
+/// A policy's decider.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decide {
+    /// The plugin's name.
+    pub plugin: String,
+    /// Laid over the `config` of the plugin's own table.
+    pub config: Config,
+}
+
+/// At most `count` captures in each `period`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    /// At least 1.
+    pub count: u32,
+    /// Never zero.
+    pub period: Duration,
+}
+
+/// Where records go.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sink {
+    /// How they are written.
+    pub format: Format,
+    /// The file; standard error if there is none.
+    pub path: Option<PathBuf>,
+}
+
+/// How a sink writes records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// One JSON object a line.
+    Jsonl,
+    /// For people to read.
+    Text,
+}
+
+/// One `[plugin.NAME]` table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PluginSettings {
+    /// Whether it loads.
+    pub enabled: bool,
+    /// The digest that its file must have.
+    pub sha256: Option<[u8; 32]>,
+    /// What it may see. Without the key, a bundled plugin has what it needs and any other has nothing.
+    pub allow: Option<Grants>,
+    /// What it may use.
+    pub limits: Limits,
+    /// Who gets a frame that two plugins own.
+    pub priority: i32,
+    /// Passed to the plugin.
+    pub config: Config,
+}
+
+impl Default for PluginSettings {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            sha256: None,
+            allow: None,
+            limits: Limits::default(),
+            priority: 0,
+            config: Config::new(),
+        }
+    }
+}
+
+/// What a plugin may see beyond frames.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Grants {
+    /// The heap state that its read plans name.
+    pub heap: bool,
+    /// The class files of the methods that it owns.
+    pub class_files: bool,
+    /// Exception messages.
+    pub messages: bool,
+    /// Local variables.
+    pub locals: bool,
+}
+
+/// What a plugin may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// CPU time for one call.
+    pub time: Duration,
+    /// Linear memory of one instance, in bytes.
+    pub memory: u64,
+    /// What one call may hand to the host, in bytes.
+    pub output: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { time: Duration::from_millis(50), memory: 16 << 20, output: 1 << 20 }
+    }
+}

@@ -1,0 +1,29 @@
+//! Frames as users see them.
+
+use std::sync::Arc;
+
+/// A function in any language. Frames share it, so a name is built once.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Function {
+    /// The language, such as `java`.
+    pub lang: Arc<str>,
+    /// The name that the language's own users know.
+    pub name: Arc<str>,
+    /// The source file.
+    pub file: Option<Arc<str>>,
+    /// The class or module, where the name does not carry it.
+    pub owner: Option<Arc<str>>,
+    /// A guest function that its runtime implements in Java.
+    pub builtin: bool,
+}
+
+/// One frame of a finished stack.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    /// What is running.
+    pub function: Arc<Function>,
+    /// The line, counted from 1.
+    pub line: Option<u32>,
+    /// A host frame that stands for guest frames which could not be read.
+    pub unresolved: bool,
+}

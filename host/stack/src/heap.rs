@@ -1,0 +1,1 @@
+//! Carrying out read plans.

@@ -1,0 +1,16 @@
+//! The model that every other crate shares: methods, frames, records and read plans.
+//!
+//! Nothing here touches a JVM. The JVM appears as two traits, [`Methods`] and [`heap::Heap`].
+#![forbid(unsafe_code)]
+
+mod frame;
+pub mod heap;
+mod method;
+pub mod plan;
+mod record;
+mod snapshot;
+
+pub use frame::{Frame, Function};
+pub use method::{HostFrame, MAX_METHODS, Method, MethodId, Methods};
+pub use record::{Exception, Record, Thread, Trigger};
+pub use snapshot::Snapshot;

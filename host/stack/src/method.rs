@@ -1,0 +1,98 @@
+//! Host methods and the frames that name them.
+
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// The most methods that one table holds. A full table is replaced by an empty one.
+pub const MAX_METHODS: usize = 1 << 17;
+
+/// A method's place in one [`Methods`] table. Always below [`MAX_METHODS`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct MethodId(pub u32);
+
+/// One JVM frame, packed into a word: the method in the low half, the bytecode index in the high.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct HostFrame(pub u64);
+
+impl HostFrame {
+    /// The frame of `method` at `bci`, which is -1 in a native method.
+    #[inline]
+    pub fn new(method: MethodId, bci: i32) -> Self {
+        Self(u64::from(method.0) | u64::from(bci.cast_unsigned()) << 32)
+    }
+
+    /// The method that is running.
+    #[inline]
+    pub fn method(self) -> MethodId {
+        MethodId(self.0 as u32)
+    }
+
+    /// The bytecode index, or -1 in a native method.
+    #[inline]
+    pub fn bci(self) -> i32 {
+        (self.0 >> 32) as i32
+    }
+}
+
+/// What is known of a JVM method, copied while its class was alive.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Method {
+    /// The declaring class, as `Class.getName` spells it.
+    pub class: Arc<str>,
+    /// That class's direct superclass.
+    pub superclass: Option<Arc<str>>,
+    /// The method's own name.
+    pub name: Box<str>,
+    /// The JVM descriptor, such as `(I)V`.
+    pub descriptor: Box<str>,
+    /// The class's `SourceFile` attribute.
+    pub file: Option<Arc<str>>,
+    /// The access flags of the class file.
+    pub access: u16,
+    /// Whether the JVM leaves the method out of its own stack traces.
+    pub hidden: bool,
+    /// Pairs of first bytecode index and line, in class file order.
+    pub lines: Box<[(u16, u16)]>,
+}
+
+impl Method {
+    /// The line that the JVM's own traces give for `bci`: the first entry that starts exactly
+    /// there, or else the last of the nearest entries before it.
+    pub fn line_at(&self, bci: i32) -> Option<u32> {
+        let bci = u16::try_from(bci).ok()?;
+        let exact = self.lines.iter().find(|(start, _)| *start == bci);
+        let before = || {
+            let earlier = self.lines.iter().filter(|(start, _)| *start < bci);
+            earlier.max_by_key(|(start, _)| *start)
+        };
+        exact.or_else(before).map(|(_, line)| u32::from(*line))
+    }
+}
+
+/// An append-only table of methods. A capture keeps its table alive, but never a class.
+pub trait Methods: Send + Sync {
+    /// A number that no other table in this process has. Ids mean nothing across tables.
+    fn serial(&self) -> u64;
+
+    /// The method with this id, if the table has issued it.
+    fn get(&self, id: MethodId) -> Option<&Method>;
+
+    /// The class file that declares the method, if the class is still loaded.
+    ///
+    /// This is slow and calls the JVM: use it on an agent thread, on that thread's own stack.
+    fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>>;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_follow_the_jvm_for_unordered_and_repeated_entries() {
+        let lines = Box::new([(8, 30), (2, 10), (2, 11), (4, 20)]);
+        let method = Method { lines, ..Method::default() };
+        let found = [-1, 0, 2, 3, 5, 99].map(|bci| method.line_at(bci));
+        assert_eq!(found, [None, None, Some(10), Some(11), Some(20), Some(30)]);
+    }
+}

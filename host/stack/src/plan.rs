@@ -1,0 +1,218 @@
+//! Read plans: what a plugin asks native code to copy from the heap.
+//!
+//! A plan is data in the plugin's manifest, so an operator can read it before granting it, and no
+//! Wasm runs while it is carried out.
+
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// The longest name of a record's field.
+pub const MAX_NAME: usize = 64;
+/// The most steps in one path, over all of its alternatives.
+pub const MAX_STEPS: usize = 32;
+
+/// One step from an object to a value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// An instance field, of the object's class or a superclass.
+    Field(Box<str>),
+    /// An array element.
+    Index(u32),
+    /// `@class`: the name of the object's class.
+    ClassName,
+}
+
+/// Steps joined by `.`. Of alternatives joined by `|`, the first that is not missing counts, which
+/// lets one plan cover several versions of a runtime. The empty path is the object itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Path {
+    text: String,
+    alternatives: Vec<Vec<Step>>,
+}
+
+impl Path {
+    /// The routes to try, in order. The empty path has none.
+    pub fn alternatives(&self) -> &[Vec<Step>] {
+        &self.alternatives
+    }
+
+    /// Whether the path is the object itself.
+    pub fn is_empty(&self) -> bool {
+        self.alternatives.is_empty()
+    }
+}
+
+impl TryFrom<String> for Path {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.is_empty() {
+            return Ok(Self::default());
+        }
+        if text.split(['.', '|']).count() > MAX_STEPS {
+            return Err(format!("a path has at most {MAX_STEPS} steps"));
+        }
+        let step = |word: &str| match word.trim() {
+            "" => Err(format!("the path `{text}` has an empty step")),
+            "@class" => Ok(Step::ClassName),
+            word if word.starts_with('@') => Err(format!("unknown step `{word}`; try `@class`")),
+            word => Ok(word.parse().map_or_else(|_| Step::Field(word.into()), Step::Index)),
+        };
+        let routes = text.split('|').map(|route| route.split('.').map(step).collect());
+        let alternatives = routes.collect::<Result<_, _>>()?;
+        Ok(Self { text, alternatives })
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl Serialize for Path {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
+    }
+}
+
+/// An array bound: a number, or the path of an integer field.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a number, or the path of an integer field")]
+pub enum Bound {
+    /// A constant.
+    Fixed(u32),
+    /// Read from the object that the slice's paths start at.
+    Field(Path),
+}
+
+/// Part of an array. A `byte[]` gives bytes; any other array gives a list.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Slice {
+    /// Where the array is.
+    pub array: Path,
+    /// The first index; 0 by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<Bound>,
+    /// How many elements; by default, all that follow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub length: Option<Bound>,
+    /// The last index, instead of `length`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last: Option<Bound>,
+    /// List the last element first.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reverse: bool,
+}
+
+/// What to copy: follow `path`; then make a list by `chain` or `slice`, if one is given; then copy
+/// the `fields` of the object, or of each listed object. A bare string stands for `{ path = ".." }`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(remote = "Self", default, deny_unknown_fields)]
+pub struct Read {
+    /// At the top of a plan: start at this thread's `ThreadLocal` value of this class.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread_local: Option<String>,
+    /// Where to go first.
+    #[serde(skip_serializing_if = "Path::is_empty")]
+    pub path: Path,
+    /// List the object, then the one that this path leads to, and so on until null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chain: Option<Path>,
+    /// List part of an array.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slice: Option<Slice>,
+    /// The most elements, bytes or characters to copy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<u32>,
+    /// The record to make. Without it, the value itself is copied.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub fields: Plan,
+}
+
+/// Named reads. Carrying them out gives one record.
+pub type Plan = BTreeMap<String, Read>;
+
+impl Serialize for Read {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Read {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(PathOrTable)
+    }
+}
+
+struct PathOrTable;
+
+impl<'de> Visitor<'de> for PathOrTable {
+    type Value = Read;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a path, or a table with `path`, `chain`, `slice` or `fields`")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Read, E> {
+        let path = text.to_owned().try_into().map_err(E::custom)?;
+        Ok(Read { path, ..Read::default() })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Read, A::Error> {
+        Read::deserialize(de::value::MapAccessDeserializer::new(map))
+    }
+}
+
+/// Where the reads at the top of a plan start.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    /// Each names its own root.
+    OwnRoot,
+    /// At an object that the host supplies, unless they name a root.
+    Object,
+}
+
+/// The most reads in one plan, nested ones included.
+pub const MAX_READS: usize = 256;
+/// How deeply `fields` may nest.
+pub const MAX_NESTING: usize = 8;
+
+/// Checks what the plan's syntax cannot, and names the first fault.
+pub fn validate(plan: &Plan, start: Start) -> Result<(), String> {
+    if let Some((name, _)) = plan.iter().find(|(_, read)| read.thread_local.is_none())
+        && start == Start::OwnRoot
+    {
+        return Err(format!("the read `{name}` has no root; add `thread_local = \"CLASS\"`"));
+    }
+    validate_nested(plan, 0, &mut 0)
+}
+
+fn validate_nested(plan: &Plan, nesting: usize, reads: &mut usize) -> Result<(), String> {
+    for (name, read) in plan {
+        *reads += 1;
+        let two_ends = read.slice.as_ref().is_some_and(|s| s.length.is_some() && s.last.is_some());
+        let fault = if name.len() > MAX_NAME {
+            format!("has a name of more than {MAX_NAME} bytes")
+        } else if *reads > MAX_READS {
+            format!("is past the limit of {MAX_READS} reads")
+        } else if nesting >= MAX_NESTING {
+            format!("nests more than {MAX_NESTING} deep")
+        } else if nesting > 0 && read.thread_local.is_some() {
+            "names a root inside `fields`".to_owned()
+        } else if read.chain.is_some() && read.slice.is_some() {
+            "has both `chain` and `slice`".to_owned()
+        } else if two_ends {
+            "has both `length` and `last`".to_owned()
+        } else {
+            validate_nested(&read.fields, nesting + 1, reads)?;
+            continue;
+        };
+        return Err(format!("the read `{name:.MAX_NAME$}` {fault}"));
+    }
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! The bytes that a read plan produces and a plugin receives.
+//!
+//! A value is a tag byte and a payload; numbers are little-endian. Plugins depend on this
+//! encoding, so it only ever gains tags.
+//!
+//! | Tag | Value | Payload |
+//! |---|---|---|
+//! | 0 | missing: no such field, or not the kind of thing that the plan expects | none |
+//! | 1 | null | none |
+//! | 2 | integer, character or boolean | `i64` |
+//! | 3 | float | `f64` |
+//! | 4 | text | `u32` size, UTF-8 |
+//! | 5 | bytes | `u32` size, bytes |
+//! | 6 | an object that the plan does not look into | `u32` size, its class name |
+//! | 7 | list | `u32` size, values |
+//! | 8 | record | `u32` size, then for each field a `u8` size, its name and its value |
+//!
+//! The top bit of a tag says that a limit cut the value short.
+
+/// The tags of values that have a size.
+#[derive(Clone, Copy)]
+pub(crate) enum Block {
+    Text = 4,
+    Bytes = 5,
+    Object = 6,
+    List = 7,
+    Record = 8,
+}
+
+const CUT: u8 = 0x80;
+const HEADER: usize = 5;
+
+/// A copy of some heap state, taken at one instant.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Snapshot(pub Vec<u8>);
+
+impl Snapshot {
+    pub(crate) fn missing(&mut self) {
+        self.0.push(0);
+    }
+
+    pub(crate) fn null(&mut self) {
+        self.0.push(1);
+    }
+
+    pub(crate) fn int(&mut self, value: i64) {
+        self.0.push(2);
+        self.0.extend(value.to_le_bytes());
+    }
+
+    pub(crate) fn float(&mut self, value: f64) {
+        self.0.push(3);
+        self.0.extend(value.to_le_bytes());
+    }
+
+    /// Plans refuse names that do not fit the size byte.
+    pub(crate) fn field_name(&mut self, name: &str) {
+        self.0.push(name.len() as u8);
+        self.0.extend(name.as_bytes());
+    }
+
+    /// Starts a sized value, and returns where it is, for `close`.
+    pub(crate) fn open(&mut self, block: Block) -> usize {
+        self.0.extend([block as u8, 0, 0, 0, 0]);
+        self.0.len() - HEADER
+    }
+
+    pub(crate) fn close(&mut self, start: usize, cut: bool) {
+        let size = (self.0.len() - start - HEADER) as u32;
+        self.0[start + 1..start + HEADER].copy_from_slice(&size.to_le_bytes());
+        if cut {
+            self.0[start] |= CUT;
+        }
+    }
+}

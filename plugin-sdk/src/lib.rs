@@ -1,0 +1,1 @@
+//! Write a Stackglot plugin in Rust.

@@ -1,0 +1,1 @@
+//! The clojure plugin.
