@@ -1,0 +1,94 @@
+//! Guest functions and their handles.
+
+use crate::cache::Cache;
+use crate::host;
+use foldhash::fast::FixedState;
+use std::hash::BuildHasher;
+
+/// A guest function. It borrows its text, so making one costs nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct Function<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) file: Option<&'a str>,
+    pub(crate) owner: Option<&'a str>,
+    pub(crate) builtin: bool,
+}
+
+/// The host's handle for a [`Function`]. It holds for the life of the plugin's instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FunctionId(pub(crate) u32);
+
+#[derive(Clone)]
+pub(crate) struct OwnedFunction {
+    name: Box<str>,
+    file: Option<Box<str>>,
+    owner: Option<Box<str>>,
+    builtin: bool,
+}
+
+thread_local! {
+    /// By the function's hash.
+    static HANDLES: Cache<(OwnedFunction, FunctionId)> = const { Cache::new() };
+}
+
+impl<'a> Function<'a> {
+    /// A function with the name that the language's own users know.
+    pub fn named(name: &'a str) -> Self {
+        Self { name, file: None, owner: None, builtin: false }
+    }
+
+    /// Sets its source file.
+    pub fn file(self, file: impl Into<Option<&'a str>>) -> Self {
+        Self { file: file.into(), ..self }
+    }
+
+    /// Sets its class or module.
+    pub fn owner(self, owner: impl Into<Option<&'a str>>) -> Self {
+        Self { owner: owner.into(), ..self }
+    }
+
+    /// Says that the runtime implements it in Java.
+    pub fn builtin(self) -> Self {
+        Self { builtin: true, ..self }
+    }
+
+    /// Its handle. Only the first use of a function calls the host or allocates.
+    pub fn id(self) -> FunctionId {
+        let hash = FixedState::with_seed(0).hash_one(self);
+        HANDLES.with(|handles| {
+            let known = handles.find(hash, |(known, id)| (known.borrowed() == self).then_some(*id));
+            known.unwrap_or_else(|| {
+                let id = FunctionId(host::intern(self));
+                handles.insert(hash, (self.owned(), id));
+                id
+            })
+        })
+    }
+
+    pub(crate) fn owned(self) -> OwnedFunction {
+        OwnedFunction {
+            name: self.name.into(),
+            file: self.file.map(Box::from),
+            owner: self.owner.map(Box::from),
+            builtin: self.builtin,
+        }
+    }
+}
+
+impl OwnedFunction {
+    pub(crate) fn borrowed(&self) -> Function<'_> {
+        Function {
+            name: &self.name,
+            file: self.file.as_deref(),
+            owner: self.owner.as_deref(),
+            builtin: self.builtin,
+        }
+    }
+}
+
+impl From<Function<'_>> for FunctionId {
+    fn from(function: Function<'_>) -> Self {
+        function.id()
+    }
+}

@@ -1,0 +1,177 @@
+//! Reads, in place, the heap state that a read plan copied.
+
+use std::fmt;
+
+pub(crate) const MISSING: u8 = 0;
+pub(crate) const NULL: u8 = 1;
+pub(crate) const INT: u8 = 2;
+pub(crate) const FLOAT: u8 = 3;
+pub(crate) const TEXT: u8 = 4;
+pub(crate) const BYTES: u8 = 5;
+pub(crate) const OBJECT: u8 = 6;
+pub(crate) const LIST: u8 = 7;
+pub(crate) const RECORD: u8 = 8;
+pub(crate) const CUT: u8 = 0x80;
+
+/// Part of a snapshot. Asking for what is not there gives a missing value, no items or `None`,
+/// so lookups can be chained. `{:?}` prints the whole value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Value<'a> {
+    tag: u8,
+    payload: &'a [u8],
+}
+
+/// The elements of a list.
+#[derive(Clone)]
+pub struct Items<'a>(&'a [u8]);
+
+/// The names and values of a record.
+#[derive(Clone)]
+pub struct Fields<'a>(&'a [u8]);
+
+/// Takes one value off the front.
+#[inline(always)]
+fn take<'a>(bytes: &mut &'a [u8]) -> Option<Value<'a>> {
+    let (&tag, rest) = bytes.split_first()?;
+    let (payload, rest) = match tag & !CUT {
+        MISSING | NULL => rest.split_at(0),
+        INT | FLOAT => rest.split_at_checked(8)?,
+        _ => {
+            let (size, rest) = rest.split_first_chunk()?;
+            rest.split_at_checked(u32::from_le_bytes(*size) as usize)?
+        }
+    };
+    *bytes = rest;
+    Some(Value { tag, payload })
+}
+
+#[inline(always)]
+fn take_field<'a>(bytes: &mut &'a [u8]) -> Option<(&'a [u8], Value<'a>)> {
+    let (&size, rest) = bytes.split_first()?;
+    let (name, mut rest) = rest.split_at_checked(size.into())?;
+    let value = take(&mut rest)?;
+    *bytes = rest;
+    Some((name, value))
+}
+
+impl<'a> Value<'a> {
+    const MISSING: Self = Self { tag: MISSING, payload: &[] };
+
+    pub(crate) fn new(mut snapshot: &'a [u8]) -> Self {
+        take(&mut snapshot).unwrap_or(Self::MISSING)
+    }
+
+    #[inline]
+    fn payload_of(self, tag: u8) -> Option<&'a [u8]> {
+        (self.tag & !CUT == tag).then_some(self.payload)
+    }
+
+    /// A record's field, by the name that the plan gave it.
+    #[inline]
+    pub fn get(self, name: &str) -> Value<'a> {
+        let mut fields = self.payload_of(RECORD).unwrap_or_default();
+        while let Some((found, value)) = take_field(&mut fields) {
+            if found == name.as_bytes() {
+                return value;
+            }
+        }
+        Self::MISSING
+    }
+
+    /// A record's fields.
+    pub fn fields(self) -> Fields<'a> {
+        Fields(self.payload_of(RECORD).unwrap_or_default())
+    }
+
+    /// The elements of a `chain` or a `slice`.
+    pub fn items(self) -> Items<'a> {
+        Items(self.payload_of(LIST).unwrap_or_default())
+    }
+
+    /// A Java string.
+    #[inline]
+    pub fn text(self) -> Option<&'a str> {
+        str::from_utf8(self.payload_of(TEXT)?).ok()
+    }
+
+    /// The contents of a `byte[]`.
+    pub fn bytes(self) -> Option<&'a [u8]> {
+        self.payload_of(BYTES)
+    }
+
+    /// An integer, a character, or a boolean as 0 or 1.
+    #[inline]
+    pub fn int(self) -> Option<i64> {
+        Some(i64::from_le_bytes(*self.payload_of(INT)?.first_chunk()?))
+    }
+
+    /// An integer that can be a line counted from 1.
+    pub fn line(self) -> Option<u32> {
+        u32::try_from(self.int()?).ok().filter(|&line| line > 0)
+    }
+
+    /// A boolean.
+    pub fn bool(self) -> Option<bool> {
+        Some(self.int()? != 0)
+    }
+
+    /// A `float` or a `double`.
+    pub fn float(self) -> Option<f64> {
+        Some(f64::from_le_bytes(*self.payload_of(FLOAT)?.first_chunk()?))
+    }
+
+    /// The class of an object that the plan does not look into.
+    pub fn object_class(self) -> Option<&'a str> {
+        str::from_utf8(self.payload_of(OBJECT)?).ok()
+    }
+
+    /// Whether there is no such field, or it is not the kind of thing that the plan expects.
+    pub fn is_missing(self) -> bool {
+        self.tag & !CUT == MISSING
+    }
+
+    /// Whether it is Java's `null`.
+    pub fn is_null(self) -> bool {
+        self.tag & !CUT == NULL
+    }
+
+    /// Whether a limit cut it short.
+    pub fn is_cut(self) -> bool {
+        self.tag & CUT != 0
+    }
+}
+
+impl<'a> Iterator for Items<'a> {
+    type Item = Value<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Value<'a>> {
+        take(&mut self.0)
+    }
+}
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = (&'a str, Value<'a>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (name, value) = take_field(&mut self.0)?;
+        Some((str::from_utf8(name).ok()?, value))
+    }
+}
+
+impl fmt::Debug for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.tag & !CUT {
+            NULL => f.write_str("null"),
+            INT => self.int().unwrap_or_default().fmt(f),
+            FLOAT => self.float().unwrap_or_default().fmt(f),
+            TEXT => self.text().unwrap_or_default().fmt(f),
+            BYTES => write!(f, "b\"{}\"", self.payload.escape_ascii()),
+            OBJECT => write!(f, "<{}>", self.object_class().unwrap_or_default()),
+            LIST => f.debug_list().entries(self.items()).finish(),
+            RECORD => f.debug_map().entries(self.fields()).finish(),
+            _ => f.write_str("missing"),
+        }?;
+        if self.is_cut() { f.write_str(" (cut)") } else { Ok(()) }
+    }
+}
