@@ -1,8 +1,22 @@
-//! Policy files: parsing, validation and watching.
+//! Policy files: parsing, validation and watching. Also the agent's start-up options.
 #![forbid(unsafe_code)]
 
+mod error;
+mod file;
+mod options;
+mod paths;
 mod patterns;
+mod placeholders;
 mod rules;
+mod syntax;
+mod validate;
+mod watch;
 
+pub use error::{Error, did_you_mean};
+pub use file::{MAX_FILE_SIZE, Place, PolicyFile};
+pub use options::Options;
+pub use paths::path_below;
 pub use patterns::Patterns;
 pub use rules::*;
+pub use syntax::schema;
+pub use watch::{Change, Watcher};

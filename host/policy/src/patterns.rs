@@ -1,49 +1,219 @@
 //! Lists of globs, as `class`, `thread` and `within` take them.
-
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+//!
+//! These match names, not paths: `/` is ordinary, and so are the brackets and braces that thread
+//! and method names hold. Matching takes no lock and allocates nothing, as it runs on the
+//! application's threads.
 
 /// Globs to include, and `!globs` to exclude. A list with only exclusions includes everything else.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Patterns {
-    written: Vec<String>,
-    include: GlobSet,
-    exclude: GlobSet,
+    include: Vec<Glob>,
+    exclude: Vec<Glob>,
 }
 
 impl Patterns {
-    /// Compiles the list.
-    pub fn new(written: Vec<String>) -> Result<Self, globset::Error> {
-        let (mut include, mut exclude) = (GlobSetBuilder::new(), GlobSetBuilder::new());
-        for pattern in &written {
-            match pattern.strip_prefix('!') {
-                Some(pattern) => exclude.add(GlobBuilder::new(pattern).build()?),
-                None => include.add(GlobBuilder::new(pattern).build()?),
-            };
+    /// Compiles the list, or says what is wrong with its first bad pattern.
+    pub fn new(written: Vec<String>) -> Result<Self, String> {
+        let mut patterns = Self::empty();
+        written.iter().try_for_each(|pattern| patterns.add(pattern))?;
+        Ok(patterns)
+    }
+
+    pub(crate) fn empty() -> Self {
+        Self { include: Vec::new(), exclude: Vec::new() }
+    }
+
+    pub(crate) fn add(&mut self, pattern: &str) -> Result<(), String> {
+        match pattern.strip_prefix('!') {
+            Some(pattern) => self.exclude.push(Glob::new(pattern)?),
+            None => self.include.push(Glob::new(pattern)?),
         }
-        Ok(Self { written, include: include.build()?, exclude: exclude.build()? })
+        Ok(())
     }
 
     /// Whether some name is included and none is excluded.
     pub fn accepts<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> bool {
         let mut included = self.include.is_empty();
         for name in names {
-            if self.exclude.is_match(name) {
+            if self.excludes(name) {
                 return false;
             }
-            included = included || self.include.is_match(name);
+            included = included || self.includes(name);
         }
         included
     }
 
+    /// Whether a pattern without `!` matches the name.
+    pub fn includes(&self, name: &str) -> bool {
+        self.include.iter().any(|glob| glob.matches(name))
+    }
+
+    /// Whether a `!pattern` matches the name.
+    pub fn excludes(&self, name: &str) -> bool {
+        self.exclude.iter().any(|glob| glob.matches(name))
+    }
+
     /// Whether a pattern asks for this name, rather than for everything.
     pub fn singles_out(&self, name: &str) -> bool {
-        let includes: Vec<&String> = self.written.iter().filter(|p| !p.starts_with('!')).collect();
-        self.include.matches(name).into_iter().any(|index| includes[index].chars().any(|c| c != '*'))
+        self.include.iter().any(|glob| glob.0 != [Piece::AnyText] && glob.matches(name))
     }
 }
 
-impl PartialEq for Patterns {
-    fn eq(&self, other: &Self) -> bool {
-        self.written == other.written
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Glob(Vec<Piece>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Piece {
+    Text(String),
+    AnyCharacter,
+    AnyText,
+}
+
+impl Glob {
+    fn new(pattern: &str) -> Result<Self, String> {
+        if pattern.is_empty() {
+            return Err("a pattern cannot be empty; `*` matches everything".to_owned());
+        }
+        if pattern.starts_with(".*") {
+            return Err(
+                "patterns are globs, not regular expressions; write `*` for `.*`".to_owned()
+            );
+        }
+        let mut pieces = Vec::new();
+        let mut chars = pattern.chars();
+        while let Some(c) = chars.next() {
+            let literal = match c {
+                '*' | '?' => {
+                    let piece = if c == '*' { Piece::AnyText } else { Piece::AnyCharacter };
+                    if c == '?' || pieces.last() != Some(&piece) {
+                        pieces.push(piece);
+                    }
+                    continue;
+                }
+                '\\' => chars.next().ok_or("the pattern ends in a lone `\\`; write `\\\\`")?,
+                '[' | '{' if opens_a_choice(c, chars.as_str()) => {
+                    return Err(format!(
+                        "only `*` and `?` are wildcards; list each name, or write `\\{c}` in \
+                         single quotes to match `{c}` itself"
+                    ));
+                }
+                c => c,
+            };
+            match pieces.last_mut() {
+                Some(Piece::Text(text)) => text.push(literal),
+                _ => pieces.push(Piece::Text(literal.into())),
+            }
+        }
+        Ok(Self(pieces))
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        let (mut pieces, mut rest) = (&self.0[..], name);
+        // What follows the last `*`, and the text that it was last tried on.
+        let mut retry = None;
+        loop {
+            let advanced = match pieces {
+                [] if rest.is_empty() => return true,
+                [] => None,
+                [Piece::AnyText] => return true,
+                [Piece::AnyText, Piece::Text(text)] => return rest.ends_with(text),
+                [Piece::AnyText, after @ ..] => {
+                    retry = Some((after, rest));
+                    Some(rest)
+                }
+                [Piece::AnyCharacter, ..] => after_first_character(rest),
+                [Piece::Text(text), ..] => rest.strip_prefix(text),
+            };
+            if let Some(advanced) = advanced {
+                (pieces, rest) = (&pieces[1..], advanced);
+                continue;
+            }
+            retry = retry.and_then(|(after, tried)| Some((after, after_first_character(tried)?)));
+            let Some(next) = retry else { return false };
+            (pieces, rest) = next;
+        }
+    }
+}
+
+fn after_first_character(text: &str) -> Option<&str> {
+    let mut chars = text.chars();
+    chars.next().map(|_| chars.as_str())
+}
+
+/// Whether the author may have meant a shell's `[0-9]` or `{a,b}`.
+fn opens_a_choice(opener: char, rest: &str) -> bool {
+    match (opener, rest.split_once(if opener == '[' { ']' } else { '}' })) {
+        (_, None) => false,
+        ('[', Some((inside, _))) => {
+            let inside = inside.trim_start_matches(['!', '^']).as_bytes();
+            !inside.is_empty() && inside.chunks(3).all(|range| matches!(range, [_, b'-', _]))
+        }
+        (_, Some((inside, _))) => inside.contains(','),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn patterns(written: &[&str]) -> Result<Patterns, String> {
+        Patterns::new(written.iter().map(ToString::to_string).collect())
+    }
+
+    #[test]
+    fn only_star_and_question_mark_are_wildcards() {
+        for (pattern, yes, no) in [
+            ("[ACTIVE] *", "[ACTIVE] worker", "A worker"),
+            ("pool[1]-?", "pool[1]-é", "pool1-é"),
+            ("search[T#*", "search[T#3]", "searchT#3"),
+            ("app/**/x", "app/a/b/x", "app/x"),
+            (r"empty\?", "empty?", "emptyx"),
+            (r"a\[0-9]", "a[0-9]", "a1"),
+        ] {
+            let patterns = patterns(&[pattern]).unwrap();
+            assert!(patterns.accepts([yes]) && !patterns.accepts([no]), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn syntax_from_shells_and_regular_expressions_is_refused() {
+        for pattern in ["worker-[0-9]", "[!a-zA-Z]*", "{a,b}", ".*Error", "", "!", "a\\"] {
+            assert!(patterns(&[pattern]).is_err(), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn one_excluded_name_outweighs_an_included_one() {
+        let list = patterns(&["io.*", "**", "!io.Eof"]).unwrap();
+        assert!(list.accepts(["io.Closed", "Base"]) && !list.accepts(["Sub", "io.Eof", "Base"]));
+        assert!(list.singles_out("io.Closed") && !list.singles_out("Base"));
+        assert!(patterns(&["!a"]).unwrap().accepts(["b"]));
+    }
+
+    #[test]
+    fn every_short_pattern_agrees_with_the_definition() {
+        fn defined(pattern: &[char], name: &[char]) -> bool {
+            match pattern {
+                [] => name.is_empty(),
+                ['*', rest @ ..] => (0..=name.len()).any(|skip| defined(rest, &name[skip..])),
+                [c, rest @ ..] => {
+                    name.first().is_some_and(|n| n == c || *c == '?') && defined(rest, &name[1..])
+                }
+            }
+        }
+        fn words(letters: &'static [char]) -> Vec<Vec<char>> {
+            let word = |length: u32, n: usize| {
+                (0..length).map(|at| letters[n / letters.len().pow(at) % letters.len()]).collect()
+            };
+            (0..=5).flat_map(|len| (0..letters.len().pow(len)).map(move |n| word(len, n))).collect()
+        }
+        let names = words(&['a', 'é']);
+        for pattern in &words(&['a', 'é', '*', '?'])[1..] {
+            let glob = Glob::new(&String::from_iter(pattern)).unwrap();
+            for name in &names {
+                let matched = glob.matches(&String::from_iter(name));
+                assert_eq!(matched, defined(pattern, name), "{pattern:?} on {name:?}");
+            }
+        }
     }
 }

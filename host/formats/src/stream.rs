@@ -1,0 +1,61 @@
+//! Writing to what cannot be mended afterwards: pipes, terminals and devices.
+
+use crate::writer::{Batch, Failure};
+use rustix::io::Errno;
+use rustix::pipe::PIPE_BUF;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::{Duration, Instant};
+
+/// How long to wait for a reader that is behind.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub(crate) struct Stream {
+    /// The last write ended inside a record.
+    torn: bool,
+    /// The reader has used up our patience, and gets no more until it reads again.
+    stalled: bool,
+}
+
+impl Stream {
+    pub(crate) fn write(&mut self, fd: impl AsFd, batch: &Batch) -> Result<(), Failure> {
+        if self.torn {
+            self.write_some(fd.as_fd(), b"\n")?;
+            self.torn = false;
+        }
+        let mut written = 0;
+        while let Some(&next_end) = batch.ends.get(batch.records_within(written)) {
+            // A pipe keeps a write of up to `PIPE_BUF` bytes apart from other writers' bytes.
+            let end = batch.boundary_within(written + PIPE_BUF).max(next_end);
+            match self.write_some(fd.as_fd(), &batch.bytes[written..end]) {
+                Ok(length) => written += length,
+                Err(cause) => {
+                    self.torn = batch.boundary_within(written) != written;
+                    return Err(Failure { written, cause });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn write_some(&mut self, fd: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
+        let start = Instant::now();
+        loop {
+            match rustix::io::write(fd, bytes) {
+                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                Ok(length) => {
+                    self.stalled = false;
+                    return Ok(length);
+                }
+                Err(Errno::INTR) => {}
+                Err(Errno::AGAIN) if self.stalled || start.elapsed() > PATIENCE => {
+                    self.stalled = true;
+                    return Err(io::Error::other("its reader has stopped reading"));
+                }
+                Err(Errno::AGAIN) => std::thread::sleep(Duration::from_micros(500)),
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What is wrong with a policy file, where, and the likely fix.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+
+/// The end of every message about a part of the contract that is not built yet.
+pub(crate) const NOT_SUPPORTED: &str = "is not supported by this version of Stackglot";
+
+/// A fault in a policy file. It shows as `FILE:LINE:COLUMN: what and how to fix it`, and then the
+/// line itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    headline: String,
+    snippet: Option<String>,
+}
+
+impl Error {
+    pub(crate) fn in_file(path: &Path, message: impl fmt::Display) -> Self {
+        Self { headline: format!("{}: {message}", path.display()), snippet: None }
+    }
+
+    pub(crate) fn at(path: &Path, source: &str, span: Range<usize>, message: &str) -> Self {
+        let start = source.floor_char_boundary(span.start);
+        let line_start = source[..start].rfind('\n').map_or(0, |index| index + 1);
+        let line = source[..line_start].matches('\n').count() + 1;
+        let column = source[line_start..start].chars().count() + 1;
+
+        let text = source[line_start..].lines().next().unwrap_or_default();
+        let within = |offset: usize| text.floor_char_boundary(offset.max(start) - line_start);
+        let marked = AnnotationKind::Primary.span(within(start)..within(span.end));
+        let snippet = Snippet::source(text).line_start(line).annotation(marked);
+        let group = Group::with_level(Level::ERROR).element(snippet);
+        Self {
+            headline: format!("{}:{line}:{column}: {message}", path.display()),
+            snippet: (!text.trim().is_empty()).then(|| Renderer::plain().render(&[group])),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.headline)?;
+        self.snippet.iter().try_for_each(|snippet| write!(f, "\n{}", snippet.trim_end()))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The fix for a name that is not among `known`: the nearest one, or else the list.
+pub fn did_you_mean<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    match nearest(written, &known) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => format!("use one of `{}`", known.join("`, `")),
+    }
+}
+
+fn nearest<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
+    let written = format!("{written:.64}").to_lowercase();
+    let scored = known.iter().map(|&name| {
+        let distance = strsim::damerau_levenshtein(&written, &name.to_lowercase());
+        (distance, name)
+    });
+    let shares_a_stem = |name: &str| {
+        written.len().min(name.len()) >= 4
+            && (written.starts_with(name) || name.starts_with(&written))
+    };
+    let close = scored
+        .filter(|&(distance, name)| distance <= name.len().div_ceil(3) || shares_a_stem(name));
+    close.min().map(|(_, name)| name)
+}

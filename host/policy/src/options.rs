@@ -1,0 +1,183 @@
+//! Start-up options: what follows `-agentpath:LIBRARY=`.
+
+use crate::error::{NOT_SUPPORTED, did_you_mean};
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+const KEYS: [&str; 8] = [
+    "policy",
+    "strict",
+    "output_dir",
+    "plugin",
+    "status_file",
+    "record",
+    "locals",
+    "vm_exceptions",
+];
+
+/// Start-up options. Paths are absolute. No reload can change them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// The policy file.
+    pub policy: Option<PathBuf>,
+    /// Whether a bad policy stops the JVM from starting.
+    pub strict: bool,
+    /// The folder below which sinks must write.
+    pub output_dir: Option<PathBuf>,
+    /// Plugin files to load, beside those in the policy's folders.
+    pub plugins: Vec<PathBuf>,
+    /// Where the agent writes its counts at exit.
+    pub status_file: Option<PathBuf>,
+    /// A folder for raw captures.
+    pub record: Option<PathBuf>,
+}
+
+impl Options {
+    /// Parses `KEY=VALUE,...` for this process: `{pid}` in `status_file` is filled in. In a value,
+    /// `%` and two hexadecimal digits stand for that byte, so `%2C` is a comma.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let mut options = Self::default();
+        for pair in text.split(',').filter(|pair| !pair.trim().is_empty()) {
+            let Some((key, value)) = pair.split_once('=') else {
+                return Err(format!(
+                    "the option `{pair}` has no value; write options as `policy=FILE,KEY=VALUE`, \
+                     and a comma in a value as `%2C`"
+                ));
+            };
+            let value = match key.trim().eq_ignore_ascii_case("status_file") {
+                true => decode(&value.replace("{pid}", &std::process::id().to_string())),
+                false => decode(value),
+            };
+            options.set(key, &value)?;
+        }
+        Ok(options)
+    }
+
+    /// Sets one option. A relative path starts at the current folder.
+    pub fn set(&mut self, key: &str, value: &OsStr) -> Result<(), String> {
+        let key = key.trim().to_ascii_lowercase().replace('-', "_");
+        let word = value.to_string_lossy().trim().to_ascii_lowercase();
+        let path = || {
+            std::path::absolute(value)
+                .map_err(|error| format!("the option `{key}` needs a path: {error}"))
+        };
+        let set_once = |slot: &mut Option<PathBuf>| match slot.replace(path()?) {
+            Some(_) => Err(format!("the option `{key}` is given twice; keep one")),
+            None => Ok(()),
+        };
+        match (key.as_str(), word.as_str()) {
+            ("policy", _) => set_once(&mut self.policy)?,
+            ("output_dir", _) => set_once(&mut self.output_dir)?,
+            ("status_file", _) => set_once(&mut self.status_file)?,
+            ("record", _) => set_once(&mut self.record)?,
+            ("plugin", _) => self.plugins.push(path()?),
+            ("strict", "true" | "false") => self.strict = word == "true",
+            ("locals", "off") | ("vm_exceptions", "false") => {}
+            ("locals", "exact") | ("vm_exceptions", "true") => {
+                return Err(format!("the option `{key}={word}` {NOT_SUPPORTED}; remove it"));
+            }
+            ("locals", _) => {
+                return Err(format!("the option `locals` cannot be `{word}`; use `off`"));
+            }
+            ("strict" | "vm_exceptions", _) => {
+                return Err(format!(
+                    "the option `{key}` cannot be `{word}`; use `true` or `false`"
+                ));
+            }
+            _ => return Err(format!("unknown option `{key}`; {}", did_you_mean(&key, KEYS))),
+        }
+        Ok(())
+    }
+}
+
+/// The text that [`Options::parse`] reads. It holds no space or quote.
+impl fmt::Display for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let single = [
+            ("policy", &self.policy),
+            ("output_dir", &self.output_dir),
+            ("status_file", &self.status_file),
+            ("record", &self.record),
+        ];
+        let single = single.into_iter().filter_map(|(key, path)| Some((key, path.as_ref()?)));
+        let paths = single.chain(self.plugins.iter().map(|path| ("plugin", path)));
+        let pairs = paths.map(|(key, path)| format!("{key}={}", encode(path.as_os_str())));
+        let pairs: Vec<String> =
+            pairs.chain(self.strict.then(|| "strict=true".to_owned())).collect();
+        f.write_str(&pairs.join(","))
+    }
+}
+
+fn encode(value: &OsStr) -> String {
+    let encoded = value.as_bytes().iter().map(|&byte| {
+        if byte.is_ascii_alphanumeric() || b"/._-+:@{}".contains(&byte) {
+            char::from(byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
+    });
+    encoded.collect()
+}
+
+fn decode(value: &str) -> OsString {
+    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    let (mut rest, mut decoded) = (value.as_bytes(), Vec::new());
+    while let [first, after @ ..] = rest {
+        if let (b'%', [high, low, after @ ..]) = (first, after)
+            && let (Some(high), Some(low)) = (digit(high), digit(low))
+        {
+            decoded.push((high * 16 + low) as u8);
+            rest = after;
+        } else {
+            decoded.push(*first);
+            rest = after;
+        }
+    }
+    OsString::from_vec(decoded)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_path_survives_the_round_trip() {
+        let mut options = Options { strict: true, ..Options::default() };
+        options.set("policy", OsStr::new("/a b/c,d=\"e\"'%2F'/é.toml")).unwrap();
+        options.set("plugin", OsStr::from_bytes(b"/\xff\n.wasm")).unwrap();
+        options.set("plugin", OsStr::new("relative.wasm")).unwrap();
+        assert!(options.plugins[1].is_absolute());
+        assert_eq!(Options::parse(&options.to_string()), Ok(options));
+    }
+
+    #[test]
+    fn spelling_is_forgiven_and_stated_defaults_are_accepted() {
+        let text =
+            "Strict=TRUE, output-dir=/50%,locals=off,vm_exceptions=false,status_file=/{pid},";
+        let expected = Options {
+            strict: true,
+            output_dir: Some("/50%".into()),
+            status_file: Some(format!("/{}", std::process::id()).into()),
+            ..Options::default()
+        };
+        assert_eq!(Options::parse(text), Ok(expected));
+    }
+
+    #[test]
+    fn a_wrong_option_names_its_fix() {
+        for (text, fix) in [
+            ("polcy=a", "did you mean `policy`?"),
+            ("a.toml", "`policy=FILE,KEY=VALUE`"),
+            ("policy=", "needs a path"),
+            ("policy=a,policy=b", "given twice"),
+            ("strict=yes", "use `true` or `false`"),
+            ("locals=exact", "not supported by this version"),
+            ("vm_exceptions=true", "not supported by this version"),
+        ] {
+            let error = Options::parse(text).unwrap_err();
+            assert!(error.contains(fix), "{text}: {error}");
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! `{pid}`, `{host}`, `{start}` and `{env:NAME}`.
+
+use crate::did_you_mean;
+use std::sync::LazyLock;
+
+/// When this process first read a policy, so that a reload keeps writing to the same file.
+pub(crate) static START: LazyLock<jiff::Timestamp> = LazyLock::new(jiff::Timestamp::now);
+
+pub(crate) enum Unfilled {
+    /// The environment variable of this name has no value.
+    Unset(String),
+    Malformed(String),
+}
+
+/// Fills in the placeholders. `{{` and `}}` stand for the braces themselves.
+pub(crate) fn fill(template: &str) -> Result<String, Unfilled> {
+    let (mut filled, mut rest) = (String::new(), template);
+    while let Some(brace) = rest.find(['{', '}']) {
+        let (before, from_brace) = rest.split_at(brace);
+        filled += before;
+        if from_brace.starts_with("{{") || from_brace.starts_with("}}") {
+            filled += &from_brace[..1];
+            rest = &from_brace[2..];
+            continue;
+        }
+        let Some((name, after)) = from_brace.strip_prefix('{').and_then(|s| s.split_once('}'))
+        else {
+            let fix = "a brace has no partner; write `{{` or `}}` for the brace itself";
+            return Err(Unfilled::Malformed(fix.to_owned()));
+        };
+        if before.ends_with('$') {
+            let fix = "a placeholder takes no `$`; write `{env:NAME}` for an environment variable";
+            return Err(Unfilled::Malformed(fix.to_owned()));
+        }
+        filled += &value(name.trim())?;
+        rest = after;
+    }
+    Ok(filled + rest)
+}
+
+fn value(name: &str) -> Result<String, Unfilled> {
+    if let Some((prefix, variable)) = name.split_once(':')
+        && prefix.eq_ignore_ascii_case("env")
+    {
+        let value = std::env::var(variable.trim()).ok().filter(|value| !value.is_empty());
+        return value.ok_or_else(|| Unfilled::Unset(variable.trim().to_owned()));
+    }
+    match name.to_ascii_lowercase().as_str() {
+        "pid" => Ok(std::process::id().to_string()),
+        "host" => Ok(rustix::system::uname().nodename().to_string_lossy().into_owned()),
+        "start" => Ok(START.strftime("%Y%m%dT%H%M%SZ").to_string()),
+        _ => {
+            let fix = did_you_mean(name, ["pid", "host", "start", "env:NAME"]);
+            Err(Unfilled::Malformed(format!("unknown placeholder `{{{name}}}`; {fix}")))
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! A policy file as it is written. Each key is defined here once: the parser and the JSON Schema
+//! both come from these types, and their comments are what editors show.
+
+mod shapes;
+mod values;
+
+use crate::validate::Fault;
+use crate::{Format, MAX_DEPTH, Rate, View};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use shapes::Keys;
+pub(crate) use shapes::{At, List, NameOr, Table, Word};
+use stackglot_stack::Trigger;
+use std::collections::BTreeMap;
+use std::time::Duration;
+pub(crate) use values::{Config, Grant, Unlisted};
+use values::{Digest, Integer, Size, Text, Trace};
+
+/// The JSON Schema of a policy file.
+pub fn schema() -> String {
+    let settings = schemars::generate::SchemaSettings::draft07();
+    let mut schema = settings.into_generator().into_root_schema_for::<Document>().to_value();
+    values::remove_null(&mut schema);
+    format!("{schema:#}\n")
+}
+
+pub(crate) fn parse(source: &str) -> Result<Document, Fault> {
+    let fault = |error: &toml::de::Error, hint: &str| Fault {
+        span: error.span().unwrap_or_default(),
+        message: format!("{}{hint}", error.message()),
+    };
+    let parsed = toml::Deserializer::parse(source).map_err(|error| {
+        let from_fault = error.span().and_then(|span| source.get(span.start..));
+        fault(&error, syntax_hint(error.message(), from_fault.unwrap_or_default()))
+    })?;
+    Table::deserialize(parsed).map(|Table(document)| document).map_err(|error| fault(&error, ""))
+}
+
+fn syntax_hint(message: &str, from_fault: &str) -> &'static str {
+    let line = from_fault.lines().next().unwrap_or_default();
+    if line.contains(['“', '”', '‘', '’']) {
+        "; use straight quotes, not curly ones"
+    } else if line.contains('\0') {
+        "; save the file as UTF-8"
+    } else if line.starts_with('\u{a0}') {
+        "; this is a no-break space, so type a plain one"
+    } else if message.contains("duplicate key") && line.starts_with("policy]") {
+        "; start each policy with `[[policy]]`, in double brackets"
+    } else if message.contains("duplicate key") {
+        "; keep one of the two"
+    } else {
+        ""
+    }
+}
+
+/// What Stackglot captures, and where it writes it.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(title = "Stackglot policy", deny_unknown_fields)]
+pub(crate) struct Document {
+    /// Folders whose `.wasm` files are loaded. Bundled plugins need no entry.
+    pub(crate) plugin_dirs: Option<List<String>>,
+    /// Whether a plugin in those folders loads without a `[plugin.NAME]` table. Default: `load`.
+    pub(crate) unlisted_plugins: Option<Word<Unlisted>>,
+    /// Copied into every record. Values can hold {pid}, {host}, {start} and {env:NAME}.
+    pub(crate) labels: Option<BTreeMap<String, At<String>>>,
+    /// What to capture.
+    pub(crate) policy: Option<List<Table<Policy>>>,
+    /// Where records can go, by name.
+    pub(crate) sink: Option<BTreeMap<String, At<Table<Sink>>>>,
+    /// Settings of plugins, by name.
+    pub(crate) plugin: Option<BTreeMap<String, At<Table<Plugin>>>>,
+    #[schemars(skip)]
+    pub(crate) redact: Option<At<Vec<String>>>,
+}
+
+impl Keys for Document {}
+
+/// One kind of event to capture.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub(crate) struct Policy {
+    /// Names the policy in records and counts. Unique in the file.
+    pub(crate) name: At<String>,
+    /// Whether the policy runs. Default: true.
+    pub(crate) enabled: Option<bool>,
+    /// What starts a capture.
+    pub(crate) on: Word<Trigger>,
+    /// Globs on the exception's class, its ancestors and their guest names. `!` excludes.
+    pub(crate) class: Option<List<String>>,
+    /// Globs on the thread's name. `!` excludes.
+    pub(crate) thread: Option<List<String>>,
+    /// Globs that some frame's function or file must match. `!` excludes.
+    pub(crate) within: Option<List<String>>,
+    /// The most frames shown. Default: 1024.
+    pub(crate) depth: Option<Integer<1, { MAX_DEPTH as i64 }>>,
+    /// Which frames are shown. Default: `mixed`.
+    pub(crate) frames: Option<Word<View>>,
+    /// The plugin that chooses when to capture, and how deep.
+    pub(crate) decide: Option<At<NameOr<Decide>>>,
+    /// A ceiling on captures, such as "100/s" or "5/10m". Default: none.
+    pub(crate) rate: Option<Text<Rate>>,
+    /// Whether exception messages are recorded. Default: true.
+    pub(crate) message: Option<bool>,
+    /// Local variables are not captured by this version.
+    #[schemars(extend("const" = false))]
+    pub(crate) locals: Option<At<bool>>,
+    /// The exception's own Java trace is kept as it is by this version.
+    #[expect(dead_code, reason = "its only value is the default")]
+    trace: Option<Word<Trace>>,
+    /// The names of the sinks to write to. "stderr" needs no table.
+    #[schemars(required)]
+    pub(crate) to: Option<List<String>>,
+}
+
+impl Keys for Policy {
+    const LATER: &[&str] = &["trace_depth", "interval", "threshold", "tag"];
+}
+
+/// A decider, with settings for this policy alone.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub(crate) struct Decide {
+    /// The plugin's name.
+    pub(crate) plugin: String,
+    /// Laid over the `config` of the plugin's own table.
+    pub(crate) config: Option<Config>,
+}
+
+impl Keys for Decide {}
+
+/// A place for records.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub(crate) struct Sink {
+    /// How records are written. Default: `jsonl` in a file, `text` on standard error.
+    pub(crate) format: Option<Word<Format>>,
+    /// The file, from the policy's folder. It can hold {pid}, {host}, {start} and {env:NAME}.
+    pub(crate) path: Option<At<String>>,
+}
+
+impl Keys for Sink {
+    const LATER: &[&str] = &["max_size", "max_files", "flush", "window"];
+}
+
+/// One plugin's settings.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub(crate) struct Plugin {
+    /// Whether the plugin loads. Default: true.
+    pub(crate) enabled: Option<bool>,
+    /// The digest that its file must have.
+    pub(crate) sha256: Option<Text<Digest>>,
+    /// What it may see beyond frames. Default: what it needs if bundled, and otherwise nothing.
+    pub(crate) allow: Option<List<Word<Grant>>>,
+    /// What it may use.
+    pub(crate) limits: Option<Table<Limits>>,
+    /// Of two plugins that own a frame, the one with the higher priority gets it. Default: 0.
+    pub(crate) priority: Option<Integer<{ i32::MIN as i64 }, { i32::MAX as i64 }>>,
+    /// Passed to the plugin.
+    pub(crate) config: Option<Config>,
+}
+
+impl Keys for Plugin {}
+
+/// What a plugin may use.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub(crate) struct Limits {
+    /// CPU time for one call, such as "10ms".
+    pub(crate) time: Option<At<Text<Duration>>>,
+    /// Memory of one instance, such as "16MiB".
+    pub(crate) memory: Option<At<Text<Size>>>,
+    /// What one call may hand to the host, such as "1MiB".
+    pub(crate) output: Option<At<Text<Size>>>,
+}
+
+impl Keys for Limits {}

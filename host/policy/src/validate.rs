@@ -1,0 +1,375 @@
+//! From a file as it is written to rules that can run.
+
+use crate::error::{NOT_SUPPORTED, did_you_mean};
+use crate::placeholders::{self, Unfilled};
+use crate::syntax::{self, At, Grant, List, NameOr, Table, Unlisted};
+use crate::{Decide, Format, Grants, Limits, MAX_POLICIES, Options, Patterns, Place};
+use crate::{PluginSettings, Policy, Rules, Sink, paths};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::{Range, RangeInclusive};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const DEFAULT_DEPTH: u32 = 1024;
+/// The most items in a list, and the most labels, sinks or plugin tables.
+const MAX_ITEMS: usize = 256;
+/// The longest name, in bytes.
+const MAX_NAME: usize = 128;
+/// The longest pattern, path or label value, in bytes.
+const MAX_TEXT: usize = 4096;
+const STDERR: &str = "stderr";
+const NOT_STDOUT: &str = "standard output belongs to the application; use a file, or \"stderr\"";
+
+/// A message, and the bytes of the file that it is about.
+pub(crate) struct Fault {
+    pub(crate) span: Range<usize>,
+    pub(crate) message: String,
+}
+
+fn fault(span: &Range<usize>, message: impl Into<String>) -> Fault {
+    Fault { span: span.clone(), message: message.into() }
+}
+
+pub(crate) struct Validator<'a> {
+    /// The policy file's absolute path, with its links not followed.
+    path: &'a Path,
+    options: &'a Options,
+    pub(crate) places: HashMap<Place, Range<usize>>,
+    pub(crate) warnings: Vec<Fault>,
+}
+
+impl<'a> Validator<'a> {
+    pub(crate) fn new(path: &'a Path, options: &'a Options) -> Self {
+        Self { path, options, places: HashMap::new(), warnings: Vec::new() }
+    }
+
+    pub(crate) fn rules(&mut self, document: syntax::Document) -> Result<Rules, Fault> {
+        if let Some(redact) = document.redact.filter(|names| !names.value.is_empty()) {
+            return Err(fault(
+                &redact.span,
+                format!("the key `redact` {NOT_SUPPORTED}; remove it"),
+            ));
+        }
+        let sink_tables = named(document.sink, "sink")?;
+        let mut sink_names: BTreeSet<&str> = sink_tables.keys().map(String::as_str).collect();
+        sink_names.insert(STDERR);
+        let policies = self.policies(document.policy, &sink_names)?;
+
+        let mut sinks = BTreeMap::new();
+        for name in policies.iter().flat_map(|policy| &policy.to) {
+            if !sinks.contains_key(name) {
+                let sink = match sink_tables.get(name) {
+                    Some(table) => self.sink(name, table)?,
+                    None => Sink { format: Format::Text, path: None },
+                };
+                sinks.insert(name.clone(), sink);
+            }
+        }
+
+        let mut plugins = BTreeMap::new();
+        for (name, At { value: Table(table), span }) in named(document.plugin, "plugin")? {
+            let name = plugin_name(&name, &span)?;
+            if plugins.insert(name.clone(), plugin_settings(table)?).is_some() {
+                return Err(fault(&span, format!("the plugin `{name}` has two tables; keep one")));
+            }
+            self.places.insert(Place::Plugin(name), span);
+        }
+
+        let folders = items(document.plugin_dirs, MAX_ITEMS, "folders")?;
+        Ok(Rules {
+            plugin_dirs: folders
+                .iter()
+                .map(|folder| self.path(folder))
+                .collect::<Result<_, _>>()?,
+            refuse_unlisted_plugins: document
+                .unlisted_plugins
+                .is_some_and(|word| word.0 == Unlisted::Refuse),
+            labels: self.labels(named(document.labels, "label")?)?.into(),
+            policies,
+            sinks,
+            plugins,
+        })
+    }
+
+    fn policies(
+        &mut self,
+        tables: Option<List<Table<syntax::Policy>>>,
+        sinks: &BTreeSet<&str>,
+    ) -> Result<Vec<Policy>, Fault> {
+        let (mut names, mut policies) = (BTreeSet::new(), Vec::new());
+        for At { value: Table(table), span } in items(tables, MAX_POLICIES, "policies")? {
+            let name = &table.name;
+            check_name(&name.value, &name.span, "policy")?;
+            if !names.insert(name.value.clone()) {
+                let message = format!("two policies are named `{}`; rename one", name.value);
+                return Err(fault(&name.span, message));
+            }
+            let enabled = table.enabled.unwrap_or(true);
+            let policy = self.policy(table, &span, sinks)?;
+            policies.extend(enabled.then_some(policy));
+        }
+        Ok(policies)
+    }
+
+    fn policy(
+        &mut self,
+        table: syntax::Policy,
+        span: &Range<usize>,
+        sinks: &BTreeSet<&str>,
+    ) -> Result<Policy, Fault> {
+        if let Some(At { value: true, span }) = &table.locals {
+            return Err(fault(span, format!("`locals = true` {NOT_SUPPORTED}; remove it")));
+        }
+        let mut classes = table.class.iter().flat_map(|list| &list.items);
+        if let Some(joined) = classes.find(|class| class.value.contains([',', ' ', '|'])) {
+            let message = "a class name has no space, `,` or `|`; write several as [\"A\", \"B\"]";
+            return Err(fault(&joined.span, message));
+        }
+        let decide = table.decide.map(|At { value, span }| {
+            let (plugin, config) = match value {
+                NameOr::Name(plugin) => (plugin, None),
+                NameOr::Table(decide) => (decide.plugin, decide.config),
+            };
+            let plugin = plugin_name(&plugin, &span)?;
+            self.places.insert(Place::Decide(table.name.value.clone()), span);
+            Ok(Decide { plugin, config: config.map(|config| config.0).unwrap_or_default() })
+        });
+        Ok(Policy {
+            name: table.name.value.into(),
+            on: table.on.0,
+            class: table.class.map(patterns).transpose()?,
+            thread: table.thread.map(patterns).transpose()?,
+            within: table.within.map(patterns).transpose()?,
+            depth: table.depth.map_or(DEFAULT_DEPTH, |depth| depth.0 as u32),
+            frames: table.frames.map(|view| view.0).unwrap_or_default(),
+            decide: decide.transpose()?,
+            rate: table.rate.map(|rate| rate.0),
+            message: table.message.unwrap_or(true),
+            to: destinations(table.to, span, sinks)?,
+        })
+    }
+
+    fn sink(&self, name: &str, table: &At<Table<syntax::Sink>>) -> Result<Sink, Fault> {
+        let Table(sink) = &table.value;
+        let path = match &sink.path {
+            Some(written) if name == STDERR => {
+                return Err(fault(&written.span, "the sink `stderr` has no path; rename this one"));
+            }
+            Some(written) => self.sink_path(written)?,
+            None if name == STDERR => None,
+            None => {
+                let fix = format!("add `path = \"{name}-{{pid}}.jsonl\"`");
+                return Err(fault(&table.span, format!("the sink `{name}` has no file; {fix}")));
+            }
+        };
+        let default = if path.is_some() { Format::Jsonl } else { Format::Text };
+        Ok(Sink { format: sink.format.as_ref().map_or(default, |format| format.0), path })
+    }
+
+    /// Nothing stands for standard error.
+    fn sink_path(&self, written: &At<String>) -> Result<Option<PathBuf>, Fault> {
+        let path = self.path(written)?;
+        let is_any_of = |names: [&str; 3]| names.iter().any(|name| path == Path::new(name));
+        if is_any_of(["/dev/stderr", "/dev/fd/2", "/proc/self/fd/2"]) {
+            return Ok(None);
+        }
+        let outside = |folder: &&PathBuf| paths::path_below(folder, &path).is_none();
+        let message =
+            if written.value == "-" || is_any_of(["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"]) {
+                NOT_STDOUT.to_owned()
+            } else if written.value.ends_with('/') {
+                "this names a folder; add a file name, such as `captures-{pid}.jsonl`".to_owned()
+            } else if let Some(folder) = self.options.output_dir.as_ref().filter(outside) {
+                format!(
+                    "{} is outside output_dir={}; choose a path below it",
+                    path.display(),
+                    folder.display()
+                )
+            } else if paths::resolve(&path) == paths::resolve(self.path) {
+                "this is the policy file itself; choose another path".to_owned()
+            } else {
+                return Ok(Some(path));
+            };
+        Err(fault(&written.span, message))
+    }
+
+    fn path(&self, written: &At<String>) -> Result<PathBuf, Fault> {
+        check_text(written)?;
+        if written.value.trim().is_empty() || written.value.contains(char::is_control) {
+            return Err(fault(&written.span, "a path cannot be empty or hold a control character"));
+        }
+        let template = match written.value.strip_prefix("~/") {
+            Some(rest) => format!("{{env:HOME}}/{rest}"),
+            None => written.value.clone(),
+        };
+        let filled = placeholders::fill(&template).map_err(|unfilled| match unfilled {
+            Unfilled::Unset(name) => {
+                format!("the environment variable `{name}` is not set; set it, or change the path")
+            }
+            Unfilled::Malformed(message) => message,
+        });
+        let folder = self.path.parent().unwrap_or(self.path);
+        Ok(folder.join(filled.map_err(|message| fault(&written.span, message))?))
+    }
+
+    fn labels(
+        &mut self,
+        written: BTreeMap<String, At<String>>,
+    ) -> Result<BTreeMap<String, String>, Fault> {
+        let mut labels = BTreeMap::new();
+        for (name, template) in written {
+            check_text(&template)?;
+            match placeholders::fill(&template.value) {
+                Ok(value) => drop(labels.insert(name, value)),
+                Err(Unfilled::Unset(variable)) => self.warnings.push(fault(
+                    &template.span,
+                    format!("the environment variable `{variable}` is not set, so records have no label `{name}`"),
+                )),
+                Err(Unfilled::Malformed(message)) => return Err(fault(&template.span, message)),
+            }
+        }
+        Ok(labels)
+    }
+}
+
+fn items<T>(list: Option<List<T>>, limit: usize, what: &str) -> Result<Vec<At<T>>, Fault> {
+    let items = list.map(|list| list.items).unwrap_or_default();
+    match items.get(limit) {
+        Some(extra) => Err(fault(&extra.span, format!("this is past the limit of {limit} {what}"))),
+        None => Ok(items),
+    }
+}
+
+fn named<T>(
+    table: Option<BTreeMap<String, At<T>>>,
+    what: &str,
+) -> Result<BTreeMap<String, At<T>>, Fault> {
+    let table = table.unwrap_or_default();
+    if let Some(extra) = table.values().nth(MAX_ITEMS) {
+        return Err(fault(&extra.span, format!("this is past the limit of {MAX_ITEMS} {what}s")));
+    }
+    table.iter().try_for_each(|(name, item)| check_name(name, &item.span, what))?;
+    Ok(table)
+}
+
+fn check_name(name: &str, span: &Range<usize>, what: &str) -> Result<(), Fault> {
+    if name.trim().is_empty() || name.len() > MAX_NAME || name.contains(char::is_control) {
+        return Err(fault(
+            span,
+            format!("a {what}'s name is 1 to {MAX_NAME} bytes of text on one line"),
+        ));
+    }
+    Ok(())
+}
+
+fn check_text(text: &At<String>) -> Result<(), Fault> {
+    match text.value.len() {
+        ..=MAX_TEXT => Ok(()),
+        _ => Err(fault(&text.span, format!("this is past the limit of {MAX_TEXT} bytes"))),
+    }
+}
+
+/// Plugins have lower-case names, so another case can mean only one thing.
+fn plugin_name(written: &str, span: &Range<usize>) -> Result<String, Fault> {
+    let name = written.trim().to_ascii_lowercase();
+    check_name(&name, span, "plugin")?;
+    if name.ends_with(".wasm") || name.contains('/') {
+        let message =
+            "give the plugin's name, not its file; `stackglot plugin inspect FILE` shows it";
+        return Err(fault(span, message));
+    }
+    Ok(name)
+}
+
+fn patterns(list: List<String>) -> Result<Patterns, Fault> {
+    if list.items.is_empty() {
+        let message = "an empty list is ambiguous; remove the key to match everything, or set \
+                       `enabled = false` to match nothing";
+        return Err(fault(&list.span, message));
+    }
+    let mut patterns = Patterns::empty();
+    for pattern in items(Some(list), MAX_ITEMS, "patterns")? {
+        check_text(&pattern)?;
+        patterns.add(&pattern.value).map_err(|message| fault(&pattern.span, message))?;
+    }
+    Ok(patterns)
+}
+
+fn destinations(
+    to: Option<List<String>>,
+    policy: &Range<usize>,
+    sinks: &BTreeSet<&str>,
+) -> Result<Vec<String>, Fault> {
+    let span = to.as_ref().map_or(policy, |list| &list.span).clone();
+    let mut names = Vec::new();
+    for At { value: written, span } in items(to, MAX_ITEMS, "sinks")? {
+        let alike: Vec<_> =
+            sinks.iter().filter(|name| name.eq_ignore_ascii_case(written.trim())).collect();
+        let name = match alike[..] {
+            _ if sinks.contains(written.as_str()) => written,
+            [only] => only.to_string(),
+            _ if written.eq_ignore_ascii_case("stdout") => return Err(fault(&span, NOT_STDOUT)),
+            _ => {
+                let fix = did_you_mean(&written, sinks.iter().copied());
+                return Err(fault(&span, format!("there is no [sink.{written:.64}] table; {fix}")));
+            }
+        };
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    if names.is_empty() {
+        return Err(fault(
+            &span,
+            "this policy writes nowhere; give it `to = [\"stderr\"]`, or a sink's name",
+        ));
+    }
+    Ok(names)
+}
+
+fn plugin_settings(table: syntax::Plugin) -> Result<PluginSettings, Fault> {
+    let grants = |list: List<_>| {
+        let has =
+            |grant| list.items.iter().any(|item: &At<syntax::Word<Grant>>| item.value.0 == grant);
+        Grants {
+            heap: has(Grant::Heap),
+            class_files: has(Grant::ClassFiles),
+            messages: has(Grant::Messages),
+            locals: has(Grant::Locals),
+        }
+    };
+    Ok(PluginSettings {
+        enabled: table.enabled.unwrap_or(true),
+        sha256: table.sha256.map(|digest| digest.0.0),
+        allow: table.allow.map(grants),
+        limits: table.limits.map(|Table(table)| limits(table)).transpose()?.unwrap_or_default(),
+        priority: table.priority.map_or(0, |priority| priority.0 as i32),
+        config: table.config.map(|config| config.0).unwrap_or_default(),
+    })
+}
+
+fn limits(table: syntax::Limits) -> Result<Limits, Fault> {
+    fn within<T: PartialOrd>(
+        value: T,
+        span: Range<usize>,
+        range: RangeInclusive<T>,
+        shown: &str,
+    ) -> Result<T, Fault> {
+        match range.contains(&value) {
+            true => Ok(value),
+            false => Err(fault(&span, format!("this limit must be from {shown}"))),
+        }
+    }
+    let mut limits = Limits::default();
+    if let Some(At { value, span }) = table.time {
+        let range = Duration::from_millis(1)..=Duration::from_secs(10);
+        limits.time = within(value.0, span, range, "1ms to 10s")?;
+    }
+    if let Some(At { value, span }) = table.memory {
+        limits.memory = within(value.0.0, span, 64 << 10..=1 << 30, "64KiB to 1GiB")?;
+    }
+    if let Some(At { value, span }) = table.output {
+        limits.output = within(value.0.0, span, 1 << 10..=256 << 20, "1KiB to 256MiB")?;
+    }
+    Ok(limits)
+}
