@@ -1,1 +1,33 @@
 //! Loads, limits and calls WebAssembly plugins.
+//!
+//! [`Catalog`] chooses the plugins that a set of rules asks for, and hands them out as the
+//! pipeline's `Plugin` trait. Nothing is compiled, and no thread starts, until one is needed.
+//! `docs/sandbox.md` says what a plugin can and cannot do.
+//!
+//! `unsafe` is confined to `cache`, which loads machine code, and `side_stack`.
+
+mod abi;
+mod background;
+mod cache;
+mod catalog;
+mod code;
+mod componentize;
+mod counters;
+mod deadline;
+mod decider;
+mod edits;
+mod engine;
+mod fault;
+mod files;
+mod imports;
+mod inspect;
+mod instance;
+mod memory;
+mod plugin;
+mod side_stack;
+mod symbols;
+mod tenant;
+
+pub use background::settle;
+pub use catalog::{Catalog, Loaded};
+pub use inspect::{INTERFACE, Inspection, MAX_FILE_SIZE, Version, inspect};

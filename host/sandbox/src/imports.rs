@@ -1,0 +1,253 @@
+//! Everything that a plugin can call, and the state behind it.
+
+use crate::counters::Counters;
+use crate::deadline::Stopwatch;
+use crate::fault::{Fault, excerpt, prefix};
+use crate::memory::Allowance;
+use crate::symbols::Symbols;
+use crate::tenant::Tenant;
+use crate::{abi, background};
+use foldhash::HashMap;
+use stackglot_formats::notice;
+use stackglot_pipeline::plugin::Question;
+use stackglot_stack::{Frame, MethodId};
+use std::sync::Arc;
+use wasmtime::component::{Linker, WasmStr};
+use wasmtime::{Engine, Result, StoreContextMut};
+
+/// The most class files that one call may make the JVM produce.
+const MAX_CLASS_FILES: usize = 256;
+/// The most bytes of an exception's message, or a thread's name, that a decider sees.
+const MAX_EVENT_TEXT: usize = 4096;
+
+type Context<'a> = StoreContextMut<'a, State>;
+
+/// What an instance is doing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    /// Start-up, with what it logs dropped because another instance has said the same.
+    StartingQuietly,
+    /// Start-up, or a language call: on an agent thread's own stack.
+    Working,
+    /// On an application thread.
+    Deciding,
+}
+
+pub(crate) struct State {
+    pub tenant: Arc<Tenant>,
+    pub allowance: Allowance,
+    pub symbols: Symbols,
+    pub counters: Option<Arc<Counters>>,
+    pub event: Event,
+    pub phase: Phase,
+    /// What the current call has needed beyond the fast path. Most calls never make one.
+    pub call: Option<Box<Call>>,
+    language: Option<Arc<str>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Call {
+    pub stopwatch: Option<Stopwatch>,
+    pub panic: Option<String>,
+    interned_bytes: u64,
+    /// By method, since two loaders may each have a class of one name.
+    class_files: HashMap<u32, Option<Arc<[u8]>>>,
+}
+
+/// A copy of the question, in buffers that are reused.
+#[derive(Default)]
+pub(crate) struct Event {
+    class: Text,
+    message: Text,
+    thread: Text,
+    frames: Vec<Frame>,
+}
+
+#[derive(Default)]
+struct Text {
+    buffer: String,
+    present: bool,
+}
+
+impl Text {
+    fn set(&mut self, text: Option<&str>) {
+        self.present = text.is_some();
+        self.buffer.clear();
+        self.buffer.push_str(prefix(text.unwrap_or_default(), MAX_EVENT_TEXT));
+    }
+
+    fn get(&self) -> Option<String> {
+        self.present.then(|| self.buffer.clone())
+    }
+}
+
+impl Event {
+    pub(crate) fn set(&mut self, question: &Question<'_>) {
+        self.class.set(question.class);
+        self.message.set(question.message);
+        self.thread.set(Some(question.thread));
+        self.frames.clear();
+        self.frames.extend_from_slice(question.frames.unwrap_or_default());
+    }
+}
+
+impl State {
+    pub(crate) fn new(tenant: Arc<Tenant>, counters: Option<Arc<Counters>>) -> Self {
+        Self {
+            allowance: Allowance::new(tenant.settings.limits.memory),
+            language: tenant.code.manifest.language.as_deref().map(Arc::from),
+            tenant,
+            symbols: Symbols::default(),
+            counters,
+            event: Event::default(),
+            phase: Phase::Working,
+            call: None,
+        }
+    }
+
+    fn say(&self, message: Option<String>) {
+        match (message, self.phase) {
+            (None, _) => {}
+            (Some(message), Phase::Deciding) => background::run(move || notice(message)),
+            (Some(message), _) => notice(message),
+        }
+    }
+
+    fn symbols(&mut self) -> Result<&mut Symbols, Fault> {
+        match self.phase {
+            Phase::Deciding => Err(Fault::new("it used `symbols`, which a decider cannot")),
+            _ => Ok(&mut self.symbols),
+        }
+    }
+
+    fn deciding(&self) -> Result<(&Event, &Counters), Fault> {
+        match (self.phase, &self.counters) {
+            (Phase::Deciding, Some(counters)) => Ok((&self.event, counters)),
+            _ => Err(Fault::new("it used `events` outside `decide`")),
+        }
+    }
+}
+
+pub(crate) fn linker(engine: &Engine) -> Result<Linker<State>> {
+    let mut linker = Linker::new(engine);
+    linker.instance(&abi::interface("host"))?.func_wrap("log", log)?;
+
+    let mut symbols = linker.instance(&abi::interface("symbols"))?;
+    symbols.func_wrap("describe", describe)?;
+    symbols.func_wrap("line-at", |mut context: Context<'_>, (method, bci): (u32, i32)| {
+        Ok((context.data_mut().symbols()?.method(method)?.line_at(bci),))
+    })?;
+    symbols.func_wrap("owns", |mut context: Context<'_>, (method,): (u32,)| {
+        let state = context.data_mut();
+        state.symbols()?;
+        Ok((state.symbols.is_owned(method, &state.tenant.code.manifest.owns)?,))
+    })?;
+    symbols.func_wrap("class-file", class_file)?;
+    symbols.func_wrap("intern", intern)?;
+
+    let mut events = linker.instance(&abi::interface("events"))?;
+    events.func_wrap("class", |context: Context<'_>, (): ()| {
+        Ok((context.data().deciding()?.0.class.get(),))
+    })?;
+    events.func_wrap("message", message)?;
+    events.func_wrap("thread-name", |context: Context<'_>, (): ()| {
+        Ok((context.data().deciding()?.0.thread.buffer.clone(),))
+    })?;
+    events.func_wrap("frames", frames)?;
+    events.func_wrap("add", |context: Context<'_>, (key, amount): (u64, i64)| {
+        Ok((context.data().deciding()?.1.add(key, amount),))
+    })?;
+    events.func_wrap("swap", |context: Context<'_>, (key, value): (u64, i64)| {
+        Ok((context.data().deciding()?.1.swap(key, value),))
+    })?;
+    Ok(linker)
+}
+
+fn log(mut context: Context<'_>, (text,): (WasmStr,)) -> Result<()> {
+    let text = text.to_str(&context)?;
+    if let Some(panic) = text.strip_prefix("panic: ").map(excerpt) {
+        context.data_mut().call.get_or_insert_default().panic = Some(panic);
+    } else if context.data().phase != Phase::StartingQuietly {
+        context.data().say(context.data().tenant.log(&text));
+    }
+    Ok(())
+}
+
+fn describe(mut context: Context<'_>, (handle,): (u32,)) -> Result<(abi::Method,)> {
+    let method = context.data_mut().symbols()?.method(handle)?;
+    Ok((abi::Method {
+        class: method.class.to_string(),
+        superclass: method.superclass.as_deref().map(str::to_owned),
+        name: method.name.to_string(),
+        descriptor: method.descriptor.to_string(),
+        file: method.file.as_deref().map(str::to_owned),
+        access: method.access,
+        has_lines: !method.lines.is_empty(),
+    },))
+}
+
+fn class_file(mut context: Context<'_>, (handle,): (u32,)) -> Result<(Option<Arc<[u8]>>,)> {
+    let state = context.data_mut();
+    state.symbols()?.method(handle)?;
+    let manifest = &state.tenant.code.manifest;
+    if !(manifest.class_files && state.tenant.grants.class_files) {
+        state.say(state.tenant.refused("class-file", "class_files", "class-files"));
+        return Ok((None,));
+    }
+    if !state.symbols.is_owned(handle, &manifest.owns)? {
+        return Ok((None,));
+    }
+    // Only the first request for a method is free, so a loop of requests meets the time limit.
+    let call = state.call.get_or_insert_default();
+    if let Some(known) = call.class_files.get(&handle) {
+        return Ok((known.clone(),));
+    }
+    if call.class_files.len() == MAX_CLASS_FILES {
+        let clause = format!("it asked for more than {MAX_CLASS_FILES} class files in one call");
+        return Err(Fault(clause).into());
+    }
+    let fetch = || state.symbols.table()?.class_file(MethodId(handle));
+    let file = match &mut call.stopwatch {
+        Some(stopwatch) => stopwatch.excusing(fetch),
+        None => fetch(),
+    };
+    call.class_files.insert(handle, file.clone());
+    Ok((file,))
+}
+
+fn intern(mut context: Context<'_>, (function,): (abi::Function,)) -> Result<(u32,)> {
+    let state = context.data_mut();
+    let language = state.language.clone();
+    let symbols = state.symbols()?;
+    let language = language.ok_or_else(|| Fault::new("it used `intern`, and has no `language`"))?;
+    let (handle, new_bytes) = symbols.intern(&language, function)?;
+    if new_bytes > 0 {
+        let (call, limits) = (state.call.get_or_insert_default(), &state.tenant.settings.limits);
+        call.interned_bytes += new_bytes as u64;
+        if call.interned_bytes > limits.output {
+            return Err(Fault::too_much_output(limits).into());
+        }
+    }
+    Ok((handle,))
+}
+
+fn message(context: Context<'_>, (): ()) -> Result<(Option<String>,)> {
+    let state = context.data();
+    let (event, _) = state.deciding()?;
+    let declared = state.tenant.code.manifest.decider.is_some_and(|decider| decider.messages);
+    if !(declared && state.tenant.grants.messages) {
+        state.say(state.tenant.refused("message", "decider.messages", "messages"));
+        return Ok((None,));
+    }
+    Ok((event.message.get(),))
+}
+
+fn frames(context: Context<'_>, (): ()) -> Result<(Vec<abi::Frame>,)> {
+    let describe = |frame: &Frame| abi::Frame {
+        lang: frame.function.lang.to_string(),
+        function: frame.function.name.to_string(),
+        file: frame.function.file.as_deref().map(str::to_owned),
+        line: frame.line,
+    };
+    Ok((context.data().deciding()?.0.frames.iter().map(describe).collect(),))
+}

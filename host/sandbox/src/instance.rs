@@ -1,0 +1,251 @@
+//! One running copy of a plugin. After any fault it must be dropped.
+
+use crate::counters::Counters;
+use crate::deadline::{Stopwatch, Ticker};
+use crate::fault::{Fault, excerpt};
+use crate::imports::{Phase, State};
+use crate::symbols::Symbols;
+use crate::tenant::Tenant;
+use crate::{abi, edits, engine};
+use stackglot_pipeline::plugin::{Action, Edit, GuestException, Question, Role, Verdict};
+use stackglot_policy::{Config, MAX_DEPTH};
+use stackglot_stack::{HostFrame, MethodId, Methods, Snapshot, Trigger};
+use std::sync::Arc;
+use std::time::Duration;
+use wasmtime::component::{self, ComponentNamedList, Lift, Lower, TypedFunc};
+use wasmtime::{Store, UpdateDeadline};
+
+/// The interface has no resources, but a component can define some for itself.
+const MAX_RESOURCE_HANDLES: usize = 1024;
+
+/// Why an instance did not start.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum NotStarted {
+    /// It rejects its configuration, for this reason.
+    Rejected(String),
+    /// A clause about the plugin.
+    Broken(String),
+}
+
+impl From<Fault> for NotStarted {
+    fn from(fault: Fault) -> Self {
+        Self::Broken(format!("in its start-up, {fault}"))
+    }
+}
+
+/// What an instance is started with.
+pub(crate) struct Setup<'a> {
+    pub config: &'a Config,
+    /// For a decider.
+    pub counters: Option<&'a Arc<Counters>>,
+    /// Below `MAX_SEATS`.
+    pub seat: usize,
+    /// Drop what it logs while it starts.
+    pub quiet: bool,
+}
+
+/// The lifetime stands for that of each call's arguments.
+type Transform<'a> = TypedFunc<(&'a [u64], &'a [u8]), (Vec<u32>,)>;
+type NameException<'a> = TypedFunc<(&'a [u8],), (Option<abi::GuestException>,)>;
+
+pub(crate) struct Instance {
+    cell: Cell,
+    classify: Option<TypedFunc<(u32,), (abi::Role,)>>,
+    transform: Option<Transform<'static>>,
+    name_exception: Option<NameException<'static>>,
+    decide: Option<TypedFunc<(abi::Event,), (abi::Verdict,)>>,
+    words: Vec<u64>,
+}
+
+/// A store, entered only under the plugin's limits.
+struct Cell {
+    store: Store<State>,
+    ticker: &'static Ticker,
+    seat: usize,
+    /// CPU time that calls took after they had met a tick.
+    slow_time: Duration,
+}
+
+impl Cell {
+    fn new(tenant: &Arc<Tenant>, setup: &Setup<'_>) -> Result<Self, String> {
+        let runtime = engine::runtime()?;
+        let (ticker, limits) = (&runtime.ticker, tenant.settings.limits);
+        let state = State::new(Arc::clone(tenant), setup.counters.cloned());
+        let mut store = Store::new(&runtime.engine, state);
+        store.limiter(|state| &mut state.allowance);
+        store.set_hostcall_fuel(usize::try_from(limits.output).unwrap_or(usize::MAX));
+        store.set_max_component_handles(MAX_RESOURCE_HANDLES);
+        store.epoch_deadline_callback(move |mut context| {
+            match &mut context.data_mut().call.get_or_insert_default().stopwatch {
+                Some(stopwatch) => stopwatch.check(limits.time)?,
+                unwatched => *unwatched = Some(Stopwatch::start(ticker)),
+            }
+            Ok(UpdateDeadline::Continue(1))
+        });
+        Ok(Self { store, ticker, seat: setup.seat, slow_time: Duration::ZERO })
+    }
+
+    #[inline]
+    fn enter<R>(
+        &mut self,
+        phase: Phase,
+        wasm: impl FnOnce(&mut Store<State>) -> wasmtime::Result<R>,
+    ) -> Result<R, Fault> {
+        self.store.data_mut().phase = phase;
+        self.store.data().tenant.count_call(self.seat);
+        self.store.set_epoch_deadline(1);
+        self.ticker.request();
+        let result = wasm(&mut self.store);
+
+        let state = self.store.data_mut();
+        let (call, limits) = (state.call.take(), &state.tenant.settings.limits);
+        if let Some(stopwatch) = call.as_ref().and_then(|call| call.stopwatch.as_ref()) {
+            self.slow_time += stopwatch.elapsed().min(limits.time);
+        }
+        result.map_err(|error| {
+            Fault::explain(&error, call.and_then(|call| call.panic).as_deref(), limits)
+        })
+    }
+
+    #[inline]
+    fn call<P, R>(
+        &mut self,
+        phase: Phase,
+        function: Option<TypedFunc<P, (R,)>>,
+        arguments: P,
+    ) -> Result<R, Fault>
+    where
+        P: ComponentNamedList + Lower,
+        R: Lift,
+    {
+        let function = function.ok_or_else(|| Fault::new("it does not export that function"))?;
+        Ok(self.enter(phase, |store| function.call(store, arguments))?.0)
+    }
+
+    fn export<P, R>(
+        &mut self,
+        instance: component::Instance,
+        (interface, name): (&str, &str),
+        needed: bool,
+    ) -> Result<Option<TypedFunc<P, R>>, NotStarted>
+    where
+        P: ComponentNamedList + Lower,
+        R: ComponentNamedList + Lift,
+    {
+        let store = &mut self.store;
+        let broken = |clause| Err(NotStarted::Broken(clause));
+        let parent = instance.get_export_index(&mut *store, None, &abi::interface(interface));
+        match parent.and_then(|parent| instance.get_export_index(&mut *store, Some(&parent), name))
+        {
+            None if needed => broken(format!(
+                "its manifest calls for `{interface}.{name}`, which it does not export"
+            )),
+            None => Ok(None),
+            Some(index) => instance.get_typed_func(store, index).map(Some).or_else(|error| {
+                broken(format!(
+                    "its `{name}` has the wrong type: {}",
+                    excerpt(&format!("{error:#}"))
+                ))
+            }),
+        }
+    }
+}
+
+impl Instance {
+    /// Compiles the plugin if need be, instantiates it and configures it.
+    pub(crate) fn start(tenant: &Arc<Tenant>, setup: &Setup<'_>) -> Result<Self, NotStarted> {
+        let code = &tenant.code;
+        let linked = code.linked().map_err(NotStarted::Broken)?;
+        let mut cell = Cell::new(tenant, setup).map_err(NotStarted::Broken)?;
+        let phase = if setup.quiet { Phase::StartingQuietly } else { Phase::Working };
+        let wasm = cell.enter(phase, |store| linked.instantiate(store))?;
+
+        let configure: Option<TypedFunc<(&str,), (Result<(), String>,)>> =
+            cell.export(wasm, ("lifecycle", "configure"), false)?;
+        let names_exceptions = !code.manifest.exceptions.is_empty();
+        let mut instance = Self {
+            classify: cell.export(wasm, ("language", "classify"), code.is_language())?,
+            transform: cell.export(wasm, ("language", "transform"), code.is_language())?,
+            name_exception: cell.export(
+                wasm,
+                ("exceptions", "name-exception"),
+                names_exceptions,
+            )?,
+            decide: cell.export(wasm, ("decider", "decide"), code.manifest.decider.is_some())?,
+            words: Vec::new(),
+            cell,
+        };
+        if configure.is_some() {
+            let json = serde_json::Value::Object(setup.config.clone()).to_string();
+            let answer = instance.cell.call(phase, configure, (&json,))?;
+            answer.map_err(|reason| NotStarted::Rejected(excerpt(&reason)))?;
+        } else if !setup.config.is_empty() {
+            return Err(NotStarted::Rejected("it takes no `config`".to_owned()));
+        }
+        instance.cell.slow_time = Duration::ZERO;
+        Ok(instance)
+    }
+
+    pub(crate) fn symbols(&self) -> &Symbols {
+        &self.cell.store.data().symbols
+    }
+
+    /// The CPU time of its slow calls since this was last asked. Quick calls add next to nothing.
+    pub(crate) fn take_slow_time(&mut self) -> Duration {
+        std::mem::take(&mut self.cell.slow_time)
+    }
+
+    pub(crate) fn classify(
+        &mut self,
+        methods: &Arc<dyn Methods>,
+        method: MethodId,
+    ) -> Result<Role, Fault> {
+        self.cell.store.data_mut().symbols.show(methods, [method]);
+        let role = self.cell.call(Phase::Working, self.classify, (method.0,))?;
+        edits::role(role, self.symbols())
+    }
+
+    pub(crate) fn transform(
+        &mut self,
+        methods: &Arc<dyn Methods>,
+        frames: &[HostFrame],
+        snapshot: &Snapshot,
+    ) -> Result<Vec<Edit>, Fault> {
+        self.cell.store.data_mut().symbols.show(methods, frames.iter().map(|frame| frame.method()));
+        self.words.clear();
+        self.words.extend(frames.iter().map(|frame| frame.0));
+        let transform: Option<Transform<'_>> = self.transform;
+        let triples = self.cell.call(Phase::Working, transform, (&self.words, &snapshot.0))?;
+        let state = self.cell.store.data_mut();
+        edits::edits(&triples, frames, &mut state.symbols, &state.tenant.code.manifest.owns)
+    }
+
+    pub(crate) fn name_exception(
+        &mut self,
+        snapshot: &Snapshot,
+    ) -> Result<Option<GuestException>, Fault> {
+        let name_exception: Option<NameException<'_>> = self.name_exception;
+        let named = self.cell.call(Phase::Working, name_exception, (&snapshot.0,))?;
+        named.map(edits::exception).transpose()
+    }
+
+    #[inline]
+    pub(crate) fn decide(&mut self, question: &Question<'_>) -> Result<Verdict, Fault> {
+        self.cell.store.data_mut().event.set(question);
+        let peeked = question.frames.is_some();
+        let trigger = match question.trigger {
+            Trigger::Exception => abi::Trigger::Exception,
+        };
+        let Question { site, time, size, leased, .. } = *question;
+        let event = abi::Event { trigger, site, time, size, leased, peeked };
+        let verdict = self.cell.call(Phase::Deciding, self.decide, (event,))?;
+        let depth = verdict.depth.min(MAX_DEPTH);
+        let action = match verdict.action {
+            abi::Action::Skip => Action::Skip,
+            abi::Action::Capture => Action::Capture(depth),
+            abi::Action::Peek if peeked => return Err(Fault::new("it peeked twice at one event")),
+            abi::Action::Peek => Action::Peek(depth),
+        };
+        Ok(Verdict { action, lease_events: verdict.lease_events, lease_nanos: verdict.lease_nanos })
+    }
+}

@@ -1,0 +1,167 @@
+//! A plugin as the pipeline sees it: started on demand, restarted after a fault.
+
+use crate::decider::{Broken, Pool};
+use crate::fault::Fault;
+use crate::instance::{Instance, NotStarted, Setup};
+use crate::tenant::Tenant;
+use parking_lot::Mutex;
+use stackglot_formats::notice;
+use stackglot_pipeline::manifest::Manifest;
+use stackglot_pipeline::plugin::{Decider, Edit, Failed, GuestException, Plugin, Role};
+use stackglot_policy::{Config, Grants};
+use stackglot_stack::{HostFrame, MethodId, Methods, Snapshot};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+
+pub(crate) struct Sandboxed {
+    pub tenant: Arc<Tenant>,
+    first_start: OnceLock<Result<(), NotStarted>>,
+    /// Serves the language calls, which only agent threads make.
+    instance: Mutex<Option<Instance>>,
+}
+
+impl Sandboxed {
+    pub(crate) fn new(tenant: Tenant) -> Self {
+        Self { tenant: Arc::new(tenant), first_start: OnceLock::new(), instance: Mutex::new(None) }
+    }
+
+    /// Compiles and starts it, once, and reports nothing.
+    pub(crate) fn start(&self) -> &Result<(), NotStarted> {
+        self.first_start.get_or_init(|| {
+            // For a mere decider this is only a trial: each policy starts instances of its own.
+            let keep = self.tenant.code.is_language();
+            let instance = self.new_instance(!keep)?;
+            *self.instance.lock() = keep.then_some(instance);
+            Ok(())
+        })
+    }
+
+    pub(crate) fn was_started(&self) -> bool {
+        self.first_start.get().is_some()
+    }
+
+    pub(crate) fn is_broken(&self) -> bool {
+        matches!(self.first_start.get(), Some(Err(NotStarted::Broken(_))))
+    }
+
+    fn new_instance(&self, quiet: bool) -> Result<Instance, NotStarted> {
+        let setup = Setup { config: &self.tenant.settings.config, counters: None, seat: 0, quiet };
+        Instance::start(&self.tenant, &setup)
+    }
+
+    fn give_up(&self, failure: &NotStarted) -> Failed {
+        let message = match failure {
+            NotStarted::Broken(why) => self.tenant.set_aside(why),
+            NotStarted::Rejected(why) => self.tenant.set_aside(&rejection(why)),
+        };
+        message.into_iter().for_each(notice);
+        Failed
+    }
+
+    fn call<R>(
+        &self,
+        function: &str,
+        methods: Option<&Arc<dyn Methods>>,
+        call: impl FnOnce(&mut Instance) -> Result<R, Fault>,
+    ) -> Result<R, Failed> {
+        self.start().as_ref().map_err(|failure| self.give_up(failure))?;
+        let mut place = self.instance.lock();
+        if self.tenant.is_set_aside() {
+            *place = None;
+            return Err(Failed);
+        }
+        place.take_if(|instance| {
+            let symbols = instance.symbols();
+            symbols.is_full() || methods.is_some_and(|methods| !symbols.fits(&**methods))
+        });
+        let instance = match &mut *place {
+            Some(instance) => instance,
+            empty => {
+                empty.insert(self.new_instance(true).map_err(|failure| self.give_up(&failure))?)
+            }
+        };
+        let answer = catch_unwind(AssertUnwindSafe(|| call(instance)))
+            .unwrap_or_else(|_| Err(Fault::new("the sandbox itself panicked")));
+        answer.map_err(|fault| {
+            *place = None;
+            self.tenant.fault(function, &fault).into_iter().for_each(notice);
+            Failed
+        })
+    }
+}
+
+pub(crate) fn rejection(reason: &str) -> String {
+    format!("it rejects its `config`: {reason}")
+}
+
+impl Plugin for Sandboxed {
+    fn manifest(&self) -> &Manifest {
+        &self.tenant.code.manifest
+    }
+
+    fn grants(&self) -> Grants {
+        self.tenant.grants
+    }
+
+    fn priority(&self) -> i32 {
+        self.tenant.settings.priority
+    }
+
+    fn wake(&self) {
+        // A mere decider costs nothing until a policy names it.
+        if !self.tenant.code.is_language() {
+            return;
+        }
+        match self.start() {
+            Ok(()) => self.tenant.missing_grants().into_iter().for_each(notice),
+            Err(failure) => _ = self.give_up(failure),
+        }
+    }
+
+    fn is_set_aside(&self) -> bool {
+        self.tenant.is_set_aside()
+    }
+
+    fn calls(&self) -> u64 {
+        self.tenant.calls()
+    }
+
+    fn classify(&self, methods: &Arc<dyn Methods>, method: MethodId) -> Result<Role, Failed> {
+        self.call("classify", Some(methods), |instance| instance.classify(methods, method))
+    }
+
+    fn transform(
+        &self,
+        methods: &Arc<dyn Methods>,
+        frames: &[HostFrame],
+        state: &Snapshot,
+    ) -> Result<Vec<Edit>, Failed> {
+        self.call("transform", Some(methods), |instance| instance.transform(methods, frames, state))
+    }
+
+    fn name_exception(&self, state: &Snapshot) -> Result<Option<GuestException>, Failed> {
+        self.call("name-exception", None, |instance| instance.name_exception(state))
+    }
+
+    fn decider(&self, config: &Config) -> Result<Arc<dyn Decider>, String> {
+        if self.manifest().decider.is_none() {
+            return Err("it is not a decider".to_owned());
+        }
+        if self.is_set_aside() {
+            return Ok(Arc::new(Broken));
+        }
+        let mut merged = self.tenant.settings.config.clone();
+        merged.extend(config.clone());
+        match Pool::start(&self.tenant, merged) {
+            Ok(pool) => {
+                self.tenant.missing_grants().into_iter().for_each(notice);
+                Ok(pool)
+            }
+            Err(NotStarted::Rejected(reason)) => Err(reason),
+            Err(broken) => {
+                self.give_up(&broken);
+                Ok(Arc::new(Broken))
+            }
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! One plugin with one table of settings: its terms, and the record of how it has behaved.
+
+use crate::code::Code;
+use crate::fault::{Fault, excerpt};
+use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
+use stackglot_policy::{Grants, PluginSettings};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::{Duration, Instant};
+
+/// A plugin is set aside at this many faults, unless it has gone [`FORGIVEN_AFTER`] without one.
+const MAX_FAULTS: u32 = 5;
+const FORGIVEN_AFTER: Duration = Duration::from_secs(600);
+const LOG_LINES: u32 = 10;
+const LOG_PERIOD: Duration = Duration::from_secs(60);
+/// The most threads that can be in one decider at once.
+pub(crate) const MAX_SEATS: usize = 8;
+
+/// Its methods return messages, since only the caller knows whether this thread may write them.
+pub(crate) struct Tenant {
+    pub code: Arc<Code>,
+    pub settings: PluginSettings,
+    pub grants: Grants,
+    /// How messages name it.
+    pub label: String,
+    set_aside: AtomicBool,
+    told_of_grants: AtomicBool,
+    faults: Mutex<Tally>,
+    log_lines: Mutex<Tally>,
+    /// One for each seat, so that threads do not share a cache line.
+    calls: [CachePadded<AtomicU64>; MAX_SEATS],
+}
+
+struct Tally {
+    count: u32,
+    since: Instant,
+}
+
+impl Tally {
+    fn new() -> Self {
+        Self { count: 0, since: Instant::now() }
+    }
+
+    /// Counts one more, starting afresh if `period` has passed.
+    fn add(&mut self, period: Duration) -> u32 {
+        if self.since.elapsed() > period {
+            *self = Self::new();
+        }
+        self.count = self.count.saturating_add(1);
+        self.count
+    }
+}
+
+/// How messages name the plugin in `file`, or the bundled one.
+pub(crate) fn label(name: &str, file: Option<&Path>) -> String {
+    match file {
+        Some(file) => format!("plugin `{name}` ({})", file.display()),
+        None => format!("plugin `{name}`"),
+    }
+}
+
+/// The grants that the manifest calls for.
+pub(crate) fn needs(code: &Code) -> Grants {
+    Grants {
+        heap: code.manifest.reads_heap(),
+        class_files: code.manifest.class_files,
+        messages: code.manifest.decider.is_some_and(|decider| decider.messages),
+        locals: false,
+    }
+}
+
+impl Tenant {
+    pub(crate) fn new(
+        code: Arc<Code>,
+        file: Option<&Path>,
+        settings: PluginSettings,
+        grants: Grants,
+    ) -> Self {
+        Self {
+            label: label(&code.manifest.name, file),
+            code,
+            settings,
+            grants,
+            set_aside: AtomicBool::new(false),
+            told_of_grants: AtomicBool::new(false),
+            faults: Mutex::new(Tally::new()),
+            log_lines: Mutex::new(Tally::new()),
+            calls: Default::default(),
+        }
+    }
+
+    pub(crate) fn count_call(&self, seat: usize) {
+        self.calls[seat].fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn calls(&self) -> u64 {
+        self.calls.iter().map(|calls| calls.load(Relaxed)).sum()
+    }
+
+    pub(crate) fn is_set_aside(&self) -> bool {
+        self.set_aside.load(Relaxed)
+    }
+
+    /// Stops all further calls. Only the first reason gives a message.
+    pub(crate) fn set_aside(&self, why: &str) -> Option<String> {
+        let first = !self.set_aside.swap(true, Relaxed);
+        let label = &self.label;
+        first.then(|| format!("{label} is set aside until its file or settings change: {why}"))
+    }
+
+    /// Counts a fault. Only the first of a series gives a message.
+    pub(crate) fn fault(&self, function: &str, fault: &Fault) -> Option<String> {
+        let count = {
+            let mut faults = self.faults.lock();
+            let count = faults.add(FORGIVEN_AFTER);
+            faults.since = Instant::now();
+            count
+        };
+        if count >= MAX_FAULTS {
+            self.set_aside.store(true, Relaxed);
+        }
+        (count == 1).then(|| {
+            format!(
+                "{} failed in `{function}`: {fault}. It is restarted; after {MAX_FAULTS} failures it \
+                 is set aside until its file or settings change",
+                self.label
+            )
+        })
+    }
+
+    pub(crate) fn log(&self, text: &str) -> Option<String> {
+        let name = &self.code.manifest.name;
+        let count = self.log_lines.lock().add(LOG_PERIOD);
+        match count {
+            ..=LOG_LINES => Some(format!("plugin `{name}` says: {}", excerpt(text))),
+            _ if count == LOG_LINES + 1 => Some(format!(
+                "plugin `{name}` logs more than {LOG_LINES} lines a minute; the rest are dropped"
+            )),
+            _ => None,
+        }
+    }
+
+    /// Names the grants that it needs and lacks, once.
+    pub(crate) fn missing_grants(&self) -> Option<String> {
+        let (needs, has) = (needs(&self.code), self.grants);
+        let grants = [
+            ("heap", needs.heap, has.heap),
+            ("class-files", needs.class_files, has.class_files),
+            ("messages", needs.messages, has.messages),
+            ("locals", needs.locals, has.locals),
+        ];
+        let names = |wanted: fn(bool, bool) -> bool| -> Vec<_> {
+            let chosen = grants.iter().filter(|(_, needs, has)| wanted(*needs, *has));
+            chosen.map(|(name, ..)| *name).collect()
+        };
+        let missing = names(|needs, has| needs && !has);
+        (!missing.is_empty() && self.first_word_on_grants()).then(|| {
+            format!(
+                "{} runs without `{}`, which it needs. If you trust it, put this in the policy \
+                 file:\n[plugin.{}]\nallow = {:?}",
+                self.label,
+                missing.join("` and `"),
+                self.code.manifest.name,
+                names(|needs, has| needs || has),
+            )
+        })
+    }
+
+    /// It has called `function` and got nothing. `key` is what its manifest must say to use that.
+    pub(crate) fn refused(&self, function: &str, key: &str, grant: &str) -> Option<String> {
+        if self.told_of_grants.load(Relaxed) {
+            return None;
+        }
+        self.missing_grants().or_else(|| {
+            self.first_word_on_grants().then(|| {
+                format!(
+                    "{} gets nothing from `{function}`: its manifest must say `{key} = true`, and \
+                     the policy file:\n[plugin.{}]\nallow = [\"{grant}\"]",
+                    self.label, self.code.manifest.name
+                )
+            })
+        })
+    }
+
+    fn first_word_on_grants(&self) -> bool {
+        !self.told_of_grants.swap(true, Relaxed)
+    }
+}
