@@ -1,0 +1,177 @@
+//! Interpreted Ruby. Each call has a marker among the JVM's frames, and an element with its name,
+//! file and line on the thread's context. The two lists are matched from the top.
+
+use crate::Notice;
+use crate::scope::Scope;
+use stackglot_sdk::{Frame, Function, Method, Role, Stack, Value};
+
+/// A marker's place in this list is its tag.
+const MARKERS: [(&str, Scope); 7] = [
+    ("INTERPRET_METHOD", Scope::Method),
+    ("INTERPRET_BLOCK", Scope::Block),
+    ("INTERPRET_CLASS", Scope::Class),
+    ("INTERPRET_MODULE", Scope::Module),
+    ("INTERPRET_METACLASS", Scope::SingletonClass),
+    ("INTERPRET_ROOT", Scope::Script),
+    ("INTERPRET_EVAL", Scope::Eval),
+];
+
+/// Methods that start a thread. A stack that ends in one has not been cut.
+const THREAD_ENTRIES: [(&str, &str); 5] = [
+    ("org.jruby.Main", "main"),
+    ("org.jruby.main.Main", "main"),
+    ("java.lang.Thread", "run"),
+    ("java.lang.VirtualThread", "run"),
+    ("jdk.internal.vm.Continuation", "enter"),
+];
+
+/// The role of a marker.
+pub(crate) fn role(method: &Method) -> Option<Role> {
+    let tag = MARKERS.iter().position(|(name, _)| *name == method.name())?;
+    method.class().starts_with("org.jruby.").then_some(Role::NeedsMoreTagged(tag as u32))
+}
+
+/// Gives markers their Ruby frames.
+#[derive(Default)]
+pub(crate) struct Interpreter {
+    label: String,
+    unreadable: Notice,
+    out_of_step: Notice,
+    too_deep: Notice,
+}
+
+impl Interpreter {
+    /// Markers that cannot be matched for certain are left alone, and so show as unresolved.
+    pub(crate) fn resolve(&mut self, stack: &Stack, calls: Value) {
+        let mut markers = stack.needs_more().peekable();
+        let Some(&top) = markers.peek() else { return };
+        if !calls.items().next().map_or(!calls.is_missing(), |call| read(call).is_some()) {
+            return self.unreadable.say(
+                "cannot read the interpreter's stack, so interpreted frames are unresolved; if \
+                 this JRuby is new, look for a newer plugin",
+            );
+        }
+
+        let (needed, present) = (markers.len(), calls.items().count());
+        let both_whole = !calls.is_cut() && reaches_bottom(stack);
+        let running = is_running(top);
+        if !running && both_whole && present + 1 == needed {
+            // The call has not begun, or has ended.
+            top.hide();
+            markers.next();
+        } else if both_whole && present != needed || !calls.is_cut() && present < needed {
+            return self.out_of_step.say(
+                "the interpreter's stack does not match the JVM's, so interpreted frames are \
+                 unresolved; a stack overflow, or two runtimes on one thread, can cause this",
+            );
+        } else if !running && !both_whole {
+            return;
+        } else if present < needed {
+            self.too_deep.say("the outer frames of a very deep interpreted stack are unresolved");
+        }
+
+        for (marker, call) in markers.zip(calls.items()) {
+            let (Some(tag), Some((name, file, line))) = (marker.tag(), read(call)) else {
+                continue;
+            };
+            let label = MARKERS[tag as usize].1.label(name, &mut self.label);
+            marker.show(Function::named(label).file(file), line);
+        }
+    }
+}
+
+/// An element's name, file and line.
+fn read(call: Value<'_>) -> Option<(&str, Option<&str>, Option<u32>)> {
+    let (name, file) = (call.get("name"), call.get("file"));
+    let name = if name.is_null() { "" } else { name.text()? };
+    let line = u32::try_from(call.get("line").int()? + 1).ok();
+    (!file.is_missing()).then(|| (name, file.text(), line))
+}
+
+/// A marker pushes its element after it starts and pops it before it returns. The element is surely
+/// there while the engine, at most two calls further in, is running.
+fn is_running(marker: Frame) -> bool {
+    let callees = std::iter::successors(marker.callee(), Frame::callee);
+    callees.take(2).any(|frame| frame.method().name() == "interpret")
+}
+
+fn reaches_bottom(stack: &Stack) -> bool {
+    stack.frames().next_back().is_some_and(|frame| {
+        let method = frame.method();
+        THREAD_ENTRIES.contains(&(method.class(), method.name()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::JRuby;
+    use stackglot_sdk::testing::{Harness, HostFrame, State, take_log};
+
+    const UNRESOLVED: &str = "org.jruby.Interpreter.INTERPRET_METHOD [unresolved]";
+
+    /// `e` is the engine, `m` and `b` are markers, `c` is compiled, and `.` is the bottom.
+    fn stack(letters: &str) -> Vec<HostFrame> {
+        let frame = |letter| match letter {
+            'e' => HostFrame::new("org.jruby.ir.interpreter.InterpreterEngine", "interpret"),
+            'm' => HostFrame::new("org.jruby.Interpreter", "INTERPRET_METHOD"),
+            'b' => HostFrame::new("org.jruby.Interpreter", "INTERPRET_BLOCK"),
+            'c' => HostFrame::new("shop", "RUBY$method$hot$0").file("shop.rb").line(9),
+            _ => HostFrame::new("org.jruby.Main", "main"),
+        };
+        letters.chars().map(frame).collect()
+    }
+
+    fn calls(names: &[&str]) -> State {
+        State::list(names.iter().map(|&name| {
+            State::record([("name", name.into()), ("file", "shop.rb".into()), ("line", 0.into())])
+        }))
+    }
+
+    /// What is shown, and how many messages two such captures give.
+    fn show(letters: &str, calls: State) -> (Vec<String>, usize) {
+        let (stack, state) = (stack(letters), State::record([("calls", calls)]));
+        let mut harness = Harness::<JRuby>::new();
+        harness.show(&stack, &state);
+        (harness.show(&stack, &state), take_log().len())
+    }
+
+    #[test]
+    fn markers_take_elements_from_the_top_around_compiled_frames() {
+        let (shown, messages) = show("ebcem.", calls(&["pay", "buy"]));
+        assert_eq!(shown, ["block in pay (shop.rb:1)", "hot (shop.rb:9)", "buy (shop.rb:1)"]);
+        assert_eq!(messages, 0);
+    }
+
+    #[test]
+    fn a_stack_that_stops_short_leaves_elements_over() {
+        assert_eq!(show("em", calls(&["pay", "buy"])), (vec!["pay (shop.rb:1)".into()], 0));
+    }
+
+    #[test]
+    fn lists_of_different_lengths_are_not_matched() {
+        assert_eq!(show("emem", calls(&["pay"])), (vec![UNRESOLVED.into(); 2], 1));
+        assert_eq!(show("em.", calls(&["pay", "buy"])), (vec![UNRESOLVED.into()], 1));
+    }
+
+    #[test]
+    fn markers_past_the_end_of_a_cut_list_are_unresolved() {
+        let (shown, messages) = show("emem.", calls(&["pay"]).cut());
+        assert_eq!(shown, ["pay (shop.rb:1)", UNRESOLVED]);
+        assert_eq!(messages, 1);
+    }
+
+    #[test]
+    fn a_marker_that_may_have_no_element_is_settled_by_counting_or_not_at_all() {
+        assert_eq!(show("mem.", calls(&["buy"])).0, ["buy (shop.rb:1)"]);
+        assert_eq!(show("mem.", calls(&["pay", "buy"])).0, ["pay (shop.rb:1)", "buy (shop.rb:1)"]);
+        assert_eq!(show("mem", calls(&["buy", "shop"])).0, [UNRESOLVED; 2]);
+    }
+
+    #[test]
+    fn unknown_fields_leave_frames_unresolved() {
+        let renamed = State::record([("name", "pay".into()), ("line", 0.into())]);
+        for calls in [State::missing(), State::list([renamed])] {
+            assert_eq!(show("em.", calls), (vec![UNRESOLVED.into()], 1));
+        }
+    }
+}
