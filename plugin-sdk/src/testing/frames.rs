@@ -134,7 +134,11 @@ impl<P: Plugin> Harness<P> {
     /// The frames that a user would see, innermost first, each as `OWNER#NAME (FILE:LINE)` less
     /// what is unknown, and then `[host]`, `[unresolved]` or `[builtin]` where that applies.
     pub fn show(&mut self, stack: &[HostFrame], state: &State) -> Vec<String> {
-        let role = |frame: &HostFrame| if frame.owned { self.classify(frame) } else { Role::Keep };
+        let role = |frame: &HostFrame| {
+            let ask =
+                || if frame.owned { self.instance.classify(frame.handle()) } else { Role::Keep };
+            self.roles.entry(frame.handle()).or_insert_with(ask).clone()
+        };
         let roles: Vec<Role> = stack.iter().map(role).collect();
         let needs_more = |role: &Role| matches!(role, Role::NeedsMore | Role::NeedsMoreTagged(_));
         let mut edits = Vec::new();

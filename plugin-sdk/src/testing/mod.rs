@@ -30,11 +30,14 @@ pub use frames::HostFrame;
 pub use state::State;
 
 use crate::instance::Instance;
-use crate::{GuestException, Plugin};
+use crate::{GuestException, Plugin, Role};
+use std::collections::HashMap;
 
 /// One instance of a plugin, with the counters and leases of one policy.
 pub struct Harness<P> {
     instance: Instance<P>,
+    /// By method, as the host remembers them.
+    roles: HashMap<u32, Role>,
     policy: events::Policy,
 }
 
@@ -46,7 +49,11 @@ impl<P: Plugin> Harness<P> {
 
     /// Starts the plugin with a `config` table, written as JSON.
     pub fn with_config(json: &str) -> Result<Self, String> {
-        Ok(Self { instance: Instance::start(json)?, policy: events::Policy::default() })
+        Ok(Self {
+            instance: Instance::start(json)?,
+            roles: HashMap::new(),
+            policy: events::Policy::default(),
+        })
     }
 
     /// The plugin itself.
