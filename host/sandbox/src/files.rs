@@ -7,7 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 /// The `.wasm` files of a folder, by name. Hidden files are what editors and copies leave behind.
-pub(crate) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
@@ -22,7 +22,7 @@ pub(crate) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// The error is a clause about the file.
-pub(crate) fn read(path: &Path) -> Result<Vec<u8>, String> {
+pub fn read(path: &Path) -> Result<Vec<u8>, String> {
     let unreadable = |error| format!("it cannot be read: {error}");
     // Opening a named pipe would otherwise wait for a writer.
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);

@@ -8,6 +8,7 @@
 
 mod abi;
 mod background;
+mod bare;
 mod cache;
 mod catalog;
 mod code;
@@ -30,4 +31,5 @@ mod tenant;
 
 pub use background::settle;
 pub use catalog::{Catalog, Loaded};
+pub use files::{list as list_files, read as read_file};
 pub use inspect::{INTERFACE, Inspection, MAX_FILE_SIZE, Version, inspect};
