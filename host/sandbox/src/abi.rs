@@ -131,7 +131,6 @@ pub(crate) struct Event {
 #[derive(Clone, Copy, ComponentType, Lift)]
 #[component(enum)]
 #[repr(u8)]
-#[allow(dead_code, reason = "Wasmtime makes the variants from their numbers")]
 pub(crate) enum Action {
     #[component(name = "skip")]
     Skip,

@@ -5,6 +5,7 @@
 #![allow(unsafe_code, reason = "Wasmtime cannot verify compiled code")]
 
 use crate::abi;
+use crate::code::Compiled;
 use crate::inspect::hex;
 use rustix::fs::{Mode, OFlags};
 use sha2::{Digest, Sha256};
@@ -13,8 +14,8 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use wasmtime::Engine;
 use wasmtime::component::Component;
+use wasmtime::{Engine, Module, Precompiled};
 
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_ENTRIES: usize = 128;
@@ -39,19 +40,31 @@ impl Entry {
         Some(Self { folder: base.join("stackglot/code"), name })
     }
 
-    pub(crate) fn load(&self, engine: &Engine) -> Option<Component> {
+    pub(crate) fn load(&self, engine: &Engine) -> Option<Compiled> {
         let bytes = self.read().ok()?;
         let (code, checksum) = bytes.split_last_chunk()?;
         if self.checksum(code) != *checksum {
             return None;
         }
         // SAFETY: only this user can have written the file, and the checksum shows that it is,
-        // whole, what `store` got from `Component::serialize` for this name.
-        unsafe { Component::deserialize(engine, code) }.ok()
+        // whole, what `store` got from Wasmtime for this name.
+        let compiled = unsafe {
+            match Engine::detect_precompiled(code)? {
+                Precompiled::Component => {
+                    Component::deserialize(engine, code).map(Compiled::Component)
+                }
+                Precompiled::Module => Module::deserialize(engine, code).map(Compiled::Bare),
+            }
+        };
+        compiled.ok()
     }
 
-    pub(crate) fn store(&self, component: &Component) -> io::Result<()> {
-        let code = component.serialize().map_err(io::Error::other)?;
+    pub(crate) fn store(&self, compiled: &Compiled) -> io::Result<()> {
+        let code = match compiled {
+            Compiled::Component(component) => component.serialize(),
+            Compiled::Bare(module) => module.serialize(),
+        };
+        let code = code.map_err(io::Error::other)?;
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         require_private(&fs::metadata(&self.folder)?)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;

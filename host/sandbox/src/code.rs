@@ -1,23 +1,34 @@
 //! The bytes of one plugin file, and what is made from them on demand.
 
 use crate::componentize::componentize;
-use crate::fault::excerpt;
+use crate::engine::Runtime;
+use crate::fault::detail;
 use crate::imports::State;
-use crate::{cache, engine, inspect};
+use crate::{bare, cache, engine, inspect};
 use sha2::{Digest, Sha256};
 use stackglot_pipeline::manifest::Manifest;
 use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
-use wasmtime::Engine;
-use wasmtime::component::{Component, InstancePre};
+use wasmtime::component::{self, Component};
+use wasmtime::{Engine, Module};
+
+pub(crate) enum Compiled {
+    Component(Component),
+    Bare(Module),
+}
+
+pub(crate) enum Linked {
+    Component(component::InstancePre<State>),
+    Bare(wasmtime::InstancePre<State>),
+}
 
 /// Shared by every configuration of the same bytes, so that new settings compile nothing.
 pub(crate) struct Code {
     pub bytes: Cow<'static, [u8]>,
     pub manifest: Manifest,
     digest: OnceLock<[u8; 32]>,
-    linked: OnceLock<Result<InstancePre<State>, String>>,
+    linked: OnceLock<Result<Linked, String>>,
 }
 
 impl Code {
@@ -36,7 +47,7 @@ impl Code {
     }
 
     /// Compiles on first use.
-    pub(crate) fn linked(&self) -> Result<&InstancePre<State>, String> {
+    pub(crate) fn linked(&self) -> Result<&Linked, String> {
         let link = || {
             catch_unwind(AssertUnwindSafe(|| self.link()))
                 .unwrap_or_else(|_| Err("the compiler failed on it".to_owned()))
@@ -44,34 +55,36 @@ impl Code {
         self.linked.get_or_init(link).as_ref().map_err(String::clone)
     }
 
-    fn link(&self) -> Result<InstancePre<State>, String> {
-        let runtime = engine::runtime()?;
-        let component = self.compile(&runtime.engine)?;
-        runtime.linker.instantiate_pre(&component).map_err(|error| {
-            format!(
-                "its imports do not fit the plugin interface: {}",
-                excerpt(&format!("{error:#}"))
-            )
+    fn link(&self) -> Result<Linked, String> {
+        let Runtime { engine, linker, .. } = engine::runtime()?;
+        let linked = match self.cached_or_compiled(engine)? {
+            Compiled::Component(component) => {
+                linker.instantiate_pre(&component).map(Linked::Component)
+            }
+            Compiled::Bare(module) => bare::link(engine, &module).map(Linked::Bare),
+        };
+        linked.map_err(|error| {
+            format!("its imports do not fit the plugin interface: {}", detail(&error))
         })
     }
 
-    fn compile(&self, engine: &Engine) -> Result<Component, String> {
+    fn cached_or_compiled(&self, engine: &Engine) -> Result<Compiled, String> {
         let entry = cache::Entry::new(engine, self.digest());
-        if let Some(component) = entry.as_ref().and_then(|entry| entry.load(engine)) {
-            return Ok(component);
+        if let Some(compiled) = entry.as_ref().and_then(|entry| entry.load(engine)) {
+            return Ok(compiled);
         }
-        let bytes = componentize(&self.bytes).map_err(|error| {
-            let causes =
-                std::iter::successors(Some(&*error as &dyn std::error::Error), |e| e.source());
-            let causes: Vec<_> = causes.map(ToString::to_string).collect();
-            format!("it is not a valid plugin module: {}", excerpt(&causes.join(": ")))
-        })?;
-        let component = Component::from_binary(engine, &bytes)
-            .map_err(|error| format!("it does not compile: {}", excerpt(&format!("{error:#}"))))?;
+        let compiled = if !self.is_language() && bare::suits(&self.bytes) {
+            Module::from_binary(engine, &self.bytes).map(Compiled::Bare)
+        } else {
+            let bytes = componentize(&self.bytes).map_err(wasmtime::Error::from_boxed);
+            bytes.and_then(|bytes| Component::from_binary(engine, &bytes)).map(Compiled::Component)
+        };
+        let compiled =
+            compiled.map_err(|error| format!("it does not compile: {}", detail(&error)))?;
         if let Some(entry) = entry {
             // Without a cache, the next JVM compiles too.
-            let _ = entry.store(&component);
+            let _ = entry.store(&compiled);
         }
-        Ok(component)
+        Ok(compiled)
     }
 }

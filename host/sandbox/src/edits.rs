@@ -108,3 +108,119 @@ fn check_count(count: usize, limit: usize, what: &str) -> Result<(), Fault> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use stackglot_pipeline::manifest::Manifest;
+    use stackglot_stack::{Method, MethodId, Methods};
+
+    const METHODS: u32 = 6;
+    const FUNCTIONS: u32 = 3;
+
+    /// Even methods are the plugin's.
+    struct Table(Vec<Method>);
+
+    impl Methods for Table {
+        fn serial(&self) -> u64 {
+            1
+        }
+
+        fn get(&self, id: MethodId) -> Option<&Method> {
+            self.0.get(id.0 as usize)
+        }
+
+        fn class_file(&self, _: MethodId) -> Option<Arc<[u8]>> {
+            None
+        }
+    }
+
+    fn fixture() -> (Arc<dyn Methods>, Symbols, Owns) {
+        let class = |id: u32| if id.is_multiple_of(2) { "Mine" } else { "Other" };
+        let method = |id| Method { class: class(id).into(), ..Method::default() };
+        let mut symbols = Symbols::default();
+        for name in (0..FUNCTIONS).map(|handle| handle.to_string()) {
+            let function = abi::Function { name, file: None, owner: None, builtin: false };
+            symbols.intern(&"toy".into(), function).unwrap();
+        }
+        let manifest = Manifest::parse("name = 'p'\nlanguage = 'toy'\nowns.classes = ['Mine']");
+        (Arc::new(Table((0..METHODS).map(method).collect())), symbols, manifest.unwrap().owns)
+    }
+
+    /// The inverse of `edits`.
+    fn encode(edit: &Edit) -> [u32; 3] {
+        let (function, line) = match &edit.show {
+            Show::Nothing => (0xFFFF_FFFF, None),
+            Show::Host => (0xFFFF_FFFE, None),
+            Show::Unresolved => (0xFFFF_FFFD, None),
+            Show::Guest(frame) => (frame.function.name.parse().unwrap(), frame.line),
+        };
+        [edit.index as u32, function, line.unwrap_or(0)]
+    }
+
+    #[test]
+    fn output_is_accepted_exactly_when_it_keeps_every_rule() {
+        let mut seed = 0x5EED_u64;
+        let mut below = |bound: u32| {
+            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            (seed >> 33) as u32 % bound
+        };
+        let (table, mut symbols, owns) = fixture();
+        let (mut accepted, mut refused) = (0, 0);
+        for _ in 0..50_000 {
+            let ids: Vec<_> = (0..below(8)).map(|_| below(METHODS)).collect();
+            let frames: Vec<_> = ids.iter().map(|&id| HostFrame::new(MethodId(id), 0)).collect();
+            symbols.show(&table, frames.iter().map(|frame| frame.method()));
+
+            // Start from a right answer, and then spoil most of them in one place.
+            let mut words = Vec::new();
+            for index in (0..ids.len()).filter(|&index| ids[index].is_multiple_of(2)) {
+                for _ in 0..below(3) {
+                    let function = below(FUNCTIONS + 3).wrapping_sub(3);
+                    let line = if function < FUNCTIONS { below(3) } else { 0 };
+                    words.extend([index as u32, function, line]);
+                }
+            }
+            let place = below(words.len().max(1) as u32) as usize;
+            match below(5) {
+                0 => words.truncate(place),
+                1..=3 if !words.is_empty() => words[place] = below(14).wrapping_sub(5),
+                _ => {}
+            }
+
+            let (triples, rest) = words.as_chunks::<3>();
+            let owned = |index: u32| ids.get(index as usize).is_some_and(|id| id.is_multiple_of(2));
+            let valid = rest.is_empty()
+                && triples.is_sorted_by_key(|[index, ..]| index)
+                && triples.iter().all(|&[index, ..]| owned(index))
+                && triples
+                    .iter()
+                    .all(|[_, function, _]| !(FUNCTIONS..0xFFFF_FFFD).contains(function));
+            let outcome = edits(&words, &frames, &mut symbols, &owns);
+            assert_eq!(outcome.is_ok(), valid, "{words:?} for {ids:?}: {outcome:?}");
+            let Ok(edits) = outcome else {
+                refused += 1;
+                continue;
+            };
+            let without_idle_line = |&[index, function, line]: &[u32; 3]| {
+                [index, function, if function < FUNCTIONS { line } else { 0 }]
+            };
+            assert!(
+                edits.iter().map(encode).eq(triples.iter().map(without_idle_line)),
+                "{words:?}"
+            );
+            accepted += usize::from(!edits.is_empty());
+        }
+        assert!(accepted > 5000 && refused > 5000, "{accepted} accepted, {refused} refused");
+    }
+
+    #[test]
+    fn a_stack_can_grow_only_so_far() {
+        let (table, mut symbols, owns) = fixture();
+        symbols.show(&table, [MethodId(0)]);
+        let mut grow =
+            |by: usize| edits(&[0; 3].repeat(1 + by), &[HostFrame(0)], &mut symbols, &owns);
+        assert!(grow(MAX_ADDED_FRAMES).is_ok());
+        assert!(grow(MAX_ADDED_FRAMES + 1).is_err());
+    }
+}

@@ -37,12 +37,12 @@ impl Fault {
         match error.downcast_ref::<Trap>() {
             Some(Trap::StackOverflow) => Self::new("it overflowed its stack"),
             Some(trap) => Self(format!("it stopped with a {trap}")),
-            None => match format!("{error:#}") {
+            None => match detail(error) {
                 // Wasmtime does not export this error's type.
                 text if text.contains("fuel allocated for hostcalls") => {
                     Self::too_much_output(limits)
                 }
-                text => Self(format!("it broke the plugin interface: {}", excerpt(&text))),
+                text => Self(format!("it broke the plugin interface: {text}")),
             },
         }
     }
@@ -68,6 +68,11 @@ pub(crate) fn excerpt(text: &str) -> String {
         line.push_str("...");
     }
     line
+}
+
+/// An error from Wasmtime, with its causes.
+pub(crate) fn detail(error: &wasmtime::Error) -> String {
+    excerpt(&format!("{error:#}"))
 }
 
 /// A size as a policy file spells it.

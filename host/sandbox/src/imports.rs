@@ -12,7 +12,7 @@ use stackglot_formats::notice;
 use stackglot_pipeline::plugin::Question;
 use stackglot_stack::{Frame, MethodId};
 use std::sync::Arc;
-use wasmtime::component::{Linker, WasmStr};
+use wasmtime::component::Linker;
 use wasmtime::{Engine, Result, StoreContextMut};
 
 /// The most class files that one call may make the JVM produce.
@@ -113,24 +113,73 @@ impl State {
         }
     }
 
+    pub(crate) fn no_symbols() -> Fault {
+        Fault::new("it used `symbols`, which a decider cannot")
+    }
+
     fn symbols(&mut self) -> Result<&mut Symbols, Fault> {
         match self.phase {
-            Phase::Deciding => Err(Fault::new("it used `symbols`, which a decider cannot")),
+            Phase::Deciding => Err(Self::no_symbols()),
             _ => Ok(&mut self.symbols),
         }
     }
 
-    fn deciding(&self) -> Result<(&Event, &Counters), Fault> {
-        match (self.phase, &self.counters) {
-            (Phase::Deciding, Some(counters)) => Ok((&self.event, counters)),
-            _ => Err(Fault::new("it used `events` outside `decide`")),
+    pub(crate) fn log(&mut self, text: &str) {
+        if let Some(panic) = text.strip_prefix("panic: ") {
+            self.call.get_or_insert_default().panic = Some(excerpt(panic));
+        } else if self.phase != Phase::StartingQuietly {
+            self.say(self.tenant.log(text));
         }
+    }
+
+    #[inline]
+    pub(crate) fn counters(&self) -> Result<&Counters, Fault> {
+        let counters = self.counters.as_deref().filter(|_| self.phase == Phase::Deciding);
+        counters.ok_or_else(|| Fault::new("it used `events` outside `decide`"))
+    }
+
+    fn event(&self) -> Result<&Event, Fault> {
+        self.counters().map(|_| &self.event)
+    }
+
+    pub(crate) fn class(&self) -> Result<Option<String>, Fault> {
+        Ok(self.event()?.class.get())
+    }
+
+    pub(crate) fn thread_name(&self) -> Result<String, Fault> {
+        Ok(self.event()?.thread.buffer.clone())
+    }
+
+    pub(crate) fn message(&self) -> Result<Option<String>, Fault> {
+        let event = self.event()?;
+        let declared = self.tenant.code.manifest.decider.is_some_and(|decider| decider.messages);
+        if !(declared && self.tenant.grants.messages) {
+            self.say(self.tenant.refused("message", "decider.messages", "messages"));
+            return Ok(None);
+        }
+        Ok(event.message.get())
+    }
+
+    pub(crate) fn frames(&self) -> Result<Vec<abi::Frame>, Fault> {
+        let describe = |frame: &Frame| abi::Frame {
+            lang: frame.function.lang.to_string(),
+            function: frame.function.name.to_string(),
+            file: frame.function.file.as_deref().map(str::to_owned),
+            line: frame.line,
+        };
+        Ok(self.event()?.frames.iter().map(describe).collect())
     }
 }
 
 pub(crate) fn linker(engine: &Engine) -> Result<Linker<State>> {
     let mut linker = Linker::new(engine);
-    linker.instance(&abi::interface("host"))?.func_wrap("log", log)?;
+    linker.instance(&abi::interface("host"))?.func_wrap(
+        "log",
+        |mut context: Context<'_>, (text,): (String,)| {
+            context.data_mut().log(&text);
+            Ok(())
+        },
+    )?;
 
     let mut symbols = linker.instance(&abi::interface("symbols"))?;
     symbols.func_wrap("describe", describe)?;
@@ -146,31 +195,20 @@ pub(crate) fn linker(engine: &Engine) -> Result<Linker<State>> {
     symbols.func_wrap("intern", intern)?;
 
     let mut events = linker.instance(&abi::interface("events"))?;
-    events.func_wrap("class", |context: Context<'_>, (): ()| {
-        Ok((context.data().deciding()?.0.class.get(),))
-    })?;
-    events.func_wrap("message", message)?;
+    events.func_wrap("class", |context: Context<'_>, (): ()| Ok((context.data().class()?,)))?;
+    events
+        .func_wrap("message", |context: Context<'_>, (): ()| Ok((context.data().message()?,)))?;
     events.func_wrap("thread-name", |context: Context<'_>, (): ()| {
-        Ok((context.data().deciding()?.0.thread.buffer.clone(),))
+        Ok((context.data().thread_name()?,))
     })?;
-    events.func_wrap("frames", frames)?;
+    events.func_wrap("frames", |context: Context<'_>, (): ()| Ok((context.data().frames()?,)))?;
     events.func_wrap("add", |context: Context<'_>, (key, amount): (u64, i64)| {
-        Ok((context.data().deciding()?.1.add(key, amount),))
+        Ok((context.data().counters()?.add(key, amount),))
     })?;
     events.func_wrap("swap", |context: Context<'_>, (key, value): (u64, i64)| {
-        Ok((context.data().deciding()?.1.swap(key, value),))
+        Ok((context.data().counters()?.swap(key, value),))
     })?;
     Ok(linker)
-}
-
-fn log(mut context: Context<'_>, (text,): (WasmStr,)) -> Result<()> {
-    let text = text.to_str(&context)?;
-    if let Some(panic) = text.strip_prefix("panic: ").map(excerpt) {
-        context.data_mut().call.get_or_insert_default().panic = Some(panic);
-    } else if context.data().phase != Phase::StartingQuietly {
-        context.data().say(context.data().tenant.log(&text));
-    }
-    Ok(())
 }
 
 fn describe(mut context: Context<'_>, (handle,): (u32,)) -> Result<(abi::Method,)> {
@@ -229,25 +267,4 @@ fn intern(mut context: Context<'_>, (function,): (abi::Function,)) -> Result<(u3
         }
     }
     Ok((handle,))
-}
-
-fn message(context: Context<'_>, (): ()) -> Result<(Option<String>,)> {
-    let state = context.data();
-    let (event, _) = state.deciding()?;
-    let declared = state.tenant.code.manifest.decider.is_some_and(|decider| decider.messages);
-    if !(declared && state.tenant.grants.messages) {
-        state.say(state.tenant.refused("message", "decider.messages", "messages"));
-        return Ok((None,));
-    }
-    Ok((event.message.get(),))
-}
-
-fn frames(context: Context<'_>, (): ()) -> Result<(Vec<abi::Frame>,)> {
-    let describe = |frame: &Frame| abi::Frame {
-        lang: frame.function.lang.to_string(),
-        function: frame.function.name.to_string(),
-        file: frame.function.file.as_deref().map(str::to_owned),
-        line: frame.line,
-    };
-    Ok((context.data().deciding()?.0.frames.iter().map(describe).collect(),))
 }

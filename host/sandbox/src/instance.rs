@@ -1,8 +1,10 @@
 //! One running copy of a plugin. After any fault it must be dropped.
 
+use crate::bare::Bare;
+use crate::code::{Code, Linked};
 use crate::counters::Counters;
 use crate::deadline::{Stopwatch, Ticker};
-use crate::fault::{Fault, excerpt};
+use crate::fault::{Fault, detail, excerpt};
 use crate::imports::{Phase, State};
 use crate::symbols::Symbols;
 use crate::tenant::Tenant;
@@ -54,6 +56,8 @@ pub(crate) struct Instance {
     transform: Option<Transform<'static>>,
     name_exception: Option<NameException<'static>>,
     decide: Option<TypedFunc<(abi::Event,), (abi::Verdict,)>>,
+    /// In place of all the above.
+    bare: Option<Bare>,
     words: Vec<u64>,
 }
 
@@ -142,10 +146,7 @@ impl Cell {
             )),
             None => Ok(None),
             Some(index) => instance.get_typed_func(store, index).map(Some).or_else(|error| {
-                broken(format!(
-                    "its `{name}` has the wrong type: {}",
-                    excerpt(&format!("{error:#}"))
-                ))
+                broken(format!("its `{name}` has the wrong type: {}", detail(&error)))
             }),
         }
     }
@@ -154,36 +155,51 @@ impl Cell {
 impl Instance {
     /// Compiles the plugin if need be, instantiates it and configures it.
     pub(crate) fn start(tenant: &Arc<Tenant>, setup: &Setup<'_>) -> Result<Self, NotStarted> {
-        let code = &tenant.code;
-        let linked = code.linked().map_err(NotStarted::Broken)?;
-        let mut cell = Cell::new(tenant, setup).map_err(NotStarted::Broken)?;
-        let phase = if setup.quiet { Phase::StartingQuietly } else { Phase::Working };
-        let wasm = cell.enter(phase, |store| linked.instantiate(store))?;
-
-        let configure: Option<TypedFunc<(&str,), (Result<(), String>,)>> =
-            cell.export(wasm, ("lifecycle", "configure"), false)?;
-        let names_exceptions = !code.manifest.exceptions.is_empty();
+        let linked = tenant.code.linked().map_err(NotStarted::Broken)?;
         let mut instance = Self {
-            classify: cell.export(wasm, ("language", "classify"), code.is_language())?,
-            transform: cell.export(wasm, ("language", "transform"), code.is_language())?,
-            name_exception: cell.export(
-                wasm,
-                ("exceptions", "name-exception"),
-                names_exceptions,
-            )?,
-            decide: cell.export(wasm, ("decider", "decide"), code.manifest.decider.is_some())?,
+            cell: Cell::new(tenant, setup).map_err(NotStarted::Broken)?,
+            classify: None,
+            transform: None,
+            name_exception: None,
+            decide: None,
+            bare: None,
             words: Vec::new(),
-            cell,
         };
-        if configure.is_some() {
-            let json = serde_json::Value::Object(setup.config.clone()).to_string();
-            let answer = instance.cell.call(phase, configure, (&json,))?;
-            answer.map_err(|reason| NotStarted::Rejected(excerpt(&reason)))?;
-        } else if !setup.config.is_empty() {
-            return Err(NotStarted::Rejected("it takes no `config`".to_owned()));
-        }
+        let phase = if setup.quiet { Phase::StartingQuietly } else { Phase::Working };
+        let json = serde_json::Value::Object(setup.config.clone()).to_string();
+        let answer: Option<Result<(), String>> = match linked {
+            Linked::Component(component) => {
+                let wasm = instance.cell.enter(phase, |store| component.instantiate(store))?;
+                instance.find_exports(wasm, &tenant.code)?;
+                let cell = &mut instance.cell;
+                let configure = cell.export(wasm, ("lifecycle", "configure"), false)?;
+                configure.map(|_| cell.call(phase, configure, (json.as_str(),))).transpose()?
+            }
+            Linked::Bare(module) => {
+                let bare = instance.cell.enter(phase, |store| Bare::instantiate(store, module))?;
+                let bare = instance.bare.insert(bare);
+                instance.cell.enter(phase, |store| bare.configure(store, &json))?
+            }
+        };
         instance.cell.slow_time = Duration::ZERO;
-        Ok(instance)
+        match answer {
+            Some(Err(reason)) => Err(NotStarted::Rejected(excerpt(&reason))),
+            None if !setup.config.is_empty() => {
+                Err(NotStarted::Rejected("it takes none".to_owned()))
+            }
+            _ => Ok(instance),
+        }
+    }
+
+    fn find_exports(&mut self, wasm: component::Instance, code: &Code) -> Result<(), NotStarted> {
+        let (cell, manifest) = (&mut self.cell, &code.manifest);
+        let names_exceptions = !manifest.exceptions.is_empty();
+        self.classify = cell.export(wasm, ("language", "classify"), code.is_language())?;
+        self.transform = cell.export(wasm, ("language", "transform"), code.is_language())?;
+        self.name_exception =
+            cell.export(wasm, ("exceptions", "name-exception"), names_exceptions)?;
+        self.decide = cell.export(wasm, ("decider", "decide"), manifest.decider.is_some())?;
+        Ok(())
     }
 
     pub(crate) fn symbols(&self) -> &Symbols {
@@ -238,7 +254,10 @@ impl Instance {
         };
         let Question { site, time, size, leased, .. } = *question;
         let event = abi::Event { trigger, site, time, size, leased, peeked };
-        let verdict = self.cell.call(Phase::Deciding, self.decide, (event,))?;
+        let verdict = match &self.bare {
+            Some(bare) => self.cell.enter(Phase::Deciding, |store| bare.decide(store, event))?,
+            None => self.cell.call(Phase::Deciding, self.decide, (event,))?,
+        };
         let depth = verdict.depth.min(MAX_DEPTH);
         let action = match verdict.action {
             abi::Action::Skip => Action::Skip,
