@@ -1,2 +1,86 @@
 //! The `stackglot` command.
-fn main() {}
+
+mod agent;
+mod cache;
+mod plugin;
+mod run;
+mod start_up;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use start_up::StartUp;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Guest-language stacks from a live JVM.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a command, with the agent in every JVM that it starts
+    Run {
+        /// The policy file, reloaded when it changes [default: print new exceptions]
+        #[arg(long, value_name = "FILE")]
+        policy: Option<PathBuf>,
+        #[command(flatten)]
+        start_up: StartUp,
+        /// The command and its arguments
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Validate a policy file and its plugins, with no JVM
+    Check {
+        /// The policy file
+        file: PathBuf,
+        #[command(flatten)]
+        start_up: StartUp,
+    },
+    /// Write, test and inspect plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
+    /// Print where a part of Stackglot is
+    #[command(subcommand)]
+    Path(Part),
+}
+
+#[derive(Subcommand)]
+enum Part {
+    /// The agent library, for -agentpath
+    Agent,
+}
+
+fn main() -> ExitCode {
+    execute(Arguments::parse().command).unwrap_or_else(|error| {
+        if let Some(usage) = error.downcast_ref::<clap::Error>() {
+            usage.exit();
+        }
+        if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
+            stackglot_formats::notice(format_args!("{error:#}"));
+        }
+        ExitCode::FAILURE
+    })
+}
+
+fn execute(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Run { policy, start_up, command } => {
+            run::run(start_up.options(policy.as_deref())?, &command)
+        }
+        Command::Check { file, start_up } => {
+            agent::job(["check".to_owned(), start_up.options(Some(&file))?.to_string()])
+        }
+        Command::Plugin(command) => plugin::run(command),
+        Command::Path(Part::Agent) => {
+            io::stdout().write_all(&[agent::path()?.as_os_str().as_bytes(), b"\n"].concat())?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}

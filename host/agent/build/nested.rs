@@ -1,0 +1,127 @@
+//! Running cargo from a build script. The agent's script and the command's script share this file.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+pub const WASM: &str = "wasm32-unknown-unknown";
+
+/// What cargo tells a build script about its own package. A nested cargo that saw these would take
+/// them for settings, and rebuild what a direct call has already built.
+const PACKAGE_VARIABLES: [&str; 12] = [
+    "CARGO_CFG_",
+    "CARGO_ENCODED_RUSTFLAGS",
+    "CARGO_FEATURE_",
+    "CARGO_MANIFEST_",
+    "CARGO_PKG_",
+    "DEBUG",
+    "HOST",
+    "NUM_JOBS",
+    "OPT_LEVEL",
+    "OUT_DIR",
+    "PROFILE",
+    "TARGET",
+];
+
+pub fn exit_code(outcome: Result<(), String>) -> ExitCode {
+    let Err(message) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("\n{message}\n");
+    ExitCode::FAILURE
+}
+
+pub fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("cargo sets {name} for a build script"))
+}
+
+pub fn workspace() -> PathBuf {
+    let package = PathBuf::from(variable("CARGO_MANIFEST_DIR"));
+    package.ancestors().nth(2).expect("the package is in host/").to_owned()
+}
+
+pub fn rerun_if_changed(path: &Path) {
+    println!("cargo::rerun-if-changed={}", path.display());
+}
+
+pub fn write_output(name: &str, text: &str) -> Result<(), String> {
+    let path = Path::new(&variable("OUT_DIR")).join(name);
+    std::fs::write(&path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))
+}
+
+pub fn require_wasm_target() -> Result<(), String> {
+    let arguments = ["--print", "target-libdir", "--target", WASM];
+    let output = Command::new(variable("RUSTC")).args(arguments).output();
+    let output = output.map_err(|error| format!("cannot run rustc: {error}"))?;
+    if Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir() {
+        return Ok(());
+    }
+    Err(format!(
+        "Stackglot's plugins need Rust's {WASM} target, which is not installed. Run:\n\n    \
+         rustup target add {WASM}\n\n\
+         Without rustup, install your Rust's package for that target (on conda-forge, \
+         rust-std-{WASM})."
+    ))
+}
+
+/// One `cargo build`, in the target folder of the build that is running.
+pub struct Build {
+    pub command: Command,
+    /// Where its products will be.
+    pub products: PathBuf,
+}
+
+impl Build {
+    pub fn new(profile: &str, target: Option<&str>) -> Self {
+        // OUT_DIR is TARGET_DIR/[TRIPLE/]PROFILE/build/PACKAGE/out.
+        let out = PathBuf::from(variable("OUT_DIR"));
+        let outer = out.ancestors().nth(3).expect("OUT_DIR is below a profile's folder");
+        let mut folder = outer.with_file_name("");
+        if folder.ends_with(variable("TARGET")) {
+            folder.pop();
+        }
+        if outer.ends_with(profile) {
+            // The outer cargo holds the lock on that profile's folder.
+            folder.push("nested");
+        }
+
+        let mut command = Command::new(variable("CARGO"));
+        command.current_dir(workspace()).args(["build", "--profile", profile]);
+        command.arg("--target-dir").arg(&folder);
+        if let Some(target) = target {
+            command.args(["--target", target]);
+            folder.push(target);
+        }
+        for (name, _) in env::vars_os() {
+            if PACKAGE_VARIABLES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+                command.env_remove(name);
+            }
+        }
+        command.env_remove("CARGO_BUILD_TARGET");
+        Self { command, products: folder.join(profile) }
+    }
+
+    pub fn run(&mut self, what: &str) -> Result<(), String> {
+        rerun_if_changed(&workspace().join("Cargo.toml"));
+        rerun_if_changed(&workspace().join("Cargo.lock"));
+        match self.command.status() {
+            Ok(status) if status.success() => Ok(()),
+            Ok(_) => Err(format!("Building {what} failed; the reason is above.")),
+            Err(error) => Err(format!("cannot run cargo to build {what}: {error}")),
+        }
+    }
+}
+
+/// Has this script run again when a source of `product` changes. Cargo lists them beside it.
+pub fn rerun_if_sources_change(product: &Path) -> Result<(), String> {
+    let list = product.with_extension("d");
+    let rule = std::fs::read_to_string(&list)
+        .map_err(|error| format!("cannot read {}: {error}", list.display()))?;
+    // The first word is the product. A space within a path is written `\ `.
+    for source in rule.replace("\\ ", "\0").split_whitespace().skip(1) {
+        let source = workspace().join(source.replace('\0', " "));
+        rerun_if_changed(&source);
+        if source.ends_with("src/lib.rs") {
+            rerun_if_changed(&source.with_file_name("../Cargo.toml"));
+        }
+    }
+    Ok(())
+}

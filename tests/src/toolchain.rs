@@ -1,0 +1,105 @@
+//! Where things are: the product, the JDKs and the guest runtimes.
+
+use crate::Launch;
+use std::env;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// The root of the checkout.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("tests/ has a parent")
+}
+
+/// Cargo's target folder.
+pub fn target() -> PathBuf {
+    let test = env::current_exe().expect("the test has a path");
+    test.ancestors().nth(3).expect("the test is in TARGET/PROFILE/deps").to_owned()
+}
+
+/// The built command, with a cache of the tests' own and none of the user's JVM options.
+pub fn stackglot() -> Command {
+    let binary = target().join("debug/stackglot");
+    assert!(binary.is_file(), "{} is missing; run `cargo build`", binary.display());
+    isolated(Command::new(binary))
+}
+
+pub(crate) fn isolated(mut command: Command) -> Command {
+    command.env("XDG_CACHE_HOME", target().join("tmp/cache"));
+    for name in ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "RUST_BACKTRACE"] {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// The agent library that the built command carries.
+pub fn agent() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
+        stackglot().args(["path", "agent"]).finish().success().stdout.trim_end().into()
+    });
+    &PATH
+}
+
+/// Where `scripts/setup` puts things.
+fn installed() -> PathBuf {
+    let cache = env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    cache
+        .or_else(|| Some(env::home_dir()?.join(".cache")))
+        .expect("HOME is set")
+        .join("stackglot-dev")
+}
+
+/// An installed JDK.
+#[derive(Clone, Debug)]
+pub struct Jdk {
+    /// The feature release, such as 17.
+    pub version: u32,
+    /// Its `JAVA_HOME`.
+    pub home: PathBuf,
+}
+
+impl Jdk {
+    /// Every supported JDK, oldest first.
+    pub fn all() -> [Self; 3] {
+        [17, 21, 25].map(Self::get)
+    }
+
+    /// The JDK that `JAVA17_HOME` (and so on) names, or else the one that `scripts/setup` found.
+    pub fn get(version: u32) -> Self {
+        let named = env::var_os(format!("JAVA{version}_HOME")).filter(|home| !home.is_empty());
+        let home = named.map_or_else(|| installed().join(format!("jdks/{version}")), PathBuf::from);
+        assert!(home.join("bin/javac").is_file(), "JDK {version} is missing; run scripts/setup");
+        Self { version, home }
+    }
+
+    /// The path of `java`.
+    pub fn java(&self) -> PathBuf {
+        self.tool("java")
+    }
+
+    /// The path of another tool, such as `jcmd`.
+    pub fn tool(&self, name: &str) -> PathBuf {
+        self.home.join("bin").join(name)
+    }
+}
+
+impl fmt::Display for Jdk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "JDK {}", self.version)
+    }
+}
+
+/// The class path of the guest runtime with this name in `runtimes.txt`.
+pub fn runtime(name: &str) -> String {
+    let mut lines = include_str!("../runtimes.txt").lines().map(str::split_whitespace);
+    let coordinates = lines.find_map(|mut words| (words.next() == Some(name)).then_some(words));
+    let coordinates = coordinates.unwrap_or_else(|| panic!("runtimes.txt has no `{name}`"));
+    let jars = coordinates.map(|coordinate| {
+        let (_group, artifact) = coordinate.split_once(':').expect("GROUP:ARTIFACT:VERSION");
+        let jar = installed().join(format!("jars/{}.jar", artifact.replace(':', "-")));
+        assert!(jar.is_file(), "{} is missing; run scripts/setup", jar.display());
+        jar.display().to_string()
+    });
+    jars.collect::<Vec<_>>().join(":")
+}
