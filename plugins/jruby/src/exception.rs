@@ -7,24 +7,24 @@ use stackglot_sdk::{GuestException, Value};
 /// Modules whose `to_s` gives the stored message. `did_you_mean` adds hints, which are left out.
 const PLAIN_MESSAGES: [&str; 3] = ["Exception", "NameError", "DidYouMean::Correctable"];
 
+const LAZY_MESSAGE: &str = "org.jruby.RubyNameError$RubyNameErrorMessage";
+
 /// Names an exception from what the manifest's plan has read.
 pub(crate) fn name(state: Value) -> Option<GuestException> {
-    let mut errors = state.get("errors").items();
-    let mut exception = describe(errors.next()?, state.get("text"))?;
-    for cause in errors {
+    let mut exception = describe(state)?;
+    for cause in state.get("causes").items() {
         for java in cause.get("java").items() {
             let class = java.get("class").text().unwrap_or_default();
             exception = exception.cause(class, java.get("text").text());
         }
         // The chain ends at a Java exception, or at `nil`.
-        let Some(cause) = describe(cause, cause.get("text")) else { break };
+        let Some(cause) = describe(cause) else { break };
         exception.causes.push((cause.class, cause.message));
     }
     Some(exception)
 }
 
-/// `text` is what JRuby made of the message when the exception was first raised.
-fn describe(error: Value, text: Value) -> Option<GuestException> {
+fn describe(error: Value) -> Option<GuestException> {
     let mut names: Vec<ModuleName> = Vec::new();
     let mut has_own_message = false;
     for ancestor in error.get("ancestors").items() {
@@ -44,20 +44,21 @@ fn describe(error: Value, text: Value) -> Option<GuestException> {
 
     // A singleton class has been read as the class that it stands in front of.
     let class = names.remove(0);
+    let is_name_error = names.iter().chain([&class]).any(|name| name.text == "NameError");
     let message = match error.get("message_class").text() {
         _ if has_own_message => None,
         None | Some("org.jruby.RubyNil") => (!class.anonymous).then(|| class.text.clone()),
-        Some("org.jruby.RubyNameError$RubyNameErrorMessage") => {
-            name_error::message(error.get("parts"))
-        }
-        // A NameError that has been asked for its message keeps the answer in place of the parts.
-        Some(_) if names.iter().chain([&class]).any(|name| name.text == "NameError") => {
-            error.get("message_bytes").bytes().map(|bytes| String::from_utf8_lossy(bytes).into())
-        }
-        Some(_) => text.text().map(str::to_owned),
+        Some(LAZY_MESSAGE) => name_error::message(error.get("parts")).or_else(|| built(error)),
+        Some(_) if is_name_error => built(error),
+        Some(_) => error.get("text").text().map(str::to_owned),
     };
     let ancestors = names.into_iter().filter_map(ModuleName::exact).filter(|n| *n != class.text);
     Some(GuestException::new(&class.text).ancestors(ancestors).message(message.as_deref()))
+}
+
+/// A `NameError` that has been asked for its message keeps the answer in place of the parts.
+fn built(error: Value) -> Option<String> {
+    error.get("built").bytes().map(|bytes| String::from_utf8_lossy(bytes).into())
 }
 
 #[cfg(test)]
@@ -67,24 +68,29 @@ mod tests {
     use stackglot_sdk::GuestException;
     use stackglot_sdk::testing::{Harness, State, take_log};
 
+    type Fields = Vec<(&'static str, State)>;
+
     /// An exception whose own ancestors have these methods.
-    fn error(own: &[(&str, &[&str])], message: Option<&str>) -> State {
+    fn error(own: &[(&str, &[&str])], message: Option<&str>) -> Fields {
         let core: [(&str, &[&str]); 3] =
             [("Exception", &["to_s", "message"]), ("Object", &[]), ("JSON::Mixin", &["to_s"])];
         let ancestors = own.iter().chain(&core).map(|(name, methods)| {
             State::record([("names", nesting(name)), ("methods", table(methods))])
         });
         let class = if message.is_some() { "org.jruby.RubyString" } else { "org.jruby.RubyNil" };
-        State::record([
+        vec![
             ("ancestors", State::list(ancestors)),
             ("message_class", class.into()),
             ("text", message.map_or(State::null(), State::from)),
-        ])
+        ]
     }
 
-    fn name(errors: impl IntoIterator<Item = State>) -> Option<GuestException> {
-        let state = State::record([("errors", State::list(errors)), ("text", "sold out".into())]);
-        Harness::<JRuby>::new().name_exception(&state)
+    /// The first is the exception, and the rest are its causes.
+    fn name(errors: impl IntoIterator<Item = Fields>) -> Option<GuestException> {
+        let mut errors = errors.into_iter();
+        let mut fields = errors.next().unwrap();
+        fields.push(("causes", State::list(errors.map(State::record))));
+        Harness::<JRuby>::new().name_exception(&State::record(fields))
     }
 
     #[test]
@@ -118,7 +124,7 @@ mod tests {
     fn causes_go_on_into_java() {
         let closed =
             State::record([("class", "java.io.IOException".into()), ("text", "closed".into())]);
-        let java = State::record([("java", State::list([closed]))]);
+        let java = vec![("java", State::list([closed]))];
         let named =
             name([error(&[], None), error(&[("IOError", &[])], Some("lost")), java]).unwrap();
         let causes: Vec<_> = named.causes.iter().map(|(c, m)| (&**c, m.as_deref())).collect();
@@ -127,7 +133,7 @@ mod tests {
 
     #[test]
     fn unknown_fields_leave_the_java_name() {
-        assert_eq!(name([State::record([("ancestors", State::missing())])]), None);
+        assert_eq!(name([vec![("ancestors", State::missing())]]), None);
         assert_eq!(take_log().len(), 1);
     }
 }

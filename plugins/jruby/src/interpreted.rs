@@ -36,19 +36,31 @@ pub(crate) fn role(method: &Method) -> Option<Role> {
 pub(crate) struct Interpreter {
     label: String,
     unreadable: Notice,
+    nested: Notice,
     out_of_step: Notice,
     too_deep: Notice,
 }
 
 impl Interpreter {
     /// Markers that cannot be matched for certain are left alone, and so show as unresolved.
-    pub(crate) fn resolve(&mut self, stack: &Stack, calls: Value) {
+    pub(crate) fn resolve(&mut self, stack: &Stack, runtimes: Value) {
         let mut markers = stack.needs_more().peekable();
         let Some(&top) = markers.peek() else { return };
-        if !calls.items().next().map_or(!calls.is_missing(), |call| read(call).is_some()) {
+        let is_readable = |calls: Value| {
+            calls.items().next().map_or(!calls.is_missing(), |call| read(call).is_some())
+        };
+        let Some(first) = runtimes.items().next().filter(|_| runtimes.items().all(is_readable))
+        else {
             return self.unreadable.say(
                 "cannot read the interpreter's stack, so interpreted frames are unresolved; if \
                  this JRuby is new, look for a newer plugin",
+            );
+        };
+        let mut busy = runtimes.items().filter(|calls| calls.items().next().is_some());
+        let calls = busy.next().unwrap_or(first);
+        if busy.next().is_some() || runtimes.is_cut() {
+            return self.nested.say(
+                "several runtimes are interpreting on one thread, so its frames are unresolved",
             );
         }
 
@@ -62,7 +74,7 @@ impl Interpreter {
         } else if both_whole && present != needed || !calls.is_cut() && present < needed {
             return self.out_of_step.say(
                 "the interpreter's stack does not match the JVM's, so interpreted frames are \
-                 unresolved; a stack overflow, or two runtimes on one thread, can cause this",
+                 unresolved; a stack overflow can cause this",
             );
         } else if !running && !both_whole {
             return;
@@ -129,7 +141,11 @@ mod tests {
 
     /// What is shown, and how many messages two such captures give.
     fn show(letters: &str, calls: State) -> (Vec<String>, usize) {
-        let (stack, state) = (stack(letters), State::record([("calls", calls)]));
+        show_runtimes(letters, [calls])
+    }
+
+    fn show_runtimes<const N: usize>(letters: &str, runtimes: [State; N]) -> (Vec<String>, usize) {
+        let (stack, state) = (stack(letters), State::record([("runtimes", State::list(runtimes))]));
         let mut harness = Harness::<JRuby>::new();
         harness.show(&stack, &state);
         (harness.show(&stack, &state), take_log().len())
@@ -165,6 +181,14 @@ mod tests {
         assert_eq!(show("mem.", calls(&["buy"])).0, ["buy (shop.rb:1)"]);
         assert_eq!(show("mem.", calls(&["pay", "buy"])).0, ["pay (shop.rb:1)", "buy (shop.rb:1)"]);
         assert_eq!(show("mem", calls(&["buy", "shop"])).0, [UNRESOLVED; 2]);
+    }
+
+    #[test]
+    fn of_several_runtimes_only_one_may_be_busy() {
+        let shown = show_runtimes("em.", [calls(&[]), calls(&["pay"])]);
+        assert_eq!(shown, (vec!["pay (shop.rb:1)".into()], 0));
+        let shown = show_runtimes("em", [calls(&["buy"]), calls(&["pay"])]);
+        assert_eq!(shown, (vec![UNRESOLVED.into()], 1));
     }
 
     #[test]

@@ -51,7 +51,7 @@ impl Plugin for JRuby {
     }
 
     fn transform(&mut self, stack: &Stack, state: Value) {
-        self.interpreter.resolve(stack, state.get("calls"));
+        self.interpreter.resolve(stack, state.get("runtimes"));
     }
 
     fn name_exception(&mut self, state: Value) -> Option<GuestException> {
