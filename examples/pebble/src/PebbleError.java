@@ -1,6 +1,7 @@
 package pebble;
 
 /** An error in a running program, with Pebble's own account of where it happened. */
+@SuppressWarnings("serial")
 final class PebbleError extends RuntimeException {
     final String backtrace;
 
