@@ -64,8 +64,8 @@ fn nearest<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
         (distance, name)
     });
     let shares_a_stem = |name: &str| {
-        written.len().min(name.len()) >= 4
-            && (written.starts_with(name) || name.starts_with(&written))
+        let shared = written.bytes().zip(name.bytes()).take_while(|(a, b)| a == b).count();
+        shared >= 4 && shared + 1 >= written.len().min(name.len())
     };
     let close = scored
         .filter(|&(distance, name)| distance <= name.len().div_ceil(3) || shares_a_stem(name));

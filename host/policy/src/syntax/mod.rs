@@ -33,7 +33,10 @@ pub(crate) fn parse(source: &str) -> Result<Document, Fault> {
         let from_fault = error.span().and_then(|span| source.get(span.start..));
         fault(&error, syntax_hint(error.message(), from_fault.unwrap_or_default()))
     })?;
-    Table::deserialize(parsed).map(|Table(document)| document).map_err(|error| fault(&error, ""))
+    Table::deserialize(parsed).map(|Table(document)| document).map_err(|error| {
+        let missing = error.message().strip_prefix("missing field ");
+        fault(&error, &missing.map(|key| format!("; add {key} to this table")).unwrap_or_default())
+    })
 }
 
 fn syntax_hint(message: &str, from_fault: &str) -> &'static str {

@@ -80,33 +80,35 @@ pub(crate) struct Word<T>(pub(crate) T);
 impl<'de, T: Words> Deserialize<'de> for Word<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let names = T::names();
-        let written = string(deserializer, &format!("\"{}\"", names.join("\" or \"")))?;
-        let index = recognise(&written, T::WHAT, &names, T::LATER).map_err(Error::custom)?;
-        Ok(Self(T::WORDS[index].1))
+        string(deserializer, &format!("\"{}\"", names.join("\" or \"")), |written| {
+            recognise(written, T::WHAT, &names, T::LATER).map(|index| Self(T::WORDS[index].1))
+        })
     }
 }
 
 inline_schema!([T: Words] Word<T>, |_| json_schema!({ "enum": T::names() }));
 
-/// Reads a string. Any other value is an error that says what was `expected`.
-pub(super) fn string<'de, D: Deserializer<'de>>(
+/// Passes a string to `read`. Any other value is an error that says what was `expected`.
+pub(super) fn string<'de, D: Deserializer<'de>, T>(
     from: D,
     expected: &str,
-) -> Result<String, D::Error> {
-    struct Expect<'a>(&'a str);
+    read: impl FnOnce(&str) -> Result<T, String>,
+) -> Result<T, D::Error> {
+    // Only an error that a visitor raises is given the place of its value.
+    struct Expect<'a, F>(&'a str, F);
 
-    impl Visitor<'_> for Expect<'_> {
-        type Value = String;
+    impl<T, F: FnOnce(&str) -> Result<T, String>> Visitor<'_> for Expect<'_, F> {
+        type Value = T;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             f.write_str(self.0)
         }
 
-        fn visit_str<E: Error>(self, text: &str) -> Result<String, E> {
-            Ok(text.to_owned())
+        fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+            self.1(text).map_err(E::custom)
         }
     }
-    from.deserialize_str(Expect(expected))
+    from.deserialize_str(Expect(expected, read))
 }
 
 /// A list. One item may stand without its brackets.

@@ -111,10 +111,10 @@ pub(crate) struct Text<T>(pub(crate) T);
 
 impl<'de, T: FromText> Deserialize<'de> for Text<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = string(deserializer, T::EXPECTED)?;
-        let unreadable =
-            || Error::custom(format!("cannot use \"{text:.80}\"; expected {}", T::EXPECTED));
-        T::from_text(&text.trim().to_lowercase()).map(Self).ok_or_else(unreadable)
+        string(deserializer, T::EXPECTED, |text| {
+            let unreadable = || format!("cannot use \"{text:.80}\"; expected {}", T::EXPECTED);
+            T::from_text(&text.trim().to_lowercase()).map(Self).ok_or_else(unreadable)
+        })
     }
 }
 
@@ -234,7 +234,20 @@ pub(super) fn remove_null(schema: &mut Value) {
             items.retain(|item| !item.is_null() && item != "null" && item["type"] != "null");
             items.iter_mut().for_each(remove_null);
         }
-        Value::Object(fields) => fields.values_mut().for_each(remove_null),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(remove_null);
+            if let Some([only]) = fields.get("type").and_then(Value::as_array).map(Vec::as_slice) {
+                fields["type"] = only.clone();
+            }
+            if let Some([Value::Object(only)]) =
+                fields.get("anyOf").and_then(Value::as_array).map(Vec::as_slice)
+                && !only.contains_key("$ref")
+            {
+                let only = only.clone();
+                fields.remove("anyOf");
+                fields.extend(only);
+            }
+        }
         _ => {}
     }
 }

@@ -1,0 +1,145 @@
+//! Sinks in a live JVM: shared, deleted, full or forbidden, they never disturb the application.
+
+use rustix::fs::{CWD, Mode};
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
+use stackglot_tests::*;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+fn policy(path: &str) -> String {
+    capture_policy("class = ['java.io.IOException', 'Console$Load']").replace(CAPTURES, path)
+}
+
+fn start(scene: &Scene, flags: &[&str]) -> Live {
+    let mut command = scene.run_with(flags, Jdk::get(17).java());
+    command.args(["-cp", &program("Console"), "Console"]).start()
+}
+
+/// Written and dropped.
+fn counts(scene: &Scene) -> [u64; 2] {
+    ["written", "dropped"].map(|key| scene.status()["policies"]["test"][key].as_u64().unwrap())
+}
+
+#[test]
+fn a_record_has_the_fields_of_the_contract() {
+    let scene =
+        Scene::with_policy(&(policy("new/{pid}.jsonl") + "[labels]\nservice = '{env:SERVICE}'"));
+    let mut command = scene.run(Jdk::get(17).java());
+    let mut jvm =
+        command.env("SERVICE", "shop").args(["-cp", &program("Console"), "Console"]).start();
+    let pid = jvm.pid();
+    jvm.ask("throw java.io.IOException \"café\" \\ 🦀\t\u{1b}\0.");
+    jvm.finish().success();
+
+    let file = scene.path(format!("new/{pid}.jsonl"));
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let [mut record] = scene.records_in(file).try_into().unwrap();
+    assert!(frames(&record).last().unwrap().starts_with("java Console.main Console.java:"));
+    let time = record["time"].take();
+    assert_eq!(time.as_str().unwrap().replace(char::is_numeric, "0"), "0000-00-00T00:00:00.000Z");
+    record["frames"].take();
+    let expected = json!({
+        "v": 1, "time": null, "pid": pid, "policy": "test", "trigger": "exception", "weight": 1,
+        "thread": {"id": 1, "name": "main", "virtual": false},
+        "labels": {"service": "shop"}, "plugins": [],
+        "exception": {"class": "java.io.IOException", "message": "\"café\" \\ 🦀\t\u{1b}\0."},
+        "truncated": false, "frames": null,
+    });
+    assert_eq!(record, expected);
+}
+
+#[test]
+fn one_policy_writes_to_a_file_and_to_standard_error() {
+    let scene = Scene::with_policy(&policy(CAPTURES).replace("['out']", "['out', 'stderr']"));
+    let mut jvm = start(&scene, &[]);
+    jvm.ask("throw java.io.IOException \u{1b}[2Jboth");
+    let ended = jvm.finish().success();
+    assert!(ended.one_notice("[test]").contains("\n  java.io.IOException: \\u{1b}[2Jboth\n"));
+    assert_eq!((scene.records().len(), &*ended.stdout), (1, "ok\n"));
+}
+
+#[test]
+fn jvms_that_share_a_file_leave_whole_lines() {
+    let scene = Scene::with_policy(&policy(CAPTURES));
+    let mut jvms = Jdk::all()
+        .map(|jdk| scene.run(jdk.java()).args(["-cp", &program("Console"), "Console"]).start());
+    jvms.iter_mut().for_each(|jvm| drop(jvm.ask("repeat 0 1")));
+    jvms.iter_mut().for_each(|jvm| jvm.send("repeat 500 100"));
+    let pids = jvms.each_ref().map(Live::pid);
+    jvms.into_iter().for_each(|jvm| drop(jvm.finish().success()));
+    let records = scene.records();
+    assert_eq!(
+        pids.map(|pid| records.iter().filter(|record| record["pid"] == pid).count()),
+        [500; 3]
+    );
+}
+
+#[test]
+fn a_deleted_folder_is_made_again() {
+    let scene = Scene::with_policy(&policy("logs/out"));
+    let mut jvm = start(&scene, &[]);
+    jvm.ask("throw java.io.IOException before");
+    eventually("the first record", || scene.records_in("logs/out").pop());
+    fs::remove_dir_all(scene.path("logs")).unwrap();
+    jvm.ask("throw java.io.IOException after");
+    assert_eq!(jvm.finish().success().notices(), [""; 0]);
+    assert_eq!(messages(&scene.records_in("logs/out")), ["after"]);
+}
+
+#[test]
+fn a_sink_that_cannot_be_written_is_reported_once_and_its_records_are_counted() {
+    for (path, cause) in [
+        ("/dev/full", "No space left"),
+        ("policy.toml/out", "Not a directory"),
+        ("folder", "Is a directory"),
+        ("pipe", "nothing is reading"),
+        ("link", "standard output"),
+    ] {
+        let scene = Scene::with_policy(&policy(path));
+        fs::create_dir(scene.path("folder")).unwrap();
+        rustix::fs::mkfifoat(CWD, scene.path("pipe"), Mode::RWXU).unwrap();
+        symlink("/proc/self/fd/1", scene.path("link")).unwrap();
+        let mut jvm = start(&scene, &[]);
+        jvm.ask("repeat 5 1");
+        jvm.wait_for_stderr(cause);
+        jvm.ask("repeat 5 1");
+        let ended = jvm.finish().success();
+        ended.one_notice("the sink `out`");
+        assert_eq!((&*ended.stdout, counts(&scene)), ("ok\nok\n", [0, 10]), "{path}");
+    }
+}
+
+#[test]
+fn a_disk_that_fills_inside_a_line_leaves_no_fragment_and_recovers() {
+    let scene = Scene::with_policy(&policy(CAPTURES));
+    let mut jvm = start(&scene, &[]);
+    jvm.ask("repeat 0 1");
+    // A limit on file size cuts a write short, as a full disk does.
+    let pid = Pid::from_raw(jvm.pid() as i32);
+    let before = rustix::process::getrlimit(Resource::Fsize);
+    prlimit(pid, Resource::Fsize, Rlimit { current: Some(5000), ..before }).unwrap();
+    jvm.ask("repeat 50 1");
+    jvm.wait_for_stderr("cannot write");
+    prlimit(pid, Resource::Fsize, before).unwrap();
+    jvm.ask("throw java.io.IOException room again");
+    jvm.finish().success().one_notice("cannot write");
+
+    let (records, [written, dropped]) = (scene.records(), counts(&scene));
+    assert_eq!(messages(&records).last(), Some(&"room again"));
+    assert!(dropped > 0 && written + dropped == 51 && written == records.len() as u64);
+}
+
+#[test]
+fn no_reload_can_take_a_sink_outside_output_dir() {
+    let scene = Scene::with_policy(&policy("allowed/out"));
+    let flags = ["--option", "output_dir=allowed"];
+    let mut jvm = start(&scene, &flags);
+    jvm.ask("repeat 0 1");
+    scene.write(POLICY, policy("allowed/../escaped"));
+    jvm.wait_for_stderr("outside output_dir");
+    jvm.ask("throw java.io.IOException confined");
+    jvm.finish().success();
+    assert_eq!(messages(&scene.records_in("allowed/out")), ["confined"]);
+    assert!(!scene.path("escaped").exists());
+    scene.run_with(&flags, "true").finish().code(1).one_notice("outside output_dir");
+}
