@@ -1,5 +1,6 @@
 //! Guest functions and their handles.
 
+use crate::bytes::same;
 use crate::cache::Cache;
 use crate::host;
 use foldhash::fast::FixedState;
@@ -57,7 +58,7 @@ impl<'a> Function<'a> {
     pub fn id(self) -> FunctionId {
         let hash = FixedState::with_seed(0).hash_one(self);
         HANDLES.with(|handles| {
-            let known = handles.find(hash, |(known, id)| (known.borrowed() == self).then_some(*id));
+            let known = handles.find(hash, |(known, id)| known.is(self).then_some(*id));
             known.unwrap_or_else(|| {
                 let id = FunctionId(host::intern(self));
                 handles.insert(hash, (self.owned(), id));
@@ -77,6 +78,18 @@ impl<'a> Function<'a> {
 }
 
 impl OwnedFunction {
+    fn is(&self, other: Function) -> bool {
+        let same = |a: Option<&str>, b: Option<&str>| match (a, b) {
+            (Some(a), Some(b)) => same(a.as_bytes(), b.as_bytes()),
+            (a, b) => a.is_none() && b.is_none(),
+        };
+        same(Some(&self.name), Some(other.name))
+            && same(self.file.as_deref(), other.file)
+            && same(self.owner.as_deref(), other.owner)
+            && self.builtin == other.builtin
+    }
+
+    #[cfg(not(target_arch = "wasm32"))]
     pub(crate) fn borrowed(&self) -> Function<'_> {
         Function {
             name: &self.name,

@@ -26,6 +26,7 @@
 //! Build it as a `cdylib` for `wasm32-unknown-unknown`. It also compiles natively, where the
 //! `testing` module stands in for the host.
 
+mod bytes;
 mod cache;
 mod config;
 mod event;

@@ -1,5 +1,6 @@
 //! Reads, in place, the heap state that a read plan copied.
 
+use crate::bytes::same;
 use std::fmt;
 
 pub(crate) const MISSING: u8 = 0;
@@ -67,11 +68,11 @@ impl<'a> Value<'a> {
     }
 
     /// A record's field, by the name that the plan gave it.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, name: &str) -> Value<'a> {
         let mut fields = self.payload_of(RECORD).unwrap_or_default();
         while let Some((found, value)) = take_field(&mut fields) {
-            if found == name.as_bytes() {
+            if same(found, name.as_bytes()) {
                 return value;
             }
         }

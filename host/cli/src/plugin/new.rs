@@ -26,6 +26,7 @@ macro_rules! sdk_files {
 }
 
 const SDK: &[(&str, &str)] = sdk_files![
+    "src/bytes.rs",
     "src/cache.rs",
     "src/config.rs",
     "src/event.rs",
