@@ -16,6 +16,9 @@ pub const MAX_FILE_SIZE: usize = 16 << 20;
 const MAX_CODE: usize = 2 << 20;
 const MAX_FUNCTION: usize = 256 << 10;
 const MAX_FUNCTIONS: usize = 20_000;
+/// A few bytes declare any number of locals, and the compiler tracks each through every block.
+const MAX_LOCALS: usize = 1 << 20;
+const MAX_LOCALS_TIMES_SIZE: usize = 32 << 20;
 const MAX_INSTANCES: usize = 64;
 const MAX_NESTING: usize = 2;
 
@@ -135,6 +138,8 @@ struct Outline<'a> {
     code: usize,
     functions: usize,
     largest_function: usize,
+    locals: usize,
+    locals_times_size: usize,
     instances: usize,
     nesting: usize,
 }
@@ -173,6 +178,13 @@ impl<'a> Outline<'a> {
                     let size = body.as_bytes().len();
                     outline.code += size;
                     outline.functions += 1;
+                    let mut locals = 0;
+                    for group in body.get_locals_reader()? {
+                        locals += group?.0 as usize;
+                    }
+                    outline.locals += locals;
+                    outline.locals_times_size =
+                        outline.locals_times_size.max(locals.saturating_mul(size));
                     outline.largest_function = outline.largest_function.max(size);
                 }
                 _ => {}
@@ -186,13 +198,15 @@ impl<'a> Outline<'a> {
             (self.code, MAX_CODE, "bytes of code"),
             (self.largest_function, MAX_FUNCTION, "bytes of code in one function"),
             (self.functions, MAX_FUNCTIONS, "functions"),
+            (self.locals, MAX_LOCALS, "local variables"),
+            (self.locals_times_size, MAX_LOCALS_TIMES_SIZE, "locals times bytes in one function"),
             (self.instances, MAX_INSTANCES, "inner instances"),
             (self.nesting, MAX_NESTING, "levels of nesting"),
         ];
         match sizes.iter().find(|(size, limit, _)| size > limit) {
-            Some((size, limit, what)) => {
-                Err(format!("it has {size} {what}, and the limit is {limit}"))
-            }
+            Some((size, limit, what)) => Err(format!(
+                "it has {size} {what}, and the limit is {limit}; build it in release mode, or make it smaller"
+            )),
             None => Ok(()),
         }
     }
