@@ -1,12 +1,61 @@
 //! One JSON object a line.
 //!
-//! Written by hand because this is the agent's busiest loop: most names need no escape, and are
-//! checked in bulk and copied whole.
+//! Written by hand because this is the agent's busiest loop. Frames share their functions, so each
+//! function is encoded once, and after that a frame is one copy and a line number.
 
-use stackglot_stack::{Exception, Frame, Record, Trigger};
+use foldhash::HashMap;
+use stackglot_stack::{Exception, Function, Record, Trigger};
 use std::io::Write;
+use std::sync::Arc;
 
-pub(crate) fn encode(record: &Record, out: &mut Vec<u8>) {
+/// The most bytes of encoded functions that are remembered. Past that, all are forgotten.
+const MAX_REMEMBERED: usize = 2 << 20;
+
+#[derive(Default)]
+pub(crate) struct Encoder {
+    /// By address. Holding the function keeps its address from being used again.
+    functions: HashMap<usize, (Arc<Function>, Box<[u8]>)>,
+    remembered: usize,
+}
+
+impl Encoder {
+    pub(crate) fn encode(&mut self, record: &Record, out: &mut Vec<u8>) {
+        head(record, out);
+        out.extend(br#","frames":["#);
+        for frame in &record.frames {
+            self.function(&frame.function, out);
+            if let Some(line) = frame.line {
+                number(out, r#","line":"#, line);
+            }
+            if frame.unresolved {
+                out.extend(br#","unresolved":true"#);
+            }
+            out.extend(b"},");
+        }
+        out.pop_if(|last| *last == b',');
+        out.extend(b"]}\n");
+    }
+
+    fn function(&mut self, function: &Arc<Function>, out: &mut Vec<u8>) {
+        let address = Arc::as_ptr(function).addr();
+        if let Some((_, encoded)) = self.functions.get(&address) {
+            return out.extend_from_slice(encoded);
+        }
+        let start = out.len();
+        open_frame(function, out);
+        // One that only this frame holds will not be seen again.
+        if Arc::strong_count(function) > 1 {
+            if self.remembered > MAX_REMEMBERED {
+                *self = Self::default();
+            }
+            self.remembered += out.len() - start;
+            self.functions.insert(address, (Arc::clone(function), out[start..].into()));
+        }
+    }
+}
+
+/// Everything before the frames.
+fn head(record: &Record, out: &mut Vec<u8>) {
     out.extend(br#"{"v":1"#);
     if let Ok(time) = jiff::Timestamp::try_from(record.time) {
         let _ = write!(out, r#","time":"{time:.3}""#);
@@ -35,12 +84,6 @@ pub(crate) fn encode(record: &Record, out: &mut Vec<u8>) {
         exception(out, outermost);
     }
     boolean(out, r#","truncated":"#, record.truncated);
-    out.extend(br#","frames":["#);
-    for (index, each) in record.frames.iter().enumerate() {
-        out.extend(comma(index).as_bytes());
-        frame(out, each);
-    }
-    out.extend(b"]}\n");
 }
 
 fn exception(out: &mut Vec<u8>, outermost: &Exception) {
@@ -59,26 +102,18 @@ fn exception(out: &mut Vec<u8>, outermost: &Exception) {
     out.extend(std::iter::repeat_n(b'}', open));
 }
 
-fn frame(out: &mut Vec<u8>, frame: &Frame) {
-    let function = &*frame.function;
+fn open_frame(function: &Function, out: &mut Vec<u8>) {
     string(out, r#"{"lang":"#, &function.lang);
     string(out, r#","function":"#, &function.name);
-    if let Some(file) = &function.file {
-        string(out, r#","file":"#, file);
-    }
-    if let Some(line) = frame.line {
-        number(out, r#","line":"#, line);
-    }
     if let Some(owner) = &function.owner {
         string(out, r#","owner":"#, owner);
     }
     if function.builtin {
         out.extend(br#","builtin":true"#);
     }
-    if frame.unresolved {
-        out.extend(br#","unresolved":true"#);
+    if let Some(file) = &function.file {
+        string(out, r#","file":"#, file);
     }
-    out.push(b'}');
 }
 
 fn comma(index: usize) -> &'static str {
@@ -96,11 +131,10 @@ fn number(out: &mut Vec<u8>, before: &str, value: impl itoa::Integer) {
     out.extend(itoa::Buffer::new().format(value).as_bytes());
 }
 
-#[inline(always)]
 fn string(out: &mut Vec<u8>, before: &str, text: &str) {
     out.extend(before.as_bytes());
     out.push(b'"');
-    if is_plain(text.as_bytes()) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
         out.extend(text.as_bytes());
     } else {
         escape(out, text);
@@ -108,25 +142,8 @@ fn string(out: &mut Vec<u8>, before: &str, text: &str) {
     out.push(b'"');
 }
 
-/// Whether every byte is printable ASCII that JSON takes as it is.
-fn is_plain(bytes: &[u8]) -> bool {
-    // No early exit within a block, so that each is one vector comparison.
-    fn block(bytes: &[u8]) -> bool {
-        let special = |b: u8| (b.wrapping_sub(b' ') > b'~' - b' ') | (b == b'"') | (b == b'\\');
-        !bytes.iter().fold(false, |found, &b| found | special(b))
-    }
-    if let Some(last) = bytes.last_chunk::<16>() {
-        bytes.as_chunks::<16>().0.iter().all(|chunk| block(chunk)) && block(last)
-    } else if let (Some(first), Some(last)) = (bytes.first_chunk::<8>(), bytes.last_chunk::<8>()) {
-        block(first) & block(last)
-    } else {
-        block(bytes)
-    }
-}
-
 /// Beyond what JSON demands, this escapes what some readers take for the end of a line and what a
 /// terminal would obey.
-#[cold]
 fn escape(out: &mut Vec<u8>, text: &str) {
     for c in text.chars() {
         match c {

@@ -48,6 +48,11 @@ impl From<io::Error> for Failure {
     }
 }
 
+enum Encoder {
+    Jsonl(jsonl::Encoder),
+    Text,
+}
+
 enum Destination {
     StandardError(Stream),
     File(SinkFile),
@@ -56,7 +61,7 @@ enum Destination {
 /// Writes one sink's records. It may block on a slow disk, so it belongs on an agent thread.
 pub struct Writer {
     name: String,
-    format: Format,
+    encoder: Encoder,
     destination: Destination,
     batch: Batch,
     last_failure: Option<Instant>,
@@ -70,16 +75,20 @@ impl Writer {
             Some(path) => Destination::File(SinkFile::new(path, output_dir)),
             None => Destination::StandardError(Stream::default()),
         };
+        let encoder = match sink.format {
+            Format::Jsonl => Encoder::Jsonl(jsonl::Encoder::default()),
+            Format::Text => Encoder::Text,
+        };
         let (name, batch) = (name.to_owned(), Batch::default());
-        Self { name, format: sink.format, destination, batch, last_failure: None }
+        Self { name, encoder, destination, batch, last_failure: None }
     }
 
     /// Adds a record to the buffer.
     pub fn push(&mut self, record: &Record) {
         let out = &mut self.batch.bytes;
-        match self.format {
-            Format::Jsonl => jsonl::encode(record, out),
-            Format::Text => {
+        match &mut self.encoder {
+            Encoder::Jsonl(encoder) => encoder.encode(record, out),
+            Encoder::Text => {
                 if let Destination::StandardError(_) = self.destination {
                     out.extend(b"stackglot: ");
                 }

@@ -100,7 +100,7 @@ fn any_character_at_any_place_stays_text_on_one_line() {
     let mut writer = writer(&folder.path().join("out"), None);
     let mut sent = Vec::new();
     for c in ['"', '\\', '\n', '\r', '\0', '\u{1f}', '\u{7f}', '\u{85}', '\u{2028}', 'é', '🦀'] {
-        for length in 0..36 {
+        for length in 0..4 {
             sent.extend(
                 (0..=length).map(|at| format!("{}{c}{}", "a".repeat(at), "~".repeat(length - at))),
             );
@@ -111,6 +111,27 @@ fn any_character_at_any_place_stays_text_on_one_line() {
     let text = read(&folder.path().join("out"));
     assert!(!text.contains(['\r', '\u{7f}', '\u{85}', '\u{2028}']));
     assert!(messages(&text) == sent);
+}
+
+#[test]
+fn remembered_functions_are_never_taken_for_one_another() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut writer = writer(&folder.path().join("out"), None);
+    // Each is freed at once, so its address is free for the next, and together they overflow.
+    let name = |number: usize| format!("{number:01000}");
+    for number in 0..3000 {
+        let function = Arc::new(function("toy", &name(number)));
+        let frame =
+            |line| Frame { function: function.clone(), line: Some(line), unresolved: false };
+        writer.push(&Record { frames: vec![frame(1), frame(2)], ..record("") });
+    }
+    writer.push(&Record { frames: Vec::new(), ..record("") });
+    assert_eq!(writer.flush(), 3001);
+    for (number, line) in read(&folder.path().join("out")).lines().enumerate() {
+        let frame = |line| json!({"lang": "toy", "function": name(number), "line": line});
+        let expected = if number < 3000 { json!([frame(1), frame(2)]) } else { json!([]) };
+        assert_eq!(serde_json::from_str::<Value>(line).unwrap()["frames"], expected);
+    }
 }
 
 #[test]
