@@ -1,0 +1,213 @@
+//! A project's test cases: in its `captures` folder, `N.json` is a raw capture and `N.txt` what the
+//! plugin is expected to make of it.
+
+use super::print;
+use super::replay::Replayer;
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+use similar::TextDiff;
+use stackglot_formats::{Harmless, notice};
+use stackglot_pipeline::manifest::{GuestExceptions, Manifest};
+use stackglot_pipeline::recording::Recording;
+use stackglot_stack::plan::Plan;
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+/// The most captures that one recording adds.
+const MAX_ADDED: usize = 50;
+/// The most of those that are printed.
+const MAX_PRINTED: usize = 5;
+
+/// A capture's file.
+#[derive(Serialize, Deserialize)]
+struct Case {
+    // What the manifest said to read when the capture was taken.
+    read: Plan,
+    exceptions: Vec<GuestExceptions>,
+    capture: serde_json::Value,
+}
+
+impl Case {
+    fn load(file: &Path) -> Result<(Self, Recording)> {
+        let load = || -> Result<_> {
+            let case: Self = serde_json::from_str(&read_text(file)?)?;
+            let recording =
+                Recording::parse(&case.capture.to_string()).map_err(anyhow::Error::msg)?;
+            Ok((case, recording))
+        };
+        load().map_err(|why| {
+            let why = Harmless(&why.to_string()).to_string();
+            anyhow!("{} is not a capture ({why}); delete it, and record again", file.display())
+        })
+    }
+
+    fn has_the_plans_of(&self, manifest: &Manifest) -> bool {
+        self.read == manifest.read
+            && serde_json::json!(self.exceptions) == serde_json::json!(manifest.exceptions)
+    }
+}
+
+/// Adds the distinct captures in `recordings` that have a frame of the plugin's.
+pub(super) fn keep(wasm: &Path, project: &Path, recordings: &Path) -> Result<i32> {
+    let replayer = Replayer::start(wasm)?;
+    let manifest = replayer.manifest();
+    let folder = project.join("captures");
+
+    // Captures that differ only in what the plugin does not show would all test the same thing.
+    let mut seen = HashSet::new();
+    let mut stale = Vec::new();
+    for file in files_in(&folder, "json")? {
+        match Case::load(&file)? {
+            (case, old) if case.has_the_plans_of(manifest) => {
+                _ = seen.insert(replayer.show(&old).text)
+            }
+            _ => stale.push(file),
+        }
+    }
+
+    let (mut total, mut owned, mut added) = (0, 0, Vec::new());
+    'files: for file in files_in(recordings, "jsonl")? {
+        for line in BufReader::new(File::open(&file)?).lines().map_while(Result::ok) {
+            // A JVM that was killed leaves half a line.
+            let Ok(recording) = Recording::parse(&line) else { continue };
+            total += 1;
+            if !recording.methods.iter().any(|method| manifest.owns.method(method)) {
+                continue;
+            }
+            owned += 1;
+            let shown = replayer.show(&recording);
+            if seen.insert(shown.text.clone()) {
+                added.push((serde_json::from_str(&line)?, shown));
+            }
+            if added.len() == MAX_ADDED {
+                notice(format!(
+                    "one recording adds at most {MAX_ADDED} captures; choose them with --class"
+                ));
+                break 'files;
+            }
+        }
+    }
+    ensure!(
+        total > 0,
+        "nothing was captured; the command must run a JVM in which an exception is made"
+    );
+    ensure!(
+        owned > 0,
+        "none of the {total} captures has a frame that the plugin owns; check `owns` in plugin.toml"
+    );
+
+    fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    for file in &stale {
+        fs::remove_file(file).with_context(|| format!("cannot remove {}", file.display()))?;
+        let _ = fs::remove_file(file.with_extension("txt"));
+    }
+    if !stale.is_empty() {
+        print(&format!("removed {}, as the read plan has changed\n\n", count(stale.len())))?;
+    }
+    let free = (1..).map(|n| folder.join(format!("{n:03}.json"))).filter(|file| !file.exists());
+    for (place, ((capture, shown), file)) in added.iter().zip(free).enumerate() {
+        let (read, exceptions) = (manifest.read.clone(), manifest.exceptions.clone());
+        let case = Case { read, exceptions, capture: serde_json::Value::clone(capture) };
+        write(&file, &(serde_json::to_string(&case)? + "\n"))?;
+        let expected = file.with_extension("txt");
+        // What a failing plugin shows is never to be expected.
+        write(&expected, if shown.failed { "" } else { &shown.text })?;
+        if place < MAX_PRINTED {
+            print(&format!("{}\n{}\n", expected.display(), shown.text))?;
+        }
+    }
+    print(&format!("added {} to {}\n", count(added.len()), folder.display()))?;
+    let failed = added.iter().filter(|(_, shown)| shown.failed).count();
+    ensure!(
+        failed == 0,
+        "the plugin failed on {}; mend it, then run `stackglot plugin test`",
+        count(failed)
+    );
+    Ok(0)
+}
+
+/// Replays every capture, and prints how each differs from what is expected.
+pub(super) fn test(wasm: &Path, project: &Path, accept: bool) -> Result<i32> {
+    let replayer = Replayer::start(wasm)?;
+    let files = files_in(&project.join("captures"), "json")?;
+    let project = project.display();
+    ensure!(
+        !files.is_empty(),
+        "there are no captures; run `stackglot plugin record {project} -- COMMAND`"
+    );
+
+    let (mut changed, mut failed, mut stale) = (0, 0, 0);
+    for file in &files {
+        let (case, recording) = Case::load(file)?;
+        let shown = replayer.show(&recording);
+        if shown.failed {
+            failed += 1;
+            print(&format!("{}: the plugin failed\n", file.display()))?;
+            continue;
+        }
+        let expected_file = file.with_extension("txt");
+        let expected = read_expected(&expected_file)?;
+        if expected == shown.text {
+            continue;
+        }
+        changed += 1;
+        stale += usize::from(!case.has_the_plans_of(replayer.manifest()));
+        let diff = TextDiff::from_lines(&expected, &shown.text);
+        let label = format!("{} (expected)", expected_file.display());
+        print(&format!("{}\n", diff.unified_diff().header(&label, "(now)")))?;
+        if accept {
+            write(&expected_file, &shown.text)?;
+        }
+    }
+
+    let (same, verb) =
+        (files.len() - changed - failed, if accept { "accepted" } else { "changed" });
+    print(&format!(
+        "{}: {same} as expected, {changed} {verb}, {failed} failed\n",
+        count(files.len())
+    ))?;
+    if stale > 0 {
+        notice(format!("the read plan has changed since {} of these; record again", count(stale)));
+    } else if changed > 0 && !accept {
+        notice(format!(
+            "if the new frames are right, run `stackglot plugin test {project} --accept`"
+        ));
+    }
+    Ok(i32::from(failed > 0 || changed > 0 && !accept))
+}
+
+/// As an editor or git may have left it. A missing file expects nothing.
+fn read_expected(file: &Path) -> Result<String> {
+    let text = match read_text(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+        text => text.with_context(|| format!("cannot read {}", file.display()))?,
+    };
+    let lines = text.lines().filter(|line| !line.trim().is_empty());
+    Ok(lines.map(|line| format!("{}\n", Harmless(line))).collect())
+}
+
+fn read_text(file: &Path) -> io::Result<String> {
+    fs::read_to_string(file).map(|text| text.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn write(file: &Path, text: &str) -> Result<()> {
+    fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))
+}
+
+/// In order of name. A missing folder has none.
+fn files_in(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
+    if !folder.exists() {
+        return Ok(Vec::new());
+    }
+    let files = fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
+    let mut files: Vec<_> = files.with_context(|| format!("cannot read {}", folder.display()))?;
+    files.retain(|file| file.extension().is_some_and(|end| end == extension));
+    files.sort();
+    Ok(files)
+}
+
+fn count(captures: usize) -> String {
+    format!("{captures} capture{}", if captures == 1 { "" } else { "s" })
+}

@@ -1,0 +1,136 @@
+//! What a plugin file declares, for an operator who is deciding whether to trust it.
+
+use super::{granting_table, grants_needed};
+use stackglot_formats::Harmless;
+use stackglot_pipeline::manifest::{GuestExceptions, Manifest, Owns};
+use stackglot_sandbox::Inspection;
+use stackglot_stack::plan::{Bound, Plan, Read, Slice};
+
+pub(super) fn json(inspection: &Inspection) -> String {
+    let mut object = serde_json::json!(inspection.manifest);
+    object["interface"] = inspection.interface.to_string().into();
+    object["sha256"] = inspection.sha256.as_str().into();
+    object["grants"] = grants_needed(&inspection.manifest).into();
+
+    // JSON lets through some characters that a terminal obeys, but none of them is printable ASCII.
+    let mut text = String::new();
+    for unit in object.to_string().encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ b' '..=b'~') => text.push(byte.into()),
+            _ => text += &format!("\\u{unit:04x}"),
+        }
+    }
+    text + "\n"
+}
+
+pub(super) fn text(inspection: &Inspection) -> String {
+    let Inspection { interface, sha256, manifest } = inspection;
+    let or =
+        |lines: Vec<String>, none: &str| if lines.is_empty() { vec![none.into()] } else { lines };
+    let grants = grants_needed(manifest).into_iter().map(str::to_owned).collect();
+    let rows = [
+        ("name", vec![manifest.name.clone()]),
+        (
+            "description",
+            Vec::from_iter(Some(manifest.description.clone()).filter(|d| !d.is_empty())),
+        ),
+        ("interface", vec![interface.to_string()]),
+        ("sha256", vec![sha256.clone()]),
+        ("language", Vec::from_iter(manifest.language.clone())),
+        ("decides", decides(manifest)),
+        ("wakes on", or(manifest.wakes.clone(), "(always awake)")),
+        ("owns", or(owns(&manifest.owns), "(no frames)")),
+        ("reads", or(reads(manifest), "(nothing)")),
+        ("exceptions", manifest.exceptions.iter().flat_map(exceptions).collect()),
+        ("internal", manifest.internal_throwables.clone()),
+        ("grants", or(grants, "(none needed)")),
+    ];
+    let mut text = String::new();
+    for (label, lines) in rows {
+        for (place, line) in lines.iter().enumerate() {
+            text += &format!("{:<13}{}\n", if place == 0 { label } else { "" }, Harmless(line));
+        }
+    }
+    let table = granting_table(manifest);
+    text + &format!(
+        "\nTo trust this exact file, add to the policy file:\n\n{table}sha256 = \"{sha256}\"\n"
+    )
+}
+
+fn decides(manifest: &Manifest) -> Vec<String> {
+    let how = manifest.decider.map(|needs| if needs.per_site { "site" } else { "policy" });
+    Vec::from_iter(how.map(|unit| format!("whether to capture, with leases for each {unit}")))
+}
+
+fn owns(owns: &Owns) -> Vec<String> {
+    let kinds = [
+        ("class", &owns.classes),
+        ("subclass of", &owns.superclasses),
+        ("method", &owns.methods),
+        ("source file", &owns.files),
+    ];
+    let lines = kinds.into_iter().flat_map(|(kind, globs)| {
+        globs.patterns().iter().map(move |pattern| format!("{kind} {pattern}"))
+    });
+    lines.collect()
+}
+
+fn reads(manifest: &Manifest) -> Vec<String> {
+    let mut lines = plan(&manifest.read, 0);
+    if !manifest.exceptions.is_empty() {
+        lines.push("its exceptions, as below".to_owned());
+    }
+    if manifest.class_files {
+        lines.push("the class files of the methods that it owns".to_owned());
+    }
+    if manifest.decider.is_some_and(|needs| needs.messages) {
+        lines.push("exception messages".to_owned());
+    }
+    lines
+}
+
+fn exceptions(family: &GuestExceptions) -> Vec<String> {
+    let mut lines = vec![format!("{}, when {} returns", family.class, family.complete)];
+    lines.extend(family.kind.iter().map(|kind| format!("  (kind): {kind}")));
+    for reads in [&family.read, &family.read_once, &family.read_later] {
+        lines.extend(plan(reads, 1));
+    }
+    lines
+}
+
+fn plan(reads: &Plan, nesting: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (name, read) in reads {
+        lines.push(format!("{}{name}: {}", "  ".repeat(nesting), steps(read)));
+        lines.extend(plan(&read.fields, nesting + 1));
+    }
+    lines
+}
+
+fn steps(read: &Read) -> String {
+    let each = if read.all { "each " } else { "" };
+    let steps = [
+        read.thread_local.as_ref().map(|class| format!("{each}thread local {class}")),
+        (!read.path.is_empty()).then(|| read.path.to_string()),
+        read.chain.as_ref().map(|link| format!("each along {link}")),
+        read.slice.as_ref().map(slice),
+        read.max.map(|max| format!("at most {max}")),
+    ];
+    let steps: Vec<_> = steps.into_iter().flatten().collect();
+    if steps.is_empty() { "the object itself".to_owned() } else { steps.join(", ") }
+}
+
+fn slice(slice: &Slice) -> String {
+    let mut text = match slice.array.is_empty() {
+        true => "each element".to_owned(),
+        false => format!("each element of {}", slice.array),
+    };
+    for (word, bound) in [("from", &slice.start), ("for", &slice.length), ("to", &slice.last)] {
+        match bound {
+            Some(Bound::Fixed(index)) => text += &format!(" {word} {index}"),
+            Some(Bound::Field(path)) => text += &format!(" {word} {path}"),
+            None => {}
+        }
+    }
+    text
+}
