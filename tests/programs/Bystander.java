@@ -91,6 +91,9 @@ public final class Bystander {
     private static void show(Callable<?> action) {
         try {
             System.out.println("no exception: " + action.call());
+        } catch (OutOfMemoryError thrown) {
+            // Its trace holds hidden frames, whose names differ from run to run.
+            System.out.println(thrown + " at " + thrown.getStackTrace()[0]);
         } catch (Throwable thrown) {
             thrown.printStackTrace(System.out);
         }
