@@ -83,8 +83,8 @@ impl Catalog {
         loaded
     }
 
-    /// Starts the user's plugins and the bundled ones that `rules` mention, asleep or not. Returns
-    /// every problem, with the name of its `[plugin.NAME]` table if it has one.
+    /// Starts the user's plugins, asleep or not, and the bundled ones that `rules` configure or
+    /// decide with. Returns every problem, with the name of its `[plugin.NAME]` table if it has one.
     pub fn check(&mut self, rules: &Rules) -> Vec<(Option<String>, String)> {
         let (loaded, problems) = self.resolve(rules, true);
         let rejected = loaded.rejected.into_iter().map(|(name, why)| (Some(name), why));
