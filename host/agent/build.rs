@@ -1,9 +1,6 @@
 //! Builds every plugin in `plugins/`, and lists the results for `src/bundled.rs`.
 
-#[path = "build/nested.rs"]
-mod nested;
-
-use nested::{Build, WASM};
+use stackglot_build::{self as nested, Build};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -17,13 +14,12 @@ fn bundle() -> Result<(), String> {
         nested::rerun_if_changed(Path::new("build.rs"));
         return nested::write_output("bundled.rs", "&[]");
     }
-    nested::require_wasm_target()?;
     let folder = nested::workspace().join("plugins");
     nested::rerun_if_changed(&folder);
     let packages =
         packages(&folder).map_err(|e| format!("cannot read {}: {e}", folder.display()))?;
 
-    let mut build = Build::new("plugin", Some(WASM));
+    let mut build = Build::new("plugin", Some("wasm32-unknown-unknown"));
     build.command.args(packages.iter().map(|name| format!("--package={name}")));
     build.run("the bundled plugins")?;
 

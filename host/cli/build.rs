@@ -1,12 +1,9 @@
 //! Builds the agent library, which the command carries inside itself.
 
-#[path = "../agent/build/nested.rs"]
-mod nested;
-
-use nested::{Build, variable};
+use stackglot_build::{self as nested, Build, variable};
 use std::hash::{DefaultHasher, Hasher};
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 const LIBRARY: &str = "libstackglot_agent.so";
 
@@ -30,13 +27,6 @@ fn embed() -> Result<(), String> {
 }
 
 fn build() -> Result<Vec<u8>, String> {
-    // The nested build would find these faults too, but only after minutes.
-    if variable("CARGO_CFG_TARGET_OS") != "linux" {
-        return Err("Stackglot runs only on Linux.".to_owned());
-    }
-    nested::require_wasm_target()?;
-    require_c_compiler()?;
-
     let target = variable("TARGET");
     let mut build = Build::new("agent", (target != variable("HOST")).then_some(&target));
     build.command.arg("--package=stackglot-agent");
@@ -49,13 +39,4 @@ fn build() -> Result<Vec<u8>, String> {
     let library = build.products.join(LIBRARY);
     nested::rerun_if_sources_change(&library)?;
     std::fs::read(&library).map_err(|error| format!("cannot read {}: {error}", library.display()))
-}
-
-fn require_c_compiler() -> Result<(), String> {
-    if std::env::var_os("CC").is_some() || Command::new("cc").arg("--version").output().is_ok() {
-        return Ok(());
-    }
-    Err("Stackglot needs a C compiler and linker, and `cc` is not on PATH. Run one of:\n\n    \
-         sudo apt-get install build-essential\n    sudo dnf install gcc"
-        .to_owned())
 }

@@ -1,10 +1,9 @@
-//! Running cargo from a build script. The agent's script and the command's script share this file.
+//! Running cargo from a build script, as the agent's script and the command's script do.
+#![forbid(unsafe_code)]
 
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-
-pub const WASM: &str = "wasm32-unknown-unknown";
 
 /// What cargo tells a build script about its own package. A nested cargo that saw these would take
 /// them for settings, and rebuild what a direct call has already built.
@@ -23,53 +22,45 @@ const PACKAGE_VARIABLES: [&str; 12] = [
     "TARGET",
 ];
 
+/// Prints the failure, if any, for cargo to show.
 pub fn exit_code(outcome: Result<(), String>) -> ExitCode {
     let Err(message) = outcome else { return ExitCode::SUCCESS };
     eprintln!("\n{message}\n");
     ExitCode::FAILURE
 }
 
+/// One of the environment variables that cargo sets.
 pub fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("cargo sets {name} for a build script"))
 }
 
+/// The root of the checkout.
 pub fn workspace() -> PathBuf {
     let package = PathBuf::from(variable("CARGO_MANIFEST_DIR"));
     package.ancestors().nth(2).expect("the package is in host/").to_owned()
 }
 
+/// Has this script run again when `path` changes.
 pub fn rerun_if_changed(path: &Path) {
     println!("cargo::rerun-if-changed={}", path.display());
 }
 
+/// Writes a file in `OUT_DIR`.
 pub fn write_output(name: &str, text: &str) -> Result<(), String> {
     let path = Path::new(&variable("OUT_DIR")).join(name);
     std::fs::write(&path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))
 }
 
-pub fn require_wasm_target() -> Result<(), String> {
-    let arguments = ["--print", "target-libdir", "--target", WASM];
-    let output = Command::new(variable("RUSTC")).args(arguments).output();
-    let output = output.map_err(|error| format!("cannot run rustc: {error}"))?;
-    if Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir() {
-        return Ok(());
-    }
-    Err(format!(
-        "Stackglot's plugins need Rust's {WASM} target, which is not installed. Run:\n\n    \
-         rustup target add {WASM}\n\n\
-         Without rustup, install your Rust's package for that target (on conda-forge, \
-         rust-std-{WASM})."
-    ))
-}
-
 /// One `cargo build`, in the target folder of the build that is running.
 pub struct Build {
+    /// For adding packages.
     pub command: Command,
     /// Where its products will be.
     pub products: PathBuf,
 }
 
 impl Build {
+    /// Without a `target`, it builds for this machine.
     pub fn new(profile: &str, target: Option<&str>) -> Self {
         // OUT_DIR is TARGET_DIR/[TRIPLE/]PROFILE/build/PACKAGE/out.
         let out = PathBuf::from(variable("OUT_DIR"));
@@ -99,6 +90,7 @@ impl Build {
         Self { command, products: folder.join(profile) }
     }
 
+    /// Runs it. `what` names its products, for messages.
     pub fn run(&mut self, what: &str) -> Result<(), String> {
         rerun_if_changed(&workspace().join("Cargo.toml"));
         rerun_if_changed(&workspace().join("Cargo.lock"));
