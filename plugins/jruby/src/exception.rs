@@ -5,7 +5,11 @@ use crate::name_error;
 use stackglot_sdk::{GuestException, Value};
 
 /// Modules whose `to_s` gives the stored message. `did_you_mean` adds hints, which are left out.
-const PLAIN_MESSAGES: [&str; 3] = ["Exception", "NameError", "DidYouMean::Correctable"];
+const PLAIN_MESSAGES: [&str; 4] =
+    ["Exception", "NameError", "SignalException", "DidYouMean::Correctable"];
+
+/// It overrides `to_s` in Java alone, and stores a format in place of the message.
+const UNCAUGHT_THROW: &str = "UncaughtThrowError";
 
 const LAZY_MESSAGE: &str = "org.jruby.RubyNameError$RubyNameErrorMessage";
 
@@ -13,11 +17,11 @@ const LAZY_MESSAGE: &str = "org.jruby.RubyNameError$RubyNameErrorMessage";
 pub(crate) fn name(state: Value) -> Option<GuestException> {
     let mut exception = describe(state)?;
     for cause in state.get("causes").items() {
-        for java in cause.get("java").items() {
-            let class = java.get("class").text().unwrap_or_default();
-            exception = exception.cause(class, java.get("text").text());
+        let java = cause.get("java");
+        if let Some(class) = java.get("class").text() {
+            return Some(exception.cause(class, java.get("text").text()));
         }
-        // The chain ends at a Java exception, or at `nil`.
+        // The chain ends at `nil`.
         let Some(cause) = describe(cause) else { break };
         exception.causes.push((cause.class, cause.message));
     }
@@ -34,6 +38,7 @@ fn describe(error: Value) -> Option<GuestException> {
             break;
         }
         let methods = ancestor.get("methods");
+        has_own_message |= name.text == UNCAUGHT_THROW;
         has_own_message |= !PLAIN_MESSAGES.contains(&&*name.text)
             && (methods.is_cut() || defines(methods, "message") || defines(methods, "to_s"));
         names.push(name);
@@ -121,10 +126,10 @@ mod tests {
     }
 
     #[test]
-    fn causes_go_on_into_java() {
+    fn a_cause_can_be_a_java_exception() {
         let closed =
             State::record([("class", "java.io.IOException".into()), ("text", "closed".into())]);
-        let java = vec![("java", State::list([closed]))];
+        let java = vec![("java", closed)];
         let named =
             name([error(&[], None), error(&[("IOError", &[])], Some("lost")), java]).unwrap();
         let causes: Vec<_> = named.causes.iter().map(|(c, m)| (&**c, m.as_deref())).collect();

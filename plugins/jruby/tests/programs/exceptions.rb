@@ -23,6 +23,12 @@ module Shop
     end
   end
 
+  module Polite
+    def to_s
+      "Sorry: #{super}"
+    end
+  end
+
   class Worded < Error
     def message
       "Sorry: #{super}"
@@ -50,7 +56,11 @@ attempt('frozen') { 'a'.freeze << 'b' }
 attempt('not standard') { raise NotImplementedError, 'later' }
 attempt('extended') { raise IOError.new('tagged').extend(Shop::Retryable) }
 attempt('anonymous') { raise Class.new(Shop::Error), 'nameless' }
-attempt('computed') { raise Shop::Worded, 'closed' }
+attempt('signal') { raise Interrupt, 'stop' }
+
+attempt('computed by the class') { raise Shop::Worded, 'closed' }
+attempt('computed by a module') { raise IOError.new('closed').extend(Shop::Polite) }
+attempt('computed in Java') { throw :nowhere }
 
 attempt('nil receiver') { nil.pay }
 attempt('class receiver') { Shop::Error.pay }
