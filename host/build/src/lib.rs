@@ -110,6 +110,10 @@ pub fn rerun_if_sources_change(product: &Path) -> Result<(), String> {
     // The first word is the product. A space within a path is written `\ `.
     for source in rule.replace("\\ ", "\0").split_whitespace().skip(1) {
         let source = workspace().join(source.replace('\0', " "));
+        // What the nested build generated is newer than this script's start, and would run it again.
+        if product.parent().is_some_and(|products| source.starts_with(products)) {
+            continue;
+        }
         rerun_if_changed(&source);
         if source.ends_with("src/lib.rs") {
             rerun_if_changed(&source.with_file_name("../Cargo.toml"));
