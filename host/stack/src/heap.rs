@@ -1,1 +1,421 @@
-//! Carrying out read plans.
+//! Carries out read plans, over any way of reading the heap.
+
+use crate::Snapshot;
+use crate::plan::{Bound, Path, Plan, Read, Slice, Step};
+use crate::snapshot::Block;
+use std::ops::Range;
+
+/// The most elements in a list whose read has no `max`.
+pub const DEFAULT_ELEMENTS: u32 = 16_384;
+/// The most bytes or characters in a value whose read has no `max`.
+pub const DEFAULT_TEXT: u32 = 4096;
+/// Past this many bytes, a snapshot takes no more from the heap.
+pub const MAX_SNAPSHOT: usize = 1 << 20;
+/// The most fields and elements that one plan visits, which bounds the application's pause.
+pub const MAX_VISITS: u32 = 100_000;
+/// What one search of the thread locals counts as.
+const THREAD_LOCAL_VISITS: u32 = 4096;
+/// The most thread locals of one class that are read.
+pub const MAX_ROOTS: usize = 8;
+
+/// What a field or an element holds.
+pub enum Value<O> {
+    /// There is no such field or element.
+    Missing,
+    /// A null reference.
+    Null,
+    /// Any integer, character or boolean.
+    Int(i64),
+    /// A float or double.
+    Float(f64),
+    /// A reference.
+    Object(O),
+}
+
+impl<O> Value<O> {
+    /// The reference, if it is one.
+    pub fn into_object(self) -> Option<O> {
+        if let Self::Object(object) = self { Some(object) } else { None }
+    }
+}
+
+/// What an object is, as far as plans care.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// A `String`.
+    Text,
+    /// A `byte[]` of this length.
+    Bytes(u32),
+    /// Another array, of this length.
+    Array(u32),
+    /// Anything else.
+    Plain,
+}
+
+/// Reads one thread's view of the heap. No method runs application code.
+pub trait Heap {
+    /// A reference to an object.
+    type Object: Clone;
+
+    /// The thread's distinct `ThreadLocal` values of this class; `None` if there are more than
+    /// [`MAX_ROOTS`], or they cannot be searched.
+    fn thread_locals(&self, class: &str) -> Option<Vec<Self::Object>>;
+    /// An instance field.
+    fn field(&self, object: &Self::Object, name: &str) -> Value<Self::Object>;
+    /// An element of an array; missing if it is no array or too short.
+    fn element(&self, array: &Self::Object, index: u32) -> Value<Self::Object>;
+    /// What kind of object it is.
+    fn shape(&self, object: &Self::Object) -> Shape;
+    /// Whether both refer to one object.
+    fn same(&self, a: &Self::Object, b: &Self::Object) -> bool;
+    /// Appends the name of the object's class.
+    fn append_class_name(&self, object: &Self::Object, out: &mut Vec<u8>);
+    /// Appends at most `max` characters of a string as UTF-8, and says whether there were more.
+    fn append_text(&self, text: &Self::Object, max: u32, out: &mut Vec<u8>) -> bool;
+    /// Appends part of a `byte[]`.
+    fn append_bytes(&self, array: &Self::Object, range: Range<u32>, out: &mut Vec<u8>);
+}
+
+/// A way in which the heap was not what a plan expects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Surprise {
+    /// A chain led back to itself, and was cut there.
+    Cycle,
+    /// A value was of another type, and is missing.
+    WrongType,
+    /// The plan asked for more than the limits allow, and was cut.
+    TooMuch,
+}
+
+/// How much of each list to copy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// All that the plan names.
+    Whole,
+    /// The first element alone, which is enough to tell one site from another.
+    Top,
+}
+
+/// Copies what `plan` names. Reads that name no root begin at `start`.
+pub fn copy<H: Heap>(
+    heap: &H,
+    plan: &Plan,
+    start: Option<&H::Object>,
+    extent: Extent,
+) -> (Snapshot, Option<Surprise>) {
+    let mut reader = Reader::new(heap, extent);
+    let record = reader.out.open(Block::Record);
+    for (name, read) in plan {
+        reader.out.field_name(name);
+        match (&read.thread_local, start) {
+            (Some(class), _) => reader.thread_local(class, read),
+            (None, Some(start)) => reader.read(start, read),
+            (None, None) => reader.out.missing(),
+        }
+    }
+    reader.out.close(record, false);
+    (reader.out, reader.surprise)
+}
+
+/// The object at the end of `path`, if there is one.
+pub fn find<H: Heap>(heap: &H, start: &H::Object, path: &Path) -> Option<H::Object> {
+    Reader::new(heap, Extent::Whole).link(start, path)
+}
+
+/// Where a path ends.
+enum Found<O> {
+    Value(Value<O>),
+    ClassOf(O),
+}
+
+struct Reader<'a, H> {
+    heap: &'a H,
+    extent: Extent,
+    out: Snapshot,
+    visits: u32,
+    surprise: Option<Surprise>,
+}
+
+impl<'a, H: Heap> Reader<'a, H> {
+    fn new(heap: &'a H, extent: Extent) -> Self {
+        Self { heap, extent, out: Snapshot::default(), visits: 0, surprise: None }
+    }
+
+    fn exhausted(&mut self) -> bool {
+        let exhausted = self.visits >= MAX_VISITS || self.out.0.len() >= MAX_SNAPSHOT;
+        if exhausted {
+            self.surprise = Some(Surprise::TooMuch);
+        }
+        exhausted
+    }
+
+    fn wrong_type(&mut self) {
+        self.surprise = Some(Surprise::WrongType);
+        self.out.missing();
+    }
+
+    fn follow(&mut self, start: &H::Object, path: &Path) -> Found<H::Object> {
+        if path.is_empty() {
+            return Found::Value(Value::Object(start.clone()));
+        }
+        let mut met_primitive = false;
+        for route in path.alternatives() {
+            match self.follow_route(start, route) {
+                Some(Found::Value(Value::Missing)) => {}
+                Some(found) => return found,
+                None => met_primitive = true,
+            }
+        }
+        if met_primitive {
+            self.surprise = Some(Surprise::WrongType);
+        }
+        Found::Value(Value::Missing)
+    }
+
+    /// `None` if the route tries to go on from something that is not an object.
+    fn follow_route(&mut self, start: &H::Object, route: &[Step]) -> Option<Found<H::Object>> {
+        let mut reached = None;
+        for (index, step) in route.iter().enumerate() {
+            self.visits += 1;
+            let is_last = index + 1 == route.len();
+            let object = reached.as_ref().unwrap_or(start);
+            let value = match step {
+                Step::Field(name) => self.heap.field(object, name),
+                Step::Index(index) => self.heap.element(object, *index),
+                Step::ClassName => return is_last.then(|| Found::ClassOf(object.clone())),
+            };
+            match value {
+                Value::Object(next) if !is_last => reached = Some(next),
+                Value::Int(_) | Value::Float(_) if !is_last => return None,
+                value => return Some(Found::Value(value)),
+            }
+        }
+        None
+    }
+
+    fn link(&mut self, start: &H::Object, path: &Path) -> Option<H::Object> {
+        match self.follow(start, path) {
+            Found::Value(Value::Object(next)) => return Some(next),
+            Found::Value(Value::Null | Value::Missing) => {}
+            _ => self.surprise = Some(Surprise::WrongType),
+        }
+        None
+    }
+
+    fn thread_local(&mut self, class: &str, read: &Read) {
+        if self.exhausted() {
+            return self.out.missing();
+        }
+        self.visits += THREAD_LOCAL_VISITS;
+        match self.heap.thread_locals(class).as_deref() {
+            Some(roots) if read.all => {
+                let list = self.out.open(Block::List);
+                roots.iter().for_each(|root| self.read(root, read));
+                self.out.close(list, false);
+            }
+            Some([]) => self.out.null(),
+            Some([root]) => self.read(root, read),
+            _ => self.out.missing(),
+        }
+    }
+
+    fn read(&mut self, start: &H::Object, read: &Read) {
+        if self.exhausted() {
+            return self.out.missing();
+        }
+        if read.path.is_empty() {
+            return self.read_object(start, read);
+        }
+        let wants_object = read.chain.is_some() || read.slice.is_some() || !read.fields.is_empty();
+        match self.follow(start, &read.path) {
+            Found::Value(Value::Object(object)) => self.read_object(&object, read),
+            Found::Value(Value::Int(_) | Value::Float(_)) | Found::ClassOf(_) if wants_object => {
+                self.wrong_type();
+            }
+            Found::Value(value) => self.item(value, read),
+            Found::ClassOf(object) => self.class_name(&object, Block::Text),
+        }
+    }
+
+    fn read_object(&mut self, object: &H::Object, read: &Read) {
+        if let Some(next) = &read.chain {
+            return self.chain(object, next, read);
+        }
+        if let Some(slice) = &read.slice {
+            return self.slice(object, slice, read);
+        }
+        if !read.fields.is_empty() {
+            return self.record(object, &read.fields);
+        }
+        match self.heap.shape(object) {
+            Shape::Array(_) => self.slice(object, &Slice::default(), read),
+            shape => self.leaf(object, shape, read.max),
+        }
+    }
+
+    /// One element of a list, or a value that is no object.
+    fn item(&mut self, value: Value<H::Object>, read: &Read) {
+        match value {
+            Value::Missing => self.out.missing(),
+            Value::Null => self.out.null(),
+            Value::Int(_) | Value::Float(_) if !read.fields.is_empty() => self.wrong_type(),
+            Value::Int(number) => self.out.int(number),
+            Value::Float(number) => self.out.float(number),
+            Value::Object(object) => self.listed_object(&object, read),
+        }
+    }
+
+    fn listed_object(&mut self, object: &H::Object, read: &Read) {
+        if read.fields.is_empty() {
+            self.leaf(object, self.heap.shape(object), None);
+        } else {
+            self.record(object, &read.fields);
+        }
+    }
+
+    fn record(&mut self, object: &H::Object, fields: &Plan) {
+        let record = self.out.open(Block::Record);
+        for (name, read) in fields {
+            self.out.field_name(name);
+            self.read(object, read);
+        }
+        self.out.close(record, false);
+    }
+
+    fn leaf(&mut self, object: &H::Object, shape: Shape, max: Option<u32>) {
+        match shape {
+            Shape::Text => {
+                let text = self.out.open(Block::Text);
+                let cut = self.heap.append_text(object, text_limit(max), &mut self.out.0);
+                self.out.close(text, cut);
+            }
+            Shape::Bytes(length) => self.bytes(object, 0..length, max),
+            Shape::Array(_) | Shape::Plain => self.class_name(object, Block::Object),
+        }
+    }
+
+    fn class_name(&mut self, object: &H::Object, block: Block) {
+        let name = self.out.open(block);
+        self.heap.append_class_name(object, &mut self.out.0);
+        self.out.close(name, false);
+    }
+
+    fn bytes(&mut self, array: &H::Object, range: Range<u32>, max: Option<u32>) {
+        let end = range.end.min(range.start.saturating_add(text_limit(max)));
+        let bytes = self.out.open(Block::Bytes);
+        self.heap.append_bytes(array, range.start..end, &mut self.out.0);
+        self.out.close(bytes, end < range.end);
+    }
+
+    fn list_limit(&self, read: &Read) -> usize {
+        match self.extent {
+            Extent::Whole => read.max.unwrap_or(DEFAULT_ELEMENTS) as usize,
+            Extent::Top => 1,
+        }
+    }
+
+    fn slice(&mut self, object: &H::Object, slice: &Slice, read: &Read) {
+        let array = match self.follow(object, &slice.array) {
+            Found::Value(Value::Object(array)) => array,
+            Found::Value(Value::Null) => return self.out.null(),
+            Found::Value(Value::Missing) => return self.out.missing(),
+            _ => return self.wrong_type(),
+        };
+        let shape = self.heap.shape(&array);
+        let (Shape::Array(length) | Shape::Bytes(length)) = shape else {
+            return self.wrong_type();
+        };
+        let Some(mut range) = self.range(object, slice, length) else {
+            return self.out.missing();
+        };
+        if let Shape::Bytes(_) = shape {
+            return self.bytes(&array, range, read.max);
+        }
+        let list = self.out.open(Block::List);
+        for _ in 0..self.list_limit(read) {
+            if self.exhausted() {
+                break;
+            }
+            let Some(index) = (if slice.reverse { range.next_back() } else { range.next() }) else {
+                break;
+            };
+            self.visits += 1;
+            self.item(self.heap.element(&array, index), read);
+        }
+        self.out.close(list, !range.is_empty());
+    }
+
+    /// `None` if a bound cannot be read or lies outside the array.
+    fn range(&mut self, object: &H::Object, slice: &Slice, length: u32) -> Option<Range<u32>> {
+        let start = slice.start.as_ref().map_or(Some(0), |start| self.bound(object, start))?;
+        let end = match (&slice.length, &slice.last) {
+            (Some(count), _) => start.checked_add(self.bound(object, count)?)?,
+            (None, Some(last)) => self.bound(object, last)?.checked_add(1)?,
+            (None, None) => length.into(),
+        };
+        let range = u32::try_from(start).ok()?..u32::try_from(end).ok()?;
+        (range.start <= range.end && range.end <= length).then_some(range)
+    }
+
+    fn bound(&mut self, object: &H::Object, bound: &Bound) -> Option<i64> {
+        match bound {
+            Bound::Fixed(number) => return Some((*number).into()),
+            Bound::Field(path) => match self.follow(object, path) {
+                Found::Value(Value::Int(number)) => return Some(number),
+                Found::Value(Value::Missing | Value::Null) => {}
+                _ => self.surprise = Some(Surprise::WrongType),
+            },
+        }
+        None
+    }
+
+    /// Finds a loop by Brent's method, which holds two references however long the chain is.
+    fn chain(&mut self, first: &H::Object, next: &Path, read: &Read) {
+        let list = self.out.open(Block::List);
+        let mut starts = Vec::new();
+        let (mut landmark, mut landmark_index) = (first.clone(), 0);
+        let mut current = Some(first.clone());
+        while starts.len() < self.list_limit(read) && !self.exhausted() {
+            let Some(object) = current else { break };
+            starts.push(self.out.0.len());
+            self.listed_object(&object, read);
+            current = self.link(&object, next);
+            let Some(following) = &current else { break };
+            if self.heap.same(following, &landmark) {
+                let period = starts.len() - landmark_index;
+                let distinct = self.lead_in(first, next, period, landmark_index) + period;
+                if let Some(repeat) = starts.get(distinct) {
+                    self.out.0.truncate(*repeat);
+                }
+                self.surprise = Some(Surprise::Cycle);
+                break;
+            }
+            if starts.len().is_power_of_two() {
+                (landmark, landmark_index) = (following.clone(), starts.len());
+            }
+        }
+        self.out.close(list, current.is_some());
+    }
+
+    /// How many links come before a loop of `period` links; at most `most`.
+    fn lead_in(&mut self, first: &H::Object, next: &Path, period: usize, most: usize) -> usize {
+        let mut behind = Some(first.clone());
+        let mut ahead = (0..period).try_fold(first.clone(), |object, _| self.link(&object, next));
+        for count in 0..most {
+            match (&behind, &ahead) {
+                (Some(a), Some(b)) if !self.heap.same(a, b) => {
+                    (behind, ahead) = (self.link(a, next), self.link(b, next));
+                }
+                _ => return count,
+            }
+        }
+        most
+    }
+}
+
+fn text_limit(max: Option<u32>) -> u32 {
+    max.unwrap_or(DEFAULT_TEXT).min(MAX_SNAPSHOT as u32 / 4)
+}
+
+#[cfg(test)]
+mod tests;

@@ -9,8 +9,10 @@ mod method;
 pub mod plan;
 mod record;
 mod snapshot;
+mod walk;
 
 pub use frame::{Frame, Function};
 pub use method::{HostFrame, MAX_METHODS, Method, MethodId, Methods};
 pub use record::{Exception, Record, Thread, Trigger};
 pub use snapshot::Snapshot;
+pub use walk::{Progress, Stack};

@@ -117,6 +117,9 @@ pub struct Read {
     /// At the top of a plan: start at this thread's `ThreadLocal` value of this class.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thread_local: Option<String>,
+    /// With `thread_local`: list every such value. Without this, several are no answer.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub all: bool,
     /// Where to go first.
     #[serde(skip_serializing_if = "Path::is_empty")]
     pub path: Path,
@@ -204,6 +207,8 @@ fn validate_nested(plan: &Plan, nesting: usize, reads: &mut usize) -> Result<(),
             format!("nests more than {MAX_NESTING} deep")
         } else if nesting > 0 && read.thread_local.is_some() {
             "names a root inside `fields`".to_owned()
+        } else if read.all && read.thread_local.is_none() {
+            "has `all` without `thread_local`".to_owned()
         } else if read.chain.is_some() && read.slice.is_some() {
             "has both `chain` and `slice`".to_owned()
         } else if two_ends {

@@ -35,6 +35,17 @@ const HEADER: usize = 5;
 pub struct Snapshot(pub Vec<u8>);
 
 impl Snapshot {
+    /// One record with the fields of all of `records`.
+    pub fn merge<'a>(records: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut merged = Self::default();
+        let start = merged.open(Block::Record);
+        for record in records {
+            merged.0.extend(record.0.get(HEADER..).unwrap_or_default());
+        }
+        merged.close(start, false);
+        merged
+    }
+
     pub(crate) fn missing(&mut self) {
         self.0.push(0);
     }

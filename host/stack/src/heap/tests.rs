@@ -1,0 +1,190 @@
+use super::*;
+
+#[derive(Clone)]
+enum Slot {
+    Null,
+    Int(i64),
+    Ref(usize),
+}
+
+enum Object {
+    Plain(Vec<(&'static str, Slot)>),
+    Array(Vec<Slot>),
+    Bytes(&'static [u8]),
+    Text(&'static str),
+}
+
+/// Object 0 is the thread local.
+struct Toy(Vec<Object>);
+
+fn value(slot: Option<&Slot>) -> Value<usize> {
+    match slot {
+        None => Value::Missing,
+        Some(Slot::Null) => Value::Null,
+        Some(Slot::Int(number)) => Value::Int(*number),
+        Some(Slot::Ref(object)) => Value::Object(*object),
+    }
+}
+
+impl Heap for Toy {
+    type Object = usize;
+
+    fn thread_locals(&self, _: &str) -> Option<Vec<usize>> {
+        Some(vec![0])
+    }
+
+    fn field(&self, object: &usize, name: &str) -> Value<usize> {
+        let Object::Plain(fields) = &self.0[*object] else { return Value::Missing };
+        value(fields.iter().find(|(field, _)| *field == name).map(|(_, slot)| slot))
+    }
+
+    fn element(&self, array: &usize, index: u32) -> Value<usize> {
+        let Object::Array(slots) = &self.0[*array] else { return Value::Missing };
+        value(slots.get(index as usize))
+    }
+
+    fn shape(&self, object: &usize) -> Shape {
+        match &self.0[*object] {
+            Object::Plain(_) => Shape::Plain,
+            Object::Array(slots) => Shape::Array(slots.len() as u32),
+            Object::Bytes(bytes) => Shape::Bytes(bytes.len() as u32),
+            Object::Text(_) => Shape::Text,
+        }
+    }
+
+    fn same(&self, a: &usize, b: &usize) -> bool {
+        a == b
+    }
+
+    fn append_class_name(&self, _: &usize, out: &mut Vec<u8>) {
+        out.extend(b"Toy");
+    }
+
+    fn append_text(&self, text: &usize, max: u32, out: &mut Vec<u8>) -> bool {
+        let Object::Text(text) = &self.0[*text] else { panic!("not text") };
+        out.extend(text.bytes().take(max as usize));
+        text.len() > max as usize
+    }
+
+    fn append_bytes(&self, array: &usize, range: Range<u32>, out: &mut Vec<u8>) {
+        let Object::Bytes(bytes) = &self.0[*array] else { panic!("not bytes") };
+        out.extend(&bytes[range.start as usize..range.end as usize]);
+    }
+}
+
+/// Decodes by the table in `snapshot.rs`, into a short notation in which `~` marks a cut.
+fn show(bytes: &mut &[u8]) -> String {
+    let mut take = |count: usize| bytes.split_off(..count).unwrap();
+    let tag = take(1)[0];
+    match tag {
+        0 => return "missing".into(),
+        1 => return "null".into(),
+        2 => return i64::from_le_bytes(take(8).try_into().unwrap()).to_string(),
+        _ => {}
+    }
+    let size = u32::from_le_bytes(take(4).try_into().unwrap());
+    let mut body = take(size as usize);
+    let mut parts = Vec::new();
+    while matches!(tag & 0x7f, 7 | 8) && !body.is_empty() {
+        if tag == 8 {
+            body = &body[1 + body[0] as usize..];
+        }
+        parts.push(show(&mut body));
+    }
+    let text = match tag & 0x7f {
+        7 => format!("[{}]", parts.join(" ")),
+        8 => parts.join(","),
+        _ => String::from_utf8_lossy(body).into_owned(),
+    };
+    if tag & 0x80 == 0 { text } else { text + "~" }
+}
+
+fn run(heap: &Toy, read: &str, extent: Extent) -> (String, Option<Surprise>) {
+    let plan: Plan = toml::from_str(&format!("[it]\nthread_local = 'Toy'\n{read}")).unwrap();
+    let (snapshot, surprise) = copy(heap, &plan, None, extent);
+    (show(&mut snapshot.0.as_slice()), surprise)
+}
+
+fn sample() -> Toy {
+    use Slot::{Int, Null, Ref};
+    Toy(vec![
+        Object::Plain(vec![
+            ("items", Ref(1)),
+            ("top", Int(1)),
+            ("bottom", Int(-1)),
+            ("name", Ref(2)),
+            ("code", Ref(3)),
+            ("none", Null),
+        ]),
+        Object::Array(vec![Int(10), Ref(2), Ref(0)]),
+        Object::Text("hello"),
+        Object::Bytes(b"abcdef"),
+    ])
+}
+
+#[test]
+fn paths_and_slices_copy_what_they_name() {
+    for (read, expected) in [
+        ("path = 'name'", "hello"),
+        ("path = 'name'\nmax = 2", "he~"),
+        ("path = 'label|name'", "hello"),
+        ("path = 'none.x|name'", "null"),
+        ("all = true\npath = 'name'", "[hello]"),
+        ("path = 'label'", "missing"),
+        ("path = 'items.2.@class'", "Toy"),
+        ("path = 'items'", "[10 hello Toy]"),
+        ("slice = { array = 'items', last = 'top', reverse = true }", "[hello 10]"),
+        ("slice = { array = 'items', last = 'bottom' }", "[]"),
+        ("slice = { array = 'items', length = 4 }", "missing"),
+        ("slice = { array = 'items' }\nmax = 1", "[10]~"),
+        ("slice = { array = 'code', start = 'top', length = 2 }", "bc"),
+        ("fields = { a = 'top', b = { path = 'items.1' } }", "1,hello"),
+    ] {
+        assert_eq!(run(&sample(), read, Extent::Whole), (expected.into(), None), "{read}");
+    }
+}
+
+#[test]
+fn the_top_extent_takes_one_element() {
+    assert_eq!(run(&sample(), "path = 'items'", Extent::Top).0, "[10]~");
+}
+
+#[test]
+fn a_value_of_another_type_is_missing_and_reported() {
+    for read in [
+        "path = 'top.x'",
+        "path = 'top'\nchain = 'x'",
+        "slice = { array = 'name' }",
+        "slice = { array = 'items', last = 'name' }",
+    ] {
+        let expected = ("missing".into(), Some(Surprise::WrongType));
+        assert_eq!(run(&sample(), read, Extent::Whole), expected, "{read}");
+    }
+}
+
+#[test]
+fn a_chain_lists_each_link_once_whatever_the_shape_of_its_loop() {
+    for length in 1..20 {
+        for back_to in (0..length).map(Some).chain([None]) {
+            let link = |index: usize| {
+                let next = if index + 1 < length { Some(index + 1) } else { back_to };
+                let next = next.map_or(Slot::Null, Slot::Ref);
+                Object::Plain(vec![("n", Slot::Int(index as i64)), ("next", next)])
+            };
+            let heap = Toy((0..length).map(link).collect());
+            let numbers: Vec<_> = (0..length).map(|n| n.to_string()).collect();
+            let expected = format!("[{}]{}", numbers.join(" "), back_to.map_or("", |_| "~"));
+            let found = run(&heap, "chain = 'next'\nfields = { n = 'n' }", Extent::Whole);
+            assert_eq!(found, (expected, back_to.map(|_| Surprise::Cycle)));
+        }
+    }
+}
+
+#[test]
+fn nested_lists_stop_at_the_limits() {
+    let heap = Toy(vec![Object::Array(vec![Slot::Ref(0); 10_000])]);
+    let (text, surprise) =
+        run(&heap, "slice = {}\nfields.a = { slice = {}, fields.b.slice = {} }", Extent::Whole);
+    assert_eq!(surprise, Some(Surprise::TooMuch));
+    assert!(text.ends_with('~') && text.len() < MAX_SNAPSHOT);
+}
