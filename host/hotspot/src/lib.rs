@@ -1,1 +1,26 @@
-//! JVMTI, JNI and the native stack walker, behind safe types.
+//! JVMTI, JNI and the native stack walker, behind safe types. It knows no policy and no plugin.
+//!
+//! Two rules hold throughout. No lock is held across a call into the JVM, since a debugger can
+//! suspend a thread there. No application code is ever run.
+#![allow(unsafe_code, reason = "this is the crate that talks to the JVM")]
+
+mod class_file;
+mod events;
+mod heap;
+mod hook;
+mod jni;
+mod jvm;
+mod jvmti;
+mod methods;
+mod object_map;
+mod throwable;
+mod walker;
+
+pub use events::Listener;
+pub use heap::{HeapObject, JniHeap, WeakObject};
+pub use hook::{Point, PointId};
+pub use jni::{Env, Object};
+pub use jvm::{Error, Jvm};
+pub use object_map::ObjectMap;
+pub use throwable::NewThrowable;
+pub use walker::{Cursor, FrameKinds, WalkCounts, Walker};

@@ -1,0 +1,295 @@
+//! Reads the heap through JNI. Each read is checked against the object's real class first, so no
+//! plan can make it treat memory as the wrong type.
+
+use crate::jni::{Env, FieldId, Local, Object, Weak, jni};
+use crate::{Jvm, ObjectMap};
+use foldhash::HashMap;
+use stackglot_stack::heap::{Heap, MAX_ROOTS, Shape, Value};
+use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// More local references than the deepest plan holds at once.
+const LOCAL_REFERENCES: usize = 128;
+/// A larger `ThreadLocal` table is not searched.
+const MAX_THREAD_LOCALS: u32 = 4096;
+
+/// The layouts of the classes that have been read.
+pub(crate) type Classes = ObjectMap<Arc<Class>>;
+
+pub(crate) struct Class {
+    this: Weak,
+    /// Its own name first, then its superclasses'.
+    lineage: Vec<String>,
+    fields: HashMap<String, Field>,
+}
+
+#[derive(Clone, Copy)]
+struct Field {
+    id: FieldId,
+    /// The first letter of its descriptor.
+    kind: u8,
+    is_text: bool,
+}
+
+/// The heap, as the current thread sees it.
+pub struct JniHeap<'a> {
+    jvm: &'static Jvm,
+    env: Env<'a>,
+    thread: Option<Object<'a>>,
+    /// Lists hold objects of one class, so the last class is tried first.
+    last_class: RefCell<Option<Arc<Class>>>,
+}
+
+/// An object that a [`JniHeap`] has reached.
+#[derive(Clone)]
+pub struct HeapObject<'a>(Rc<Reached<'a>>);
+
+struct Reached<'a> {
+    local: Local<'a>,
+    /// Known from the field's declaration, which saves looking up the class.
+    is_text: bool,
+    class: OnceCell<Option<Arc<Class>>>,
+    length: OnceCell<u32>,
+}
+
+/// An object that an agent thread can read later, unless it has been collected by then.
+pub struct WeakObject {
+    pub(crate) jvm: &'static Jvm,
+    pub(crate) weak: Weak,
+}
+
+impl WeakObject {
+    /// Calls `read` with the object, if it is still there.
+    pub fn read<T>(&self, read: impl for<'a> FnOnce(&JniHeap<'a>, &HeapObject<'a>) -> T) -> Option<T> {
+        let attached = self.jvm.attached(|env| {
+            let object = HeapObject::new(self.weak.upgrade(env)?, false);
+            Some(read(&JniHeap::new(self.jvm, env, None), &object))
+        });
+        attached.ok()?
+    }
+}
+
+impl<'a> HeapObject<'a> {
+    fn new(local: Local<'a>, is_text: bool) -> Self {
+        Self(Rc::new(Reached { local, is_text, class: OnceCell::new(), length: OnceCell::new() }))
+    }
+
+    fn get(&self) -> Object<'_> {
+        self.0.local.get()
+    }
+}
+
+impl Class {
+    fn read(jvm: &Jvm, env: Env<'_>, class: Object<'_>) -> Option<Self> {
+        let (mut lineage, mut fields) = (Vec::new(), HashMap::default());
+        jvm.for_lineage(env, class, |class, name| {
+            lineage.push(name);
+            for field in jvm.jvmti.instance_fields(class)? {
+                let kind = field.descriptor.bytes().next().unwrap_or_default();
+                let is_text = field.descriptor == "Ljava/lang/String;";
+                fields.entry(field.name).or_insert(Field { id: field.id, kind, is_text });
+            }
+            Ok(())
+        })
+        .ok()?;
+        Some(Self { this: Weak::new(env, class)?, lineage, fields })
+    }
+
+    fn name(&self) -> &str {
+        &self.lineage[0]
+    }
+
+    fn extends(&self, class: &str) -> bool {
+        self.lineage.iter().any(|name| name == class)
+    }
+
+    /// For an array, the first letter of its elements' descriptor.
+    fn element_kind(&self) -> Option<u8> {
+        self.name().strip_prefix('[')?.bytes().next()
+    }
+}
+
+impl<'a> JniHeap<'a> {
+    pub(crate) fn new(jvm: &'static Jvm, env: Env<'a>, thread: Option<Object<'a>>) -> Self {
+        env.expect_locals(LOCAL_REFERENCES);
+        Self { jvm, env, thread, last_class: RefCell::new(None) }
+    }
+
+    pub(crate) fn object(&self, object: Object<'_>) -> Option<HeapObject<'a>> {
+        Some(HeapObject::new(self.env.local(object)?, false))
+    }
+
+    /// What `map` remembers of this very object; `make` supplies it the first time.
+    pub fn remembered<V: Clone>(
+        &self,
+        map: &ObjectMap<V>,
+        object: &HeapObject<'a>,
+        make: impl FnOnce() -> V,
+    ) -> Option<V> {
+        let hash = self.jvm.jvmti.identity_hash(object.get())?;
+        map.with(self.env, object.get(), hash, || Some(make()), V::clone)
+    }
+
+    fn class<'o>(&self, object: &'o HeapObject<'a>) -> Option<&'o Class> {
+        let find = || {
+            let class = self.env.class_of(object.get())?;
+            let mut last = self.last_class.borrow_mut();
+            if !last.as_ref().is_some_and(|last| last.this.refers_to(self.env, class.get())) {
+                let hash = self.jvm.jvmti.identity_hash(class.get())?;
+                let read = || Class::read(self.jvm, self.env, class.get()).map(Arc::new);
+                *last = self.jvm.classes.with(self.env, class.get(), hash, read, Arc::clone);
+            }
+            last.clone()
+        };
+        object.0.class.get_or_init(find).as_deref()
+    }
+
+    /// The element kind and the length.
+    fn array(&self, object: &HeapObject<'a>) -> Option<(u8, u32)> {
+        let kind = self.class(object)?.element_kind()?;
+        // SAFETY: its class is an array class.
+        let length = || unsafe { jni!(self.env, GetArrayLength, object.get().raw()) } as u32;
+        Some((kind, *object.0.length.get_or_init(length)))
+    }
+
+    fn reference(local: Option<Local<'a>>, is_text: bool) -> Value<HeapObject<'a>> {
+        local.map_or(Value::Null, |local| Value::Object(HeapObject::new(local, is_text)))
+    }
+
+    fn object_field(&self, object: &HeapObject<'a>, name: &str) -> Option<HeapObject<'a>> {
+        self.field(object, name).into_object()
+    }
+
+    /// Runtimes keep their state in a thread local directly, behind a reference, or in an array's
+    /// first slot.
+    fn thread_local_value(&self, entry: &HeapObject<'a>, wanted: &str) -> Option<HeapObject<'a>> {
+        let mut value = self.object_field(entry, "value")?;
+        let class = self.class(&value)?;
+        if class.extends(wanted) {
+            return Some(value);
+        }
+        value = if class.extends("java.lang.ref.Reference") {
+            self.object_field(&value, "referent")?
+        } else {
+            self.element(&value, 0).into_object()?
+        };
+        self.class(&value)?.extends(wanted).then_some(value)
+    }
+}
+
+impl<'a> Heap for JniHeap<'a> {
+    type Object = HeapObject<'a>;
+
+    fn thread_locals(&self, class: &str) -> Option<Vec<Self::Object>> {
+        let mut found = Vec::new();
+        let map = self.object_field(&self.object(self.thread?)?, "threadLocals");
+        let Some(table) = map.and_then(|map| self.object_field(&map, "table")) else {
+            return Some(found);
+        };
+        let (_, length) = self.array(&table).filter(|(_, length)| *length <= MAX_THREAD_LOCALS)?;
+        let entries = (0..length).filter_map(|index| self.element(&table, index).into_object());
+        for value in entries.filter_map(|entry| self.thread_local_value(&entry, class)) {
+            if !found.iter().any(|earlier| self.same(earlier, &value)) {
+                found.push(value);
+            }
+            if found.len() > MAX_ROOTS {
+                return None;
+            }
+        }
+        Some(found)
+    }
+
+    fn field(&self, object: &Self::Object, name: &str) -> Value<Self::Object> {
+        let Some(field) = self.class(object).and_then(|class| class.fields.get(name)) else {
+            return Value::Missing;
+        };
+        let (env, raw, id) = (self.env, object.get().raw(), field.id.raw());
+        // SAFETY: the field belongs to the object's class, and each call matches its declared type.
+        unsafe {
+            match field.kind {
+                b'Z' => Value::Int(jni!(env, GetBooleanField, raw, id).into()),
+                b'B' => Value::Int(jni!(env, GetByteField, raw, id).into()),
+                b'C' => Value::Int(jni!(env, GetCharField, raw, id).into()),
+                b'S' => Value::Int(jni!(env, GetShortField, raw, id).into()),
+                b'I' => Value::Int(jni!(env, GetIntField, raw, id).into()),
+                b'J' => Value::Int(jni!(env, GetLongField, raw, id)),
+                b'F' => Value::Float(jni!(env, GetFloatField, raw, id).into()),
+                b'D' => Value::Float(jni!(env, GetDoubleField, raw, id)),
+                b'L' | b'[' => Self::reference(env.object_field(object.get(), field.id), field.is_text),
+                _ => Value::Missing,
+            }
+        }
+    }
+
+    fn element(&self, array: &Self::Object, index: u32) -> Value<Self::Object> {
+        let Some((kind, _)) = self.array(array).filter(|(_, length)| index < *length) else {
+            return Value::Missing;
+        };
+        let (env, raw, index) = (self.env, array.get().raw(), index as i32);
+        macro_rules! one {
+            ($function:ident, $type:ty) => {{
+                let mut element = <$type>::default();
+                jni!(env, $function, raw, index, 1, &mut element);
+                element.into()
+            }};
+        }
+        // SAFETY: the index is within the array, and each call matches its element type.
+        let value = unsafe {
+            match kind {
+                b'Z' => Value::Int(one!(GetBooleanArrayRegion, u8)),
+                b'B' => Value::Int(one!(GetByteArrayRegion, i8)),
+                b'C' => Value::Int(one!(GetCharArrayRegion, u16)),
+                b'S' => Value::Int(one!(GetShortArrayRegion, i16)),
+                b'I' => Value::Int(one!(GetIntArrayRegion, i32)),
+                b'J' => Value::Int(one!(GetLongArrayRegion, i64)),
+                b'F' => Value::Float(one!(GetFloatArrayRegion, f32)),
+                b'D' => Value::Float(one!(GetDoubleArrayRegion, f64)),
+                _ => Self::reference(env.own(jni!(env, GetObjectArrayElement, raw, index)), false),
+            }
+        };
+        env.check("read an array").map_or(Value::Missing, |()| value)
+    }
+
+    fn shape(&self, object: &Self::Object) -> Shape {
+        if object.0.is_text || self.class(object).is_some_and(|c| c.name() == "java.lang.String") {
+            return Shape::Text;
+        }
+        match self.array(object) {
+            Some((b'B', length)) => Shape::Bytes(length),
+            Some((_, length)) => Shape::Array(length),
+            None => Shape::Plain,
+        }
+    }
+
+    fn same(&self, a: &Self::Object, b: &Self::Object) -> bool {
+        self.env.same(a.get(), b.get())
+    }
+
+    fn append_class_name(&self, object: &Self::Object, out: &mut Vec<u8>) {
+        out.extend(self.class(object).map_or("", Class::name).as_bytes());
+    }
+
+    fn append_text(&self, text: &Self::Object, max: u32, out: &mut Vec<u8>) -> bool {
+        if self.shape(text) != Shape::Text {
+            return false;
+        }
+        // SAFETY: it is a string.
+        let (text, cut) = unsafe { self.env.text(text.get(), max) };
+        out.extend(text.as_bytes());
+        cut
+    }
+
+    fn append_bytes(&self, array: &Self::Object, range: Range<u32>, out: &mut Vec<u8>) {
+        if !matches!(self.shape(array), Shape::Bytes(length) if range.end <= length) {
+            return;
+        }
+        let at = out.len();
+        out.resize(at + range.len(), 0);
+        let (start, count, to) = (range.start as i32, range.len() as i32, out[at..].as_mut_ptr());
+        // SAFETY: it is a `byte[]`, and `to` has room for the region, which JNI checks.
+        unsafe { jni!(self.env, GetByteArrayRegion, array.get().raw(), start, count, to.cast()) };
+        self.env.check("read an array").ok();
+    }
+}

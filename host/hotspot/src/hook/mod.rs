@@ -1,0 +1,177 @@
+//! Hooks in the bytecode of `Throwable` and of guest runtimes' exception classes.
+//!
+//! JVMTI's exception event is not used: merely holding its capability slows every throw.
+
+mod class;
+mod rewrite;
+
+pub(crate) use class::empty_class;
+
+use crate::jni::{BootClass, Env, jni};
+use crate::{Error, Jvm};
+use jvmti_bindings::sys::jni::jvalue;
+use jvmti_bindings::sys::jvmti::JVMTI_EVENT_CLASS_FILE_LOAD_HOOK;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// The most hooks that are ever placed in one JVM.
+const MAX_POINTS: usize = 256;
+const THROWABLE: &str = "java.lang.Throwable";
+
+/// A method at whose return a throwable is complete.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Point {
+    /// The class that declares it, as `Class.getName` spells it.
+    pub class: String,
+    /// Its name. All overloads are hooked, but not constructors that delegate to another.
+    pub method: String,
+}
+
+/// Tells hooks apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PointId(pub(crate) u16);
+
+impl PointId {
+    /// The end of `Throwable`'s own constructors.
+    pub const THROWABLE: Self = Self(0);
+}
+
+/// Hooks are never taken out again: the hook class is told to return at once instead.
+#[derive(Default)]
+pub(crate) struct Hooks {
+    class: OnceLock<Result<BootClass, Error>>,
+    points: boxcar::Vec<Placement>,
+    watching: AtomicBool,
+}
+
+struct Placement {
+    point: Point,
+    /// Some class of that name could not be hooked.
+    failed: AtomicBool,
+    /// Every loaded class of that name has been seen.
+    up_to_date: AtomicBool,
+}
+
+impl Hooks {
+    pub(crate) fn is_watching(&self) -> bool {
+        self.watching.load(Ordering::Acquire)
+    }
+
+    fn add(&self, point: &Point) {
+        if self.points.count() < MAX_POINTS && self.points.iter().all(|(_, p)| p.point != *point) {
+            let (failed, up_to_date) = Default::default();
+            self.points.push(Placement { point: point.clone(), failed, up_to_date });
+        }
+    }
+
+    /// The class with its hooks, if it has any. This runs again whenever another agent
+    /// retransforms the class, since the JVM then starts from the original.
+    pub(crate) fn rewrite(&self, jvm: &Jvm, class: &str, bytes: &[u8]) -> Option<Vec<u8>> {
+        let mut rewritten: Option<Vec<u8>> = None;
+        for (index, placement) in self.points.iter().filter(|(_, p)| p.point.class == class) {
+            let current = rewritten.as_deref().unwrap_or(bytes);
+            match rewrite::add_hook(current, &placement.point.method, PointId(index as u16)) {
+                Ok(bytes) => rewritten = Some(bytes),
+                Err(reason) => placement.fail(jvm, &Error::Rewrite(class.to_owned(), reason)),
+            }
+        }
+        rewritten
+    }
+}
+
+impl Placement {
+    fn fail(&self, jvm: &Jvm, error: &Error) {
+        if !self.failed.swap(true, Ordering::AcqRel) {
+            let consequence = match self.point.class.as_str() {
+                THROWABLE => "no exception will be captured",
+                _ => "its exceptions keep their JVM names",
+            };
+            jvm.listener.warn(format!("{error}; {consequence}"));
+        }
+    }
+}
+
+impl Jvm {
+    /// Starts to follow class loading and redefinition, which the walker relies on.
+    pub fn watch_classes(&'static self, env: Env<'_>) -> Result<(), Error> {
+        self.prepare(env)?;
+        if !self.hooks.is_watching() {
+            self.jvmti.set_event(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, true)?;
+            self.next_epoch();
+            self.hooks.watching.store(true, Ordering::Release);
+        }
+        Ok(())
+    }
+
+    /// Hooks `Throwable` and each of `points`, in classes loaded now or later, and tells the
+    /// listener of every class that is already loaded.
+    pub fn hook_exceptions(&'static self, env: Env<'_>, points: &[Point]) -> Result<(), Error> {
+        let hook_class = self.hooks.class.get_or_init(|| define_hook_class(env)).clone()?;
+        self.hooks.add(&Point { class: THROWABLE.to_owned(), method: "<init>".to_owned() });
+        points.iter().for_each(|point| self.hooks.add(point));
+        self.watch_classes(env)?;
+
+        let all = self.hooks.points.iter().map(|(_, placement)| placement);
+        let stale: Vec<_> = all.filter(|p| !p.up_to_date.swap(true, Ordering::AcqRel)).collect();
+        for class in self.jvmti.loaded_classes(env)? {
+            let name = self.jvmti.class_name(class.get())?;
+            self.listener.class_loading(&name);
+            if let Some(placement) = stale.iter().find(|placement| placement.point.class == name)
+                && let Err(error) = self.jvmti.retransform(class.get())
+            {
+                placement.fail(self, &Error::Rewrite(name, error.to_string()));
+            }
+        }
+        set_armed(env, hook_class, true)
+    }
+
+    /// Makes every hook return at once, and stops watching classes.
+    pub fn unhook_exceptions(&self, env: Env<'_>) -> Result<(), Error> {
+        let Some(Ok(hook_class)) = self.hooks.class.get() else { return Ok(()) };
+        set_armed(env, *hook_class, false)?;
+        self.hooks.watching.store(false, Ordering::Release);
+        for (_, placement) in &self.hooks.points {
+            placement.up_to_date.store(false, Ordering::Release);
+        }
+        self.jvmti.set_event(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, false)
+    }
+
+    /// The id of a point, if every class of its name has the hook.
+    pub fn placed(&self, class: &str, method: &str) -> Option<PointId> {
+        let mut points = self.hooks.points.iter();
+        let (index, placement) =
+            points.find(|(_, p)| p.point.class == class && p.point.method == method)?;
+        (!placement.failed.load(Ordering::Acquire)).then_some(PointId(index as u16))
+    }
+}
+
+fn define_hook_class(env: Env<'_>) -> Result<BootClass, Error> {
+    const WHAT: &str = "define the hook class (is another copy of the agent loaded?)";
+    let bytes = class::hook_class().map_err(|_| Error::Jni(WHAT))?;
+    let (start, size) = (bytes.as_ptr().cast(), bytes.len() as i32);
+    // SAFETY: the call reads `size` bytes, and the result is a new local reference.
+    let class = unsafe { env.own(jni!(env, DefineClass, std::ptr::null(), null_mut(), start, size)) };
+    env.check(WHAT)?;
+    let class = env.keep(class.ok_or(Error::Jni(WHAT))?.get())?;
+
+    // Linking a native method runs Java code. Do it now, not inside some exception's constructor.
+    let (raw, name, descriptor) = (class.get().raw(), class::CAPTURE, class::CAPTURE_DESCRIPTOR);
+    // SAFETY: the class is live, and both names are C strings.
+    let capture = unsafe { jni!(env, GetStaticMethodID, raw, name.as_ptr(), descriptor.as_ptr()) };
+    env.check(WHAT)?;
+    let nothing = [jvalue { j: 0 }; 5];
+    // SAFETY: the method takes five arguments, and ignores a call in which they are null and zero.
+    unsafe { jni!(env, CallStaticVoidMethodA, raw, capture, nothing.as_ptr()) };
+    env.check("link the hook class").map(|()| class)
+}
+
+fn set_armed(env: Env<'_>, class: BootClass, armed: bool) -> Result<(), Error> {
+    let class = class.get().raw();
+    // SAFETY: the class is live, and both names are C strings.
+    let field = unsafe { jni!(env, GetStaticFieldID, class, class::ARMED.as_ptr(), c"Z".as_ptr()) };
+    env.check("switch the hook")?;
+    // SAFETY: it is a static boolean field of this class.
+    unsafe { jni!(env, SetStaticBooleanField, class, field, armed.into()) };
+    Ok(())
+}

@@ -1,0 +1,242 @@
+//! The few JNI calls that the agent makes.
+
+use crate::Error;
+use jvmti_bindings::sys::jni::{JNIEnv, jfieldID, jobject};
+use parking_lot::Mutex;
+use std::ffi::{CStr, c_void};
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+
+/// Calls a function of the JNI table. The caller supplies the `unsafe` block.
+macro_rules! jni {
+    ($env:expr, $function:ident $(, $argument:expr)*) => {{
+        let env = $env.raw();
+        ((**env).$function)(env $(, $argument)*)
+    }};
+}
+pub(crate) use jni;
+
+/// The current thread's JNI environment, for as long as its local references last.
+#[derive(Clone, Copy)]
+pub struct Env<'a>(*mut JNIEnv, PhantomData<&'a ()>);
+
+/// A borrowed reference to an object, never null.
+#[derive(Clone, Copy)]
+pub struct Object<'a>(NonNull<c_void>, PhantomData<&'a ()>);
+
+/// A local reference that is deleted when dropped, so that long reads hold few of them.
+pub(crate) struct Local<'a>(Env<'a>, NonNull<c_void>);
+
+/// A reference to a class that is never unloaded. It is never deleted.
+#[derive(Clone, Copy)]
+pub(crate) struct BootClass(usize);
+
+/// A reference that does not keep its object alive.
+pub(crate) struct Weak(usize);
+
+/// An instance field. It is valid while its class is loaded.
+#[derive(Clone, Copy)]
+pub(crate) struct FieldId(pub(crate) usize);
+
+/// Weak references dropped on threads that have no JNI environment to delete them with.
+static DROPPED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+
+impl<'a> Env<'a> {
+    /// # Safety
+    /// `raw` is the current thread's environment, and the thread stays in this native frame for `'a`.
+    pub unsafe fn from_raw(raw: *mut JNIEnv) -> Self {
+        Self(raw, PhantomData)
+    }
+
+    #[inline]
+    pub(crate) fn raw(self) -> *mut JNIEnv {
+        self.0
+    }
+
+    /// # Safety
+    /// `raw` is null, or a local reference of this frame that nothing else deletes.
+    #[inline]
+    pub(crate) unsafe fn own(self, raw: jobject) -> Option<Local<'a>> {
+        NonNull::new(raw).map(|raw| Local(self, raw))
+    }
+
+    /// Turns a pending exception into an error, so that it never reaches the application.
+    pub(crate) fn check(self, what: &'static str) -> Result<(), Error> {
+        // SAFETY: both calls are allowed with an exception pending.
+        unsafe {
+            if jni!(self, ExceptionCheck) == 0 {
+                return Ok(());
+            }
+            jni!(self, ExceptionClear);
+        }
+        Err(Error::Jni(what))
+    }
+
+    pub(crate) fn boot_class(self, name: &'static CStr) -> Result<BootClass, Error> {
+        // SAFETY: the name is a C string, and the result is a new local reference.
+        let class = unsafe { self.own(jni!(self, FindClass, name.as_ptr())) };
+        self.check("find a class of the JDK")?;
+        self.keep(class.ok_or(Error::Jni("find a class of the JDK"))?.get())
+    }
+
+    pub(crate) fn keep(self, class: Object<'_>) -> Result<BootClass, Error> {
+        // SAFETY: `class` is a live reference.
+        let global = unsafe { jni!(self, NewGlobalRef, class.raw()) };
+        if global.is_null() { Err(Error::Jni("keep a class")) } else { Ok(BootClass(global as usize)) }
+    }
+
+    pub(crate) fn field_id(self, class: BootClass, name: &CStr, of: &CStr) -> Result<FieldId, Error> {
+        // SAFETY: the class is live and both names are C strings.
+        let id = unsafe { jni!(self, GetFieldID, class.get().raw(), name.as_ptr(), of.as_ptr()) };
+        self.check("find a field of the JDK")?;
+        Ok(FieldId(id as usize))
+    }
+
+    #[inline]
+    pub(crate) fn class_of(self, object: Object<'_>) -> Option<Local<'a>> {
+        // SAFETY: `object` is live, and the result is a new local reference.
+        unsafe { self.own(jni!(self, GetObjectClass, object.raw())) }
+    }
+
+    /// # Safety
+    /// `class` is a `java.lang.Class`.
+    pub(crate) unsafe fn superclass(self, class: Object<'_>) -> Option<Local<'a>> {
+        // SAFETY: by the contract; the result is a new local reference.
+        unsafe { self.own(jni!(self, GetSuperclass, class.raw())) }
+    }
+
+    #[inline]
+    pub(crate) fn same(self, a: Object<'_>, b: Object<'_>) -> bool {
+        // SAFETY: both are live references.
+        unsafe { jni!(self, IsSameObject, a.raw(), b.raw()) != 0 }
+    }
+
+    #[inline]
+    pub(crate) fn is_instance(self, object: Object<'_>, class: BootClass) -> bool {
+        // SAFETY: both are live references, and the second is a class.
+        unsafe { jni!(self, IsInstanceOf, object.raw(), class.get().raw()) != 0 }
+    }
+
+    pub(crate) fn local(self, object: Object<'_>) -> Option<Local<'a>> {
+        // SAFETY: `object` is live, and the result is a new local reference.
+        unsafe { self.own(jni!(self, NewLocalRef, object.raw())) }
+    }
+
+    /// Says that many local references are about to be live, which `-Xcheck:jni` wants to know.
+    pub(crate) fn expect_locals(self, count: usize) {
+        // SAFETY: a count that the JVM refuses only makes it return an error.
+        unsafe { jni!(self, EnsureLocalCapacity, count.min(1 << 16) as i32) };
+    }
+
+    /// # Safety
+    /// `field` is a reference field of `object`'s class.
+    #[inline]
+    pub(crate) unsafe fn object_field(self, object: Object<'_>, field: FieldId) -> Option<Local<'a>> {
+        // SAFETY: by the contract; the result is a new local reference.
+        unsafe { self.own(jni!(self, GetObjectField, object.raw(), field.raw())) }
+    }
+
+    /// # Safety
+    /// `field` is a `long` field of `object`'s class.
+    #[inline]
+    pub(crate) unsafe fn long_field(self, object: Object<'_>, field: FieldId) -> i64 {
+        // SAFETY: by the contract.
+        unsafe { jni!(self, GetLongField, object.raw(), field.raw()) }
+    }
+
+    /// At most `max` UTF-16 units of a string, and whether it has more.
+    ///
+    /// # Safety
+    /// `string` is a `java.lang.String`.
+    pub(crate) unsafe fn text(self, string: Object<'_>, max: u32) -> (String, bool) {
+        // SAFETY: by the contract.
+        let length = unsafe { jni!(self, GetStringLength, string.raw()) } as usize;
+        let count = length.min(max as usize);
+        let (mut short, mut long) = ([0; 128], Vec::new());
+        let units = short.get_mut(..count).unwrap_or_else(|| {
+            long.resize(count, 0);
+            &mut long
+        });
+        // SAFETY: the region lies within the string, and `units` has room for it.
+        unsafe { jni!(self, GetStringRegion, string.raw(), 0, count as i32, units.as_mut_ptr()) };
+        // It cannot have failed, but `-Xcheck:jni` insists on the question.
+        self.check("read a string").ok();
+        (String::from_utf16_lossy(units), count < length)
+    }
+}
+
+impl Object<'_> {
+    /// # Safety
+    /// `raw` is null, or a reference that stays valid for the lifetime of the result.
+    #[inline]
+    pub unsafe fn from_raw(raw: jobject) -> Option<Self> {
+        NonNull::new(raw).map(|raw| Self(raw, PhantomData))
+    }
+
+    #[inline]
+    pub(crate) fn raw(self) -> jobject {
+        self.0.as_ptr()
+    }
+}
+
+impl Local<'_> {
+    #[inline]
+    pub(crate) fn get(&self) -> Object<'_> {
+        Object(self.1, PhantomData)
+    }
+}
+
+impl Drop for Local<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: this value owns the reference, and its frame is still current.
+        unsafe { jni!(self.0, DeleteLocalRef, self.1.as_ptr()) }
+    }
+}
+
+impl BootClass {
+    #[inline]
+    pub(crate) fn get(self) -> Object<'static> {
+        // SAFETY: `Env::keep` refuses a null reference.
+        Object(unsafe { NonNull::new_unchecked(self.0 as jobject) }, PhantomData)
+    }
+}
+
+impl FieldId {
+    #[inline]
+    pub(crate) fn raw(self) -> jfieldID {
+        self.0 as jfieldID
+    }
+}
+
+impl Weak {
+    pub(crate) fn new(env: Env<'_>, object: Object<'_>) -> Option<Self> {
+        let dropped = std::mem::take(&mut *DROPPED.lock());
+        // SAFETY: each dropped reference was owned by one `Weak`, and `object` is live.
+        let weak = unsafe {
+            for reference in dropped {
+                jni!(env, DeleteWeakGlobalRef, reference as jobject);
+            }
+            jni!(env, NewWeakGlobalRef, object.raw())
+        };
+        env.check("make a weak reference").ok()?;
+        (!weak.is_null()).then(|| Self(weak as usize))
+    }
+
+    #[inline]
+    pub(crate) fn refers_to(&self, env: Env<'_>, object: Object<'_>) -> bool {
+        // SAFETY: this call accepts a weak reference, cleared or not.
+        unsafe { jni!(env, IsSameObject, self.0 as jobject, object.raw()) != 0 }
+    }
+
+    pub(crate) fn upgrade<'a>(&self, env: Env<'a>) -> Option<Local<'a>> {
+        // SAFETY: this call accepts a weak reference, and gives null once it is cleared.
+        unsafe { env.own(jni!(env, NewLocalRef, self.0 as jobject)) }
+    }
+}
+
+impl Drop for Weak {
+    fn drop(&mut self) {
+        DROPPED.lock().push(self.0);
+    }
+}

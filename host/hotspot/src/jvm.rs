@@ -1,0 +1,192 @@
+//! The JVM that has loaded the agent.
+
+use crate::heap::Classes;
+use crate::hook::Hooks;
+use crate::jni::{BootClass, Env, FieldId, Object};
+use crate::jvmti::Jvmti;
+use crate::{Listener, Walker, events};
+use jvmti_bindings::sys::jni::{JNI_OK, JNI_VERSION_1_8, JavaVM, JavaVMAttachArgs};
+use jvmti_bindings::sys::jvmti::JVMTI_VERSION_1_2;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
+
+/// Something that the JVM would not do.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// A JVMTI function, and the error code that it returned.
+    #[error("JVMTI {0} failed with error {1}")]
+    Jvmti(&'static str, i32),
+    /// What JNI was asked to do.
+    #[error("the JVM could not {0}")]
+    Jni(&'static str),
+    /// A class, and why the agent cannot add its hook.
+    #[error("cannot add a hook to {0}: {1}")]
+    Rewrite(String, String),
+    /// The library was named twice on the command line.
+    #[error("the agent is already loaded in this JVM")]
+    AlreadyLoaded,
+}
+
+/// The process's one JVM.
+pub struct Jvm {
+    vm: usize,
+    pub(crate) jvmti: Jvmti,
+    pub(crate) listener: &'static dyn Listener,
+    pub(crate) hooks: Hooks,
+    pub(crate) classes: Classes,
+    pub(crate) jdk: OnceLock<Result<Jdk, Error>>,
+    walker: OnceLock<Walker>,
+    /// Rises before any class is redefined.
+    redefinitions: AtomicU32,
+}
+
+/// The classes and fields of the JDK that the agent reads.
+pub(crate) struct Jdk {
+    pub(crate) throwable: BootClass,
+    pub(crate) message: FieldId,
+    pub(crate) cause: FieldId,
+    pub(crate) thread_name: FieldId,
+    pub(crate) thread_id: FieldId,
+    /// The address of a platform thread's `JavaThread`.
+    pub(crate) thread_address: Option<FieldId>,
+    pub(crate) virtual_thread: Option<BootClass>,
+}
+
+static JVM: OnceLock<Jvm> = OnceLock::new();
+
+impl Jvm {
+    /// Connects to the JVM, and sends its events to `listener`.
+    ///
+    /// # Safety
+    /// `vm` is the `JavaVM` that was passed to `Agent_OnLoad`, which is still running.
+    pub unsafe fn load(vm: *mut c_void, listener: &'static dyn Listener) -> Result<&'static Self, Error> {
+        if JVM.get().is_some() {
+            return Err(Error::AlreadyLoaded);
+        }
+        let vm = vm.cast::<JavaVM>();
+        let mut raw = null_mut();
+        // SAFETY: by the contract; on success `raw` is a JVMTI environment.
+        let jvmti = unsafe {
+            if ((**vm).GetEnv)(vm, &mut raw, JVMTI_VERSION_1_2) != JNI_OK {
+                return Err(Error::Jni("offer JVMTI"));
+            }
+            Jvmti::from_raw(raw.cast())
+        };
+        jvmti.add_capabilities()?;
+        let jvm = JVM.get_or_init(|| Self {
+            vm: vm as usize,
+            jvmti,
+            listener,
+            hooks: Hooks::default(),
+            classes: Classes::default(),
+            jdk: OnceLock::new(),
+            walker: OnceLock::new(),
+            redefinitions: AtomicU32::new(0),
+        });
+        events::subscribe(jvmti)?;
+        Ok(jvm)
+    }
+
+    #[inline]
+    pub(crate) fn get() -> Option<&'static Self> {
+        JVM.get()
+    }
+
+    /// Looks up what captures need. It runs once, before any hook is placed.
+    pub(crate) fn prepare(&'static self, env: Env<'_>) -> Result<&'static Jdk, Error> {
+        let jdk = self.jdk.get_or_init(|| Jdk::find(env, self.jvmti.release()?));
+        let jdk = jdk.as_ref().map_err(Clone::clone)?;
+        self.walker.get_or_init(|| Walker::new(self, env, jdk));
+        Ok(jdk)
+    }
+
+    /// The stack walker, once [`Jvm::watch_classes`] has succeeded.
+    #[inline]
+    pub fn walker(&self) -> Option<&Walker> {
+        self.walker.get()
+    }
+
+    /// Runs `work` on the current thread, attached to the JVM for just that long, so that the
+    /// application does not see a thread of ours. Exceptions made meanwhile are not reported.
+    pub fn attached<T>(&self, work: impl FnOnce(Env<'_>) -> T) -> Result<T, Error> {
+        struct Detach(*mut JavaVM);
+        impl Drop for Detach {
+            fn drop(&mut self) {
+                // SAFETY: this thread attached itself, and has no Java frames.
+                unsafe { ((**self.0).DetachCurrentThread)(self.0) };
+            }
+        }
+
+        let vm = self.vm as *mut JavaVM;
+        let _quiet = events::Quiet::enter();
+        let name = c"stackglot".as_ptr().cast_mut();
+        let mut arguments = JavaVMAttachArgs { version: JNI_VERSION_1_8, name, group: null_mut() };
+        let mut raw = null_mut();
+        // SAFETY: `vm` lives as long as the process. Either call, on success, gives this thread's
+        // environment, and `work` cannot keep it past the detach.
+        unsafe {
+            if ((**vm).GetEnv)(vm, &mut raw, JNI_VERSION_1_8) == JNI_OK {
+                return Ok(work(Env::from_raw(raw.cast())));
+            }
+            if ((**vm).AttachCurrentThreadAsDaemon)(vm, &mut raw, (&raw mut arguments).cast()) != JNI_OK {
+                return Err(Error::Jni("attach a thread"));
+            }
+            let _detach = Detach(vm);
+            Ok(work(Env::from_raw(raw.cast())))
+        }
+    }
+
+    /// The names of a class and of its superclasses, nearest first.
+    pub(crate) fn lineage(&self, env: Env<'_>, class: Object<'_>) -> Result<Vec<Arc<str>>, Error> {
+        let mut names = Vec::new();
+        self.for_lineage(env, class, |_, name| {
+            names.push(name.into());
+            Ok(())
+        })?;
+        Ok(names)
+    }
+
+    pub(crate) fn for_lineage(
+        &self,
+        env: Env<'_>,
+        class: Object<'_>,
+        mut visit: impl FnMut(Object<'_>, String) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut current = env.local(class);
+        while let Some(class) = current {
+            visit(class.get(), self.jvmti.class_name(class.get())?)?;
+            // SAFETY: JVMTI has just accepted it as a class.
+            current = unsafe { env.superclass(class.get()) };
+        }
+        Ok(())
+    }
+
+    /// What is remembered of a method holds only while this number stays the same.
+    #[inline]
+    pub(crate) fn epoch(&self) -> u32 {
+        self.redefinitions.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn next_epoch(&self) {
+        self.redefinitions.fetch_add(1, Ordering::AcqRel);
+    }
+}
+
+impl Jdk {
+    fn find(env: Env<'_>, release: u32) -> Result<Self, Error> {
+        let throwable = env.boot_class(c"java/lang/Throwable")?;
+        let thread = env.boot_class(c"java/lang/Thread")?;
+        let virtual_thread = (release >= 19).then(|| env.boot_class(c"java/lang/BaseVirtualThread"));
+        Ok(Self {
+            throwable,
+            message: env.field_id(throwable, c"detailMessage", c"Ljava/lang/String;")?,
+            cause: env.field_id(throwable, c"cause", c"Ljava/lang/Throwable;")?,
+            thread_name: env.field_id(thread, c"name", c"Ljava/lang/String;")?,
+            thread_id: env.field_id(thread, c"tid", c"J")?,
+            thread_address: env.field_id(thread, c"eetop", c"J").ok(),
+            virtual_thread: virtual_thread.and_then(Result::ok),
+        })
+    }
+}

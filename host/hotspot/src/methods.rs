@@ -1,0 +1,160 @@
+//! Copies what is known of a method while its class is alive.
+
+use crate::jni::{Env, Object, Weak};
+use crate::jvmti::LiveMethod;
+use crate::{Jvm, ObjectMap, class_file};
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use parking_lot::{Mutex, RwLock};
+use stackglot_stack::{MAX_METHODS, Method, MethodId, Methods};
+use std::collections::VecDeque;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// The most bytes of class files that are kept.
+const CLASS_FILE_BYTES: usize = 8 << 20;
+
+/// Which version of a method a `jmethodID` stands for. The id survives redefinition; this does not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Version {
+    pub(crate) epoch: u32,
+    /// The address of the JVM's `Method`, or 0 where the JVM's layout is unknown.
+    pub(crate) address: usize,
+}
+
+pub(crate) struct MethodTable {
+    jvm: &'static Jvm,
+    serial: u64,
+    entries: boxcar::Vec<(Method, Arc<Class>)>,
+    by_jvm_id: RwLock<HashMap<usize, (Version, MethodId)>>,
+    classes: ObjectMap<Arc<Class>>,
+    class_files: Mutex<VecDeque<ClassFile>>,
+}
+
+struct Class {
+    this: Weak,
+    name: Arc<str>,
+    superclass: Option<Arc<str>>,
+    file: Option<Arc<str>>,
+}
+
+struct ClassFile {
+    class: Arc<Class>,
+    epoch: u32,
+    bytes: Option<Arc<[u8]>>,
+}
+
+impl MethodTable {
+    pub(crate) fn new(jvm: &'static Jvm) -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(1);
+        Self {
+            jvm,
+            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            entries: boxcar::Vec::new(),
+            by_jvm_id: RwLock::default(),
+            classes: ObjectMap::default(),
+            class_files: Mutex::default(),
+        }
+    }
+
+    /// Whether new walks should start another table. The rest is room for those under way.
+    pub(crate) fn is_nearly_full(&self) -> bool {
+        self.entries.count() > MAX_METHODS / 4 * 3
+    }
+
+    /// The id of this version of the method. `is_flagged_hidden` is asked only if it is new.
+    pub(crate) fn intern(
+        &self,
+        env: Env<'_>,
+        live: LiveMethod,
+        version: Version,
+        is_flagged_hidden: impl FnOnce() -> bool,
+    ) -> Option<MethodId> {
+        let known = self.by_jvm_id.read().get(&live.address()).copied();
+        if let Some((_, id)) = known.filter(|(known, _)| *known == version) {
+            return Some(id);
+        }
+        let (method, class) = self.describe(env, live, is_flagged_hidden())?;
+        // Most methods come through a redefinition, of their class or another, unchanged.
+        let id = match known.filter(|(_, id)| self.get(*id) == Some(&method)) {
+            Some((_, id)) => id,
+            None if self.entries.count() >= MAX_METHODS => return None,
+            None => MethodId(self.entries.push((method, class)) as u32),
+        };
+        if id.0 as usize >= MAX_METHODS {
+            return None;
+        }
+        self.by_jvm_id.write().insert(live.address(), (version, id));
+        Some(id)
+    }
+
+    fn describe(&self, env: Env<'_>, live: LiveMethod, flagged: bool) -> Option<(Method, Arc<Class>)> {
+        let jvmti = self.jvm.jvmti;
+        let mirror = jvmti.method_class(env, live).ok()?;
+        let class = self.class(env, mirror.get())?;
+        let (name, descriptor) = jvmti.method_name(live).ok()?;
+        // A redefinition can change the file.
+        let file = jvmti.source_file(mirror.get());
+        let same_file = file.as_deref() == class.file.as_deref();
+        let method = Method {
+            class: class.name.clone(),
+            superclass: class.superclass.clone(),
+            name: name.into(),
+            descriptor: descriptor.into(),
+            file: if same_file { class.file.clone() } else { file.map(Arc::from) },
+            access: jvmti.method_access(live).ok()?,
+            hidden: flagged || class.name.contains('/'),
+            lines: jvmti.method_lines(live),
+        };
+        Some((method, class))
+    }
+
+    fn class(&self, env: Env<'_>, mirror: Object<'_>) -> Option<Arc<Class>> {
+        let jvmti = self.jvm.jvmti;
+        let name = jvmti.class_name(mirror).ok()?;
+        let hash = FixedState::default().hash_one(&name) as u32;
+        let read = || {
+            // SAFETY: JVMTI has just accepted it as a class.
+            let superclass = unsafe { env.superclass(mirror) };
+            Some(Arc::new(Class {
+                this: Weak::new(env, mirror)?,
+                name: name.into(),
+                superclass: superclass.and_then(|c| jvmti.class_name(c.get()).ok()).map(Arc::from),
+                file: jvmti.source_file(mirror).map(Arc::from),
+            }))
+        };
+        self.classes.with(env, mirror, hash, read, Arc::clone)
+    }
+}
+
+impl Methods for MethodTable {
+    fn serial(&self) -> u64 {
+        self.serial
+    }
+
+    #[inline]
+    fn get(&self, id: MethodId) -> Option<&Method> {
+        self.entries.get(id.0 as usize).map(|(method, _)| method)
+    }
+
+    fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>> {
+        let (_, class) = self.entries.get(id.0 as usize)?;
+        let epoch = self.jvm.epoch();
+        let is_current = |file: &&ClassFile| Arc::ptr_eq(&file.class, class) && file.epoch == epoch;
+        if let Some(file) = self.class_files.lock().iter().find(is_current) {
+            return file.bytes.clone();
+        }
+        let read = |env: Env<'_>| class_file::read(self.jvm, class.this.upgrade(env)?.get());
+        let bytes: Option<Arc<[u8]>> = self.jvm.attached(read).ok()?.map(Arc::from);
+
+        let mut files = self.class_files.lock();
+        files.push_front(ClassFile { class: class.clone(), epoch, bytes: bytes.clone() });
+        let mut total = 0;
+        files.retain(|file| {
+            total += file.bytes.as_ref().map_or(0, |bytes| bytes.len()).max(4096);
+            total <= CLASS_FILE_BYTES
+        });
+        bytes
+    }
+}

@@ -1,0 +1,273 @@
+//! The native stack walker, with JVMTI behind it for any stack that it cannot finish.
+
+mod cache;
+mod code;
+mod frames;
+mod layout;
+mod memory;
+mod names;
+mod proof;
+mod vm_structs;
+
+use crate::Jvm;
+use crate::jni::Env;
+use crate::jvm::Jdk;
+use crate::jvmti::LiveMethod;
+use crate::methods::Version;
+use arc_swap::{ArcSwap, Guard};
+use code::Origin;
+use frames::Position;
+use layout::Layout;
+use memory::{Direct, Guarded, Memory, Stuck};
+use names::{Collector, Lookup, Names};
+use proof::Proof;
+use stackglot_stack::{HostFrame, Method, MethodId, Methods, Progress, Stack};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// Walks the current thread's stack. Any number of threads may use it at once.
+pub struct Walker {
+    jvm: &'static Jvm,
+    layout: Option<Layout>,
+    proof: Proof,
+    names: ArcSwap<Names>,
+    counts: [CountShard; COUNT_SHARDS],
+}
+
+const COUNT_SHARDS: usize = 16;
+
+/// Threads count in different cache lines, so that they do not slow each other.
+#[derive(Default)]
+#[repr(align(128))]
+struct CountShard {
+    started: AtomicU64,
+    fallback: AtomicU64,
+}
+
+/// How many walks took each path.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WalkCounts {
+    /// Walks that the native walker did alone.
+    pub native: u64,
+    /// Walks that JVMTI did.
+    pub fallback: u64,
+}
+
+/// What the native walker has met, so that a test can show what it covered.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FrameKinds {
+    /// Frames of the interpreter.
+    pub interpreted: u64,
+    /// Frames that C1 compiled.
+    pub c1: u64,
+    /// Frames that C2 compiled.
+    pub c2: u64,
+    /// Methods inlined into those.
+    pub inlined: u64,
+    /// Compiled wrappers of native methods.
+    pub native: u64,
+    /// Compiled frames that await deoptimisation.
+    pub deoptimised: u64,
+    /// Stubs of the JVM's runtime.
+    pub stubs: u64,
+    /// Cached return addresses whose code had been replaced.
+    pub stale_entries: u64,
+}
+
+impl FrameKinds {
+    fn count(&mut self, origin: Origin, methods: usize) {
+        self.inlined += methods.saturating_sub(1) as u64;
+        *match origin {
+            Origin::Stub => &mut self.stubs,
+            Origin::NativeWrapper => &mut self.native,
+            Origin::Compiled { deoptimised: true, .. } => &mut self.deoptimised,
+            Origin::Compiled { level: 4, .. } => &mut self.c2,
+            Origin::Compiled { .. } => &mut self.c1,
+        } += 1;
+    }
+}
+
+fn is_continuation_entry(method: &Method) -> bool {
+    &*method.name == "enterSpecial" && &*method.class == "jdk.internal.vm.Continuation"
+}
+
+impl Walker {
+    /// The current thread must be a platform thread.
+    pub(crate) fn new(jvm: &'static Jvm, env: Env<'_>, jdk: &Jdk) -> Self {
+        let find = || {
+            let thread = jvm.jvmti.current_thread(env).zip(jdk.thread_address);
+            let (thread, field) = thread.ok_or("this JVM is not HotSpot")?;
+            // SAFETY: it is a `long` field of `Thread`.
+            let address = unsafe { env.long_field(thread.get(), field) } as usize;
+            let release = jvm.jvmti.release().map_err(|error| error.to_string())?;
+            Layout::find(jvm.jvmti.address_in_jvm(), release, (env.raw() as usize).wrapping_sub(address))
+        };
+        Self {
+            jvm,
+            layout: find().inspect_err(|reason| warn_of_fallback(jvm, reason)).ok(),
+            proof: Proof::default(),
+            names: ArcSwap::from_pointee(Names::new(jvm)),
+            counts: Default::default(),
+        }
+    }
+
+    /// A walk of the current thread, from its innermost Java frame.
+    #[inline]
+    pub fn cursor<'a>(&'a self, env: Env<'a>) -> Cursor<'a> {
+        let mut names = self.names.load();
+        if names.is_nearly_full() {
+            self.names.compare_and_swap(&names, Arc::new(Names::new(self.jvm)));
+            names = self.names.load();
+        }
+        self.shard(env).started.fetch_add(1, Ordering::Relaxed);
+        Cursor { walker: self, env, names, state: State::Fresh }
+    }
+
+    /// How many walks have taken each path.
+    pub fn counts(&self) -> WalkCounts {
+        let sum = |count: fn(&CountShard) -> &AtomicU64| -> u64 {
+            self.counts.iter().map(|shard| count(shard).load(Ordering::Relaxed)).sum()
+        };
+        let fallback = sum(|shard| &shard.fallback);
+        WalkCounts { native: sum(|shard| &shard.started).saturating_sub(fallback), fallback }
+    }
+
+    #[inline]
+    fn shard(&self, env: Env<'_>) -> &CountShard {
+        &self.counts[((env.raw() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % COUNT_SHARDS]
+    }
+
+    #[inline]
+    fn proven(&self) -> Option<(&Layout, Direct)> {
+        // SAFETY: the layout has passed its proof, and only walks of the current thread use it.
+        self.layout.as_ref().filter(|_| self.proof.covers_stacks()).map(|l| (l, unsafe { Direct::new() }))
+    }
+}
+
+fn warn_of_fallback(jvm: &Jvm, reason: &str) {
+    jvm.listener.warn(format!("capturing through JVMTI, which is slower than the native walker: {reason}"));
+}
+
+/// A walk that can stop and go on.
+pub struct Cursor<'a> {
+    walker: &'a Walker,
+    env: Env<'a>,
+    names: Guard<Arc<Names>>,
+    state: State,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    Fresh,
+    Native(Position),
+    Fallback,
+}
+
+impl Stack for Cursor<'_> {
+    #[inline]
+    fn methods(&self) -> &dyn Methods {
+        &**self.names
+    }
+
+    fn share_methods(&self) -> Arc<dyn Methods> {
+        Arc::<Names>::clone(&self.names)
+    }
+
+    #[inline]
+    fn fill(&mut self, frames: &mut Vec<HostFrame>, wanted: usize) -> Progress {
+        self.fill_counting::<false>(frames, wanted, &mut FrameKinds::default())
+    }
+}
+
+impl Cursor<'_> {
+    /// Like `fill`, and adds what the native walker meets to `kinds`.
+    pub fn fill_and_count(&mut self, frames: &mut Vec<HostFrame>, wanted: usize, kinds: &mut FrameKinds) -> Progress {
+        self.fill_counting::<true>(frames, wanted, kinds)
+    }
+
+    /// Whether JVMTI has taken over this walk.
+    pub fn has_fallen_back(&self) -> bool {
+        matches!(self.state, State::Fallback)
+    }
+
+    fn fill_counting<const COUNT: bool>(
+        &mut self,
+        frames: &mut Vec<HostFrame>,
+        wanted: usize,
+        kinds: &mut FrameKinds,
+    ) -> Progress {
+        match self.walk_natively::<COUNT>(frames, wanted, kinds) {
+            Ok(position) => {
+                self.state = State::Native(position);
+                if position.is_end() { Progress::Ended } else { Progress::Paused }
+            }
+            Err(stuck) => self.fall_back(frames, wanted, stuck),
+        }
+    }
+
+    #[inline(always)]
+    fn walk_natively<const COUNT: bool>(
+        &self,
+        frames: &mut Vec<HostFrame>,
+        wanted: usize,
+        kinds: &mut FrameKinds,
+    ) -> Result<Position, Stuck> {
+        if self.has_fallen_back() {
+            return Err(Stuck::UnknownFrame);
+        }
+        let (layout, memory) = self.walker.proven().ok_or(Stuck::Unproven)?;
+        let position = match self.state {
+            State::Native(position) => position,
+            _ => Position::top(&memory, layout, self.env.raw() as usize)?,
+        };
+        let lookup = self.lookup(layout, &memory);
+        let compiled_is_proven = self.walker.proof.covers_compiled_code();
+        let mut collector = Collector::<COUNT> { lookup, frames, wanted, compiled_is_proven, kinds };
+        position.advance(&memory, layout, &mut collector)
+    }
+
+    #[inline(always)]
+    fn lookup<'a>(&'a self, layout: &'a Layout, memory: &'a Direct) -> Lookup<'a> {
+        let jvm = self.walker.jvm;
+        Lookup { jvm, env: self.env, layout, memory, names: &self.names, epoch: jvm.epoch() }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fall_back(&mut self, frames: &mut Vec<HostFrame>, wanted: usize, stuck: Stuck) -> Progress {
+        let Walker { jvm, proof, layout, .. } = self.walker;
+        if !self.has_fallen_back() {
+            self.state = State::Fallback;
+            self.walker.shard(self.env).fallback.fetch_add(1, Ordering::Relaxed);
+        }
+        let wanted = wanted.max(frames.len());
+        frames.clear();
+        let Ok(trace) = jvm.jvmti.stack_trace(wanted) else { return Progress::Cut };
+        if let Some(layout) = layout.as_ref().filter(|_| stuck == Stuck::Unproven && !proof.has_failed())
+            && proof.attempt(layout, self.env.raw() as usize, &trace)
+        {
+            warn_of_fallback(jvm, "its self-check disagrees with this JVM");
+        }
+        for (method, bci) in &trace {
+            let Some(id) = self.name(*method) else { return Progress::Cut };
+            frames.push(HostFrame::new(id, *bci));
+        }
+        if trace.len() < wanted { Progress::Ended } else { Progress::Paused }
+    }
+
+    /// The id of a method that JVMTI has reported.
+    fn name(&self, live: LiveMethod) -> Option<MethodId> {
+        if let Some((layout, memory)) = self.walker.proven()
+            && let Ok(method @ 1..) = memory.read(live.address())
+            && let Ok((id, _)) = self.lookup(layout, &memory).method(method)
+        {
+            return Some(id);
+        }
+        let is_hidden = || {
+            let (layout, memory) = (self.walker.layout.as_ref()?, Guarded::new().ok()?);
+            layout.method.is_hidden(&memory, memory.read(live.address()).ok()?).ok()
+        };
+        let version = Version { epoch: self.walker.jvm.epoch(), address: 0 };
+        self.names.table.intern(self.env, live, version, || is_hidden() == Some(true))
+    }
+}

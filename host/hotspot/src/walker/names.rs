@@ -1,0 +1,292 @@
+//! Remembers which methods a `Method` address or a return address stands for.
+
+use super::cache::Cache;
+use super::code::{self, Block, CodeFrame, Origin};
+use super::frames::Visitor;
+use super::layout::Layout;
+use super::memory::{Direct, Memory, Stuck};
+use super::{FrameKinds, is_continuation_entry};
+use crate::Jvm;
+use crate::jni::Env;
+use crate::jvmti::LiveMethod;
+use crate::methods::{MethodTable, Version};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use stackglot_stack::{HostFrame, Method, MethodId, Methods};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+/// How many frames fit in a return address's own cache line.
+const INLINE_FRAMES: usize = 4;
+/// Room for the frames of all longer chains.
+const CHAIN_FRAMES: usize = 1 << 19;
+
+/// A method table and the caches whose entries point into it. They are replaced together.
+pub(super) struct Names {
+    pub(super) table: MethodTable,
+    /// By `Method` address: `jmethodID`; epoch and id; the bytecode's address, or 0 if native.
+    methods: Cache<4, { 1 << 14 }>,
+    /// By return address: see [`CachedFrame`].
+    returns: Cache<8, { 1 << 15 }>,
+    chains: Box<[AtomicU64]>,
+    chains_used: AtomicUsize,
+    chain_starts: Mutex<HashMap<Box<[HostFrame]>, usize>>,
+}
+
+/// A compiled frame, as it lies in the cache.
+struct CachedFrame([u64; 8]);
+
+impl CachedFrame {
+    /// `frames` holds the frames if they fit, or else where their chain starts.
+    fn new(frame: &CodeFrame, id: u32, frames: [u64; INLINE_FRAMES]) -> Option<Self> {
+        let Block { blob, map_entry, segments_in } = frame.block;
+        let (count, segments_in) = (u8::try_from(frame.scopes.len()).ok()?, u16::try_from(segments_in).ok()?);
+        let level = if let Origin::Compiled { level, .. } = frame.origin { level } else { 0 };
+        let [a, b, c, d] = frames;
+        Some(Self([
+            0,
+            (blob as u64) << 16 | u64::from(level) << 8 | u64::from(count),
+            (map_entry as u64) << 16 | u64::from(segments_in),
+            u64::from(id) << 32 | u64::from(u32::try_from(frame.size).ok()?),
+            a,
+            b,
+            c,
+            d,
+        ]))
+    }
+
+    #[inline(always)]
+    fn block(&self) -> Block {
+        let (blob, map_entry) = ((self.0[1] >> 16) as usize, (self.0[2] >> 16) as usize);
+        Block { blob, map_entry, segments_in: usize::from(self.0[2] as u16) }
+    }
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        usize::from(self.0[1] as u8)
+    }
+
+    #[inline(always)]
+    fn level(&self) -> u8 {
+        (self.0[1] >> 8) as u8
+    }
+
+    #[inline(always)]
+    fn compile_id(&self) -> u32 {
+        (self.0[3] >> 32) as u32
+    }
+
+    #[inline(always)]
+    fn size(&self) -> usize {
+        self.0[3] as u32 as usize
+    }
+
+    #[inline(always)]
+    fn frames(&self) -> [HostFrame; INLINE_FRAMES] {
+        [self.0[4], self.0[5], self.0[6], self.0[7]].map(HostFrame)
+    }
+}
+
+impl Names {
+    pub(super) fn new(jvm: &'static Jvm) -> Self {
+        Self {
+            table: MethodTable::new(jvm),
+            methods: Cache::new(),
+            returns: Cache::new(),
+            // SAFETY: zero bytes are an `AtomicU64`.
+            chains: unsafe { Box::new_zeroed_slice(CHAIN_FRAMES).assume_init() },
+            chains_used: AtomicUsize::new(0),
+            chain_starts: Mutex::default(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_nearly_full(&self) -> bool {
+        self.table.is_nearly_full() || self.chains_used.load(Ordering::Relaxed) > CHAIN_FRAMES / 8 * 7
+    }
+
+    /// Stores a chain once, however many return addresses and compilations share it.
+    fn chain_start(&self, frames: &[HostFrame]) -> Option<usize> {
+        let mut starts = self.chain_starts.try_lock()?;
+        if let Some(start) = starts.get(frames) {
+            return Some(*start);
+        }
+        let start = self.chains_used.load(Ordering::Relaxed);
+        for (word, frame) in self.chains.get(start..start + frames.len())?.iter().zip(frames) {
+            word.store(frame.0, Ordering::Relaxed);
+        }
+        self.chains_used.store(start + frames.len(), Ordering::Relaxed);
+        starts.insert(frames.into(), start);
+        Some(start)
+    }
+}
+
+impl Methods for Names {
+    fn serial(&self) -> u64 {
+        self.table.serial()
+    }
+
+    fn get(&self, id: MethodId) -> Option<&Method> {
+        self.table.get(id)
+    }
+
+    fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>> {
+        self.table.class_file(id)
+    }
+}
+
+/// Looks methods up for one walk.
+pub(super) struct Lookup<'a> {
+    pub(super) jvm: &'static Jvm,
+    pub(super) env: Env<'a>,
+    pub(super) layout: &'a Layout,
+    pub(super) memory: &'a Direct,
+    pub(super) names: &'a Names,
+    pub(super) epoch: u32,
+}
+
+impl Lookup<'_> {
+    /// The id of the `Method` at this address, and where its bytecode starts, or 0.
+    ///
+    /// An address is reused once its class is unloaded. A `jmethodID` never is, and the JVM clears
+    /// it first, so an entry holds while its `jmethodID` still points here.
+    #[inline(always)]
+    pub(super) fn method(&self, method: usize) -> Result<(MethodId, usize), Stuck> {
+        if let Some([_, jvm_id, epoch_and_id, bytecode]) = self.names.methods.get(method)
+            && (epoch_and_id >> 32) as u32 == self.epoch
+            && self.memory.read::<usize>(jvm_id as usize)? == method
+        {
+            return Ok((MethodId(epoch_and_id as u32), bytecode as usize));
+        }
+        self.new_method(method)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn new_method(&self, method: usize) -> Result<(MethodId, usize), Stuck> {
+        let (memory, layout) = (self.memory, &self.layout.method);
+        let jvm_id = layout.id(memory, method)?;
+        // SAFETY: it is the id of a method on this thread's stack.
+        let live = unsafe { LiveMethod::new(jvm_id) };
+        let version = Version { epoch: self.epoch, address: memory.read(jvm_id)? };
+        let is_hidden = || layout.is_hidden(memory, method) == Ok(true);
+        let id = self.names.table.intern(self.env, live, version, is_hidden).ok_or(Stuck::NoMethodId)?;
+        // Some JVMs leave an obsolete method's id dangling once the method is freed.
+        let can_keep = version.address == method && matches!(self.jvm.jvmti.is_obsolete(live), Ok(false));
+        // A redefinition in the meantime may have given the id to a newer version.
+        if layout.id(memory, method)? != jvm_id || memory.read::<usize>(jvm_id)? != version.address {
+            return Err(Stuck::NoMethodId);
+        }
+        let bytecode = layout.bytecode(memory, method)?.unwrap_or(0);
+        if can_keep {
+            let epoch_and_id = u64::from(self.epoch) << 32 | u64::from(id.0);
+            self.names.methods.insert(method, [0, jvm_id as u64, epoch_and_id, bytecode as u64]);
+        }
+        Ok((id, bytecode))
+    }
+}
+
+/// Collects the frames of one walk. With `COUNT`, it also counts their kinds.
+pub(super) struct Collector<'a, const COUNT: bool> {
+    pub(super) lookup: Lookup<'a>,
+    pub(super) frames: &'a mut Vec<HostFrame>,
+    pub(super) wanted: usize,
+    pub(super) compiled_is_proven: bool,
+    pub(super) kinds: &'a mut FrameKinds,
+}
+
+impl<const COUNT: bool> Collector<'_, COUNT> {
+    #[cold]
+    #[inline(never)]
+    fn decode(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
+        let Lookup { memory, layout, names, .. } = self.lookup;
+        let frame = code::decode(memory, layout, (pc, sp), self.compiled_is_proven)?;
+        let start = self.frames.len();
+        for (method, bci) in &frame.scopes {
+            self.frames.push(HostFrame::new(self.lookup.method(*method)?.0, *bci));
+        }
+        let frames = &self.frames[start..];
+        if COUNT {
+            self.kinds.count(frame.origin, frames.len());
+        }
+        match frame.origin {
+            Origin::NativeWrapper if names.get(frames[0].method()).is_some_and(is_continuation_entry) => {
+                self.frames.pop();
+                return self.end_of_continuation();
+            }
+            // A deoptimised frame's address is shared by the whole method, and a stub has no id
+            // by which to validate an entry.
+            Origin::Stub | Origin::Compiled { deoptimised: true, .. } => {}
+            _ => self.remember(pc, &frame, frames).unwrap_or(()),
+        }
+        Ok(Some(frame.size))
+    }
+
+    /// A virtual thread's stack ends at its continuation. Any other use of one is left to JVMTI.
+    fn end_of_continuation(&self) -> Result<Option<usize>, Stuck> {
+        let mut bottom = self.frames.iter().rev().take(4);
+        let is_virtual_thread = bottom.any(|frame| {
+            let method = self.lookup.names.get(frame.method());
+            method.is_some_and(|method| method.class.starts_with("java.lang.VirtualThread"))
+        });
+        if is_virtual_thread { Ok(None) } else { Err(Stuck::UnknownFrame) }
+    }
+
+    fn remember(&self, pc: usize, frame: &CodeFrame, frames: &[HostFrame]) -> Option<()> {
+        let Lookup { memory, layout, names, .. } = self.lookup;
+        let mut words = [0; INLINE_FRAMES];
+        if frames.len() <= INLINE_FRAMES {
+            words.iter_mut().zip(frames).for_each(|(word, frame)| *word = frame.0);
+        } else {
+            words[0] = names.chain_start(frames)? as u64;
+        }
+        let id = memory.field(frame.block.blob, layout.blob.compile_id).ok()?;
+        names.returns.insert(pc, CachedFrame::new(frame, id, words)?.0);
+        Some(())
+    }
+}
+
+impl<const COUNT: bool> Visitor for Collector<'_, COUNT> {
+    #[inline(always)]
+    fn wants_more(&self) -> bool {
+        self.frames.len() < self.wanted
+    }
+
+    #[inline(always)]
+    fn interpreted(&mut self, method: usize, bytecode_pointer: usize) -> Result<(), Stuck> {
+        let (id, bytecode) = self.lookup.method(method)?;
+        let bci = if bytecode == 0 { -1 } else { bytecode_pointer.wrapping_sub(bytecode) as i32 };
+        self.frames.push(HostFrame::new(id, bci));
+        if COUNT {
+            self.kinds.interpreted += 1;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
+        let Lookup { memory, layout, names, .. } = self.lookup;
+        let Some(cached) = names.returns.get(pc).map(CachedFrame) else { return self.decode(pc, sp) };
+        if !cached.block().still_holds(memory, layout, cached.compile_id())? {
+            if COUNT {
+                self.kinds.stale_entries += 1;
+            }
+            return self.decode(pc, sp);
+        }
+        let (count, frames) = (cached.count(), cached.frames());
+        if count <= INLINE_FRAMES {
+            // Copying all four and dropping the spares avoids a branch that cannot be predicted.
+            let end = self.frames.len() + count;
+            self.frames.extend_from_slice(&frames);
+            self.frames.truncate(end);
+        } else {
+            let chain = &names.chains[frames[0].0 as usize..][..count];
+            self.frames.extend(chain.iter().map(|word| HostFrame(word.load(Ordering::Relaxed))));
+        }
+        if COUNT {
+            let compiled = Origin::Compiled { level: cached.level(), deoptimised: false };
+            self.kinds.count(if cached.level() == 0 { Origin::NativeWrapper } else { compiled }, count);
+        }
+        Ok(Some(cached.size()))
+    }
+}

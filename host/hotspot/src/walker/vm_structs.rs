@@ -1,0 +1,82 @@
+//! The tables in which HotSpot describes its own structures to debuggers.
+
+use foldhash::HashMap;
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::mem::MaybeUninit;
+
+/// Field offsets and the addresses of static fields, by `Type::field`; and sizes, by `Type`.
+pub(super) struct VmStructs(HashMap<(&'static [u8], &'static [u8]), usize>);
+
+/// The JVM's library, which is never unloaded.
+struct Library(*mut c_void);
+
+impl Library {
+    fn containing(address: usize) -> Option<Self> {
+        let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+        // SAFETY: `dladdr` fills `info` when it succeeds, and `RTLD_NOLOAD` runs no code.
+        let handle = unsafe {
+            if libc::dladdr(address as *const _, info.as_mut_ptr()) == 0 {
+                return None;
+            }
+            libc::dlopen(info.assume_init().dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD)
+        };
+        (!handle.is_null()).then_some(Self(handle))
+    }
+
+    fn variable(&self, name: &str) -> Option<usize> {
+        let name = CString::new(format!("gHotSpotVM{name}")).ok()?;
+        // SAFETY: every `gHotSpotVM` symbol is one word.
+        unsafe { libc::dlsym(self.0, name.as_ptr()).cast::<usize>().as_ref().copied() }
+    }
+
+    /// The address and type name of each entry of a table, which ends at a null name.
+    fn entries(&self, table: &str) -> Option<impl Iterator<Item = (usize, &'static [u8])>> {
+        let first = self.variable(&format!("{table}s")).filter(|address| *address != 0)?;
+        let stride = self.variable(&format!("{table}EntryArrayStride"))?;
+        let name = self.variable(&format!("{table}EntryTypeNameOffset"))?;
+        // SAFETY: each entry, the last included, has a name at that offset.
+        let named = move |entry: usize| Some((entry, unsafe { text_at(entry + name) }?));
+        Some((first..).step_by(stride).map_while(named))
+    }
+}
+
+/// # Safety
+/// `address` holds null or a pointer to a static C string.
+unsafe fn text_at(address: usize) -> Option<&'static [u8]> {
+    // SAFETY: by the contract.
+    unsafe {
+        let text = *(address as *const *const c_char);
+        (!text.is_null()).then(|| CStr::from_ptr(text).to_bytes())
+    }
+}
+
+impl VmStructs {
+    /// `None` if the library that holds `address_in_jvm` is not HotSpot.
+    pub(super) fn load(address_in_jvm: usize) -> Option<Self> {
+        let library = Library::containing(address_in_jvm)?;
+        let column = |name: &str| library.variable(&format!("StructEntry{name}Offset"));
+        let (field, is_static) = (column("FieldName")?, column("IsStatic")?);
+        let (offset, address) = (column("Offset")?, column("Address")?);
+        let size = library.variable("TypeEntrySizeOffset")?;
+
+        let mut values = HashMap::default();
+        for (entry, owner) in library.entries("Struct")? {
+            // SAFETY: the JVM has said where these columns are in an entry.
+            unsafe {
+                let value = if *((entry + is_static) as *const i32) == 0 { offset } else { address };
+                values.insert((owner, text_at(entry + field)?), *((entry + value) as *const usize));
+            }
+        }
+        for (entry, name) in library.entries("Type")? {
+            // SAFETY: likewise.
+            values.insert((name, &b""[..]), unsafe { *((entry + size) as *const usize) });
+        }
+        Some(Self(values))
+    }
+
+    /// The error names what is missing.
+    pub(super) fn get(&self, name: &'static str) -> Result<usize, &'static str> {
+        let (owner, field) = name.rsplit_once("::").unwrap_or((name, ""));
+        self.0.get(&(owner.as_bytes(), field.as_bytes())).copied().ok_or(name)
+    }
+}
