@@ -1,5 +1,29 @@
 //! Match, rate, decide and transform. The JVM and the plugins appear as traits.
+//!
+//! An application thread does what native code can answer from memory, and queues raw frames. The
+//! worker does the rest, including any step that the application thread could not finish.
 #![forbid(unsafe_code)]
 
+mod capture;
+mod classes;
+mod counts;
+mod exception;
+mod finish;
+mod gate;
+mod guests;
+mod live;
 pub mod manifest;
+mod outputs;
+mod pipeline;
 pub mod plugin;
+mod queue;
+pub mod recording;
+mod scan;
+mod view;
+mod worker;
+
+pub use classes::{ClassMatch, Kind};
+pub use counts::Tally;
+pub use exception::{KeptThrowable, Throwable};
+pub use live::Live;
+pub use pipeline::{Pipeline, PluginStatus, Prepared, Published, Setup, check_deciders};

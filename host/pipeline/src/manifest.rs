@@ -1,7 +1,7 @@
 //! What a plugin declares about itself. The host reads it without compiling or running anything.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
+use stackglot_policy::Patterns;
 use stackglot_stack::Method;
 use stackglot_stack::plan::{self, Path, Plan, Start};
 
@@ -68,9 +68,17 @@ pub struct GuestExceptions {
     /// From the throwable to the object that stands for its guest class. Native code remembers which
     /// policies match each such object. Without it, the JVM class alone decides the guest class.
     pub kind: Option<Path>,
-    /// The heap state that `name-exception` receives. Reads start at the throwable.
+    /// Read when the exception is complete. Reads start at the throwable, and `name-exception`
+    /// receives the fields of all three plans in one record.
     #[serde(default)]
     pub read: Plan,
+    /// Read for the first exception of each kind, and remembered.
+    #[serde(default)]
+    pub read_once: Plan,
+    /// Read a moment later, on an agent thread, for what a runtime sets with no method to hook.
+    /// Its fields are absent if the throwable has been collected by then.
+    #[serde(default)]
+    pub read_later: Plan,
 }
 
 /// What a decider needs beyond the event's cheap facts.
@@ -83,12 +91,12 @@ pub struct DeciderNeeds {
     pub messages: bool,
 }
 
-/// Patterns in which `*` matches any text and `?` any one character.
+/// Globs, as in a policy file. An empty list matches nothing.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct Globs {
     patterns: Vec<String>,
-    set: std::sync::OnceLock<GlobSet>,
+    compiled: Option<Patterns>,
 }
 
 impl Globs {
@@ -97,27 +105,17 @@ impl Globs {
         &self.patterns
     }
 
-    /// Compiles on first use, so that a sleeping plugin costs nothing at start-up.
     fn matches(&self, text: &str) -> bool {
-        let compile = || {
-            let mut set = GlobSetBuilder::new();
-            for glob in self.patterns.iter().flat_map(|p| GlobBuilder::new(p).build()) {
-                set.add(glob);
-            }
-            set.build().unwrap_or_default()
-        };
-        self.set.get_or_init(compile).is_match(text)
+        self.compiled.as_ref().is_some_and(|patterns| patterns.accepts([text]))
     }
 }
 
 impl TryFrom<Vec<String>> for Globs {
-    type Error = globset::Error;
+    type Error = String;
 
-    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
-        for pattern in &patterns {
-            GlobBuilder::new(pattern).build()?;
-        }
-        Ok(Self { patterns, ..Self::default() })
+    fn try_from(patterns: Vec<String>) -> Result<Self, String> {
+        let compiled = (!patterns.is_empty()).then(|| Patterns::new(patterns.clone()));
+        Ok(Self { patterns, compiled: compiled.transpose()? })
     }
 }
 
@@ -171,7 +169,9 @@ impl Manifest {
         }
         plan::validate(&self.read, Start::OwnRoot)?;
         for family in &self.exceptions {
-            plan::validate(&family.read, Start::Object)?;
+            for plan in [&family.read, &family.read_once, &family.read_later] {
+                plan::validate(plan, Start::Object)?;
+            }
         }
         let guest_classes = self.exceptions.iter().map(|family| &family.class);
         for class in guest_classes.chain(&self.internal_throwables) {

@@ -161,6 +161,14 @@ pub struct Question<'a> {
     pub frames: Option<&'a [Frame]>,
 }
 
+impl<'a> Question<'a> {
+    /// The parts that describe an event, with the rest left blank.
+    pub(crate) fn about(trigger: Trigger, class: &'a str, message: Option<&'a str>, thread: &'a str) -> Self {
+        let class = Some(class);
+        Self { trigger, site: 0, time: 0, size: 0, leased: 0, class, message, thread, frames: None }
+    }
+}
+
 /// A decider's answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Verdict {

@@ -1,0 +1,82 @@
+//! Raw frames and a copy of the interpreters' state, taken at one instant.
+
+use crate::classes::{ClassMatch, Kind};
+use crate::exception::KeptThrowable;
+use crate::gate::Stage;
+use crate::live::Live;
+use stackglot_stack::heap::Surprise;
+use stackglot_stack::{Exception, HostFrame, Methods, Snapshot, Thread};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+/// One event, for every policy that may want it.
+pub(crate) struct Capture {
+    pub(crate) live: Arc<Live>,
+    pub(crate) tickets: Vec<Ticket>,
+    pub(crate) time: SystemTime,
+    /// The same moment on the coarse monotonic clock.
+    pub(crate) tick: u64,
+    pub(crate) thread: Thread,
+    pub(crate) class: Arc<ClassMatch>,
+    pub(crate) message: Option<String>,
+    pub(crate) cause: Option<Box<Exception>>,
+    pub(crate) guest: Option<Box<GuestParts>>,
+    pub(crate) methods: Arc<dyn Methods>,
+    pub(crate) frames: Vec<HostFrame>,
+    /// Whether the frames reach the bottom of the stack.
+    pub(crate) is_whole: bool,
+    pub(crate) states: Vec<State>,
+}
+
+/// One policy's claim on a capture.
+#[derive(Clone, Copy)]
+pub(crate) struct Ticket {
+    pub(crate) policy: usize,
+    pub(crate) stage: Stage,
+}
+
+/// What a plugin needs to name a guest exception.
+pub(crate) struct GuestParts {
+    pub(crate) kind: Arc<Kind>,
+    pub(crate) state: Snapshot,
+    pub(crate) surprise: Option<Surprise>,
+    pub(crate) kept: Option<Box<dyn KeptThrowable>>,
+}
+
+/// One guest's interpreter state.
+pub(crate) struct State {
+    pub(crate) guest: usize,
+    pub(crate) snapshot: Snapshot,
+    pub(crate) surprise: Option<Surprise>,
+    /// A hash of its top alone, if the worker may have to find the site.
+    pub(crate) top: u64,
+}
+
+impl Capture {
+    /// Roughly the memory that it holds.
+    pub(crate) fn size(&self) -> usize {
+        let causes = std::iter::successors(self.cause.as_deref(), |cause| cause.cause.as_deref());
+        let messages = causes.map(|cause| &cause.message).chain([&self.message]).flatten();
+        size_of::<Self>()
+            + size_of_val(&*self.frames)
+            + self.thread.name.len()
+            + messages.map(String::len).sum::<usize>()
+            + self.states.iter().map(|state| state.snapshot.0.len()).sum::<usize>()
+            + self.guest.as_ref().map_or(0, |guest| guest.state.0.len())
+    }
+
+    pub(crate) fn state_of(&self, guest: usize) -> Option<&State> {
+        self.states.iter().find(|state| state.guest == guest)
+    }
+
+    /// Whether the worker must read the throwable again.
+    pub(crate) fn reads_later(&self) -> bool {
+        self.guest.as_ref().is_some_and(|guest| guest.kept.is_some())
+    }
+}
+
+impl Live {
+    pub(crate) fn drop_tickets(&self, tickets: &[Ticket]) {
+        tickets.iter().for_each(|ticket| self.gates[ticket.policy].drop_event(ticket.stage));
+    }
+}

@@ -1,0 +1,103 @@
+//! Which policies want an exception class. It is worked out once for each class and rule set.
+
+use crate::live::{Live, PolicySet};
+use crate::manifest::GuestExceptions;
+use crate::plugin::GuestException;
+use crate::scan::hash;
+use stackglot_stack::Snapshot;
+use std::sync::{Arc, OnceLock};
+
+/// What a rule set makes of one JVM exception class.
+pub struct ClassMatch {
+    /// Its name, then its superclasses'.
+    pub(crate) lineage: Vec<Arc<str>>,
+    /// How many of those lie at or below a class that a runtime uses for control flow.
+    internal: usize,
+    pub(crate) host: NameMatch,
+    pub(crate) family: Option<Family>,
+}
+
+/// The name that an exception goes by, and the policies that want it.
+pub(crate) struct NameMatch {
+    pub(crate) name: Arc<str>,
+    pub(crate) hash: u64,
+    pub(crate) policies: PolicySet,
+}
+
+/// Says that a JVM class carries guest exceptions.
+pub(crate) struct Family {
+    pub(crate) guest: usize,
+    /// Its place in the manifest.
+    index: usize,
+    /// The kind of those that have no kind object.
+    pub(crate) sole_kind: Arc<Kind>,
+}
+
+/// What is remembered about one guest exception class.
+#[derive(Default)]
+pub struct Kind {
+    /// The worker sets it, once a plugin has named an exception of this kind.
+    pub(crate) matched: OnceLock<NameMatch>,
+    pub(crate) read_once: OnceLock<Snapshot>,
+}
+
+impl Family {
+    pub(crate) fn description<'a>(&self, live: &'a Live) -> &'a GuestExceptions {
+        &live.guests.all[self.guest].plugin.manifest().exceptions[self.index]
+    }
+}
+
+impl ClassMatch {
+    /// Whether no exception of this class can be wanted.
+    #[inline]
+    pub fn is_ignored(&self) -> bool {
+        self.host.policies.is_empty() && self.family.is_none()
+    }
+
+    /// Matches the names that a plugin gives, together with the JVM's.
+    pub(crate) fn match_guest(&self, live: &Live, guest: Option<&GuestException>) -> NameMatch {
+        let name = guest.map_or_else(|| self.lineage[0].clone(), |guest| guest.class.as_str().into());
+        let guest_names = guest.iter().flat_map(|guest| guest.ancestors.iter().chain([&guest.class]));
+        let names = guest_names.map(String::as_str).chain(self.lineage.iter().map(|name| &**name));
+        let policies = live.select(|gate| match &gate.policy.class {
+            None => self.internal == 0,
+            Some(patterns) => {
+                let mut own = self.lineage[..self.internal].iter().chain([&name]);
+                patterns.accepts(names.clone())
+                    && (self.internal == 0 || own.any(|name| patterns.singles_out(name)))
+            }
+        });
+        NameMatch { hash: hash(&name), name, policies }
+    }
+}
+
+impl Live {
+    /// `lineage` is a class's name and then its superclasses', and is never empty. `hook` looks up
+    /// the hook on a class and method. The result has the hook at which exceptions of this class
+    /// are complete, unless that is `Throwable`'s own.
+    pub fn match_class<H>(
+        &self,
+        lineage: Vec<Arc<str>>,
+        hook: impl Fn(&str, &str) -> Option<H>,
+    ) -> (ClassMatch, Option<H>) {
+        let guests = || self.guests.all.iter().map(|guest| &guest.plugin).enumerate();
+        let is_internal = |class: &Arc<str>| {
+            guests().any(|(_, plugin)| plugin.manifest().internal_throwables.iter().any(|c| **c == **class))
+        };
+        let family_of = |class: &Arc<str>| {
+            guests().filter(|(_, plugin)| plugin.grants().heap).find_map(|(guest, plugin)| {
+                let families = &plugin.manifest().exceptions;
+                let index = families.iter().position(|family| *family.class == **class)?;
+                let hook = hook(class, &families[index].complete)?;
+                Some((Family { guest, index, sole_kind: Arc::default() }, hook))
+            })
+        };
+        let (family, hook) = lineage.iter().find_map(family_of).unzip();
+        let internal = lineage.iter().rposition(is_internal).map_or(0, |index| index + 1);
+
+        let unmatched = NameMatch { name: lineage[0].clone(), hash: 0, policies: PolicySet::default() };
+        let mut class = ClassMatch { lineage, internal, host: unmatched, family };
+        class.host = class.match_guest(self, None);
+        (class, hook)
+    }
+}

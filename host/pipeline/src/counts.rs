@@ -1,0 +1,61 @@
+//! What became of each event that a policy matched.
+
+use crossbeam_utils::CachePadded;
+use serde::Serialize;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// A counter that any thread may raise.
+#[derive(Default)]
+pub(crate) struct Count(AtomicU64);
+
+impl Count {
+    #[inline]
+    pub(crate) fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Ordering::Relaxed);
+    }
+
+    pub(crate) fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn take(&self) -> u64 {
+        // Most are zero, and a load is cheaper than a swap.
+        if self.get() == 0 { 0 } else { self.0.swap(0, Ordering::Relaxed) }
+    }
+}
+
+/// One policy's counters. They go with its name, through reloads.
+#[derive(Default)]
+pub(crate) struct Counts {
+    pub(crate) matched: Count,
+    pub(crate) skipped: Count,
+    pub(crate) dropped: Count,
+    /// The worker raises this one, so it has its own cache line.
+    pub(crate) written: CachePadded<Count>,
+}
+
+/// One policy's counts. Once nothing is under way, `matched` is the sum of the others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Tally {
+    /// Events that passed `class`, `thread` and `within`.
+    pub matched: u64,
+    /// Records that reached all of their sinks.
+    pub written: u64,
+    /// Events that the decider or the rate turned down.
+    pub skipped: u64,
+    /// Events lost to a full queue or a failing sink.
+    pub dropped: u64,
+}
+
+impl Counts {
+    pub(crate) fn tally(&self) -> Tally {
+        let (written, skipped, dropped) = (self.written.get(), self.skipped.get(), self.dropped.get());
+        Tally { matched: self.matched.get(), written, skipped, dropped }
+    }
+}
+
+impl Tally {
+    pub(crate) fn under_way(&self) -> u64 {
+        self.matched.saturating_sub(self.written + self.skipped + self.dropped)
+    }
+}

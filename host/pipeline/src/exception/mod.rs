@@ -1,0 +1,150 @@
+//! The `exception` trigger, on the thread that has made the exception.
+
+mod probe;
+mod walk;
+
+use crate::capture::{Capture, GuestParts, State, Ticket};
+use crate::classes::{ClassMatch, Kind};
+use crate::gate::{MAX_PEEK, Stage, coarse_now};
+use crate::live::Live;
+use crate::scan::hash;
+use probe::Probe;
+use stackglot_policy::View;
+use stackglot_stack::heap::{self, Extent, Heap, Surprise};
+use stackglot_stack::plan::Plan;
+use stackglot_stack::{Exception, Snapshot, Stack, Thread};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+/// An exception that has just become complete, as the JVM offers it. Each call costs something, so
+/// the pipeline asks only for what it needs.
+pub trait Throwable {
+    /// A walk of the current thread.
+    type Stack: Stack;
+    /// A reader of the heap.
+    type Heap: Heap;
+
+    /// How many frames at the top of the stack are the agent's.
+    const HOOK_FRAMES: usize;
+
+    /// The current thread's name.
+    fn thread_name(&self) -> String;
+    /// The current thread, given its name.
+    fn thread(&self, name: String) -> Thread;
+    /// The message that the JVM has for it.
+    fn message(&self) -> Option<String>;
+    /// Its causes.
+    fn cause(&self, with_messages: bool) -> Option<Box<Exception>>;
+    /// Starts a walk.
+    fn stack(&self) -> Option<Self::Stack>;
+    /// A reader, and the throwable as one of its objects.
+    fn heap(&self) -> Option<(Self::Heap, <Self::Heap as Heap>::Object)>;
+    /// The same value each time for one object and JVM class, while the rule set stays.
+    fn kind(&self, heap: &Self::Heap, object: &<Self::Heap as Heap>::Object) -> Option<Arc<Kind>>;
+    /// A reference that does not keep it alive.
+    fn keep(&self) -> Option<Box<dyn KeptThrowable>>;
+}
+
+/// A throwable that the worker can read.
+pub trait KeptThrowable: Send {
+    /// Carries out a plan, unless the throwable has been collected.
+    fn copy(&self, plan: &Plan) -> Option<(Snapshot, Option<Surprise>)>;
+}
+
+impl Live {
+    /// Offers an exception to the policies. `class` comes from this rule set's `match_class`.
+    #[inline]
+    pub fn exception(self: &Arc<Self>, class: &Arc<ClassMatch>, throwable: &impl Throwable) {
+        let mut probe = Probe::new(self, class, throwable);
+        let named = probe.name().map(|name| name.policies);
+        let mut policies = named.unwrap_or_else(|| self.select(|_| true));
+        if !policies.and(self.by_thread).is_empty() {
+            policies = policies.and(self.match_thread(probe.thread_name()));
+        }
+
+        let mut tickets = Vec::new();
+        for policy in policies.iter() {
+            let gate = &self.gates[policy];
+            let is_matched = named.is_some() && gate.policy.within.is_none();
+            let stage = if is_matched { gate.enter(&mut probe) } else { Some(Stage::Unmatched) };
+            tickets.extend(stage.map(|stage| Ticket { policy, stage }));
+        }
+        if tickets.is_empty() {
+            return;
+        }
+        let view = self.gates[tickets[0].policy].policy.frames;
+        if self.queue.has_room(|| probe.rough_site(view)) && probe.walk().is_some() {
+            self.capture(class, probe, tickets);
+        } else {
+            self.queue.note_overflow();
+            self.drop_tickets(&tickets);
+        }
+    }
+
+    fn capture<T: Throwable>(self: &Arc<Self>, class: &Arc<ClassMatch>, mut probe: Probe<'_, T>, tickets: Vec<Ticket>) {
+        let (time, tick) = (SystemTime::now(), coarse_now());
+        let Some(mut walk) = probe.take_walk() else { return self.drop_tickets(&tickets) };
+        let (mut needs_state, mut needs_site, mut needs_messages) = (self.is_recording, false, false);
+        for Ticket { policy, stage } in &tickets {
+            let gate = &self.gates[*policy];
+            let (policy, is_admitted) = (&gate.policy, matches!(stage, Stage::Admitted { .. }));
+            match stage {
+                _ if policy.within.is_some() || self.is_recording => walk.reach_bottom(),
+                Stage::Admitted { depth, .. } | Stage::Unrated { depth, .. } => walk.cover(policy.frames, *depth),
+                _ if gate.decisions.is_some() => walk.cover(policy.frames, policy.depth.max(MAX_PEEK)),
+                _ => walk.cover(policy.frames, policy.depth),
+            }
+            needs_state |= policy.frames != View::Host || policy.within.is_some();
+            needs_site |= !is_admitted && gate.needs_site();
+            needs_messages |= policy.message || !is_admitted;
+        }
+
+        let mut states = Vec::new();
+        for (guest, plan) in self.guests.all.iter().map(|guest| guest.plan()).enumerate() {
+            if let Some(plan) = plan.filter(|_| needs_state && walk.scan().may_need(Some(guest)))
+                && let Some((heap, _)) = probe.heap()
+            {
+                let (snapshot, surprise) = heap::copy(heap, plan, None, Extent::Whole);
+                let top = if needs_site { top_of_state(heap, plan) } else { 0 };
+                states.push(State { guest, snapshot, surprise, top });
+            }
+        }
+
+        let throwable = probe.throwable;
+        self.queue.push(Capture {
+            live: self.clone(),
+            tickets,
+            time,
+            tick,
+            guest: self.guest_parts(class, &mut probe),
+            thread: throwable.thread(probe.into_thread_name()),
+            class: class.clone(),
+            message: needs_messages.then(|| throwable.message()).flatten(),
+            cause: throwable.cause(needs_messages),
+            methods: walk.share_methods(),
+            frames: walk.scan().frames.to_vec(),
+            is_whole: walk.is_whole(),
+            states,
+        });
+    }
+
+    fn guest_parts<T: Throwable>(&self, class: &ClassMatch, probe: &mut Probe<'_, T>) -> Option<Box<GuestParts>> {
+        let family = class.family.as_ref()?.description(self);
+        let (kind, throwable) = (probe.kind.clone()?, probe.throwable);
+        let (heap, object) = probe.heap()?;
+        let copy = |plan| heap::copy(heap, plan, Some(object), Extent::Whole);
+        let (state, mut surprise) = copy(&family.read);
+        if kind.read_once.get().is_none() {
+            let (once, its_surprise) = copy(&family.read_once);
+            kind.read_once.set(once).ok();
+            surprise = surprise.or(its_surprise);
+        }
+        let kept = (!family.read_later.is_empty()).then(|| throwable.keep()).flatten();
+        Some(Box::new(GuestParts { kind, state, surprise, kept }))
+    }
+}
+
+/// Tells apart the places at which an interpreter can be.
+fn top_of_state(heap: &impl Heap, plan: &Plan) -> u64 {
+    hash(heap::copy(heap, plan, None, Extent::Top).0)
+}

@@ -1,0 +1,102 @@
+//! Walks no more of the stack than the policies need.
+
+use crate::guests::{Guests, Meanings};
+use crate::scan::{Scan, Top};
+use stackglot_policy::View;
+use stackglot_stack::{HostFrame, Methods, Progress, Stack};
+use std::cell::Cell;
+use std::sync::Arc;
+
+/// A deeper stack is cut.
+const MAX_HOST_FRAMES: usize = 1 << 16;
+/// Enough for the constructors of most exceptions, and the frame that made one.
+const FIRST_BATCH: usize = 6;
+/// A larger buffer is not kept for the thread's next walk.
+const MAX_KEPT_FRAMES: usize = 2048;
+
+thread_local! {
+    static BUFFER: Cell<Vec<HostFrame>> = const { Cell::new(Vec::new()) };
+}
+
+pub(super) struct Walk<S> {
+    stack: S,
+    frames: Vec<HostFrame>,
+    /// How many of the frames are the hook's and the exception's own constructors.
+    skipped: usize,
+    progress: Progress,
+    pub(super) meanings: Option<Arc<Meanings>>,
+}
+
+impl<S: Stack> Walk<S> {
+    /// Walks past the frames that made the exception, which the JVM's own trace leaves out too.
+    pub(super) fn start(stack: S, guests: &Guests, hook_frames: usize, lineage: &[Arc<str>]) -> Self {
+        let meanings = (!guests.all.is_empty()).then(|| guests.meanings(stack.methods()));
+        let frames = BUFFER.try_with(Cell::take).unwrap_or_default();
+        let mut walk = Self { stack, frames, skipped: hook_frames, progress: Progress::Paused, meanings };
+        while walk.frames.len() > walk.skipped || walk.extend_by(FIRST_BATCH) {
+            let Some(frame) = walk.frames.get(walk.skipped) else { continue };
+            let method = walk.stack.methods().get(frame.method());
+            if !method.is_some_and(|method| &*method.name == "<init>" && lineage.contains(&method.class)) {
+                break;
+            }
+            walk.skipped += 1;
+        }
+        walk
+    }
+
+    /// False if there are no more frames to be had.
+    fn extend_by(&mut self, count: usize) -> bool {
+        let wanted = (self.frames.len().max(self.skipped) + count).min(MAX_HOST_FRAMES);
+        if self.progress != Progress::Paused || self.frames.len() >= wanted {
+            return false;
+        }
+        self.progress = self.stack.fill(&mut self.frames, wanted);
+        true
+    }
+
+    fn extend(&mut self) -> bool {
+        self.extend_by(self.frames.len())
+    }
+
+    #[inline]
+    pub(super) fn scan(&self) -> Scan<'_> {
+        let frames = self.frames.get(self.skipped..).unwrap_or_default();
+        Scan { frames, methods: self.stack.methods(), meanings: self.meanings.as_deref() }
+    }
+
+    pub(super) fn top(&mut self, view: View) -> Top {
+        loop {
+            let top = self.scan().top(view);
+            if !matches!(top, Top::Deeper) || !self.extend() {
+                return top;
+            }
+        }
+    }
+
+    /// Walks until `depth` frames are sure to be shown, and it is known whether more follow.
+    pub(super) fn cover(&mut self, view: View, depth: u32) {
+        self.extend_by((depth as usize + 1).saturating_sub(self.scan().frames.len()));
+        while self.progress == Progress::Paused && self.scan().covering(view, depth).is_none() && self.extend() {}
+    }
+
+    pub(super) fn reach_bottom(&mut self) {
+        while self.extend_by(self.frames.len().max(1024)) {}
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.progress == Progress::Ended
+    }
+
+    pub(super) fn share_methods(&self) -> Arc<dyn Methods> {
+        self.stack.share_methods()
+    }
+}
+
+impl<S> Drop for Walk<S> {
+    fn drop(&mut self) {
+        if self.frames.capacity() <= MAX_KEPT_FRAMES {
+            self.frames.clear();
+            BUFFER.try_with(|buffer| buffer.set(std::mem::take(&mut self.frames))).ok();
+        }
+    }
+}

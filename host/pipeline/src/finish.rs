@@ -1,0 +1,189 @@
+//! Turns a raw capture into records, on the worker.
+
+use crate::capture::{Capture, Ticket};
+use crate::classes::NameMatch;
+use crate::gate::{Facts, Gate, Stage};
+use crate::guests::Meanings;
+use crate::plugin::{GuestException, Question};
+use crate::scan::Scan;
+use crate::view::{self, Shown, Source, Transforms};
+use stackglot_policy::View;
+use stackglot_stack::{Exception, Frame, Record, Snapshot, Trigger};
+use std::sync::Arc;
+
+/// A capture that is being finished. Plugins are called only when something needs their answer.
+pub(crate) struct Finishing<'a> {
+    pub(crate) capture: &'a Capture,
+    name: &'a NameMatch,
+    exception: Exception,
+    /// The guest that was asked to name the exception, and what it was given.
+    pub(crate) naming: Option<(usize, Snapshot)>,
+    meanings: Arc<Meanings>,
+    transforms: Option<Transforms>,
+    views: Vec<(View, Shown)>,
+}
+
+impl<'a> Finishing<'a> {
+    pub(crate) fn new(capture: &'a Capture) -> Self {
+        let (live, class) = (&capture.live, &capture.class);
+        let (message, cause) = (capture.message.clone(), capture.cause.clone());
+        let mut exception = Exception { class: class.host.name.clone(), host_class: None, message, cause };
+        let (mut name, mut naming) = (&class.host, None);
+
+        if let (Some(family), Some(parts)) = (&class.family, &capture.guest) {
+            let guest = &live.guests.all[family.guest];
+            let later = parts.kept.as_ref().and_then(|kept| kept.copy(&family.description(live).read_later));
+            let (later, surprise) = later.unzip();
+            guest.report(parts.surprise.or(surprise.flatten()));
+            let state = Snapshot::merge([&parts.state].into_iter().chain(parts.kind.read_once.get()).chain(&later));
+            let named = guest.plugin.name_exception(&state);
+            // One failure says nothing about the next exception of this kind.
+            if named.is_ok() || guest.plugin.is_set_aside() {
+                let named = named.as_ref().ok().and_then(Option::as_ref);
+                name = parts.kind.matched.get_or_init(|| class.match_guest(live, named));
+            }
+            if let Ok(Some(named)) = named {
+                exception = guest_exception(named, exception);
+            }
+            naming = Some((family.guest, state));
+        }
+        for state in &capture.states {
+            live.guests.all[state.guest].report(state.surprise);
+        }
+        let meanings = live.guests.meanings(&*capture.methods);
+        Self { capture, name, exception, naming, meanings, transforms: None, views: Vec::new() }
+    }
+
+    /// Takes the remaining steps for one policy, and gives its record unless the event is skipped.
+    pub(crate) fn record(&mut self, ticket: Ticket) -> Option<Record> {
+        let capture = self.capture;
+        let gate = &capture.live.gates[ticket.policy];
+        let stage = match ticket.stage {
+            Stage::Unmatched if self.name.policies.contains(ticket.policy) && self.is_within(gate) => {
+                gate.enter(self)?
+            }
+            Stage::Unmatched => return None,
+            stage => gate.advance(stage, self)?,
+        };
+        let Stage::Admitted { depth, weight } = stage else {
+            gate.drop_event(stage);
+            return None;
+        };
+
+        let named_by = self.naming.as_ref().filter(|_| self.exception.host_class.is_some());
+        let named_by = named_by.map(|(guest, _)| *guest);
+        let Shown { mut frames, guests, .. } = self.take_view(gate.policy.frames);
+        let truncated = frames.len() > depth as usize || !capture.is_whole;
+        frames.truncate(depth as usize);
+        let plugins = capture.live.guests.all.iter().enumerate();
+        let plugins = plugins.filter(|(index, _)| guests.contains(index) || named_by == Some(*index));
+        let mut exception = self.exception.clone();
+        if !gate.policy.message {
+            forget_messages(&mut exception);
+        }
+        Some(Record {
+            time: capture.time,
+            pid: std::process::id(),
+            policy: gate.policy.name.clone(),
+            trigger: Trigger::Exception,
+            weight,
+            thread: capture.thread.clone(),
+            labels: capture.live.rules.labels.clone(),
+            plugins: plugins.map(|(_, guest)| guest.name.clone()).collect(),
+            exception: Some(exception),
+            truncated,
+            frames,
+        })
+    }
+
+    /// `within` sees the mixed view too, so that it can name a guest or a Java function whichever
+    /// frames are shown.
+    fn is_within(&mut self, gate: &Gate) -> bool {
+        let Some(patterns) = &gate.policy.within else { return true };
+        let views = [View::Mixed, if gate.policy.frames == View::Host { View::Host } else { View::Mixed }];
+        let indices = views.map(|view| self.view_index(view));
+        let distinct = &indices[..if views[0] == views[1] { 1 } else { 2 }];
+        let functions = distinct.iter().flat_map(|index| &self.views[*index].1.frames).map(|f| &f.function);
+        patterns.accepts(functions.flat_map(|function| {
+            let file = function.file.as_deref();
+            // Runtimes spell one file as a name, a relative path or an absolute one.
+            let base_name = file.and_then(|file| file.rsplit_once('/')).map(|(_, name)| name);
+            [Some(&*function.name), file, base_name].into_iter().flatten()
+        }))
+    }
+
+    fn view_index(&mut self, view: View) -> usize {
+        self.views.iter().position(|(known, _)| *known == view).unwrap_or_else(|| {
+            let shown = self.show(view);
+            self.views.push((view, shown));
+            self.views.len() - 1
+        })
+    }
+
+    fn take_view(&mut self, view: View) -> Shown {
+        let index = self.view_index(view);
+        self.views.swap_remove(index).1
+    }
+
+    fn show(&mut self, view: View) -> Shown {
+        let Capture { live, methods, frames, .. } = self.capture;
+        let (guests, meanings) = (&*live.guests, &*self.meanings);
+        let source = Source { guests, meanings, methods: &**methods, frames };
+        if view == View::Host && !guests.all.is_empty() {
+            return source.show(view, &Vec::new());
+        }
+        let state_of = |guest| self.capture.state_of(guest).map(|state| &state.snapshot);
+        let consult = || view::consult(guests, meanings, methods, frames, state_of);
+        source.show(view, self.transforms.get_or_insert_with(consult))
+    }
+}
+
+impl Facts for Finishing<'_> {
+    fn site(&mut self, view: View) -> Option<u64> {
+        let Capture { live, methods, frames, .. } = self.capture;
+        if view != View::Host {
+            frames.iter().for_each(|frame| live.guests.learn(&self.meanings, methods, frame.method()));
+        }
+        let meanings = (!live.guests.all.is_empty()).then_some(&*self.meanings);
+        let top = Scan { frames, methods: &**methods, meanings }.top(view);
+        top.site(self.name.hash, |guest| self.capture.state_of(guest).map(|state| state.top))
+    }
+
+    fn peek(&mut self, view: View, depth: u32) -> Option<Vec<Frame>> {
+        let index = self.view_index(view);
+        Some(self.views[index].1.frames.iter().take(depth as usize).cloned().collect())
+    }
+
+    fn question(&mut self, with_message: bool) -> Option<Question<'_>> {
+        let message = self.exception.message.as_deref().filter(|_| with_message);
+        Some(Question::about(Trigger::Exception, &self.exception.class, message, &self.capture.thread.name))
+    }
+
+    fn time(&self) -> u64 {
+        self.capture.tick
+    }
+
+    fn can_wait(&self) -> bool {
+        true
+    }
+}
+
+/// An exception under the name that its plugin gives it.
+pub(crate) fn guest_exception(named: GuestException, host: Exception) -> Exception {
+    let link = |cause, (class, message): (String, _)| {
+        Some(Box::new(Exception { class: class.into(), host_class: None, message, cause }))
+    };
+    Exception {
+        class: named.class.into(),
+        host_class: Some(host.class),
+        message: named.message,
+        cause: named.causes.into_iter().rev().fold(None, link).or(host.cause),
+    }
+}
+
+fn forget_messages(exception: &mut Exception) {
+    exception.message = None;
+    if let Some(cause) = &mut exception.cause {
+        forget_messages(cause);
+    }
+}

@@ -1,0 +1,118 @@
+//! One policy at work: whether an event that it matches is captured, and how deep.
+
+mod decide;
+mod rate;
+mod sites;
+
+pub(crate) use decide::{Decisions, MAX_PEEK};
+pub(crate) use rate::Limiter;
+
+use crate::counts::Counts;
+use crate::plugin::Question;
+use rustix::time::{ClockId, clock_gettime};
+use stackglot_policy::{Policy, View};
+use stackglot_stack::Frame;
+use std::sync::Arc;
+
+/// How far an event has come with one policy. An application thread leaves it at the first step
+/// for which it would have to wait or run a language plugin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// Its guest class or `within` has yet to be checked.
+    Unmatched,
+    Undecided,
+    /// The decider wants to see this many frames.
+    Peeking(u32),
+    Unrated { depth: u32, weight: u64 },
+    Admitted { depth: u32, weight: u64 },
+}
+
+/// What can be learnt of an event. `None` means not on this thread.
+pub(crate) trait Facts {
+    /// A hash of the event's class and top frame.
+    fn site(&mut self, view: View) -> Option<u64>;
+    fn peek(&mut self, view: View, depth: u32) -> Option<Vec<Frame>>;
+    /// The parts of a question that describe the event.
+    fn question(&mut self, with_message: bool) -> Option<Question<'_>>;
+    /// When it happened, by [`coarse_now`].
+    fn time(&self) -> u64;
+    /// Whether this is an agent thread.
+    fn can_wait(&self) -> bool;
+}
+
+pub(crate) struct Gate {
+    pub(crate) policy: Policy,
+    pub(crate) counts: Arc<Counts>,
+    pub(crate) decisions: Option<Arc<Decisions>>,
+    pub(crate) limiter: Option<Arc<Limiter>>,
+}
+
+impl Gate {
+    pub(crate) fn needs_site(&self) -> bool {
+        self.limiter.is_some() || self.decisions.as_ref().is_some_and(|d| d.needs_site())
+    }
+
+    /// Counts an event that the policy matches, and takes it as far as this thread can.
+    #[inline]
+    pub(crate) fn enter(&self, facts: &mut impl Facts) -> Option<Stage> {
+        self.counts.matched.add(1);
+        self.advance(Stage::Undecided, facts)
+    }
+
+    /// `None` means that the event is skipped, and has been counted.
+    #[inline]
+    pub(crate) fn advance(&self, stage: Stage, facts: &mut impl Facts) -> Option<Stage> {
+        let stage = self.decide(stage, facts).and_then(|stage| self.limit(stage, facts));
+        if stage.is_none() {
+            self.counts.skipped.add(1);
+        }
+        stage
+    }
+
+    #[inline]
+    fn decide(&self, stage: Stage, facts: &mut impl Facts) -> Option<Stage> {
+        match (stage, &self.decisions) {
+            (Stage::Undecided | Stage::Peeking(_), Some(decisions)) => {
+                decisions.advance(&self.policy, stage, facts)
+            }
+            (Stage::Undecided, None) => Some(Stage::Unrated { depth: self.policy.depth, weight: 1 }),
+            _ => Some(stage),
+        }
+    }
+
+    #[inline]
+    fn limit(&self, stage: Stage, facts: &mut impl Facts) -> Option<Stage> {
+        let Stage::Unrated { depth, mut weight } = stage else { return Some(stage) };
+        if let Some(limiter) = &self.limiter {
+            let Some(site) = facts.site(self.policy.frames) else { return Some(stage) };
+            weight = limiter.admit(site, facts.time(), weight)?;
+        }
+        Some(Stage::Admitted { depth, weight })
+    }
+
+    /// Counts an event that will go no further.
+    pub(crate) fn drop_event(&self, stage: Stage) {
+        if stage == Stage::Unmatched {
+            self.counts.matched.add(1);
+        }
+        self.counts.dropped.add(1);
+    }
+}
+
+/// Nanoseconds on the monotonic clock.
+#[inline]
+pub(crate) fn now() -> u64 {
+    nanoseconds(ClockId::Monotonic)
+}
+
+/// The same, up to a few milliseconds behind, and several times cheaper.
+#[inline]
+pub(crate) fn coarse_now() -> u64 {
+    nanoseconds(ClockId::MonotonicCoarse)
+}
+
+#[inline]
+fn nanoseconds(clock: ClockId) -> u64 {
+    let time = clock_gettime(clock);
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}

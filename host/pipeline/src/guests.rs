@@ -1,0 +1,153 @@
+//! The language plugins that are awake, and what they have said about each method.
+
+use crate::plugin::{Failed, Plugin, Role};
+use arc_swap::ArcSwapOption;
+use stackglot_formats::notice;
+use stackglot_stack::heap::Surprise;
+use stackglot_stack::plan::Plan;
+use stackglot_stack::{Function, MAX_METHODS, Method, MethodId, Methods};
+use std::cmp::Reverse;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+const CHUNK: usize = 256;
+
+/// Classes whose frames only pass a call on.
+const REFLECTION: [&str; 4] = [
+    "java.lang.invoke.",
+    "jdk.internal.reflect.",
+    "java.lang.reflect.Method",
+    "java.lang.reflect.Constructor",
+];
+
+/// A set of plugins never changes. A new set starts with nothing remembered.
+pub(crate) struct Guests {
+    /// Highest priority first.
+    pub(crate) all: Vec<Guest>,
+    meanings: ArcSwapOption<Meanings>,
+    java: Arc<str>,
+}
+
+pub(crate) struct Guest {
+    pub(crate) plugin: Arc<dyn Plugin>,
+    pub(crate) name: Arc<str>,
+    was_surprised: AtomicBool,
+}
+
+/// What the methods of one table mean. The worker writes; any thread reads.
+pub(crate) struct Meanings {
+    table: u64,
+    chunks: Box<[OnceLock<Box<[OnceLock<Meaning>]>>]>,
+}
+
+pub(crate) struct Meaning {
+    /// The method under its JVM name.
+    pub(crate) host: Arc<Function>,
+    pub(crate) is_reflection: bool,
+    /// The plugin that has taken it, as an index into [`Guests::all`].
+    pub(crate) guest: Option<usize>,
+    pub(crate) role: Role,
+    /// An owner failed to say what it means.
+    pub(crate) failed: bool,
+}
+
+impl Guest {
+    /// The plan for `transform`, if there is one and it is granted.
+    pub(crate) fn plan(&self) -> Option<&Plan> {
+        let plan = &self.plugin.manifest().read;
+        (!plan.is_empty() && self.plugin.grants().heap).then_some(plan)
+    }
+
+    pub(crate) fn report(&self, surprise: Option<Surprise>) {
+        let what = match surprise {
+            None => return,
+            Some(Surprise::Cycle) => "met a cycle, and was cut there",
+            Some(Surprise::WrongType) => "met a field of another type than it expects",
+            Some(Surprise::TooMuch) => "asks for more than one capture may copy, and was cut",
+        };
+        if !self.was_surprised.swap(true, Ordering::Relaxed) {
+            notice(format_args!("plugin `{}`: its read plan {what}", self.name));
+        }
+    }
+}
+
+impl Meanings {
+    #[inline]
+    pub(crate) fn get(&self, method: MethodId) -> Option<&Meaning> {
+        let index = method.0 as usize;
+        self.chunks.get(index / CHUNK)?.get()?[index % CHUNK].get()
+    }
+}
+
+impl Guests {
+    pub(crate) fn new(plugins: impl IntoIterator<Item = Arc<dyn Plugin>>) -> Self {
+        let languages = plugins.into_iter().filter(|plugin| !plugin.manifest().owns.is_empty());
+        let guest = |plugin: Arc<dyn Plugin>| Guest {
+            name: plugin.manifest().name.as_str().into(),
+            plugin,
+            was_surprised: AtomicBool::new(false),
+        };
+        let mut all: Vec<Guest> = languages.map(guest).collect();
+        all.sort_by_key(|guest| (Reverse(guest.plugin.priority()), guest.name.clone()));
+        Self { all, meanings: ArcSwapOption::empty(), java: "java".into() }
+    }
+
+    pub(crate) fn has_same_plugins(&self, other: &Self) -> bool {
+        self.all.len() == other.all.len()
+            && self.all.iter().zip(&other.all).all(|(a, b)| Arc::ptr_eq(&a.plugin, &b.plugin))
+    }
+
+    /// What is remembered about this table's methods. Only the table last used is remembered.
+    pub(crate) fn meanings(&self, methods: &dyn Methods) -> Arc<Meanings> {
+        let table = methods.serial();
+        let current = self.meanings.load_full();
+        if let Some(current) = current.as_ref().filter(|current| current.table == table) {
+            return current.clone();
+        }
+        let chunks = (0..MAX_METHODS / CHUNK).map(|_| OnceLock::new()).collect();
+        let fresh = Arc::new(Meanings { table, chunks });
+        self.meanings.compare_and_swap(&current, Some(fresh.clone()));
+        fresh
+    }
+
+    /// Asks the method's owners what it means, unless that is remembered. For agent threads.
+    #[inline]
+    pub(crate) fn learn(&self, meanings: &Meanings, methods: &Arc<dyn Methods>, id: MethodId) {
+        let index = id.0 as usize;
+        if meanings.get(id).is_none()
+            && let (Some(chunk), Some(method)) = (meanings.chunks.get(index / CHUNK), methods.get(id))
+        {
+            let chunk = chunk.get_or_init(|| (0..CHUNK).map(|_| OnceLock::new()).collect());
+            chunk[index % CHUNK].set(self.classify(methods, id, method)).ok();
+        }
+    }
+
+    fn classify(&self, methods: &Arc<dyn Methods>, id: MethodId, method: &Method) -> Meaning {
+        let mut meaning = Meaning {
+            host: self.host_function(method),
+            is_reflection: REFLECTION.iter().any(|prefix| method.class.starts_with(prefix)),
+            guest: None,
+            role: Role::Keep,
+            failed: false,
+        };
+        let guests = self.all.iter().enumerate();
+        for (index, guest) in guests.filter(|(_, guest)| guest.plugin.manifest().owns.method(method)) {
+            match guest.plugin.classify(methods, id) {
+                Ok(Role::Keep) => {}
+                Ok(role) => return Meaning { guest: Some(index), role, failed: false, ..meaning },
+                Err(Failed) => meaning.failed = true,
+            }
+        }
+        meaning
+    }
+
+    pub(crate) fn host_function(&self, method: &Method) -> Arc<Function> {
+        Arc::new(Function {
+            lang: self.java.clone(),
+            name: format!("{}.{}", method.class, method.name).into(),
+            file: method.file.clone(),
+            owner: None,
+            builtin: false,
+        })
+    }
+}

@@ -1,0 +1,249 @@
+//! Puts rule sets into force, wakes plugins, and winds everything down at exit.
+
+use crate::counts::{Counts, Tally};
+use crate::gate::{Decisions, Gate, Limiter};
+use crate::guests::Guests;
+use crate::live::Live;
+use crate::plugin::Plugin;
+use crate::queue::Queue;
+use crate::worker::{Shared, Worker};
+use arc_swap::{ArcSwapOption, Guard};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use serde::Serialize;
+use stackglot_policy::{Policy, Rules};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+/// The most policy names whose counts are kept. Past it, those no longer in the file are forgotten.
+const MAX_COUNTED_POLICIES: usize = 4096;
+/// Compiling a plugin needs a deep stack.
+const WORKER_STACK: usize = 8 << 20;
+/// At exit: how long a sink may block, how long any other step may take, and the wait in all.
+const SINK_PATIENCE: Duration = Duration::from_secs(2);
+const STEP_PATIENCE: Duration = Duration::from_secs(10);
+const EXIT_PATIENCE: Duration = Duration::from_secs(20);
+
+/// What stays the same for the life of a pipeline.
+pub struct Setup {
+    /// The only folder below which sinks may write.
+    pub output_dir: Option<PathBuf>,
+    /// Where raw captures are recorded for plugin authors.
+    pub record_dir: Option<PathBuf>,
+    /// Runs its argument, with the thread attached to the JVM if it can be.
+    pub attach: fn(&mut dyn FnMut()),
+}
+
+/// The rule set in force, and a place for a trigger to remember things for just as long.
+pub struct Published<M> {
+    /// The rule set.
+    pub live: Arc<Live>,
+    /// The trigger's own.
+    pub memory: M,
+}
+
+/// Rules and plugins that have been checked against each other, but are not yet in force.
+pub struct Prepared {
+    rules: Arc<Rules>,
+    gates: Arc<[Gate]>,
+    plugins: Vec<Arc<dyn Plugin>>,
+}
+
+/// How a plugin is doing.
+#[derive(Serialize)]
+pub struct PluginStatus {
+    awake: bool,
+    calls: u64,
+    set_aside: bool,
+}
+
+/// Everything between the triggers and the sinks.
+pub struct Pipeline<M> {
+    published: ArcSwapOption<Published<M>>,
+    shared: Arc<Shared>,
+    is_recording: bool,
+    /// Never held across a call to a plugin or the JVM.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    installed: Option<Prepared>,
+    /// The classes that wake some plugin, and whether each has been loaded.
+    waking_classes: HashMap<String, bool>,
+    counts: BTreeMap<Arc<str>, Arc<Counts>>,
+    is_closed: bool,
+}
+
+impl State {
+    fn is_awake(&self, plugin: &dyn Plugin) -> bool {
+        let wakes = &plugin.manifest().wakes;
+        wakes.is_empty() || wakes.iter().any(|class| self.waking_classes.get(class) == Some(&true))
+    }
+}
+
+impl Prepared {
+    /// How many policies are enabled.
+    pub fn policy_count(&self) -> usize {
+        self.gates.len()
+    }
+
+    /// The plugins, awake or not.
+    pub fn plugins(&self) -> &[Arc<dyn Plugin>] {
+        &self.plugins
+    }
+}
+
+/// For each policy that cannot use its decider: its name, and why.
+pub fn check_deciders(rules: &Rules, plugins: &[Arc<dyn Plugin>]) -> Vec<(String, String)> {
+    let fault = |policy: &Policy| {
+        Some((policy.name.to_string(), Decisions::new(policy.decide.as_ref()?, plugins).err()?))
+    };
+    rules.policies.iter().filter_map(fault).collect()
+}
+
+impl<M: Default> Pipeline<M> {
+    /// Starts the worker, with no rules.
+    pub fn start(setup: &Setup) -> std::io::Result<Self> {
+        let shared = Arc::new(Shared {
+            queue: Arc::new(Queue::new()),
+            live: ArcSwapOption::empty(),
+            is_writing: AtomicBool::new(false),
+        });
+        let worker = Worker::new(shared.clone(), setup);
+        let thread = std::thread::Builder::new().name("stackglot-work".into()).stack_size(WORKER_STACK);
+        shared.queue.set_worker(thread.spawn(|| worker.run())?.thread().clone());
+        let is_recording = setup.record_dir.is_some();
+        Ok(Self { published: ArcSwapOption::empty(), shared, is_recording, state: Mutex::default() })
+    }
+
+    /// The rule set in force, if it has any policy.
+    #[inline]
+    pub fn current(&self) -> Guard<Option<Arc<Published<M>>>> {
+        self.published.load()
+    }
+
+    /// Starts the deciders, and from now on notes the classes that wake these plugins. A policy
+    /// keeps its counts, and the state of a rate or decider that has not changed.
+    ///
+    /// The error is a policy's name, and why it cannot use its decider.
+    pub fn prepare(&self, rules: Rules, plugins: Vec<Arc<dyn Plugin>>) -> Result<Prepared, (String, String)> {
+        let earlier = self.state.lock().installed.as_ref().map(|installed| installed.gates.clone());
+        let gate = |policy: &Policy| {
+            let earlier = earlier.iter().flat_map(|gates| gates.iter()).find(|g| g.policy.name == policy.name);
+            let decisions = policy.decide.as_ref().map(|settings| {
+                let is_unchanged = |decisions: &Arc<Decisions>| {
+                    decisions.settings == *settings && plugins.iter().any(|p| Arc::ptr_eq(p, &decisions.plugin))
+                };
+                let kept = earlier.and_then(|gate| gate.decisions.clone()).filter(is_unchanged);
+                kept.map_or_else(|| Decisions::new(settings, &plugins).map(Arc::new), Ok)
+            });
+            let limiter = policy.rate.map(|rate| {
+                let kept = earlier.and_then(|gate| gate.limiter.clone()).filter(|kept| kept.rate == rate);
+                kept.unwrap_or_else(|| Arc::new(Limiter::new(rate)))
+            });
+            Ok::<_, (String, String)>(Gate {
+                decisions: decisions.transpose().map_err(|why| (policy.name.to_string(), why))?,
+                limiter,
+                counts: self.state.lock().counts.get(&policy.name).cloned().unwrap_or_default(),
+                policy: policy.clone(),
+            })
+        };
+        let gates = rules.policies.iter().map(gate).collect::<Result<_, _>>()?;
+
+        let mut state = self.state.lock();
+        for class in plugins.iter().flat_map(|plugin| &plugin.manifest().wakes) {
+            state.waking_classes.entry(class.clone()).or_default();
+        }
+        Ok(Prepared { rules: Arc::new(rules), gates, plugins })
+    }
+
+    /// Puts the rules into force, at once and whole.
+    pub fn install(&self, prepared: Prepared) {
+        let mut state = self.state.lock();
+        if state.counts.len() > MAX_COUNTED_POLICIES {
+            state.counts.clear();
+        }
+        state.counts.extend(prepared.gates.iter().map(|gate| (gate.policy.name.clone(), gate.counts.clone())));
+        let wakes = || prepared.plugins.iter().flat_map(|plugin| &plugin.manifest().wakes);
+        state.waking_classes.retain(|class, _| wakes().any(|wanted| wanted == class));
+        let replaced = state.installed.replace(prepared);
+        let published = self.publish(&state);
+        // Freeing a plugin is slow, and class loading waits for this lock.
+        drop(state);
+        drop((replaced, published));
+    }
+
+    /// Wakes the plugins that wait for this class, before any of its code can run.
+    pub fn class_loaded(&self, name: &str) {
+        let mut state = self.state.lock();
+        if let Some(is_loaded @ false) = state.waking_classes.get_mut(name) {
+            *is_loaded = true;
+            self.publish(&state);
+        }
+    }
+
+    /// Gives back what was published before.
+    fn publish(&self, state: &State) -> Option<Arc<Published<M>>> {
+        let installed = state.installed.as_ref().filter(|i| !i.gates.is_empty() && !state.is_closed);
+        let live = installed.map(|Prepared { rules, gates, plugins }| {
+            let awake = Guests::new(plugins.iter().filter(|plugin| state.is_awake(&***plugin)).cloned());
+            let earlier = self.shared.live.load().as_ref().map(|live| live.guests.clone());
+            let guests = earlier.filter(|earlier| earlier.has_same_plugins(&awake));
+            let (guests, queue) = (guests.unwrap_or_else(|| Arc::new(awake)), self.shared.queue.clone());
+            Arc::new(Live::new(rules.clone(), gates.clone(), guests, queue, self.is_recording))
+        });
+        if !state.is_closed {
+            self.shared.live.store(live.clone());
+        }
+        self.shared.queue.wake_worker();
+        self.published.swap(live.map(|live| Arc::new(Published { live, memory: M::default() })))
+    }
+
+    /// Each policy's counts so far.
+    pub fn tallies(&self) -> BTreeMap<Arc<str>, Tally> {
+        self.state.lock().counts.iter().map(|(name, counts)| (name.clone(), counts.tally())).collect()
+    }
+
+    /// How each plugin is doing.
+    pub fn plugins(&self) -> BTreeMap<String, PluginStatus> {
+        let state = self.state.lock();
+        let status = |plugin: &Arc<dyn Plugin>| {
+            let (awake, calls, set_aside) = (state.is_awake(&**plugin), plugin.calls(), plugin.is_set_aside());
+            (plugin.manifest().name.clone(), PluginStatus { awake, calls, set_aside })
+        };
+        state.installed.iter().flat_map(|installed| &installed.plugins).map(status).collect()
+    }
+
+    /// Stops taking events, waits while the worker makes progress, and gives the final counts.
+    /// Whatever is not written by then counts as dropped.
+    pub fn close(&self) -> BTreeMap<Arc<str>, Tally> {
+        let mut state = self.state.lock();
+        state.is_closed = true;
+        self.publish(&state);
+        drop(state);
+
+        let (queue, start) = (&self.shared.queue, Instant::now());
+        let (mut left, mut last_progress) = (queue.bytes(), start);
+        while left > 0 || self.tallies().values().any(|tally| tally.under_way() > 0) {
+            let is_waiting_for_worker = left > 0 && !self.shared.is_writing.load(Ordering::Relaxed);
+            let patience = if is_waiting_for_worker { STEP_PATIENCE } else { SINK_PATIENCE };
+            if last_progress.elapsed() > patience || start.elapsed() > EXIT_PATIENCE {
+                break;
+            }
+            std::thread::sleep(Duration::from_micros(500));
+            if std::mem::replace(&mut left, queue.bytes()) != left {
+                last_progress = Instant::now();
+            }
+        }
+        while let Some((capture, _)) = queue.pop() {
+            capture.live.drop_tickets(&capture.tickets);
+        }
+        let mut tallies = self.tallies();
+        tallies.values_mut().for_each(|tally| tally.dropped += tally.under_way());
+        tallies
+    }
+}

@@ -1,0 +1,108 @@
+//! The bounded queue from application threads to the worker. A producer never waits.
+
+use crate::capture::Capture;
+use crossbeam_queue::SegQueue;
+use crossbeam_utils::CachePadded;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+use std::thread::{self, Thread};
+
+/// The most memory that waiting captures hold.
+const MAX_BYTES: usize = 64 << 20;
+/// Past this, the rest is kept for sites that have sent little.
+const CROWDED_BYTES: usize = MAX_BYTES / 2;
+/// What each site may still send while the queue is crowded.
+const CROWDED_ALLOWANCE: u32 = 4;
+const SITE_BUCKETS: usize = 4096;
+
+pub(crate) struct Queue {
+    captures: SegQueue<(Capture, usize)>,
+    /// Of the captures that are waiting, or that the worker has not released yet.
+    bytes: CachePadded<AtomicUsize>,
+    sent_while_crowded: Box<[AtomicU32]>,
+    worker: OnceLock<Thread>,
+    is_parked: AtomicBool,
+    has_overflowed: AtomicBool,
+}
+
+impl Queue {
+    pub(crate) fn new() -> Self {
+        Self {
+            captures: SegQueue::new(),
+            bytes: CachePadded::default(),
+            sent_while_crowded: (0..SITE_BUCKETS).map(|_| AtomicU32::new(0)).collect(),
+            worker: OnceLock::new(),
+            is_parked: AtomicBool::new(false),
+            has_overflowed: AtomicBool::new(false),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes.load(Ordering::Acquire)
+    }
+
+    /// Asked before the stack is walked, so that a storm which outruns the worker costs little.
+    #[inline]
+    pub(crate) fn has_room(&self, site: impl FnOnce() -> u64) -> bool {
+        match self.bytes() {
+            ..CROWDED_BYTES => true,
+            MAX_BYTES.. => false,
+            _ => {
+                let sent = &self.sent_while_crowded[site() as usize % SITE_BUCKETS];
+                sent.load(Ordering::Relaxed) < CROWDED_ALLOWANCE
+                    && sent.fetch_add(1, Ordering::Relaxed) < CROWDED_ALLOWANCE
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn push(&self, capture: Capture) {
+        let size = capture.size();
+        self.bytes.fetch_add(size, Ordering::SeqCst);
+        self.captures.push((capture, size));
+        // A worker that has had work lately looks again by itself, which saves a system call.
+        if self.is_parked.load(Ordering::SeqCst) && self.is_parked.swap(false, Ordering::SeqCst) {
+            self.wake_worker();
+        }
+    }
+
+    pub(crate) fn note_overflow(&self) {
+        if !self.has_overflowed() {
+            self.has_overflowed.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub(crate) fn has_overflowed(&self) -> bool {
+        self.has_overflowed.load(Ordering::Relaxed)
+    }
+
+    /// The capture's size stays counted until it is released.
+    pub(crate) fn pop(&self) -> Option<(Capture, usize)> {
+        self.captures.pop()
+    }
+
+    pub(crate) fn release(&self, size: usize) {
+        let before = self.bytes.fetch_sub(size, Ordering::AcqRel);
+        if before >= CROWDED_BYTES && before - size < CROWDED_BYTES {
+            self.sent_while_crowded.iter().for_each(|sent| sent.store(0, Ordering::Relaxed));
+        }
+    }
+
+    pub(crate) fn set_worker(&self, worker: Thread) {
+        self.worker.set(worker).ok();
+    }
+
+    pub(crate) fn wake_worker(&self) {
+        self.worker.get().inspect(|worker| worker.unpark());
+    }
+
+    /// Puts the worker to sleep until there is something to do.
+    pub(crate) fn park(&self) {
+        self.is_parked.store(true, Ordering::SeqCst);
+        if self.bytes.load(Ordering::SeqCst) == 0 {
+            thread::park();
+        }
+        self.is_parked.store(false, Ordering::SeqCst);
+    }
+}
