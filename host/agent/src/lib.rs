@@ -1,1 +1,9 @@
-//! The JVMTI agent library.
+//! The JVMTI agent library: the triggers, and the wiring between the JVM, the rules and the plugins.
+
+mod agent;
+mod bundled;
+mod control;
+mod entry;
+mod exceptions;
+mod status;
+mod tool;

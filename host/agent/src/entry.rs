@@ -1,0 +1,35 @@
+//! The library's exported functions. No panic passes them.
+#![allow(unsafe_code, reason = "exported entry points take C arguments")]
+
+use crate::agent::Agent;
+use crate::tool;
+use stackglot_formats::notice;
+use stackglot_hotspot::Jvm;
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::panic::catch_unwind;
+
+const JNI_OK: c_int = 0;
+const JNI_ERR: c_int = -1;
+
+/// Called by the JVM for `-agentpath`.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Agent_OnLoad(vm: *mut c_void, options: *const c_char, _: *mut c_void) -> c_int {
+    let load = || {
+        std::panic::set_hook(Box::new(|panic| notice(format_args!("internal error: {panic}"))));
+        // SAFETY: the JVM passes null or a C string.
+        let options = (!options.is_null()).then(|| unsafe { CStr::from_ptr(options) });
+        // SAFETY: `vm` is this call's argument, and the closure runs before it returns.
+        Agent::load(&options.unwrap_or_default().to_string_lossy(), |agent| unsafe { Jvm::load(vm, agent) })
+    };
+    if catch_unwind(load).unwrap_or(true) { JNI_OK } else { JNI_ERR }
+}
+
+/// Called by the `stackglot` command, for work that needs the sandbox. Gives the exit code.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn stackglot_tool(count: c_int, arguments: *const *const c_char) -> c_int {
+    // SAFETY: the command passes `count` C strings.
+    let argument = |index| OsStr::from_bytes(unsafe { CStr::from_ptr(*arguments.add(index)) }.to_bytes());
+    let arguments = (0..count as usize).map(|index| argument(index).to_owned()).collect();
+    catch_unwind(|| tool::run(arguments)).unwrap_or(1)
+}
