@@ -34,6 +34,7 @@ pub(super) fn record(
         policy: Some(absolute(policy)?),
         plugins: vec![absolute(&wasm)?],
         record: Some(absolute(scratch.path())?),
+        status_file: Some(absolute(scratch.path().join("status-{pid}.json"))?),
         ..Options::default()
     };
     let status = run_past_interrupt(with_agent(&options, command)?)

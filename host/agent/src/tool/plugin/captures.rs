@@ -2,7 +2,7 @@
 //! plugin is expected to make of it.
 
 use super::print;
-use super::replay::Replayer;
+use super::replay::{Replayer, Shown};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
@@ -23,7 +23,8 @@ const MAX_PRINTED: usize = 5;
 /// A capture's file.
 #[derive(Serialize, Deserialize)]
 struct Case {
-    // What the manifest said to read when the capture was taken.
+    // What the manifest said when the capture was taken.
+    name: String,
     read: Plan,
     exceptions: Vec<GuestExceptions>,
     capture: serde_json::Value,
@@ -43,8 +44,9 @@ impl Case {
         })
     }
 
-    fn has_the_plans_of(&self, manifest: &Manifest) -> bool {
-        self.read == manifest.read
+    fn was_taken_for(&self, manifest: &Manifest) -> bool {
+        self.name == manifest.name
+            && self.read == manifest.read
             && serde_json::json!(self.exceptions) == serde_json::json!(manifest.exceptions)
     }
 }
@@ -60,20 +62,67 @@ pub(super) fn keep(wasm: &Path, project: &Path, recordings: &Path) -> Result<i32
     let mut stale = Vec::new();
     for file in files_in(&folder, "json")? {
         match Case::load(&file)? {
-            (case, old) if case.has_the_plans_of(manifest) => {
+            (case, old) if case.was_taken_for(manifest) => {
                 _ = seen.insert(replayer.show(&old).text)
             }
             _ => stale.push(file),
         }
     }
 
+    let added = new_captures(&replayer, recordings, seen)?;
+    ensure!(
+        !slept_throughout(&manifest.name, recordings)?,
+        "the plugin never woke, as none of {:?} was loaded; check `wakes` in plugin.toml",
+        manifest.wakes
+    );
+
+    fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    for file in &stale {
+        fs::remove_file(file).with_context(|| format!("cannot remove {}", file.display()))?;
+        let _ = fs::remove_file(file.with_extension("txt"));
+    }
+    if !stale.is_empty() {
+        print(&format!(
+            "removed {}, as the plugin's read plan or name has changed\n\n",
+            count(stale.len())
+        ))?;
+    }
+    let free = (1..).map(|n| folder.join(format!("{n:03}.json"))).filter(|file| !file.exists());
+    for (place, ((capture, shown), file)) in added.iter().zip(free).enumerate() {
+        let (read, exceptions) = (manifest.read.clone(), manifest.exceptions.clone());
+        let name = manifest.name.clone();
+        let case = Case { name, read, exceptions, capture: capture.clone() };
+        write(&file, &(serde_json::to_string(&case)? + "\n"))?;
+        let expected = file.with_extension("txt");
+        // What a failing plugin shows is never to be expected.
+        write(&expected, if shown.failed { "" } else { &shown.text })?;
+        if place < MAX_PRINTED {
+            print(&format!("{}\n{}\n", expected.display(), shown.text))?;
+        }
+    }
+    print(&format!("added {} to {}\n", count(added.len()), folder.display()))?;
+    let failed = added.iter().filter(|(_, shown)| shown.failed).count();
+    ensure!(
+        failed == 0,
+        "the plugin failed on {}; mend it, then run `stackglot plugin test`",
+        count(failed)
+    );
+    Ok(0)
+}
+
+/// Those that the plugin shows in a way that has not been `seen`.
+fn new_captures(
+    replayer: &Replayer,
+    recordings: &Path,
+    mut seen: HashSet<String>,
+) -> Result<Vec<(serde_json::Value, Shown)>> {
     let (mut total, mut owned, mut added) = (0, 0, Vec::new());
     'files: for file in files_in(recordings, "jsonl")? {
         for line in BufReader::new(File::open(&file)?).lines().map_while(Result::ok) {
             // A JVM that was killed leaves half a line.
             let Ok(recording) = Recording::parse(&line) else { continue };
             total += 1;
-            if !recording.methods.iter().any(|method| manifest.owns.method(method)) {
+            if !recording.methods.iter().any(|method| replayer.manifest().owns.method(method)) {
                 continue;
             }
             owned += 1;
@@ -97,35 +146,19 @@ pub(super) fn keep(wasm: &Path, project: &Path, recordings: &Path) -> Result<i32
         owned > 0,
         "none of the {total} captures has a frame that the plugin owns; check `owns` in plugin.toml"
     );
+    Ok(added)
+}
 
-    fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    for file in &stale {
-        fs::remove_file(file).with_context(|| format!("cannot remove {}", file.display()))?;
-        let _ = fs::remove_file(file.with_extension("txt"));
-    }
-    if !stale.is_empty() {
-        print(&format!("removed {}, as the read plan has changed\n\n", count(stale.len())))?;
-    }
-    let free = (1..).map(|n| folder.join(format!("{n:03}.json"))).filter(|file| !file.exists());
-    for (place, ((capture, shown), file)) in added.iter().zip(free).enumerate() {
-        let (read, exceptions) = (manifest.read.clone(), manifest.exceptions.clone());
-        let case = Case { read, exceptions, capture: serde_json::Value::clone(capture) };
-        write(&file, &(serde_json::to_string(&case)? + "\n"))?;
-        let expected = file.with_extension("txt");
-        // What a failing plugin shows is never to be expected.
-        write(&expected, if shown.failed { "" } else { &shown.text })?;
-        if place < MAX_PRINTED {
-            print(&format!("{}\n{}\n", expected.display(), shown.text))?;
-        }
-    }
-    print(&format!("added {} to {}\n", count(added.len()), folder.display()))?;
-    let failed = added.iter().filter(|(_, shown)| shown.failed).count();
-    ensure!(
-        failed == 0,
-        "the plugin failed on {}; mend it, then run `stackglot plugin test`",
-        count(failed)
-    );
-    Ok(0)
+/// By the status files that the JVMs left beside their recordings.
+fn slept_throughout(name: &str, recordings: &Path) -> Result<bool> {
+    let statuses = files_in(recordings, "json")?;
+    let slept = |file: &PathBuf| {
+        let status =
+            serde_json::from_str::<serde_json::Value>(&read_text(file).unwrap_or_default());
+        status.is_ok_and(|status| status["plugins"][name]["awake"] == false)
+    };
+    // A JVM that was killed leaves a recording and no status.
+    Ok(statuses.len() >= files_in(recordings, "jsonl")?.len() && statuses.iter().all(slept))
 }
 
 /// Replays every capture, and prints how each differs from what is expected.
@@ -153,7 +186,7 @@ pub(super) fn test(wasm: &Path, project: &Path, accept: bool) -> Result<i32> {
             continue;
         }
         changed += 1;
-        stale += usize::from(!case.has_the_plans_of(replayer.manifest()));
+        stale += usize::from(!case.was_taken_for(replayer.manifest()));
         let diff = TextDiff::from_lines(&expected, &shown.text);
         let label = format!("{} (expected)", expected_file.display());
         print(&format!("{}\n", diff.unified_diff().header(&label, "(now)")))?;
@@ -169,7 +202,10 @@ pub(super) fn test(wasm: &Path, project: &Path, accept: bool) -> Result<i32> {
         count(files.len())
     ))?;
     if stale > 0 {
-        notice(format!("the read plan has changed since {} of these; record again", count(stale)));
+        notice(format!(
+            "the plugin's read plan or name has changed since {}; record again",
+            count(stale)
+        ));
     } else if changed > 0 && !accept {
         notice(format!(
             "if the new frames are right, run `stackglot plugin test {project} --accept`"

@@ -2,6 +2,7 @@
 
 use super::{granting_table, open};
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::json;
 use stackglot_formats::Harmless;
 use stackglot_pipeline::manifest::Manifest;
 use stackglot_pipeline::plugin::Plugin;
@@ -12,6 +13,9 @@ use stackglot_stack::{Exception, Frame};
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
+
+/// All but what the JDK throws and catches as it links code, which would crowd out the guest's own.
+const DEFAULT_CLASSES: [&str; 2] = ["!java.lang.LinkageError", "!java.lang.ClassNotFoundException"];
 
 fn language_manifest(wasm: &Path) -> Result<Manifest> {
     let manifest = open(wasm)?.manifest;
@@ -39,11 +43,10 @@ message = true
 rate = "1000/s"
 to = ["nowhere"]
 "#;
-    if !classes.is_empty() {
-        // A JSON array of strings is a TOML one too.
-        let classes: Vec<_> = classes.iter().map(|class| class.to_string_lossy()).collect();
-        policy += &format!("class = {}\n", serde_json::to_string(&classes)?);
-    }
+    let given: Vec<_> = classes.iter().map(|class| class.to_string_lossy()).collect();
+    // A JSON array of strings is a TOML one too.
+    let classes = if given.is_empty() { json!(DEFAULT_CLASSES) } else { json!(given) };
+    policy += &format!("class = {classes}\n");
     std::fs::write(file, policy).with_context(|| format!("cannot write {}", file.display()))
 }
 
