@@ -13,7 +13,10 @@ fn the_fixture_has_not_been_rebuilt() {
     let printed = stackglot().args(inspect).arg(fixture("plugin.wasm")).finish().success().stdout;
     let inspection: Value = serde_json::from_str(&printed).unwrap();
     assert_eq!(inspection["interface"], "1.0");
-    assert_eq!(inspection["sha256"], "a4f62ca76e6b047f87d66a188fe7e0b520a44dc4c4dda32031213f853926f7d6");
+    assert_eq!(
+        inspection["sha256"],
+        "a4f62ca76e6b047f87d66a188fe7e0b520a44dc4c4dda32031213f853926f7d6"
+    );
 }
 
 #[test]

@@ -31,7 +31,10 @@ struct Watched {
 
 impl Agent {
     /// Says whether the JVM may go on. Only `strict=true` ever stops it.
-    pub(crate) fn load(options: &str, connect: impl FnOnce(&'static Self) -> Result<&'static Jvm, Error>) -> bool {
+    pub(crate) fn load(
+        options: &str,
+        connect: impl FnOnce(&'static Self) -> Result<&'static Jvm, Error>,
+    ) -> bool {
         if AGENT.get().is_some() {
             notice("the agent is named twice for this JVM; the first options count");
             return true;
@@ -46,13 +49,17 @@ impl Agent {
         }
     }
 
-    fn start(options: &str, connect: impl FnOnce(&'static Self) -> Result<&'static Jvm, Error>) -> anyhow::Result<bool> {
+    fn start(
+        options: &str,
+        connect: impl FnOnce(&'static Self) -> Result<&'static Jvm, Error>,
+    ) -> anyhow::Result<bool> {
         let options = Options::parse(options).map_err(anyhow::Error::msg)?;
         let Some(policy) = options.policy.clone() else { return Ok(true) };
         let (output_dir, record_dir) = (options.output_dir.clone(), options.record.clone());
         let pipeline = Pipeline::start(&Setup { output_dir, record_dir, attach })?;
         let (reloads, jvm, first_rules, watched) = Default::default();
-        let agent = AGENT.get_or_init(|| Self { options, pipeline, reloads, jvm, first_rules, watched });
+        let agent =
+            AGENT.get_or_init(|| Self { options, pipeline, reloads, jvm, first_rules, watched });
         connect(agent)?;
 
         // The policy is read while the JVM starts.
@@ -67,7 +74,10 @@ impl Agent {
         let plugins = prepared.plugins();
         let wanted = (prepared.policy_count() > 0).then(|| Watched {
             points: exceptions::points(plugins),
-            waking_classes: plugins.iter().flat_map(|plugin| plugin.manifest().wakes.clone()).collect(),
+            waking_classes: plugins
+                .iter()
+                .flat_map(|plugin| plugin.manifest().wakes.clone())
+                .collect(),
         });
         if *self.watched.lock() != wanted {
             let change = |env: Env<'_>| match &wanted {

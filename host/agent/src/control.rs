@@ -102,7 +102,8 @@ impl Control {
     }
 
     fn watch_plugins(&mut self) {
-        let folders = self.good.iter().chain(&self.waiting).flat_map(|file| &file.rules.plugin_dirs);
+        let folders =
+            self.good.iter().chain(&self.waiting).flat_map(|file| &file.rules.plugin_dirs);
         let mut paths: Vec<PathBuf> = folders.chain(&self.agent.options.plugins).cloned().collect();
         paths.sort();
         paths.dedup();

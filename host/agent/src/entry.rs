@@ -14,13 +14,19 @@ const JNI_ERR: c_int = -1;
 
 /// Called by the JVM for `-agentpath`.
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Agent_OnLoad(vm: *mut c_void, options: *const c_char, _: *mut c_void) -> c_int {
+unsafe extern "system" fn Agent_OnLoad(
+    vm: *mut c_void,
+    options: *const c_char,
+    _: *mut c_void,
+) -> c_int {
     let load = || {
         std::panic::set_hook(Box::new(|panic| notice(format_args!("internal error: {panic}"))));
         // SAFETY: the JVM passes null or a C string.
         let options = (!options.is_null()).then(|| unsafe { CStr::from_ptr(options) });
         // SAFETY: `vm` is this call's argument, and the closure runs before it returns.
-        Agent::load(&options.unwrap_or_default().to_string_lossy(), |agent| unsafe { Jvm::load(vm, agent) })
+        Agent::load(&options.unwrap_or_default().to_string_lossy(), |agent| unsafe {
+            Jvm::load(vm, agent)
+        })
     };
     if catch_unwind(load).unwrap_or(true) { JNI_OK } else { JNI_ERR }
 }
@@ -29,7 +35,8 @@ unsafe extern "system" fn Agent_OnLoad(vm: *mut c_void, options: *const c_char, 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn stackglot_tool(count: c_int, arguments: *const *const c_char) -> c_int {
     // SAFETY: the command passes `count` C strings.
-    let argument = |index| OsStr::from_bytes(unsafe { CStr::from_ptr(*arguments.add(index)) }.to_bytes());
+    let argument =
+        |index| OsStr::from_bytes(unsafe { CStr::from_ptr(*arguments.add(index)) }.to_bytes());
     let arguments = (0..count as usize).map(|index| argument(index).to_owned()).collect();
     catch_unwind(|| tool::run(arguments)).unwrap_or(1)
 }

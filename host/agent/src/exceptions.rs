@@ -1,6 +1,8 @@
 //! The `exception` trigger: joins the JVM's hooks to the pipeline.
 
-use stackglot_hotspot::{Cursor, HeapObject, JniHeap, Jvm, NewThrowable, ObjectMap, Point, PointId, WeakObject};
+use stackglot_hotspot::{
+    Cursor, HeapObject, JniHeap, Jvm, NewThrowable, ObjectMap, Point, PointId, WeakObject,
+};
 use stackglot_pipeline::plugin::Plugin;
 use stackglot_pipeline::{ClassMatch, KeptThrowable, Kind, Published, Throwable};
 use stackglot_stack::heap::{self, Extent, Surprise};
@@ -23,13 +25,16 @@ struct KnownClass {
 pub(crate) fn points(plugins: &[Arc<dyn Plugin>]) -> Vec<Point> {
     let granted = plugins.iter().filter(|plugin| plugin.grants().heap);
     let families = granted.flat_map(|plugin| &plugin.manifest().exceptions);
-    families.map(|family| Point { class: family.class.clone(), method: family.complete.clone() }).collect()
+    families
+        .map(|family| Point { class: family.class.clone(), method: family.complete.clone() })
+        .collect()
 }
 
 #[inline]
 pub(crate) fn offer(rules: &Published<Memory>, throwable: &NewThrowable<'_>) {
     let meet = |jvm: &Jvm, lineage| {
-        let (matched, hook) = rules.live.match_class(lineage, |class, method| jvm.placed(class, method));
+        let (matched, hook) =
+            rules.live.match_class(lineage, |class, method| jvm.placed(class, method));
         let complete = hook.unwrap_or(PointId::THROWABLE);
         KnownClass { matched: Arc::new(matched), complete, kinds: ObjectMap::default() }
     };

@@ -135,8 +135,9 @@ unsafe extern "system" fn Java_java_lang_StackglotHook_capture(
     contained(|jvm| {
         let Some(Ok(jdk)) = jvm.jdk.get() else { return };
         // SAFETY: the JVM passes this thread's environment, and references that last for this call.
-        let (env, objects) =
-            unsafe { (Env::from_raw(env), [throwable, class, thread].map(|raw| Object::from_raw(raw))) };
+        let (env, objects) = unsafe {
+            (Env::from_raw(env), [throwable, class, thread].map(|raw| Object::from_raw(raw)))
+        };
         if let [Some(object), Some(class), Some(thread)] = objects {
             let (name_hash, point) = (name_hash as u32, PointId(point as u16));
             let throwable = NewThrowable { jvm, jdk, env, object, class, name_hash, point, thread };

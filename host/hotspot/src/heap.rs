@@ -62,7 +62,10 @@ pub struct WeakObject {
 
 impl WeakObject {
     /// Calls `read` with the object, if it is still there.
-    pub fn read<T>(&self, read: impl for<'a> FnOnce(&JniHeap<'a>, &HeapObject<'a>) -> T) -> Option<T> {
+    pub fn read<T>(
+        &self,
+        read: impl for<'a> FnOnce(&JniHeap<'a>, &HeapObject<'a>) -> T,
+    ) -> Option<T> {
         let attached = self.jvm.attached(|env| {
             let object = HeapObject::new(self.weak.upgrade(env)?, false);
             Some(read(&JniHeap::new(self.jvm, env, None), &object))
@@ -217,7 +220,9 @@ impl<'a> Heap for JniHeap<'a> {
                 b'J' => Value::Int(jni!(env, GetLongField, raw, id)),
                 b'F' => Value::Float(jni!(env, GetFloatField, raw, id).into()),
                 b'D' => Value::Float(jni!(env, GetDoubleField, raw, id)),
-                b'L' | b'[' => Self::reference(env.object_field(object.get(), field.id), field.is_text),
+                b'L' | b'[' => {
+                    Self::reference(env.object_field(object.get(), field.id), field.is_text)
+                }
                 _ => Value::Missing,
             }
         }

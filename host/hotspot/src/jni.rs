@@ -82,10 +82,19 @@ impl<'a> Env<'a> {
     pub(crate) fn keep(self, class: Object<'_>) -> Result<BootClass, Error> {
         // SAFETY: `class` is a live reference.
         let global = unsafe { jni!(self, NewGlobalRef, class.raw()) };
-        if global.is_null() { Err(Error::Jni("keep a class")) } else { Ok(BootClass(global as usize)) }
+        if global.is_null() {
+            Err(Error::Jni("keep a class"))
+        } else {
+            Ok(BootClass(global as usize))
+        }
     }
 
-    pub(crate) fn field_id(self, class: BootClass, name: &CStr, of: &CStr) -> Result<FieldId, Error> {
+    pub(crate) fn field_id(
+        self,
+        class: BootClass,
+        name: &CStr,
+        of: &CStr,
+    ) -> Result<FieldId, Error> {
         // SAFETY: the class is live and both names are C strings.
         let id = unsafe { jni!(self, GetFieldID, class.get().raw(), name.as_ptr(), of.as_ptr()) };
         self.check("find a field of the JDK")?;
@@ -131,7 +140,11 @@ impl<'a> Env<'a> {
     /// # Safety
     /// `field` is a reference field of `object`'s class.
     #[inline]
-    pub(crate) unsafe fn object_field(self, object: Object<'_>, field: FieldId) -> Option<Local<'a>> {
+    pub(crate) unsafe fn object_field(
+        self,
+        object: Object<'_>,
+        field: FieldId,
+    ) -> Option<Local<'a>> {
         // SAFETY: by the contract; the result is a new local reference.
         unsafe { self.own(jni!(self, GetObjectField, object.raw(), field.raw())) }
     }

@@ -61,7 +61,10 @@ impl Jvm {
     ///
     /// # Safety
     /// `vm` is the `JavaVM` that was passed to `Agent_OnLoad`, which is still running.
-    pub unsafe fn load(vm: *mut c_void, listener: &'static dyn Listener) -> Result<&'static Self, Error> {
+    pub unsafe fn load(
+        vm: *mut c_void,
+        listener: &'static dyn Listener,
+    ) -> Result<&'static Self, Error> {
         if JVM.get().is_some() {
             return Err(Error::AlreadyLoaded);
         }
@@ -130,7 +133,9 @@ impl Jvm {
             if ((**vm).GetEnv)(vm, &mut raw, JNI_VERSION_1_8) == JNI_OK {
                 return Ok(work(Env::from_raw(raw.cast())));
             }
-            if ((**vm).AttachCurrentThreadAsDaemon)(vm, &mut raw, (&raw mut arguments).cast()) != JNI_OK {
+            if ((**vm).AttachCurrentThreadAsDaemon)(vm, &mut raw, (&raw mut arguments).cast())
+                != JNI_OK
+            {
                 return Err(Error::Jni("attach a thread"));
             }
             let _detach = Detach(vm);
@@ -178,7 +183,8 @@ impl Jdk {
     fn find(env: Env<'_>, release: u32) -> Result<Self, Error> {
         let throwable = env.boot_class(c"java/lang/Throwable")?;
         let thread = env.boot_class(c"java/lang/Thread")?;
-        let virtual_thread = (release >= 19).then(|| env.boot_class(c"java/lang/BaseVirtualThread"));
+        let virtual_thread =
+            (release >= 19).then(|| env.boot_class(c"java/lang/BaseVirtualThread"));
         Ok(Self {
             throwable,
             message: env.field_id(throwable, c"detailMessage", c"Ljava/lang/String;")?,

@@ -173,7 +173,15 @@ impl Jvmti {
                 if access & ACC_STATIC != 0 {
                     continue;
                 }
-                jvmti!(self, GetFieldName, class.raw(), id, &mut name, &mut descriptor, null_mut())?;
+                jvmti!(
+                    self,
+                    GetFieldName,
+                    class.raw(),
+                    id,
+                    &mut name,
+                    &mut descriptor,
+                    null_mut()
+                )?;
                 (self.take_text(name), self.take_text(descriptor))
             };
             fields.push(DeclaredField { id: FieldId(id as usize), name, descriptor });
@@ -219,7 +227,15 @@ impl Jvmti {
         let mut count = 0;
         // SAFETY: the call fills `count` frames, and no more than there is room for.
         unsafe {
-            jvmti!(self, GetStackTrace, null_mut(), 0, max as i32, frames.as_mut_ptr(), &mut count)?;
+            jvmti!(
+                self,
+                GetStackTrace,
+                null_mut(),
+                0,
+                max as i32,
+                frames.as_mut_ptr(),
+                &mut count
+            )?;
             frames.set_len(count as usize);
         }
         Ok(frames.iter().map(|f| (LiveMethod(f.method as usize), f.location as i32)).collect())

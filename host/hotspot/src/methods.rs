@@ -89,7 +89,12 @@ impl MethodTable {
         Some(id)
     }
 
-    fn describe(&self, env: Env<'_>, live: LiveMethod, flagged: bool) -> Option<(Method, Arc<Class>)> {
+    fn describe(
+        &self,
+        env: Env<'_>,
+        live: LiveMethod,
+        flagged: bool,
+    ) -> Option<(Method, Arc<Class>)> {
         let jvmti = self.jvm.jvmti;
         let mirror = jvmti.method_class(env, live).ok()?;
         let class = self.class(env, mirror.get())?;

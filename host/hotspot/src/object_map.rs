@@ -38,7 +38,8 @@ impl<V> ObjectMap<V> {
     ) -> Option<T> {
         if let Some(slots) = &*self.0.load() {
             let mut entries = slots.probe(hash).map_while(OnceLock::get);
-            if let Some(entry) = entries.find(|e| e.hash == hash && e.object.refers_to(env, object)) {
+            if let Some(entry) = entries.find(|e| e.hash == hash && e.object.refers_to(env, object))
+            {
                 return Some(visit(&entry.value));
             }
         }

@@ -43,7 +43,8 @@ impl<'a> NewThrowable<'a> {
         make: impl FnOnce(&Jvm, Vec<Arc<str>>) -> V,
         visit: impl FnOnce(&V),
     ) {
-        let make = || self.jvm.lineage(self.env, self.class).ok().map(|names| make(self.jvm, names));
+        let make =
+            || self.jvm.lineage(self.env, self.class).ok().map(|names| make(self.jvm, names));
         map.with(self.env, self.class, self.name_hash, make, visit);
     }
 
@@ -57,7 +58,8 @@ impl<'a> NewThrowable<'a> {
     pub fn thread(&self, name: String) -> Thread {
         // SAFETY: the hook passes a `Thread`.
         let id = unsafe { self.env.long_field(self.thread, self.jdk.thread_id) };
-        let is_virtual = self.jdk.virtual_thread.is_some_and(|c| self.env.is_instance(self.thread, c));
+        let is_virtual =
+            self.jdk.virtual_thread.is_some_and(|c| self.env.is_instance(self.thread, c));
         Thread { id, name, is_virtual }
     }
 
@@ -73,7 +75,12 @@ impl<'a> NewThrowable<'a> {
     }
 
     /// `effects` holds the throwables above `effect`, so that a loop is listed once.
-    fn cause_of(&self, effect: Object<'_>, messages: bool, effects: &[Object<'_>]) -> Option<Box<Exception>> {
+    fn cause_of(
+        &self,
+        effect: Object<'_>,
+        messages: bool,
+        effects: &[Object<'_>],
+    ) -> Option<Box<Exception>> {
         // SAFETY: `effect` is a `Throwable`.
         let cause = unsafe { self.env.object_field(effect, self.jdk.cause) }?;
         let cause = cause.get();
@@ -86,7 +93,9 @@ impl<'a> NewThrowable<'a> {
             class: self.jvm.jvmti.class_name(self.env.class_of(cause)?.get()).ok()?.into(),
             host_class: None,
             // SAFETY: a cause is a `Throwable`, whose message is a `String`.
-            message: messages.then(|| unsafe { self.text_field(cause, self.jdk.message) }).flatten(),
+            message: messages
+                .then(|| unsafe { self.text_field(cause, self.jdk.message) })
+                .flatten(),
             cause: self.cause_of(cause, messages, &[effects, &[effect]].concat()),
         }))
     }

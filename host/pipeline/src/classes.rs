@@ -56,8 +56,10 @@ impl ClassMatch {
 
     /// Matches the names that a plugin gives, together with the JVM's.
     pub(crate) fn match_guest(&self, live: &Live, guest: Option<&GuestException>) -> NameMatch {
-        let name = guest.map_or_else(|| self.lineage[0].clone(), |guest| guest.class.as_str().into());
-        let guest_names = guest.iter().flat_map(|guest| guest.ancestors.iter().chain([&guest.class]));
+        let name =
+            guest.map_or_else(|| self.lineage[0].clone(), |guest| guest.class.as_str().into());
+        let guest_names =
+            guest.iter().flat_map(|guest| guest.ancestors.iter().chain([&guest.class]));
         let names = guest_names.map(String::as_str).chain(self.lineage.iter().map(|name| &**name));
         let policies = live.select(|gate| match &gate.policy.class {
             None => self.internal == 0,
@@ -82,7 +84,9 @@ impl Live {
     ) -> (ClassMatch, Option<H>) {
         let guests = || self.guests.all.iter().map(|guest| &guest.plugin).enumerate();
         let is_internal = |class: &Arc<str>| {
-            guests().any(|(_, plugin)| plugin.manifest().internal_throwables.iter().any(|c| **c == **class))
+            guests().any(|(_, plugin)| {
+                plugin.manifest().internal_throwables.iter().any(|c| **c == **class)
+            })
         };
         let family_of = |class: &Arc<str>| {
             guests().filter(|(_, plugin)| plugin.grants().heap).find_map(|(guest, plugin)| {
@@ -95,7 +99,8 @@ impl Live {
         let (family, hook) = lineage.iter().find_map(family_of).unzip();
         let internal = lineage.iter().rposition(is_internal).map_or(0, |index| index + 1);
 
-        let unmatched = NameMatch { name: lineage[0].clone(), hash: 0, policies: PolicySet::default() };
+        let unmatched =
+            NameMatch { name: lineage[0].clone(), hash: 0, policies: PolicySet::default() };
         let mut class = ClassMatch { lineage, internal, host: unmatched, family };
         class.host = class.match_guest(self, None);
         (class, hook)

@@ -49,7 +49,8 @@ pub struct Tally {
 
 impl Counts {
     pub(crate) fn tally(&self) -> Tally {
-        let (written, skipped, dropped) = (self.written.get(), self.skipped.get(), self.dropped.get());
+        let (written, skipped, dropped) =
+            (self.written.get(), self.skipped.get(), self.dropped.get());
         Tally { matched: self.matched.get(), written, skipped, dropped }
     }
 }

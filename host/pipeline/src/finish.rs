@@ -27,15 +27,21 @@ impl<'a> Finishing<'a> {
     pub(crate) fn new(capture: &'a Capture) -> Self {
         let (live, class) = (&capture.live, &capture.class);
         let (message, cause) = (capture.message.clone(), capture.cause.clone());
-        let mut exception = Exception { class: class.host.name.clone(), host_class: None, message, cause };
+        let mut exception =
+            Exception { class: class.host.name.clone(), host_class: None, message, cause };
         let (mut name, mut naming) = (&class.host, None);
 
         if let (Some(family), Some(parts)) = (&class.family, &capture.guest) {
             let guest = &live.guests.all[family.guest];
-            let later = parts.kept.as_ref().and_then(|kept| kept.copy(&family.description(live).read_later));
+            let later = parts
+                .kept
+                .as_ref()
+                .and_then(|kept| kept.copy(&family.description(live).read_later));
             let (later, surprise) = later.unzip();
             guest.report(parts.surprise.or(surprise.flatten()));
-            let state = Snapshot::merge([&parts.state].into_iter().chain(parts.kind.read_once.get()).chain(&later));
+            let state = Snapshot::merge(
+                [&parts.state].into_iter().chain(parts.kind.read_once.get()).chain(&later),
+            );
             let named = guest.plugin.name_exception(&state);
             // One failure says nothing about the next exception of this kind.
             if named.is_ok() || guest.plugin.is_set_aside() {
@@ -59,7 +65,9 @@ impl<'a> Finishing<'a> {
         let capture = self.capture;
         let gate = &capture.live.gates[ticket.policy];
         let stage = match ticket.stage {
-            Stage::Unmatched if self.name.policies.contains(ticket.policy) && self.is_within(gate) => {
+            Stage::Unmatched
+                if self.name.policies.contains(ticket.policy) && self.is_within(gate) =>
+            {
                 gate.enter(self)?
             }
             Stage::Unmatched => return None,
@@ -76,7 +84,8 @@ impl<'a> Finishing<'a> {
         let truncated = frames.len() > depth as usize || !capture.is_whole;
         frames.truncate(depth as usize);
         let plugins = capture.live.guests.all.iter().enumerate();
-        let plugins = plugins.filter(|(index, _)| guests.contains(index) || named_by == Some(*index));
+        let plugins =
+            plugins.filter(|(index, _)| guests.contains(index) || named_by == Some(*index));
         let mut exception = self.exception.clone();
         if !gate.policy.message {
             forget_messages(&mut exception);
@@ -100,10 +109,12 @@ impl<'a> Finishing<'a> {
     /// frames are shown.
     fn is_within(&mut self, gate: &Gate) -> bool {
         let Some(patterns) = &gate.policy.within else { return true };
-        let views = [View::Mixed, if gate.policy.frames == View::Host { View::Host } else { View::Mixed }];
+        let views =
+            [View::Mixed, if gate.policy.frames == View::Host { View::Host } else { View::Mixed }];
         let indices = views.map(|view| self.view_index(view));
         let distinct = &indices[..if views[0] == views[1] { 1 } else { 2 }];
-        let functions = distinct.iter().flat_map(|index| &self.views[*index].1.frames).map(|f| &f.function);
+        let functions =
+            distinct.iter().flat_map(|index| &self.views[*index].1.frames).map(|f| &f.function);
         patterns.accepts(functions.flat_map(|function| {
             let file = function.file.as_deref();
             // Runtimes spell one file as a name, a relative path or an absolute one.
@@ -142,7 +153,9 @@ impl Facts for Finishing<'_> {
     fn site(&mut self, view: View) -> Option<u64> {
         let Capture { live, methods, frames, .. } = self.capture;
         if view != View::Host {
-            frames.iter().for_each(|frame| live.guests.learn(&self.meanings, methods, frame.method()));
+            frames
+                .iter()
+                .for_each(|frame| live.guests.learn(&self.meanings, methods, frame.method()));
         }
         let meanings = (!live.guests.all.is_empty()).then_some(&*self.meanings);
         let top = Scan { frames, methods: &**methods, meanings }.top(view);
@@ -156,7 +169,12 @@ impl Facts for Finishing<'_> {
 
     fn question(&mut self, with_message: bool) -> Option<Question<'_>> {
         let message = self.exception.message.as_deref().filter(|_| with_message);
-        Some(Question::about(Trigger::Exception, &self.exception.class, message, &self.capture.thread.name))
+        Some(Question::about(
+            Trigger::Exception,
+            &self.exception.class,
+            message,
+            &self.capture.thread.name,
+        ))
     }
 
     fn time(&self) -> u64 {

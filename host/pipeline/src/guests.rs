@@ -115,7 +115,8 @@ impl Guests {
     pub(crate) fn learn(&self, meanings: &Meanings, methods: &Arc<dyn Methods>, id: MethodId) {
         let index = id.0 as usize;
         if meanings.get(id).is_none()
-            && let (Some(chunk), Some(method)) = (meanings.chunks.get(index / CHUNK), methods.get(id))
+            && let (Some(chunk), Some(method)) =
+                (meanings.chunks.get(index / CHUNK), methods.get(id))
         {
             let chunk = chunk.get_or_init(|| (0..CHUNK).map(|_| OnceLock::new()).collect());
             chunk[index % CHUNK].set(self.classify(methods, id, method)).ok();
@@ -131,7 +132,9 @@ impl Guests {
             failed: false,
         };
         let guests = self.all.iter().enumerate();
-        for (index, guest) in guests.filter(|(_, guest)| guest.plugin.manifest().owns.method(method)) {
+        for (index, guest) in
+            guests.filter(|(_, guest)| guest.plugin.manifest().owns.method(method))
+        {
             match guest.plugin.classify(methods, id) {
                 Ok(Role::Keep) => {}
                 Ok(role) => return Meaning { guest: Some(index), role, failed: false, ..meaning },

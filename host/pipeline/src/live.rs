@@ -59,7 +59,13 @@ thread_local! {
 }
 
 impl Live {
-    pub(crate) fn new(rules: Arc<Rules>, gates: Arc<[Gate]>, guests: Arc<Guests>, queue: Arc<Queue>, is_recording: bool) -> Self {
+    pub(crate) fn new(
+        rules: Arc<Rules>,
+        gates: Arc<[Gate]>,
+        guests: Arc<Guests>,
+        queue: Arc<Queue>,
+        is_recording: bool,
+    ) -> Self {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let (serial, by_thread) = (SERIAL.fetch_add(1, Ordering::Relaxed), PolicySet::default());
         let mut live = Self { serial, rules, gates, guests, queue, is_recording, by_thread };
@@ -74,7 +80,8 @@ impl Live {
 
     /// The policies that accept the current thread, which has this name.
     pub(crate) fn match_thread(&self, name: &str) -> PolicySet {
-        let select = || self.select(|gate| gate.policy.thread.as_ref().is_none_or(|p| p.accepts([name])));
+        let select =
+            || self.select(|gate| gate.policy.thread.as_ref().is_none_or(|p| p.accepts([name])));
         let remembered = LAST_THREAD_MATCH.try_with(|last| {
             let mut last = last.borrow_mut();
             if last.0 != self.serial || last.1 != name {

@@ -31,7 +31,8 @@ impl Outputs {
     }
 
     pub(crate) fn push(&mut self, rules: &Rules, gate: &Gate, record: &Record) {
-        for (name, sink) in gate.policy.to.iter().filter_map(|name| rules.sinks.get_key_value(name)) {
+        for (name, sink) in gate.policy.to.iter().filter_map(|name| rules.sinks.get_key_value(name))
+        {
             let index = self.open.iter().position(|open| open.sink == *sink).unwrap_or_else(|| {
                 let writer = Writer::new(name, sink, self.output_dir.as_deref());
                 self.open.push(Output { sink: sink.clone(), writer, records: Vec::new() });
@@ -61,7 +62,8 @@ impl Outputs {
 
     /// Closes the sinks that `rules` no longer has. The others carry on undisturbed.
     pub(crate) fn keep_only(&mut self, rules: Option<&Rules>) {
-        let is_wanted = |sink: &Sink| rules.is_some_and(|rules| rules.sinks.values().any(|s| s == sink));
+        let is_wanted =
+            |sink: &Sink| rules.is_some_and(|rules| rules.sinks.values().any(|s| s == sink));
         self.open.retain(|output| !output.records.is_empty() || is_wanted(&output.sink));
     }
 }

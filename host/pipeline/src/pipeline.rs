@@ -114,10 +114,16 @@ impl<M: Default> Pipeline<M> {
             is_writing: AtomicBool::new(false),
         });
         let worker = Worker::new(shared.clone(), setup);
-        let thread = std::thread::Builder::new().name("stackglot-work".into()).stack_size(WORKER_STACK);
+        let thread =
+            std::thread::Builder::new().name("stackglot-work".into()).stack_size(WORKER_STACK);
         shared.queue.set_worker(thread.spawn(|| worker.run())?.thread().clone());
         let is_recording = setup.record_dir.is_some();
-        Ok(Self { published: ArcSwapOption::empty(), shared, is_recording, state: Mutex::default() })
+        Ok(Self {
+            published: ArcSwapOption::empty(),
+            shared,
+            is_recording,
+            state: Mutex::default(),
+        })
     }
 
     /// The rule set in force, if it has any policy.
@@ -130,19 +136,28 @@ impl<M: Default> Pipeline<M> {
     /// keeps its counts, and the state of a rate or decider that has not changed.
     ///
     /// The error is a policy's name, and why it cannot use its decider.
-    pub fn prepare(&self, rules: Rules, plugins: Vec<Arc<dyn Plugin>>) -> Result<Prepared, (String, String)> {
+    pub fn prepare(
+        &self,
+        rules: Rules,
+        plugins: Vec<Arc<dyn Plugin>>,
+    ) -> Result<Prepared, (String, String)> {
         let earlier = self.state.lock().installed.as_ref().map(|installed| installed.gates.clone());
         let gate = |policy: &Policy| {
-            let earlier = earlier.iter().flat_map(|gates| gates.iter()).find(|g| g.policy.name == policy.name);
+            let earlier = earlier
+                .iter()
+                .flat_map(|gates| gates.iter())
+                .find(|g| g.policy.name == policy.name);
             let decisions = policy.decide.as_ref().map(|settings| {
                 let is_unchanged = |decisions: &Arc<Decisions>| {
-                    decisions.settings == *settings && plugins.iter().any(|p| Arc::ptr_eq(p, &decisions.plugin))
+                    decisions.settings == *settings
+                        && plugins.iter().any(|p| Arc::ptr_eq(p, &decisions.plugin))
                 };
                 let kept = earlier.and_then(|gate| gate.decisions.clone()).filter(is_unchanged);
                 kept.map_or_else(|| Decisions::new(settings, &plugins).map(Arc::new), Ok)
             });
             let limiter = policy.rate.map(|rate| {
-                let kept = earlier.and_then(|gate| gate.limiter.clone()).filter(|kept| kept.rate == rate);
+                let kept =
+                    earlier.and_then(|gate| gate.limiter.clone()).filter(|kept| kept.rate == rate);
                 kept.unwrap_or_else(|| Arc::new(Limiter::new(rate)))
             });
             Ok::<_, (String, String)>(Gate {
@@ -167,7 +182,9 @@ impl<M: Default> Pipeline<M> {
         if state.counts.len() > MAX_COUNTED_POLICIES {
             state.counts.clear();
         }
-        state.counts.extend(prepared.gates.iter().map(|gate| (gate.policy.name.clone(), gate.counts.clone())));
+        state.counts.extend(
+            prepared.gates.iter().map(|gate| (gate.policy.name.clone(), gate.counts.clone())),
+        );
         let wakes = || prepared.plugins.iter().flat_map(|plugin| &plugin.manifest().wakes);
         state.waking_classes.retain(|class, _| wakes().any(|wanted| wanted == class));
         let replaced = state.installed.replace(prepared);
@@ -188,12 +205,15 @@ impl<M: Default> Pipeline<M> {
 
     /// Gives back what was published before.
     fn publish(&self, state: &State) -> Option<Arc<Published<M>>> {
-        let installed = state.installed.as_ref().filter(|i| !i.gates.is_empty() && !state.is_closed);
+        let installed =
+            state.installed.as_ref().filter(|i| !i.gates.is_empty() && !state.is_closed);
         let live = installed.map(|Prepared { rules, gates, plugins }| {
-            let awake = Guests::new(plugins.iter().filter(|plugin| state.is_awake(&***plugin)).cloned());
+            let awake =
+                Guests::new(plugins.iter().filter(|plugin| state.is_awake(&***plugin)).cloned());
             let earlier = self.shared.live.load().as_ref().map(|live| live.guests.clone());
             let guests = earlier.filter(|earlier| earlier.has_same_plugins(&awake));
-            let (guests, queue) = (guests.unwrap_or_else(|| Arc::new(awake)), self.shared.queue.clone());
+            let (guests, queue) =
+                (guests.unwrap_or_else(|| Arc::new(awake)), self.shared.queue.clone());
             Arc::new(Live::new(rules.clone(), gates.clone(), guests, queue, self.is_recording))
         });
         if !state.is_closed {
@@ -205,14 +225,20 @@ impl<M: Default> Pipeline<M> {
 
     /// Each policy's counts so far.
     pub fn tallies(&self) -> BTreeMap<Arc<str>, Tally> {
-        self.state.lock().counts.iter().map(|(name, counts)| (name.clone(), counts.tally())).collect()
+        self.state
+            .lock()
+            .counts
+            .iter()
+            .map(|(name, counts)| (name.clone(), counts.tally()))
+            .collect()
     }
 
     /// How each plugin is doing.
     pub fn plugins(&self) -> BTreeMap<String, PluginStatus> {
         let state = self.state.lock();
         let status = |plugin: &Arc<dyn Plugin>| {
-            let (awake, calls, set_aside) = (state.is_awake(&**plugin), plugin.calls(), plugin.is_set_aside());
+            let (awake, calls, set_aside) =
+                (state.is_awake(&**plugin), plugin.calls(), plugin.is_set_aside());
             (plugin.manifest().name.clone(), PluginStatus { awake, calls, set_aside })
         };
         state.installed.iter().flat_map(|installed| &installed.plugins).map(status).collect()

@@ -49,7 +49,10 @@ pub trait Plugin: Send + Sync {
     /// Starts a decider with its own counters. `config` is laid over the plugin's own table.
     /// The error is the reason for which the plugin rejects that configuration. A plugin that is
     /// merely broken gives a decider that always fails.
-    fn decider(&self, config: &serde_json::Map<String, serde_json::Value>) -> Result<Arc<dyn Decider>, String>;
+    fn decider(
+        &self,
+        config: &serde_json::Map<String, serde_json::Value>,
+    ) -> Result<Arc<dyn Decider>, String>;
 }
 
 /// What a method means, whatever the stack.
@@ -163,7 +166,12 @@ pub struct Question<'a> {
 
 impl<'a> Question<'a> {
     /// The parts that describe an event, with the rest left blank.
-    pub(crate) fn about(trigger: Trigger, class: &'a str, message: Option<&'a str>, thread: &'a str) -> Self {
+    pub(crate) fn about(
+        trigger: Trigger,
+        class: &'a str,
+        message: Option<&'a str>,
+        thread: &'a str,
+    ) -> Self {
         let class = Some(class);
         Self { trigger, site: 0, time: 0, size: 0, leased: 0, class, message, thread, frames: None }
     }

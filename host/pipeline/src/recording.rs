@@ -12,7 +12,9 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use stackglot_formats::notice;
 use stackglot_policy::View;
-use stackglot_stack::{Exception, Frame, HostFrame, MAX_METHODS, Method, MethodId, Methods, Snapshot};
+use stackglot_stack::{
+    Exception, Frame, HostFrame, MAX_METHODS, Method, MethodId, Methods, Snapshot,
+};
 use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
@@ -98,7 +100,9 @@ impl Recording {
         let count = recording.methods.len();
         if recording.v != VERSION {
             Err(format!("it is of version {}, and this release reads {VERSION}", recording.v))
-        } else if count > MAX_METHODS || recording.frames.iter().any(|(id, _)| *id as usize >= count) {
+        } else if count > MAX_METHODS
+            || recording.frames.iter().any(|(id, _)| *id as usize >= count)
+        {
             Err("a frame names a method that it does not list".to_owned())
         } else {
             Ok(recording)
@@ -111,17 +115,22 @@ impl Recording {
         static SERIAL: AtomicU64 = AtomicU64::new(1 << 63);
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
         let methods: Arc<dyn Methods> = Arc::new(RecordedMethods(serial, self.clone()));
-        let frames: Vec<_> = self.frames.iter().map(|(id, bci)| HostFrame::new(MethodId(*id), *bci)).collect();
+        let frames: Vec<_> =
+            self.frames.iter().map(|(id, bci)| HostFrame::new(MethodId(*id), *bci)).collect();
 
         let guests = &Guests::new(plugins.iter().cloned());
         let meanings = &*guests.meanings(&*methods);
-        let state_of = |guest: usize| self.states.get(&guests.all[guest].name).map(|bytes| &bytes.0);
+        let state_of =
+            |guest: usize| self.states.get(&guests.all[guest].name).map(|bytes| &bytes.0);
         let transforms = view::consult(guests, meanings, &methods, &frames, state_of);
         let source = Source { guests, meanings, methods: &*methods, frames: &frames };
         let shown = source.show(View::Mixed, &transforms);
 
-        let mut exception =
-            Exception { class: self.class.clone(), message: self.message.clone(), ..Exception::default() };
+        let mut exception = Exception {
+            class: self.class.clone(),
+            message: self.message.clone(),
+            ..Exception::default()
+        };
         let named = self.exception_state.as_ref().and_then(|(name, Bytes(state))| {
             Some(guests.all.iter().find(|guest| guest.name == *name)?.plugin.name_exception(state))
         });
@@ -129,7 +138,12 @@ impl Recording {
         if let Some(Ok(Some(named))) = named {
             exception = guest_exception(named, exception);
         }
-        Replayed { exception: Some(exception), frames: shown.frames, truncated: self.truncated, failed }
+        Replayed {
+            exception: Some(exception),
+            frames: shown.frames,
+            truncated: self.truncated,
+            failed,
+        }
     }
 }
 
@@ -169,7 +183,8 @@ impl Recorder {
             });
             frames.push((place, frame.bci()));
         }
-        let named = |guest: usize, state: &Snapshot| (guests[guest].name.clone(), Bytes(state.clone()));
+        let named =
+            |guest: usize, state: &Snapshot| (guests[guest].name.clone(), Bytes(state.clone()));
         let mut recording = Recording {
             v: VERSION,
             methods,
@@ -178,14 +193,19 @@ impl Recorder {
             class: capture.class.host.name.clone(),
             message: capture.message.clone(),
             exception_state: finishing.naming.as_ref().map(|(guest, state)| named(*guest, state)),
-            states: capture.states.iter().map(|state| named(state.guest, &state.snapshot)).collect(),
+            states: capture
+                .states
+                .iter()
+                .map(|state| named(state.guest, &state.snapshot))
+                .collect(),
             class_files: BTreeMap::new(),
         };
         if !self.seen.insert(hash(serde_json::to_vec(&recording)?)) {
             return Ok(());
         }
 
-        let manifests = || guests.iter().map(|guest| guest.plugin.manifest()).filter(|m| m.class_files);
+        let manifests =
+            || guests.iter().map(|guest| guest.plugin.manifest()).filter(|m| m.class_files);
         for (id, place) in places {
             let method = &recording.methods[place as usize];
             if manifests().any(|manifest| manifest.owns.method(method))
@@ -215,6 +235,9 @@ impl Recorder {
 
 /// A hidden class's name ends in an address.
 fn without_generated_name(method: &Method) -> Method {
-    let class = method.class.split_once('/').map_or(method.class.clone(), |(name, _)| format!("{name}/").into());
+    let class = method
+        .class
+        .split_once('/')
+        .map_or(method.class.clone(), |(name, _)| format!("{name}/").into());
     Method { class, ..method.clone() }
 }

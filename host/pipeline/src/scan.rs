@@ -47,7 +47,11 @@ pub(crate) enum Top {
 
 impl Top {
     /// The site of an event of some class. `state_top` hashes the top of a guest's state.
-    pub(crate) fn site(self, class: u64, state_top: impl FnOnce(usize) -> Option<u64>) -> Option<u64> {
+    pub(crate) fn site(
+        self,
+        class: u64,
+        state_top: impl FnOnce(usize) -> Option<u64>,
+    ) -> Option<u64> {
         let top = match self {
             Self::Known(top) => top,
             Self::InState { guest, frame } => state_top(guest).unwrap_or(frame.0),
@@ -104,16 +108,19 @@ impl Scan<'_> {
     /// How many of the frames settle the view's first `depth` frames and prove that more follow.
     pub(crate) fn covering(&self, view: View, depth: u32) -> Option<usize> {
         let (mut shown, mut owed_location) = (0, None);
-        (0..self.frames.len()).map(|index| self.fate(index, view)).position(|fate| {
-            match fate {
-                Fate::Borrowing(guest) if shown < depth => owed_location = Some(guest),
-                Fate::Guest(guest) if owed_location == Some(guest) => owed_location = None,
-                _ => {}
-            }
-            shown += u32::from(matches!(fate, Fate::Host | Fate::Guest(_) | Fate::Borrowing(_)));
-            shown > depth && owed_location.is_none()
-        })
-        .map(|index| index + 1)
+        (0..self.frames.len())
+            .map(|index| self.fate(index, view))
+            .position(|fate| {
+                match fate {
+                    Fate::Borrowing(guest) if shown < depth => owed_location = Some(guest),
+                    Fate::Guest(guest) if owed_location == Some(guest) => owed_location = None,
+                    _ => {}
+                }
+                shown +=
+                    u32::from(matches!(fate, Fate::Host | Fate::Guest(_) | Fate::Borrowing(_)));
+                shown > depth && owed_location.is_none()
+            })
+            .map(|index| index + 1)
     }
 
     pub(crate) fn top(&self, view: View) -> Top {
@@ -142,7 +149,8 @@ impl Scan<'_> {
         let Some(meanings) = self.meanings else { return false };
         self.frames.iter().any(|frame| {
             meanings.get(frame.method()).is_none_or(|meaning| {
-                matches!(meaning.role, Role::NeedsMore) && (guest.is_none() || guest == meaning.guest)
+                matches!(meaning.role, Role::NeedsMore)
+                    && (guest.is_none() || guest == meaning.guest)
             })
         })
     }

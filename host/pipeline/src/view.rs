@@ -39,7 +39,9 @@ pub(crate) fn consult<'a>(
     let mut needed = vec![false; guests.all.len()];
     for frame in frames {
         guests.learn(meanings, methods, frame.method());
-        if let Some(Meaning { role: Role::NeedsMore, guest: Some(guest), .. }) = meanings.get(frame.method()) {
+        if let Some(Meaning { role: Role::NeedsMore, guest: Some(guest), .. }) =
+            meanings.get(frame.method())
+        {
             needed[*guest] = true;
         }
     }
@@ -63,7 +65,8 @@ impl Source<'_> {
         let mut builder = Builder::new(self, view, transforms);
         // From the bottom up, since a frame's fate and location can depend on its callers.
         for (index, frame) in self.frames.iter().enumerate().rev() {
-            let (meaning, method) = (self.meanings.get(frame.method()), self.methods.get(frame.method()));
+            let (meaning, method) =
+                (self.meanings.get(frame.method()), self.methods.get(frame.method()));
             if let Some(method) = method {
                 builder.add(index, *frame, method, meaning);
             }
@@ -110,7 +113,8 @@ impl<'a> Builder<'a> {
 
     fn add(&mut self, index: usize, frame: HostFrame, method: &Method, meaning: Option<&Meaning>) {
         let host = |unresolved| Frame {
-            function: meaning.map_or_else(|| self.source.guests.host_function(method), |m| m.host.clone()),
+            function: meaning
+                .map_or_else(|| self.source.guests.host_function(method), |m| m.host.clone()),
             line: method.line_at(frame.bci()),
             unresolved,
         };
@@ -165,7 +169,8 @@ impl<'a> Builder<'a> {
                     (Location::Host, _) => line = method.line_at(frame.bci()),
                     (Location::Caller, Some(caller)) => {
                         let file = caller.function.file.clone();
-                        (function, line) = (Arc::new(Function { file, ..(*function).clone() }), caller.line);
+                        (function, line) =
+                            (Arc::new(Function { file, ..(*function).clone() }), caller.line);
                     }
                     _ => {}
                 }
@@ -179,14 +184,19 @@ impl<'a> Builder<'a> {
 
     fn finish(mut self) -> Shown {
         self.shown.frames.reverse();
-        self.shown.guests = (0..self.states.len()).filter(|guest| self.states[*guest].had_a_hand).collect();
+        self.shown.guests =
+            (0..self.states.len()).filter(|guest| self.states[*guest].had_a_hand).collect();
         self.shown
     }
 }
 
 /// The guest that speaks for a frame, and its edits. That is the one which took the method or, if
 /// none did, the first that edits the frame.
-fn take_edits<'a>(states: &mut [GuestState<'a>], index: usize, taker: Option<usize>) -> (Option<usize>, &'a [Edit]) {
+fn take_edits<'a>(
+    states: &mut [GuestState<'a>],
+    index: usize,
+    taker: Option<usize>,
+) -> (Option<usize>, &'a [Edit]) {
     let mut found = (taker, &[][..]);
     for (guest, state) in states.iter_mut().enumerate() {
         let count = state.edits.iter().rev().take_while(|edit| edit.index >= index).count();

@@ -145,8 +145,12 @@ impl Worker {
     fn flush(&mut self) {
         self.shared.is_writing.store(true, Ordering::Relaxed);
         self.outputs.flush();
-        if self.shared.queue.has_overflowed() && !std::mem::replace(&mut self.has_told_of_overflow, true) {
-            notice("captures come faster than they can be written, so some are dropped; set a `rate` or `decide`");
+        if self.shared.queue.has_overflowed()
+            && !std::mem::replace(&mut self.has_told_of_overflow, true)
+        {
+            notice(
+                "captures come faster than they can be written, so some are dropped; set a `rate` or `decide`",
+            );
         }
         self.shared.is_writing.store(false, Ordering::Relaxed);
         self.shared.queue.release(std::mem::take(&mut self.unreleased));

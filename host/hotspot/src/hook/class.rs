@@ -20,8 +20,8 @@
 
 use ristretto_classfile::attributes::{Attribute, ExceptionTableEntry, Instruction};
 use ristretto_classfile::{
-    BaseType, ClassAccessFlags, ClassFile, ConstantPool, Field, FieldAccessFlags, FieldType, JAVA_5,
-    Method, MethodAccessFlags, Result,
+    BaseType, ClassAccessFlags, ClassFile, ConstantPool, Field, FieldAccessFlags, FieldType,
+    JAVA_5, Method, MethodAccessFlags, Result,
 };
 use std::ffi::CStr;
 
@@ -42,7 +42,9 @@ pub(super) fn hook_class() -> Result<Vec<u8>> {
     let mut class = declare(NAME)?;
     let pool = &mut class.constant_pool;
     class.fields.push(Field {
-        access_flags: FieldAccessFlags::PRIVATE | FieldAccessFlags::STATIC | FieldAccessFlags::VOLATILE,
+        access_flags: FieldAccessFlags::PRIVATE
+            | FieldAccessFlags::STATIC
+            | FieldAccessFlags::VOLATILE,
         name_index: pool.add_utf8(ARMED.to_string_lossy())?,
         descriptor_index: pool.add_utf8("Z")?,
         field_type: FieldType::Base(BaseType::Boolean),
@@ -55,7 +57,9 @@ pub(super) fn hook_class() -> Result<Vec<u8>> {
         attributes: vec![made_code(pool, class.this_class)?],
     });
     class.methods.push(Method {
-        access_flags: MethodAccessFlags::PRIVATE | MethodAccessFlags::STATIC | MethodAccessFlags::NATIVE,
+        access_flags: MethodAccessFlags::PRIVATE
+            | MethodAccessFlags::STATIC
+            | MethodAccessFlags::NATIVE,
         name_index: pool.add_utf8(CAPTURE.to_string_lossy())?,
         descriptor_index: pool.add_utf8(CAPTURE_DESCRIPTOR.to_string_lossy())?,
         attributes: Vec::new(),
@@ -104,7 +108,11 @@ fn made_code(pool: &mut ConstantPool<'_>, this: u16) -> Result<Attribute> {
         max_stack: 5,
         max_locals: 2,
         code,
-        exception_table: vec![ExceptionTableEntry { range_pc: TRY..DONE, handler_pc: CATCH, catch_type }],
+        exception_table: vec![ExceptionTableEntry {
+            range_pc: TRY..DONE,
+            handler_pc: CATCH,
+            catch_type,
+        }],
         attributes: Vec::new(),
     })
 }

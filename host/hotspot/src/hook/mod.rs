@@ -151,7 +151,8 @@ fn define_hook_class(env: Env<'_>) -> Result<BootClass, Error> {
     let bytes = class::hook_class().map_err(|_| Error::Jni(WHAT))?;
     let (start, size) = (bytes.as_ptr().cast(), bytes.len() as i32);
     // SAFETY: the call reads `size` bytes, and the result is a new local reference.
-    let class = unsafe { env.own(jni!(env, DefineClass, std::ptr::null(), null_mut(), start, size)) };
+    let class =
+        unsafe { env.own(jni!(env, DefineClass, std::ptr::null(), null_mut(), start, size)) };
     env.check(WHAT)?;
     let class = env.keep(class.ok_or(Error::Jni(WHAT))?.get())?;
 

@@ -19,12 +19,14 @@ pub(super) fn add_hook(bytes: &[u8], method_name: &str, point: PointId) -> Resul
     }
     let pool = &mut file.constant_pool;
     let hook_class = pool.add_class(class::NAME).map_err(text)?;
-    let made = pool.add_method_ref(hook_class, class::MADE, class::MADE_DESCRIPTOR).map_err(text)?;
+    let made =
+        pool.add_method_ref(hook_class, class::MADE, class::MADE_DESCRIPTOR).map_err(text)?;
 
     let mut hooked = 0;
     for method in &mut file.methods {
         let skipped = MethodAccessFlags::STATIC | MethodAccessFlags::BRIDGE;
-        if method.access_flags.intersects(skipped) || !is_text(pool, method.name_index, method_name) {
+        if method.access_flags.intersects(skipped) || !is_text(pool, method.name_index, method_name)
+        {
             continue;
         }
         for attribute in &mut method.attributes {
@@ -64,7 +66,10 @@ fn can_append_to(code: &[Instruction]) -> bool {
     let overwrites_this = |instruction: &Instruction| {
         matches!(instruction, Astore_0 | Istore_0 | Lstore_0 | Fstore_0 | Dstore_0)
             || matches!(instruction, Astore(0) | Istore(0) | Lstore(0) | Fstore(0) | Dstore(0))
-            || matches!(instruction, Astore_w(0) | Istore_w(0) | Lstore_w(0) | Fstore_w(0) | Dstore_w(0))
+            || matches!(
+                instruction,
+                Astore_w(0) | Istore_w(0) | Lstore_w(0) | Fstore_w(0) | Dstore_w(0)
+            )
     };
     code.len() < MAX_INSTRUCTIONS && !code.iter().any(|i| is_return(i) || overwrites_this(i))
 }
@@ -78,7 +83,9 @@ fn keeps_this_in_stack_maps(file: &ClassFile<'_>, method_name: &str) -> bool {
         frames.iter().all(|frame| {
             match frame {
                 StackFrame::AppendFrame { locals: added, .. } => locals += added.len() as isize,
-                StackFrame::ChopFrame { frame_type, .. } => locals -= 251 - isize::from(*frame_type),
+                StackFrame::ChopFrame { frame_type, .. } => {
+                    locals -= 251 - isize::from(*frame_type)
+                }
                 StackFrame::FullFrame { locals: all, .. } => {
                     let has_this = all.first().is_some_and(|this| *this != VerificationType::Top);
                     locals = if has_this { all.len() as isize } else { 0 };
@@ -88,7 +95,8 @@ fn keeps_this_in_stack_maps(file: &ClassFile<'_>, method_name: &str) -> bool {
             locals > 0
         })
     };
-    let named = file.methods.iter().filter(|m| is_text(&file.constant_pool, m.name_index, method_name));
+    let named =
+        file.methods.iter().filter(|m| is_text(&file.constant_pool, m.name_index, method_name));
     named.flat_map(|method| &method.attributes).all(|attribute| match attribute {
         Attribute::Code { attributes, .. } => attributes.iter().all(|attribute| match attribute {
             Attribute::StackMapTable { frames, .. } => keeps_this(frames),
@@ -101,7 +109,8 @@ fn keeps_this_in_stack_maps(file: &ClassFile<'_>, method_name: &str) -> bool {
 /// Whether a constructor calls `this(...)`: it then calls more of its class's constructors than it
 /// makes objects of that class.
 fn delegates(code: &[Instruction], pool: &ConstantPool<'_>, this_class: u16) -> bool {
-    let is_this = |class: u16| pool.try_get_class(class).ok() == pool.try_get_class(this_class).ok();
+    let is_this =
+        |class: u16| pool.try_get_class(class).ok() == pool.try_get_class(this_class).ok();
     let is_own_constructor = |method: u16| {
         pool.try_get_method_ref(method).is_ok_and(|(class, name_and_type)| {
             let name = pool.try_get_name_and_type(*name_and_type);

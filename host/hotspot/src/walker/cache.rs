@@ -54,9 +54,11 @@ impl<const WORDS: usize, const SLOTS: usize> Cache<WORDS, SLOTS> {
     pub(super) fn insert(&self, address: usize, words: [u64; WORDS]) {
         let key = address as u64;
         let slots = || (0..WAYS).map(|way| self.slot(address, way));
-        let holding = |key| slots().find(|slot| slot[0].load(Ordering::Relaxed) >> COUNT_BITS == key);
+        let holding =
+            |key| slots().find(|slot| slot[0].load(Ordering::Relaxed) >> COUNT_BITS == key);
         // The victim changes with every write, so that two addresses do not keep evicting each other.
-        let writes = || slots().map(|slot| (slot[0].load(Ordering::Relaxed) & COUNT_MASK) as usize / 2);
+        let writes =
+            || slots().map(|slot| (slot[0].load(Ordering::Relaxed) & COUNT_MASK) as usize / 2);
         let victim = || self.slot(address, writes().sum::<usize>() % WAYS);
         let slot = holding(key).or_else(|| holding(0)).unwrap_or_else(victim);
 

@@ -24,7 +24,10 @@ pub(super) enum Origin {
     /// A stub of the JVM's runtime, which runs no Java method.
     Stub,
     NativeWrapper,
-    Compiled { level: u8, deoptimised: bool },
+    Compiled {
+        level: u8,
+        deoptimised: bool,
+    },
 }
 
 /// A frame of generated code.
@@ -63,7 +66,12 @@ impl Block {
     /// The address is in some live block, since it is on our stack. A used block that starts here
     /// and reaches that far can only be that one, so its compile id is no leftover.
     #[inline(always)]
-    pub(super) fn still_holds(self, memory: &impl Memory, layout: &Layout, id: u32) -> Result<bool, Stuck> {
+    pub(super) fn still_holds(
+        self,
+        memory: &impl Memory,
+        layout: &Layout,
+        id: u32,
+    ) -> Result<bool, Stuck> {
         let header = self.blob - layout.blob.header;
         Ok((memory.read::<u8>(self.map_entry)? == 0)
             & (memory.field::<u8>(header, layout.blob.header_used)? != 0)
@@ -83,7 +91,8 @@ pub(super) fn decode(
     let block = find_block(memory, layout, pc)?;
     let blob = block.blob;
     let words: i32 = memory.field(blob, layout.blob.frame_words)?;
-    let size = usize::try_from(words).ok().filter(|words| *words > 0).ok_or(Stuck::UnknownFrame)? * 8;
+    let size =
+        usize::try_from(words).ok().filter(|words| *words > 0).ok_or(Stuck::UnknownFrame)? * 8;
     let frame = |origin, scopes| Ok(CodeFrame { block, origin, size, scopes });
 
     let name: usize = memory.field(blob, layout.blob.name)?;
@@ -92,7 +101,8 @@ pub(super) fn decode(
     }
     if !starts_with(memory, name, b"nmethod\0")? {
         // An upcall stub's caller is foreign code, whatever size it states.
-        let is_upcall = starts_with(memory, name, b"upcall")? || starts_with(memory, name, b"Upcall")?;
+        let is_upcall =
+            starts_with(memory, name, b"upcall")? || starts_with(memory, name, b"Upcall")?;
         return if is_upcall { Err(Stuck::UnknownFrame) } else { frame(Origin::Stub, Vec::new()) };
     }
     if !proven {
@@ -123,7 +133,12 @@ fn starts_with(memory: &impl Memory, text: usize, prefix: &[u8]) -> Result<bool,
     Ok(true)
 }
 
-fn scopes_at(memory: &impl Memory, layout: &Layout, blob: usize, pc: usize) -> Result<Vec<(usize, i32)>, Stuck> {
+fn scopes_at(
+    memory: &impl Memory,
+    layout: &Layout,
+    blob: usize,
+    pc: usize,
+) -> Result<Vec<(usize, i32)>, Stuck> {
     let parts = &layout.blob;
     let (data, metadata) = (parts.scopes.of(memory, blob)?, parts.metadata.of(memory, blob)?);
     let mut scope = innermost_scope(memory, layout, blob, pc)?;
@@ -144,7 +159,12 @@ fn scopes_at(memory: &impl Memory, layout: &Layout, blob: usize, pc: usize) -> R
 }
 
 /// Searches the sorted table, whose entries begin with a code offset and a scope offset.
-fn innermost_scope(memory: &impl Memory, layout: &Layout, blob: usize, pc: usize) -> Result<u32, Stuck> {
+fn innermost_scope(
+    memory: &impl Memory,
+    layout: &Layout,
+    blob: usize,
+    pc: usize,
+) -> Result<u32, Stuck> {
     let wanted = pc.wrapping_sub(layout.blob.code.of(memory, blob)?) as i64;
     let table = layout.blob.pc_table.of(memory, blob)?;
     let size = layout.blob.pc_table_end.of(memory, blob)?.saturating_sub(table);

@@ -38,7 +38,11 @@ pub(super) struct Position {
 impl Position {
     /// The innermost Java frame of the thread that owns `jni_env`.
     #[inline]
-    pub(super) fn top(memory: &impl Memory, layout: &Layout, jni_env: usize) -> Result<Self, Stuck> {
+    pub(super) fn top(
+        memory: &impl Memory,
+        layout: &Layout,
+        jni_env: usize,
+    ) -> Result<Self, Stuck> {
         let thread = jni_env - layout.thread_env;
         let stack_base = memory.field(thread, layout.thread_stack_base)?;
         let here = Self { pc: 0, sp: &raw const thread as usize, fp: 0, stack_base };
@@ -88,14 +92,16 @@ impl Position {
                 if !self.lies_ahead(fp) {
                     return Err(Stuck::Fault);
                 }
-                visitor.interpreted(memory.read(fp - METHOD)?, memory.read(fp - BYTECODE_POINTER)?)?;
+                visitor
+                    .interpreted(memory.read(fp - METHOD)?, memory.read(fp - BYTECODE_POINTER)?)?;
                 let sp = memory.read(fp - CALLER_SP)?;
                 if !self.lies_ahead(sp) {
                     return Err(Stuck::Fault);
                 }
                 self = Self { pc: memory.read(fp + 8)?, sp, fp: memory.read(fp)?, ..self };
             } else if pc == layout.call_stub_return {
-                let wrapper = if self.lies_ahead(fp) { memory.read(fp - CALL_WRAPPER)? } else { 0 };
+                let wrapper =
+                    if self.lies_ahead(fp) { memory.read(fp - CALL_WRAPPER)? } else { 0 };
                 if !self.lies_ahead(wrapper) {
                     return Err(Stuck::Fault);
                 }

@@ -99,7 +99,11 @@ pub(super) enum HiddenFlag {
 impl Layout {
     /// `thread_env` is the distance from some thread's `JavaThread` to its `JNIEnv`.
     /// The error says why the native walker cannot be used.
-    pub(super) fn find(address_in_jvm: usize, release: u32, thread_env: usize) -> Result<Self, String> {
+    pub(super) fn find(
+        address_in_jvm: usize,
+        release: u32,
+        thread_env: usize,
+    ) -> Result<Self, String> {
         if !cfg!(all(target_arch = "x86_64", target_os = "linux")) {
             return Err("it knows only x86-64 Linux".to_owned());
         }
@@ -112,7 +116,12 @@ impl Layout {
             .map_err(|name| format!("this JVM has no usable {name}"))
     }
 
-    fn read(vm: &VmStructs, memory: &Guarded, release: u32, env: usize) -> Result<Self, &'static str> {
+    fn read(
+        vm: &VmStructs,
+        memory: &Guarded,
+        release: u32,
+        env: usize,
+    ) -> Result<Self, &'static str> {
         let word = |base: usize, name| memory.field::<usize>(base, vm.get(name)?).map_err(|_| name);
         let int = |base: usize, name| memory.field::<i32>(base, vm.get(name)?).map_err(|_| name);
         if env >= vm.get("JavaThread")? {
@@ -121,13 +130,15 @@ impl Layout {
 
         let stubs = word(0, "AbstractInterpreter::_code")?;
         let interpreter = word(stubs, "StubQueue::_stub_buffer")?;
-        let interpreter = interpreter..interpreter + int(stubs, "StubQueue::_buffer_limit")? as usize;
+        let interpreter =
+            interpreter..interpreter + int(stubs, "StubQueue::_buffer_limit")? as usize;
 
         let list = word(0, "CodeCache::_heaps")?;
         let items = word(list, "GrowableArray<int>::_data")?;
         let heap = |index: i32| {
             let heap: usize = memory.field(items, index as usize * 8).map_err(|_| "CodeHeap")?;
-            let (space, map) = (heap + vm.get("CodeHeap::_memory")?, heap + vm.get("CodeHeap::_segmap")?);
+            let (space, map) =
+                (heap + vm.get("CodeHeap::_memory")?, heap + vm.get("CodeHeap::_segmap")?);
             Ok(CodeHeap {
                 addresses: word(space, "VirtualSpace::_low_boundary")?
                     ..word(space, "VirtualSpace::_high_boundary")?,
@@ -160,34 +171,39 @@ impl Blob {
         let inside = |name| vm.get(name).map(Place::Inside);
         let outside = |base, name| Ok::<_, &str>(Place::Outside(vm.get(base)?, vm.get(name)?));
         // By 25 the debug information has moved out of the code cache.
-        let [code, deopt, deopt_method_handle, pc_table, pc_table_end, scopes, metadata] = if release < 25 {
-            [
-                address("CodeBlob::_code_begin")?,
-                address("CompiledMethod::_deopt_handler_begin")?,
-                address("CompiledMethod::_deopt_mh_handler_begin")?,
-                inside("nmethod::_scopes_pcs_offset")?,
-                inside("nmethod::_dependencies_offset")?,
-                address("CompiledMethod::_scopes_data_begin")?,
-                inside("nmethod::_metadata_offset")?,
-            ]
-        } else {
-            [
-                inside("CodeBlob::_code_offset")?,
-                inside("nmethod::_deopt_handler_offset")?,
-                inside("nmethod::_deopt_mh_handler_offset")?,
-                outside("nmethod::_immutable_data", "nmethod::_scopes_pcs_offset")?,
-                outside("nmethod::_immutable_data", "nmethod::_scopes_data_offset")?,
-                outside("nmethod::_immutable_data", "nmethod::_scopes_data_offset")?,
-                outside("CodeBlob::_mutable_data", "CodeBlob::_relocation_size")?,
-            ]
-        };
+        let [code, deopt, deopt_method_handle, pc_table, pc_table_end, scopes, metadata] =
+            if release < 25 {
+                [
+                    address("CodeBlob::_code_begin")?,
+                    address("CompiledMethod::_deopt_handler_begin")?,
+                    address("CompiledMethod::_deopt_mh_handler_begin")?,
+                    inside("nmethod::_scopes_pcs_offset")?,
+                    inside("nmethod::_dependencies_offset")?,
+                    address("CompiledMethod::_scopes_data_begin")?,
+                    inside("nmethod::_metadata_offset")?,
+                ]
+            } else {
+                [
+                    inside("CodeBlob::_code_offset")?,
+                    inside("nmethod::_deopt_handler_offset")?,
+                    inside("nmethod::_deopt_mh_handler_offset")?,
+                    outside("nmethod::_immutable_data", "nmethod::_scopes_pcs_offset")?,
+                    outside("nmethod::_immutable_data", "nmethod::_scopes_data_offset")?,
+                    outside("nmethod::_immutable_data", "nmethod::_scopes_data_offset")?,
+                    outside("CodeBlob::_mutable_data", "CodeBlob::_relocation_size")?,
+                ]
+            };
         Ok(Self {
             header: vm.get("HeapBlock")?,
             header_length: vm.get("HeapBlock::Header::_length")?,
             header_used: vm.get("HeapBlock::Header::_used")?,
             name: vm.get("CodeBlob::_name")?,
             frame_words: vm.get("CodeBlob::_frame_size")?,
-            method: vm.get(if release < 25 { "CompiledMethod::_method" } else { "nmethod::_method" })?,
+            method: vm.get(if release < 25 {
+                "CompiledMethod::_method"
+            } else {
+                "nmethod::_method"
+            })?,
             compile_id: vm.get("nmethod::_compile_id")?,
             level: vm.get("nmethod::_comp_level")?,
             original_pc: vm.get("nmethod::_orig_pc_offset")?,
@@ -237,7 +253,11 @@ impl Method {
     }
 
     /// Where the method's bytecode starts; `None` for a native method.
-    pub(super) fn bytecode(&self, memory: &impl Memory, method: usize) -> Result<Option<usize>, Stuck> {
+    pub(super) fn bytecode(
+        &self,
+        memory: &impl Memory,
+        method: usize,
+    ) -> Result<Option<usize>, Stuck> {
         const ACC_NATIVE: u16 = 0x100;
         let is_native = memory.field::<u16>(method, self.access)? & ACC_NATIVE != 0;
         let constant_part: usize = memory.field(method, self.constant_part)?;

@@ -100,7 +100,11 @@ impl Walker {
             // SAFETY: it is a `long` field of `Thread`.
             let address = unsafe { env.long_field(thread.get(), field) } as usize;
             let release = jvm.jvmti.release().map_err(|error| error.to_string())?;
-            Layout::find(jvm.jvmti.address_in_jvm(), release, (env.raw() as usize).wrapping_sub(address))
+            Layout::find(
+                jvm.jvmti.address_in_jvm(),
+                release,
+                (env.raw() as usize).wrapping_sub(address),
+            )
         };
         Self {
             jvm,
@@ -134,18 +138,23 @@ impl Walker {
 
     #[inline]
     fn shard(&self, env: Env<'_>) -> &CountShard {
-        &self.counts[((env.raw() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % COUNT_SHARDS]
+        &self.counts
+            [((env.raw() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % COUNT_SHARDS]
     }
 
     #[inline]
     fn proven(&self) -> Option<(&Layout, Direct)> {
         // SAFETY: the layout has passed its proof, and only walks of the current thread use it.
-        self.layout.as_ref().filter(|_| self.proof.covers_stacks()).map(|l| (l, unsafe { Direct::new() }))
+        self.layout
+            .as_ref()
+            .filter(|_| self.proof.covers_stacks())
+            .map(|l| (l, unsafe { Direct::new() }))
     }
 }
 
 fn warn_of_fallback(jvm: &Jvm, reason: &str) {
-    jvm.listener.warn(format!("capturing through JVMTI, which is slower than the native walker: {reason}"));
+    jvm.listener
+        .warn(format!("capturing through JVMTI, which is slower than the native walker: {reason}"));
 }
 
 /// A walk that can stop and go on.
@@ -181,7 +190,12 @@ impl Stack for Cursor<'_> {
 
 impl Cursor<'_> {
     /// Like `fill`, and adds what the native walker meets to `kinds`.
-    pub fn fill_and_count(&mut self, frames: &mut Vec<HostFrame>, wanted: usize, kinds: &mut FrameKinds) -> Progress {
+    pub fn fill_and_count(
+        &mut self,
+        frames: &mut Vec<HostFrame>,
+        wanted: usize,
+        kinds: &mut FrameKinds,
+    ) -> Progress {
         self.fill_counting::<true>(frames, wanted, kinds)
     }
 
@@ -222,7 +236,8 @@ impl Cursor<'_> {
         };
         let lookup = self.lookup(layout, &memory);
         let compiled_is_proven = self.walker.proof.covers_compiled_code();
-        let mut collector = Collector::<COUNT> { lookup, frames, wanted, compiled_is_proven, kinds };
+        let mut collector =
+            Collector::<COUNT> { lookup, frames, wanted, compiled_is_proven, kinds };
         position.advance(&memory, layout, &mut collector)
     }
 
@@ -243,7 +258,8 @@ impl Cursor<'_> {
         let wanted = wanted.max(frames.len());
         frames.clear();
         let Ok(trace) = jvm.jvmti.stack_trace(wanted) else { return Progress::Cut };
-        if let Some(layout) = layout.as_ref().filter(|_| stuck == Stuck::Unproven && !proof.has_failed())
+        if let Some(layout) =
+            layout.as_ref().filter(|_| stuck == Stuck::Unproven && !proof.has_failed())
             && proof.attempt(layout, self.env.raw() as usize, &trace)
         {
             warn_of_fallback(jvm, "its self-check disagrees with this JVM");

@@ -40,7 +40,8 @@ impl CachedFrame {
     /// `frames` holds the frames if they fit, or else where their chain starts.
     fn new(frame: &CodeFrame, id: u32, frames: [u64; INLINE_FRAMES]) -> Option<Self> {
         let Block { blob, map_entry, segments_in } = frame.block;
-        let (count, segments_in) = (u8::try_from(frame.scopes.len()).ok()?, u16::try_from(segments_in).ok()?);
+        let (count, segments_in) =
+            (u8::try_from(frame.scopes.len()).ok()?, u16::try_from(segments_in).ok()?);
         let level = if let Origin::Compiled { level, .. } = frame.origin { level } else { 0 };
         let [a, b, c, d] = frames;
         Some(Self([
@@ -102,7 +103,8 @@ impl Names {
 
     #[inline]
     pub(super) fn is_nearly_full(&self) -> bool {
-        self.table.is_nearly_full() || self.chains_used.load(Ordering::Relaxed) > CHAIN_FRAMES / 8 * 7
+        self.table.is_nearly_full()
+            || self.chains_used.load(Ordering::Relaxed) > CHAIN_FRAMES / 8 * 7
     }
 
     /// Stores a chain once, however many return addresses and compilations share it.
@@ -170,11 +172,14 @@ impl Lookup<'_> {
         let live = unsafe { LiveMethod::new(jvm_id) };
         let version = Version { epoch: self.epoch, address: memory.read(jvm_id)? };
         let is_hidden = || layout.is_hidden(memory, method) == Ok(true);
-        let id = self.names.table.intern(self.env, live, version, is_hidden).ok_or(Stuck::NoMethodId)?;
+        let id =
+            self.names.table.intern(self.env, live, version, is_hidden).ok_or(Stuck::NoMethodId)?;
         // Some JVMs leave an obsolete method's id dangling once the method is freed.
-        let can_keep = version.address == method && matches!(self.jvm.jvmti.is_obsolete(live), Ok(false));
+        let can_keep =
+            version.address == method && matches!(self.jvm.jvmti.is_obsolete(live), Ok(false));
         // A redefinition in the meantime may have given the id to a newer version.
-        if layout.id(memory, method)? != jvm_id || memory.read::<usize>(jvm_id)? != version.address {
+        if layout.id(memory, method)? != jvm_id || memory.read::<usize>(jvm_id)? != version.address
+        {
             return Err(Stuck::NoMethodId);
         }
         let bytecode = layout.bytecode(memory, method)?.unwrap_or(0);
@@ -210,7 +215,9 @@ impl<const COUNT: bool> Collector<'_, COUNT> {
             self.kinds.count(frame.origin, frames.len());
         }
         match frame.origin {
-            Origin::NativeWrapper if names.get(frames[0].method()).is_some_and(is_continuation_entry) => {
+            Origin::NativeWrapper
+                if names.get(frames[0].method()).is_some_and(is_continuation_entry) =>
+            {
                 self.frames.pop();
                 return self.end_of_continuation();
             }
@@ -266,7 +273,9 @@ impl<const COUNT: bool> Visitor for Collector<'_, COUNT> {
     #[inline(always)]
     fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
         let Lookup { memory, layout, names, .. } = self.lookup;
-        let Some(cached) = names.returns.get(pc).map(CachedFrame) else { return self.decode(pc, sp) };
+        let Some(cached) = names.returns.get(pc).map(CachedFrame) else {
+            return self.decode(pc, sp);
+        };
         if !cached.block().still_holds(memory, layout, cached.compile_id())? {
             if COUNT {
                 self.kinds.stale_entries += 1;
@@ -285,7 +294,8 @@ impl<const COUNT: bool> Visitor for Collector<'_, COUNT> {
         }
         if COUNT {
             let compiled = Origin::Compiled { level: cached.level(), deoptimised: false };
-            self.kinds.count(if cached.level() == 0 { Origin::NativeWrapper } else { compiled }, count);
+            self.kinds
+                .count(if cached.level() == 0 { Origin::NativeWrapper } else { compiled }, count);
         }
         Ok(Some(cached.size()))
     }

@@ -34,7 +34,9 @@ struct Comparer<'a> {
 
 impl Comparer<'_> {
     fn compare(&mut self, method: usize, bci: i32) -> Result<(), Stuck> {
-        let Some((expected_id, expected_bci)) = self.expected.get(self.matched) else { return Ok(()) };
+        let Some((expected_id, expected_bci)) = self.expected.get(self.matched) else {
+            return Ok(());
+        };
         let id = self.layout.method.id(self.memory, method)?;
         // The caches rely on an id pointing to its method, or to a newer version of it.
         let current = self.layout.method.id(self.memory, self.memory.read(id)?)?;
@@ -54,7 +56,10 @@ impl Visitor for Comparer<'_> {
 
     fn interpreted(&mut self, method: usize, bytecode_pointer: usize) -> Result<(), Stuck> {
         let bytecode = self.layout.method.bytecode(self.memory, method)?;
-        self.compare(method, bytecode.map_or(-1, |start| bytecode_pointer.wrapping_sub(start) as i32))
+        self.compare(
+            method,
+            bytecode.map_or(-1, |start| bytecode_pointer.wrapping_sub(start) as i32),
+        )
     }
 
     fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
@@ -89,7 +94,12 @@ impl Proof {
 
     /// Walks the current thread, whose top frames JVMTI gives as `expected`.
     /// Returns true if this walk is the one that makes the proof fail.
-    pub(super) fn attempt(&self, layout: &Layout, jni_env: usize, expected: &[(LiveMethod, i32)]) -> bool {
+    pub(super) fn attempt(
+        &self,
+        layout: &Layout,
+        jni_env: usize,
+        expected: &[(LiveMethod, i32)],
+    ) -> bool {
         let Ok(memory) = &Guarded::new() else { return false };
         let mut comparer = Comparer { memory, layout, expected, matched: 0, met_compiled: false };
         let walk = Position::top(memory, layout, jni_env)

@@ -63,7 +63,8 @@ impl VmStructs {
         for (entry, owner) in library.entries("Struct")? {
             // SAFETY: the JVM has said where these columns are in an entry.
             unsafe {
-                let value = if *((entry + is_static) as *const i32) == 0 { offset } else { address };
+                let value =
+                    if *((entry + is_static) as *const i32) == 0 { offset } else { address };
                 values.insert((owner, text_at(entry + field)?), *((entry + value) as *const usize));
             }
         }

@@ -81,17 +81,27 @@ impl Live {
         }
     }
 
-    fn capture<T: Throwable>(self: &Arc<Self>, class: &Arc<ClassMatch>, mut probe: Probe<'_, T>, tickets: Vec<Ticket>) {
+    fn capture<T: Throwable>(
+        self: &Arc<Self>,
+        class: &Arc<ClassMatch>,
+        mut probe: Probe<'_, T>,
+        tickets: Vec<Ticket>,
+    ) {
         let (time, tick) = (SystemTime::now(), coarse_now());
         let Some(mut walk) = probe.take_walk() else { return self.drop_tickets(&tickets) };
-        let (mut needs_state, mut needs_site, mut needs_messages) = (self.is_recording, false, false);
+        let (mut needs_state, mut needs_site, mut needs_messages) =
+            (self.is_recording, false, false);
         for Ticket { policy, stage } in &tickets {
             let gate = &self.gates[*policy];
             let (policy, is_admitted) = (&gate.policy, matches!(stage, Stage::Admitted { .. }));
             match stage {
                 _ if policy.within.is_some() || self.is_recording => walk.reach_bottom(),
-                Stage::Admitted { depth, .. } | Stage::Unrated { depth, .. } => walk.cover(policy.frames, *depth),
-                _ if gate.decisions.is_some() => walk.cover(policy.frames, policy.depth.max(MAX_PEEK)),
+                Stage::Admitted { depth, .. } | Stage::Unrated { depth, .. } => {
+                    walk.cover(policy.frames, *depth)
+                }
+                _ if gate.decisions.is_some() => {
+                    walk.cover(policy.frames, policy.depth.max(MAX_PEEK))
+                }
                 _ => walk.cover(policy.frames, policy.depth),
             }
             needs_state |= policy.frames != View::Host || policy.within.is_some();
@@ -128,7 +138,11 @@ impl Live {
         });
     }
 
-    fn guest_parts<T: Throwable>(&self, class: &ClassMatch, probe: &mut Probe<'_, T>) -> Option<Box<GuestParts>> {
+    fn guest_parts<T: Throwable>(
+        &self,
+        class: &ClassMatch,
+        probe: &mut Probe<'_, T>,
+    ) -> Option<Box<GuestParts>> {
         let family = class.family.as_ref()?.description(self);
         let (kind, throwable) = (probe.kind.clone()?, probe.throwable);
         let (heap, object) = probe.heap()?;

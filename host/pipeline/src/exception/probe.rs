@@ -32,7 +32,8 @@ impl<'a, T: Throwable> Probe<'a, T> {
     #[inline]
     pub(super) fn new(live: &'a Live, class: &'a ClassMatch, throwable: &'a T) -> Self {
         let (kind, thread_name, message, heap, walk, site) = Default::default();
-        let mut probe = Self { live, class, throwable, kind, thread_name, message, heap, walk, site };
+        let mut probe =
+            Self { live, class, throwable, kind, thread_name, message, heap, walk, site };
         if class.family.is_some() {
             probe.kind = probe.find_kind();
         }
@@ -46,7 +47,8 @@ impl<'a, T: Throwable> Probe<'a, T> {
         };
         let (heap, object) = self.heap()?;
         // With no object to remember it by, each exception is a kind of its own.
-        let remembered = heap::find(heap, object, path).and_then(|kind| throwable.kind(heap, &kind));
+        let remembered =
+            heap::find(heap, object, path).and_then(|kind| throwable.kind(heap, &kind));
         Some(remembered.unwrap_or_default())
     }
 
@@ -91,7 +93,8 @@ impl<'a, T: Throwable> Probe<'a, T> {
     /// The site or, before plugins have been asked, something at least as particular.
     pub(super) fn rough_site(&mut self, view: View) -> u64 {
         self.site(view).unwrap_or_else(|| {
-            let states: Vec<_> = (0..self.live.guests.all.len()).map(|guest| self.state_top(guest)).collect();
+            let states: Vec<_> =
+                (0..self.live.guests.all.len()).map(|guest| self.state_top(guest)).collect();
             let class = self.class.host.hash;
             let frames = self.walk().map(|walk| {
                 walk.cover(View::Host, 32);
@@ -137,7 +140,12 @@ impl<T: Throwable> Facts for Probe<'_, T> {
         }
         self.thread_name();
         let message = self.message.as_deref().filter(|_| with_message);
-        Some(Question::about(Trigger::Exception, &self.name()?.name, message, self.thread_name.as_ref()?))
+        Some(Question::about(
+            Trigger::Exception,
+            &self.name()?.name,
+            message,
+            self.thread_name.as_ref()?,
+        ))
     }
 
     #[inline]

@@ -29,14 +29,22 @@ pub(super) struct Walk<S> {
 
 impl<S: Stack> Walk<S> {
     /// Walks past the frames that made the exception, which the JVM's own trace leaves out too.
-    pub(super) fn start(stack: S, guests: &Guests, hook_frames: usize, lineage: &[Arc<str>]) -> Self {
+    pub(super) fn start(
+        stack: S,
+        guests: &Guests,
+        hook_frames: usize,
+        lineage: &[Arc<str>],
+    ) -> Self {
         let meanings = (!guests.all.is_empty()).then(|| guests.meanings(stack.methods()));
         let frames = BUFFER.try_with(Cell::take).unwrap_or_default();
-        let mut walk = Self { stack, frames, skipped: hook_frames, progress: Progress::Paused, meanings };
+        let mut walk =
+            Self { stack, frames, skipped: hook_frames, progress: Progress::Paused, meanings };
         while walk.frames.len() > walk.skipped || walk.extend_by(FIRST_BATCH) {
             let Some(frame) = walk.frames.get(walk.skipped) else { continue };
             let method = walk.stack.methods().get(frame.method());
-            if !method.is_some_and(|method| &*method.name == "<init>" && lineage.contains(&method.class)) {
+            if !method
+                .is_some_and(|method| &*method.name == "<init>" && lineage.contains(&method.class))
+            {
                 break;
             }
             walk.skipped += 1;
@@ -76,7 +84,10 @@ impl<S: Stack> Walk<S> {
     /// Walks until `depth` frames are sure to be shown, and it is known whether more follow.
     pub(super) fn cover(&mut self, view: View, depth: u32) {
         self.extend_by((depth as usize + 1).saturating_sub(self.scan().frames.len()));
-        while self.progress == Progress::Paused && self.scan().covering(view, depth).is_none() && self.extend() {}
+        while self.progress == Progress::Paused
+            && self.scan().covering(view, depth).is_none()
+            && self.extend()
+        {}
     }
 
     pub(super) fn reach_bottom(&mut self) {

@@ -88,10 +88,14 @@ impl Decisions {
         let deciders = || plugins.iter().filter(|plugin| plugin.manifest().decider.is_some());
         let Some(plugin) = deciders().find(|plugin| plugin.manifest().name == *name) else {
             let known: Vec<&str> = deciders().map(|plugin| &*plugin.manifest().name).collect();
-            return Err(format!("no decider named `{name}` is loaded; there are: {}", known.join(", ")));
+            return Err(format!(
+                "no decider named `{name}` is loaded; there are: {}",
+                known.join(", ")
+            ));
         };
         let decider = plugin.decider(&settings.config);
-        let decider = decider.map_err(|why| format!("the plugin `{name}` rejects its config: {why}"))?;
+        let decider =
+            decider.map_err(|why| format!("the plugin `{name}` rejects its config: {why}"))?;
         let mut needs = plugin.manifest().decider.unwrap_or_default();
         needs.messages &= plugin.grants().messages;
         Ok(Self {
@@ -110,7 +114,12 @@ impl Decisions {
 
     /// Takes an event from `Undecided` or `Peeking` as far as this thread can. `None` is a skip.
     #[inline]
-    pub(super) fn advance(&self, policy: &Policy, stage: Stage, facts: &mut impl Facts) -> Option<Stage> {
+    pub(super) fn advance(
+        &self,
+        policy: &Policy,
+        stage: Stage,
+        facts: &mut impl Facts,
+    ) -> Option<Stage> {
         let (site, scope) = match &self.sites {
             None => (0, &self.whole_policy),
             Some(sites) => match facts.site(policy.frames) {
@@ -159,11 +168,17 @@ impl Decisions {
                 Err(_) => return Ok(Action::Capture(0)),
             };
             match verdict.action {
-                Action::Peek(depth) if frames.is_none() => stage = Stage::Peeking(depth.clamp(1, MAX_PEEK)),
+                Action::Peek(depth) if frames.is_none() => {
+                    stage = Stage::Peeking(depth.clamp(1, MAX_PEEK))
+                }
                 Action::Peek(_) => return Ok(Action::Capture(0)),
                 Action::Skip => scope.start_lease(verdict, time, 0),
                 Action::Capture(depth) => {
-                    scope.start_lease(verdict, time, depth.min(stackglot_policy::MAX_DEPTH) as u16 + 1);
+                    scope.start_lease(
+                        verdict,
+                        time,
+                        depth.min(stackglot_policy::MAX_DEPTH) as u16 + 1,
+                    );
                 }
             }
             if !matches!(verdict.action, Action::Peek(_)) {

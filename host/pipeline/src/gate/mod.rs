@@ -23,8 +23,14 @@ pub(crate) enum Stage {
     Undecided,
     /// The decider wants to see this many frames.
     Peeking(u32),
-    Unrated { depth: u32, weight: u64 },
-    Admitted { depth: u32, weight: u64 },
+    Unrated {
+        depth: u32,
+        weight: u64,
+    },
+    Admitted {
+        depth: u32,
+        weight: u64,
+    },
 }
 
 /// What can be learnt of an event. `None` means not on this thread.
@@ -75,7 +81,9 @@ impl Gate {
             (Stage::Undecided | Stage::Peeking(_), Some(decisions)) => {
                 decisions.advance(&self.policy, stage, facts)
             }
-            (Stage::Undecided, None) => Some(Stage::Unrated { depth: self.policy.depth, weight: 1 }),
+            (Stage::Undecided, None) => {
+                Some(Stage::Unrated { depth: self.policy.depth, weight: 1 })
+            }
             _ => Some(stage),
         }
     }

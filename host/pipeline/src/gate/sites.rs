@@ -17,7 +17,10 @@ pub(super) struct Sites<T> {
 
 impl<T: SiteState> Sites<T> {
     pub(super) fn new() -> Self {
-        Self { slots: (0..SLOTS).map(|_| Default::default()).collect(), evictions: AtomicU64::new(0) }
+        Self {
+            slots: (0..SLOTS).map(|_| Default::default()).collect(),
+            evictions: AtomicU64::new(0),
+        }
     }
 
     /// `site` is a hash. When its neighbourhood is full, one of the others is forgotten.
