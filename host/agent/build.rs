@@ -30,7 +30,7 @@ fn bundle() -> Result<(), String> {
         // A copy, since the next build of a plugin replaces its file while this crate may compile.
         let copy = Path::new(&nested::variable("OUT_DIR")).join(format!("{name}.wasm"));
         std::fs::copy(&file, &copy).map_err(|e| format!("cannot copy {}: {e}", file.display()))?;
-        list += &format!("include_bytes!({copy:?}),");
+        list += &format!(r#"include_bytes!(concat!(env!("OUT_DIR"), "/{name}.wasm")),"#);
     }
     nested::write_output("bundled.rs", &format!("&[{list}]"))
 }

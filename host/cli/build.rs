@@ -22,7 +22,8 @@ fn embed() -> Result<(), String> {
     let mut hasher = DefaultHasher::new();
     hasher.write(&library);
     let digest = hasher.finish();
-    let fields = format!("name: {LIBRARY:?}, digest: {digest}, bytes: include_bytes!({copy:?})");
+    let bytes = format!(r#"include_bytes!(concat!(env!("OUT_DIR"), "/{LIBRARY}"))"#);
+    let fields = format!("name: {LIBRARY:?}, digest: {digest}, bytes: {bytes}");
     nested::write_output("agent.rs", &format!("Embedded {{ {fields} }}"))
 }
 

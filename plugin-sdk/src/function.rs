@@ -13,7 +13,9 @@ pub struct Function<'a> {
     pub(crate) name: &'a str,
     pub(crate) file: Option<&'a str>,
     pub(crate) owner: Option<&'a str>,
+    pub(crate) language: Option<&'a str>,
     pub(crate) builtin: bool,
+    pub(crate) is_async: bool,
 }
 
 /// The host's handle for a [`Function`]. It holds for the life of the plugin's instance.
@@ -25,7 +27,9 @@ pub(crate) struct OwnedFunction {
     name: Box<str>,
     file: Option<Box<str>>,
     owner: Option<Box<str>>,
+    language: Option<Box<str>>,
     builtin: bool,
+    is_async: bool,
 }
 
 thread_local! {
@@ -36,7 +40,7 @@ thread_local! {
 impl<'a> Function<'a> {
     /// A function with the name that the language's own users know.
     pub fn named(name: &'a str) -> Self {
-        Self { name, file: None, owner: None, builtin: false }
+        Self { name, file: None, owner: None, language: None, builtin: false, is_async: false }
     }
 
     /// Sets its source file.
@@ -49,9 +53,19 @@ impl<'a> Function<'a> {
         Self { owner: owner.into(), ..self }
     }
 
+    /// Sets its `lang`, in place of the manifest's `language`. It is spelled by the same rule.
+    pub fn language(self, language: &'a str) -> Self {
+        Self { language: Some(language), ..self }
+    }
+
     /// Says that the runtime implements it in Java.
     pub fn builtin(self) -> Self {
         Self { builtin: true, ..self }
+    }
+
+    /// Says that it is a suspended caller, which is not on the thread's stack.
+    pub fn asynchronous(self) -> Self {
+        Self { is_async: true, ..self }
     }
 
     /// Its handle. Only the first use of a function calls the host or allocates.
@@ -72,7 +86,9 @@ impl<'a> Function<'a> {
             name: self.name.into(),
             file: self.file.map(Box::from),
             owner: self.owner.map(Box::from),
+            language: self.language.map(Box::from),
             builtin: self.builtin,
+            is_async: self.is_async,
         }
     }
 }
@@ -86,7 +102,9 @@ impl OwnedFunction {
         same(Some(&self.name), Some(other.name))
             && same(self.file.as_deref(), other.file)
             && same(self.owner.as_deref(), other.owner)
+            && same(self.language.as_deref(), other.language)
             && self.builtin == other.builtin
+            && self.is_async == other.is_async
     }
 
     #[cfg(not(target_arch = "wasm32"))]
@@ -95,7 +113,9 @@ impl OwnedFunction {
             name: &self.name,
             file: self.file.as_deref(),
             owner: self.owner.as_deref(),
+            language: self.language.as_deref(),
             builtin: self.builtin,
+            is_async: self.is_async,
         }
     }
 }

@@ -54,7 +54,7 @@ pub use config::Config;
 pub use event::{Counter, Event, PeekedFrame, Trigger};
 pub use exception::GuestException;
 pub use function::{Function, FunctionId};
-pub use method::Method;
+pub use method::{ClassId, Method};
 pub use role::{Location, Rename, Role};
 pub use stack::{Frame, Stack};
 pub use value::{Fields, Items, Value};

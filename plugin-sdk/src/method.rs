@@ -1,4 +1,4 @@
-//! JVM methods.
+//! JVM methods and classes.
 
 use crate::cache::Cache;
 use crate::host;
@@ -115,5 +115,18 @@ impl Method {
     /// manifest must say `class_files`, which the operator must grant.
     pub fn class_file(&self) -> Option<Vec<u8>> {
         host::class_file(self.id)
+    }
+}
+
+/// One loaded class, from a read plan's `@class-id`. No other class has this id, though the class may
+/// later get another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ClassId(pub(crate) u64);
+
+impl ClassId {
+    /// The class file of the owned, loaded class `name` that has the same loader as this one; it may
+    /// be this one. It is slow, and needs what [`Method::class_file`] needs.
+    pub fn class_file_beside(self, name: &str) -> Option<Vec<u8>> {
+        host::class_file_beside(self.0, name)
     }
 }

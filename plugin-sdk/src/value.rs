@@ -1,5 +1,6 @@
 //! Reads, in place, the heap state that a read plan copied.
 
+use crate::ClassId;
 use crate::bytes::same;
 use std::fmt;
 
@@ -109,6 +110,11 @@ impl<'a> Value<'a> {
     /// An integer that can be a line counted from 1.
     pub fn line(self) -> Option<u32> {
         u32::try_from(self.int()?).ok().filter(|&line| line > 0)
+    }
+
+    /// What `@class-id` gave.
+    pub fn class_id(self) -> Option<ClassId> {
+        Some(ClassId(self.int()?.cast_unsigned()))
     }
 
     /// A boolean.

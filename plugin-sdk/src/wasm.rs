@@ -19,7 +19,7 @@ pub(crate) mod host {
 
     pub(crate) use events::{add, class, message, swap, thread_name};
     pub(crate) use host::log;
-    pub(crate) use symbols::{class_file, line_at, owns};
+    pub(crate) use symbols::{class_file, class_file_beside, line_at, owns};
 
     pub(crate) fn describe(method: u32) -> Description {
         let symbols::Method { class, superclass, name, descriptor, file, access, has_lines } =
@@ -28,12 +28,14 @@ pub(crate) mod host {
     }
 
     pub(crate) fn intern(function: Function) -> u32 {
-        symbols::intern(&symbols::Function {
+        let handle = symbols::intern(&symbols::Function {
             name: function.name.to_owned(),
             file: function.file.map(str::to_owned),
             owner: function.owner.map(str::to_owned),
             builtin: function.builtin,
-        })
+        });
+        let handle = function.language.map_or(handle, |name| symbols::in_language(handle, name));
+        if function.is_async { symbols::as_async(handle) } else { handle }
     }
 
     pub(crate) fn frames() -> Vec<PeekedFrame> {

@@ -119,6 +119,10 @@ impl Listener for Agent {
         self.pipeline.class_loaded(name);
     }
 
+    fn stratum_loading(&self, stratum: &str) {
+        self.pipeline.stratum_loaded(stratum);
+    }
+
     #[inline]
     fn throwable_made(&self, throwable: &NewThrowable<'_>) {
         if let Some(rules) = &*self.pipeline.current() {

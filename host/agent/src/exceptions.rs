@@ -1,7 +1,7 @@
 //! The `exception` trigger: joins the JVM's hooks to the pipeline.
 
 use stackglot_hotspot::{
-    Cursor, HeapObject, JniHeap, Jvm, NewThrowable, ObjectMap, Point, PointId, WeakObject,
+    Cursor, HeapObject, JniHeap, Jvm, KeptObject, NewThrowable, ObjectMap, Point, PointId,
 };
 use stackglot_pipeline::plugin::Plugin;
 use stackglot_pipeline::{ClassMatch, KeptThrowable, Kind, Published, Throwable};
@@ -12,12 +12,16 @@ use std::sync::Arc;
 
 /// What is remembered about exception classes while one rule set is in force.
 #[derive(Default)]
-pub(crate) struct Memory(ObjectMap<KnownClass>);
+pub(crate) struct Memory {
+    classes: ObjectMap<KnownClass>,
+    /// The guest objects that throwables have carried.
+    carried: ObjectMap<()>,
+}
 
 struct KnownClass {
     matched: Arc<ClassMatch>,
-    /// The hook at which its exceptions are complete.
-    complete: PointId,
+    /// The hooks at which its exceptions are complete.
+    complete: Vec<PointId>,
     kinds: ObjectMap<Arc<Kind>>,
 }
 
@@ -26,7 +30,8 @@ pub(crate) fn points(plugins: &[Arc<dyn Plugin>]) -> Vec<Point> {
     let granted = plugins.iter().filter(|plugin| plugin.grants().heap);
     let families = granted.flat_map(|plugin| &plugin.manifest().exceptions);
     families
-        .map(|family| Point { class: family.class.clone(), method: family.complete.clone() })
+        .flat_map(|family| family.points())
+        .map(|(class, method)| Point { class: class.to_owned(), method: method.to_owned() })
         .collect()
 }
 
@@ -35,12 +40,14 @@ pub(crate) fn offer(rules: &Published<Memory>, throwable: &NewThrowable<'_>) {
     let meet = |jvm: &Jvm, lineage| {
         let (matched, hook) =
             rules.live.match_class(lineage, |class, method| jvm.placed(class, method));
-        let complete = hook.unwrap_or(PointId::THROWABLE);
+        let complete = hook.unwrap_or_else(|| vec![PointId::THROWABLE]);
         KnownClass { matched: Arc::new(matched), complete, kinds: ObjectMap::default() }
     };
-    throwable.with_class(&rules.memory.0, meet, |class| {
-        if class.complete == throwable.point() && !class.matched.is_ignored() {
-            rules.live.exception(&class.matched, &Event { throwable, class });
+    throwable.with_class(&rules.memory.classes, meet, |class| {
+        if !class.matched.is_ignored() && class.complete.contains(&throwable.point()) {
+            rules
+                .live
+                .exception(&class.matched, &Event { throwable, class, memory: &rules.memory });
         }
     });
 }
@@ -48,6 +55,7 @@ pub(crate) fn offer(rules: &Published<Memory>, throwable: &NewThrowable<'_>) {
 struct Event<'e, 'a> {
     throwable: &'e NewThrowable<'a>,
     class: &'e KnownClass,
+    memory: &'e Memory,
 }
 
 impl<'a> Throwable for Event<'_, 'a> {
@@ -84,12 +92,17 @@ impl<'a> Throwable for Event<'_, 'a> {
         heap.remembered(&self.class.kinds, object, Arc::default)
     }
 
+    fn is_first_to_carry(&self, heap: &JniHeap<'a>, object: &HeapObject<'a>) -> bool {
+        let mut is_first = false;
+        heap.remembered(&self.memory.carried, object, || is_first = true).is_none() || is_first
+    }
+
     fn keep(&self) -> Option<Box<dyn KeptThrowable>> {
         Some(Box::new(Kept(self.throwable.keep()?)))
     }
 }
 
-struct Kept(WeakObject);
+struct Kept(KeptObject);
 
 impl KeptThrowable for Kept {
     fn copy(&self, plan: &Plan) -> Option<(Snapshot, Option<Surprise>)> {

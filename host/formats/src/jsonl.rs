@@ -111,6 +111,9 @@ fn open_frame(function: &Function, out: &mut Vec<u8>) {
     if function.builtin {
         out.extend(br#","builtin":true"#);
     }
+    if function.is_async {
+        out.extend(br#","async":true"#);
+    }
     if let Some(file) = &function.file {
         string(out, r#","file":"#, file);
     }

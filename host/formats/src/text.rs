@@ -74,6 +74,9 @@ fn write_frame(frame: &Frame, out: &mut impl Write) -> io::Result<()> {
     if function.builtin {
         write!(out, " [builtin]")?;
     }
+    if function.is_async {
+        write!(out, " [async]")?;
+    }
     if frame.unresolved {
         write!(out, " [unresolved]")?;
     }

@@ -13,7 +13,14 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 fn function(lang: &str, name: &str) -> Function {
-    Function { lang: lang.into(), name: name.into(), file: None, owner: None, builtin: false }
+    Function {
+        lang: lang.into(),
+        name: name.into(),
+        file: None,
+        owner: None,
+        builtin: false,
+        is_async: false,
+    }
 }
 
 fn record(message: &str) -> Record {

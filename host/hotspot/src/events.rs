@@ -2,7 +2,7 @@
 
 use crate::jni::{Env, Object};
 use crate::jvmti::{self, Jvmti};
-use crate::{Error, Jvm, NewThrowable, PointId, class_file};
+use crate::{Error, Jvm, NewThrowable, PointId, class_file, source_map};
 use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jobject};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv};
 use std::cell::Cell;
@@ -19,6 +19,9 @@ pub trait Listener: Sync {
 
     /// A class is being loaded, while classes are watched.
     fn class_loading(&self, _name: &str) {}
+
+    /// A class with a source map of this default stratum is being loaded, likewise.
+    fn stratum_loading(&self, _stratum: &str) {}
 
     /// A throwable has reached a hook.
     fn throwable_made(&self, _throwable: &NewThrowable<'_>) {}
@@ -100,6 +103,7 @@ unsafe extern "system" fn class_file_load(
         let name = name.unwrap_or_default().replace('/', ".");
         let replacement = if redefined.is_null() {
             jvm.listener.class_loading(&name);
+            source_map::strata_in(bytes).for_each(|stratum| jvm.listener.stratum_loading(stratum));
             jvm.hooks.rewrite(jvm, &name, bytes)
         } else {
             class_file::intercept(&name, bytes).or_else(|| {

@@ -2,24 +2,48 @@
 //! plan can make it treat memory as the wrong type.
 
 use crate::jni::{Env, FieldId, Local, Object, Weak, jni};
-use crate::{Jvm, ObjectMap};
+use crate::{Jvm, ObjectMap, frame_locals};
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use stackglot_stack::heap::{Heap, MAX_ROOTS, Shape, Value};
 use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// More local references than the deepest plan holds at once.
-const LOCAL_REFERENCES: usize = 128;
+const LOCAL_REFERENCES: usize = 256;
 /// A larger `ThreadLocal` table is not searched.
 const MAX_THREAD_LOCALS: u32 = 4096;
 
 /// The layouts of the classes that have been read.
-pub(crate) type Classes = ObjectMap<Arc<Class>>;
+#[derive(Default)]
+pub(crate) struct Classes {
+    layouts: ObjectMap<Arc<Class>>,
+    /// Those whose id a plan has read, and how many ids there have been.
+    by_id: Mutex<(HashMap<u64, std::sync::Weak<Class>>, u64)>,
+}
 
-pub(crate) struct Class {
+impl Classes {
+    fn new_id(&self, class: &Arc<Class>) -> u64 {
+        let (by_id, count) = &mut *self.by_id.lock();
+        *count += 1;
+        if count.is_multiple_of(1024) {
+            by_id.retain(|_, class| class.strong_count() > 0);
+        }
+        by_id.insert(*count, Arc::downgrade(class));
+        *count
+    }
+
+    pub(crate) fn by_id<'a>(&self, env: Env<'a>, id: u64) -> Option<Local<'a>> {
+        let class = self.by_id.lock().0.get(&id)?.upgrade()?;
+        class.this.upgrade(env)
+    }
+}
+
+struct Class {
     this: Weak,
+    id: OnceLock<u64>,
     /// Its own name first, then its superclasses'.
     lineage: Vec<String>,
     fields: HashMap<String, Field>,
@@ -54,28 +78,8 @@ struct Reached<'a> {
     length: OnceCell<u32>,
 }
 
-/// An object that an agent thread can read later, unless it has been collected by then.
-pub struct WeakObject {
-    pub(crate) jvm: &'static Jvm,
-    pub(crate) weak: Weak,
-}
-
-impl WeakObject {
-    /// Calls `read` with the object, if it is still there.
-    pub fn read<T>(
-        &self,
-        read: impl for<'a> FnOnce(&JniHeap<'a>, &HeapObject<'a>) -> T,
-    ) -> Option<T> {
-        let attached = self.jvm.attached(|env| {
-            let object = HeapObject::new(self.weak.upgrade(env)?, false);
-            Some(read(&JniHeap::new(self.jvm, env, None), &object))
-        });
-        attached.ok()?
-    }
-}
-
 impl<'a> HeapObject<'a> {
-    fn new(local: Local<'a>, is_text: bool) -> Self {
+    pub(crate) fn new(local: Local<'a>, is_text: bool) -> Self {
         Self(Rc::new(Reached { local, is_text, class: OnceCell::new(), length: OnceCell::new() }))
     }
 
@@ -97,7 +101,7 @@ impl Class {
             Ok(())
         })
         .ok()?;
-        Some(Self { this: Weak::new(env, class)?, lineage, fields })
+        Some(Self { this: Weak::new(env, class)?, id: OnceLock::new(), lineage, fields })
     }
 
     fn name(&self) -> &str {
@@ -135,18 +139,19 @@ impl<'a> JniHeap<'a> {
         map.with(self.env, object.get(), hash, || Some(make()), V::clone)
     }
 
-    fn class<'o>(&self, object: &'o HeapObject<'a>) -> Option<&'o Class> {
+    fn class<'o>(&self, object: &'o HeapObject<'a>) -> Option<&'o Arc<Class>> {
         let find = || {
             let class = self.env.class_of(object.get())?;
             let mut last = self.last_class.borrow_mut();
             if !last.as_ref().is_some_and(|last| last.this.refers_to(self.env, class.get())) {
                 let hash = self.jvm.jvmti.identity_hash(class.get())?;
                 let read = || Class::read(self.jvm, self.env, class.get()).map(Arc::new);
-                *last = self.jvm.classes.with(self.env, class.get(), hash, read, Arc::clone);
+                *last =
+                    self.jvm.classes.layouts.with(self.env, class.get(), hash, read, Arc::clone);
             }
             last.clone()
         };
-        object.0.class.get_or_init(find).as_deref()
+        object.0.class.get_or_init(find).as_ref()
     }
 
     /// The element kind and the length.
@@ -202,6 +207,22 @@ impl<'a> Heap for JniHeap<'a> {
             }
         }
         Some(found)
+    }
+
+    fn frame_locals(&self, method: (&str, &str), class: &str) -> Option<Vec<Vec<Self::Object>>> {
+        self.thread?;
+        let of_frame = |locals| {
+            let locals = HeapObject::new(locals, false);
+            let slots = (0..self.array(&locals)?.1)
+                .filter_map(|slot| self.element(&locals, slot).into_object());
+            let wanted = slots.filter(|local| self.is_instance(local, class));
+            Some(wanted.take(MAX_ROOTS + 1).collect::<Vec<_>>())
+                .filter(|found| found.len() <= MAX_ROOTS)
+        };
+        frame_locals::read(self.jvm, self.env, method, MAX_ROOTS)?
+            .into_iter()
+            .map(of_frame)
+            .collect()
     }
 
     fn field(&self, object: &Self::Object, name: &str) -> Value<Self::Object> {
@@ -272,8 +293,27 @@ impl<'a> Heap for JniHeap<'a> {
         self.env.same(a.get(), b.get())
     }
 
+    fn is_instance(&self, object: &Self::Object, class: &str) -> bool {
+        self.class(object).is_some_and(|own| own.extends(class))
+    }
+
+    fn line_at(&self, text: &Self::Object, index: u32) -> Option<u32> {
+        // SAFETY: it is a string.
+        let line = || unsafe { self.jvm.lines.line_at(self.jvm, self.env, text.get(), index) };
+        (self.shape(text) == Shape::Text).then(line)?
+    }
+
+    fn identity(&self, object: &Self::Object) -> Option<u32> {
+        self.jvm.jvmti.identity_hash(object.get())
+    }
+
+    fn class_id(&self, object: &Self::Object) -> Option<i64> {
+        let class = self.class(object)?;
+        Some(*class.id.get_or_init(|| self.jvm.classes.new_id(class)) as i64)
+    }
+
     fn append_class_name(&self, object: &Self::Object, out: &mut Vec<u8>) {
-        out.extend(self.class(object).map_or("", Class::name).as_bytes());
+        out.extend(self.class(object).map_or("", |class| class.name()).as_bytes());
     }
 
     fn append_text(&self, text: &Self::Object, max: u32, out: &mut Vec<u8>) -> bool {

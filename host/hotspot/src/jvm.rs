@@ -4,6 +4,7 @@ use crate::heap::Classes;
 use crate::hook::Hooks;
 use crate::jni::{BootClass, Env, FieldId, Object};
 use crate::jvmti::Jvmti;
+use crate::lines::Lines;
 use crate::{Listener, Walker, events};
 use jvmti_bindings::sys::jni::{JNI_OK, JNI_VERSION_1_8, JavaVM, JavaVMAttachArgs};
 use jvmti_bindings::sys::jvmti::JVMTI_VERSION_1_2;
@@ -36,6 +37,7 @@ pub struct Jvm {
     pub(crate) listener: &'static dyn Listener,
     pub(crate) hooks: Hooks,
     pub(crate) classes: Classes,
+    pub(crate) lines: Lines,
     pub(crate) jdk: OnceLock<Result<Jdk, Error>>,
     walker: OnceLock<Walker>,
     /// Rises before any class is redefined.
@@ -44,7 +46,6 @@ pub struct Jvm {
 
 /// The classes and fields of the JDK that the agent reads.
 pub(crate) struct Jdk {
-    pub(crate) throwable: BootClass,
     pub(crate) message: FieldId,
     pub(crate) cause: FieldId,
     pub(crate) thread_name: FieldId,
@@ -84,6 +85,7 @@ impl Jvm {
             listener,
             hooks: Hooks::default(),
             classes: Classes::default(),
+            lines: Lines::default(),
             jdk: OnceLock::new(),
             walker: OnceLock::new(),
             redefinitions: AtomicU32::new(0),
@@ -186,7 +188,6 @@ impl Jdk {
         let virtual_thread =
             (release >= 19).then(|| env.boot_class(c"java/lang/BaseVirtualThread"));
         Ok(Self {
-            throwable,
             message: env.field_id(throwable, c"detailMessage", c"Ljava/lang/String;")?,
             cause: env.field_id(throwable, c"cause", c"Ljava/lang/Throwable;")?,
             thread_name: env.field_id(thread, c"name", c"Ljava/lang/String;")?,

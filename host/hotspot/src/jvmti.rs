@@ -1,7 +1,7 @@
 //! The JVMTI calls that the agent makes. JVMTI checks the kind of each reference that it is given.
 
-use crate::Error;
 use crate::jni::{Env, FieldId, Local, Object};
+use crate::{Error, source_map};
 use jvmti_bindings::sys::jni::{jclass, jmethodID};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv, jvmtiError, jvmtiFrameInfo};
 use std::ffi::{CStr, c_char};
@@ -78,6 +78,8 @@ impl Jvmti {
         wanted.set_can_retransform_classes(true);
         wanted.set_can_get_source_file_name(true);
         wanted.set_can_get_line_numbers(true);
+        // Without it the JVM discards source maps as it loads classes.
+        wanted.set_can_get_source_debug_extension(true);
         // SAFETY: the call reads one struct.
         unsafe { jvmti!(self, AddCapabilities, &wanted) }
     }
@@ -157,6 +159,49 @@ impl Jvmti {
         }
     }
 
+    /// The default stratum of the class's source map.
+    pub(crate) fn stratum(self, class: Object<'_>) -> Option<String> {
+        let mut map = null_mut();
+        // SAFETY: on success the call has allocated the string.
+        let map = unsafe {
+            jvmti!(self, GetSourceDebugExtension, class.raw(), &mut map).ok()?;
+            self.take_text(map)
+        };
+        source_map::stratum(map.as_bytes()).map(str::to_owned)
+    }
+
+    /// The loaded class of this name that has the same defining loader as `class`.
+    pub(crate) fn class_beside<'a>(
+        self,
+        env: Env<'a>,
+        class: Object<'_>,
+        name: &str,
+    ) -> Option<Local<'a>> {
+        if self.class_name(class).ok()? == name {
+            return env.local(class);
+        }
+        let loader_of = |class: Object<'_>| {
+            let mut loader = null_mut();
+            // SAFETY: the result is a new local reference, or null for the JVM's own loader.
+            unsafe {
+                jvmti!(self, GetClassLoader, class.raw(), &mut loader)
+                    .ok()
+                    .and_then(|()| env.own(loader))
+            }
+        };
+        let loader = loader_of(class)?;
+        let (mut count, mut classes): (_, *mut jclass) = (0, null_mut());
+        // SAFETY: on success the call has allocated `count` new local references.
+        let visible = unsafe {
+            jvmti!(self, GetClassLoaderClasses, loader.get().raw(), &mut count, &mut classes)
+                .ok()?;
+            self.take_references(env, classes, count)
+        };
+        let named =
+            visible.into_iter().find(|c| self.class_name(c.get()).is_ok_and(|n| n == name))?;
+        env.same(loader_of(named.get())?.get(), loader.get()).then_some(named)
+    }
+
     pub(crate) fn instance_fields(self, class: Object<'_>) -> Result<Vec<DeclaredField>, Error> {
         let (mut count, mut ids) = (0, null_mut());
         // SAFETY: on success the call has allocated `count` ids.
@@ -194,8 +239,22 @@ impl Jvmti {
         // SAFETY: on success the call has allocated `count` new local references.
         unsafe {
             jvmti!(self, GetLoadedClasses, &mut count, &mut classes)?;
-            env.expect_locals(count as usize + 64);
-            Ok(self.take_array(classes, count).into_iter().filter_map(|raw| env.own(raw)).collect())
+            Ok(self.take_references(env, classes, count))
+        }
+    }
+
+    /// # Safety
+    /// JVMTI allocated `count` new local references at `items`, and nothing else frees them.
+    unsafe fn take_references(
+        self,
+        env: Env<'_>,
+        items: *mut jclass,
+        count: i32,
+    ) -> Vec<Local<'_>> {
+        env.expect_locals(count as usize + 64);
+        // SAFETY: by the contract.
+        unsafe {
+            self.take_array(items, count).into_iter().filter_map(|raw| env.own(raw)).collect()
         }
     }
 

@@ -6,21 +6,27 @@
 
 mod class_file;
 mod events;
+mod frame_locals;
 mod heap;
 mod hook;
 mod jni;
 mod jvm;
 mod jvmti;
+mod kept;
+mod lines;
 mod methods;
 mod object_map;
+mod source_map;
+mod thread_stack;
 mod throwable;
 mod walker;
 
 pub use events::Listener;
-pub use heap::{HeapObject, JniHeap, WeakObject};
+pub use heap::{HeapObject, JniHeap};
 pub use hook::{Point, PointId};
 pub use jni::{Env, Object};
 pub use jvm::{Error, Jvm};
+pub use kept::KeptObject;
 pub use object_map::ObjectMap;
 pub use throwable::NewThrowable;
 pub use walker::{Cursor, FrameKinds, WalkCounts, Walker};

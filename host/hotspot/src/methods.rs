@@ -6,7 +6,7 @@ use crate::{Jvm, ObjectMap, class_file};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use parking_lot::{Mutex, RwLock};
-use stackglot_stack::{MAX_METHODS, Method, MethodId, Methods};
+use stackglot_stack::{Beside, MAX_METHODS, Method, MethodId, Methods};
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -37,12 +37,15 @@ struct Class {
     name: Arc<str>,
     superclass: Option<Arc<str>>,
     file: Option<Arc<str>>,
+    stratum: Option<Arc<str>>,
 }
 
 struct ClassFile {
     class: Arc<Class>,
     epoch: u32,
     bytes: Option<Arc<[u8]>>,
+    /// How it was asked for, if not by a method.
+    beside: Option<Beside>,
 }
 
 impl MethodTable {
@@ -89,6 +92,32 @@ impl MethodTable {
         Some(id)
     }
 
+    fn file_of(&self, class: &Arc<Class>, beside: Option<&Beside>) -> Option<Arc<[u8]>> {
+        let epoch = self.jvm.epoch();
+        let is_current = |file: &&ClassFile| Arc::ptr_eq(&file.class, class) && file.epoch == epoch;
+        let known = self.class_files.lock().iter().find(is_current).map(|file| file.bytes.clone());
+        let read = |env: Env<'_>| class_file::read(self.jvm, class.this.upgrade(env)?.get());
+        let bytes = match known {
+            Some(bytes) if beside.is_none() => return bytes,
+            Some(bytes) => bytes,
+            None => self.jvm.attached(read).ok()?.map(Arc::from),
+        };
+
+        let mut files = self.class_files.lock();
+        files.push_front(ClassFile {
+            class: class.clone(),
+            epoch,
+            bytes: bytes.clone(),
+            beside: beside.cloned(),
+        });
+        let mut total = 0;
+        files.retain(|file| {
+            total += file.bytes.as_ref().map_or(0, |bytes| bytes.len()).max(4096);
+            total <= CLASS_FILE_BYTES
+        });
+        bytes
+    }
+
     fn describe(
         &self,
         env: Env<'_>,
@@ -108,6 +137,7 @@ impl MethodTable {
             name: name.into(),
             descriptor: descriptor.into(),
             file: if same_file { class.file.clone() } else { file.map(Arc::from) },
+            stratum: class.stratum.clone(),
             access: jvmti.method_access(live).ok()?,
             hidden: flagged || class.name.contains('/'),
             lines: jvmti.method_lines(live),
@@ -127,6 +157,7 @@ impl MethodTable {
                 name: name.into(),
                 superclass: superclass.and_then(|c| jvmti.class_name(c.get()).ok()).map(Arc::from),
                 file: jvmti.source_file(mirror).map(Arc::from),
+                stratum: jvmti.stratum(mirror).map(Arc::from),
             }))
         };
         self.classes.with(env, mirror, hash, read, Arc::clone)
@@ -144,22 +175,27 @@ impl Methods for MethodTable {
     }
 
     fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>> {
-        let (_, class) = self.entries.get(id.0 as usize)?;
-        let epoch = self.jvm.epoch();
-        let is_current = |file: &&ClassFile| Arc::ptr_eq(&file.class, class) && file.epoch == epoch;
-        if let Some(file) = self.class_files.lock().iter().find(is_current) {
-            return file.bytes.clone();
-        }
-        let read = |env: Env<'_>| class_file::read(self.jvm, class.this.upgrade(env)?.get());
-        let bytes: Option<Arc<[u8]>> = self.jvm.attached(read).ok()?.map(Arc::from);
+        self.file_of(&self.entries.get(id.0 as usize)?.1, None)
+    }
 
-        let mut files = self.class_files.lock();
-        files.push_front(ClassFile { class: class.clone(), epoch, bytes: bytes.clone() });
-        let mut total = 0;
-        files.retain(|file| {
-            total += file.bytes.as_ref().map_or(0, |bytes| bytes.len()).max(4096);
-            total <= CLASS_FILE_BYTES
-        });
-        bytes
+    fn class_file_beside(
+        &self,
+        wanted: &Beside,
+        is_allowed: &dyn Fn(&Method) -> bool,
+    ) -> Option<Arc<[u8]>> {
+        let find = |env: Env<'_>| {
+            let other = self.jvm.classes.by_id(env, wanted.class_id)?;
+            self.class(env, self.jvm.jvmti.class_beside(env, other.get(), &wanted.name)?.get())
+        };
+        let class = self.jvm.attached(find).ok()??;
+        let Class { name, superclass, file, stratum, .. } = &*class;
+        let (superclass, file, stratum) = (superclass.clone(), file.clone(), stratum.clone());
+        is_allowed(&Method { class: name.clone(), superclass, file, stratum, ..Method::default() })
+            .then(|| self.file_of(&class, Some(wanted)))?
+    }
+
+    fn given_beside(&self) -> Vec<(Beside, Arc<[u8]>)> {
+        let files = self.class_files.lock();
+        files.iter().filter_map(|file| file.beside.clone().zip(file.bytes.clone())).collect()
     }
 }

@@ -49,6 +49,10 @@ impl<V> ObjectMap<V> {
         Some(result)
     }
 
+    pub(crate) fn clear(&self) {
+        self.0.store(None);
+    }
+
     #[cold]
     fn insert(&self, entry: Box<Entry<V>>) {
         let left_over = match &*self.0.load() {

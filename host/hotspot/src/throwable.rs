@@ -1,8 +1,8 @@
 //! A throwable that has just been made, on the thread that made it.
 
-use crate::jni::{Env, FieldId, Object, Weak};
+use crate::jni::{Env, FieldId, Object};
 use crate::jvm::Jdk;
-use crate::{Cursor, HeapObject, JniHeap, Jvm, ObjectMap, PointId, WeakObject};
+use crate::{Cursor, HeapObject, JniHeap, Jvm, KeptObject, ObjectMap, PointId};
 use stackglot_stack::{Exception, Thread};
 use std::sync::Arc;
 
@@ -119,8 +119,8 @@ impl<'a> NewThrowable<'a> {
     }
 
     /// The throwable, for later.
-    pub fn keep(&self) -> Option<WeakObject> {
-        Some(WeakObject { jvm: self.jvm, weak: Weak::new(self.env, self.object)? })
+    pub fn keep(&self) -> Option<KeptObject> {
+        KeptObject::new(self.jvm, self.env, self.object)
     }
 
     /// A reader of the heap, and the throwable as an object of it.

@@ -4,8 +4,13 @@ use crate::live::{Live, PolicySet};
 use crate::manifest::GuestExceptions;
 use crate::plugin::GuestException;
 use crate::scan::hash;
+use foldhash::HashMap;
+use parking_lot::RwLock;
 use stackglot_stack::Snapshot;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
+
+const MAX_NEXT_KINDS: usize = 64;
 
 /// What a rule set makes of one JVM exception class.
 pub struct ClassMatch {
@@ -13,6 +18,8 @@ pub struct ClassMatch {
     pub(crate) lineage: Vec<Arc<str>>,
     /// How many of those lie at or below a class that a runtime uses for control flow.
     internal: usize,
+    /// It is `java.lang.Exception` itself.
+    pub(crate) is_plain: bool,
     pub(crate) host: NameMatch,
     pub(crate) family: Option<Family>,
 }
@@ -34,11 +41,36 @@ pub(crate) struct Family {
 }
 
 /// What is remembered about one guest exception class.
-#[derive(Default)]
 pub struct Kind {
+    serial: u64,
+    /// By the serial of the next object's kind, where several objects make one.
+    with_next: RwLock<HashMap<u64, Arc<Kind>>>,
     /// The worker sets it, once a plugin has named an exception of this kind.
     pub(crate) matched: OnceLock<NameMatch>,
     pub(crate) read_once: OnceLock<Snapshot>,
+}
+
+impl Default for Kind {
+    fn default() -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(1);
+        let (with_next, matched, read_once) = Default::default();
+        Self { serial: SERIAL.fetch_add(1, Ordering::Relaxed), with_next, matched, read_once }
+    }
+}
+
+impl Kind {
+    /// The kind of this one's objects, followed by another's or by none.
+    pub(crate) fn with_next(&self, next: Option<&Self>) -> Arc<Self> {
+        let next = next.map_or(0, |next| next.serial);
+        if let Some(known) = self.with_next.read().get(&next) {
+            return known.clone();
+        }
+        let mut known = self.with_next.write();
+        if known.len() == MAX_NEXT_KINDS {
+            known.clear();
+        }
+        known.entry(next).or_default().clone()
+    }
 }
 
 impl Family {
@@ -61,12 +93,17 @@ impl ClassMatch {
         let guest_names =
             guest.iter().flat_map(|guest| guest.ancestors.iter().chain([&guest.class]));
         let names = guest_names.map(String::as_str).chain(self.lineage.iter().map(|name| &**name));
+        let listed = self.family.iter().flat_map(|family| &family.description(live).internal);
+        let listed =
+            listed.map(String::as_str).filter(|listed| names.clone().any(|name| name == *listed));
+        let internal: Vec<_> =
+            listed.chain(self.lineage[..self.internal].iter().map(|name| &**name)).collect();
         let policies = live.select(|gate| match &gate.policy.class {
-            None => self.internal == 0,
+            None => internal.is_empty(),
             Some(patterns) => {
-                let mut own = self.lineage[..self.internal].iter().chain([&name]);
+                let mut own = internal.iter().copied().chain([&*name]);
                 patterns.accepts(names.clone())
-                    && (self.internal == 0 || own.any(|name| patterns.singles_out(name)))
+                    && (internal.is_empty() || own.any(|name| patterns.singles_out(name)))
             }
         });
         NameMatch { hash: hash(&name), name, policies }
@@ -75,13 +112,13 @@ impl ClassMatch {
 
 impl Live {
     /// `lineage` is a class's name and then its superclasses', and is never empty. `hook` looks up
-    /// the hook on a class and method. The result has the hook at which exceptions of this class
+    /// the hook on a class and method. The result has the hooks at which exceptions of this class
     /// are complete, unless that is `Throwable`'s own.
     pub fn match_class<H>(
         &self,
         lineage: Vec<Arc<str>>,
         hook: impl Fn(&str, &str) -> Option<H>,
-    ) -> (ClassMatch, Option<H>) {
+    ) -> (ClassMatch, Option<Vec<H>>) {
         let guests = || self.guests.all.iter().map(|guest| &guest.plugin).enumerate();
         let is_internal = |class: &Arc<str>| {
             guests().any(|(_, plugin)| {
@@ -92,7 +129,8 @@ impl Live {
             guests().filter(|(_, plugin)| plugin.grants().heap).find_map(|(guest, plugin)| {
                 let families = &plugin.manifest().exceptions;
                 let index = families.iter().position(|family| *family.class == **class)?;
-                let hook = hook(class, &families[index].complete)?;
+                let hooks = families[index].points().map(|(class, method)| hook(class, method));
+                let hook = hooks.collect::<Option<_>>()?;
                 Some((Family { guest, index, sole_kind: Arc::default() }, hook))
             })
         };
@@ -101,7 +139,8 @@ impl Live {
 
         let unmatched =
             NameMatch { name: lineage[0].clone(), hash: 0, policies: PolicySet::default() };
-        let mut class = ClassMatch { lineage, internal, host: unmatched, family };
+        let is_plain = &*lineage[0] == "java.lang.Exception";
+        let mut class = ClassMatch { lineage, internal, is_plain, host: unmatched, family };
         class.host = class.match_guest(self, None);
         (class, hook)
     }

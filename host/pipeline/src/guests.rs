@@ -37,13 +37,17 @@ pub(crate) struct Guest {
 /// What the methods of one table mean. The worker writes; any thread reads.
 pub(crate) struct Meanings {
     table: u64,
-    chunks: Box<[OnceLock<Box<[OnceLock<Meaning>]>>]>,
+    chunks: Box<[OnceLock<Chunk>]>,
 }
+
+type Chunk = Box<[OnceLock<Meaning>]>;
 
 pub(crate) struct Meaning {
     /// The method under its JVM name.
     pub(crate) host: Arc<Function>,
     pub(crate) is_reflection: bool,
+    /// Of a dynamic proxy, which is plumbing when its handler is.
+    pub(crate) is_proxy: bool,
     /// The plugin that has taken it, as an index into [`Guests::all`].
     pub(crate) guest: Option<usize>,
     pub(crate) role: Role,
@@ -127,6 +131,7 @@ impl Guests {
         let mut meaning = Meaning {
             host: self.host_function(method),
             is_reflection: REFLECTION.iter().any(|prefix| method.class.starts_with(prefix)),
+            is_proxy: method.superclass.as_deref() == Some("java.lang.reflect.Proxy"),
             guest: None,
             role: Role::Keep,
             failed: false,
@@ -151,6 +156,7 @@ impl Guests {
             file: method.file.clone(),
             owner: None,
             builtin: false,
+            is_async: false,
         })
     }
 }

@@ -8,6 +8,9 @@ use stackglot_stack::plan::{self, Path, Plan, Start};
 /// The largest manifest, in bytes.
 pub const MAX_SIZE: usize = 64 << 10;
 
+/// The most paths in `kind` or `repeats.same`.
+const MAX_PATHS: usize = 3;
+
 /// A plugin's `plugin.toml`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -54,6 +57,8 @@ pub struct Owns {
     pub methods: Globs,
     /// On the class's source file.
     pub files: Globs,
+    /// On the default stratum of the class's source map. Loading such a class also wakes the plugin.
+    pub strata: Globs,
 }
 
 /// A family of guest exceptions that one JVM class, with its subclasses, carries.
@@ -65,9 +70,28 @@ pub struct GuestExceptions {
     /// The instance method of that class at whose return the exception is complete. It must return
     /// once for each exception. `<init>` means the constructors that call `super`.
     pub complete: String,
-    /// From the throwable to the object that stands for its guest class. Native code remembers which
-    /// policies match each such object. Without it, the JVM class alone decides the guest class.
-    pub kind: Option<Path>,
+    /// A second such method, as `CLASS.METHOD`, for a runtime that throws one throwable again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub also_complete: Option<String>,
+    /// From the throwable to the objects that stand for its guest class. Native code remembers which
+    /// policies match them. Without it, the JVM class alone decides the guest class.
+    pub kind: Option<Paths>,
+    /// Exact guest class names that the language uses for control flow. They, and their
+    /// subclasses, are captured only by a policy that names them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub internal: Vec<String>,
+    /// Globs on `CLASS.METHOD`. A throwable that such a method makes is no event.
+    #[serde(default, skip_serializing_if = "Globs::is_empty")]
+    pub not_from: Globs,
+    /// A throwable from which this leads to no object is no event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only_if: Option<Path>,
+    /// A throwable that carries what an earlier one carried is no event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub once_per: Option<OncePer>,
+    /// A throwable that repeats the thread's current exception is no event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<Repeats>,
     /// Read when the exception is complete. Reads start at the throwable, and `name-exception`
     /// receives the fields of all three plans in one record.
     #[serde(default)]
@@ -76,9 +100,60 @@ pub struct GuestExceptions {
     #[serde(default)]
     pub read_once: Plan,
     /// Read a moment later, on an agent thread, for what a runtime sets with no method to hook.
-    /// Its fields are absent if the throwable has been collected by then.
+    /// Under a backlog, its fields are absent if the throwable has been collected by then.
     #[serde(default)]
     pub read_later: Plan,
+}
+
+/// One path, or a list of them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a path, or a list of paths")]
+pub enum Paths {
+    /// Written bare.
+    One(Path),
+    /// Written as a list.
+    Several(Vec<Path>),
+}
+
+/// The guest object that makes an exception the same one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OncePer {
+    /// From the throwable.
+    pub path: Path,
+    /// An object of any other class counts each time.
+    pub class: String,
+}
+
+/// Where a runtime keeps the exception that a thread is handling.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Repeats {
+    /// The class of a `ThreadLocal` value.
+    pub thread_local: String,
+    /// From there to the earlier throwable.
+    pub path: Path,
+    /// Each must lead to one object from both throwables.
+    pub same: Vec<Path>,
+}
+
+impl Paths {
+    /// In order.
+    pub fn all(&self) -> &[Path] {
+        match self {
+            Self::One(path) => std::slice::from_ref(path),
+            Self::Several(paths) => paths,
+        }
+    }
+}
+
+impl GuestExceptions {
+    /// The class and method of `complete`, and then of `also_complete`.
+    pub fn points(&self) -> impl Iterator<Item = (&str, &str)> {
+        let also =
+            self.also_complete.as_ref().map(|also| also.rsplit_once('.').unwrap_or(("", also)));
+        [(&*self.class, &*self.complete)].into_iter().chain(also)
+    }
 }
 
 /// What a decider needs beyond the event's cheap facts.
@@ -105,7 +180,11 @@ impl Globs {
         &self.patterns
     }
 
-    fn matches(&self, text: &str) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
+    pub(crate) fn matches(&self, text: &str) -> bool {
         self.compiled.as_ref().is_some_and(|patterns| patterns.accepts([text]))
     }
 }
@@ -132,11 +211,12 @@ impl Owns {
             || method.superclass.as_ref().is_some_and(|name| self.superclasses.matches(name))
             || self.methods.matches(&method.name)
             || method.file.as_ref().is_some_and(|file| self.files.matches(file))
+            || method.stratum.as_ref().is_some_and(|stratum| self.strata.matches(stratum))
     }
 
     /// Whether it owns nothing.
     pub fn is_empty(&self) -> bool {
-        let all = [&self.classes, &self.superclasses, &self.methods, &self.files];
+        let all = [&self.classes, &self.superclasses, &self.methods, &self.files, &self.strata];
         all.iter().all(|globs| globs.patterns.is_empty())
     }
 }
@@ -152,6 +232,11 @@ impl Manifest {
         Ok(manifest)
     }
 
+    /// Whether nothing has to be loaded to wake it.
+    pub fn never_sleeps(&self) -> bool {
+        self.wakes.is_empty() && self.owns.strata.patterns().is_empty()
+    }
+
     /// Whether it needs the `heap` grant.
     pub fn reads_heap(&self) -> bool {
         !self.read.is_empty() || !self.exceptions.is_empty()
@@ -159,22 +244,31 @@ impl Manifest {
 
     fn validate(&self) -> Result<(), String> {
         for word in std::iter::once(&self.name).chain(&self.language) {
-            let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
-            if word.is_empty() || word.len() > 64 || !word.chars().all(plain) {
-                return Err(format!("{word:.64?} must be 1 to 64 of `a-z`, `0-9`, `-` and `_`"));
-            }
+            check_word(word)?;
         }
         if !self.owns.is_empty() && self.language.is_none() {
             return Err("a plugin that owns frames needs a `language`".to_owned());
         }
         plan::validate(&self.read, Start::OwnRoot)?;
+        let mut frames = self.read.values().filter_map(|read| read.frame_method());
+        if let Some((class, _)) = frames.find(|(class, _)| !self.owns.classes.matches(class)) {
+            return Err(format!(
+                "it reads a frame of {class:?}, which is not among `owns.classes`"
+            ));
+        }
         for family in &self.exceptions {
             for plan in [&family.read, &family.read_once, &family.read_later] {
                 plan::validate(plan, Start::Object)?;
             }
+            let lists =
+                [family.kind.as_ref().map(Paths::all), family.repeats.as_ref().map(|r| &*r.same)];
+            if lists.into_iter().flatten().any(|paths| !(1..=MAX_PATHS).contains(&paths.len())) {
+                return Err(format!("`kind` and `repeats.same` each list 1 to {MAX_PATHS} paths"));
+            }
         }
-        let guest_classes = self.exceptions.iter().map(|family| &family.class);
-        for class in guest_classes.chain(&self.internal_throwables) {
+        let hooked =
+            self.exceptions.iter().flat_map(GuestExceptions::points).map(|(class, _)| class);
+        for class in hooked.chain(self.internal_throwables.iter().map(String::as_str)) {
             if ["java.", "jdk.", "sun."].iter().any(|package| class.starts_with(package)) {
                 return Err(format!("{class:?} belongs to the JDK, not to a guest runtime"));
             }
@@ -184,4 +278,13 @@ impl Manifest {
         }
         Ok(())
     }
+}
+
+/// Checks the spelling of a plugin's name or of a language.
+pub fn check_word(word: &str) -> Result<(), String> {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
+    if word.is_empty() || word.len() > 64 || !word.chars().all(plain) {
+        return Err(format!("{word:.64?} must be 1 to 64 of `a-z`, `0-9`, `-` and `_`"));
+    }
+    Ok(())
 }

@@ -20,6 +20,8 @@ use std::time::{Duration, Instant};
 
 /// The most policy names whose counts are kept. Past it, those no longer in the file are forgotten.
 const MAX_COUNTED_POLICIES: usize = 4096;
+/// The most strata that are remembered. A later one wakes no plugin.
+const MAX_STRATA: usize = 64;
 /// Compiling a plugin needs a deep stack.
 const WORKER_STACK: usize = 8 << 20;
 /// At exit: how long a sink may block, how long any other step may take, and the wait in all.
@@ -74,14 +76,18 @@ struct State {
     installed: Option<Prepared>,
     /// The classes that wake some plugin, and whether each has been loaded.
     waking_classes: HashMap<String, bool>,
+    /// The default strata of the source maps that have been loaded.
+    strata: Vec<String>,
     counts: BTreeMap<Arc<str>, Arc<Counts>>,
     is_closed: bool,
 }
 
 impl State {
     fn is_awake(&self, plugin: &dyn Plugin) -> bool {
-        let wakes = &plugin.manifest().wakes;
-        wakes.is_empty() || wakes.iter().any(|class| self.waking_classes.get(class) == Some(&true))
+        let (wakes, strata) = (&plugin.manifest().wakes, &plugin.manifest().owns.strata);
+        plugin.manifest().never_sleeps()
+            || self.strata.iter().any(|stratum| strata.matches(stratum))
+            || wakes.iter().any(|class| self.waking_classes.get(class) == Some(&true))
     }
 }
 
@@ -199,6 +205,15 @@ impl<M: Default> Pipeline<M> {
         let mut state = self.state.lock();
         if let Some(is_loaded @ false) = state.waking_classes.get_mut(name) {
             *is_loaded = true;
+            self.publish(&state);
+        }
+    }
+
+    /// Wakes the plugins that own classes of this stratum.
+    pub fn stratum_loaded(&self, stratum: &str) {
+        let mut state = self.state.lock();
+        if state.strata.len() < MAX_STRATA && !state.strata.iter().any(|known| known == stratum) {
+            state.strata.push(stratum.to_owned());
             self.publish(&state);
         }
     }

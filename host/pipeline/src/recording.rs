@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use stackglot_formats::notice;
 use stackglot_policy::View;
 use stackglot_stack::{
-    Exception, Frame, HostFrame, MAX_METHODS, Method, MethodId, Methods, Snapshot,
+    Beside, Exception, Frame, HostFrame, MAX_METHODS, Method, MethodId, Methods, Snapshot,
 };
 use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
@@ -45,6 +45,8 @@ pub struct Recording {
     states: BTreeMap<Arc<str>, Bytes>,
     /// By class.
     class_files: BTreeMap<Arc<str>, Bytes>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    class_files_beside: Vec<(Beside, Bytes)>,
 }
 
 /// What plugins make of a [`Recording`], in the mixed view.
@@ -90,6 +92,11 @@ impl Methods for RecordedMethods {
 
     fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>> {
         self.1.class_files.get(&self.get(id)?.class).map(|Bytes(Snapshot(bytes))| bytes[..].into())
+    }
+
+    fn class_file_beside(&self, wanted: &Beside, _: &dyn Fn(&Method) -> bool) -> Option<Arc<[u8]>> {
+        let (_, bytes) = self.1.class_files_beside.iter().find(|(known, _)| known == wanted)?;
+        Some(bytes.0.0[..].into())
     }
 }
 
@@ -199,6 +206,7 @@ impl Recorder {
                 .map(|state| named(state.guest, &state.snapshot))
                 .collect(),
             class_files: BTreeMap::new(),
+            class_files_beside: Vec::new(),
         };
         if !self.seen.insert(hash(serde_json::to_vec(&recording)?)) {
             return Ok(());
@@ -212,6 +220,17 @@ impl Recorder {
                 && let Some(bytes) = capture.methods.class_file(id)
             {
                 recording.class_files.insert(method.class.clone(), Bytes(Snapshot(bytes.to_vec())));
+            }
+        }
+        // A plugin asks once and remembers, so what it asked for earlier counts too.
+        for (beside, bytes) in capture.methods.given_beside() {
+            let id = beside.class_id.to_le_bytes();
+            if capture
+                .states
+                .iter()
+                .any(|state| state.snapshot.0.windows(id.len()).any(|at| at == id))
+            {
+                recording.class_files_beside.push((beside, Bytes(Snapshot(bytes.to_vec()))));
             }
         }
         let mut line = serde_json::to_vec(&recording)?;

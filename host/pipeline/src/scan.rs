@@ -54,7 +54,7 @@ impl Top {
     ) -> Option<u64> {
         let top = match self {
             Self::Known(top) => top,
-            Self::InState { guest, frame } => state_top(guest).unwrap_or(frame.0),
+            Self::InState { guest, frame } => hash((frame, state_top(guest))),
             Self::Deeper => 0,
             Self::Unknown => return None,
         };
@@ -93,6 +93,11 @@ impl Scan<'_> {
         let Some(own) = meaning(index) else { return Fate::Unknown };
         let guest = own.guest.unwrap_or_default();
         match &own.role {
+            Role::Keep if own.is_proxy => match index.checked_sub(1).map(meaning) {
+                Some(None) => Fate::Unknown,
+                Some(Some(handler)) if handler.role == Role::Hide => Fate::Unseen,
+                _ => as_host(Fate::Host),
+            },
             Role::Keep => as_host(if own.is_reflection { Fate::Reflection } else { Fate::Host }),
             Role::Hide => Fate::Plumbing,
             Role::NeedsMore => Fate::NeedsMore(guest),

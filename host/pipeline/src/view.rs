@@ -129,7 +129,9 @@ impl<'a> Builder<'a> {
         let is_out = guest.map_or(meaning.failed, |guest| self.states[guest].is_out);
         let Some(guest) = guest.filter(|_| !is_out) else {
             self.shown.failed |= is_out;
-            let is_passed_over = method.hidden || (meaning.is_reflection && self.called_by_guest);
+            let is_passed_over = method.hidden
+                || (meaning.is_proxy && self.calls_plumbing(index))
+                || (meaning.is_reflection && self.called_by_guest);
             if !is_passed_over {
                 self.called_by_guest = false;
                 if is_out || self.view == View::Mixed {
@@ -180,6 +182,14 @@ impl<'a> Builder<'a> {
                 frames.push(Frame { function, line, unresolved: false });
             }
         }
+    }
+
+    fn calls_plumbing(&self, index: usize) -> bool {
+        let callee = index.checked_sub(1).map(|callee| self.source.frames[callee].method());
+        callee.and_then(|callee| self.source.meanings.get(callee)).is_some_and(|callee| {
+            callee.role == Role::Hide
+                && callee.guest.is_some_and(|guest| !self.states[guest].is_out)
+        })
     }
 
     fn finish(mut self) -> Shown {

@@ -391,7 +391,7 @@ impl Round<'_> {
         let succeeds_one_awake = self.earlier.iter().any(|(_, other)| {
             !Arc::ptr_eq(other, plugin) && other.manifest().name == *name && other.was_started()
         });
-        let awake = self.wake_all || code.manifest.wakes.is_empty();
+        let awake = self.wake_all || code.manifest.never_sleeps();
         if !(awake && of_interest || succeeds_one_awake || !uses.is_empty()) {
             return Ok(());
         }

@@ -6,21 +6,19 @@ use crate::fault::{Fault, excerpt, prefix};
 use crate::memory::Allowance;
 use crate::symbols::Symbols;
 use crate::tenant::Tenant;
-use crate::{abi, background};
-use foldhash::HashMap;
+use crate::{abi, background, class_files};
+
 use stackglot_formats::notice;
 use stackglot_pipeline::plugin::Question;
-use stackglot_stack::{Frame, MethodId};
+use stackglot_stack::Frame;
 use std::sync::Arc;
 use wasmtime::component::Linker;
 use wasmtime::{Engine, Result, StoreContextMut};
 
-/// The most class files that one call may make the JVM produce.
-const MAX_CLASS_FILES: usize = 256;
 /// The most bytes of an exception's message, or a thread's name, that a decider sees.
 const MAX_EVENT_TEXT: usize = 4096;
 
-type Context<'a> = StoreContextMut<'a, State>;
+pub(crate) type Context<'a> = StoreContextMut<'a, State>;
 
 /// What an instance is doing.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,8 +48,7 @@ pub(crate) struct Call {
     pub stopwatch: Option<Stopwatch>,
     pub panic: Option<String>,
     interned_bytes: u64,
-    /// By method, since two loaders may each have a class of one name.
-    class_files: HashMap<u32, Option<Arc<[u8]>>>,
+    pub class_files: class_files::Asked,
 }
 
 /// A copy of the question, in buffers that are reused.
@@ -105,7 +102,7 @@ impl State {
         }
     }
 
-    fn say(&self, message: Option<String>) {
+    pub(crate) fn say(&self, message: Option<String>) {
         match (message, self.phase) {
             (None, _) => {}
             (Some(message), Phase::Deciding) => background::run(move || notice(message)),
@@ -117,7 +114,7 @@ impl State {
         Fault::new("it used `symbols`, which a decider cannot")
     }
 
-    fn symbols(&mut self) -> Result<&mut Symbols, Fault> {
+    pub(crate) fn symbols(&mut self) -> Result<&mut Symbols, Fault> {
         match self.phase {
             Phase::Deciding => Err(Self::no_symbols()),
             _ => Ok(&mut self.symbols),
@@ -191,8 +188,18 @@ pub(crate) fn linker(engine: &Engine) -> Result<Linker<State>> {
         state.symbols()?;
         Ok((state.symbols.is_owned(method, &state.tenant.code.manifest.owns)?,))
     })?;
-    symbols.func_wrap("class-file", class_file)?;
+    symbols.func_wrap("class-file", class_files::of_method)?;
+    symbols.func_wrap("class-file-beside", class_files::beside)?;
     symbols.func_wrap("intern", intern)?;
+    symbols.func_wrap(
+        "in-language",
+        |mut context: Context<'_>, (function, lang): (u32, String)| {
+            Ok((context.data_mut().symbols()?.in_language(function, &lang)?,))
+        },
+    )?;
+    symbols.func_wrap("as-async", |mut context: Context<'_>, (function,): (u32,)| {
+        Ok((context.data_mut().symbols()?.as_async(function)?,))
+    })?;
 
     let mut events = linker.instance(&abi::interface("events"))?;
     events.func_wrap("class", |context: Context<'_>, (): ()| Ok((context.data().class()?,)))?;
@@ -222,35 +229,6 @@ fn describe(mut context: Context<'_>, (handle,): (u32,)) -> Result<(abi::Method,
         access: method.access,
         has_lines: !method.lines.is_empty(),
     },))
-}
-
-fn class_file(mut context: Context<'_>, (handle,): (u32,)) -> Result<(Option<Arc<[u8]>>,)> {
-    let state = context.data_mut();
-    state.symbols()?.method(handle)?;
-    let manifest = &state.tenant.code.manifest;
-    if !(manifest.class_files && state.tenant.grants.class_files) {
-        state.say(state.tenant.refused("class-file", "class_files", "class-files"));
-        return Ok((None,));
-    }
-    if !state.symbols.is_owned(handle, &manifest.owns)? {
-        return Ok((None,));
-    }
-    // Only the first request for a method is free, so a loop of requests meets the time limit.
-    let call = state.call.get_or_insert_default();
-    if let Some(known) = call.class_files.get(&handle) {
-        return Ok((known.clone(),));
-    }
-    if call.class_files.len() == MAX_CLASS_FILES {
-        let clause = format!("it asked for more than {MAX_CLASS_FILES} class files in one call");
-        return Err(Fault(clause).into());
-    }
-    let fetch = || state.symbols.table()?.class_file(MethodId(handle));
-    let file = match &mut call.stopwatch {
-        Some(stopwatch) => stopwatch.excusing(fetch),
-        None => fetch(),
-    };
-    call.class_files.insert(handle, file.clone());
-    Ok((file,))
 }
 
 fn intern(mut context: Context<'_>, (function,): (abi::Function,)) -> Result<(u32,)> {

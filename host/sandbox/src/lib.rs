@@ -11,6 +11,7 @@ mod background;
 mod bare;
 mod cache;
 mod catalog;
+mod class_files;
 mod code;
 mod componentize;
 mod counters;

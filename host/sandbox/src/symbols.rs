@@ -3,7 +3,7 @@
 use crate::abi;
 use crate::fault::{Fault, check_name};
 use foldhash::HashMap;
-use stackglot_pipeline::manifest::Owns;
+use stackglot_pipeline::manifest::{Owns, check_word};
 use stackglot_stack::{Function, MAX_METHODS, Method, MethodId, Methods};
 use std::sync::Arc;
 
@@ -105,7 +105,25 @@ impl Symbols {
             file: given.file.map(Arc::from),
             owner: given.owner.map(Arc::from),
             builtin: given.builtin,
+            is_async: false,
         };
+        self.add(function, text)
+    }
+
+    /// Like [`intern`](Self::intern), for a function as a suspended caller. Its text is shared.
+    pub(crate) fn as_async(&mut self, handle: u32) -> Result<u32, Fault> {
+        let function = Function { is_async: true, ..Function::clone(self.function(handle)?) };
+        Ok(self.add(function, 0)?.0)
+    }
+
+    /// Likewise, in another language than the manifest's.
+    pub(crate) fn in_language(&mut self, handle: u32, lang: &str) -> Result<u32, Fault> {
+        check_word(lang).map_err(|why| Fault(format!("its language {why}")))?;
+        let function = Function { lang: lang.into(), ..Function::clone(self.function(handle)?) };
+        Ok(self.add(function, lang.len())?.0)
+    }
+
+    fn add(&mut self, function: Function, text: usize) -> Result<(u32, usize), Fault> {
         if let Some(&handle) = self.handles.get(&function) {
             return Ok((handle, 0));
         }

@@ -15,6 +15,8 @@ pub struct Function {
     pub owner: Option<Arc<str>>,
     /// A guest function that its runtime implements in Java.
     pub builtin: bool,
+    /// A caller that is suspended, and so not on the thread's stack.
+    pub is_async: bool,
 }
 
 /// One frame of a finished stack.

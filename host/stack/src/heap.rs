@@ -1,7 +1,7 @@
 //! Carries out read plans, over any way of reading the heap.
 
 use crate::Snapshot;
-use crate::plan::{Bound, Path, Plan, Read, Slice, Step};
+use crate::plan::{Bound, Line, Path, Plan, Read, Seek, Slice, Step};
 use crate::snapshot::Block;
 use std::ops::Range;
 
@@ -13,9 +13,13 @@ pub const DEFAULT_TEXT: u32 = 4096;
 pub const MAX_SNAPSHOT: usize = 1 << 20;
 /// The most fields and elements that one plan visits, which bounds the application's pause.
 pub const MAX_VISITS: u32 = 100_000;
+/// The most objects that one `seek` tries.
+const MAX_SEEK: usize = 64;
 /// What one search of the thread locals counts as.
 const THREAD_LOCAL_VISITS: u32 = 4096;
-/// The most thread locals of one class that are read.
+/// What one search of the frames counts as.
+const FRAME_VISITS: u32 = MAX_VISITS / 4;
+/// The most thread locals of one class, frames of one method or variables of one frame that are read.
 pub const MAX_ROOTS: usize = 8;
 
 /// What a field or an element holds.
@@ -60,6 +64,9 @@ pub trait Heap {
     /// The thread's distinct `ThreadLocal` values of this class; `None` if there are more than
     /// [`MAX_ROOTS`], or they cannot be searched.
     fn thread_locals(&self, class: &str) -> Option<Vec<Self::Object>>;
+    /// For each of the thread's frames of a class's method, its live variables of `class`; `None` if
+    /// there are more than [`MAX_ROOTS`] of either, or they cannot be read.
+    fn frame_locals(&self, method: (&str, &str), class: &str) -> Option<Vec<Vec<Self::Object>>>;
     /// An instance field.
     fn field(&self, object: &Self::Object, name: &str) -> Value<Self::Object>;
     /// An element of an array; missing if it is no array or too short.
@@ -68,6 +75,14 @@ pub trait Heap {
     fn shape(&self, object: &Self::Object) -> Shape;
     /// Whether both refer to one object.
     fn same(&self, a: &Self::Object, b: &Self::Object) -> bool;
+    /// Whether the object's class, or a superclass, has this name.
+    fn is_instance(&self, object: &Self::Object, class: &str) -> bool;
+    /// The line, from 1, of a UTF-16 index into a string.
+    fn line_at(&self, text: &Self::Object, index: u32) -> Option<u32>;
+    /// The object's identity hash.
+    fn identity(&self, object: &Self::Object) -> Option<u32>;
+    /// A number that no class but the object's has.
+    fn class_id(&self, object: &Self::Object) -> Option<i64>;
     /// Appends the name of the object's class.
     fn append_class_name(&self, object: &Self::Object, out: &mut Vec<u8>);
     /// Appends at most `max` characters of a string as UTF-8, and says whether there were more.
@@ -92,11 +107,11 @@ pub enum Surprise {
 pub enum Extent {
     /// All that the plan names.
     Whole,
-    /// The first element alone, which is enough to tell one site from another.
+    /// The first elements alone, which are enough to tell one site from another.
     Top,
 }
 
-/// Copies what `plan` names. Reads that name no root begin at `start`.
+/// Copies what `plan` names. `start` is the exception, at which reads that name no root begin.
 pub fn copy<H: Heap>(
     heap: &H,
     plan: &Plan,
@@ -109,8 +124,13 @@ pub fn copy<H: Heap>(
         reader.out.field_name(name);
         match (&read.thread_local, start) {
             (Some(class), _) => reader.thread_local(class, read),
-            (None, Some(start)) => reader.read(start, read),
-            (None, None) => reader.out.missing(),
+            (None, _) if read.frame.is_some() => reader.frames(read),
+            (None, Some(start))
+                if read.exception.as_ref().is_none_or(|class| heap.is_instance(start, class)) =>
+            {
+                reader.read(start, read)
+            }
+            (None, _) => reader.out.null(),
         }
     }
     reader.out.close(record, false);
@@ -158,10 +178,11 @@ impl<'a, H: Heap> Reader<'a, H> {
         if path.is_empty() {
             return Found::Value(Value::Object(start.clone()));
         }
-        let mut met_primitive = false;
+        let (mut met_primitive, mut last) = (false, Value::Missing);
         for route in path.alternatives() {
             match self.follow_route(start, route) {
-                Some(Found::Value(Value::Missing)) => {}
+                Some(Found::Value(Value::Missing)) => last = Value::Missing,
+                Some(Found::Value(Value::Null)) if path.passes_null() => last = Value::Null,
                 Some(found) => return found,
                 None => met_primitive = true,
             }
@@ -169,7 +190,7 @@ impl<'a, H: Heap> Reader<'a, H> {
         if met_primitive {
             self.surprise = Some(Surprise::WrongType);
         }
-        Found::Value(Value::Missing)
+        Found::Value(last)
     }
 
     /// `None` if the route tries to go on from something that is not an object.
@@ -182,6 +203,13 @@ impl<'a, H: Heap> Reader<'a, H> {
             let value = match step {
                 Step::Field(name) => self.heap.field(object, name),
                 Step::Index(index) => self.heap.element(object, *index),
+                // A site must be the same for other objects.
+                Step::Identity if self.extent == Extent::Top => Value::Int(0),
+                Step::Identity => self
+                    .heap
+                    .identity(object)
+                    .map_or(Value::Missing, |hash| Value::Int(hash.into())),
+                Step::ClassId => self.heap.class_id(object).map_or(Value::Missing, Value::Int),
                 Step::ClassName => return is_last.then(|| Found::ClassOf(object.clone())),
             };
             match value {
@@ -219,6 +247,26 @@ impl<'a, H: Heap> Reader<'a, H> {
         }
     }
 
+    fn frames(&mut self, read: &Read) {
+        // Reading frames is slow, and the top frame alone tells their sites apart.
+        if self.exhausted() || self.extent == Extent::Top {
+            return self.out.missing();
+        }
+        self.visits += FRAME_VISITS;
+        let root = read.frame_method().zip(read.local.as_deref());
+        let Some(frames) = root.and_then(|(method, class)| self.heap.frame_locals(method, class))
+        else {
+            return self.out.missing();
+        };
+        let outer = self.out.open(Block::List);
+        for locals in frames {
+            let inner = self.out.open(Block::List);
+            locals.iter().for_each(|local| self.read(local, read));
+            self.out.close(inner, false);
+        }
+        self.out.close(outer, false);
+    }
+
     fn read(&mut self, start: &H::Object, read: &Read) {
         if self.exhausted() {
             return self.out.missing();
@@ -226,7 +274,10 @@ impl<'a, H: Heap> Reader<'a, H> {
         if read.path.is_empty() {
             return self.read_object(start, read);
         }
-        let wants_object = read.chain.is_some() || read.slice.is_some() || !read.fields.is_empty();
+        let wants_object = read.chain.is_some()
+            || read.slice.is_some()
+            || read.seek.is_some()
+            || read.looks_inside();
         match self.follow(start, &read.path) {
             Found::Value(Value::Object(object)) => self.read_object(&object, read),
             Found::Value(Value::Int(_) | Value::Float(_)) | Found::ClassOf(_) if wants_object => {
@@ -238,14 +289,41 @@ impl<'a, H: Heap> Reader<'a, H> {
     }
 
     fn read_object(&mut self, object: &H::Object, read: &Read) {
+        match read.seek.as_ref().map(|seek| self.seek(object, seek)) {
+            None => self.read_found(object, read),
+            Some(Some(found)) => self.read_found(&found, read),
+            Some(None) => self.out.null(),
+        }
+    }
+
+    fn seek(&mut self, start: &H::Object, seek: &Seek) -> Option<H::Object> {
+        let mut current = start.clone();
+        for _ in 0..MAX_SEEK {
+            if self.link(&current, &seek.until).is_some() {
+                return Some(current);
+            }
+            current = self.link(&current, &seek.by)?;
+        }
+        None
+    }
+
+    fn line(&mut self, object: &H::Object, line: &Line) -> Option<u32> {
+        let text = self.link(object, &line.text)?;
+        let add =
+            |sum: i64, path| sum.checked_add(self.integer(object, path)? & line.mask.unwrap_or(-1));
+        let index = line.offset.iter().try_fold(0, add)?;
+        self.heap.line_at(&text, index.try_into().ok()?)
+    }
+
+    fn read_found(&mut self, object: &H::Object, read: &Read) {
         if let Some(next) = &read.chain {
             return self.chain(object, next, read);
         }
         if let Some(slice) = &read.slice {
             return self.slice(object, slice, read);
         }
-        if !read.fields.is_empty() {
-            return self.record(object, &read.fields);
+        if read.looks_inside() {
+            return self.listed_object(object, read);
         }
         match self.heap.shape(object) {
             Shape::Array(_) => self.slice(object, &Slice::default(), read),
@@ -258,7 +336,7 @@ impl<'a, H: Heap> Reader<'a, H> {
         match value {
             Value::Missing => self.out.missing(),
             Value::Null => self.out.null(),
-            Value::Int(_) | Value::Float(_) if !read.fields.is_empty() => self.wrong_type(),
+            Value::Int(_) | Value::Float(_) if read.looks_inside() => self.wrong_type(),
             Value::Int(number) => self.out.int(number),
             Value::Float(number) => self.out.float(number),
             Value::Object(object) => self.listed_object(&object, read),
@@ -266,7 +344,12 @@ impl<'a, H: Heap> Reader<'a, H> {
     }
 
     fn listed_object(&mut self, object: &H::Object, read: &Read) {
-        if read.fields.is_empty() {
+        if let Some(line) = &read.line {
+            match self.line(object, line) {
+                Some(line) => self.out.int(line.into()),
+                None => self.out.missing(),
+            }
+        } else if read.fields.is_empty() {
             self.leaf(object, self.heap.shape(object), None);
         } else {
             self.record(object, &read.fields);
@@ -310,7 +393,7 @@ impl<'a, H: Heap> Reader<'a, H> {
     fn list_limit(&self, read: &Read) -> usize {
         match self.extent {
             Extent::Whole => read.max.unwrap_or(DEFAULT_ELEMENTS) as usize,
-            Extent::Top => 1,
+            Extent::Top => read.top.unwrap_or(1).into(),
         }
     }
 
@@ -359,12 +442,16 @@ impl<'a, H: Heap> Reader<'a, H> {
 
     fn bound(&mut self, object: &H::Object, bound: &Bound) -> Option<i64> {
         match bound {
-            Bound::Fixed(number) => return Some((*number).into()),
-            Bound::Field(path) => match self.follow(object, path) {
-                Found::Value(Value::Int(number)) => return Some(number),
-                Found::Value(Value::Missing | Value::Null) => {}
-                _ => self.surprise = Some(Surprise::WrongType),
-            },
+            Bound::Fixed(number) => Some((*number).into()),
+            Bound::Field(field) => self.integer(object, &field.path)?.checked_add(field.by.into()),
+        }
+    }
+
+    fn integer(&mut self, object: &H::Object, path: &Path) -> Option<i64> {
+        match self.follow(object, path) {
+            Found::Value(Value::Int(number)) => return Some(number),
+            Found::Value(Value::Missing | Value::Null) => {}
+            _ => self.surprise = Some(Surprise::WrongType),
         }
         None
     }

@@ -12,7 +12,7 @@ mod snapshot;
 mod walk;
 
 pub use frame::{Frame, Function};
-pub use method::{HostFrame, MAX_METHODS, Method, MethodId, Methods};
+pub use method::{Beside, HostFrame, MAX_METHODS, Method, MethodId, Methods};
 pub use record::{Exception, Record, Thread, Trigger};
 pub use snapshot::Snapshot;
 pub use walk::{Progress, Stack};

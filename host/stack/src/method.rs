@@ -48,6 +48,9 @@ pub struct Method {
     pub descriptor: Box<str>,
     /// The class's `SourceFile` attribute.
     pub file: Option<Arc<str>>,
+    /// The default stratum of the class's source map.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stratum: Option<Arc<str>>,
     /// The access flags of the class file.
     pub access: u16,
     /// Whether the JVM leaves the method out of its own stack traces.
@@ -70,6 +73,15 @@ impl Method {
     }
 }
 
+/// Names a class by another that has the same loader.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Beside {
+    /// What `@class-id` gave for the other class.
+    pub class_id: u64,
+    /// As `Class.getName` spells it.
+    pub name: String,
+}
+
 /// An append-only table of methods. A capture keeps its table alive, but never a class.
 pub trait Methods: Send + Sync {
     /// A number that no other table in this process has. Ids mean nothing across tables.
@@ -82,6 +94,21 @@ pub trait Methods: Send + Sync {
     ///
     /// This is slow and calls the JVM: use it on an agent thread, on that thread's own stack.
     fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>>;
+
+    /// The same for a loaded class that need not be on any stack. `is_allowed` sees it first, as a
+    /// method with no name.
+    fn class_file_beside(
+        &self,
+        _: &Beside,
+        _is_allowed: &dyn Fn(&Method) -> bool,
+    ) -> Option<Arc<[u8]>> {
+        None
+    }
+
+    /// What [`class_file_beside`](Self::class_file_beside) has lately given, for recordings.
+    fn given_beside(&self) -> Vec<(Beside, Arc<[u8]>)> {
+        Vec::new()
+    }
 }
 
 #[cfg(test)]

@@ -22,21 +22,32 @@ pub enum Step {
     Index(u32),
     /// `@class`: the name of the object's class.
     ClassName,
+    /// `@class-id`: a number that no other class has.
+    ClassId,
+    /// `@id`: the object's identity hash.
+    Identity,
 }
 
 /// Steps joined by `.`. Of alternatives joined by `|`, the first that is not missing counts, which
-/// lets one plan cover several versions of a runtime. The empty path is the object itself.
+/// lets one plan cover several versions of a runtime; joined by `??`, the first that is not null
+/// either. The empty path is the object itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Path {
     text: String,
     alternatives: Vec<Vec<Step>>,
+    passes_null: bool,
 }
 
 impl Path {
     /// The routes to try, in order. The empty path has none.
     pub fn alternatives(&self) -> &[Vec<Step>] {
         &self.alternatives
+    }
+
+    /// Whether a null, too, goes on to the next route.
+    pub fn passes_null(&self) -> bool {
+        self.passes_null
     }
 
     /// Whether the path is the object itself.
@@ -52,18 +63,27 @@ impl TryFrom<String> for Path {
         if text.is_empty() {
             return Ok(Self::default());
         }
-        if text.split(['.', '|']).count() > MAX_STEPS {
+        let passes_null = text.contains("??");
+        if passes_null && text.contains('|') {
+            return Err(format!("the path `{text}` has both `|` and `??`"));
+        }
+        let routes = text.replace("??", "|");
+        if routes.split(['.', '|']).count() > MAX_STEPS {
             return Err(format!("a path has at most {MAX_STEPS} steps"));
         }
         let step = |word: &str| match word.trim() {
             "" => Err(format!("the path `{text}` has an empty step")),
             "@class" => Ok(Step::ClassName),
-            word if word.starts_with('@') => Err(format!("unknown step `{word}`; try `@class`")),
+            "@id" => Ok(Step::Identity),
+            "@class-id" => Ok(Step::ClassId),
+            word if word.starts_with('@') => {
+                Err(format!("unknown step `{word}`; try `@class`, `@class-id` or `@id`"))
+            }
             word => Ok(word.parse().map_or_else(|_| Step::Field(word.into()), Step::Index)),
         };
-        let routes = text.split('|').map(|route| route.split('.').map(step).collect());
+        let routes = routes.split('|').map(|route| route.split('.').map(step).collect());
         let alternatives = routes.collect::<Result<_, _>>()?;
-        Ok(Self { text, alternatives })
+        Ok(Self { text, alternatives, passes_null })
     }
 }
 
@@ -86,7 +106,57 @@ pub enum Bound {
     /// A constant.
     Fixed(u32),
     /// Read from the object that the slice's paths start at.
-    Field(Path),
+    Field(Shifted),
+}
+
+/// The path of an integer field, perhaps followed by `+N` or `-N`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Shifted {
+    /// The field.
+    pub path: Path,
+    /// What is added to it.
+    pub by: i32,
+}
+
+impl TryFrom<String> for Shifted {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let split = text.rfind(['+', '-']).map(|sign| text.split_at(sign));
+        let shifted = split.and_then(|(path, by)| Some((path, by.replace(' ', "").parse().ok()?)));
+        let (path, by) = shifted.unwrap_or((&text, 0));
+        Ok(Self { path: path.to_owned().try_into()?, by })
+    }
+}
+
+impl From<Shifted> for String {
+    fn from(Shifted { path, by }: Shifted) -> Self {
+        if by == 0 { path.text } else { format!("{path}{by:+}") }
+    }
+}
+
+/// A search along a chain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Seek {
+    /// The link to follow.
+    pub by: Path,
+    /// The search stops at the first object from which this leads to an object.
+    pub until: Path,
+}
+
+/// The line of a place in a string, for a runtime that keeps offsets and not lines.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Line {
+    /// The string.
+    pub text: Path,
+    /// Integer fields, whose sum is the place in UTF-16 units.
+    pub offset: Vec<Path>,
+    /// The bits of each field that count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mask: Option<i64>,
 }
 
 /// Part of an array. A `byte[]` gives bytes; any other array gives a list.
@@ -109,7 +179,7 @@ pub struct Slice {
     pub reverse: bool,
 }
 
-/// What to copy: follow `path`; then make a list by `chain` or `slice`, if one is given; then copy
+/// What to copy: follow `path` and `seek`; then make a list by `chain` or `slice`, if one is given; then copy
 /// the `fields` of the object, or of each listed object. A bare string stands for `{ path = ".." }`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(remote = "Self", default, deny_unknown_fields)]
@@ -120,9 +190,21 @@ pub struct Read {
     /// With `thread_local`: list every such value. Without this, several are no answer.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub all: bool,
+    /// At the top of a plan: start at the local variables of each frame of this `CLASS.METHOD`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frame: Option<String>,
+    /// With `frame`: the class of the variables to list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub local: Option<String>,
+    /// At the top of a plan: start at the exception that is being captured, if it is of this class.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exception: Option<String>,
     /// Where to go first.
     #[serde(skip_serializing_if = "Path::is_empty")]
     pub path: Path,
+    /// Where to go next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seek: Option<Seek>,
     /// List the object, then the one that this path leads to, and so on until null.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chain: Option<Path>,
@@ -132,9 +214,31 @@ pub struct Read {
     /// The most elements, bytes or characters to copy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max: Option<u32>,
+    /// How many elements tell one site from another; 1 by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub top: Option<u8>,
+    /// The line to find, instead of a record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<Line>,
     /// The record to make. Without it, the value itself is copied.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub fields: Plan,
+}
+
+impl Read {
+    /// The class and the method that `frame` names.
+    pub fn frame_method(&self) -> Option<(&str, &str)> {
+        self.frame.as_ref()?.rsplit_once('.')
+    }
+
+    /// Whether it gives something other than the value that it reaches.
+    pub(crate) fn looks_inside(&self) -> bool {
+        self.line.is_some() || !self.fields.is_empty()
+    }
+
+    fn roots(&self) -> usize {
+        [&self.thread_local, &self.frame, &self.exception].into_iter().flatten().count()
+    }
 }
 
 /// Named reads. Carrying them out gives one record.
@@ -187,10 +291,15 @@ pub const MAX_NESTING: usize = 8;
 
 /// Checks what the plan's syntax cannot, and names the first fault.
 pub fn validate(plan: &Plan, start: Start) -> Result<(), String> {
-    if let Some((name, _)) = plan.iter().find(|(_, read)| read.thread_local.is_none())
+    if let Some((name, _)) = plan.iter().find(|(_, read)| read.roots() == 0)
         && start == Start::OwnRoot
     {
         return Err(format!("the read `{name}` has no root; add `thread_local = \"CLASS\"`"));
+    }
+    if let Some((name, _)) = plan.iter().find(|(_, read)| read.frame.is_some())
+        && start == Start::Object
+    {
+        return Err(format!("the read `{name}` has `frame`, which an exception's plan cannot"));
     }
     validate_nested(plan, 0, &mut 0)
 }
@@ -205,8 +314,18 @@ fn validate_nested(plan: &Plan, nesting: usize, reads: &mut usize) -> Result<(),
             format!("is past the limit of {MAX_READS} reads")
         } else if nesting >= MAX_NESTING {
             format!("nests more than {MAX_NESTING} deep")
-        } else if nesting > 0 && read.thread_local.is_some() {
+        } else if nesting > 0 && read.roots() > 0 {
             "names a root inside `fields`".to_owned()
+        } else if read.roots() > 1 {
+            "has more than one of `thread_local`, `frame` and `exception`".to_owned()
+        } else if read.line.is_some() && !read.fields.is_empty() {
+            "has both `line` and `fields`".to_owned()
+        } else if read.line.as_ref().is_some_and(|line| line.offset.len() > MAX_STEPS) {
+            format!("has more than {MAX_STEPS} offsets")
+        } else if read.frame.is_some() && read.frame_method().is_none() {
+            "has a `frame` that is not `CLASS.METHOD`".to_owned()
+        } else if read.frame.is_some() != read.local.is_some() {
+            "needs both `frame` and `local`, or neither".to_owned()
         } else if read.all && read.thread_local.is_none() {
             "has `all` without `thread_local`".to_owned()
         } else if read.chain.is_some() && read.slice.is_some() {

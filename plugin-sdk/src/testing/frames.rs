@@ -109,7 +109,12 @@ impl Shown {
         Self {
             name: owner + function.name,
             place: (function.file.map(str::to_owned), line),
-            note: if function.builtin { " [builtin]" } else { "" },
+            note: match (function.builtin, function.is_async) {
+                (false, false) => "",
+                (true, false) => " [builtin]",
+                (false, true) => " [async]",
+                (true, true) => " [builtin] [async]",
+            },
             guest: true,
             at_caller: false,
         }
@@ -132,7 +137,7 @@ impl<P: Plugin> Harness<P> {
     }
 
     /// The frames that a user would see, innermost first, each as `OWNER#NAME (FILE:LINE)` less
-    /// what is unknown, and then `[host]`, `[unresolved]` or `[builtin]` where that applies.
+    /// what is unknown, and then `[host]`, `[unresolved]`, `[builtin]` or `[async]` where that applies.
     pub fn show(&mut self, stack: &[HostFrame], state: &State) -> Vec<String> {
         let role = |frame: &HostFrame| {
             let ask =

@@ -55,6 +55,14 @@ pub(crate) fn class_file(method: u32) -> Option<Vec<u8>> {
     call(|host| host.methods[method as usize].class_file.clone())
 }
 
+/// Any made-up frame's class is beside every class.
+pub(crate) fn class_file_beside(_class_id: u64, name: &str) -> Option<Vec<u8>> {
+    call(|host| {
+        let mut named = host.methods.iter().filter(|m| m.owned && m.description.class == name);
+        named.find_map(|method| method.class_file.clone())
+    })
+}
+
 pub(crate) fn intern(function: Function) -> u32 {
     call(|host| {
         let known = host.functions.iter().position(|known| known.borrowed() == function);

@@ -117,6 +117,9 @@ impl Jvm {
         for class in self.jvmti.loaded_classes(env)? {
             let name = self.jvmti.class_name(class.get())?;
             self.listener.class_loading(&name);
+            if let Some(stratum) = self.jvmti.stratum(class.get()) {
+                self.listener.stratum_loading(&stratum);
+            }
             if let Some(placement) = stale.iter().find(|placement| placement.point.class == name)
                 && let Err(error) = self.jvmti.retransform(class.get())
             {

@@ -71,10 +71,8 @@ impl Memory for Guarded {
         let size = size_of::<T>();
         // An aligned word lies within one page, so it is written whole or not at all.
         // SAFETY: the kernel checks the address.
-        if !address.is_multiple_of(size)
-            || unsafe { libc::write(self.1.as_raw_fd(), address as *const _, size) }
-                != size as isize
-        {
+        let write = || unsafe { libc::write(self.1.as_raw_fd(), address as *const _, size) };
+        if !address.is_multiple_of(size) || write() != size as isize {
             return Err(Stuck::Fault);
         }
         let mut value = MaybeUninit::<T>::zeroed();

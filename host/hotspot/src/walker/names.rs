@@ -12,7 +12,7 @@ use crate::jvmti::LiveMethod;
 use crate::methods::{MethodTable, Version};
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use stackglot_stack::{HostFrame, Method, MethodId, Methods};
+use stackglot_stack::{Beside, HostFrame, Method, MethodId, Methods};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
@@ -134,6 +134,18 @@ impl Methods for Names {
 
     fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>> {
         self.table.class_file(id)
+    }
+
+    fn class_file_beside(
+        &self,
+        wanted: &Beside,
+        is_allowed: &dyn Fn(&Method) -> bool,
+    ) -> Option<Arc<[u8]>> {
+        self.table.class_file_beside(wanted, is_allowed)
+    }
+
+    fn given_beside(&self) -> Vec<(Beside, Arc<[u8]>)> {
+        self.table.given_beside()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The `exception` trigger, on the thread that has made the exception.
 
 mod probe;
+mod screen;
 mod walk;
 
 use crate::capture::{Capture, GuestParts, State, Ticket};
@@ -41,7 +42,9 @@ pub trait Throwable {
     fn heap(&self) -> Option<(Self::Heap, <Self::Heap as Heap>::Object)>;
     /// The same value each time for one object and JVM class, while the rule set stays.
     fn kind(&self, heap: &Self::Heap, object: &<Self::Heap as Heap>::Object) -> Option<Arc<Kind>>;
-    /// A reference that does not keep it alive.
+    /// Notes that it carries `object`, and says whether no earlier throwable has.
+    fn is_first_to_carry(&self, heap: &Self::Heap, object: &<Self::Heap as Heap>::Object) -> bool;
+    /// A reference for the worker.
     fn keep(&self) -> Option<Box<dyn KeptThrowable>>;
 }
 
@@ -56,10 +59,15 @@ impl Live {
     #[inline]
     pub fn exception(self: &Arc<Self>, class: &Arc<ClassMatch>, throwable: &impl Throwable) {
         let mut probe = Probe::new(self, class, throwable);
+
         let named = probe.name().map(|name| name.policies);
         let mut policies = named.unwrap_or_else(|| self.select(|_| true));
         if !policies.and(self.by_thread).is_empty() {
             policies = policies.and(self.match_thread(probe.thread_name()));
+        }
+
+        if policies.is_empty() || probe.is_no_event() {
+            return;
         }
 
         let mut tickets = Vec::new();
@@ -112,10 +120,10 @@ impl Live {
         let mut states = Vec::new();
         for (guest, plan) in self.guests.all.iter().map(|guest| guest.plan()).enumerate() {
             if let Some(plan) = plan.filter(|_| needs_state && walk.scan().may_need(Some(guest)))
-                && let Some((heap, _)) = probe.heap()
+                && let Some((heap, throwable)) = probe.heap()
             {
-                let (snapshot, surprise) = heap::copy(heap, plan, None, Extent::Whole);
-                let top = if needs_site { top_of_state(heap, plan) } else { 0 };
+                let (snapshot, surprise) = heap::copy(heap, plan, Some(throwable), Extent::Whole);
+                let top = if needs_site { top_of_state(heap, throwable, plan) } else { 0 };
                 states.push(State { guest, snapshot, surprise, top });
             }
         }
@@ -159,6 +167,6 @@ impl Live {
 }
 
 /// Tells apart the places at which an interpreter can be.
-fn top_of_state(heap: &impl Heap, plan: &Plan) -> u64 {
-    hash(heap::copy(heap, plan, None, Extent::Top).0)
+fn top_of_state<H: Heap>(heap: &H, throwable: &H::Object, plan: &Plan) -> u64 {
+    hash(heap::copy(heap, plan, Some(throwable), Extent::Top).0)
 }

@@ -16,8 +16,8 @@ use std::sync::Arc;
 type Rooted<T> = (<T as Throwable>::Heap, <<T as Throwable>::Heap as Heap>::Object);
 
 pub(super) struct Probe<'a, T: Throwable> {
-    live: &'a Live,
-    class: &'a ClassMatch,
+    pub(super) live: &'a Live,
+    pub(super) class: &'a ClassMatch,
     pub(super) throwable: &'a T,
     /// Its guest class, if a plugin is to name it.
     pub(super) kind: Option<Arc<Kind>>,
@@ -42,14 +42,15 @@ impl<'a, T: Throwable> Probe<'a, T> {
 
     fn find_kind(&mut self) -> Option<Arc<Kind>> {
         let (family, throwable) = (self.class.family.as_ref()?, self.throwable);
-        let Some(path) = &family.description(self.live).kind else {
+        let Some(paths) = &family.description(self.live).kind else {
             return Some(family.sole_kind.clone());
         };
         let (heap, object) = self.heap()?;
+        let kind_at = |path| throwable.kind(heap, &heap::find(heap, object, path)?);
+        let mut kinds = paths.all().iter().map(kind_at);
         // With no object to remember it by, each exception is a kind of its own.
-        let remembered =
-            heap::find(heap, object, path).and_then(|kind| throwable.kind(heap, &kind));
-        Some(remembered.unwrap_or_default())
+        let first = kinds.next().flatten().unwrap_or_default();
+        Some(kinds.fold(first, |kind, next| kind.with_next(next.as_deref())))
     }
 
     /// `None` until a plugin has named an exception of this kind.
@@ -87,7 +88,8 @@ impl<'a, T: Throwable> Probe<'a, T> {
 
     fn state_top(&mut self, guest: usize) -> Option<u64> {
         let plan = self.live.guests.all[guest].plan()?;
-        Some(top_of_state(&self.heap()?.0, plan))
+        let (heap, throwable) = self.heap()?;
+        Some(top_of_state(heap, throwable, plan))
     }
 
     /// The site or, before plugins have been asked, something at least as particular.

@@ -33,6 +33,10 @@ impl Heap for Toy {
         Some(vec![0])
     }
 
+    fn frame_locals(&self, _: (&str, &str), _: &str) -> Option<Vec<Vec<usize>>> {
+        Some(vec![vec![0], Vec::new()])
+    }
+
     fn field(&self, object: &usize, name: &str) -> Value<usize> {
         let Object::Plain(fields) = &self.0[*object] else { return Value::Missing };
         value(fields.iter().find(|(field, _)| *field == name).map(|(_, slot)| slot))
@@ -54,6 +58,22 @@ impl Heap for Toy {
 
     fn same(&self, a: &usize, b: &usize) -> bool {
         a == b
+    }
+
+    fn is_instance(&self, _: &usize, class: &str) -> bool {
+        class == "Toy"
+    }
+
+    fn line_at(&self, _: &usize, index: u32) -> Option<u32> {
+        Some(100 + index)
+    }
+
+    fn identity(&self, object: &usize) -> Option<u32> {
+        Some(*object as u32)
+    }
+
+    fn class_id(&self, _: &usize) -> Option<i64> {
+        Some(7)
     }
 
     fn append_class_name(&self, _: &usize, out: &mut Vec<u8>) {
@@ -132,6 +152,16 @@ fn paths_and_slices_copy_what_they_name() {
         ("all = true\npath = 'name'", "[hello]"),
         ("path = 'label'", "missing"),
         ("path = 'items.2.@class'", "Toy"),
+        ("path = 'name.@class-id'", "7"),
+        ("path = 'name.@id'", "2"),
+        ("path = 'label ?? none.x ?? name'", "hello"),
+        ("path = 'label ?? none'", "null"),
+        ("slice = { array = 'code', start = 'top+2', last = 'bottom + 5' }", "de"),
+        ("slice = { array = 'code', start = 'top-1', length = 1 }", "a"),
+        ("path = 'items'\nseek = { by = '2', until = 'name' }\nfields = { n = 'top' }", "1"),
+        ("seek = { by = 'items.2', until = 'none' }", "null"),
+        ("line = { text = 'name', offset = ['top', 'bottom'], mask = 3 }", "104"),
+        ("line = { text = 'none', offset = ['top'] }", "missing"),
         ("path = 'items'", "[10 hello Toy]"),
         ("slice = { array = 'items', last = 'top', reverse = true }", "[hello 10]"),
         ("slice = { array = 'items', last = 'bottom' }", "[]"),
@@ -145,8 +175,17 @@ fn paths_and_slices_copy_what_they_name() {
 }
 
 #[test]
-fn the_top_extent_takes_one_element() {
+fn a_frame_root_lists_the_variables_of_each_frame() {
+    let plan = toml::from_str("it = { frame = 'Toy.run', local = 'Toy', path = 'name' }").unwrap();
+    let copied = |extent| show(&mut copy(&sample(), &plan, None, extent).0.0.as_slice());
+    assert_eq!([Extent::Whole, Extent::Top].map(copied), ["[[hello] []]", "missing"]);
+}
+
+#[test]
+fn the_top_extent_takes_what_tells_sites_apart() {
     assert_eq!(run(&sample(), "path = 'items'", Extent::Top).0, "[10]~");
+    assert_eq!(run(&sample(), "path = 'items'\ntop = 2", Extent::Top).0, "[10 hello]~");
+    assert_eq!(run(&sample(), "path = 'name.@id'", Extent::Top).0, "0");
 }
 
 #[test]

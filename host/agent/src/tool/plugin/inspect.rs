@@ -38,7 +38,7 @@ pub(super) fn text(inspection: &Inspection) -> String {
         ("sha256", vec![sha256.clone()]),
         ("language", Vec::from_iter(manifest.language.clone())),
         ("decides", decides(manifest)),
-        ("wakes on", or(manifest.wakes.clone(), "(always awake)")),
+        ("wakes on", or(wakes(manifest), "(always awake)")),
         ("owns", or(owns(&manifest.owns), "(no frames)")),
         ("reads", or(reads(manifest), "(nothing)")),
         ("exceptions", manifest.exceptions.iter().flat_map(exceptions).collect()),
@@ -57,6 +57,12 @@ pub(super) fn text(inspection: &Inspection) -> String {
     )
 }
 
+fn wakes(manifest: &Manifest) -> Vec<String> {
+    let by_map = !manifest.owns.strata.patterns().is_empty();
+    let by_map = by_map.then(|| "a class with a source map that it owns".to_owned());
+    manifest.wakes.iter().cloned().chain(by_map).collect()
+}
+
 fn decides(manifest: &Manifest) -> Vec<String> {
     let how = manifest.decider.map(|needs| if needs.per_site { "site" } else { "policy" });
     Vec::from_iter(how.map(|unit| format!("whether to capture, with leases for each {unit}")))
@@ -68,6 +74,7 @@ fn owns(owns: &Owns) -> Vec<String> {
         ("subclass of", &owns.superclasses),
         ("method", &owns.methods),
         ("source file", &owns.files),
+        ("source map", &owns.strata),
     ];
     let lines = kinds.into_iter().flat_map(|(kind, globs)| {
         globs.patterns().iter().map(move |pattern| format!("{kind} {pattern}"))
@@ -91,7 +98,10 @@ fn reads(manifest: &Manifest) -> Vec<String> {
 
 fn exceptions(family: &GuestExceptions) -> Vec<String> {
     let mut lines = vec![format!("{}, when {} returns", family.class, family.complete)];
-    lines.extend(family.kind.iter().map(|kind| format!("  (kind): {kind}")));
+    lines.extend(
+        family.kind.iter().flat_map(|kind| kind.all()).map(|kind| format!("  (kind): {kind}")),
+    );
+    lines.extend(family.also_complete.iter().map(|method| format!("  and when {method} returns")));
     for reads in [&family.read, &family.read_once, &family.read_later] {
         lines.extend(plan(reads, 1));
     }
@@ -111,9 +121,17 @@ fn steps(read: &Read) -> String {
     let each = if read.all { "each " } else { "" };
     let steps = [
         read.thread_local.as_ref().map(|class| format!("{each}thread local {class}")),
+        read.local
+            .iter()
+            .zip(&read.frame)
+            .next()
+            .map(|(class, frame)| format!("each {class} in the variables of {frame}")),
+        read.exception.as_ref().map(|class| format!("the exception, if it is a {class}")),
         (!read.path.is_empty()).then(|| read.path.to_string()),
+        read.seek.as_ref().map(|seek| format!("along {} to one with {}", seek.by, seek.until)),
         read.chain.as_ref().map(|link| format!("each along {link}")),
         read.slice.as_ref().map(slice),
+        read.line.as_ref().map(|line| format!("a line number in {}", line.text)),
         read.max.map(|max| format!("at most {max}")),
     ];
     let steps: Vec<_> = steps.into_iter().flatten().collect();
@@ -128,7 +146,9 @@ fn slice(slice: &Slice) -> String {
     for (word, bound) in [("from", &slice.start), ("for", &slice.length), ("to", &slice.last)] {
         match bound {
             Some(Bound::Fixed(index)) => text += &format!(" {word} {index}"),
-            Some(Bound::Field(path)) => text += &format!(" {word} {path}"),
+            Some(Bound::Field(field)) => {
+                text += &format!(" {word} {}", String::from(field.clone()))
+            }
             None => {}
         }
     }

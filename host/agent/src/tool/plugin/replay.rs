@@ -108,6 +108,7 @@ fn frame_line(frame: &Frame) -> String {
     }
     line.extend(function.owner.as_ref().map(|owner| format!(" [in {owner}]")));
     line.extend(function.builtin.then_some(" [builtin]"));
+    line.extend(function.is_async.then_some(" [async]"));
     line.extend(frame.unresolved.then_some(" [unresolved]"));
     line
 }

@@ -1,0 +1,84 @@
+//! Where the lines of a string start, so that a source text is scanned once.
+
+use crate::jni::{Env, Object, jni};
+use crate::{Jvm, ObjectMap};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// A longer string has no lines.
+const MAX_UNITS: usize = 16 << 20;
+/// Past this many lines in all, every string is forgotten.
+const MAX_LINES: usize = 4 << 20;
+const CHUNK: usize = 1 << 15;
+
+#[derive(Default)]
+pub(crate) struct Lines {
+    /// The start of each line but the first, and then the string's length.
+    starts: ObjectMap<Arc<[u32]>>,
+    total: AtomicUsize,
+}
+
+impl Lines {
+    /// The line, from 1, of a UTF-16 index.
+    ///
+    /// # Safety
+    /// `text` is a `java.lang.String`.
+    pub(crate) unsafe fn line_at(
+        &self,
+        jvm: &Jvm,
+        env: Env<'_>,
+        text: Object<'_>,
+        index: u32,
+    ) -> Option<u32> {
+        let scan = || {
+            // SAFETY: by the contract.
+            let starts = unsafe { line_starts(env, text) }?;
+            if self.total.fetch_add(starts.len(), Ordering::Relaxed) > MAX_LINES {
+                self.total.store(starts.len(), Ordering::Relaxed);
+                self.starts.clear();
+            }
+            Some(starts.into())
+        };
+        let find = |starts: &Arc<[u32]>| {
+            let (length, starts) = starts.split_last()?;
+            (index <= *length).then(|| starts.partition_point(|start| *start <= index) as u32 + 1)
+        };
+        self.starts.with(env, text, jvm.jvmti.identity_hash(text)?, scan, find)?
+    }
+}
+
+/// # Safety
+/// `text` is a `java.lang.String`.
+unsafe fn line_starts(env: Env<'_>, text: Object<'_>) -> Option<Vec<u32>> {
+    // SAFETY: by the contract.
+    let length = unsafe { jni!(env, GetStringLength, text.raw()) } as usize;
+    if length > MAX_UNITS {
+        return None;
+    }
+    let (mut starts, mut buffer, mut previous) = (Vec::new(), vec![0; CHUNK.min(length)], 0);
+    for from in (0..length).step_by(CHUNK) {
+        let units = &mut buffer[..CHUNK.min(length - from)];
+        // SAFETY: the region lies within the string, and `units` has room for it.
+        unsafe {
+            jni!(
+                env,
+                GetStringRegion,
+                text.raw(),
+                from as i32,
+                units.len() as i32,
+                units.as_mut_ptr()
+            )
+        };
+        env.check("read a string").ok()?;
+        for (after, unit) in (from as u32 + 1..).zip(units) {
+            match (previous, *unit) {
+                (0x0d, 0x0a) => *starts.last_mut()? = after,
+                (_, 0x0a | 0x0d) => starts.push(after),
+                _ => {}
+            }
+            previous = *unit;
+        }
+    }
+    starts.push(length as u32);
+    Some(starts)
+}

@@ -1,0 +1,62 @@
+//! Tells real exceptions from throwables that only hold a stack, or that repeat an earlier one.
+
+use super::Throwable;
+use super::probe::Probe;
+use crate::manifest::{GuestExceptions, OncePer, Repeats};
+use stackglot_stack::Method;
+use stackglot_stack::heap::{self, Heap};
+
+impl<T: Throwable> Probe<'_, T> {
+    #[inline]
+    pub(super) fn is_no_event(&mut self) -> bool {
+        match &self.class.family {
+            Some(family) => self.is_screened_by(family.description(self.live)),
+            // `Thread.getStackTrace` makes one that is never thrown.
+            None => {
+                self.class.is_plain
+                    && self.maker().is_some_and(|maker| {
+                        &*maker.name == "getStackTrace" && &*maker.class == "java.lang.Thread"
+                    })
+            }
+        }
+    }
+
+    /// The method that called the throwable's constructor.
+    fn maker(&mut self) -> Option<&Method> {
+        let scan = self.walk()?.scan();
+        scan.methods.get(scan.frames.first()?.method())
+    }
+
+    fn is_screened_by(&mut self, family: &GuestExceptions) -> bool {
+        let GuestExceptions { not_from, only_if, once_per, repeats, .. } = family;
+        let is_listed =
+            |maker: &Method| not_from.matches(&format!("{}.{}", maker.class, maker.name));
+        if !not_from.is_empty() && self.maker().is_some_and(is_listed) {
+            return true;
+        }
+        if only_if.is_none() && once_per.is_none() && repeats.is_none() {
+            return false;
+        }
+        let throwable = self.throwable;
+        let Some((heap, object)) = self.heap() else { return false };
+        let was_carried = |OncePer { path, class }: &OncePer| {
+            let value =
+                heap::find(heap, object, path).filter(|value| heap.is_instance(value, class));
+            value.is_some_and(|value| !throwable.is_first_to_carry(heap, &value))
+        };
+        only_if.as_ref().is_some_and(|path| heap::find(heap, object, path).is_none())
+            || repeats.as_ref().is_some_and(|repeats| is_repeat(heap, object, repeats))
+            || once_per.as_ref().is_some_and(was_carried)
+    }
+}
+
+fn is_repeat<H: Heap>(heap: &H, throwable: &H::Object, repeats: &Repeats) -> bool {
+    let roots = heap.thread_locals(&repeats.thread_local).unwrap_or_default();
+    let mut earlier = roots.iter().filter_map(|root| heap::find(heap, root, &repeats.path));
+    earlier.any(|earlier| {
+        repeats.same.iter().all(|path| {
+            let both = heap::find(heap, &earlier, path).zip(heap::find(heap, throwable, path));
+            both.is_some_and(|(old, new)| heap.same(&old, &new))
+        })
+    })
+}
