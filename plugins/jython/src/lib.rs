@@ -1,0 +1,90 @@
+//! Python frames and exceptions, on Jython.
+//!
+//! The JVM's line for compiled Python is wrong, so every Python frame comes from the thread's state.
+
+mod calls;
+mod classes;
+mod exception;
+mod frames;
+mod message;
+mod objects;
+mod pairing;
+
+use calls::Activity;
+use frames::Chain;
+use stackglot_sdk::{GuestException, Method, Plugin, Role, Stack, Value};
+
+#[derive(Default)]
+struct Jython {
+    unknown_version: Notice,
+    unpaired: Notice,
+}
+
+impl Plugin for Jython {
+    fn classify(&mut self, method: &Method) -> Role {
+        if let Some(role) = calls::role(method) {
+            return role;
+        }
+        if calls::is_in_module(method) && calls::compiled_name(method.name()).is_some() {
+            self.say_version_is_unknown();
+            return Role::Keep;
+        }
+        Role::Hide
+    }
+
+    fn transform(&mut self, stack: &Stack, state: Value) {
+        let calls = calls::find(stack);
+        let is_shown = |call: &calls::Call| !matches!(call.activity, Activity::Refused);
+        let wanted = calls.iter().filter(|call| is_shown(call)).count();
+        if wanted == 0 {
+            return;
+        }
+        let chains: Option<Vec<_>> = state.get("runtimes").items().map(Chain::read).collect();
+        let Some(chains) = chains.filter(|chains| !chains.is_empty()) else {
+            return self.say_version_is_unknown();
+        };
+
+        let mut shown = 0;
+        for (call, frame) in calls.iter().zip(pairing::pair(&calls, &chains)) {
+            if let Some(frame) = frame.filter(|_| is_shown(call)) {
+                call.frame.show(frame.function(), frame.line());
+                shown += 1;
+            }
+        }
+        if shown < wanted {
+            self.unpaired.say(
+                "some calls cannot be matched with Python's own stack, so they are unresolved; a \
+                 stack overflow, a very deep stack or two Jythons on one thread can cause this",
+            );
+        }
+    }
+
+    fn name_exception(&mut self, state: Value) -> Option<GuestException> {
+        exception::name(state)
+    }
+}
+
+impl Jython {
+    fn say_version_is_unknown(&mut self) {
+        self.unknown_version.say(
+            "cannot read this Jython's stack, so Python functions show as Java frames; the plugin \
+             knows Jython 2.7",
+        );
+    }
+}
+
+stackglot_sdk::plugin!(Jython);
+
+/// Something that the user is told only once.
+#[derive(Default)]
+struct Notice {
+    said: bool,
+}
+
+impl Notice {
+    fn say(&mut self, message: &str) {
+        if !std::mem::replace(&mut self.said, true) {
+            stackglot_sdk::log(message);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Finds the Python frame of each call.
+//!
+//! Both lists are normally alike. But when a call fails at the recursion limit, in a trace function
+//! or by overflowing the JVM's stack, Jython omits a pop. From then on the thread's chain holds dead
+//! frames among the live ones.
+
+use crate::calls::Call;
+use crate::frames::{Chain, PyFrame};
+
+/// For each call from the top, its frame if that is certain. It can stop short.
+pub(crate) type Pairs<'a> = Vec<Option<&'a PyFrame<'a>>>;
+
+pub(crate) fn pair<'a>(calls: &[Call], chains: &'a [Chain<'a>]) -> Pairs<'a> {
+    let count: usize = chains.iter().map(|chain| chain.frames.len()).sum();
+    match chains {
+        [chain] if chain.is_cut => {
+            let pairs = calls.iter().zip(&chain.frames);
+            pairs.map_while(|(call, frame)| frame.can_be(call).then_some(Some(frame))).collect()
+        }
+        _ if chains.iter().any(|chain| chain.is_cut) => Vec::new(),
+        // The JVM's stack can stop short, so its length alone does not show that none is dead.
+        _ if count == calls.len() || chains.iter().all(|c| c.frames.len() == c.depth) => {
+            one_for_one(calls, chains).unwrap_or_default()
+        }
+        [chain] => among_dead_frames(calls, &chain.frames).unwrap_or_default(),
+        _ => Vec::new(),
+    }
+}
+
+/// Each call has the next frame of some chain. This stops if more than one chain could be meant,
+/// and gives `None` if none can.
+fn one_for_one<'a>(calls: &[Call], chains: &'a [Chain<'a>]) -> Option<Pairs<'a>> {
+    let mut rests: Vec<&[PyFrame]> = chains.iter().map(|chain| &chain.frames[..]).collect();
+    let mut pairs = Vec::with_capacity(calls.len());
+    for call in calls {
+        let fits = |rest: &[PyFrame]| rest.first().is_some_and(|frame| frame.has_code_of(call));
+        let mut candidates = rests.iter_mut().filter(|rest| fits(rest));
+        let rest = candidates.next()?;
+        if candidates.next().is_some() {
+            break;
+        }
+        pairs.push(rest.split_off_first());
+    }
+    Some(pairs)
+}
+
+/// A call's frame lies between the first that it can have, and the last. It is certain if these
+/// are the same.
+fn among_dead_frames<'a>(calls: &[Call], frames: &'a [PyFrame<'a>]) -> Option<Pairs<'a>> {
+    let mut rest = frames.iter();
+    let first = calls.iter().map(|call| rest.find(|frame| frame.can_be(call)).map(Some));
+    let mut pairs: Pairs = first.collect::<Option<_>>()?;
+
+    let mut rest = frames.iter();
+    for (call, pair) in calls.iter().zip(&mut pairs).rev() {
+        let last = rest.rfind(|frame| frame.can_be(call))?;
+        *pair = pair.filter(|first| std::ptr::eq(*first, last));
+    }
+    Some(pairs)
+}
+
+#[cfg(test)]
+mod tests;
