@@ -1,0 +1,119 @@
+//! What a call's root node stands for.
+
+use crate::string;
+use stackglot_sdk::{Function, FunctionId, Value};
+
+const JAVASCRIPT: &str = "com.oracle.truffle.js.";
+/// Their root nodes carry a call into or out of the engine, or match a regular expression.
+const ENGINE: [&str; 4] = [
+    "com.oracle.truffle.host.",
+    "com.oracle.truffle.polyglot.",
+    "com.oracle.truffle.api.",
+    "com.oracle.truffle.regex.",
+];
+
+const FUNCTION: &str = "nodes.function.FunctionRootNode";
+/// Each runs a body that can be suspended.
+const RESUMPTIONS: [&str; 4] = [
+    "nodes.control.AsyncFunctionBodyNode$AsyncFunctionRootNode",
+    "nodes.control.AsyncGeneratorBodyNode$AsyncGeneratorRootNode",
+    "nodes.control.GeneratorBodyNode$GeneratorRootNode",
+    "nodes.control.TopLevelAwaitModuleBodyNode$TopLevelAwaitModuleRootNode",
+];
+/// It makes `this`, and calls the constructor's function.
+const CONSTRUCTION: &str = "nodes.function.ConstructorRootNode";
+/// These have their function's source, but run none of it.
+const WRAPPERS: [&str; 2] = ["nodes.function.NewTargetRootNode", "nodes.NodeFactory$"];
+
+/// Built-in functions that GraalJS leaves out of its own stacks.
+const FORWARDERS: [&str; 4] =
+    ["Function.prototype.call", "Function.prototype.apply", "Reflect.apply", "Reflect.construct"];
+
+// The flags of `JSFunctionData`.
+const DERIVED: i64 = 1 << 1;
+const BUILTIN: i64 = 1 << 3;
+const GENERATOR: i64 = 1 << 5;
+const ASYNC: i64 = 1 << 6;
+
+/// A root node.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Root {
+    /// Code in a script.
+    Script { function: FunctionId, is_derived_constructor: bool },
+    /// A function that is written in Java.
+    Builtin { function: FunctionId, is_super: bool },
+    /// The step before a constructor.
+    Construction,
+    /// Anything else that JavaScript's users never see.
+    Plumbing,
+    /// Code in another language.
+    Foreign,
+    /// JavaScript, in a form that this plugin does not know.
+    Unknown,
+}
+
+impl Root {
+    pub(crate) fn read(root: Value) -> Self {
+        let Some(class) = root.get("class").text() else { return Self::Unknown };
+        let Some(class) = class.strip_prefix(JAVASCRIPT) else {
+            let is_engine = ENGINE.iter().any(|package| class.starts_with(package));
+            return if is_engine { Self::Plumbing } else { Self::Foreign };
+        };
+        let known = if class == FUNCTION {
+            function(root)
+        } else if RESUMPTIONS.contains(&class) {
+            script(root, 0)
+        } else if class.starts_with(CONSTRUCTION) {
+            Some(Self::Construction)
+        } else {
+            let has_code = root.get("span").get("start").int().is_some();
+            (!has_code || WRAPPERS.iter().any(|name| class.starts_with(name)))
+                .then_some(Self::Plumbing)
+        };
+        known.unwrap_or(Self::Unknown)
+    }
+}
+
+fn function(root: Value) -> Option<Root> {
+    let flags = root.get("flags").int()?;
+    if flags & BUILTIN != 0 {
+        builtin(root)
+    } else if flags & (ASYNC | GENERATOR) == ASYNC {
+        // It only starts the resumption that runs the body.
+        Some(Root::Plumbing)
+    } else {
+        script(root, flags)
+    }
+}
+
+fn builtin(root: Value) -> Option<Root> {
+    let (name, full_name) =
+        (string::text(root.get("name"))?, string::text(root.get("inferred_name"))?);
+    if FORWARDERS.contains(&&*full_name) {
+        return Some(Root::Plumbing);
+    }
+    let owner = full_name.split_once('.').map(|(owner, _)| owner);
+    let function = Function::named(label(&name)).owner(owner).builtin().id();
+    Some(Root::Builtin { function, is_super: root.get("is_super").bool() == Some(true) })
+}
+
+fn script(root: Value, flags: i64) -> Option<Root> {
+    let source = root.get("source");
+    if source.get("internal").bool()? {
+        return Some(Root::Plumbing);
+    }
+    let (name, inferred) = (root.get("name"), root.get("inferred_name"));
+    let mut name = if name.is_missing() && flags == 0 { "".into() } else { string::text(name)? };
+    if name.is_empty() && !inferred.is_null() && !inferred.is_missing() {
+        name = string::text(inferred)?;
+    }
+    let function = Function::named(label(&name)).file(source.get("file").text()).id();
+    Some(Root::Script { function, is_derived_constructor: flags & DERIVED != 0 })
+}
+
+/// A name as GraalJS prints it: `pay` for `Cart.prototype.pay`, and none for its own `:program`.
+fn label(name: &str) -> &str {
+    let bracket = name.ends_with(']').then(|| name.rfind('[')).flatten();
+    let last = bracket.or_else(|| Some(name.rfind('.')? + 1)).map_or(name, |start| &name[start..]);
+    if last.is_empty() || name.starts_with(':') { "<anonymous>" } else { last }
+}

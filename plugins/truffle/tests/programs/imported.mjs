@@ -1,0 +1,5 @@
+export function pay(label) {
+  Scripts.note(mark(label));
+}
+
+pay('while importing');
