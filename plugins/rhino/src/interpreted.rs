@@ -1,0 +1,135 @@
+//! Interpreted JavaScript. Each `interpretLoop` among the JVM's frames stands for a chain of calls,
+//! which the thread's context holds. The two lists are matched from the top.
+
+use crate::runs::Entries;
+use crate::{Notice, bytecode, function_name};
+use stackglot_sdk::{Frame, Function, Method, Role, Stack, Value};
+
+const INTERPRETER: &str = "org.mozilla.javascript.Interpreter";
+const LOOP: u32 = 0;
+const UNKNOWN_LOOP: u32 = 1;
+
+const THREAD_ENTRIES: [(&str, &str); 4] = [
+    ("java.lang.Thread", "run"),
+    ("java.lang.VirtualThread", "run"),
+    ("java.util.concurrent.ForkJoinWorkerThread", "run"),
+    ("jdk.internal.vm.Continuation", "enter"),
+];
+
+/// The role of a method that runs a script.
+pub(crate) fn role(method: &Method) -> Option<Role> {
+    match (method.class(), method.name()) {
+        (INTERPRETER, "interpretLoop") => Some(Role::NeedsMoreTagged(LOOP)),
+        (INTERPRETER, "interpret" | "interpretFunction") => None,
+        (class, name) => (class.starts_with("org.mozilla.") && name.starts_with("interpret"))
+            .then_some(Role::NeedsMoreTagged(UNKNOWN_LOOP)),
+    }
+}
+
+/// Gives loops their JavaScript frames.
+#[derive(Default)]
+pub(crate) struct Interpreter {
+    unreadable: Notice,
+    nested: Notice,
+    out_of_step: Notice,
+    too_deep: Notice,
+}
+
+impl Interpreter {
+    /// Loops that cannot be matched for certain are left alone, and so show as unresolved.
+    pub(crate) fn resolve(&mut self, stack: &Stack, contexts: Value) {
+        let listed: Option<Vec<Entries>> = contexts.items().map(Entries::read).collect();
+        let is_known = stack.needs_more().all(|frame| frame.tag() == Some(LOOP));
+        let Some(mut listed) = listed.filter(|listed| is_known && !listed.is_empty()) else {
+            return self.say_unreadable();
+        };
+        if listed.len() > 1 {
+            listed.retain(Entries::is_busy);
+        }
+
+        // Each class loader has a loop of its own, and nothing leads from it to its context. But
+        // a Rhino that links its runs also has a loop of another shape.
+        let mut runtimes: Vec<Vec<Frame>> = Vec::new();
+        for frame in stack.needs_more() {
+            match runtimes.iter_mut().find(|loops| loops[0].method_id() == frame.method_id()) {
+                Some(loops) => loops.push(frame),
+                None => runtimes.push(vec![frame]),
+            }
+        }
+        if let ([loops], 1) = (&runtimes[..], listed.len()) {
+            return self.show_runs(loops, listed.remove(0), reaches_bottom(stack));
+        }
+        for is_linked in [false, true] {
+            let mut loops = runtimes.iter().filter(|loops| links_its_runs(loops) == is_linked);
+            let mut entries = listed.extract_if(.., |entries| entries.is_linked() == is_linked);
+            match (loops.next(), loops.next(), entries.next(), entries.next()) {
+                (None, ..) => {}
+                (Some(loops), None, Some(entries), None) => {
+                    self.show_runs(loops, entries, reaches_bottom(stack));
+                }
+                _ => self.nested.say(
+                    "several copies of Rhino are interpreting on one thread, so its frames are \
+                     unresolved",
+                ),
+            }
+        }
+    }
+
+    fn show_runs(&mut self, loops: &[Frame], entries: Entries, is_all: bool) {
+        let Some(runs) = entries.running(loops.len(), is_all) else {
+            return self.out_of_step.say(
+                "the interpreter's stack does not match the JVM's, so interpreted frames are \
+                 unresolved; before Rhino 1.9, an exception that follows a `yield` can cause this",
+            );
+        };
+        let mut is_complete = runs.len() >= loops.len();
+        for (frame, run) in loops.iter().zip(runs) {
+            let calls = run.get("calls");
+            let is_read = calls.items().all(|call| show_call(frame, call));
+            if !is_read || calls.is_cut() {
+                frame.unresolved();
+                is_complete = false;
+            }
+            if !is_read && !calls.is_cut() {
+                return self.say_unreadable();
+            }
+        }
+        if !is_complete {
+            self.too_deep.say(
+                "outer interpreted frames are unresolved, as the stack is very deep or, before \
+                 Rhino 1.9, generators have yielded very often",
+            );
+        }
+    }
+
+    fn say_unreadable(&mut self) {
+        self.unreadable.say(
+            "cannot read the interpreter's stack, so interpreted frames are unresolved; if this \
+             Rhino is new, look for a newer plugin",
+        );
+    }
+}
+
+/// False if the call cannot be read.
+fn show_call(frame: &Frame, call: Value) -> bool {
+    let (name, file) = (call.get("name"), call.get("file"));
+    let is_read = [name, file].iter().all(|field| field.is_null() || field.text().is_some());
+    if is_read {
+        let function = Function::named(function_name(name.text())).file(file.text());
+        frame.show(function, bytecode::line(call.get("line")));
+    }
+    is_read
+}
+
+fn links_its_runs(loops: &[Frame]) -> bool {
+    let mut callees = loops.iter().filter_map(Frame::callee);
+    callees.any(|callee| callee.method().name() == "interpretFunction")
+}
+
+/// Whether the stack ends in a method that starts a thread, and so has not been cut.
+fn reaches_bottom(stack: &Stack) -> bool {
+    stack.frames().next_back().is_some_and(|frame| {
+        let method = frame.method();
+        method.name() == "main" || THREAD_ENTRIES.contains(&(method.class(), method.name()))
+    })
+}
