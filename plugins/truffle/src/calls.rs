@@ -102,7 +102,13 @@ impl Calls {
                 Root::Script { function, .. } => {
                     marker.show(function, site::line(site, call.get("root").get("span")))
                 }
-                Root::Builtin { function, .. } => marker.show(function, None),
+                Root::Builtin { function, .. } => {
+                    // What it is built on, such as the JDK's sort, is no code of the user's.
+                    let borrowed =
+                        body(marker).filter(|frame| frame.is_owned() && !frame.is_hidden());
+                    borrowed.for_each(|frame| frame.hide());
+                    marker.show(function, None);
+                }
                 Root::Construction | Root::Plumbing => marker.hide(),
                 Root::Foreign => self.leave(marker, Obstacle::Language),
                 Root::Unknown => self.leave(marker, Obstacle::Version),
@@ -112,9 +118,7 @@ impl Calls {
 
     /// Leaves one call as the JVM has it.
     fn leave(&mut self, marker: Frame, obstacle: Obstacle) {
-        let callees = std::iter::successors(marker.callee(), Frame::callee);
-        let own: Vec<_> = callees.take_while(|frame| frame.tag().is_none()).collect();
-        own.into_iter().rev().for_each(reveal);
+        body(marker).for_each(reveal);
         self.report(obstacle);
     }
 }
@@ -152,6 +156,11 @@ fn is_listed(marker: Frame) -> Option<bool> {
         "initialize" | "<init>" | "getCurrent" | "set" | "callDirectOrIndirect" => Some(false),
         _ => None,
     }
+}
+
+/// The frames from a marker inwards, as far as the next.
+fn body(marker: Frame<'_>) -> impl Iterator<Item = Frame<'_>> {
+    std::iter::successors(marker.callee(), Frame::callee).take_while(|frame| frame.tag().is_none())
 }
 
 /// Shows plumbing after all, unless the JVM hides it too.

@@ -3,8 +3,10 @@
 use crate::prototype::constructor_name;
 use stackglot_sdk::{GuestException, Value};
 
+/// The class of `null` and `undefined`.
+const NULLISH: &str = ".Nullish";
 /// Where every chain of prototypes ends: `Object.prototype`, or `null`.
-const CHAIN_ENDS: [&str; 2] = [".JSObjectPrototypeObject", ".Nullish"];
+const CHAIN_ENDS: [&str; 2] = [".JSObjectPrototypeObject", NULLISH];
 
 /// Names an exception from what the manifest's plans have read.
 pub(crate) fn name(state: Value) -> Option<GuestException> {
@@ -15,6 +17,9 @@ pub(crate) fn name(state: Value) -> Option<GuestException> {
         return Some(exception.ancestors(ancestor).message(state.get("message").text()));
     }
     let description = state.get("description").text();
+    if value.text()?.ends_with(NULLISH) {
+        return Some(GuestException::new(description?));
+    }
     if let Some(class) = primitive_class(value.text()?) {
         return Some(GuestException::new(class).message(description));
     }
@@ -37,7 +42,6 @@ fn primitive_class(class: &str) -> Option<&'static str> {
         "Boolean" => "Boolean",
         "BigInt" => "BigInt",
         "Symbol" => "Symbol",
-        "Nullish" => "Nullish",
         _ if class.starts_with("com.oracle.truffle.js.") => return None,
         _ => "Object",
     })

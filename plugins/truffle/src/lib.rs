@@ -23,7 +23,8 @@ struct Truffle {
 
 impl Plugin for Truffle {
     fn classify(&mut self, method: &Method) -> Role {
-        calls::role(method).unwrap_or(Role::Hide)
+        let is_jdk = method.class().starts_with("java.util.");
+        calls::role(method).unwrap_or(if is_jdk { Role::Keep } else { Role::Hide })
     }
 
     fn transform(&mut self, stack: &Stack, state: Value) {

@@ -106,7 +106,16 @@ fn the_optimising_runtime_keeps_its_java_frames() {
 
 #[test]
 fn an_exception_with_unknown_fields_keeps_its_java_name() {
-    let state = State::record([("value", "com.oracle.truffle.js.JSErrorObject".into())]);
+    let key = State::record([("class", "java.lang.String".into())]);
+    let change = State::record([("kind", "AddPropertyTransition".into()), ("key", key)]);
+    let prototypes = [
+        State::record([("class", "js.Ordinary".into()), ("changes", State::list([change]))]),
+        State::record([("class", "js.JSObjectPrototypeObject".into())]),
+    ];
+    let state = State::record([
+        ("value", "com.oracle.truffle.js.JSErrorObject".into()),
+        ("prototypes", State::list(prototypes)),
+    ]);
     assert_eq!(Harness::<Truffle>::new().name_exception(&state), None);
     assert_eq!(take_log().len(), 1);
 }

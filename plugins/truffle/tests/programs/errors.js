@@ -39,6 +39,11 @@ attempt(function badSyntax() {
   const text = '\n\n\n1 +* 2';
   eval(text);
 });
+attempt(function nowhere() {
+  const zero = 0n;
+  return 1n / zero;
+});
+attempt(() => Java.type('no.such.Class'));
 attempt(function plain() {
   throw new RangeError('x');
 });

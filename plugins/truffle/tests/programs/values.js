@@ -29,6 +29,7 @@ ignore(() => { throw new Unnamed(mark('inherited constructor')); });
 ignore(() => { throw { message: mark('literal') }; });
 ignore(() => { throw 42; });
 ignore(() => { throw undefined; });
+ignore(() => { throw null; });
 ignore(() => Scripts.fail(mark('from Java')));
 ignore(() => Scripts.relay(() => Scripts.fail(mark('from Java, through Java'))));
 
