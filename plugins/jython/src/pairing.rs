@@ -44,17 +44,22 @@ fn one_for_one<'a>(calls: &[Call], chains: &'a [Chain<'a>]) -> Option<Pairs<'a>>
     Some(pairs)
 }
 
-/// A call's frame lies between the first that it can have, and the last. It is certain if these
-/// are the same.
+/// A call's frame lies between the first that it can have, and the last. What to show is certain if
+/// all of those look alike.
 fn among_dead_frames<'a>(calls: &[Call], frames: &'a [PyFrame<'a>]) -> Option<Pairs<'a>> {
-    let mut rest = frames.iter();
-    let first = calls.iter().map(|call| rest.find(|frame| frame.can_be(call)).map(Some));
-    let mut pairs: Pairs = first.collect::<Option<_>>()?;
+    let groups = frames.chunk_by(|a, b| (a.function(), a.line()) == (b.function(), b.line()));
+    let grouped = groups.enumerate().flat_map(|(n, group)| group.iter().map(move |f| (n, f)));
+    let grouped: Vec<(usize, &PyFrame)> = grouped.collect();
 
-    let mut rest = frames.iter();
-    for (call, pair) in calls.iter().zip(&mut pairs).rev() {
-        let last = rest.rfind(|frame| frame.can_be(call))?;
-        *pair = pair.filter(|first| std::ptr::eq(*first, last));
+    let mut rest = grouped.iter();
+    let firsts = calls.iter().map(|call| rest.find(|(_, frame)| frame.can_be(call)));
+    let firsts: Vec<_> = firsts.collect::<Option<_>>()?;
+
+    let mut rest = grouped.iter();
+    let mut pairs = vec![None; calls.len()];
+    for (index, call) in calls.iter().enumerate().rev() {
+        let (group, frame) = rest.rfind(|(_, frame)| frame.can_be(call))?;
+        pairs[index] = (*group == firsts[index].0).then_some(*frame);
     }
     Some(pairs)
 }

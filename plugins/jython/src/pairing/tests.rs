@@ -74,6 +74,12 @@ fn a_dead_frame_that_looks_alive_leaves_only_its_twin_unresolved() {
 }
 
 #[test]
+fn twins_on_one_line_need_not_be_told_apart() {
+    let frames = [live("a", 1), live("a", 1), live("a", 1), live("b", 2)];
+    assert_eq!(show(&stack(&["a", "a", "b"]), 3, frames), ("a1 a1 b2".into(), 0));
+}
+
+#[test]
 fn a_body_at_the_very_top_may_own_a_finished_frame() {
     let frames = [frame("a", 1, -1), live("a", 2), live("b", 3)];
     assert_eq!(show(&stack(&["a", "b"])[2..], 2, frames), ("? b3".into(), 1));

@@ -9,7 +9,7 @@ import thread
 import threading
 
 from java.lang import Runnable, Thread
-from java.util import ArrayList, Collections, Comparator
+from java.util import ArrayList, Collections, Comparator, Optional
 from java.util.concurrent import Callable, Executors
 
 from oracle import probe
@@ -165,7 +165,7 @@ class Basket(ArrayList):
 
 def called_by_java():
     Collections.sort(ArrayList([2, 1]), ByValue())
-    ArrayList([1]).forEach(lambda _: probe("function as a Java interface"))
+    Optional.empty().orElseGet(lambda: probe("function as a Java interface"))
     Collections.unmodifiableList(Basket()).isEmpty()
 
 

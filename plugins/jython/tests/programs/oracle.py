@@ -29,7 +29,7 @@ def report(label, error, stack):
     try:
         message = str(error).decode("utf-8")
     except UnicodeError:
-        message = unicode(error)
+        message = u"%s" % error
     name = error.__class__.__name__
     fields = {"label": label, "class": name, "message": message, "stack": stack}
     sys.stdout.write("PYTHON %s\n" % json.dumps(fields))

@@ -27,12 +27,12 @@ def in_the_same_call(label):
 
 
 def in_the_same_function(label, depth=0):
-    try:
+    if depth != 30:
         return in_the_same_function(label, depth + 1)
+    try:
+        in_the_same_function(label, depth + 1)
     except RuntimeError:
-        if depth > 30:
-            raise
-    fail(label)
+        fail(label)
 
 
 def at_the_limit(_):

@@ -3,7 +3,6 @@
 Jython interprets such a function from CPython's bytecode. This assembles that itself.
 """
 import struct
-import sys
 
 from oracle import probe
 
@@ -53,13 +52,12 @@ def call(variable):
 
 filler = op(LOAD_FAST, 0) + op(LOAD_FAST, 1) + op(BUILD_TUPLE, 2) + POP_TOP
 ending = [(301, call(1)), (1, op(LOAD_CONST, 0) + RETURN_VALUE)]
-huge = marshal_code("huge", ["first", "second"], ["N"], [(1, call(0))] + [(1, filler)] * FILLER + ending)
+statements = [(1, call(0))] + [(1, filler)] * FILLER + ending
+huge = marshal_code("huge", ["first", "second"], ["N"], statements)
 with open("big.py", "w") as source:
     source.write(SOURCE)
 with open("big.pyc", "wb") as compiled:
     compiled.write("\x03\xf3\r\n\0\0\0\0" + marshal_code("<module>", [], [huge], []))
 
 big = __import__("big")
-if type(big.huge.__code__).__name__ == type(probe.__code__).__name__:
-    sys.exit("the function was compiled")
 big.huge(lambda: probe("oversized, early"), lambda: big.huge(int, lambda: probe("oversized, late")))

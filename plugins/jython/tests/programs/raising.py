@@ -111,9 +111,11 @@ def from_java():
 for statement in [
     "{}['milk']", "{}[u'caf\\xe9 \\u20ac \\U0001f95b']", "{}['it\\'s\\n']", "{}[7]", "{}[-2 ** 70]",
     "{}[1, 'a']", "{}[True,]", "set().pop()", "[][0]", "1 // 0", "int('x')", "None.price", "absent",
-    "pair(1)", "1 + ''", "import absent", "open('absent.txt')", "assert 0, 'too dear'", "assert 0",
+    "pair(1)", "1 + ''", "from sys import absent", "open('absent.txt')",
+    "assert 0, 'too dear'", "assert 0",
     "'\\xff'.decode('ascii')", "u'\\u20ac'.encode('ascii')", "u'\\xe9\\xe9'.encode('ascii')",
     "struct.pack('i')", "eval('1 +')", "exec 'if 1:\\n    a\\n  b'", "sys.exit(3)",
+    "__import__('array').array('i').append('x')",
     "raise Foo('x')", "raise Foo", "raise Foo, 'comma'", "raise Foo, (1, None)", "raise Foo(5L)",
     "raise Foo('a', (u'b', 2))", "raise Foo('caf\\xc3\\xa9')", "raise Foo(u'\\u20ac')",
     "raise KeyError('k')", "raise KeyError((1, 2))", "raise Abstract('meta')",
@@ -132,9 +134,11 @@ for statement in [
 for statement in ["{}['again']", "raise Foo('again')"]:
     attempt("raise: " + statement, raise_again, lambda: raise_again(run(statement)))
     for passing_on in ["raise e", "raise type(e), e", "raise type(e), e, sys.exc_info()[2]"]:
-        attempt("passed on: " + passing_on, run("try: %s\nexcept Exception as e: %s" % (statement, passing_on)))
+        source = "try: %s\nexcept Exception as e: %s" % (statement, passing_on)
+        attempt("passed on: " + passing_on, run(source))
     attempt("passed on: with", through_with, run(statement))
 
-attempt("replaced", run("try: {}['first']\nexcept KeyError: raise Foo, 'second', sys.exc_info()[2]"))
+replacing = "try: {}['first']\nexcept KeyError: raise Foo, 'second', sys.exc_info()[2]"
+attempt("replaced", run(replacing))
 quietly()
 from_java()
