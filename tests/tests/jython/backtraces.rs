@@ -11,7 +11,8 @@ fn stacks_are_those_that_python_gives(version: Version) {
     let classes = "class = ['oracle.Probe', 'ConfigParser.Error']";
     let limit = policy("limit", "class = ['RuntimeError']\nwithin = ['at_the_limit']");
     let raw = policy("raw", "class = ['Probe']\nwithin = ['huge']\nframes = 'host'");
-    let scene = Scene::with_policy(&capture_policy(&[classes, &limit, &raw].concat()));
+    let raised = policy("raised", "class = ['BufferError']");
+    let scene = Scene::with_policy(&capture_policy(&[classes, &limit, &raw, &raised].concat()));
     let reports = reports(&python(&scene, version, "", &["-c", PROGRAM, SEED]));
     let records = [scene.records(), scene.records_in("limit.jsonl")].concat();
     assert_eq!((records.len(), reports.len()), (PROBES, PROBES));
@@ -35,6 +36,10 @@ fn stacks_are_those_that_python_gives(version: Version) {
         stack("nested class body")[3..5],
         ["Entry constructs.py:59", "Cart constructs.py:58"]
     );
+
+    // Jython's traceback has the next line here.
+    let raised = python_stack(&scene.records_in("raised.jsonl")[0]);
+    assert_eq!(raised[0], "huge big.py:6304");
 
     let raw = scene.records_in("raw.jsonl");
     assert!(frames(&raw[0]).iter().any(|frame| frame.contains("PyBytecode.interpret")));

@@ -11,10 +11,10 @@ SOURCE = (
     "def huge(first, second):\n    first()\n"
     + "    first, second\n" * FILLER
     + "\n" * 300
-    + "    second()\n    return None\n"
+    + "    second()\n    raise first\n    return None\n"
 )
 POP_TOP, RETURN_VALUE = "\x01", "S"
-LOAD_CONST, BUILD_TUPLE, LOAD_FAST, CALL_FUNCTION = 100, 102, 124, 131
+LOAD_CONST, BUILD_TUPLE, LOAD_FAST, RAISE_VARARGS, CALL_FUNCTION = 100, 102, 124, 130, 131
 
 
 def op(code, argument):
@@ -51,7 +51,8 @@ def call(variable):
 
 
 filler = op(LOAD_FAST, 0) + op(LOAD_FAST, 1) + op(BUILD_TUPLE, 2) + POP_TOP
-ending = [(301, call(1)), (1, op(LOAD_CONST, 0) + RETURN_VALUE)]
+raising = op(LOAD_FAST, 0) + op(RAISE_VARARGS, 1)
+ending = [(301, call(1)), (1, raising), (1, op(LOAD_CONST, 0) + RETURN_VALUE)]
 statements = [(1, call(0))] + [(1, filler)] * FILLER + ending
 huge = marshal_code("huge", ["first", "second"], ["N"], statements)
 with open("big.py", "w") as source:
@@ -60,4 +61,10 @@ with open("big.pyc", "wb") as compiled:
     compiled.write("\x03\xf3\r\n\0\0\0\0" + marshal_code("<module>", [], [huge], []))
 
 big = __import__("big")
-big.huge(lambda: probe("oversized, early"), lambda: big.huge(int, lambda: probe("oversized, late")))
+try:
+    big.huge(
+        lambda: probe("oversized, early"),
+        lambda: big.huge(BufferError, lambda: probe("oversized, late")),
+    )
+except BufferError:
+    pass
