@@ -119,3 +119,11 @@ fn an_exception_with_unknown_fields_keeps_its_java_name() {
     assert_eq!(Harness::<Truffle>::new().name_exception(&state), None);
     assert_eq!(take_log().len(), 1);
 }
+
+#[test]
+fn the_jdks_sort_stays_unless_a_built_in_function_has_called_it() {
+    let stack = [vec![HostFrame::new("java.util.Arrays", "sort")], stack("em")].concat();
+    let state = State::record([("runtimes", State::list([calls(&["pay"])]))]);
+    let shown = Harness::<Truffle>::new().show(&stack, &state);
+    assert_eq!(shown, ["java.util.Arrays.sort [host]", "pay (shop.js)"]);
+}
