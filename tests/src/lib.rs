@@ -25,4 +25,4 @@ pub use programs::{program, program_with, programs};
 pub use rustix::process::Signal;
 pub use scene::{CAPTURES, POLICY, Scene, capture_policy, frames, messages};
 pub use serde_json::{Value, json};
-pub use toolchain::{Jdk, agent, repository, runtime, stackglot, target};
+pub use toolchain::{Jdk, agent, probe, repository, runtime, stackglot, target};

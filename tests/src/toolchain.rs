@@ -15,7 +15,8 @@ pub fn repository() -> &'static Path {
 /// Cargo's target folder.
 pub fn target() -> PathBuf {
     let test = env::current_exe().expect("the test has a path");
-    test.ancestors().nth(3).expect("the test is in TARGET/PROFILE/deps").to_owned()
+    let mut folders = test.ancestors().skip(1).filter(|folder| !folder.ends_with("deps"));
+    folders.nth(1).expect("it is in TARGET/PROFILE, or in deps below that").to_owned()
 }
 
 /// The built command, with a cache of the tests' own and none of the user's JVM options.
@@ -37,6 +38,19 @@ pub(crate) fn isolated(mut command: Command) -> Command {
 pub fn agent() -> &'static Path {
     static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
         stackglot().args(["path", "agent"]).finish().success().stdout.trim_end().into()
+    });
+    &PATH
+}
+
+/// The agent that sets the bare walker beside JVMTI. It is built when first needed.
+pub fn probe() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
+        let mut cargo = Command::new(env!("CARGO"));
+        // With the agent named too, dependencies get the features that they were built with.
+        cargo.current_dir(repository()).args(["build", "--quiet", "--locked", "--profile=agent"]);
+        cargo.args(["-p", "stackglot-agent", "-p", "stackglot-hotspot", "--example", "probe"]);
+        assert!(cargo.status().is_ok_and(|status| status.success()), "cannot build the probe");
+        target().join("agent/examples/libprobe.so")
     });
     &PATH
 }

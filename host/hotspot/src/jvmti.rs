@@ -319,6 +319,16 @@ impl Jvmti {
         }
     }
 
+    /// Gives every method of the class a `jmethodID`, which is never freed.
+    pub(crate) fn make_method_ids(self, class: Object<'_>) {
+        let (mut count, mut ids) = (0, null_mut());
+        // SAFETY: the list stays null unless the call has allocated it.
+        unsafe {
+            jvmti!(self, GetClassMethods, class.raw(), &mut count, &mut ids).ok();
+            self.take_array(ids, count);
+        }
+    }
+
     pub(crate) fn method_access(self, method: LiveMethod) -> Result<u16, Error> {
         let mut access = 0;
         // SAFETY: the method is live, and the call writes one integer.

@@ -83,6 +83,9 @@ pub struct GuestExceptions {
     /// Globs on `CLASS.METHOD`. A throwable that such a method makes is no event.
     #[serde(default, skip_serializing_if = "Globs::is_empty")]
     pub not_from: Globs,
+    /// The same for the method that called that one, for throwables that come from a factory.
+    #[serde(default, skip_serializing_if = "Globs::is_empty")]
+    pub not_from_caller: Globs,
     /// A throwable from which this leads to no object is no event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub only_if: Option<Path>,

@@ -34,6 +34,7 @@ pub struct Walker {
     counts: [CountShard; COUNT_SHARDS],
 }
 
+const CONTINUATION: &str = "jdk.internal.vm.Continuation";
 const COUNT_SHARDS: usize = 16;
 
 /// Threads count in different cache lines, so that they do not slow each other.
@@ -88,7 +89,7 @@ impl FrameKinds {
 }
 
 fn is_continuation_entry(method: &Method) -> bool {
-    &*method.name == "enterSpecial" && &*method.class == "jdk.internal.vm.Continuation"
+    &*method.name == "enterSpecial" && &*method.class == CONTINUATION
 }
 
 impl Walker {
@@ -267,6 +268,14 @@ impl Cursor<'_> {
         for (method, bci) in &trace {
             let Some(id) = self.name(*method) else { return Progress::Cut };
             frames.push(HostFrame::new(id, *bci));
+        }
+        // JVMTI ends a virtual thread just above the continuation's entry, and so never gives it an id.
+        if stuck == Stuck::NoMethodId
+            && let Some(((bottom, _), frame)) = trace.last().zip(frames.last())
+            && self.names.get(frame.method()).is_some_and(|method| &*method.class == CONTINUATION)
+            && let Ok(class) = jvm.jvmti.method_class(self.env, *bottom)
+        {
+            jvm.jvmti.make_method_ids(class.get());
         }
         if trace.len() < wanted { Progress::Ended } else { Progress::Paused }
     }

@@ -14,25 +14,29 @@ impl<T: Throwable> Probe<'_, T> {
             // `Thread.getStackTrace` makes one that is never thrown.
             None => {
                 self.class.is_plain
-                    && self.maker().is_some_and(|maker| {
+                    && self.maker(0).is_some_and(|maker| {
                         &*maker.name == "getStackTrace" && &*maker.class == "java.lang.Thread"
                     })
             }
         }
     }
 
-    /// The method that called the throwable's constructor.
-    fn maker(&mut self) -> Option<&Method> {
-        let scan = self.walk()?.scan();
-        scan.methods.get(scan.frames.first()?.method())
+    /// The method that called the throwable's constructor, or one so many calls further out.
+    fn maker(&mut self, further: usize) -> Option<&Method> {
+        let walk = self.walk()?;
+        walk.reach(further + 1);
+        let scan = walk.scan();
+        scan.methods.get(scan.frames.get(further)?.method())
     }
 
     fn is_screened_by(&mut self, family: &GuestExceptions) -> bool {
-        let GuestExceptions { not_from, only_if, once_per, repeats, .. } = family;
-        let is_listed =
-            |maker: &Method| not_from.matches(&format!("{}.{}", maker.class, maker.name));
-        if !not_from.is_empty() && self.maker().is_some_and(is_listed) {
-            return true;
+        let GuestExceptions { not_from, not_from_caller, only_if, once_per, repeats, .. } = family;
+        for (further, globs) in [not_from, not_from_caller].into_iter().enumerate() {
+            let is_listed =
+                |maker: &Method| globs.matches(&format!("{}.{}", maker.class, maker.name));
+            if !globs.is_empty() && self.maker(further).is_some_and(is_listed) {
+                return true;
+            }
         }
         if only_if.is_none() && once_per.is_none() && repeats.is_none() {
             return false;

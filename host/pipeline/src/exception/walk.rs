@@ -90,6 +90,12 @@ impl<S: Stack> Walk<S> {
         {}
     }
 
+    pub(super) fn reach(&mut self, count: usize) {
+        if let missing @ 1.. = count.saturating_sub(self.scan().frames.len()) {
+            self.extend_by(missing);
+        }
+    }
+
     pub(super) fn reach_bottom(&mut self) {
         while self.extend_by(self.frames.len().max(1024)) {}
     }

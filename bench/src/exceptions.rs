@@ -1,0 +1,74 @@
+//! What the agent adds to an exception, on the thread that makes it.
+
+use crate::figures::{Samples, row, table, time};
+use crate::{classes, jdks};
+use stackglot_tests::{Jdk, Launch, Scene, target};
+
+const POLICY: &str = r#"
+sink.out = { format = "jsonl", path = "/dev/null" }
+policy = [
+  { name = "captured", class = "Throws$Captured", on = "exception", to = "out" },
+  { name = "leased", class = "Throws$Leased", on = "exception", to = "out", decide = { plugin = "counting", config = { lease = 100000 } } },
+  { name = "fresh", class = "Throws$Fresh", on = "exception", to = "out", decide = "counting" },
+  { name = "rated", class = "Throws$Rated", on = "exception", to = "out", rate = "1/h" },
+  { name = "by-site", class = "Throws$LeasedBySite", on = "exception", to = "out", decide = "first-seen" },
+]
+"#;
+
+fn measure(jdk: &Jdk, mode: &str) -> Samples {
+    let scene = Scene::with_policy(POLICY);
+    let decider = target().join("wasm32-unknown-unknown/plugin/stackglot_bench_decider.wasm");
+    let mut java = scene.java_with_agent(jdk, &[&format!("plugin={}", decider.display())]);
+    java.args(["--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp", &classes(), "Throws", mode]);
+    let run = java.finish().success();
+    assert_eq!(run.notices(), [""; 0]);
+
+    let counts = &scene.status()["policies"];
+    let (policy, outcome) =
+        if mode == "verdicts" { ("fresh", "skipped") } else { ("captured", "written") };
+    assert!(
+        counts[policy]["matched"] != 0 && counts[policy]["matched"] == counts[policy][outcome],
+        "{counts}"
+    );
+    Samples::parse(&run.stdout)
+}
+
+pub fn costs() {
+    table(
+        "An exception",
+        &["Stack", "JDK", "No agent", "No policy matches", "Captured", "Control"],
+    );
+    for (stack, mode) in [("The same, hot", "traced"), ("Varied, cold", "cold")] {
+        for jdk in jdks() {
+            let samples = measure(&jdk, mode);
+            let added =
+                |side| samples.compare(side, "plain", |a, b| (a / b - 1.0) * 100.0).signed(1, "%");
+            row(&[
+                stack,
+                &jdk.version.to_string(),
+                &time(samples.median("plain")),
+                &added("unmatched"),
+                &added("captured"),
+                &samples.control("plain"),
+            ]);
+        }
+    }
+}
+
+pub fn verdicts() {
+    let all = jdks().map(|jdk| measure(&jdk, "verdicts"));
+    let each = |what: &str, figure: &dyn Fn(&Samples) -> String| {
+        row(&[what, &figure(&all[0]), &figure(&all[1])])
+    };
+    let over = |side, base| {
+        move |samples: &Samples| samples.compare(side, base, |a, b| a - b).signed(0, " ns")
+    };
+    table("Verdicts", &["", "JDK 17", "JDK 25"]);
+    each("A traceless exception and a native match", &|samples| time(samples.median("match")));
+    each("A leased verdict, over that", &over("leased", "match"));
+    each("A fresh verdict, over that", &over("fresh", "match"));
+    each("Finding the site for a `rate`, over that", &over("rated", "match"));
+    each("A verdict leased for a site, over a `rate`", &over("leased-by-site", "rated"));
+    each("`new Throwable()`", &|samples| time(samples.median("throwable")));
+    each("Control", &|samples| samples.control("match"));
+}
