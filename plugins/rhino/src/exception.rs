@@ -86,3 +86,19 @@ fn text(property: Value) -> Option<String> {
     texts.reverse();
     (!texts.is_empty() && !pieces.is_cut()).then(|| texts.concat())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::Rhino;
+    use stackglot_sdk::testing::{Harness, State, take_log};
+
+    #[test]
+    fn unknown_fields_leave_the_java_name() {
+        let state = State::record([
+            ("thrown", State::record([("class", "org.mozilla.javascript.NativeError".into())])),
+            ("prototypes", State::list([State::record([("properties", State::missing())])])),
+        ]);
+        assert_eq!(Harness::<Rhino>::new().name_exception(&state), None);
+        assert_eq!(take_log().len(), 1);
+    }
+}

@@ -133,3 +133,71 @@ fn reaches_bottom(stack: &Stack) -> bool {
         method.name() == "main" || THREAD_ENTRIES.contains(&(method.class(), method.name()))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::INTERPRETER;
+    use crate::Rhino;
+    use stackglot_sdk::testing::{Harness, HostFrame, State, take_log};
+
+    const UNRESOLVED: &str = "org.mozilla.javascript.Interpreter.interpretLoop [unresolved]";
+
+    fn call(name: &str, line: [u8; 3]) -> State {
+        let file = ("file", "shop.js".into());
+        State::record([("name", name.into()), file, ("line", State::bytes(line))])
+    }
+
+    fn context(calls: State, outer: State) -> State {
+        State::record([
+            ("current", State::list([State::record([("calls", calls)])])),
+            ("outer", outer),
+        ])
+    }
+
+    /// What is shown for one frame, and how many messages two such captures give.
+    fn show(frame: HostFrame, context: State) -> (Vec<String>, usize) {
+        let (stack, state) = ([frame], State::record([("contexts", State::list([context]))]));
+        let mut harness = Harness::<Rhino>::new();
+        harness.show(&stack, &state);
+        (harness.show(&stack, &state), take_log().len())
+    }
+
+    fn show_loop(context: State) -> (Vec<String>, usize) {
+        show(HostFrame::new(INTERPRETER, "interpretLoop"), context)
+    }
+
+    #[test]
+    fn a_frame_that_is_not_at_a_line_instruction_has_no_line() {
+        let calls = State::list([call("pay", [4, 1, 2]), call("buy", [0xe6, 1, 2])]);
+        let (shown, _) = show_loop(context(calls, State::null()));
+        assert_eq!(shown, ["pay (shop.js)", "buy (shop.js:258)"]);
+    }
+
+    #[test]
+    fn the_rest_of_a_cut_run_is_unresolved() {
+        let calls = State::list([call("pay", [0xe6, 0, 2])]).cut();
+        let shown = vec!["pay (shop.js:2)".into(), UNRESOLVED.into()];
+        assert_eq!(show_loop(context(calls, State::null())), (shown, 1));
+    }
+
+    #[test]
+    fn unknown_fields_leave_frames_unresolved() {
+        let renamed = State::list([State::record([("name", State::missing())])]);
+        let known = State::list([call("pay", [0xe6, 0, 2])]);
+        for context in [
+            State::record([("current", State::missing())]),
+            context(renamed, State::null()),
+            context(known, State::missing()),
+        ] {
+            assert_eq!(show_loop(context), (vec![UNRESOLVED.into()], 1));
+        }
+    }
+
+    #[test]
+    fn an_unknown_interpreter_is_unresolved() {
+        let frame = HostFrame::new("org.mozilla.javascript.NextInterpreter", "interpretLoop");
+        let calls = State::list([call("pay", [0xe6, 0, 2])]);
+        let (shown, messages) = show(frame, context(calls, State::null()));
+        assert!(shown[0].ends_with("[unresolved]") && messages == 1);
+    }
+}

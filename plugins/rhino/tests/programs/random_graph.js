@@ -52,6 +52,6 @@ function program(kinds) {
 var probes = 0;
 for (var seed = 1; seed <= 12; seed++) {
   state = seed * 7919;
-  var kinds = hasGenerators && seed > 6 ? calls.concat(generatorCalls) : calls;
+  var kinds = hasGenerators && seed > 6 ? calls.concat(generatorCalls, this.moreCalls || []) : calls;
   Host.run(this, program(kinds), "graph" + seed + ".js");
 }
