@@ -17,7 +17,8 @@ const RUNTIME: [&str; 8] = [
 ];
 const EXTENSIONS: [&str; 5] = [".groovy", ".gvy", ".gy", ".gsh", ".gradle"];
 /// The compiler adds the first to every class. An interface's code has the second.
-const MARKS: [&[u8]; 2] = [b"$getStaticMetaClass", b"org/codehaus/groovy/vmplugin/v8/IndyInterface"];
+const MARKS: [&[u8]; 2] =
+    [b"$getStaticMetaClass", b"org/codehaus/groovy/vmplugin/v8/IndyInterface"];
 
 #[derive(Default)]
 struct Groovy {
@@ -88,7 +89,8 @@ mod tests {
     #[test]
     fn another_languages_class_is_left_alone() {
         let frame = HostFrame::new("Rule", "apply").file("rules.txt").line(3);
-        let stack = [frame.clone().class_file(b"..$getStaticMetaClass.."), frame.class_file(b"....")];
+        let stack =
+            [frame.clone().class_file(b"..$getStaticMetaClass.."), frame.class_file(b"....")];
         assert_eq!(show(&stack), ["Rule.apply (rules.txt:3)", "Rule.apply (rules.txt:3) [host]"]);
     }
 

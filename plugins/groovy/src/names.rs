@@ -25,14 +25,14 @@ pub(crate) fn function(class: &str, method: &str, descriptor: &str, file: &str) 
         }
     }
     if method != "doCall" || !is_closure {
-        path.push(member(method, descriptor, class.ends_with(TRAIT_HELPER))?);
+        path.push(member(method, descriptor)?);
     }
     Some(package.to_owned() + &path.join("."))
 }
 
 /// Whether a synthetic method with lines is one of those that hold the program's own code.
 pub(crate) fn is_known_synthetic(method: &str) -> bool {
-    !method.contains('$') || member(method, "()", false).is_none_or(|name| name != method)
+    !method.contains('$') || member(method, "()").is_none_or(|name| name != method)
 }
 
 fn is_number(text: &str) -> bool {
@@ -62,23 +62,21 @@ fn closure(part: &str) -> Option<(Option<&str>, &'static str)> {
     Some((context.strip_prefix('_').filter(is_named), label))
 }
 
-fn member<'a>(method: &'a str, descriptor: &str, in_trait: bool) -> Option<&'a str> {
+fn member<'a>(method: &'a str, descriptor: &str) -> Option<&'a str> {
     let memoized = method.trim_start_matches('_').strip_prefix(MEMOIZED);
     match (method, memoized.and_then(|rest| rest.strip_prefix('$'))) {
         // A trait's field initialisers.
         ("$init$", _) => Some("<init>"),
         ("$static$init$", _) => Some("<clinit>"),
-        // In a trait, the receiver has become a first parameter.
-        (_, Some(name)) => without_types(name, descriptor, in_trait.into()),
+        (_, Some(name)) => without_types(name, descriptor),
         _ => Some(method),
     }
 }
 
 /// `@Memoized` adds the simple name of each parameter's type: `balanceintStringArray`.
-/// It leaves out the first few, which are `implicit`.
-fn without_types<'a>(name: &'a str, descriptor: &str, implicit: usize) -> Option<&'a str> {
+fn without_types<'a>(name: &'a str, descriptor: &str) -> Option<&'a str> {
     let mut rest = descriptor.strip_prefix('(')?.split_once(')')?.0;
-    let mut types = Vec::new();
+    let mut types = String::new();
     while !rest.is_empty() {
         let element = rest.trim_start_matches('[');
         let dimensions = rest.len() - element.len();
@@ -88,9 +86,10 @@ fn without_types<'a>(name: &'a str, descriptor: &str, implicit: usize) -> Option
             "L" => after.split_once(';').map(|(class, after)| (simple_name(class), after))?,
             _ => (primitive(letter)?, after),
         };
-        types.push(simple.to_owned() + &"Array".repeat(dimensions));
+        types += simple;
+        types += &"Array".repeat(dimensions);
     }
-    name.strip_suffix(&types.get(implicit..)?.concat())
+    name.strip_suffix(&types)
 }
 
 fn simple_name(class: &str) -> &str {
@@ -109,7 +108,11 @@ mod tests {
     #[test]
     fn generated_numbers_go_and_the_programs_own_stay() {
         for (class, method, expected) in [
-            ("shop.Cart$_top_up2_closure12$_closure3", "doCall", "shop.Cart.top_up2.<closure>.<closure>"),
+            (
+                "shop.Cart$_top_up2_closure12$_closure3",
+                "doCall",
+                "shop.Cart.top_up2.<closure>.<closure>",
+            ),
             ("Cart$__secret_lambda1", "doCall", "Cart._secret.<lambda>"),
             ("Cart$_run_closure1$1", "run", "Cart.run.<closure>.<anonymous>.run"),
             ("Cart$Line2", "doCall", "Cart.Line2.doCall"),

@@ -30,7 +30,10 @@ pub(crate) fn steps<'a>(class: &ClassFile<'a>, body: &Body<'a>) -> impl Iterator
 }
 
 /// The methods that this one calls.
-pub(crate) fn calls<'a>(class: &ClassFile<'a>, body: &Body<'a>) -> impl Iterator<Item = Target<'a>> {
+pub(crate) fn calls<'a>(
+    class: &ClassFile<'a>,
+    body: &Body<'a>,
+) -> impl Iterator<Item = Target<'a>> {
     steps(class, body).filter_map(|step| match step {
         Step::Call(target) => Some(target),
         _ => None,

@@ -1,9 +1,9 @@
 //! Undoes what the compilers do to a class's name.
 
-use crate::method_name::{self, Kind, is_number, without_number, without_specialisation};
-use crate::operators::{decode, operator, unicode};
-
-const ANONYMOUS: &str = "<anonymous>";
+use crate::method_name::{
+    self, ANONYMOUS, Kind, is_number, without_number, without_specialisation,
+};
+use crate::operators::{decode, unicode, whole_operator};
 
 /// Where a class's code is in the source.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -112,9 +112,7 @@ fn split_class(text: &str) -> (Option<String>, &str) {
     // `$` also joins names, as in `Cart$update`, so an operator counts only where one may stand.
     let mut may_be_operator = true;
     while let Some(first) = rest.chars().next() {
-        let is_whole = |(_, after): &(char, &str)| after.is_empty() || after.starts_with('$');
-        let code = operator(rest).filter(is_whole).filter(|_| may_be_operator);
-        let code = code.or_else(|| unicode(rest));
+        let code = whole_operator(rest).filter(|_| may_be_operator).or_else(|| unicode(rest));
         let (character, after) = code.unwrap_or((first, &rest[first.len_utf8()..]));
         rest = after;
         if character == '$' {
@@ -123,7 +121,8 @@ fn split_class(text: &str) -> (Option<String>, &str) {
         name.push(character);
         may_be_operator = code.is_some() || character == '_';
     }
-    if let Some(after) = rest.strip_prefix("sp").filter(|after| after.is_empty() || after.starts_with('$'))
+    if let Some(after) =
+        rest.strip_prefix("sp").filter(|after| after.is_empty() || after.starts_with('$'))
         && without_specialisation(&format!("${name}$sp")).is_some()
     {
         return (None, after.strip_prefix('$').unwrap_or(after));

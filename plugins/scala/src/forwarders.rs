@@ -29,7 +29,8 @@ pub(crate) fn continuations(
             || (target_stem == stem && target_affixes.lazy && is_own)
             || (target_stem == stem && target_affixes.extension && is_companion)
     };
-    let name = |target: Target| (text(target.class).replace('/', "."), text(target.name).to_owned());
+    let name =
+        |target: Target| (text(target.class).replace('/', "."), text(target.name).to_owned());
     calls(class, body).filter(continues).map(name).collect()
 }
 

@@ -3,6 +3,7 @@
 mod bytecode;
 mod class_file;
 mod class_name;
+mod expansion;
 mod forwarders;
 mod method_name;
 mod nesting;
@@ -10,7 +11,7 @@ mod operators;
 
 use class_file::{Body, ClassFile};
 use class_name::Place;
-use method_name::{CONSTRUCTOR, Kind, kind};
+use method_name::{CONSTRUCTOR, Kind, kind, split};
 use nesting::Users;
 use stackglot_sdk::{Function, Method, Plugin, Rename, Role, log};
 
@@ -52,9 +53,8 @@ stackglot_sdk::plugin!(Scala);
 
 /// `scala.runtime` is plumbing, but for the classes that give numbers and tuples more methods.
 fn is_runtime(class: &str) -> bool {
-    let is_library = |name: &str| {
-        name.starts_with("Rich") || name.contains("Zipped") || name.contains("Proxy")
-    };
+    let is_library =
+        |name: &str| name.starts_with("Rich") || name.contains("Zipped") || name.contains("Proxy");
     class.strip_prefix("scala.runtime.").is_some_and(|name| !is_library(name))
 }
 
@@ -73,7 +73,9 @@ fn is_generated(method: &Method) -> bool {
     let is_static_forwarder = method.is_static()
         && name != "$init$"
         && (name.ends_with('$')
-            || (!method.has_lines() && matches!(kind, Kind::Member(_)) && !class.ends_with("$class")));
+            || (!method.has_lines()
+                && matches!(kind, Kind::Member(_))
+                && !class.ends_with("$class")));
     method.is_bridge()
         || is_static_forwarder
         || kind == Kind::Accessor
@@ -82,7 +84,11 @@ fn is_generated(method: &Method) -> bool {
 
 /// Nothing, if the method's name cannot be read.
 fn role(method: &Method) -> Option<Role> {
-    let place = Place::of(method.class(), method.superclass())?;
+    let place = match expansion::original_class(method.class(), method.name()) {
+        Some(class) => Place::of(&class, None)?,
+        None if expansion::is_ambiguous(method.class(), method.name()) => return None,
+        None => Place::of(method.class(), method.superclass())?,
+    };
     if place.is_lambda && method.name() == CONSTRUCTOR {
         return Some(Role::Hide);
     }
@@ -121,7 +127,10 @@ fn function(name: &str, in_lambda_class: bool, code: Option<Code>) -> Option<Vec
     let (member, own) = match kind(name) {
         Kind::Member(_) if in_lambda_class => (None, LAMBDA.to_owned()),
         Kind::Member(name) => (None, name),
-        Kind::Local(name) => (declared_in(), name),
+        // Scala 2 computes a nested object in a local function of its accessor.
+        Kind::Local(own) => {
+            (declared_in().filter(|member| *member != own || !split(name).1.lazy), own)
+        }
         Kind::Lambda(_) if in_lambda_class => (None, LAMBDA.to_owned()),
         Kind::Lambda(member) => (member.or_else(declared_in), LAMBDA.to_owned()),
         Kind::Lifted => return lifted(in_lambda_class, code?),

@@ -1,7 +1,9 @@
 //! Undoes what the compilers do to a method's name.
 
+use crate::expansion::unexpanded;
 use crate::operators::decode;
 
+pub(crate) const ANONYMOUS: &str = "<anonymous>";
 pub(crate) const CONSTRUCTOR: &str = "<init>";
 
 /// What a JVM method is, by its name.
@@ -61,6 +63,11 @@ pub(crate) fn kind(name: &str) -> Kind {
             context => member(context),
         });
     }
+    // Scala 3 calls the value of `lazy val (a, b)` `$1$`.
+    if name.strip_prefix('$').and_then(|rest| rest.split_once('$')).is_some_and(|n| is_number(n.0))
+    {
+        return Kind::Local(ANONYMOUS.to_owned());
+    }
     let (stem, affixes) = split(name);
     if is_accessor(name, stem) {
         return Kind::Accessor;
@@ -71,9 +78,13 @@ pub(crate) fn kind(name: &str) -> Kind {
     if affixes.local && stem.strip_prefix("liftedTree").is_some_and(is_number) {
         return Kind::Lifted;
     }
+    // A by-name argument of an `inline` method.
+    if affixes.local && stem.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with("$proxy") {
+        return Kind::Lambda(None);
+    }
     let mut source = decode(stem);
-    // A program may call its own method `$` or `$scope`.
-    if source.is_empty() || source.trim_matches('$').contains('$') {
+    // A program may call its own method `$` or `$scope`, and `derives Eq` declares `derived$Eq`.
+    if source.is_empty() || source.trim_start_matches("derived$").trim_matches('$').contains('$') {
         return Kind::Unknown;
     }
     if affixes.default {
@@ -115,18 +126,6 @@ pub(crate) fn split(name: &str) -> (&str, Affixes) {
         };
         (stem, *flag) = (rest, true);
     }
-}
-
-/// A private member that another class uses gets its owner's name in front: `shop$Cart$$secret`.
-/// Scala 3 adds `_$` for each block round it.
-fn unexpanded(name: &str) -> &str {
-    let Some(last) = name.rfind("$$").filter(|_| !name.starts_with("$init$")) else { return name };
-    let owner = name[..last].trim_end_matches('$');
-    let own = &name[owner.len() + 2..];
-    if owner.is_empty() || own.is_empty() {
-        return name;
-    }
-    own.strip_prefix("$_$").unwrap_or(own).trim_start_matches("_$")
 }
 
 /// For a lambda's body, the name of what it is in, which can be empty.
@@ -173,6 +172,8 @@ mod tests {
             ("sha256", "sha256"),
             ("shop$Cart$$update", "update"),
             ("shop$Cart$$$up", "^"),
+            ("shop$Cart$$$update", "update"),
+            ("shop$Cart$$$$plus$eq", "+="),
             ("shop$Cart$$total$lzyINIT2", "total"),
             ("fold$mIcD$sp", "fold"),
             ("scale$default$2$extension", "scale.<default>"),
@@ -199,6 +200,7 @@ mod tests {
             ("helper$1$$anonfun$1", None),
             ("$init$$$anonfun$1", None),
             ("$anonfun$3", None),
+            ("body$proxy2$1", None),
         ] {
             assert_eq!(kind(name), Kind::Lambda(expected.map(str::to_owned)), "{name}");
         }

@@ -42,7 +42,9 @@ impl<'a> Users<'a> {
                 Kind::Member(_) => members.push(member(text(body.name))),
                 Kind::Lambda(Some(member)) => members.push(Some(member)),
                 // Each entry is taken once, so recursion ends.
-                _ => pending.extend(self.0.remove(&(body.name, body.descriptor)).unwrap_or_default()),
+                _ => {
+                    pending.extend(self.0.remove(&(body.name, body.descriptor)).unwrap_or_default())
+                }
             }
         }
         members.dedup();

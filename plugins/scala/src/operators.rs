@@ -22,8 +22,13 @@ const CODES: [(&str, char); 18] = [
 ];
 
 /// The character whose code, such as `$plus`, starts the text, and the text after it.
-pub(crate) fn operator(text: &str) -> Option<(char, &str)> {
+fn operator(text: &str) -> Option<(char, &str)> {
     CODES.iter().find_map(|(code, character)| Some((*character, text.strip_prefix(code)?)))
+}
+
+/// The same, if the code is not just the start of a word, as in `$update`.
+pub(crate) fn whole_operator(text: &str) -> Option<(char, &str)> {
+    operator(text).filter(|(_, rest)| rest.is_empty() || rest.starts_with('$'))
 }
 
 /// The same for a code such as `$u2192`. A character beyond 16 bits has two.
