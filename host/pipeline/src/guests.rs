@@ -24,6 +24,8 @@ const REFLECTION: [&str; 4] = [
 pub(crate) struct Guests {
     /// Highest priority first.
     pub(crate) all: Vec<Guest>,
+    /// From `internal_within`: a guest, a class and a method.
+    pub(crate) internal_methods: Vec<(usize, String, String)>,
     meanings: ArcSwapOption<Meanings>,
     java: Arc<str>,
 }
@@ -93,7 +95,22 @@ impl Guests {
         };
         let mut all: Vec<Guest> = languages.map(guest).collect();
         all.sort_by_key(|guest| (Reverse(guest.plugin.priority()), guest.name.clone()));
-        Self { all, meanings: ArcSwapOption::empty(), java: "java".into() }
+        let granted = all.iter().enumerate().filter(|(_, guest)| guest.plugin.grants().heap);
+        let internal_methods = granted.flat_map(|(index, guest)| {
+            let names = guest
+                .plugin
+                .manifest()
+                .internal_within
+                .iter()
+                .filter_map(|name| name.rsplit_once('.'));
+            names.map(move |(class, method)| (index, class.to_owned(), method.to_owned()))
+        });
+        Self {
+            internal_methods: internal_methods.collect(),
+            all,
+            meanings: ArcSwapOption::empty(),
+            java: "java".into(),
+        }
     }
 
     pub(crate) fn has_same_plugins(&self, other: &Self) -> bool {

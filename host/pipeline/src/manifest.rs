@@ -38,6 +38,13 @@ pub struct Manifest {
     /// subclasses, are captured only by a policy that names them.
     #[serde(default)]
     pub internal_throwables: Vec<String>,
+    /// Exact names of owned methods, as `CLASS.METHOD`, below which the runtime makes throwables for
+    /// its own use. Those are no events.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub internal_within: Vec<String>,
+    /// Whether `transform` needs the stack down to its bottom, whatever the policy's depth.
+    #[serde(default)]
+    pub whole_stacks: bool,
     /// Whether it reads class files.
     #[serde(default)]
     pub class_files: bool,
@@ -242,7 +249,7 @@ impl Manifest {
 
     /// Whether it needs the `heap` grant.
     pub fn reads_heap(&self) -> bool {
-        !self.read.is_empty() || !self.exceptions.is_empty()
+        !self.read.is_empty() || !self.exceptions.is_empty() || !self.internal_within.is_empty()
     }
 
     fn validate(&self) -> Result<(), String> {
@@ -253,6 +260,15 @@ impl Manifest {
             return Err("a plugin that owns frames needs a `language`".to_owned());
         }
         plan::validate(&self.read, Start::OwnRoot)?;
+        let is_allowed = |name: &&String| {
+            let class = name.rsplit_once('.').map_or("", |(class, _)| class);
+            self.owns.classes.matches(class) && !class.starts_with("java.")
+        };
+        if let Some(name) = self.internal_within.iter().find(|name| !is_allowed(name)) {
+            return Err(format!(
+                "{name:?} is not `CLASS.METHOD` of a runtime's class in `owns.classes`"
+            ));
+        }
         let mut frames = self.read.values().filter_map(|read| read.frame_method());
         if let Some((class, _)) = frames.find(|(class, _)| !self.owns.classes.matches(class)) {
             return Err(format!(
@@ -272,7 +288,7 @@ impl Manifest {
         let hooked =
             self.exceptions.iter().flat_map(GuestExceptions::points).map(|(class, _)| class);
         for class in hooked.chain(self.internal_throwables.iter().map(String::as_str)) {
-            if ["java.", "jdk.", "sun."].iter().any(|package| class.starts_with(package)) {
+            if is_of_the_jdk(class) {
                 return Err(format!("{class:?} belongs to the JDK, not to a guest runtime"));
             }
             if !self.owns.classes.matches(class) {
@@ -290,4 +306,8 @@ pub fn check_word(word: &str) -> Result<(), String> {
         return Err(format!("{word:.64?} must be 1 to 64 of `a-z`, `0-9`, `-` and `_`"));
     }
     Ok(())
+}
+
+pub(crate) fn is_of_the_jdk(class: &str) -> bool {
+    ["java.", "jdk.", "sun."].iter().any(|package| class.starts_with(package))
 }

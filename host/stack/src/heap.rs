@@ -415,15 +415,22 @@ impl<'a, H: Heap> Reader<'a, H> {
             return self.bytes(&array, range, read.max);
         }
         let list = self.out.open(Block::List);
-        for _ in 0..self.list_limit(read) {
-            if self.exhausted() {
-                break;
-            }
+        let (mut room, mut previous) = (self.list_limit(read), None);
+        while room > 0 && !self.exhausted() {
             let Some(index) = (if slice.reverse { range.next_back() } else { range.next() }) else {
                 break;
             };
             self.visits += 1;
-            self.item(self.heap.element(&array, index), read);
+            let element = self.heap.element(&array, index);
+            if let (true, Value::Object(object)) = (slice.distinct, &element)
+                && previous
+                    .replace(object.clone())
+                    .is_some_and(|before| self.heap.same(&before, object))
+            {
+                continue;
+            }
+            room -= 1;
+            self.item(element, read);
         }
         self.out.close(list, !range.is_empty());
     }

@@ -177,6 +177,9 @@ pub struct Slice {
     /// List the last element first.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reverse: bool,
+    /// Leave out an element that is the same object as the one listed before it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub distinct: bool,
 }
 
 /// What to copy: follow `path` and `seek`; then make a list by `chain` or `slice`, if one is given; then copy

@@ -38,7 +38,11 @@ struct CachedFrame([u64; 8]);
 
 impl CachedFrame {
     /// `frames` holds the frames if they fit, or else where their chain starts.
-    fn new(frame: &CodeFrame, id: u32, frames: [u64; INLINE_FRAMES]) -> Option<Self> {
+    fn new(
+        frame: &CodeFrame,
+        (id, epoch): (u32, u32),
+        frames: [u64; INLINE_FRAMES],
+    ) -> Option<Self> {
         let Block { blob, map_entry, segments_in } = frame.block;
         let (count, segments_in) =
             (u8::try_from(frame.scopes.len()).ok()?, u16::try_from(segments_in).ok()?);
@@ -48,7 +52,9 @@ impl CachedFrame {
             0,
             (blob as u64) << 16 | u64::from(level) << 8 | u64::from(count),
             (map_entry as u64) << 16 | u64::from(segments_in),
-            u64::from(id) << 32 | u64::from(u32::try_from(frame.size).ok()?),
+            u64::from(id) << 32
+                | u64::from(epoch as u16) << 16
+                | u64::from(u16::try_from(frame.size).ok()?),
             a,
             b,
             c,
@@ -79,7 +85,13 @@ impl CachedFrame {
 
     #[inline(always)]
     fn size(&self) -> usize {
-        self.0[3] as u32 as usize
+        usize::from(self.0[3] as u16)
+    }
+
+    /// A frame that was parked during a redefinition comes back with its return address unpatched.
+    #[inline(always)]
+    fn is_of(&self, epoch: u32) -> bool {
+        (self.0[3] >> 16) as u16 == epoch as u16
     }
 
     #[inline(always)]
@@ -260,7 +272,7 @@ impl<const COUNT: bool> Collector<'_, COUNT> {
             words[0] = names.chain_start(frames)? as u64;
         }
         let id = memory.field(frame.block.blob, layout.blob.compile_id).ok()?;
-        names.returns.insert(pc, CachedFrame::new(frame, id, words)?.0);
+        names.returns.insert(pc, CachedFrame::new(frame, (id, self.lookup.epoch), words)?.0);
         Some(())
     }
 }
@@ -285,7 +297,9 @@ impl<const COUNT: bool> Visitor for Collector<'_, COUNT> {
     #[inline(always)]
     fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
         let Lookup { memory, layout, names, .. } = self.lookup;
-        let Some(cached) = names.returns.get(pc).map(CachedFrame) else {
+        let Some(cached) =
+            names.returns.get(pc).map(CachedFrame).filter(|cached| cached.is_of(self.lookup.epoch))
+        else {
             return self.decode(pc, sp);
         };
         if !cached.block().still_holds(memory, layout, cached.compile_id())? {

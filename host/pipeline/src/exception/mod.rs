@@ -7,6 +7,7 @@ mod walk;
 use crate::capture::{Capture, GuestParts, State, Ticket};
 use crate::classes::{ClassMatch, Kind};
 use crate::gate::{MAX_PEEK, Stage, coarse_now};
+use crate::guests::Guest;
 use crate::live::Live;
 use crate::scan::hash;
 use probe::Probe;
@@ -115,6 +116,13 @@ impl Live {
             needs_state |= policy.frames != View::Host || policy.within.is_some();
             needs_site |= !is_admitted && gate.needs_site();
             needs_messages |= policy.message || !is_admitted;
+        }
+
+        let wants_bottom = |(index, guest): (usize, &Guest)| {
+            guest.plugin.manifest().whole_stacks && walk.scan().may_need(Some(index))
+        };
+        if needs_state && !walk.is_whole() && self.guests.all.iter().enumerate().any(wants_bottom) {
+            walk.reach_bottom();
         }
 
         let mut states = Vec::new();

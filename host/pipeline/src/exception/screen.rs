@@ -2,13 +2,19 @@
 
 use super::Throwable;
 use super::probe::Probe;
-use crate::manifest::{GuestExceptions, OncePer, Repeats};
+use crate::manifest::{GuestExceptions, OncePer, Repeats, is_of_the_jdk};
 use stackglot_stack::Method;
 use stackglot_stack::heap::{self, Heap};
+
+/// How far below its constructors `internal_within` is looked for.
+const INTERNAL_DEPTH: usize = 12;
 
 impl<T: Throwable> Probe<'_, T> {
     #[inline]
     pub(super) fn is_no_event(&mut self) -> bool {
+        if !self.live.guests.internal_methods.is_empty() && self.is_a_runtimes_own() {
+            return true;
+        }
         match &self.class.family {
             Some(family) => self.is_screened_by(family.description(self.live)),
             // `Thread.getStackTrace` makes one that is never thrown.
@@ -19,6 +25,27 @@ impl<T: Throwable> Probe<'_, T> {
                     })
             }
         }
+    }
+
+    /// Whether one of `internal_within` has made it, through none of the application's own methods.
+    fn is_a_runtimes_own(&mut self) -> bool {
+        let guests = &self.live.guests;
+        let Some(walk) = self.walk() else { return false };
+        walk.reach(INTERNAL_DEPTH);
+        let scan = walk.scan();
+        let methods =
+            scan.frames.iter().take(INTERNAL_DEPTH).filter_map(|f| scan.methods.get(f.method()));
+        methods.clone().enumerate().any(|(depth, method)| {
+            guests.internal_methods.iter().any(|(guest, class, name)| {
+                let is_runtime = |callee: &Method| {
+                    is_of_the_jdk(&callee.class)
+                        || guests.all[*guest].plugin.manifest().owns.method(callee)
+                };
+                **name == *method.name
+                    && **class == *method.class
+                    && methods.clone().take(depth).all(is_runtime)
+            })
+        })
     }
 
     /// The method that called the throwable's constructor, or one so many calls further out.

@@ -175,6 +175,13 @@ fn paths_and_slices_copy_what_they_name() {
 }
 
 #[test]
+fn a_distinct_slice_lists_a_run_of_one_object_once() {
+    let slots = [1, 1, 1, 2, 2, 1].map(Slot::Ref);
+    let heap = Toy(vec![Object::Array(slots.into()), Object::Text("a"), Object::Text("b")]);
+    assert_eq!(run(&heap, "slice = { distinct = true }\nmax = 3", Extent::Whole).0, "[a b a]");
+}
+
+#[test]
 fn a_frame_root_lists_the_variables_of_each_frame() {
     let plan = toml::from_str("it = { frame = 'Toy.run', local = 'Toy', path = 'name' }").unwrap();
     let copied = |extent| show(&mut copy(&sample(), &plan, None, extent).0.0.as_slice());

@@ -77,16 +77,18 @@ public final class Walk {
         if (count % 5_000 == 0) {
             System.gc();
         }
-        if (virtual && count % 4 == 0) {
+        if (virtual && count % 10 == 0) {
             Thread.yield();
         }
     }
 
     private void run(ExecutorService threads, int captures) throws Exception {
         List<Callable<Object>> mazes = new ArrayList<>();
-        for (int index = 0; index < THREADS; index++) {
+        // Once a virtual thread has yielded, its oldest frames stay on the heap, so each is short-lived.
+        int count = virtual ? captures / 40 : THREADS;
+        for (int index = 0; index < count; index++) {
             Maze maze = new Maze(captures + index, this::disturb);
-            mazes.add(Executors.callable(() -> maze.wander(captures / THREADS)));
+            mazes.add(Executors.callable(() -> maze.wander(captures / count)));
         }
         for (Future<Object> outcome : threads.invokeAll(mazes)) {
             outcome.get();

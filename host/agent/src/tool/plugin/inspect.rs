@@ -42,7 +42,15 @@ pub(super) fn text(inspection: &Inspection) -> String {
         ("owns", or(owns(&manifest.owns), "(no frames)")),
         ("reads", or(reads(manifest), "(nothing)")),
         ("exceptions", manifest.exceptions.iter().flat_map(exceptions).collect()),
-        ("internal", manifest.internal_throwables.clone()),
+        (
+            "internal",
+            manifest
+                .internal_throwables
+                .iter()
+                .cloned()
+                .chain(manifest.internal_within.iter().map(|name| format!("whatever {name} makes")))
+                .collect(),
+        ),
         ("grants", or(grants, "(none needed)")),
     ];
     let mut text = String::new();
