@@ -7,6 +7,8 @@ use stackglot_tests::{
 use std::path::PathBuf;
 
 const PROBES: &str = "class = ['java.lang.IllegalStateException']";
+const JDK_FRAMES: [&str; 3] =
+    ["java java.util.", "java java.lang.Class.", "java java.lang.Thread."];
 
 fn programs() -> PathBuf {
     repository().join("plugins/groovy/tests/programs")
@@ -54,11 +56,7 @@ fn stacks_are_those_that_groovy_reports(version: (&str, u32), flags: &[&str]) {
             .collect();
         // What is not the program's is the JDK's: none is the runtime's, or reflection.
         let mut shown = frames(record);
-        shown.retain(|frame| {
-            !["java java.util.", "java java.lang.Class.", "java java.lang.Thread."]
-                .iter()
-                .any(|jdk| frame.starts_with(jdk))
-        });
+        shown.retain(|frame| !JDK_FRAMES.iter().any(|start| frame.starts_with(start)));
         assert_eq!(shown, expected, "{}", record["exception"]["message"]);
     }
 }

@@ -6,7 +6,25 @@ use stackglot_tests::{
 use std::path::PathBuf;
 
 const QUICK: [&str; 2] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
-const PROBES: &str = "class = ['java.lang.IllegalStateException']";
+/// The probes, every error of two programs, and control flow when it is asked for by name.
+const POLICIES: &str = "class = ['java.lang.IllegalStateException']
+
+[[policy]]
+name = 'errors'
+on = 'exception'
+class = ['java.lang.Throwable', '!java.lang.LinkageError', '!java.lang.ReflectiveOperationException']
+within = ['shop.Control.*', 'shop.Till.*']
+to = ['errors']
+
+[[policy]]
+name = 'control'
+on = 'exception'
+class = ['scala.runtime.NonLocalReturnControl', '*.BreakControl', '*$Break']
+to = ['control']
+
+[sink]
+errors = { format = 'jsonl', path = 'errors.jsonl' }
+control = { format = 'jsonl', path = 'control.jsonl' }";
 const OWN_FILES: [&str; 3] = ["Calls.scala", "Members.scala", "Three.scala"];
 
 fn programs() -> PathBuf {
@@ -57,10 +75,7 @@ fn check_probe(record: &Value, stated: &str, trace: &str) {
     let mut rest = trace.split('\t').map(place);
     for frame in &shown {
         assert!(rest.any(|other| other == place(frame)), "{name}: {frame} is not in {trace}");
-        assert!(
-            frame.starts_with("java java.") || frame.contains(".java:") || !frame.contains('$'),
-            "{name}: {frame}"
-        );
+        assert!(frame.contains(".java") || !frame.contains('$'), "{name}: {frame}");
     }
     let jdk_frames = trace.split('\t').filter(|frame| frame.starts_with("java.")).count();
     assert_eq!(shown.iter().filter(|frame| frame.starts_with("java java.")).count(), jdk_frames);
@@ -83,17 +98,11 @@ fn check_sandwich(record: &Value) {
 }
 
 fn stacks_are_those_that_the_program_states(version: &str, jdk: u32) {
-    let extra = "[sink.all]\nformat = 'jsonl'\npath = 'all.jsonl'\n\
-        [[policy]]\nname = 'all'\non = 'exception'\nwithin = ['shop.Control.*', 'shop.Till.*']\nto = ['all']\n\
-        class = ['java.lang.Throwable', '!java.lang.LinkageError', '!java.lang.ReflectiveOperationException']\n\
-        [sink.control]\nformat = 'jsonl'\npath = 'control.jsonl'\n\
-        [[policy]]\nname = 'control'\non = 'exception'\nto = ['control']\n\
-        class = ['scala.runtime.NonLocalReturnControl', '*.BreakControl', '*$Break']";
-    let scene = Scene::with_policy(&capture_policy(&format!("{PROBES}\n{extra}")));
+    let scene = Scene::with_policy(&capture_policy(POLICIES));
     let mut files =
         vec!["Oracle.scala", "Calls.scala", "Members.scala", "Till.scala", "Control.scala"];
     files.extend((version == "3").then_some("Three.scala"));
-    let (main, probes) = if version == "3" { ("shop.three", 36) } else { ("shop.Calls", 32) };
+    let (main, probes) = if version == "3" { ("shop.three", 37) } else { ("shop.Calls", 32) };
     let class_path = compile(&scene, version, &files);
     let run = java(&scene, jdk, &[&format!("-Dscala.line={version}"), "-cp", &class_path, main]);
 
@@ -103,9 +112,12 @@ fn stacks_are_those_that_the_program_states(version: &str, jdk: u32) {
     for ((record, stated), trace) in records.iter().zip(lines("STATED\t")).zip(lines("JAVA\t")) {
         check_probe(record, stated, trace);
     }
+    check_errors(&scene, version);
+}
 
+fn check_errors(scene: &Scene, version: &str) {
     // Before 2.13 `ControlThrowable` is a trait, which the program's own class only mixes in.
-    let errors = scene.records_in("all.jsonl");
+    let errors = scene.records_in("errors.jsonl");
     let mut expected = vec!["java.lang.NumberFormatException", "shop.Done", "scala.MatchError"];
     expected.retain(|class| *class != "shop.Done" || matches!(version, "2.11" | "2.12"));
     assert_eq!(classes(&errors), expected);

@@ -12,8 +12,8 @@ pub(crate) fn function(class: &str, method: &str, descriptor: &str, file: &str) 
         Some((index, _)) => (&name[..index], Some(name[index + 1..].split('$'))),
         None => (name.as_str(), None),
     };
-    let is_unnamed = file.strip_suffix(".groovy") == Some(top) && is_generated_script(top);
-    let mut path = vec![if is_unnamed { "Script" } else { top }];
+    let script = unnamed_script(top).filter(|_| file.strip_suffix(".groovy") == Some(top));
+    let mut path = vec![script.unwrap_or(top)];
     let mut is_closure = false;
     for part in nested.into_iter().flatten() {
         let closure = closure(part);
@@ -39,11 +39,14 @@ fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// What `GroovyShell` and `GroovyClassLoader` call a script that is given no name.
-fn is_generated_script(class: &str) -> bool {
+/// A script that is given no name gets a number or a digest. This is its class without that.
+fn unnamed_script(class: &str) -> Option<&str> {
     let is_digest = |text: &str| text.len() >= 32 && text.bytes().all(|b| b.is_ascii_hexdigit());
-    let suffix = class.strip_prefix("Script").or_else(|| class.strip_prefix("script"));
-    suffix.is_some_and(|rest| is_number(rest) || rest.strip_prefix('_').is_some_and(is_digest))
+    if class.strip_prefix("Script_").is_some_and(is_digest) {
+        return Some("Script");
+    }
+    let stem = class.trim_end_matches(|c: char| c.is_ascii_digit());
+    (matches!(stem, "Script" | "script") || stem.ends_with("TemplateScript")).then_some(stem)
 }
 
 /// For `_total_closure2`, the method that it is in, if that can be told, and its label.
@@ -69,8 +72,13 @@ fn member<'a>(method: &'a str, descriptor: &str) -> Option<&'a str> {
         ("$init$", _) => Some("<init>"),
         ("$static$init$", _) => Some("<clinit>"),
         (_, Some(name)) => without_types(name, descriptor),
-        _ => Some(method),
+        _ => lazy_field(method).or(Some(method)),
     }
+}
+
+/// The field whose value `Cart$ListHolder_items_initExpr` computes, for a static `@Lazy`.
+fn lazy_field(method: &str) -> Option<&str> {
+    Some(method.strip_suffix("_initExpr")?.split_once('$')?.1.split_once("Holder_")?.1)
 }
 
 /// `@Memoized` adds the simple name of each parameter's type: `balanceintStringArray`.
@@ -118,6 +126,7 @@ mod tests {
             ("Cart$Line2", "doCall", "Cart.Line2.doCall"),
             ("Audited$Trait$Helper", "$static$init$", "Audited.<clinit>"),
             ("Script12$_run_closure1", "doCall", "Script.run.<closure>"),
+            ("Cart", "Cart$ListHolder_all_items_initExpr", "Cart.all_items"),
             ("Script7", "run", "Script7.run"),
         ] {
             assert_eq!(function(class, method, "()V", "Script12.groovy").unwrap(), expected);

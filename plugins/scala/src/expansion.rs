@@ -5,7 +5,7 @@ use crate::operators::{unicode, whole_operator};
 
 /// The member's own name.
 pub(crate) fn unexpanded(name: &str) -> &str {
-    let Some(last) = name.rfind("$$").filter(|_| !name.starts_with("$init$")) else { return name };
+    let Some(last) = name.rfind("$$").filter(|_| !is_nameless(name)) else { return name };
     let (owner, with_dollar, own) = (&name[..last], &name[last + 1..], &name[last + 2..]);
     if owner.trim_end_matches('$').is_empty() || own.is_empty() {
         return name;
@@ -18,6 +18,11 @@ pub(crate) fn unexpanded(name: &str) -> &str {
     } else {
         own.trim_start_matches("_$")
     }
+}
+
+/// Whether it starts with Scala 3's name for the value of `lazy val (a, b)`, such as `$1$`.
+pub(crate) fn is_nameless(name: &str) -> bool {
+    name.trim_start_matches('$').starts_with(|c: char| c.is_ascii_digit())
 }
 
 /// In an object, `shop$Cart$$$hash` is `#` from Scala 2 and `hash` from Scala 3.

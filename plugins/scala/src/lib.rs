@@ -154,3 +154,41 @@ fn lifted(in_lambda_class: bool, (class, mut body): Code) -> Option<Vec<String>>
     }
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use stackglot_sdk::testing::{Harness, HostFrame, State, take_log};
+
+    fn frame(class: &str, method: &str) -> HostFrame {
+        HostFrame::new(class, method).file("Cart.scala").line(3)
+    }
+
+    fn show(stack: &[HostFrame]) -> Vec<String> {
+        Harness::<Scala>::new().show(stack, &State::missing())
+    }
+
+    #[test]
+    fn without_a_sound_class_file_names_say_only_what_is_sure() {
+        let damaged = b"\xCA\xFE\xBA\xBE\0\0\0\x34\xFF\xFF\x01\xFF\xFF";
+        let stack = [
+            frame("Cart", "helper$1").class_file(damaged),
+            frame("Cart", "$anonfun$total$1"),
+            frame("Priced", "price$").access(0x08),
+        ];
+        assert_eq!(
+            show(&stack),
+            ["Cart.helper (Cart.scala:3)", "Cart.total.<lambda> (Cart.scala:3)"]
+        );
+    }
+
+    #[test]
+    fn methods_of_an_unknown_compiler_are_unresolved_with_one_message() {
+        let shown = show(&[frame("Cart", "total$step1"), frame("Cart", "total$step2")]);
+        assert_eq!(
+            shown,
+            [1, 2].map(|n| format!("Cart.total$step{n} (Cart.scala:3) [unresolved]"))
+        );
+        assert_eq!(take_log().len(), 1);
+    }
+}

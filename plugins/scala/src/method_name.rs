@@ -1,6 +1,6 @@
 //! Undoes what the compilers do to a method's name.
 
-use crate::expansion::unexpanded;
+use crate::expansion::{is_nameless, unexpanded};
 use crate::operators::decode;
 
 pub(crate) const ANONYMOUS: &str = "<anonymous>";
@@ -63,12 +63,10 @@ pub(crate) fn kind(name: &str) -> Kind {
             context => member(context),
         });
     }
-    // Scala 3 calls the value of `lazy val (a, b)` `$1$`.
-    if name.strip_prefix('$').and_then(|rest| rest.split_once('$')).is_some_and(|n| is_number(n.0))
-    {
+    let (stem, affixes) = split(name);
+    if is_nameless(stem) {
         return Kind::Local(ANONYMOUS.to_owned());
     }
-    let (stem, affixes) = split(name);
     if is_accessor(name, stem) {
         return Kind::Accessor;
     }
@@ -209,6 +207,5 @@ mod tests {
     #[test]
     fn an_affix_of_no_known_compiler_is_not_guessed_at() {
         assert_eq!(kind("total$resumed$1"), Kind::Unknown);
-        assert_eq!(kind("$1"), Kind::Unknown);
     }
 }

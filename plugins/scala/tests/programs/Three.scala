@@ -19,6 +19,10 @@ object Back:
   def open(): Int = { in("Back.open"); scoped { in("Back.open.<lambda>"); probe("definitions") } }
   def scoped(body: String ?=> Int): Int = { in("Back.scoped"); body(using "scope") }
 
+object Sizes:
+  private def width(): Int = { in("Sizes.width"); probe("lazy pattern") }
+  lazy val (w, h) = { in("Sizes.w"); in("Sizes.<anonymous>"); (width(), 2) }
+
 abstract class Handler:
   def handle(n: Int): Int
 
@@ -39,6 +43,7 @@ class Person extends Furniture(in("Person.<init>")) with Named("Ada")
   3.squared
   Vault().peek()
   Person()
+  Sizes.w
   handler().handle(1)
   boundary(List(1).foreach(_ => boundary.break()))
   Calls.main(Array())
