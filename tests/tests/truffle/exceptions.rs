@@ -50,11 +50,11 @@ fn check(version: Version, flags: &[&str]) {
     }
 
     let (reports, mut records) = (reports(&run.stdout), scene.records());
-    // The JDK makes exceptions of its own as it loads and links classes.
+    // The JDK throws exceptions of its own as the engine starts, and as it links code.
     records.retain(|record| {
-        let class = text(record, "class");
-        class.ends_with(".IllegalStateException")
-            || !(class.starts_with("java.") || class.starts_with("sun."))
+        let (top, class) = (&record["frames"][0], text(record, "class"));
+        let is_from_jdk = top["lang"] == "java" && top["file"] != "Scripts.java";
+        !is_from_jdk && class != "java.lang.NoSuchMethodError"
     });
     let (errors, others): (Vec<_>, Vec<_>) =
         records.iter().partition(|record| text(record, "host_class").ends_with(".JSException"));

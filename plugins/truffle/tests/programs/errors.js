@@ -33,7 +33,7 @@ attempt(function unknownName() {
 attempt(() => eval('1;\nnoSuchName'));
 attempt(() => new Array(-1));
 attempt(() => JSON.parse('{'));
-attempt(() => new RegExp('('));
+attempt(() => new RegExp('('.trim()));
 attempt(() => decodeURIComponent('%'));
 attempt(function badSyntax() {
   const text = '\n\n\n1 +* 2';

@@ -1,4 +1,5 @@
 // Prints what GraalJS itself says of each error.
+/* exported mark, attempt */
 globalThis.Scripts = Java.type('Scripts');
 Error.stackTraceLimit = 2000;
 
