@@ -2,6 +2,7 @@
 
 use crate::string;
 use stackglot_sdk::{Function, FunctionId, Value};
+use std::borrow::Cow;
 
 const JAVASCRIPT: &str = "com.oracle.truffle.js.";
 /// Their root nodes carry a call into or out of the engine, or match a regular expression.
@@ -14,12 +15,14 @@ const ENGINE: [&str; 4] = [
 
 const FUNCTION: &str = "nodes.function.FunctionRootNode";
 /// Each runs a body that can be suspended.
-const RESUMPTIONS: [&str; 4] = [
+const RESUMPTIONS: [&str; 3] = [
     "nodes.control.AsyncFunctionBodyNode$AsyncFunctionRootNode",
     "nodes.control.AsyncGeneratorBodyNode$AsyncGeneratorRootNode",
     "nodes.control.GeneratorBodyNode$GeneratorRootNode",
-    "nodes.control.TopLevelAwaitModuleBodyNode$TopLevelAwaitModuleRootNode",
 ];
+/// The same for a module, which has no name.
+const MODULE_RESUMPTION: &str =
+    "nodes.control.TopLevelAwaitModuleBodyNode$TopLevelAwaitModuleRootNode";
 /// It makes `this`, and calls the constructor's function.
 const CONSTRUCTION: &str = "nodes.function.ConstructorRootNode";
 /// These have their function's source, but run none of it.
@@ -62,7 +65,9 @@ impl Root {
         let known = if class == FUNCTION {
             function(root)
         } else if RESUMPTIONS.contains(&class) {
-            script(root, 0)
+            name(root).and_then(|name| script(root, &name, 0))
+        } else if class == MODULE_RESUMPTION {
+            script(root, "", 0)
         } else if class.starts_with(CONSTRUCTION) {
             Some(Self::Construction)
         } else {
@@ -82,7 +87,7 @@ fn function(root: Value) -> Option<Root> {
         // It only starts the resumption that runs the body.
         Some(Root::Plumbing)
     } else {
-        script(root, flags)
+        script(root, &name(root)?, flags)
     }
 }
 
@@ -97,18 +102,20 @@ fn builtin(root: Value) -> Option<Root> {
     Some(Root::Builtin { function, is_super: root.get("is_super").bool() == Some(true) })
 }
 
-fn script(root: Value, flags: i64) -> Option<Root> {
+fn script(root: Value, name: &str, flags: i64) -> Option<Root> {
     let source = root.get("source");
     if source.get("internal").bool()? {
         return Some(Root::Plumbing);
     }
-    let (name, inferred) = (root.get("name"), root.get("inferred_name"));
-    let mut name = if name.is_missing() && flags == 0 { "".into() } else { string::text(name)? };
-    if name.is_empty() && !inferred.is_null() && !inferred.is_missing() {
-        name = string::text(inferred)?;
-    }
-    let function = Function::named(label(&name)).file(source.get("file").text()).id();
+    let function = Function::named(label(name)).file(source.get("file").text()).id();
     Some(Root::Script { function, is_derived_constructor: flags & DERIVED != 0 })
+}
+
+/// Its own name, or else the one that the parser has taken from where it is assigned.
+fn name(root: Value<'_>) -> Option<Cow<'_, str>> {
+    let (name, inferred) = (string::text(root.get("name"))?, root.get("inferred_name"));
+    let has_inferred = !inferred.is_null() && !inferred.is_missing();
+    if name.is_empty() && has_inferred { string::text(inferred) } else { Some(name) }
 }
 
 /// A name as GraalJS prints it: `pay` for `Cart.prototype.pay`, and none for its own `:program`.
