@@ -40,7 +40,7 @@ pub(crate) fn of(classes: &[Class], source: Source) -> Option<String> {
     let (arguments, attributes) = match source {
         Source::Instance(value) => {
             let slots = value.get("slots").items().map(Object::read);
-            (Object::read_all(value.get("items"))?, slots.take(attributes.len()).collect())
+            (Object::read_all(value.get("items"))?, slots.collect())
         }
         Source::Arguments(_) if classes.iter().any(|c| c.overrides(&["__new__", "__init__"])) => {
             return None;
@@ -62,8 +62,8 @@ pub(crate) fn of(classes: &[Class], source: Source) -> Option<String> {
         ("BaseException" | "KeyError", ..) => plain(arguments),
         ("EnvironmentError", _, [number, text, file]) => environment(number, text, file, arguments),
         ("SyntaxError", _, [text, file, line]) => syntax(text, file, line),
-        ("UnicodeDecodeError", _, attributes) => unicode(attributes, true),
-        ("UnicodeEncodeError", _, attributes) => unicode(attributes, false),
+        ("UnicodeDecodeError", arguments, _) => unicode(arguments, true),
+        ("UnicodeEncodeError", arguments, _) => unicode(arguments, false),
         _ => None,
     }
 }
@@ -138,9 +138,9 @@ fn syntax(text: &Object, file: &Object, line: &Object) -> Option<String> {
     Some(if place.is_empty() { text } else { format!("{text} ({})", place.join(", ")) })
 }
 
-fn unicode(attributes: &[Object], is_decoding: bool) -> Option<String> {
+fn unicode(arguments: &[Object], is_decoding: bool) -> Option<String> {
     use Object::{Bytes, Int, Unicode};
-    let [encoding, Bytes(text) | Unicode(text), Int(start), Int(end), reason] = attributes else {
+    let [encoding, Bytes(text) | Unicode(text), Int(start), Int(end), reason] = arguments else {
         return None;
     };
     let (verb, unit) = if is_decoding { ("decode", "byte") } else { ("encode", "character") };

@@ -4,7 +4,7 @@ use crate::launch::{V2_7_3, V2_7_4, V2_7_5, Version, policy, python, python_stac
 use stackglot_tests::{Scene, Value, capture_policy};
 
 /// The keys of more policies, and the class of each exception that they must capture.
-const POLICIES: [(&str, &[&str]); 9] = [
+const POLICIES: [(&str, &[&str]); 10] = [
     ("class = ['errors.ShopError']", &["errors.SoldOut", "errors.SoldOut"]),
     ("class = ['Retryable']", &["errors.SoldOut", "errors.SoldOut", "Older"]),
     ("class = ['__main__.Ancient']", &["Old", "Older", "Old"]),
@@ -14,6 +14,8 @@ const POLICIES: [(&str, &[&str]); 9] = [
     // Loops and generators end by exceptions, which count only when they are named.
     ("class = ['!*.InvocationTargetException']\nwithin = ['quietly']", &[]),
     ("class = ['GeneratorExit']\nwithin = ['quietly']", &["GeneratorExit"]),
+    // Only that of `open`, and none from the search for a module.
+    ("class = ['java.io.IOException']\nwithin = ['statement']", &["java.io.FileNotFoundException"]),
     ("class = ['Rejected']", &["Rejected"]),
 ];
 

@@ -96,6 +96,7 @@ def quietly():
     generator = (n for n in [1, 2])
     next(generator)
     generator.close()
+    "{item}".format(item=u"\xe9".encode("ascii", "xmlcharrefreplace"))
     with managed():
         Foo("made but not raised")
 
@@ -111,7 +112,7 @@ def from_java():
 for statement in [
     "{}['milk']", "{}[u'caf\\xe9 \\u20ac \\U0001f95b']", "{}['it\\'s\\n']", "{}[7]", "{}[-2 ** 70]",
     "{}[1, 'a']", "{}[True,]", "set().pop()", "[][0]", "1 // 0", "int('x')", "None.price", "absent",
-    "pair(1)", "1 + ''", "from sys import absent", "open('absent.txt')",
+    "pair(1)", "1 + ''", "import absent", "open('absent.txt')",
     "assert 0, 'too dear'", "assert 0",
     "'\\xff'.decode('ascii')", "u'\\u20ac'.encode('ascii')", "u'\\xe9\\xe9'.encode('ascii')",
     "struct.pack('i')", "eval('1 +')", "exec 'if 1:\\n    a\\n  b'", "sys.exit(3)",
