@@ -50,7 +50,8 @@ pub(crate) fn name(state: Value) -> Option<GuestException> {
 
 /// `prototypes` has the properties of the object itself, and then of each of its prototypes.
 fn object(prototypes: &[Value]) -> Option<GuestException> {
-    if prototypes.iter().all(|properties| properties.is_missing()) {
+    // From 1.9 an empty object has no list, but one with a prototype inherits something.
+    if prototypes.len() > 1 && prototypes.iter().all(|properties| properties.is_missing()) {
         return None;
     }
     let name = |&properties: &Value| text(property(properties, "name")?);
@@ -94,9 +95,10 @@ mod tests {
 
     #[test]
     fn unknown_fields_leave_the_java_name() {
+        let unknown = State::record([("properties", State::missing())]);
         let state = State::record([
             ("thrown", State::record([("class", "org.mozilla.javascript.NativeError".into())])),
-            ("prototypes", State::list([State::record([("properties", State::missing())])])),
+            ("prototypes", State::list([unknown.clone(), unknown])),
         ]);
         assert_eq!(Harness::<Rhino>::new().name_exception(&state), None);
         assert_eq!(take_log().len(), 1);

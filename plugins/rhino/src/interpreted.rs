@@ -9,13 +9,6 @@ const INTERPRETER: &str = "org.mozilla.javascript.Interpreter";
 const LOOP: u32 = 0;
 const UNKNOWN_LOOP: u32 = 1;
 
-const THREAD_ENTRIES: [(&str, &str); 4] = [
-    ("java.lang.Thread", "run"),
-    ("java.lang.VirtualThread", "run"),
-    ("java.util.concurrent.ForkJoinWorkerThread", "run"),
-    ("jdk.internal.vm.Continuation", "enter"),
-];
-
 /// The role of a method that runs a script.
 pub(crate) fn role(method: &Method) -> Option<Role> {
     match (method.class(), method.name()) {
@@ -57,7 +50,7 @@ impl Interpreter {
             }
         }
         if let ([loops], 1) = (&runtimes[..], listed.len()) {
-            return self.show_runs(loops, listed.remove(0), reaches_bottom(stack));
+            return self.show_runs(loops, listed.remove(0));
         }
         for is_linked in [false, true] {
             let mut loops = runtimes.iter().filter(|loops| links_its_runs(loops) == is_linked);
@@ -65,7 +58,7 @@ impl Interpreter {
             match (loops.next(), loops.next(), entries.next(), entries.next()) {
                 (None, ..) => {}
                 (Some(loops), None, Some(entries), None) => {
-                    self.show_runs(loops, entries, reaches_bottom(stack));
+                    self.show_runs(loops, entries);
                 }
                 _ => self.nested.say(
                     "several copies of Rhino are interpreting on one thread, so its frames are \
@@ -75,11 +68,11 @@ impl Interpreter {
         }
     }
 
-    fn show_runs(&mut self, loops: &[Frame], entries: Entries, is_all: bool) {
-        let Some(runs) = entries.running(loops.len(), is_all) else {
+    fn show_runs(&mut self, loops: &[Frame], entries: Entries) {
+        let Some(runs) = entries.running(loops.len()) else {
             return self.out_of_step.say(
                 "the interpreter's stack does not match the JVM's, so interpreted frames are \
-                 unresolved; before Rhino 1.9, an exception that follows a `yield` can cause this",
+                 unresolved; before Rhino 1.9, generators can cause this",
             );
         };
         let mut is_complete = runs.len() >= loops.len();
@@ -95,10 +88,7 @@ impl Interpreter {
             }
         }
         if !is_complete {
-            self.too_deep.say(
-                "outer interpreted frames are unresolved, as the stack is very deep or, before \
-                 Rhino 1.9, generators have yielded very often",
-            );
+            self.too_deep.say("the outer frames of a very deep interpreted stack are unresolved");
         }
     }
 
@@ -124,14 +114,6 @@ fn show_call(frame: &Frame, call: Value) -> bool {
 fn links_its_runs(loops: &[Frame]) -> bool {
     let mut callees = loops.iter().filter_map(Frame::callee);
     callees.any(|callee| callee.method().name() == "interpretFunction")
-}
-
-/// Whether the stack ends in a method that starts a thread, and so has not been cut.
-fn reaches_bottom(stack: &Stack) -> bool {
-    stack.frames().next_back().is_some_and(|frame| {
-        let method = frame.method();
-        method.name() == "main" || THREAD_ENTRIES.contains(&(method.class(), method.name()))
-    })
 }
 
 #[cfg(test)]

@@ -30,7 +30,7 @@ impl<'a> Entries<'a> {
         entries.add_all(current);
         if entries.list.first()?.get("linked").int().is_some() {
             entries.series = Series::V1_9;
-        } else if let Some(size) = outer.get("size").int() {
+        } else if let Some(size) = outer.get("count").int() {
             let size = usize::try_from(size).ok()?;
             if size > OLDEST.len() {
                 entries.add_all(outer.get("data"));
@@ -70,9 +70,9 @@ impl<'a> Entries<'a> {
         self.is_cut || self.list.iter().any(|&entry| !self.series.has_ended(entry))
     }
 
-    /// The runs of the innermost `loops` loops, or of as many as were copied; `None` if it is not
-    /// certain which they are. `is_all` says that the thread has no more loops.
-    pub(crate) fn running(self, loops: usize, is_all: bool) -> Option<Vec<Value<'a>>> {
+    /// The runs of the thread's `loops` loops, or of as many as were copied; `None` if it is not
+    /// certain which they are.
+    pub(crate) fn running(self, loops: usize) -> Option<Vec<Value<'a>>> {
         if loops == 1 && self.list.len() == 1 && !self.is_cut {
             return Some(self.list);
         }
@@ -91,12 +91,12 @@ impl<'a> Entries<'a> {
         };
         let live: Vec<_> = (0..roots.len()).filter(is_live).map(|index| self.list[index]).collect();
 
-        let is_certain = if live.len() > loops {
-            // The rest may be runs further out, or runs that an exception has ended, which leaves
-            // no mark. Only a list that has leaked holds those.
-            !is_all && (self.is_linked() || live.len() == roots.len())
+        // A run that an exception has ended has no mark, and only the count gives it away. So a
+        // list that has leaked is of no use unless it is whole.
+        let is_certain = if self.is_cut {
+            live.len() <= loops && (self.is_linked() || live.len() == roots.len())
         } else {
-            live.len() == loops || self.is_cut
+            live.len() == loops
         };
         if is_certain {
             return Some(live);

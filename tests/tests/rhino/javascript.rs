@@ -97,6 +97,7 @@ pub fn assert_exceptions(scene: &Scene, stdout: &str, runs: usize) {
     let mut records = scene.records();
     let count = |name| records.iter().filter(|record| class(record) == name).count();
     assert_eq!(["java.io.IOException", "java.lang.NumberFormatException"].map(count), [runs; 2]);
+    assert_eq!(count("java.lang.Throwable"), 0);
     records.retain(|record| !class(record).starts_with("java."));
 
     let thrower = |record: &Value| {

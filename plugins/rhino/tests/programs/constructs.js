@@ -1,5 +1,5 @@
 // ES5, which both Rhino and Nashorn run.
-/* global Host, Probe, java */
+/* global Host, Probe, java */ /* eslint no-unused-vars: 0, no-with: 0, no-undef: 0 */
 function probe(name) {
   new Probe(name);
 }

@@ -1,5 +1,5 @@
 // ES5, which both Rhino and Nashorn run. Each case prints what its `catch` sees.
-/* global Host, java */
+/* global Host, java */ /* eslint no-unused-vars: 0, no-useless-catch: 0 */
 function attempt(action) {
   try {
     action();
@@ -44,6 +44,7 @@ attempt(function subclass() { throw new ShopError("closed"); });
 attempt(function grandchild() { throw new SoldOut("tea"); });
 attempt(function ownName() { throw new Declined("no funds"); });
 attempt(function plain() { throw new Error("first"); });
+java.lang.Thread.sleep(200); // So that the agent remembers what a plain `Error` is called.
 attempt(function renamed() { var error = new Error("stop"); error.name = "Abort"; throw error; });
 attempt(function literal() { throw { name: "Literal", message: "ad hoc" }; });
 attempt(function () { again(function rethrown() { throw new URIError("twice"); }); });

@@ -1,5 +1,5 @@
 // Before 1.9, the interpreter's own stack is wrong after a `yield`, and the compiler's is right.
-/* global Host, Probe, JavaAdapter, java */
+/* global Host, Probe, JavaAdapter, java */ /* eslint no-unused-vars: 0 */
 function* count(n, name) {
   for (var i = 0; i < n; i++) {
     if (name) new Probe(name + " " + i);

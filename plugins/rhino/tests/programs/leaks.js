@@ -1,6 +1,6 @@
 // Random call graphs in which runs that have yielded end by an exception. Before 1.9, that leaves
 // entries in the interpreter's list which look alive.
-/* global Host */
+/* global Host */ /* exported moreCalls */
 var moreCalls = [
   "Host.swallow(function leaks() { endless.next(); throw 1; }); new F();",
   "Host.swallow(function leaks() { endless.next(); endless.next(); F(); null.x; }); F();",

@@ -1,5 +1,5 @@
 // Writes programs whose functions call each other in random ways, and runs them.
-/* global Host, hasGenerators */
+/* global Host, hasGenerators */ /* exported probes */
 var state;
 function below(limit) {
   state = (state * 48271) % 2147483647;

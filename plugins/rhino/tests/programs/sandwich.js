@@ -1,4 +1,4 @@
-/* global Host, java */
+/* global Host, java */ /* eslint no-unused-vars: 0 */
 function price(text) {
   return java.lang.Integer.parseInt(text);
 }
