@@ -1,0 +1,163 @@
+//! A class file, read in place. A method's tables are decoded only when they are asked for.
+
+use crate::annotation::Annotation;
+use crate::pool::{Pool, Reader, Text};
+use crate::smap::SourceMap;
+
+/// A class file.
+pub struct ClassFile<'a> {
+    /// Its constants.
+    pub pool: Pool<'a>,
+    /// With `/` between packages.
+    pub name: Text<'a>,
+    /// Spelled likewise.
+    pub superclass: Option<Text<'a>>,
+    /// The methods that it declares.
+    pub methods: Vec<MethodInfo<'a>>,
+    attributes: Attributes<'a>,
+}
+
+/// A method's declaration.
+pub struct MethodInfo<'a> {
+    /// Its access flags.
+    pub access: u16,
+    /// Its own name.
+    pub name: Text<'a>,
+    /// Such as `(I)V`.
+    pub descriptor: Text<'a>,
+    attributes: Attributes<'a>,
+}
+
+/// A method's bytecode and tables. Positions are bytecode indices.
+pub struct Code<'a> {
+    /// The instructions.
+    pub bytes: &'a [u8],
+    /// The exception table.
+    pub handlers: Vec<Handler>,
+    /// Each position at which a line starts, with that line, ordered by position.
+    pub lines: Vec<(u16, u16)>,
+    /// The local variable table.
+    pub variables: Vec<Variable<'a>>,
+}
+
+/// An entry of an exception table.
+#[derive(Clone, Copy)]
+pub struct Handler {
+    /// Where the protected code starts.
+    pub start: u16,
+    /// Where the handler's own code starts.
+    pub target: u16,
+}
+
+/// An entry of a local variable table.
+pub struct Variable<'a> {
+    /// Where it comes into scope.
+    pub start: u16,
+    /// For how many bytes it stays there.
+    pub length: u16,
+    /// Its name.
+    pub name: Text<'a>,
+    /// Its index among the locals.
+    pub slot: u16,
+}
+
+/// A table of attributes, from its count on.
+#[derive(Clone, Copy)]
+struct Attributes<'a>(Reader<'a>);
+
+impl<'a> Attributes<'a> {
+    fn read(reader: &mut Reader<'a>) -> Option<Self> {
+        let start = *reader;
+        for _ in 0..reader.short()? {
+            reader.short()?;
+            reader.block()?;
+        }
+        Some(Self(start))
+    }
+
+    fn named(self, pool: &Pool<'a>, name: &str) -> impl Iterator<Item = Reader<'a>> {
+        let mut reader = self.0;
+        let all = (0..reader.short().unwrap_or(0))
+            .map_while(move |_| Some((reader.short()?, reader.block()?)));
+        all.filter(move |(index, _)| pool.text(*index).is_some_and(|found| found.is(name)))
+            .map(|(_, body)| Reader(body))
+    }
+}
+
+impl<'a> ClassFile<'a> {
+    /// Finds the parts of a class file.
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let mut file = Reader(bytes.strip_prefix(b"\xCA\xFE\xBA\xBE")?);
+        let _version = file.take(4)?;
+        let pool = Pool::read(&mut file)?;
+        let _access = file.short()?;
+        let (name, superclass) = (pool.name(file.short()?)?, pool.name(file.short()?));
+        let _interfaces = file.list(Reader::short)?;
+        let member = |file: &mut Reader<'a>| {
+            let access = file.short()?;
+            let (name, descriptor) = (pool.text(file.short()?)?, pool.text(file.short()?)?);
+            Some(MethodInfo { access, name, descriptor, attributes: Attributes::read(file)? })
+        };
+        let (_fields, methods) = (file.list(member)?, file.list(member)?);
+        let attributes = Attributes::read(&mut file)?;
+        Some(Self { pool, name, superclass, methods, attributes })
+    }
+
+    /// The `SourceFile` attribute.
+    pub fn source_file(&self) -> Option<Text<'a>> {
+        self.pool.text(self.attribute("SourceFile")?.short()?)
+    }
+
+    /// The `SourceDebugExtension` attribute.
+    pub fn debug_extension(&self) -> Option<Text<'a>> {
+        self.attribute("SourceDebugExtension").map(|body| Text(body.0))
+    }
+
+    /// That attribute, if it is a source map.
+    pub fn source_map(&self) -> Option<SourceMap> {
+        SourceMap::parse(&self.debug_extension()?.decode())
+    }
+
+    /// The class's run-time annotation of this type, such as `Ljava/lang/Deprecated;`.
+    pub fn annotation(&self, descriptor: &str) -> Option<Annotation<'a>> {
+        let mut reader = self.attribute("RuntimeVisibleAnnotations")?;
+        (0..reader.short()?)
+            .map_while(|_| Annotation::read(&mut reader, &self.pool, 0))
+            .find(|annotation| annotation.descriptor.is(descriptor))
+    }
+
+    /// The method of this name and descriptor.
+    pub fn method(&self, name: &str, descriptor: &str) -> Option<&MethodInfo<'a>> {
+        self.methods.iter().find(|method| method.name.is(name) && method.descriptor.is(descriptor))
+    }
+
+    /// The code of one of its methods, unless that is abstract or native.
+    pub fn code(&self, method: &MethodInfo<'a>) -> Option<Code<'a>> {
+        let mut body = method.attributes.named(&self.pool, "Code").next()?;
+        let _stack_and_locals = body.take(4)?;
+        let bytes = body.block().filter(|bytes| bytes.len() <= u16::MAX.into())?;
+        let handlers = body.list(|entry| {
+            let [start, _end, target, _class] = [(); 4].map(|()| entry.short());
+            Some(Handler { start: start?, target: target? })
+        })?;
+        let attributes = Attributes::read(&mut body)?;
+
+        let (mut lines, mut variables) = (Vec::new(), Vec::new());
+        for mut table in attributes.named(&self.pool, "LineNumberTable") {
+            lines.extend(table.list(|entry| Some((entry.short()?, entry.short()?)))?);
+        }
+        lines.sort_by_key(|&(start, _)| start);
+        for mut table in attributes.named(&self.pool, "LocalVariableTable") {
+            variables.extend(table.list(|entry| {
+                let [start, length, name, _descriptor, slot] = [(); 5].map(|()| entry.short());
+                let name = self.pool.text(name?)?;
+                Some(Variable { start: start?, length: length?, name, slot: slot? })
+            })?);
+        }
+        Some(Code { bytes, handlers, lines, variables })
+    }
+
+    fn attribute(&self, name: &str) -> Option<Reader<'a>> {
+        self.attributes.named(&self.pool, name).next()
+    }
+}

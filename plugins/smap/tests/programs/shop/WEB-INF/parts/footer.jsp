@@ -1,0 +1,3 @@
+<%@ page import="till.Till" %>
+Goodbye
+<% Till.probe("dynamic include"); %>

@@ -1,0 +1,5 @@
+<%@ tag import="till.Till" %>
+<%@ attribute name="title" required="true" %>
+[${title}]
+<% Till.probe("tag " + title); %>
+<jsp:doBody />
