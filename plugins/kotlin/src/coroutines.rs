@@ -1,0 +1,77 @@
+//! Shows the suspended callers of a coroutine, in place of the frame that has resumed it.
+
+use crate::library::Library;
+use crate::suspension::Suspension;
+use crate::{plumbing, show};
+use stackglot_sdk::{Frame, Method, Value};
+use std::iter::successors;
+
+/// It resumes its caller by itself, further up the stack.
+const COLLECTOR: &str = "kotlinx.coroutines.flow.internal.SafeCollector";
+
+/// Whether it is the loop that runs one continuation after another.
+pub(crate) fn is_resumption(method: &Method) -> bool {
+    method.name() == "resumeWith"
+        && method.class() == "kotlin.coroutines.jvm.internal.BaseContinuationImpl"
+}
+
+/// `chains` has the continuations that each of that loop's variables leads to.
+pub(crate) fn show_callers(library: &mut Library, frame: Frame, chains: Option<Value>) {
+    let callee = frame.callee().map(|callee| callee.method());
+    let Some(running) = callee.filter(|m| m.name() == "invokeSuspend" && m.class() != COLLECTOR)
+    else {
+        return frame.hide();
+    };
+    let Some(chain) = chains.and_then(|chains| running_chain(chains, running.class())) else {
+        return frame.unresolved();
+    };
+
+    frame.hide();
+    let starters = starters(frame);
+    for continuation in chain.items().skip(1) {
+        let class = continuation.get("class").text().unwrap_or_default();
+        // Jobs and scopes have no label, as they have no code to wait in.
+        let Some(label) = continuation.get("label").int().filter(|_| !plumbing::is_runtime(class))
+        else {
+            continue;
+        };
+        let id = continuation.get("id").class_id();
+        match id.and_then(|id| library.suspension(id, class, label as i32).ok()) {
+            Some(suspension) if starters.iter().any(|&frame| is_at(frame, &suspension)) => return,
+            Some(suspension) => show(frame, &suspension.frames),
+            None => frame.unresolved(),
+        }
+    }
+    if chain.is_cut() {
+        frame.unresolved();
+    }
+}
+
+/// The loop's last two variables are the running continuation and, if that is of the same kind, the
+/// one that it will resume. Earlier ones are out of date, and are live only under a debugger.
+fn running_chain<'a>(chains: Value<'a>, class: &str) -> Option<Value<'a>> {
+    let link = |chain: Value<'a>, index| chain.items().nth(index);
+    let count = chains.items().count();
+    let last = chains.items().last()?;
+    let before = count.checked_sub(2).and_then(|index| chains.items().nth(index));
+    let leads_to_last = |chain: &Value<'a>| {
+        link(*chain, 1) == link(last, 0)
+            && (chain.is_cut() || chain.items().skip(1).eq(last.items()))
+    };
+    let chain = before.filter(leads_to_last).unwrap_or(last);
+    (link(chain, 0)?.get("class").text() == Some(class)).then_some(chain)
+}
+
+/// The frames that have started a coroutine on a dispatcher that runs it in place. Its callers may
+/// be among them, and so not suspended after all.
+fn starters(resumption: Frame<'_>) -> Vec<Frame<'_>> {
+    successors(resumption.caller(), Frame::caller)
+        .take_while(|frame| !is_resumption(&frame.method()))
+        .skip_while(|frame| !frame.method().name().starts_with("startCoroutine"))
+        .collect()
+}
+
+fn is_at(frame: Frame, call: &Suspension) -> bool {
+    let method = frame.method();
+    frame.line() == call.line && method.name() == call.method && method.class() == call.class
+}
