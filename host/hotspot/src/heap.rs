@@ -321,9 +321,7 @@ impl<'a> Heap for JniHeap<'a> {
             return false;
         }
         // SAFETY: it is a string.
-        let (text, cut) = unsafe { self.env.text(text.get(), max) };
-        out.extend(text.as_bytes());
-        cut
+        unsafe { self.env.append_text(text.get(), max, out) }
     }
 
     fn append_bytes(&self, array: &Self::Object, range: Range<u32>, out: &mut Vec<u8>) {

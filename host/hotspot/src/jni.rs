@@ -157,15 +157,20 @@ impl<'a> Env<'a> {
         unsafe { jni!(self, GetLongField, object.raw(), field.raw()) }
     }
 
-    /// At most `max` UTF-16 units of a string, and whether it has more.
+    /// Appends at most `max` UTF-16 units of a string as UTF-8, and says whether it has more.
     ///
     /// # Safety
     /// `string` is a `java.lang.String`.
-    pub(crate) unsafe fn text(self, string: Object<'_>, max: u32) -> (String, bool) {
+    pub(crate) unsafe fn append_text(
+        self,
+        string: Object<'_>,
+        max: u32,
+        out: &mut Vec<u8>,
+    ) -> bool {
         // SAFETY: by the contract.
         let length = unsafe { jni!(self, GetStringLength, string.raw()) } as usize;
         let count = length.min(max as usize);
-        let (mut short, mut long) = ([0; 128], Vec::new());
+        let (mut short, mut long) = ([0; 64], Vec::new());
         let units = short.get_mut(..count).unwrap_or_else(|| {
             long.resize(count, 0);
             &mut long
@@ -174,7 +179,12 @@ impl<'a> Env<'a> {
         unsafe { jni!(self, GetStringRegion, string.raw(), 0, count as i32, units.as_mut_ptr()) };
         // It cannot have failed, but `-Xcheck:jni` insists on the question.
         self.check("read a string").ok();
-        (String::from_utf16_lossy(units), count < length)
+        if units.iter().fold(0, |all, unit| all | unit) < 0x80 {
+            out.extend(units.iter().map(|unit| *unit as u8));
+        } else {
+            out.extend(String::from_utf16_lossy(units).bytes());
+        }
+        count < length
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::jni::{Env, Object, jni};
 use crate::{Jvm, ObjectMap};
+use arc_swap::ArcSwap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -14,7 +15,7 @@ const CHUNK: usize = 1 << 15;
 #[derive(Default)]
 pub(crate) struct Lines {
     /// The start of each line but the first, and then the string's length.
-    starts: ObjectMap<Arc<[u32]>>,
+    starts: ArcSwap<ObjectMap<Vec<u32>>>,
     total: AtomicUsize,
 }
 
@@ -35,15 +36,15 @@ impl Lines {
             let starts = unsafe { line_starts(env, text) }?;
             if self.total.fetch_add(starts.len(), Ordering::Relaxed) > MAX_LINES {
                 self.total.store(starts.len(), Ordering::Relaxed);
-                self.starts.clear();
+                self.starts.store(Arc::default());
             }
-            Some(starts.into())
+            Some(starts)
         };
-        let find = |starts: &Arc<[u32]>| {
+        let find = |starts: &Vec<u32>| {
             let (length, starts) = starts.split_last()?;
             (index <= *length).then(|| starts.partition_point(|start| *start <= index) as u32 + 1)
         };
-        self.starts.with(env, text, jvm.jvmti.identity_hash(text)?, scan, find)?
+        self.starts.load().with(env, text, jvm.jvmti.identity_hash(text)?, scan, find)?
     }
 }
 

@@ -2,15 +2,22 @@
 
 use crate::jni::{Env, Object, Weak};
 use arc_swap::ArcSwapOption;
+use std::cell::OnceCell;
 use std::sync::{Arc, OnceLock};
 
 const SLOTS: usize = 4096;
-const PROBES: usize = 64;
+const FIRST_PROBES: usize = 4;
+const LATER_PROBES: usize = 64;
 
-/// A bounded map by identity, whose readers never wait. When it fills up, it forgets everything.
-pub struct ObjectMap<V>(ArcSwapOption<Slots<V>>);
+/// A bounded map by identity, whose readers never wait.
+pub struct ObjectMap<V> {
+    /// Never replaced, so reading it takes no atomic step.
+    first: OnceLock<Slots<V, FIRST_PROBES>>,
+    /// For what finds no room there. When it fills up, it forgets everything.
+    later: ArcSwapOption<Slots<V, LATER_PROBES>>,
+}
 
-struct Slots<V>(Box<[OnceLock<Box<Entry<V>>>]>);
+struct Slots<V, const PROBES: usize>(Box<[OnceLock<Box<Entry<V>>>]>);
 
 struct Entry<V> {
     hash: u32,
@@ -20,7 +27,7 @@ struct Entry<V> {
 
 impl<V> Default for ObjectMap<V> {
     fn default() -> Self {
-        Self(ArcSwapOption::empty())
+        Self { first: OnceLock::new(), later: ArcSwapOption::empty() }
     }
 }
 
@@ -36,42 +43,55 @@ impl<V> ObjectMap<V> {
         make: impl FnOnce() -> Option<V>,
         visit: impl FnOnce(&V) -> T,
     ) -> Option<T> {
-        if let Some(slots) = &*self.0.load() {
-            let mut entries = slots.probe(hash).map_while(OnceLock::get);
-            if let Some(entry) = entries.find(|e| e.hash == hash && e.object.refers_to(env, object))
-            {
-                return Some(visit(&entry.value));
-            }
-        }
-        let entry = Box::new(Entry { hash, value: make()?, object: Weak::new(env, object)? });
+        let (later, mut made) = (OnceCell::new(), None);
+        let known = self.first.get().and_then(|first| first.find(env, object, hash));
+        let known = known
+            .or_else(|| later.get_or_init(|| self.later.load()).as_ref()?.find(env, object, hash));
+        let entry = match known {
+            Some(entry) => entry,
+            None => made.insert(Box::new(Entry {
+                hash,
+                value: make()?,
+                object: Weak::new(env, object)?,
+            })),
+        };
         let result = visit(&entry.value);
-        self.insert(entry);
+        if let Some(entry) = made {
+            self.insert(entry);
+        }
         Some(result)
-    }
-
-    pub(crate) fn clear(&self) {
-        self.0.store(None);
     }
 
     #[cold]
     fn insert(&self, entry: Box<Entry<V>>) {
-        let left_over = match &*self.0.load() {
+        let Some(entry) = self.first.get_or_init(Slots::new).insert(entry) else { return };
+        let left_over = match &*self.later.load() {
             Some(slots) => slots.insert(entry),
             None => Some(entry),
         };
         if let Some(entry) = left_over {
-            let fresh = Slots((0..SLOTS).map(|_| OnceLock::new()).collect());
+            let fresh = Slots::new();
             fresh.insert(entry);
-            self.0.store(Some(Arc::new(fresh)));
+            self.later.store(Some(Arc::new(fresh)));
         }
     }
 }
 
-impl<V> Slots<V> {
+impl<V, const PROBES: usize> Slots<V, PROBES> {
+    fn new() -> Self {
+        Self((0..SLOTS).map(|_| OnceLock::new()).collect())
+    }
+
     #[inline]
     fn probe(&self, hash: u32) -> impl Iterator<Item = &OnceLock<Box<Entry<V>>>> {
         let first = (hash.wrapping_mul(0x9e37_79b9) >> 16) as usize;
         (first..first + PROBES).map(|index| &self.0[index % SLOTS])
+    }
+
+    #[inline]
+    fn find(&self, env: Env<'_>, object: Object<'_>, hash: u32) -> Option<&Entry<V>> {
+        let mut entries = self.probe(hash).map_while(OnceLock::get).map(Box::as_ref);
+        entries.find(|entry| entry.hash == hash && entry.object.refers_to(env, object))
     }
 
     /// Gives the entry back if there is no room for it.

@@ -103,13 +103,14 @@ impl<'a> NewThrowable<'a> {
     /// # Safety
     /// `field` is a `String` field of `object`'s class.
     unsafe fn text_field(&self, object: Object<'_>, field: FieldId) -> Option<String> {
+        let mut text = Vec::new();
         // SAFETY: by the contract.
-        let (mut text, cut) =
-            unsafe { self.env.text(self.env.object_field(object, field)?.get(), MAX_TEXT) };
-        if cut {
-            text.push('…');
+        if unsafe {
+            self.env.append_text(self.env.object_field(object, field)?.get(), MAX_TEXT, &mut text)
+        } {
+            text.extend("…".bytes());
         }
-        Some(text)
+        String::from_utf8(text).ok()
     }
 
     /// A walk of the current thread's stack.

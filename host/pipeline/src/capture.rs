@@ -2,17 +2,19 @@
 
 use crate::classes::{ClassMatch, Kind};
 use crate::exception::KeptThrowable;
+use crate::frames::Frames;
 use crate::gate::Stage;
 use crate::live::Live;
+use smallvec::SmallVec;
 use stackglot_stack::heap::Surprise;
-use stackglot_stack::{Exception, HostFrame, Methods, Snapshot, Thread};
+use stackglot_stack::{Exception, Methods, Snapshot, Thread};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 /// One event, for every policy that may want it.
 pub(crate) struct Capture {
     pub(crate) live: Arc<Live>,
-    pub(crate) tickets: Vec<Ticket>,
+    pub(crate) tickets: Tickets,
     pub(crate) time: SystemTime,
     /// The same moment on the coarse monotonic clock.
     pub(crate) tick: u64,
@@ -22,11 +24,13 @@ pub(crate) struct Capture {
     pub(crate) cause: Option<Box<Exception>>,
     pub(crate) guest: Option<Box<GuestParts>>,
     pub(crate) methods: Arc<dyn Methods>,
-    pub(crate) frames: Vec<HostFrame>,
+    pub(crate) frames: Frames,
     /// Whether the frames reach the bottom of the stack.
     pub(crate) is_whole: bool,
     pub(crate) states: Vec<State>,
 }
+
+pub(crate) type Tickets = SmallVec<[Ticket; 1]>;
 
 /// One policy's claim on a capture.
 #[derive(Clone, Copy)]
@@ -58,7 +62,7 @@ impl Capture {
         let causes = std::iter::successors(self.cause.as_deref(), |cause| cause.cause.as_deref());
         let messages = causes.map(|cause| &cause.message).chain([&self.message]).flatten();
         size_of::<Self>()
-            + size_of_val(&*self.frames)
+            + self.frames.size()
             + self.thread.name.len()
             + messages.map(String::len).sum::<usize>()
             + self.states.iter().map(|state| state.snapshot.0.len()).sum::<usize>()

@@ -13,6 +13,8 @@ use std::sync::{Arc, OnceLock};
 const MAX_NEXT_KINDS: usize = 64;
 
 /// What a rule set makes of one JVM exception class.
+// Apart from its reference count, which the worker keeps changing.
+#[repr(align(128))]
 pub struct ClassMatch {
     /// Its name, then its superclasses'.
     pub(crate) lineage: Vec<Arc<str>>,

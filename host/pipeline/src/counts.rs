@@ -27,6 +27,8 @@ impl Count {
 /// One policy's counters. They go with its name, through reloads.
 #[derive(Default)]
 pub(crate) struct Counts {
+    /// Matched and skipped in one step, and so counted in neither of those.
+    pub(crate) turned_away: Count,
     pub(crate) matched: Count,
     pub(crate) skipped: Count,
     pub(crate) dropped: Count,
@@ -51,7 +53,13 @@ impl Counts {
     pub(crate) fn tally(&self) -> Tally {
         let (written, skipped, dropped) =
             (self.written.get(), self.skipped.get(), self.dropped.get());
-        Tally { matched: self.matched.get(), written, skipped, dropped }
+        let turned_away = self.turned_away.get();
+        Tally {
+            matched: self.matched.get() + turned_away,
+            written,
+            skipped: skipped + turned_away,
+            dropped,
+        }
     }
 }
 

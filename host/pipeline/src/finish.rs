@@ -18,6 +18,7 @@ pub(crate) struct Finishing<'a> {
     exception: Exception,
     /// The guest that was asked to name the exception, and what it was given.
     pub(crate) naming: Option<(usize, Snapshot)>,
+    is_named: bool,
     meanings: Arc<Meanings>,
     transforms: Option<Transforms>,
     views: Vec<(View, Shown)>,
@@ -29,7 +30,7 @@ impl<'a> Finishing<'a> {
         let (message, cause) = (capture.message.clone(), capture.cause.clone());
         let mut exception =
             Exception { class: class.host.name.clone(), host_class: None, message, cause };
-        let (mut name, mut naming) = (&class.host, None);
+        let (mut name, mut naming, mut is_named) = (&class.host, None, false);
 
         if let (Some(family), Some(parts)) = (&class.family, &capture.guest) {
             let guest = &live.guests.all[family.guest];
@@ -49,7 +50,7 @@ impl<'a> Finishing<'a> {
                 name = parts.kind.matched.get_or_init(|| class.match_guest(live, named));
             }
             if let Ok(Some(named)) = named {
-                exception = guest_exception(named, exception);
+                (exception, is_named) = (guest_exception(named, exception), true);
             }
             naming = Some((family.guest, state));
         }
@@ -57,7 +58,16 @@ impl<'a> Finishing<'a> {
             live.guests.all[state.guest].report(state.surprise);
         }
         let meanings = live.guests.meanings(&*capture.methods);
-        Self { capture, name, exception, naming, meanings, transforms: None, views: Vec::new() }
+        Self {
+            capture,
+            name,
+            exception,
+            naming,
+            is_named,
+            meanings,
+            transforms: None,
+            views: Vec::new(),
+        }
     }
 
     /// Takes the remaining steps for one policy, and gives its record unless the event is skipped.
@@ -78,7 +88,7 @@ impl<'a> Finishing<'a> {
             return None;
         };
 
-        let named_by = self.naming.as_ref().filter(|_| self.exception.host_class.is_some());
+        let named_by = self.naming.as_ref().filter(|_| self.is_named);
         let named_by = named_by.map(|(guest, _)| *guest);
         let Shown { mut frames, guests, .. } = self.take_view(gate.policy.frames);
         let truncated = frames.len() > depth as usize || !capture.is_whole;
@@ -192,8 +202,8 @@ pub(crate) fn guest_exception(named: GuestException, host: Exception) -> Excepti
         Some(Box::new(Exception { class: class.into(), host_class: None, message, cause }))
     };
     Exception {
+        host_class: Some(host.class).filter(|host| **host != named.class),
         class: named.class.into(),
-        host_class: Some(host.class),
         message: named.message,
         cause: named.causes.into_iter().rev().fold(None, link).or(host.cause),
     }

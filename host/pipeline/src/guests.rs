@@ -37,6 +37,8 @@ pub(crate) struct Guest {
 }
 
 /// What the methods of one table mean. The worker writes; any thread reads.
+// Apart from its reference count, which the worker keeps changing.
+#[repr(align(128))]
 pub(crate) struct Meanings {
     table: u64,
     chunks: Box<[OnceLock<Chunk>]>,

@@ -9,6 +9,7 @@ mod classes;
 mod counts;
 mod exception;
 mod finish;
+mod frames;
 mod gate;
 mod guests;
 mod live;

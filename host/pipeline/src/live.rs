@@ -41,6 +41,8 @@ impl PolicySet {
 }
 
 /// One whole rule set.
+// Apart from its reference count, which the worker keeps changing.
+#[repr(align(128))]
 pub struct Live {
     serial: u64,
     pub(crate) rules: Arc<Rules>,

@@ -182,7 +182,7 @@ impl Recorder {
         let guests = &capture.live.guests.all;
         let (mut places, mut methods) = (HashMap::default(), Vec::new());
         let mut frames = Vec::new();
-        for frame in &capture.frames {
+        for frame in &*capture.frames {
             let Some(method) = capture.methods.get(frame.method()) else { continue };
             let place = *places.entry(frame.method()).or_insert_with(|| {
                 methods.push(without_generated_name(method));

@@ -2,6 +2,7 @@
 
 use crate::capture::Capture;
 use crate::finish::Finishing;
+use crate::frames;
 use crate::gate::coarse_now;
 use crate::guests::Guests;
 use crate::live::Live;
@@ -63,6 +64,7 @@ impl Worker {
         loop {
             // A panic has been reported by its hook, and costs the capture that caused it.
             catch_unwind(AssertUnwindSafe(|| self.serve())).ok();
+            frames::shrink();
             self.shared.queue.park();
         }
     }

@@ -97,6 +97,8 @@ unsafe fn is_same_method(
         && (**lines == their_lines || !is_settled);
     if is_same {
         EQUAL.with_borrow_mut(|equal| equal.insert(key));
+    } else {
+        eprintln!("{class}.{name} has {lines:?}; {signature}{their_name} has {their_lines:?}");
     }
     is_same
 }

@@ -22,6 +22,8 @@ const INLINE_FRAMES: usize = 4;
 const CHAIN_FRAMES: usize = 1 << 19;
 
 /// A method table and the caches whose entries point into it. They are replaced together.
+// Apart from its reference count, which the worker keeps changing.
+#[repr(align(128))]
 pub(super) struct Names {
     pub(super) table: MethodTable,
     /// By `Method` address: `jmethodID`; epoch and id; the bytecode's address, or 0 if native.
@@ -38,11 +40,7 @@ struct CachedFrame([u64; 8]);
 
 impl CachedFrame {
     /// `frames` holds the frames if they fit, or else where their chain starts.
-    fn new(
-        frame: &CodeFrame,
-        (id, epoch): (u32, u32),
-        frames: [u64; INLINE_FRAMES],
-    ) -> Option<Self> {
+    fn new(frame: &CodeFrame, id: u32, frames: [u64; INLINE_FRAMES]) -> Option<Self> {
         let Block { blob, map_entry, segments_in } = frame.block;
         let (count, segments_in) =
             (u8::try_from(frame.scopes.len()).ok()?, u16::try_from(segments_in).ok()?);
@@ -52,9 +50,7 @@ impl CachedFrame {
             0,
             (blob as u64) << 16 | u64::from(level) << 8 | u64::from(count),
             (map_entry as u64) << 16 | u64::from(segments_in),
-            u64::from(id) << 32
-                | u64::from(epoch as u16) << 16
-                | u64::from(u16::try_from(frame.size).ok()?),
+            u64::from(id) << 32 | u64::from(u32::try_from(frame.size).ok()?),
             a,
             b,
             c,
@@ -85,13 +81,7 @@ impl CachedFrame {
 
     #[inline(always)]
     fn size(&self) -> usize {
-        usize::from(self.0[3] as u16)
-    }
-
-    /// A frame that was parked during a redefinition comes back with its return address unpatched.
-    #[inline(always)]
-    fn is_of(&self, epoch: u32) -> bool {
-        (self.0[3] >> 16) as u16 == epoch as u16
+        self.0[3] as u32 as usize
     }
 
     #[inline(always)]
@@ -272,7 +262,7 @@ impl<const COUNT: bool> Collector<'_, COUNT> {
             words[0] = names.chain_start(frames)? as u64;
         }
         let id = memory.field(frame.block.blob, layout.blob.compile_id).ok()?;
-        names.returns.insert(pc, CachedFrame::new(frame, (id, self.lookup.epoch), words)?.0);
+        names.returns.insert(pc, CachedFrame::new(frame, id, words)?.0);
         Some(())
     }
 }
@@ -297,9 +287,7 @@ impl<const COUNT: bool> Visitor for Collector<'_, COUNT> {
     #[inline(always)]
     fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
         let Lookup { memory, layout, names, .. } = self.lookup;
-        let Some(cached) =
-            names.returns.get(pc).map(CachedFrame).filter(|cached| cached.is_of(self.lookup.epoch))
-        else {
+        let Some(cached) = names.returns.get(pc).map(CachedFrame) else {
             return self.decode(pc, sp);
         };
         if !cached.block().still_holds(memory, layout, cached.compile_id())? {

@@ -4,7 +4,7 @@ mod probe;
 mod screen;
 mod walk;
 
-use crate::capture::{Capture, GuestParts, State, Ticket};
+use crate::capture::{Capture, GuestParts, State, Ticket, Tickets};
 use crate::classes::{ClassMatch, Kind};
 use crate::gate::{MAX_PEEK, Stage, coarse_now};
 use crate::guests::Guest;
@@ -71,7 +71,7 @@ impl Live {
             return;
         }
 
-        let mut tickets = Vec::new();
+        let mut tickets = Tickets::new();
         for policy in policies.iter() {
             let gate = &self.gates[policy];
             let is_matched = named.is_some() && gate.policy.within.is_none();
@@ -90,11 +90,12 @@ impl Live {
         }
     }
 
+    #[inline(never)]
     fn capture<T: Throwable>(
         self: &Arc<Self>,
         class: &Arc<ClassMatch>,
         mut probe: Probe<'_, T>,
-        tickets: Vec<Ticket>,
+        tickets: Tickets,
     ) {
         let (time, tick) = (SystemTime::now(), coarse_now());
         let Some(mut walk) = probe.take_walk() else { return self.drop_tickets(&tickets) };
@@ -148,7 +149,7 @@ impl Live {
             message: needs_messages.then(|| throwable.message()).flatten(),
             cause: throwable.cause(needs_messages),
             methods: walk.share_methods(),
-            frames: walk.scan().frames.to_vec(),
+            frames: walk.take_frames(),
             is_whole: walk.is_whole(),
             states,
         });

@@ -1,22 +1,16 @@
 //! Walks no more of the stack than the policies need.
 
+use crate::frames::{self, Frames};
 use crate::guests::{Guests, Meanings};
 use crate::scan::{Scan, Top};
 use stackglot_policy::View;
 use stackglot_stack::{HostFrame, Methods, Progress, Stack};
-use std::cell::Cell;
 use std::sync::Arc;
 
 /// A deeper stack is cut.
 const MAX_HOST_FRAMES: usize = 1 << 16;
 /// Enough for the constructors of most exceptions, and the frame that made one.
 const FIRST_BATCH: usize = 6;
-/// A larger buffer is not kept for the thread's next walk.
-const MAX_KEPT_FRAMES: usize = 2048;
-
-thread_local! {
-    static BUFFER: Cell<Vec<HostFrame>> = const { Cell::new(Vec::new()) };
-}
 
 pub(super) struct Walk<S> {
     stack: S,
@@ -36,7 +30,7 @@ impl<S: Stack> Walk<S> {
         lineage: &[Arc<str>],
     ) -> Self {
         let meanings = (!guests.all.is_empty()).then(|| guests.meanings(stack.methods()));
-        let frames = BUFFER.try_with(Cell::take).unwrap_or_default();
+        let frames = frames::take();
         let mut walk =
             Self { stack, frames, skipped: hook_frames, progress: Progress::Paused, meanings };
         while walk.frames.len() > walk.skipped || walk.extend_by(FIRST_BATCH) {
@@ -104,6 +98,10 @@ impl<S: Stack> Walk<S> {
         self.progress == Progress::Ended
     }
 
+    pub(super) fn take_frames(&mut self) -> Frames {
+        Frames::new(std::mem::take(&mut self.frames), self.skipped)
+    }
+
     pub(super) fn share_methods(&self) -> Arc<dyn Methods> {
         self.stack.share_methods()
     }
@@ -111,9 +109,6 @@ impl<S: Stack> Walk<S> {
 
 impl<S> Drop for Walk<S> {
     fn drop(&mut self) {
-        if self.frames.capacity() <= MAX_KEPT_FRAMES {
-            self.frames.clear();
-            BUFFER.try_with(|buffer| buffer.set(std::mem::take(&mut self.frames))).ok();
-        }
+        frames::give_back(std::mem::take(&mut self.frames));
     }
 }

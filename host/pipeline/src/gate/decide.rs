@@ -141,6 +141,7 @@ impl Decisions {
     }
 
     /// The error is the stage at which the worker must take over.
+    #[inline(never)]
     fn ask(
         &self,
         policy: &Policy,

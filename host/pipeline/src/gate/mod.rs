@@ -61,8 +61,13 @@ impl Gate {
     /// Counts an event that the policy matches, and takes it as far as this thread can.
     #[inline]
     pub(crate) fn enter(&self, facts: &mut impl Facts) -> Option<Stage> {
-        self.counts.matched.add(1);
-        self.advance(Stage::Undecided, facts)
+        let stage = self.decide(Stage::Undecided, facts).and_then(|stage| self.limit(stage, facts));
+        if stage.is_some() {
+            self.counts.matched.add(1)
+        } else {
+            self.counts.turned_away.add(1)
+        }
+        stage
     }
 
     /// `None` means that the event is skipped, and has been counted.

@@ -71,7 +71,8 @@ public final class Walk {
         if (count % 500 == 0) {
             reload();
         }
-        if (count % 4_000 == 0) {
+        // A parked frame keeps the lines of the version that it runs, where JVMTI gives the newest.
+        if (count % 4_000 == 0 && !virtual) {
             redefine();
         }
         if (count % 5_000 == 0) {
