@@ -33,7 +33,7 @@ public final class Till {
 
   private static String describe(StackWalker.StackFrame frame) {
     String function = frame.getClassName() + "." + frame.getMethodName();
-    SmapStratum map = jasper.getSmaps().get(frame.getClassName());
+    SmapStratum map = jasper.getSmaps().get(frame.getClassName().replace('$', '.'));
     SmapInput place = map == null ? null : place(map, frame.getLineNumber());
     if (place != null) {
       String file = place.fileName().replaceFirst("^/", "");
