@@ -24,6 +24,7 @@ pub(crate) struct Line {
     pub(crate) start: u16,
     /// As the JVM reports it.
     pub(crate) raw: u32,
+    /// In the source; 0 if that is unknown.
     pub(crate) number: u32,
     /// Absent for the method's own code.
     pub(crate) inlined_from: Option<Rc<Origin>>,
@@ -36,7 +37,7 @@ pub(crate) struct Line {
 pub(crate) enum Inlined {
     /// Its JVM name.
     Function(String),
-    /// `-FUNCTION-CLASS`: what it is passed to, and the simple name of the class that it would have.
+    /// `-FUNCTION-CLASS`: what it is passed to, and the class that it would otherwise have.
     Lambda(String),
 }
 
@@ -75,7 +76,7 @@ impl Body {
     pub(crate) fn new(class: &Class, method: &MethodInfo, code: &Code) -> Option<Self> {
         let map = class.source_map().ok()?;
         let stratum = |name| map.as_ref().and_then(|map| map.stratum(name));
-        let lines = lines(code, stratum("Kotlin"), stratum("KotlinDebug"))?;
+        let lines = lines(code, stratum("Kotlin"), stratum("KotlinDebug"));
         let original = stratum("Kotlin").and_then(|stratum| stratum.files().first()?.path.as_ref());
         let own = Origin {
             file: class.file.source_file().map(|file| file.decode().into()).unwrap_or_default(),
@@ -101,8 +102,8 @@ impl Body {
 
         // The method of an inline function has that function's marker too.
         let is_own = |marker: &Marker| {
-            let stem = |name: &str| name.split('$').next().map(str::to_owned);
-            matches!(&marker.what, Inlined::Function(name) if stem(name) == stem(&method.name.decode()))
+            let Inlined::Function(name) = &marker.what else { return false };
+            name.split('$').next() == method.name.decode().split('$').next()
         };
         let markers: Vec<Marker> = code.variables.iter().filter_map(Marker::new).collect();
         let own_slot = markers.iter().filter(|marker| is_own(marker) && body.has_own_line(marker));
@@ -122,7 +123,7 @@ impl Body {
     /// Whether its instructions do not all stand for the same functions.
     pub(crate) fn depends_on_site(&self) -> bool {
         !self.markers.is_empty()
-            || self.lines.iter().any(|line| line.inlined_from.is_some())
+            || self.lines.iter().any(|line| line.number != line.raw || line.inlined_from.is_some())
             || matches!(self.substance, Substance::UpTo(_))
     }
 
@@ -190,16 +191,17 @@ impl Marker {
     }
 }
 
-fn lines(code: &Code, sources: Option<&Stratum>, calls: Option<&Stratum>) -> Option<Vec<Line>> {
+fn lines(code: &Code, sources: Option<&Stratum>, calls: Option<&Stratum>) -> Vec<Line> {
     let files = sources.map(Stratum::files).unwrap_or_default();
     let mut origins: Vec<Option<Rc<Origin>>> = vec![None; files.len()];
     let line = |&(start, raw): &(u16, u16)| {
         let raw = u32::from(raw);
         let own = Line { start, raw, number: raw, inlined_from: None, call: None };
-        let Some(sources) = sources.filter(|_| raw > 0) else { return Some(own) };
-        let place = sources.place(raw)?;
+        let Some(sources) = sources.filter(|_| raw > 0) else { return own };
+        // The state machine of a copied class can have lines that its map lacks.
+        let Some(place) = sources.place(raw) else { return Line { number: 0, ..own } };
         if place.file == 0 && place.line == raw {
-            return Some(own);
+            return own;
         }
         let file = &files[place.file];
         let origin = origins[place.file].get_or_insert_with(|| {
@@ -207,7 +209,7 @@ fn lines(code: &Code, sources: Option<&Stratum>, calls: Option<&Stratum>) -> Opt
             Rc::new(Origin { file: file.name.clone(), class })
         });
         let call = calls.and_then(|calls| calls.place(raw)).map(|place| place.line);
-        Some(Line { number: place.line, inlined_from: Some(origin.clone()), call, ..own })
+        Line { number: place.line, inlined_from: Some(origin.clone()), call, ..own }
     };
     code.lines.iter().map(line).collect()
 }

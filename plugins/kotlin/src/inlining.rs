@@ -4,7 +4,7 @@ use crate::body::{Body, Call, Inlined, Line, Marker, Origin};
 use crate::bytecode::Instruction;
 use crate::{names, plumbing};
 
-/// The compiler gives a line of this class to code that has none, so that a debugger stops after it.
+/// The compiler gives a line of this class to code that has none, for the sake of debuggers.
 const NO_CLASS: &str = "kotlin.jvm.internal.FakeKt";
 /// How many other copies of a line are looked at, which keeps the work for one instruction small.
 const MAX_TWINS: usize = 24;
@@ -84,9 +84,11 @@ fn twins<'a>(body: &'a Body, bci: u16, line: &Line, plausible: bool) -> Vec<&'a 
         let mut new = body.markers_at(twin.start).filter(|marker| is_new(marker)).peekable();
         let scope = new.peek().and_then(|_| scope_at(body, twin.start)?);
         let scope = scope.filter(|scope| scope.first.inlined_from == line.inlined_from);
-        match scope.map(|scope| scope.marker).filter(|marker| is_new(marker)).map(|marker| &marker.what) {
+        let innermost = scope.map(|scope| scope.marker).filter(|marker| is_new(marker));
+        match innermost.map(|marker| &marker.what) {
             Some(Inlined::Lambda(lambda)) if plausible => new.any(|marker| {
-                matches!(&marker.what, Inlined::Function(name) if lambda.split('$').any(|part| part == name))
+                let Inlined::Function(name) = &marker.what else { return false };
+                lambda.split('$').any(|part| part == name)
             }),
             innermost => innermost.is_some(),
         }
@@ -146,9 +148,9 @@ impl<'a> Scope<'a> {
         is_above_body && !may_be_the_callers
     }
 
-    /// Whether a line of this body's file may be among the default arguments of the function that it
-    /// inlines next. No marker covers those, and no table says where a function's text ends. They are
-    /// ruled out if a line that is surely this body's lies between them and that function's first.
+    /// Whether a line of this body's file may be among the default arguments of the function that
+    /// it inlines next. No marker covers those, and no table says where a function's text ends. It
+    /// is not, if a line that is surely this body's lies between it and that function's first.
     fn may_be_of_a_callee(&self, body: &Body, line: &Line) -> bool {
         let later = body.markers.iter().filter(|marker| marker.range.start > line.start);
         let functions = later.filter(|marker| matches!(marker.what, Inlined::Function(_)));

@@ -17,7 +17,9 @@ pub(crate) fn method(class: &Class, origin: &str, file: &str, method: &MethodInf
     let first = parts.next().unwrap_or_default();
     // The rest is a private method's way down to a local function, or else a generated suffix.
     let is_local = method.access & ACC_PRIVATE != 0;
-    let nested: Vec<&str> = parts.filter(|part| is_local && !is_generated(part)).collect();
+    // In one of several files that share a `@JvmName`, private names end with the file's class.
+    let is_written = |part: &&str| is_local && !is_generated(part) && *part != top_level(origin);
+    let nested: Vec<&str> = parts.filter(is_written).collect();
 
     let mut name = if is_lambda && nested.is_empty() {
         return lambda(origin, file);
@@ -29,7 +31,8 @@ pub(crate) fn method(class: &Class, origin: &str, file: &str, method: &MethodInf
         join(owner(origin, file), &enclosing_member(class, first))
     };
     for part in nested {
-        let part = if part == "lambda" { LAMBDA } else { &member(part, |_| None) };
+        let is_lambda = part == "lambda" || part.strip_prefix("lambda-").is_some_and(is_number);
+        let part = if is_lambda { LAMBDA } else { &member(part, |_| None) };
         if part != LAMBDA || !name.ends_with(LAMBDA) {
             name = join(name, part);
         }

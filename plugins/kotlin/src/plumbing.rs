@@ -94,7 +94,7 @@ pub(crate) fn substance(class: &Class, method: &MethodInfo, code: &Code) -> Subs
 fn is_adapter(class: &Class, method: &MethodInfo, code: &Code) -> bool {
     let name = method.name.0;
     let contains = |text: &[u8], part: &[u8]| text.windows(part.len()).any(|found| found == part);
-    let is_state_machine = class.extends("kotlin/coroutines/jvm/internal/");
+    let continuation = class.extends("kotlin/coroutines/jvm/internal/");
     method.access & ACC_BRIDGE != 0
         || (method.access & ACC_SYNTHETIC != 0 && code.lines.is_empty())
         || name.starts_with(b"access$")
@@ -104,7 +104,7 @@ fn is_adapter(class: &Class, method: &MethodInfo, code: &Code) -> bool {
         || code.variables.iter().any(|variable| variable.slot == 0 && variable.name.is("$tmp0"))
         || class.extends("kotlin/jvm/internal/").is_some_and(|base| contains(base, b"Reference"))
         // Only a suspend lambda has its code in its continuation.
-        || is_state_machine.is_some_and(|base| !base.ends_with(b"Lambda") || name != b"invokeSuspend")
+        || continuation.is_some_and(|base| !base.ends_with(b"Lambda") || name != b"invokeSuspend")
 }
 
 /// Whether a call is a null check, a conversion, or the refusal of `super.f()` with defaults.

@@ -22,18 +22,16 @@ pub(crate) struct Suspension {
 pub(crate) fn home(continuation: &Class) -> Option<String> {
     let file = &continuation.file;
     file.superclass.filter(|base| !base.0.ends_with(b"Lambda"))?;
-    // The annotation of a copy names the original's class.
-    if continuation.name.contains("$inlined$") {
-        let is_outer = |text: &Text| {
-            file.name.0.strip_prefix(text.0).is_some_and(|rest| rest.starts_with(b"$"))
-        };
-        let outer = file.pool.texts().filter(is_outer).max_by_key(|text| text.0.len())?;
-        return Some(outer.decode().replace('/', "."));
-    }
-    match file.annotation("Lkotlin/coroutines/jvm/internal/DebugMetadata;")?.get("c")? {
-        Element::Text(class) => Some(class.decode().into()),
-        _ => None,
-    }
+    // The annotation of a copy names the original's class, and a shrinker may have removed it.
+    let metadata = file.annotation("Lkotlin/coroutines/jvm/internal/DebugMetadata;");
+    let metadata = metadata.filter(|_| !continuation.name.contains("$inlined$"));
+    let is_outer =
+        |text: &Text| file.name.0.strip_prefix(text.0).is_some_and(|rest| rest.starts_with(b"$"));
+    let home = match metadata.as_ref().and_then(|metadata| metadata.get("c")) {
+        Some(&Element::Text(class)) => class,
+        _ => file.pool.texts().filter(is_outer).max_by_key(|text| text.0.len())?,
+    };
+    Some(home.decode().replace('/', "."))
 }
 
 pub(crate) fn find(home: &Class, continuation: &Class, label: i32) -> Option<Suspension> {

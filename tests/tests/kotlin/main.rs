@@ -5,7 +5,7 @@ mod random;
 mod stated;
 
 use launch::{VERSIONS, class_path, classes, java};
-use stackglot_tests::{Jdk, Scene, Value, capture_policy, frames, program_with, runtime};
+use stackglot_tests::{Finished, Jdk, Scene, Value, capture_policy, frames, json, program_with};
 use std::fs;
 
 const STATE: &str = "class = ['java.lang.IllegalStateException']";
@@ -28,7 +28,8 @@ fn on_2_0() {
 
 #[test]
 fn on_2_4() {
-    stacks_are_as_stated("2.4", 25, &[]);
+    // With assertions on, coroutines copy exceptions; a copy must not be recorded.
+    stacks_are_as_stated("2.4", 25, &["-ea"]);
 }
 
 #[test]
@@ -74,12 +75,12 @@ fn two_versions_in_one_jvm_keep_java_frames_in_order() {
         let stack = outline(record);
         assert_eq!(stack[..SANDWICH_STACK.len()], SANDWICH_STACK);
         assert_eq!(stack.last().unwrap(), "java Loaders.main Loaders.java:17");
-        assert_eq!(record["plugins"], stackglot_tests::json!(["kotlin"]));
+        assert_eq!(record["plugins"], json!(["kotlin"]));
     }
 }
 
 /// Runs the sandwich with some bytes of one of its classes replaced.
-fn run_altered(scene: &Scene, class: &str, from: &[u8], to: &[u8]) -> stackglot_tests::Finished {
+fn run_altered(scene: &Scene, class: &str, from: &[u8], to: &[u8]) -> Finished {
     let mut bytes = fs::read(classes("2.4").join(class)).unwrap();
     let places: Vec<usize> = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(from)).collect();
     assert!(!places.is_empty());
@@ -110,8 +111,25 @@ fn a_damaged_source_map_leaves_its_frames_unresolved() {
 }
 
 #[test]
+fn the_source_map_is_found_in_its_annotation_if_the_attribute_is_gone() {
+    let scene = Scene::with_policy(&capture_policy(NUMBER));
+    run_altered(&scene, "shop/cart/Item.class", b"\x14SourceDebugExtension", b"\x14X");
+    assert_eq!(outline(&scene.records()[0]), SANDWICH_STACK);
+}
+
+#[test]
+fn depth_counts_inlined_and_suspended_frames() {
+    let scene = Scene::with_policy(&capture_policy(&format!("{NUMBER}\ndepth = 8")));
+    java(&scene, 25, &["-cp", &class_path("2.0"), SANDWICH]);
+    let record = &scene.records()[0];
+    let stack = outline(record);
+    assert_eq!((frames(record).len(), &record["truncated"]), (8, &true.into()));
+    assert_eq!(stack, SANDWICH_STACK[..stack.len()]);
+}
+
+#[test]
 fn stacks_with_nothing_inlined_run_no_wasm_once_their_methods_are_known() {
-    let class_path = format!("{}:{}", classes("2.4").display(), runtime("kotlin-2.4"));
+    let class_path = class_path("2.4");
     let calls = [10, 500].map(|count| {
         let scene = Scene::with_policy(&capture_policy(STATE));
         java(&scene, 21, &["-cp", &class_path, "shop.repeat.RepeatKt", &count.to_string()]);

@@ -68,7 +68,7 @@ fn fits(stated: &[String], ours: &[String], gaps: bool) -> bool {
     }
 }
 
-/// Asserts that there is one record for each stack that `stdout` states, and that it has that stack.
+/// Asserts that each stack that `stdout` states has one record, and that the two agree.
 /// Of the generated stacks, `with_gaps` may leave something out; none may have anything wrong.
 pub fn compare(stdout: &str, records: &[Value], with_gaps: usize) {
     let places = places();

@@ -143,6 +143,15 @@ suspend fun privately(): Int {
     return step() + 1 // @privately
 }
 
+suspend fun throwing() {
+    try {
+        withContext(Dispatchers.Default) { // @throwing
+            probe() // @thrown
+            throw lastProbe
+        }
+    } catch (_: IllegalStateException) {}
+}
+
 fun cancelling() = runBlocking {
     launch { awaitCancellation() }.also { yield() }.cancel()
     flowOf(1, 2).take(1).collect {}
@@ -156,18 +165,23 @@ fun coroutines() {
     val inlined = "~inlined.<lambda>@inlined2 ~tools.measured@measured ~inlined.<lambda>@inlined1"
     blocking("fetch@ ~load@") { load() }
     blocking("fetch@ $inlined ~retried@ ~inlined@") { inlined() }
-    blocking("inlinedAndResumed.<lambda>@resumed retried@ inlinedAndResumed@") { inlinedAndResumed() }
+    blocking("inlinedAndResumed.<lambda>@resumed retried@ inlinedAndResumed@") {
+        inlinedAndResumed()
+    }
     blocking("fetch@ ~descend@bottom ~descend@ ~descend@") { descend(2) }
     blocking("fetch@ ~switching.<lambda>@switched ~switching@") { switching() }
     blocking("inPlace.<lambda>@unconfined * inPlace@") { inPlace() }
     blocking("fetch@ ~queued.<lambda>@requeued * queued@") { queued() }
     blocking("fetch@ ~scoped.<lambda>@timed ~scoped.<lambda>@timeout ~scoped@") { scoped() }
-    blocking("fetch@ ~locked.<lambda>@held ~kotlinx.coroutines.sync.withLock ~locked@") { locked(Mutex()) }
+    blocking("fetch@ ~locked.<lambda>@held ~kotlinx.coroutines.sync.withLock ~locked@") {
+        locked(Mutex())
+    }
     blocking("fetch@ ~Store.stock@stock") { Store().stock(Money(1)) }
     blocking("fetch@ ~Shelf.count@count") { object : Shelf {}.count() }
     blocking("fetch@ ~privately.step@step ~privately@") { privately() }
     blocking("fetch@ ~children.<lambda>@child *") { children() }
     blocking("fetch@ ~flowing.<lambda>@stage * ~flowing.<lambda>@emit * ~flowing@") { flowing() }
+    blocking("throwing.<lambda>@thrown ~throwing@") { throwing() }
     expect("generating.<lambda>@generated * generating@") { generating() }
     expect("parking@ ~byHand.<lambda>@started byHand@") { byHand() }
     cancelling()

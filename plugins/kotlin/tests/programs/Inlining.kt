@@ -118,7 +118,8 @@ fun nestedDefaults() = framed() // @nestedDefaults
 
 fun defaultLambda() = orElse() // @defaultLambda
 
-fun members(scale: Scale, tare: Boolean) = if (tare) scale.tare else scale.weigh<String>() // @members
+fun members(scale: Scale, tare: Boolean) =
+    if (tare) scale.tare else scale.weigh<String>() // @members
 
 fun sorting() = listOf(1, 2).sortedBy { // @sorting
     if (it == 1) probe() else 0 // @key
@@ -148,8 +149,12 @@ fun inlining() {
     expect("afterLeaving.<lambda>@stayed $measured afterLeaving@") { afterLeaving(false) }
     expect("afterLeaving@left") { afterLeaving(true) }
     expect("caught.<lambda>@handler $measured caught@") { caught() }
-    expect("crossing.<lambda>@crossed tools.deferred.<object>.run@deferred crossing@") { crossing() }
-    expect("postponing.<lambda>@late tools.postponed.<lambda>@postponed postponing@") { postponing() }
+    expect("crossing.<lambda>@crossed tools.deferred.<object>.run@deferred crossing@") {
+        crossing()
+    }
+    expect("postponing.<lambda>@late tools.postponed.<lambda>@postponed postponing@") {
+        postponing()
+    }
     expect(
         "realInInlined.<lambda>@reallyCalled call@ realInInlined.<lambda>@real $measured " +
             "realInInlined@"

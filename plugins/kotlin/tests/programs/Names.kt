@@ -124,7 +124,9 @@ fun names() {
     expect("Basket.onChange.<lambda>@onChange") { Basket().onChange() }
     expect("Basket.audit.check@check Basket.audit@audit") { Basket().audit(Money(1)) }
     expect("Basket.is-missing@missing") { Basket().`is-missing`() }
-    expect("Basket.pay-later.<lambda>@later call@ Basket.pay-later@later") { Basket().`pay-later`() }
+    expect("Basket.pay-later.<lambda>@later call@ Basket.pay-later@later") {
+        Basket().`pay-later`()
+    }
     expect("Basket.secret@secret Basket.Clerk.peek@peek") { Basket().Clerk().peek() }
     expect("Basket.ship@days") { Basket().ship() }
     expect("Basket.ship@ship") { Basket().ship(1, fast = true) }

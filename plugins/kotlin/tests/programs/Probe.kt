@@ -12,6 +12,8 @@ package shop
 
 @Volatile private var stated = ""
 
+lateinit var lastProbe: Exception
+
 fun expect(stack: String, block: () -> Unit) {
     stated = stack
     println("EXPECT $stack")
@@ -19,7 +21,7 @@ fun expect(stack: String, block: () -> Unit) {
 }
 
 fun probe(): Int {
-    IllegalStateException(stated)
+    lastProbe = IllegalStateException(stated)
     return 1
 }
 
