@@ -1,131 +1,89 @@
 //! Reads the heap through JNI. Each read is checked against the object's real class first, so no
 //! plan can make it treat memory as the wrong type.
 
-use crate::jni::{Env, FieldId, Local, Object, Weak, jni};
+use crate::classes::Class;
+use crate::jni::{Env, Local, Object, jni};
 use crate::{Jvm, ObjectMap, frame_locals};
-use foldhash::HashMap;
-use parking_lot::Mutex;
 use stackglot_stack::heap::{Heap, MAX_ROOTS, Shape, Value};
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 /// More local references than the deepest plan holds at once.
 const LOCAL_REFERENCES: usize = 256;
+/// Deleting a reference costs as much as making it, so the first ones are left to the JVM.
+const LEFT_REFERENCES: usize = 1024;
+const MAX_MET: usize = 64;
 /// A larger `ThreadLocal` table is not searched.
 const MAX_THREAD_LOCALS: u32 = 4096;
-
-/// The layouts of the classes that have been read.
-#[derive(Default)]
-pub(crate) struct Classes {
-    layouts: ObjectMap<Arc<Class>>,
-    /// Those whose id a plan has read, and how many ids there have been.
-    by_id: Mutex<(HashMap<u64, std::sync::Weak<Class>>, u64)>,
-}
-
-impl Classes {
-    fn new_id(&self, class: &Arc<Class>) -> u64 {
-        let (by_id, count) = &mut *self.by_id.lock();
-        *count += 1;
-        if count.is_multiple_of(1024) {
-            by_id.retain(|_, class| class.strong_count() > 0);
-        }
-        by_id.insert(*count, Arc::downgrade(class));
-        *count
-    }
-
-    pub(crate) fn by_id<'a>(&self, env: Env<'a>, id: u64) -> Option<Local<'a>> {
-        let class = self.by_id.lock().0.get(&id)?.upgrade()?;
-        class.this.upgrade(env)
-    }
-}
-
-struct Class {
-    this: Weak,
-    id: OnceLock<u64>,
-    /// Its own name first, then its superclasses'.
-    lineage: Vec<String>,
-    fields: HashMap<String, Field>,
-}
-
-#[derive(Clone, Copy)]
-struct Field {
-    id: FieldId,
-    /// The first letter of its descriptor.
-    kind: u8,
-    is_text: bool,
-}
 
 /// The heap, as the current thread sees it.
 pub struct JniHeap<'a> {
     jvm: &'static Jvm,
     env: Env<'a>,
     thread: Option<Object<'a>>,
-    /// Lists hold objects of one class, so the last class is tried first.
-    last_class: RefCell<Option<Arc<Class>>>,
+    /// How many more references may be left for the JVM to free when the native method returns.
+    to_leave: Cell<usize>,
+    met: RefCell<Met>,
+}
+
+/// The classes that one reader has met. A plan meets them in the same order again and again, so each
+/// has the place of the one that followed it last.
+#[derive(Default)]
+struct Met {
+    classes: Vec<(Rc<Arc<Class>>, usize)>,
+    last: usize,
 }
 
 /// An object that a [`JniHeap`] has reached.
 #[derive(Clone)]
-pub struct HeapObject<'a>(Rc<Reached<'a>>);
-
-struct Reached<'a> {
-    local: Local<'a>,
+pub struct HeapObject<'a> {
+    reference: Reference<'a>,
     /// Known from the field's declaration, which saves looking up the class.
     is_text: bool,
-    class: OnceCell<Option<Arc<Class>>>,
+    class: OnceCell<Option<Rc<Arc<Class>>>>,
     length: OnceCell<u32>,
 }
 
-impl<'a> HeapObject<'a> {
-    pub(crate) fn new(local: Local<'a>, is_text: bool) -> Self {
-        Self(Rc::new(Reached { local, is_text, class: OnceCell::new(), length: OnceCell::new() }))
-    }
-
-    fn get(&self) -> Object<'_> {
-        self.0.local.get()
-    }
+#[derive(Clone)]
+enum Reference<'a> {
+    Left(Object<'a>),
+    Owned(Rc<Local<'a>>),
 }
 
-impl Class {
-    fn read(jvm: &Jvm, env: Env<'_>, class: Object<'_>) -> Option<Self> {
-        let (mut lineage, mut fields) = (Vec::new(), HashMap::default());
-        jvm.for_lineage(env, class, |class, name| {
-            lineage.push(name);
-            for field in jvm.jvmti.instance_fields(class)? {
-                let kind = field.descriptor.bytes().next().unwrap_or_default();
-                let is_text = field.descriptor == "Ljava/lang/String;";
-                fields.entry(field.name).or_insert(Field { id: field.id, kind, is_text });
-            }
-            Ok(())
-        })
-        .ok()?;
-        Some(Self { this: Weak::new(env, class)?, id: OnceLock::new(), lineage, fields })
-    }
-
-    fn name(&self) -> &str {
-        &self.lineage[0]
-    }
-
-    fn extends(&self, class: &str) -> bool {
-        self.lineage.iter().any(|name| name == class)
-    }
-
-    /// For an array, the first letter of its elements' descriptor.
-    fn element_kind(&self) -> Option<u8> {
-        self.name().strip_prefix('[')?.bytes().next()
+impl HeapObject<'_> {
+    #[inline]
+    fn get(&self) -> Object<'_> {
+        match &self.reference {
+            Reference::Left(object) => *object,
+            Reference::Owned(local) => local.get(),
+        }
     }
 }
 
 impl<'a> JniHeap<'a> {
+    /// `thread` is given only inside a native method.
     pub(crate) fn new(jvm: &'static Jvm, env: Env<'a>, thread: Option<Object<'a>>) -> Self {
-        env.expect_locals(LOCAL_REFERENCES);
-        Self { jvm, env, thread, last_class: RefCell::new(None) }
+        env.expect_locals(LOCAL_REFERENCES + LEFT_REFERENCES);
+        let to_leave = Cell::new(if thread.is_some() { LEFT_REFERENCES } else { 0 });
+        Self { jvm, env, thread, to_leave, met: RefCell::default() }
     }
 
     pub(crate) fn object(&self, object: Object<'_>) -> Option<HeapObject<'a>> {
-        Some(HeapObject::new(self.env.local(object)?, false))
+        Some(self.adopt(self.env.local(object)?, false))
+    }
+
+    #[inline]
+    pub(crate) fn adopt(&self, local: Local<'a>, is_text: bool) -> HeapObject<'a> {
+        let reference = match self.to_leave.get().checked_sub(1) {
+            Some(fewer) => {
+                self.to_leave.set(fewer);
+                Reference::Left(local.leave())
+            }
+            None => Reference::Owned(Rc::new(local)),
+        };
+        HeapObject { reference, is_text, class: OnceCell::new(), length: OnceCell::new() }
     }
 
     /// What `map` remembers of this very object; `make` supplies it the first time.
@@ -139,19 +97,32 @@ impl<'a> JniHeap<'a> {
         map.with(self.env, object.get(), hash, || Some(make()), V::clone)
     }
 
+    #[inline]
     fn class<'o>(&self, object: &'o HeapObject<'a>) -> Option<&'o Arc<Class>> {
-        let find = || {
-            let class = self.env.class_of(object.get())?;
-            let mut last = self.last_class.borrow_mut();
-            if !last.as_ref().is_some_and(|last| last.this.refers_to(self.env, class.get())) {
-                let hash = self.jvm.jvmti.identity_hash(class.get())?;
-                let read = || Class::read(self.jvm, self.env, class.get()).map(Arc::new);
-                *last =
-                    self.jvm.classes.layouts.with(self.env, class.get(), hash, read, Arc::clone);
+        object.class.get_or_init(|| self.find_class(object)).as_deref()
+    }
+
+    fn find_class(&self, object: &HeapObject<'a>) -> Option<Rc<Arc<Class>>> {
+        let mirror = self.adopt(self.env.class_of(object.get())?, false);
+        let Met { classes, last } = &mut *self.met.borrow_mut();
+        let expected = classes.get(*last).map(|(_, next)| *next);
+        if let Some(next) =
+            expected.filter(|next| classes[*next].0.this.refers_to(self.env, mirror.get()))
+        {
+            *last = next;
+            return Some(classes[next].0.clone());
+        }
+        let class = self.jvm.classes.layout(self.jvm, self.env, mirror.get())?;
+        let place = match classes.iter().position(|(met, _)| Arc::ptr_eq(met, &class)) {
+            Some(place) => place,
+            None if classes.len() == MAX_MET => return Some(Rc::new(class)),
+            None => {
+                classes.push((Rc::new(class), classes.len()));
+                classes.len() - 1
             }
-            last.clone()
         };
-        object.0.class.get_or_init(find).as_ref()
+        classes[std::mem::replace(last, place)].1 = place;
+        Some(classes[place].0.clone())
     }
 
     /// The element kind and the length.
@@ -159,11 +130,12 @@ impl<'a> JniHeap<'a> {
         let kind = self.class(object)?.element_kind()?;
         // SAFETY: its class is an array class.
         let length = || unsafe { jni!(self.env, GetArrayLength, object.get().raw()) } as u32;
-        Some((kind, *object.0.length.get_or_init(length)))
+        Some((kind, *object.length.get_or_init(length)))
     }
 
-    fn reference(local: Option<Local<'a>>, is_text: bool) -> Value<HeapObject<'a>> {
-        local.map_or(Value::Null, |local| Value::Object(HeapObject::new(local, is_text)))
+    #[inline]
+    fn reference(&self, local: Option<Local<'a>>, is_text: bool) -> Value<HeapObject<'a>> {
+        local.map_or(Value::Null, |local| Value::Object(self.adopt(local, is_text)))
     }
 
     fn object_field(&self, object: &HeapObject<'a>, name: &str) -> Option<HeapObject<'a>> {
@@ -212,7 +184,7 @@ impl<'a> Heap for JniHeap<'a> {
     fn frame_locals(&self, method: (&str, &str), class: &str) -> Option<Vec<Vec<Self::Object>>> {
         self.thread?;
         let of_frame = |locals| {
-            let locals = HeapObject::new(locals, false);
+            let locals = self.adopt(locals, false);
             let slots = (0..self.array(&locals)?.1)
                 .filter_map(|slot| self.element(&locals, slot).into_object());
             let wanted = slots.filter(|local| self.is_instance(local, class));
@@ -242,7 +214,7 @@ impl<'a> Heap for JniHeap<'a> {
                 b'F' => Value::Float(jni!(env, GetFloatField, raw, id).into()),
                 b'D' => Value::Float(jni!(env, GetDoubleField, raw, id)),
                 b'L' | b'[' => {
-                    Self::reference(env.object_field(object.get(), field.id), field.is_text)
+                    self.reference(env.object_field(object.get(), field.id), field.is_text)
                 }
                 _ => Value::Missing,
             }
@@ -272,14 +244,14 @@ impl<'a> Heap for JniHeap<'a> {
                 b'J' => Value::Int(one!(GetLongArrayRegion, i64)),
                 b'F' => Value::Float(one!(GetFloatArrayRegion, f32)),
                 b'D' => Value::Float(one!(GetDoubleArrayRegion, f64)),
-                _ => Self::reference(env.own(jni!(env, GetObjectArrayElement, raw, index)), false),
+                _ => self.reference(env.own(jni!(env, GetObjectArrayElement, raw, index)), false),
             }
         };
         env.check("read an array").map_or(Value::Missing, |()| value)
     }
 
     fn shape(&self, object: &Self::Object) -> Shape {
-        if object.0.is_text || self.class(object).is_some_and(|c| c.name() == "java.lang.String") {
+        if object.is_text || self.class(object).is_some_and(|c| c.name() == "java.lang.String") {
             return Shape::Text;
         }
         match self.array(object) {
@@ -309,7 +281,7 @@ impl<'a> Heap for JniHeap<'a> {
 
     fn class_id(&self, object: &Self::Object) -> Option<i64> {
         let class = self.class(object)?;
-        Some(*class.id.get_or_init(|| self.jvm.classes.new_id(class)) as i64)
+        Some(self.jvm.classes.id(class) as i64)
     }
 
     fn append_class_name(&self, object: &Self::Object, out: &mut Vec<u8>) {

@@ -202,7 +202,13 @@ impl Object<'_> {
     }
 }
 
-impl Local<'_> {
+impl<'a> Local<'a> {
+    /// Leaves it to be freed with its frame.
+    #[inline]
+    pub(crate) fn leave(self) -> Object<'a> {
+        Object(std::mem::ManuallyDrop::new(self).1, PhantomData)
+    }
+
     #[inline]
     pub(crate) fn get(&self) -> Object<'_> {
         Object(self.1, PhantomData)

@@ -1,6 +1,6 @@
 //! The JVM that has loaded the agent.
 
-use crate::heap::Classes;
+use crate::classes::Classes;
 use crate::hook::Hooks;
 use crate::jni::{BootClass, Env, FieldId, Object};
 use crate::jvmti::Jvmti;

@@ -47,7 +47,8 @@ impl KeptObject {
                 },
                 Reference::Weak(weak) => weak.upgrade(env),
             };
-            Some(read(&JniHeap::new(self.jvm, env, None), &HeapObject::new(local?, false)))
+            let heap = JniHeap::new(self.jvm, env, None);
+            Some(read(&heap, &heap.adopt(local?, false)))
         });
         attached.ok()?
     }

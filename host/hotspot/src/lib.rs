@@ -5,6 +5,7 @@
 #![allow(unsafe_code, reason = "this is the crate that talks to the JVM")]
 
 mod class_file;
+mod classes;
 mod events;
 mod frame_locals;
 mod heap;

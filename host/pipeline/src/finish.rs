@@ -9,7 +9,9 @@ use crate::scan::Scan;
 use crate::view::{self, Shown, Source, Transforms};
 use stackglot_policy::View;
 use stackglot_stack::{Exception, Frame, Record, Snapshot, Trigger};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+static PID: LazyLock<u32> = LazyLock::new(std::process::id);
 
 /// A capture that is being finished. Plugins are called only when something needs their answer.
 pub(crate) struct Finishing<'a> {
@@ -102,7 +104,7 @@ impl<'a> Finishing<'a> {
         }
         Some(Record {
             time: capture.time,
-            pid: std::process::id(),
+            pid: *PID,
             policy: gate.policy.name.clone(),
             trigger: Trigger::Exception,
             weight,

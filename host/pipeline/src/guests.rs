@@ -7,7 +7,7 @@ use stackglot_stack::heap::Surprise;
 use stackglot_stack::plan::Plan;
 use stackglot_stack::{Function, MAX_METHODS, Method, MethodId, Methods};
 use std::cmp::Reverse;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 
 const CHUNK: usize = 256;
@@ -42,6 +42,18 @@ pub(crate) struct Guest {
 pub(crate) struct Meanings {
     table: u64,
     chunks: Box<[OnceLock<Chunk>]>,
+    /// A [`Gist`] for each method, since most loops over frames need no more.
+    gists: Box<[AtomicU8]>,
+}
+
+/// As much of a meaning as fits in a byte.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Gist {
+    Unknown,
+    /// By this guest.
+    Hidden(usize),
+    NeedsMore,
+    Other,
 }
 
 type Chunk = Box<[OnceLock<Meaning>]>;
@@ -80,6 +92,29 @@ impl Guest {
 }
 
 impl Meanings {
+    #[inline]
+    pub(crate) fn gist(&self, method: MethodId) -> Gist {
+        match self.gists[method.0 as usize % MAX_METHODS].load(Ordering::Acquire) {
+            0 => Gist::Unknown,
+            1 => Gist::Other,
+            2 => Gist::NeedsMore,
+            byte => Gist::Hidden(usize::from(byte) - 3),
+        }
+    }
+
+    fn set(&self, method: MethodId, meaning: Meaning) {
+        let index = method.0 as usize % MAX_METHODS;
+        let chunk = self.chunks[index / CHUNK]
+            .get_or_init(|| (0..CHUNK).map(|_| OnceLock::new()).collect());
+        let meaning = chunk[index % CHUNK].get_or_init(|| meaning);
+        let gist = match (&meaning.role, meaning.guest) {
+            (Role::NeedsMore, _) => 2,
+            (Role::Hide, Some(guest)) => u8::try_from(guest + 3).unwrap_or(1),
+            _ => 1,
+        };
+        self.gists[index].store(gist, Ordering::Release);
+    }
+
     #[inline]
     pub(crate) fn get(&self, method: MethodId) -> Option<&Meaning> {
         let index = method.0 as usize;
@@ -128,7 +163,11 @@ impl Guests {
             return current.clone();
         }
         let chunks = (0..MAX_METHODS / CHUNK).map(|_| OnceLock::new()).collect();
-        let fresh = Arc::new(Meanings { table, chunks });
+        let fresh = Arc::new(Meanings {
+            table,
+            chunks,
+            gists: (0..MAX_METHODS).map(|_| AtomicU8::new(0)).collect(),
+        });
         self.meanings.compare_and_swap(&current, Some(fresh.clone()));
         fresh
     }
@@ -136,16 +175,14 @@ impl Guests {
     /// Asks the method's owners what it means, unless that is remembered. For agent threads.
     #[inline]
     pub(crate) fn learn(&self, meanings: &Meanings, methods: &Arc<dyn Methods>, id: MethodId) {
-        let index = id.0 as usize;
-        if meanings.get(id).is_none()
-            && let (Some(chunk), Some(method)) =
-                (meanings.chunks.get(index / CHUNK), methods.get(id))
+        if meanings.gist(id) == Gist::Unknown
+            && let Some(method) = methods.get(id)
         {
-            let chunk = chunk.get_or_init(|| (0..CHUNK).map(|_| OnceLock::new()).collect());
-            chunk[index % CHUNK].set(self.classify(methods, id, method)).ok();
+            meanings.set(id, self.classify(methods, id, method));
         }
     }
 
+    #[cold]
     fn classify(&self, methods: &Arc<dyn Methods>, id: MethodId, method: &Method) -> Meaning {
         let mut meaning = Meaning {
             host: self.host_function(method),

@@ -16,7 +16,8 @@ const CROWDED_ALLOWANCE: u32 = 4;
 const SITE_BUCKETS: usize = 4096;
 
 pub(crate) struct Queue {
-    captures: SegQueue<(Capture, usize)>,
+    /// Boxed, so that the queue's own blocks are small enough for the allocator's fast path.
+    captures: SegQueue<(Box<Capture>, usize)>,
     /// Of the captures that are waiting, or that the worker has not released yet.
     bytes: CachePadded<AtomicUsize>,
     sent_while_crowded: Box<[AtomicU32]>,
@@ -60,7 +61,7 @@ impl Queue {
     pub(crate) fn push(&self, capture: Capture) {
         let size = capture.size();
         self.bytes.fetch_add(size, Ordering::SeqCst);
-        self.captures.push((capture, size));
+        self.captures.push((Box::new(capture), size));
         // A worker that has had work lately looks again by itself, which saves a system call.
         if self.is_parked.load(Ordering::SeqCst) && self.is_parked.swap(false, Ordering::SeqCst) {
             self.wake_worker();
@@ -79,7 +80,7 @@ impl Queue {
 
     /// The capture's size stays counted until it is released.
     pub(crate) fn pop(&self) -> Option<(Capture, usize)> {
-        self.captures.pop()
+        self.captures.pop().map(|(capture, size)| (*capture, size))
     }
 
     pub(crate) fn release(&self, size: usize) {

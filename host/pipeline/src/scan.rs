@@ -1,6 +1,6 @@
 //! What can be told about raw frames from memory alone, with no plugin call and no allocation.
 
-use crate::guests::{Meaning, Meanings};
+use crate::guests::{Gist, Meaning, Meanings};
 use crate::plugin::{Location, Renamed, Role};
 use foldhash::quality::FixedState;
 use stackglot_policy::View;
@@ -152,11 +152,12 @@ impl Scan<'_> {
     /// Whether showing these frames may need a plugin call: this guest's, or anyone's.
     pub(crate) fn may_need(&self, guest: Option<usize>) -> bool {
         let Some(meanings) = self.meanings else { return false };
-        self.frames.iter().any(|frame| {
-            meanings.get(frame.method()).is_none_or(|meaning| {
-                matches!(meaning.role, Role::NeedsMore)
-                    && (guest.is_none() || guest == meaning.guest)
-            })
+        self.frames.iter().any(|frame| match meanings.gist(frame.method()) {
+            Gist::Unknown => true,
+            Gist::NeedsMore => {
+                guest.is_none() || meanings.get(frame.method()).is_none_or(|m| m.guest == guest)
+            }
+            Gist::Hidden(_) | Gist::Other => false,
         })
     }
 }

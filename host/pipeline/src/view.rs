@@ -1,6 +1,6 @@
 //! Turns raw frames into the frames that a view shows.
 
-use crate::guests::{Guests, Meaning, Meanings};
+use crate::guests::{Gist, Guests, Meaning, Meanings};
 use crate::plugin::{Edit, Location, Role, Show};
 use crate::scan::forwards;
 use stackglot_policy::View;
@@ -39,8 +39,8 @@ pub(crate) fn consult<'a>(
     let mut needed = vec![false; guests.all.len()];
     for frame in frames {
         guests.learn(meanings, methods, frame.method());
-        if let Some(Meaning { role: Role::NeedsMore, guest: Some(guest), .. }) =
-            meanings.get(frame.method())
+        if meanings.gist(frame.method()) == Gist::NeedsMore
+            && let Some(Meaning { guest: Some(guest), .. }) = meanings.get(frame.method())
         {
             needed[*guest] = true;
         }
@@ -65,6 +65,9 @@ impl Source<'_> {
         let mut builder = Builder::new(self, view, transforms);
         // From the bottom up, since a frame's fate and location can depend on its callers.
         for (index, frame) in self.frames.iter().enumerate().rev() {
+            if builder.passes_over(index, *frame) {
+                continue;
+            }
             let (meaning, method) =
                 (self.meanings.get(frame.method()), self.methods.get(frame.method()));
             if let Some(method) = method {
@@ -109,6 +112,21 @@ impl<'a> Builder<'a> {
         let states = source.guests.all.iter().enumerate().map(state).collect();
         let shown = Shown { frames: Vec::with_capacity(source.frames.len()), ..Shown::default() };
         Self { source, view, states, called_by_guest: false, shown }
+    }
+
+    /// Deals with plumbing that no transform has touched, which most frames are.
+    #[inline]
+    fn passes_over(&mut self, index: usize, frame: HostFrame) -> bool {
+        let Gist::Hidden(guest) = self.source.meanings.gist(frame.method()) else { return false };
+        let state = &mut self.states[guest];
+        if self.view == View::Host
+            || state.is_out
+            || state.edits.last().is_some_and(|edit| edit.index >= index)
+        {
+            return false;
+        }
+        (state.had_a_hand, self.called_by_guest) = (true, true);
+        true
     }
 
     fn add(&mut self, index: usize, frame: HostFrame, method: &Method, meaning: Option<&Meaning>) {
@@ -209,8 +227,10 @@ fn take_edits<'a>(
 ) -> (Option<usize>, &'a [Edit]) {
     let mut found = (taker, &[][..]);
     for (guest, state) in states.iter_mut().enumerate() {
+        // Its edits of a frame that another guest took may be left over.
         let count = state.edits.iter().rev().take_while(|edit| edit.index >= index).count();
-        let (earlier, here) = state.edits.split_at(state.edits.len() - count);
+        let (earlier, rest) = state.edits.split_at(state.edits.len() - count);
+        let here = &rest[..rest.partition_point(|edit| edit.index == index)];
         state.edits = earlier;
         if !here.is_empty() && found.0.is_none_or(|taker| taker == guest) {
             found = (Some(guest), here);

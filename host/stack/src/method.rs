@@ -62,6 +62,7 @@ pub struct Method {
 impl Method {
     /// The line that the JVM's own traces give for `bci`: the first entry that starts exactly
     /// there, or else the last of the nearest entries before it.
+    #[inline]
     pub fn line_at(&self, bci: i32) -> Option<u32> {
         let bci = u16::try_from(bci).ok()?;
         let exact = self.lines.iter().find(|(start, _)| *start == bci);

@@ -41,6 +41,7 @@ pub struct Path {
 
 impl Path {
     /// The routes to try, in order. The empty path has none.
+    #[inline]
     pub fn alternatives(&self) -> &[Vec<Step>] {
         &self.alternatives
     }
@@ -51,6 +52,7 @@ impl Path {
     }
 
     /// Whether the path is the object itself.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.alternatives.is_empty()
     }

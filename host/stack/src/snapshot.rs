@@ -46,14 +46,17 @@ impl Snapshot {
         merged
     }
 
+    #[inline]
     pub(crate) fn missing(&mut self) {
         self.0.push(0);
     }
 
+    #[inline]
     pub(crate) fn null(&mut self) {
         self.0.push(1);
     }
 
+    #[inline]
     pub(crate) fn int(&mut self, value: i64) {
         self.0.push(2);
         self.0.extend(value.to_le_bytes());
@@ -65,17 +68,20 @@ impl Snapshot {
     }
 
     /// Plans refuse names that do not fit the size byte.
+    #[inline]
     pub(crate) fn field_name(&mut self, name: &str) {
         self.0.push(name.len() as u8);
         self.0.extend(name.as_bytes());
     }
 
     /// Starts a sized value, and returns where it is, for `close`.
+    #[inline]
     pub(crate) fn open(&mut self, block: Block) -> usize {
         self.0.extend([block as u8, 0, 0, 0, 0]);
         self.0.len() - HEADER
     }
 
+    #[inline]
     pub(crate) fn close(&mut self, start: usize, cut: bool) {
         let size = (self.0.len() - start - HEADER) as u32;
         self.0[start + 1..start + HEADER].copy_from_slice(&size.to_le_bytes());
