@@ -36,9 +36,8 @@ public final class Walks {
         try (Stream<Path> files = Files.walk(sources)) {
             arguments = Stream.concat(flags, files.map(Path::toString).filter(name -> name.endsWith(".java"))).toArray(String[]::new);
         }
-        // The JVM's default interval.
-        sampleAllocations(512 << 10);
-        for (int round = -8; round < 20; round++) {
+        sampleAllocations(64 << 10);
+        for (int round = -20; round < 20; round++) {
             for (int again = 0; again < 8; again++) {
                 if (ToolProvider.getSystemJavaCompiler().run(null, null, new ByteArrayOutputStream(), arguments) != 0) {
                     throw new AssertionError("javac failed");

@@ -1,7 +1,7 @@
 //! What the agent adds to an exception, on the thread that makes it.
 
 use crate::figures::{Samples, row, table, time};
-use crate::{classes, jdks};
+use crate::{AS_A_SERVER, classes, jdks, use_one_processor};
 use stackglot_tests::{Jdk, Launch, Scene, target};
 
 const POLICY: &str = r#"
@@ -19,8 +19,9 @@ fn measure(jdk: &Jdk, mode: &str) -> Samples {
     let scene = Scene::with_policy(POLICY);
     let decider = target().join("wasm32-unknown-unknown/plugin/stackglot_bench_decider.wasm");
     let mut java = scene.java_with_agent(jdk, &[&format!("plugin={}", decider.display())]);
+    java.args(AS_A_SERVER);
     java.args(["--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp", &classes(), "Throws", mode]);
-    let run = java.finish().success();
+    let run = use_one_processor(|| java.finish().success());
     assert_eq!(run.notices(), [""; 0]);
 
     let counts = &scene.status()["policies"];

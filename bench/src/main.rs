@@ -8,6 +8,7 @@ mod ruby;
 mod start_up;
 mod walks;
 
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use stackglot_tests::{Jdk, program_with, repository};
 use std::process::ExitCode;
 
@@ -19,9 +20,23 @@ const BENCHMARKS: [(&str, fn()); 5] = [
     ("ruby", ruby::run),
 ];
 
+/// What the JVM would choose with more processors, and a heap whose pages are all in place.
+const AS_A_SERVER: [&str; 4] = ["-XX:+UseG1GC", "-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch"];
+
 /// The oldest and the newest.
 fn jdks() -> [Jdk; 2] {
     [17, 25].map(Jdk::get)
+}
+
+/// Keeps the processes that `work` starts on one processor. Two may be threads of one core, and then the
+/// agent's worker would slow the thread that is being timed.
+fn use_one_processor<T>(work: impl FnOnce() -> T) -> T {
+    let (all, mut one) = (sched_getaffinity(None).unwrap(), CpuSet::new());
+    one.set(sched_getcpu());
+    sched_setaffinity(None, &one).unwrap();
+    let result = work();
+    sched_setaffinity(None, &all).unwrap();
+    result
 }
 
 fn classes() -> String {

@@ -1,7 +1,7 @@
 //! A whole Ruby stack beside JRuby's own `caller`.
 
-use crate::classes;
 use crate::figures::{Samples, row, table, time};
+use crate::{AS_A_SERVER, classes, use_one_processor};
 use stackglot_tests::{Jdk, Launch, Scene, repository, runtime};
 
 const POLICY: &str = r#"
@@ -20,10 +20,10 @@ pub fn run() {
             let scene = Scene::with_policy(POLICY);
             let class_path = format!("{}:{}", runtime(&format!("jruby-{version}")), classes());
             let mut java = scene.java_with_agent(&Jdk::get(jdk), &[]);
-            java.arg(format!("-Djruby.compile.mode={setting}"));
+            java.args(AS_A_SERVER).arg(format!("-Djruby.compile.mode={setting}"));
             java.args(["-cp", &class_path, main, "--disable-gems"])
                 .arg(repository().join("bench/programs/caller.rb"));
-            let samples = Samples::parse(&java.finish().success().stdout);
+            let samples = Samples::parse(&use_one_processor(|| java.finish().success()).stdout);
 
             let status = scene.status();
             let counts = &status["policies"]["probe"];

@@ -9,7 +9,7 @@ use jvmti_bindings::sys::jni::jvalue;
 use stackglot_stack::{Progress, Stack};
 use std::ffi::CStr;
 
-/// `LiveStackFrame` visits every frame, at about a microsecond each, so a deeper stack is not read.
+/// `LiveStackFrame` visits every frame, at a few microseconds each, so a deeper stack is not read.
 const MAX_DEPTH: usize = 4096;
 /// A class whose initialiser overflows the stack is lost to the application too.
 const STACK_NEEDED: usize = 160 << 10;

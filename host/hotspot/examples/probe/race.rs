@@ -1,25 +1,25 @@
 //! The native methods of `bench/programs/Walks.java`.
 
 use crate::{cursor, oracle};
+use foldhash::quality::FixedState;
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject};
 use jvmti_bindings::sys::jvmti::{jvmtiEnv, jvmtiFrameInfo};
 use stackglot_stack::{HostFrame, Stack};
 use std::cell::RefCell;
+use std::hash::BuildHasher;
 use std::hint::black_box;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 /// The second is the first again, as a control.
 const SIDES: [&str; 3] = ["jvmti", "jvmti-again", "walker"];
-/// A sample that took longer has lost the processor.
-const PREEMPTED_NANOS: u128 = 500_000;
 
 #[derive(Default)]
 struct Buffers {
     ours: Vec<HostFrame>,
     theirs: Vec<jvmtiFrameInfo>,
-    /// For each side: nanoseconds, samples and frames.
-    sampled: [(u128, u128, usize); 3],
+    /// For each side, the nanoseconds and the depth of each sample.
+    sampled: [Vec<(u128, usize)>; 3],
 }
 
 thread_local! {
@@ -72,25 +72,27 @@ unsafe extern "system" fn sampled(
     _: jlong,
 ) {
     static TURN: AtomicUsize = AtomicUsize::new(0);
-    let side = TURN.fetch_add(1, Ordering::Relaxed) % SIDES.len();
+    let side =
+        FixedState::default().hash_one(TURN.fetch_add(1, Ordering::Relaxed)) as usize % SIDES.len();
     BUFFERS.with_borrow_mut(|buffers| {
         let start = Instant::now();
         // SAFETY: the JVM passes this thread's environment.
         let depth = unsafe { buffers.walk(env, SIDES[side] == "walker") };
         let nanos = start.elapsed().as_nanos();
-        if nanos < PREEMPTED_NANOS {
-            let (total, samples, frames) = buffers.sampled[side];
-            buffers.sampled[side] = (total + nanos, samples + 1, frames + depth);
-        }
+        buffers.sampled[side].push((nanos, depth));
     });
 }
 
-/// Ends a round: prints each side's mean, if the round counts.
+/// Ends a round: prints each side's median, if the round counts.
 #[unsafe(no_mangle)]
 extern "system" fn Java_Walks_endRound(_: *mut JNIEnv, _: jclass, counts: jboolean) {
     let sampled = BUFFERS.with_borrow_mut(|buffers| std::mem::take(&mut buffers.sampled));
-    for (side, (nanos, samples, frames)) in SIDES.iter().zip(sampled).filter(|_| counts != 0) {
-        println!("sample {side} {}", nanos as f64 / samples as f64);
-        println!("sample depth {}", frames as f64 / samples as f64);
+    for (side, mut samples) in SIDES.iter().zip(sampled).filter(|_| counts != 0) {
+        samples.sort_unstable();
+        println!("sample {side} {}", samples[samples.len() / 2].0);
+        println!(
+            "sample depth {}",
+            samples.iter().map(|(_, depth)| depth).sum::<usize>() / samples.len()
+        );
     }
 }
