@@ -1,7 +1,7 @@
 //! The `clojure` plugin, on real runtimes.
 
 use stackglot_tests::{
-    Finished, Jdk, Launch, Scene, Value, capture_policy, frames, repository, runtime,
+    Finished, Jdk, Launch, Scene, Value, capture_policy, frames, messages, repository, runtime,
 };
 
 const STATE: &str = "class = ['java.lang.IllegalStateException']";
@@ -133,4 +133,13 @@ fn stacks_run_no_wasm_once_their_methods_are_known() {
         scene.status()["plugins"]["clojure"]["calls"].as_u64().unwrap()
     });
     assert_eq!(calls[0], calls[1]);
+}
+
+#[test]
+fn starting_and_running_a_transaction_add_no_records() {
+    let keys =
+        "class = ['!java.lang.ReflectiveOperationException', '!java.lang.NoSuchMethodError']";
+    let scene = Scene::with_policy(&capture_policy(keys));
+    clojure(&scene, ("clojure-1.12", 21), &["-e", r#"(dosync (ex-info "only" {}) nil)"#]);
+    assert_eq!(messages(&scene.records()), ["only"]);
 }

@@ -43,7 +43,7 @@ fn stacks_are_those_that_groovy_reports(version: (&str, u32), flags: &[&str]) {
     let run = groovy(&scene, version, flags, "members.groovy");
     let lines = |tag| run.stdout.lines().filter_map(move |line| line.strip_prefix(tag));
     let records = scene.records();
-    assert_eq!((records.len(), lines("STATED\t").count()), (17, 17));
+    assert_eq!((records.len(), lines("STATED\t").count()), (18, 18));
     for ((record, names), trace) in records.iter().zip(lines("STATED\t")).zip(lines("GROOVY\t")) {
         let places = trace.split('\t').filter(|at| at.contains(".groovy:") && !at.ends_with(":-1"));
         let names: Vec<&str> =
@@ -98,8 +98,8 @@ fn java_frames_stay_in_order_among_groovy_frames() {
 #[test]
 fn each_error_is_recorded_once_and_failed_look_ups_are_not() {
     for version in [("groovy-4", 21), ("groovy-5", 17)] {
-        let keys = "within = ['errors.groovy']\nclass = ['java.lang.Throwable', \
-            '!java.lang.LinkageError', '!java.lang.ReflectiveOperationException']";
+        // The launcher's start-up is watched too.
+        let keys = "class = ['!java.lang.LinkageError', '!java.lang.ReflectiveOperationException']";
         let scene = Scene::with_policy(&capture_policy(keys));
         let run = groovy(&scene, version, &[], "errors.groovy");
         let caught =

@@ -15,6 +15,13 @@ const RUNTIME: [&str; 8] = [
     "org.apache.groovy.util.",
     "org.codehaus.groovy.",
 ];
+/// Library classes that only pass a call on to a closure.
+const ADAPTERS: [&str; 4] = [
+    "groovy.util.BuilderSupport",
+    "groovy.util.ClosureComparator",
+    "groovy.util.Expando",
+    "groovy.util.OrderBy",
+];
 const EXTENSIONS: [&str; 5] = [".groovy", ".gvy", ".gy", ".gsh", ".gradle"];
 /// The compiler adds the first to every class. An interface's code has the second.
 const MARKS: [&[u8]; 2] =
@@ -63,6 +70,7 @@ stackglot_sdk::plugin!(Groovy);
 fn is_dispatch(method: &Method) -> bool {
     let is_call_site = |class: &str| class.starts_with("org.codehaus.groovy.runtime.callsite.");
     RUNTIME.iter().any(|prefix| method.class().starts_with(prefix))
+        || ADAPTERS.contains(&method.class())
         || method.class().ends_with("_groovyProxy")
         || (method.file().is_none() && method.superclass().is_some_and(is_call_site))
 }

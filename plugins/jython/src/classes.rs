@@ -31,10 +31,13 @@ impl<'a> Class<'a> {
         let (name, dictionary) = (class.get("name").text()?, class.get("dict"));
         let is_builtin = class.get("builtin").bool() == Some(true);
         let is_java = class.get("kind").text() == Some("org.python.core.PyJavaType");
+        let own_module = look_up(dictionary, "__module__").and_then(Value::text);
         // These carry their module in their name.
         let (module, name) = match name.rsplit_once('.') {
             Some((module, name)) if is_builtin || is_java => (Some(module), name),
-            _ => (look_up(dictionary, "__module__").and_then(Value::text), name),
+            // Jython gives `zipimport.ZipImportError` both a module and a dotted name.
+            Some((module, name)) if own_module == Some(module) => (own_module, name),
+            _ => (own_module, name),
         };
         Some(Self { name, module, is_builtin, is_java, dictionary })
     }

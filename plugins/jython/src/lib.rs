@@ -29,7 +29,8 @@ impl Plugin for Jython {
             self.say_version_is_unknown();
             return Role::Keep;
         }
-        Role::Hide
+        let is_library = ["com.kenai.", "jnr."].iter().any(|name| method.class().starts_with(name));
+        if is_library { Role::Keep } else { Role::Hide }
     }
 
     fn transform(&mut self, stack: &Stack, state: Value) {

@@ -92,3 +92,14 @@ fn on_10_0() {
 fn on_10_1() {
     exceptions_are_recorded_as_ruby_reports_them(V10_1, Mode::Interpreted);
 }
+
+#[test]
+fn starting_and_stopping_add_no_records() {
+    let keys =
+        "class = ['!java.lang.ReflectiveOperationException', '!java.lang.NoSuchMethodError']";
+    for version in [V9_3, V10_0] {
+        let scene = Scene::with_policy(&capture_policy(keys));
+        ruby(&scene, version, Mode::Interpreted, &["-e", "raise 'only' if 'ab' =~ /a*b/ rescue 0"]);
+        assert_eq!(messages(&scene.records()), ["only"], "{version:?}");
+    }
+}

@@ -84,3 +84,18 @@ fn on_2_7_4() {
 fn on_2_7_5() {
     exceptions_are_recorded_once_as_python_reports_them(V2_7_5);
 }
+
+#[test]
+fn the_launchers_probes_are_not_recorded_and_a_module_is_named_once() {
+    let keys =
+        "class = ['!java.lang.ReflectiveOperationException', '!java.lang.NoSuchMethodError']";
+    let scene = Scene::with_policy(&capture_policy(keys));
+    let program =
+        "import zipimport\ntry: raise zipimport.ZipImportError('x')\nexcept ImportError: pass";
+    scene.write("quiet.py", program);
+    python(&scene, V2_7_4, "", &["-S", "quiet.py"]);
+    // Python's own library raises and catches a few as it is imported.
+    let mut records = scene.records();
+    records.retain(|record| python_stack(record).iter().all(|frame| frame.contains("quiet.py")));
+    assert_eq!(records.iter().map(class).collect::<Vec<_>>(), ["zipimport.ZipImportError"]);
+}

@@ -166,6 +166,17 @@ def coerced() {
     at 'shop.members.coerced'; viaProxy.run()
 }
 
+def adapted() {
+    def nodes = { at 'shop.members.adapted.<closure>'; new NodeBuilder().cart {
+        at 'shop.members.adapted.<closure>.<closure>'; probe 'adapters'
+    } }
+    def till = new Expando(ring: nodes)
+    def order = new OrderBy({ if (it == 1) { at 'shop.members.adapted.<closure>'; till.ring() }; it })
+    at 'shop.members.adapted'; [2, 1].sort { a, b ->
+        at 'shop.members.adapted.<closure>'; order.compare(a, b)
+    }
+}
+
 String.metaClass.shout = { -> at 'shop.members.run.<closure>'; probe 'metaclass' }
 
 at 'shop.members.run'; new Basket() + 1
@@ -183,5 +194,6 @@ at 'shop.members.run'; new Point(1, 2).norm()
 at 'shop.members.run'; countdown(2)
 at 'shop.members.run'; closures()
 at 'shop.members.run'; coerced()
+at 'shop.members.run'; adapted()
 at 'shop.members.run'; 'a'.shout()
 Thread.start { at 'shop.members.run.<closure>'; probe 'thread' }.join()
