@@ -1,6 +1,6 @@
 //! As much of the instruction set as it takes to follow jumps, calls and stores.
 
-use stackglot_source_map::Handler;
+use stackglot_source_map::{Handler, instruction_size};
 
 pub(crate) const PUTFIELD: u8 = 0xB5;
 pub(crate) const INVOKESTATIC: u8 = 0xB8;
@@ -9,7 +9,6 @@ const INVOKEINTERFACE: u8 = 0xB9;
 const BIPUSH: u8 = 0x10;
 const SIPUSH: u8 = 0x11;
 const ISTORE: u8 = 0x36;
-const IINC: u8 = 0x84;
 const GOTO: u8 = 0xA7;
 const TABLESWITCH: u8 = 0xAA;
 const LOOKUPSWITCH: u8 = 0xAB;
@@ -89,17 +88,7 @@ impl<'a> Instruction<'a> {
     }
 
     fn end(self) -> Option<u16> {
-        let size = match self.opcode {
-            BIPUSH | 0x12 | 0x15..=0x19 | ISTORE..=0x3A | 0xA9 | 0xBC => 2,
-            SIPUSH | 0x13 | 0x14 | IINC | 0x99..=0xA8 | 0xB2..=INVOKESTATIC => 3,
-            0xBB | 0xBD | 0xC0 | 0xC1 | 0xC6 | 0xC7 => 3,
-            0xC5 => 4,
-            INVOKEINTERFACE | 0xBA | GOTO_W | 0xC9 => 5,
-            WIDE if self.operand(1) == Some([IINC]) => 6,
-            WIDE => 4,
-            TABLESWITCH | LOOKUPSWITCH => self.word_offset(self.words()?),
-            _ => 1,
-        };
+        let size = instruction_size(self.code, self.bci.into())?;
         self.bci.checked_add(size.try_into().ok()?)
     }
 

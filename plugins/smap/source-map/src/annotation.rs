@@ -1,4 +1,4 @@
-//! A class's annotations.
+//! The annotations of a class or a method.
 
 use crate::pool::{Pool, Reader, Text};
 
@@ -13,7 +13,7 @@ pub struct Annotation<'a> {
 
 /// The value of an annotation's element.
 pub enum Element<'a> {
-    /// An `int`.
+    /// An `int`, or a `boolean` as 0 or 1.
     Int(i32),
     /// A `String`.
     Text(Text<'a>),
@@ -42,7 +42,7 @@ impl<'a> Element<'a> {
     fn read(reader: &mut Reader<'a>, pool: &Pool<'a>, nesting: u32) -> Option<Self> {
         match reader.byte()? {
             _ if nesting > MAX_NESTING => None,
-            b'I' => pool.integer(reader.short()?).map(Self::Int),
+            b'I' | b'Z' => pool.integer(reader.short()?).map(Self::Int),
             b's' => pool.text(reader.short()?).map(Self::Text),
             b'[' => reader.list(|reader| Self::read(reader, pool, nesting + 1)).map(Self::List),
             b'@' => Annotation::read(reader, pool, nesting + 1).map(|_| Self::Other),

@@ -82,6 +82,13 @@ impl<'a> Attributes<'a> {
         all.filter(move |(index, _)| pool.text(*index).is_some_and(|found| found.is(name)))
             .map(|(_, body)| Reader(body))
     }
+
+    fn annotation(self, pool: &Pool<'a>, descriptor: &str) -> Option<Annotation<'a>> {
+        let mut reader = self.named(pool, "RuntimeVisibleAnnotations").next()?;
+        (0..reader.short()?)
+            .map_while(|_| Annotation::read(&mut reader, pool, 0))
+            .find(|annotation| annotation.descriptor.is(descriptor))
+    }
 }
 
 impl<'a> ClassFile<'a> {
@@ -120,10 +127,22 @@ impl<'a> ClassFile<'a> {
 
     /// The class's run-time annotation of this type, such as `Ljava/lang/Deprecated;`.
     pub fn annotation(&self, descriptor: &str) -> Option<Annotation<'a>> {
-        let mut reader = self.attribute("RuntimeVisibleAnnotations")?;
-        (0..reader.short()?)
-            .map_while(|_| Annotation::read(&mut reader, &self.pool, 0))
-            .find(|annotation| annotation.descriptor.is(descriptor))
+        self.attributes.annotation(&self.pool, descriptor)
+    }
+
+    /// The same for one of its methods.
+    pub fn method_annotation(
+        &self,
+        method: &MethodInfo<'a>,
+        descriptor: &str,
+    ) -> Option<Annotation<'a>> {
+        method.attributes.annotation(&self.pool, descriptor)
+    }
+
+    /// For each bootstrap method, the indices of the constants that are its arguments.
+    pub fn bootstrap_arguments(&self) -> Option<Vec<Vec<u16>>> {
+        let Some(mut table) = self.attribute("BootstrapMethods") else { return Some(Vec::new()) };
+        table.list(|entry| entry.short().and_then(|_method| entry.list(Reader::short)))
     }
 
     /// The method of this name and descriptor.

@@ -6,6 +6,8 @@ const UTF8: u8 = 1;
 const INTEGER: u8 = 3;
 const LONG: u8 = 5;
 const DOUBLE: u8 = 6;
+const METHOD_HANDLE: u8 = 15;
+const INVOKE_DYNAMIC: u8 = 18;
 
 /// Text as a class file spells it, in modified UTF-8.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +20,8 @@ pub struct Member<'a> {
     pub class: Text<'a>,
     /// Its own name.
     pub name: Text<'a>,
+    /// Such as `(I)V`.
+    pub descriptor: Text<'a>,
 }
 
 /// The tag and bytes of each constant.
@@ -79,8 +83,8 @@ impl<'a> Pool<'a> {
             let size = match tag {
                 UTF8 => file.short()?.into(),
                 7 | 8 | 16 | 19 | 20 => 2,
-                15 => 3,
-                INTEGER | 4 | 9..=12 | 17 | 18 => 4,
+                METHOD_HANDLE => 3,
+                INTEGER | 4 | 9..=12 | 17 | INVOKE_DYNAMIC => 4,
                 LONG | DOUBLE => 8,
                 _ => return None,
             };
@@ -103,7 +107,19 @@ impl<'a> Pool<'a> {
             self.0.get(usize::from(index)).filter(|(tag, _)| (9..=11).contains(tag))?;
         let mut indices = Reader(bytes);
         let class = self.name(indices.short()?)?;
-        Some(Member { class, name: self.name(indices.short()?)? })
+        let mut texts = Reader(self.0.get(usize::from(indices.short()?))?.1);
+        let (name, descriptor) = (self.text(texts.short()?)?, self.text(texts.short()?)?);
+        Some(Member { class, name, descriptor })
+    }
+
+    /// The field or method of the method handle at an index.
+    pub fn handle(&self, index: u16) -> Option<Member<'a>> {
+        self.member(Reader(self.tagged(index, METHOD_HANDLE)?.get(1..)?).short()?)
+    }
+
+    /// Which bootstrap method links the `invokedynamic` site at an index.
+    pub fn bootstrap(&self, index: u16) -> Option<u16> {
+        Reader(self.tagged(index, INVOKE_DYNAMIC)?).short()
     }
 
     pub(crate) fn text(&self, index: u16) -> Option<Text<'a>> {
@@ -114,7 +130,7 @@ impl<'a> Pool<'a> {
         Some(i32::from_be_bytes(*self.tagged(index, INTEGER)?.first_chunk()?))
     }
 
-    /// The name in a class constant, or in a name and type.
+    /// The name in a class constant.
     pub(crate) fn name(&self, index: u16) -> Option<Text<'a>> {
         self.text(Reader(self.0.get(usize::from(index))?.1).short()?)
     }
