@@ -132,3 +132,18 @@ macro_rules! log {
 pub fn log(message: &str) {
     host::log(message);
 }
+
+/// Something that the user is told only once, such as that a runtime's version is unknown.
+#[derive(Debug, Default)]
+pub struct Notice {
+    said: bool,
+}
+
+impl Notice {
+    /// Writes the message as [`log!`] does, the first time that it is called.
+    pub fn say(&mut self, message: &str) {
+        if !std::mem::replace(&mut self.said, true) {
+            log(message);
+        }
+    }
+}

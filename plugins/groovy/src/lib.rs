@@ -3,7 +3,7 @@
 mod exception;
 mod names;
 
-use stackglot_sdk::{Function, GuestException, Method, Plugin, Role, Value, log};
+use stackglot_sdk::{Function, GuestException, Method, Notice, Plugin, Role, Value};
 
 const RUNTIME: [&str; 8] = [
     "groovy.lang.",
@@ -29,7 +29,7 @@ const MARKS: [&[u8]; 2] =
 
 #[derive(Default)]
 struct Groovy {
-    has_warned: bool,
+    unknown_name: Notice,
 }
 
 impl Plugin for Groovy {
@@ -50,12 +50,10 @@ impl Plugin for Groovy {
         if let Some(function) = function {
             return Role::rename(Function::named(&function).file(file));
         }
-        if !std::mem::replace(&mut self.has_warned, true) {
-            log!(
-                "cannot tell the Groovy name of {class}.{name}, which may be from a compiler that \
+        self.unknown_name.say(&format!(
+            "cannot tell the Groovy name of {class}.{name}, which may be from a compiler that \
                  this plugin does not know; such frames are marked unresolved"
-            );
-        }
+        ));
         Role::NeedsMore
     }
 

@@ -1,9 +1,8 @@
 //! Interpreted Ruby. Each call has a marker among the JVM's frames, and an element with its name,
 //! file and line on the thread's context. The two lists are matched from the top.
 
-use crate::Notice;
 use crate::scope::Scope;
-use stackglot_sdk::{Frame, Function, Method, Role, Stack, Value};
+use stackglot_sdk::{Frame, Function, Method, Notice, Role, Stack, Value};
 
 /// A marker's place in this list is its tag.
 const MARKERS: [(&str, Scope); 7] = [

@@ -14,7 +14,7 @@ mod scope;
 
 use builtins::Builtins;
 use interpreted::Interpreter;
-use stackglot_sdk::{GuestException, Method, Plugin, Role, Stack, Value};
+use stackglot_sdk::{GuestException, Method, Notice, Plugin, Role, Stack, Value};
 
 /// Packages in which whatever is not a Ruby frame is plumbing.
 const RUNTIME_PACKAGES: [&str; 4] = ["org.jruby.", "rubyobj.", "json.ext.", "com.headius."];
@@ -67,20 +67,6 @@ impl Plugin for JRuby {
 }
 
 stackglot_sdk::plugin!(JRuby);
-
-/// Something that the user is told only once.
-#[derive(Default)]
-struct Notice {
-    said: bool,
-}
-
-impl Notice {
-    fn say(&mut self, message: &str) {
-        if !std::mem::replace(&mut self.said, true) {
-            stackglot_sdk::log(message);
-        }
-    }
-}
 
 #[cfg(test)]
 mod tests {

@@ -12,7 +12,7 @@ mod pairing;
 
 use calls::Activity;
 use frames::Chain;
-use stackglot_sdk::{GuestException, Method, Plugin, Role, Stack, Value};
+use stackglot_sdk::{GuestException, Method, Notice, Plugin, Role, Stack, Value};
 
 #[derive(Default)]
 struct Jython {
@@ -75,17 +75,3 @@ impl Jython {
 }
 
 stackglot_sdk::plugin!(Jython);
-
-/// Something that the user is told only once.
-#[derive(Default)]
-struct Notice {
-    said: bool,
-}
-
-impl Notice {
-    fn say(&mut self, message: &str) {
-        if !std::mem::replace(&mut self.said, true) {
-            stackglot_sdk::log(message);
-        }
-    }
-}

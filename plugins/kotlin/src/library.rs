@@ -4,7 +4,7 @@ use crate::body::Body;
 use crate::class::Class;
 use crate::suspension::{self, Suspension};
 use crate::{Shown, prepare};
-use stackglot_sdk::{ClassId, Frame, Method, log};
+use stackglot_sdk::{ClassId, Frame, Method, Notice};
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::rc::Rc;
@@ -34,7 +34,7 @@ pub(crate) struct Library {
     /// By continuation class and label.
     suspensions: Memory<(ClassId, i32), Result<Rc<Suspension>, Gap>>,
     bytes_read: usize,
-    has_warned: bool,
+    unknown_version: Notice,
 }
 
 /// A map that starts again when it is full.
@@ -148,9 +148,9 @@ impl Library {
     fn parse<'a>(&mut self, bytes: &'a [u8]) -> Result<Class<'a>, Gap> {
         let class = Class::parse(bytes).ok_or(Gap::Unreadable)?;
         let Some(version) = class.unknown_version() else { return Ok(class) };
-        if !std::mem::replace(&mut self.has_warned, true) {
-            log!("this release does not know Kotlin {version}; its classes show as Java frames");
-        }
+        self.unknown_version.say(&format!(
+            "this release does not know Kotlin {version}; its classes show as Java frames"
+        ));
         Err(Gap::UnknownVersion)
     }
 }

@@ -8,7 +8,7 @@ mod names;
 mod object;
 
 use names::Code;
-use stackglot_sdk::{Frame, Function, GuestException, Method, Plugin, Role, Stack, Value};
+use stackglot_sdk::{Frame, Function, GuestException, Method, Notice, Plugin, Role, Stack, Value};
 
 const GENERATED_PACKAGE: &str = "org.openjdk.nashorn.internal.scripts.";
 
@@ -71,20 +71,6 @@ impl Plugin for Nashorn {
 }
 
 stackglot_sdk::plugin!(Nashorn);
-
-/// Something that the user is told only once.
-#[derive(Default)]
-struct Notice {
-    said: bool,
-}
-
-impl Notice {
-    fn say(&mut self, message: &str) {
-        if !std::mem::replace(&mut self.said, true) {
-            stackglot_sdk::log(message);
-        }
-    }
-}
 
 #[cfg(test)]
 mod tests {

@@ -2,8 +2,8 @@
 //! which the thread's context holds. The two lists are matched from the top.
 
 use crate::runs::Entries;
-use crate::{Notice, bytecode, function_name};
-use stackglot_sdk::{Frame, Function, Method, Role, Stack, Value};
+use crate::{bytecode, function_name};
+use stackglot_sdk::{Frame, Function, Method, Notice, Role, Stack, Value};
 
 const INTERPRETER: &str = "org.mozilla.javascript.Interpreter";
 const LOOP: u32 = 0;

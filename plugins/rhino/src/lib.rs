@@ -10,7 +10,7 @@ mod interpreted;
 mod runs;
 
 use interpreted::Interpreter;
-use stackglot_sdk::{GuestException, Method, Plugin, Role, Stack, Value};
+use stackglot_sdk::{GuestException, Method, Notice, Plugin, Role, Stack, Value};
 
 /// Packages in which whatever is not a script's frame is plumbing.
 const RUNTIME_PACKAGES: [&str; 3] =
@@ -62,19 +62,5 @@ fn function_name(name: Option<&str>) -> &str {
     match name {
         None | Some("" | "anonymous") => "<anonymous>",
         Some(name) => name,
-    }
-}
-
-/// Something that the user is told only once.
-#[derive(Default)]
-struct Notice {
-    said: bool,
-}
-
-impl Notice {
-    fn say(&mut self, message: &str) {
-        if !std::mem::replace(&mut self.said, true) {
-            stackglot_sdk::log(message);
-        }
     }
 }

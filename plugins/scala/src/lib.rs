@@ -13,13 +13,13 @@ use class_file::{Body, ClassFile};
 use class_name::Place;
 use method_name::{CONSTRUCTOR, Kind, kind, split};
 use nesting::Users;
-use stackglot_sdk::{Function, Method, Plugin, Rename, Role, log};
+use stackglot_sdk::{Function, Method, Notice, Plugin, Rename, Role};
 
 const LAMBDA: &str = "<lambda>";
 
 #[derive(Default)]
 struct Scala {
-    has_warned: bool,
+    unknown_name: Notice,
 }
 
 /// A method's code, and the class that it is in.
@@ -37,13 +37,11 @@ impl Plugin for Scala {
             return Role::Hide;
         }
         role(method).unwrap_or_else(|| {
-            if !std::mem::replace(&mut self.has_warned, true) {
-                let (class, name) = (method.class(), method.name());
-                log!(
-                    "cannot tell the Scala name of {class}.{name}, which may be from a compiler \
+            let (class, name) = (method.class(), method.name());
+            self.unknown_name.say(&format!(
+                "cannot tell the Scala name of {class}.{name}, which may be from a compiler \
                      that this plugin does not know; such frames are marked unresolved"
-                );
-            }
+            ));
             Role::NeedsMore
         })
     }

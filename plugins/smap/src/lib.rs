@@ -1,6 +1,6 @@
 //! Frames of any class with a JSR-45 source map. The map gives files and lines; it has no names.
 
-use stackglot_sdk::{Function, FunctionId, Method, Plugin, Role, Stack, Value, log};
+use stackglot_sdk::{Function, FunctionId, Method, Notice, Plugin, Role, Stack, Value};
 use stackglot_source_map::{ClassFile, Stratum};
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ struct Smap {
     /// By method. `None` if the class file or its map cannot be read.
     methods: HashMap<u32, Option<Lines>>,
     remembered: usize,
-    has_warned: bool,
+    unreadable: Notice,
 }
 
 impl Plugin for Smap {
@@ -55,9 +55,11 @@ impl Smap {
     fn learn(&mut self, method: &Method) -> Option<&Lines> {
         let lines = method.class_file().and_then(|bytes| {
             let lines = read(method, &bytes);
-            if lines.is_none() && !std::mem::replace(&mut self.has_warned, true) {
+            if lines.is_none() {
                 let class = method.class();
-                log!("the source map of {class} is malformed; such classes show as Java frames");
+                self.unreadable.say(&format!(
+                    "the source map of {class} is malformed; such classes show as Java frames"
+                ));
             }
             lines
         });

@@ -2,8 +2,8 @@
 //! matched from the top.
 
 use crate::root::Root;
-use crate::{Notice, site};
-use stackglot_sdk::{Frame, Method, Role, Stack, Value};
+use crate::site;
+use stackglot_sdk::{Frame, Method, Notice, Role, Stack, Value};
 
 /// The tags of the two runtimes' markers.
 const FALLBACK: u32 = 0;

@@ -13,7 +13,7 @@ mod string;
 mod tests;
 
 use calls::Calls;
-use stackglot_sdk::{GuestException, Method, Plugin, Role, Stack, Value};
+use stackglot_sdk::{GuestException, Method, Notice, Plugin, Role, Stack, Value};
 
 #[derive(Default)]
 struct Truffle {
@@ -44,17 +44,3 @@ impl Plugin for Truffle {
 }
 
 stackglot_sdk::plugin!(Truffle);
-
-/// Something that the user is told only once.
-#[derive(Default)]
-struct Notice {
-    said: bool,
-}
-
-impl Notice {
-    fn say(&mut self, message: &str) {
-        if !std::mem::replace(&mut self.said, true) {
-            stackglot_sdk::log(message);
-        }
-    }
-}
