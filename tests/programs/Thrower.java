@@ -94,6 +94,19 @@ public final class Thrower {
         down(5, () -> new FileNotFoundException("in checkout"));
     }
 
+    private static void checkout(int index) {
+        new Marked("inside " + index);
+    }
+
+    private static void storm() {
+        for (int index = 0; index < 200_000; index++) {
+            new Marked("outside");
+            if (index % 10_000 == 0) {
+                checkout(index);
+            }
+        }
+    }
+
     private static void assorted() throws InterruptedException {
         new IOException("plain");
         new Derived("derived");
@@ -118,6 +131,7 @@ public final class Thrower {
         switch (arguments[0]) {
             case "traces" -> traces();
             case "assorted" -> assorted();
+            case "storm" -> down(200, Thrower::storm);
             default -> flood();
         }
     }

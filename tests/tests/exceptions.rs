@@ -96,3 +96,51 @@ fn the_hook_survives_another_agent_and_class_data_sharing_stays_on() {
         assert_eq!(messages(&scene.records())[earlier * 3..], ["round 0", "round 1", "round 2"]);
     }
 }
+
+#[test]
+fn a_storm_outside_within_takes_no_room_from_what_is_inside() {
+    let (scene, _) = run(&Jdk::get(17), "class = 'Thrower$Marked'\nwithin = '*.checkout'", "storm");
+    let expected = json!({"matched": 20, "written": 20, "skipped": 0, "dropped": 0});
+    assert_eq!(scene.status()["policies"]["test"], expected);
+    let records = assorted("class = 'java.io.IOException'\nwithin = '!*.checkout'");
+    assert_eq!(messages(&records), ["plain", "wrapped", "on a worker", "on an idler"]);
+}
+
+#[test]
+fn a_jvm_that_is_asked_for_an_archive_still_starts_and_captures() {
+    let scene = Scene::with_policy(&capture_policy("class = '*.UncheckedIOException'"));
+    let flags = [
+        "-XX:ArchiveClassesAtExit=a.jsa",
+        "-XX:+AutoCreateSharedArchive -XX:SharedArchiveFile=a.jsa",
+    ];
+    for (earlier, (version, flags)) in [17, 25].into_iter().zip(flags).enumerate() {
+        let (java, classes) = (Jdk::get(version).java(), program("Thrower"));
+        let real = format!(
+            "#!/bin/sh\nexec '{}' {flags} -cp '{classes}' Thrower assorted\n",
+            java.display()
+        );
+        scene.write("launcher.sh", real);
+        let launcher = scene.write("launcher", "#!/bin/sh\n. \"$(dirname \"$0\")/launcher\".s?\n");
+        let script = scene.write("script", format!("#!/usr/bin/env {}\n", launcher.display()));
+        scene.plain("chmod").arg("+x").args([&launcher, &script]).finish().success();
+        scene.run(&script).finish().success();
+        assert_eq!(scene.records().len(), earlier + 1);
+    }
+}
+
+#[test]
+fn a_jvm_that_records_an_aot_cache_is_left_alone() {
+    let scene = Scene::with_policy(&capture_policy(""));
+    let mut jar = scene.plain(Jdk::get(17).tool("jar"));
+    jar.args(["cf", "app.jar", "-C", &program("Thrower"), "."]).finish().success();
+    let mut java = scene.java_with_agent(&Jdk::get(25), &[]);
+    java.args([
+        "-XX:AOTMode=record",
+        "-XX:AOTConfiguration=app.conf",
+        "-cp",
+        "app.jar",
+        "Thrower",
+        "assorted",
+    ]);
+    java.finish().success().one_notice("recording a class data archive or an AOT cache");
+}

@@ -143,3 +143,16 @@ fn no_reload_can_take_a_sink_outside_output_dir() {
     assert!(!scene.path("escaped").exists());
     scene.run_with(&flags, "true").finish().code(1).one_notice("outside output_dir");
 }
+
+#[test]
+fn a_stalled_reader_of_standard_error_costs_no_other_sink_a_record() {
+    let scene = Scene::with_policy(&capture_policy(
+        "class = 'Console$Load'\n[[policy]]\nname = 'loud'\non = 'exception'\nto = 'stderr'",
+    ));
+    let (_never_read, stderr) = std::io::pipe().unwrap();
+    let mut java = scene.java_with_agent(&Jdk::get(17), &[]);
+    java.args(["-cp", &program("Console"), "Console", "repeat 3000 20", "exit 0"]);
+    assert!(java.stderr(stderr).output().unwrap().status.success());
+    assert_eq!(scene.records().len(), 3000);
+    assert!(scene.status()["policies"]["loud"]["dropped"].as_u64() > Some(0));
+}

@@ -54,9 +54,17 @@ impl Agent {
         connect: impl FnOnce(&'static Self) -> Result<&'static Jvm, Error>,
     ) -> anyhow::Result<bool> {
         let options = Options::parse(options).map_err(anyhow::Error::msg)?;
-        let Some(policy) = options.policy.clone() else { return Ok(true) };
+        let Some(policy) = options.policy.clone() else {
+            notice("no `policy=FILE` follows the agent's path, so nothing will be captured");
+            return Ok(true);
+        };
         let (output_dir, record_dir) = (options.output_dir.clone(), options.record.clone());
-        let pipeline = Pipeline::start(&Setup { output_dir, record_dir, attach })?;
+        let pipeline = Pipeline::start(&Setup {
+            output_dir,
+            record_dir,
+            forbids_locals: options.forbids_locals,
+            attach,
+        })?;
         let (reloads, jvm, first_rules, watched) = Default::default();
         let agent =
             AGENT.get_or_init(|| Self { options, pipeline, reloads, jvm, first_rules, watched });

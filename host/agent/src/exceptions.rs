@@ -8,15 +8,14 @@ use stackglot_pipeline::{ClassMatch, KeptThrowable, Kind, Published, Throwable};
 use stackglot_stack::heap::{self, Extent, Surprise};
 use stackglot_stack::plan::Plan;
 use stackglot_stack::{Exception, Snapshot, Thread};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 /// What is remembered about exception classes while one rule set is in force.
 #[derive(Default)]
-pub(crate) struct Memory {
-    classes: ObjectMap<KnownClass>,
-    /// The guest objects that throwables have carried.
-    carried: ObjectMap<()>,
-}
+pub(crate) struct Memory(ObjectMap<KnownClass>);
+
+/// The guest objects that throwables have carried, under any rules.
+static CARRIED: LazyLock<ObjectMap<()>> = LazyLock::new(ObjectMap::default);
 
 struct KnownClass {
     matched: Arc<ClassMatch>,
@@ -43,11 +42,9 @@ pub(crate) fn offer(rules: &Published<Memory>, throwable: &NewThrowable<'_>) {
         let complete = hook.unwrap_or_else(|| vec![PointId::THROWABLE]);
         KnownClass { matched: Arc::new(matched), complete, kinds: ObjectMap::default() }
     };
-    throwable.with_class(&rules.memory.classes, meet, |class| {
+    throwable.with_class(&rules.memory.0, meet, |class| {
         if !class.matched.is_ignored() && class.complete.contains(&throwable.point()) {
-            rules
-                .live
-                .exception(&class.matched, &Event { throwable, class, memory: &rules.memory });
+            rules.live.exception(&class.matched, &Event { throwable, class });
         }
     });
 }
@@ -55,7 +52,6 @@ pub(crate) fn offer(rules: &Published<Memory>, throwable: &NewThrowable<'_>) {
 struct Event<'e, 'a> {
     throwable: &'e NewThrowable<'a>,
     class: &'e KnownClass,
-    memory: &'e Memory,
 }
 
 impl<'a> Throwable for Event<'_, 'a> {
@@ -68,8 +64,8 @@ impl<'a> Throwable for Event<'_, 'a> {
         self.throwable.thread_name()
     }
 
-    fn thread(&self, name: String) -> Thread {
-        self.throwable.thread(name)
+    fn thread(&self) -> Thread {
+        self.throwable.thread()
     }
 
     fn message(&self) -> Option<String> {
@@ -94,7 +90,7 @@ impl<'a> Throwable for Event<'_, 'a> {
 
     fn is_first_to_carry(&self, heap: &JniHeap<'a>, object: &HeapObject<'a>) -> bool {
         let mut is_first = false;
-        heap.remembered(&self.memory.carried, object, || is_first = true).is_none() || is_first
+        heap.remembered(&CARRIED, object, || is_first = true).is_none() || is_first
     }
 
     fn keep(&self) -> Option<Box<dyn KeptThrowable>> {

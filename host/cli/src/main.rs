@@ -2,6 +2,7 @@
 
 mod agent;
 mod cache;
+mod class_archive;
 mod plugin;
 mod run;
 mod start_up;

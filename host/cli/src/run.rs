@@ -1,7 +1,7 @@
 //! `stackglot run`.
 
-use crate::agent;
 use crate::cache::Embedded;
+use crate::{agent, class_archive};
 use anyhow::{Context, Result, ensure};
 use stackglot_policy::{Options, PolicyFile};
 use std::ffi::OsString;
@@ -55,6 +55,7 @@ pub(crate) fn with_agent(options: &Options, command: &[OsString]) -> Result<Comm
     }
     let mut command = Command::new(program);
     command.args(arguments).env(TOOL_OPTIONS, OsString::from_vec(value));
+    class_archive::prevent(&mut command);
     Ok(command)
 }
 

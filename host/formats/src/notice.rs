@@ -1,10 +1,11 @@
 //! The agent's own messages, on standard error.
 
 use crate::Harmless;
+use crate::stream::Stream;
+use crate::writer::Batch;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -44,7 +45,8 @@ fn say(kind: Kind, message: &dyn Display) {
     let lines = gate().admit(kind, &text, Instant::now());
     // One write, so that the application's own lines do not land inside it. If standard error is
     // gone there is nobody to tell.
-    let _ = std::io::stderr().write_all(lines.as_bytes());
+    let _ = Stream::default()
+        .write_to_stderr(&Batch { ends: vec![lines.len()], bytes: lines.into_bytes() });
 }
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! Writing to what cannot be mended afterwards: pipes, terminals and devices.
 
 use crate::writer::{Batch, Failure};
+use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::PIPE_BUF;
 use std::io;
@@ -37,6 +38,18 @@ impl Stream {
             }
         }
         Ok(())
+    }
+
+    /// A full pipe would block the thread that serves every sink. Its flags are the application's, so
+    /// it is opened again, where that is allowed.
+    pub(crate) fn write_to_stderr(&mut self, batch: &Batch) -> Result<(), Failure> {
+        let is_pipe = fs::fstat(io::stderr())
+            .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_fifo());
+        let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        match is_pipe.then(|| fs::open("/proc/self/fd/2", flags, Mode::empty())) {
+            Some(Ok(pipe)) => self.write(pipe, batch),
+            _ => self.write(io::stderr(), batch),
+        }
     }
 
     fn write_some(&mut self, fd: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {

@@ -110,7 +110,7 @@ impl Writer {
             return 0;
         }
         let outcome = match &mut self.destination {
-            Destination::StandardError(stream) => stream.write(io::stderr(), &self.batch),
+            Destination::StandardError(stream) => stream.write_to_stderr(&self.batch),
             Destination::File(file) => file.append(&self.batch),
         };
         let whole = match outcome {

@@ -4,6 +4,7 @@ use crate::classes::Classes;
 use crate::hook::Hooks;
 use crate::jni::{BootClass, Env, FieldId, Object};
 use crate::jvmti::Jvmti;
+use crate::kept::SoftReferences;
 use crate::lines::Lines;
 use crate::{Listener, Walker, events};
 use jvmti_bindings::sys::jni::{JNI_OK, JNI_VERSION_1_8, JavaVM, JavaVMAttachArgs};
@@ -25,6 +26,9 @@ pub enum Error {
     /// A class, and why the agent cannot add its hook.
     #[error("cannot add a hook to {0}: {1}")]
     Rewrite(String, String),
+    /// Such a JVM can crash if one of its own classes is changed.
+    #[error("this JVM is recording a class data archive or an AOT cache")]
+    Archiving,
     /// The library was named twice on the command line.
     #[error("the agent is already loaded in this JVM")]
     AlreadyLoaded,
@@ -53,6 +57,7 @@ pub(crate) struct Jdk {
     /// The address of a platform thread's `JavaThread`.
     pub(crate) thread_address: Option<FieldId>,
     pub(crate) virtual_thread: Option<BootClass>,
+    pub(crate) soft_references: SoftReferences,
 }
 
 static JVM: OnceLock<Jvm> = OnceLock::new();
@@ -194,6 +199,7 @@ impl Jdk {
             thread_id: env.field_id(thread, c"tid", c"J")?,
             thread_address: env.field_id(thread, c"eetop", c"J").ok(),
             virtual_thread: virtual_thread.and_then(Result::ok),
+            soft_references: SoftReferences::find(env)?,
         })
     }
 }

@@ -1,37 +1,72 @@
 //! An object that an agent thread reads a moment later.
 
-use crate::jni::{Env, Object, Weak, jni};
-use crate::{HeapObject, JniHeap, Jvm};
-use jvmti_bindings::sys::jni::jobject;
+use crate::jni::{BootClass, Env, FieldId, Object, Weak, jni};
+use crate::{Error, HeapObject, JniHeap, Jvm};
+use jvmti_bindings::sys::jni::{jmethodID, jobject, jvalue};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// The most objects that are kept alive at once, so that a backlog cannot fill the application's heap.
+/// The most objects that are held softly at once, so that a backlog does not burden the collector.
 const MAX_HELD: usize = 1024;
 
 static HELD: AtomicUsize = AtomicUsize::new(0);
 
-/// An object for later. While many are waiting, it may be collected first.
+/// `java.lang.ref.SoftReference`, which the JVM clears before it runs out of memory.
+pub(crate) struct SoftReferences {
+    class: BootClass,
+    constructor: usize,
+    referent: FieldId,
+}
+
+/// An object for later. It is let go if the heap runs short, or while many are waiting.
 pub struct KeptObject {
     jvm: &'static Jvm,
     reference: Reference,
 }
 
 enum Reference {
-    Strong(usize),
+    /// A global reference to a `SoftReference`, and that class's field.
+    Soft(usize, FieldId),
     Weak(Weak),
 }
 
-impl KeptObject {
-    pub(crate) fn new(jvm: &'static Jvm, env: Env<'_>, object: Object<'_>) -> Option<Self> {
-        if HELD.load(Ordering::Relaxed) >= MAX_HELD {
-            return Some(Self { jvm, reference: Reference::Weak(Weak::new(env, object)?) });
-        }
-        // SAFETY: `object` is live.
-        let global = unsafe { jni!(env, NewGlobalRef, object.raw()) };
+impl SoftReferences {
+    pub(crate) fn find(env: Env<'_>) -> Result<Self, Error> {
+        let class = env.boot_class(c"java/lang/ref/SoftReference")?;
+        let descriptor = c"(Ljava/lang/Object;)V".as_ptr();
+        // SAFETY: the class is live, and both names are C strings.
+        let constructor =
+            unsafe { jni!(env, GetMethodID, class.get().raw(), c"<init>".as_ptr(), descriptor) };
+        env.check("find a constructor of the JDK")?;
+        let referent = env.field_id(class, c"referent", c"Ljava/lang/Object;")?;
+        Ok(Self { class, constructor: constructor as usize, referent })
+    }
+
+    fn hold(&self, env: Env<'_>, object: Object<'_>) -> Option<Reference> {
+        let (class, constructor) = (self.class.get().raw(), self.constructor as jmethodID);
+        // SAFETY: the constructor is of that class, and takes one object; the result is a new local reference.
+        let soft = unsafe {
+            env.own(jni!(env, NewObjectA, class, constructor, &jvalue { l: object.raw() }))
+        };
+        let soft = env.check("make a soft reference").ok().and(soft)?;
+        // SAFETY: `soft` is live.
+        let global = unsafe { jni!(env, NewGlobalRef, soft.get().raw()) };
         (!global.is_null()).then(|| {
             HELD.fetch_add(1, Ordering::Relaxed);
-            Self { jvm, reference: Reference::Strong(global as usize) }
+            Reference::Soft(global as usize, self.referent)
         })
+    }
+}
+
+impl KeptObject {
+    pub(crate) fn new(
+        jvm: &'static Jvm,
+        soft: &SoftReferences,
+        env: Env<'_>,
+        object: Object<'_>,
+    ) -> Option<Self> {
+        let held =
+            (HELD.load(Ordering::Relaxed) < MAX_HELD).then(|| soft.hold(env, object)).flatten();
+        Some(Self { jvm, reference: held.or_else(|| Weak::new(env, object).map(Reference::Weak))? })
     }
 
     /// Calls `read` with the object, if it is still there.
@@ -41,9 +76,9 @@ impl KeptObject {
     ) -> Option<T> {
         let attached = self.jvm.attached(|env| {
             let local = match &self.reference {
-                // SAFETY: the global reference is this value's own; the result is a new local one.
-                Reference::Strong(global) => unsafe {
-                    env.own(jni!(env, NewLocalRef, *global as jobject))
+                // SAFETY: the global reference is this value's own, and the field is of its class.
+                Reference::Soft(global, referent) => unsafe {
+                    env.object_field(Object::from_raw(*global as jobject)?, *referent)
                 },
                 Reference::Weak(weak) => weak.upgrade(env),
             };
@@ -56,7 +91,7 @@ impl KeptObject {
 
 impl Drop for KeptObject {
     fn drop(&mut self) {
-        if let Reference::Strong(global) = self.reference {
+        if let Reference::Soft(global, _) = self.reference {
             // SAFETY: the global reference is this value's own.
             self.jvm.attached(|env| unsafe { jni!(env, DeleteGlobalRef, global as jobject) }).ok();
             HELD.fetch_sub(1, Ordering::Relaxed);

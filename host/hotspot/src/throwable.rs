@@ -54,13 +54,13 @@ impl<'a> NewThrowable<'a> {
         unsafe { self.text_field(self.thread, self.jdk.thread_name) }.unwrap_or_default()
     }
 
-    /// The current thread, given its name.
-    pub fn thread(&self, name: String) -> Thread {
+    /// The current thread, but for its name.
+    pub fn thread(&self) -> Thread {
         // SAFETY: the hook passes a `Thread`.
         let id = unsafe { self.env.long_field(self.thread, self.jdk.thread_id) };
         let is_virtual =
             self.jdk.virtual_thread.is_some_and(|c| self.env.is_instance(self.thread, c));
-        Thread { id, name, is_virtual }
+        Thread { id, name: String::new(), is_virtual }
     }
 
     /// The message that the constructor was given. `getMessage` is application code.
@@ -121,7 +121,7 @@ impl<'a> NewThrowable<'a> {
 
     /// The throwable, for later.
     pub fn keep(&self) -> Option<KeptObject> {
-        KeptObject::new(self.jvm, self.env, self.object)
+        KeptObject::new(self.jvm, &self.jdk.soft_references, self.env, self.object)
     }
 
     /// A reader of the heap, and the throwable as an object of it.

@@ -18,9 +18,11 @@ pub(crate) struct Capture {
     pub(crate) time: SystemTime,
     /// The same moment on the coarse monotonic clock.
     pub(crate) tick: u64,
+    /// Its name is in `thread_name`.
     pub(crate) thread: Thread,
+    pub(crate) thread_name: Text,
     pub(crate) class: Arc<ClassMatch>,
-    pub(crate) message: Option<String>,
+    pub(crate) message: Option<Text>,
     pub(crate) cause: Option<Box<Exception>>,
     pub(crate) guest: Option<Box<GuestParts>>,
     pub(crate) methods: Arc<dyn Methods>,
@@ -28,6 +30,20 @@ pub(crate) struct Capture {
     /// Whether the frames reach the bottom of the stack.
     pub(crate) is_whole: bool,
     pub(crate) states: Vec<State>,
+}
+
+/// Text that needs no allocation while it is short. One that another thread will free is slow.
+pub(crate) struct Text(SmallVec<[u8; 32]>);
+
+impl Text {
+    #[inline]
+    pub(crate) fn new(text: String) -> Self {
+        Self(if text.len() <= 32 { text.as_bytes().into() } else { text.into_bytes().into() })
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        str::from_utf8(&self.0).unwrap_or_default()
+    }
 }
 
 pub(crate) type Tickets = SmallVec<[Ticket; 1]>;
@@ -60,13 +76,18 @@ impl Capture {
     /// Roughly the memory that it holds.
     pub(crate) fn size(&self) -> usize {
         let causes = std::iter::successors(self.cause.as_deref(), |cause| cause.cause.as_deref());
-        let messages = causes.map(|cause| &cause.message).chain([&self.message]).flatten();
+        let messages = causes.filter_map(|cause| cause.message.as_ref());
         size_of::<Self>()
             + self.frames.size()
-            + self.thread.name.len()
+            + self.thread_name.0.len()
+            + self.message.as_ref().map_or(0, |message| message.0.len())
             + messages.map(String::len).sum::<usize>()
             + self.states.iter().map(|state| state.snapshot.0.len()).sum::<usize>()
             + self.guest.as_ref().map_or(0, |guest| guest.state.0.len())
+    }
+
+    pub(crate) fn message(&self) -> Option<String> {
+        self.message.as_ref().map(|message| message.as_str().to_owned())
     }
 
     pub(crate) fn state_of(&self, guest: usize) -> Option<&State> {

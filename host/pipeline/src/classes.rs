@@ -121,14 +121,15 @@ impl Live {
         lineage: Vec<Arc<str>>,
         hook: impl Fn(&str, &str) -> Option<H>,
     ) -> (ClassMatch, Option<Vec<H>>) {
-        let guests = || self.guests.all.iter().map(|guest| &guest.plugin).enumerate();
+        let heeded = || self.guests.all.iter().enumerate().filter(|(_, guest)| guest.is_heeded());
+        let guests = || heeded().map(|(index, guest)| (index, &guest.plugin));
         let is_internal = |class: &Arc<str>| {
             guests().any(|(_, plugin)| {
                 plugin.manifest().internal_throwables.iter().any(|c| **c == **class)
             })
         };
         let family_of = |class: &Arc<str>| {
-            guests().filter(|(_, plugin)| plugin.grants().heap).find_map(|(guest, plugin)| {
+            guests().find_map(|(guest, plugin)| {
                 let families = &plugin.manifest().exceptions;
                 let index = families.iter().position(|family| *family.class == **class)?;
                 let hooks = families[index].points().map(|(class, method)| hook(class, method));

@@ -7,8 +7,9 @@ use crate::guests::Meanings;
 use crate::plugin::{GuestException, Question};
 use crate::scan::Scan;
 use crate::view::{self, Shown, Source, Transforms};
+use crate::within;
 use stackglot_policy::View;
-use stackglot_stack::{Exception, Frame, Record, Snapshot, Trigger};
+use stackglot_stack::{Exception, Frame, Record, Snapshot, Thread, Trigger};
 use std::sync::{Arc, LazyLock};
 
 static PID: LazyLock<u32> = LazyLock::new(std::process::id);
@@ -29,7 +30,7 @@ pub(crate) struct Finishing<'a> {
 impl<'a> Finishing<'a> {
     pub(crate) fn new(capture: &'a Capture) -> Self {
         let (live, class) = (&capture.live, &capture.class);
-        let (message, cause) = (capture.message.clone(), capture.cause.clone());
+        let (message, cause) = (capture.message(), capture.cause.clone());
         let mut exception =
             Exception { class: class.host.name.clone(), host_class: None, message, cause };
         let (mut name, mut naming, mut is_named) = (&class.host, None, false);
@@ -108,7 +109,7 @@ impl<'a> Finishing<'a> {
             policy: gate.policy.name.clone(),
             trigger: Trigger::Exception,
             weight,
-            thread: capture.thread.clone(),
+            thread: Thread { name: capture.thread_name.as_str().to_owned(), ..capture.thread },
             labels: capture.live.rules.labels.clone(),
             plugins: plugins.map(|(_, guest)| guest.name.clone()).collect(),
             exception: Some(exception),
@@ -127,12 +128,9 @@ impl<'a> Finishing<'a> {
         let distinct = &indices[..if views[0] == views[1] { 1 } else { 2 }];
         let functions =
             distinct.iter().flat_map(|index| &self.views[*index].1.frames).map(|f| &f.function);
-        patterns.accepts(functions.flat_map(|function| {
-            let file = function.file.as_deref();
-            // Runtimes spell one file as a name, a relative path or an absolute one.
-            let base_name = file.and_then(|file| file.rsplit_once('/')).map(|(_, name)| name);
-            [Some(&*function.name), file, base_name].into_iter().flatten()
-        }))
+        patterns.accepts(
+            functions.flat_map(|function| within::names(&function.name, function.file.as_deref())),
+        )
     }
 
     fn view_index(&mut self, view: View) -> usize {
@@ -185,7 +183,7 @@ impl Facts for Finishing<'_> {
             Trigger::Exception,
             &self.exception.class,
             message,
-            &self.capture.thread.name,
+            self.capture.thread_name.as_str(),
         ))
     }
 

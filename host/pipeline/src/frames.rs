@@ -9,7 +9,7 @@ use std::ops::Deref;
 use std::sync::LazyLock;
 
 /// How many buffers wait for their next use.
-const SPARES: usize = 4096;
+pub(crate) const SPARES: usize = 4096;
 /// In frames: what a new buffer holds, and the most that is kept.
 const FIRST_CAPACITY: usize = 128;
 const MAX_CAPACITY: usize = 512;

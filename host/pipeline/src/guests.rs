@@ -33,6 +33,8 @@ pub(crate) struct Guests {
 pub(crate) struct Guest {
     pub(crate) plugin: Arc<dyn Plugin>,
     pub(crate) name: Arc<str>,
+    /// The reads of its manifest that it is granted.
+    plan: Plan,
     was_surprised: AtomicBool,
 }
 
@@ -72,10 +74,26 @@ pub(crate) struct Meaning {
 }
 
 impl Guest {
+    fn new(plugin: Arc<dyn Plugin>, forbids_locals: bool) -> Self {
+        let (mut plan, has_locals) =
+            (plugin.manifest().read.clone(), plugin.grants().locals && !forbids_locals);
+        plan.retain(|_, read| has_locals || read.frame.is_none());
+        Self {
+            name: plugin.manifest().name.as_str().into(),
+            plugin,
+            plan,
+            was_surprised: AtomicBool::new(false),
+        }
+    }
+
+    /// Whether application threads read the heap, and pass over throwables, as its manifest asks.
+    pub(crate) fn is_heeded(&self) -> bool {
+        self.plugin.grants().heap && !self.plugin.is_set_aside()
+    }
+
     /// The plan for `transform`, if there is one and it is granted.
     pub(crate) fn plan(&self) -> Option<&Plan> {
-        let plan = &self.plugin.manifest().read;
-        (!plan.is_empty() && self.plugin.grants().heap).then_some(plan)
+        (!self.plugin.manifest().read.is_empty() && self.is_heeded()).then_some(&self.plan)
     }
 
     pub(crate) fn report(&self, surprise: Option<Surprise>) {
@@ -123,17 +141,15 @@ impl Meanings {
 }
 
 impl Guests {
-    pub(crate) fn new(plugins: impl IntoIterator<Item = Arc<dyn Plugin>>) -> Self {
+    pub(crate) fn new(
+        plugins: impl IntoIterator<Item = Arc<dyn Plugin>>,
+        forbids_locals: bool,
+    ) -> Self {
         let languages = plugins.into_iter().filter(|plugin| !plugin.manifest().owns.is_empty());
-        let guest = |plugin: Arc<dyn Plugin>| Guest {
-            name: plugin.manifest().name.as_str().into(),
-            plugin,
-            was_surprised: AtomicBool::new(false),
-        };
-        let mut all: Vec<Guest> = languages.map(guest).collect();
+        let mut all: Vec<Guest> =
+            languages.map(|plugin| Guest::new(plugin, forbids_locals)).collect();
         all.sort_by_key(|guest| (Reverse(guest.plugin.priority()), guest.name.clone()));
-        let granted = all.iter().enumerate().filter(|(_, guest)| guest.plugin.grants().heap);
-        let internal_methods = granted.flat_map(|(index, guest)| {
+        let internal_methods = all.iter().enumerate().flat_map(|(index, guest)| {
             let names = guest
                 .plugin
                 .manifest()

@@ -21,6 +21,7 @@ mod queue;
 pub mod recording;
 mod scan;
 mod view;
+mod within;
 mod worker;
 
 pub use classes::{ClassMatch, Kind};

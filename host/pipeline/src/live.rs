@@ -4,6 +4,7 @@
 use crate::gate::Gate;
 use crate::guests::Guests;
 use crate::queue::Queue;
+use crate::within::Sieve;
 use stackglot_policy::Rules;
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -53,6 +54,8 @@ pub struct Live {
     pub(crate) is_recording: bool,
     /// The policies that have a `thread` key.
     pub(crate) by_thread: PolicySet,
+    /// For each policy.
+    pub(crate) sieves: Box<[Sieve]>,
 }
 
 thread_local! {
@@ -70,7 +73,9 @@ impl Live {
     ) -> Self {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let (serial, by_thread) = (SERIAL.fetch_add(1, Ordering::Relaxed), PolicySet::default());
-        let mut live = Self { serial, rules, gates, guests, queue, is_recording, by_thread };
+        let sieves = gates.iter().map(|_| Sieve::default()).collect();
+        let mut live =
+            Self { serial, sieves, rules, gates, guests, queue, is_recording, by_thread };
         live.by_thread = live.select(|gate| gate.policy.thread.is_some());
         live
     }

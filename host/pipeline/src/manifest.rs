@@ -249,7 +249,15 @@ impl Manifest {
 
     /// Whether it needs the `heap` grant.
     pub fn reads_heap(&self) -> bool {
-        !self.read.is_empty() || !self.exceptions.is_empty() || !self.internal_within.is_empty()
+        !self.read.is_empty()
+            || !self.exceptions.is_empty()
+            || !self.internal_within.is_empty()
+            || !self.internal_throwables.is_empty()
+    }
+
+    /// Whether it needs the `locals` grant.
+    pub fn reads_locals(&self) -> bool {
+        self.read.values().any(|read| read.frame.is_some())
     }
 
     fn validate(&self) -> Result<(), String> {

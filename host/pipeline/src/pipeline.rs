@@ -35,6 +35,8 @@ pub struct Setup {
     pub output_dir: Option<PathBuf>,
     /// Where raw captures are recorded for plugin authors.
     pub record_dir: Option<PathBuf>,
+    /// Whether no plugin may read local variables, whatever its grants.
+    pub forbids_locals: bool,
     /// Runs its argument, with the thread attached to the JVM if it can be.
     pub attach: fn(&mut dyn FnMut()),
 }
@@ -67,6 +69,7 @@ pub struct Pipeline<M> {
     published: ArcSwapOption<Published<M>>,
     shared: Arc<Shared>,
     is_recording: bool,
+    forbids_locals: bool,
     /// Never held across a call to a plugin or the JVM.
     state: Mutex<State>,
 }
@@ -128,6 +131,7 @@ impl<M: Default> Pipeline<M> {
             published: ArcSwapOption::empty(),
             shared,
             is_recording,
+            forbids_locals: setup.forbids_locals,
             state: Mutex::default(),
         })
     }
@@ -223,8 +227,10 @@ impl<M: Default> Pipeline<M> {
         let installed =
             state.installed.as_ref().filter(|i| !i.gates.is_empty() && !state.is_closed);
         let live = installed.map(|Prepared { rules, gates, plugins }| {
-            let awake =
-                Guests::new(plugins.iter().filter(|plugin| state.is_awake(&***plugin)).cloned());
+            let awake = Guests::new(
+                plugins.iter().filter(|plugin| state.is_awake(&***plugin)).cloned(),
+                self.forbids_locals,
+            );
             let earlier = self.shared.live.load().as_ref().map(|live| live.guests.clone());
             let guests = earlier.filter(|earlier| earlier.has_same_plugins(&awake));
             let (guests, queue) =

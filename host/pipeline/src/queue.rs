@@ -1,7 +1,8 @@
 //! The bounded queue from application threads to the worker. A producer never waits.
 
 use crate::capture::Capture;
-use crossbeam_queue::SegQueue;
+use crate::frames::SPARES;
+use crossbeam_queue::{ArrayQueue, SegQueue};
 use crossbeam_utils::CachePadded;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
@@ -17,7 +18,9 @@ const SITE_BUCKETS: usize = 4096;
 
 pub(crate) struct Queue {
     /// Boxed, so that the queue's own blocks are small enough for the allocator's fast path.
-    captures: SegQueue<(Box<Capture>, usize)>,
+    captures: SegQueue<(Box<Option<Capture>>, usize)>,
+    /// Empty boxes, on their way back.
+    spares: ArrayQueue<Box<Option<Capture>>>,
     /// Of the captures that are waiting, or that the worker has not released yet.
     bytes: CachePadded<AtomicUsize>,
     sent_while_crowded: Box<[AtomicU32]>,
@@ -30,6 +33,7 @@ impl Queue {
     pub(crate) fn new() -> Self {
         Self {
             captures: SegQueue::new(),
+            spares: ArrayQueue::new(SPARES),
             bytes: CachePadded::default(),
             sent_while_crowded: (0..SITE_BUCKETS).map(|_| AtomicU32::new(0)).collect(),
             worker: OnceLock::new(),
@@ -61,7 +65,9 @@ impl Queue {
     pub(crate) fn push(&self, capture: Capture) {
         let size = capture.size();
         self.bytes.fetch_add(size, Ordering::SeqCst);
-        self.captures.push((Box::new(capture), size));
+        let mut boxed = self.spares.pop().unwrap_or_default();
+        *boxed = Some(capture);
+        self.captures.push((boxed, size));
         // A worker that has had work lately looks again by itself, which saves a system call.
         if self.is_parked.load(Ordering::SeqCst) && self.is_parked.swap(false, Ordering::SeqCst) {
             self.wake_worker();
@@ -80,7 +86,10 @@ impl Queue {
 
     /// The capture's size stays counted until it is released.
     pub(crate) fn pop(&self) -> Option<(Capture, usize)> {
-        self.captures.pop().map(|(capture, size)| (*capture, size))
+        let (mut boxed, size) = self.captures.pop()?;
+        let capture = boxed.take()?;
+        self.spares.push(boxed).ok();
+        Some((capture, size))
     }
 
     pub(crate) fn release(&self, size: usize) {
@@ -100,6 +109,7 @@ impl Queue {
 
     /// Puts the worker to sleep until there is something to do.
     pub(crate) fn park(&self) {
+        while self.spares.pop().is_some() {}
         self.is_parked.store(true, Ordering::SeqCst);
         if self.bytes.load(Ordering::SeqCst) == 0 {
             thread::park();

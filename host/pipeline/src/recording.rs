@@ -125,7 +125,7 @@ impl Recording {
         let frames: Vec<_> =
             self.frames.iter().map(|(id, bci)| HostFrame::new(MethodId(*id), *bci)).collect();
 
-        let guests = &Guests::new(plugins.iter().cloned());
+        let guests = &Guests::new(plugins.iter().cloned(), false);
         let meanings = &*guests.meanings(&*methods);
         let state_of =
             |guest: usize| self.states.get(&guests.all[guest].name).map(|bytes| &bytes.0);
@@ -198,7 +198,7 @@ impl Recorder {
             frames,
             truncated: !capture.is_whole,
             class: capture.class.host.name.clone(),
-            message: capture.message.clone(),
+            message: capture.message(),
             exception_state: finishing.naming.as_ref().map(|(guest, state)| named(*guest, state)),
             states: capture
                 .states

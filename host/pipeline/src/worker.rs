@@ -151,7 +151,7 @@ impl Worker {
             && !std::mem::replace(&mut self.has_told_of_overflow, true)
         {
             notice(
-                "captures come faster than they can be written, so some are dropped; set a `rate` or `decide`",
+                "captures come faster than they can be written, so some are dropped; narrow `class`, or set a `rate` or `decide`",
             );
         }
         self.shared.is_writing.store(false, Ordering::Relaxed);

@@ -24,6 +24,8 @@ pub struct Options {
     pub policy: Option<PathBuf>,
     /// Whether a bad policy stops the JVM from starting.
     pub strict: bool,
+    /// Whether `locals=off` was given.
+    pub forbids_locals: bool,
     /// The folder below which sinks must write.
     pub output_dir: Option<PathBuf>,
     /// Plugin files to load, beside those in the policy's folders.
@@ -74,7 +76,8 @@ impl Options {
             ("record", _) => set_once(&mut self.record)?,
             ("plugin", _) => self.plugins.push(path()?),
             ("strict", "true" | "false") => self.strict = word == "true",
-            ("locals", "off") | ("vm_exceptions", "false") => {}
+            ("locals", "off") => self.forbids_locals = true,
+            ("vm_exceptions", "false") => {}
             ("locals", "exact") | ("vm_exceptions", "true") => {
                 return Err(format!("the option `{key}={word}` {NOT_SUPPORTED}; remove it"));
             }
@@ -104,8 +107,10 @@ impl fmt::Display for Options {
         let single = single.into_iter().filter_map(|(key, path)| Some((key, path.as_ref()?)));
         let paths = single.chain(self.plugins.iter().map(|path| ("plugin", path)));
         let pairs = paths.map(|(key, path)| format!("{key}={}", encode(path.as_os_str())));
+        let switches =
+            [self.strict.then_some("strict=true"), self.forbids_locals.then_some("locals=off")];
         let pairs: Vec<String> =
-            pairs.chain(self.strict.then(|| "strict=true".to_owned())).collect();
+            pairs.chain(switches.into_iter().flatten().map(str::to_owned)).collect();
         f.write_str(&pairs.join(","))
     }
 }
@@ -144,7 +149,7 @@ mod tests {
 
     #[test]
     fn any_path_survives_the_round_trip() {
-        let mut options = Options { strict: true, ..Options::default() };
+        let mut options = Options { strict: true, forbids_locals: true, ..Options::default() };
         options.set("policy", OsStr::new("/a b/c,d=\"e\"'%2F'/é.toml")).unwrap();
         options.set("plugin", OsStr::from_bytes(b"/\xff\n.wasm")).unwrap();
         options.set("plugin", OsStr::new("relative.wasm")).unwrap();
@@ -158,6 +163,7 @@ mod tests {
             "Strict=TRUE, output-dir=/50%,locals=off,vm_exceptions=false,status_file=/{pid},";
         let expected = Options {
             strict: true,
+            forbids_locals: true,
             output_dir: Some("/50%".into()),
             status_file: Some(format!("/{}", std::process::id()).into()),
             ..Options::default()

@@ -48,6 +48,11 @@ impl Patterns {
         self.include.iter().any(|glob| glob.matches(name))
     }
 
+    /// Whether every pattern starts with `!`.
+    pub fn only_excludes(&self) -> bool {
+        self.include.is_empty()
+    }
+
     /// Whether a `!pattern` matches the name.
     pub fn excludes(&self, name: &str) -> bool {
         self.exclude.iter().any(|glob| glob.matches(name))

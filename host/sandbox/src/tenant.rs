@@ -68,7 +68,7 @@ pub(crate) fn needs(code: &Code) -> Grants {
         heap: code.manifest.reads_heap(),
         class_files: code.manifest.class_files,
         messages: code.manifest.decider.is_some_and(|decider| decider.messages),
-        locals: false,
+        locals: code.manifest.reads_locals(),
     }
 }
 

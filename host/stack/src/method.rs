@@ -61,7 +61,7 @@ pub struct Method {
 
 impl Method {
     /// The line that the JVM's own traces give for `bci`: the first entry that starts exactly
-    /// there, or else the last of the nearest entries before it.
+    /// there, or else the last of the nearest entries before it. Line 0 is no line.
     #[inline]
     pub fn line_at(&self, bci: i32) -> Option<u32> {
         let bci = u16::try_from(bci).ok()?;
@@ -70,7 +70,7 @@ impl Method {
             let earlier = self.lines.iter().filter(|(start, _)| *start < bci);
             earlier.max_by_key(|(start, _)| *start)
         };
-        exact.or_else(before).map(|(_, line)| u32::from(*line))
+        exact.or_else(before).map(|(_, line)| u32::from(*line)).filter(|line| *line > 0)
     }
 }
 

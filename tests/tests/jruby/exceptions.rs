@@ -2,7 +2,7 @@
 
 use crate::launch::{Mode, V9_3, V9_4, V10_0, V10_1, Version, ruby, ruby_stack};
 use crate::oracle::reports;
-use stackglot_tests::{Scene, Value, capture_policy, messages};
+use stackglot_tests::{Jdk, Launch, Scene, Value, capture_policy, messages, runtime};
 
 /// More policies, each with a sink of the same name.
 const POLICIES: [(&str, &str); 6] = [
@@ -102,4 +102,23 @@ fn starting_and_stopping_add_no_records() {
         ruby(&scene, version, Mode::Interpreted, &["-e", "raise 'only' if 'ab' =~ /a*b/ rescue 0"]);
         assert_eq!(messages(&scene.records()), ["only"], "{version:?}");
     }
+}
+
+#[test]
+fn exceptions_that_wait_to_be_read_do_not_fill_the_heap() {
+    let scene = Scene::with_policy(&capture_policy("class = 'Heavy'"));
+    let script = "class Heavy < StandardError; attr_accessor :body; end
+                  400.times { raise Heavy.new.tap { |e| e.body = 'x' * (4 << 20) } rescue nil }";
+    let mut java = scene.run(Jdk::get(17).java());
+    java.args([
+        "-Xmx128m",
+        "-XX:TieredStopAtLevel=1",
+        "-jar",
+        &runtime("jruby-9.4"),
+        "--disable-gems",
+        "-e",
+        script,
+    ]);
+    java.finish().success();
+    assert_eq!(scene.records().len(), 400);
 }

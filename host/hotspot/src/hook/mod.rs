@@ -151,6 +151,9 @@ impl Jvm {
 
 fn define_hook_class(env: Env<'_>) -> Result<BootClass, Error> {
     const WHAT: &str = "define the hook class (is another copy of the agent loaded?)";
+    if is_archiving(env) {
+        return Err(Error::Archiving);
+    }
     let bytes = class::hook_class().map_err(|_| Error::Jni(WHAT))?;
     let (start, size) = (bytes.as_ptr().cast(), bytes.len() as i32);
     // SAFETY: the call reads `size` bytes, and the result is a new local reference.
@@ -168,6 +171,19 @@ fn define_hook_class(env: Env<'_>) -> Result<BootClass, Error> {
     // SAFETY: the method takes five arguments, and ignores a call in which they are null and zero.
     unsafe { jni!(env, CallStaticVoidMethodA, raw, capture, nothing.as_ptr()) };
     env.check("link the hook class").map(|()| class)
+}
+
+fn is_archiving(env: Env<'_>) -> bool {
+    let Ok(class) = env.boot_class(c"jdk/internal/misc/CDS") else { return false };
+    let class = class.get().raw();
+    // SAFETY: the class is live, and both names are C strings.
+    let method = unsafe {
+        jni!(env, GetStaticMethodID, class, c"isDumpingArchive".as_ptr(), c"()Z".as_ptr())
+    };
+    // SAFETY: it is a static method of that class, which takes nothing.
+    let ask = || unsafe { jni!(env, CallStaticBooleanMethodA, class, method, std::ptr::null()) };
+    let answer = env.check("find a method").is_ok() && ask() != 0;
+    env.check("call a method").is_ok() && answer
 }
 
 fn set_armed(env: Env<'_>, class: BootClass, armed: bool) -> Result<(), Error> {

@@ -4,7 +4,7 @@ mod probe;
 mod screen;
 mod walk;
 
-use crate::capture::{Capture, GuestParts, State, Ticket, Tickets};
+use crate::capture::{Capture, GuestParts, State, Text, Ticket, Tickets};
 use crate::classes::{ClassMatch, Kind};
 use crate::gate::{MAX_PEEK, Stage, coarse_now};
 use crate::guests::Guest;
@@ -31,8 +31,8 @@ pub trait Throwable {
 
     /// The current thread's name.
     fn thread_name(&self) -> String;
-    /// The current thread, given its name.
-    fn thread(&self, name: String) -> Thread;
+    /// The current thread, but for its name.
+    fn thread(&self) -> Thread;
     /// The message that the JVM has for it.
     fn message(&self) -> Option<String>;
     /// Its causes.
@@ -74,6 +74,9 @@ impl Live {
         let mut tickets = Tickets::new();
         for policy in policies.iter() {
             let gate = &self.gates[policy];
+            if gate.policy.within.is_some() && !probe.may_be_within(policy) {
+                continue;
+            }
             let is_matched = named.is_some() && gate.policy.within.is_none();
             let stage = if is_matched { gate.enter(&mut probe) } else { Some(Stage::Unmatched) };
             tickets.extend(stage.map(|stage| Ticket { policy, stage }));
@@ -120,7 +123,9 @@ impl Live {
         }
 
         let wants_bottom = |(index, guest): (usize, &Guest)| {
-            guest.plugin.manifest().whole_stacks && walk.scan().may_need(Some(index))
+            guest.plugin.manifest().whole_stacks
+                && guest.is_heeded()
+                && walk.scan().may_need(Some(index))
         };
         if needs_state && !walk.is_whole() && self.guests.all.iter().enumerate().any(wants_bottom) {
             walk.reach_bottom();
@@ -144,9 +149,10 @@ impl Live {
             time,
             tick,
             guest: self.guest_parts(class, &mut probe),
-            thread: throwable.thread(probe.into_thread_name()),
+            thread: throwable.thread(),
+            thread_name: Text::new(probe.into_thread_name()),
             class: class.clone(),
-            message: needs_messages.then(|| throwable.message()).flatten(),
+            message: needs_messages.then(|| throwable.message()).flatten().map(Text::new),
             cause: throwable.cause(needs_messages),
             methods: walk.share_methods(),
             frames: walk.take_frames(),

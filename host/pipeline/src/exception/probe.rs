@@ -34,7 +34,7 @@ impl<'a, T: Throwable> Probe<'a, T> {
         let (kind, thread_name, message, heap, walk, site) = Default::default();
         let mut probe =
             Self { live, class, throwable, kind, thread_name, message, heap, walk, site };
-        if class.family.is_some() {
+        if class.family.as_ref().is_some_and(|family| live.guests.all[family.guest].is_heeded()) {
             probe.kind = probe.find_kind();
         }
         probe
@@ -84,6 +84,15 @@ impl<'a, T: Throwable> Probe<'a, T> {
 
     pub(super) fn take_walk(&mut self) -> Option<Walk<T::Stack>> {
         self.walk.take()
+    }
+
+    pub(super) fn may_be_within(&mut self, policy: usize) -> bool {
+        let live = self.live;
+        let (Some(patterns), Some(walk)) = (&live.gates[policy].policy.within, self.walk()) else {
+            return true;
+        };
+        walk.reach_bottom();
+        live.sieves[policy].may_match(patterns, walk.scan())
     }
 
     fn state_top(&mut self, guest: usize) -> Option<u64> {

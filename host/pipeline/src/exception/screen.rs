@@ -15,7 +15,7 @@ impl<T: Throwable> Probe<'_, T> {
         if !self.live.guests.internal_methods.is_empty() && self.is_a_runtimes_own() {
             return true;
         }
-        match &self.class.family {
+        match self.class.family.as_ref().filter(|_| self.kind.is_some()) {
             Some(family) => self.is_screened_by(family.description(self.live)),
             // `Thread.getStackTrace` makes one that is never thrown.
             None => {
@@ -43,6 +43,7 @@ impl<T: Throwable> Probe<'_, T> {
                 };
                 **name == *method.name
                     && **class == *method.class
+                    && guests.all[*guest].is_heeded()
                     && methods.clone().take(depth).all(is_runtime)
             })
         })

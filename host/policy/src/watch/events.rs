@@ -133,7 +133,7 @@ impl Events {
     pub(super) fn is_being_written(&self, file: &Path) -> bool {
         let is_new = || {
             file.canonicalize().is_ok_and(|real| self.created.contains_key(&real))
-                && file.metadata().is_ok_and(|metadata| metadata.nlink() == 1)
+                && file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.nlink() == 1)
         };
         self.files.get(file).is_some_and(|watch| self.open.contains(watch))
             || (!self.created.is_empty() && is_new())

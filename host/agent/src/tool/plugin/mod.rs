@@ -45,6 +45,7 @@ fn grants_needed(manifest: &Manifest) -> Vec<&'static str> {
         ("heap", manifest.reads_heap()),
         ("class-files", manifest.class_files),
         ("messages", manifest.decider.is_some_and(|decider| decider.messages)),
+        ("locals", manifest.reads_locals()),
     ];
     grants.into_iter().filter_map(|(grant, needed)| needed.then_some(grant)).collect()
 }
