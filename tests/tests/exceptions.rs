@@ -102,6 +102,13 @@ fn a_storm_outside_within_takes_no_room_from_what_is_inside() {
     let (scene, _) = run(&Jdk::get(17), "class = 'Thrower$Marked'\nwithin = '*.checkout'", "storm");
     let expected = json!({"matched": 20, "written": 20, "skipped": 0, "dropped": 0});
     assert_eq!(scene.status()["policies"]["test"], expected);
+    let (scene, _) = run(
+        &Jdk::get(17),
+        "class = 'Thrower$Marked'\nwithin = '!*.checkout'\nrate = '1/h'",
+        "storm",
+    );
+    let counts = &scene.status()["policies"]["test"];
+    assert_eq!([&counts["matched"], &counts["dropped"]], [200_000, 0]);
     let records = assorted("class = 'java.io.IOException'\nwithin = '!*.checkout'");
     assert_eq!(messages(&records), ["plain", "wrapped", "on a worker", "on an idler"]);
 }

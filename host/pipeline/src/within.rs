@@ -1,4 +1,4 @@
-//! Rules out most stacks that `within` will not match, before they take room in the queue.
+//! Settles `within` for most stacks on the application's thread, before they take room in the queue.
 
 use crate::plugin::Role;
 use crate::scan::Scan;
@@ -8,9 +8,11 @@ use stackglot_stack::{MAX_METHODS, MethodId};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-const UNKNOWN: u8 = 0;
-const CANNOT_MATCH: u8 = 1;
-const MAY_MATCH: u8 = 2;
+/// The bits of a method's verdict. It has none until plugins have said what the method means.
+const JUDGED: u8 = 1;
+const MAY_BE_INCLUDED: u8 = 2;
+const MAY_BE_EXCLUDED: u8 = 4;
+const MAY_BE_EITHER: u8 = MAY_BE_INCLUDED | MAY_BE_EXCLUDED;
 
 /// What one policy's patterns make of each method, under one set of plugins.
 #[derive(Default)]
@@ -32,47 +34,46 @@ pub(crate) fn names<'a>(
 }
 
 impl Sieve {
-    /// False only if no frame of the stack can match. It calls no plugin.
-    pub(crate) fn may_match(&self, patterns: &Patterns, scan: Scan<'_>) -> bool {
-        if patterns.only_excludes() {
-            return true;
-        }
+    /// Whether a whole stack matches; `None` if only its finished frames can tell. It calls no plugin.
+    pub(crate) fn matches(&self, patterns: &Patterns, scan: Scan<'_>) -> Option<bool> {
         let (table, current) = (scan.methods.serial(), self.0.load());
         let Some(verdicts) = current.as_ref().filter(|verdicts| verdicts.table == table) else {
-            let by_method = (0..MAX_METHODS).map(|_| AtomicU8::new(UNKNOWN)).collect();
+            let by_method = (0..MAX_METHODS).map(|_| AtomicU8::new(0)).collect();
             self.0.store(Some(Arc::new(Verdicts { table, by_method })));
-            return true;
+            return None;
         };
-        scan.frames.iter().any(|frame| {
+        let mut met = 0;
+        for frame in scan.frames {
             let verdict = &verdicts.by_method[frame.method().0 as usize % MAX_METHODS];
-            if verdict.load(Ordering::Relaxed) == UNKNOWN {
-                verdict.store(
-                    judge(patterns, scan, frame.method()).unwrap_or(UNKNOWN),
-                    Ordering::Relaxed,
-                );
+            if verdict.load(Ordering::Relaxed) == 0 {
+                verdict.store(judge(patterns, scan, frame.method())?, Ordering::Relaxed);
             }
-            verdict.load(Ordering::Relaxed) != CANNOT_MATCH
-        })
+            met |= verdict.load(Ordering::Relaxed);
+        }
+        match patterns.only_excludes() {
+            true => (met & MAY_BE_EXCLUDED == 0).then_some(true),
+            false => (met & MAY_BE_INCLUDED == 0).then_some(false),
+        }
     }
 }
 
-/// `None` until plugins have said what the method means.
 #[cold]
 fn judge(patterns: &Patterns, scan: Scan<'_>, id: MethodId) -> Option<u8> {
-    let includes = |name, file| names(name, file).any(|name| patterns.includes(name));
+    let bits = |name, file| {
+        let includes = names(name, file).any(|name| patterns.includes(name));
+        let excludes = names(name, file).any(|name| patterns.excludes(name));
+        (u8::from(includes) * MAY_BE_INCLUDED) | (u8::from(excludes) * MAY_BE_EXCLUDED)
+    };
     let role = match scan.meanings {
         Some(meanings) => &meanings.get(id)?.role,
         None => &Role::Keep,
     };
     let method = scan.methods.get(id)?;
     let host_name = format!("{}.{}", method.class, method.name);
-    let may_match = includes(&host_name, method.file.as_deref())
-        || match role {
-            Role::Keep | Role::Hide => false,
-            Role::Rename(renamed) => {
-                includes(&renamed.function.name, renamed.function.file.as_deref())
-            }
-            Role::NeedsMore => true,
-        };
-    Some(if may_match { MAY_MATCH } else { CANNOT_MATCH })
+    let as_guest = match role {
+        Role::Keep | Role::Hide => 0,
+        Role::Rename(renamed) => bits(&renamed.function.name, renamed.function.file.as_deref()),
+        Role::NeedsMore => MAY_BE_EITHER,
+    };
+    Some(JUDGED | bits(&host_name, method.file.as_deref()) | as_guest)
 }

@@ -73,12 +73,11 @@ impl Live {
 
         let mut tickets = Tickets::new();
         for policy in policies.iter() {
-            let gate = &self.gates[policy];
-            if gate.policy.within.is_some() && !probe.may_be_within(policy) {
-                continue;
-            }
-            let is_matched = named.is_some() && gate.policy.within.is_none();
-            let stage = if is_matched { gate.enter(&mut probe) } else { Some(Stage::Unmatched) };
+            let stage = match probe.is_within(policy) {
+                Some(false) => None,
+                Some(true) if named.is_some() => self.gates[policy].enter(&mut probe),
+                _ => Some(Stage::Unmatched),
+            };
             tickets.extend(stage.map(|stage| Ticket { policy, stage }));
         }
         if tickets.is_empty() {

@@ -86,13 +86,14 @@ impl<'a, T: Throwable> Probe<'a, T> {
         self.walk.take()
     }
 
-    pub(super) fn may_be_within(&mut self, policy: usize) -> bool {
+    /// `None` if only the worker can tell.
+    #[inline]
+    pub(super) fn is_within(&mut self, policy: usize) -> Option<bool> {
         let live = self.live;
-        let (Some(patterns), Some(walk)) = (&live.gates[policy].policy.within, self.walk()) else {
-            return true;
-        };
+        let Some(patterns) = &live.gates[policy].policy.within else { return Some(true) };
+        let walk = self.walk()?;
         walk.reach_bottom();
-        live.sieves[policy].may_match(patterns, walk.scan())
+        live.sieves[policy].matches(patterns, walk.scan())
     }
 
     fn state_top(&mut self, guest: usize) -> Option<u64> {
