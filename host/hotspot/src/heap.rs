@@ -32,9 +32,12 @@ pub struct JniHeap<'a> {
 /// has the place of the one that followed it last.
 #[derive(Default)]
 struct Met {
-    classes: Vec<(Rc<Arc<Class>>, usize)>,
+    classes: Vec<(MetClass, usize)>,
     last: usize,
 }
+
+/// The outer count is one that no other thread shares, and so is cheap to change.
+type MetClass = Rc<Arc<Class>>;
 
 /// An object that a [`JniHeap`] has reached.
 #[derive(Clone)]
@@ -42,7 +45,7 @@ pub struct HeapObject<'a> {
     reference: Reference<'a>,
     /// Known from the field's declaration, which saves looking up the class.
     is_text: bool,
-    class: OnceCell<Option<Rc<Arc<Class>>>>,
+    class: OnceCell<Option<MetClass>>,
     length: OnceCell<u32>,
 }
 
@@ -102,7 +105,7 @@ impl<'a> JniHeap<'a> {
         object.class.get_or_init(|| self.find_class(object)).as_deref()
     }
 
-    fn find_class(&self, object: &HeapObject<'a>) -> Option<Rc<Arc<Class>>> {
+    fn find_class(&self, object: &HeapObject<'a>) -> Option<MetClass> {
         let mirror = self.adopt(self.env.class_of(object.get())?, false);
         let Met { classes, last } = &mut *self.met.borrow_mut();
         let expected = classes.get(*last).map(|(_, next)| *next);
