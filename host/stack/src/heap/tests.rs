@@ -1,4 +1,5 @@
 use super::*;
+use crate::plan::Plan;
 
 #[derive(Clone)]
 enum Slot {
