@@ -1,0 +1,4 @@
+/** Cheap stacks that show each language's own frames. Start at {@link stackglot.Stacks}. */
+module stackglot {
+    exports stackglot;
+}

@@ -1,0 +1,106 @@
+package stackglot;
+
+import java.lang.StackWalker.StackFrame;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** Stacks without the agent: Java frames from {@link StackWalker}, and context frames. */
+final class Fallback {
+    private static final int MAX_OPEN_SCOPES = 256;
+
+    private static final StackWalker WALKER = StackWalker.getInstance(StackWalker.Option.SHOW_REFLECT_FRAMES);
+
+    /** Oldest first. Only the owner touches its list, so closed scopes stay until it next looks. */
+    private static final ThreadLocal<List<Context>> CONTEXTS = ThreadLocal.withInitial(ArrayList::new);
+
+    /** Where a call stands. It holds names, so that no class is kept alive. */
+    private record Place(String type, String method, int bytecode) {
+        static Place of(StackFrame frame) {
+            return new Place(frame.getClassName(), frame.getMethodName(), frame.getByteCodeIndex());
+        }
+    }
+
+    /** {@code anchor} is the stack at the push, innermost first. It is empty for adopted frames. */
+    private record Context(Scope scope, List<Frame> frames, List<Place> anchor) {
+        /** How many frames at the bottom of {@code stack} were there at the push. */
+        int height(List<Place> stack) {
+            int shared = 0;
+            while (shared < Math.min(stack.size(), anchor.size())) {
+                Place now = stack.get(stack.size() - 1 - shared);
+                Place then = anchor.get(anchor.size() - 1 - shared);
+                if (!now.method.equals(then.method) || !now.type.equals(then.type)) {
+                    break;
+                }
+                shared++;
+                if (now.bytecode != then.bytecode) {
+                    break; // This call has moved on, so whatever is above it is new.
+                }
+            }
+            return shared;
+        }
+    }
+
+    private Fallback() {}
+
+    static Stack capture(int depth) {
+        List<Context> contexts = openContexts();
+        if (contexts.isEmpty()) {
+            List<Frame> top = WALKER.walk(all -> foreign(all).limit(depth + 1L).map(Fallback::frame).toList());
+            return new Stack(top, depth);
+        }
+        List<StackFrame> calls = WALKER.walk(all -> foreign(all).toList());
+        List<Place> places = calls.stream().map(Place::of).toList();
+        int[] heights = contexts.stream().mapToInt(context -> context.height(places)).toArray();
+
+        List<Frame> frames = new ArrayList<>();
+        for (int height = calls.size(); height >= 0 && frames.size() <= depth; height--) {
+            for (int index = heights.length - 1; index >= 0; index--) {
+                if (heights[index] == height) {
+                    frames.addAll(contexts.get(index).frames);
+                }
+            }
+            if (height > 0) {
+                frames.add(frame(calls.get(calls.size() - height)));
+            }
+        }
+        return new Stack(frames, depth);
+    }
+
+    static Frame caller() {
+        return WALKER.walk(all -> foreign(all).skip(1).findFirst()).map(Fallback::frame).orElse(null);
+    }
+
+    static Scope push(Frame frame) {
+        return open(List.of(frame), WALKER.walk(all -> foreign(all).map(Place::of).toList()));
+    }
+
+    static Scope adopt(List<Frame> frames) {
+        return open(frames, List.of());
+    }
+
+    private static Scope open(List<Frame> frames, List<Place> anchor) {
+        Scope scope = new Scope();
+        List<Context> contexts = openContexts();
+        if (contexts.size() < MAX_OPEN_SCOPES) {
+            contexts.add(new Context(scope, frames, anchor));
+        }
+        return scope;
+    }
+
+    private static List<Context> openContexts() {
+        List<Context> contexts = CONTEXTS.get();
+        contexts.removeIf(context -> !context.scope.isOpen());
+        return contexts;
+    }
+
+    /** Leaves out this class's frames, and the one of {@link Stacks} below them. */
+    private static Stream<StackFrame> foreign(Stream<StackFrame> all) {
+        return all.dropWhile(frame -> frame.getClassName().equals(Fallback.class.getName())).skip(1);
+    }
+
+    private static Frame frame(StackFrame frame) {
+        String function = frame.getClassName().concat(".").concat(frame.getMethodName());
+        return new Frame("java", function, frame.getFileName(), frame.getLineNumber(), null, 0);
+    }
+}

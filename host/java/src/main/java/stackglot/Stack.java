@@ -1,0 +1,91 @@
+package stackglot;
+
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+
+/**
+ * The top of a thread's stack at one instant.
+ *
+ * <p>A stack is immutable, can be read on any thread at any later time, and keeps no class loader
+ * alive.
+ */
+public final class Stack {
+    private record Resolved(List<Frame> frames, boolean truncated) {}
+
+    /** As {@link Native#capture} gives them. */
+    private final long[] keys;
+    private final int depth;
+    /** In place of keys, when there is no agent. */
+    private final Resolved given;
+    /** A race only repeats the work. */
+    private Resolved resolved;
+
+    Stack(long[] keys, int depth) {
+        this.keys = keys;
+        this.depth = depth;
+        this.given = null;
+    }
+
+    Stack(List<Frame> frames, int depth) {
+        this.keys = null;
+        this.depth = depth;
+        int count = Math.min(depth, frames.size());
+        this.given = new Resolved(List.copyOf(frames.subList(0, count)), count < frames.size());
+    }
+
+    /**
+     * Returns the frames. The first call looks up their names.
+     *
+     * @return an unmodifiable list, innermost first
+     */
+    public List<Frame> frames() {
+        return resolved().frames;
+    }
+
+    /**
+     * Tells whether the stack went on below the last of {@link #frames()}.
+     *
+     * @return true if the capture stopped before the bottom
+     */
+    public boolean truncated() {
+        return resolved().truncated;
+    }
+
+    private Resolved resolved() {
+        Resolved known = resolved;
+        if (known == null) {
+            resolved = known = given != null ? given : resolve();
+        }
+        return known;
+    }
+
+    private Resolved resolve() {
+        Frame[] frames = new Frame[Math.min(depth, keys.length - 1)];
+        boolean truncated = keys[0] != 0;
+        int count = 0;
+        for (int index = 1; index < keys.length; index++) {
+            Frame frame = FrameCache.get(keys[index]);
+            if (frame == null) {
+                continue;
+            }
+            if (count == frames.length) {
+                truncated = true;
+                break;
+            }
+            frames[count++] = frame;
+        }
+        Frame[] shown = count == frames.length ? frames : Arrays.copyOf(frames, count);
+        return new Resolved(Collections.unmodifiableList(Arrays.asList(shown)), truncated);
+    }
+
+    /** Returns a line for each frame, and {@code ...} if the stack is truncated. */
+    @Override
+    public String toString() {
+        StringBuilder text = new StringBuilder();
+        for (Frame frame : frames()) {
+            text.append(frame).append('\n');
+        }
+        return text.append(truncated() ? "...\n" : "").toString();
+    }
+}
