@@ -25,6 +25,9 @@ use_installed_tools() {
     PATH=$dev/rust/bin:$PATH
   fi
   PATH=$PATH:$dev/clang/bin:$dev/maven/bin
+  if [[ -x $dev/jdks/17/bin/javac ]] && ! "${JAVA_HOME:+$JAVA_HOME/bin/}javac" --release 17 --version &>/dev/null; then
+    export JAVA_HOME=$dev/jdks/17
+  fi
 }
 
 # Prints the Maven coordinates of the runtime named $1.

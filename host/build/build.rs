@@ -3,6 +3,9 @@
 //! Cargo starts first with whatever has the most steps waiting for it. Here, below the command's own
 //! build script, this check runs before the large dependencies are compiled; there it would run last.
 
+#[path = "src/jdk.rs"]
+mod jdk;
+
 use std::env;
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -23,6 +26,9 @@ fn main() -> ExitCode {
              rustup target add {WASM}\n\n\
              Without rustup, install your Rust's package for it (on conda-forge, rust-std-{WASM})."
         )
+    } else if !has_jdk() {
+        "Stackglot's Java API needs a JDK of 17 or later, in JAVA_HOME or on PATH. Run one of:\n\n    \
+         sudo apt-get install default-jdk-headless\n    sudo dnf install java-devel".to_owned()
     } else {
         return ExitCode::SUCCESS;
     };
@@ -32,6 +38,11 @@ fn main() -> ExitCode {
 
 fn has_c_compiler() -> bool {
     env::var_os("CC").is_some() || Command::new("cc").arg("--version").output().is_ok()
+}
+
+fn has_jdk() -> bool {
+    let output = jdk::jdk_tool("javac").args(["--release", "17", "--version"]).output();
+    output.is_ok_and(|output| output.status.success())
 }
 
 fn has_wasm_target() -> bool {

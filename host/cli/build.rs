@@ -1,30 +1,63 @@
-//! Builds the agent library, which the command carries inside itself.
+//! Builds the agent library and the Java API, which the command carries inside itself.
 
 use stackglot_build::{self as nested, Build, variable};
 use std::hash::{DefaultHasher, Hasher};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+const JAR: &str = "stackglot.jar";
 const LIBRARY: &str = "libstackglot_agent.so";
 
 fn main() -> ExitCode {
-    nested::exit_code(embed())
+    nested::exit_code(embed_all())
 }
 
-fn embed() -> Result<(), String> {
-    // Nothing that is linted is ever run.
-    let library = if cfg!(clippy) { Vec::new() } else { build()? };
+fn embed_all() -> Result<(), String> {
     nested::rerun_if_changed(Path::new("build.rs"));
-    let copy = Path::new(&variable("OUT_DIR")).join(LIBRARY);
-    std::fs::write(&copy, &library).map_err(|e| format!("cannot write {}: {e}", copy.display()))?;
+    // Nothing that is linted is ever run.
+    let (jar, library) = if cfg!(clippy) { Default::default() } else { (jar()?, build()?) };
+    embed(JAR, &jar, "jar.rs")?;
+    embed(LIBRARY, &library, "agent.rs")
+}
+
+fn embed(name: &str, content: &[u8], source: &str) -> Result<(), String> {
+    let copy = Path::new(&variable("OUT_DIR")).join(name);
+    std::fs::write(&copy, content).map_err(|e| format!("cannot write {}: {e}", copy.display()))?;
 
     // Hashed here, so that no run has to.
     let mut hasher = DefaultHasher::new();
-    hasher.write(&library);
+    hasher.write(content);
     let digest = hasher.finish();
-    let bytes = format!(r#"include_bytes!(concat!(env!("OUT_DIR"), "/{LIBRARY}"))"#);
-    let fields = format!("name: {LIBRARY:?}, digest: {digest}, bytes: {bytes}");
-    nested::write_output("agent.rs", &format!("Embedded {{ {fields} }}"))
+    let bytes = format!(r#"include_bytes!(concat!(env!("OUT_DIR"), "/{name}"))"#);
+    nested::write_output(
+        source,
+        &format!("Embedded {{ name: {name:?}, digest: {digest}, bytes: {bytes} }}"),
+    )
+}
+
+fn jar() -> Result<Vec<u8>, String> {
+    let (sources, out) =
+        (nested::workspace().join("host/java/src/main/java"), PathBuf::from(variable("OUT_DIR")));
+    nested::rerun_if_changed(&sources);
+    let (classes, jar) = (out.join("classes"), out.join(JAR));
+    let _ = std::fs::remove_dir_all(&classes);
+    let files = sources
+        .join("stackglot")
+        .read_dir()
+        .map_err(|e| format!("cannot read {}: {e}", sources.display()))?;
+
+    let mut javac = nested::jdk_tool("javac");
+    javac
+        .args(["--release", "17", "-encoding", "UTF-8", "-d"])
+        .arg(&classes)
+        .arg(sources.join("module-info.java"));
+    javac.args(files.flatten().map(|file| file.path()));
+    let mut pack = nested::jdk_tool("jar");
+    pack.args(["--create", "--file"]).arg(&jar).arg("-C").arg(&classes).arg(".");
+    if ![javac, pack].iter_mut().all(|tool| tool.status().is_ok_and(|status| status.success())) {
+        return Err("Building the Java API failed; the reason is above.".to_owned());
+    }
+    std::fs::read(&jar).map_err(|error| format!("cannot read {}: {error}", jar.display()))
 }
 
 fn build() -> Result<Vec<u8>, String> {

@@ -15,6 +15,7 @@ import java.util.concurrent.locks.LockSupport;
  * load THREADS PER_SECOND DEPTH    starts threads that throw Console$Load, each at that rate, or
  *                                  flat out for 0, with the messages 0, 1, 2...; answers "ok"
  * stop                             ends them; answers with how many each threw
+ * frames                           answers with the length of a new Console$Load's own trace
  * property NAME                    answers with a system property
  * exit CODE
  * </pre>
@@ -86,6 +87,9 @@ public final class Console {
             }
             case "stop" -> {
                 return stop();
+            }
+            case "frames" -> {
+                return Integer.toString(new Load(0).getStackTrace().length);
             }
             case "property" -> {
                 return System.getProperty(words[1]);

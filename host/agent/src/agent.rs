@@ -1,11 +1,12 @@
 //! The agent's life: loading, the JVM's events, and exit.
 
+use crate::api::Keys;
 use crate::control::{self, FirstRules};
 use crate::exceptions;
 use crate::status::{self, Reloads};
 use parking_lot::Mutex;
 use stackglot_formats::notice;
-use stackglot_hotspot::{Env, Error, Jvm, Listener, NewThrowable, Point};
+use stackglot_hotspot::{Api, Env, Error, Jvm, Listener, NewThrowable, Point, Switches};
 use stackglot_pipeline::{Pipeline, Prepared, Setup};
 use stackglot_policy::Options;
 use std::sync::OnceLock;
@@ -19,14 +20,43 @@ pub(crate) struct Agent {
     /// Set once the JVM has started and the first rules have had their turn.
     pub(crate) jvm: OnceLock<&'static Jvm>,
     first_rules: Mutex<Option<FirstRules>>,
-    /// What the JVM was last told to watch for; `None` while nothing is hooked.
-    watched: Mutex<Option<Watched>>,
+    pub(crate) keys: Keys,
+    /// Held while the JVM is told, which only reloads and the API's first use wait for.
+    watch: Mutex<Watch>,
+}
+
+/// What the JVM has to watch for.
+#[derive(Default)]
+struct Watch {
+    /// Under the rules in force, and whether they have any policy; `None` until there are rules.
+    needs: Option<(Needs, bool)>,
+    serves_api: bool,
+    /// What it was last told; `None` while nothing is watched.
+    told: Option<Needs>,
 }
 
 #[derive(Clone, PartialEq)]
-struct Watched {
+struct Needs {
     points: Vec<Point>,
+    switches: Switches,
     waking_classes: Vec<String>,
+}
+
+impl Watch {
+    fn tell(&mut self, jvm: &'static Jvm) {
+        let wanted = self.needs.clone().filter(|(_, has_policy)| *has_policy || self.serves_api);
+        let wanted = wanted.map(|(needs, _)| needs);
+        if self.told != wanted {
+            let change = |env: Env<'_>| match &wanted {
+                Some(needs) => jvm.hook_exceptions(env, &needs.points, needs.switches),
+                None => jvm.unhook_exceptions(env),
+            };
+            match jvm.attached(change).flatten() {
+                Ok(()) => self.told = wanted,
+                Err(error) => notice(format_args!("cannot hook exceptions: {error}")),
+            }
+        }
+    }
 }
 
 impl Agent {
@@ -54,10 +84,6 @@ impl Agent {
         connect: impl FnOnce(&'static Self) -> Result<&'static Jvm, Error>,
     ) -> anyhow::Result<bool> {
         let options = Options::parse(options).map_err(anyhow::Error::msg)?;
-        let Some(policy) = options.policy.clone() else {
-            notice("no `policy=FILE` follows the agent's path, so nothing will be captured");
-            return Ok(true);
-        };
         let (output_dir, record_dir) = (options.output_dir.clone(), options.record.clone());
         let pipeline = Pipeline::start(&Setup {
             output_dir,
@@ -65,11 +91,20 @@ impl Agent {
             forbids_locals: options.forbids_locals,
             attach,
         })?;
-        let (reloads, jvm, first_rules, watched) = Default::default();
-        let agent =
-            AGENT.get_or_init(|| Self { options, pipeline, reloads, jvm, first_rules, watched });
+        let (reloads, jvm, first_rules, keys, watch) = Default::default();
+        let agent = AGENT.get_or_init(|| Self {
+            options,
+            pipeline,
+            reloads,
+            jvm,
+            first_rules,
+            keys,
+            watch,
+        });
         connect(agent)?;
 
+        // With no policy, the agent serves only the Java API.
+        let Some(policy) = agent.options.policy.clone() else { return Ok(true) };
         // The policy is read while the JVM starts.
         let mut first_rules = control::start(agent, policy)?;
         let may_go_on = !agent.options.strict || first_rules.are_good();
@@ -79,25 +114,34 @@ impl Agent {
 
     /// Puts rules into force. Hooks come first, so that nothing which the rules want is missed.
     pub(crate) fn apply(&self, jvm: &'static Jvm, prepared: Prepared) {
+        self.apply_locked(&mut self.watch.lock(), jvm, prepared);
+    }
+
+    fn apply_locked(&self, watch: &mut Watch, jvm: &'static Jvm, prepared: Prepared) {
         let plugins = prepared.plugins();
-        let wanted = (prepared.policy_count() > 0).then(|| Watched {
+        let needs = Needs {
+            switches: exceptions::switches(prepared.policies()),
             points: exceptions::points(plugins),
             waking_classes: plugins
                 .iter()
                 .flat_map(|plugin| plugin.manifest().wakes.clone())
                 .collect(),
-        });
-        if *self.watched.lock() != wanted {
-            let change = |env: Env<'_>| match &wanted {
-                Some(watched) => jvm.hook_exceptions(env, &watched.points),
-                None => jvm.unhook_exceptions(env),
-            };
-            match jvm.attached(change).flatten() {
-                Ok(()) => *self.watched.lock() = wanted,
-                Err(error) => notice(format_args!("cannot hook exceptions: {error}")),
-            }
-        }
+        };
+        watch.needs = Some((needs, !prepared.policies().is_empty()));
+        watch.tell(jvm);
         self.pipeline.install(prepared);
+    }
+
+    /// Wakes plugins from now on, with or without a policy. Says whether that has worked.
+    pub(crate) fn serve_api(&self, jvm: &'static Jvm) -> bool {
+        let mut watch = self.watch.lock();
+        watch.serves_api = true;
+        match watch.needs.is_none().then(|| control::no_rules(self)).flatten() {
+            Some(prepared) => self.apply_locked(&mut watch, jvm, prepared),
+            None => watch.tell(jvm),
+        }
+        self.pipeline.serve_api();
+        watch.told.is_some()
     }
 }
 
@@ -136,6 +180,18 @@ impl Listener for Agent {
         if let Some(rules) = &*self.pipeline.current() {
             exceptions::offer(rules, throwable);
         }
+    }
+
+    #[inline]
+    fn trace_filling(&self, throwable: &NewThrowable<'_>) -> bool {
+        self.pipeline
+            .current()
+            .as_ref()
+            .is_some_and(|rules| exceptions::fill_trace(rules, throwable))
+    }
+
+    fn api(&self) -> Option<&dyn Api> {
+        Some(self)
     }
 
     fn warn(&self, message: String) {

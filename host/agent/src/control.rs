@@ -4,7 +4,7 @@ use crate::agent::Agent;
 use crate::bundled::BUNDLED;
 use stackglot_formats::{notice, routine};
 use stackglot_pipeline::Prepared;
-use stackglot_policy::{Error, Place, PolicyFile, Watcher};
+use stackglot_policy::{Error, Place, PolicyFile, Rules, Watcher};
 use stackglot_sandbox::Catalog;
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, SendError, sync_channel};
@@ -43,7 +43,7 @@ pub(crate) fn start(agent: &'static Agent, path: PathBuf) -> std::io::Result<Fir
         loop {
             let change = control.watcher.wait();
             if let Some((prepared, is_new_file)) = control.reload(change.policy) {
-                let count = prepared.policy_count();
+                let count = prepared.policies().len();
                 agent.apply(jvm, prepared);
                 control.announce(is_new_file, count);
             }
@@ -51,6 +51,23 @@ pub(crate) fn start(agent: &'static Agent, path: PathBuf) -> std::io::Result<Fir
     };
     std::thread::Builder::new().name("stackglot-watch".into()).stack_size(STACK).spawn(run)?;
     Ok(FirstRules { coming, arrived: None })
+}
+
+/// The plugins alone, for a JVM that has no good policy file. They load on a thread of the agent's.
+pub(crate) fn no_rules(agent: &Agent) -> Option<Prepared> {
+    let prepare = || {
+        let plugins =
+            Catalog::new(BUNDLED, agent.options.plugins.clone()).load(&Rules::default()).plugins;
+        agent.pipeline.prepare(Rules::default(), plugins).ok()
+    };
+    std::thread::scope(|scope| {
+        std::thread::Builder::new()
+            .stack_size(STACK)
+            .spawn_scoped(scope, prepare)
+            .ok()?
+            .join()
+            .ok()?
+    })
 }
 
 struct Control {

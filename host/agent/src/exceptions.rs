@@ -1,13 +1,15 @@
 //! The `exception` trigger: joins the JVM's hooks to the pipeline.
 
 use stackglot_hotspot::{
-    Cursor, HeapObject, JniHeap, Jvm, KeptObject, NewThrowable, ObjectMap, Point, PointId,
+    Cursor, HeapObject, Here, JniHeap, Jvm, KeptObject, NewThrowable, ObjectMap, Point, PointId,
+    Switches,
 };
 use stackglot_pipeline::plugin::Plugin;
-use stackglot_pipeline::{ClassMatch, KeptThrowable, Kind, Published, Throwable};
+use stackglot_pipeline::{ClassMatch, Event, KeptThrowable, Kind, Published};
+use stackglot_policy::{Policy, Trace};
 use stackglot_stack::heap::{self, Extent, Surprise};
 use stackglot_stack::plan::Plan;
-use stackglot_stack::{Exception, Snapshot, Thread};
+use stackglot_stack::{Exception, Frame, HostFrame, Snapshot, Thread, Trigger};
 use std::sync::{Arc, LazyLock};
 
 /// What is remembered about exception classes while one rule set is in force.
@@ -34,38 +36,72 @@ pub(crate) fn points(plugins: &[Arc<dyn Plugin>]) -> Vec<Point> {
         .collect()
 }
 
+/// Which hooks the policies need.
+pub(crate) fn switches(policies: &[Policy]) -> Switches {
+    let is_replaced = |policy: &Policy| matches!(policy.trace, Some(Trace::Guest(_)));
+    Switches {
+        made: policies.iter().any(|policy| {
+            (policy.on == Trigger::Exception && !policy.to.is_empty()) || is_replaced(policy)
+        }),
+        filling: policies
+            .iter()
+            .any(|policy| policy.trace.is_some_and(|trace| trace != Trace::Keep)),
+    }
+}
+
 #[inline]
 pub(crate) fn offer(rules: &Published<Memory>, throwable: &NewThrowable<'_>) {
+    with_class(rules, throwable, |class| {
+        rules.live.replace_trace(&class.matched, &Made { throwable, class });
+        if !class.matched.is_ignored() && class.complete.contains(&throwable.point()) {
+            rules.live.offer(&class.matched, &Made { throwable, class });
+        }
+    });
+}
+
+/// Says whether the JVM's own walk can be left out.
+#[inline]
+pub(crate) fn fill_trace(rules: &Published<Memory>, throwable: &NewThrowable<'_>) -> bool {
+    let mut is_filled = false;
+    with_class(rules, throwable, |class| {
+        is_filled = class.matched.is_traced()
+            && rules.live.fill_trace(&class.matched, &Made { throwable, class });
+    });
+    is_filled
+}
+
+#[inline]
+fn with_class(
+    rules: &Published<Memory>,
+    throwable: &NewThrowable<'_>,
+    visit: impl FnOnce(&KnownClass),
+) {
     let meet = |jvm: &Jvm, lineage| {
         let (matched, hook) =
             rules.live.match_class(lineage, |class, method| jvm.placed(class, method));
         let complete = hook.unwrap_or_else(|| vec![PointId::THROWABLE]);
         KnownClass { matched: Arc::new(matched), complete, kinds: ObjectMap::default() }
     };
-    throwable.with_class(&rules.memory.0, meet, |class| {
-        if !class.matched.is_ignored() && class.complete.contains(&throwable.point()) {
-            rules.live.exception(&class.matched, &Event { throwable, class });
-        }
-    });
+    throwable.with_class(&rules.memory.0, meet, visit);
 }
 
-struct Event<'e, 'a> {
+struct Made<'e, 'a> {
     throwable: &'e NewThrowable<'a>,
     class: &'e KnownClass,
 }
 
-impl<'a> Throwable for Event<'_, 'a> {
+impl<'a> Event for Made<'_, 'a> {
     type Stack = Cursor<'a>;
     type Heap = JniHeap<'a>;
 
-    const HOOK_FRAMES: usize = NewThrowable::HOOK_FRAMES;
+    const HOOK_FRAMES: usize = Here::HOOK_FRAMES;
 
     fn thread_name(&self) -> String {
-        self.throwable.thread_name()
+        self.throwable.here.thread_name()
     }
 
     fn thread(&self) -> Thread {
-        self.throwable.thread()
+        self.throwable.here.thread()
     }
 
     fn message(&self) -> Option<String> {
@@ -77,7 +113,7 @@ impl<'a> Throwable for Event<'_, 'a> {
     }
 
     fn stack(&self) -> Option<Cursor<'a>> {
-        self.throwable.stack()
+        self.throwable.here.stack()
     }
 
     fn heap(&self) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
@@ -91,6 +127,18 @@ impl<'a> Throwable for Event<'_, 'a> {
     fn is_first_to_carry(&self, heap: &JniHeap<'a>, object: &HeapObject<'a>) -> bool {
         let mut is_first = false;
         heap.remembered(&CARRIED, object, || is_first = true).is_none() || is_first
+    }
+
+    fn set_host_trace(&self, stack: &Cursor<'a>, frames: &[HostFrame]) -> bool {
+        self.throwable.set_host_trace(stack, frames)
+    }
+
+    fn set_trace(&self, frames: &[Frame]) -> bool {
+        self.throwable.set_trace(frames)
+    }
+
+    fn stack_room(&self) -> usize {
+        self.throwable.here.stack_room()
     }
 
     fn keep(&self) -> Option<Box<dyn KeptThrowable>> {

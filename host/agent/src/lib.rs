@@ -1,6 +1,7 @@
 //! The JVMTI agent library: the triggers, and the wiring between the JVM, the rules and the plugins.
 
 mod agent;
+mod api;
 mod bundled;
 mod control;
 mod entry;

@@ -1,6 +1,10 @@
 //! Running cargo from a build script, as the agent's script and the command's script do.
 #![forbid(unsafe_code)]
 
+mod jdk;
+
+pub use jdk::jdk_tool;
+
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};

@@ -8,6 +8,7 @@ mod run;
 mod start_up;
 
 use anyhow::Result;
+use cache::Embedded;
 use clap::{Parser, Subcommand};
 use start_up::StartUp;
 use std::ffi::OsString;
@@ -15,6 +16,8 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
+
+static JAR: Embedded = include!(concat!(env!("OUT_DIR"), "/jar.rs"));
 
 /// Guest-language stacks from a live JVM.
 #[derive(Parser)]
@@ -56,6 +59,8 @@ enum Command {
 enum Part {
     /// The agent library, for -agentpath
     Agent,
+    /// The Java API, for the class path
+    Jar,
 }
 
 fn main() -> ExitCode {
@@ -79,8 +84,12 @@ fn execute(command: Command) -> Result<ExitCode> {
             agent::job(["check".to_owned(), start_up.options(Some(&file))?.to_string()])
         }
         Command::Plugin(command) => plugin::run(command),
-        Command::Path(Part::Agent) => {
-            io::stdout().write_all(&[agent::path()?.as_os_str().as_bytes(), b"\n"].concat())?;
+        Command::Path(part) => {
+            let path = match part {
+                Part::Agent => agent::path()?,
+                Part::Jar => JAR.unpack()?,
+            };
+            io::stdout().write_all(&[path.as_os_str().as_bytes(), b"\n"].concat())?;
             Ok(ExitCode::SUCCESS)
         }
     }

@@ -64,6 +64,7 @@ fn head(record: &Record, out: &mut Vec<u8>) {
     string(out, r#","policy":"#, &record.policy);
     let trigger = match record.trigger {
         Trigger::Exception => "exception",
+        Trigger::Mark => "mark",
     };
     string(out, r#","trigger":"#, trigger);
     number(out, r#","weight":"#, record.weight);
@@ -82,6 +83,9 @@ fn head(record: &Record, out: &mut Vec<u8>) {
     out.push(b']');
     if let Some(outermost) = &record.exception {
         exception(out, outermost);
+    }
+    if let Some(tag) = &record.tag {
+        string(out, r#","tag":"#, tag);
     }
     boolean(out, r#","truncated":"#, record.truncated);
 }

@@ -47,6 +47,9 @@ fn write_record(record: &Record, out: &mut impl Write) -> io::Result<()> {
     if let Some(outermost) = exceptions.next() {
         write_exception("", outermost, out)?;
     }
+    if let Some(tag) = &record.tag {
+        writeln!(out, "  mark {}", Harmless(tag))?;
+    }
     record.frames.iter().try_for_each(|frame| write_frame(frame, out))?;
     if record.truncated {
         writeln!(out, "    ... more frames follow")?;

@@ -33,6 +33,7 @@ fn record(message: &str) -> Record {
         ..Exception::default()
     };
     Record {
+        tag: None,
         time: SystemTime::UNIX_EPOCH + Duration::from_micros(1_767_323_045_670_900),
         pid: 42,
         policy: "errors".into(),

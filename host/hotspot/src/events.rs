@@ -1,9 +1,9 @@
-//! Every way in which the JVM calls the agent. No panic passes these functions.
+//! The events and hooks by which the JVM calls the agent. No panic passes these functions.
 
 use crate::jni::{Env, Object};
 use crate::jvmti::{self, Jvmti};
-use crate::{Error, Jvm, NewThrowable, PointId, class_file, source_map};
-use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jobject};
+use crate::{Api, Error, Here, Jvm, NewThrowable, PointId, class_file, source_map};
+use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jobject};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv};
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
@@ -26,6 +26,16 @@ pub trait Listener: Sync {
     /// A throwable has reached a hook.
     fn throwable_made(&self, _throwable: &NewThrowable<'_>) {}
 
+    /// The JVM is about to walk the stack for a throwable. Says whether it need not.
+    fn trace_filling(&self, _throwable: &NewThrowable<'_>) -> bool {
+        false
+    }
+
+    /// What serves the Java API.
+    fn api(&self) -> Option<&dyn Api> {
+        None
+    }
+
     /// Something that the user should be told, once.
     fn warn(&self, message: String);
 }
@@ -36,7 +46,7 @@ thread_local! {
 
 /// While one exists, throwables made on this thread are the agent's own, and go unreported.
 pub(crate) struct Quiet {
-    was_quiet: bool,
+    pub(crate) was_quiet: bool,
 }
 
 impl Quiet {
@@ -64,7 +74,7 @@ pub(crate) fn subscribe(jvmti: Jvmti) -> Result<(), Error> {
 }
 
 #[inline]
-fn contained(work: impl FnOnce(&'static Jvm)) {
+pub(crate) fn contained(work: impl FnOnce(&'static Jvm)) {
     if let Some(jvm) = Jvm::get() {
         // The panic hook has already reported it.
         catch_unwind(AssertUnwindSafe(|| work(jvm))).ok();
@@ -131,10 +141,10 @@ unsafe extern "system" fn Java_java_lang_StackglotHook_capture(
     name_hash: jint,
     point: jint,
     thread: jobject,
-) {
-    let quiet = Quiet::enter();
+) -> jboolean {
+    let (quiet, mut is_filled) = (Quiet::enter(), false);
     if quiet.was_quiet {
-        return;
+        return 0;
     }
     contained(|jvm| {
         let Some(Ok(jdk)) = jvm.jdk.get() else { return };
@@ -144,8 +154,18 @@ unsafe extern "system" fn Java_java_lang_StackglotHook_capture(
         };
         if let [Some(object), Some(class), Some(thread)] = objects {
             let (name_hash, point) = (name_hash as u32, PointId(point as u16));
-            let throwable = NewThrowable { jvm, jdk, env, object, class, name_hash, point, thread };
-            jvm.listener.throwable_made(&throwable);
+            let throwable = NewThrowable {
+                here: Here { jvm, jdk, env, thread },
+                object,
+                class,
+                name_hash,
+                point,
+            };
+            match point {
+                PointId::FILLING => is_filled = jvm.listener.trace_filling(&throwable),
+                _ => jvm.listener.throwable_made(&throwable),
+            }
         }
     });
+    is_filled.into()
 }

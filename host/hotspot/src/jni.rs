@@ -34,12 +34,16 @@ pub(crate) struct BootClass(usize);
 /// A reference that does not keep its object alive.
 pub(crate) struct Weak(usize);
 
+/// A reference that keeps its object alive.
+pub(crate) struct Global(usize);
+
 /// An instance field. It is valid while its class is loaded.
 #[derive(Clone, Copy)]
 pub(crate) struct FieldId(pub(crate) usize);
 
-/// Weak references dropped on threads that have no JNI environment to delete them with.
+/// References are dropped where there may be no JNI environment, and deleted when the next is made.
 static DROPPED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+static DROPPED_GLOBALS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
 impl<'a> Env<'a> {
     /// # Safety
@@ -267,5 +271,31 @@ impl Weak {
 impl Drop for Weak {
     fn drop(&mut self) {
         DROPPED.lock().push(self.0);
+    }
+}
+
+impl Global {
+    pub(crate) fn new(env: Env<'_>, object: Object<'_>) -> Option<Self> {
+        let dropped = std::mem::take(&mut *DROPPED_GLOBALS.lock());
+        // SAFETY: each dropped reference was owned by one `Global`, and `object` is live.
+        let global = unsafe {
+            for reference in dropped {
+                jni!(env, DeleteGlobalRef, reference as jobject);
+            }
+            jni!(env, NewGlobalRef, object.raw())
+        };
+        (!global.is_null()).then(|| Self(global as usize))
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> Object<'_> {
+        // SAFETY: `new` refuses a null reference.
+        Object(unsafe { NonNull::new_unchecked(self.0 as jobject) }, PhantomData)
+    }
+}
+
+impl Drop for Global {
+    fn drop(&mut self) {
+        DROPPED_GLOBALS.lock().push(self.0);
     }
 }

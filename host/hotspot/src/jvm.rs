@@ -6,6 +6,7 @@ use crate::jni::{BootClass, Env, FieldId, Object};
 use crate::jvmti::Jvmti;
 use crate::kept::SoftReferences;
 use crate::lines::Lines;
+use crate::traces::Traces;
 use crate::{Listener, Walker, events};
 use jvmti_bindings::sys::jni::{JNI_OK, JNI_VERSION_1_8, JavaVM, JavaVMAttachArgs};
 use jvmti_bindings::sys::jvmti::JVMTI_VERSION_1_2;
@@ -58,6 +59,7 @@ pub(crate) struct Jdk {
     pub(crate) thread_address: Option<FieldId>,
     pub(crate) virtual_thread: Option<BootClass>,
     pub(crate) soft_references: SoftReferences,
+    pub(crate) traces: Traces,
 }
 
 static JVM: OnceLock<Jvm> = OnceLock::new();
@@ -200,6 +202,7 @@ impl Jdk {
             thread_address: env.field_id(thread, c"eetop", c"J").ok(),
             virtual_thread: virtual_thread.and_then(Result::ok),
             soft_references: SoftReferences::find(env)?,
+            traces: Traces::find(env, throwable)?,
         })
     }
 }

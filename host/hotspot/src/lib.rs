@@ -4,11 +4,14 @@
 //! suspend a thread there. No application code is ever run.
 #![allow(unsafe_code, reason = "this is the crate that talks to the JVM")]
 
+mod api;
+mod calls;
 mod class_file;
 mod classes;
 mod events;
 mod frame_locals;
 mod heap;
+mod here;
 mod hook;
 mod jni;
 mod jvm;
@@ -20,11 +23,14 @@ mod object_map;
 mod source_map;
 mod thread_stack;
 mod throwable;
+mod traces;
 mod walker;
 
+pub use api::Api;
 pub use events::Listener;
 pub use heap::{HeapObject, JniHeap};
-pub use hook::{Point, PointId};
+pub use here::Here;
+pub use hook::{Point, PointId, Switches};
 pub use jni::{Env, Object};
 pub use jvm::{Error, Jvm};
 pub use kept::KeptObject;

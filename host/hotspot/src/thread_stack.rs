@@ -14,6 +14,12 @@ pub(crate) fn room_left() -> Option<usize> {
     (&raw const lowest as usize).checked_sub(lowest)
 }
 
+/// Whether the JDK's code can be called. A class whose initialiser overflows the stack is lost to the
+/// application too.
+pub(crate) fn has_room_for_java() -> bool {
+    room_left() >= Some(160 << 10)
+}
+
 fn lowest_address() -> Option<usize> {
     let (mut attributes, mut address, mut size) = (MaybeUninit::uninit(), null_mut(), 0);
     // SAFETY: the attributes are read and destroyed only if the first call has filled them in.

@@ -1,33 +1,25 @@
 //! A throwable that has just been made, on the thread that made it.
 
-use crate::jni::{Env, FieldId, Object};
-use crate::jvm::Jdk;
-use crate::{Cursor, HeapObject, JniHeap, Jvm, KeptObject, ObjectMap, PointId};
-use stackglot_stack::{Exception, Thread};
+use crate::jni::Object;
+use crate::{Cursor, HeapObject, Here, JniHeap, Jvm, KeptObject, ObjectMap, PointId};
+use stackglot_stack::{Exception, Frame, HostFrame, Stack};
 use std::sync::Arc;
 
-/// The most characters kept of a message or a thread's name. A longer one ends in `…`.
-const MAX_TEXT: u32 = 16_384;
 /// The most causes that are followed.
 const MAX_CAUSES: usize = 8;
 
 /// A throwable at a hook. The top frames of the thread's stack are the hook's own.
 pub struct NewThrowable<'a> {
-    pub(crate) jvm: &'static Jvm,
-    pub(crate) jdk: &'static Jdk,
-    pub(crate) env: Env<'a>,
+    /// Its thread.
+    pub here: Here<'a>,
     pub(crate) object: Object<'a>,
     pub(crate) class: Object<'a>,
     /// Of the class's name. Its identity hash would shift the ones that the application sees.
     pub(crate) name_hash: u32,
     pub(crate) point: PointId,
-    pub(crate) thread: Object<'a>,
 }
 
 impl<'a> NewThrowable<'a> {
-    /// How many frames the hook itself puts on the stack.
-    pub const HOOK_FRAMES: usize = 2;
-
     /// The hook that it has reached.
     #[inline]
     pub fn point(&self) -> PointId {
@@ -43,30 +35,20 @@ impl<'a> NewThrowable<'a> {
         make: impl FnOnce(&Jvm, Vec<Arc<str>>) -> V,
         visit: impl FnOnce(&V),
     ) {
-        let make =
-            || self.jvm.lineage(self.env, self.class).ok().map(|names| make(self.jvm, names));
-        map.with(self.env, self.class, self.name_hash, make, visit);
-    }
-
-    /// The current thread's name.
-    pub fn thread_name(&self) -> String {
-        // SAFETY: the hook passes a `Thread`, whose name is a `String`.
-        unsafe { self.text_field(self.thread, self.jdk.thread_name) }.unwrap_or_default()
-    }
-
-    /// The current thread, but for its name.
-    pub fn thread(&self) -> Thread {
-        // SAFETY: the hook passes a `Thread`.
-        let id = unsafe { self.env.long_field(self.thread, self.jdk.thread_id) };
-        let is_virtual =
-            self.jdk.virtual_thread.is_some_and(|c| self.env.is_instance(self.thread, c));
-        Thread { id, name: String::new(), is_virtual }
+        let make = || {
+            self.here
+                .jvm
+                .lineage(self.here.env, self.class)
+                .ok()
+                .map(|names| make(self.here.jvm, names))
+        };
+        map.with(self.here.env, self.class, self.name_hash, make, visit);
     }
 
     /// The message that the constructor was given. `getMessage` is application code.
     pub fn message(&self) -> Option<String> {
         // SAFETY: the hook passes a `Throwable`, whose message is a `String`.
-        unsafe { self.text_field(self.object, self.jdk.message) }
+        unsafe { self.here.text_field(self.object, self.here.jdk.message) }
     }
 
     /// The chain of causes.
@@ -82,52 +64,60 @@ impl<'a> NewThrowable<'a> {
         effects: &[Object<'_>],
     ) -> Option<Box<Exception>> {
         // SAFETY: `effect` is a `Throwable`.
-        let cause = unsafe { self.env.object_field(effect, self.jdk.cause) }?;
+        let cause = unsafe { self.here.env.object_field(effect, self.here.jdk.cause) }?;
         let cause = cause.get();
         // A throwable with no cause yet has itself in that field.
-        let seen = self.env.same(cause, effect) || effects.iter().any(|e| self.env.same(cause, *e));
+        let seen = self.here.env.same(cause, effect)
+            || effects.iter().any(|e| self.here.env.same(cause, *e));
         if seen || effects.len() == MAX_CAUSES {
             return None;
         }
         Some(Box::new(Exception {
-            class: self.jvm.jvmti.class_name(self.env.class_of(cause)?.get()).ok()?.into(),
+            class: self
+                .here
+                .jvm
+                .jvmti
+                .class_name(self.here.env.class_of(cause)?.get())
+                .ok()?
+                .into(),
             host_class: None,
             // SAFETY: a cause is a `Throwable`, whose message is a `String`.
             message: messages
-                .then(|| unsafe { self.text_field(cause, self.jdk.message) })
+                .then(|| unsafe { self.here.text_field(cause, self.here.jdk.message) })
                 .flatten(),
             cause: self.cause_of(cause, messages, &[effects, &[effect]].concat()),
         }))
     }
 
-    /// # Safety
-    /// `field` is a `String` field of `object`'s class.
-    unsafe fn text_field(&self, object: Object<'_>, field: FieldId) -> Option<String> {
-        let mut text = Vec::new();
-        // SAFETY: by the contract.
-        if unsafe {
-            self.env.append_text(self.env.object_field(object, field)?.get(), MAX_TEXT, &mut text)
-        } {
-            text.extend("…".bytes());
+    /// Makes these frames of `walk` its own trace, and says whether that worked.
+    #[inline]
+    pub fn set_host_trace(&self, walk: &Cursor<'_>, frames: &[HostFrame]) -> bool {
+        let table = (walk.methods(), walk.traces());
+        // SAFETY: the hook passes a `Throwable`.
+        unsafe {
+            self.here.jdk.traces.set_host(
+                (self.here.jvm, self.here.env),
+                self.object,
+                table,
+                frames,
+            )
         }
-        String::from_utf8(text).ok()
+        .is_some()
     }
 
-    /// A walk of the current thread's stack.
-    #[inline]
-    pub fn stack(&self) -> Option<Cursor<'a>> {
-        Some(self.jvm.walker()?.cursor(self.env))
+    /// Makes these frames its own trace, and says whether that worked.
+    pub fn set_trace(&self, frames: &[Frame]) -> bool {
+        // SAFETY: the hook passes a `Throwable`.
+        unsafe { self.here.jdk.traces.set_named(self.here.env, self.object, frames) }.is_some()
     }
 
     /// The throwable, for later.
     pub fn keep(&self) -> Option<KeptObject> {
-        KeptObject::new(self.jvm, &self.jdk.soft_references, self.env, self.object)
+        KeptObject::new(self.here.jvm, &self.here.jdk.soft_references, self.here.env, self.object)
     }
 
     /// A reader of the heap, and the throwable as an object of it.
     pub fn heap(&self) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
-        let heap = JniHeap::new(self.jvm, self.env, Some(self.thread));
-        let object = heap.object(self.object)?;
-        Some((heap, object))
+        self.here.heap_with(self.object)
     }
 }

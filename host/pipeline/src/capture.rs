@@ -1,7 +1,8 @@
 //! Raw frames and a copy of the interpreters' state, taken at one instant.
 
 use crate::classes::{ClassMatch, Kind};
-use crate::exception::KeptThrowable;
+use crate::contexts::Placed;
+use crate::event::KeptThrowable;
 use crate::frames::Frames;
 use crate::gate::Stage;
 use crate::live::Live;
@@ -30,6 +31,7 @@ pub(crate) struct Capture {
     /// Whether the frames reach the bottom of the stack.
     pub(crate) is_whole: bool,
     pub(crate) states: Vec<State>,
+    pub(crate) contexts: Placed,
 }
 
 /// Text that needs no allocation while it is short. One that another thread will free is slow.

@@ -1,27 +1,33 @@
 //! Which policies want an exception class. It is worked out once for each class and rule set.
 
+use crate::gate::Gate;
 use crate::live::{Live, PolicySet};
 use crate::manifest::GuestExceptions;
 use crate::plugin::GuestException;
 use crate::scan::hash;
 use foldhash::HashMap;
 use parking_lot::RwLock;
-use stackglot_stack::Snapshot;
+use stackglot_policy::Patterns;
+use stackglot_stack::{Snapshot, Trigger};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 const MAX_NEXT_KINDS: usize = 64;
 
-/// What a rule set makes of one JVM exception class.
+/// What a rule set makes of one JVM exception class, or of a mark's tag.
 // Apart from its reference count, which the worker keeps changing.
 #[repr(align(128))]
 pub struct ClassMatch {
+    pub(crate) trigger: Trigger,
     /// Its name, then its superclasses'.
     pub(crate) lineage: Vec<Arc<str>>,
     /// How many of those lie at or below a class that a runtime uses for control flow.
     internal: usize,
     /// It is `java.lang.Exception` itself.
     pub(crate) is_plain: bool,
+    pub(crate) is_null_pointer: bool,
+    /// The policies that may set its trace.
+    pub(crate) tracing: PolicySet,
     pub(crate) host: NameMatch,
     pub(crate) family: Option<Family>,
 }
@@ -82,10 +88,31 @@ impl Family {
 }
 
 impl ClassMatch {
+    pub(crate) fn of_mark(tag: Arc<str>, policies: PolicySet) -> Self {
+        let (lineage, internal, is_plain, is_null_pointer, tracing, family) = Default::default();
+        let host = NameMatch { hash: hash(&tag), name: tag, policies };
+        Self {
+            trigger: Trigger::Mark,
+            lineage,
+            internal,
+            is_plain,
+            is_null_pointer,
+            tracing,
+            host,
+            family,
+        }
+    }
+
     /// Whether no exception of this class can be wanted.
     #[inline]
     pub fn is_ignored(&self) -> bool {
         self.host.policies.is_empty() && self.family.is_none()
+    }
+
+    /// Whether a policy may set its trace.
+    #[inline]
+    pub fn is_traced(&self) -> bool {
+        !self.tracing.is_empty()
     }
 
     /// Matches the names that a plugin gives, together with the JVM's.
@@ -101,6 +128,7 @@ impl ClassMatch {
         let internal: Vec<_> =
             listed.chain(self.lineage[..self.internal].iter().map(|name| &**name)).collect();
         let policies = live.select(|gate| match &gate.policy.class {
+            _ if !gate.captures_exceptions() => false,
             None => internal.is_empty(),
             Some(patterns) => {
                 let mut own = internal.iter().copied().chain([&*name]);
@@ -143,7 +171,25 @@ impl Live {
         let unmatched =
             NameMatch { name: lineage[0].clone(), hash: 0, policies: PolicySet::default() };
         let is_plain = &*lineage[0] == "java.lang.Exception";
-        let mut class = ClassMatch { lineage, internal, is_plain, host: unmatched, family };
+        let is_null_pointer =
+            lineage.iter().any(|name| &**name == "java.lang.NullPointerException");
+        // A bare `Throwable` is made to read the stack, and a runtime reads the traces of its own.
+        let is_spared = lineage.len() <= 2 || family.is_some() || internal > 0;
+        let tracing = self.select(|Gate { policy, .. }| {
+            let accepts =
+                |patterns: &Patterns| patterns.accepts(lineage.iter().map(|name| &**name));
+            !is_spared && policy.trace.is_some() && policy.class.as_ref().is_none_or(accepts)
+        });
+        let mut class = ClassMatch {
+            trigger: Trigger::Exception,
+            lineage,
+            internal,
+            is_plain,
+            is_null_pointer,
+            tracing,
+            host: unmatched,
+            family,
+        };
         class.host = class.match_guest(self, None);
         (class, hook)
     }

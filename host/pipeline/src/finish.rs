@@ -103,16 +103,18 @@ impl<'a> Finishing<'a> {
         if !gate.policy.message {
             forget_messages(&mut exception);
         }
+        let trigger = capture.class.trigger;
         Some(Record {
             time: capture.time,
             pid: *PID,
             policy: gate.policy.name.clone(),
-            trigger: Trigger::Exception,
+            trigger,
             weight,
             thread: Thread { name: capture.thread_name.as_str().to_owned(), ..capture.thread },
             labels: capture.live.rules.labels.clone(),
             plugins: plugins.map(|(_, guest)| guest.name.clone()).collect(),
-            exception: Some(exception),
+            tag: (trigger == Trigger::Mark).then(|| exception.class.clone()),
+            exception: (trigger == Trigger::Exception).then_some(exception),
             truncated,
             frames,
         })
@@ -126,11 +128,7 @@ impl<'a> Finishing<'a> {
             [View::Mixed, if gate.policy.frames == View::Host { View::Host } else { View::Mixed }];
         let indices = views.map(|view| self.view_index(view));
         let distinct = &indices[..if views[0] == views[1] { 1 } else { 2 }];
-        let functions =
-            distinct.iter().flat_map(|index| &self.views[*index].1.frames).map(|f| &f.function);
-        patterns.accepts(
-            functions.flat_map(|function| within::names(&function.name, function.file.as_deref())),
-        )
+        within::accepts(patterns, distinct.iter().flat_map(|index| &self.views[*index].1.frames))
     }
 
     fn view_index(&mut self, view: View) -> usize {
@@ -147,9 +145,9 @@ impl<'a> Finishing<'a> {
     }
 
     fn show(&mut self, view: View) -> Shown {
-        let Capture { live, methods, frames, .. } = self.capture;
+        let Capture { live, methods, frames, contexts, .. } = self.capture;
         let (guests, meanings) = (&*live.guests, &*self.meanings);
-        let source = Source { guests, meanings, methods: &**methods, frames };
+        let source = Source { guests, meanings, methods: &**methods, frames, contexts };
         if view == View::Host && !guests.all.is_empty() {
             return source.show(view, &Vec::new());
         }
@@ -180,7 +178,7 @@ impl Facts for Finishing<'_> {
     fn question(&mut self, with_message: bool) -> Option<Question<'_>> {
         let message = self.exception.message.as_deref().filter(|_| with_message);
         Some(Question::about(
-            Trigger::Exception,
+            self.capture.class.trigger,
             &self.exception.class,
             message,
             self.capture.thread_name.as_str(),

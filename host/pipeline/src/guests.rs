@@ -27,7 +27,9 @@ pub(crate) struct Guests {
     /// From `internal_within`: a guest, a class and a method.
     pub(crate) internal_methods: Vec<(usize, String, String)>,
     meanings: ArcSwapOption<Meanings>,
-    java: Arc<str>,
+
+    /// An application thread has given up waiting for them to wake.
+    is_late: AtomicBool,
 }
 
 pub(crate) struct Guest {
@@ -162,8 +164,17 @@ impl Guests {
             internal_methods: internal_methods.collect(),
             all,
             meanings: ArcSwapOption::empty(),
-            java: "java".into(),
+
+            is_late: AtomicBool::new(false),
         }
+    }
+
+    pub(crate) fn is_late(&self) -> bool {
+        self.is_late.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn note_late(&self) {
+        self.is_late.store(true, Ordering::Relaxed);
     }
 
     pub(crate) fn has_same_plugins(&self, other: &Self) -> bool {
@@ -188,7 +199,7 @@ impl Guests {
         fresh
     }
 
-    /// Asks the method's owners what it means, unless that is remembered. For agent threads.
+    /// Asks the method's owners what it means, unless that is remembered.
     #[inline]
     pub(crate) fn learn(&self, meanings: &Meanings, methods: &Arc<dyn Methods>, id: MethodId) {
         if meanings.gist(id) == Gist::Unknown
@@ -201,7 +212,7 @@ impl Guests {
     #[cold]
     fn classify(&self, methods: &Arc<dyn Methods>, id: MethodId, method: &Method) -> Meaning {
         let mut meaning = Meaning {
-            host: self.host_function(method),
+            host: method.function(),
             is_reflection: REFLECTION.iter().any(|prefix| method.class.starts_with(prefix)),
             is_proxy: method.superclass.as_deref() == Some("java.lang.reflect.Proxy"),
             guest: None,
@@ -219,16 +230,5 @@ impl Guests {
             }
         }
         meaning
-    }
-
-    pub(crate) fn host_function(&self, method: &Method) -> Arc<Function> {
-        Arc::new(Function {
-            lang: self.java.clone(),
-            name: format!("{}.{}", method.class, method.name).into(),
-            file: method.file.clone(),
-            owner: None,
-            builtin: false,
-            is_async: false,
-        })
     }
 }

@@ -6,14 +6,16 @@
 
 mod capture;
 mod classes;
+mod contexts;
 mod counts;
-mod exception;
+mod event;
 mod finish;
 mod frames;
 mod gate;
 mod guests;
 mod live;
 pub mod manifest;
+mod marks;
 mod outputs;
 mod pipeline;
 pub mod plugin;
@@ -25,7 +27,8 @@ mod within;
 mod worker;
 
 pub use classes::{ClassMatch, Kind};
+pub use contexts::Contexts;
 pub use counts::Tally;
-pub use exception::{KeptThrowable, Throwable};
+pub use event::{Event, KeptThrowable, Taken};
 pub use live::Live;
 pub use pipeline::{Pipeline, PluginStatus, Prepared, Published, Setup, check_deciders};

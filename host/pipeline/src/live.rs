@@ -1,11 +1,14 @@
 //! The rules and plugins in force at one moment. A capture keeps the set that it began with, so a
 //! reload or a plugin swap is never seen halfway.
 
+use crate::contexts::Contexts;
 use crate::gate::Gate;
 use crate::guests::Guests;
+use crate::marks::Tags;
 use crate::queue::Queue;
 use crate::within::Sieve;
 use stackglot_policy::Rules;
+use stackglot_stack::Trigger;
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -54,6 +57,10 @@ pub struct Live {
     pub(crate) is_recording: bool,
     /// The policies that have a `thread` key.
     pub(crate) by_thread: PolicySet,
+    /// The policies on marks.
+    pub(crate) marking: PolicySet,
+    pub(crate) tags: Tags,
+    pub(crate) contexts: Arc<Contexts>,
     /// For each policy.
     pub(crate) sieves: Box<[Sieve]>,
 }
@@ -68,14 +75,27 @@ impl Live {
         rules: Arc<Rules>,
         gates: Arc<[Gate]>,
         guests: Arc<Guests>,
-        queue: Arc<Queue>,
+        (queue, contexts): (Arc<Queue>, Arc<Contexts>),
         is_recording: bool,
     ) -> Self {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let (serial, by_thread) = (SERIAL.fetch_add(1, Ordering::Relaxed), PolicySet::default());
         let sieves = gates.iter().map(|_| Sieve::default()).collect();
-        let mut live =
-            Self { serial, sieves, rules, gates, guests, queue, is_recording, by_thread };
+        let (marking, tags) = Default::default();
+        let mut live = Self {
+            serial,
+            marking,
+            tags,
+            contexts,
+            sieves,
+            rules,
+            gates,
+            guests,
+            queue,
+            is_recording,
+            by_thread,
+        };
+        live.marking = live.select(|gate| gate.policy.on == Trigger::Mark);
         live.by_thread = live.select(|gate| gate.policy.thread.is_some());
         live
     }

@@ -1,5 +1,6 @@
 //! Puts rule sets into force, wakes plugins, and winds everything down at exit.
 
+use crate::contexts::Contexts;
 use crate::counts::{Counts, Tally};
 use crate::gate::{Decisions, Gate, Limiter};
 use crate::guests::Guests;
@@ -68,6 +69,7 @@ pub struct PluginStatus {
 pub struct Pipeline<M> {
     published: ArcSwapOption<Published<M>>,
     shared: Arc<Shared>,
+    contexts: Arc<Contexts>,
     is_recording: bool,
     forbids_locals: bool,
     /// Never held across a call to a plugin or the JVM.
@@ -82,6 +84,8 @@ struct State {
     /// The default strata of the source maps that have been loaded.
     strata: Vec<String>,
     counts: BTreeMap<Arc<str>, Arc<Counts>>,
+    /// The Java API needs plugins, with or without a policy.
+    serves_api: bool,
     is_closed: bool,
 }
 
@@ -95,9 +99,9 @@ impl State {
 }
 
 impl Prepared {
-    /// How many policies are enabled.
-    pub fn policy_count(&self) -> usize {
-        self.gates.len()
+    /// The enabled policies.
+    pub fn policies(&self) -> &[Policy] {
+        &self.rules.policies
     }
 
     /// The plugins, awake or not.
@@ -130,13 +134,26 @@ impl<M: Default> Pipeline<M> {
         Ok(Self {
             published: ArcSwapOption::empty(),
             shared,
+            contexts: Arc::default(),
             is_recording,
             forbids_locals: setup.forbids_locals,
             state: Mutex::default(),
         })
     }
 
-    /// The rule set in force, if it has any policy.
+    /// The frames that the application has pushed.
+    pub fn contexts(&self) -> &Contexts {
+        &self.contexts
+    }
+
+    /// From now on, keeps a rule set in force even if it has no policy.
+    pub fn serve_api(&self) {
+        let mut state = self.state.lock();
+        state.serves_api = true;
+        self.publish(&state);
+    }
+
+    /// The rule set in force, if anything needs one.
     #[inline]
     pub fn current(&self) -> Guard<Option<Arc<Published<M>>>> {
         self.published.load()
@@ -224,8 +241,10 @@ impl<M: Default> Pipeline<M> {
 
     /// Gives back what was published before.
     fn publish(&self, state: &State) -> Option<Arc<Published<M>>> {
-        let installed =
-            state.installed.as_ref().filter(|i| !i.gates.is_empty() && !state.is_closed);
+        let installed = state
+            .installed
+            .as_ref()
+            .filter(|i| (!i.gates.is_empty() || state.serves_api) && !state.is_closed);
         let live = installed.map(|Prepared { rules, gates, plugins }| {
             let awake = Guests::new(
                 plugins.iter().filter(|plugin| state.is_awake(&***plugin)).cloned(),
@@ -235,7 +254,13 @@ impl<M: Default> Pipeline<M> {
             let guests = earlier.filter(|earlier| earlier.has_same_plugins(&awake));
             let (guests, queue) =
                 (guests.unwrap_or_else(|| Arc::new(awake)), self.shared.queue.clone());
-            Arc::new(Live::new(rules.clone(), gates.clone(), guests, queue, self.is_recording))
+            Arc::new(Live::new(
+                rules.clone(),
+                gates.clone(),
+                guests,
+                (queue, self.contexts.clone()),
+                self.is_recording,
+            ))
         });
         if !state.is_closed {
             self.shared.live.store(live.clone());

@@ -12,7 +12,8 @@ pub struct Failed;
 /// One version of one plugin, with one configuration. Any change makes a new value, and what the
 /// pipeline remembered of the old one goes with it.
 ///
-/// The methods that run Wasm may block to compile it, so only agent threads call them.
+/// The methods that run Wasm may block to compile it, so an application thread calls them only once
+/// it [has woken](Self::has_woken), and with room on its stack.
 pub trait Plugin: Send + Sync {
     /// What it declares.
     fn manifest(&self) -> &Manifest;
@@ -25,6 +26,9 @@ pub trait Plugin: Send + Sync {
 
     /// Its runtime has appeared: compile and start it, and name any grant that it lacks.
     fn wake(&self);
+
+    /// Whether it has been compiled and started, or has failed to.
+    fn has_woken(&self) -> bool;
 
     /// Whether it has failed so often that it is no longer called.
     fn is_set_aside(&self) -> bool;

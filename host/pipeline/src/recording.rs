@@ -130,7 +130,8 @@ impl Recording {
         let state_of =
             |guest: usize| self.states.get(&guests.all[guest].name).map(|bytes| &bytes.0);
         let transforms = view::consult(guests, meanings, &methods, &frames, state_of);
-        let source = Source { guests, meanings, methods: &*methods, frames: &frames };
+        let source =
+            Source { guests, meanings, methods: &*methods, frames: &frames, contexts: &[] };
         let shown = source.show(View::Mixed, &transforms);
 
         let mut exception = Exception {

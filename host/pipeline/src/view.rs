@@ -1,5 +1,6 @@
 //! Turns raw frames into the frames that a view shows.
 
+use crate::contexts::Context;
 use crate::guests::{Gist, Guests, Meaning, Meanings};
 use crate::plugin::{Edit, Location, Role, Show};
 use crate::scan::forwards;
@@ -23,12 +24,13 @@ pub(crate) struct Source<'a> {
     pub(crate) meanings: &'a Meanings,
     pub(crate) methods: &'a dyn Methods,
     pub(crate) frames: &'a [HostFrame],
+    pub(crate) contexts: &'a [(usize, Arc<Context>)],
 }
 
 /// What `transform` has said, by guest. `Err` is a call that failed.
 pub(crate) type Transforms = Vec<Result<Vec<Edit>, crate::plugin::Failed>>;
 
-/// Makes every plugin call that showing `frames` needs. For agent threads.
+/// Makes every plugin call that showing `frames` needs.
 pub(crate) fn consult<'a>(
     guests: &Guests,
     meanings: &Meanings,
@@ -65,6 +67,7 @@ impl Source<'_> {
         let mut builder = Builder::new(self, view, transforms);
         // From the bottom up, since a frame's fate and location can depend on its callers.
         for (index, frame) in self.frames.iter().enumerate().rev() {
+            builder.add_contexts(self.frames.len() - 1 - index);
             if builder.passes_over(index, *frame) {
                 continue;
             }
@@ -74,6 +77,7 @@ impl Source<'_> {
                 builder.add(index, *frame, method, meaning);
             }
         }
+        builder.add_contexts(self.frames.len());
         builder.finish()
     }
 }
@@ -86,6 +90,8 @@ struct Builder<'a> {
     /// Whether the nearest caller, reflection aside, is a plugin's frame.
     called_by_guest: bool,
     shown: Shown,
+    /// Those not yet reached.
+    contexts: &'a [(usize, Arc<Context>)],
 }
 
 struct GuestState<'a> {
@@ -111,7 +117,21 @@ impl<'a> Builder<'a> {
         };
         let states = source.guests.all.iter().enumerate().map(state).collect();
         let shown = Shown { frames: Vec::with_capacity(source.frames.len()), ..Shown::default() };
-        Self { source, view, states, called_by_guest: false, shown }
+        let contexts = if view == View::Host { &[] } else { source.contexts };
+        Self { source, view, states, called_by_guest: false, shown, contexts }
+    }
+
+    /// Adds those that have no more than so many host frames below them.
+    #[inline]
+    fn add_contexts(&mut self, below: usize) {
+        while let [(place, context), later @ ..] = self.contexts
+            && *place <= below
+        {
+            let is_shown =
+                |frame: &&Frame| self.view == View::Mixed || &*frame.function.lang != "java";
+            self.shown.frames.extend(context.frames.iter().rev().filter(is_shown).cloned());
+            self.contexts = later;
+        }
     }
 
     /// Deals with plumbing that no transform has touched, which most frames are.
@@ -131,8 +151,7 @@ impl<'a> Builder<'a> {
 
     fn add(&mut self, index: usize, frame: HostFrame, method: &Method, meaning: Option<&Meaning>) {
         let host = |unresolved| Frame {
-            function: meaning
-                .map_or_else(|| self.source.guests.host_function(method), |m| m.host.clone()),
+            function: meaning.map_or_else(|| method.function(), |m| m.host.clone()),
             line: method.line_at(frame.bci()),
             unresolved,
         };

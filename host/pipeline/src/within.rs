@@ -4,7 +4,7 @@ use crate::plugin::Role;
 use crate::scan::Scan;
 use arc_swap::ArcSwapOption;
 use stackglot_policy::Patterns;
-use stackglot_stack::{MAX_METHODS, MethodId};
+use stackglot_stack::{Frame, MAX_METHODS, MethodId};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
@@ -23,11 +23,17 @@ struct Verdicts {
     by_method: Box<[AtomicU8]>,
 }
 
+/// Whether finished frames match.
+pub(crate) fn accepts<'a>(
+    patterns: &Patterns,
+    frames: impl IntoIterator<Item = &'a Frame>,
+) -> bool {
+    let functions = frames.into_iter().map(|frame| &frame.function);
+    patterns.accepts(functions.flat_map(|function| names(&function.name, function.file.as_deref())))
+}
+
 /// The names by which `within` knows a function.
-pub(crate) fn names<'a>(
-    name: &'a str,
-    file: Option<&'a str>,
-) -> impl Iterator<Item = &'a str> + Clone {
+fn names<'a>(name: &'a str, file: Option<&'a str>) -> impl Iterator<Item = &'a str> + Clone {
     // Runtimes spell one file as a name, a relative path or an absolute one.
     let base_name = file.and_then(|file| file.rsplit_once('/')).map(|(_, name)| name);
     [Some(name), file, base_name].into_iter().flatten()

@@ -42,6 +42,8 @@ pub struct Policy {
     pub on: Trigger,
     /// Matched against a class and all of its ancestors.
     pub class: Option<Patterns>,
+    /// Matched against a mark's tag.
+    pub tag: Option<Patterns>,
     /// Matched against the thread's name.
     pub thread: Option<Patterns>,
     /// Matched against every frame's function and file.
@@ -56,8 +58,23 @@ pub struct Policy {
     pub rate: Option<Rate>,
     /// Whether messages are recorded.
     pub message: bool,
-    /// Keys of [`Rules::sinks`], without repeats.
+    /// What becomes of the exception's own Java trace, if the policy says.
+    pub trace: Option<Trace>,
+    /// Keys of [`Rules::sinks`], without repeats. With none, the policy only sets a trace.
     pub to: Vec<String>,
+}
+
+/// What becomes of an exception's own Java trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trace {
+    /// It is the JVM's.
+    Keep,
+    /// It is empty.
+    None,
+    /// It has this many of the JVM's frames.
+    Top(u32),
+    /// It has this many of the frames that the policy shows.
+    Guest(u32),
 }
 
 /// Which frames a policy shows.

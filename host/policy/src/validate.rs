@@ -4,13 +4,15 @@ use crate::error::{NOT_SUPPORTED, did_you_mean};
 use crate::placeholders::{self, Unfilled};
 use crate::syntax::{self, At, Grant, List, NameOr, Table, Unlisted};
 use crate::{Decide, Format, Grants, Limits, MAX_POLICIES, Options, Patterns, Place};
-use crate::{PluginSettings, Policy, Rules, Sink, paths};
+use crate::{PluginSettings, Policy, Rules, Sink, Trace, paths};
+use stackglot_stack::Trigger;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const DEFAULT_DEPTH: u32 = 1024;
+const DEFAULT_TOP: u32 = 8;
 /// The most items in a list, and the most labels, sinks or plugin tables.
 const MAX_ITEMS: usize = 256;
 /// The longest name, in bytes.
@@ -125,6 +127,9 @@ impl<'a> Validator<'a> {
             let message = "a class name has no space, `,` or `|`; write several as [\"A\", \"B\"]";
             return Err(fault(&joined.span, message));
         }
+        let depth = table.depth.as_ref().map_or(DEFAULT_DEPTH, |depth| depth.0 as u32);
+        check_keys_of_trigger(&table)?;
+        let trace = trace(&table, depth)?;
         let decide = table.decide.map(|At { value, span }| {
             let (plugin, config) = match value {
                 NameOr::Name(plugin) => (plugin, None),
@@ -138,14 +143,16 @@ impl<'a> Validator<'a> {
             name: table.name.value.into(),
             on: table.on.0,
             class: table.class.map(patterns).transpose()?,
+            tag: table.tag.map(patterns).transpose()?,
             thread: table.thread.map(patterns).transpose()?,
             within: table.within.map(patterns).transpose()?,
-            depth: table.depth.map_or(DEFAULT_DEPTH, |depth| depth.0 as u32),
+            depth,
             frames: table.frames.map(|view| view.0).unwrap_or_default(),
             decide: decide.transpose()?,
             rate: table.rate.map(|rate| rate.0),
             message: table.message.unwrap_or(true),
-            to: destinations(table.to, span, sinks)?,
+            trace,
+            to: destinations(table.to, span, sinks, trace.is_some())?,
         })
     }
 
@@ -295,10 +302,45 @@ fn patterns(list: List<String>) -> Result<Patterns, Fault> {
     Ok(patterns)
 }
 
+fn check_keys_of_trigger(table: &syntax::Policy) -> Result<(), Fault> {
+    let keys = [
+        ("class", table.class.as_ref().map(|list| &list.span), Trigger::Exception, "exception"),
+        ("trace", table.trace.as_ref().map(|word| &word.span), Trigger::Exception, "exception"),
+        ("tag", table.tag.as_ref().map(|list| &list.span), Trigger::Mark, "mark"),
+    ];
+    keys.into_iter().try_for_each(|(key, span, trigger, name)| match span {
+        Some(span) if trigger != table.on.0 => Err(fault(
+            span,
+            format!("`{key}` goes with `on = \"{name}\"`; remove one or change the other"),
+        )),
+        _ => Ok(()),
+    })
+}
+
+fn trace(table: &syntax::Policy, depth: u32) -> Result<Option<Trace>, Fault> {
+    let trace_depth = table.trace_depth.as_ref().map(|depth| depth.value.0 as u32);
+    let trace = table.trace.as_ref().map(|word| match word.value.0 {
+        syntax::Trace::Keep => Trace::Keep,
+        syntax::Trace::None => Trace::None,
+        syntax::Trace::Top => Trace::Top(trace_depth.unwrap_or(DEFAULT_TOP)),
+        syntax::Trace::Guest => Trace::Guest(trace_depth.unwrap_or(depth)),
+    });
+    match (&table.trace, &table.trace_depth) {
+        (Some(At { span, .. }), _) if trace != Some(Trace::Keep) && table.class.is_none() => {
+            Err(fault(span, "`trace` changes the application's exceptions; say which with `class`"))
+        }
+        (None, Some(At { span, .. })) => {
+            Err(fault(span, "`trace_depth` needs `trace = \"top\"` or `\"guest\"`"))
+        }
+        _ => Ok(trace),
+    }
+}
+
 fn destinations(
     to: Option<List<String>>,
     policy: &Range<usize>,
     sinks: &BTreeSet<&str>,
+    sets_trace: bool,
 ) -> Result<Vec<String>, Fault> {
     let span = to.as_ref().map_or(policy, |list| &list.span).clone();
     let mut names = Vec::new();
@@ -318,7 +360,7 @@ fn destinations(
             names.push(name);
         }
     }
-    if names.is_empty() {
+    if names.is_empty() && !sets_trace {
         return Err(fault(
             &span,
             "this policy writes nowhere; give it `to = [\"stderr\"]`, or a sink's name",

@@ -73,6 +73,8 @@ fn patterns(written: &[&str]) -> Option<Patterns> {
 fn every_key_reaches_the_rules() {
     let config = |value: serde_json::Value| value.as_object().unwrap().clone();
     let policy = Policy {
+        tag: None,
+        trace: Some(stackglot_policy::Trace::Keep),
         name: "errors".into(),
         on: Trigger::Exception,
         class: patterns(&["java.io.IOException", "Net::*", "!Net::Again"]),
@@ -202,14 +204,25 @@ fn each_mistake_is_located_and_explained() {
 }
 
 #[test]
+fn a_key_that_needs_another_says_which() {
+    for (text, fix) in [
+        (format!("{MINIMAL}trace = 'none'"), "say which with `class`"),
+        (format!("{MINIMAL}trace_depth = 3"), "needs `trace = "),
+        (format!("{MINIMAL}tag = 'a'"), "goes with `on = \"mark\"`"),
+        (MINIMAL.replace("exception", "mark") + "class = 'A'", "goes with `on = \"exception\"`"),
+    ] {
+        assert!(parse(&text).err().unwrap().to_string().contains(fix), "{text}");
+    }
+}
+
+#[test]
 fn what_this_version_lacks_is_not_called_unknown() {
-    let keys =
-        ["locals = true", "trace = 'top'", "trace_depth = 8", "interval = '1ms'", "tag = 'a'"];
+    let keys = ["locals = true", "interval = '1ms'"];
     let sinks = ["format = 'flame'", "max_size = '1MiB'", "max_files = 5", "flush = '1s'"];
     let texts = (keys.map(|key| format!("{MINIMAL}{key}")).into_iter())
         .chain(sinks.map(|key| with_sink("a") + key))
         .chain(
-            ["cpu", "wall", "alloc", "lock", "mark", "jni-error"]
+            ["cpu", "wall", "alloc", "lock", "jni-error"]
                 .map(|on| MINIMAL.replace("exception", on)),
         )
         .chain([format!("redact = ['*card*']\n{MINIMAL}")]);

@@ -251,6 +251,7 @@ impl Instance {
         let peeked = question.frames.is_some();
         let trigger = match question.trigger {
             Trigger::Exception => abi::Trigger::Exception,
+            Trigger::Mark => abi::Trigger::Mark,
         };
         let Question { site, time, size, leased, .. } = *question;
         let event = abi::Event { trigger, site, time, size, leased, peeked };

@@ -3,7 +3,7 @@
 use crate::decider::{Broken, Pool};
 use crate::fault::Fault;
 use crate::instance::{Instance, NotStarted, Setup};
-use crate::tenant::Tenant;
+use crate::tenant::{MAX_SEATS, Tenant};
 use parking_lot::Mutex;
 use stackglot_formats::notice;
 use stackglot_pipeline::manifest::Manifest;
@@ -16,13 +16,17 @@ use std::sync::{Arc, OnceLock};
 pub(crate) struct Sandboxed {
     pub tenant: Arc<Tenant>,
     first_start: OnceLock<Result<(), NotStarted>>,
-    /// Serves the language calls, which only agent threads make.
-    instance: Mutex<Option<Instance>>,
+    /// For the language calls. Each is started when all before it are busy.
+    instances: [Mutex<Option<Instance>>; MAX_SEATS],
 }
 
 impl Sandboxed {
     pub(crate) fn new(tenant: Tenant) -> Self {
-        Self { tenant: Arc::new(tenant), first_start: OnceLock::new(), instance: Mutex::new(None) }
+        Self {
+            tenant: Arc::new(tenant),
+            first_start: OnceLock::new(),
+            instances: Default::default(),
+        }
     }
 
     /// Compiles and starts it, once, and reports nothing.
@@ -31,7 +35,7 @@ impl Sandboxed {
             // For a mere decider this is only a trial: each policy starts instances of its own.
             let keep = self.tenant.code.is_language();
             let instance = self.new_instance(!keep)?;
-            *self.instance.lock() = keep.then_some(instance);
+            *self.instances[0].lock() = keep.then_some(instance);
             Ok(())
         })
     }
@@ -65,7 +69,8 @@ impl Sandboxed {
         call: impl FnOnce(&mut Instance) -> Result<R, Fault>,
     ) -> Result<R, Failed> {
         self.start().as_ref().map_err(|failure| self.give_up(failure))?;
-        let mut place = self.instance.lock();
+        let free = self.instances.iter().find_map(Mutex::try_lock);
+        let mut place = free.unwrap_or_else(|| self.instances[MAX_SEATS - 1].lock());
         if self.tenant.is_set_aside() {
             *place = None;
             return Err(Failed);
@@ -116,6 +121,10 @@ impl Plugin for Sandboxed {
             Ok(()) => self.tenant.missing_grants().into_iter().for_each(notice),
             Err(failure) => _ = self.give_up(failure),
         }
+    }
+
+    fn has_woken(&self) -> bool {
+        self.was_started()
     }
 
     fn is_set_aside(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Frames as users see them.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 /// A function in any language. Frames share it, so a name is built once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,6 +17,21 @@ pub struct Function {
     pub builtin: bool,
     /// A caller that is suspended, and so not on the thread's stack.
     pub is_async: bool,
+}
+
+impl Function {
+    /// A function of the JVM's own language.
+    pub fn java(name: Arc<str>, file: Option<Arc<str>>) -> Arc<Self> {
+        static JAVA: LazyLock<Arc<str>> = LazyLock::new(|| "java".into());
+        Arc::new(Self {
+            lang: JAVA.clone(),
+            name,
+            file,
+            owner: None,
+            builtin: false,
+            is_async: false,
+        })
+    }
 }
 
 /// One frame of a finished stack.

@@ -1,5 +1,6 @@
 //! Host methods and the frames that name them.
 
+use crate::Function;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -60,6 +61,11 @@ pub struct Method {
 }
 
 impl Method {
+    /// The method under its JVM name.
+    pub fn function(&self) -> Arc<Function> {
+        Function::java(format!("{}.{}", self.class, self.name).into(), self.file.clone())
+    }
+
     /// The line that the JVM's own traces give for `bci`: the first entry that starts exactly
     /// there, or else the last of the nearest entries before it. Line 0 is no line.
     #[inline]

@@ -12,6 +12,8 @@ use std::time::SystemTime;
 pub enum Trigger {
     /// An exception was made.
     Exception,
+    /// The application called `Stacks.mark`.
+    Mark,
 }
 
 /// The thread on which a stack was captured.
@@ -59,6 +61,8 @@ pub struct Record {
     pub plugins: Vec<Arc<str>>,
     /// The exception, for that trigger.
     pub exception: Option<Exception>,
+    /// The tag, for a mark.
+    pub tag: Option<Arc<str>>,
     /// Whether the stack goes on below the last frame.
     pub truncated: bool,
     /// Innermost first.

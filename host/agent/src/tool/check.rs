@@ -4,7 +4,7 @@ use crate::bundled::BUNDLED;
 use anyhow::{Context, Result, bail};
 use stackglot_formats::{Harmless, collect_notices, notice};
 use stackglot_pipeline::check_deciders;
-use stackglot_policy::{Error, Options, Place, PolicyFile};
+use stackglot_policy::{Error, Options, Place, PolicyFile, Trace};
 use stackglot_sandbox::{Catalog, Loaded};
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -72,7 +72,15 @@ fn describe(file: &PolicyFile) -> io::Result<()> {
         count => writeln!(out, "ok: {count} policies")?,
     }
     for policy in &rules.policies {
-        writeln!(out, "  {} -> {}", Harmless(&policy.name), Harmless(&policy.to.join(", ")))?;
+        let trace = policy.trace.filter(|trace| *trace != Trace::Keep || policy.to.is_empty());
+        let effects =
+            policy.to.iter().map(String::as_str).chain(trace.map(|_| "the exception's own trace"));
+        writeln!(
+            out,
+            "  {} -> {}",
+            Harmless(&policy.name),
+            Harmless(&effects.collect::<Vec<_>>().join(", "))
+        )?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 //!
 //! ```java
 //! public final class StackglotHook {
-//!     private static volatile boolean armed;
+//!     private static volatile boolean armed, tracing;
 //!
 //!     public static void made(Object it, int point) {
 //!         if (armed && it instanceof Throwable) {
@@ -14,10 +14,14 @@
 //!         }
 //!     }
 //!
-//!     private static native void capture(Object it, Class<?> type, int hash, int point, Thread t);
+//!     // The same, with `tracing`. Its result is that of `capture`, or false.
+//!     public static boolean fills(Object it) { ... }
+//!
+//!     private static native boolean capture(Object it, Class<?> type, int hash, int point, Thread t);
 //! }
 //! ```
 
+use super::PointId;
 use ristretto_classfile::attributes::{Attribute, ExceptionTableEntry, Instruction};
 use ristretto_classfile::{
     BaseType, ClassAccessFlags, ClassFile, ConstantPool, Field, FieldAccessFlags, FieldType,
@@ -29,10 +33,13 @@ use std::ffi::CStr;
 pub(super) const NAME: &str = "java/lang/StackglotHook";
 pub(super) const MADE: &str = "made";
 pub(super) const MADE_DESCRIPTOR: &str = "(Ljava/lang/Object;I)V";
+pub(super) const FILLS: &str = "fills";
+pub(super) const FILLS_DESCRIPTOR: &str = "(Ljava/lang/Object;)Z";
+pub(super) const TRACING: &CStr = c"tracing";
 pub(super) const ARMED: &CStr = c"armed";
 pub(super) const CAPTURE: &CStr = c"capture";
 pub(super) const CAPTURE_DESCRIPTOR: &CStr =
-    c"(Ljava/lang/Object;Ljava/lang/Class;IILjava/lang/Thread;)V";
+    c"(Ljava/lang/Object;Ljava/lang/Class;IILjava/lang/Thread;)Z";
 
 pub(crate) fn empty_class(name: &str) -> Result<Vec<u8>> {
     to_bytes(&declare(name)?)
@@ -41,21 +48,25 @@ pub(crate) fn empty_class(name: &str) -> Result<Vec<u8>> {
 pub(super) fn hook_class() -> Result<Vec<u8>> {
     let mut class = declare(NAME)?;
     let pool = &mut class.constant_pool;
-    class.fields.push(Field {
-        access_flags: FieldAccessFlags::PRIVATE
-            | FieldAccessFlags::STATIC
-            | FieldAccessFlags::VOLATILE,
-        name_index: pool.add_utf8(ARMED.to_string_lossy())?,
-        descriptor_index: pool.add_utf8("Z")?,
-        field_type: FieldType::Base(BaseType::Boolean),
-        attributes: Vec::new(),
-    });
-    class.methods.push(Method {
-        access_flags: MethodAccessFlags::PUBLIC | MethodAccessFlags::STATIC,
-        name_index: pool.add_utf8(MADE)?,
-        descriptor_index: pool.add_utf8(MADE_DESCRIPTOR)?,
-        attributes: vec![made_code(pool, class.this_class)?],
-    });
+    for (switch, name, descriptor) in
+        [(ARMED, MADE, MADE_DESCRIPTOR), (TRACING, FILLS, FILLS_DESCRIPTOR)]
+    {
+        class.fields.push(Field {
+            access_flags: FieldAccessFlags::PRIVATE
+                | FieldAccessFlags::STATIC
+                | FieldAccessFlags::VOLATILE,
+            name_index: pool.add_utf8(switch.to_string_lossy())?,
+            descriptor_index: pool.add_utf8("Z")?,
+            field_type: FieldType::Base(BaseType::Boolean),
+            attributes: Vec::new(),
+        });
+        class.methods.push(Method {
+            access_flags: MethodAccessFlags::PUBLIC | MethodAccessFlags::STATIC,
+            name_index: pool.add_utf8(name)?,
+            descriptor_index: pool.add_utf8(descriptor)?,
+            attributes: vec![hook_code(pool, class.this_class, switch)?],
+        });
+    }
     class.methods.push(Method {
         access_flags: MethodAccessFlags::PRIVATE
             | MethodAccessFlags::STATIC
@@ -67,12 +78,18 @@ pub(super) fn hook_class() -> Result<Vec<u8>> {
     to_bytes(&class)
 }
 
-fn made_code(pool: &mut ConstantPool<'_>, this: u16) -> Result<Attribute> {
+fn hook_code(pool: &mut ConstantPool<'_>, this: u16, switch: &CStr) -> Result<Attribute> {
     use Instruction::*;
     // Places count instructions, not bytes.
     const TRY: u16 = 5;
     const DONE: u16 = 14;
     const CATCH: u16 = 15;
+    const SKIP: u16 = 16;
+
+    let (point, leave) = match switch == TRACING {
+        true => (Sipush(PointId::FILLING.0.cast_signed()), Ireturn),
+        false => (Iload_1, Return),
+    };
 
     let mut method = |class: &str, name: &str, descriptor: &str| {
         let class = pool.add_class(class)?;
@@ -84,23 +101,24 @@ fn made_code(pool: &mut ConstantPool<'_>, this: u16) -> Result<Attribute> {
     let current_thread = method("java/lang/Thread", "currentThread", "()Ljava/lang/Thread;")?;
     let capture = method(NAME, &CAPTURE.to_string_lossy(), &CAPTURE_DESCRIPTOR.to_string_lossy())?;
     let code = vec![
-        Getstatic(pool.add_field_ref(this, &*ARMED.to_string_lossy(), "Z")?),
-        Ifeq(DONE),
+        Getstatic(pool.add_field_ref(this, &*switch.to_string_lossy(), "Z")?),
+        Ifeq(SKIP),
         Aload_0,
         Instanceof(pool.add_class("java/lang/Throwable")?),
-        Ifeq(DONE),
+        Ifeq(SKIP),
         Aload_0,
         Aload_0,
         Invokevirtual(get_class),
         Dup,
         Invokevirtual(get_name),
         Invokevirtual(hash_code),
-        Iload_1,
+        point,
         Invokestatic(current_thread),
         Invokestatic(capture),
-        Return,
+        leave.clone(),
         Pop,
-        Return,
+        Iconst_0,
+        leave,
     ];
     let catch_type = pool.add_class("java/lang/VirtualMachineError")?;
     Ok(Attribute::Code {

@@ -3,6 +3,7 @@
 //! JVMTI's exception event is not used: merely holding its capability slows every throw.
 
 mod class;
+mod filling;
 mod rewrite;
 
 pub(crate) use class::empty_class;
@@ -35,6 +36,17 @@ pub struct PointId(pub(crate) u16);
 impl PointId {
     /// The end of `Throwable`'s own constructors.
     pub const THROWABLE: Self = Self(0);
+    /// Before the JVM's own walk.
+    pub(crate) const FILLING: Self = Self(u16::MAX);
+}
+
+/// Which of the listener's methods the hooks call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Switches {
+    /// `throwable_made`.
+    pub made: bool,
+    /// `trace_filling`.
+    pub filling: bool,
 }
 
 /// Hooks are never taken out again: the hook class is told to return at once instead.
@@ -71,7 +83,11 @@ impl Hooks {
         let mut rewritten: Option<Vec<u8>> = None;
         for (index, placement) in self.points.iter().filter(|(_, p)| p.point.class == class) {
             let current = rewritten.as_deref().unwrap_or(bytes);
-            match rewrite::add_hook(current, &placement.point.method, PointId(index as u16)) {
+            let hooked = match (class, placement.point.method.as_str()) {
+                (THROWABLE, filling::METHOD) => filling::add_hook(current),
+                (_, method) => rewrite::add_hook(current, method, PointId(index as u16)),
+            };
+            match hooked {
                 Ok(bytes) => rewritten = Some(bytes),
                 Err(reason) => placement.fail(jvm, &Error::Rewrite(class.to_owned(), reason)),
             }
@@ -84,6 +100,7 @@ impl Placement {
     fn fail(&self, jvm: &Jvm, error: &Error) {
         if !self.failed.swap(true, Ordering::AcqRel) {
             let consequence = match self.point.class.as_str() {
+                THROWABLE if self.point.method == filling::METHOD => "`trace` has no effect",
                 THROWABLE => "no exception will be captured",
                 _ => "its exceptions keep their JVM names",
             };
@@ -105,11 +122,22 @@ impl Jvm {
     }
 
     /// Hooks `Throwable` and each of `points`, in classes loaded now or later, and tells the
-    /// listener of every class that is already loaded.
-    pub fn hook_exceptions(&'static self, env: Env<'_>, points: &[Point]) -> Result<(), Error> {
-        let hook_class = self.hooks.class.get_or_init(|| define_hook_class(env)).clone()?;
-        self.hooks.add(&Point { class: THROWABLE.to_owned(), method: "<init>".to_owned() });
-        points.iter().for_each(|point| self.hooks.add(point));
+    /// listener of every class that is already loaded. With every switch off, it only does the latter.
+    pub fn hook_exceptions(
+        &'static self,
+        env: Env<'_>,
+        points: &[Point],
+        switches: Switches,
+    ) -> Result<(), Error> {
+        if switches != Switches::default() {
+            self.hooks.class.get_or_init(|| define_hook_class(env)).clone()?;
+            self.hooks.add(&Point { class: THROWABLE.to_owned(), method: "<init>".to_owned() });
+            points.iter().for_each(|point| self.hooks.add(point));
+        }
+        if switches.filling {
+            self.hooks
+                .add(&Point { class: THROWABLE.to_owned(), method: filling::METHOD.to_owned() });
+        }
         self.watch_classes(env)?;
 
         let all = self.hooks.points.iter().map(|(_, placement)| placement);
@@ -126,13 +154,19 @@ impl Jvm {
                 placement.fail(self, &Error::Rewrite(name, error.to_string()));
             }
         }
-        set_armed(env, hook_class, true)
+        self.switch_hooks(env, switches)
+    }
+
+    fn switch_hooks(&self, env: Env<'_>, switches: Switches) -> Result<(), Error> {
+        match self.hooks.class.get() {
+            Some(Ok(class)) => switch(env, *class, switches),
+            _ => Ok(()),
+        }
     }
 
     /// Makes every hook return at once, and stops watching classes.
     pub fn unhook_exceptions(&self, env: Env<'_>) -> Result<(), Error> {
-        let Some(Ok(hook_class)) = self.hooks.class.get() else { return Ok(()) };
-        set_armed(env, *hook_class, false)?;
+        self.switch_hooks(env, Switches::default())?;
         self.hooks.watching.store(false, Ordering::Release);
         for (_, placement) in &self.hooks.points {
             placement.up_to_date.store(false, Ordering::Release);
@@ -169,7 +203,7 @@ fn define_hook_class(env: Env<'_>) -> Result<BootClass, Error> {
     env.check(WHAT)?;
     let nothing = [jvalue { j: 0 }; 5];
     // SAFETY: the method takes five arguments, and ignores a call in which they are null and zero.
-    unsafe { jni!(env, CallStaticVoidMethodA, raw, capture, nothing.as_ptr()) };
+    unsafe { jni!(env, CallStaticBooleanMethodA, raw, capture, nothing.as_ptr()) };
     env.check("link the hook class").map(|()| class)
 }
 
@@ -186,12 +220,14 @@ fn is_archiving(env: Env<'_>) -> bool {
     env.check("call a method").is_ok() && answer
 }
 
-fn set_armed(env: Env<'_>, class: BootClass, armed: bool) -> Result<(), Error> {
+fn switch(env: Env<'_>, class: BootClass, switches: Switches) -> Result<(), Error> {
     let class = class.get().raw();
-    // SAFETY: the class is live, and both names are C strings.
-    let field = unsafe { jni!(env, GetStaticFieldID, class, class::ARMED.as_ptr(), c"Z".as_ptr()) };
-    env.check("switch the hook")?;
-    // SAFETY: it is a static boolean field of this class.
-    unsafe { jni!(env, SetStaticBooleanField, class, field, armed.into()) };
+    for (name, is_on) in [(class::ARMED, switches.made), (class::TRACING, switches.filling)] {
+        // SAFETY: the class is live, and both names are C strings.
+        let field = unsafe { jni!(env, GetStaticFieldID, class, name.as_ptr(), c"Z".as_ptr()) };
+        env.check("switch the hook")?;
+        // SAFETY: it is a static boolean field of this class.
+        unsafe { jni!(env, SetStaticBooleanField, class, field, is_on.into()) };
+    }
     Ok(())
 }

@@ -14,6 +14,7 @@ use crate::jni::Env;
 use crate::jvm::Jdk;
 use crate::jvmti::LiveMethod;
 use crate::methods::Version;
+use crate::traces::HostTraces;
 use arc_swap::{ArcSwap, Guard};
 use code::Origin;
 use frames::Position;
@@ -198,6 +199,11 @@ impl Cursor<'_> {
         kinds: &mut FrameKinds,
     ) -> Progress {
         self.fill_counting::<true>(frames, wanted, kinds)
+    }
+
+    #[inline]
+    pub(crate) fn traces(&self) -> &HostTraces {
+        &self.names.traces
     }
 
     /// Whether JVMTI has taken over this walk.

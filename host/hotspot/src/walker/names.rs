@@ -10,6 +10,7 @@ use crate::Jvm;
 use crate::jni::Env;
 use crate::jvmti::LiveMethod;
 use crate::methods::{MethodTable, Version};
+use crate::traces::HostTraces;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use stackglot_stack::{Beside, HostFrame, Method, MethodId, Methods};
@@ -26,6 +27,7 @@ const CHAIN_FRAMES: usize = 1 << 19;
 #[repr(align(128))]
 pub(super) struct Names {
     pub(super) table: MethodTable,
+    pub(super) traces: HostTraces,
     /// By `Method` address: `jmethodID`; epoch and id; the bytecode's address, or 0 if native.
     methods: Cache<4, { 1 << 14 }>,
     /// By return address: see [`CachedFrame`].
@@ -94,6 +96,7 @@ impl Names {
     pub(super) fn new(jvm: &'static Jvm) -> Self {
         Self {
             table: MethodTable::new(jvm),
+            traces: HostTraces::default(),
             methods: Cache::new(),
             returns: Cache::new(),
             // SAFETY: zero bytes are an `AtomicU64`.

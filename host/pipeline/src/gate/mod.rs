@@ -11,7 +11,7 @@ use crate::counts::Counts;
 use crate::plugin::Question;
 use rustix::time::{ClockId, clock_gettime};
 use stackglot_policy::{Policy, View};
-use stackglot_stack::Frame;
+use stackglot_stack::{Frame, Trigger};
 use std::sync::Arc;
 
 /// How far an event has come with one policy. An application thread leaves it at the first step
@@ -54,6 +54,11 @@ pub(crate) struct Gate {
 }
 
 impl Gate {
+    /// A policy with no sink only sets a trace.
+    pub(crate) fn captures_exceptions(&self) -> bool {
+        self.policy.on == Trigger::Exception && !self.policy.to.is_empty()
+    }
+
     pub(crate) fn needs_site(&self) -> bool {
         self.limiter.is_some() || self.decisions.as_ref().is_some_and(|d| d.needs_site())
     }

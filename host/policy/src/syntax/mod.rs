@@ -13,8 +13,8 @@ pub(crate) use shapes::{At, List, NameOr, Table, Word};
 use stackglot_stack::Trigger;
 use std::collections::BTreeMap;
 use std::time::Duration;
-pub(crate) use values::{Config, Grant, Unlisted};
-use values::{Digest, Integer, Size, Text, Trace};
+pub(crate) use values::{Config, Grant, Trace, Unlisted};
+use values::{Digest, Integer, Size, Text};
 
 /// The JSON Schema of a policy file.
 pub fn schema() -> String {
@@ -90,6 +90,8 @@ pub(crate) struct Policy {
     pub(crate) on: Word<Trigger>,
     /// Globs on the exception's class, its ancestors and their guest names. `!` excludes.
     pub(crate) class: Option<List<String>>,
+    /// For `mark`: globs on the tag. `!` excludes.
+    pub(crate) tag: Option<List<String>>,
     /// Globs on the thread's name. `!` excludes.
     pub(crate) thread: Option<List<String>>,
     /// Globs that some frame's function or file must match. `!` excludes.
@@ -107,16 +109,16 @@ pub(crate) struct Policy {
     /// Local variables are not captured by this version.
     #[schemars(extend("const" = false))]
     pub(crate) locals: Option<At<bool>>,
-    /// The exception's own Java trace is kept as it is by this version.
-    #[expect(dead_code, reason = "its only value is the default")]
-    trace: Option<Word<Trace>>,
-    /// The names of the sinks to write to. "stderr" needs no table.
-    #[schemars(required)]
+    /// What becomes of the exception's own Java trace. Needs `class`. Default: `keep`.
+    pub(crate) trace: Option<At<Word<Trace>>>,
+    /// How many frames that trace has. Default: 8 for `top`, and `depth` for `guest`.
+    pub(crate) trace_depth: Option<At<Integer<1, { MAX_DEPTH as i64 }>>>,
+    /// The names of the sinks to write to. "stderr" needs no table. Required without `trace`.
     pub(crate) to: Option<List<String>>,
 }
 
 impl Keys for Policy {
-    const LATER: &[&str] = &["trace_depth", "interval", "threshold", "tag"];
+    const LATER: &[&str] = &["interval", "threshold"];
 }
 
 /// A decider, with settings for this policy alone.

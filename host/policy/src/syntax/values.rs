@@ -12,8 +12,8 @@ use std::time::Duration;
 
 impl Words for Trigger {
     const WHAT: &str = "trigger";
-    const WORDS: &[(&str, Self)] = &[("exception", Self::Exception)];
-    const LATER: &[&str] = &["cpu", "wall", "alloc", "lock", "mark", "jni-error"];
+    const WORDS: &[(&str, Self)] = &[("exception", Self::Exception), ("mark", Self::Mark)];
+    const LATER: &[&str] = &["cpu", "wall", "alloc", "lock", "jni-error"];
 }
 
 impl Words for View {
@@ -28,15 +28,18 @@ impl Words for Format {
     const LATER: &[&str] = &["folded", "flame", "pprof", "jfr"];
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Trace {
     Keep,
+    None,
+    Top,
+    Guest,
 }
 
 impl Words for Trace {
     const WHAT: &str = "trace";
-    const WORDS: &[(&str, Self)] = &[("keep", Self::Keep)];
-    const LATER: &[&str] = &["none", "top", "guest"];
+    const WORDS: &[(&str, Self)] =
+        &[("keep", Self::Keep), ("none", Self::None), ("top", Self::Top), ("guest", Self::Guest)];
 }
 
 #[derive(Clone, Copy, PartialEq)]

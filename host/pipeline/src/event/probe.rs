@@ -1,7 +1,7 @@
 //! Learns about an exception only what is asked, and each thing once.
 
 use super::walk::Walk;
-use super::{Throwable, top_of_state};
+use super::{Event, top_of_state};
 use crate::classes::{ClassMatch, Kind, NameMatch};
 use crate::gate::{Facts, coarse_now};
 use crate::live::Live;
@@ -9,13 +9,13 @@ use crate::plugin::Question;
 use crate::scan::{Scan, hash};
 use crate::view::Source;
 use stackglot_policy::View;
+use stackglot_stack::Frame;
 use stackglot_stack::heap::{self, Heap};
-use stackglot_stack::{Frame, Trigger};
 use std::sync::Arc;
 
-type Rooted<T> = (<T as Throwable>::Heap, <<T as Throwable>::Heap as Heap>::Object);
+type Rooted<T> = (<T as Event>::Heap, <<T as Event>::Heap as Heap>::Object);
 
-pub(super) struct Probe<'a, T: Throwable> {
+pub(super) struct Probe<'a, T: Event> {
     pub(super) live: &'a Live,
     pub(super) class: &'a ClassMatch,
     pub(super) throwable: &'a T,
@@ -28,7 +28,7 @@ pub(super) struct Probe<'a, T: Throwable> {
     site: Option<(View, Option<u64>)>,
 }
 
-impl<'a, T: Throwable> Probe<'a, T> {
+impl<'a, T: Event> Probe<'a, T> {
     #[inline]
     pub(super) fn new(live: &'a Live, class: &'a ClassMatch, throwable: &'a T) -> Self {
         let (kind, thread_name, message, heap, walk, site) = Default::default();
@@ -91,6 +91,9 @@ impl<'a, T: Throwable> Probe<'a, T> {
     pub(super) fn is_within(&mut self, policy: usize) -> Option<bool> {
         let live = self.live;
         let Some(patterns) = &live.gates[policy].policy.within else { return Some(true) };
+        if live.has_contexts(self.throwable) {
+            return None;
+        }
         let walk = self.walk()?;
         walk.reach_bottom();
         live.sieves[policy].matches(patterns, walk.scan())
@@ -117,7 +120,7 @@ impl<'a, T: Throwable> Probe<'a, T> {
     }
 }
 
-impl<T: Throwable> Facts for Probe<'_, T> {
+impl<T: Event> Facts for Probe<'_, T> {
     fn site(&mut self, view: View) -> Option<u64> {
         if let Some((_, site)) = self.site.filter(|(known, _)| *known == view) {
             return site;
@@ -129,6 +132,9 @@ impl<T: Throwable> Facts for Probe<'_, T> {
     }
 
     fn peek(&mut self, view: View, depth: u32) -> Option<Vec<Frame>> {
+        if self.live.has_contexts(self.throwable) {
+            return None;
+        }
         let guests = &self.live.guests;
         let walk = self.walk()?;
         walk.cover(view, depth);
@@ -138,7 +144,7 @@ impl<T: Throwable> Facts for Probe<'_, T> {
             return None;
         }
         let meanings = &walk.meanings.clone().unwrap_or_else(|| guests.meanings(scan.methods));
-        let source = Source { guests, meanings, methods: scan.methods, frames };
+        let source = Source { guests, meanings, methods: scan.methods, frames, contexts: &[] };
         let mut shown = source.show(view, &Vec::new()).frames;
         shown.truncate(depth as usize);
         Some(shown)
@@ -153,7 +159,7 @@ impl<T: Throwable> Facts for Probe<'_, T> {
         self.thread_name();
         let message = self.message.as_deref().filter(|_| with_message);
         Some(Question::about(
-            Trigger::Exception,
+            self.class.trigger,
             &self.name()?.name,
             message,
             self.thread_name.as_ref()?,

@@ -1,7 +1,7 @@
 //! Walks no more of the stack than the policies need.
 
 use crate::frames::{self, Frames};
-use crate::guests::{Guests, Meanings};
+use crate::guests::{Guest, Guests, Meanings};
 use crate::scan::{Scan, Top};
 use stackglot_policy::View;
 use stackglot_stack::{HostFrame, Methods, Progress, Stack};
@@ -33,17 +33,25 @@ impl<S: Stack> Walk<S> {
         let frames = frames::take();
         let mut walk =
             Self { stack, frames, skipped: hook_frames, progress: Progress::Paused, meanings };
-        while walk.frames.len() > walk.skipped || walk.extend_by(FIRST_BATCH) {
-            let Some(frame) = walk.frames.get(walk.skipped) else { continue };
-            let method = walk.stack.methods().get(frame.method());
+        if !lineage.is_empty() {
+            walk.skip("fillInStackTrace", lineage);
+            walk.skip("<init>", lineage);
+        }
+        walk
+    }
+
+    #[inline]
+    fn skip(&mut self, name: &str, lineage: &[Arc<str>]) {
+        while self.frames.len() > self.skipped || self.extend_by(FIRST_BATCH) {
+            let Some(frame) = self.frames.get(self.skipped) else { continue };
+            let method = self.stack.methods().get(frame.method());
             if !method
-                .is_some_and(|method| &*method.name == "<init>" && lineage.contains(&method.class))
+                .is_some_and(|method| &*method.name == name && lineage.contains(&method.class))
             {
                 break;
             }
-            walk.skipped += 1;
+            self.skipped += 1;
         }
-        walk
     }
 
     /// False if there are no more frames to be had.
@@ -92,6 +100,22 @@ impl<S: Stack> Walk<S> {
 
     pub(super) fn reach_bottom(&mut self) {
         while self.extend_by(self.frames.len().max(1024)) {}
+    }
+
+    /// Walks to the bottom if a plugin with frames so far needs that.
+    pub(super) fn deepen_for(&mut self, guests: &Guests) {
+        let wants_bottom = |(index, guest): (usize, &Guest)| {
+            guest.plugin.manifest().whole_stacks
+                && guest.is_heeded()
+                && self.scan().may_need(Some(index))
+        };
+        if !self.is_whole() && guests.all.iter().enumerate().any(wants_bottom) {
+            self.reach_bottom();
+        }
+    }
+
+    pub(super) fn stack(&self) -> &S {
+        &self.stack
     }
 
     pub(super) fn is_whole(&self) -> bool {

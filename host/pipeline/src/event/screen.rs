@@ -1,18 +1,21 @@
 //! Tells real exceptions from throwables that only hold a stack, or that repeat an earlier one.
 
-use super::Throwable;
+use super::Event;
 use super::probe::Probe;
 use crate::manifest::{GuestExceptions, OncePer, Repeats, is_of_the_jdk};
-use stackglot_stack::Method;
 use stackglot_stack::heap::{self, Heap};
+use stackglot_stack::{Method, Trigger};
 
 /// How far below its constructors `internal_within` is looked for.
 const INTERNAL_DEPTH: usize = 12;
 
-impl<T: Throwable> Probe<'_, T> {
+impl<T: Event> Probe<'_, T> {
     #[inline]
     pub(super) fn is_no_event(&mut self) -> bool {
-        if !self.live.guests.internal_methods.is_empty() && self.is_a_runtimes_own() {
+        if self.class.trigger == Trigger::Exception
+            && !self.live.guests.internal_methods.is_empty()
+            && self.is_a_runtimes_own()
+        {
             return true;
         }
         match self.class.family.as_ref().filter(|_| self.kind.is_some()) {

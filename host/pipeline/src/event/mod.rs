@@ -1,26 +1,31 @@
-//! The `exception` trigger, on the thread that has made the exception.
+//! An event, on the thread where it happens.
 
+mod now;
 mod probe;
 mod screen;
+mod trace;
 mod walk;
+
+pub use now::Taken;
 
 use crate::capture::{Capture, GuestParts, State, Text, Ticket, Tickets};
 use crate::classes::{ClassMatch, Kind};
-use crate::gate::{MAX_PEEK, Stage, coarse_now};
-use crate::guests::Guest;
+use crate::gate::{Gate, MAX_PEEK, Stage, coarse_now};
+
 use crate::live::Live;
 use crate::scan::hash;
 use probe::Probe;
 use stackglot_policy::View;
 use stackglot_stack::heap::{self, Extent, Heap, Surprise};
 use stackglot_stack::plan::Plan;
-use stackglot_stack::{Exception, Snapshot, Stack, Thread};
+use stackglot_stack::{Exception, Frame, HostFrame, Snapshot, Stack, Thread};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-/// An exception that has just become complete, as the JVM offers it. Each call costs something, so
-/// the pipeline asks only for what it needs.
-pub trait Throwable {
+/// Something that has just happened on the current thread, as the JVM offers it. Each call costs
+/// something, so the pipeline asks only for what it needs. The methods that have defaults are for
+/// exceptions.
+pub trait Event {
     /// A walk of the current thread.
     type Stack: Stack;
     /// A reader of the heap.
@@ -33,20 +38,41 @@ pub trait Throwable {
     fn thread_name(&self) -> String;
     /// The current thread, but for its name.
     fn thread(&self) -> Thread;
-    /// The message that the JVM has for it.
-    fn message(&self) -> Option<String>;
-    /// Its causes.
-    fn cause(&self, with_messages: bool) -> Option<Box<Exception>>;
     /// Starts a walk.
     fn stack(&self) -> Option<Self::Stack>;
-    /// A reader, and the throwable as one of its objects.
+    /// How many bytes of the thread's stack are unused.
+    fn stack_room(&self) -> usize;
+    /// A reader, and as one of its objects the throwable, or else the thread.
     fn heap(&self) -> Option<(Self::Heap, <Self::Heap as Heap>::Object)>;
+
+    /// The message that the JVM has for it.
+    fn message(&self) -> Option<String> {
+        None
+    }
+    /// Its causes.
+    fn cause(&self, _with_messages: bool) -> Option<Box<Exception>> {
+        None
+    }
     /// The same value each time for one object and JVM class, while the rule set stays.
-    fn kind(&self, heap: &Self::Heap, object: &<Self::Heap as Heap>::Object) -> Option<Arc<Kind>>;
-    /// Notes that it carries `object`, and says whether no earlier throwable has.
-    fn is_first_to_carry(&self, heap: &Self::Heap, object: &<Self::Heap as Heap>::Object) -> bool;
+    fn kind(&self, _: &Self::Heap, _: &<Self::Heap as Heap>::Object) -> Option<Arc<Kind>> {
+        None
+    }
+    /// Notes that it carries an object, and says whether no earlier throwable has.
+    fn is_first_to_carry(&self, _: &Self::Heap, _: &<Self::Heap as Heap>::Object) -> bool {
+        true
+    }
+    /// Makes these frames of the walk its own Java trace, and says whether that worked.
+    fn set_host_trace(&self, _: &Self::Stack, _: &[HostFrame]) -> bool {
+        false
+    }
+    /// The same for frames of any language.
+    fn set_trace(&self, _: &[Frame]) -> bool {
+        false
+    }
     /// A reference for the worker.
-    fn keep(&self) -> Option<Box<dyn KeptThrowable>>;
+    fn keep(&self) -> Option<Box<dyn KeptThrowable>> {
+        None
+    }
 }
 
 /// A throwable that the worker can read.
@@ -56,13 +82,13 @@ pub trait KeptThrowable: Send {
 }
 
 impl Live {
-    /// Offers an exception to the policies. `class` comes from this rule set's `match_class`.
+    /// Offers an event to the policies. `class` comes from this rule set's `match_class`.
     #[inline]
-    pub fn exception(self: &Arc<Self>, class: &Arc<ClassMatch>, throwable: &impl Throwable) {
+    pub fn offer(self: &Arc<Self>, class: &Arc<ClassMatch>, throwable: &impl Event) {
         let mut probe = Probe::new(self, class, throwable);
 
         let named = probe.name().map(|name| name.policies);
-        let mut policies = named.unwrap_or_else(|| self.select(|_| true));
+        let mut policies = named.unwrap_or_else(|| self.select(Gate::captures_exceptions));
         if !policies.and(self.by_thread).is_empty() {
             policies = policies.and(self.match_thread(probe.thread_name()));
         }
@@ -93,7 +119,7 @@ impl Live {
     }
 
     #[inline(never)]
-    fn capture<T: Throwable>(
+    fn capture<T: Event>(
         self: &Arc<Self>,
         class: &Arc<ClassMatch>,
         mut probe: Probe<'_, T>,
@@ -121,13 +147,10 @@ impl Live {
             needs_messages |= policy.message || !is_admitted;
         }
 
-        let wants_bottom = |(index, guest): (usize, &Guest)| {
-            guest.plugin.manifest().whole_stacks
-                && guest.is_heeded()
-                && walk.scan().may_need(Some(index))
-        };
-        if needs_state && !walk.is_whole() && self.guests.all.iter().enumerate().any(wants_bottom) {
-            walk.reach_bottom();
+        let contexts =
+            if needs_state { self.place_contexts(probe.throwable, &mut walk) } else { Vec::new() };
+        if needs_state {
+            walk.deepen_for(&self.guests);
         }
 
         let mut states = Vec::new();
@@ -157,10 +180,11 @@ impl Live {
             frames: walk.take_frames(),
             is_whole: walk.is_whole(),
             states,
+            contexts,
         });
     }
 
-    fn guest_parts<T: Throwable>(
+    fn guest_parts<T: Event>(
         &self,
         class: &ClassMatch,
         probe: &mut Probe<'_, T>,

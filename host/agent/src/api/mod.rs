@@ -1,0 +1,140 @@
+//! The Java API: joins its native methods to the pipeline.
+
+mod keys;
+
+pub(crate) use keys::Keys;
+
+use crate::agent::Agent;
+use stackglot_hotspot::{Api, Cursor, HeapObject, Here, JniHeap, Jvm};
+use stackglot_pipeline::{Event, Taken};
+use stackglot_policy::{MAX_DEPTH, View};
+use stackglot_stack::{Frame, Function, HostFrame, Stack, Thread};
+use std::sync::Arc;
+
+/// Keys of a stack up to this deep are gathered with no allocation.
+const USUAL_DEPTH: usize = 256;
+
+struct Call<'c, 'a>(&'c Here<'a>);
+
+impl<'a> Event for Call<'_, 'a> {
+    type Stack = Cursor<'a>;
+    type Heap = JniHeap<'a>;
+
+    const HOOK_FRAMES: usize = Here::HOOK_FRAMES;
+
+    fn thread_name(&self) -> String {
+        self.0.thread_name()
+    }
+
+    fn thread(&self) -> Thread {
+        self.0.thread()
+    }
+
+    #[inline]
+    fn stack(&self) -> Option<Cursor<'a>> {
+        self.0.stack()
+    }
+
+    fn heap(&self) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
+        self.0.heap()
+    }
+
+    fn stack_room(&self) -> usize {
+        self.0.stack_room()
+    }
+}
+
+impl Agent {
+    /// The key of one frame of a view, or 0.
+    #[inline]
+    fn key_at(&self, here: &Here<'_>, view: View, place: usize) -> Option<u64> {
+        let rules = self.pipeline.current();
+        rules.as_ref()?.live.take_stack(&Call(here), (view, place as u32 + 1), |taken, _| {
+            match taken {
+                Taken::Raw(stack, frames) => {
+                    let is_shown = |frame: &&HostFrame| {
+                        stack.methods().get(frame.method()).is_some_and(|m| !m.hidden)
+                    };
+                    frames.iter().filter(is_shown).nth(place).map_or(0, self.keys.raw(stack))
+                }
+                Taken::Shown(frames) => frames.get(place).map_or(0, |frame| self.keys.named(frame)),
+            }
+        })
+    }
+}
+
+impl Api for Agent {
+    fn link(&self, jvm: &'static Jvm) -> bool {
+        self.serve_api(jvm)
+    }
+
+    fn capture(&self, here: &Here<'_>, depth: u32, give: &mut dyn FnMut(&[u64])) {
+        let rules = self.pipeline.current();
+        let Some(rules) = rules.as_ref() else { return };
+        rules.live.take_stack(&Call(here), (View::Mixed, depth.min(MAX_DEPTH)), |taken, is_cut| {
+            let mut keys = smallvec::SmallVec::<[u64; USUAL_DEPTH]>::new();
+            keys.push(is_cut.into());
+            match taken {
+                Taken::Raw(stack, frames) => keys.extend(frames.iter().map(self.keys.raw(stack))),
+                Taken::Shown(frames) => {
+                    keys.extend(frames.iter().map(|frame| self.keys.named(frame)))
+                }
+            }
+            give(&keys);
+        });
+    }
+
+    fn caller(&self, here: &Here<'_>) -> Option<u64> {
+        self.key_at(here, View::Mixed, 1)
+    }
+
+    fn nearest_guest(&self, here: &Here<'_>) -> Option<u64> {
+        self.key_at(here, View::Guest, 0)
+    }
+
+    fn describe(&self, key: u64) -> Option<[Option<String>; 6]> {
+        let Frame { function, line, unresolved } = self.keys.frame(key)?;
+        let flags = [('b', function.builtin), ('a', function.is_async), ('u', unresolved)];
+        Some([
+            Some(function.lang.to_string()),
+            Some(function.name.to_string()),
+            function.file.as_deref().map(str::to_owned),
+            line.map(|line| line.to_string()),
+            function.owner.as_deref().map(str::to_owned),
+            Some(flags.into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect()),
+        ])
+    }
+
+    fn mark(&self, here: &Here<'_>, tag: &str) {
+        if let Some(rules) = &*self.pipeline.current() {
+            rules.live.mark(tag, &Call(here));
+        }
+    }
+
+    fn push(
+        &self,
+        here: &Here<'_>,
+        frames: &[[Option<String>; 4]],
+        is_adopted: bool,
+    ) -> Option<u64> {
+        let frame = |[lang, name, file, line]: &[Option<String>; 4]| {
+            let [lang, name, file] = [lang, name, file].map(|text| text.as_deref().map(Arc::from));
+            let function = Function {
+                lang: lang?,
+                name: name?,
+                file,
+                owner: None,
+                builtin: false,
+                is_async: is_adopted,
+            };
+            let line = line.as_ref().and_then(|line| line.parse().ok()).filter(|line| *line > 0);
+            Some(Frame { function: Arc::new(function), line, unresolved: false })
+        };
+        let frames = frames.iter().map(frame).collect::<Option<_>>()?;
+        self.pipeline.current().as_ref()?.live.push_context(&Call(here), frames, is_adopted)
+    }
+
+    fn pop(&self, thread: i64, token: u64) {
+        self.pipeline.contexts().pop(thread, token);
+    }
+}

@@ -1,0 +1,224 @@
+//! The native methods of the Java API's class `stackglot.Native`. The JVM finds them by name, for a
+//! copy of that class in any loader. No panic passes them.
+
+use crate::Jvm;
+use crate::events::{Quiet, contained};
+use crate::here::{Here, text};
+use crate::jni::{Env, Local, Object, jni};
+use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject};
+use std::ptr::null_mut;
+
+/// The one version of `stackglot.Native` so far.
+const VERSION: jint = 1;
+/// What `caller` and `nearestGuest` give when the Java side must do without the agent.
+const NO_ANSWER: jlong = -1;
+const MAX_PUSHED_STRINGS: jint = 4 * 128;
+
+/// Serves the Java API. A key stands for a frame, and is neither 0 nor -1. `None` makes the Java side
+/// do without the agent.
+pub trait Api: Sync {
+    /// A copy of the API has been loaded. Says whether it can be served.
+    fn link(&self, jvm: &'static Jvm) -> bool;
+    /// Calls `give` with 1 if the stack goes on or else 0, followed by keys.
+    fn capture(&self, here: &Here<'_>, depth: u32, give: &mut dyn FnMut(&[u64]));
+    /// The key of the second frame, or 0.
+    fn caller(&self, here: &Here<'_>) -> Option<u64>;
+    /// The key of the first guest frame, or 0.
+    fn nearest_guest(&self, here: &Here<'_>) -> Option<u64>;
+    /// Language, function, file, line, owner and flags; nothing for a frame that is not shown.
+    fn describe(&self, key: u64) -> Option<[Option<String>; 6]>;
+    /// Fires the `mark` policies.
+    fn mark(&self, here: &Here<'_>, tag: &str);
+    /// Opens a scope of frames, each a language, function, file and line, and gives its token.
+    fn push(
+        &self,
+        here: &Here<'_>,
+        frames: &[[Option<String>; 4]],
+        is_adopted: bool,
+    ) -> Option<u64>;
+    /// Closes a scope of the thread with this id.
+    fn pop(&self, thread: i64, token: u64);
+}
+
+/// Refuses a call from code that the agent itself has set off.
+///
+/// # Safety
+/// `env` is this thread's, and `thread` is null or a `Thread`; both last for the call.
+#[inline]
+unsafe fn serve<T>(
+    env: *mut JNIEnv,
+    thread: jobject,
+    work: impl FnOnce(&dyn Api, &Here<'_>) -> Option<T>,
+) -> Option<T> {
+    let (quiet, mut result) = (Quiet::enter(), None);
+    contained(|jvm| {
+        // SAFETY: by the contract.
+        let (env, thread) = unsafe { (Env::from_raw(env), Object::from_raw(thread)) };
+        if let (false, Some(api), Some(Ok(jdk)), Some(thread)) =
+            (quiet.was_quiet, jvm.listener.api(), jvm.jdk.get(), thread)
+        {
+            result = work(api, &Here { jvm, jdk, env, thread });
+        }
+    });
+    result
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_stackglot_Native_link(
+    _: *mut JNIEnv,
+    _: jclass,
+    version: jint,
+) -> jboolean {
+    let mut is_linked = false;
+    contained(|jvm| {
+        is_linked = version == VERSION && jvm.listener.api().is_some_and(|api| api.link(jvm))
+    });
+    is_linked.into()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_stackglot_Native_capture(
+    env: *mut JNIEnv,
+    _: jclass,
+    thread: jobject,
+    depth: jint,
+) -> jobject {
+    let capture = |api: &dyn Api, here: &Here<'_>| {
+        let mut array = None;
+        api.capture(here, depth.max(1).cast_unsigned(), &mut |keys| {
+            array = longs(here.env, keys).map(|a| a.leave().raw())
+        });
+        array
+    };
+    // SAFETY: the JVM passes this thread's environment, and a `Thread`.
+    unsafe { serve(env, thread, capture) }.unwrap_or(null_mut())
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_stackglot_Native_caller(
+    env: *mut JNIEnv,
+    _: jclass,
+    thread: jobject,
+) -> jlong {
+    // SAFETY: the JVM passes this thread's environment, and a `Thread`.
+    unsafe { serve(env, thread, |api, here| api.caller(here)) }.map_or(NO_ANSWER, u64::cast_signed)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_stackglot_Native_nearestGuest(
+    env: *mut JNIEnv,
+    _: jclass,
+    thread: jobject,
+) -> jlong {
+    // SAFETY: the JVM passes this thread's environment, and a `Thread`.
+    unsafe { serve(env, thread, |api, here| api.nearest_guest(here)) }
+        .map_or(NO_ANSWER, u64::cast_signed)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_stackglot_Native_describe(
+    env: *mut JNIEnv,
+    _: jclass,
+    key: jlong,
+) -> jobject {
+    // SAFETY: the JVM passes this thread's environment.
+    let (env, mut array) = (unsafe { Env::from_raw(env) }, None);
+    contained(|jvm| {
+        let parts = jvm.listener.api().and_then(|api| api.describe(key.cast_unsigned()));
+        array = parts.and_then(|parts| strings(env, &parts));
+    });
+    array.map_or(null_mut(), |array| array.leave().raw())
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_stackglot_Native_mark(
+    env: *mut JNIEnv,
+    _: jclass,
+    thread: jobject,
+    tag: jobject,
+) {
+    let mark = |api: &dyn Api, here: &Here<'_>| {
+        // SAFETY: the JVM passes null or a `String`.
+        api.mark(here, &unsafe { text(here.env, Object::from_raw(tag)?) }?);
+        Some(())
+    };
+    // SAFETY: the JVM passes this thread's environment, and a `Thread`.
+    unsafe { serve(env, thread, mark) };
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_stackglot_Native_push(
+    env: *mut JNIEnv,
+    _: jclass,
+    thread: jobject,
+    frames: jobject,
+    is_adopted: jboolean,
+) -> jlong {
+    let push = |api: &dyn Api, here: &Here<'_>| {
+        // SAFETY: the JVM passes null or a `String[]`.
+        let parts = unsafe { texts(here.env, Object::from_raw(frames)?) }?;
+        api.push(here, parts.as_chunks().0, is_adopted != 0)
+    };
+    // SAFETY: the JVM passes this thread's environment, and a `Thread`.
+    unsafe { serve(env, thread, push) }.map_or(0, u64::cast_signed)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_stackglot_Native_pop(
+    env: *mut JNIEnv,
+    _: jclass,
+    owner: jobject,
+    token: jlong,
+) {
+    let pop = |api: &dyn Api, owner: &Here<'_>| {
+        api.pop(owner.thread().id, token.cast_unsigned());
+        Some(())
+    };
+    // SAFETY: the JVM passes this thread's environment, and a `Thread`, of which only the id is read.
+    unsafe { serve(env, owner, pop) };
+}
+
+/// With no heap left, the JVM's own error is left pending for the caller.
+#[inline]
+fn longs<'a>(env: Env<'a>, values: &[u64]) -> Option<Local<'a>> {
+    let count = values.len() as jint;
+    // SAFETY: the array is a new local reference, with room for the values.
+    unsafe {
+        let array = env.own(jni!(env, NewLongArray, count))?;
+        jni!(env, SetLongArrayRegion, array.get().raw(), 0, count, values.as_ptr().cast());
+        Some(array)
+    }
+}
+
+/// An array that cannot be made leaves an error pending, since null would mean something else.
+fn strings<'a>(env: Env<'a>, texts: &[Option<String>]) -> Option<Local<'a>> {
+    // SAFETY: each result is a new local reference, and no call follows one that has failed.
+    unsafe {
+        let class = env.own(jni!(env, FindClass, c"java/lang/String".as_ptr()))?;
+        let array =
+            env.own(jni!(env, NewObjectArray, texts.len() as jint, class.get().raw(), null_mut()))?;
+        for (index, text) in (0..).zip(texts) {
+            let Some(text) = text else { continue };
+            let units: Vec<u16> = text.encode_utf16().collect();
+            let string = env.own(jni!(env, NewString, units.as_ptr(), units.len() as jint))?;
+            jni!(env, SetObjectArrayElement, array.get().raw(), index, string.get().raw());
+            env.check("fill an array").ok()?;
+        }
+        Some(array)
+    }
+}
+
+/// # Safety
+/// `array` is a `String[]`.
+unsafe fn texts(env: Env<'_>, array: Object<'_>) -> Option<Vec<Option<String>>> {
+    // SAFETY: by the contract; each index is within the array, and gives a new local reference.
+    unsafe {
+        let count = Some(jni!(env, GetArrayLength, array.raw()))
+            .filter(|count| *count <= MAX_PUSHED_STRINGS)?;
+        let read = |index| {
+            let string = env.own(jni!(env, GetObjectArrayElement, array.raw(), index));
+            text(env, env.check("read an array").ok().and(string)?.get())
+        };
+        Some((0..count).map(read).collect())
+    }
+}

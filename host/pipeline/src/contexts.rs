@@ -1,0 +1,135 @@
+//! Frames that the application has pushed, and where they go in a later stack.
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use stackglot_stack::{Frame, HostFrame};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+const MAX_OPEN_ON_A_THREAD: usize = 256;
+const SHARDS: usize = 64;
+/// Past this, the thread with the oldest scope is forgotten: it has probably died with that open.
+const MAX_SHARD_BYTES: usize = 1 << 20;
+
+/// The open scopes of every thread.
+pub struct Contexts {
+    open: AtomicUsize,
+    last_token: AtomicU64,
+    shards: [Mutex<Shard>; SHARDS],
+}
+
+#[derive(Default)]
+struct Shard {
+    /// By thread id, oldest first.
+    threads: HashMap<i64, Vec<(u64, Arc<Context>)>>,
+    bytes: usize,
+}
+
+/// What one scope adds to a stack.
+pub(crate) struct Context {
+    /// Innermost first.
+    pub(crate) frames: Vec<Frame>,
+    /// The method table and the whole stack at the push. With none, it goes below everything.
+    pub(crate) anchor: Option<(u64, Box<[HostFrame]>)>,
+}
+
+/// Contexts, outermost first, each with the number of host frames below it.
+pub(crate) type Placed = Vec<(usize, Arc<Context>)>;
+
+impl Default for Contexts {
+    fn default() -> Self {
+        let (open, last_token) = Default::default();
+        Self { open, last_token, shards: std::array::from_fn(|_| Mutex::default()) }
+    }
+}
+
+impl Context {
+    /// Roughly, in bytes.
+    fn size(&self) -> usize {
+        let text = |frame: &Frame| {
+            frame.function.name.len() + frame.function.file.as_deref().map_or(0, str::len)
+        };
+        self.frames.iter().map(|frame| 192 + text(frame)).sum::<usize>()
+            + self.anchor.as_ref().map_or(0, |(_, frames)| size_of_val(&**frames))
+    }
+
+    /// The frames that have been there since the push lie below it. The last of them has moved on.
+    fn place(&self, table: u64, stack: &[HostFrame]) -> usize {
+        let Some((_, then)) = self.anchor.as_ref().filter(|(anchored, _)| *anchored == table)
+        else {
+            return 0;
+        };
+        let pairs = || then.iter().rev().zip(stack.iter().rev());
+        let same = pairs().take_while(|(then, now)| then == now).count();
+        same + usize::from(
+            pairs().nth(same).is_some_and(|(then, now)| then.method() == now.method()),
+        )
+    }
+}
+
+impl Contexts {
+    /// Whether no thread has an open scope.
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.open.load(Ordering::Relaxed) == 0
+    }
+
+    fn shard(&self, thread: i64) -> &Mutex<Shard> {
+        &self.shards[thread as usize % SHARDS]
+    }
+
+    pub(crate) fn push(&self, thread: i64, context: Context) -> Option<u64> {
+        let Shard { threads, bytes } = &mut *self.shard(thread).lock();
+        while *bytes > MAX_SHARD_BYTES {
+            let (&oldest, _) =
+                threads.iter().min_by_key(|(_, scopes)| scopes.first().map(|(token, _)| *token))?;
+            for (_, forgotten) in threads.remove(&oldest)? {
+                *bytes -= forgotten.size();
+                self.open.fetch_sub(1, Ordering::Relaxed);
+            }
+        }
+        let scopes = Some(threads.entry(thread).or_default())
+            .filter(|scopes| scopes.len() < MAX_OPEN_ON_A_THREAD)?;
+        let token = self.last_token.fetch_add(1, Ordering::Relaxed) + 1;
+        *bytes += context.size();
+        scopes.push((token, Arc::new(context)));
+        self.open.fetch_add(1, Ordering::Relaxed);
+        Some(token)
+    }
+
+    /// Closes a scope, if it is open.
+    pub fn pop(&self, thread: i64, token: u64) {
+        let Shard { threads, bytes } = &mut *self.shard(thread).lock();
+        let Some(scopes) = threads.get_mut(&thread) else { return };
+        if let Some(place) = scopes.iter().rposition(|(open, _)| *open == token) {
+            *bytes -= scopes.remove(place).1.size();
+            self.open.fetch_sub(1, Ordering::Relaxed);
+        }
+        if scopes.is_empty() {
+            threads.remove(&thread);
+        }
+    }
+
+    /// A thread's contexts, oldest first.
+    pub(crate) fn of(&self, thread: i64) -> Vec<Arc<Context>> {
+        let shard = self.shard(thread).lock();
+        shard
+            .threads
+            .get(&thread)
+            .into_iter()
+            .flatten()
+            .map(|(_, context)| context.clone())
+            .collect()
+    }
+}
+
+/// Places contexts in a whole stack. None goes below an older one.
+pub(crate) fn place(mut contexts: Vec<Arc<Context>>, table: u64, stack: &[HostFrame]) -> Placed {
+    contexts.sort_by_key(|context| context.anchor.is_some());
+    let mut below = 0;
+    let placed = contexts.into_iter().map(|context| {
+        below = below.max(context.place(table, stack));
+        (below, context)
+    });
+    placed.collect()
+}

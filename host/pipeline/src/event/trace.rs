@@ -1,0 +1,89 @@
+//! What `trace` makes of an exception's own Java trace. It all happens on the thread that is making
+//! the exception, and whatever cannot be done for certain leaves the JVM's trace in place.
+
+use super::Event;
+use super::probe::Probe;
+use crate::classes::ClassMatch;
+use crate::live::Live;
+
+use crate::within;
+use smallvec::SmallVec;
+use stackglot_policy::{Policy, Trace, View};
+
+use stackglot_stack::{Frame, HostFrame};
+
+impl Live {
+    /// Gives the exception the trace that a policy asks for, just before the JVM would walk. Says
+    /// whether that walk can be left out.
+    #[inline]
+    pub fn fill_trace(&self, class: &ClassMatch, throwable: &impl Event) -> bool {
+        // Its helpful message needs the JVM's walk.
+        !class.is_null_pointer && self.set_trace(class, throwable, |_| true)
+    }
+
+    /// Does what [`fill_trace`](Self::fill_trace) could not, once the JVM has walked.
+    #[inline]
+    pub fn replace_trace(&self, class: &ClassMatch, throwable: &impl Event) {
+        if class.is_null_pointer && !class.tracing.is_empty() {
+            self.set_trace(class, throwable, |trace| matches!(trace, Trace::Guest(_)));
+        }
+    }
+
+    fn set_trace(
+        &self,
+        class: &ClassMatch,
+        throwable: &impl Event,
+        is_allowed: impl Fn(Trace) -> bool,
+    ) -> bool {
+        let (mut probe, mut policies) = (Probe::new(self, class, throwable), class.tracing);
+        if !policies.and(self.by_thread).is_empty() {
+            policies = policies.and(self.match_thread(probe.thread_name()));
+        }
+        for index in policies.iter() {
+            let policy = &self.gates[index].policy;
+            match probe.is_within(index).or_else(|| probe.shows_within(policy)) {
+                Some(false) => continue,
+                None => return false,
+                Some(true) => {}
+            }
+            return match policy.trace.filter(|trace| is_allowed(*trace)) {
+                None | Some(Trace::Keep) => false,
+                Some(_) if class.is_plain && probe.is_no_event() => false,
+                Some(Trace::None) => true,
+                Some(Trace::Top(depth)) => probe.set_top(depth).is_some(),
+                Some(Trace::Guest(depth)) => probe
+                    .show(policy.frames, Some(depth))
+                    .is_some_and(|frames| throwable.set_trace(&frames)),
+            };
+        }
+        false
+    }
+}
+
+impl<T: Event> Probe<'_, T> {
+    fn set_top(&mut self, depth: u32) -> Option<()> {
+        let throwable = self.throwable;
+        let walk = self.walk()?;
+        walk.cover(View::Host, depth - 1);
+        let scan = walk.scan();
+        let is_shown =
+            |frame: &HostFrame| scan.methods.get(frame.method()).is_some_and(|m| !m.hidden);
+        let shown = scan.frames.iter().copied().filter(is_shown).take(depth as usize);
+        throwable.set_host_trace(walk.stack(), &shown.collect::<SmallVec<[_; 16]>>()).then_some(())
+    }
+
+    fn shows_within(&mut self, policy: &Policy) -> Option<bool> {
+        let mut frames = self.show(View::Mixed, None)?;
+        if policy.frames == View::Host {
+            frames.extend(self.show(View::Host, None)?);
+        }
+        Some(within::accepts(policy.within.as_ref()?, &frames))
+    }
+
+    fn show(&mut self, view: View, depth: Option<u32>) -> Option<Vec<Frame>> {
+        let (live, throwable) = (self.live, self.throwable);
+        let mut frames = live.show(throwable, self.walk()?, view, depth)?;
+        frames.truncate(depth.map_or(usize::MAX, |depth| depth as usize));
+        Some(frames)
+    }
+}
