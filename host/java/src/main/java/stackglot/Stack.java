@@ -79,6 +79,21 @@ public final class Stack {
         return new Resolved(Collections.unmodifiableList(Arrays.asList(shown)), truncated);
     }
 
+    /** Stacks are equal if their frames are, and both or neither are truncated. */
+    @Override
+    public boolean equals(Object other) {
+        if (!(other instanceof Stack that)) {
+            return false;
+        }
+        boolean sameKeys = keys != null && depth == that.depth && Arrays.equals(keys, that.keys);
+        return sameKeys || truncated() == that.truncated() && frames().equals(that.frames());
+    }
+
+    @Override
+    public int hashCode() {
+        return frames().hashCode();
+    }
+
     /** Returns a line for each frame, and {@code ...} if the stack is truncated. */
     @Override
     public String toString() {
