@@ -127,11 +127,44 @@ public final class Thrower {
         }
     }
 
+    private static void overflow() {
+        overflow();
+    }
+
+    private static int length(String text) {
+        return text.length();
+    }
+
+        private static void bare() {
+        try {
+            try {
+                overflow();
+            } finally {
+                System.out.flush();
+            }
+        } catch (StackOverflowError e) {
+            System.out.println("overflowed");
+        }
+        try {
+            System.out.println(new long[1 << 28].length);
+        } catch (OutOfMemoryError e) {
+            System.out.println("out of memory");
+        }
+        for (int index = 0; index < 40_000; index++) {
+            try {
+                length(index % 2 == 0 ? null : "");
+            } catch (NullPointerException e) {
+                continue;
+            }
+        }
+    }
+
     public static void main(String[] arguments) throws Throwable {
         switch (arguments[0]) {
             case "traces" -> traces();
             case "assorted" -> assorted();
             case "storm" -> down(200, Thrower::storm);
+            case "bare" -> bare();
             default -> flood();
         }
     }

@@ -151,3 +151,41 @@ fn a_jvm_that_records_an_aot_cache_is_left_alone() {
     ]);
     java.finish().success().one_notice("recording a class data archive or an AOT cache");
 }
+
+#[test]
+fn vm_exceptions_captures_once_what_the_jvm_makes_with_no_constructor() {
+    let keys = "class = ['*.StackOverflowError', '*.OutOfMemoryError', '*.NullPointerException']\ndepth = 1";
+    for jdk in Jdk::all() {
+        let run = |options: &[&str]| {
+            let scene = Scene::with_policy(&capture_policy(keys));
+            let mut java = scene.java_with_agent(&jdk, options);
+            java.args([
+                "-Xcheck:jni",
+                "-Xmx64m",
+                "-Xbatch",
+                "-cp",
+                &program("Thrower"),
+                "Thrower",
+                "bare",
+            ]);
+            let run = java.finish().success();
+            assert_eq!(run.stdout, "overflowed\nout of memory\n");
+            let top = |record: &Value| record["frames"][0]["function"].as_str().unwrap().to_owned();
+            (scene.records().iter().map(top).collect::<Vec<_>>(), run.notices())
+        };
+        let (tops, notices) = run(&["vm_exceptions=true"]);
+        assert_eq!(
+            (&tops[..2], tops.len()),
+            (&["Thrower.overflow", "Thrower.bare"].map(String::from)[..], 20_002),
+            "{jdk}"
+        );
+        assert!(tops[2..].iter().all(|top| top == "Thrower.length") && notices.is_empty(), "{jdk}");
+
+        let (tops, notices) = run(&[]);
+        assert!(tops.len() < 20_000, "no null pointer became hot");
+        assert_eq!(
+            notices.iter().filter(|notice| notice.contains("vm_exceptions=true")).count(),
+            3
+        );
+    }
+}

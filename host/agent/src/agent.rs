@@ -101,7 +101,10 @@ impl Agent {
             keys,
             watch,
         });
-        connect(agent)?;
+        let jvm = connect(agent)?;
+        if agent.options.vm_exceptions {
+            jvm.report_bare_throwables()?;
+        }
 
         // With no policy, the agent serves only the Java API.
         let Some(policy) = agent.options.policy.clone() else { return Ok(true) };

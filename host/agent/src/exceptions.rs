@@ -52,8 +52,12 @@ pub(crate) fn switches(policies: &[Policy]) -> Switches {
 #[inline]
 pub(crate) fn offer(rules: &Published<Memory>, throwable: &NewThrowable<'_>) {
     with_class(rules, throwable, |class| {
-        rules.live.replace_trace(&class.matched, &Made { throwable, class });
-        if !class.matched.is_ignored() && class.complete.contains(&throwable.point()) {
+        let is_bare = throwable.point() == PointId::THROWN;
+        // The JVM shares a bare one among throws.
+        if !is_bare {
+            rules.live.replace_trace(&class.matched, &Made { throwable, class });
+        }
+        if !class.matched.is_ignored() && (is_bare || class.complete.contains(&throwable.point())) {
             rules.live.offer(&class.matched, &Made { throwable, class });
         }
     });
@@ -94,7 +98,10 @@ impl<'a> Event for Made<'_, 'a> {
     type Stack = Cursor<'a>;
     type Heap = JniHeap<'a>;
 
-    const HOOK_FRAMES: usize = Here::HOOK_FRAMES;
+    #[inline]
+    fn hook_frames(&self) -> usize {
+        if self.throwable.point() == PointId::THROWN { 0 } else { Here::HOOK_FRAMES }
+    }
 
     fn thread_name(&self) -> String {
         self.throwable.here.thread_name()

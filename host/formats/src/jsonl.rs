@@ -115,6 +115,9 @@ fn open_frame(function: &Function, out: &mut Vec<u8>) {
     if function.builtin {
         out.extend(br#","builtin":true"#);
     }
+    if function.is_context {
+        out.extend(br#","context":true"#);
+    }
     if function.is_async {
         out.extend(br#","async":true"#);
     }

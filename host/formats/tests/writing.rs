@@ -20,6 +20,7 @@ fn function(lang: &str, name: &str) -> Function {
         owner: None,
         builtin: false,
         is_async: false,
+        is_context: false,
     }
 }
 

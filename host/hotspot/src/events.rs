@@ -2,7 +2,7 @@
 
 use crate::jni::{Env, Object};
 use crate::jvmti::{self, Jvmti};
-use crate::{Api, Error, Here, Jvm, NewThrowable, PointId, class_file, source_map};
+use crate::{Api, Error, Here, Jvm, NewThrowable, PointId, class_file, source_map, thrown};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jobject};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv};
 use std::cell::Cell;
@@ -68,6 +68,7 @@ pub(crate) fn subscribe(jvmti: Jvmti) -> Result<(), Error> {
     callbacks.VMInit = Some(vm_init);
     callbacks.VMDeath = Some(vm_death);
     callbacks.ClassFileLoadHook = Some(class_file_load);
+    callbacks.Exception = Some(thrown::exception);
     jvmti.set_callbacks(&callbacks)?;
     jvmti.set_event(sys::JVMTI_EVENT_VM_INIT, true)?;
     jvmti.set_event(sys::JVMTI_EVENT_VM_DEATH, true)

@@ -53,6 +53,7 @@ pub struct Jvm {
 pub(crate) struct Jdk {
     pub(crate) message: FieldId,
     pub(crate) cause: FieldId,
+    pub(crate) suppressed: FieldId,
     pub(crate) thread_name: FieldId,
     pub(crate) thread_id: FieldId,
     /// The address of a platform thread's `JavaThread`.
@@ -99,6 +100,14 @@ impl Jvm {
         });
         events::subscribe(jvmti)?;
         Ok(jvm)
+    }
+
+    /// Makes the hooks also report what the JVM throws with no constructor, at a cost to every throw
+    /// from now on. It works only while the agent is being loaded.
+    pub fn report_bare_throwables(&self) -> Result<(), Error> {
+        self.jvmti.add_exception_capabilities()?;
+        self.hooks.reports_bare.store(true, Ordering::Relaxed);
+        Ok(())
     }
 
     #[inline]
@@ -197,6 +206,7 @@ impl Jdk {
         Ok(Self {
             message: env.field_id(throwable, c"detailMessage", c"Ljava/lang/String;")?,
             cause: env.field_id(throwable, c"cause", c"Ljava/lang/Throwable;")?,
+            suppressed: env.field_id(throwable, c"suppressedExceptions", c"Ljava/util/List;")?,
             thread_name: env.field_id(thread, c"name", c"Ljava/lang/String;")?,
             thread_id: env.field_id(thread, c"tid", c"J")?,
             thread_address: env.field_id(thread, c"eetop", c"J").ok(),

@@ -84,6 +84,14 @@ impl Jvmti {
         unsafe { jvmti!(self, AddCapabilities, &wanted) }
     }
 
+    pub(crate) fn add_exception_capabilities(self) -> Result<(), Error> {
+        let mut wanted = sys::jvmtiCapabilities::default();
+        wanted.set_can_generate_exception_events(true);
+        wanted.set_can_get_bytecodes(true);
+        // SAFETY: the call reads one struct.
+        unsafe { jvmti!(self, AddCapabilities, &wanted) }
+    }
+
     pub(crate) fn set_callbacks(self, callbacks: &sys::jvmtiEventCallbacks) -> Result<(), Error> {
         let size = size_of_val(callbacks) as i32;
         // SAFETY: the call copies at most `size` bytes.
@@ -334,6 +342,16 @@ impl Jvmti {
         // SAFETY: the method is live, and the call writes one integer.
         unsafe { jvmti!(self, GetMethodModifiers, method.raw(), &mut access) }?;
         Ok(access as u16)
+    }
+
+    pub(crate) fn opcode(self, method: LiveMethod, bci: i64) -> Option<u8> {
+        let (mut count, mut code) = (0, null_mut());
+        // SAFETY: the method is live; the code stays null unless the call has allocated it.
+        let code = unsafe {
+            jvmti!(self, GetBytecodes, method.raw(), &mut count, &mut code).ok();
+            self.take_array(code, count)
+        };
+        code.get(usize::try_from(bci).ok()?).copied()
     }
 
     pub(crate) fn is_obsolete(self, method: LiveMethod) -> Result<bool, Error> {

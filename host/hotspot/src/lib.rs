@@ -23,6 +23,7 @@ mod object_map;
 mod source_map;
 mod thread_stack;
 mod throwable;
+mod thrown;
 mod traces;
 mod walker;
 

@@ -29,6 +29,6 @@ mod worker;
 pub use classes::{ClassMatch, Kind};
 pub use contexts::Contexts;
 pub use counts::Tally;
-pub use event::{Event, KeptThrowable, Taken};
+pub use event::{Event, KeptThrowable, Taken, Wanted};
 pub use live::Live;
 pub use pipeline::{Pipeline, PluginStatus, Prepared, Published, Setup, check_deciders};

@@ -26,6 +26,8 @@ pub struct Options {
     pub strict: bool,
     /// Whether `locals=off` was given.
     pub forbids_locals: bool,
+    /// Whether what the JVM throws with no constructor is captured too.
+    pub vm_exceptions: bool,
     /// The folder below which sinks must write.
     pub output_dir: Option<PathBuf>,
     /// Plugin files to load, beside those in the policy's folders.
@@ -77,8 +79,8 @@ impl Options {
             ("plugin", _) => self.plugins.push(path()?),
             ("strict", "true" | "false") => self.strict = word == "true",
             ("locals", "off") => self.forbids_locals = true,
-            ("vm_exceptions", "false") => {}
-            ("locals", "exact") | ("vm_exceptions", "true") => {
+            ("vm_exceptions", "true" | "false") => self.vm_exceptions = word == "true",
+            ("locals", "exact") => {
                 return Err(format!("the option `{key}={word}` {NOT_SUPPORTED}; remove it"));
             }
             ("locals", _) => {
@@ -107,8 +109,11 @@ impl fmt::Display for Options {
         let single = single.into_iter().filter_map(|(key, path)| Some((key, path.as_ref()?)));
         let paths = single.chain(self.plugins.iter().map(|path| ("plugin", path)));
         let pairs = paths.map(|(key, path)| format!("{key}={}", encode(path.as_os_str())));
-        let switches =
-            [self.strict.then_some("strict=true"), self.forbids_locals.then_some("locals=off")];
+        let switches = [
+            self.strict.then_some("strict=true"),
+            self.forbids_locals.then_some("locals=off"),
+            self.vm_exceptions.then_some("vm_exceptions=true"),
+        ];
         let pairs: Vec<String> =
             pairs.chain(switches.into_iter().flatten().map(str::to_owned)).collect();
         f.write_str(&pairs.join(","))
@@ -149,7 +154,12 @@ mod tests {
 
     #[test]
     fn any_path_survives_the_round_trip() {
-        let mut options = Options { strict: true, forbids_locals: true, ..Options::default() };
+        let mut options = Options {
+            strict: true,
+            forbids_locals: true,
+            vm_exceptions: true,
+            ..Options::default()
+        };
         options.set("policy", OsStr::new("/a b/c,d=\"e\"'%2F'/é.toml")).unwrap();
         options.set("plugin", OsStr::from_bytes(b"/\xff\n.wasm")).unwrap();
         options.set("plugin", OsStr::new("relative.wasm")).unwrap();
@@ -180,7 +190,6 @@ mod tests {
             ("policy=a,policy=b", "given twice"),
             ("strict=yes", "use `true` or `false`"),
             ("locals=exact", "not supported by this version"),
-            ("vm_exceptions=true", "not supported by this version"),
         ] {
             let error = Options::parse(text).unwrap_err();
             assert!(error.contains(fix), "{text}: {error}");

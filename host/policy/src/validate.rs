@@ -129,6 +129,7 @@ impl<'a> Validator<'a> {
         }
         let depth = table.depth.as_ref().map_or(DEFAULT_DEPTH, |depth| depth.0 as u32);
         check_keys_of_trigger(&table)?;
+        self.warn_of_bare_classes(&table);
         let trace = trace(&table, depth)?;
         let decide = table.decide.map(|At { value, span }| {
             let (plugin, config) = match value {
@@ -154,6 +155,24 @@ impl<'a> Validator<'a> {
             trace,
             to: destinations(table.to, span, sinks, trace.is_some())?,
         })
+    }
+
+    fn warn_of_bare_classes(&mut self, table: &syntax::Policy) {
+        let is_heard =
+            self.options.vm_exceptions || table.enabled == Some(false) || table.to.is_none();
+        for class in table.class.iter().flat_map(|list| &list.items).filter(|_| !is_heard) {
+            let simple_name =
+                class.value.trim_start_matches("java.lang.").trim_start_matches(['*', '.']);
+            let which = match simple_name {
+                "StackOverflowError" | "OutOfMemoryError" => "these",
+                "NullPointerException" => "these, in hot code,",
+                _ => continue,
+            };
+            let message = format!(
+                "the JVM makes {which} with no constructor; to capture those too, start it with the option `vm_exceptions=true`"
+            );
+            self.warnings.push(fault(&class.span, message));
+        }
     }
 
     fn sink(&self, name: &str, table: &At<Table<syntax::Sink>>) -> Result<Sink, Fault> {

@@ -106,6 +106,7 @@ impl Symbols {
             owner: given.owner.map(Arc::from),
             builtin: given.builtin,
             is_async: false,
+            is_context: false,
         };
         self.add(function, text)
     }

@@ -17,6 +17,8 @@ pub struct Function {
     pub builtin: bool,
     /// A caller that is suspended, and so not on the thread's stack.
     pub is_async: bool,
+    /// The application has pushed or adopted it.
+    pub is_context: bool,
 }
 
 impl Function {
@@ -30,6 +32,7 @@ impl Function {
             owner: None,
             builtin: false,
             is_async: false,
+            is_context: false,
         })
     }
 }

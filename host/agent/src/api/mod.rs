@@ -6,7 +6,7 @@ pub(crate) use keys::Keys;
 
 use crate::agent::Agent;
 use stackglot_hotspot::{Api, Cursor, HeapObject, Here, JniHeap, Jvm};
-use stackglot_pipeline::{Event, Taken};
+use stackglot_pipeline::{Event, Taken, Wanted};
 use stackglot_policy::{MAX_DEPTH, View};
 use stackglot_stack::{Frame, Function, HostFrame, Stack, Thread};
 use std::sync::Arc;
@@ -20,7 +20,10 @@ impl<'a> Event for Call<'_, 'a> {
     type Stack = Cursor<'a>;
     type Heap = JniHeap<'a>;
 
-    const HOOK_FRAMES: usize = Here::HOOK_FRAMES;
+    #[inline]
+    fn hook_frames(&self) -> usize {
+        Here::HOOK_FRAMES
+    }
 
     fn thread_name(&self) -> String {
         self.0.thread_name()
@@ -49,8 +52,10 @@ impl Agent {
     #[inline]
     fn key_at(&self, here: &Here<'_>, view: View, place: usize) -> Option<u64> {
         let rules = self.pipeline.current();
-        rules.as_ref()?.live.take_stack(&Call(here), (view, place as u32 + 1), |taken, _| {
-            match taken {
+        rules.as_ref()?.live.take_stack(
+            &Call(here),
+            Wanted { view, depth: place as u32 + 1, with_contexts: false },
+            |taken, _| match taken {
                 Taken::Raw(stack, frames) => {
                     let is_shown = |frame: &&HostFrame| {
                         stack.methods().get(frame.method()).is_some_and(|m| !m.hidden)
@@ -58,8 +63,8 @@ impl Agent {
                     frames.iter().filter(is_shown).nth(place).map_or(0, self.keys.raw(stack))
                 }
                 Taken::Shown(frames) => frames.get(place).map_or(0, |frame| self.keys.named(frame)),
-            }
-        })
+            },
+        )
     }
 }
 
@@ -71,17 +76,23 @@ impl Api for Agent {
     fn capture(&self, here: &Here<'_>, depth: u32, give: &mut dyn FnMut(&[u64])) {
         let rules = self.pipeline.current();
         let Some(rules) = rules.as_ref() else { return };
-        rules.live.take_stack(&Call(here), (View::Mixed, depth.min(MAX_DEPTH)), |taken, is_cut| {
-            let mut keys = smallvec::SmallVec::<[u64; USUAL_DEPTH]>::new();
-            keys.push(is_cut.into());
-            match taken {
-                Taken::Raw(stack, frames) => keys.extend(frames.iter().map(self.keys.raw(stack))),
-                Taken::Shown(frames) => {
-                    keys.extend(frames.iter().map(|frame| self.keys.named(frame)))
+        rules.live.take_stack(
+            &Call(here),
+            Wanted { view: View::Mixed, depth: depth.min(MAX_DEPTH), with_contexts: true },
+            |taken, is_cut| {
+                let mut keys = smallvec::SmallVec::<[u64; USUAL_DEPTH]>::new();
+                keys.push(is_cut.into());
+                match taken {
+                    Taken::Raw(stack, frames) => {
+                        keys.extend(frames.iter().map(self.keys.raw(stack)))
+                    }
+                    Taken::Shown(frames) => {
+                        keys.extend(frames.iter().map(|frame| self.keys.named(frame)))
+                    }
                 }
-            }
-            give(&keys);
-        });
+                give(&keys);
+            },
+        );
     }
 
     fn caller(&self, here: &Here<'_>) -> Option<u64> {
@@ -94,7 +105,12 @@ impl Api for Agent {
 
     fn describe(&self, key: u64) -> Option<[Option<String>; 6]> {
         let Frame { function, line, unresolved } = self.keys.frame(key)?;
-        let flags = [('b', function.builtin), ('a', function.is_async), ('u', unresolved)];
+        let flags = [
+            ('b', function.builtin),
+            ('a', function.is_async),
+            ('u', unresolved),
+            ('c', function.is_context),
+        ];
         Some([
             Some(function.lang.to_string()),
             Some(function.name.to_string()),
@@ -126,6 +142,7 @@ impl Api for Agent {
                 owner: None,
                 builtin: false,
                 is_async: is_adopted,
+                is_context: true,
             };
             let line = line.as_ref().and_then(|line| line.parse().ok()).filter(|line| *line > 0);
             Some(Frame { function: Arc::new(function), line, unresolved: false })

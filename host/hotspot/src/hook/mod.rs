@@ -1,6 +1,6 @@
 //! Hooks in the bytecode of `Throwable` and of guest runtimes' exception classes.
 //!
-//! JVMTI's exception event is not used: merely holding its capability slows every throw.
+//! JVMTI's exception event is used only on request: merely holding its capability slows every throw.
 
 mod class;
 mod filling;
@@ -11,7 +11,7 @@ pub(crate) use class::empty_class;
 use crate::jni::{BootClass, Env, jni};
 use crate::{Error, Jvm};
 use jvmti_bindings::sys::jni::jvalue;
-use jvmti_bindings::sys::jvmti::JVMTI_EVENT_CLASS_FILE_LOAD_HOOK;
+use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_EXCEPTION};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -36,6 +36,8 @@ pub struct PointId(pub(crate) u16);
 impl PointId {
     /// The end of `Throwable`'s own constructors.
     pub const THROWABLE: Self = Self(0);
+    /// Where the JVM throws one that it has made with no constructor. The stack has no frame of ours.
+    pub const THROWN: Self = Self(u16::MAX - 1);
     /// Before the JVM's own walk.
     pub(crate) const FILLING: Self = Self(u16::MAX);
 }
@@ -55,6 +57,7 @@ pub(crate) struct Hooks {
     class: OnceLock<Result<BootClass, Error>>,
     points: boxcar::Vec<Placement>,
     watching: AtomicBool,
+    pub(crate) reports_bare: AtomicBool,
 }
 
 struct Placement {
@@ -158,6 +161,9 @@ impl Jvm {
     }
 
     fn switch_hooks(&self, env: Env<'_>, switches: Switches) -> Result<(), Error> {
+        if self.hooks.reports_bare.load(Ordering::Relaxed) {
+            self.jvmti.set_event(JVMTI_EVENT_EXCEPTION, switches.made)?;
+        }
         match self.hooks.class.get() {
             Some(Ok(class)) => switch(env, *class, switches),
             _ => Ok(()),

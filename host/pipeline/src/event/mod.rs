@@ -6,7 +6,7 @@ mod screen;
 mod trace;
 mod walk;
 
-pub use now::Taken;
+pub use now::{Taken, Wanted};
 
 use crate::capture::{Capture, GuestParts, State, Text, Ticket, Tickets};
 use crate::classes::{ClassMatch, Kind};
@@ -32,7 +32,7 @@ pub trait Event {
     type Heap: Heap;
 
     /// How many frames at the top of the stack are the agent's.
-    const HOOK_FRAMES: usize;
+    fn hook_frames(&self) -> usize;
 
     /// The current thread's name.
     fn thread_name(&self) -> String;

@@ -24,6 +24,17 @@ pub enum Taken<'a, S> {
     Shown(Vec<Frame>),
 }
 
+/// What is wanted of the current thread's stack.
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    /// Which frames.
+    pub view: View,
+    /// How many.
+    pub depth: u32,
+    /// Whether those that the application has pushed count.
+    pub with_contexts: bool,
+}
+
 impl Live {
     /// Calls `visit` with the top `depth` frames, and whether the stack goes on. `None` if the stack
     /// is too full for a plugin call.
@@ -31,18 +42,19 @@ impl Live {
     pub fn take_stack<E: Event, R>(
         &self,
         event: &E,
-        (view, depth): (View, u32),
+        wanted: Wanted,
         visit: impl FnOnce(Taken<'_, E::Stack>, bool) -> R,
     ) -> Option<R> {
-        let mut walk = Walk::start(event.stack()?, &self.guests, E::HOOK_FRAMES, &[]);
-        if self.guests.all.is_empty() && !self.has_contexts(event) {
+        let mut walk = Walk::start(event.stack()?, &self.guests, event.hook_frames(), &[]);
+        let Wanted { view, depth, with_contexts } = wanted;
+        if self.guests.all.is_empty() && !(with_contexts && self.has_contexts(event)) {
             if view == View::Guest {
                 return Some(visit(Taken::Shown(Vec::new()), false));
             }
             walk.cover(view, depth);
             return Some(visit(Taken::Raw(walk.stack(), walk.scan().frames), !walk.is_whole()));
         }
-        let mut frames = self.show(event, &mut walk, view, Some(depth))?;
+        let mut frames = self.show(event, &mut walk, wanted)?;
         let is_cut = frames.len() > depth as usize || !walk.is_whole();
         frames.truncate(depth as usize);
         Some(visit(Taken::Shown(frames), is_cut))
@@ -56,7 +68,7 @@ impl Live {
         is_adopted: bool,
     ) -> Option<u64> {
         let anchor = || {
-            let mut walk = Walk::start(event.stack()?, &self.guests, E::HOOK_FRAMES, &[]);
+            let mut walk = Walk::start(event.stack()?, &self.guests, event.hook_frames(), &[]);
             walk.reach_bottom();
             Some((walk.scan().methods.serial(), walk.scan().frames.into()))
         };
@@ -86,20 +98,17 @@ impl Live {
         }
     }
 
-    /// At least `depth` frames, if there are so many; with no depth, all.
+    /// At least `depth` frames, if there are so many.
     pub(super) fn show<E: Event>(
         &self,
         event: &E,
         walk: &mut Walk<E::Stack>,
-        view: View,
-        depth: Option<u32>,
+        Wanted { view, depth, with_contexts }: Wanted,
     ) -> Option<Vec<Frame>> {
         let guests = &*self.guests;
-        match depth {
-            Some(depth) => walk.cover(view, depth),
-            None => walk.reach_bottom(),
-        }
-        let contexts = &self.place_contexts(event, walk);
+        walk.cover(view, depth);
+        let contexts =
+            &if with_contexts { self.place_contexts(event, walk) } else { Placed::new() };
         walk.deepen_for(guests);
 
         let (scan, methods) = (walk.scan(), walk.share_methods());

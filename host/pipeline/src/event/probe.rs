@@ -77,7 +77,12 @@ impl<'a, T: Event> Probe<'a, T> {
     pub(super) fn walk(&mut self) -> Option<&mut Walk<T::Stack>> {
         if self.walk.is_none() {
             let (guests, lineage) = (&self.live.guests, &self.class.lineage);
-            self.walk = Some(Walk::start(self.throwable.stack()?, guests, T::HOOK_FRAMES, lineage));
+            self.walk = Some(Walk::start(
+                self.throwable.stack()?,
+                guests,
+                self.throwable.hook_frames(),
+                lineage,
+            ));
         }
         self.walk.as_mut()
     }

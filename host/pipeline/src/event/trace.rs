@@ -1,8 +1,8 @@
 //! What `trace` makes of an exception's own Java trace. It all happens on the thread that is making
 //! the exception, and whatever cannot be done for certain leaves the JVM's trace in place.
 
-use super::Event;
 use super::probe::Probe;
+use super::{Event, Wanted};
 use crate::classes::ClassMatch;
 use crate::live::Live;
 
@@ -52,7 +52,7 @@ impl Live {
                 Some(Trace::None) => true,
                 Some(Trace::Top(depth)) => probe.set_top(depth).is_some(),
                 Some(Trace::Guest(depth)) => probe
-                    .show(policy.frames, Some(depth))
+                    .show(policy.frames, depth)
                     .is_some_and(|frames| throwable.set_trace(&frames)),
             };
         }
@@ -73,17 +73,18 @@ impl<T: Event> Probe<'_, T> {
     }
 
     fn shows_within(&mut self, policy: &Policy) -> Option<bool> {
-        let mut frames = self.show(View::Mixed, None)?;
+        let mut frames = self.show(View::Mixed, u32::MAX)?;
         if policy.frames == View::Host {
-            frames.extend(self.show(View::Host, None)?);
+            frames.extend(self.show(View::Host, u32::MAX)?);
         }
         Some(within::accepts(policy.within.as_ref()?, &frames))
     }
 
-    fn show(&mut self, view: View, depth: Option<u32>) -> Option<Vec<Frame>> {
+    fn show(&mut self, view: View, depth: u32) -> Option<Vec<Frame>> {
         let (live, throwable) = (self.live, self.throwable);
-        let mut frames = live.show(throwable, self.walk()?, view, depth)?;
-        frames.truncate(depth.map_or(usize::MAX, |depth| depth as usize));
+        let mut frames =
+            live.show(throwable, self.walk()?, Wanted { view, depth, with_contexts: true })?;
+        frames.truncate(depth as usize);
         Some(frames)
     }
 }
