@@ -51,7 +51,7 @@ final class Fallback {
         }
         List<StackFrame> calls = WALKER.walk(all -> foreign(all).toList());
         List<Place> places = calls.stream().map(Place::of).toList();
-        int[] heights = contexts.stream().mapToInt(context -> context.height(places)).toArray();
+        int[] heights = heights(contexts, places);
 
         List<Frame> frames = new ArrayList<>();
         for (int height = calls.size(); height >= 0 && frames.size() <= depth; height--) {
@@ -65,6 +65,19 @@ final class Fallback {
             }
         }
         return new Stack(frames, depth);
+    }
+
+    /** No pushed frame goes below an older one. */
+    private static int[] heights(List<Context> contexts, List<Place> stack) {
+        int[] heights = new int[contexts.size()];
+        int highest = 0;
+        for (int index = 0; index < heights.length; index++) {
+            Context context = contexts.get(index);
+            if (!context.anchor.isEmpty()) {
+                heights[index] = highest = Math.max(highest, context.height(stack));
+            }
+        }
+        return heights;
     }
 
     static Frame caller() {

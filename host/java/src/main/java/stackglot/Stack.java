@@ -7,8 +7,9 @@ import java.util.List;
 /**
  * The top of a thread's stack at one instant.
  *
- * <p>A stack is immutable, can be read on any thread at any later time, and keeps no class loader
- * alive.
+ * <p>A stack is immutable, can be read on any thread, and keeps no class loader alive. The agent's
+ * tables of names are bounded, so if {@link #frames()} is first called very much later, a frame can be
+ * {@linkplain Frame#isUnresolved() unresolved} and named {@code <forgotten>}.
  */
 public final class Stack {
     private record Resolved(List<Frame> frames, boolean truncated) {}
