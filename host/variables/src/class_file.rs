@@ -18,6 +18,8 @@ pub(crate) struct Method<'a> {
     pub handlers: Vec<Handler>,
     /// The `LocalVariableTable`.
     pub scopes: Vec<Scope>,
+    /// The `LineNumberTable`: offsets and lines.
+    pub lines: Vec<(u16, u16)>,
     /// From `MethodParameters`.
     pub parameter_names: Vec<Option<String>>,
 }
@@ -95,7 +97,11 @@ impl<'a> Method<'a> {
             });
         }
         for (name, mut body) in pool.attributes(reader)? {
-            if name == b"LocalVariableTable" {
+            if name == b"LineNumberTable" {
+                for _ in 0..body.u16()? {
+                    self.lines.push((body.u16()?, body.u16()?));
+                }
+            } else if name == b"LocalVariableTable" {
                 for _ in 0..body.u16()? {
                     self.scopes.push(Scope {
                         start: body.u16()?,

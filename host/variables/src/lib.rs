@@ -110,6 +110,12 @@ pub fn variables_at(
     Some(variables)
 }
 
+/// A method's `LineNumberTable` as byte offsets and lines, in the class file's order. It is empty
+/// if the method has none.
+pub fn lines(class_file: &[u8], method: &str, descriptor: &str) -> Option<Vec<(u16, u16)>> {
+    Some(Method::find(class_file, method, descriptor)?.lines)
+}
+
 /// The JVM's limit on the parameters of a method.
 const MAX_PARAMETERS: usize = 255;
 

@@ -1,6 +1,6 @@
 //! Variables of what javac writes, of code that it never would, and of damaged classes.
 
-use stackglot_variables::variables_at;
+use stackglot_variables::{lines, variables_at};
 use std::process::Command;
 
 const KINDS: (&str, &str) = ("kinds", "(ZBCSJFD[[I)J");
@@ -99,6 +99,17 @@ fn without_a_table_only_slots_of_one_sure_type_are_given() {
 fn method_parameters_name_the_parameters() {
     let sample = Compiled::with("-parameters");
     assert_eq!(sample.at(LOOP), "dense@0:Int! sparse@1:Int! unused@2:Int slot3@3:Int!");
+}
+
+#[test]
+fn lines_have_byte_offsets() {
+    let sample = Compiled::with("-g");
+    let first = include_str!("Sample.java").lines().position(|line| line.contains("String text"));
+    let first = first.unwrap() as u16 + 1;
+    let expected = vec![(0, first), (4, first + 1), (7, first + 2)];
+    assert_eq!(lines(&sample.class, KINDS.0, KINDS.1), Some(expected));
+    assert_eq!(lines(&sample.class, "absent", "()V"), None);
+    assert_eq!(lines(&class_with(&[177], 1, &[]), "m", "(I)V"), Some(Vec::new()));
 }
 
 #[test]
