@@ -62,6 +62,10 @@ impl Flow {
         self.instructions.binary_search_by_key(&offset, |instruction| instruction.offset).ok()
     }
 
+    pub fn is_call(&self, index: usize) -> bool {
+        self.instructions[index].is_call
+    }
+
     pub fn spend(&mut self, steps: usize) -> Option<()> {
         self.budget = self.budget.checked_sub(steps)?;
         Some(())

@@ -21,6 +21,8 @@ const TABLESWITCH: u8 = 170;
 const LOOKUPSWITCH: u8 = 171;
 const IRETURN: u8 = 172;
 const RETURN: u8 = 177;
+const INVOKEVIRTUAL: u8 = 182;
+const INVOKEDYNAMIC: u8 = 186;
 const ATHROW: u8 = 191;
 const WIDE: u8 = 196;
 const IFNULL: u8 = 198;
@@ -36,6 +38,7 @@ pub(crate) enum Access {
 pub(crate) struct Instruction {
     pub offset: usize,
     pub access: Option<Access>,
+    pub is_call: bool,
     /// The offsets at which the method may go on, if nothing is thrown.
     pub targets: Vec<usize>,
 }
@@ -65,7 +68,8 @@ pub(crate) fn decode(code: &[u8]) -> Option<Vec<Instruction>> {
         {
             targets.push(code.len() - reader.0.len());
         }
-        instructions.push(Instruction { offset, access, targets });
+        let is_call = matches!(opcode, INVOKEVIRTUAL..=INVOKEDYNAMIC);
+        instructions.push(Instruction { offset, access, is_call, targets });
     }
     Some(instructions)
 }

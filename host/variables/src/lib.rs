@@ -67,6 +67,7 @@ pub struct Variable {
     /// Its type. A `slotN` that holds a boolean, byte, char or short is an `Int`.
     pub kind: Kind,
     /// Whether the method may read it again before writing it. The JIT keeps only these.
+    /// It is false except in a call: where the JVM itself throws, C1 may keep nothing.
     pub is_live: bool,
 }
 
@@ -105,7 +106,8 @@ pub fn variables_at(
             (None, Some(it)) if on_entry == Some(held) => (it.name.clone(), it.kind),
             (None, _) => (format!("slot{slot}"), held),
         };
-        variables.push(Variable { name, slot, kind, is_live: flow.is_live(here, slot)? });
+        let is_live = flow.is_call(here) && flow.is_live(here, slot)?;
+        variables.push(Variable { name, slot, kind, is_live });
     }
     Some(variables)
 }

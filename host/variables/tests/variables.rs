@@ -124,8 +124,8 @@ fn a_store_changes_the_type_and_destroys_what_it_overlaps() {
 
 #[test]
 fn wide_instructions_reach_high_slots() {
-    // iconst_0, istore 300, iinc 300 1, iload 300, return
-    let code = [3, 196, 54, 1, 44, 196, 132, 1, 44, 0, 1, 196, 21, 1, 44, 177];
+    // iconst_0, istore 300, invokestatic, iinc 300 1, iload 300, return
+    let code = [3, 196, 54, 1, 44, 184, 0, 1, 196, 132, 1, 44, 0, 1, 196, 21, 1, 44, 177];
     assert_eq!(built(&code, &[], 5).unwrap(), "arg0@0:Int slot300@300:Int!");
 }
 
@@ -139,10 +139,18 @@ fn a_handler_sees_only_what_is_set_throughout_its_range() {
 
 #[test]
 fn a_handler_behind_one_that_catches_all_keeps_nothing_live() {
-    // return, athrow, iload_0 return
-    let code = [177, 191, 26, 177];
-    assert_eq!(built(&code, &[[0, 1, 1, 9], [0, 1, 2, 0]], 0).unwrap(), "arg0@0:Int!");
-    assert_eq!(built(&code, &[[0, 1, 1, 0], [0, 1, 2, 0]], 0).unwrap(), "arg0@0:Int");
+    // invokestatic return, athrow, iload_0 return
+    let code = [184, 0, 1, 177, 191, 26, 177];
+    assert_eq!(built(&code, &[[0, 3, 4, 9], [0, 3, 5, 0]], 0).unwrap(), "arg0@0:Int!");
+    assert_eq!(built(&code, &[[0, 3, 4, 0], [0, 3, 5, 0]], 0).unwrap(), "arg0@0:Int");
+}
+
+#[test]
+fn nothing_is_live_outside_a_call() {
+    // invokestatic, idiv, iload_0 return
+    let code = [184, 0, 1, 108, 26, 177];
+    assert_eq!(built(&code, &[], 0).unwrap(), "arg0@0:Int!");
+    assert_eq!(built(&code, &[], 3).unwrap(), "arg0@0:Int");
 }
 
 #[test]
