@@ -46,7 +46,16 @@ impl<P: Plugin> Instance<P> {
     }
 
     pub(crate) fn transform(&mut self, frames: &[u64], state: &[u8]) -> Vec<Edit> {
-        self.needs_more.clear();
+self.with_stack(frames, |plugin, stack| { plugin.transform(&stack, Value::new(state)); stack.edits.into_inner() })
+}
+
+#[cfg(target_arch = "wasm32")]
+pub(crate) fn variables(&mut self, frames: &[u64], state: &[u8]) -> Vec<crate::Variable> {
+self.with_stack(frames, |plugin, stack| plugin.variables(&stack, Value::new(state)))
+}
+
+fn with_stack<R>(&mut self, frames: &[u64], call: impl FnOnce(&mut P, Stack) -> R) -> R {
+self.needs_more.clear();
         for (index, &frame) in frames.iter().enumerate() {
             let method = frame as u32;
             let meaning = match self.meanings.get(method as usize) {
@@ -63,8 +72,7 @@ impl<P: Plugin> Instance<P> {
             needs_more: &self.needs_more,
             edits: RefCell::new(Vec::with_capacity(self.needs_more.len())),
         };
-        self.plugin.transform(&stack, Value::new(state));
-        stack.edits.into_inner()
+        call(&mut self.plugin, stack)
     }
 
     /// The host remembers roles across instances, so this one may never have been asked.

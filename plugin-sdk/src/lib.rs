@@ -56,7 +56,7 @@ pub use exception::GuestException;
 pub use function::{Function, FunctionId};
 pub use method::{ClassId, Method};
 pub use role::{Location, Rename, Role};
-pub use stack::{Frame, Stack};
+pub use stack::{Frame, Stack, Variable};
 pub use value::{Fields, Items, Value};
 pub use verdict::{Action, Verdict};
 
@@ -80,6 +80,10 @@ pub trait Plugin: Default + 'static {
     /// Replaces the frames that were classified as [`Role::NeedsMore`]; any that it leaves alone
     /// is shown as unresolved. `state` is what the manifest's `read` plan copied.
     fn transform(&mut self, stack: &Stack, state: Value) {}
+
+    /// Gives the variables of its guest frames, for a policy with `locals = true`. `state` has the
+    /// fields of the manifest's `variables` plan, and of `read` if a frame needs more.
+    fn variables(&mut self, stack: &Stack, state: Value) -> Vec<Variable> { Vec::new() }
 
     /// Names a guest exception from what the `read` plan of its `exceptions` table copied. With
     /// no answer, it keeps its JVM name.

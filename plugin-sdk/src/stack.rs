@@ -30,6 +30,20 @@ pub struct Frame<'a> {
     index: usize,
 }
 
+/// A variable of a guest frame, from [`Frame::variable`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Variable {
+    /// The index of the JVM frame.
+    pub frame: u32,
+    /// Which of the frames that are shown for it.
+    pub nth: u32,
+    /// Its name.
+    pub name: String,
+    /// Its value, unless that is unavailable.
+    pub value: Option<String>,
+}
+
 impl Stack<'_> {
     /// The frames that the plugin classified as needing more, innermost first.
     pub fn needs_more(
@@ -118,6 +132,12 @@ impl<'a> Frame<'a> {
     /// Shows a guest frame in its place. Call this again for each caller that it also stands for.
     pub fn show(&self, function: impl Into<FunctionId>, line: impl Into<Option<u32>>) {
         self.edit(function.into().0, line.into().unwrap_or(0));
+    }
+
+    /// A variable of the `nth` frame that is shown for this one, from 0 and innermost first. With no
+    /// value it is unavailable.
+    pub fn variable(&self, nth: usize, name: &str, value: Option<&str>) -> Variable {
+        Variable { frame: self.index as u32, nth: nth as u32, name: name.to_owned(), value: value.map(str::to_owned) }
     }
 
     /// Shows nothing in its place.

@@ -2,7 +2,7 @@
 
 use crate::instance::Instance;
 use crate::{Action, Event, Location, Plugin, Role, Trigger, Value};
-use bindings::exports::stackglot::plugin::{decider, exceptions, language, lifecycle};
+use bindings::exports::stackglot::plugin::{decider, exceptions, language, lifecycle, variables};
 use std::any::Any;
 use std::cell::RefCell;
 use std::marker::PhantomData;
@@ -102,6 +102,13 @@ impl<P: Plugin> language::Guest for Exports<P> {
 
     fn transform(frames: Vec<u64>, state: Vec<u8>) -> Vec<u32> {
         Self::with(|instance| instance.transform(&frames, &state)).into_flattened()
+    }
+}
+
+impl<P: Plugin> variables::Guest for Exports<P> {
+    fn variables(frames: Vec<u64>, state: Vec<u8>) -> Vec<variables::Variable> {
+        let given = Self::with(|instance| instance.variables(&frames, &state)).into_iter();
+        given.map(|crate::Variable { frame, nth, name, value }| variables::Variable { frame, nth, name, value }).collect()
     }
 }
 

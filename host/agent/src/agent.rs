@@ -88,7 +88,7 @@ impl Agent {
         let pipeline = Pipeline::start(&Setup {
             output_dir,
             record_dir,
-            forbids_locals: options.forbids_locals,
+            forbids_locals: options.forbids_locals, exact_locals: options.exact_locals,
             attach,
         })?;
         let (reloads, jvm, first_rules, keys, watch) = Default::default();
@@ -102,7 +102,10 @@ impl Agent {
             watch,
         });
         let jvm = connect(agent)?;
-        if agent.options.vm_exceptions {
+        if agent.options.exact_locals {
+jvm.keep_dead_locals()?;
+}
+if agent.options.vm_exceptions {
             jvm.report_bare_throwables()?;
         }
 

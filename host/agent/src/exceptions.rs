@@ -5,9 +5,11 @@ use stackglot_hotspot::{
     Switches,
 };
 use stackglot_pipeline::plugin::Plugin;
-use stackglot_pipeline::{ClassMatch, Event, KeptThrowable, Kind, Published};
+use stackglot_pipeline::{ClassMatch, Event, KeptCapture, KeptThrowable, Kind, Published};
 use stackglot_policy::{Policy, Trace};
 use stackglot_stack::heap::{self, Extent, Surprise};
+use crate::api::recent;
+use stackglot_stack::locals::Slots;
 use stackglot_stack::plan::Plan;
 use stackglot_stack::{Exception, Frame, HostFrame, Snapshot, Thread, Trigger};
 use std::sync::{Arc, LazyLock};
@@ -144,7 +146,16 @@ impl<'a> Event for Made<'_, 'a> {
         self.throwable.set_trace(frames)
     }
 
-    fn stack_room(&self) -> usize {
+    fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {
+// A bare throwable comes with no stack or heap to spare.
+if self.throwable.point() == PointId::THROWN { Vec::new() } else { self.throwable.here.slots(places, is_secret) }
+}
+
+fn keep_locals(&self, capture: KeptCapture) {
+if let Some(throwable) = self.throwable.weak() { recent::keep(throwable, capture); }
+}
+
+fn stack_room(&self) -> usize {
         self.throwable.here.stack_room()
     }
 

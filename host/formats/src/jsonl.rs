@@ -5,6 +5,7 @@
 
 use foldhash::HashMap;
 use stackglot_stack::{Exception, Function, Record, Trigger};
+use stackglot_stack::locals::Locals;
 use std::io::Write;
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ impl Encoder {
     pub(crate) fn encode(&mut self, record: &Record, out: &mut Vec<u8>) {
         head(record, out);
         out.extend(br#","frames":["#);
-        for frame in &record.frames {
+        for (index, frame) in record.frames.iter().enumerate() {
             self.function(&frame.function, out);
             if let Some(line) = frame.line {
                 number(out, r#","line":"#, line);
@@ -30,7 +31,10 @@ impl Encoder {
             if frame.unresolved {
                 out.extend(br#","unresolved":true"#);
             }
-            out.extend(b"},");
+            if let Some(Some(variables)) = record.locals.get(index) {
+locals(out, variables);
+}
+out.extend(b"},");
         }
         out.pop_if(|last| *last == b',');
         out.extend(b"]}\n");
@@ -104,6 +108,19 @@ fn exception(out: &mut Vec<u8>, outermost: &Exception) {
         open += 1;
     }
     out.extend(std::iter::repeat_n(b'}', open));
+}
+
+fn locals(out: &mut Vec<u8>, variables: &Locals) {
+    out.extend(br#","locals":{"#);
+    for (index, (name, local)) in variables.iter().enumerate() {
+        string(out, comma(index), name);
+        match local.state() {
+            Ok(value) => string(out, r#":{"value":"#, value),
+            Err(state) => string(out, r#":{"state":"#, state),
+        }
+        out.push(b'}');
+    }
+    out.push(b'}');
 }
 
 fn open_frame(function: &Function, out: &mut Vec<u8>) {

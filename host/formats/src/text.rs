@@ -50,7 +50,15 @@ fn write_record(record: &Record, out: &mut impl Write) -> io::Result<()> {
     if let Some(tag) = &record.tag {
         writeln!(out, "  mark {}", Harmless(tag))?;
     }
-    record.frames.iter().try_for_each(|frame| write_frame(frame, out))?;
+    for (index, frame) in record.frames.iter().enumerate() {
+write_frame(frame, out)?;
+for (name, local) in record.locals.get(index).into_iter().flatten().flatten() {
+match local.state() {
+Ok(value) => writeln!(out, "              {} = {}", Harmless(name), Harmless(value))?,
+Err(state) => writeln!(out, "              {} is {state}", Harmless(name))?,
+}
+}
+}
     if record.truncated {
         writeln!(out, "    ... more frames follow")?;
     }

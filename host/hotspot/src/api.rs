@@ -1,7 +1,7 @@
 //! The native methods of the Java API's class `stackglot.Native`. The JVM finds them by name, for a
 //! copy of that class in any loader. No panic passes them.
 
-use crate::Jvm;
+use crate::{Jvm, WeakThrowable};
 use crate::events::{Quiet, contained};
 use crate::here::{Here, text};
 use crate::jni::{Env, Local, Object, jni};
@@ -27,7 +27,9 @@ pub trait Api: Sync {
     fn nearest_guest(&self, here: &Here<'_>) -> Option<u64>;
     /// Language, function, file, line, owner and flags; nothing for a frame that is not shown.
     fn describe(&self, key: u64) -> Option<[Option<String>; 6]>;
-    /// Fires the `mark` policies.
+    /// What `Native.localsOf` gives, for the throwable that `is_it` knows.
+fn locals_of(&self, here: &Here<'_>, is_it: &dyn Fn(&WeakThrowable) -> bool) -> Option<Vec<Option<String>>>;
+/// Fires the `mark` policies.
     fn mark(&self, here: &Here<'_>, tag: &str);
     /// Opens a scope of frames, each a language, function, file and line, and gives its token.
     fn push(
@@ -176,6 +178,18 @@ unsafe extern "system" fn Java_stackglot_Native_pop(
     };
     // SAFETY: the JVM passes this thread's environment, and a `Thread`, of which only the id is read.
     unsafe { serve(env, owner, pop) };
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_stackglot_Native_localsOf(env: *mut JNIEnv, _: jclass, thread: jobject, throwable: jobject) -> jobject {
+    let find = |api: &dyn Api, here: &Here<'_>| {
+        // SAFETY: the JVM passes null, or a reference that lasts for this call.
+        let throwable = unsafe { Object::from_raw(throwable) }?;
+        let texts = api.locals_of(here, &|known| known.0.refers_to(here.env, throwable))?;
+        Some(strings(here.env, &texts)?.leave().raw())
+    };
+    // SAFETY: the JVM passes this thread's environment, and a `Thread`.
+    unsafe { serve(env, thread, find) }.unwrap_or(null_mut())
 }
 
 /// With no heap left, the JVM's own error is left pending for the caller.

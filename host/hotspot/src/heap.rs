@@ -101,7 +101,7 @@ impl<'a> JniHeap<'a> {
     }
 
     #[inline]
-    fn class<'o>(&self, object: &'o HeapObject<'a>) -> Option<&'o Arc<Class>> {
+    pub(crate) fn class<'o>(&self, object: &'o HeapObject<'a>) -> Option<&'o Arc<Class>> {
         object.class.get_or_init(|| self.find_class(object)).as_deref()
     }
 

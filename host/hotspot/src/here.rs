@@ -2,7 +2,8 @@
 
 use crate::jni::{Env, FieldId, Object};
 use crate::jvm::Jdk;
-use crate::{Cursor, HeapObject, JniHeap, Jvm, thread_stack};
+use crate::{Cursor, HeapObject, JniHeap, Jvm, frame_locals, thread_stack};
+use stackglot_stack::locals::Slots;
 use stackglot_stack::Thread;
 
 /// The most characters kept of a message or a name. A longer one ends in `…`.
@@ -46,6 +47,12 @@ impl<'a> Here<'a> {
     /// How many bytes of its stack are unused.
     pub fn stack_room(&self) -> usize {
         thread_stack::room_left().unwrap_or(0)
+    }
+
+    /// The slots of the frames at `places`, for as many as can be read. The values of fields whose names
+    /// are secret are left out.
+    pub fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {
+        frame_locals::slots(self, places, is_secret).unwrap_or_default()
     }
 
     /// A reader of the heap, and the thread as an object of it.

@@ -92,6 +92,13 @@ impl Jvmti {
         unsafe { jvmti!(self, AddCapabilities, &wanted) }
     }
 
+    pub(crate) fn add_locals_capability(self) -> Result<(), Error> {
+        let mut wanted = sys::jvmtiCapabilities::default();
+        wanted.set_can_access_local_variables(true);
+        // SAFETY: the call reads one struct.
+        unsafe { jvmti!(self, AddCapabilities, &wanted) }
+    }
+
     pub(crate) fn set_callbacks(self, callbacks: &sys::jvmtiEventCallbacks) -> Result<(), Error> {
         let size = size_of_val(callbacks) as i32;
         // SAFETY: the call copies at most `size` bytes.

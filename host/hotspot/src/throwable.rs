@@ -1,6 +1,6 @@
 //! A throwable that has just been made, on the thread that made it.
 
-use crate::jni::Object;
+use crate::jni::{Object, Weak};
 use crate::{Cursor, HeapObject, Here, JniHeap, Jvm, KeptObject, ObjectMap, PointId};
 use stackglot_stack::{Exception, Frame, HostFrame, Stack};
 use std::sync::Arc;
@@ -18,6 +18,9 @@ pub struct NewThrowable<'a> {
     pub(crate) name_hash: u32,
     pub(crate) point: PointId,
 }
+
+/// Tells one throwable from others, and does not keep it alive.
+pub struct WeakThrowable(pub(crate) Weak);
 
 impl<'a> NewThrowable<'a> {
     /// The hook that it has reached.
@@ -111,7 +114,10 @@ impl<'a> NewThrowable<'a> {
         unsafe { self.here.jdk.traces.set_named(self.here.env, self.object, frames) }.is_some()
     }
 
-    /// The throwable, for later.
+    /// A way to know it again.
+pub fn weak(&self) -> Option<WeakThrowable> { Weak::new(self.here.env, self.object).map(WeakThrowable) }
+
+/// The throwable, for later.
     pub fn keep(&self) -> Option<KeptObject> {
         KeptObject::new(self.here.jvm, &self.here.jdk.soft_references, self.here.env, self.object)
     }

@@ -6,6 +6,7 @@ use crate::event::KeptThrowable;
 use crate::frames::Frames;
 use crate::gate::Stage;
 use crate::live::Live;
+use crate::locals::Copied;
 use smallvec::SmallVec;
 use stackglot_stack::heap::Surprise;
 use stackglot_stack::{Exception, Methods, Snapshot, Thread};
@@ -32,6 +33,7 @@ pub(crate) struct Capture {
     pub(crate) is_whole: bool,
     pub(crate) states: Vec<State>,
     pub(crate) contexts: Placed,
+pub(crate) locals: Option<Arc<Copied>>,
 }
 
 /// Text that needs no allocation while it is short. One that another thread will free is slow.
@@ -80,7 +82,7 @@ impl Capture {
         let causes = std::iter::successors(self.cause.as_deref(), |cause| cause.cause.as_deref());
         let messages = causes.filter_map(|cause| cause.message.as_ref());
         size_of::<Self>()
-            + self.frames.size()
+            + self.frames.size() + self.locals.as_ref().map_or(0, |locals| locals.size())
             + self.thread_name.0.len()
             + self.message.as_ref().map_or(0, |message| message.0.len())
             + messages.map(String::len).sum::<usize>()
@@ -96,8 +98,11 @@ impl Capture {
         self.states.iter().find(|state| state.guest == guest)
     }
 
-    /// Whether the worker must read the throwable again.
-    pub(crate) fn reads_later(&self) -> bool {
+    /// Whether the worker will call the JVM again and again.
+pub(crate) fn needs_the_jvm(&self) -> bool { self.reads_later() || self.locals.is_some() }
+
+/// Whether the worker must read the throwable again.
+pub(crate) fn reads_later(&self) -> bool {
         self.guest.as_ref().is_some_and(|guest| guest.kept.is_some())
     }
 }

@@ -93,7 +93,12 @@ impl<'a> Finishing<'a> {
 
         let named_by = self.naming.as_ref().filter(|_| self.is_named);
         let named_by = named_by.map(|(guest, _)| *guest);
-        let Shown { mut frames, guests, .. } = self.take_view(gate.policy.frames);
+        let shown = self.take_view(gate.policy.frames);
+let locals = capture.locals.as_ref().filter(|_| gate.policy.locals).map(|copied| {
+let state_of = |guest| capture.state_of(guest).map(|state| &state.snapshot);
+copied.name((&capture.live, &self.meanings), (&capture.methods, &capture.frames), state_of, (&shown, depth))
+});
+let Shown { mut frames, guests, .. } = shown;
         let truncated = frames.len() > depth as usize || !capture.is_whole;
         frames.truncate(depth as usize);
         let plugins = capture.live.guests.all.iter().enumerate();
@@ -116,8 +121,9 @@ impl<'a> Finishing<'a> {
             tag: (trigger == Trigger::Mark).then(|| exception.class.clone()),
             exception: (trigger == Trigger::Exception).then_some(exception),
             truncated,
-            frames,
-        })
+frames,
+locals: locals.unwrap_or_default(),
+})
     }
 
     /// `within` sees the mixed view too, so that it can name a guest or a Java function whichever
@@ -148,12 +154,13 @@ impl<'a> Finishing<'a> {
         let Capture { live, methods, frames, contexts, .. } = self.capture;
         let (guests, meanings) = (&*live.guests, &*self.meanings);
         let source = Source { guests, meanings, methods: &**methods, frames, contexts };
-        if view == View::Host && !guests.all.is_empty() {
-            return source.show(view, &Vec::new());
+        let show = if self.capture.locals.is_some() { Source::show_with_origins } else { Source::show };
+if view == View::Host && !guests.all.is_empty() {
+            return show(&source, view, &Vec::new());
         }
         let state_of = |guest| self.capture.state_of(guest).map(|state| &state.snapshot);
         let consult = || view::consult(guests, meanings, methods, frames, state_of);
-        source.show(view, self.transforms.get_or_insert_with(consult))
+        show(&source, view, self.transforms.get_or_insert_with(consult))
     }
 }
 

@@ -98,7 +98,13 @@ impl Guest {
         (!self.plugin.manifest().read.is_empty() && self.is_heeded()).then_some(&self.plan)
     }
 
-    pub(crate) fn report(&self, surprise: Option<Surprise>) {
+    /// The same for `variables`.
+pub(crate) fn variables_plan(&self) -> Option<&Plan> {
+let plan = &self.plugin.manifest().variables;
+(!plan.is_empty() && self.plugin.grants().locals && self.is_heeded()).then_some(plan)
+}
+
+pub(crate) fn report(&self, surprise: Option<Surprise>) {
         let what = match surprise {
             None => return,
             Some(Surprise::Cycle) => "met a cycle, and was cut there",

@@ -31,6 +31,12 @@ pub struct Manifest {
     /// The heap state that `transform` receives.
     #[serde(default)]
     pub read: Plan,
+    /// The heap state that `variables` receives beside that.
+    #[serde(default, skip_serializing_if = "Plan::is_empty")]
+    pub variables: Plan,
+    /// Whether the JVM's variables of the frames that it changes are the guest's own.
+    #[serde(default)]
+    pub jvm_variables: bool,
     /// The JVM classes that carry guest exceptions.
     #[serde(default)]
     pub exceptions: Vec<GuestExceptions>,
@@ -249,15 +255,14 @@ impl Manifest {
 
     /// Whether it needs the `heap` grant.
     pub fn reads_heap(&self) -> bool {
-        !self.read.is_empty()
-            || !self.exceptions.is_empty()
+        !self.read.is_empty() || !self.variables.is_empty() || !self.exceptions.is_empty()
             || !self.internal_within.is_empty()
             || !self.internal_throwables.is_empty()
     }
 
     /// Whether it needs the `locals` grant.
     pub fn reads_locals(&self) -> bool {
-        self.read.values().any(|read| read.frame.is_some())
+        !self.variables.is_empty() || self.read.values().any(|read| read.frame.is_some())
     }
 
     fn validate(&self) -> Result<(), String> {
@@ -268,6 +273,7 @@ impl Manifest {
             return Err("a plugin that owns frames needs a `language`".to_owned());
         }
         plan::validate(&self.read, Start::OwnRoot)?;
+plan::validate(&self.variables, Start::OwnRoot)?;
         let is_allowed = |name: &&String| {
             let class = name.rsplit_once('.').map_or("", |(class, _)| class);
             self.owns.classes.matches(class) && !class.starts_with("java.")
@@ -277,7 +283,7 @@ impl Manifest {
                 "{name:?} is not `CLASS.METHOD` of a runtime's class in `owns.classes`"
             ));
         }
-        let mut frames = self.read.values().filter_map(|read| read.frame_method());
+        let mut frames = self.read.values().chain(self.variables.values()).filter_map(|read| read.frame_method());
         if let Some((class, _)) = frames.find(|(class, _)| !self.owns.classes.matches(class)) {
             return Err(format!(
                 "it reads a frame of {class:?}, which is not among `owns.classes`"

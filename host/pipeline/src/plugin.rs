@@ -47,7 +47,10 @@ pub trait Plugin: Send + Sync {
         state: &Snapshot,
     ) -> Result<Vec<Edit>, Failed>;
 
-    /// Names a guest exception.
+    /// The variables of its guest frames. Each is of a frame of the stack that it owns.
+fn variables(&self, methods: &Arc<dyn Methods>, frames: &[HostFrame], state: &Snapshot) -> Result<Vec<GuestVariable>, Failed>;
+
+/// Names a guest exception.
     fn name_exception(&self, state: &Snapshot) -> Result<Option<GuestException>, Failed>;
 
     /// Starts a decider with its own counters. `config` is laid over the plugin's own table.
@@ -114,6 +117,19 @@ pub enum Show {
     Unresolved,
     /// A guest frame.
     Guest(Frame),
+}
+
+/// A variable of a guest frame.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GuestVariable {
+    /// The host frame's place in the stack.
+    pub index: usize,
+    /// Which of the frames shown for that one, innermost first.
+    pub nth: usize,
+    /// Its name.
+    pub name: String,
+    /// Its value, if that is available.
+    pub value: Option<String>,
 }
 
 /// A guest exception, as its plugin names it.

@@ -73,7 +73,7 @@ impl Worker {
     /// capture needs that, and then stays attached, since attaching is slow.
     fn serve(&mut self) {
         let mut next = self.next(Duration::ZERO);
-        while let Some((capture, size)) = next.take_if(|(capture, _)| !capture.reads_later()) {
+        while let Some((capture, size)) = next.take_if(|(capture, _)| !capture.needs_the_jvm()) {
             self.finish(capture, size);
             next = self.next(LINGER);
         }

@@ -1,6 +1,6 @@
 //! Start-up options: what follows `-agentpath:LIBRARY=`.
 
-use crate::error::{NOT_SUPPORTED, did_you_mean};
+use crate::error::did_you_mean;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -26,7 +26,9 @@ pub struct Options {
     pub strict: bool,
     /// Whether `locals=off` was given.
     pub forbids_locals: bool,
-    /// Whether what the JVM throws with no constructor is captured too.
+    /// Whether `locals=exact` was given.
+pub exact_locals: bool,
+/// Whether what the JVM throws with no constructor is captured too.
     pub vm_exceptions: bool,
     /// The folder below which sinks must write.
     pub output_dir: Option<PathBuf>,
@@ -80,11 +82,9 @@ impl Options {
             ("strict", "true" | "false") => self.strict = word == "true",
             ("locals", "off") => self.forbids_locals = true,
             ("vm_exceptions", "true" | "false") => self.vm_exceptions = word == "true",
-            ("locals", "exact") => {
-                return Err(format!("the option `{key}={word}` {NOT_SUPPORTED}; remove it"));
-            }
+("locals", "exact") => self.exact_locals = true,
             ("locals", _) => {
-                return Err(format!("the option `locals` cannot be `{word}`; use `off`"));
+                return Err(format!("the option `locals` cannot be `{word}`; use `off` or `exact`"));
             }
             ("strict" | "vm_exceptions", _) => {
                 return Err(format!(
@@ -111,7 +111,7 @@ impl fmt::Display for Options {
         let pairs = paths.map(|(key, path)| format!("{key}={}", encode(path.as_os_str())));
         let switches = [
             self.strict.then_some("strict=true"),
-            self.forbids_locals.then_some("locals=off"),
+            self.forbids_locals.then_some("locals=off"), self.exact_locals.then_some("locals=exact"),
             self.vm_exceptions.then_some("vm_exceptions=true"),
         ];
         let pairs: Vec<String> =
@@ -189,7 +189,7 @@ mod tests {
             ("policy=", "needs a path"),
             ("policy=a,policy=b", "given twice"),
             ("strict=yes", "use `true` or `false`"),
-            ("locals=exact", "not supported by this version"),
+            ("locals=on", "use `off` or `exact`"),
         ] {
             let error = Options::parse(text).unwrap_err();
             assert!(error.contains(fix), "{text}: {error}");

@@ -23,7 +23,9 @@ pub struct Rules {
     pub plugin_dirs: Vec<PathBuf>,
     /// Whether a user's plugin needs a `[plugin.NAME]` table to load.
     pub refuse_unlisted_plugins: bool,
-    /// Copied into every record.
+    /// Names of variables to hide, beside the usual ones.
+pub redact: Option<Patterns>,
+/// Copied into every record.
     pub labels: Arc<BTreeMap<String, String>>,
     /// The enabled policies, in file order.
     pub policies: Vec<Policy>,
@@ -58,7 +60,9 @@ pub struct Policy {
     pub rate: Option<Rate>,
     /// Whether messages are recorded.
     pub message: bool,
-    /// What becomes of the exception's own Java trace, if the policy says.
+    /// Whether frames have their variables.
+pub locals: bool,
+/// What becomes of the exception's own Java trace, if the policy says.
     pub trace: Option<Trace>,
     /// Keys of [`Rules::sinks`], without repeats. With none, the policy only sets a trace.
     pub to: Vec<String>,

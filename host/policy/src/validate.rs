@@ -1,6 +1,6 @@
 //! From a file as it is written to rules that can run.
 
-use crate::error::{NOT_SUPPORTED, did_you_mean};
+use crate::error::did_you_mean;
 use crate::placeholders::{self, Unfilled};
 use crate::syntax::{self, At, Grant, List, NameOr, Table, Unlisted};
 use crate::{Decide, Format, Grants, Limits, MAX_POLICIES, Options, Patterns, Place};
@@ -46,12 +46,6 @@ impl<'a> Validator<'a> {
     }
 
     pub(crate) fn rules(&mut self, document: syntax::Document) -> Result<Rules, Fault> {
-        if let Some(redact) = document.redact.filter(|names| !names.value.is_empty()) {
-            return Err(fault(
-                &redact.span,
-                format!("the key `redact` {NOT_SUPPORTED}; remove it"),
-            ));
-        }
         let sink_tables = named(document.sink, "sink")?;
         let mut sink_names: BTreeSet<&str> = sink_tables.keys().map(String::as_str).collect();
         sink_names.insert(STDERR);
@@ -86,7 +80,8 @@ impl<'a> Validator<'a> {
             refuse_unlisted_plugins: document
                 .unlisted_plugins
                 .is_some_and(|word| word.0 == Unlisted::Refuse),
-            labels: self.labels(named(document.labels, "label")?)?.into(),
+            redact: document.redact.filter(|names| !names.items.is_empty()).map(patterns).transpose()?,
+labels: self.labels(named(document.labels, "label")?)?.into(),
             policies,
             sinks,
             plugins,
@@ -119,9 +114,11 @@ impl<'a> Validator<'a> {
         span: &Range<usize>,
         sinks: &BTreeSet<&str>,
     ) -> Result<Policy, Fault> {
-        if let Some(At { value: true, span }) = &table.locals {
-            return Err(fault(span, format!("`locals = true` {NOT_SUPPORTED}; remove it")));
-        }
+let locals = table.locals.as_ref().filter(|locals| locals.value);
+if let Some(At { span, .. }) = locals.filter(|_| self.options.forbids_locals) {
+self.warnings.push(fault(span, "this JVM was started with `locals=off`, so records have none"));
+}
+let locals = locals.is_some() && !self.options.forbids_locals;
         let mut classes = table.class.iter().flat_map(|list| &list.items);
         if let Some(joined) = classes.find(|class| class.value.contains([',', ' ', '|'])) {
             let message = "a class name has no space, `,` or `|`; write several as [\"A\", \"B\"]";
@@ -152,8 +149,9 @@ impl<'a> Validator<'a> {
             decide: decide.transpose()?,
             rate: table.rate.map(|rate| rate.0),
             message: table.message.unwrap_or(true),
-            trace,
-            to: destinations(table.to, span, sinks, trace.is_some())?,
+            locals,
+trace,
+to: destinations(table.to, span, sinks, trace.is_some())?,
         })
     }
 

@@ -73,6 +73,7 @@ fn patterns(written: &[&str]) -> Option<Patterns> {
 fn every_key_reaches_the_rules() {
     let config = |value: serde_json::Value| value.as_object().unwrap().clone();
     let policy = Policy {
+locals: false,
         tag: None,
         trace: Some(stackglot_policy::Trace::Keep),
         name: "errors".into(),
@@ -217,7 +218,7 @@ fn a_key_that_needs_another_says_which() {
 
 #[test]
 fn what_this_version_lacks_is_not_called_unknown() {
-    let keys = ["locals = true", "interval = '1ms'"];
+    let keys = [ "interval = '1ms'"];
     let sinks = ["format = 'flame'", "max_size = '1MiB'", "max_files = 5", "flush = '1s'"];
     let texts = (keys.map(|key| format!("{MINIMAL}{key}")).into_iter())
         .chain(sinks.map(|key| with_sink("a") + key))
@@ -225,7 +226,7 @@ fn what_this_version_lacks_is_not_called_unknown() {
             ["cpu", "wall", "alloc", "lock", "jni-error"]
                 .map(|on| MINIMAL.replace("exception", on)),
         )
-        .chain([format!("redact = ['*card*']\n{MINIMAL}")]);
+        ;
     for text in texts {
         let error = parse(&text).unwrap_err().to_string();
         assert!(error.contains("not supported by this version"), "{error}");

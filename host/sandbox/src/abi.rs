@@ -7,7 +7,7 @@ use wasmtime::component::{ComponentType, Lift, Lower};
 pub(crate) const WIT: &str = include_str!("../../../plugin-sdk/wit/v1/plugin.wit");
 pub(crate) const PACKAGE: &str = "stackglot:plugin/";
 pub(crate) const IMPORTS: [&str; 3] = ["host", "symbols", "events"];
-pub(crate) const EXPORTS: [&str; 4] = ["lifecycle", "language", "exceptions", "decider"];
+pub(crate) const EXPORTS: [&str; 5] = ["lifecycle", "language", "variables", "exceptions", "decider"];
 
 /// The full name of one of the package's interfaces.
 pub(crate) fn interface(name: &str) -> String {
@@ -149,4 +149,13 @@ pub(crate) struct Verdict {
     pub lease_events: u32,
     #[component(name = "lease-nanos")]
     pub lease_nanos: u64,
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub(crate) struct Variable {
+    pub frame: u32,
+    pub nth: u32,
+    pub name: String,
+    pub value: Option<String>,
 }

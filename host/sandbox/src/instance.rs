@@ -9,7 +9,7 @@ use crate::imports::{Phase, State};
 use crate::symbols::Symbols;
 use crate::tenant::Tenant;
 use crate::{abi, edits, engine};
-use stackglot_pipeline::plugin::{Action, Edit, GuestException, Question, Role, Verdict};
+use stackglot_pipeline::plugin::{Action, Edit, GuestException, GuestVariable, Question, Role, Verdict};
 use stackglot_policy::{Config, MAX_DEPTH};
 use stackglot_stack::{HostFrame, MethodId, Methods, Snapshot, Trigger};
 use std::sync::Arc;
@@ -48,13 +48,15 @@ pub(crate) struct Setup<'a> {
 
 /// The lifetime stands for that of each call's arguments.
 type Transform<'a> = TypedFunc<(&'a [u64], &'a [u8]), (Vec<u32>,)>;
+type Variables<'a> = TypedFunc<(&'a [u64], &'a [u8]), (Vec<abi::Variable>,)>;
 type NameException<'a> = TypedFunc<(&'a [u8],), (Option<abi::GuestException>,)>;
 
 pub(crate) struct Instance {
     cell: Cell,
     classify: Option<TypedFunc<(u32,), (abi::Role,)>>,
     transform: Option<Transform<'static>>,
-    name_exception: Option<NameException<'static>>,
+    variables: Option<Variables<'static>>,
+name_exception: Option<NameException<'static>>,
     decide: Option<TypedFunc<(abi::Event,), (abi::Verdict,)>>,
     /// In place of all the above.
     bare: Option<Bare>,
@@ -160,7 +162,8 @@ impl Instance {
             cell: Cell::new(tenant, setup).map_err(NotStarted::Broken)?,
             classify: None,
             transform: None,
-            name_exception: None,
+            variables: None,
+name_exception: None,
             decide: None,
             bare: None,
             words: Vec::new(),
@@ -196,8 +199,8 @@ impl Instance {
         let names_exceptions = !manifest.exceptions.is_empty();
         self.classify = cell.export(wasm, ("language", "classify"), code.is_language())?;
         self.transform = cell.export(wasm, ("language", "transform"), code.is_language())?;
-        self.name_exception =
-            cell.export(wasm, ("exceptions", "name-exception"), names_exceptions)?;
+        self.variables = cell.export(wasm, ("variables", "variables"), !manifest.variables.is_empty())?;
+self.name_exception = cell.export(wasm, ("exceptions", "name-exception"), names_exceptions)?;
         self.decide = cell.export(wasm, ("decider", "decide"), manifest.decider.is_some())?;
         Ok(())
     }
@@ -227,13 +230,25 @@ impl Instance {
         frames: &[HostFrame],
         snapshot: &Snapshot,
     ) -> Result<Vec<Edit>, Fault> {
-        self.cell.store.data_mut().symbols.show(methods, frames.iter().map(|frame| frame.method()));
-        self.words.clear();
-        self.words.extend(frames.iter().map(|frame| frame.0));
+        self.show(methods, frames);
         let transform: Option<Transform<'_>> = self.transform;
         let triples = self.cell.call(Phase::Working, transform, (&self.words, &snapshot.0))?;
         let state = self.cell.store.data_mut();
         edits::edits(&triples, frames, &mut state.symbols, &state.tenant.code.manifest.owns)
+    }
+
+    pub(crate) fn variables(&mut self, methods: &Arc<dyn Methods>, frames: &[HostFrame], snapshot: &Snapshot) -> Result<Vec<GuestVariable>, Fault> {
+        self.show(methods, frames);
+        let variables: Option<Variables<'_>> = self.variables;
+        let given = self.cell.call(Phase::Working, variables, (&self.words, &snapshot.0))?;
+        let state = self.cell.store.data_mut();
+        edits::variables(given, frames, &mut state.symbols, &state.tenant.code.manifest.owns)
+    }
+
+    fn show(&mut self, methods: &Arc<dyn Methods>, frames: &[HostFrame]) {
+        self.cell.store.data_mut().symbols.show(methods, frames.iter().map(|frame| frame.method()));
+        self.words.clear();
+        self.words.extend(frames.iter().map(|frame| frame.0));
     }
 
     pub(crate) fn name_exception(

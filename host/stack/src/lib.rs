@@ -5,6 +5,7 @@
 
 mod frame;
 pub mod heap;
+pub mod locals;
 mod method;
 pub mod plan;
 mod record;

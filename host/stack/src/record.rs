@@ -1,6 +1,7 @@
 //! A finished capture, ready for a sink.
 
 use crate::Frame;
+use crate::locals::Locals;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -67,4 +68,6 @@ pub struct Record {
     pub truncated: bool,
     /// Innermost first.
     pub frames: Vec<Frame>,
+/// For each frame, if the policy asks for locals.
+pub locals: Vec<Option<Locals>>,
 }

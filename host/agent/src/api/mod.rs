@@ -1,11 +1,13 @@
 //! The Java API: joins its native methods to the pipeline.
 
 mod keys;
+pub(crate) mod recent;
 
 pub(crate) use keys::Keys;
 
 use crate::agent::Agent;
-use stackglot_hotspot::{Api, Cursor, HeapObject, Here, JniHeap, Jvm};
+use stackglot_hotspot::{Api, Cursor, HeapObject, Here, JniHeap, Jvm, WeakThrowable};
+use stackglot_stack::locals::Slots;
 use stackglot_pipeline::{Event, Taken, Wanted};
 use stackglot_policy::{MAX_DEPTH, View};
 use stackglot_stack::{Frame, Function, HostFrame, Stack, Thread};
@@ -42,7 +44,9 @@ impl<'a> Event for Call<'_, 'a> {
         self.0.heap()
     }
 
-    fn stack_room(&self) -> usize {
+    fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> { self.0.slots(places, is_secret) }
+
+fn stack_room(&self) -> usize {
         self.0.stack_room()
     }
 }
@@ -104,21 +108,20 @@ impl Api for Agent {
     }
 
     fn describe(&self, key: u64) -> Option<[Option<String>; 6]> {
-        let Frame { function, line, unresolved } = self.keys.frame(key)?;
-        let flags = [
-            ('b', function.builtin),
-            ('a', function.is_async),
-            ('u', unresolved),
-            ('c', function.is_context),
-        ];
-        Some([
-            Some(function.lang.to_string()),
-            Some(function.name.to_string()),
-            function.file.as_deref().map(str::to_owned),
-            line.map(|line| line.to_string()),
-            function.owner.as_deref().map(str::to_owned),
-            Some(flags.into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect()),
-        ])
+self.keys.frame(key).map(describe)
+    }
+
+    fn locals_of(&self, here: &Here<'_>, is_it: &dyn Fn(&WeakThrowable) -> bool) -> Option<Vec<Option<String>>> {
+        let (frames, is_cut) = recent::find(is_it)?.1.finish(&Call(here))?;
+        let mut texts = vec![Some(u8::from(is_cut).to_string())];
+        for (frame, locals) in frames {
+            texts.extend(describe(frame).into_iter().chain([Some(locals.len().to_string())]));
+            for (name, local) in locals {
+                let (state, value) = (local.state().err().unwrap_or_default(), local.state().ok());
+                texts.extend([Some(name), Some(state.to_owned()), value.map(str::to_owned)]);
+            }
+        }
+        Some(texts)
     }
 
     fn mark(&self, here: &Here<'_>, tag: &str) {
@@ -155,3 +158,22 @@ impl Api for Agent {
         self.pipeline.contexts().pop(thread, token);
     }
 }
+
+fn describe(Frame { function, line, unresolved }: Frame) -> [Option<String>; 6] {
+        
+        let flags = [
+            ('b', function.builtin),
+            ('a', function.is_async),
+            ('u', unresolved),
+            ('c', function.is_context),
+        ];
+        [
+            Some(function.lang.to_string()),
+            Some(function.name.to_string()),
+            function.file.as_deref().map(str::to_owned),
+            line.map(|line| line.to_string()),
+            function.owner.as_deref().map(str::to_owned),
+            Some(flags.into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect()),
+        ]
+    }
+

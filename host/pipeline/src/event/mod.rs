@@ -6,6 +6,7 @@ mod screen;
 mod trace;
 mod walk;
 
+pub(crate) use now::have_room_and_woken;
 pub use now::{Taken, Wanted};
 
 use crate::capture::{Capture, GuestParts, State, Text, Ticket, Tickets};
@@ -13,6 +14,8 @@ use crate::classes::{ClassMatch, Kind};
 use crate::gate::{Gate, MAX_PEEK, Stage, coarse_now};
 
 use crate::live::Live;
+use crate::locals::{Copied, KeptCapture};
+use stackglot_stack::locals::Slots;
 use crate::scan::hash;
 use probe::Probe;
 use stackglot_policy::View;
@@ -45,7 +48,10 @@ pub trait Event {
     /// A reader, and as one of its objects the throwable, or else the thread.
     fn heap(&self) -> Option<(Self::Heap, <Self::Heap as Heap>::Object)>;
 
-    /// The message that the JVM has for it.
+    /// The slots of the frames at `places` of a whole walk, for as many as can be read.
+fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots>;
+
+/// The message that the JVM has for it.
     fn message(&self) -> Option<String> {
         None
     }
@@ -69,7 +75,9 @@ pub trait Event {
     fn set_trace(&self, _: &[Frame]) -> bool {
         false
     }
-    /// A reference for the worker.
+    /// Keeps a capture, for when the application asks for the locals of this throwable.
+fn keep_locals(&self, _: KeptCapture) {}
+/// A reference for the worker.
     fn keep(&self) -> Option<Box<dyn KeptThrowable>> {
         None
     }
@@ -165,7 +173,18 @@ impl Live {
         }
 
         let throwable = probe.throwable;
-        self.queue.push(Capture {
+let wants_locals = tickets.iter().map(|ticket| &self.gates[ticket.policy].policy).find(|policy| policy.locals);
+let locals = wants_locals.map(|policy| {
+let copied = Arc::new(Copied::take(self, throwable, walk.scan(), walk.skipped()));
+throwable.keep_locals(KeptCapture {
+live: self.clone(), methods: walk.share_methods(), frames: walk.scan().frames.into(), is_whole: walk.is_whole(),
+states: states.iter().map(|state| (state.guest, state.snapshot.clone())).collect(),
+contexts: contexts.clone(), copied: copied.clone(), view: policy.frames, depth: policy.depth,
+});
+copied
+});
+self.queue.push(Capture {
+locals,
             live: self.clone(),
             tickets,
             time,

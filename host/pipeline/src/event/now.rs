@@ -115,7 +115,7 @@ impl Live {
         let meanings = &*walk.meanings.clone().unwrap_or_else(|| guests.meanings(scan.methods));
         let mut transforms = Vec::new();
         if view != View::Host && (guests.all.is_empty() || scan.may_need(None)) {
-            if !guests.all.is_empty() && (event.stack_room() < PLUGIN_STACK || !have_woken(guests))
+            if !have_room_and_woken(event, guests)
             {
                 return None;
             }
@@ -137,8 +137,12 @@ impl Live {
     }
 }
 
-/// Only the worker compiles. Once one thread has waited in vain, none waits again.
-fn have_woken(guests: &Guests) -> bool {
+/// Whether this thread can call the plugins. Only the worker compiles them; once one thread has waited
+/// for that in vain, none waits again.
+pub(crate) fn have_room_and_woken(event: &impl Event, guests: &Guests) -> bool {
+if !guests.all.is_empty() && event.stack_room() < PLUGIN_STACK {
+return false;
+}
     let start = Instant::now();
     while !guests.all.iter().all(|guest| guest.plugin.has_woken()) {
         if start.elapsed() > COMPILE_PATIENCE || guests.is_late() {

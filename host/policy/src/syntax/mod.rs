@@ -72,8 +72,8 @@ pub(crate) struct Document {
     pub(crate) sink: Option<BTreeMap<String, At<Table<Sink>>>>,
     /// Settings of plugins, by name.
     pub(crate) plugin: Option<BTreeMap<String, At<Table<Plugin>>>>,
-    #[schemars(skip)]
-    pub(crate) redact: Option<At<Vec<String>>>,
+    /// Globs on the names of variables to hide, beside the usual ones such as `*password*`.
+pub(crate) redact: Option<List<String>>,
 }
 
 impl Keys for Document {}
@@ -106,8 +106,7 @@ pub(crate) struct Policy {
     pub(crate) rate: Option<Text<Rate>>,
     /// Whether exception messages are recorded. Default: true.
     pub(crate) message: Option<bool>,
-    /// Local variables are not captured by this version.
-    #[schemars(extend("const" = false))]
+    /// Whether frames have their local variables. Default: false.
     pub(crate) locals: Option<At<bool>>,
     /// What becomes of the exception's own Java trace. Needs `class`. Default: `keep`.
     pub(crate) trace: Option<At<Word<Trace>>>,

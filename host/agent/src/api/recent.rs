@@ -1,0 +1,29 @@
+//! The last captures that have locals, by their throwables.
+
+use parking_lot::Mutex;
+use stackglot_hotspot::WeakThrowable;
+use stackglot_pipeline::KeptCapture;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+const KEPT: usize = 64;
+
+type Entry = Arc<(WeakThrowable, KeptCapture)>;
+
+/// Newest first.
+static RECENT: Mutex<VecDeque<Entry>> = Mutex::new(VecDeque::new());
+
+pub(crate) fn keep(throwable: WeakThrowable, capture: KeptCapture) {
+    let mut recent = RECENT.lock();
+    recent.push_front(Arc::new((throwable, capture)));
+    let oldest = (recent.len() > KEPT).then(|| recent.pop_back());
+    // It may be the last to hold a plugin, which is slow to free.
+    drop(recent);
+    drop(oldest);
+}
+
+/// `is_it` calls the JVM, so it runs with no lock held.
+pub(super) fn find(is_it: &dyn Fn(&WeakThrowable) -> bool) -> Option<Entry> {
+    let recent = RECENT.lock().clone();
+    recent.into_iter().find(|entry| is_it(&entry.0))
+}

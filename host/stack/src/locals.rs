@@ -1,0 +1,102 @@
+//! Local variables, as they are copied and as they are shown.
+
+/// What made a frame, which says how far its slots can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    /// Every slot is as the program left it.
+    Interpreted,
+    /// A dead slot reads as zero.
+    C1,
+    /// And an object that was never allocated reads as null.
+    C2,
+}
+
+/// One slot of a JVM frame.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// Anything but a live reference.
+    Bits(i64),
+    /// A null reference.
+    Null,
+    /// An object, as text.
+    Object(String),
+}
+
+/// The slots of one JVM frame.
+#[derive(Clone, Debug)]
+pub struct Slots {
+    /// What made it.
+    pub tier: Tier,
+    /// A `long` or `double` is in the second of its two.
+    pub slots: Vec<Slot>,
+}
+
+/// A variable's value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Local {
+    /// As text.
+    Value(String),
+    /// The JIT has dropped it, or it cannot be read.
+    Unavailable,
+    /// Its name marks it as secret.
+    Redacted,
+}
+
+/// One frame's variables, by name.
+pub type Locals = Vec<(String, Local)>;
+
+impl Local {
+    /// The word for a variable that has no value to show.
+    pub fn state(&self) -> Result<&str, &'static str> {
+        match self {
+            Self::Value(text) => Ok(text),
+            Self::Unavailable => Err("unavailable"),
+            Self::Redacted => Err("redacted"),
+        }
+    }
+}
+
+/// A number as Java prints it. `plain` and `scientific` are Rust's `{:?}` and `{:e}` of it.
+fn as_java(value: f64, plain: String, scientific: String) -> String {
+    if value.is_infinite() {
+        return plain.replace("inf", "Infinity");
+    }
+    match scientific.split_once('e').filter(|_| value != 0.0 && !(1e-3..1e7).contains(&value.abs())) {
+        Some((digits, power)) if digits.contains('.') => format!("{digits}E{power}"),
+        Some((digits, power)) => format!("{digits}.0E{power}"),
+        None => plain,
+    }
+}
+
+/// A primitive as Java prints it. `kind` is its descriptor, and a narrow one is in the low bits.
+pub fn primitive(kind: u8, bits: i64) -> String {
+    match kind {
+        b'Z' => (bits as u8 != 0).to_string(),
+        b'C' => match char::from_u32((bits as u16).into()).filter(|c| !c.is_control()) {
+            Some(c) => format!("'{c}'"),
+            None => format!("'\\u{:04x}'", bits as u16),
+        },
+        b'J' => bits.to_string(),
+        b'F' => {
+            let value = f32::from_bits(bits as u32);
+            as_java(value.into(), format!("{value:?}"), format!("{value:e}"))
+        }
+        b'D' => {
+            let value = f64::from_bits(bits.cast_unsigned());
+            as_java(value, format!("{value:?}"), format!("{value:e}"))
+        }
+        _ => (bits as i32).to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn doubles_are_printed_as_by_java() {
+        let values = [0.0, -2.5, 1e7, 1.25e-4, f64::NEG_INFINITY, f64::NAN];
+        let printed = values.map(|value| primitive(b'D', value.to_bits().cast_signed()));
+        assert_eq!(printed, ["0.0", "-2.5", "1.0E7", "1.25E-4", "-Infinity", "NaN"]);
+    }
+}
