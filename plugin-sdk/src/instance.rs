@@ -46,16 +46,19 @@ impl<P: Plugin> Instance<P> {
     }
 
     pub(crate) fn transform(&mut self, frames: &[u64], state: &[u8]) -> Vec<Edit> {
-self.with_stack(frames, |plugin, stack| { plugin.transform(&stack, Value::new(state)); stack.edits.into_inner() })
-}
+        self.with_stack(frames, |plugin, stack| {
+            plugin.transform(&stack, Value::new(state));
+            stack.edits.into_inner()
+        })
+    }
 
-#[cfg(target_arch = "wasm32")]
-pub(crate) fn variables(&mut self, frames: &[u64], state: &[u8]) -> Vec<crate::Variable> {
-self.with_stack(frames, |plugin, stack| plugin.variables(&stack, Value::new(state)))
-}
+    #[cfg(target_arch = "wasm32")]
+    pub(crate) fn variables(&mut self, frames: &[u64], state: &[u8]) -> Vec<crate::Variable> {
+        self.with_stack(frames, |plugin, stack| plugin.variables(&stack, Value::new(state)))
+    }
 
-fn with_stack<R>(&mut self, frames: &[u64], call: impl FnOnce(&mut P, Stack) -> R) -> R {
-self.needs_more.clear();
+    fn with_stack<R>(&mut self, frames: &[u64], call: impl FnOnce(&mut P, Stack) -> R) -> R {
+        self.needs_more.clear();
         for (index, &frame) in frames.iter().enumerate() {
             let method = frame as u32;
             let meaning = match self.meanings.get(method as usize) {

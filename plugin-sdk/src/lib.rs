@@ -83,7 +83,9 @@ pub trait Plugin: Default + 'static {
 
     /// Gives the variables of its guest frames, for a policy with `locals = true`. `state` has the
     /// fields of the manifest's `variables` plan, and of `read` if a frame needs more.
-    fn variables(&mut self, stack: &Stack, state: Value) -> Vec<Variable> { Vec::new() }
+    fn variables(&mut self, stack: &Stack, state: Value) -> Vec<Variable> {
+        Vec::new()
+    }
 
     /// Names a guest exception from what the `read` plan of its `exceptions` table copied. With
     /// no answer, it keeps its JVM name.

@@ -137,7 +137,12 @@ impl<'a> Frame<'a> {
     /// A variable of the `nth` frame that is shown for this one, from 0 and innermost first. With no
     /// value it is unavailable.
     pub fn variable(&self, nth: usize, name: &str, value: Option<&str>) -> Variable {
-        Variable { frame: self.index as u32, nth: nth as u32, name: name.to_owned(), value: value.map(str::to_owned) }
+        Variable {
+            frame: self.index as u32,
+            nth: nth as u32,
+            name: name.to_owned(),
+            value: value.map(str::to_owned),
+        }
     }
 
     /// Shows nothing in its place.

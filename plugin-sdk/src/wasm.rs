@@ -108,7 +108,14 @@ impl<P: Plugin> language::Guest for Exports<P> {
 impl<P: Plugin> variables::Guest for Exports<P> {
     fn variables(frames: Vec<u64>, state: Vec<u8>) -> Vec<variables::Variable> {
         let given = Self::with(|instance| instance.variables(&frames, &state)).into_iter();
-        given.map(|crate::Variable { frame, nth, name, value }| variables::Variable { frame, nth, name, value }).collect()
+        given
+            .map(|crate::Variable { frame, nth, name, value }| variables::Variable {
+                frame,
+                nth,
+                name,
+                value,
+            })
+            .collect()
     }
 }
 

@@ -72,6 +72,7 @@ public final class Traced {
         compare("overriding", new Overriding(), new Throwable());
         compare("frozen", new Frozen().fillInStackTrace(), new Throwable());
         Cheap earlier = new Cheap(null);
+        earlier.setStackTrace(new StackTraceElement[] {new StackTraceElement("Old", "old", null, 1)});
         compare("filled again", earlier.fillInStackTrace(), new Throwable());
 
         Cheap outer = new Cheap(new Cheap(null));

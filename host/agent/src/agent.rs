@@ -10,6 +10,11 @@ use stackglot_hotspot::{Api, Env, Error, Jvm, Listener, NewThrowable, Point, Swi
 use stackglot_pipeline::{Pipeline, Prepared, Setup};
 use stackglot_policy::Options;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+/// Past this, the Java API does without the agent until that is ready.
+const API_PATIENCE: Duration = Duration::from_secs(3);
 
 static AGENT: OnceLock<Agent> = OnceLock::new();
 
@@ -21,7 +26,7 @@ pub(crate) struct Agent {
     pub(crate) jvm: OnceLock<&'static Jvm>,
     first_rules: Mutex<Option<FirstRules>>,
     pub(crate) keys: Keys,
-    /// Held while the JVM is told, which only reloads and the API's first use wait for.
+    /// Held while the JVM is told, and so never by an application's thread.
     watch: Mutex<Watch>,
 }
 
@@ -88,7 +93,8 @@ impl Agent {
         let pipeline = Pipeline::start(&Setup {
             output_dir,
             record_dir,
-            forbids_locals: options.forbids_locals, exact_locals: options.exact_locals,
+            forbids_locals: options.forbids_locals,
+            exact_locals: options.exact_locals,
             attach,
         })?;
         let (reloads, jvm, first_rules, keys, watch) = Default::default();
@@ -103,9 +109,9 @@ impl Agent {
         });
         let jvm = connect(agent)?;
         if agent.options.exact_locals {
-jvm.keep_dead_locals()?;
-}
-if agent.options.vm_exceptions {
+            jvm.keep_dead_locals()?;
+        }
+        if agent.options.vm_exceptions {
             jvm.report_bare_throwables()?;
         }
 
@@ -138,16 +144,29 @@ if agent.options.vm_exceptions {
         self.pipeline.install(prepared);
     }
 
-    /// Wakes plugins from now on, with or without a policy. Says whether that has worked.
-    pub(crate) fn serve_api(&self, jvm: &'static Jvm) -> bool {
-        let mut watch = self.watch.lock();
-        watch.serves_api = true;
-        match watch.needs.is_none().then(|| control::no_rules(self)).flatten() {
-            Some(prepared) => self.apply_locked(&mut watch, jvm, prepared),
-            None => watch.tell(jvm),
+    /// Wakes plugins from now on, with or without a policy. The caller may be a virtual thread, or hold
+    /// a lock that a reload needs, so another thread does the work, and is not waited for long.
+    pub(crate) fn serve_api(jvm: &'static Jvm) {
+        static IS_ASKED: AtomicBool = AtomicBool::new(false);
+        static IS_SERVED: AtomicBool = AtomicBool::new(false);
+        let Some(agent) = AGENT.get() else { return };
+        let serve = move || {
+            let mut watch = agent.watch.lock();
+            watch.serves_api = true;
+            match watch.needs.is_none().then(|| control::no_rules(agent)).flatten() {
+                Some(prepared) => agent.apply_locked(&mut watch, jvm, prepared),
+                None => watch.tell(jvm),
+            }
+            agent.pipeline.serve_api();
+            IS_SERVED.store(true, Ordering::Release);
+        };
+        if !IS_ASKED.swap(true, Ordering::AcqRel) && control::thread().spawn(serve).is_err() {
+            return;
         }
-        self.pipeline.serve_api();
-        watch.told.is_some()
+        let start = Instant::now();
+        while !IS_SERVED.load(Ordering::Acquire) && start.elapsed() < API_PATIENCE {
+            std::thread::sleep(Duration::from_micros(200));
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use stackglot_policy::{Error, Place, PolicyFile, Rules, Watcher};
 use stackglot_sandbox::Catalog;
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, SendError, sync_channel};
+use std::thread::Builder;
 use std::time::Duration;
 
 /// Compiling a plugin needs a deep stack.
@@ -49,25 +50,20 @@ pub(crate) fn start(agent: &'static Agent, path: PathBuf) -> std::io::Result<Fir
             }
         }
     };
-    std::thread::Builder::new().name("stackglot-watch".into()).stack_size(STACK).spawn(run)?;
+    thread().spawn(run)?;
     Ok(FirstRules { coming, arrived: None })
 }
 
-/// The plugins alone, for a JVM that has no good policy file. They load on a thread of the agent's.
+/// A thread that can load plugins.
+pub(crate) fn thread() -> Builder {
+    Builder::new().name("stackglot-watch".into()).stack_size(STACK)
+}
+
+/// The plugins alone, for a JVM that has no good policy file.
 pub(crate) fn no_rules(agent: &Agent) -> Option<Prepared> {
-    let prepare = || {
-        let plugins =
-            Catalog::new(BUNDLED, agent.options.plugins.clone()).load(&Rules::default()).plugins;
-        agent.pipeline.prepare(Rules::default(), plugins).ok()
-    };
-    std::thread::scope(|scope| {
-        std::thread::Builder::new()
-            .stack_size(STACK)
-            .spawn_scoped(scope, prepare)
-            .ok()?
-            .join()
-            .ok()?
-    })
+    let plugins =
+        Catalog::new(BUNDLED, agent.options.plugins.clone()).load(&Rules::default()).plugins;
+    agent.pipeline.prepare(Rules::default(), plugins).ok()
 }
 
 struct Control {

@@ -1,5 +1,6 @@
 //! The `exception` trigger: joins the JVM's hooks to the pipeline.
 
+use crate::api::recent;
 use stackglot_hotspot::{
     Cursor, HeapObject, Here, JniHeap, Jvm, KeptObject, NewThrowable, ObjectMap, Point, PointId,
     Switches,
@@ -8,7 +9,6 @@ use stackglot_pipeline::plugin::Plugin;
 use stackglot_pipeline::{ClassMatch, Event, KeptCapture, KeptThrowable, Kind, Published};
 use stackglot_policy::{Policy, Trace};
 use stackglot_stack::heap::{self, Extent, Surprise};
-use crate::api::recent;
 use stackglot_stack::locals::Slots;
 use stackglot_stack::plan::Plan;
 use stackglot_stack::{Exception, Frame, HostFrame, Snapshot, Thread, Trigger};
@@ -142,20 +142,32 @@ impl<'a> Event for Made<'_, 'a> {
         self.throwable.set_host_trace(stack, frames)
     }
 
+    #[inline]
+    fn clear_trace(&self) -> bool {
+        self.throwable.clear_trace();
+        true
+    }
+
     fn set_trace(&self, frames: &[Frame]) -> bool {
         self.throwable.set_trace(frames)
     }
 
     fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {
-// A bare throwable comes with no stack or heap to spare.
-if self.throwable.point() == PointId::THROWN { Vec::new() } else { self.throwable.here.slots(places, is_secret) }
-}
+        // A bare throwable comes with no stack or heap to spare.
+        if self.throwable.point() == PointId::THROWN {
+            Vec::new()
+        } else {
+            self.throwable.here.slots(places, is_secret)
+        }
+    }
 
-fn keep_locals(&self, capture: KeptCapture) {
-if let Some(throwable) = self.throwable.weak() { recent::keep(throwable, capture); }
-}
+    fn keep_locals(&self, capture: KeptCapture) {
+        if let Some(throwable) = self.throwable.weak() {
+            recent::keep(throwable, capture);
+        }
+    }
 
-fn stack_room(&self) -> usize {
+    fn stack_room(&self) -> usize {
         self.throwable.here.stack_room()
     }
 

@@ -4,8 +4,8 @@
 //! function is encoded once, and after that a frame is one copy and a line number.
 
 use foldhash::HashMap;
-use stackglot_stack::{Exception, Function, Record, Trigger};
 use stackglot_stack::locals::Locals;
+use stackglot_stack::{Exception, Function, Record, Trigger};
 use std::io::Write;
 use std::sync::Arc;
 
@@ -32,9 +32,9 @@ impl Encoder {
                 out.extend(br#","unresolved":true"#);
             }
             if let Some(Some(variables)) = record.locals.get(index) {
-locals(out, variables);
-}
-out.extend(b"},");
+                locals(out, variables);
+            }
+            out.extend(b"},");
         }
         out.pop_if(|last| *last == b',');
         out.extend(b"]}\n");

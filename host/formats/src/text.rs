@@ -51,14 +51,16 @@ fn write_record(record: &Record, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "  mark {}", Harmless(tag))?;
     }
     for (index, frame) in record.frames.iter().enumerate() {
-write_frame(frame, out)?;
-for (name, local) in record.locals.get(index).into_iter().flatten().flatten() {
-match local.state() {
-Ok(value) => writeln!(out, "              {} = {}", Harmless(name), Harmless(value))?,
-Err(state) => writeln!(out, "              {} is {state}", Harmless(name))?,
-}
-}
-}
+        write_frame(frame, out)?;
+        for (name, local) in record.locals.get(index).into_iter().flatten().flatten() {
+            match local.state() {
+                Ok(value) => {
+                    writeln!(out, "              {} = {}", Harmless(name), Harmless(value))?
+                }
+                Err(state) => writeln!(out, "              {} is {state}", Harmless(name))?,
+            }
+        }
+    }
     if record.truncated {
         writeln!(out, "    ... more frames follow")?;
     }

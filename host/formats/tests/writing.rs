@@ -35,7 +35,7 @@ fn record(message: &str) -> Record {
     };
     Record {
         tag: None,
-locals: Vec::new(),
+        locals: Vec::new(),
         time: SystemTime::UNIX_EPOCH + Duration::from_micros(1_767_323_045_670_900),
         pid: 42,
         policy: "errors".into(),

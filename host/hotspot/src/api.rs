@@ -1,10 +1,10 @@
 //! The native methods of the Java API's class `stackglot.Native`. The JVM finds them by name, for a
 //! copy of that class in any loader. No panic passes them.
 
-use crate::{Jvm, WeakThrowable};
 use crate::events::{Quiet, contained};
 use crate::here::{Here, text};
 use crate::jni::{Env, Local, Object, jni};
+use crate::{Jvm, WeakThrowable};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject};
 use std::ptr::null_mut;
 
@@ -17,8 +17,8 @@ const MAX_PUSHED_STRINGS: jint = 4 * 128;
 /// Serves the Java API. A key stands for a frame, and is neither 0 nor -1. `None` makes the Java side
 /// do without the agent.
 pub trait Api: Sync {
-    /// A copy of the API has been loaded. Says whether it can be served.
-    fn link(&self, jvm: &'static Jvm) -> bool;
+    /// A copy of the API has been loaded.
+    fn link(&self, jvm: &'static Jvm);
     /// Calls `give` with 1 if the stack goes on or else 0, followed by keys.
     fn capture(&self, here: &Here<'_>, depth: u32, give: &mut dyn FnMut(&[u64]));
     /// The key of the second frame, or 0.
@@ -28,8 +28,12 @@ pub trait Api: Sync {
     /// Language, function, file, line, owner and flags; nothing for a frame that is not shown.
     fn describe(&self, key: u64) -> Option<[Option<String>; 6]>;
     /// What `Native.localsOf` gives, for the throwable that `is_it` knows.
-fn locals_of(&self, here: &Here<'_>, is_it: &dyn Fn(&WeakThrowable) -> bool) -> Option<Vec<Option<String>>>;
-/// Fires the `mark` policies.
+    fn locals_of(
+        &self,
+        here: &Here<'_>,
+        is_it: &dyn Fn(&WeakThrowable) -> bool,
+    ) -> Option<Vec<Option<String>>>;
+    /// Fires the `mark` policies.
     fn mark(&self, here: &Here<'_>, tag: &str);
     /// Opens a scope of frames, each a language, function, file and line, and gives its token.
     fn push(
@@ -73,7 +77,8 @@ extern "system" fn Java_stackglot_Native_link(
 ) -> jboolean {
     let mut is_linked = false;
     contained(|jvm| {
-        is_linked = version == VERSION && jvm.listener.api().is_some_and(|api| api.link(jvm))
+        is_linked =
+            jvm.listener.api().filter(|_| version == VERSION).inspect(|api| api.link(jvm)).is_some()
     });
     is_linked.into()
 }
@@ -181,7 +186,12 @@ unsafe extern "system" fn Java_stackglot_Native_pop(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Java_stackglot_Native_localsOf(env: *mut JNIEnv, _: jclass, thread: jobject, throwable: jobject) -> jobject {
+unsafe extern "system" fn Java_stackglot_Native_localsOf(
+    env: *mut JNIEnv,
+    _: jclass,
+    thread: jobject,
+    throwable: jobject,
+) -> jobject {
     let find = |api: &dyn Api, here: &Here<'_>| {
         // SAFETY: the JVM passes null, or a reference that lasts for this call.
         let throwable = unsafe { Object::from_raw(throwable) }?;

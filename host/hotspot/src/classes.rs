@@ -49,8 +49,8 @@ pub(crate) struct Class {
     /// Its own name first, then its superclasses'.
     lineage: Vec<String>,
     pub(crate) fields: HashMap<String, Field>,
-/// Its own fields first.
-pub(crate) field_order: Vec<String>,
+    /// Its own fields first.
+    pub(crate) field_order: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -63,26 +63,33 @@ pub(crate) struct Field {
 
 impl Class {
     fn read(jvm: &Jvm, env: Env<'_>, class: Object<'_>) -> Option<Self> {
-        let (mut lineage, mut fields, mut field_order) = (Vec::new(), HashMap::default(), Vec::new());
+        let (mut lineage, mut fields, mut field_order) =
+            (Vec::new(), HashMap::default(), Vec::new());
         jvm.for_lineage(env, class, |class, name| {
             let is_enum = name == "java.lang.Enum";
-lineage.push(name);
+            lineage.push(name);
             for field in jvm.jvmti.instance_fields(class)? {
                 let kind = field.descriptor.bytes().next().unwrap_or_default();
                 let is_text = field.descriptor == "Ljava/lang/String;";
                 let known = Field { id: field.id, kind, is_text };
-if is_enum && field.name == "name" {
-fields.insert(ENUM_NAME.to_owned(), known);
-}
-if !fields.contains_key(&field.name) {
-field_order.push(field.name.clone());
-fields.insert(field.name, known);
-}
+                if is_enum && field.name == "name" {
+                    fields.insert(ENUM_NAME.to_owned(), known);
+                }
+                fields.entry(field.name).or_insert_with_key(|name| {
+                    field_order.push(name.clone());
+                    known
+                });
             }
             Ok(())
         })
         .ok()?;
-        Some(Self { this: Weak::new(env, class)?, id: OnceLock::new(), lineage, fields, field_order })
+        Some(Self {
+            this: Weak::new(env, class)?,
+            id: OnceLock::new(),
+            lineage,
+            fields,
+            field_order,
+        })
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -6,9 +6,9 @@
 use crate::jni::{Env, Local, Object, jni};
 use crate::render::Renderer;
 use crate::{FrameKinds, Here, Jvm, thread_stack};
+use jvmti_bindings::sys::jni::jvalue;
 use stackglot_stack::heap::{Heap, Shape, Value};
 use stackglot_stack::locals::{Slot, Slots, Tier};
-use jvmti_bindings::sys::jni::jvalue;
 use stackglot_stack::{Progress, Stack};
 
 /// `LiveStackFrame` visits every frame, at a few microseconds each, so a deeper stack is not read.
@@ -35,21 +35,28 @@ pub(crate) fn read<'a>(
     if is_whole && places.is_empty() {
         return Some(Vec::new());
     }
-    (is_whole && places.len() <= most).then(|| at(env, &places, frames.len())?.map(|frame| Some(frame?.0)).collect())?
+    (is_whole && places.len() <= most)
+        .then(|| at(env, &places, frames.len())?.map(|frame| Some(frame?.0)).collect())?
 }
 
 /// The slots of the frames at `places`, in order, for as many as can be read.
-pub(crate) fn slots(here: &Here<'_>, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Option<Vec<Slots>> {
+pub(crate) fn slots(
+    here: &Here<'_>,
+    places: &[usize],
+    is_secret: &dyn Fn(&str) -> bool,
+) -> Option<Vec<Slots>> {
     let (tiers, (heap, _)) = (tiers(here)?, here.heap()?);
     let (renderer, mut text) = (Renderer { heap: &heap, is_secret }, 0);
     let read = |(frame, place): (Option<(Local<'_>, bool)>, &usize)| {
-let (locals, is_interpreted) = frame?;
-let locals = heap.object(locals.get()).filter(|_| text < MAX_TEXT)?;
+        let (locals, is_interpreted) = frame?;
+        let locals = heap.object(locals.get()).filter(|_| text < MAX_TEXT)?;
         let Shape::Array(count) = heap.shape(&locals) else { return None };
         let slot = |index| {
             let Value::Object(object) = heap.element(&locals, index) else { return Slot::Null };
             match (heap.is_instance(&object, PRIMITIVE_SLOT), text < MAX_TEXT) {
-                (true, _) if let Value::Int(bits) = heap.field(&object, "value") => Slot::Bits(bits),
+                (true, _) if let Value::Int(bits) = heap.field(&object, "value") => {
+                    Slot::Bits(bits)
+                }
                 (false, true) => {
                     let shown = renderer.object(&object);
                     text += shown.len();
@@ -59,7 +66,10 @@ let locals = heap.object(locals.get()).filter(|_| text < MAX_TEXT)?;
                 _ => Slot::Bits(0),
             }
         };
-        Some(Slots { tier: if is_interpreted { Tier::Interpreted } else { *tiers.get(*place)? }, slots: (0..count).map(slot).collect() })
+        Some(Slots {
+            tier: if is_interpreted { Tier::Interpreted } else { *tiers.get(*place)? },
+            slots: (0..count).map(slot).collect(),
+        })
     };
     Some(at(here.env, places, tiers.len())?.zip(places).map_while(read).collect())
 }
@@ -76,7 +86,7 @@ fn tiers(here: &Here<'_>) -> Option<Vec<Tier>> {
                 progress = walk.fill(&mut frames, MAX_DEPTH);
                 Tier::C2
             }
-            
+
             FrameKinds { c1: 1.., .. } => Tier::C1,
             _ => Tier::C2,
         };
@@ -90,7 +100,11 @@ fn tiers(here: &Here<'_>) -> Option<Vec<Tier>> {
 
 /// For each of `places` in a stack of `depth` frames, an `Object[]` of its slots, and whether it is
 /// interpreted.
-fn at<'a>(env: Env<'a>, places: &[usize], depth: usize) -> Option<impl Iterator<Item = Option<(Local<'a>, bool)>>> {
+fn at<'a>(
+    env: Env<'a>,
+    places: &[usize],
+    depth: usize,
+) -> Option<impl Iterator<Item = Option<(Local<'a>, bool)>>> {
     if !thread_stack::has_room_for_java() || places.iter().any(|place| *place >= depth) {
         return None;
     }
@@ -106,9 +120,11 @@ fn at<'a>(env: Env<'a>, places: &[usize], depth: usize) -> Option<impl Iterator<
         };
         env.check("read an array").ok()?;
         // SAFETY: the method takes nothing.
-        let locals = unsafe { env.call(frame.as_ref()?.get(), c"getLocals", c"()[Ljava/lang/Object;", None) }?;
-Some((locals, is_interpreted(env, frame?.get()) == Some(true)))
-};
+        let locals = unsafe {
+            env.call(frame.as_ref()?.get(), c"getLocals", c"()[Ljava/lang/Object;", None)
+        }?;
+        Some((locals, is_interpreted(env, frame?.get()) == Some(true)))
+    };
     Some(places.iter().map(locals))
 }
 

@@ -3,8 +3,8 @@
 use crate::jni::{Env, FieldId, Object};
 use crate::jvm::Jdk;
 use crate::{Cursor, HeapObject, JniHeap, Jvm, frame_locals, thread_stack};
-use stackglot_stack::locals::Slots;
 use stackglot_stack::Thread;
+use stackglot_stack::locals::Slots;
 
 /// The most characters kept of a message or a name. A longer one ends in `…`.
 const MAX_TEXT: u32 = 16_384;

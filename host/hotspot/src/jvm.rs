@@ -103,10 +103,12 @@ impl Jvm {
     }
 
     /// Makes the JIT keep dead variables, at a cost to the whole JVM. It works only while the agent is
-/// being loaded.
-pub fn keep_dead_locals(&self) -> Result<(), Error> { self.jvmti.add_locals_capability() }
+    /// being loaded.
+    pub fn keep_dead_locals(&self) -> Result<(), Error> {
+        self.jvmti.add_locals_capability()
+    }
 
-/// Makes the hooks also report what the JVM throws with no constructor, at a cost to every throw
+    /// Makes the hooks also report what the JVM throws with no constructor, at a cost to every throw
     /// from now on. It works only while the agent is being loaded.
     pub fn report_bare_throwables(&self) -> Result<(), Error> {
         self.jvmti.add_exception_capabilities()?;

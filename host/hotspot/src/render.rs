@@ -10,7 +10,8 @@ const MAX_CHARACTERS: u32 = 256;
 const MAX_PARTS: usize = 8;
 /// How many levels of objects show their parts.
 const LEVELS: u32 = 2;
-const BOXES: [&str; 8] = ["Boolean", "Byte", "Character", "Double", "Float", "Integer", "Long", "Short"];
+const BOXES: [&str; 8] =
+    ["Boolean", "Byte", "Character", "Double", "Float", "Integer", "Long", "Short"];
 
 pub(crate) struct Renderer<'r, 'a> {
     pub(crate) heap: &'r JniHeap<'a>,
@@ -25,7 +26,9 @@ impl<'a> Renderer<'_, 'a> {
 
     fn nested(&self, object: &HeapObject<'a>, levels: u32) -> Option<String> {
         let (heap, class) = (self.heap, self.heap.class(object)?);
-        let field = |name: &str, levels| Some(self.value(heap.field(object, name), class.fields.get(name)?.kind, levels));
+        let field = |name: &str, levels| {
+            Some(self.value(heap.field(object, name), class.fields.get(name)?.kind, levels))
+        };
         if class.name().strip_prefix("java.lang.").is_some_and(|name| BOXES.contains(&name)) {
             return field("value", 0);
         }
@@ -39,16 +42,22 @@ impl<'a> Renderer<'_, 'a> {
                 let element = |index| self.value(heap.element(object, index), kind, levels - 1);
                 let shown = if levels == 0 { 0 } else { length.min(MAX_PARTS as u32) };
                 let more = (shown < length).then(|| "…".to_owned());
-                Some(format!("[{}]", (0..shown).map(element).chain(more).collect::<Vec<_>>().join(", ")))
+                Some(format!(
+                    "[{}]",
+                    (0..shown).map(element).chain(more).collect::<Vec<_>>().join(", ")
+                ))
             }
-            Shape::Plain if levels == 0 || class.field_order.is_empty() => Some(class.name().to_owned()),
+            Shape::Plain if levels == 0 || class.field_order.is_empty() => {
+                Some(class.name().to_owned())
+            }
             Shape::Plain => {
                 let part = |name: &String| match (self.is_secret)(name) {
                     true => format!("{name}=<redacted>"),
                     false => format!("{name}={}", field(name, levels - 1).unwrap_or_default()),
                 };
                 let more = (class.field_order.len() > MAX_PARTS).then(|| "…".to_owned());
-                let parts: Vec<_> = class.field_order.iter().take(MAX_PARTS).map(part).chain(more).collect();
+                let parts: Vec<_> =
+                    class.field_order.iter().take(MAX_PARTS).map(part).chain(more).collect();
                 Some(format!("{}{{{}}}", class.name(), parts.join(", ")))
             }
         }
@@ -59,7 +68,9 @@ impl<'a> Renderer<'_, 'a> {
             Value::Missing => "?".to_owned(),
             Value::Null => "null".to_owned(),
             Value::Int(bits) => primitive(kind, bits),
-            Value::Float(number) if kind == b'F' => primitive(kind, (number as f32).to_bits().into()),
+            Value::Float(number) if kind == b'F' => {
+                primitive(kind, (number as f32).to_bits().into())
+            }
             Value::Float(number) => primitive(kind, number.to_bits().cast_signed()),
             Value::Object(object) => self.nested(&object, levels).unwrap_or_else(|| "?".to_owned()),
         }

@@ -108,6 +108,13 @@ impl<'a> NewThrowable<'a> {
         .is_some()
     }
 
+    /// Makes its own trace empty.
+    #[inline]
+    pub fn clear_trace(&self) {
+        // SAFETY: the hook passes a `Throwable`.
+        unsafe { self.here.jdk.traces.clear(self.here.env, self.object) };
+    }
+
     /// Makes these frames its own trace, and says whether that worked.
     pub fn set_trace(&self, frames: &[Frame]) -> bool {
         // SAFETY: the hook passes a `Throwable`.
@@ -115,9 +122,11 @@ impl<'a> NewThrowable<'a> {
     }
 
     /// A way to know it again.
-pub fn weak(&self) -> Option<WeakThrowable> { Weak::new(self.here.env, self.object).map(WeakThrowable) }
+    pub fn weak(&self) -> Option<WeakThrowable> {
+        Weak::new(self.here.env, self.object).map(WeakThrowable)
+    }
 
-/// The throwable, for later.
+    /// The throwable, for later.
     pub fn keep(&self) -> Option<KeptObject> {
         KeptObject::new(self.here.jvm, &self.here.jdk.soft_references, self.here.env, self.object)
     }

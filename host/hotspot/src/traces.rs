@@ -2,6 +2,7 @@
 //!
 //! A throwable hands out only copies of its array, so both arrays and elements are shared.
 
+use crate::here::text;
 use crate::jni::{BootClass, Env, FieldId, Global, Local, Object, jni};
 use crate::{Error, Jvm, thread_stack};
 use foldhash::HashMap;
@@ -11,6 +12,7 @@ use stackglot_stack::{Frame, HostFrame, Methods, Stack};
 use std::borrow::Borrow;
 use std::hash::Hash;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 /// The most elements of each kind, and arrays, that are remembered. Past that, all are forgotten.
 const MAX_ELEMENTS: usize = 16_384;
@@ -20,11 +22,17 @@ const MAX_SHARED_FRAMES: usize = 32;
 /// By default, the JVM's own trace has no more.
 const MAX_JVM_FRAMES: usize = 1024;
 
+/// After so many failures in a row, elements are asked for only now and then.
+const PATIENT_FAILURES: u32 = 64;
+const RETRY_EVERY: u32 = 256;
+
 /// What is remembered of one method table.
 #[derive(Default)]
 pub(crate) struct HostTraces {
     elements: Shared<HostFrame, MAX_ELEMENTS>,
     arrays: Shared<Box<[HostFrame]>, MAX_ARRAYS>,
+    /// How many times in a row the JVM's own trace has lacked an element, as it may be told to.
+    failures: AtomicU32,
 }
 
 pub(crate) struct Traces {
@@ -32,6 +40,7 @@ pub(crate) struct Traces {
     throwable_class: BootClass,
     /// `Throwable.stackTrace`.
     field: FieldId,
+    empty: Global,
     named: Shared<Frame, MAX_ELEMENTS>,
 }
 
@@ -65,8 +74,11 @@ impl<K: Eq + Hash, const MAX: usize> Shared<K, MAX> {
 
 impl Traces {
     pub(crate) fn find(env: Env<'_>, throwable_class: BootClass) -> Result<Self, Error> {
+        let element_class = env.boot_class(c"java/lang/StackTraceElement")?;
+        let empty = array(env, element_class, &[]).and_then(|empty| Global::new(env, empty.get()));
         Ok(Self {
-            element_class: env.boot_class(c"java/lang/StackTraceElement")?,
+            element_class,
+            empty: empty.ok_or(Error::Jni("make an array"))?,
             throwable_class,
             field: env.field_id(
                 throwable_class,
@@ -95,9 +107,14 @@ impl Traces {
         }
         let elements =
             || frames.iter().map(|frame| known.elements.get(frame)).collect::<Option<Vec<_>>>();
-        let elements = elements()
-            .or_else(|| self.learn(jvm, env, methods, known).and_then(|()| elements()))?;
-        let array = self.array(env, &elements)?;
+        let learn = || {
+            let failures = known.failures.fetch_add(1, Ordering::Relaxed);
+            (failures < PATIENT_FAILURES || failures.is_multiple_of(RETRY_EVERY)).then_some(())?;
+            self.learn(jvm, env, methods, known)?;
+            elements().inspect(|_| known.failures.store(0, Ordering::Relaxed))
+        };
+        let elements = elements().or_else(learn)?;
+        let array = array(env, self.element_class, &elements)?;
         if frames.len() <= MAX_SHARED_FRAMES {
             known.arrays.insert(env, frames.into(), array.get());
         }
@@ -120,7 +137,11 @@ impl Traces {
                 .get(frame)
                 .or_else(|| self.named.insert(env, frame.clone(), self.element(env, frame)?.get()))
         };
-        let array = self.array(env, &frames.iter().map(element).collect::<Option<Vec<_>>>()?)?;
+        let array = array(
+            env,
+            self.element_class,
+            &frames.iter().map(element).collect::<Option<Vec<_>>>()?,
+        )?;
         // SAFETY: by the contract.
         unsafe { self.set(env, throwable, array.get()) }
     }
@@ -145,29 +166,33 @@ impl Traces {
             let throwable = env.construct(self.throwable_class, c"()V", &[])?;
             env.call(throwable.get(), c"getStackTrace", c"()[Ljava/lang/StackTraceElement;", None)?
         };
-        let name = env.field_id(self.element_class, c"methodName", c"Ljava/lang/String;").ok()?;
+        let field = |name, descriptor| env.field_id(self.element_class, name, descriptor).ok();
+        let [class, name] =
+            [c"declaringClass", c"methodName"].map(|name| field(name, c"Ljava/lang/String;"));
+        let (class, name, line) = (class?, name?, field(c"lineNumber", c"I")?);
         // SAFETY: it is an array.
         let count = unsafe { jni!(env, GetArrayLength, elements.get().raw()) };
         let shown = frames
             .iter()
             .filter_map(|frame| Some((*frame, methods.get(frame.method()).filter(|m| !m.hidden)?)));
         for (index, (frame, method)) in (0..count).zip(shown) {
-            let mut their_name = Vec::new();
-            // SAFETY: the index is within the array, whose elements have that `String` field.
-            let element = unsafe {
+            // SAFETY: the index is within the array, whose elements have those fields.
+            let (element, class, name, line) = unsafe {
                 let element =
                     env.own(jni!(env, GetObjectArrayElement, elements.get().raw(), index));
                 let element = env.check("read an array").ok().and(element)?;
-                env.append_text(
-                    env.object_field(element.get(), name)?.get(),
-                    u32::MAX,
-                    &mut their_name,
-                );
-                element
+                let [class, name] = [class, name]
+                    .map(|field| text(env, env.object_field(element.get(), field)?.get()));
+                let line = jni!(env, GetIntField, element.get().raw(), line.raw());
+                (element, class?, name?, u32::try_from(line).ok().filter(|line| *line > 0))
             };
             // The JVM may have been told to show hidden frames.
-            if their_name != method.name.as_bytes() {
+            if (&*class, &*name) != (&*method.class, &*method.name) {
                 break;
+            }
+            // A frame that was running when its class was retransformed has lost its line.
+            if line != method.line_at(frame.bci()) {
+                continue;
             }
             if known.elements.get(&frame).is_none() {
                 known.elements.insert(env, frame, element.get());
@@ -198,20 +223,12 @@ impl Traces {
         unsafe { env.construct(self.element_class, descriptor, &arguments) }
     }
 
-    fn array<'a>(&self, env: Env<'a>, elements: &[Arc<Global>]) -> Option<Local<'a>> {
-        let (count, class) = (elements.len() as i32, self.element_class.get().raw());
-        // SAFETY: the result is a new local reference.
-        let array =
-            unsafe { env.own(jni!(env, NewObjectArray, count, class, std::ptr::null_mut())) };
-        let array = env.check("make an array").ok().and(array)?;
-        for (index, element) in (0..).zip(elements) {
-            // SAFETY: both are live references, and JNI checks the index and the element's class.
-            unsafe {
-                jni!(env, SetObjectArrayElement, array.get().raw(), index, element.get().raw())
-            };
-            env.check("fill an array").ok()?;
-        }
-        Some(array)
+    /// # Safety
+    /// `throwable` is a `Throwable`.
+    #[inline]
+    pub(crate) unsafe fn clear(&self, env: Env<'_>, throwable: Object<'_>) {
+        // SAFETY: by the contract; it is an array of elements.
+        unsafe { self.set(env, throwable, self.empty.get()) };
     }
 
     /// # Safety
@@ -222,4 +239,17 @@ impl Traces {
         unsafe { jni!(env, SetObjectField, throwable.raw(), self.field.raw(), array.raw()) };
         Some(())
     }
+}
+
+fn array<'a>(env: Env<'a>, class: BootClass, elements: &[Arc<Global>]) -> Option<Local<'a>> {
+    let (count, class) = (elements.len() as i32, class.get().raw());
+    // SAFETY: the result is a new local reference.
+    let array = unsafe { env.own(jni!(env, NewObjectArray, count, class, std::ptr::null_mut())) };
+    let array = env.check("make an array").ok().and(array)?;
+    for (index, element) in (0..).zip(elements) {
+        // SAFETY: both are live references, and JNI checks the index and the element's class.
+        unsafe { jni!(env, SetObjectArrayElement, array.get().raw(), index, element.get().raw()) };
+        env.check("fill an array").ok()?;
+    }
+    Some(array)
 }

@@ -33,7 +33,7 @@ pub(crate) struct Capture {
     pub(crate) is_whole: bool,
     pub(crate) states: Vec<State>,
     pub(crate) contexts: Placed,
-pub(crate) locals: Option<Arc<Copied>>,
+    pub(crate) locals: Option<Arc<Copied>>,
 }
 
 /// Text that needs no allocation while it is short. One that another thread will free is slow.
@@ -82,7 +82,8 @@ impl Capture {
         let causes = std::iter::successors(self.cause.as_deref(), |cause| cause.cause.as_deref());
         let messages = causes.filter_map(|cause| cause.message.as_ref());
         size_of::<Self>()
-            + self.frames.size() + self.locals.as_ref().map_or(0, |locals| locals.size())
+            + self.frames.size()
+            + self.locals.as_ref().map_or(0, |locals| locals.size())
             + self.thread_name.0.len()
             + self.message.as_ref().map_or(0, |message| message.0.len())
             + messages.map(String::len).sum::<usize>()
@@ -99,10 +100,12 @@ impl Capture {
     }
 
     /// Whether the worker will call the JVM again and again.
-pub(crate) fn needs_the_jvm(&self) -> bool { self.reads_later() || self.locals.is_some() }
+    pub(crate) fn needs_the_jvm(&self) -> bool {
+        self.reads_later() || self.locals.is_some()
+    }
 
-/// Whether the worker must read the throwable again.
-pub(crate) fn reads_later(&self) -> bool {
+    /// Whether the worker must read the throwable again.
+    pub(crate) fn reads_later(&self) -> bool {
         self.guest.as_ref().is_some_and(|guest| guest.kept.is_some())
     }
 }

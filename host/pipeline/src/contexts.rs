@@ -2,19 +2,21 @@
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use stackglot_formats::notice;
 use stackglot_stack::{Frame, HostFrame};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 const MAX_OPEN_ON_A_THREAD: usize = 256;
 const SHARDS: usize = 64;
-/// Past this, the thread with the oldest scope is forgotten: it has probably died with that open.
-const MAX_SHARD_BYTES: usize = 1 << 20;
+/// Past this, the other thread with the oldest scope is forgotten: it has probably died with that open.
+const MAX_SHARD_BYTES: usize = 4 << 20;
 
 /// The open scopes of every thread.
 pub struct Contexts {
     open: AtomicUsize,
     last_token: AtomicU64,
+    has_overflowed: AtomicBool,
     shards: [Mutex<Shard>; SHARDS],
 }
 
@@ -38,8 +40,8 @@ pub(crate) type Placed = Vec<(usize, Arc<Context>)>;
 
 impl Default for Contexts {
     fn default() -> Self {
-        let (open, last_token) = Default::default();
-        Self { open, last_token, shards: std::array::from_fn(|_| Mutex::default()) }
+        let (open, last_token, has_overflowed) = Default::default();
+        Self { open, last_token, has_overflowed, shards: std::array::from_fn(|_| Mutex::default()) }
     }
 }
 
@@ -54,15 +56,16 @@ impl Context {
     }
 
     /// The frames that have been there since the push lie below it. The last of them has moved on.
-    fn place(&self, table: u64, stack: &[HostFrame]) -> usize {
-        let Some((_, then)) = self.anchor.as_ref().filter(|(anchored, _)| *anchored == table)
-        else {
-            return 0;
-        };
+    /// `None` if the methods have been numbered afresh since.
+    fn place(&self, table: u64, stack: &[HostFrame]) -> Option<usize> {
+        let Some((anchored, then)) = &self.anchor else { return Some(0) };
+        (*anchored == table).then_some(())?;
         let pairs = || then.iter().rev().zip(stack.iter().rev());
         let same = pairs().take_while(|(then, now)| then == now).count();
-        same + usize::from(
-            pairs().nth(same).is_some_and(|(then, now)| then.method() == now.method()),
+        Some(
+            same + usize::from(
+                pairs().nth(same).is_some_and(|(then, now)| then.method() == now.method()),
+            ),
         )
     }
 }
@@ -81,8 +84,15 @@ impl Contexts {
     pub(crate) fn push(&self, thread: i64, context: Context) -> Option<u64> {
         let Shard { threads, bytes } = &mut *self.shard(thread).lock();
         while *bytes > MAX_SHARD_BYTES {
-            let (&oldest, _) =
-                threads.iter().min_by_key(|(_, scopes)| scopes.first().map(|(token, _)| *token))?;
+            let (&oldest, _) = threads
+                .iter()
+                .filter(|(other, _)| **other != thread)
+                .min_by_key(|(_, scopes)| scopes.first().map(|(token, _)| *token))?;
+            if !self.has_overflowed.swap(true, Ordering::Relaxed) {
+                notice(
+                    "too many context scopes are open, so the oldest are forgotten; close each one",
+                );
+            }
             for (_, forgotten) in threads.remove(&oldest)? {
                 *bytes -= forgotten.size();
                 self.open.fetch_sub(1, Ordering::Relaxed);
@@ -127,9 +137,9 @@ impl Contexts {
 pub(crate) fn place(mut contexts: Vec<Arc<Context>>, table: u64, stack: &[HostFrame]) -> Placed {
     contexts.sort_by_key(|context| context.anchor.is_some());
     let mut below = 0;
-    let placed = contexts.into_iter().map(|context| {
-        below = below.max(context.place(table, stack));
-        (below, context)
+    let placed = contexts.into_iter().filter_map(|context| {
+        below = below.max(context.place(table, stack)?);
+        Some((below, context))
     });
     placed.collect()
 }

@@ -94,11 +94,16 @@ impl<'a> Finishing<'a> {
         let named_by = self.naming.as_ref().filter(|_| self.is_named);
         let named_by = named_by.map(|(guest, _)| *guest);
         let shown = self.take_view(gate.policy.frames);
-let locals = capture.locals.as_ref().filter(|_| gate.policy.locals).map(|copied| {
-let state_of = |guest| capture.state_of(guest).map(|state| &state.snapshot);
-copied.name((&capture.live, &self.meanings), (&capture.methods, &capture.frames), state_of, (&shown, depth))
-});
-let Shown { mut frames, guests, .. } = shown;
+        let locals = capture.locals.as_ref().filter(|_| gate.policy.locals).map(|copied| {
+            let state_of = |guest| capture.state_of(guest).map(|state| &state.snapshot);
+            copied.name(
+                (&capture.live, &self.meanings),
+                (&capture.methods, &capture.frames),
+                state_of,
+                (&shown, depth),
+            )
+        });
+        let Shown { mut frames, guests, .. } = shown;
         let truncated = frames.len() > depth as usize || !capture.is_whole;
         frames.truncate(depth as usize);
         let plugins = capture.live.guests.all.iter().enumerate();
@@ -121,9 +126,9 @@ let Shown { mut frames, guests, .. } = shown;
             tag: (trigger == Trigger::Mark).then(|| exception.class.clone()),
             exception: (trigger == Trigger::Exception).then_some(exception),
             truncated,
-frames,
-locals: locals.unwrap_or_default(),
-})
+            frames,
+            locals: locals.unwrap_or_default(),
+        })
     }
 
     /// `within` sees the mixed view too, so that it can name a guest or a Java function whichever
@@ -154,8 +159,9 @@ locals: locals.unwrap_or_default(),
         let Capture { live, methods, frames, contexts, .. } = self.capture;
         let (guests, meanings) = (&*live.guests, &*self.meanings);
         let source = Source { guests, meanings, methods: &**methods, frames, contexts };
-        let show = if self.capture.locals.is_some() { Source::show_with_origins } else { Source::show };
-if view == View::Host && !guests.all.is_empty() {
+        let show =
+            if self.capture.locals.is_some() { Source::show_with_origins } else { Source::show };
+        if view == View::Host && !guests.all.is_empty() {
             return show(&source, view, &Vec::new());
         }
         let state_of = |guest| self.capture.state_of(guest).map(|state| &state.snapshot);

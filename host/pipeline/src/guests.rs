@@ -99,12 +99,12 @@ impl Guest {
     }
 
     /// The same for `variables`.
-pub(crate) fn variables_plan(&self) -> Option<&Plan> {
-let plan = &self.plugin.manifest().variables;
-(!plan.is_empty() && self.plugin.grants().locals && self.is_heeded()).then_some(plan)
-}
+    pub(crate) fn variables_plan(&self) -> Option<&Plan> {
+        let plan = &self.plugin.manifest().variables;
+        (!plan.is_empty() && self.plugin.grants().locals && self.is_heeded()).then_some(plan)
+    }
 
-pub(crate) fn report(&self, surprise: Option<Surprise>) {
+    pub(crate) fn report(&self, surprise: Option<Surprise>) {
         let what = match surprise {
             None => return,
             Some(Surprise::Cycle) => "met a cycle, and was cut there",

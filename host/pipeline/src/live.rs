@@ -61,9 +61,9 @@ pub struct Live {
     /// The policies on marks.
     pub(crate) marking: PolicySet,
     pub(crate) tags: Tags,
-pub(crate) places: Places,
-/// The JIT keeps dead variables.
-pub(crate) has_exact_locals: bool,
+    pub(crate) places: Places,
+    /// The JIT keeps dead variables.
+    pub(crate) has_exact_locals: bool,
     pub(crate) contexts: Arc<Contexts>,
     /// For each policy.
     pub(crate) sieves: Box<[Sieve]>,
@@ -81,14 +81,18 @@ impl Live {
         guests: Arc<Guests>,
         (queue, contexts): (Arc<Queue>, Arc<Contexts>),
         (is_recording, has_exact_locals): (bool, bool),
-) -> Self {
+    ) -> Self {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let (serial, by_thread) = (SERIAL.fetch_add(1, Ordering::Relaxed), PolicySet::default());
         let sieves = gates.iter().map(|_| Sieve::default()).collect();
         let (marking, tags, places) = Default::default();
         let mut live = Self {
             serial,
-            marking, tags, places, has_exact_locals, contexts,
+            marking,
+            tags,
+            places,
+            has_exact_locals,
+            contexts,
             sieves,
             rules,
             gates,

@@ -21,7 +21,17 @@ const MAX_FRAMES: usize = 128;
 const MAX_PLACES: usize = 8192;
 /// A name that holds one of these, in any letter case, is secret.
 const SECRETS: [&str; 11] = [
-    "password", "passwd", "secret", "token", "credential", "apikey", "api_key", "privatekey", "private_key", "authorization", "cookie",
+    "password",
+    "passwd",
+    "secret",
+    "token",
+    "credential",
+    "apikey",
+    "api_key",
+    "privatekey",
+    "private_key",
+    "authorization",
+    "cookie",
 ];
 
 /// What one capture has copied for its variables.
@@ -63,13 +73,20 @@ impl Copied {
         let is_wanted = |index: &usize| {
             let method = scan.frames[*index].method();
             scan.methods.get(method).is_some_and(|method| !method.hidden)
-                && !scan.meanings.is_some_and(|meanings| matches!(meanings.gist(method), Gist::Hidden(_)))
+                && !scan
+                    .meanings
+                    .is_some_and(|meanings| matches!(meanings.gist(method), Gist::Hidden(_)))
         };
         let places: Vec<_> = (0..scan.frames.len()).filter(is_wanted).take(MAX_FRAMES).collect();
         let whole_places: Vec<_> = places.iter().map(|place| place + skipped).collect();
         let slots = event.slots(&whole_places, &|name| is_secret(&live.rules, name));
 
-        let plans = live.guests.all.iter().enumerate().filter_map(|(index, guest)| Some((index, guest.variables_plan()?)));
+        let plans = live
+            .guests
+            .all
+            .iter()
+            .enumerate()
+            .filter_map(|(index, guest)| Some((index, guest.variables_plan()?)));
         let guests = plans.filter_map(|(guest, plan)| {
             let (heap, object) = event.heap()?;
             Some((guest, heap::copy(&heap, plan, Some(&object), Extent::Whole).0))
@@ -79,7 +96,9 @@ impl Copied {
 
     /// Roughly, in bytes.
     pub(crate) fn size(&self) -> usize {
-        let slot = |slot: &Slot| size_of::<Slot>() + if let Slot::Object(text) = slot { text.len() } else { 0 };
+        let slot = |slot: &Slot| {
+            size_of::<Slot>() + if let Slot::Object(text) = slot { text.len() } else { 0 }
+        };
         self.jvm.iter().flat_map(|(_, frame)| &frame.slots).map(slot).sum::<usize>()
             + self.guests.iter().map(|(_, state)| state.0.len()).sum::<usize>()
     }
@@ -92,27 +111,50 @@ impl Copied {
         state_of: impl Fn(usize) -> Option<&'s Snapshot>,
         (shown, depth): (&Shown, u32),
     ) -> Vec<Option<Locals>> {
-        let mut all = vec![None; shown.frames.len().min(depth as usize)];
-        let shown_for = |index: usize| (0..shown.origins.len()).filter(move |at| shown.origins[*at] == Some(index));
+        let mut all: Vec<Option<Locals>> = vec![None; shown.frames.len().min(depth as usize)];
+        let shown_for = |index: usize| {
+            (0..shown.origins.len()).filter(move |at| shown.origins[*at] == Some(index))
+        };
         for (index, slots) in &self.jvm {
-            let Some(at) = shown_for(*index).next_back().filter(|at| *at < all.len()) else { continue };
+            let Some(at) = shown_for(*index).next_back().filter(|at| *at < all.len()) else {
+                continue;
+            };
             let is_guest = &*shown.frames[at].function.lang != "java";
             let guest = meanings.get(frames[*index].method()).and_then(|meaning| meaning.guest);
-            if is_guest && !guest.is_some_and(|guest| live.guests.all[guest].plugin.manifest().jvm_variables) {
+            if is_guest
+                && !guest
+                    .is_some_and(|guest| live.guests.all[guest].plugin.manifest().jvm_variables)
+            {
                 continue;
             }
             all[at] = live.places.at(&**methods, frames[*index]).map(|variables| {
-                let own = variables.iter().filter(|variable| !(is_guest && variable.name.starts_with('$')));
-                own.map(|variable| (variable.name.clone(), value(variable, slots, live.has_exact_locals))).collect()
+                let own = variables
+                    .iter()
+                    .filter(|variable| !(is_guest && variable.name.starts_with('$')));
+                own.map(|variable| {
+                    (variable.name.clone(), value(variable, slots, live.has_exact_locals))
+                })
+                .collect()
             });
         }
         for (guest, state) in self.guests.iter().filter(|(guest, _)| shown.guests.contains(guest)) {
             let state = Snapshot::merge(state_of(*guest).into_iter().chain([state]));
-            for variable in live.guests.all[*guest].plugin.variables(methods, frames, &state).unwrap_or_default() {
-                let is_its_own = meanings.get(frames[variable.index].method()).is_some_and(|m| m.guest == Some(*guest));
-                let at = shown_for(variable.index).nth(variable.nth).filter(|at| is_its_own && !shown.frames[*at].unresolved);
+            for variable in live.guests.all[*guest]
+                .plugin
+                .variables(methods, frames, &state)
+                .unwrap_or_default()
+            {
+                let is_its_own = meanings
+                    .get(frames[variable.index].method())
+                    .is_some_and(|m| m.guest == Some(*guest));
+                let at = shown_for(variable.index)
+                    .nth(variable.nth)
+                    .filter(|at| is_its_own && !shown.frames[*at].unresolved);
                 if let Some(locals) = at.and_then(|at| all.get_mut(at)) {
-                    locals.get_or_insert_default().push((variable.name, variable.value.map_or(Local::Unavailable, Local::Value)));
+                    locals.get_or_insert_default().push((
+                        variable.name,
+                        variable.value.map_or(Local::Unavailable, Local::Value),
+                    ));
                 }
             }
         }
@@ -140,7 +182,9 @@ impl Places {
             let file = methods.class_file(frame.method())?;
             // The file is not the running code if the class was redefined, or another agent rewrote it.
             let lines = stackglot_variables::lines(&file, &method.name, &method.descriptor)?;
-            (*lines == *method.lines).then(|| stackglot_variables::variables_at(&file, &method.name, &method.descriptor, bci))?
+            (*lines == *method.lines).then(|| {
+                stackglot_variables::variables_at(&file, &method.name, &method.descriptor, bci)
+            })?
         };
         let found: Known = find().map(Arc::from);
         let mut places = self.0.lock();
@@ -165,8 +209,12 @@ fn value(variable: &Variable, frame: &Slots, is_exact: bool) -> Local {
     let is_kept = frame.tier == Tier::Interpreted || variable.is_live || is_exact;
     match (frame.slots.get(usize::from(variable.slot) + usize::from(is_wide)), descriptor) {
         (Some(Slot::Object(text)), b'L') => Local::Value(text.clone()),
-        (Some(Slot::Null), b'L') if is_kept && frame.tier != Tier::C2 => Local::Value("null".to_owned()),
-        (Some(Slot::Bits(bits)), _) if descriptor != b'L' && is_kept => Local::Value(primitive(descriptor, *bits)),
+        (Some(Slot::Null), b'L') if is_kept && frame.tier != Tier::C2 => {
+            Local::Value("null".to_owned())
+        }
+        (Some(Slot::Bits(bits)), _) if descriptor != b'L' && is_kept => {
+            Local::Value(primitive(descriptor, *bits))
+        }
         _ => Local::Unavailable,
     }
 }
@@ -178,12 +226,26 @@ impl KeptCapture {
         let (guests, methods, frames) = (&*self.live.guests, &self.methods, &*self.frames);
         have_room_and_woken(event, guests).then_some(())?;
         let meanings = &*guests.meanings(&**methods);
-        let state_of = |guest| self.states.iter().find(|(own, _)| *own == guest).map(|(_, state)| state);
+        let state_of =
+            |guest| self.states.iter().find(|(own, _)| *own == guest).map(|(_, state)| state);
         let transforms = view::consult(guests, meanings, methods, frames, state_of);
-        let source = Source { guests, meanings, methods: &**methods, frames, contexts: &self.contexts };
+        let source =
+            Source { guests, meanings, methods: &**methods, frames, contexts: &self.contexts };
         let shown = source.show_with_origins(self.view, &transforms);
-        let locals = self.copied.name((&self.live, meanings), (methods, frames), state_of, (&shown, self.depth));
+        let locals = self.copied.name(
+            (&self.live, meanings),
+            (methods, frames),
+            state_of,
+            (&shown, self.depth),
+        );
         let is_cut = !self.is_whole || shown.frames.len() > locals.len();
-        Some((shown.frames.into_iter().zip(locals.into_iter().map(Option::unwrap_or_default)).collect(), is_cut))
+        Some((
+            shown
+                .frames
+                .into_iter()
+                .zip(locals.into_iter().map(Option::unwrap_or_default))
+                .collect(),
+            is_cut,
+        ))
     }
 }

@@ -255,7 +255,9 @@ impl Manifest {
 
     /// Whether it needs the `heap` grant.
     pub fn reads_heap(&self) -> bool {
-        !self.read.is_empty() || !self.variables.is_empty() || !self.exceptions.is_empty()
+        !self.read.is_empty()
+            || !self.variables.is_empty()
+            || !self.exceptions.is_empty()
             || !self.internal_within.is_empty()
             || !self.internal_throwables.is_empty()
     }
@@ -273,7 +275,7 @@ impl Manifest {
             return Err("a plugin that owns frames needs a `language`".to_owned());
         }
         plan::validate(&self.read, Start::OwnRoot)?;
-plan::validate(&self.variables, Start::OwnRoot)?;
+        plan::validate(&self.variables, Start::OwnRoot)?;
         let is_allowed = |name: &&String| {
             let class = name.rsplit_once('.').map_or("", |(class, _)| class);
             self.owns.classes.matches(class) && !class.starts_with("java.")
@@ -283,7 +285,11 @@ plan::validate(&self.variables, Start::OwnRoot)?;
                 "{name:?} is not `CLASS.METHOD` of a runtime's class in `owns.classes`"
             ));
         }
-        let mut frames = self.read.values().chain(self.variables.values()).filter_map(|read| read.frame_method());
+        let mut frames = self
+            .read
+            .values()
+            .chain(self.variables.values())
+            .filter_map(|read| read.frame_method());
         if let Some((class, _)) = frames.find(|(class, _)| !self.owns.classes.matches(class)) {
             return Err(format!(
                 "it reads a frame of {class:?}, which is not among `owns.classes`"

@@ -39,8 +39,8 @@ pub struct Setup {
     /// Whether no plugin may read local variables, whatever its grants.
     pub forbids_locals: bool,
     /// Whether the JIT keeps dead variables.
-pub exact_locals: bool,
-/// Runs its argument, with the thread attached to the JVM if it can be.
+    pub exact_locals: bool,
+    /// Runs its argument, with the thread attached to the JVM if it can be.
     pub attach: fn(&mut dyn FnMut()),
 }
 
@@ -73,8 +73,8 @@ pub struct Pipeline<M> {
     shared: Arc<Shared>,
     contexts: Arc<Contexts>,
     is_recording: bool,
-forbids_locals: bool,
-exact_locals: bool,
+    forbids_locals: bool,
+    exact_locals: bool,
     /// Never held across a call to a plugin or the JVM.
     state: Mutex<State>,
 }
@@ -139,7 +139,8 @@ impl<M: Default> Pipeline<M> {
             shared,
             contexts: Arc::default(),
             is_recording,
-            forbids_locals: setup.forbids_locals, exact_locals: setup.exact_locals,
+            forbids_locals: setup.forbids_locals,
+            exact_locals: setup.exact_locals,
             state: Mutex::default(),
         })
     }
@@ -261,7 +262,8 @@ impl<M: Default> Pipeline<M> {
                 rules.clone(),
                 gates.clone(),
                 guests,
-                (queue, self.contexts.clone()), (self.is_recording, self.exact_locals),
+                (queue, self.contexts.clone()),
+                (self.is_recording, self.exact_locals),
             ))
         });
         if !state.is_closed {

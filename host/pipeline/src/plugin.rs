@@ -48,9 +48,14 @@ pub trait Plugin: Send + Sync {
     ) -> Result<Vec<Edit>, Failed>;
 
     /// The variables of its guest frames. Each is of a frame of the stack that it owns.
-fn variables(&self, methods: &Arc<dyn Methods>, frames: &[HostFrame], state: &Snapshot) -> Result<Vec<GuestVariable>, Failed>;
+    fn variables(
+        &self,
+        methods: &Arc<dyn Methods>,
+        frames: &[HostFrame],
+        state: &Snapshot,
+    ) -> Result<Vec<GuestVariable>, Failed>;
 
-/// Names a guest exception.
+    /// Names a guest exception.
     fn name_exception(&self, state: &Snapshot) -> Result<Option<GuestException>, Failed>;
 
     /// Starts a decider with its own counters. `config` is laid over the plugin's own table.

@@ -15,8 +15,8 @@ pub(crate) struct Shown {
     /// The guests that had a hand in it, by index, in order.
     pub(crate) guests: Vec<usize>,
     /// For each frame, if they were asked for: the place of the host frame that it stands for.
-pub(crate) origins: Vec<Option<usize>>,
-/// Some plugin call failed.
+    pub(crate) origins: Vec<Option<usize>>,
+    /// Some plugin call failed.
     pub(crate) failed: bool,
 }
 
@@ -66,33 +66,37 @@ pub(crate) fn consult<'a>(
 impl Source<'_> {
     /// With no transforms, this makes no plugin call and suits any thread.
     pub(crate) fn show(&self, view: View, transforms: &Transforms) -> Shown {
-self.build::<false>(view, transforms)
-}
+        self.build::<false>(view, transforms)
+    }
 
-pub(crate) fn show_with_origins(&self, view: View, transforms: &Transforms) -> Shown {
-self.build::<true>(view, transforms)
-}
+    pub(crate) fn show_with_origins(&self, view: View, transforms: &Transforms) -> Shown {
+        self.build::<true>(view, transforms)
+    }
 
-fn build<const ORIGINS: bool>(&self, view: View, transforms: &Transforms) -> Shown {
-let mut builder = Builder::new(self, view, transforms);
-let note_origin = |shown: &mut Shown, origin| { if ORIGINS { shown.origins.resize(shown.frames.len(), origin); } };
+    fn build<const ORIGINS: bool>(&self, view: View, transforms: &Transforms) -> Shown {
+        let mut builder = Builder::new(self, view, transforms);
+        let note_origin = |shown: &mut Shown, origin| {
+            if ORIGINS {
+                shown.origins.resize(shown.frames.len(), origin);
+            }
+        };
         // From the bottom up, since a frame's fate and location can depend on its callers.
         for (index, frame) in self.frames.iter().enumerate().rev() {
             builder.add_contexts(self.frames.len() - 1 - index);
             note_origin(&mut builder.shown, None);
-if builder.passes_over(index, *frame) {
+            if builder.passes_over(index, *frame) {
                 continue;
             }
             let (meaning, method) =
                 (self.meanings.get(frame.method()), self.methods.get(frame.method()));
             if let Some(method) = method {
                 builder.add(index, *frame, method, meaning);
-note_origin(&mut builder.shown, Some(index));
+                note_origin(&mut builder.shown, Some(index));
             }
         }
         builder.add_contexts(self.frames.len());
         note_origin(&mut builder.shown, None);
-builder.finish()
+        builder.finish()
     }
 }
 
@@ -245,7 +249,7 @@ impl<'a> Builder<'a> {
 
     fn finish(mut self) -> Shown {
         self.shown.frames.reverse();
-self.shown.origins.reverse();
+        self.shown.origins.reverse();
         self.shown.guests =
             (0..self.states.len()).filter(|guest| self.states[*guest].had_a_hand).collect();
         self.shown

@@ -27,8 +27,8 @@ pub struct Options {
     /// Whether `locals=off` was given.
     pub forbids_locals: bool,
     /// Whether `locals=exact` was given.
-pub exact_locals: bool,
-/// Whether what the JVM throws with no constructor is captured too.
+    pub exact_locals: bool,
+    /// Whether what the JVM throws with no constructor is captured too.
     pub vm_exceptions: bool,
     /// The folder below which sinks must write.
     pub output_dir: Option<PathBuf>,
@@ -82,9 +82,11 @@ impl Options {
             ("strict", "true" | "false") => self.strict = word == "true",
             ("locals", "off") => self.forbids_locals = true,
             ("vm_exceptions", "true" | "false") => self.vm_exceptions = word == "true",
-("locals", "exact") => self.exact_locals = true,
+            ("locals", "exact") => self.exact_locals = true,
             ("locals", _) => {
-                return Err(format!("the option `locals` cannot be `{word}`; use `off` or `exact`"));
+                return Err(format!(
+                    "the option `locals` cannot be `{word}`; use `off` or `exact`"
+                ));
             }
             ("strict" | "vm_exceptions", _) => {
                 return Err(format!(
@@ -111,7 +113,8 @@ impl fmt::Display for Options {
         let pairs = paths.map(|(key, path)| format!("{key}={}", encode(path.as_os_str())));
         let switches = [
             self.strict.then_some("strict=true"),
-            self.forbids_locals.then_some("locals=off"), self.exact_locals.then_some("locals=exact"),
+            self.forbids_locals.then_some("locals=off"),
+            self.exact_locals.then_some("locals=exact"),
             self.vm_exceptions.then_some("vm_exceptions=true"),
         ];
         let pairs: Vec<String> =

@@ -24,8 +24,8 @@ pub struct Rules {
     /// Whether a user's plugin needs a `[plugin.NAME]` table to load.
     pub refuse_unlisted_plugins: bool,
     /// Names of variables to hide, beside the usual ones.
-pub redact: Option<Patterns>,
-/// Copied into every record.
+    pub redact: Option<Patterns>,
+    /// Copied into every record.
     pub labels: Arc<BTreeMap<String, String>>,
     /// The enabled policies, in file order.
     pub policies: Vec<Policy>,
@@ -61,8 +61,8 @@ pub struct Policy {
     /// Whether messages are recorded.
     pub message: bool,
     /// Whether frames have their variables.
-pub locals: bool,
-/// What becomes of the exception's own Java trace, if the policy says.
+    pub locals: bool,
+    /// What becomes of the exception's own Java trace, if the policy says.
     pub trace: Option<Trace>,
     /// Keys of [`Rules::sinks`], without repeats. With none, the policy only sets a trace.
     pub to: Vec<String>,

@@ -80,8 +80,12 @@ impl<'a> Validator<'a> {
             refuse_unlisted_plugins: document
                 .unlisted_plugins
                 .is_some_and(|word| word.0 == Unlisted::Refuse),
-            redact: document.redact.filter(|names| !names.items.is_empty()).map(patterns).transpose()?,
-labels: self.labels(named(document.labels, "label")?)?.into(),
+            redact: document
+                .redact
+                .filter(|names| !names.items.is_empty())
+                .map(patterns)
+                .transpose()?,
+            labels: self.labels(named(document.labels, "label")?)?.into(),
             policies,
             sinks,
             plugins,
@@ -114,11 +118,12 @@ labels: self.labels(named(document.labels, "label")?)?.into(),
         span: &Range<usize>,
         sinks: &BTreeSet<&str>,
     ) -> Result<Policy, Fault> {
-let locals = table.locals.as_ref().filter(|locals| locals.value);
-if let Some(At { span, .. }) = locals.filter(|_| self.options.forbids_locals) {
-self.warnings.push(fault(span, "this JVM was started with `locals=off`, so records have none"));
-}
-let locals = locals.is_some() && !self.options.forbids_locals;
+        let locals = table.locals.as_ref().filter(|locals| locals.value);
+        if let Some(At { span, .. }) = locals.filter(|_| self.options.forbids_locals) {
+            self.warnings
+                .push(fault(span, "this JVM was started with `locals=off`, so records have none"));
+        }
+        let locals = locals.is_some() && !self.options.forbids_locals;
         let mut classes = table.class.iter().flat_map(|list| &list.items);
         if let Some(joined) = classes.find(|class| class.value.contains([',', ' ', '|'])) {
             let message = "a class name has no space, `,` or `|`; write several as [\"A\", \"B\"]";
@@ -150,8 +155,8 @@ let locals = locals.is_some() && !self.options.forbids_locals;
             rate: table.rate.map(|rate| rate.0),
             message: table.message.unwrap_or(true),
             locals,
-trace,
-to: destinations(table.to, span, sinks, trace.is_some())?,
+            trace,
+            to: destinations(table.to, span, sinks, trace.is_some())?,
         })
     }
 

@@ -73,7 +73,7 @@ fn patterns(written: &[&str]) -> Option<Patterns> {
 fn every_key_reaches_the_rules() {
     let config = |value: serde_json::Value| value.as_object().unwrap().clone();
     let policy = Policy {
-locals: false,
+        locals: false,
         tag: None,
         trace: Some(stackglot_policy::Trace::Keep),
         name: "errors".into(),
@@ -102,6 +102,7 @@ locals: false,
     let log = Sink { format: Format::Jsonl, path: Some("/etc/shop/out/captures.jsonl".into()) };
     let stderr = Sink { format: Format::Text, path: None };
     let expected = Rules {
+        redact: None,
         plugin_dirs: vec!["/etc/shop/plugins".into()],
         refuse_unlisted_plugins: true,
         labels: std::sync::Arc::new([("service".into(), "shop".into())].into()),
@@ -218,15 +219,14 @@ fn a_key_that_needs_another_says_which() {
 
 #[test]
 fn what_this_version_lacks_is_not_called_unknown() {
-    let keys = [ "interval = '1ms'"];
+    let keys = ["interval = '1ms'"];
     let sinks = ["format = 'flame'", "max_size = '1MiB'", "max_files = 5", "flush = '1s'"];
     let texts = (keys.map(|key| format!("{MINIMAL}{key}")).into_iter())
         .chain(sinks.map(|key| with_sink("a") + key))
         .chain(
             ["cpu", "wall", "alloc", "lock", "jni-error"]
                 .map(|on| MINIMAL.replace("exception", on)),
-        )
-        ;
+        );
     for text in texts {
         let error = parse(&text).unwrap_err().to_string();
         assert!(error.contains("not supported by this version"), "{error}");

@@ -7,7 +7,8 @@ use wasmtime::component::{ComponentType, Lift, Lower};
 pub(crate) const WIT: &str = include_str!("../../../plugin-sdk/wit/v1/plugin.wit");
 pub(crate) const PACKAGE: &str = "stackglot:plugin/";
 pub(crate) const IMPORTS: [&str; 3] = ["host", "symbols", "events"];
-pub(crate) const EXPORTS: [&str; 5] = ["lifecycle", "language", "variables", "exceptions", "decider"];
+pub(crate) const EXPORTS: [&str; 5] =
+    ["lifecycle", "language", "variables", "exceptions", "decider"];
 
 /// The full name of one of the package's interfaces.
 pub(crate) fn interface(name: &str) -> String {

@@ -4,7 +4,9 @@ use crate::abi;
 use crate::fault::{Fault, check_name, excerpt, prefix};
 use crate::symbols::Symbols;
 use stackglot_pipeline::manifest::Owns;
-use stackglot_pipeline::plugin::{Edit, GuestException, GuestVariable, Location, Renamed, Role, Show};
+use stackglot_pipeline::plugin::{
+    Edit, GuestException, GuestVariable, Location, Renamed, Role, Show,
+};
 use stackglot_stack::{Frame, HostFrame};
 use std::sync::Arc;
 
@@ -83,15 +85,28 @@ pub(crate) fn edits(
     Ok(edits)
 }
 
-pub(crate) fn variables(given: Vec<abi::Variable>, frames: &[HostFrame], symbols: &mut Symbols, owns: &Owns) -> Result<Vec<GuestVariable>, Fault> {
+pub(crate) fn variables(
+    given: Vec<abi::Variable>,
+    frames: &[HostFrame],
+    symbols: &mut Symbols,
+    owns: &Owns,
+) -> Result<Vec<GuestVariable>, Fault> {
     check_count(given.len(), MAX_VARIABLES, "variables")?;
     let check = |abi::Variable { frame, nth, name, value }| {
         check_name(&name)?;
         let method = frames.get(frame as usize).map(|frame| frame.method().0);
         if !method.map_or(Ok(false), |method| symbols.is_owned(method, owns))? {
-            return Err(Fault(format!("it gave a variable to frame {frame}, which it does not own")));
+            return Err(Fault(format!(
+                "it gave a variable to frame {frame}, which it does not own"
+            )));
         }
-        let cut = |value: String| if value.len() > MAX_VALUE { format!("{}…", prefix(&value, MAX_VALUE)) } else { value };
+        let cut = |value: String| {
+            if value.len() > MAX_VALUE {
+                format!("{}…", prefix(&value, MAX_VALUE))
+            } else {
+                value
+            }
+        };
         Ok(GuestVariable { index: frame as usize, nth: nth as usize, name, value: value.map(cut) })
     };
     given.into_iter().map(check).collect()

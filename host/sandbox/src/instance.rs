@@ -9,7 +9,9 @@ use crate::imports::{Phase, State};
 use crate::symbols::Symbols;
 use crate::tenant::Tenant;
 use crate::{abi, edits, engine};
-use stackglot_pipeline::plugin::{Action, Edit, GuestException, GuestVariable, Question, Role, Verdict};
+use stackglot_pipeline::plugin::{
+    Action, Edit, GuestException, GuestVariable, Question, Role, Verdict,
+};
 use stackglot_policy::{Config, MAX_DEPTH};
 use stackglot_stack::{HostFrame, MethodId, Methods, Snapshot, Trigger};
 use std::sync::Arc;
@@ -56,7 +58,7 @@ pub(crate) struct Instance {
     classify: Option<TypedFunc<(u32,), (abi::Role,)>>,
     transform: Option<Transform<'static>>,
     variables: Option<Variables<'static>>,
-name_exception: Option<NameException<'static>>,
+    name_exception: Option<NameException<'static>>,
     decide: Option<TypedFunc<(abi::Event,), (abi::Verdict,)>>,
     /// In place of all the above.
     bare: Option<Bare>,
@@ -163,7 +165,7 @@ impl Instance {
             classify: None,
             transform: None,
             variables: None,
-name_exception: None,
+            name_exception: None,
             decide: None,
             bare: None,
             words: Vec::new(),
@@ -199,8 +201,10 @@ name_exception: None,
         let names_exceptions = !manifest.exceptions.is_empty();
         self.classify = cell.export(wasm, ("language", "classify"), code.is_language())?;
         self.transform = cell.export(wasm, ("language", "transform"), code.is_language())?;
-        self.variables = cell.export(wasm, ("variables", "variables"), !manifest.variables.is_empty())?;
-self.name_exception = cell.export(wasm, ("exceptions", "name-exception"), names_exceptions)?;
+        self.variables =
+            cell.export(wasm, ("variables", "variables"), !manifest.variables.is_empty())?;
+        self.name_exception =
+            cell.export(wasm, ("exceptions", "name-exception"), names_exceptions)?;
         self.decide = cell.export(wasm, ("decider", "decide"), manifest.decider.is_some())?;
         Ok(())
     }
@@ -237,7 +241,12 @@ self.name_exception = cell.export(wasm, ("exceptions", "name-exception"), names_
         edits::edits(&triples, frames, &mut state.symbols, &state.tenant.code.manifest.owns)
     }
 
-    pub(crate) fn variables(&mut self, methods: &Arc<dyn Methods>, frames: &[HostFrame], snapshot: &Snapshot) -> Result<Vec<GuestVariable>, Fault> {
+    pub(crate) fn variables(
+        &mut self,
+        methods: &Arc<dyn Methods>,
+        frames: &[HostFrame],
+        snapshot: &Snapshot,
+    ) -> Result<Vec<GuestVariable>, Fault> {
         self.show(methods, frames);
         let variables: Option<Variables<'_>> = self.variables;
         let given = self.cell.call(Phase::Working, variables, (&self.words, &snapshot.0))?;

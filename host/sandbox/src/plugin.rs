@@ -7,7 +7,9 @@ use crate::tenant::{MAX_SEATS, Tenant};
 use parking_lot::Mutex;
 use stackglot_formats::notice;
 use stackglot_pipeline::manifest::Manifest;
-use stackglot_pipeline::plugin::{Decider, Edit, Failed, GuestException, GuestVariable, Plugin, Role};
+use stackglot_pipeline::plugin::{
+    Decider, Edit, Failed, GuestException, GuestVariable, Plugin, Role,
+};
 use stackglot_policy::{Config, Grants};
 use stackglot_stack::{HostFrame, MethodId, Methods, Snapshot};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -148,11 +150,16 @@ impl Plugin for Sandboxed {
         self.call("transform", Some(methods), |instance| instance.transform(methods, frames, state))
     }
 
-    fn variables(&self, methods: &Arc<dyn Methods>, frames: &[HostFrame], state: &Snapshot) -> Result<Vec<GuestVariable>, Failed> {
-self.call("variables", Some(methods), |instance| instance.variables(methods, frames, state))
-}
+    fn variables(
+        &self,
+        methods: &Arc<dyn Methods>,
+        frames: &[HostFrame],
+        state: &Snapshot,
+    ) -> Result<Vec<GuestVariable>, Failed> {
+        self.call("variables", Some(methods), |instance| instance.variables(methods, frames, state))
+    }
 
-fn name_exception(&self, state: &Snapshot) -> Result<Option<GuestException>, Failed> {
+    fn name_exception(&self, state: &Snapshot) -> Result<Option<GuestException>, Failed> {
         self.call("name-exception", None, |instance| instance.name_exception(state))
     }
 

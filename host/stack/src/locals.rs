@@ -61,7 +61,8 @@ fn as_java(value: f64, plain: String, scientific: String) -> String {
     if value.is_infinite() {
         return plain.replace("inf", "Infinity");
     }
-    match scientific.split_once('e').filter(|_| value != 0.0 && !(1e-3..1e7).contains(&value.abs())) {
+    match scientific.split_once('e').filter(|_| value != 0.0 && !(1e-3..1e7).contains(&value.abs()))
+    {
         Some((digits, power)) if digits.contains('.') => format!("{digits}E{power}"),
         Some((digits, power)) => format!("{digits}.0E{power}"),
         None => plain,

@@ -68,6 +68,6 @@ pub struct Record {
     pub truncated: bool,
     /// Innermost first.
     pub frames: Vec<Frame>,
-/// For each frame, if the policy asks for locals.
-pub locals: Vec<Option<Locals>>,
+    /// For each frame, if the policy asks for locals.
+    pub locals: Vec<Option<Locals>>,
 }

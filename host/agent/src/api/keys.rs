@@ -12,9 +12,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 const GENERATION_SHIFT: u32 = 48;
 const NAMED: u64 = 1 << 31;
-/// How many generations of each kind can still be described, and the frames in a list.
+/// How many generations of each kind can still be described, and a list's size in bytes.
 const KEPT: usize = 4;
-const MAX_NAMED: usize = 1 << 15;
+const MAX_LIST_BYTES: usize = 4 << 20;
+/// What a frame takes beside its text.
+const FRAME_BYTES: usize = 128;
 
 #[derive(Default)]
 pub(crate) struct Keys {
@@ -27,6 +29,7 @@ pub(crate) struct Keys {
 struct Named {
     /// Of the newest list.
     keys: HashMap<Frame, u64>,
+    bytes: usize,
     /// Newest first.
     lists: VecDeque<(u16, Vec<Frame>)>,
 }
@@ -56,9 +59,10 @@ impl Keys {
         if let Some(key) = self.named.read().keys.get(frame) {
             return *key;
         }
-        let Named { keys, lists } = &mut *self.named.write();
-        if lists.front().is_none_or(|(_, list)| list.len() == MAX_NAMED) {
+        let Named { keys, bytes, lists } = &mut *self.named.write();
+        if lists.is_empty() || *bytes > MAX_LIST_BYTES {
             keys.clear();
+            *bytes = 0;
             lists.push_front((
                 lists.front().map_or(0, |(last, _)| last.wrapping_add(1)),
                 Vec::new(),
@@ -67,6 +71,9 @@ impl Keys {
         }
         let (generation, list) = &mut lists[0];
         let key = u64::from(*generation) << GENERATION_SHIFT | NAMED | list.len() as u64;
+        *bytes += FRAME_BYTES
+            + frame.function.name.len()
+            + frame.function.file.as_deref().map_or(0, str::len);
         list.push(frame.clone());
         keys.insert(frame.clone(), key);
         key

@@ -7,9 +7,9 @@ pub(crate) use keys::Keys;
 
 use crate::agent::Agent;
 use stackglot_hotspot::{Api, Cursor, HeapObject, Here, JniHeap, Jvm, WeakThrowable};
-use stackglot_stack::locals::Slots;
 use stackglot_pipeline::{Event, Taken, Wanted};
 use stackglot_policy::{MAX_DEPTH, View};
+use stackglot_stack::locals::Slots;
 use stackglot_stack::{Frame, Function, HostFrame, Stack, Thread};
 use std::sync::Arc;
 
@@ -44,9 +44,11 @@ impl<'a> Event for Call<'_, 'a> {
         self.0.heap()
     }
 
-    fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> { self.0.slots(places, is_secret) }
+    fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {
+        self.0.slots(places, is_secret)
+    }
 
-fn stack_room(&self) -> usize {
+    fn stack_room(&self) -> usize {
         self.0.stack_room()
     }
 }
@@ -73,8 +75,8 @@ impl Agent {
 }
 
 impl Api for Agent {
-    fn link(&self, jvm: &'static Jvm) -> bool {
-        self.serve_api(jvm)
+    fn link(&self, jvm: &'static Jvm) {
+        Self::serve_api(jvm);
     }
 
     fn capture(&self, here: &Here<'_>, depth: u32, give: &mut dyn FnMut(&[u64])) {
@@ -108,10 +110,14 @@ impl Api for Agent {
     }
 
     fn describe(&self, key: u64) -> Option<[Option<String>; 6]> {
-self.keys.frame(key).map(describe)
+        self.keys.frame(key).map(describe)
     }
 
-    fn locals_of(&self, here: &Here<'_>, is_it: &dyn Fn(&WeakThrowable) -> bool) -> Option<Vec<Option<String>>> {
+    fn locals_of(
+        &self,
+        here: &Here<'_>,
+        is_it: &dyn Fn(&WeakThrowable) -> bool,
+    ) -> Option<Vec<Option<String>>> {
         let (frames, is_cut) = recent::find(is_it)?.1.finish(&Call(here))?;
         let mut texts = vec![Some(u8::from(is_cut).to_string())];
         for (frame, locals) in frames {
@@ -160,20 +166,18 @@ self.keys.frame(key).map(describe)
 }
 
 fn describe(Frame { function, line, unresolved }: Frame) -> [Option<String>; 6] {
-        
-        let flags = [
-            ('b', function.builtin),
-            ('a', function.is_async),
-            ('u', unresolved),
-            ('c', function.is_context),
-        ];
-        [
-            Some(function.lang.to_string()),
-            Some(function.name.to_string()),
-            function.file.as_deref().map(str::to_owned),
-            line.map(|line| line.to_string()),
-            function.owner.as_deref().map(str::to_owned),
-            Some(flags.into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect()),
-        ]
-    }
-
+    let flags = [
+        ('b', function.builtin),
+        ('a', function.is_async),
+        ('u', unresolved),
+        ('c', function.is_context),
+    ];
+    [
+        Some(function.lang.to_string()),
+        Some(function.name.to_string()),
+        function.file.as_deref().map(str::to_owned),
+        line.map(|line| line.to_string()),
+        function.owner.as_deref().map(str::to_owned),
+        Some(flags.into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect()),
+    ]
+}

@@ -15,11 +15,11 @@ use crate::gate::{Gate, MAX_PEEK, Stage, coarse_now};
 
 use crate::live::Live;
 use crate::locals::{Copied, KeptCapture};
-use stackglot_stack::locals::Slots;
 use crate::scan::hash;
 use probe::Probe;
 use stackglot_policy::View;
 use stackglot_stack::heap::{self, Extent, Heap, Surprise};
+use stackglot_stack::locals::Slots;
 use stackglot_stack::plan::Plan;
 use stackglot_stack::{Exception, Frame, HostFrame, Snapshot, Stack, Thread};
 use std::sync::Arc;
@@ -49,9 +49,9 @@ pub trait Event {
     fn heap(&self) -> Option<(Self::Heap, <Self::Heap as Heap>::Object)>;
 
     /// The slots of the frames at `places` of a whole walk, for as many as can be read.
-fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots>;
+    fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots>;
 
-/// The message that the JVM has for it.
+    /// The message that the JVM has for it.
     fn message(&self) -> Option<String> {
         None
     }
@@ -71,13 +71,17 @@ fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots
     fn set_host_trace(&self, _: &Self::Stack, _: &[HostFrame]) -> bool {
         false
     }
+    /// The same for no frames.
+    fn clear_trace(&self) -> bool {
+        false
+    }
     /// The same for frames of any language.
     fn set_trace(&self, _: &[Frame]) -> bool {
         false
     }
     /// Keeps a capture, for when the application asks for the locals of this throwable.
-fn keep_locals(&self, _: KeptCapture) {}
-/// A reference for the worker.
+    fn keep_locals(&self, _: KeptCapture) {}
+    /// A reference for the worker.
     fn keep(&self) -> Option<Box<dyn KeptThrowable>> {
         None
     }
@@ -173,18 +177,27 @@ impl Live {
         }
 
         let throwable = probe.throwable;
-let wants_locals = tickets.iter().map(|ticket| &self.gates[ticket.policy].policy).find(|policy| policy.locals);
-let locals = wants_locals.map(|policy| {
-let copied = Arc::new(Copied::take(self, throwable, walk.scan(), walk.skipped()));
-throwable.keep_locals(KeptCapture {
-live: self.clone(), methods: walk.share_methods(), frames: walk.scan().frames.into(), is_whole: walk.is_whole(),
-states: states.iter().map(|state| (state.guest, state.snapshot.clone())).collect(),
-contexts: contexts.clone(), copied: copied.clone(), view: policy.frames, depth: policy.depth,
-});
-copied
-});
-self.queue.push(Capture {
-locals,
+        let wants_locals = tickets
+            .iter()
+            .map(|ticket| &self.gates[ticket.policy].policy)
+            .find(|policy| policy.locals);
+        let locals = wants_locals.map(|policy| {
+            let copied = Arc::new(Copied::take(self, throwable, walk.scan(), walk.skipped()));
+            throwable.keep_locals(KeptCapture {
+                live: self.clone(),
+                methods: walk.share_methods(),
+                frames: walk.scan().frames.into(),
+                is_whole: walk.is_whole(),
+                states: states.iter().map(|state| (state.guest, state.snapshot.clone())).collect(),
+                contexts: contexts.clone(),
+                copied: copied.clone(),
+                view: policy.frames,
+                depth: policy.depth,
+            });
+            copied
+        });
+        self.queue.push(Capture {
+            locals,
             live: self.clone(),
             tickets,
             time,

@@ -6,9 +6,11 @@ use crate::contexts::{self, Context, Placed};
 use crate::guests::{Guest, Guests};
 use crate::live::Live;
 use crate::view::{self, Source};
+use stackglot_formats::notice;
 use stackglot_policy::View;
 use stackglot_stack::heap::{self, Extent};
 use stackglot_stack::{Frame, HostFrame};
+use std::sync::Once;
 use std::time::{Duration, Instant};
 
 /// The stack that a plugin call may take: Wasm's own share, the host's, and the JVM's guard pages.
@@ -89,7 +91,9 @@ impl Live {
         if contexts.is_empty() {
             return Placed::new();
         }
-        walk.reach_bottom();
+        if contexts.iter().any(|context| context.anchor.is_some()) {
+            walk.reach_bottom();
+        }
         let scan = walk.scan();
         if walk.is_whole() {
             contexts::place(contexts, scan.methods.serial(), scan.frames)
@@ -115,8 +119,7 @@ impl Live {
         let meanings = &*walk.meanings.clone().unwrap_or_else(|| guests.meanings(scan.methods));
         let mut transforms = Vec::new();
         if view != View::Host && (guests.all.is_empty() || scan.may_need(None)) {
-            if !have_room_and_woken(event, guests)
-            {
+            if !have_room_and_woken(event, guests) {
                 return None;
             }
             // Most stacks need no state, once their methods are known.
@@ -140,9 +143,11 @@ impl Live {
 /// Whether this thread can call the plugins. Only the worker compiles them; once one thread has waited
 /// for that in vain, none waits again.
 pub(crate) fn have_room_and_woken(event: &impl Event, guests: &Guests) -> bool {
-if !guests.all.is_empty() && event.stack_room() < PLUGIN_STACK {
-return false;
-}
+    if !guests.all.is_empty() && event.stack_room() < PLUGIN_STACK {
+        static TOLD: Once = Once::new();
+        TOLD.call_once(|| notice("a thread with less than 512 KiB of stack free gets Java frames from the Java API and from `trace`; raise -Xss if that is not a stack overflow"));
+        return false;
+    }
     let start = Instant::now();
     while !guests.all.iter().all(|guest| guest.plugin.has_woken()) {
         if start.elapsed() > COMPILE_PATIENCE || guests.is_late() {

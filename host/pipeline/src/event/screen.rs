@@ -20,11 +20,12 @@ impl<T: Event> Probe<'_, T> {
         }
         match self.class.family.as_ref().filter(|_| self.kind.is_some()) {
             Some(family) => self.is_screened_by(family.description(self.live)),
-            // `Thread.getStackTrace` makes one that is never thrown.
+            // `Thread` makes one to read the stack, which is never thrown.
             None => {
                 self.class.is_plain
                     && self.maker(0).is_some_and(|maker| {
-                        &*maker.name == "getStackTrace" && &*maker.class == "java.lang.Thread"
+                        matches!(&*maker.name, "getStackTrace" | "dumpStack")
+                            && &*maker.class == "java.lang.Thread"
                     })
             }
         }

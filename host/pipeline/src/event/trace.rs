@@ -49,7 +49,8 @@ impl Live {
             return match policy.trace.filter(|trace| is_allowed(*trace)) {
                 None | Some(Trace::Keep) => false,
                 Some(_) if class.is_plain && probe.is_no_event() => false,
-                Some(Trace::None) => true,
+                // It may have had a trace before.
+                Some(Trace::None) => throwable.clear_trace(),
                 Some(Trace::Top(depth)) => probe.set_top(depth).is_some(),
                 Some(Trace::Guest(depth)) => probe
                     .show(policy.frames, depth)

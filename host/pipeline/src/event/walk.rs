@@ -114,9 +114,11 @@ impl<S: Stack> Walk<S> {
         }
     }
 
-    pub(super) fn skipped(&self) -> usize { self.skipped }
+    pub(super) fn skipped(&self) -> usize {
+        self.skipped
+    }
 
-pub(super) fn stack(&self) -> &S {
+    pub(super) fn stack(&self) -> &S {
         &self.stack
     }
 

@@ -73,7 +73,7 @@ pub(crate) struct Document {
     /// Settings of plugins, by name.
     pub(crate) plugin: Option<BTreeMap<String, At<Table<Plugin>>>>,
     /// Globs on the names of variables to hide, beside the usual ones such as `*password*`.
-pub(crate) redact: Option<List<String>>,
+    pub(crate) redact: Option<List<String>>,
 }
 
 impl Keys for Document {}

@@ -93,10 +93,10 @@ fn owns(owns: &Owns) -> Vec<String> {
 fn reads(manifest: &Manifest) -> Vec<String> {
     let mut lines = plan(&manifest.read, 0);
     if !manifest.variables.is_empty() {
-lines.push("for a policy with `locals = true`:".to_owned());
-lines.extend(plan(&manifest.variables, 1));
-}
-if !manifest.exceptions.is_empty() {
+        lines.push("for a policy with `locals = true`:".to_owned());
+        lines.extend(plan(&manifest.variables, 1));
+    }
+    if !manifest.exceptions.is_empty() {
         lines.push("its exceptions, as below".to_owned());
     }
     if manifest.class_files {

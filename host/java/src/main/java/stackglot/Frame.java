@@ -1,5 +1,6 @@
 package stackglot;
 
+import java.util.Map;
 import java.util.Objects;
 
 /** One call on a stack, named as the users of its language know it. Immutable. */
@@ -17,6 +18,7 @@ public final class Frame {
     private final int line;
     private final String owner;
     private final int flags;
+    private final Map<String, Local> locals;
 
     Frame(String lang, String function, String file, int line, String owner, int flags) {
         this.lang = lang;
@@ -25,6 +27,17 @@ public final class Frame {
         this.line = line > 0 ? line : NO_LINE;
         this.owner = owner;
         this.flags = flags;
+        this.locals = Map.of();
+    }
+
+    Frame(Frame frame, Map<String, Local> locals) {
+        this.lang = frame.lang;
+        this.function = frame.function;
+        this.file = frame.file;
+        this.line = frame.line;
+        this.owner = frame.owner;
+        this.flags = frame.flags;
+        this.locals = locals;
     }
 
     /**
@@ -109,6 +122,15 @@ public final class Frame {
         return (flags & CONTEXT) != 0;
     }
 
+    /**
+     * Returns the variables of a frame from {@link Stacks#localsOf}.
+     *
+     * @return an unmodifiable map by name, which is empty for any other frame
+     */
+    public Map<String, Local> locals() {
+        return locals;
+    }
+
     /** Frames are equal if all their properties are. */
     @Override
     public boolean equals(Object other) {
@@ -118,7 +140,8 @@ public final class Frame {
                 && function.equals(that.function)
                 && lang.equals(that.lang)
                 && Objects.equals(file, that.file)
-                && Objects.equals(owner, that.owner);
+                && Objects.equals(owner, that.owner)
+                && locals.equals(that.locals);
     }
 
     @Override

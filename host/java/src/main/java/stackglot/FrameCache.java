@@ -46,7 +46,7 @@ final class FrameCache {
         return frame;
     }
 
-    private static Frame parse(String[] parts) {
+    static Frame parse(String[] parts) {
         int line = parts[3] == null ? Frame.NO_LINE : (int) Long.parseLong(parts[3]);
         int flags = 0;
         for (char letter : parts[5].toCharArray()) {

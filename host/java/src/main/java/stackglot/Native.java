@@ -46,6 +46,12 @@ final class Native {
      */
     static native String[] describe(long key);
 
+    /**
+     * "1" if the stack goes on; then for each frame its description, how many variables it has, and
+     * the name, state and value of each. Null if nothing is kept for the throwable.
+     */
+    static native String[] localsOf(Thread current, Throwable throwable);
+
     static native void mark(Thread current, String tag);
 
     /** Takes language, function, file and line for each frame, innermost first. Returns a token. */

@@ -35,6 +35,12 @@ public final class Stack {
         this.given = new Resolved(List.copyOf(frames.subList(0, count)), count < frames.size());
     }
 
+    Stack(List<Frame> frames, boolean truncated) {
+        this.keys = null;
+        this.depth = frames.size();
+        this.given = new Resolved(List.copyOf(frames), truncated);
+    }
+
     /**
      * Returns the frames. The first call looks up their names.
      *

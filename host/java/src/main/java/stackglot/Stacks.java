@@ -85,6 +85,19 @@ public final class Stacks {
     }
 
     /**
+     * Finds the stack at which a throwable was made, with each frame's {@linkplain Frame#locals()
+     * variables} as they were then. The agent keeps the last 64 that a policy with
+     * {@code locals = true} has captured.
+     *
+     * @param throwable the throwable
+     * @return the stack, or nothing if it is not kept or the agent is not loaded
+     */
+    public static Optional<Stack> localsOf(Throwable throwable) {
+        String[] texts = Native.LINKED ? Native.localsOf(Thread.currentThread(), throwable) : null;
+        return Optional.ofNullable(texts).map(StackWithLocals::parse);
+    }
+
+    /**
      * Fires the agent's {@code mark} policies that match a tag. If none does, or there is no agent,
      * nothing happens.
      *
