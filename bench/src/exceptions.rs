@@ -2,7 +2,7 @@
 
 use crate::figures::{Samples, row, table, time};
 use crate::{AS_A_SERVER, classes, jdks, use_one_processor};
-use stackglot_tests::{Jdk, Launch, Scene, target};
+use stackglot_tests::{Jdk, Launch, Scene, capture_policy, target};
 
 const POLICY: &str = r#"
 sink.out = { format = "jsonl", path = "/dev/null" }
@@ -53,6 +53,32 @@ pub fn costs() {
                 &samples.control("plain"),
             ]);
         }
+    }
+    unwinding();
+}
+
+/// The capability cannot be given back, so each side has JVMs of its own.
+fn unwinding() {
+    table(
+        "A throw through 20 calls",
+        &["JDK", "By default", "`vm_exceptions=true`", "Dearer", "Control"],
+    );
+    for jdk in jdks() {
+        let (scene, mut printed) =
+            (Scene::with_policy(&capture_policy("class = 'Absent'")), String::new());
+        for side in ["default", "all", "default-again"].repeat(3) {
+            let mut java =
+                scene.java_with_agent(&jdk, &[&format!("vm_exceptions={}", side == "all")]);
+            printed += &java.args(["-cp", &classes(), "Unwinds", side]).finish().success().stdout;
+        }
+        let samples = Samples::parse(&printed);
+        row(&[
+            &jdk.version.to_string(),
+            &time(samples.median("default")),
+            &time(samples.median("all")),
+            &samples.compare("all", "default", |a, b| a / b).times(),
+            &samples.control("default"),
+        ]);
     }
 }
 

@@ -45,6 +45,7 @@ pub(crate) fn switches(policies: &[Policy]) -> Switches {
         made: policies.iter().any(|policy| {
             (policy.on == Trigger::Exception && !policy.to.is_empty()) || is_replaced(policy)
         }),
+        locals: policies.iter().any(|policy| policy.locals),
         filling: policies
             .iter()
             .any(|policy| policy.trace.is_some_and(|trace| trace != Trace::Keep)),

@@ -128,6 +128,12 @@ fn at<'a>(
     Some(places.iter().map(locals))
 }
 
+/// Has the JDK load and link what reading frames needs. Done first inside an exception's constructor,
+/// that could meet the JDK's own linking halfway, and leave a class broken for the application.
+pub(crate) fn prepare(env: Env<'_>) {
+    live_frames(env);
+}
+
 /// An `Object[]` of every frame, hidden ones too, so that places agree with the walker's.
 fn live_frames(env: Env<'_>) -> Option<Local<'_>> {
     let nothing = None::<Object<'_>>;

@@ -40,6 +40,8 @@ pub(crate) struct Copied {
     jvm: Vec<(usize, Slots)>,
     /// By guest: what its `variables` plan gave.
     guests: Vec<(usize, Snapshot)>,
+    /// C1 drops even live variables at a call whose receiver turns out to be null.
+    is_at_null_check: bool,
 }
 
 /// The variables at places in code, by method table and frame.
@@ -69,7 +71,13 @@ fn is_secret(rules: &Rules, name: &str) -> bool {
 
 impl Copied {
     /// `skipped` frames lie above those of `scan`.
-    pub(crate) fn take(live: &Live, event: &impl Event, scan: Scan<'_>, skipped: usize) -> Self {
+    pub(crate) fn take(
+        live: &Live,
+        event: &impl Event,
+        scan: Scan<'_>,
+        skipped: usize,
+        is_at_null_check: bool,
+    ) -> Self {
         let is_wanted = |index: &usize| {
             let method = scan.frames[*index].method();
             scan.methods.get(method).is_some_and(|method| !method.hidden)
@@ -91,7 +99,11 @@ impl Copied {
             let (heap, object) = event.heap()?;
             Some((guest, heap::copy(&heap, plan, Some(&object), Extent::Whole).0))
         });
-        Self { jvm: places.into_iter().zip(slots).collect(), guests: guests.collect() }
+        Self {
+            jvm: places.into_iter().zip(slots).collect(),
+            guests: guests.collect(),
+            is_at_null_check,
+        }
     }
 
     /// Roughly, in bytes.
@@ -127,12 +139,16 @@ impl Copied {
             {
                 continue;
             }
+            let is_kept = |variable: &Variable| {
+                live.has_exact_locals
+                    || (variable.is_live && !(self.is_at_null_check && *index == 0))
+            };
             all[at] = live.places.at(&**methods, frames[*index]).map(|variables| {
                 let own = variables
                     .iter()
                     .filter(|variable| !(is_guest && variable.name.starts_with('$')));
                 own.map(|variable| {
-                    (variable.name.clone(), value(variable, slots, live.has_exact_locals))
+                    (variable.name.clone(), value(variable, slots, is_kept(variable)))
                 })
                 .collect()
             });
@@ -196,7 +212,8 @@ impl Places {
     }
 }
 
-fn value(variable: &Variable, frame: &Slots, is_exact: bool) -> Local {
+/// A slot that the JIT has dropped reads as zero, so a zero counts only if it `is_kept`.
+fn value(variable: &Variable, frame: &Slots, is_kept: bool) -> Local {
     let (descriptor, is_wide) = match variable.kind {
         Kind::Boolean => (b'Z', false),
         Kind::Char => (b'C', false),
@@ -206,13 +223,14 @@ fn value(variable: &Variable, frame: &Slots, is_exact: bool) -> Local {
         Kind::Double => (b'D', true),
         Kind::Reference => (b'L', false),
     };
-    let is_kept = frame.tier == Tier::Interpreted || variable.is_live || is_exact;
+    let is_kept = frame.tier == Tier::Interpreted || is_kept;
+    let is_zero = |bits: i64| if is_wide { bits == 0 } else { bits as i32 == 0 };
     match (frame.slots.get(usize::from(variable.slot) + usize::from(is_wide)), descriptor) {
         (Some(Slot::Object(text)), b'L') => Local::Value(text.clone()),
         (Some(Slot::Null), b'L') if is_kept && frame.tier != Tier::C2 => {
             Local::Value("null".to_owned())
         }
-        (Some(Slot::Bits(bits)), _) if descriptor != b'L' && is_kept => {
+        (Some(Slot::Bits(bits)), _) if descriptor != b'L' && (is_kept || !is_zero(*bits)) => {
             Local::Value(primitive(descriptor, *bits))
         }
         _ => Local::Unavailable,

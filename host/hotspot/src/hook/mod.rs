@@ -9,7 +9,7 @@ mod rewrite;
 pub(crate) use class::empty_class;
 
 use crate::jni::{BootClass, Env, jni};
-use crate::{Error, Jvm};
+use crate::{Error, Jvm, frame_locals};
 use jvmti_bindings::sys::jni::jvalue;
 use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_EXCEPTION};
 use std::ptr::null_mut;
@@ -49,6 +49,8 @@ pub struct Switches {
     pub made: bool,
     /// `trace_filling`.
     pub filling: bool,
+    /// Whether it will read local variables.
+    pub locals: bool,
 }
 
 /// Hooks are never taken out again: the hook class is told to return at once instead.
@@ -125,17 +127,20 @@ impl Jvm {
     }
 
     /// Hooks `Throwable` and each of `points`, in classes loaded now or later, and tells the
-    /// listener of every class that is already loaded. With every switch off, it only does the latter.
+    /// listener of every class that is already loaded. With no hook switched on, it only does the latter.
     pub fn hook_exceptions(
         &'static self,
         env: Env<'_>,
         points: &[Point],
         switches: Switches,
     ) -> Result<(), Error> {
-        if switches != Switches::default() {
+        if switches.made || switches.filling {
             self.hooks.class.get_or_init(|| define_hook_class(env)).clone()?;
             self.hooks.add(&Point { class: THROWABLE.to_owned(), method: "<init>".to_owned() });
             points.iter().for_each(|point| self.hooks.add(point));
+        }
+        if switches.locals {
+            frame_locals::prepare(env);
         }
         if switches.filling {
             self.hooks
