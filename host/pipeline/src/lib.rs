@@ -30,7 +30,7 @@ mod worker;
 pub use classes::{ClassMatch, Kind};
 pub use contexts::Contexts;
 pub use counts::Tally;
-pub use event::{Event, KeptThrowable, Taken, Wanted};
+pub use event::{Event, KeptThrowable, Taken};
 pub use live::Live;
 pub use locals::KeptCapture;
 pub use pipeline::{Pipeline, PluginStatus, Prepared, Published, Setup, check_deciders};

@@ -7,10 +7,10 @@ pub(crate) use keys::Keys;
 
 use crate::agent::Agent;
 use stackglot_hotspot::{Api, Cursor, HeapObject, Here, JniHeap, Jvm, WeakThrowable};
-use stackglot_pipeline::{Event, Taken, Wanted};
+use stackglot_pipeline::{Event, Taken};
 use stackglot_policy::{MAX_DEPTH, View};
 use stackglot_stack::locals::Slots;
-use stackglot_stack::{Frame, Function, HostFrame, Stack, Thread};
+use stackglot_stack::{Frame, Function, Thread};
 use std::sync::Arc;
 
 /// Keys of a stack up to this deep are gathered with no allocation.
@@ -56,21 +56,12 @@ impl<'a> Event for Call<'_, 'a> {
 impl Agent {
     /// The key of one frame of a view, or 0.
     #[inline]
-    fn key_at(&self, here: &Here<'_>, view: View, place: usize) -> Option<u64> {
+    fn key_at(&self, here: &Here<'_>, view: View, place: u32) -> Option<u64> {
         let rules = self.pipeline.current();
-        rules.as_ref()?.live.take_stack(
-            &Call(here),
-            Wanted { view, depth: place as u32 + 1, with_contexts: false },
-            |taken, _| match taken {
-                Taken::Raw(stack, frames) => {
-                    let is_shown = |frame: &&HostFrame| {
-                        stack.methods().get(frame.method()).is_some_and(|m| !m.hidden)
-                    };
-                    frames.iter().filter(is_shown).nth(place).map_or(0, self.keys.raw(stack))
-                }
-                Taken::Shown(frames) => frames.get(place).map_or(0, |frame| self.keys.named(frame)),
-            },
-        )
+        rules.as_ref()?.live.take_frame(&Call(here), (view, place), |taken| match taken {
+            Taken::Raw(stack, frames) => frames.first().map_or(0, self.keys.raw(stack)),
+            Taken::Shown(frames) => frames.first().map_or(0, |frame| self.keys.named(frame)),
+        })
     }
 }
 
@@ -82,23 +73,17 @@ impl Api for Agent {
     fn capture(&self, here: &Here<'_>, depth: u32, give: &mut dyn FnMut(&[u64])) {
         let rules = self.pipeline.current();
         let Some(rules) = rules.as_ref() else { return };
-        rules.live.take_stack(
-            &Call(here),
-            Wanted { view: View::Mixed, depth: depth.min(MAX_DEPTH), with_contexts: true },
-            |taken, is_cut| {
-                let mut keys = smallvec::SmallVec::<[u64; USUAL_DEPTH]>::new();
-                keys.push(is_cut.into());
-                match taken {
-                    Taken::Raw(stack, frames) => {
-                        keys.extend(frames.iter().map(self.keys.raw(stack)))
-                    }
-                    Taken::Shown(frames) => {
-                        keys.extend(frames.iter().map(|frame| self.keys.named(frame)))
-                    }
+        rules.live.take_stack(&Call(here), depth.min(MAX_DEPTH), |taken, is_cut| {
+            let mut keys = smallvec::SmallVec::<[u64; USUAL_DEPTH]>::new();
+            keys.push(is_cut.into());
+            match taken {
+                Taken::Raw(stack, frames) => keys.extend(frames.iter().map(self.keys.raw(stack))),
+                Taken::Shown(frames) => {
+                    keys.extend(frames.iter().map(|frame| self.keys.named(frame)))
                 }
-                give(&keys);
-            },
-        );
+            }
+            give(&keys);
+        });
     }
 
     fn caller(&self, here: &Here<'_>) -> Option<u64> {

@@ -129,10 +129,12 @@ impl Names {
 }
 
 impl Methods for Names {
+    #[inline]
     fn serial(&self) -> u64 {
         self.table.serial()
     }
 
+    #[inline]
     fn get(&self, id: MethodId) -> Option<&Method> {
         self.table.get(id)
     }

@@ -6,8 +6,8 @@ mod screen;
 mod trace;
 mod walk;
 
+pub use now::Taken;
 pub(crate) use now::have_room_and_woken;
-pub use now::{Taken, Wanted};
 
 use crate::capture::{Capture, GuestParts, State, Text, Ticket, Tickets};
 use crate::classes::{ClassMatch, Kind};

@@ -5,14 +5,17 @@ use super::walk::Walk;
 use crate::contexts::{self, Context, Placed};
 use crate::guests::{Guest, Guests};
 use crate::live::Live;
+use crate::plugin::{Location, Role};
 use crate::view::{self, Source};
 use stackglot_formats::notice;
 use stackglot_policy::View;
 use stackglot_stack::heap::{self, Extent};
-use stackglot_stack::{Frame, HostFrame};
+use stackglot_stack::{Frame, HostFrame, Stack};
 use std::sync::Once;
 use std::time::{Duration, Instant};
 
+/// About as many frames as a runtime puts between its guest and a Java method.
+const GUEST_BATCH: usize = 8;
 /// The stack that a plugin call may take: Wasm's own share, the host's, and the JVM's guard pages.
 const PLUGIN_STACK: usize = 512 << 10;
 /// How long a thread waits for a plugin that has just woken to be compiled.
@@ -23,43 +26,97 @@ pub enum Taken<'a, S> {
     /// Each frame means itself. There may be more than were asked for, and hidden ones among them.
     Raw(&'a S, &'a [HostFrame]),
     /// As a view shows them.
-    Shown(Vec<Frame>),
+    Shown(&'a [Frame]),
 }
 
 /// What is wanted of the current thread's stack.
 #[derive(Clone, Copy)]
-pub struct Wanted {
+pub(super) struct Wanted {
     /// Which frames.
-    pub view: View,
+    pub(super) view: View,
     /// How many.
-    pub depth: u32,
+    pub(super) depth: u32,
     /// Whether those that the application has pushed count.
-    pub with_contexts: bool,
+    pub(super) with_contexts: bool,
 }
 
 impl Live {
-    /// Calls `visit` with the top `depth` frames, and whether the stack goes on. `None` if the stack
+    /// Calls `visit` with the top `depth` frames of the mixed view, and whether the stack goes on. `None` if the stack
     /// is too full for a plugin call.
     #[inline]
     pub fn take_stack<E: Event, R>(
         &self,
         event: &E,
-        wanted: Wanted,
+        depth: u32,
         visit: impl FnOnce(Taken<'_, E::Stack>, bool) -> R,
     ) -> Option<R> {
         let mut walk = Walk::start(event.stack()?, &self.guests, event.hook_frames(), &[]);
-        let Wanted { view, depth, with_contexts } = wanted;
-        if self.guests.all.is_empty() && !(with_contexts && self.has_contexts(event)) {
-            if view == View::Guest {
-                return Some(visit(Taken::Shown(Vec::new()), false));
-            }
-            walk.cover(view, depth);
+        let wanted = Wanted { view: View::Mixed, depth, with_contexts: true };
+        if self.guests.all.is_empty() && !self.has_contexts(event) {
+            walk.cover(View::Mixed, depth);
             return Some(visit(Taken::Raw(walk.stack(), walk.scan().frames), !walk.is_whole()));
         }
         let mut frames = self.show(event, &mut walk, wanted)?;
         let is_cut = frames.len() > depth as usize || !walk.is_whole();
         frames.truncate(depth as usize);
-        Some(visit(Taken::Shown(frames), is_cut))
+        Some(visit(Taken::Shown(&frames), is_cut))
+    }
+
+    /// Calls `visit` with one frame of a view, counted from 0, or with none. Contexts do not count.
+    #[inline]
+    pub fn take_frame<E: Event, R>(
+        &self,
+        event: &E,
+        (view, place): (View, u32),
+        visit: impl FnOnce(Taken<'_, E::Stack>) -> R,
+    ) -> Option<R> {
+        let mut walk = Walk::start(event.stack()?, &self.guests, event.hook_frames(), &[]);
+        if self.guests.all.is_empty() && view != View::Guest {
+            let (mut met, mut last) = (0, None);
+            walk.each_unhidden(place as usize + 1, |frame| (met, last) = (met + 1, Some(frame)));
+            return Some(visit(Taken::Raw(walk.stack(), last.filter(|_| met > place).as_slice())));
+        }
+        if (view, place) == (View::Guest, 0)
+            && let Some(known) = self.known_guest(&mut walk)
+        {
+            return Some(visit(Taken::Shown(known.as_slice())));
+        }
+        let frames =
+            self.show(event, &mut walk, Wanted { view, depth: place + 1, with_contexts: false })?;
+        Some(visit(Taken::Shown(frames.get(place as usize..=place as usize).unwrap_or_default())))
+    }
+
+    /// The first guest frame, or that there is none, if memory alone can tell.
+    fn known_guest<S: Stack>(&self, walk: &mut Walk<S>) -> Option<Option<Frame>> {
+        let Some(meanings) = walk.meanings.clone() else { return Some(None) };
+        for index in 0.. {
+            if index == walk.scan().frames.len() {
+                walk.reach(index + GUEST_BATCH);
+            }
+            let scan = walk.scan();
+            let Some(frame) = scan.frames.get(index) else { break };
+            let meaning = meanings.get(frame.method()).filter(|meaning| !meaning.failed)?;
+            if meaning.guest.is_some_and(|guest| {
+                meaning.role != Role::Hide && self.guests.all[guest].plugin.is_set_aside()
+            }) {
+                return None;
+            }
+            match &meaning.role {
+                Role::Keep | Role::Hide => {}
+                Role::Rename(renamed)
+                    if renamed.location == Location::Host && renamed.forwards_to.is_empty() =>
+                {
+                    let line = scan.methods.get(frame.method())?.line_at(frame.bci());
+                    return Some(Some(Frame {
+                        function: renamed.function.clone(),
+                        line,
+                        unresolved: false,
+                    }));
+                }
+                _ => return None,
+            }
+        }
+        walk.is_whole().then_some(None)
     }
 
     /// Opens a scope on the current thread, and gives its token.

@@ -1,8 +1,9 @@
 //! What `trace` makes of an exception's own Java trace. It all happens on the thread that is making
 //! the exception, and whatever cannot be done for certain leaves the JVM's trace in place.
 
+use super::Event;
+use super::now::Wanted;
 use super::probe::Probe;
-use super::{Event, Wanted};
 use crate::classes::ClassMatch;
 use crate::live::Live;
 
@@ -10,7 +11,7 @@ use crate::within;
 use smallvec::SmallVec;
 use stackglot_policy::{Policy, Trace, View};
 
-use stackglot_stack::{Frame, HostFrame};
+use stackglot_stack::Frame;
 
 impl Live {
     /// Gives the exception the trace that a policy asks for, just before the JVM would walk. Says
@@ -65,12 +66,9 @@ impl<T: Event> Probe<'_, T> {
     fn set_top(&mut self, depth: u32) -> Option<()> {
         let throwable = self.throwable;
         let walk = self.walk()?;
-        walk.cover(View::Host, depth - 1);
-        let scan = walk.scan();
-        let is_shown =
-            |frame: &HostFrame| scan.methods.get(frame.method()).is_some_and(|m| !m.hidden);
-        let shown = scan.frames.iter().copied().filter(is_shown).take(depth as usize);
-        throwable.set_host_trace(walk.stack(), &shown.collect::<SmallVec<[_; 16]>>()).then_some(())
+        let mut shown = SmallVec::<[_; 16]>::new();
+        walk.each_unhidden(depth as usize, |frame| shown.push(frame));
+        throwable.set_host_trace(walk.stack(), &shown).then_some(())
     }
 
     fn shows_within(&mut self, policy: &Policy) -> Option<bool> {

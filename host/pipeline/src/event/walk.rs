@@ -92,6 +92,20 @@ impl<S: Stack> Walk<S> {
         {}
     }
 
+    /// Visits the first `count` frames that the JVM does not hide, and walks no further.
+    #[inline]
+    pub(super) fn each_unhidden(&mut self, count: usize, mut visit: impl FnMut(HostFrame)) {
+        let (mut next, mut left) = (self.skipped, count);
+        while left > 0 && (next < self.frames.len() || self.extend_by(left)) {
+            let Some(&frame) = self.frames.get(next) else { continue };
+            next += 1;
+            if self.stack.methods().get(frame.method()).is_some_and(|method| !method.hidden) {
+                visit(frame);
+                left -= 1;
+            }
+        }
+    }
+
     pub(super) fn reach(&mut self, count: usize) {
         if let missing @ 1.. = count.saturating_sub(self.scan().frames.len()) {
             self.extend_by(missing);
