@@ -1,5 +1,6 @@
 //! Local variables: copied with a capture, and named once its frames are known.
 
+use crate::classes::ClassMatch;
 use crate::contexts::Placed;
 use crate::event::{Event, have_room_and_woken};
 use crate::guests::{Gist, Meanings};
@@ -34,14 +35,21 @@ const SECRETS: [&str; 11] = [
     "cookie",
 ];
 
+const THROWN_BY_THE_JVM: [&str; 6] = [
+    "java.lang.NullPointerException",
+    "java.lang.ArithmeticException",
+    "java.lang.ArrayIndexOutOfBoundsException",
+    "java.lang.ClassCastException",
+    "java.lang.ArrayStoreException",
+    "java.lang.NegativeArraySizeException",
+];
+
 /// What one capture has copied for its variables.
 pub(crate) struct Copied {
     /// By the frame's place in the stack.
     jvm: Vec<(usize, Slots)>,
     /// By guest: what its `variables` plan gave.
     guests: Vec<(usize, Snapshot)>,
-    /// C1 drops even live variables at a call whose receiver turns out to be null.
-    is_at_null_check: bool,
 }
 
 /// The variables at places in code, by method table and frame.
@@ -76,7 +84,7 @@ impl Copied {
         event: &impl Event,
         scan: Scan<'_>,
         skipped: usize,
-        is_at_null_check: bool,
+        class: &ClassMatch,
     ) -> Self {
         let is_wanted = |index: &usize| {
             let method = scan.frames[*index].method();
@@ -87,7 +95,17 @@ impl Copied {
         };
         let places: Vec<_> = (0..scan.frames.len()).filter(is_wanted).take(MAX_FRAMES).collect();
         let whole_places: Vec<_> = places.iter().map(|place| place + skipped).collect();
-        let slots = event.slots(&whole_places, &|name| is_secret(&live.rules, name));
+        let mut slots = event.slots(&whole_places, &|name| is_secret(&live.rules, name));
+        // Where the JVM itself throws, compiled code drops every variable that no handler needs, even in
+        // the callers that it has inlined. Once it has been deoptimised, only their emptiness shows that.
+        if !live.has_exact_locals
+            && class.lineage.first().is_some_and(|name| THROWN_BY_THE_JVM.contains(&&**name))
+        {
+            let is_empty = |frame: &&mut Slots| {
+                frame.slots.iter().all(|slot| matches!(slot, Slot::Bits(0) | Slot::Null))
+            };
+            slots.iter_mut().take_while(is_empty).for_each(|frame| frame.slots.clear());
+        }
 
         let plans = live
             .guests
@@ -99,11 +117,7 @@ impl Copied {
             let (heap, object) = event.heap()?;
             Some((guest, heap::copy(&heap, plan, Some(&object), Extent::Whole).0))
         });
-        Self {
-            jvm: places.into_iter().zip(slots).collect(),
-            guests: guests.collect(),
-            is_at_null_check,
-        }
+        Self { jvm: places.into_iter().zip(slots).collect(), guests: guests.collect() }
     }
 
     /// Roughly, in bytes.
@@ -139,10 +153,7 @@ impl Copied {
             {
                 continue;
             }
-            let is_kept = |variable: &Variable| {
-                live.has_exact_locals
-                    || (variable.is_live && !(self.is_at_null_check && *index == 0))
-            };
+            let is_kept = |variable: &Variable| live.has_exact_locals || variable.is_live;
             all[at] = live.places.at(&**methods, frames[*index]).map(|variables| {
                 let own = variables
                     .iter()

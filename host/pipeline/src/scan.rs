@@ -81,6 +81,13 @@ impl Scan<'_> {
 
     #[inline]
     fn fate(&self, index: usize, view: View) -> Fate {
+        match self.meanings.map(|meanings| meanings.gist(self.frames[index].method())) {
+            Some(Gist::Hidden(_)) if view != View::Host => Fate::Plumbing,
+            _ => self.rarer_fate(index, view),
+        }
+    }
+
+    fn rarer_fate(&self, index: usize, view: View) -> Fate {
         let as_host = |fate| match view {
             View::Guest => Fate::Unseen,
             _ if self.method(index).is_none_or(|method| method.hidden) => Fate::Unseen,
