@@ -114,6 +114,9 @@ module Stackglot
     # Whole answers are remembered up to this many entries. Longer ones seldom repeat.
     SHORT = 6
     MAX_REMEMBERED = 16_384
+    MAX_DEPTH = STACKS && STACKS::MAX_DEPTH
+    # Java frames took some of a capture's room, or its last method lacks a caller.
+    TOO_FEW = Object.new.freeze
 
     SITES = Java::JavaUtilConcurrent::ConcurrentHashMap.new
     ANSWERS = Java::JavaUtilConcurrent::ConcurrentHashMap.new
@@ -134,12 +137,16 @@ module Stackglot
 
       # At least the top `count` entries, if the stack has them: `Place`s, or JRuby's locations.
       def top(count)
-        # One more frame, since a method written in Java needs its caller.
-        stack = STACKS.capture(OWN_FRAMES + count + 1)
-        known = count <= SHORT && ANSWERS.get(stack)
-        return known if known && known.size >= count
+        depth = count < MAX_DEPTH - OWN_FRAMES ? OWN_FRAMES + count : MAX_DEPTH
+        while depth <= MAX_DEPTH
+          stack = STACKS.capture(depth)
+          known = count <= SHORT && ANSWERS.get(stack)
+          places = known && known[count] || resolve(stack, count, known)
+          return places || jruby_top(count) unless TOO_FEW.equal?(places)
 
-        resolve(stack, count) || jruby_top(count)
+          depth *= 2
+        end
+        jruby_top(count)
       end
 
       # The level and the length that any other arguments stand for.
@@ -172,24 +179,18 @@ module Stackglot
         ABSENT.equal?(length) && (level?(start) || Range === start && level?(start.begin) && level?(start.end || 0))
       end
 
-      def resolve(stack, count)
+      # `known` holds this stack's answers by count. Other threads may be reading it.
+      def resolve(stack, count, known)
         places, sites = predict(stack, count)
         return unless places
 
-        # Java frames took some of the room.
-        return resolve_deeper(stack, count) if places.size < count && stack.truncated
-        return compare(places, sites, count) unless sites.all?(&:trusted)
-
-        remember(ANSWERS, stack, places.freeze) if count <= SHORT
+        if places.size < count && stack.truncated
+          places = TOO_FEW
+        elsif !sites.all?(&:trusted)
+          return compare(places, sites, count)
+        end
+        remember(ANSWERS, stack, (known ? known.dup : []).tap { |all| all[count] = places }) if count <= SHORT
         places
-      end
-
-      def resolve_deeper(stack, count)
-        depth = stack.frames.size
-        return if depth >= STACKS::MAX_DEPTH
-
-        deeper = STACKS.capture(2 * depth + SLACK)
-        resolve(deeper, count) if deeper.frames.size > depth
       end
 
       # The entries that JRuby should list, and the sites that they depend on.
@@ -244,6 +245,8 @@ module Stackglot
 end
 
 return unless Stackglot::Callers::STACKS&.isAgentLoaded
+# Interpreted frames cost the agent more than they cost JRuby.
+return unless JRuby.runtime.instance_config.compile_mode.shouldJIT
 
 module Kernel
   %i[caller caller_locations].each { |name| [self, singleton_class].each { |it| it.send(:remove_method, name) } }
