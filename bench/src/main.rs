@@ -2,6 +2,7 @@
 //!
 //! `scripts/bench [NAME]...` builds what they need. With no name, all run.
 
+mod api;
 mod exceptions;
 mod figures;
 mod ruby;
@@ -12,12 +13,13 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity}
 use stackglot_tests::{Jdk, program_with, repository};
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 5] = [
+const BENCHMARKS: [(&str, fn()); 6] = [
     ("walks", walks::run),
     ("exceptions", exceptions::costs),
     ("verdicts", exceptions::verdicts),
     ("start-up", start_up::run),
     ("ruby", ruby::run),
+    ("api", api::run),
 ];
 
 /// What the JVM would choose with more processors, and a heap whose pages are all in place.
