@@ -15,6 +15,8 @@ pub(crate) struct Chain<'a> {
 }
 
 pub(crate) struct PyFrame<'a> {
+    /// Its variables, if they were asked for and copied.
+    pub(crate) scope: Option<Value<'a>>,
     name: &'a str,
     file: Option<&'a str>,
     /// `f_lasti`.
@@ -43,6 +45,15 @@ impl<'a> Chain<'a> {
         }
         (!list.is_missing()).then_some(Self { frames, depth, is_cut: list.is_cut() })
     }
+
+    /// Gives the frames their variables, from a second copy of the same chain.
+    pub(crate) fn with_scopes(mut self, runtime: Value<'a>) -> Option<Self> {
+        let scopes = runtime.get("frames").items().filter(|scope| !scope.get("function").is_null());
+        for (frame, scope) in self.frames.iter_mut().zip(scopes) {
+            frame.scope = (scope.get("function").text() == Some(frame.name)).then_some(scope);
+        }
+        (runtime.get("depth").int()?.max(0) == self.depth as i64).then_some(self)
+    }
 }
 
 impl<'a> PyFrame<'a> {
@@ -53,6 +64,7 @@ impl<'a> PyFrame<'a> {
             return None;
         }
         Some(Self {
+            scope: None,
             name: code.get("name").text()?,
             file: file.text(),
             offset: frame.get("offset").int()?,

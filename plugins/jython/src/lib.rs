@@ -9,10 +9,11 @@ mod frames;
 mod message;
 mod objects;
 mod pairing;
+mod variables;
 
 use calls::Activity;
 use frames::Chain;
-use stackglot_sdk::{GuestException, Method, Notice, Plugin, Role, Stack, Value};
+use stackglot_sdk::{GuestException, Method, Notice, Plugin, Role, Stack, Value, Variable};
 
 #[derive(Default)]
 struct Jython {
@@ -58,6 +59,10 @@ impl Plugin for Jython {
                  stack overflow, a very deep stack or two Jythons on one thread can cause this",
             );
         }
+    }
+
+    fn variables(&mut self, stack: &Stack, state: Value) -> Vec<Variable> {
+        variables::of(stack, state)
     }
 
     fn name_exception(&mut self, state: Value) -> Option<GuestException> {

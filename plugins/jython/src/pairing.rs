@@ -11,6 +11,21 @@ use crate::frames::{Chain, PyFrame};
 pub(crate) type Pairs<'a> = Vec<Option<&'a PyFrame<'a>>>;
 
 pub(crate) fn pair<'a>(calls: &[Call], chains: &'a [Chain<'a>]) -> Pairs<'a> {
+    pair_by(calls, chains, |a, b| (a.function(), a.line()) == (b.function(), b.line()))
+}
+
+/// Like [`pair`], but it gives a call's very frame, never another that looks the same.
+pub(crate) fn identify<'a>(calls: &[Call], chains: &'a [Chain<'a>]) -> Pairs<'a> {
+    if chains.iter().any(|chain| chain.is_cut) {
+        return Vec::new();
+    }
+    pair_by(calls, chains, |_, _| false)
+}
+
+/// Whether one frame will do in place of another.
+type Alike = fn(&PyFrame, &PyFrame) -> bool;
+
+fn pair_by<'a>(calls: &[Call], chains: &'a [Chain<'a>], alike: Alike) -> Pairs<'a> {
     let count: usize = chains.iter().map(|chain| chain.frames.len()).sum();
     match chains {
         [chain] if chain.is_cut => {
@@ -22,7 +37,7 @@ pub(crate) fn pair<'a>(calls: &[Call], chains: &'a [Chain<'a>]) -> Pairs<'a> {
         _ if count == calls.len() || chains.iter().all(|c| c.frames.len() == c.depth) => {
             one_for_one(calls, chains).unwrap_or_default()
         }
-        [chain] => among_dead_frames(calls, &chain.frames).unwrap_or_default(),
+        [chain] => among_dead_frames(calls, &chain.frames, alike).unwrap_or_default(),
         _ => Vec::new(),
     }
 }
@@ -46,8 +61,12 @@ fn one_for_one<'a>(calls: &[Call], chains: &'a [Chain<'a>]) -> Option<Pairs<'a>>
 
 /// A call's frame lies between the first that it can have, and the last. What to show is certain if
 /// all of those look alike.
-fn among_dead_frames<'a>(calls: &[Call], frames: &'a [PyFrame<'a>]) -> Option<Pairs<'a>> {
-    let groups = frames.chunk_by(|a, b| (a.function(), a.line()) == (b.function(), b.line()));
+fn among_dead_frames<'a>(
+    calls: &[Call],
+    frames: &'a [PyFrame<'a>],
+    alike: Alike,
+) -> Option<Pairs<'a>> {
+    let groups = frames.chunk_by(alike);
     let grouped = groups.enumerate().flat_map(|(n, group)| group.iter().map(move |f| (n, f)));
     let grouped: Vec<(usize, &PyFrame)> = grouped.collect();
 

@@ -3,6 +3,7 @@
 mod backtraces;
 mod exceptions;
 mod launch;
+mod variables;
 
 use launch::{V2_7_3, V2_7_4, V2_7_5, java, policy, programs, python, python_stack};
 use stackglot_tests::{Jdk, Launch, Scene, capture_policy, frames, program_with, runtime};
