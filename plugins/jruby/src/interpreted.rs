@@ -30,6 +30,15 @@ pub(crate) fn role(method: &Method) -> Option<Role> {
     method.class().starts_with("org.jruby.").then_some(Role::NeedsMoreTagged(tag as u32))
 }
 
+/// A marker, with what its element says.
+pub(crate) struct Call<'a> {
+    pub(crate) marker: Frame<'a>,
+    pub(crate) scope: Scope,
+    name: &'a str,
+    pub(crate) file: Option<&'a str>,
+    line: Option<u32>,
+}
+
 /// Gives markers their Ruby frames.
 #[derive(Default)]
 pub(crate) struct Interpreter {
@@ -43,24 +52,42 @@ pub(crate) struct Interpreter {
 impl Interpreter {
     /// Markers that cannot be matched for certain are left alone, and so show as unresolved.
     pub(crate) fn resolve(&mut self, stack: &Stack, runtimes: Value) {
+        let Some(pairs) = self.pair(stack, runtimes) else { return };
+        for Call { marker, scope, name, file, line } in pairs {
+            marker.show(Function::named(scope.label(name, &mut self.label)).file(file), line);
+        }
+    }
+
+    /// The calls that [`resolve`](Self::resolve) shows, innermost first.
+    pub(crate) fn calls<'a>(&mut self, stack: &'a Stack, runtimes: Value<'a>) -> Vec<Call<'a>> {
+        self.pair(stack, runtimes).into_iter().flatten().collect()
+    }
+
+    fn pair<'a>(
+        &mut self,
+        stack: &'a Stack,
+        runtimes: Value<'a>,
+    ) -> Option<impl Iterator<Item = Call<'a>> + use<'a>> {
         let mut markers = stack.needs_more().peekable();
-        let Some(&top) = markers.peek() else { return };
+        let top = *markers.peek()?;
         let is_readable = |calls: Value| {
             calls.items().next().map_or(!calls.is_missing(), |call| read(call).is_some())
         };
         let Some(first) = runtimes.items().next().filter(|_| runtimes.items().all(is_readable))
         else {
-            return self.unreadable.say(
+            self.unreadable.say(
                 "cannot read the interpreter's stack, so interpreted frames are unresolved; if \
                  this JRuby is new, look for a newer plugin",
             );
+            return None;
         };
         let mut busy = runtimes.items().filter(|calls| calls.items().next().is_some());
         let calls = busy.next().unwrap_or(first);
         if busy.next().is_some() || runtimes.is_cut() {
-            return self.nested.say(
+            self.nested.say(
                 "several runtimes are interpreting on one thread, so its frames are unresolved",
             );
+            return None;
         }
 
         let (needed, present) = (markers.len(), calls.items().count());
@@ -71,23 +98,21 @@ impl Interpreter {
             top.hide();
             markers.next();
         } else if both_whole && present != needed || !calls.is_cut() && present < needed {
-            return self.out_of_step.say(
+            self.out_of_step.say(
                 "the interpreter's stack does not match the JVM's, so interpreted frames are \
                  unresolved; a stack overflow can cause this",
             );
+            return None;
         } else if !running && !both_whole {
-            return;
+            return None;
         } else if present < needed {
             self.too_deep.say("the outer frames of a very deep interpreted stack are unresolved");
         }
 
-        for (marker, call) in markers.zip(calls.items()) {
-            let (Some(tag), Some((name, file, line))) = (marker.tag(), read(call)) else {
-                continue;
-            };
-            let label = MARKERS[tag as usize].1.label(name, &mut self.label);
-            marker.show(Function::named(label).file(file), line);
-        }
+        Some(markers.zip(calls.items()).filter_map(|(marker, call)| {
+            let (name, file, line) = read(call)?;
+            Some(Call { marker, scope: MARKERS[marker.tag()? as usize].1, name, file, line })
+        }))
     }
 }
 
@@ -106,7 +131,7 @@ fn is_running(marker: Frame) -> bool {
     callees.take(2).any(|frame| frame.method().name() == "interpret")
 }
 
-fn reaches_bottom(stack: &Stack) -> bool {
+pub(crate) fn reaches_bottom(stack: &Stack) -> bool {
     stack.frames().next_back().is_some_and(|frame| {
         let method = frame.method();
         THREAD_ENTRIES.contains(&(method.class(), method.name()))

@@ -7,14 +7,16 @@ mod annotations;
 mod builtins;
 mod compiled;
 mod exception;
+mod inspect;
 mod interpreted;
 mod modules;
 mod name_error;
 mod scope;
+mod variables;
 
 use builtins::Builtins;
 use interpreted::Interpreter;
-use stackglot_sdk::{GuestException, Method, Notice, Plugin, Role, Stack, Value};
+use stackglot_sdk::{GuestException, Method, Notice, Plugin, Role, Stack, Value, Variable};
 
 /// Packages in which whatever is not a Ruby frame is plumbing.
 const RUNTIME_PACKAGES: [&str; 4] = ["org.jruby.", "rubyobj.", "json.ext.", "com.headius."];
@@ -52,6 +54,10 @@ impl Plugin for JRuby {
 
     fn transform(&mut self, stack: &Stack, state: Value) {
         self.interpreter.resolve(stack, state.get("runtimes"));
+    }
+
+    fn variables(&mut self, stack: &Stack, state: Value) -> Vec<Variable> {
+        variables::of(stack, &self.interpreter.calls(stack, state.get("runtimes")), state)
     }
 
     fn name_exception(&mut self, state: Value) -> Option<GuestException> {

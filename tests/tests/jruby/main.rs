@@ -5,6 +5,7 @@ mod exceptions;
 mod launch;
 mod oracle;
 mod trace;
+mod variables;
 
 use launch::{Mode, V9_3, V9_4, V10_0, V10_1, programs, ruby, ruby_stack, ruby_with, stack};
 use stackglot_tests::{Jdk, Launch, Scene, capture_policy, messages, program_with, runtime};
