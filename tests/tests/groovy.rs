@@ -144,3 +144,19 @@ fn two_versions_run_scripts_of_any_name_and_known_stacks_run_no_wasm() {
     // One call for each method, and none for each capture.
     assert!(scene.status()["plugins"]["groovy"]["calls"].as_u64().unwrap() < 200);
 }
+
+#[test]
+fn frames_have_their_variables() {
+    let scene = Scene::with_policy(&capture_policy(&format!("{PROBES}\nlocals = true")));
+    let run = groovy(&scene, ("groovy-5", 21), &[], "variables.groovy");
+    let [record] = &scene.records()[..] else { panic!("{:?}", scene.records()) };
+    assert_eq!(run.stdout.lines().count(), 4);
+    for line in run.stdout.lines() {
+        let [frame, name, value] = line.split(' ').collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
+        let frame = &record["frames"][frame.parse::<usize>().unwrap()];
+        assert_eq!(frame["lang"], "groovy");
+        assert_eq!(frame["locals"][name]["value"], value, "{frame}");
+    }
+}

@@ -14,6 +14,7 @@ name = 'errors'
 on = 'exception'
 class = ['java.lang.Throwable', '!java.lang.LinkageError', '!java.lang.ReflectiveOperationException']
 within = ['shop.Control.*', 'shop.Till.*']
+locals = true
 to = ['errors']
 
 [[policy]]
@@ -122,6 +123,8 @@ fn check_errors(scene: &Scene, version: &str) {
     expected.retain(|class| *class != "shop.Done" || matches!(version, "2.11" | "2.12"));
     assert_eq!(classes(&errors), expected);
     check_sandwich(&errors[0]);
+    let lambda = &errors[0]["frames"][6];
+    assert_eq!(lambda["locals"]["label"]["value"], "\"heavy\"", "{lambda}");
     let control = scene.records_in("control.jsonl");
     let made = |name| classes(&control).iter().any(|class| class.contains(name));
     assert!(made("NonLocalReturnControl") && made("BreakControl"), "{control:?}");
