@@ -62,6 +62,13 @@ fn the_tutorial_ends_in_the_frames_that_the_interpreter_reports() {
                 let is_shown = |run: &[&str]| run.iter().zip(&shown).all(|(a, b)| a.starts_with(b));
                 assert!(lines.windows(shown.len()).any(is_shown), "{code}is not in\n{output}");
             }
+            _ if lead.contains("Add this") => {
+                let name = lead.rsplit_once("Add this").unwrap().1.split('`').nth(1).unwrap();
+                let mut text = fs::read_to_string(scene.path(name)).unwrap();
+                let end_of_impl = text.rfind("}\n\nstackglot_sdk::plugin!");
+                text.insert_str(end_of_impl.unwrap_or(text.len()), &format!("\n{code}"));
+                scene.write(name, text);
+            }
             _ => {
                 let (_, name) = lead.rsplit_once("ave this as `").unwrap();
                 scene.write(name.split('`').next().unwrap(), code);
@@ -71,7 +78,7 @@ fn the_tutorial_ends_in_the_frames_that_the_interpreter_reports() {
     let last = last.unwrap();
     let shown = last.stderr.lines().filter_map(|line| line.strip_prefix("    pebble  "));
     assert_eq!(Vec::from_iter(shown), backtraces(&last.stdout));
-    assert!(!last.stderr.contains("pebble.Node"), "{}", last.stderr);
+    assert!(!last.stderr.contains("java    pebble.Node"), "{}", last.stderr);
     assert!(last.notices().iter().all(|notice| notice.contains("[errors]")), "{}", last.stderr);
     for file in ["plugin.toml", "src/lib.rs"] {
         let written = fs::read_to_string(scene.path("pebble").join(file)).unwrap();

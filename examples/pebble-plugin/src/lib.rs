@@ -22,6 +22,20 @@ impl Plugin for Pebble {
             }
         }
     }
+
+    fn variables(&mut self, stack: &Stack, state: Value) -> Vec<stackglot_sdk::Variable> {
+        let mut variables = Vec::new();
+        for (frame, scope) in stack.needs_more().zip(state.get("scopes").items()) {
+            let buckets = scope.get("buckets").items();
+            for entry in buckets.flat_map(|bucket| bucket.get("entries").items()) {
+                let Some(name) = entry.get("name").text() else { continue };
+                let number = entry.get("number").int().map(|number| number.to_string());
+                let text = entry.get("text").text().map(|text| format!("{text:?}"));
+                variables.push(frame.variable(0, name, number.or(text).as_deref()));
+            }
+        }
+        variables
+    }
 }
 
 stackglot_sdk::plugin!(Pebble);
