@@ -182,13 +182,8 @@ impl Live {
             .map(|ticket| &self.gates[ticket.policy].policy)
             .find(|policy| policy.locals);
         let locals = wants_locals.map(|policy| {
-            let copied = Arc::new(Copied::take(
-                self,
-                throwable,
-                walk.scan(),
-                walk.skipped(),
-                class.is_null_pointer,
-            ));
+            let copied =
+                Arc::new(Copied::take(self, throwable, walk.scan(), walk.skipped(), class));
             throwable.keep_locals(KeptCapture {
                 live: self.clone(),
                 methods: walk.share_methods(),
