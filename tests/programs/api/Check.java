@@ -60,7 +60,12 @@ final class Check {
     /** Virtual threads, where the JDK has them. */
     static ExecutorService lightThreads() throws ReflectiveOperationException {
         if (Runtime.version().feature() < 21) {
-            return Executors.newFixedThreadPool(8);
+            // Daemons, or a failed check would leave the JVM running.
+            return Executors.newFixedThreadPool(8, work -> {
+                Thread thread = new Thread(work);
+                thread.setDaemon(true);
+                return thread;
+            });
         }
         return (ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
     }
