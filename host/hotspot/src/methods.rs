@@ -79,16 +79,16 @@ impl MethodTable {
             return Some(id);
         }
         let (method, class) = self.describe(env, live, is_flagged_hidden())?;
-        // Most methods come through a redefinition, of their class or another, unchanged.
-        let id = match known.filter(|(_, id)| self.get(*id) == Some(&method)) {
-            Some((_, id)) => id,
-            None if self.entries.count() >= MAX_METHODS => return None,
-            None => MethodId(self.entries.push((method, class)) as u32),
-        };
-        if id.0 as usize >= MAX_METHODS {
-            return None;
-        }
-        self.by_jvm_id.write().insert(live.address(), (version, id));
+        // Another thread may have got there meanwhile, and one method must have one id. Most methods
+        // also come through a redefinition, of their class or another, unchanged.
+        let mut by_jvm_id = self.by_jvm_id.write();
+        let id =
+            match by_jvm_id.get(&live.address()).filter(|(_, id)| self.get(*id) == Some(&method)) {
+                Some((_, id)) => *id,
+                None if self.entries.count() >= MAX_METHODS => return None,
+                None => MethodId(self.entries.push((method, class)) as u32),
+            };
+        by_jvm_id.insert(live.address(), (version, id));
         Some(id)
     }
 
