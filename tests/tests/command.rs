@@ -135,7 +135,7 @@ fn wrong_usage_exits_2() {
         (&["run", "--polcy", "p.toml", "--", "true"], "--policy"),
         (&["run", "--option", "strict", "--", "true"], "KEY=VALUE"),
         (&["run", "--option", "strikt=true", "--", "true"], "did you mean `strict`?"),
-        (&["run", "--option", "locals=exact", "--", "true"], "not supported by this version"),
+        (&["run", "--option", "locals=on", "--", "true"], "use `off` or `exact`"),
         (&["check"], "<FILE>"),
         (&["path", "nothing"], "unrecognized subcommand"),
     ] {

@@ -78,6 +78,12 @@ impl Build {
             folder.push("nested");
         }
 
+        // Cargo takes the files of its own checkouts for unchanging, so in a target folder that is used
+        // again, one commit's products would pass for the next one's.
+        if workspace().join(".cargo-ok").exists() {
+            folder.push(workspace().file_name().unwrap_or_default());
+        }
+
         let mut command = Command::new(variable("CARGO"));
         command.current_dir(workspace()).args(["build", "--profile", profile]);
         command.arg("--target-dir").arg(&folder);
