@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 use stackglot_stack::locals::Locals;
-use stackglot_stack::{Exception, Function, Record, Trigger};
+use stackglot_stack::{Exception, Function, Lock, Record};
 use std::io::Write;
 use std::sync::Arc;
 
@@ -33,6 +33,12 @@ impl Encoder {
             }
             if let Some(Some(variables)) = record.locals.get(index) {
                 locals(out, variables);
+            }
+            if !record.locks.is_empty() {
+                locks(
+                    out,
+                    record.locks.iter().filter(|(at, _)| *at == index).map(|(_, lock)| lock),
+                );
             }
             out.extend(b"},");
         }
@@ -66,15 +72,24 @@ fn head(record: &Record, out: &mut Vec<u8>) {
     }
     number(out, r#","pid":"#, record.pid);
     string(out, r#","policy":"#, &record.policy);
-    let trigger = match record.trigger {
-        Trigger::Exception => "exception",
-        Trigger::Mark => "mark",
-    };
-    string(out, r#","trigger":"#, trigger);
+    string(out, r#","trigger":"#, record.trigger.name());
     number(out, r#","weight":"#, record.weight);
+    if let Some((value, unit)) = record.value.zip(record.trigger.unit()) {
+        number(out, r#","value":"#, value);
+        string(out, r#","unit":"#, unit);
+    }
     number(out, r#","thread":{"id":"#, record.thread.id);
     string(out, r#","name":"#, &record.thread.name);
     boolean(out, r#","virtual":"#, record.thread.is_virtual);
+    if let Some(state) = record.thread.state {
+        string(out, r#","state":"#, state.name());
+    }
+    if let Some(carrier) = &record.thread.carrier {
+        string(out, r#","carrier":"#, carrier);
+    }
+    if record.thread.is_deadlocked {
+        out.extend(br#","deadlocked":true"#);
+    }
     out.extend(br#"},"labels":{"#);
     for (index, (name, value)) in record.labels.iter().enumerate() {
         string(out, comma(index), name);
@@ -90,6 +105,12 @@ fn head(record: &Record, out: &mut Vec<u8>) {
     }
     if let Some(tag) = &record.tag {
         string(out, r#","tag":"#, tag);
+    }
+    if let Some(class) = &record.class {
+        string(out, r#","class":"#, class);
+    }
+    if let Some(message) = &record.message {
+        string(out, r#","message":"#, message);
     }
     boolean(out, r#","truncated":"#, record.truncated);
 }
@@ -121,6 +142,25 @@ fn locals(out: &mut Vec<u8>, variables: &Locals) {
         out.push(b'}');
     }
     out.push(b'}');
+}
+
+fn locks<'a>(out: &mut Vec<u8>, locks: impl Iterator<Item = &'a Lock>) {
+    let start = out.len();
+    for (index, lock) in locks.enumerate() {
+        let key = if index == 0 { r#","locks":[{"state":"# } else { r#",{"state":"# };
+        string(out, key, lock.state.name());
+        string(out, r#","class":"#, &lock.class);
+        number(out, r#","id":"#, lock.id);
+        if let Some((id, name)) = &lock.owner {
+            number(out, r#","owner":{"id":"#, *id);
+            string(out, r#","name":"#, name);
+            out.push(b'}');
+        }
+        out.push(b'}');
+    }
+    if out.len() > start {
+        out.push(b']');
+    }
 }
 
 fn open_frame(function: &Function, out: &mut Vec<u8>) {

@@ -77,7 +77,7 @@ impl Writer {
         };
         let encoder = match sink.format {
             Format::Jsonl => Encoder::Jsonl(jsonl::Encoder::default()),
-            Format::Text => Encoder::Text,
+            _ => Encoder::Text,
         };
         let (name, batch) = (name.to_owned(), Batch::default());
         Self { name, encoder, destination, batch, last_failure: None }

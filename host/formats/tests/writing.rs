@@ -35,13 +35,17 @@ fn record(message: &str) -> Record {
     };
     Record {
         tag: None,
+        value: None,
+        class: None,
+        message: None,
+        locks: Vec::new(),
         locals: Vec::new(),
         time: SystemTime::UNIX_EPOCH + Duration::from_micros(1_767_323_045_670_900),
         pid: 42,
         policy: "errors".into(),
         trigger: Trigger::Exception,
         weight: 2,
-        thread: Thread { id: 31, name: "worker-1".into(), is_virtual: false },
+        thread: Thread { id: 31, name: "worker-1".into(), ..Thread::default() },
         labels: Arc::new([("a".into(), "1".into()), ("service".into(), "shop".into())].into()),
         plugins: vec!["toy".into(), "other".into()],
         exception: Some(Exception {
@@ -59,7 +63,7 @@ fn record(message: &str) -> Record {
 }
 
 fn writer(path: &Path, output_dir: Option<&Path>) -> Writer {
-    Writer::new("test", &Sink { format: Format::Jsonl, path: Some(path.to_owned()) }, output_dir)
+    Writer::new("test", &Sink::new(Format::Jsonl, Some(path.to_owned())), output_dir)
 }
 
 fn write(writer: &mut Writer, message: &str) -> usize {
@@ -148,8 +152,7 @@ fn remembered_functions_are_never_taken_for_one_another() {
 fn text_is_readable_and_cannot_drive_a_terminal() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out");
-    let mut writer =
-        Writer::new("test", &Sink { format: Format::Text, path: Some(path.clone()) }, None);
+    let mut writer = Writer::new("test", &Sink::new(Format::Text, Some(path.clone())), None);
     write(&mut writer, "two\nlines \u{1b}[2J é");
     let expected = r#"[errors] 2026-01-02T03:04:05.670Z pid 42, thread "worker-1", a=1, service=shop, stands for 2 events
   java.io.IOException: two\nlines \u{1b}[2J é

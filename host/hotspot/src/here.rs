@@ -35,7 +35,7 @@ impl<'a> Here<'a> {
         let id = unsafe { self.env.long_field(self.thread, self.jdk.thread_id) };
         let is_virtual =
             self.jdk.virtual_thread.is_some_and(|c| self.env.is_instance(self.thread, c));
-        Thread { id, name: String::new(), is_virtual }
+        Thread { id, is_virtual, ..Thread::default() }
     }
 
     /// A walk of its stack.

@@ -120,7 +120,14 @@ impl<'a> Finishing<'a> {
             policy: gate.policy.name.clone(),
             trigger,
             weight,
-            thread: Thread { name: capture.thread_name.as_str().to_owned(), ..capture.thread },
+            value: None,
+            class: None,
+            message: None,
+            locks: Vec::new(),
+            thread: Thread {
+                name: capture.thread_name.as_str().to_owned(),
+                ..capture.thread.clone()
+            },
             labels: capture.live.rules.labels.clone(),
             plugins: plugins.map(|(_, guest)| guest.name.clone()).collect(),
             tag: (trigger == Trigger::Mark).then(|| exception.class.clone()),

@@ -6,7 +6,6 @@ use std::ops::Range;
 use std::path::Path;
 
 /// The end of every message about a part of the contract that is not built yet.
-pub(crate) const NOT_SUPPORTED: &str = "is not supported by this version of Stackglot";
 
 /// A fault in a policy file. It shows as `FILE:LINE:COLUMN: what and how to fix it`, and then the
 /// line itself.

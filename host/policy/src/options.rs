@@ -6,7 +6,7 @@ use std::fmt;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-const KEYS: [&str; 8] = [
+const KEYS: [&str; 9] = [
     "policy",
     "strict",
     "output_dir",
@@ -15,6 +15,7 @@ const KEYS: [&str; 8] = [
     "record",
     "locals",
     "vm_exceptions",
+    "perf_events",
 ];
 
 /// Start-up options. Paths are absolute. No reload can change them.
@@ -30,6 +31,8 @@ pub struct Options {
     pub exact_locals: bool,
     /// Whether what the JVM throws with no constructor is captured too.
     pub vm_exceptions: bool,
+    /// Whether `perf_events=false` was given.
+    pub forbids_perf_events: bool,
     /// The folder below which sinks must write.
     pub output_dir: Option<PathBuf>,
     /// Plugin files to load, beside those in the policy's folders.
@@ -82,13 +85,14 @@ impl Options {
             ("strict", "true" | "false") => self.strict = word == "true",
             ("locals", "off") => self.forbids_locals = true,
             ("vm_exceptions", "true" | "false") => self.vm_exceptions = word == "true",
+            ("perf_events", "true" | "false") => self.forbids_perf_events = word == "false",
             ("locals", "exact") => self.exact_locals = true,
             ("locals", _) => {
                 return Err(format!(
                     "the option `locals` cannot be `{word}`; use `off` or `exact`"
                 ));
             }
-            ("strict" | "vm_exceptions", _) => {
+            ("strict" | "vm_exceptions" | "perf_events", _) => {
                 return Err(format!(
                     "the option `{key}` cannot be `{word}`; use `true` or `false`"
                 ));
@@ -116,6 +120,7 @@ impl fmt::Display for Options {
             self.forbids_locals.then_some("locals=off"),
             self.exact_locals.then_some("locals=exact"),
             self.vm_exceptions.then_some("vm_exceptions=true"),
+            self.forbids_perf_events.then_some("perf_events=false"),
         ];
         let pairs: Vec<String> =
             pairs.chain(switches.into_iter().flatten().map(str::to_owned)).collect();

@@ -1,4 +1,4 @@
-//! `{pid}`, `{host}`, `{start}` and `{env:NAME}`.
+//! `{pid}`, `{host}`, `{start}`, `{cwd}` and `{env:NAME}`.
 
 use crate::did_you_mean;
 use std::sync::LazyLock;
@@ -48,9 +48,12 @@ fn value(name: &str) -> Result<String, Unfilled> {
     match name.to_ascii_lowercase().as_str() {
         "pid" => Ok(std::process::id().to_string()),
         "host" => Ok(rustix::system::uname().nodename().to_string_lossy().into_owned()),
+        "cwd" => std::env::current_dir()
+            .map(|folder| folder.display().to_string())
+            .map_err(|error| Unfilled::Malformed(format!("there is no current folder: {error}"))),
         "start" => Ok(START.strftime("%Y%m%dT%H%M%SZ").to_string()),
         _ => {
-            let fix = did_you_mean(name, ["pid", "host", "start", "env:NAME"]);
+            let fix = did_you_mean(name, ["pid", "host", "start", "cwd", "env:NAME"]);
             Err(Unfilled::Malformed(format!("unknown placeholder `{{{name}}}`; {fix}")))
         }
     }

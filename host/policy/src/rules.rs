@@ -42,6 +42,8 @@ pub struct Policy {
     pub name: Arc<str>,
     /// What starts a capture.
     pub on: Trigger,
+    /// How far apart samples are, or the shortest wait that counts, in the trigger's unit.
+    pub spacing: u64,
     /// Matched against a class and all of its ancestors.
     pub class: Option<Patterns>,
     /// Matched against a mark's tag.
@@ -118,6 +120,22 @@ pub struct Sink {
     pub format: Format,
     /// The file; standard error if there is none.
     pub path: Option<PathBuf>,
+    /// The size in bytes at which a file of records is followed by a new one.
+    pub max_size: Option<u64>,
+    /// How many files are kept, the newest included.
+    pub max_files: Option<u32>,
+    /// How often an aggregate is rewritten.
+    pub flush: Duration,
+    /// How often an aggregate starts afresh, in a new file.
+    pub window: Option<Duration>,
+}
+
+impl Sink {
+    /// A sink with every default.
+    pub fn new(format: Format, path: Option<PathBuf>) -> Self {
+        let flush = Duration::from_secs(10);
+        Self { format, path, max_size: None, max_files: None, flush, window: None }
+    }
 }
 
 /// How a sink writes records.
@@ -125,8 +143,36 @@ pub struct Sink {
 pub enum Format {
     /// One JSON object a line.
     Jsonl,
-    /// For people to read.
+    /// For people to read: each event as it comes, and a summary of samples at the end.
     Text,
+    /// For people to read: the busiest functions and sites.
+    Summary,
+    /// One line for each distinct stack.
+    Folded,
+    /// A flame graph, as one HTML file.
+    Flame,
+    /// Go's profile format.
+    Pprof,
+    /// A JDK Flight Recorder file.
+    Jfr,
+}
+
+impl Format {
+    /// As users spell them.
+    pub const NAMES: [(&str, Self); 7] = [
+        ("jsonl", Self::Jsonl),
+        ("text", Self::Text),
+        ("summary", Self::Summary),
+        ("folded", Self::Folded),
+        ("flame", Self::Flame),
+        ("pprof", Self::Pprof),
+        ("jfr", Self::Jfr),
+    ];
+
+    /// Whether its file is rewritten whole, and not added to.
+    pub fn aggregates(self) -> bool {
+        !matches!(self, Self::Jsonl | Self::Text)
+    }
 }
 
 /// One `[plugin.NAME]` table.

@@ -73,6 +73,7 @@ fn patterns(written: &[&str]) -> Option<Patterns> {
 fn every_key_reaches_the_rules() {
     let config = |value: serde_json::Value| value.as_object().unwrap().clone();
     let policy = Policy {
+        spacing: 0,
         locals: false,
         tag: None,
         trace: Some(stackglot_policy::Trace::Keep),
@@ -99,8 +100,8 @@ fn every_key_reaches_the_rules() {
         priority: -10,
         config: config(json!({"since": "2020-01-02", "list": [1, 2.5, true]})),
     };
-    let log = Sink { format: Format::Jsonl, path: Some("/etc/shop/out/captures.jsonl".into()) };
-    let stderr = Sink { format: Format::Text, path: None };
+    let log = Sink::new(Format::Jsonl, Some("/etc/shop/out/captures.jsonl".into()));
+    let stderr = Sink::new(Format::Text, None);
     let expected = Rules {
         redact: None,
         plugin_dirs: vec!["/etc/shop/plugins".into()],
@@ -218,18 +219,60 @@ fn a_key_that_needs_another_says_which() {
 }
 
 #[test]
-fn what_this_version_lacks_is_not_called_unknown() {
-    let keys = ["interval = '1ms'"];
-    let sinks = ["format = 'flame'", "max_size = '1MiB'", "max_files = 5", "flush = '1s'"];
-    let texts = (keys.map(|key| format!("{MINIMAL}{key}")).into_iter())
-        .chain(sinks.map(|key| with_sink("a") + key))
-        .chain(
-            ["cpu", "wall", "alloc", "lock", "jni-error"]
-                .map(|on| MINIMAL.replace("exception", on)),
-        );
-    for text in texts {
-        let error = parse(&text).unwrap_err().to_string();
-        assert!(error.contains("not supported by this version"), "{error}");
+fn each_trigger_takes_its_own_spacing() {
+    let spacing = |on: &str, key: &str| {
+        parse(&(MINIMAL.replace("exception", on) + key)).map(|file| file.rules.policies[0].spacing)
+    };
+    for (on, key, expected) in [
+        ("cpu", "", 10_000_000),
+        ("CPU", "interval = '1.5 MS'", 1_500_000),
+        ("wall", "interval = '1s'", 1_000_000_000),
+        ("alloc", "", 524_288),
+        ("alloc", "interval = 0", 0),
+        ("alloc", "interval = '0'", 0),
+        ("alloc", "interval = '1MB'", 1_000_000),
+        ("lock", "", 1_000_000),
+        ("lock", "threshold = '0ms'", 0),
+    ] {
+        assert_eq!(spacing(on, key).unwrap(), expected, "{on} {key}");
+    }
+    for (on, key, fix) in [
+        ("cpu", "interval = 10", "with its unit"),
+        ("cpu", "interval = 0", "from \"100us\""),
+        ("cpu", "interval = '1MiB'", "must be a time"),
+        ("alloc", "interval = '1ms'", "must be a size"),
+        ("lock", "interval = '1ms'", "`interval` goes with"),
+        ("cpu", "threshold = '1ms'", "`threshold` goes with"),
+        ("wall", "class = 'A'", "`class` goes with"),
+        ("cpu", "locals = true", "`locals` goes with"),
+    ] {
+        let error = spacing(on, key).unwrap_err().to_string();
+        assert!(error.contains(fix), "{on} {key}: {error}");
+    }
+}
+
+#[test]
+fn a_sink_takes_the_keys_of_its_format() {
+    let sink = |keys| {
+        parse(&(with_sink("a") + keys)).map(|file| file.rules.sinks.into_values().next().unwrap())
+    };
+    let rotated = sink("max_size = '1MiB'").unwrap();
+    assert_eq!((rotated.max_size, rotated.max_files), (Some(1 << 20), Some(5)));
+    let hourly = sink("format = 'pprof'\nwindow = '1h'\nflush = '1m'").unwrap();
+    assert_eq!(
+        (hourly.window.unwrap().as_secs(), hourly.flush.as_secs(), hourly.max_files),
+        (3600, 60, None)
+    );
+    for (keys, fix) in [
+        ("window = '1h'", "`window` goes with"),
+        ("flush = '1s'", "`flush` goes with"),
+        ("format = 'flame'\nmax_size = '1MiB'", "`max_size` goes with"),
+        ("max_files = 3", "needs `max_size` or `window`"),
+        ("max_size = '0B'", "at least 1KiB"),
+        ("format = 'jfr'\nflush = '0s'", "from 100ms"),
+    ] {
+        let error = sink(keys).unwrap_err().to_string();
+        assert!(error.contains(fix), "{keys}: {error}");
     }
 }
 

@@ -275,7 +275,12 @@ impl Instance {
         let peeked = question.frames.is_some();
         let trigger = match question.trigger {
             Trigger::Exception => abi::Trigger::Exception,
-            Trigger::Mark => abi::Trigger::Mark,
+            Trigger::Mark | Trigger::Dump => abi::Trigger::Mark,
+            Trigger::Cpu => abi::Trigger::Cpu,
+            Trigger::Wall => abi::Trigger::Wall,
+            Trigger::Alloc => abi::Trigger::Alloc,
+            Trigger::Lock => abi::Trigger::Lock,
+            Trigger::JniError => abi::Trigger::JniError,
         };
         let Question { site, time, size, leased, .. } = *question;
         let event = abi::Event { trigger, site, time, size, leased, peeked };

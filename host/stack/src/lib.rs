@@ -14,6 +14,6 @@ mod walk;
 
 pub use frame::{Frame, Function};
 pub use method::{Beside, HostFrame, MAX_METHODS, Method, MethodId, Methods};
-pub use record::{Exception, Record, Thread, Trigger};
+pub use record::{Exception, Lock, LockState, Record, Thread, ThreadState, Trigger};
 pub use snapshot::Snapshot;
 pub use walk::{Progress, Stack};

@@ -15,6 +15,43 @@ pub enum Trigger {
     Exception,
     /// The application called `Stacks.mark`.
     Mark,
+    /// A thread has used some CPU time.
+    Cpu,
+    /// Some time has passed, whatever the thread was doing.
+    Wall,
+    /// A thread has allocated some bytes.
+    Alloc,
+    /// A thread has had to wait for a lock.
+    Lock,
+    /// Native code has reported or made an error in its use of JNI.
+    JniError,
+    /// Someone asked for every thread's stack. No policy has this trigger.
+    Dump,
+}
+
+impl Trigger {
+    /// As policy files and records spell it.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Exception => "exception",
+            Self::Mark => "mark",
+            Self::Cpu => "cpu",
+            Self::Wall => "wall",
+            Self::Alloc => "alloc",
+            Self::Lock => "lock",
+            Self::JniError => "jni-error",
+            Self::Dump => "dump",
+        }
+    }
+
+    /// What its records' values count, if they have any.
+    pub fn unit(self) -> Option<&'static str> {
+        match self {
+            Self::Cpu | Self::Wall | Self::Lock | Self::Dump => Some("nanoseconds"),
+            Self::Alloc => Some("bytes"),
+            Self::Exception | Self::Mark | Self::JniError => None,
+        }
+    }
 }
 
 /// The thread on which a stack was captured.
@@ -26,6 +63,77 @@ pub struct Thread {
     pub name: String,
     /// Whether it is a virtual thread.
     pub is_virtual: bool,
+    /// What it was doing, where that is not plain from the trigger.
+    pub state: Option<ThreadState>,
+    /// The name of the platform thread that a virtual one was running on.
+    pub carrier: Option<Box<str>>,
+    /// In a dump: it waits for a lock whose owner waits, in the end, for one of its own.
+    pub is_deadlocked: bool,
+}
+
+/// `Thread.State`, of a thread that is alive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ThreadState {
+    /// Running, or inside a native method.
+    Runnable,
+    /// Waiting to enter a monitor.
+    Blocked,
+    /// Waiting or parked, with no time limit.
+    Waiting,
+    /// The same with one, or asleep.
+    TimedWaiting,
+}
+
+impl ThreadState {
+    /// As Java and records spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Runnable => "RUNNABLE",
+            Self::Blocked => "BLOCKED",
+            Self::Waiting => "WAITING",
+            Self::TimedWaiting => "TIMED_WAITING",
+        }
+    }
+}
+
+/// A lock that a frame holds or waits for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lock {
+    /// What the frame does with it.
+    pub state: LockState,
+    /// The class of the locked object.
+    pub class: Arc<str>,
+    /// That object's identity hash.
+    pub id: u32,
+    /// The id and the name of the other thread that holds it.
+    pub owner: Option<(i64, String)>,
+}
+
+/// What a frame does with a lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LockState {
+    /// It holds the monitor.
+    Held,
+    /// It waits to enter the monitor.
+    Entering,
+    /// It is inside `Object.wait`.
+    Waiting,
+    /// It is parked, with this as its blocker.
+    Parked,
+}
+
+impl LockState {
+    /// As records spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Held => "held",
+            Self::Entering => "entering",
+            Self::Waiting => "waiting",
+            Self::Parked => "parked",
+        }
+    }
 }
 
 /// An exception, under its guest name where it has one.
@@ -54,6 +162,8 @@ pub struct Record {
     pub trigger: Trigger,
     /// How many events the record stands for.
     pub weight: u64,
+    /// Their total, in the trigger's [unit](Trigger::unit). In a dump, the CPU time used just before.
+    pub value: Option<u64>,
     /// Where the event happened.
     pub thread: Thread,
     /// The policy file's labels.
@@ -64,10 +174,16 @@ pub struct Record {
     pub exception: Option<Exception>,
     /// The tag, for a mark.
     pub tag: Option<Arc<str>>,
-    /// Whether the stack goes on below the last frame.
+    /// The class of what was allocated, or of the lock.
+    pub class: Option<Arc<str>>,
+    /// What a JNI error said.
+    pub message: Option<String>,
+    /// Whether the stack goes on below the last frame. With no frames, the stack is unknown.
     pub truncated: bool,
     /// Innermost first.
     pub frames: Vec<Frame>,
     /// For each frame, if the policy asks for locals.
     pub locals: Vec<Option<Locals>>,
+    /// Each with the place of its frame, in order.
+    pub locks: Vec<(usize, Lock)>,
 }

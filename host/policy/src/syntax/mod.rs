@@ -8,13 +8,12 @@ use crate::validate::Fault;
 use crate::{Format, MAX_DEPTH, Rate, View};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use shapes::Keys;
 pub(crate) use shapes::{At, List, NameOr, Table, Word};
 use stackglot_stack::Trigger;
 use std::collections::BTreeMap;
 use std::time::Duration;
-pub(crate) use values::{Config, Grant, Trace, Unlisted};
-use values::{Digest, Integer, Size, Text};
+pub(crate) use values::{Amount, Config, Grant, Text, Trace, Unlisted};
+use values::{Digest, Integer, Size};
 
 /// The JSON Schema of a policy file.
 pub fn schema() -> String {
@@ -76,8 +75,6 @@ pub(crate) struct Document {
     pub(crate) redact: Option<List<String>>,
 }
 
-impl Keys for Document {}
-
 /// One kind of event to capture.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
@@ -88,7 +85,13 @@ pub(crate) struct Policy {
     pub(crate) enabled: Option<bool>,
     /// What starts a capture.
     pub(crate) on: Word<Trigger>,
-    /// Globs on the exception's class, its ancestors and their guest names. `!` excludes.
+    /// How far apart samples are. Default: "10ms" for `cpu`, "50ms" for `wall`, "512KiB" for `alloc`,
+    /// where 0 is every allocation.
+    pub(crate) interval: Option<At<Amount>>,
+    /// For `lock`: the shortest wait that is captured. Default: "1ms".
+    pub(crate) threshold: Option<At<Amount>>,
+    /// Globs on the class of the exception, the new object or the lock, and on its ancestors. Guest
+    /// names count too. `!` excludes.
     pub(crate) class: Option<List<String>>,
     /// For `mark`: globs on the tag. `!` excludes.
     pub(crate) tag: Option<List<String>>,
@@ -116,10 +119,6 @@ pub(crate) struct Policy {
     pub(crate) to: Option<List<String>>,
 }
 
-impl Keys for Policy {
-    const LATER: &[&str] = &["interval", "threshold"];
-}
-
 /// A decider, with settings for this policy alone.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
@@ -130,20 +129,22 @@ pub(crate) struct Decide {
     pub(crate) config: Option<Config>,
 }
 
-impl Keys for Decide {}
-
 /// A place for records.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub(crate) struct Sink {
     /// How records are written. Default: `jsonl` in a file, `text` on standard error.
     pub(crate) format: Option<Word<Format>>,
-    /// The file, from the policy's folder. It can hold {pid}, {host}, {start} and {env:NAME}.
+    /// The file, from the policy's folder. It can hold {pid}, {host}, {start}, {cwd} and {env:NAME}.
     pub(crate) path: Option<At<String>>,
-}
-
-impl Keys for Sink {
-    const LATER: &[&str] = &["max_size", "max_files", "flush", "window"];
+    /// For `jsonl` and `text`: the size at which a new file is started, such as "100MiB". Default: none.
+    pub(crate) max_size: Option<At<Text<Size>>>,
+    /// With `max_size` or `window`: how many files are kept. Default: 5 by size, and every window.
+    pub(crate) max_files: Option<At<Integer<1, 100_000>>>,
+    /// For the other formats: how often the file is rewritten. Default: "10s".
+    pub(crate) flush: Option<At<Text<Duration>>>,
+    /// For the other formats: how often a new file is started, such as "1h". Default: never.
+    pub(crate) window: Option<At<Text<Duration>>>,
 }
 
 /// One plugin's settings.
@@ -164,8 +165,6 @@ pub(crate) struct Plugin {
     pub(crate) config: Option<Config>,
 }
 
-impl Keys for Plugin {}
-
 /// What a plugin may use.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
@@ -177,5 +176,3 @@ pub(crate) struct Limits {
     /// What one call may hand to the host, such as "1MiB".
     pub(crate) output: Option<At<Text<Size>>>,
 }
-
-impl Keys for Limits {}

@@ -1,7 +1,7 @@
 //! The shapes of TOML that keys take. They forgive what is not ambiguous, such as letter case, and
 //! word their errors for the file's author.
 
-use crate::error::{NOT_SUPPORTED, did_you_mean};
+use crate::error::did_you_mean;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{DeserializeSeed, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
@@ -32,17 +32,11 @@ macro_rules! inline_schema {
 pub(super) use inline_schema;
 
 /// Finds `written` among `known`, whatever its letter case and whether it has `-` or `_`.
-fn recognise(written: &str, what: &str, known: &[&str], later: &[&str]) -> Result<usize, String> {
+fn recognise(written: &str, what: &str, known: &[&str]) -> Result<usize, String> {
     let plain = |name: &str| name.trim().to_ascii_lowercase().replace('-', "_");
     let wanted = plain(written);
     known.iter().position(|name| plain(name) == wanted).ok_or_else(|| {
-        if !later.iter().any(|name| plain(name) == wanted) {
-            format!("unknown {what} `{written:.64}`; {}", did_you_mean(written, known.to_vec()))
-        } else if what == "key" {
-            format!("the key `{written}` {NOT_SUPPORTED}; remove it")
-        } else {
-            format!("the {what} `{written}` {NOT_SUPPORTED}; use `{}`", known.join("` or `"))
-        }
+        format!("unknown {what} `{written:.64}`; {}", did_you_mean(written, known.to_vec()))
     })
 }
 
@@ -66,8 +60,6 @@ pub(crate) trait Words: Copy + 'static {
     /// What the words are, for messages.
     const WHAT: &str;
     const WORDS: &[(&str, Self)];
-    /// Words of the contract that this version does not act on.
-    const LATER: &[&str] = &[];
 
     fn names() -> Vec<&'static str> {
         Self::WORDS.iter().map(|(name, _)| *name).collect()
@@ -81,7 +73,7 @@ impl<'de, T: Words> Deserialize<'de> for Word<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let names = T::names();
         string(deserializer, &format!("\"{}\"", names.join("\" or \"")), |written| {
-            recognise(written, T::WHAT, &names, T::LATER).map(|index| Self(T::WORDS[index].1))
+            recognise(written, T::WHAT, &names).map(|index| Self(T::WORDS[index].1))
         })
     }
 }
@@ -173,13 +165,13 @@ pub(crate) enum NameOr<T> {
     Table(T),
 }
 
-impl<'de, T: Deserialize<'de> + Keys> Deserialize<'de> for NameOr<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for NameOr<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Shape::<Self>(PhantomData))
     }
 }
 
-impl<'de, T: Deserialize<'de> + Keys> Visitor<'de> for Shape<NameOr<T>> {
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Shape<NameOr<T>> {
     type Value = NameOr<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -199,18 +191,12 @@ inline_schema!([T: JsonSchema] NameOr<T>, |generator| {
     json_schema!({ "anyOf": [{ "type": "string" }, generator.subschema_for::<T>()] })
 });
 
-/// A struct whose fields are the keys of a table.
-pub(crate) trait Keys {
-    /// Keys of the contract that this version does not act on.
-    const LATER: &[&str] = &[];
-}
-
 /// A table in which every key must be known.
 pub(crate) struct Table<T>(pub(crate) T);
 
-impl<'de, T: Deserialize<'de> + Keys> Deserialize<'de> for Table<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Table<T> {
     fn deserialize<D: Deserializer<'de>>(inner: D) -> Result<Self, D::Error> {
-        T::deserialize(KeyCheck { inner, known: &[], later: T::LATER }).map(Self)
+        T::deserialize(KeyCheck { inner, known: &[] }).map(Self)
     }
 }
 
@@ -221,7 +207,6 @@ inline_schema!([T: JsonSchema] Table<T>, |generator| generator.subschema_for::<T
 struct KeyCheck<T> {
     inner: T,
     known: &'static [&'static str],
-    later: &'static [&'static str],
 }
 
 impl<'de, D: Deserializer<'de>> Deserializer<'de> for KeyCheck<D> {
@@ -233,7 +218,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for KeyCheck<D> {
         known: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, D::Error> {
-        self.inner.deserialize_map(KeyCheck { inner: visitor, known, later: self.later })
+        self.inner.deserialize_map(KeyCheck { inner: visitor, known })
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
@@ -258,7 +243,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for KeyCheck<V> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<V::Value, A::Error> {
-        self.inner.visit_map(KeyCheck { inner: map, known: self.known, later: self.later })
+        self.inner.visit_map(KeyCheck { inner: map, known: self.known })
     }
 }
 
@@ -269,7 +254,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for KeyCheck<A> {
         &mut self,
         seed: K,
     ) -> Result<Option<K::Value>, A::Error> {
-        self.inner.next_key_seed(KeyCheck { inner: seed, known: self.known, later: self.later })
+        self.inner.next_key_seed(KeyCheck { inner: seed, known: self.known })
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, A::Error> {
@@ -282,7 +267,7 @@ impl<'de, K: DeserializeSeed<'de>> DeserializeSeed<'de> for KeyCheck<K> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<K::Value, D::Error> {
         let written = String::deserialize(deserializer)?;
-        let index = recognise(&written, "key", self.known, self.later).map_err(|message| {
+        let index = recognise(&written, "key", self.known).map_err(|message| {
             // In TOML, a key belongs to the nearest table header above it.
             let at_top = ["plugin_dirs", "unlisted_plugins"].contains(&written.as_str());
             let moved = || format!("`{written}` belongs at the top of the file, above every table");

@@ -12,8 +12,15 @@ use std::time::Duration;
 
 impl Words for Trigger {
     const WHAT: &str = "trigger";
-    const WORDS: &[(&str, Self)] = &[("exception", Self::Exception), ("mark", Self::Mark)];
-    const LATER: &[&str] = &["cpu", "wall", "alloc", "lock", "jni-error"];
+    const WORDS: &[(&str, Self)] = &[
+        (Self::Exception.name(), Self::Exception),
+        (Self::Cpu.name(), Self::Cpu),
+        (Self::Wall.name(), Self::Wall),
+        (Self::Alloc.name(), Self::Alloc),
+        (Self::Lock.name(), Self::Lock),
+        (Self::Mark.name(), Self::Mark),
+        (Self::JniError.name(), Self::JniError),
+    ];
 }
 
 impl Words for View {
@@ -24,8 +31,7 @@ impl Words for View {
 
 impl Words for Format {
     const WHAT: &str = "format";
-    const WORDS: &[(&str, Self)] = &[("jsonl", Self::Jsonl), ("text", Self::Text)];
-    const LATER: &[&str] = &["folded", "flame", "pprof", "jfr"];
+    const WORDS: &[(&str, Self)] = &Self::NAMES;
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -127,7 +133,7 @@ inline_schema!([T] Text<T>, |_| json_schema!({ "type": "string" }));
 fn quantity(text: &str) -> Option<(f64, &str)> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
     let number: f64 = number.trim().replace('_', "").parse().ok()?;
-    (number > 0.0).then_some((number, unit))
+    (number >= 0.0).then_some((number, unit))
 }
 
 fn nanoseconds_in(unit: &str) -> Option<f64> {
@@ -189,6 +195,34 @@ impl FromText for Size {
         Some(Self((number * f64::from(bytes)).round() as u64))
     }
 }
+
+/// How far apart samples are, or how long a wait must be. Zero needs no unit.
+#[derive(Clone, Copy)]
+pub(crate) enum Amount {
+    Zero,
+    Time(Duration),
+    Bytes(u64),
+}
+
+impl<'de> Deserialize<'de> for Amount {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let amount = match toml::Value::deserialize(deserializer)? {
+            toml::Value::Integer(0) => Some(Self::Zero),
+            toml::Value::String(text) if text.trim() == "0" => Some(Self::Zero),
+            toml::Value::String(text) => {
+                let text = text.trim().to_lowercase();
+                let size = || Size::from_text(&text).map(|size| Self::Bytes(size.0));
+                Duration::from_text(&text).map(Self::Time).or_else(size)
+            }
+            _ => None,
+        };
+        let expected =
+            "expected a time such as \"10ms\" or a size such as \"512KiB\", with its unit";
+        amount.ok_or_else(|| Error::custom(expected))
+    }
+}
+
+inline_schema!([] Amount, |_| json_schema!({ "anyOf": [{ "type": "string" }, { "const": 0 }] }));
 
 pub(crate) struct Digest(pub(crate) [u8; 32]);
 

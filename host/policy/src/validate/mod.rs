@@ -1,15 +1,18 @@
 //! From a file as it is written to rules that can run.
 
+mod plugin;
+mod sink;
+mod trigger;
+
 use crate::error::did_you_mean;
 use crate::placeholders::{self, Unfilled};
-use crate::syntax::{self, At, Grant, List, NameOr, Table, Unlisted};
-use crate::{Decide, Format, Grants, Limits, MAX_POLICIES, Options, Patterns, Place};
-use crate::{PluginSettings, Policy, Rules, Sink, Trace, paths};
+use crate::syntax::{self, At, List, NameOr, Table, Unlisted};
+use crate::{Decide, Format, MAX_POLICIES, Options, Patterns, Place, Policy, Rules, Sink, Trace};
+use plugin::plugin_settings;
 use stackglot_stack::Trigger;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 const DEFAULT_DEPTH: u32 = 1024;
 const DEFAULT_TOP: u32 = 8;
@@ -56,7 +59,7 @@ impl<'a> Validator<'a> {
             if !sinks.contains_key(name) {
                 let sink = match sink_tables.get(name) {
                     Some(table) => self.sink(name, table)?,
-                    None => Sink { format: Format::Text, path: None },
+                    None => Sink::new(Format::Text, None),
                 };
                 sinks.insert(name.clone(), sink);
             }
@@ -130,7 +133,8 @@ impl<'a> Validator<'a> {
             return Err(fault(&joined.span, message));
         }
         let depth = table.depth.as_ref().map_or(DEFAULT_DEPTH, |depth| depth.0 as u32);
-        check_keys_of_trigger(&table)?;
+        trigger::check_keys(&table)?;
+        let spacing = trigger::spacing(&table)?;
         self.warn_of_bare_classes(&table);
         let trace = trace(&table, depth)?;
         let decide = table.decide.map(|At { value, span }| {
@@ -145,6 +149,7 @@ impl<'a> Validator<'a> {
         Ok(Policy {
             name: table.name.value.into(),
             on: table.on.0,
+            spacing,
             class: table.class.map(patterns).transpose()?,
             tag: table.tag.map(patterns).transpose()?,
             thread: table.thread.map(patterns).transpose()?,
@@ -161,8 +166,10 @@ impl<'a> Validator<'a> {
     }
 
     fn warn_of_bare_classes(&mut self, table: &syntax::Policy) {
-        let is_heard =
-            self.options.vm_exceptions || table.enabled == Some(false) || table.to.is_none();
+        let is_heard = self.options.vm_exceptions
+            || table.enabled == Some(false)
+            || table.to.is_none()
+            || table.on.0 != Trigger::Exception;
         for class in table.class.iter().flat_map(|list| &list.items).filter(|_| !is_heard) {
             let simple_name =
                 class.value.trim_start_matches("java.lang.").trim_start_matches(['*', '.']);
@@ -176,50 +183,6 @@ impl<'a> Validator<'a> {
             );
             self.warnings.push(fault(&class.span, message));
         }
-    }
-
-    fn sink(&self, name: &str, table: &At<Table<syntax::Sink>>) -> Result<Sink, Fault> {
-        let Table(sink) = &table.value;
-        let path = match &sink.path {
-            Some(written) if name == STDERR => {
-                return Err(fault(&written.span, "the sink `stderr` has no path; rename this one"));
-            }
-            Some(written) => self.sink_path(written)?,
-            None if name == STDERR => None,
-            None => {
-                let fix = format!("add `path = \"{name}-{{pid}}.jsonl\"`");
-                return Err(fault(&table.span, format!("the sink `{name}` has no file; {fix}")));
-            }
-        };
-        let default = if path.is_some() { Format::Jsonl } else { Format::Text };
-        Ok(Sink { format: sink.format.as_ref().map_or(default, |format| format.0), path })
-    }
-
-    /// Nothing stands for standard error.
-    fn sink_path(&self, written: &At<String>) -> Result<Option<PathBuf>, Fault> {
-        let path = self.path(written)?;
-        let is_any_of = |names: [&str; 3]| names.iter().any(|name| path == Path::new(name));
-        if is_any_of(["/dev/stderr", "/dev/fd/2", "/proc/self/fd/2"]) {
-            return Ok(None);
-        }
-        let outside = |folder: &&PathBuf| paths::path_below(folder, &path).is_none();
-        let message =
-            if written.value == "-" || is_any_of(["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"]) {
-                NOT_STDOUT.to_owned()
-            } else if written.value.ends_with('/') {
-                "this names a folder; add a file name, such as `captures-{pid}.jsonl`".to_owned()
-            } else if let Some(folder) = self.options.output_dir.as_ref().filter(outside) {
-                format!(
-                    "{} is outside output_dir={}; choose a path below it",
-                    path.display(),
-                    folder.display()
-                )
-            } else if paths::resolve(&path) == paths::resolve(self.path) {
-                "this is the policy file itself; choose another path".to_owned()
-            } else {
-                return Ok(Some(path));
-            };
-        Err(fault(&written.span, message))
     }
 
     fn path(&self, written: &At<String>) -> Result<PathBuf, Fault> {
@@ -324,21 +287,6 @@ fn patterns(list: List<String>) -> Result<Patterns, Fault> {
     Ok(patterns)
 }
 
-fn check_keys_of_trigger(table: &syntax::Policy) -> Result<(), Fault> {
-    let keys = [
-        ("class", table.class.as_ref().map(|list| &list.span), Trigger::Exception, "exception"),
-        ("trace", table.trace.as_ref().map(|word| &word.span), Trigger::Exception, "exception"),
-        ("tag", table.tag.as_ref().map(|list| &list.span), Trigger::Mark, "mark"),
-    ];
-    keys.into_iter().try_for_each(|(key, span, trigger, name)| match span {
-        Some(span) if trigger != table.on.0 => Err(fault(
-            span,
-            format!("`{key}` goes with `on = \"{name}\"`; remove one or change the other"),
-        )),
-        _ => Ok(()),
-    })
-}
-
 fn trace(table: &syntax::Policy, depth: u32) -> Result<Option<Trace>, Fault> {
     let trace_depth = table.trace_depth.as_ref().map(|depth| depth.value.0 as u32);
     let trace = table.trace.as_ref().map(|word| match word.value.0 {
@@ -389,51 +337,4 @@ fn destinations(
         ));
     }
     Ok(names)
-}
-
-fn plugin_settings(table: syntax::Plugin) -> Result<PluginSettings, Fault> {
-    let grants = |list: List<_>| {
-        let has =
-            |grant| list.items.iter().any(|item: &At<syntax::Word<Grant>>| item.value.0 == grant);
-        Grants {
-            heap: has(Grant::Heap),
-            class_files: has(Grant::ClassFiles),
-            messages: has(Grant::Messages),
-            locals: has(Grant::Locals),
-        }
-    };
-    Ok(PluginSettings {
-        enabled: table.enabled.unwrap_or(true),
-        sha256: table.sha256.map(|digest| digest.0.0),
-        allow: table.allow.map(grants),
-        limits: table.limits.map(|Table(table)| limits(table)).transpose()?.unwrap_or_default(),
-        priority: table.priority.map_or(0, |priority| priority.0 as i32),
-        config: table.config.map(|config| config.0).unwrap_or_default(),
-    })
-}
-
-fn limits(table: syntax::Limits) -> Result<Limits, Fault> {
-    fn within<T: PartialOrd>(
-        value: T,
-        span: Range<usize>,
-        range: RangeInclusive<T>,
-        shown: &str,
-    ) -> Result<T, Fault> {
-        match range.contains(&value) {
-            true => Ok(value),
-            false => Err(fault(&span, format!("this limit must be from {shown}"))),
-        }
-    }
-    let mut limits = Limits::default();
-    if let Some(At { value, span }) = table.time {
-        let range = Duration::from_millis(1)..=Duration::from_secs(10);
-        limits.time = within(value.0, span, range, "1ms to 10s")?;
-    }
-    if let Some(At { value, span }) = table.memory {
-        limits.memory = within(value.0.0, span, 64 << 10..=1 << 30, "64KiB to 1GiB")?;
-    }
-    if let Some(At { value, span }) = table.output {
-        limits.output = within(value.0.0, span, 1 << 10..=256 << 20, "1KiB to 256MiB")?;
-    }
-    Ok(limits)
 }

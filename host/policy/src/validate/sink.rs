@@ -1,0 +1,120 @@
+//! A `[sink.NAME]` table.
+
+use super::{Fault, NOT_STDOUT, STDERR, Validator, fault};
+use crate::syntax::{self, At, Table};
+use crate::{Format, Sink, paths};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const MIN_SIZE: u64 = 1 << 10;
+const DEFAULT_FILES_BY_SIZE: u32 = 5;
+
+impl Validator<'_> {
+    pub(super) fn sink(&self, name: &str, table: &At<Table<syntax::Sink>>) -> Result<Sink, Fault> {
+        let Table(sink) = &table.value;
+        let format = sink.format.as_ref().map(|format| format.0);
+        let path = match &sink.path {
+            Some(written) if name == STDERR => {
+                return Err(fault(&written.span, "the sink `stderr` has no path; rename this one"));
+            }
+            Some(written) => self.sink_path(written)?,
+            None if name == STDERR => None,
+            None => {
+                let fix = format!("add `path = \"{name}-{{pid}}.{}\"`", extension(format));
+                return Err(fault(&table.span, format!("the sink `{name}` has no file; {fix}")));
+            }
+        };
+        let format = format.unwrap_or(if path.is_some() { Format::Jsonl } else { Format::Text });
+        if path.is_none() && !matches!(format, Format::Jsonl | Format::Text | Format::Summary) {
+            let message =
+                "this format needs a file; standard error takes `text`, `summary` or `jsonl`";
+            return Err(fault(&table.span, message));
+        }
+        check_keys_of_format(sink, format, path.is_some())?;
+        let (max_size, defaults) = (sink.max_size.as_ref(), Sink::new(format, path));
+        if let Some(At { span, .. }) = max_size.filter(|size| size.value.0.0 < MIN_SIZE) {
+            return Err(fault(span, "`max_size` must be at least 1KiB"));
+        }
+        let period = |key: &Option<At<syntax::Text<Duration>>>| match key {
+            Some(At { value, span })
+                if value.0 < Duration::from_millis(100)
+                    || value.0 > Duration::from_hours(24 * 366) =>
+            {
+                Err(fault(span, "this must be from 100ms to a year"))
+            }
+            _ => Ok(key.as_ref().map(|period| period.value.0)),
+        };
+        let max_files = sink.max_files.as_ref().map(|count| count.value.0 as u32);
+        Ok(Sink {
+            max_size: max_size.map(|size| size.value.0.0),
+            max_files: max_files.or(max_size.map(|_| DEFAULT_FILES_BY_SIZE)),
+            flush: period(&sink.flush)?.unwrap_or(defaults.flush),
+            window: period(&sink.window)?,
+            ..defaults
+        })
+    }
+
+    /// Nothing stands for standard error.
+    fn sink_path(&self, written: &At<String>) -> Result<Option<PathBuf>, Fault> {
+        let path = self.path(written)?;
+        let is_any_of = |names: [&str; 3]| names.iter().any(|name| path == Path::new(name));
+        if is_any_of(["/dev/stderr", "/dev/fd/2", "/proc/self/fd/2"]) {
+            return Ok(None);
+        }
+        let outside = |folder: &&PathBuf| paths::path_below(folder, &path).is_none();
+        let message =
+            if written.value == "-" || is_any_of(["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"]) {
+                NOT_STDOUT.to_owned()
+            } else if written.value.ends_with('/') {
+                "this names a folder; add a file name, such as `captures-{pid}.jsonl`".to_owned()
+            } else if let Some(folder) = self.options.output_dir.as_ref().filter(outside) {
+                format!(
+                    "{} is outside output_dir={}; choose a path below it",
+                    path.display(),
+                    folder.display()
+                )
+            } else if paths::resolve(&path) == paths::resolve(self.path) {
+                "this is the policy file itself; choose another path".to_owned()
+            } else {
+                return Ok(Some(path));
+            };
+        Err(fault(&written.span, message))
+    }
+}
+
+fn extension(format: Option<Format>) -> &'static str {
+    match format {
+        None | Some(Format::Jsonl) => "jsonl",
+        Some(Format::Text | Format::Summary) => "txt",
+        Some(Format::Folded) => "folded",
+        Some(Format::Flame) => "html",
+        Some(Format::Pprof) => "pb.gz",
+        Some(Format::Jfr) => "jfr",
+    }
+}
+
+fn check_keys_of_format(sink: &syntax::Sink, format: Format, has_file: bool) -> Result<(), Fault> {
+    let by_size = sink.max_size.as_ref().map(|key| &key.span);
+    let by_time = sink.window.as_ref().map(|key| &key.span);
+    let flush = sink.flush.as_ref().map(|key| &key.span);
+    let (span, message) = match sink.max_files.as_ref().map(|key| &key.span) {
+        _ if let Some(span) = by_size.filter(|_| !has_file) => (span, "`max_size` needs a file"),
+        _ if let Some(span) = by_size.filter(|_| format.aggregates()) => (
+            span,
+            "`max_size` goes with `jsonl` or `text`; this format starts a new file each `window`",
+        ),
+        _ if let Some(span) = by_time.filter(|_| !format.aggregates()) => (
+            span,
+            "`window` goes with a format that aggregates; this one starts a new file at `max_size`",
+        ),
+        _ if let Some(span) = flush.filter(|_| !format.aggregates()) => (
+            span,
+            "`flush` goes with a format that aggregates; this one is written as records come",
+        ),
+        Some(span) if by_size.or(by_time).is_none() => {
+            (span, "`max_files` needs `max_size` or `window`")
+        }
+        _ => return Ok(()),
+    };
+    Err(fault(span, message))
+}
