@@ -3,11 +3,14 @@ package stackglot;
 import java.lang.StackWalker.StackFrame;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 
 /** Stacks without the agent: Java frames from {@link StackWalker}, and context frames. */
 final class Fallback {
     private static final int MAX_OPEN_SCOPES = 256;
+    /** By default, the JVM cuts another thread's trace at this length and does not say so. */
+    private static final int MAX_TRACE = 1024;
 
     private static final StackWalker WALKER = StackWalker.getInstance(StackWalker.Option.SHOW_REFLECT_FRAMES);
 
@@ -80,6 +83,41 @@ final class Fallback {
         return heights;
     }
 
+    static Stack[] of(Thread[] threads, int depth) {
+        // This takes all at one instant, but knows no virtual thread.
+        Map<Thread, StackTraceElement[]> together = threads.length > 1 ? Thread.getAllStackTraces() : Map.of();
+        Stack[] stacks = new Stack[threads.length];
+        for (int index = 0; index < threads.length; index++) {
+            Thread thread = threads[index];
+            if (thread == Thread.currentThread()) {
+                stacks[index] = capture(depth);
+            } else {
+                StackTraceElement[] trace = together.get(thread);
+                stacks[index] = stack(trace != null ? trace : thread.getStackTrace(), depth);
+            }
+        }
+        return stacks;
+    }
+
+    private static Stack stack(StackTraceElement[] trace, int depth) {
+        List<Frame> frames = new ArrayList<>();
+        for (StackTraceElement call : trace) {
+            if (isHidden(call.getClassName())) {
+                continue;
+            }
+            if (frames.size() == depth) {
+                return new Stack(frames, true);
+            }
+            frames.add(frame(call.getClassName(), call.getMethodName(), call.getFileName(), call.getLineNumber()));
+        }
+        return new Stack(frames, trace.length == MAX_TRACE);
+    }
+
+    /** The classes of lambdas and method handles, which {@link StackWalker} leaves out. */
+    private static boolean isHidden(String type) {
+        return type.indexOf('/') >= 0 || type.startsWith("java.lang.invoke.") && type.endsWith("$Holder");
+    }
+
     static Frame caller() {
         return WALKER.walk(all -> foreign(all).skip(1).findFirst()).map(Fallback::frame).orElse(null);
     }
@@ -113,7 +151,10 @@ final class Fallback {
     }
 
     private static Frame frame(StackFrame frame) {
-        String function = frame.getClassName().concat(".").concat(frame.getMethodName());
-        return new Frame("java", function, frame.getFileName(), frame.getLineNumber(), null, 0);
+        return frame(frame.getClassName(), frame.getMethodName(), frame.getFileName(), frame.getLineNumber());
+    }
+
+    private static Frame frame(String type, String method, String file, int line) {
+        return new Frame("java", type.concat(".").concat(method), file, line, null, 0);
     }
 }

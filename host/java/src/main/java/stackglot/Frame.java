@@ -123,7 +123,8 @@ public final class Frame {
     }
 
     /**
-     * Returns the variables of a frame from {@link Stacks#localsOf}.
+     * Returns the variables of a frame from {@link Stacks#localsOf} or
+     * {@link Stacks#ofWithLocals(Thread, int)}.
      *
      * @return an unmodifiable map by name, which is empty for any other frame
      */

@@ -36,6 +36,18 @@ final class Native {
      */
     static native long[] capture(Thread current, int depth);
 
+    /**
+     * For each thread, -1 if it is not alive; or else how many keys it has, and then what
+     * {@link #capture} gives. Null if the agent cannot serve this call.
+     */
+    static native long[] of(Thread[] threads, int depth);
+
+    /**
+     * For each thread, "-1" if it is not alive; or else how many frames it has, and then what
+     * {@link #localsOf} gives. Null if the agent cannot serve this call.
+     */
+    static native String[] ofWithLocals(Thread[] threads, int depth);
+
     static native long caller(Thread current);
 
     static native long nearestGuest(Thread current);

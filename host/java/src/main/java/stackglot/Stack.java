@@ -14,6 +14,9 @@ import java.util.List;
 public final class Stack {
     private record Resolved(List<Frame> frames, boolean truncated) {}
 
+    /** That of a thread which is not alive. */
+    static final Stack EMPTY = new Stack(List.of(), false);
+
     /** As {@link Native#capture} gives them. */
     private final long[] keys;
     private final int depth;
@@ -39,6 +42,16 @@ public final class Stack {
         this.keys = null;
         this.depth = frames.size();
         this.given = new Resolved(List.copyOf(frames), truncated);
+    }
+
+    /** Reads what {@link Native#of} gives. */
+    static Stack[] split(long[] keys, int threads, int depth) {
+        Stack[] stacks = new Stack[threads];
+        for (int thread = 0, at = 0; thread < threads; thread++) {
+            int count = (int) keys[at++];
+            stacks[thread] = count < 0 ? EMPTY : new Stack(Arrays.copyOfRange(keys, at, at += count + 1), depth);
+        }
+        return stacks;
     }
 
     /**

@@ -1,11 +1,15 @@
 package stackglot;
 
+import java.util.Collection;
+import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 
 /**
- * The current thread's stack, at a cost that follows the frames asked for.
+ * Stacks of this thread and of others, at a cost that follows the frames asked for.
  *
  * <p>With the Stackglot agent, a stack is in the <em>mixed</em> view: a guest language's frames stand
  * in place of those of its runtime. Without the agent every method still works, through
@@ -50,12 +54,72 @@ public final class Stacks {
      * @throws IllegalArgumentException if {@code depth} is less than 1
      */
     public static Stack capture(int depth) {
-        if (depth < 1) {
-            throw new IllegalArgumentException("depth must be at least 1, but is " + depth);
-        }
-        int bounded = Math.min(depth, MAX_DEPTH);
+        int bounded = bounded(depth);
         long[] keys = Native.LINKED ? Native.capture(Thread.currentThread(), bounded) : null;
         return keys != null ? new Stack(keys, bounded) : Fallback.capture(bounded);
+    }
+
+    /**
+     * Captures the top of any thread's stack. That thread is stopped for a moment, and none of its code
+     * is deoptimised.
+     *
+     * @param thread the thread; for the current one, this is {@link #capture}
+     * @param depth how many frames to keep; more than {@link #MAX_DEPTH} counts as that
+     * @return the stack, which has no frames if the thread is not alive
+     * @throws IllegalArgumentException if {@code depth} is less than 1
+     */
+    public static Stack of(Thread thread, int depth) {
+        Thread[] one = {Objects.requireNonNull(thread, "thread")};
+        int bounded = bounded(depth);
+        long[] keys = Native.LINKED ? Native.of(one, bounded) : null;
+        return (keys != null ? Stack.split(keys, 1, bounded) : Fallback.of(one, bounded))[0];
+    }
+
+    /**
+     * Captures the stacks of several threads as they were at one instant. Without the agent, that
+     * holds only among platform threads.
+     *
+     * @param threads the threads, among which may be the current one
+     * @param depth how many frames to keep of each; more than {@link #MAX_DEPTH} counts as that
+     * @return an unmodifiable map in the order given, in which a thread that is not alive has no frames
+     * @throws IllegalArgumentException if {@code depth} is less than 1
+     */
+    public static Map<Thread, Stack> of(Collection<? extends Thread> threads, int depth) {
+        Thread[] all = array(threads);
+        int bounded = bounded(depth);
+        long[] keys = Native.LINKED ? Native.of(all, bounded) : null;
+        return byThread(all, keys != null ? Stack.split(keys, all.length, bounded) : Fallback.of(all, bounded));
+    }
+
+    /**
+     * Like {@link #of(Thread, int)}, with a copy of each frame's {@linkplain Frame#locals() variables}.
+     * There are none without the agent, or with its option {@code locals=off}.
+     *
+     * @param thread the thread
+     * @param depth how many frames to keep; more than {@link #MAX_DEPTH} counts as that
+     * @return the stack, which has no frames if the thread is not alive
+     * @throws IllegalArgumentException if {@code depth} is less than 1
+     */
+    public static Stack ofWithLocals(Thread thread, int depth) {
+        Thread[] one = {Objects.requireNonNull(thread, "thread")};
+        int bounded = bounded(depth);
+        String[] texts = Native.LINKED ? Native.ofWithLocals(one, bounded) : null;
+        return (texts != null ? StackWithLocals.split(texts, 1) : Fallback.of(one, bounded))[0];
+    }
+
+    /**
+     * Like {@link #of(Collection, int)}, with variables as in {@link #ofWithLocals(Thread, int)}.
+     *
+     * @param threads the threads, among which may be the current one
+     * @param depth how many frames to keep of each; more than {@link #MAX_DEPTH} counts as that
+     * @return an unmodifiable map in the order given, in which a thread that is not alive has no frames
+     * @throws IllegalArgumentException if {@code depth} is less than 1
+     */
+    public static Map<Thread, Stack> ofWithLocals(Collection<? extends Thread> threads, int depth) {
+        Thread[] all = array(threads);
+        int bounded = bounded(depth);
+        String[] texts = Native.LINKED ? Native.ofWithLocals(all, bounded) : null;
+        return byThread(all, texts != null ? StackWithLocals.split(texts, all.length) : Fallback.of(all, bounded));
     }
 
     /**
@@ -185,6 +249,26 @@ public final class Stacks {
         }
         Thread current = Thread.currentThread();
         return new Scope(current, Native.push(current, flatten(frames), true));
+    }
+
+    private static int bounded(int depth) {
+        if (depth < 1) {
+            throw new IllegalArgumentException("depth must be at least 1, but is " + depth);
+        }
+        return Math.min(depth, MAX_DEPTH);
+    }
+
+    /** Copies twice, since a collection could keep the array that it fills, and change it under the agent. */
+    private static Thread[] array(Collection<? extends Thread> threads) {
+        return List.<Thread>copyOf(threads).toArray(new Thread[0]);
+    }
+
+    private static Map<Thread, Stack> byThread(Thread[] threads, Stack[] stacks) {
+        Map<Thread, Stack> map = new LinkedHashMap<>(2 * threads.length);
+        for (int index = 0; index < threads.length; index++) {
+            map.put(threads[index], stacks[index]);
+        }
+        return Collections.unmodifiableMap(map);
     }
 
     private static Frame context(String lang, String name, String file, int line) {
