@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod decoder;
+mod dump;
 mod file;
 mod jsonl;
 mod notice;
@@ -11,6 +12,7 @@ mod text;
 mod writer;
 
 pub use decoder::{BadLine, Decoder, MAX_RECORD_SIZE};
+pub use dump::write_dump;
 pub use notice::{collect_notices, notice, routine};
 pub use reader::Reader;
 pub use text::Harmless;
