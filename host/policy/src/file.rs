@@ -59,7 +59,7 @@ impl PolicyFile {
                            capture nothing";
             return Err(Error::in_file(path, message));
         }
-        let locate = |fault: Fault| Error::at(path, source, fault.span, &fault.message);
+        let locate = |fault: Fault| Error::at(path, source, fault.span, &shortened(&fault.message));
         let document = syntax::parse(source).map_err(locate)?;
         let absolute = std::path::absolute(path).map_err(|error| Error::in_file(path, error))?;
         let mut validator = Validator::new(&absolute, options);
@@ -79,6 +79,17 @@ impl PolicyFile {
             None => Error::in_file(&self.path, message),
         }
     }
+}
+
+/// A message may quote a value of any length. Its start says what is wrong, and its end the fix.
+fn shortened(message: &str) -> String {
+    const KEPT: usize = 250;
+    if message.len() <= 2 * KEPT {
+        return message.to_owned();
+    }
+    let (start, end) =
+        (message.floor_char_boundary(KEPT), message.ceil_char_boundary(message.len() - KEPT));
+    format!("{}...{}", &message[..start], &message[end..])
 }
 
 fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {

@@ -269,7 +269,7 @@ impl<'de, K: DeserializeSeed<'de>> DeserializeSeed<'de> for KeyCheck<K> {
         let written = String::deserialize(deserializer)?;
         let index = recognise(&written, "key", self.known).map_err(|message| {
             // In TOML, a key belongs to the nearest table header above it.
-            let at_top = ["plugin_dirs", "unlisted_plugins"].contains(&written.as_str());
+            let at_top = ["plugin_dirs", "unlisted_plugins", "redact"].contains(&written.as_str());
             let moved = || format!("`{written}` belongs at the top of the file, above every table");
             Error::custom(if at_top { moved() } else { message })
         })?;

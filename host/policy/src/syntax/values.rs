@@ -138,7 +138,8 @@ fn quantity(text: &str) -> Option<(f64, &str)> {
 
 fn nanoseconds_in(unit: &str) -> Option<f64> {
     Some(match unit {
-        "us" | "µs" => 1e3,
+        // The micro sign, and the Greek letter that looks like it.
+        "us" | "µs" | "μs" => 1e3,
         "ms" => 1e6,
         "s" | "sec" | "second" | "seconds" => 1e9,
         "m" | "min" | "minute" | "minutes" => 60e9,
