@@ -19,6 +19,7 @@ mod process;
 mod programs;
 mod scene;
 mod toolchain;
+pub mod toy;
 
 pub use process::{Finished, Launch, Live, PATIENCE, eventually};
 pub use programs::{program, program_with, programs};

@@ -1,6 +1,8 @@
 //! Clojure frames. Every name is in the JVM method, so no stack needs `transform`.
 
 mod names;
+#[cfg(test)]
+mod properties;
 
 use stackglot_sdk::{Function, Method, Plugin, Rename, Role};
 

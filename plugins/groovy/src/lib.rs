@@ -2,6 +2,8 @@
 
 mod exception;
 mod names;
+#[cfg(test)]
+mod properties;
 
 use stackglot_sdk::{Function, GuestException, Method, Notice, Plugin, Role, Value};
 

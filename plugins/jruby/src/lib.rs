@@ -11,6 +11,8 @@ mod inspect;
 mod interpreted;
 mod modules;
 mod name_error;
+#[cfg(test)]
+mod properties;
 mod scope;
 mod variables;
 

@@ -9,6 +9,8 @@ mod frames;
 mod message;
 mod objects;
 mod pairing;
+#[cfg(test)]
+mod properties;
 mod variables;
 
 use calls::Activity;

@@ -8,6 +8,8 @@ mod inlining;
 mod library;
 mod names;
 mod plumbing;
+#[cfg(test)]
+mod properties;
 mod suspension;
 
 use body::Call;

@@ -6,6 +6,8 @@
 mod exception;
 mod names;
 mod object;
+#[cfg(test)]
+mod properties;
 
 use names::Code;
 use stackglot_sdk::{Frame, Function, GuestException, Method, Notice, Plugin, Role, Stack, Value};

@@ -7,6 +7,8 @@ mod bytecode;
 mod compiled;
 mod exception;
 mod interpreted;
+#[cfg(test)]
+mod properties;
 mod runs;
 
 use interpreted::Interpreter;

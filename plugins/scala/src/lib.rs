@@ -8,6 +8,8 @@ mod forwarders;
 mod method_name;
 mod nesting;
 mod operators;
+#[cfg(test)]
+mod properties;
 
 use class_file::{Body, ClassFile};
 use class_name::Place;

@@ -1,5 +1,8 @@
 //! Frames of any class with a JSR-45 source map. The map gives files and lines; it has no names.
 
+#[cfg(test)]
+mod properties;
+
 use stackglot_sdk::{Function, FunctionId, Method, Notice, Plugin, Role, Stack, Value};
 use stackglot_source_map::{ClassFile, Stratum};
 use std::collections::HashMap;

@@ -5,6 +5,8 @@
 
 mod calls;
 mod exception;
+#[cfg(test)]
+mod properties;
 mod prototype;
 mod root;
 mod site;

@@ -5,10 +5,10 @@ mod catalog;
 mod code_cache;
 mod deciders;
 mod hostile;
+mod random;
 mod swapping;
-mod toy;
 
-use stackglot_tests::{Jdk, Launch, Live, Scene, Value, capture_policy, program};
+use stackglot_tests::{Jdk, Launch, Live, Scene, Value, capture_policy, program, toy};
 
 /// A policy for `Alphabet`'s exceptions, with plugins in `plugins/`. `keys` go on from its table.
 fn policy(keys: &str) -> String {

@@ -1,9 +1,12 @@
 //! Builds test plugins from `toy.wat`.
 
-use stackglot_tests::Scene;
+use crate::Scene;
 
+/// Never returns.
 pub const LOOP: &str = "(loop $forever (br $forever))";
+/// Overflows its stack.
 pub const RECURSE: &str = "(call $recurse)";
+/// Takes all the memory that it can.
 pub const HOG: &str = "(loop $more (drop (memory.grow (i32.const 16))) (br $more))";
 /// What the SDK's panic hook does, if the text starts with `panic: `.
 pub const PANIC: &str = "(call $say) (unreachable)";
@@ -19,15 +22,22 @@ pub const PICKY: &str = "(i32.store (i32.const 0) (i32.gt_u (local.get $length) 
 pub enum In {
     /// Among the module's fields.
     Items,
+    /// When the host asks for memory.
     Realloc,
+    /// In `configure`.
     Configure,
+    /// In `classify`.
     Classify,
+    /// In `transform`.
     Transform,
+    /// In `decide`.
     Decide,
 }
 
+/// A plugin in the WebAssembly text format.
 #[derive(Clone)]
 pub struct Toy {
+    /// Its name in the manifest.
     pub name: String,
     manifest: String,
     text: String,
@@ -59,10 +69,12 @@ impl Toy {
         self
     }
 
+    /// Sets the text that its code can log or intern.
     pub fn text(self, text: &str) -> Self {
         Self { text: text.to_owned(), ..self }
     }
 
+    /// Sets the version of the interface that it claims.
     pub fn interface(self, interface: &'static str) -> Self {
         Self { interface, ..self }
     }
@@ -74,6 +86,7 @@ impl Toy {
         self
     }
 
+    /// The module.
     pub fn bytes(&self) -> Vec<u8> {
         let mut source = include_str!("toy.wat").replace("LENGTH", &self.text.len().to_string());
         for place in
@@ -92,10 +105,12 @@ impl Toy {
         .unwrap()
     }
 
+    /// Its path in a scene.
     pub fn file(&self) -> String {
         format!("plugins/{}.wasm", self.name)
     }
 
+    /// Writes it to that path.
     pub fn install(&self, scene: &Scene) {
         scene.write(self.file(), self.bytes());
     }
