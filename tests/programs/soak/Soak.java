@@ -1,0 +1,98 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.TreeMap;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Collectors;
+
+/**
+ * Runs the workloads that its arguments name until its input ends, and answers each line of that
+ * input. A wrong result ends it with the code 3.
+ */
+public final class Soak {
+    /** The checkout. */
+    static final Path ROOT = Path.of(System.getProperty("soak.root", "."));
+    static final Path SOURCES = ROOT.resolve("tests/programs/soak");
+
+    private static final Map<String, AtomicLong> ROUNDS = new TreeMap<>();
+    private static final List<Thread> THREADS = new ArrayList<>();
+    private static volatile boolean stopping;
+
+    private Soak() {}
+
+    public static void main(String[] names) throws Exception {
+        Thread.setDefaultUncaughtExceptionHandler((thread, failure) -> {
+            failure.printStackTrace();
+            Runtime.getRuntime().halt(3);
+        });
+        CountDownLatch started = new CountDownLatch(names.length);
+        for (String name : names) {
+            ROUNDS.put(name, new AtomicLong());
+            THREADS.add(new Thread(() -> work(name, started), name));
+        }
+        THREADS.forEach(Thread::start);
+        started.await();
+        System.out.println("soak ready");
+
+        BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
+        for (String line; (line = input.readLine()) != null; ) {
+            System.out.println("soak " + answer(line));
+        }
+        stopping = true;
+        for (Thread thread : THREADS) {
+            thread.join();
+        }
+        System.exit(0);
+    }
+
+    private static Object answer(String question) throws Exception {
+        return switch (question) {
+            case "rounds" -> ROUNDS.entrySet().stream()
+                    .map(entry -> "\"" + entry.getKey() + "\":" + entry.getValue())
+                    .collect(Collectors.joining(",", "{", "}"));
+            case "memory" -> Natives.agentsBytes();
+            case "loaders" -> Loaders.alive();
+            case "exit" -> {
+                System.exit(7);
+                yield null;
+            }
+            default -> throw new IllegalArgumentException(question);
+        };
+    }
+
+    private static void work(String name, CountDownLatch started) {
+        Random random = new Random(1);
+        try {
+            Workload workload = workload(name);
+            workload.round(random);
+            started.countDown();
+            for (ROUNDS.get(name).set(1); !stopping; ROUNDS.get(name).incrementAndGet()) {
+                workload.round(random);
+                // With many workloads on few processors, the agent's own threads need their turn.
+                Thread.sleep(2);
+            }
+        } catch (Exception e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    private static Workload workload(String name) throws Exception {
+        return switch (name) {
+            case "javac" -> new Javac();
+            case "h2" -> new Bank();
+            case "tomcat" -> new Shop();
+            case "java" -> random -> Stairs.check(random, Stairs::tour);
+            case "ruby" -> new Guest("jruby", "stairs.rb");
+            case "python" -> new Guest("python", "stairs.py");
+            case "javascript" -> new Rhino();
+            case "loaders" -> new Loaders();
+            case "threads" -> new Churn(THREADS);
+            default -> throw new IllegalArgumentException(name);
+        };
+    }
+}

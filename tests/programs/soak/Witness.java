@@ -1,0 +1,24 @@
+import java.util.List;
+import stackglot.Frame;
+import stackglot.Stacks;
+
+/** Sets the agent's walker beside the JVM's own, from deep inside a workload. */
+public final class Witness {
+    private static final StackWalker WALKER = StackWalker.getInstance(StackWalker.Option.SHOW_REFLECT_FRAMES);
+
+    private Witness() {}
+
+    /** Returns its argument, so that SQL can call it. */
+    public static int compare(int passed) {
+        compare(Stacks.capture(1024).frames(), WALKER.walk(all -> all.map(Witness::text).toList()));
+        return passed;
+    }
+
+    private static void compare(List<Frame> ours, List<String> jvms) {
+        Workload.expect(jvms, ours.stream().map(frame -> frame.function() + ":" + frame.line()).toList());
+    }
+
+    private static String text(StackWalker.StackFrame frame) {
+        return frame.getClassName() + "." + frame.getMethodName() + ":" + Math.max(frame.getLineNumber(), -1);
+    }
+}

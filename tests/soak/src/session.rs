@@ -1,0 +1,205 @@
+//! A soak from its JVM's start to the last check.
+
+use crate::jvm::NEIGHBOURS_PROFILE;
+use crate::memory::Readings;
+use crate::{Disturbance, Records, Setting, Soak, Workload, files, policy};
+use stackglot_tests::{Finished, Launch, Live, PATIENCE, POLICY, Scene, Signal, Value};
+use std::collections::BTreeMap;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+const TICK: Duration = Duration::from_millis(500);
+/// What one round of `loaders` can hold on to, and the next that starts meanwhile.
+const LOADERS_IN_USE: u64 = 500;
+/// Messages that the soak itself brings about.
+const EXPECTED_NOTICES: [&str; 4] =
+    ["reloaded", "unknown trigger `never`", "`swapped`", "left out"];
+
+/// A JVM at work.
+pub struct Session<'a> {
+    soak: &'a Soak,
+    scene: &'a Scene,
+    jvm: Live,
+    ticks: usize,
+    /// Each workload's rounds, and when that last changed.
+    rounds: BTreeMap<String, (u64, Instant)>,
+    readings: Readings,
+    records: Records,
+}
+
+/// What a soak that passed has done.
+pub struct Summary {
+    /// The agent's status file.
+    pub status: Value,
+    /// The calls that were checked against the source.
+    pub calls: u64,
+    /// The floor of the agent's native memory in each third of the run.
+    pub native_mib: [i64; 3],
+}
+
+impl Soak {
+    /// Soaks for `time` after every workload has started, and until each trigger has been checked.
+    pub fn run(&self, time: Duration) -> Summary {
+        let scene = self.scene();
+        let mut session = Session::start(self, &scene, self.command(&scene));
+        let start = Instant::now();
+        while start.elapsed() < time {
+            session.tick();
+        }
+        session.finish()
+    }
+}
+
+impl<'a> Session<'a> {
+    /// Returns when each workload has done a round.
+    pub fn start(soak: &'a Soak, scene: &'a Scene, mut command: Command) -> Self {
+        let mut jvm = command.start();
+        jvm.wait_for_stdout("soak ready");
+        let (rounds, readings, records) = Default::default();
+        Self { soak, scene, jvm, ticks: 0, rounds, readings, records }
+    }
+
+    /// Asks `Soak.java`, whose answers share a stream with the JVM's warnings.
+    pub fn ask(&mut self, question: &str) -> Value {
+        self.jvm.send(question);
+        self.jvm.wait_for_stdout("soak ").split_once("soak ").unwrap().1.parse().unwrap()
+    }
+
+    /// Disturbs the JVM, and checks what it has done since the last tick.
+    pub fn tick(&mut self) {
+        std::thread::sleep(TICK);
+        self.ticks += 1;
+        let is_due =
+            |what, period| self.soak.disturbances.contains(&what) && self.ticks % period == 1;
+        let (reload, swap, dump) = (
+            is_due(Disturbance::Reloads, 2),
+            is_due(Disturbance::Swaps, 3),
+            is_due(Disturbance::Dumps, 4),
+        );
+        if reload {
+            self.scene.write(POLICY, policy::text(&self.soak.triggers, self.ticks.div_ceil(2)));
+        }
+        if swap {
+            policy::plugin(self.ticks).install(self.scene);
+        }
+        self.check_progress();
+        if dump {
+            self.dump();
+        }
+        let bytes = self.ask("memory").as_i64().expect("it is a number");
+        self.readings.take(self.jvm.pid(), bytes);
+        self.records.rotate(self.scene);
+    }
+
+    fn check_progress(&mut self) {
+        for (workload, rounds) in self.ask("rounds").as_object().expect("it is an object") {
+            let now = (rounds.as_u64().expect("it is a count"), Instant::now());
+            let last = self.rounds.entry(workload.clone()).or_insert(now);
+            if last.0 < now.0 {
+                *last = now;
+            } else if last.1.elapsed() > PATIENCE {
+                self.jvm.signal(Signal::QUIT);
+                let threads = std::iter::repeat_with(|| self.jvm.wait_for_stdout(""));
+                let threads: Vec<_> =
+                    threads.take_while(|line| !line.starts_with("JNI global")).collect();
+                self.scene.write("threads.txt", threads.join("\n"));
+                panic!("`{workload}` hangs; see threads.txt");
+            }
+        }
+    }
+
+    fn dump(&mut self) {
+        let pid = self.jvm.pid().to_string();
+        let ask =
+            |words: &[&str]| self.scene.stackglot().args(words).args([&pid, "--json"]).finish();
+        let threads = ask(if self.ticks % 8 == 1 { &["dump"] } else { &["dump", "--locals"] });
+        let status = ask(&["status"]);
+        // A crash is the likelier cause of a failure, and says more.
+        self.check_progress();
+        assert!(status.success().stdout.parse::<Value>().unwrap()["policies"].is_object());
+        let threads = threads.success().stdout;
+        assert!(threads.lines().count() > self.soak.workloads.len(), "{threads}");
+        threads.lines().for_each(|line| self.records.check("dump", &line.parse().unwrap()));
+    }
+
+    /// The JVM and what has been read from it, for a test that ends it in another way.
+    pub fn into_parts(self) -> (Live, Records) {
+        (self.jvm, self.records)
+    }
+
+    /// Ticks until stacks of each workload whose call graph is known have been checked.
+    pub fn await_coverage(&mut self) {
+        let start = Instant::now();
+        for (workload, file) in [
+            (Workload::Java, "Stairs.java"),
+            (Workload::Ruby, "stairs.rb"),
+            (Workload::Python, "stairs.py"),
+            (Workload::Javascript, "stairs.js"),
+        ] {
+            while self.soak.workloads.contains(&workload) && self.records.calls_in(file) == 0 {
+                assert!(
+                    start.elapsed() < PATIENCE,
+                    "no stack of {file} came\n{}",
+                    self.jvm.stderr()
+                );
+                self.tick();
+            }
+        }
+    }
+
+    /// Stops the workloads, and makes every check.
+    pub fn finish(mut self) -> Summary {
+        self.await_coverage();
+        let loaders = self.soak.workloads.contains(&Workload::Loaders);
+        let mut alive = (0..20).map(|_| self.ask("loaders").as_u64());
+        assert!(
+            !loaders || alive.any(|it| it < Some(LOADERS_IN_USE)),
+            "class loaders are kept alive"
+        );
+
+        let Self { soak, scene, jvm, readings, mut records, .. } = self;
+        let finished = jvm.finish().success();
+        scene.write("stderr.txt", &finished.stderr);
+        scene.write("stdout.txt", &finished.stdout);
+        let status = scene.status();
+        records.finish(scene);
+        records.check_counts(&status);
+        check_output(soak, &finished);
+        check_triggers(soak, &status);
+        files::check(scene);
+        readings.assert_level();
+        if soak.settings.contains(&Setting::AsyncProfiler) {
+            let summary = files::jfr_summary(scene, &scene.path(NEIGHBOURS_PROFILE));
+            let mut samples =
+                summary.split_whitespace().skip_while(|it| *it != "jdk.ExecutionSample");
+            assert!(samples.nth(1).is_some_and(|count| count != "0"), "{summary}");
+        }
+        Summary { status, calls: records.calls.values().sum(), native_mib: readings.native_mib() }
+    }
+}
+
+fn check_output(soak: &Soak, finished: &Finished) {
+    let mut notices = finished.notices();
+    notices.retain(|notice| !EXPECTED_NOTICES.iter().any(|text| notice.contains(text)));
+    assert_eq!(notices, [""; 0]);
+    let lines: Vec<_> = finished.stdout.lines().collect();
+    let is_stray =
+        |pair: &&[&str]| pair[0].contains("WARNING") && !pair[1].contains("provokeWarning");
+    assert_eq!(lines.windows(2).find(is_stray), None, "-Xcheck:jni complains");
+    let has_started = finished.stderr.contains("opentelemetry-javaagent - version");
+    assert_eq!(has_started, soak.settings.contains(&Setting::Opentelemetry));
+}
+
+fn check_triggers(soak: &Soak, status: &Value) {
+    let churns = soak.workloads.contains(&Workload::Threads);
+    let can_fire = |trigger: &&String| match trigger.as_str() {
+        "jni-error" => churns && soak.settings.contains(&Setting::CheckJni),
+        "lock" | "mark" => churns,
+        _ => true,
+    };
+    for trigger in soak.triggers.iter().filter(can_fire) {
+        assert!(status["policies"][trigger]["written"].as_u64() > Some(0), "{trigger}: {status}");
+    }
+    let mut plugins = status["plugins"].as_object().expect("it has plugins").values();
+    assert!(plugins.all(|plugin| plugin["set_aside"] == false), "{status}");
+}
