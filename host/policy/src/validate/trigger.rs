@@ -3,14 +3,14 @@
 use super::{Fault, fault};
 use crate::syntax::{self, Amount, At};
 use stackglot_stack::Trigger::{self, Alloc, Cpu, Exception, JniError, Lock, Mark, Wall};
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 const MILLISECOND: u64 = 1_000_000;
 const HOUR: u64 = 3_600_000 * MILLISECOND;
 
 pub(super) fn check_keys(table: &syntax::Policy) -> Result<(), Fault> {
     let locals = table.locals.as_ref().filter(|locals| locals.value);
-    let keys: [(&str, Option<&Range<usize>>, &[Trigger]); _] = [
+    let keys: [(_, _, &[Trigger]); _] = [
         ("class", table.class.as_ref().map(|key| &key.span), &[Exception, Alloc, Lock]),
         ("trace", table.trace.as_ref().map(|key| &key.span), &[Exception]),
         ("tag", table.tag.as_ref().map(|key| &key.span), &[Mark]),
