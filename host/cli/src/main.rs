@@ -9,7 +9,7 @@ mod start_up;
 
 use anyhow::Result;
 use cache::Embedded;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use start_up::StartUp;
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -53,6 +53,11 @@ enum Command {
     /// Print where a part of Stackglot is
     #[command(subcommand)]
     Path(Part),
+    /// Print a script that completes these commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Subcommand)]
@@ -84,6 +89,13 @@ fn execute(command: Command) -> Result<ExitCode> {
             agent::job(["check".to_owned(), start_up.options(Some(&file))?.to_string()])
         }
         Command::Plugin(command) => plugin::run(command),
+        Command::Completions { shell } => {
+            // Gathered first, since the generator panics at a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "stackglot", &mut script);
+            io::stdout().write_all(&script)?;
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Path(part) => {
             let path = match part {
                 Part::Agent => agent::path()?,
