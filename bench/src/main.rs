@@ -5,6 +5,7 @@
 mod api;
 mod exceptions;
 mod figures;
+mod idle;
 mod ruby;
 mod start_up;
 mod walks;
@@ -13,11 +14,12 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity}
 use stackglot_tests::{Jdk, program_with, repository};
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 6] = [
+const BENCHMARKS: [(&str, fn()); 7] = [
     ("walks", walks::run),
     ("exceptions", exceptions::costs),
     ("verdicts", exceptions::verdicts),
     ("start-up", start_up::run),
+    ("idle", idle::run),
     ("ruby", ruby::run),
     ("api", api::run),
 ];

@@ -81,7 +81,7 @@ public final class Soak {
         }
     }
 
-    private static Workload workload(String name) throws Exception {
+    static Workload workload(String name) throws Exception {
         return switch (name) {
             case "javac" -> new Javac();
             case "h2" -> new Bank();

@@ -5,12 +5,16 @@ import stackglot.Stacks;
 /** Sets the agent's walker beside the JVM's own, from deep inside a workload. */
 public final class Witness {
     private static final StackWalker WALKER = StackWalker.getInstance(StackWalker.Option.SHOW_REFLECT_FRAMES);
+    /** A benchmark turns it off, as the agent makes it faster. */
+    static boolean enabled = true;
 
     private Witness() {}
 
     /** Returns its argument, so that SQL can call it. */
     public static int compare(int passed) {
-        compare(Stacks.capture(1024).frames(), WALKER.walk(all -> all.map(Witness::text).toList()));
+        if (enabled) {
+            compare(Stacks.capture(1024).frames(), WALKER.walk(all -> all.map(Witness::text).toList()));
+        }
         return passed;
     }
 

@@ -88,6 +88,15 @@ fn class_path() -> &'static str {
     &PATH
 }
 
+/// Gives `java` the workloads' class path and properties.
+pub fn with_workloads(java: &mut Command) -> &mut Command {
+    java.arg(format!("-Dsoak.root={}", repository().display()));
+    java.arg(format!("-Dsoak.jruby={}", runtime("jruby-9.4")));
+    java.arg(format!("-Dsoak.python={}", runtime("jython-2.7.4")));
+    java.args(["-Djruby.native.enabled=false", "-Dpython.import.site=false"]);
+    java.args(["--enable-native-access=ALL-UNNAMED", "-cp", class_path()])
+}
+
 impl Soak {
     /// A folder with the first policy and plugin, and the native library of the workloads.
     pub fn scene(&self) -> Scene {
@@ -105,17 +114,13 @@ impl Soak {
         let mut java = scene.java_with_agent(&self.jdk, &[&["strict=true"], options].concat());
         java.args(self.settings.iter().flat_map(|setting| setting.flags(&self.jdk, scene)));
         java.args(["-Xmx1g", "-XX:NativeMemoryTracking=summary", "-XX:-CreateCoredumpOnCrash"]);
-        java.args(["--enable-native-access=ALL-UNNAMED", "-cp", class_path()]);
+        with_workloads(&mut java);
         java
     }
 
     /// The command that runs the workloads.
     pub fn command(&self, scene: &Scene) -> Command {
         let mut java = self.java(scene, &[]);
-        java.arg(format!("-Dsoak.root={}", repository().display()));
-        java.arg(format!("-Dsoak.jruby={}", runtime("jruby-9.4")));
-        java.arg(format!("-Dsoak.python={}", runtime("jython-2.7.4")));
-        java.args(["-Djruby.native.enabled=false", "-Dpython.import.site=false"]);
         java.arg("Soak").args(self.workloads.iter().map(name));
         java
     }

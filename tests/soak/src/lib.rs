@@ -11,7 +11,7 @@ mod policy;
 mod records;
 mod session;
 
-pub use jvm::{Setting, Workload};
+pub use jvm::{Setting, Workload, with_workloads};
 pub use records::Records;
 pub use session::{Session, Summary};
 
