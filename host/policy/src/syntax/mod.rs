@@ -66,6 +66,8 @@ pub(crate) struct Document {
     /// Copied into every record. Values can hold {pid}, {host}, {start} and {env:NAME}.
     pub(crate) labels: Option<BTreeMap<String, At<String>>>,
     /// What to capture.
+    // Given a choice of shapes, editors would mark every policy for a fault in one.
+    #[schemars(with = "Option<Vec<Policy>>")]
     pub(crate) policy: Option<List<Table<Policy>>>,
     /// Where records can go, by name.
     pub(crate) sink: Option<BTreeMap<String, At<Table<Sink>>>>,
