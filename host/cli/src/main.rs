@@ -4,6 +4,7 @@ mod agent;
 mod cache;
 mod class_archive;
 mod plugin;
+mod report;
 mod run;
 mod start_up;
 
@@ -47,6 +48,8 @@ enum Command {
         #[command(flatten)]
         start_up: StartUp,
     },
+    /// Merge capture files into a summary, a flame graph or another format
+    Report(report::Arguments),
     /// Write, test and inspect plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
@@ -88,6 +91,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Check { file, start_up } => {
             agent::job(["check".to_owned(), start_up.options(Some(&file))?.to_string()])
         }
+        Command::Report(arguments) => report::run(arguments),
         Command::Plugin(command) => plugin::run(command),
         Command::Completions { shell } => {
             // Gathered first, since the generator panics at a closed pipe.

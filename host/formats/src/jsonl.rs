@@ -3,24 +3,38 @@
 //! Written by hand because this is the agent's busiest loop. Frames share their functions, so each
 //! function is encoded once, and after that a frame is one copy and a line number.
 
+use crate::MAX_RECORD_SIZE;
 use foldhash::HashMap;
 use stackglot_stack::locals::Locals;
 use stackglot_stack::{Exception, Function, Lock, Record};
+use std::borrow::Cow;
 use std::io::Write;
 use std::sync::Arc;
 
 /// The most bytes of encoded functions that are remembered. Past that, all are forgotten.
 const MAX_REMEMBERED: usize = 2 << 20;
 
+/// Writes records as lines of `jsonl`.
 #[derive(Default)]
-pub(crate) struct Encoder {
+pub struct JsonEncoder {
     /// By address. Holding the function keeps its address from being used again.
     functions: HashMap<usize, (Arc<Function>, Box<[u8]>)>,
     remembered: usize,
 }
 
-impl Encoder {
-    pub(crate) fn encode(&mut self, record: &Record, out: &mut Vec<u8>) {
+impl JsonEncoder {
+    /// Appends one line. A record that would be longer than [`MAX_RECORD_SIZE`] loses its variables,
+    /// and then its outer frames.
+    pub fn encode(&mut self, record: &Record, out: &mut Vec<u8>) {
+        let (start, mut record) = (out.len(), Cow::Borrowed(record));
+        self.encode_whole(&record, out);
+        while out.len() - start > MAX_RECORD_SIZE && shorten(record.to_mut()) {
+            out.truncate(start);
+            self.encode_whole(&record, out);
+        }
+    }
+
+    fn encode_whole(&mut self, record: &Record, out: &mut Vec<u8>) {
         head(record, out);
         out.extend(br#","frames":["#);
         for (index, frame) in record.frames.iter().enumerate() {
@@ -62,6 +76,19 @@ impl Encoder {
             self.functions.insert(address, (Arc::clone(function), out[start..].into()));
         }
     }
+}
+
+/// Returns whether there was anything left to take away.
+fn shorten(record: &mut Record) -> bool {
+    if !std::mem::take(&mut record.locals).is_empty() {
+        return true;
+    }
+    if record.frames.is_empty() {
+        return false;
+    }
+    record.frames.truncate(record.frames.len() / 2);
+    record.truncated = true;
+    true
 }
 
 /// Everything before the frames.

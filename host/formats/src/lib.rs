@@ -1,19 +1,28 @@
 //! Output formats, the sinks that write them, and the agent's own messages.
 #![forbid(unsafe_code)]
 
+mod aggregate;
 mod decoder;
 mod dump;
-mod file;
+mod flame;
+mod folded;
+mod jfr;
 mod jsonl;
 mod notice;
+mod pprof;
+mod profile;
 mod reader;
-mod stream;
+mod report;
+mod sink;
+mod summary;
 mod text;
-mod writer;
 
 pub use decoder::{BadLine, Decoder, MAX_RECORD_SIZE};
 pub use dump::write_dump;
+pub use jsonl::JsonEncoder;
 pub use notice::{collect_notices, notice, routine};
 pub use reader::Reader;
+pub use report::Report;
+pub use sink::Writer;
+pub use summary::Grouped;
 pub use text::Harmless;
-pub use writer::Writer;

@@ -1,8 +1,7 @@
 //! The agent's own messages, on standard error.
 
 use crate::Harmless;
-use crate::stream::Stream;
-use crate::writer::Batch;
+use crate::sink::{Batch, Stream};
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -1,6 +1,6 @@
 //! Records for people to read.
 
-use stackglot_stack::{Exception, Frame, Record};
+use stackglot_stack::{Exception, Frame, Lock, Record};
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 
@@ -50,8 +50,14 @@ fn write_record(record: &Record, out: &mut impl Write) -> io::Result<()> {
     if let Some(tag) = &record.tag {
         writeln!(out, "  mark {}", Harmless(tag))?;
     }
+    if let Some(message) = &record.message {
+        writeln!(out, "  {}: {}", record.trigger.name(), Harmless(message))?;
+    }
     for (index, frame) in record.frames.iter().enumerate() {
         write_frame(frame, out)?;
+        for (_, lock) in record.locks.iter().filter(|(at, _)| *at == index) {
+            write_lock(lock, out)?;
+        }
         for (name, local) in record.locals.get(index).into_iter().flatten().flatten() {
             match local.state() {
                 Ok(value) => {
@@ -71,6 +77,14 @@ fn write_exception(lead: &str, exception: &Exception, out: &mut impl Write) -> i
     write!(out, "  {lead}{}", Harmless(&exception.class))?;
     if let Some(message) = &exception.message {
         write!(out, ": {}", Harmless(message))?;
+    }
+    writeln!(out)
+}
+
+fn write_lock(lock: &Lock, out: &mut impl Write) -> io::Result<()> {
+    write!(out, "              {} {}@{:x}", lock.state.name(), Harmless(&lock.class), lock.id)?;
+    if let Some((_, name)) = &lock.owner {
+        write!(out, ", held by \"{}\"", Harmless(name))?;
     }
     writeln!(out)
 }

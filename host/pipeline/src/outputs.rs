@@ -3,13 +3,16 @@
 use crate::counts::Counts;
 use crate::gate::Gate;
 use stackglot_formats::Writer;
-use stackglot_policy::{Rules, Sink};
+use stackglot_policy::{Format, Rules, Sink};
 use stackglot_stack::Record;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 /// Records are written once this much is buffered, or when there is nothing else to do.
 const BATCH_BYTES: usize = 256 << 10;
+/// How long the aggregate of a sink that was removed stays open for captures that are under way.
+const GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Outputs {
     output_dir: Option<PathBuf>,
@@ -21,8 +24,17 @@ pub(crate) struct Outputs {
 struct Output {
     sink: Sink,
     writer: Writer,
-    /// Places in `pending`.
+    /// The places in `pending` of the records that it has buffered.
     records: Vec<usize>,
+    /// The policies whose records it has gathered.
+    policies: Vec<(Arc<str>, Arc<Counts>)>,
+    /// Set once the rules no longer have it.
+    close_at: Option<Instant>,
+}
+
+/// A sink is its format and its file. Its other keys can change while it is open.
+fn is_same(a: &Sink, b: &Sink) -> bool {
+    a.format == b.format && a.path == b.path
 }
 
 impl Outputs {
@@ -33,13 +45,14 @@ impl Outputs {
     pub(crate) fn push(&mut self, rules: &Rules, gate: &Gate, record: &Record) {
         for (name, sink) in gate.policy.to.iter().filter_map(|name| rules.sinks.get_key_value(name))
         {
-            let index = self.open.iter().position(|open| open.sink == *sink).unwrap_or_else(|| {
+            let found = self.open.iter().position(|open| is_same(&open.sink, sink));
+            let index = found.unwrap_or_else(|| {
                 let writer = Writer::new(name, sink, self.output_dir.as_deref());
-                self.open.push(Output { sink: sink.clone(), writer, records: Vec::new() });
+                let (records, policies, close_at) = Default::default();
+                self.open.push(Output { sink: sink.clone(), writer, records, policies, close_at });
                 self.open.len() - 1
             });
-            self.open[index].writer.push(record);
-            self.open[index].records.push(self.pending.len());
+            self.open[index].push(record, &gate.counts, self.pending.len());
         }
         self.pending.push((gate.counts.clone(), false));
     }
@@ -48,6 +61,12 @@ impl Outputs {
         self.open.iter().any(|output| output.writer.buffered() >= BATCH_BYTES)
     }
 
+    /// When [`flush`](Self::flush) next has timed work.
+    pub(crate) fn due(&self) -> Option<Instant> {
+        self.open.iter().flat_map(|output| [output.writer.due(), output.close_at]).flatten().min()
+    }
+
+    /// Writes what is buffered, and does the timed work that is due.
     pub(crate) fn flush(&mut self) {
         for output in self.open.iter_mut().filter(|output| !output.records.is_empty()) {
             let written = output.writer.flush();
@@ -58,12 +77,88 @@ impl Outputs {
         for (counts, is_lost) in self.pending.drain(..) {
             if is_lost { counts.dropped.add(1) } else { counts.written.add(1) }
         }
+        let now = Instant::now();
+        self.close_those(|output| output.close_at.is_some_and(|at| at <= now));
+        for output in &mut self.open {
+            output.writer.tick(now);
+            output.count_losses();
+        }
     }
 
-    /// Closes the sinks that `rules` no longer has. The others carry on undisturbed.
+    /// Writes every aggregate now, and carries on.
+    pub(crate) fn write_all(&mut self) {
+        self.flush();
+        self.open.iter_mut().for_each(|output| output.writer.write_all());
+    }
+
+    /// Writes everything, prints the summaries and closes every file.
+    pub(crate) fn close(&mut self) {
+        self.flush();
+        self.close_those(|_| true);
+    }
+
+    /// Closes the sinks that `rules` no longer has. The others keep what they have gathered.
     pub(crate) fn keep_only(&mut self, rules: Option<&Rules>) {
-        let is_wanted =
-            |sink: &Sink| rules.is_some_and(|rules| rules.sinks.values().any(|s| s == sink));
-        self.open.retain(|output| !output.records.is_empty() || is_wanted(&output.sink));
+        self.open.retain_mut(|output| {
+            let mut sinks = rules.into_iter().flat_map(|rules| rules.sinks.values());
+            match sinks.find(|sink| is_same(sink, &output.sink)) {
+                Some(sink) => output.follow(sink),
+                None if output.writer.has_gathered() => output.retire(),
+                None => return !output.records.is_empty(),
+            }
+            true
+        });
+    }
+
+    /// Files come first, since a pipe may keep us waiting. A flame graph's path is said last.
+    fn close_those(&mut self, is_done: impl Fn(&Output) -> bool) {
+        let mut done: Vec<_> = self.open.extract_if(.., |output| is_done(output)).collect();
+        done.iter_mut().for_each(|output| output.writer.write_all());
+        done.sort_by_key(|output| output.sink.format == Format::Flame);
+        for output in &mut done {
+            output.writer.close();
+            output.count_losses();
+        }
+    }
+}
+
+impl Output {
+    fn push(&mut self, record: &Record, counts: &Arc<Counts>, place: usize) {
+        if self.writer.push(record) {
+            self.records.push(place);
+        } else if !self.policies.iter().any(|(_, known)| Arc::ptr_eq(known, counts)) {
+            self.policies
+                .retain(|(name, known)| *name != record.policy && Arc::strong_count(known) > 1);
+            self.policies.push((record.policy.clone(), counts.clone()));
+        }
+        if let Some(at) = &mut self.close_at {
+            *at = Instant::now() + GRACE;
+        }
+    }
+
+    fn follow(&mut self, sink: &Sink) {
+        self.close_at = None;
+        if self.sink != *sink {
+            self.writer.adjust(sink);
+            self.sink = sink.clone();
+        }
+    }
+
+    fn retire(&mut self) {
+        if self.close_at.is_none() {
+            self.writer.write_all();
+            self.close_at = Some(Instant::now() + GRACE);
+        }
+    }
+
+    /// A record counts as written once it is gathered, and that is taken back if its file never is.
+    fn count_losses(&mut self) {
+        for (policy, lost) in self.writer.take_lost() {
+            if let Some((_, counts)) = self.policies.iter().find(|(name, _)| *name == policy) {
+                let lost = lost.min(counts.written.get());
+                counts.dropped.add(lost);
+                counts.written.add(lost.wrapping_neg());
+            }
+        }
     }
 }

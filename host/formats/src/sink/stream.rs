@@ -1,6 +1,6 @@
 //! Writing to what cannot be mended afterwards: pipes, terminals and devices.
 
-use crate::writer::{Batch, Failure};
+use super::batch::{Batch, Failure};
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::PIPE_BUF;
@@ -8,8 +8,10 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
-/// How long to wait for a reader that is behind.
+/// How long to wait for a reader that is behind: at a time, and in all for one batch. The other
+/// sinks wait meanwhile.
 const PATIENCE: Duration = Duration::from_millis(250);
+const BATCH_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct Stream {
@@ -21,15 +23,16 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub(crate) fn write(&mut self, fd: impl AsFd, batch: &Batch) -> Result<(), Failure> {
+        let deadline = Instant::now() + BATCH_PATIENCE;
         if self.torn {
-            self.write_some(fd.as_fd(), b"\n")?;
+            self.write_some(fd.as_fd(), b"\n", deadline)?;
             self.torn = false;
         }
         let mut written = 0;
         while let Some(&next_end) = batch.ends.get(batch.records_within(written)) {
             // A pipe keeps a write of up to `PIPE_BUF` bytes apart from other writers' bytes.
             let end = batch.boundary_within(written + PIPE_BUF).max(next_end);
-            match self.write_some(fd.as_fd(), &batch.bytes[written..end]) {
+            match self.write_some(fd.as_fd(), &batch.bytes[written..end], deadline) {
                 Ok(length) => written += length,
                 Err(cause) => {
                     self.torn = batch.boundary_within(written) != written;
@@ -52,8 +55,13 @@ impl Stream {
         }
     }
 
-    fn write_some(&mut self, fd: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
-        let start = Instant::now();
+    fn write_some(
+        &mut self,
+        fd: BorrowedFd<'_>,
+        bytes: &[u8],
+        deadline: Instant,
+    ) -> io::Result<usize> {
+        let deadline = deadline.min(Instant::now() + PATIENCE);
         loop {
             match rustix::io::write(fd, bytes) {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
@@ -62,7 +70,7 @@ impl Stream {
                     return Ok(length);
                 }
                 Err(Errno::INTR) => {}
-                Err(Errno::AGAIN) if self.stalled || start.elapsed() > PATIENCE => {
+                Err(Errno::AGAIN) if self.stalled || Instant::now() > deadline => {
                     self.stalled = true;
                     return Err(io::Error::other("its reader has stopped reading"));
                 }

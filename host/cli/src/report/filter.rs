@@ -1,0 +1,155 @@
+//! Which records a report is made of.
+
+use super::one_of;
+use anyhow::Result;
+use clap::error::ErrorKind;
+use jiff::{Timestamp, civil, tz::TimeZone};
+use stackglot_formats::{Grouped, Harmless};
+use stackglot_policy::Patterns;
+use stackglot_stack::{Record, Trigger};
+use std::collections::BTreeSet;
+use std::time::SystemTime;
+
+/// The most names of each kind that an explanation lists.
+const MAX_LISTED: usize = 8;
+
+const TRIGGERS: [(&str, Trigger); 8] = [
+    named(Trigger::Cpu),
+    named(Trigger::Wall),
+    named(Trigger::Alloc),
+    named(Trigger::Lock),
+    named(Trigger::Exception),
+    named(Trigger::Mark),
+    named(Trigger::JniError),
+    named(Trigger::Dump),
+];
+
+const fn named(trigger: Trigger) -> (&'static str, Trigger) {
+    (trigger.name(), trigger)
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub(super) struct Filter {
+    /// Only records of the policies with this name; `!GLOB` leaves them out. Can be repeated
+    #[arg(long, value_name = "GLOB")]
+    policy: Vec<String>,
+    /// Only records of the threads with this name; `!GLOB` leaves them out. Can be repeated
+    #[arg(long, value_name = "GLOB")]
+    thread: Vec<String>,
+    /// Only records of this trigger. Can be repeated
+    #[arg(long, value_delimiter = ',', value_parser = one_of(&TRIGGERS))]
+    trigger: Vec<Trigger>,
+    /// Only records from this time on: 2026-01-02T03:04:05Z, or 15m for so long ago
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    since: Option<SystemTime>,
+    /// Only records before this time
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    until: Option<SystemTime>,
+}
+
+/// A time with no zone is in UTC, as records are.
+fn parse_time(text: &str) -> Result<SystemTime, &'static str> {
+    let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok();
+    let time = match text.parse::<Timestamp>().ok().or_else(in_utc) {
+        Some(time) => time.try_into().ok(),
+        None => {
+            humantime::parse_duration(text).ok().and_then(|ago| SystemTime::now().checked_sub(ago))
+        }
+    };
+    time.ok_or("write a time such as 2026-01-02T03:04:05Z, or how long ago, such as 15m")
+}
+
+impl Filter {
+    pub(super) fn compile(&self) -> Result<Sieve<'_>> {
+        let usage = |message: String| clap::Error::raw(ErrorKind::ValueValidation, message + "\n");
+        if self.since.zip(self.until).is_some_and(|(since, until)| since >= until) {
+            return Err(usage("--since must be before --until".into()).into());
+        }
+        let patterns = |flag: &str, globs: &[String]| {
+            Patterns::new(globs.to_vec()).map_err(|why| usage(format!("{flag}: {why}")))
+        };
+        Ok(Sieve {
+            filter: self,
+            policy: patterns("--policy", &self.policy)?,
+            thread: patterns("--thread", &self.thread)?,
+            refused: Some(Refused::default()),
+        })
+    }
+}
+
+/// A filter in use.
+pub(super) struct Sieve<'a> {
+    filter: &'a Filter,
+    policy: Patterns,
+    thread: Patterns,
+    /// Until a record passes.
+    refused: Option<Refused>,
+}
+
+/// What the records that did not pass were like.
+#[derive(Default)]
+struct Refused {
+    count: u64,
+    /// Their policies, threads and triggers.
+    names: [BTreeSet<String>; 3],
+    span: Option<(SystemTime, SystemTime)>,
+}
+
+impl Sieve<'_> {
+    pub(super) fn passes(&mut self, record: &Record) -> bool {
+        let Filter { trigger, since, until, .. } = self.filter;
+        let passes = (trigger.is_empty() || trigger.contains(&record.trigger))
+            && since.is_none_or(|since| since <= record.time)
+            && until.is_none_or(|until| record.time < until)
+            && self.policy.accepts([&*record.policy])
+            && self.thread.accepts([&*record.thread.name]);
+        match &mut self.refused {
+            Some(refused) if !passes => refused.add(record),
+            refused => *refused = None,
+        }
+        passes
+    }
+
+    pub(super) fn why_nothing_passed(&self) -> Option<String> {
+        let Refused { count, names, span } = self.refused.as_ref()?;
+        let Some((first, last)) = span else {
+            return Some(
+                "there are no records to report; a `jsonl` sink gets one when a policy matches, \
+                 and `stackglot status PID` counts the matches"
+                    .into(),
+            );
+        };
+        let mut why =
+            format!("no record passes the filters, of {} that were read", Grouped(*count));
+        let Filter { policy, thread, trigger, since, until } = self.filter;
+        let kinds =
+            [("policies", policy.len()), ("threads", thread.len()), ("triggers", trigger.len())];
+        for ((kind, _), names) in kinds.iter().zip(names).filter(|((_, flags), _)| *flags > 0) {
+            let listed: Vec<_> =
+                names.iter().take(MAX_LISTED).map(|n| Harmless(n).to_string()).collect();
+            let more = if names.len() > MAX_LISTED { ", and more" } else { "" };
+            why += &format!("\ntheir {kind}: {}{more}", listed.join(", "));
+        }
+        if since.or(*until).is_some() {
+            let [first, last] =
+                [first, last].map(|&time| Timestamp::try_from(time).unwrap_or_default());
+            why += &format!("\ntheir times: from {first} to {last}");
+        }
+        Some(why)
+    }
+}
+
+impl Refused {
+    fn add(&mut self, record: &Record) {
+        self.count += 1;
+        let (first, last) = self.span.unwrap_or((record.time, record.time));
+        self.span = Some((first.min(record.time), last.max(record.time)));
+        let own = [&*record.policy, &record.thread.name, record.trigger.name()];
+        for (names, name) in self.names.iter_mut().zip(own) {
+            if names.len() <= MAX_LISTED && !names.contains(name) {
+                names.insert(name.to_owned());
+            }
+        }
+    }
+}

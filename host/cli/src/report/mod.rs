@@ -1,0 +1,117 @@
+//! `stackglot report`.
+
+mod filter;
+mod input;
+mod output;
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use filter::Filter;
+use input::Inputs;
+use output::Output;
+use stackglot_formats::{Report, routine};
+use stackglot_policy::Format;
+use stackglot_stack::Trigger;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The files of `jsonl` sinks, from any number of JVMs; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// What to write [default: by the extension of OUT, or else summary]
+    #[arg(long, short, value_name = "F", value_parser = one_of(&Format::NAMES))]
+    format: Option<Format>,
+    /// The file to write [default: standard output]
+    #[arg(long, short, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// The most rows in each table of a summary
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    top: u32,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+pub(crate) fn run(arguments: Arguments) -> Result<ExitCode> {
+    match report(&arguments) {
+        // Its reader has seen enough, as `head` does.
+        Err(error)
+            if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {}
+        outcome => outcome?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn report(Arguments { files, format, output, top, filter }: &Arguments) -> Result<()> {
+    let path = output.as_deref().filter(|path| *path != Path::new("-"));
+    let format = format.or_else(|| format_of(path?)).unwrap_or(Format::Summary);
+    let mut sieve = filter.compile()?;
+    let mut inputs = Inputs::new(files)?;
+    let output = Output::open(path, format, &inputs)?;
+    if format.aggregates() || !output.is_terminal() {
+        inputs.show_progress();
+    }
+    let cannot_write = output.failure();
+    let mut report = Report::new(format, *top as usize, output);
+    inputs.read(|record, line| match sieve.passes(record) {
+        true => report.push(record, line).with_context(|| cannot_write.clone()),
+        false => Ok(()),
+    })?;
+    report.finish().and_then(Output::keep).context(cannot_write)?;
+    if let Some(why) = sieve.why_nothing_passed() {
+        routine(why);
+    }
+    Ok(())
+}
+
+/// Ends as `stackglot run` does: prints a summary of the captures, and writes a flame graph of their
+/// CPU samples, if there are any.
+pub(crate) fn summarise(captures: &Path, flame: &Path) -> Result<()> {
+    let files = [captures.to_owned()];
+    let inputs = Inputs::new(&files)?;
+    let mut summary = Report::new(Format::Summary, 10, io::stdout().lock());
+    let mut graph = Report::new(Format::Flame, 0, Vec::new());
+    let (mut has_records, mut has_samples) = (false, false);
+    inputs.read(|record, line| {
+        has_records = true;
+        if record.trigger == Trigger::Cpu {
+            has_samples = true;
+            graph.push(record, line)?;
+        }
+        Ok(summary.push(record, line)?)
+    })?;
+    let printed = summary.finish();
+    if has_samples {
+        let mut output = Output::open(Some(flame), Format::Flame, &inputs)?;
+        let cannot_write = output.failure();
+        output.write_all(&graph.finish()?).and_then(|()| output.keep()).context(cannot_write)?;
+        routine(format_args!("the flame graph is in {}", std::path::absolute(flame)?.display()));
+    } else if has_records {
+        routine("there is no flame graph, as the JVM ran no code for long enough to be sampled");
+    } else {
+        routine("nothing was captured: the JVM was idle, and made no exception");
+    }
+    Ok(printed.map(drop)?)
+}
+
+fn format_of(path: &Path) -> Option<Format> {
+    match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+        "html" | "htm" => Some(Format::Flame),
+        "folded" | "collapsed" => Some(Format::Folded),
+        "pprof" => Some(Format::Pprof),
+        "gz" if Path::new(path.file_stem()?).extension()? == "pb" => Some(Format::Pprof),
+        "jfr" => Some(Format::Jfr),
+        "jsonl" => Some(Format::Jsonl),
+        _ => None,
+    }
+}
+
+fn one_of<T: Copy + Send + Sync>(
+    choices: &'static [(&'static str, T)],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|(name, _)| name)).try_map(|chosen| {
+        choices.iter().find(|(name, _)| *name == chosen).map(|(_, value)| *value).ok_or("unknown")
+    })
+}

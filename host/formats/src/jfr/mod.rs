@@ -1,0 +1,142 @@
+//! JDK Flight Recorder files. One is a row of chunks, each of which describes itself.
+
+mod bytes;
+mod constants;
+mod metadata;
+
+use crate::Harmless;
+use crate::profile::{Span, signed, subject};
+use bytes::Bytes;
+use constants::{Constants, NONE};
+use metadata::Type;
+use stackglot_stack::{Record, ThreadState, Trigger};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io::{self, Write};
+use std::time::{Duration, UNIX_EPOCH};
+
+/// About how much memory a chunk takes when it is full.
+const MAX_CHUNK: usize = 16 << 20;
+const HEADER_SIZE: usize = 68;
+/// Viewers count events, so a record is repeated for its weight, up to these many times. Where
+/// the event has a field for it, the last one stands for the rest.
+const MAX_CPU_REPEATS: u64 = 100_000;
+const MAX_REPEATS: u64 = 1000;
+/// A time or a time span that is not known.
+const NOT_KNOWN: u64 = i64::MIN.cast_unsigned();
+
+/// Its ticks are nanoseconds since 1970.
+#[derive(Default)]
+pub(crate) struct Chunk {
+    events: Vec<u8>,
+    constants: Constants,
+    span: Span,
+}
+
+impl Chunk {
+    pub(crate) fn is_full(&self) -> bool {
+        self.events.len() + self.constants.bytes() >= MAX_CHUNK
+    }
+
+    pub(crate) fn add(&mut self, record: &Record) {
+        let time = signed(record.time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos());
+        self.span.include(UNIX_EPOCH + Duration::from_nanos(time));
+        let constants = &mut self.constants;
+        let (thread, stack) = (constants.thread(&record.thread), constants.stack(record));
+        let has_class =
+            matches!(record.trigger, Trigger::Alloc | Trigger::Lock | Trigger::Exception);
+        let class =
+            subject(record).filter(|_| has_class).map_or(NONE, |name| constants.class(name));
+        let state = record
+            .thread
+            .state
+            .or((record.trigger == Trigger::Cpu).then_some(ThreadState::Runnable));
+        let state = state.map_or(NONE, |state| constants.state(state));
+        let start = |of: Type| Bytes::of(&[of as u64, time, thread, stack]);
+        let (weight, value) = (record.weight, signed(record.value.unwrap_or(0)));
+        match record.trigger {
+            Trigger::Cpu => {
+                let event = start(Type::ExecutionSample).numbers(&[state]).sized();
+                self.events.extend(event.repeat(weight.min(MAX_CPU_REPEATS) as usize));
+            }
+            Trigger::Wall => {
+                let weight = weight.min(i32::MAX as u64);
+                self.add_weighted(start(Type::WallClockSample).numbers(&[state]), weight);
+            }
+            Trigger::Alloc => {
+                self.events.extend(start(Type::AllocationSample).numbers(&[class, value]).sized());
+            }
+            Trigger::Lock => self.add_waits(record, time, [thread, stack, class]),
+            Trigger::Exception => {
+                let message = record.exception.as_ref().and_then(|e| e.message.as_deref());
+                let mut event = Bytes::of(&[Type::ExceptionThrow as u64, time, 0, thread, stack]);
+                self.add_weighted(
+                    event.string(harmless(message).as_deref()).numbers(&[class]),
+                    weight,
+                );
+            }
+            Trigger::Mark | Trigger::JniError => {
+                let of = if record.trigger == Trigger::Mark { Type::Mark } else { Type::JniError };
+                self.add_weighted(start(of).string(harmless(subject(record)).as_deref()), weight);
+            }
+            Trigger::Dump => self.events.extend(start(Type::ThreadDump).numbers(&[state]).sized()),
+        }
+    }
+
+    /// For events that end in the number of events that they stand for. A long one is repeated less.
+    fn add_weighted(&mut self, start: &Bytes, weight: u64) {
+        let event = |weight| Bytes(start.0.clone()).numbers(&[signed(weight)]).sized();
+        let most = MAX_REPEATS.min((1 << 20) / start.0.len() as u64);
+        let singles = weight.min(most).saturating_sub(1);
+        self.events.extend(event(1).repeat(singles as usize));
+        self.events.extend(event(weight - singles));
+    }
+
+    /// A record's time is the end of its wait.
+    fn add_waits(&mut self, record: &Record, end: u64, keys: [u64; 3]) {
+        let (of, rest): (_, &[u64]) = match is_park(record) {
+            true => (Type::ThreadPark, &[NOT_KNOWN, NOT_KNOWN, 0]),
+            false => (Type::MonitorEnter, &[NONE, 0]),
+        };
+        let (total, count) =
+            (signed(record.value.unwrap_or(0)), record.weight.clamp(1, MAX_REPEATS));
+        for index in 0..count {
+            let wait = total / count + u64::from(index < total % count);
+            let start = end.saturating_sub(wait);
+            self.span.include(UNIX_EPOCH + Duration::from_nanos(start));
+            let mut event = Bytes::of(&[of as u64, start, wait]);
+            self.events.extend(event.numbers(&keys).numbers(rest).sized());
+        }
+    }
+
+    pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let (first, last) = self.span.0.unwrap_or_default();
+        let (start, duration) = (signed(first.as_nanos()), signed((last - first).as_nanos()));
+        let constants = self.constants.event(start);
+        let id = BuildHasherDefault::<DefaultHasher>::default().hash_one(&constants);
+        let metadata = metadata::event(start, id >> 1);
+
+        let constants_at = (HEADER_SIZE + self.events.len()) as u64;
+        let metadata_at = constants_at + constants.len() as u64;
+        let size = metadata_at + metadata.len() as u64;
+        // Version 2.0.
+        out.write_all(b"FLR\0\0\x02\0\0")?;
+        for number in [size, constants_at, metadata_at, start, duration, start, 1_000_000_000] {
+            out.write_all(&number.to_be_bytes())?;
+        }
+        // The chunk is finished, and its integers are compressed.
+        out.write_all(&[0, 0, 0, 1])?;
+        [&self.events, &constants, &metadata].into_iter().try_for_each(|part| out.write_all(part))
+    }
+}
+
+fn harmless(text: Option<&str>) -> Option<String> {
+    text.map(|text| Harmless(text).to_string())
+}
+
+fn is_park(record: &Record) -> bool {
+    match record.thread.state {
+        Some(ThreadState::Blocked) => false,
+        Some(ThreadState::Waiting | ThreadState::TimedWaiting) => true,
+        _ => record.class.as_ref().is_some_and(|c| c.starts_with("java.util.concurrent.locks.")),
+    }
+}

@@ -1,0 +1,146 @@
+//! What the formats that add records up have in common.
+
+mod symbols;
+mod tree;
+
+pub(crate) use symbols::{Kind, Symbol, SymbolId, Symbols};
+pub(crate) use tree::{Node, Shape, Tree};
+
+use stackglot_stack::{Record, Trigger};
+use std::ops::AddAssign;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+/// The frame of a sample whose stack could not be walked.
+pub(crate) const UNKNOWN: &str = "[unknown]";
+/// The frame of a record whose policy shows none of its frames.
+pub(crate) const NO_FRAMES: &str = "[no frames]";
+/// The root of a stack that goes on below its last frame.
+pub(crate) const TRUNCATED: &str = "[truncated]";
+/// What takes the place of the rarest stacks once memory is used up.
+pub(crate) const OTHER: &str = "[other]";
+
+/// How much an aggregate holds, and shows.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// Nodes of a call tree.
+    pub(crate) nodes: usize,
+    /// Functions and sites of a summary.
+    pub(crate) entries: usize,
+    /// Bytes of names.
+    pub(crate) names: usize,
+    /// Rows in each table of a summary.
+    pub(crate) rows: usize,
+}
+
+impl Limits {
+    /// Inside someone's JVM.
+    pub(crate) const SINK: Self =
+        Self { nodes: 200_000, entries: 50_000, names: 12 << 20, rows: 10 };
+    /// In a process of its own.
+    pub(crate) const REPORT: Self =
+        Self { nodes: 800_000, entries: 200_000, names: 32 << 20, rows: 20 };
+}
+
+/// What stands below a record's frames, or in their place.
+pub(crate) fn root_note(record: &Record) -> Option<&'static str> {
+    match (record.frames.is_empty(), record.truncated) {
+        (true, true) => Some(UNKNOWN),
+        (true, false) => Some(NO_FRAMES),
+        (false, true) => Some(TRUNCATED),
+        (false, false) => None,
+    }
+}
+
+/// What a record is about, beside its stack: a class, a tag or a thread's state.
+pub(crate) fn subject(record: &Record) -> Option<&str> {
+    match record.trigger {
+        Trigger::Exception => record.exception.as_ref().map(|exception| &*exception.class),
+        Trigger::Mark => record.tag.as_deref(),
+        Trigger::Alloc | Trigger::Lock => record.class.as_deref(),
+        Trigger::Wall | Trigger::Dump => record.thread.state.map(|state| state.name()),
+        Trigger::JniError => record.message.as_deref(),
+        Trigger::Cpu => None,
+    }
+}
+
+/// The order in which triggers are shown.
+pub(crate) fn rank(trigger: Trigger) -> u8 {
+    match trigger {
+        Trigger::Cpu => 0,
+        Trigger::Wall => 1,
+        Trigger::Alloc => 2,
+        Trigger::Lock => 3,
+        Trigger::Exception => 4,
+        Trigger::JniError => 5,
+        Trigger::Mark => 6,
+        Trigger::Dump => 7,
+    }
+}
+
+/// A heading for a trigger's records, and a word for one of its events.
+pub(crate) fn words(trigger: Trigger) -> (&'static str, &'static str) {
+    match trigger {
+        Trigger::Cpu => ("CPU time", "sample"),
+        Trigger::Wall => ("Wall time", "sample"),
+        Trigger::Alloc => ("Allocations", "object"),
+        Trigger::Lock => ("Lock waits", "wait"),
+        Trigger::Exception => ("Exceptions", "exception"),
+        Trigger::JniError => ("JNI errors", "error"),
+        Trigger::Mark => ("Marks", "mark"),
+        Trigger::Dump => ("Threads", "thread"),
+    }
+}
+
+/// A sum of records of one trigger.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Amount {
+    /// Of their weights.
+    pub(crate) count: u64,
+    /// Of their values.
+    pub(crate) value: u64,
+}
+
+impl Amount {
+    pub(crate) fn of(record: &Record) -> Self {
+        // In a dump the value is CPU time, but it is threads that are counted.
+        let is_measured = record.trigger.unit().is_some() && record.trigger != Trigger::Dump;
+        Self { count: record.weight, value: record.value.filter(|_| is_measured).unwrap_or(0) }
+    }
+
+    pub(crate) fn is_zero(self) -> bool {
+        self == Self::default()
+    }
+
+    /// Its part of `whole`: by value, or by count where there are no values.
+    pub(crate) fn share_of(self, whole: Self) -> f64 {
+        match whole.value {
+            0 => self.count as f64 / whole.count.max(1) as f64,
+            value => self.value as f64 / value as f64,
+        }
+    }
+}
+
+impl AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.value = self.value.saturating_add(other.value);
+    }
+}
+
+/// The times of the first and the last record, since 1970.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Span(pub(crate) Option<(Duration, Duration)>);
+
+impl Span {
+    pub(crate) fn include(&mut self, time: SystemTime) {
+        if let Some(time) = time.duration_since(UNIX_EPOCH).ok().filter(|time| !time.is_zero()) {
+            let (first, last) = self.0.unwrap_or((time, time));
+            self.0 = Some((first.min(time), last.max(time)));
+        }
+    }
+}
+
+/// As binary formats hold a number: signed, in 64 bits.
+pub(crate) fn signed(number: impl TryInto<i64>) -> u64 {
+    number.try_into().unwrap_or(i64::MAX).cast_unsigned()
+}

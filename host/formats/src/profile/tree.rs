@@ -1,0 +1,164 @@
+//! Stacks merged into a call tree for each trigger, in bounded memory.
+
+use super::{Amount, Kind, Limits, OTHER, Span, SymbolId, Symbols, rank, root_note, subject};
+use foldhash::HashMap;
+use stackglot_stack::{Record, Trigger};
+
+const NO_PARENT: u32 = u32::MAX;
+
+/// What a format tells stacks apart by, beside their functions.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    pub(crate) lines: bool,
+    /// Every record's subject is a leaf, and not only the class of an allocation or a lock.
+    pub(crate) subjects: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Node {
+    parent: u32,
+    pub(crate) symbol: SymbolId,
+    /// Zero if it is not known.
+    pub(crate) line: u32,
+    pub(crate) trigger: Trigger,
+    /// Of the stacks that end here.
+    pub(crate) own: Amount,
+}
+
+impl Node {
+    /// A trigger's root has none, and is no frame.
+    pub(crate) fn parent(&self) -> Option<usize> {
+        (self.parent != NO_PARENT).then_some(self.parent as usize)
+    }
+}
+
+pub(crate) struct Tree {
+    pub(crate) symbols: Symbols,
+    /// A parent comes before its children.
+    pub(crate) nodes: Vec<Node>,
+    /// Each trigger's root and total, in the order in which they are shown.
+    pub(crate) roots: Vec<(usize, Amount)>,
+    pub(crate) span: Span,
+    children: HashMap<(u32, SymbolId, u32), u32>,
+    shape: Shape,
+    limits: Limits,
+}
+
+impl Tree {
+    pub(crate) fn new(shape: Shape, limits: Limits) -> Self {
+        let (symbols, nodes, roots, span, children) = Default::default();
+        Self { symbols, nodes, roots, span, children, shape, limits }
+    }
+
+    pub(crate) fn add(&mut self, record: &Record) {
+        let (trigger, amount) = (record.trigger, Amount::of(record));
+        let mut node = self.root(trigger, amount);
+        if let Some(note) = root_note(record) {
+            node = self.text_child(node, Kind::Note, note);
+        }
+        for frame in record.frames.iter().rev() {
+            let line = frame.line.filter(|_| self.shape.lines).unwrap_or(0);
+            let symbol = self.symbols.of_frame(frame);
+            node = self.child(node, symbol, line);
+        }
+        let shows_subject =
+            self.shape.subjects || matches!(trigger, Trigger::Alloc | Trigger::Lock);
+        if let Some(subject) = subject(record).filter(|_| shows_subject) {
+            node = self.text_child(node, Kind::Subject, subject);
+        }
+        self.nodes[node as usize].own += amount;
+        self.span.include(record.time);
+
+        if self.nodes.len() > self.limits.nodes || self.symbols.bytes() > self.limits.names {
+            self.prune();
+            while self.symbols.bytes() > self.limits.names / 2 && self.prune() {}
+        }
+    }
+
+    fn root(&mut self, trigger: Trigger, amount: Amount) -> u32 {
+        let rank_of = |&(root, _): &(usize, Amount)| rank(self.nodes[root].trigger);
+        let place = self.roots.binary_search_by_key(&rank(trigger), rank_of).unwrap_or_else(|at| {
+            let symbol = self.symbols.of_text(Kind::Note, &format!("[{}]", trigger.name()));
+            let own = Amount::default();
+            self.roots.insert(at, (self.nodes.len(), own));
+            self.nodes.push(Node { parent: NO_PARENT, symbol, line: 0, trigger, own });
+            at
+        });
+        self.roots[place].1 += amount;
+        self.roots[place].0 as u32
+    }
+
+    fn text_child(&mut self, parent: u32, kind: Kind, text: &str) -> u32 {
+        let symbol = self.symbols.of_text(kind, text);
+        self.child(parent, symbol, 0)
+    }
+
+    #[inline]
+    fn child(&mut self, parent: u32, symbol: SymbolId, line: u32) -> u32 {
+        *self.children.entry((parent, symbol, line)).or_insert_with(|| {
+            let trigger = self.nodes[parent as usize].trigger;
+            self.nodes.push(Node { parent, symbol, line, trigger, own: Amount::default() });
+            (self.nodes.len() - 1) as u32
+        })
+    }
+
+    /// Keeps at most the hottest third of the nodes. The others become an `[other]` below the last
+    /// caller that is kept, so that code which turns hot later still finds room. Returns whether the
+    /// tree is smaller.
+    fn prune(&mut self) -> bool {
+        let (shares, before) = (self.shares(), self.nodes.len());
+        let threshold = *shares.clone().select_nth_unstable_by(before / 3, |a, b| b.total_cmp(a)).1;
+
+        // For each old node: its new place, or that of the last caller that is kept.
+        let mut places = Vec::<u32>::with_capacity(before);
+        let (mut kept, mut folded) = (0, HashMap::<u32, Amount>::default());
+        self.children.clear();
+        for (index, share) in shares.into_iter().enumerate() {
+            let mut node = self.nodes[index];
+            if let Some(parent) = node.parent() {
+                node.parent = places[parent];
+                if share <= threshold {
+                    *folded.entry(node.parent).or_default() += node.own;
+                    places.push(node.parent);
+                    continue;
+                }
+                self.children.insert((node.parent, node.symbol, node.line), kept);
+            }
+            self.nodes[kept as usize] = node;
+            places.push(kept);
+            kept += 1;
+        }
+        self.nodes.truncate(kept as usize);
+        self.roots.iter_mut().for_each(|(root, _)| *root = places[*root] as usize);
+        let other = self.symbols.of_text(Kind::Note, OTHER);
+        for (parent, amount) in folded {
+            let node = self.child(parent, other, 0);
+            self.nodes[node as usize].own += amount;
+        }
+        self.symbols.keep_only(self.nodes.iter().map(|node| node.symbol));
+        self.nodes.len() < before
+    }
+
+    /// Each node's part of its trigger's total, its callees included.
+    fn shares(&self) -> Vec<f32> {
+        let mut shares = vec![0.0; self.nodes.len()];
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            shares[index] += node.own.share_of(self.total(node.trigger)) as f32;
+            if let Some(parent) = node.parent() {
+                shares[parent] += shares[index];
+            }
+        }
+        shares
+    }
+
+    pub(crate) fn total(&self, trigger: Trigger) -> Amount {
+        let root = self.roots.iter().find(|(root, _)| self.nodes[*root].trigger == trigger);
+        root.map_or(Amount::default(), |&(_, total)| total)
+    }
+
+    /// The frames from `node` outwards.
+    pub(crate) fn stack<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Node> {
+        std::iter::successors(Some(node), |node| Some(&self.nodes[node.parent()?]))
+            .filter(|node| node.parent().is_some())
+    }
+}

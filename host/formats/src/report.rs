@@ -1,0 +1,56 @@
+//! Records that were read from files, written in another format.
+
+use crate::aggregate::{Aggregate, is_streamed};
+use crate::profile::Limits;
+use crate::text;
+use stackglot_policy::Format;
+use stackglot_stack::Record;
+use std::io::{self, Write};
+
+/// Writes what a sink would, with room for more, and only once.
+pub struct Report<W> {
+    format: Format,
+    limits: Limits,
+    gathered: Option<Aggregate>,
+    buffer: Vec<u8>,
+    out: W,
+}
+
+impl<W: Write> Report<W> {
+    /// A summary has up to `rows` rows in each table.
+    pub fn new(format: Format, rows: usize, out: W) -> Self {
+        let limits = Limits { rows, ..Limits::REPORT };
+        Self {
+            format,
+            limits,
+            gathered: Some(Aggregate::new(format, limits)),
+            buffer: Vec::new(),
+            out,
+        }
+    }
+
+    /// Adds the record that was read from `line`. `jsonl` passes the line on, with any fields that
+    /// only a later version knows.
+    pub fn push(&mut self, record: &Record, line: &[u8]) -> io::Result<()> {
+        if !is_streamed(self.format, record.trigger) {
+            let new = || Aggregate::new(self.format, self.limits);
+            self.gathered.get_or_insert_with(new).add(record);
+            let full = self.gathered.take_if(|gathered| gathered.is_full());
+            return full.map_or(Ok(()), |full| full.write("", &mut self.out));
+        }
+        self.buffer.clear();
+        match self.format {
+            Format::Jsonl => self.buffer.extend([line, b"\n"].into_iter().flatten()),
+            _ => text::encode(record, &mut self.buffer),
+        }
+        self.out.write_all(&self.buffer)
+    }
+
+    /// Writes what has been gathered, and flushes.
+    pub fn finish(mut self) -> io::Result<W> {
+        if let Some(gathered) = &self.gathered {
+            gathered.write("", &mut self.out)?;
+        }
+        self.out.flush().map(|()| self.out)
+    }
+}

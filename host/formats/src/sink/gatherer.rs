@@ -1,0 +1,226 @@
+//! Gathers records into an aggregate, and decides when it is written and when it starts afresh.
+
+use super::batch::Batch;
+use super::destination::Destination;
+use super::folder::Folder;
+use super::names;
+use super::snapshot::Snapshot;
+use crate::aggregate::Aggregate;
+use crate::profile::Limits;
+use crate::routine;
+use rustix::time::{ClockId, clock_gettime};
+use stackglot_policy::{Format, Sink};
+use stackglot_stack::Record;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+/// A file is left alone for this many times the CPU time that writing it took, whatever `flush` says.
+const REST_FACTOR: u32 = 100;
+/// How often a full aggregate that could not be written is tried again. Records are lost meanwhile.
+const RETRY_WHEN_FULL: Duration = Duration::from_secs(1);
+
+/// How many records there are of each policy.
+type Counts = Vec<(Arc<str>, u64)>;
+
+pub(super) struct Gatherer {
+    sink: Sink,
+    output_dir: Option<PathBuf>,
+    destination: Destination,
+    /// None until there is a record for it.
+    window: Option<Window>,
+    /// Where the last window ended. A record that comes late goes in the next one.
+    last_end: SystemTime,
+    last_file: Option<PathBuf>,
+    lost: Counts,
+}
+
+/// What goes into one file. Without the key `window`, there is one from start to end.
+struct Window {
+    aggregate: Option<Aggregate>,
+    /// None where the output cannot be rewritten, and so is written once, at the end.
+    file: Option<Snapshot>,
+    end: Option<(SystemTime, Instant)>,
+    unsaved: Counts,
+    save_at: Option<Instant>,
+    /// How long the file is left alone after the last write.
+    rest: Duration,
+}
+
+impl Gatherer {
+    pub(super) fn new(name: &str, sink: &Sink, output_dir: Option<&Path>) -> Self {
+        Self {
+            sink: sink.clone(),
+            output_dir: output_dir.map(Path::to_owned),
+            destination: Destination::new(name, sink, output_dir),
+            window: None,
+            last_end: UNIX_EPOCH,
+            last_file: None,
+            lost: Counts::new(),
+        }
+    }
+
+    pub(super) fn adjust(&mut self, sink: &Sink) {
+        if sink.window != self.sink.window {
+            self.end_window();
+            self.last_end = UNIX_EPOCH;
+        }
+        if let Some(at) = self.window.as_mut().and_then(|window| window.save_at.as_mut()) {
+            *at = (*at).min(Instant::now() + sink.flush);
+        }
+        self.destination.adjust(sink);
+        self.sink = sink.clone();
+    }
+
+    pub(super) fn push(&mut self, record: &Record) {
+        let end = self.window.as_ref().and_then(|window| window.end);
+        if end.is_some_and(|(end, _)| record.time >= end) {
+            self.end_window();
+        }
+        let window = match &mut self.window {
+            Some(window) => window,
+            None => self.window.insert(self.start_window(record.time.max(self.last_end))),
+        };
+        let new = || Aggregate::new(self.sink.format, Limits::SINK);
+        let aggregate = window.aggregate.get_or_insert_with(new);
+        if aggregate.is_full() {
+            return count(&mut self.lost, &record.policy);
+        }
+        aggregate.add(record);
+        count(&mut window.unsaved, &record.policy);
+        if window.file.is_some() && window.save_at.is_none() {
+            window.save_at = Some(Instant::now() + self.sink.flush.max(window.rest));
+        }
+        if aggregate.is_full() {
+            self.write(false);
+        }
+    }
+
+    /// Windows end at multiples of their length, so that those of many JVMs line up. A file is named
+    /// for its first record, so that a JVM which is restarted overwrites nothing.
+    fn start_window(&self, time: SystemTime) -> Window {
+        let end = self.sink.window.map(|length| {
+            let since = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+            let past = Duration::from_nanos((since.as_nanos() % length.as_nanos()) as u64);
+            let end = time + (length - past);
+            let left = end.duration_since(SystemTime::now()).unwrap_or_default();
+            (end, Instant::now() + left.min(length))
+        });
+        let path = self.sink.path.as_ref().filter(|_| self.sink.format.aggregates());
+        let file = path.filter(|path| Snapshot::suits(path)).map(|path| {
+            let timed = path.file_name().zip(self.sink.window).map(|(name, length)| {
+                path.with_file_name(names::timed(name, time, length.subsec_nanos() > 0))
+            });
+            Snapshot::new(timed.unwrap_or_else(|| path.clone()), self.output_dir.clone())
+        });
+        let (aggregate, unsaved, save_at, rest) = Default::default();
+        Window { aggregate, file, end, unsaved, save_at, rest }
+    }
+
+    pub(super) fn has_gathered(&self) -> bool {
+        self.window.is_some() || self.last_file.is_some()
+    }
+
+    pub(super) fn due(&self) -> Option<Instant> {
+        let window = self.window.as_ref()?;
+        window.save_at.into_iter().chain(window.end.map(|(_, at)| at)).min()
+    }
+
+    pub(super) fn tick(&mut self, now: Instant) {
+        let Some(window) = &self.window else { return };
+        if window.end.is_some_and(|(_, at)| at <= now) {
+            self.end_window();
+        } else if window.save_at.is_some_and(|at| at <= now) {
+            self.write(false);
+        }
+    }
+
+    pub(super) fn save(&mut self) {
+        if self.window.as_ref().is_some_and(|window| window.save_at.is_some()) {
+            self.write(false);
+        }
+    }
+
+    pub(super) fn close(&mut self) {
+        self.end_window();
+        if let Some(path) = self.last_file.take().filter(|_| self.sink.format == Format::Flame) {
+            routine(format_args!("the flame graph is in {}", path.display()));
+        }
+    }
+
+    pub(super) fn take_lost(&mut self) -> Counts {
+        std::mem::take(&mut self.lost)
+    }
+
+    fn end_window(&mut self) {
+        let Some(window) = &self.window else { return };
+        let is_deleted = window.file.as_ref().is_some_and(|file| !file.path().exists());
+        if !window.unsaved.is_empty() || is_deleted {
+            self.write(true);
+        }
+        if let Some(window) = self.window.take() {
+            self.lost.extend(window.unsaved);
+            self.last_end = window.end.map_or(UNIX_EPOCH, |(end, _)| end);
+        }
+    }
+
+    fn write(&mut self, is_last: bool) {
+        let Some(window) = &mut self.window else { return };
+        let Some(file) = &mut window.file else {
+            return window.append_to(&mut self.destination, &mut self.lost);
+        };
+        let (start, is_new) = (cpu_time(), !file.is_written());
+        let outcome = file.write(window.aggregate.as_ref());
+        window.rest = cpu_time().saturating_sub(start) * REST_FACTOR;
+        if let Err(cause) = outcome {
+            let is_full = window.aggregate.as_ref().is_some_and(Aggregate::is_full);
+            let pause = if is_full { RETRY_WHEN_FULL } else { self.sink.flush };
+            window.save_at = Some(Instant::now() + pause.max(window.rest));
+            let outcome = if is_last { "its records are dropped" } else { "it will try again" };
+            return self.destination.failed(file.path(), &cause, outcome);
+        }
+        window.aggregate.take_if(|aggregate| aggregate.is_full());
+        window.unsaved.clear();
+        window.save_at = None;
+        self.last_file = Some(file.path().to_owned());
+        self.destination.succeeded();
+        if is_new {
+            self.trim_windows();
+        }
+    }
+
+    fn trim_windows(&self) {
+        if let Sink { path: Some(path), window: Some(_), max_files: Some(most), .. } = &self.sink
+            && let Some((name, last)) = path.file_name().zip(self.last_file.as_ref())
+            && let Ok((folder, _)) = Folder::of(last, self.output_dir.as_deref())
+        {
+            // An old file that cannot be deleted harms no new one.
+            let _ = folder.trim_windows(name, *most);
+        }
+    }
+}
+
+impl Window {
+    /// There is no second try, since a part may have been read.
+    fn append_to(&mut self, destination: &mut Destination, lost: &mut Counts) {
+        let (mut bytes, unsaved) = (Vec::new(), std::mem::take(&mut self.unsaved));
+        if let Some(aggregate) = self.aggregate.take() {
+            // Writing to a vector cannot fail.
+            let _ = aggregate.write(destination.lead(), &mut bytes);
+        }
+        if !bytes.is_empty() && destination.append(&Batch { ends: vec![bytes.len()], bytes }) == 0 {
+            lost.extend(unsaved);
+        }
+    }
+}
+
+fn count(counts: &mut Counts, policy: &Arc<str>) {
+    match counts.iter_mut().find(|(name, _)| name == policy) {
+        Some((_, count)) => *count += 1,
+        None => counts.push((policy.clone(), 1)),
+    }
+}
+
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}

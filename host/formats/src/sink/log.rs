@@ -1,0 +1,57 @@
+//! Records that are written as they come.
+
+use super::batch::Batch;
+use super::destination::Destination;
+use crate::{JsonEncoder, text};
+use stackglot_policy::{Format, Sink};
+use stackglot_stack::Record;
+use std::path::Path;
+
+/// The most buffer space that is kept after a flush, in bytes.
+const KEPT_CAPACITY: usize = 4 << 20;
+
+pub(super) struct Log {
+    /// Text needs none.
+    encoder: Option<JsonEncoder>,
+    destination: Destination,
+    batch: Batch,
+}
+
+impl Log {
+    pub(super) fn new(name: &str, sink: &Sink, output_dir: Option<&Path>) -> Self {
+        let encoder = (sink.format == Format::Jsonl).then(JsonEncoder::default);
+        let destination = Destination::new(name, sink, output_dir);
+        Self { encoder, destination, batch: Batch::default() }
+    }
+
+    pub(super) fn adjust(&mut self, sink: &Sink) {
+        self.destination.adjust(sink);
+    }
+
+    pub(super) fn push(&mut self, record: &Record) {
+        let out = &mut self.batch.bytes;
+        match &mut self.encoder {
+            Some(encoder) => encoder.encode(record, out),
+            None => {
+                out.extend(self.destination.lead().bytes());
+                text::encode(record, out);
+            }
+        }
+        self.batch.ends.push(out.len());
+    }
+
+    pub(super) fn buffered(&self) -> usize {
+        self.batch.bytes.len()
+    }
+
+    pub(super) fn flush(&mut self) -> usize {
+        if self.batch.ends.is_empty() {
+            return 0;
+        }
+        let whole = self.destination.append(&self.batch);
+        self.batch.ends.clear();
+        self.batch.bytes.clear();
+        self.batch.bytes.shrink_to(KEPT_CAPACITY);
+        whole
+    }
+}

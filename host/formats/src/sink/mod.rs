@@ -1,0 +1,100 @@
+//! Sinks: where a live JVM's records go, and what happens when they cannot.
+
+mod batch;
+mod destination;
+mod file;
+mod folder;
+mod gatherer;
+mod log;
+mod names;
+mod snapshot;
+mod stream;
+
+pub(crate) use batch::Batch;
+pub(crate) use stream::Stream;
+
+use crate::aggregate::is_streamed;
+use gatherer::Gatherer;
+use log::Log;
+use stackglot_policy::{Format, Sink};
+use stackglot_stack::Record;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// Writes one sink's records. It may block on a slow disk, so it belongs on an agent thread.
+///
+/// A record is either buffered, until [`flush`](Self::flush), or gathered into an aggregate, which is
+/// written by [`tick`](Self::tick), [`write_all`](Self::write_all) and [`close`](Self::close).
+pub struct Writer {
+    format: Format,
+    log: Log,
+    gatherer: Gatherer,
+}
+
+impl Writer {
+    /// Opens nothing until there is a record to write. With `output_dir`, only files below that
+    /// folder are written.
+    pub fn new(name: &str, sink: &Sink, output_dir: Option<&Path>) -> Self {
+        let gatherer = Gatherer::new(name, sink, output_dir);
+        Self { format: sink.format, log: Log::new(name, sink, output_dir), gatherer }
+    }
+
+    /// Takes on the sizes and periods of `sink`, which has the same format and path.
+    pub fn adjust(&mut self, sink: &Sink) {
+        self.log.adjust(sink);
+        self.gatherer.adjust(sink);
+    }
+
+    /// Adds a record, and returns whether it is buffered.
+    pub fn push(&mut self, record: &Record) -> bool {
+        let is_buffered = is_streamed(self.format, record.trigger);
+        if is_buffered {
+            self.log.push(record)
+        } else {
+            self.gatherer.push(record)
+        }
+        is_buffered
+    }
+
+    /// The size of the buffer, in bytes.
+    pub fn buffered(&self) -> usize {
+        self.log.buffered()
+    }
+
+    /// Empties the buffer, and returns how many of its records, from the first on, were written
+    /// whole. The rest are lost, and the failure is reported once.
+    pub fn flush(&mut self) -> usize {
+        self.log.flush()
+    }
+
+    /// Whether closing it would write an aggregate or a summary.
+    pub fn has_gathered(&self) -> bool {
+        self.gatherer.has_gathered()
+    }
+
+    /// When [`tick`](Self::tick) next has work.
+    pub fn due(&self) -> Option<Instant> {
+        self.gatherer.due()
+    }
+
+    /// Rewrites the aggregate or ends its window, if that is due by `now`.
+    pub fn tick(&mut self, now: Instant) {
+        self.gatherer.tick(now);
+    }
+
+    /// Rewrites the aggregate if it has changed. One that can be written only once is left for later.
+    pub fn write_all(&mut self) {
+        self.gatherer.save();
+    }
+
+    /// Writes the aggregate for the last time, and says where a flame graph is.
+    pub fn close(&mut self) {
+        self.gatherer.close();
+    }
+
+    /// How many gathered records of each policy have been lost since this was last asked.
+    pub fn take_lost(&mut self) -> Vec<(Arc<str>, u64)> {
+        self.gatherer.take_lost()
+    }
+}

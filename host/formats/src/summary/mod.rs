@@ -1,0 +1,175 @@
+//! The hottest functions and the busiest sites, counted in bounded memory.
+
+mod print;
+mod units;
+
+pub use units::Grouped;
+
+use crate::profile::{Amount, Kind, Limits, Span, SymbolId, Symbols, rank, root_note, subject};
+use foldhash::HashMap;
+use stackglot_stack::{Frame, Record, ThreadState, Trigger};
+
+/// The packages of the JDK's own classes. A site in one of them is shown with its caller.
+const JDK_PACKAGES: [&str; 4] = ["java.", "javax.", "jdk.", "sun."];
+
+pub(crate) struct Summary {
+    symbols: Symbols,
+    sections: Vec<Section>,
+    span: Span,
+    records: u64,
+    limits: Limits,
+}
+
+/// One trigger's records. Time is shown by function, and everything else by site.
+struct Section {
+    trigger: Trigger,
+    total: Amount,
+    functions: HashMap<SymbolId, Heat>,
+    sites: HashMap<Site, Amount>,
+    states: HashMap<ThreadState, Amount>,
+    /// Of the functions and sites that were forgotten for lack of room.
+    other: Amount,
+}
+
+#[derive(Default)]
+struct Heat {
+    /// While it was the top frame.
+    top: Amount,
+    /// While it was the innermost guest function.
+    own: Amount,
+    /// While it was anywhere on the stack.
+    total: Amount,
+    is_guest: bool,
+    /// The last record in which it was seen, so that recursion counts once.
+    seen_in: u64,
+}
+
+/// A function and a line in it.
+type Place = (SymbolId, Option<u32>);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Site {
+    subject: Option<SymbolId>,
+    top: Place,
+    /// The application's nearest frame, if the top one is not its own.
+    caller: Option<Place>,
+}
+
+impl Summary {
+    pub(crate) fn new(limits: Limits) -> Self {
+        let (symbols, sections, span) = Default::default();
+        Self { symbols, sections, span, records: 0, limits }
+    }
+
+    pub(crate) fn add(&mut self, record: &Record) {
+        let (trigger, amount) = (record.trigger, Amount::of(record));
+        let found = self.sections.binary_search_by_key(&rank(trigger), |s| rank(s.trigger));
+        let place = found.unwrap_or_else(|place| {
+            let (total, functions, sites, states, other) = Default::default();
+            self.sections
+                .insert(place, Section { trigger, total, functions, sites, states, other });
+            place
+        });
+        self.records += 1;
+        self.span.include(record.time);
+        let section = &mut self.sections[place];
+        section.total += amount;
+        if matches!(trigger, Trigger::Cpu | Trigger::Wall) {
+            section.add_time(record, self.records, &mut self.symbols);
+        } else {
+            *section.sites.entry(site(record, &mut self.symbols)).or_default() += amount;
+        }
+        if self.entries() > self.limits.entries || self.symbols.bytes() > self.limits.names {
+            self.prune();
+            while self.symbols.bytes() > self.limits.names / 2 {
+                self.prune();
+            }
+        }
+    }
+
+    fn entries(&self) -> usize {
+        self.sections.iter().map(|section| section.functions.len() + section.sites.len()).sum()
+    }
+
+    /// Forgets at least the colder half of the entries.
+    fn prune(&mut self) {
+        let mut shares = Vec::with_capacity(self.entries());
+        for section in &self.sections {
+            let totals = section.functions.values().map(|heat| &heat.total);
+            shares.extend(totals.chain(section.sites.values()).map(|a| a.share_of(section.total)));
+        }
+        let middle = shares.len() / 2;
+        let threshold = *shares.select_nth_unstable_by(middle, f64::total_cmp).1;
+        for Section { total, functions, sites, other, .. } in &mut self.sections {
+            let is_cold = |amount: &Amount| amount.share_of(*total) <= threshold;
+            let forgotten = functions.extract_if(|_, heat| is_cold(&heat.total));
+            forgotten.for_each(|(_, heat)| *other += heat.top);
+            sites.extract_if(|_, amount| is_cold(amount)).for_each(|(_, amount)| *other += amount);
+        }
+        let of_site = |site: &Site| [site.subject, Some(site.top.0), site.caller.map(|at| at.0)];
+        self.symbols.keep_only(self.sections.iter().flat_map(|section| {
+            section
+                .functions
+                .keys()
+                .copied()
+                .chain(section.sites.keys().flat_map(of_site).flatten())
+        }));
+    }
+}
+
+impl Section {
+    fn add_time(&mut self, record: &Record, serial: u64, symbols: &mut Symbols) {
+        let amount = Amount::of(record);
+        if let Some(state) = record.thread.state.filter(|_| self.trigger == Trigger::Wall) {
+            *self.states.entry(state).or_default() += amount;
+        }
+        if let Some(note) = root_note(record).filter(|_| record.frames.is_empty()) {
+            let heat = self.functions.entry(symbols.of_text(Kind::Note, note)).or_default();
+            heat.top += amount;
+            heat.total += amount;
+        }
+        let innermost_guest = record.frames.iter().position(is_running_guest_code);
+        for (index, frame) in record.frames.iter().enumerate() {
+            let heat = self.functions.entry(symbols.of_frame(frame)).or_default();
+            heat.is_guest |= is_running_guest_code(frame);
+            if index == 0 {
+                heat.top += amount;
+            }
+            if Some(index) == innermost_guest {
+                heat.own += amount;
+            }
+            if std::mem::replace(&mut heat.seen_in, serial) != serial {
+                heat.total += amount;
+            }
+        }
+    }
+}
+
+/// An unresolved frame counts, or its time would be laid to the guest function that called it.
+fn is_running_guest_code(frame: &Frame) -> bool {
+    let function = &frame.function;
+    frame.unresolved
+        || !(&*function.lang == "java"
+            || function.builtin
+            || function.is_async
+            || function.is_context)
+}
+
+fn site(record: &Record, symbols: &mut Symbols) -> Site {
+    let frames = &record.frames;
+    let is_outside_the_jdk = |frame: &Frame| {
+        !JDK_PACKAGES.iter().any(|package| frame.function.name.starts_with(package))
+    };
+    let caller = (frames.iter().position(is_running_guest_code))
+        .or_else(|| frames.iter().position(is_outside_the_jdk))
+        .filter(|&index| index > 0);
+    let top = match frames.first() {
+        Some(frame) => (symbols.of_frame(frame), frame.line),
+        None => (symbols.of_text(Kind::Note, root_note(record).unwrap_or_default()), None),
+    };
+    Site {
+        subject: subject(record).map(|subject| symbols.of_text(Kind::Subject, subject)),
+        top,
+        caller: caller.map(|index| (symbols.of_frame(&frames[index]), frames[index].line)),
+    }
+}
