@@ -29,8 +29,9 @@ pub(crate) fn parse(source: &str) -> Result<Document, Fault> {
         message: format!("{}{hint}", error.message()),
     };
     let parsed = toml::Deserializer::parse(source).map_err(|error| {
-        let from_fault = error.span().and_then(|span| source.get(span.start..));
-        fault(&error, syntax_hint(error.message(), from_fault.unwrap_or_default()))
+        let split = error.span().and_then(|span| source.split_at_checked(span.start));
+        let (before, from_fault) = split.unwrap_or_default();
+        fault(&error, syntax_hint(error.message(), before, from_fault))
     })?;
     Table::deserialize(parsed).map(|Table(document)| document).map_err(|error| {
         let missing = error.message().strip_prefix("missing field ");
@@ -38,7 +39,7 @@ pub(crate) fn parse(source: &str) -> Result<Document, Fault> {
     })
 }
 
-fn syntax_hint(message: &str, from_fault: &str) -> &'static str {
+fn syntax_hint(message: &str, before: &str, from_fault: &str) -> &'static str {
     let line = from_fault.lines().next().unwrap_or_default();
     if line.contains(['“', '”', '‘', '’']) {
         "; use straight quotes, not curly ones"
@@ -46,6 +47,10 @@ fn syntax_hint(message: &str, from_fault: &str) -> &'static str {
         "; save the file as UTF-8"
     } else if line.starts_with('\u{a0}') {
         "; this is a no-break space, so type a plain one"
+    } else if before.rsplit('\n').next().is_some_and(|start| start.starts_with("```")) {
+        "; remove the ``` lines, which are Markdown"
+    } else if message.contains("carriage return") {
+        "; save the file with LF or CRLF line endings"
     } else if message.contains("duplicate key") && line.starts_with("policy]") {
         "; start each policy with `[[policy]]`, in double brackets"
     } else if message.contains("duplicate key") {

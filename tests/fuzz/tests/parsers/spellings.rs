@@ -94,3 +94,15 @@ fn spell_value(value: Value, random: &mut Random) -> String {
 fn any_case(word: &str, random: &mut Random) -> String {
     word.chars().map(|c| if random.one_in(4) { c.to_ascii_uppercase() } else { c }).collect()
 }
+
+#[test]
+fn what_comes_along_with_a_paste_is_named() {
+    for (text, cause) in [
+        ("```toml\nredact = 'a'\n```", "Markdown"),
+        ("redact = 'a'\rplugin_dirs = 'b'\r", "LF or CRLF"),
+        ("[[policy]]\nredact = 'a'", "belongs at the top"),
+    ] {
+        let error = rules(text).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+}
