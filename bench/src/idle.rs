@@ -7,16 +7,13 @@ use stackglot_tests::{Jdk, Launch, PATIENCE, Scene, agent};
 use std::process::Command;
 
 const SIDES: [&str; 3] = ["plain", "plain-again", "agent"];
-const ROUNDS: usize = 11;
+const ROUNDS: usize = 9;
 
 pub fn run() {
     table("Loaded, with no policy", &["Work", "JDK", "No agent", "Added", "Control"]);
-    for (work, jdk, job) in [
-        ("javac", 17, ["javac", "10"]),
-        ("javac", 25, ["javac", "10"]),
-        ("H2", 25, ["h2", "300"]),
-        ("JRuby", 25, ["ruby", "300"]),
-    ] {
+    for (work, jdk, job) in
+        [("javac", 17, ["javac", "6"]), ("H2", 25, ["h2", "300"]), ("JRuby", 25, ["ruby", "300"])]
+    {
         compare(work, jdk, |java| with_workloads(java).arg("Job").args(job));
     }
     for jdk in [21, 25] {

@@ -1,29 +1,41 @@
 import java.lang.ref.WeakReference;
+import java.nio.charset.StandardCharsets;
 import java.util.Queue;
 import java.util.Random;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import org.mozilla.javascript.CompilerEnvirons;
 import org.mozilla.javascript.Context;
+import org.mozilla.javascript.DefiningClassLoader;
 import org.mozilla.javascript.Script;
 import org.mozilla.javascript.Scriptable;
+import org.mozilla.javascript.optimizer.ClassCompiler;
 
-/** Each round compiles 100 scripts, each into a class loader of its own, has them throw, and drops them. */
+/** Each round loads 100 scripts, each in a class loader of its own, has them throw, and drops them. */
 final class Loaders implements Workload {
     private static final Queue<WeakReference<ClassLoader>> MADE = new ConcurrentLinkedQueue<>();
+    private static final int FIRST = 10_000_000;
+    private static final String NAME = "job" + FIRST;
+    private static final String SOURCE = "(function " + NAME + "() { try { throw 7; } catch (e) { return e; } })()";
 
-    private int count;
+    /** Rhino's compiler is slow, so each script is this class file with new names in it. */
+    private final String template = new String(
+            (byte[]) new ClassCompiler(new CompilerEnvirons()).compileToClassFiles(SOURCE, NAME + ".js", 1, NAME)[1],
+            StandardCharsets.ISO_8859_1);
+    private int count = FIRST;
 
     @Override
-    public void round(Random random) {
+    public void round(Random random) throws ReflectiveOperationException {
         try (Context context = Context.enter()) {
             Scriptable scope = context.initStandardObjects();
             for (int end = count + 100; count < end; count++) {
-                String source = "(function job%d() { try { throw %<d; } catch (e) { return e; } })()".formatted(count);
-                Script script = context.compileString(source, "job" + count + ".js", 1, null);
-                MADE.add(new WeakReference<>(script.getClass().getClassLoader()));
-                Workload.expect(count, (int) Context.toNumber(script.exec(context, scope)));
+                byte[] bytes = template.replace(NAME, "job" + count).getBytes(StandardCharsets.ISO_8859_1);
+                DefiningClassLoader loader = new DefiningClassLoader();
+                MADE.add(new WeakReference<>(loader));
+                Script script = (Script) loader.defineClass("job" + count, bytes).getConstructor().newInstance();
+                Workload.expect(7.0, Context.toNumber(script.exec(context, scope)));
             }
         }
-        if (count % 2000 == 0) {
+        if (count % 5000 == 0) {
             alive();
         }
     }

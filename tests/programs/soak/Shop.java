@@ -27,8 +27,7 @@ final class Shop implements Workload {
         tomcat.getConnector().setProperty("address", "127.0.0.1");
         Context shop = tomcat.addWebapp("", Soak.SOURCES.resolve("shop").toString());
         ((StandardJarScanner) shop.getJarScanner()).setScanClassPath(false);
-        Tomcat.addServlet(shop, "till", new Till());
-        shop.addServletMappingDecoded("/till", "till");
+        Tomcat.addServlet(shop, "till", new Till()).addMapping("/till");
         tomcat.start();
         port = tomcat.getConnector().getLocalPort();
     }

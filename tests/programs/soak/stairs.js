@@ -11,31 +11,31 @@ function tour(first, end) {
 
 // No call is in tail position, where the interpreter would drop its caller.
 function step0(path, rest) {
-  if (rest === 1) return 0 + summit(path);
+  if (rest < 2) return 0 + summit(path);
   if (rest & 1) return 0 + step1(path, rest >> 1);
   return 0 + step3(path, rest >> 1);
 }
 
 function step1(path, rest) {
-  if (rest === 1) return 0 + summit(path);
+  if (rest < 2) return 0 + summit(path);
   if (rest & 1) return 1 + step2(path, rest >> 1);
   return 1 + step4(path, rest >> 1);
 }
 
 function step2(path, rest) {
-  if (rest === 1) return 0 + summit(path);
+  if (rest < 2) return 0 + summit(path);
   if (rest & 1) return 2 + step3(path, rest >> 1);
   return 2 + step0(path, rest >> 1);
 }
 
 function step3(path, rest) {
-  if (rest === 1) return 0 + summit(path);
+  if (rest < 2) return 0 + summit(path);
   if (rest & 1) return 3 + step4(path, rest >> 1);
   return 3 + step1(path, rest >> 1);
 }
 
 function step4(path, rest) {
-  if (rest === 1) return 0 + summit(path);
+  if (rest < 2) return 0 + summit(path);
   if (rest & 1) return 4 + step0(path, rest >> 1);
   return 4 + step2(path, rest >> 1);
 }
