@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-static LIBRARY: Embedded = include!(concat!(env!("OUT_DIR"), "/agent.rs"));
+pub(crate) static LIBRARY: Embedded = include!(concat!(env!("OUT_DIR"), "/agent.rs"));
 
 type Tool = unsafe extern "C" fn(argc: c_int, argv: *const *const c_char) -> c_int;
 

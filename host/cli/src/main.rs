@@ -4,6 +4,7 @@ mod agent;
 mod cache;
 mod class_archive;
 mod plugin;
+mod remote;
 mod report;
 mod run;
 mod start_up;
@@ -48,6 +49,8 @@ enum Command {
         #[command(flatten)]
         start_up: StartUp,
     },
+    #[command(flatten)]
+    Remote(remote::Command),
     /// Merge capture files into a summary, a flame graph or another format
     Report(report::Arguments),
     /// Write, test and inspect plugins
@@ -91,6 +94,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Check { file, start_up } => {
             agent::job(["check".to_owned(), start_up.options(Some(&file))?.to_string()])
         }
+        Command::Remote(command) => remote::run(command),
         Command::Report(arguments) => report::run(arguments),
         Command::Plugin(command) => plugin::run(command),
         Command::Completions { shell } => {
