@@ -24,7 +24,7 @@ use_installed_tools() {
   if ! rust_is_ready && [[ -x $dev/rust/bin/cargo ]]; then
     PATH=$dev/rust/bin:$PATH
   fi
-  PATH=$PATH:$dev/clang/bin:$dev/maven/bin
+  PATH=$PATH:$dev/clang/bin:$dev/go/bin:$dev/maven/bin
   if [[ -x $dev/jdks/17/bin/javac ]] && ! "${JAVA_HOME:+$JAVA_HOME/bin/}javac" --release 17 --version &>/dev/null; then
     export JAVA_HOME=$dev/jdks/17
   fi

@@ -6,6 +6,10 @@ module.exports = [
   js.configs.recommended,
   { files: ["**/*.js"], languageOptions: { sourceType: "script" } },
   {
+    files: ["host/formats/src/flame/*", "tests/programs/report/*"],
+    languageOptions: { globals: readonly("document", "window") },
+  },
+  {
     // From GraalJS, and one that oracle.js sets on globalThis.
     files: ["plugins/truffle/tests/programs/*"],
     languageOptions: { globals: readonly("Java", "load", "print", "Scripts") },
