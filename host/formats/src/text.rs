@@ -91,7 +91,7 @@ fn write_lock(lock: &Lock, out: &mut impl Write) -> io::Result<()> {
 
 fn write_frame(frame: &Frame, out: &mut impl Write) -> io::Result<()> {
     let function = &frame.function;
-    write!(out, "    {:<7} {}", function.lang, Harmless(&function.name))?;
+    write!(out, "    {:<7} {}", Harmless(&function.lang).to_string(), Harmless(&function.name))?;
     match (&function.file, frame.line) {
         (Some(file), Some(line)) => write!(out, " ({}:{line})", Harmless(file))?,
         (Some(file), None) => write!(out, " ({})", Harmless(file))?,

@@ -162,3 +162,34 @@ impl Tree {
             .filter(|node| node.parent().is_some())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Decoder;
+    use stackglot_stack::{Frame, Function};
+
+    #[test]
+    fn a_tree_stays_within_its_limit_and_keeps_its_totals_and_its_hot_stacks() {
+        let limits = Limits { nodes: 300, ..Limits::SINK };
+        let mut tree = Tree::new(Shape { lines: true, subjects: true }, limits);
+        let mut record =
+            Decoder::default().decode(br#"{"v":1,"trigger":"cpu","frames":[]}"#).unwrap();
+        let function = Function::java("f".into(), None);
+        let frame =
+            |line| Frame { function: function.clone(), line: Some(line), unresolved: false };
+        for number in 1..=3000 {
+            let lines = if number % 3 == 0 { [9000; 3] } else { [number, number % 50, number % 7] };
+            record.frames = lines.map(frame).into();
+            record.trigger = [Trigger::Cpu, Trigger::Mark][number as usize % 2];
+            tree.add(&record);
+            assert!(tree.nodes.len() <= limits.nodes);
+        }
+        for trigger in [Trigger::Cpu, Trigger::Mark] {
+            let nodes = || tree.nodes.iter().filter(|node| node.trigger == trigger);
+            assert_eq!(nodes().map(|node| node.own.count).sum::<u64>(), 1500);
+            let hot = nodes().filter(|node| node.line == 9000);
+            assert_eq!(hot.map(|node| node.own.count).collect::<Vec<_>>(), [0, 0, 500]);
+        }
+    }
+}

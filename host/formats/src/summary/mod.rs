@@ -5,7 +5,9 @@ mod units;
 
 pub use units::Grouped;
 
-use crate::profile::{Amount, Kind, Limits, Span, SymbolId, Symbols, rank, root_note, subject};
+use crate::profile::{
+    Amount, Kind, Limits, Span, SymbolId, Symbols, UNKNOWN, rank, root_note, subject,
+};
 use foldhash::HashMap;
 use stackglot_stack::{Frame, Record, ThreadState, Trigger};
 
@@ -27,6 +29,7 @@ struct Section {
     functions: HashMap<SymbolId, Heat>,
     sites: HashMap<Site, Amount>,
     states: HashMap<ThreadState, Amount>,
+    unknown: Amount,
     /// Of the functions and sites that were forgotten for lack of room.
     other: Amount,
 }
@@ -65,15 +68,20 @@ impl Summary {
         let (trigger, amount) = (record.trigger, Amount::of(record));
         let found = self.sections.binary_search_by_key(&rank(trigger), |s| rank(s.trigger));
         let place = found.unwrap_or_else(|place| {
-            let (total, functions, sites, states, other) = Default::default();
-            self.sections
-                .insert(place, Section { trigger, total, functions, sites, states, other });
+            let (total, functions, sites, states, unknown, other) = Default::default();
+            self.sections.insert(
+                place,
+                Section { trigger, total, functions, sites, states, unknown, other },
+            );
             place
         });
         self.records += 1;
         self.span.include(record.time);
         let section = &mut self.sections[place];
         section.total += amount;
+        if root_note(record) == Some(UNKNOWN) {
+            section.unknown += amount;
+        }
         if matches!(trigger, Trigger::Cpu | Trigger::Wall) {
             section.add_time(record, self.records, &mut self.symbols);
         } else {

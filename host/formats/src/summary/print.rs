@@ -47,6 +47,9 @@ impl Summary {
             let separator = if index == 0 { ";" } else { "," };
             heading += &format!("{separator} {} {}", section.percent(amount), state.name());
         }
+        if !section.unknown.is_zero() {
+            heading += &format!("; {} with an unknown stack", section.percent(section.unknown));
+        }
         heading
     }
 

@@ -6,6 +6,7 @@ mod globs;
 mod manifests;
 mod options;
 mod policies;
+mod records;
 mod spellings;
 
 use stackglot_policy::{Options, PolicyFile, Rules};

@@ -1,87 +1,14 @@
-//! What the formats look like, and how files are treated.
+//! `jsonl` and `text`, and the files and pipes that they are appended to.
 
+use crate::*;
 use rustix::fs::{CWD, Mode, OFlags};
-use serde_json::{Value, json};
-use stackglot_formats::Writer;
-use stackglot_policy::{Format, Sink};
-use stackglot_stack::{Exception, Frame, Function, Record, Thread, Trigger};
-use std::fs::{self, File};
+use serde_json::json;
+use stackglot_formats::{BadLine, JsonEncoder, MAX_RECORD_SIZE, Reader};
+use stackglot_stack::locals::Local;
+use stackglot_stack::{Lock, LockState};
+use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
-
-fn function(lang: &str, name: &str) -> Function {
-    Function {
-        lang: lang.into(),
-        name: name.into(),
-        file: None,
-        owner: None,
-        builtin: false,
-        is_async: false,
-        is_context: false,
-    }
-}
-
-fn record(message: &str) -> Record {
-    let write =
-        Function { file: Some("Writer.java".into()), ..function("java", "java.io.Writer.write") };
-    let each = Function { owner: Some("List".into()), builtin: true, ..function("toy", "each") };
-    let cause = Exception {
-        class: "Closed".into(),
-        host_class: Some("toy.Raise".into()),
-        ..Exception::default()
-    };
-    Record {
-        tag: None,
-        value: None,
-        class: None,
-        message: None,
-        locks: Vec::new(),
-        locals: Vec::new(),
-        time: SystemTime::UNIX_EPOCH + Duration::from_micros(1_767_323_045_670_900),
-        pid: 42,
-        policy: "errors".into(),
-        trigger: Trigger::Exception,
-        weight: 2,
-        thread: Thread { id: 31, name: "worker-1".into(), ..Thread::default() },
-        labels: Arc::new([("a".into(), "1".into()), ("service".into(), "shop".into())].into()),
-        plugins: vec!["toy".into(), "other".into()],
-        exception: Some(Exception {
-            class: "java.io.IOException".into(),
-            host_class: None,
-            message: Some(message.to_owned()),
-            cause: Some(cause.into()),
-        }),
-        truncated: true,
-        frames: vec![
-            Frame { function: write.into(), line: Some(249), unresolved: true },
-            Frame { function: each.into(), line: None, unresolved: false },
-        ],
-    }
-}
-
-fn writer(path: &Path, output_dir: Option<&Path>) -> Writer {
-    Writer::new("test", &Sink::new(Format::Jsonl, Some(path.to_owned())), output_dir)
-}
-
-fn write(writer: &mut Writer, message: &str) -> usize {
-    writer.push(&record(message));
-    writer.flush()
-}
-
-fn messages(text: &str) -> Vec<String> {
-    let message = |line| {
-        let record: Value = serde_json::from_str(line).unwrap();
-        record["exception"]["message"].as_str().unwrap().to_owned()
-    };
-    text.lines().map(message).collect()
-}
-
-fn read(path: &Path) -> String {
-    fs::read_to_string(path).unwrap()
-}
 
 #[test]
 fn a_json_line_holds_what_is_known_and_nothing_else() {
@@ -120,7 +47,7 @@ fn any_character_at_any_place_stays_text_on_one_line() {
             );
         }
     }
-    sent.iter().for_each(|message| writer.push(&record(message)));
+    sent.iter().for_each(|message| _ = writer.push(&record(message)));
     assert_eq!(writer.flush(), sent.len());
     let text = read(&folder.path().join("out"));
     assert!(!text.contains(['\r', '\u{7f}', '\u{85}', '\u{2028}']));
@@ -257,4 +184,51 @@ fn output_dir_holds_against_links_that_are_made_later() {
     symlink(&outside, inside.join("logs")).unwrap();
     assert_eq!(write(&mut writer, "through a folder"), 0);
     assert_eq!(outside.read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn text_shows_events_as_they_come_and_samples_only_as_a_summary_at_the_end() {
+    let (_folder, path) = folder_with("out");
+    let mut writer = Writer::new("out", &Sink::new(Format::Text, Some(path.clone())), None);
+    let owner = Some((7, "other".into()));
+    let lock = Lock { state: LockState::Entering, class: "Cart".into(), id: 255, owner };
+    let error = Record {
+        trigger: Trigger::JniError,
+        message: Some("bad\nreference".into()),
+        locks: vec![(0, lock)],
+        ..sample(&["call"])
+    };
+    assert!(writer.push(&error));
+    (0..1000).for_each(|_| assert!(!writer.push(&sample(&["main", "hot"]))));
+    writer.flush();
+    writer.write_all();
+    let event = read(&path);
+    let expected = "  jni-error: bad\\nreference\n    toy     call\n              \
+                    entering Cart@ff, held by \"other\"\n";
+    assert_eq!(event.split_once('\n').unwrap().1, expected);
+    writer.close();
+    let summary = "CPU time: 10.0 s in 1,000 samples\n     self   total  guest function\n   \
+                   100.0%  100.0%  toy     hot\n     0.0%  100.0%  toy     main\n";
+    assert_eq!(read(&path), event + summary);
+}
+
+#[test]
+fn a_record_past_the_limit_loses_its_variables_and_then_its_outer_frames() {
+    let reread = |record: &Record| {
+        let mut line = Vec::new();
+        JsonEncoder::default().encode(record, &mut line);
+        Reader::new(&line[..]).read().unwrap().unwrap().unwrap()
+    };
+    let large = "x".repeat(MAX_RECORD_SIZE / 2);
+    let locals = vec![Some(vec![("text".into(), Local::Value(large.clone()))]); 2];
+    let read = reread(&Record { locals, ..sample(&["main", "hot"]) });
+    assert_eq!((read.frames.len(), read.locals.len(), read.truncated), (2, 0, false));
+    let read = reread(&sample(&[&large, &large, "main", "hot"]));
+    assert_eq!((read.frames, read.truncated), (sample(&["main", "hot"]).frames, true));
+}
+
+#[test]
+fn an_endless_line_is_refused_at_the_limit() {
+    let mut reader = Reader::new(std::io::BufReader::new(std::io::repeat(b'{')));
+    assert_eq!(reader.read().unwrap(), Some(Err(BadLine::TooLong)));
 }
