@@ -6,6 +6,7 @@ mod api;
 mod exceptions;
 mod figures;
 mod idle;
+mod report;
 mod ruby;
 mod start_up;
 mod walks;
@@ -14,7 +15,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity}
 use stackglot_tests::{Jdk, program_with, repository};
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 7] = [
+const BENCHMARKS: [(&str, fn()); 8] = [
     ("walks", walks::run),
     ("exceptions", exceptions::costs),
     ("verdicts", exceptions::verdicts),
@@ -22,6 +23,7 @@ const BENCHMARKS: [(&str, fn()); 7] = [
     ("idle", idle::run),
     ("ruby", ruby::run),
     ("api", api::run),
+    ("report", report::run),
 ];
 
 /// What the JVM would choose with more processors, and a heap whose pages are all in place.
