@@ -5,8 +5,6 @@ use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
-/// The end of every message about a part of the contract that is not built yet.
-
 /// A fault in a policy file. It shows as `FILE:LINE:COLUMN: what and how to fix it`, and then the
 /// line itself.
 #[derive(Clone, Debug, PartialEq, Eq)]

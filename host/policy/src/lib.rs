@@ -19,4 +19,4 @@ pub use paths::path_below;
 pub use patterns::Patterns;
 pub use rules::*;
 pub use syntax::schema;
-pub use watch::{Change, Watcher};
+pub use watch::{Change, Stopper, Watcher};

@@ -35,6 +35,17 @@ pub struct Rules {
     pub plugins: BTreeMap<String, PluginSettings>,
 }
 
+impl Rules {
+    /// The least spacing of this trigger's policies, if it has any.
+    pub fn finest(&self, trigger: Trigger) -> Option<u64> {
+        self.policies
+            .iter()
+            .filter(|policy| policy.on == trigger)
+            .map(|policy| policy.spacing)
+            .min()
+    }
+}
+
 /// One `[[policy]]` table.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {

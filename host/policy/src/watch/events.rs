@@ -3,6 +3,7 @@
 //! Folders are asked only about names and closed files, and only the watched files about writes.
 //! So a sink that is busy beside the policy causes no event at all.
 
+use super::Stopper;
 use mio::unix::SourceFd;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use std::collections::{HashMap, HashSet};
@@ -47,11 +48,12 @@ pub(super) struct Events {
 }
 
 impl Events {
-    pub(super) fn new() -> io::Result<Self> {
+    pub(super) fn new(stopper: &Stopper) -> io::Result<Self> {
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
         let poll = mio::Poll::new()?;
         let source = &mut SourceFd(&inotify.as_raw_fd());
         poll.registry().register(source, mio::Token(0), mio::Interest::READABLE)?;
+        stopper.also_wake(mio::Waker::new(poll.registry(), mio::Token(1))?);
         let (folders, files, open, created) = Default::default();
         Ok(Self { inotify, poll, folders, files, open, created })
     }

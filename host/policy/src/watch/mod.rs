@@ -4,7 +4,10 @@
 //! file looks alike. The kernel's events only say when to look, and whether a writer is still busy.
 
 mod events;
+mod stopper;
 mod subject;
+
+pub use stopper::Stopper;
 
 use events::Events;
 use std::path::{Path, PathBuf};
@@ -39,6 +42,7 @@ pub struct Watcher {
     events_due: Option<Instant>,
     /// When the caller last had reason to read the files.
     last_report: SystemTime,
+    stopper: Stopper,
 }
 
 impl Watcher {
@@ -50,6 +54,7 @@ impl Watcher {
             events: None,
             events_due: Some(Instant::now() + EVENTS_AFTER),
             last_report: SystemTime::now(),
+            stopper: Stopper::default(),
         }
     }
 
@@ -63,13 +68,19 @@ impl Watcher {
         }
     }
 
-    /// Blocks until something has changed and settled.
-    pub fn wait(&mut self) -> Change {
-        loop {
+    /// A way for another thread to end every wait.
+    pub fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+
+    /// Blocks until something has changed and settled; `None` once it has been stopped.
+    pub fn wait(&mut self) -> Option<Change> {
+        while !self.stopper.is_stopped() {
             if let Some(change) = self.wait_for(Duration::from_hours(1)) {
-                return change;
+                return Some(change);
             }
         }
+        None
     }
 
     /// Like [`wait`](Self::wait), but gives up after about `limit`.
@@ -91,7 +102,7 @@ impl Watcher {
                 self.last_report = SystemTime::now();
                 return Some(Change { policy, plugins });
             }
-            if now >= deadline {
+            if now >= deadline || self.stopper.is_stopped() {
                 return None;
             }
             if woken && !changed {
@@ -114,10 +125,10 @@ impl Watcher {
         if let Some(events) = &mut self.events {
             return events.wait(pause);
         }
-        std::thread::sleep(pause);
+        self.stopper.sleep(pause);
         if self.events_due.take_if(|due| *due <= Instant::now()).is_some() {
             // The user's quota of inotify instances may be spent; polling then does it all.
-            self.events = Events::new().ok();
+            self.events = Events::new(&self.stopper).ok();
             self.aim_events();
         }
         false
