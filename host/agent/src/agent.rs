@@ -1,75 +1,48 @@
 //! The agent's life: loading, the JVM's events, and exit.
 
 use crate::api::Keys;
-use crate::control::{self, FirstRules};
-use crate::exceptions;
+use crate::bundled::BUNDLED;
+use crate::control::{self, FirstRules, Follower};
 use crate::status::{self, Reloads};
+use crate::triggers::{Memory, exceptions, occurrences, samples};
+use crate::watch::Watch;
 use parking_lot::Mutex;
 use stackglot_formats::notice;
-use stackglot_hotspot::{Api, Env, Error, Jvm, Listener, NewThrowable, Point, Switches};
-use stackglot_pipeline::{Pipeline, Prepared, Setup};
+use stackglot_hotspot::{Api, Audience, Env, Error, Jvm, Listener, NewThrowable, Occurrence};
+use stackglot_pipeline::{Pipeline, Setup};
 use stackglot_policy::Options;
+use stackglot_sandbox::Catalog;
+use stackglot_stack::{Methods, Trigger};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
-
-/// Past this, the Java API does without the agent until that is ready.
-const API_PATIENCE: Duration = Duration::from_secs(3);
 
 static AGENT: OnceLock<Agent> = OnceLock::new();
 
+/// Makes an agent the listener of the JVM that is calling.
+pub(crate) trait Connect: FnOnce(&'static Agent) -> Result<&'static Jvm, Error> {}
+impl<F: FnOnce(&'static Agent) -> Result<&'static Jvm, Error>> Connect for F {}
+
 pub(crate) struct Agent {
     pub(crate) options: Options,
-    pub(crate) pipeline: Pipeline<exceptions::Memory>,
+    pub(crate) pipeline: Pipeline<Memory>,
     pub(crate) reloads: Mutex<Reloads>,
     /// Set once the JVM has started and the first rules have had their turn.
     pub(crate) jvm: OnceLock<&'static Jvm>,
     first_rules: Mutex<Option<FirstRules>>,
     pub(crate) keys: Keys,
+    catalog: OnceLock<Mutex<Catalog>>,
+    /// Of the policy file in force. Held while that changes.
+    pub(crate) follower: Mutex<Option<Follower>>,
     /// Held while the JVM is told, and so never by an application's thread.
-    watch: Mutex<Watch>,
-}
-
-/// What the JVM has to watch for.
-#[derive(Default)]
-struct Watch {
-    /// Under the rules in force, and whether they have any policy; `None` until there are rules.
-    needs: Option<(Needs, bool)>,
-    serves_api: bool,
-    /// What it was last told; `None` while nothing is watched.
-    told: Option<Needs>,
-}
-
-#[derive(Clone, PartialEq)]
-struct Needs {
-    points: Vec<Point>,
-    switches: Switches,
-    waking_classes: Vec<String>,
-}
-
-impl Watch {
-    fn tell(&mut self, jvm: &'static Jvm) {
-        let wanted = self.needs.clone().filter(|(_, has_policy)| *has_policy || self.serves_api);
-        let wanted = wanted.map(|(needs, _)| needs);
-        if self.told != wanted {
-            let change = |env: Env<'_>| match &wanted {
-                Some(needs) => jvm.hook_exceptions(env, &needs.points, needs.switches),
-                None => jvm.unhook_exceptions(env),
-            };
-            match jvm.attached(change).flatten() {
-                Ok(()) => self.told = wanted,
-                Err(error) => notice(format_args!("cannot hook exceptions: {error}")),
-            }
-        }
-    }
+    pub(crate) watch: Mutex<Watch>,
 }
 
 impl Agent {
+    pub(crate) fn get() -> Option<&'static Self> {
+        AGENT.get()
+    }
+
     /// Says whether the JVM may go on. Only `strict=true` ever stops it.
-    pub(crate) fn load(
-        options: &str,
-        connect: impl FnOnce(&'static Self) -> Result<&'static Jvm, Error>,
-    ) -> bool {
+    pub(crate) fn load(options: &str, connect: impl Connect) -> bool {
         if AGENT.get().is_some() {
             notice("the agent is named twice for this JVM; the first options count");
             return true;
@@ -84,29 +57,40 @@ impl Agent {
         }
     }
 
-    fn start(
-        options: &str,
-        connect: impl FnOnce(&'static Self) -> Result<&'static Jvm, Error>,
-    ) -> anyhow::Result<bool> {
-        let options = Options::parse(options).map_err(anyhow::Error::msg)?;
-        let (output_dir, record_dir) = (options.output_dir.clone(), options.record.clone());
+    /// For a JVM that is running already.
+    pub(crate) fn load_late(
+        options: Options,
+        connect: impl Connect,
+    ) -> anyhow::Result<&'static Self> {
+        let agent = Self::new(options)?;
+        agent.jvm.set(connect(agent)?).ok();
+        Ok(agent)
+    }
+
+    fn new(options: Options) -> std::io::Result<&'static Self> {
         let pipeline = Pipeline::start(&Setup {
-            output_dir,
-            record_dir,
+            output_dir: options.output_dir.clone(),
+            record_dir: options.record.clone(),
             forbids_locals: options.forbids_locals,
             exact_locals: options.exact_locals,
             attach,
         })?;
-        let (reloads, jvm, first_rules, keys, watch) = Default::default();
-        let agent = AGENT.get_or_init(|| Self {
+        let (reloads, jvm, first_rules, keys, catalog, follower, watch) = Default::default();
+        Ok(AGENT.get_or_init(|| Self {
             options,
             pipeline,
             reloads,
             jvm,
             first_rules,
             keys,
+            catalog,
+            follower,
             watch,
-        });
+        }))
+    }
+
+    fn start(options: &str, connect: impl Connect) -> anyhow::Result<bool> {
+        let agent = Self::new(Options::parse(options).map_err(anyhow::Error::msg)?)?;
         let jvm = connect(agent)?;
         if agent.options.exact_locals {
             jvm.keep_dead_locals()?;
@@ -115,57 +99,25 @@ impl Agent {
             jvm.report_bare_throwables()?;
         }
 
-        // With no policy, the agent serves only the Java API.
+        // With no policy, the agent serves only the Java API and the command.
         let Some(policy) = agent.options.policy.clone() else { return Ok(true) };
         // The policy is read while the JVM starts.
-        let mut first_rules = control::start(agent, policy)?;
+        let (follower, mut first_rules) = control::start(agent, policy)?;
+        // A reload may ask for samples, of code that has been compiled by then.
+        jvm.describe_every_instruction();
         let may_go_on = !agent.options.strict || first_rules.are_good();
-        *agent.first_rules.lock() = Some(first_rules);
+        (*agent.follower.lock(), *agent.first_rules.lock()) = (Some(follower), Some(first_rules));
         Ok(may_go_on)
     }
 
-    /// Puts rules into force. Hooks come first, so that nothing which the rules want is missed.
-    pub(crate) fn apply(&self, jvm: &'static Jvm, prepared: Prepared) {
-        self.apply_locked(&mut self.watch.lock(), jvm, prepared);
+    /// The plugins, which stay loaded from one policy file to the next.
+    pub(crate) fn catalog(&self) -> &Mutex<Catalog> {
+        self.catalog.get_or_init(|| Mutex::new(Catalog::new(BUNDLED, self.options.plugins.clone())))
     }
 
-    fn apply_locked(&self, watch: &mut Watch, jvm: &'static Jvm, prepared: Prepared) {
-        let plugins = prepared.plugins();
-        let needs = Needs {
-            switches: exceptions::switches(prepared.policies()),
-            points: exceptions::points(plugins),
-            waking_classes: plugins
-                .iter()
-                .flat_map(|plugin| plugin.manifest().wakes.clone())
-                .collect(),
-        };
-        watch.needs = Some((needs, !prepared.policies().is_empty()));
-        watch.tell(jvm);
-        self.pipeline.install(prepared);
-    }
-
-    /// Wakes plugins from now on, with or without a policy. The caller may be a virtual thread, or hold
-    /// a lock that a reload needs, so another thread does the work, and is not waited for long.
-    pub(crate) fn serve_api(jvm: &'static Jvm) {
-        static IS_ASKED: AtomicBool = AtomicBool::new(false);
-        static IS_SERVED: AtomicBool = AtomicBool::new(false);
-        let Some(agent) = AGENT.get() else { return };
-        let serve = move || {
-            let mut watch = agent.watch.lock();
-            watch.serves_api = true;
-            match watch.needs.is_none().then(|| control::no_rules(agent)).flatten() {
-                Some(prepared) => agent.apply_locked(&mut watch, jvm, prepared),
-                None => watch.tell(jvm),
-            }
-            agent.pipeline.serve_api();
-            IS_SERVED.store(true, Ordering::Release);
-        };
-        if !IS_ASKED.swap(true, Ordering::AcqRel) && control::thread().spawn(serve).is_err() {
-            return;
-        }
-        let start = Instant::now();
-        while !IS_SERVED.load(Ordering::Acquire) && start.elapsed() < API_PATIENCE {
-            std::thread::sleep(Duration::from_micros(200));
+    fn note_waking(&self, has_woken: bool) {
+        if let Some(jvm) = self.jvm.get().filter(|_| has_woken) {
+            jvm.renew_audience();
         }
     }
 }
@@ -181,23 +133,28 @@ impl Listener for Agent {
     fn started(&self, jvm: &'static Jvm, _: Env<'_>) {
         let first_rules = self.first_rules.lock().take();
         if let Some(prepared) = first_rules.and_then(FirstRules::take) {
-            self.apply(jvm, prepared);
+            self.watch.lock().apply(self, jvm, prepared);
         }
         self.jvm.set(jvm).ok();
     }
 
     fn stopping(&self) {
+        self.jvm.get().inspect(|jvm| jvm.stop_sampling());
         let tallies = self.pipeline.close();
         stackglot_sandbox::settle();
         status::report_at_exit(self, tallies);
     }
 
+    fn aborting(&self) {
+        self.pipeline.write_all();
+    }
+
     fn class_loading(&self, name: &str) {
-        self.pipeline.class_loaded(name);
+        self.note_waking(self.pipeline.class_loaded(name));
     }
 
     fn stratum_loading(&self, stratum: &str) {
-        self.pipeline.stratum_loaded(stratum);
+        self.note_waking(self.pipeline.stratum_loaded(stratum));
     }
 
     #[inline]
@@ -213,6 +170,19 @@ impl Listener for Agent {
             .current()
             .as_ref()
             .is_some_and(|rules| exceptions::fill_trace(rules, throwable))
+    }
+
+    fn occurred(&self, occurrence: &Occurrence<'_>) {
+        if let Some(rules) = &*self.pipeline.current() {
+            occurrences::offer(rules, occurrence);
+        }
+    }
+
+    fn audience(&self, triggers: &[Trigger], methods: &dyn Methods) -> Option<Box<dyn Audience>> {
+        Some(samples::audience(
+            AGENT.get()?,
+            self.pipeline.current().as_ref()?.live.sampling(triggers, methods),
+        ))
     }
 
     fn api(&self) -> Option<&dyn Api> {

@@ -1,14 +1,13 @@
 //! The thread that reads the policy file and the plugins, at start-up and whenever they change.
 
 use crate::agent::Agent;
-use crate::bundled::BUNDLED;
 use stackglot_formats::{notice, routine};
+use stackglot_hotspot::Jvm;
 use stackglot_pipeline::Prepared;
-use stackglot_policy::{Error, Place, PolicyFile, Rules, Watcher};
-use stackglot_sandbox::Catalog;
+use stackglot_policy::{Error, Place, PolicyFile, Stopper, Watcher};
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, SendError, sync_channel};
-use std::thread::Builder;
+use std::thread::{Builder, JoinHandle};
 use std::time::Duration;
 
 /// Compiling a plugin needs a deep stack.
@@ -33,44 +32,60 @@ impl FirstRules {
     }
 }
 
-pub(crate) fn start(agent: &'static Agent, path: PathBuf) -> std::io::Result<FirstRules> {
+/// The thread that follows one policy file, until this is dropped. Its rules stay in force.
+pub(crate) struct Follower {
+    pub(crate) path: PathBuf,
+    stopper: Stopper,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Drop for Follower {
+    fn drop(&mut self) {
+        self.stopper.stop();
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+/// For the file that the JVM starts with.
+pub(crate) fn start(
+    agent: &'static Agent,
+    path: PathBuf,
+) -> std::io::Result<(Follower, FirstRules)> {
     let (sender, coming) = sync_channel(0);
-    let run = move || {
-        let mut control = Control::new(agent, path);
+    let follower = Control::new(agent, path).follow(move |control| {
         let first = control.reload(true).map(|(prepared, _)| prepared);
-        let too_late = sender.send(first).err().and_then(|SendError(first)| first);
-        let jvm = *agent.jvm.wait();
-        too_late.into_iter().for_each(|prepared| agent.apply(jvm, prepared));
-        loop {
-            let change = control.watcher.wait();
-            if let Some((prepared, is_new_file)) = control.reload(change.policy) {
-                let count = prepared.policies().len();
-                agent.apply(jvm, prepared);
-                control.announce(is_new_file, count);
-            }
-        }
-    };
-    thread().spawn(run)?;
-    Ok(FirstRules { coming, arrived: None })
+        sender.send(first).err().and_then(|SendError(too_late)| too_late)
+    })?;
+    Ok((follower, FirstRules { coming, arrived: None }))
+}
+
+/// Puts another file into force. If it is bad, nothing changes.
+pub(crate) fn switch_to(
+    agent: &'static Agent,
+    jvm: &'static Jvm,
+    follower: &mut Option<Follower>,
+    path: PathBuf,
+) -> anyhow::Result<()> {
+    let mut control = Control::new(agent, path);
+    let file = PolicyFile::read(&control.path, &agent.options)?;
+    let prepared = control.prepare(&file)?;
+    *follower = None;
+    control.accept(file);
+    control.watch_plugins();
+    agent.watch.lock().apply(agent, jvm, prepared);
+    *follower = Some(control.follow(|_| None)?);
+    Ok(())
 }
 
 /// A thread that can load plugins.
-pub(crate) fn thread() -> Builder {
-    Builder::new().name("stackglot-watch".into()).stack_size(STACK)
-}
-
-/// The plugins alone, for a JVM that has no good policy file.
-pub(crate) fn no_rules(agent: &Agent) -> Option<Prepared> {
-    let plugins =
-        Catalog::new(BUNDLED, agent.options.plugins.clone()).load(&Rules::default()).plugins;
-    agent.pipeline.prepare(Rules::default(), plugins).ok()
+pub(crate) fn thread(name: &str) -> Builder {
+    Builder::new().name(name.into()).stack_size(STACK)
 }
 
 struct Control {
     agent: &'static Agent,
     path: PathBuf,
     watcher: Watcher,
-    catalog: Catalog,
     /// The file whose rules are in force.
     good: Option<PolicyFile>,
     /// A later one that is valid but does not fit the plugins. A new plugin may change that.
@@ -81,8 +96,27 @@ struct Control {
 impl Control {
     fn new(agent: &'static Agent, path: PathBuf) -> Self {
         let watcher = Watcher::new(Some(&path));
-        let catalog = Catalog::new(BUNDLED, agent.options.plugins.clone());
-        Self { agent, path, watcher, catalog, good: None, waiting: None, warnings: Vec::new() }
+        Self { agent, path, watcher, good: None, waiting: None, warnings: Vec::new() }
+    }
+
+    /// `first` runs on the new thread, and may give rules to put into force.
+    fn follow(
+        mut self,
+        first: impl FnOnce(&mut Self) -> Option<Prepared> + Send + 'static,
+    ) -> std::io::Result<Follower> {
+        let (agent, path, stopper) = (self.agent, self.path.clone(), self.watcher.stopper());
+        let run = move || {
+            let (first, jvm) = (first(&mut self), *agent.jvm.wait());
+            first.into_iter().for_each(|prepared| agent.watch.lock().apply(agent, jvm, prepared));
+            while let Some(change) = self.watcher.wait() {
+                if let Some((prepared, is_new_file)) = self.reload(change.policy) {
+                    let count = prepared.rules().policies.len();
+                    agent.watch.lock().apply(agent, jvm, prepared);
+                    self.announce(is_new_file, count);
+                }
+            }
+        };
+        Ok(Follower { path, stopper, thread: Some(thread("stackglot-watch").spawn(run)?) })
     }
 
     /// The rules to put into force, if any, and whether they come from a new file.
@@ -124,7 +158,7 @@ impl Control {
     }
 
     fn prepare(&mut self, file: &PolicyFile) -> Result<Prepared, Error> {
-        let loaded = self.catalog.load(&file.rules);
+        let loaded = self.agent.catalog().lock().load(&file.rules);
         if let Some((plugin, why)) = loaded.rejected.into_iter().next() {
             return Err(file.error_at(Place::Plugin(plugin), &why));
         }

@@ -2,7 +2,7 @@
 #![allow(unsafe_code, reason = "exported entry points take C arguments")]
 
 use crate::agent::Agent;
-use crate::tool;
+use crate::{remote, tool};
 use stackglot_formats::notice;
 use stackglot_hotspot::Jvm;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
@@ -19,16 +19,32 @@ unsafe extern "system" fn Agent_OnLoad(
     options: *const c_char,
     _: *mut c_void,
 ) -> c_int {
-    let load = || {
-        std::panic::set_hook(Box::new(|panic| notice(format_args!("internal error: {panic}"))));
-        // SAFETY: the JVM passes null or a C string.
-        let options = (!options.is_null()).then(|| unsafe { CStr::from_ptr(options) });
-        // SAFETY: `vm` is this call's argument, and the closure runs before it returns.
-        Agent::load(&options.unwrap_or_default().to_string_lossy(), |agent| unsafe {
-            Jvm::load(vm, agent)
-        })
-    };
+    // SAFETY: these are this call's arguments, and the closure runs before it returns.
+    let load = || unsafe { Agent::load(&enter(options), |agent| Jvm::load(vm, agent)) };
     if catch_unwind(load).unwrap_or(true) { JNI_OK } else { JNI_ERR }
+}
+
+/// Called by a running JVM, each time that it is asked to load this library.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Agent_OnAttach(
+    vm: *mut c_void,
+    options: *const c_char,
+    _: *mut c_void,
+) -> c_int {
+    // SAFETY: these are this call's arguments, and the closure runs before it returns.
+    let attach = || unsafe { remote::attach(&enter(options), |agent| Jvm::load(vm, agent)) };
+    catch_unwind(attach).ok();
+    // After an error the JVM would unload the library, which may have threads by now.
+    JNI_OK
+}
+
+/// # Safety
+/// `options` is null or a C string.
+unsafe fn enter(options: *const c_char) -> String {
+    std::panic::set_hook(Box::new(|panic| notice(format_args!("internal error: {panic}"))));
+    // SAFETY: by the contract.
+    let options = if options.is_null() { c"" } else { unsafe { CStr::from_ptr(options) } };
+    options.to_string_lossy().into_owned()
 }
 
 /// Called by the `stackglot` command, for work that needs the sandbox. Gives the exit code.

@@ -3,7 +3,9 @@
 use crate::agent::Agent;
 use serde::Serialize;
 use stackglot_formats::notice;
+use stackglot_hotspot::{SampleCounts, WalkCounts, sample_counts};
 use stackglot_pipeline::{PluginStatus, Tally};
+use stackglot_stack::Trigger;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -17,12 +19,24 @@ pub(crate) struct Reloads {
 }
 
 #[derive(Serialize)]
-struct Status {
-    policies: BTreeMap<Arc<str>, Tally>,
+pub(crate) struct Status {
+    attached: bool,
+    policy_file: Option<String>,
+    policies: BTreeMap<Arc<str>, PolicyStatus>,
     #[serde(flatten)]
     reloads: Reloads,
     walks: Walks,
+    samples: Samples,
     plugins: BTreeMap<String, PluginStatus>,
+}
+
+#[derive(Serialize)]
+struct PolicyStatus {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    on: Option<Trigger>,
+    live: bool,
+    #[serde(flatten)]
+    tally: Tally,
 }
 
 #[derive(Serialize)]
@@ -31,19 +45,49 @@ struct Walks {
     fallback: u64,
 }
 
-pub(crate) fn report_at_exit(agent: &Agent, policies: BTreeMap<Arc<str>, Tally>) {
-    if let Some(path) = &agent.options.status_file {
+#[derive(Serialize)]
+struct Samples {
+    walked: u64,
+    unknown: u64,
+    lost: u64,
+}
+
+impl Status {
+    pub(crate) fn new(
+        agent: &Agent,
+        tallies: BTreeMap<Arc<str>, Tally>,
+        (policy_file, attached): (Option<&Path>, bool),
+    ) -> Self {
         let walks = agent.jvm.get().and_then(|jvm| jvm.walker()).map(|walker| walker.counts());
-        let walks = walks.unwrap_or_default();
-        let status = Status {
-            policies,
-            reloads: agent.reloads.lock().clone(),
-            walks: Walks { native: walks.native, fallback: walks.fallback },
-            plugins: agent.pipeline.plugins(),
+        let (WalkCounts { native, fallback }, SampleCounts { walked, unknown, lost }) =
+            (walks.unwrap_or_default(), sample_counts());
+        let rules = agent.pipeline.rules().unwrap_or_default();
+        let policy = |(name, tally): (Arc<str>, Tally)| {
+            let on =
+                rules.policies.iter().find(|policy| policy.name == name).map(|policy| policy.on);
+            (name, PolicyStatus { on, live: on.is_some(), tally })
         };
-        if let Err(error) = write(path, &status) {
-            notice(format_args!("cannot write the status file {}: {error}", path.display()));
+        Self {
+            attached,
+            policy_file: policy_file.map(|path| path.display().to_string()),
+            policies: tallies.into_iter().map(policy).collect(),
+            reloads: agent.reloads.lock().clone(),
+            walks: Walks { native, fallback },
+            samples: Samples { walked, unknown, lost },
+            plugins: agent.pipeline.plugins(),
         }
+    }
+}
+
+pub(crate) fn report_at_exit(agent: &Agent, tallies: BTreeMap<Arc<str>, Tally>) {
+    let Some(path) = &agent.options.status_file else { return };
+    // The exit does not wait for a command that is under way.
+    let policy_file =
+        agent.follower.try_lock().and_then(|follower| Some(follower.as_ref()?.path.clone()));
+    if let Err(error) =
+        write(path, &Status::new(agent, tallies, (policy_file.as_deref(), policy_file.is_some())))
+    {
+        notice(format_args!("cannot write the status file {}: {error}", path.display()));
     }
 }
 

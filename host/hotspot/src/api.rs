@@ -4,7 +4,7 @@
 use crate::events::{Quiet, contained};
 use crate::here::{Here, text};
 use crate::jni::{Env, Local, Object, jni};
-use crate::{Jvm, WeakThrowable};
+use crate::{Jvm, Threads, WeakThrowable};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject};
 use std::ptr::null_mut;
 
@@ -21,6 +21,15 @@ pub trait Api: Sync {
     fn link(&self, jvm: &'static Jvm);
     /// Calls `give` with 1 if the stack goes on or else 0, followed by keys.
     fn capture(&self, here: &Here<'_>, depth: u32, give: &mut dyn FnMut(&[u64]));
+    /// For each thread: -1 if it is not alive, or else how many keys it has and what `capture` gives.
+    fn of(&self, here: &Here<'_>, threads: &Threads<'_>, depth: u32) -> Option<Vec<u64>>;
+    /// The same with frames for keys, and what `locals_of` gives.
+    fn of_with_locals(
+        &self,
+        here: &Here<'_>,
+        threads: &Threads<'_>,
+        depth: u32,
+    ) -> Option<Vec<Option<String>>>;
     /// The key of the second frame, or 0.
     fn caller(&self, here: &Here<'_>) -> Option<u64>;
     /// The key of the first guest frame, or 0.
@@ -63,7 +72,7 @@ unsafe fn serve<T>(
         if let (false, Some(api), Some(Ok(jdk)), Some(thread)) =
             (quiet.was_quiet, jvm.listener.api(), jvm.jdk.get(), thread)
         {
-            result = work(api, &Here { jvm, jdk, env, thread });
+            result = work(api, &Here { jvm, jdk, env, thread, may_run_java: true });
         }
     });
     result
@@ -93,12 +102,71 @@ unsafe extern "system" fn Java_stackglot_Native_capture(
     let capture = |api: &dyn Api, here: &Here<'_>| {
         let mut array = None;
         api.capture(here, depth.max(1).cast_unsigned(), &mut |keys| {
-            array = longs(here.env, keys).map(|a| a.leave().raw())
+            array = here.env.longs(keys).map(|a| a.leave().raw())
         });
         array
     };
     // SAFETY: the JVM passes this thread's environment, and a `Thread`.
     unsafe { serve(env, thread, capture) }.unwrap_or(null_mut())
+}
+
+/// # Safety
+/// `env` is this thread's, and `array` is null or an array of objects; both last for the call.
+unsafe fn serve_threads(
+    env: *mut JNIEnv,
+    array: jobject,
+    work: impl FnOnce(&dyn Api, &Here<'_>, &Threads<'_>) -> Option<jobject>,
+) -> jobject {
+    let work = |api: &dyn Api, here: &Here<'_>| {
+        // SAFETY: by the contract; each index is within the array, and gives a new local reference.
+        let threads = unsafe {
+            let count = jni!(here.env, GetArrayLength, Object::from_raw(array)?.raw());
+            here.env.expect_locals(count as usize + 64);
+            let element = |index| {
+                let thread = here.env.own(jni!(here.env, GetObjectArrayElement, array, index));
+                here.env.check("read an array").ok().and(thread)
+            };
+            Threads((0..count).map(element).collect::<Option<_>>()?)
+        };
+        work(api, here, &threads)
+    };
+    // SAFETY: by the contract.
+    unsafe {
+        let current = Jvm::get().and_then(|jvm| jvm.jvmti.current_thread(Env::from_raw(env)));
+        current.and_then(|current| serve(env, current.get().raw(), work)).unwrap_or(null_mut())
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_stackglot_Native_of(
+    env: *mut JNIEnv,
+    _: jclass,
+    threads: jobject,
+    depth: jint,
+) -> jobject {
+    let read = |api: &dyn Api, here: &Here<'_>, threads: &Threads<'_>| {
+        Some(here.env.longs(&api.of(here, threads, depth.max(1).cast_unsigned())?)?.leave().raw())
+    };
+    // SAFETY: the JVM passes this thread's environment, and null or a `Thread[]`.
+    unsafe { serve_threads(env, threads, read) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_stackglot_Native_ofWithLocals(
+    env: *mut JNIEnv,
+    _: jclass,
+    threads: jobject,
+    depth: jint,
+) -> jobject {
+    let read = |api: &dyn Api, here: &Here<'_>, threads: &Threads<'_>| {
+        Some(
+            strings(here.env, &api.of_with_locals(here, threads, depth.max(1).cast_unsigned())?)?
+                .leave()
+                .raw(),
+        )
+    };
+    // SAFETY: the JVM passes this thread's environment, and null or a `Thread[]`.
+    unsafe { serve_threads(env, threads, read) }
 }
 
 #[unsafe(no_mangle)]
@@ -200,18 +268,6 @@ unsafe extern "system" fn Java_stackglot_Native_localsOf(
     };
     // SAFETY: the JVM passes this thread's environment, and a `Thread`.
     unsafe { serve(env, thread, find) }.unwrap_or(null_mut())
-}
-
-/// With no heap left, the JVM's own error is left pending for the caller.
-#[inline]
-fn longs<'a>(env: Env<'a>, values: &[u64]) -> Option<Local<'a>> {
-    let count = values.len() as jint;
-    // SAFETY: the array is a new local reference, with room for the values.
-    unsafe {
-        let array = env.own(jni!(env, NewLongArray, count))?;
-        jni!(env, SetLongArrayRegion, array.get().raw(), 0, count, values.as_ptr().cast());
-        Some(array)
-    }
 }
 
 /// An array that cannot be made leaves an error pending, since null would mean something else.

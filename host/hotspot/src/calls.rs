@@ -12,6 +12,18 @@ impl<'a> Env<'a> {
         self.check("make a string").ok().and(string)
     }
 
+    /// With no heap left, the JVM's own error is left pending for the caller.
+    #[inline]
+    pub(crate) fn longs(self, values: &[u64]) -> Option<Local<'a>> {
+        let count = values.len() as i32;
+        // SAFETY: the array is a new local reference, with room for the values.
+        unsafe {
+            let array = self.own(jni!(self, NewLongArray, count))?;
+            jni!(self, SetLongArrayRegion, array.get().raw(), 0, count, values.as_ptr().cast());
+            Some(array)
+        }
+    }
+
     /// # Safety
     /// `arguments` are those of `descriptor`.
     pub(crate) unsafe fn construct(
@@ -67,10 +79,9 @@ impl<'a> Env<'a> {
         argument: Option<Object<'_>>,
     ) -> Option<Local<'a>> {
         let argument = argument.map(|argument| jvalue { l: argument.raw() });
-        // SAFETY: by the contract; both results are new local references.
+        // SAFETY: by the contract; the result is a new local reference.
         unsafe {
-            let class = self.own(jni!(self, FindClass, class.as_ptr()));
-            let class = self.check("find a class").ok().and(class)?;
+            let class = self.find_class(class)?;
             let class = class.get().raw();
             let method = jni!(self, GetStaticMethodID, class, name.as_ptr(), descriptor.as_ptr());
             self.check("find a method").ok()?;

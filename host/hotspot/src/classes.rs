@@ -4,6 +4,7 @@ use crate::jni::{Env, FieldId, Local, Object, Weak};
 use crate::{Jvm, ObjectMap};
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use stackglot_stack::heap::Heap;
 use std::sync::{Arc, OnceLock};
 
 /// Stands for `Enum.name`, which an enum's own field may hide.
@@ -43,9 +44,14 @@ impl Classes {
     }
 }
 
+/// A heap that knows the classes of its objects.
+pub(crate) trait Classified: Heap {
+    fn class_of<'o>(&'o self, object: &'o Self::Object) -> Option<&'o Class>;
+}
+
 pub(crate) struct Class {
     pub(crate) this: Weak,
-    id: OnceLock<u64>,
+    pub(crate) id: OnceLock<u64>,
     /// Its own name first, then its superclasses'.
     lineage: Vec<String>,
     pub(crate) fields: HashMap<String, Field>,

@@ -2,9 +2,12 @@
 
 use crate::jni::{Env, Object};
 use crate::jvmti::{self, Jvmti};
+use crate::triggers::{allocations, locks};
 use crate::{Api, Error, Here, Jvm, NewThrowable, PointId, class_file, source_map, thrown};
+use crate::{Audience, Occurrence, sampler};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jobject};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv};
+use stackglot_stack::{Methods, Trigger};
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -29,6 +32,17 @@ pub trait Listener: Sync {
     /// The JVM is about to walk the stack for a throwable. Says whether it need not.
     fn trace_filling(&self, _throwable: &NewThrowable<'_>) -> bool {
         false
+    }
+
+    /// A thread has allocated an object, waited for a lock, or reported a JNI error.
+    fn occurred(&self, _occurrence: &Occurrence<'_>) {}
+
+    /// The process is about to abort.
+    fn aborting(&self) {}
+
+    /// Who wants these triggers' samples, if their methods are in this table.
+    fn audience(&self, _triggers: &[Trigger], _methods: &dyn Methods) -> Option<Box<dyn Audience>> {
+        None
     }
 
     /// What serves the Java API.
@@ -69,6 +83,12 @@ pub(crate) fn subscribe(jvmti: Jvmti) -> Result<(), Error> {
     callbacks.VMDeath = Some(vm_death);
     callbacks.ClassFileLoadHook = Some(class_file_load);
     callbacks.Exception = Some(thrown::exception);
+    callbacks.ClassPrepare = Some(class_prepare);
+    callbacks.ThreadStart = Some(sampler::thread_start);
+    callbacks.ThreadEnd = Some(sampler::thread_end);
+    callbacks.SampledObjectAlloc = Some(allocations::sampled);
+    callbacks.MonitorContendedEnter = Some(locks::entering);
+    callbacks.MonitorContendedEntered = Some(locks::entered);
     jvmti.set_callbacks(&callbacks)?;
     jvmti.set_event(sys::JVMTI_EVENT_VM_INIT, true)?;
     jvmti.set_event(sys::JVMTI_EVENT_VM_DEATH, true)
@@ -79,6 +99,34 @@ pub(crate) fn contained(work: impl FnOnce(&'static Jvm)) {
     if let Some(jvm) = Jvm::get() {
         // The panic hook has already reported it.
         catch_unwind(AssertUnwindSafe(|| work(jvm))).ok();
+    }
+}
+
+/// Runs `work` for an event of the application's own, which can come at almost any place in the JDK.
+///
+/// # Safety
+/// `env` is this thread's, and `thread` is null or its `Thread`; both last for the call.
+#[inline]
+pub(crate) unsafe fn on_thread(env: *mut JNIEnv, thread: jobject, work: impl FnOnce(Here<'_>)) {
+    let quiet = Quiet::enter();
+    contained(|jvm| {
+        // SAFETY: by the contract.
+        let (env, thread) = unsafe { (Env::from_raw(env), Object::from_raw(thread)) };
+        if let (false, Some(jdk), Some(thread)) = (quiet.was_quiet, jvm.jdk(), thread) {
+            env.sparing_exception(|| work(Here { jvm, jdk, env, thread, may_run_java: false }));
+        }
+    });
+}
+
+unsafe extern "system" fn class_prepare(
+    _: *mut jvmtiEnv,
+    env: *mut JNIEnv,
+    _: jobject,
+    class: jclass,
+) {
+    // SAFETY: the JVM passes this thread's environment, and a reference that lasts for this call.
+    if let (env, Some(class)) = unsafe { (Env::from_raw(env), Object::from_raw(class)) } {
+        contained(|jvm| env.sparing_exception(|| jvm.class_index.note(env, class)));
     }
 }
 
@@ -156,7 +204,7 @@ unsafe extern "system" fn Java_java_lang_StackglotHook_capture(
         if let [Some(object), Some(class), Some(thread)] = objects {
             let (name_hash, point) = (name_hash as u32, PointId(point as u16));
             let throwable = NewThrowable {
-                here: Here { jvm, jdk, env, thread },
+                here: Here { jvm, jdk, env, thread, may_run_java: true },
                 object,
                 class,
                 name_hash,

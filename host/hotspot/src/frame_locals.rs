@@ -1,20 +1,18 @@
-//! Reads the local variables of the current thread's frames.
+//! Reads the local variables and the monitors of the current thread's frames.
 //!
 //! JVMTI can do that only with a capability that slows the whole JVM, and it stops every thread for
 //! each slot. The JDK's own `LiveStackFrame` needs neither, and deoptimises nothing.
 
 use crate::jni::{Env, Local, Object, jni};
 use crate::render::Renderer;
-use crate::{FrameKinds, Here, Jvm, thread_stack};
+use crate::{FrameKinds, Here, JniHeap, Jvm, thread_stack};
 use jvmti_bindings::sys::jni::jvalue;
 use stackglot_stack::heap::{Heap, Shape, Value};
-use stackglot_stack::locals::{Slot, Slots, Tier};
-use stackglot_stack::{Progress, Stack};
+use stackglot_stack::locals::{MAX_TEXT_OF_SLOTS, Slot, Slots, Tier};
+use stackglot_stack::{Lock, LockState, Progress, Stack};
 
 /// `LiveStackFrame` visits every frame, at a few microseconds each, so a deeper stack is not read.
 const MAX_DEPTH: usize = 4096;
-/// The most bytes of text for the objects of one stack.
-const MAX_TEXT: usize = 256 << 10;
 const PRIMITIVE_SLOT: &str = "java.lang.LiveStackFrame$PrimitiveSlot";
 
 /// For each frame of the method, innermost first, an `Object[]` of its local variables. A dead or
@@ -49,11 +47,11 @@ pub(crate) fn slots(
     let (renderer, mut text) = (Renderer { heap: &heap, is_secret }, 0);
     let read = |(frame, place): (Option<(Local<'_>, bool)>, &usize)| {
         let (locals, is_interpreted) = frame?;
-        let locals = heap.object(locals.get()).filter(|_| text < MAX_TEXT)?;
+        let locals = heap.object(locals.get()).filter(|_| text < MAX_TEXT_OF_SLOTS)?;
         let Shape::Array(count) = heap.shape(&locals) else { return None };
         let slot = |index| {
             let Value::Object(object) = heap.element(&locals, index) else { return Slot::Null };
-            match (heap.is_instance(&object, PRIMITIVE_SLOT), text < MAX_TEXT) {
+            match (heap.is_instance(&object, PRIMITIVE_SLOT), text < MAX_TEXT_OF_SLOTS) {
                 (true, _) if let Value::Int(bits) = heap.field(&object, "value") => {
                     Slot::Bits(bits)
                 }
@@ -62,8 +60,7 @@ pub(crate) fn slots(
                     text += shown.len();
                     Slot::Object(shown)
                 }
-                // No reference can be taken for this.
-                _ => Slot::Bits(0),
+                _ => Slot::Gone,
             }
         };
         Some(Slots {
@@ -72,6 +69,17 @@ pub(crate) fn slots(
         })
     };
     Some(at(here.env, places, tiers.len())?.zip(places).map_while(read).collect())
+}
+
+/// The monitors that the frames hold, each with the place of its frame.
+pub(crate) fn monitors(here: &Here<'_>) -> Option<Vec<(usize, Lock)>> {
+    let frames = thread_stack::has_room_for_java().then(|| live_frames(here.env))??;
+    let heap = &JniHeap::new(here.jvm, here.env);
+    let of_frame = |(place, frame)| {
+        let monitors = heap.elements(heap.reference(&frame, "monitors"));
+        monitors.filter_map(move |monitor| Some((place, heap.lock(&monitor, LockState::Held)?)))
+    };
+    Some(heap.elements(Some(heap.adopt(frames, false))).enumerate().flat_map(of_frame).collect())
 }
 
 /// Which compiler made each frame, if one did; `None` for a stack that is too deep. One step of the

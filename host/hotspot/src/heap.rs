@@ -1,10 +1,12 @@
 //! Reads the heap through JNI. Each read is checked against the object's real class first, so no
 //! plan can make it treat memory as the wrong type.
 
-use crate::classes::Class;
+use crate::chunks::{Chunks, STACK_CHUNK};
+use crate::classes::{Class, Classified};
 use crate::jni::{Env, Local, Object, jni};
-use crate::{Jvm, ObjectMap, frame_locals};
+use crate::{Here, Jvm, ObjectMap, frame_locals, here};
 use stackglot_stack::heap::{Heap, MAX_ROOTS, Shape, Value};
+use stackglot_stack::{Lock, LockState};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
@@ -15,14 +17,14 @@ const LOCAL_REFERENCES: usize = 256;
 /// Deleting a reference costs as much as making it, so the first ones are left to the JVM.
 const LEFT_REFERENCES: usize = 1024;
 const MAX_MET: usize = 64;
-/// A larger `ThreadLocal` table is not searched.
-const MAX_THREAD_LOCALS: u32 = 4096;
 
-/// The heap, as the current thread sees it.
+/// The heap, as one thread sees it.
 pub struct JniHeap<'a> {
     jvm: &'static Jvm,
     env: Env<'a>,
     thread: Option<Object<'a>>,
+    /// That is the current thread, and it may run Java code.
+    can_read_frames: bool,
     /// How many more references may be left for the JVM to free when the native method returns.
     to_leave: Cell<usize>,
     met: RefCell<Met>,
@@ -57,7 +59,7 @@ enum Reference<'a> {
 
 impl HeapObject<'_> {
     #[inline]
-    fn get(&self) -> Object<'_> {
+    pub(crate) fn get(&self) -> Object<'_> {
         match &self.reference {
             Reference::Left(object) => *object,
             Reference::Owned(local) => local.get(),
@@ -66,11 +68,67 @@ impl HeapObject<'_> {
 }
 
 impl<'a> JniHeap<'a> {
-    /// `thread` is given only inside a native method.
-    pub(crate) fn new(jvm: &'static Jvm, env: Env<'a>, thread: Option<Object<'a>>) -> Self {
+    pub(crate) fn new(jvm: &'static Jvm, env: Env<'a>) -> Self {
         env.expect_locals(LOCAL_REFERENCES + LEFT_REFERENCES);
-        let to_leave = Cell::new(if thread.is_some() { LEFT_REFERENCES } else { 0 });
-        Self { jvm, env, thread, to_leave, met: RefCell::default() }
+        Self {
+            jvm,
+            env,
+            thread: None,
+            can_read_frames: false,
+            to_leave: Cell::new(0),
+            met: RefCell::default(),
+        }
+    }
+
+    /// The current thread's view.
+    pub(crate) fn here(here: &Here<'a>) -> Self {
+        let to_leave = Cell::new(LEFT_REFERENCES);
+        Self {
+            can_read_frames: here.may_run_java,
+            to_leave,
+            ..Self::of(here.jvm, here.env, here.thread)
+        }
+    }
+
+    /// The view of any thread, from anywhere.
+    pub(crate) fn of(jvm: &'static Jvm, env: Env<'a>, thread: Object<'a>) -> Self {
+        Self { thread: Some(thread), ..Self::new(jvm, env) }
+    }
+
+    /// The text of a `String` field.
+    pub(crate) fn text(&self, object: &HeapObject<'a>, field: &str) -> Option<String> {
+        let text = self.reference(object, field).filter(|text| self.shape(text) == Shape::Text)?;
+        // SAFETY: it is a string.
+        unsafe { here::text(self.env, text.get()) }
+    }
+
+    /// The objects in an array.
+    pub(crate) fn elements(
+        &self,
+        array: Option<HeapObject<'a>>,
+    ) -> impl Iterator<Item = HeapObject<'a>> {
+        (0..self.length(array.as_ref()) as u32)
+            .filter_map(move |index| self.element(array.as_ref()?, index).into_object())
+    }
+
+    /// 0 for anything but an array.
+    pub(crate) fn length(&self, array: Option<&HeapObject<'a>>) -> usize {
+        array.and_then(|array| self.array(array)).map_or(0, |(_, length)| length as usize)
+    }
+
+    /// An object as a lock, whose owner is not known.
+    pub(crate) fn lock(&self, object: &HeapObject<'a>, state: LockState) -> Option<Lock> {
+        Some(Lock {
+            state,
+            class: self.class(object)?.name().into(),
+            id: self.identity(object)?,
+            owner: None,
+        })
+    }
+
+    /// The classes of the objects that it has read.
+    pub(crate) fn classes_met(&self) -> Vec<Arc<Class>> {
+        self.met.borrow().classes.iter().map(|(class, _)| Arc::clone(class)).collect()
     }
 
     pub(crate) fn object(&self, object: Object<'_>) -> Option<HeapObject<'a>> {
@@ -137,55 +195,43 @@ impl<'a> JniHeap<'a> {
     }
 
     #[inline]
-    fn reference(&self, local: Option<Local<'a>>, is_text: bool) -> Value<HeapObject<'a>> {
+    fn wrap(&self, local: Option<Local<'a>>, is_text: bool) -> Value<HeapObject<'a>> {
         local.map_or(Value::Null, |local| Value::Object(self.adopt(local, is_text)))
     }
+}
 
-    fn object_field(&self, object: &HeapObject<'a>, name: &str) -> Option<HeapObject<'a>> {
-        self.field(object, name).into_object()
+impl Chunks for JniHeap<'_> {
+    fn with_words<T>(
+        &self,
+        chunk: &Self::Object,
+        words: Range<usize>,
+        visit: impl FnOnce(&[usize]) -> T,
+    ) -> Option<T> {
+        let size = self.integer(chunk, "size").filter(|_| self.is_instance(chunk, STACK_CHUNK))?;
+        let mut copy = (words.end as i64 <= size).then(|| vec![0; words.len()])?;
+        // SAFETY: it is a chunk, whose size never changes.
+        unsafe {
+            self.jvm.peek(self.env)?.copy_stack(self.env, chunk.get(), words.start, &mut copy)
+        }?;
+        Some(visit(&copy))
     }
+}
 
-    /// Runtimes keep their state in a thread local directly, behind a reference, or in an array's
-    /// first slot.
-    fn thread_local_value(&self, entry: &HeapObject<'a>, wanted: &str) -> Option<HeapObject<'a>> {
-        let mut value = self.object_field(entry, "value")?;
-        let class = self.class(&value)?;
-        if class.extends(wanted) {
-            return Some(value);
-        }
-        value = if class.extends("java.lang.ref.Reference") {
-            self.object_field(&value, "referent")?
-        } else {
-            self.element(&value, 0).into_object()?
-        };
-        self.class(&value)?.extends(wanted).then_some(value)
+impl Classified for JniHeap<'_> {
+    fn class_of<'o>(&'o self, object: &'o Self::Object) -> Option<&'o Class> {
+        self.class(object).map(|class| &**class)
     }
 }
 
 impl<'a> Heap for JniHeap<'a> {
     type Object = HeapObject<'a>;
 
-    fn thread_locals(&self, class: &str) -> Option<Vec<Self::Object>> {
-        let mut found = Vec::new();
-        let map = self.object_field(&self.object(self.thread?)?, "threadLocals");
-        let Some(table) = map.and_then(|map| self.object_field(&map, "table")) else {
-            return Some(found);
-        };
-        let (_, length) = self.array(&table).filter(|(_, length)| *length <= MAX_THREAD_LOCALS)?;
-        let entries = (0..length).filter_map(|index| self.element(&table, index).into_object());
-        for value in entries.filter_map(|entry| self.thread_local_value(&entry, class)) {
-            if !found.iter().any(|earlier| self.same(earlier, &value)) {
-                found.push(value);
-            }
-            if found.len() > MAX_ROOTS {
-                return None;
-            }
-        }
-        Some(found)
+    fn thread(&self) -> Option<Self::Object> {
+        self.object(self.thread?)
     }
 
     fn frame_locals(&self, method: (&str, &str), class: &str) -> Option<Vec<Vec<Self::Object>>> {
-        self.thread?;
+        self.can_read_frames.then_some(())?;
         let of_frame = |locals| {
             let locals = self.adopt(locals, false);
             let slots = (0..self.array(&locals)?.1)
@@ -216,9 +262,7 @@ impl<'a> Heap for JniHeap<'a> {
                 b'J' => Value::Int(jni!(env, GetLongField, raw, id)),
                 b'F' => Value::Float(jni!(env, GetFloatField, raw, id).into()),
                 b'D' => Value::Float(jni!(env, GetDoubleField, raw, id)),
-                b'L' | b'[' => {
-                    self.reference(env.object_field(object.get(), field.id), field.is_text)
-                }
+                b'L' | b'[' => self.wrap(env.object_field(object.get(), field.id), field.is_text),
                 _ => Value::Missing,
             }
         }
@@ -247,7 +291,7 @@ impl<'a> Heap for JniHeap<'a> {
                 b'J' => Value::Int(one!(GetLongArrayRegion, i64)),
                 b'F' => Value::Float(one!(GetFloatArrayRegion, f32)),
                 b'D' => Value::Float(one!(GetDoubleArrayRegion, f64)),
-                _ => self.reference(env.own(jni!(env, GetObjectArrayElement, raw, index)), false),
+                _ => self.wrap(env.own(jni!(env, GetObjectArrayElement, raw, index)), false),
             }
         };
         env.check("read an array").map_or(Value::Missing, |()| value)

@@ -1,15 +1,16 @@
-//! The current thread, inside one of the agent's native methods.
+//! The current thread, inside one of the agent's native methods or of the JVM's events.
 
 use crate::jni::{Env, FieldId, Object};
 use crate::jvm::Jdk;
+use crate::threads::JavaThread;
 use crate::{Cursor, HeapObject, JniHeap, Jvm, frame_locals, thread_stack};
-use stackglot_stack::Thread;
 use stackglot_stack::locals::Slots;
+use stackglot_stack::{Lock, Thread};
 
 /// The most characters kept of a message or a name. A longer one ends in `…`.
 const MAX_TEXT: u32 = 16_384;
 
-/// The top two frames of its stack are the native method and its caller, which are the agent's own.
+/// The current thread.
 #[derive(Clone, Copy)]
 pub struct Here<'a> {
     pub(crate) jvm: &'static Jvm,
@@ -17,25 +18,33 @@ pub struct Here<'a> {
     pub(crate) env: Env<'a>,
     /// A `Thread`.
     pub(crate) thread: Object<'a>,
+    /// Not so at an allocation or a lock, which the JDK's own code may be halfway through.
+    pub(crate) may_run_java: bool,
 }
 
 impl<'a> Here<'a> {
-    /// How many frames the agent puts on the stack.
+    /// How many frames a native method of the agent's, with its caller, puts on the stack.
     pub const HOOK_FRAMES: usize = 2;
 
     /// The thread's name.
     pub fn thread_name(&self) -> String {
-        // SAFETY: a thread's name is a `String`.
-        unsafe { self.text_field(self.thread, self.jdk.thread_name) }.unwrap_or_default()
+        self.java_thread().name()
     }
 
     /// The thread, but for its name.
     pub fn thread(&self) -> Thread {
-        // SAFETY: it is a `long` field of `Thread`.
-        let id = unsafe { self.env.long_field(self.thread, self.jdk.thread_id) };
-        let is_virtual =
-            self.jdk.virtual_thread.is_some_and(|c| self.env.is_instance(self.thread, c));
-        Thread { id, is_virtual, ..Thread::default() }
+        self.java_thread().identity()
+    }
+
+    #[inline]
+    pub(crate) fn java_thread(&self) -> JavaThread<'a> {
+        // SAFETY: it is a `Thread`.
+        unsafe { self.jdk.threads.of(self.env, self.thread) }
+    }
+
+    /// The monitors that its frames hold, each with the place of its frame.
+    pub fn locks(&self) -> Vec<(usize, Lock)> {
+        self.may_run_java.then(|| frame_locals::monitors(self)).flatten().unwrap_or_default()
     }
 
     /// A walk of its stack.
@@ -52,7 +61,10 @@ impl<'a> Here<'a> {
     /// The slots of the frames at `places`, for as many as can be read. The values of fields whose names
     /// are secret are left out.
     pub fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {
-        frame_locals::slots(self, places, is_secret).unwrap_or_default()
+        self.may_run_java
+            .then(|| frame_locals::slots(self, places, is_secret))
+            .flatten()
+            .unwrap_or_default()
     }
 
     /// A reader of the heap, and the thread as an object of it.
@@ -61,17 +73,21 @@ impl<'a> Here<'a> {
     }
 
     pub(crate) fn heap_with(&self, object: Object<'_>) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
-        let heap = JniHeap::new(self.jvm, self.env, Some(self.thread));
+        let heap = JniHeap::here(self);
         let object = heap.object(object)?;
         Some((heap, object))
     }
+}
 
-    /// # Safety
-    /// `field` is a `String` field of `object`'s class.
-    pub(crate) unsafe fn text_field(&self, object: Object<'_>, field: FieldId) -> Option<String> {
-        // SAFETY: by the contract.
-        unsafe { text(self.env, self.env.object_field(object, field)?.get()) }
-    }
+/// # Safety
+/// `field` is a `String` field of `object`'s class.
+pub(crate) unsafe fn text_field(
+    env: Env<'_>,
+    object: Object<'_>,
+    field: FieldId,
+) -> Option<String> {
+    // SAFETY: by the contract.
+    unsafe { text(env, env.object_field(object, field)?.get()) }
 }
 
 /// # Safety

@@ -27,7 +27,7 @@ pub struct Object<'a>(NonNull<c_void>, PhantomData<&'a ()>);
 /// A local reference that is deleted when dropped, so that long reads hold few of them.
 pub(crate) struct Local<'a>(Env<'a>, NonNull<c_void>);
 
-/// A reference to a class that is never unloaded. It is never deleted.
+/// A reference to a class that is never unloaded, or another object that lasts. It is never deleted.
 #[derive(Clone, Copy)]
 pub(crate) struct BootClass(usize);
 
@@ -76,11 +76,15 @@ impl<'a> Env<'a> {
         Err(Error::Jni(what))
     }
 
-    pub(crate) fn boot_class(self, name: &'static CStr) -> Result<BootClass, Error> {
+    /// It initialises the class.
+    pub(crate) fn find_class(self, name: &CStr) -> Option<Local<'a>> {
         // SAFETY: the name is a C string, and the result is a new local reference.
         let class = unsafe { self.own(jni!(self, FindClass, name.as_ptr())) };
-        self.check("find a class of the JDK")?;
-        self.keep(class.ok_or(Error::Jni("find a class of the JDK"))?.get())
+        self.check("find a class").ok().and(class)
+    }
+
+    pub(crate) fn boot_class(self, name: &'static CStr) -> Result<BootClass, Error> {
+        self.keep(self.find_class(name).ok_or(Error::Jni("find a class of the JDK"))?.get())
     }
 
     pub(crate) fn keep(self, class: Object<'_>) -> Result<BootClass, Error> {
@@ -93,14 +97,15 @@ impl<'a> Env<'a> {
         }
     }
 
+    /// The JVM checks that `class` is one only under `-Xcheck:jni`, so every caller passes a class.
     pub(crate) fn field_id(
         self,
-        class: BootClass,
+        class: Object<'_>,
         name: &CStr,
         of: &CStr,
     ) -> Result<FieldId, Error> {
         // SAFETY: the class is live and both names are C strings.
-        let id = unsafe { jni!(self, GetFieldID, class.get().raw(), name.as_ptr(), of.as_ptr()) };
+        let id = unsafe { jni!(self, GetFieldID, class.raw(), name.as_ptr(), of.as_ptr()) };
         self.check("find a field of the JDK")?;
         Ok(FieldId(id as usize))
     }
@@ -192,6 +197,30 @@ impl<'a> Env<'a> {
     }
 }
 
+impl Env<'_> {
+    /// Deletes the global and weak references that have been dropped.
+    pub(crate) fn release_dropped(self) {
+        let [weak, global] =
+            [&DROPPED, &DROPPED_GLOBALS].map(|list| std::mem::take(&mut *list.lock()));
+        // SAFETY: each was owned by one `Weak` or `Global`.
+        unsafe {
+            weak.into_iter().for_each(|raw| jni!(self, DeleteWeakGlobalRef, raw as jobject));
+            global.into_iter().for_each(|raw| jni!(self, DeleteGlobalRef, raw as jobject));
+        }
+    }
+
+    /// Runs `work` with no exception pending, and then puts back the one that was.
+    pub(crate) fn sparing_exception(self, work: impl FnOnce()) {
+        // SAFETY: these calls are allowed with an exception pending, and the first gives a new local reference.
+        unsafe {
+            let pending = self.own(jni!(self, ExceptionOccurred));
+            pending.iter().for_each(|_| jni!(self, ExceptionClear));
+            work();
+            pending.map(|pending| jni!(self, Throw, pending.get().raw()));
+        }
+    }
+}
+
 impl Object<'_> {
     /// # Safety
     /// `raw` is null, or a reference that stays valid for the lifetime of the result.
@@ -237,6 +266,12 @@ impl BootClass {
 
 impl FieldId {
     #[inline]
+    pub(crate) fn offset(self) -> usize {
+        // An id that `-Xcheck:jni` can verify has a hash of its class above a short offset.
+        if self.0 & 1 == 1 { self.0 >> 2 & 0x7f } else { self.0 >> 2 }
+    }
+
+    #[inline]
     pub(crate) fn raw(self) -> jfieldID {
         self.0 as jfieldID
     }
@@ -244,14 +279,9 @@ impl FieldId {
 
 impl Weak {
     pub(crate) fn new(env: Env<'_>, object: Object<'_>) -> Option<Self> {
-        let dropped = std::mem::take(&mut *DROPPED.lock());
-        // SAFETY: each dropped reference was owned by one `Weak`, and `object` is live.
-        let weak = unsafe {
-            for reference in dropped {
-                jni!(env, DeleteWeakGlobalRef, reference as jobject);
-            }
-            jni!(env, NewWeakGlobalRef, object.raw())
-        };
+        env.release_dropped();
+        // SAFETY: `object` is live.
+        let weak = unsafe { jni!(env, NewWeakGlobalRef, object.raw()) };
         env.check("make a weak reference").ok()?;
         (!weak.is_null()).then(|| Self(weak as usize))
     }
@@ -260,6 +290,11 @@ impl Weak {
     pub(crate) fn refers_to(&self, env: Env<'_>, object: Object<'_>) -> bool {
         // SAFETY: this call accepts a weak reference, cleared or not.
         unsafe { jni!(env, IsSameObject, self.0 as jobject, object.raw()) != 0 }
+    }
+
+    /// Where the JVM keeps the object's address, which it clears when the object dies.
+    pub(crate) fn slot(&self) -> usize {
+        self.0 & !3
     }
 
     pub(crate) fn upgrade<'a>(&self, env: Env<'a>) -> Option<Local<'a>> {
@@ -276,14 +311,9 @@ impl Drop for Weak {
 
 impl Global {
     pub(crate) fn new(env: Env<'_>, object: Object<'_>) -> Option<Self> {
-        let dropped = std::mem::take(&mut *DROPPED_GLOBALS.lock());
-        // SAFETY: each dropped reference was owned by one `Global`, and `object` is live.
-        let global = unsafe {
-            for reference in dropped {
-                jni!(env, DeleteGlobalRef, reference as jobject);
-            }
-            jni!(env, NewGlobalRef, object.raw())
-        };
+        env.release_dropped();
+        // SAFETY: `object` is live.
+        let global = unsafe { jni!(env, NewGlobalRef, object.raw()) };
         (!global.is_null()).then(|| Self(global as usize))
     }
 

@@ -1,12 +1,17 @@
 //! The JVM that has loaded the agent.
 
+use crate::class_index::ClassIndex;
 use crate::classes::Classes;
 use crate::hook::Hooks;
 use crate::jni::{BootClass, Env, FieldId, Object};
 use crate::jvmti::Jvmti;
 use crate::kept::SoftReferences;
 use crate::lines::Lines;
+use crate::peek::Peek;
+use crate::threads::{AGENT_THREAD, ThreadFields};
 use crate::traces::Traces;
+use crate::triggers::Watching;
+use crate::walker::vm_structs::VmStructs;
 use crate::{Listener, Walker, events};
 use jvmti_bindings::sys::jni::{JNI_OK, JNI_VERSION_1_8, JavaVM, JavaVMAttachArgs};
 use jvmti_bindings::sys::jvmti::JVMTI_VERSION_1_2;
@@ -30,6 +35,12 @@ pub enum Error {
     /// Such a JVM can crash if one of its own classes is changed.
     #[error("this JVM is recording a class data archive or an AOT cache")]
     Archiving,
+    /// A capability that only one agent can have.
+    #[error("another agent in this JVM already {0}")]
+    Taken(&'static str),
+    /// What the operating system was asked to do, and its answer.
+    #[error("cannot {0}: {1}")]
+    System(&'static str, String),
     /// The library was named twice on the command line.
     #[error("the agent is already loaded in this JVM")]
     AlreadyLoaded,
@@ -42,7 +53,11 @@ pub struct Jvm {
     pub(crate) listener: &'static dyn Listener,
     pub(crate) hooks: Hooks,
     pub(crate) classes: Classes,
+    pub(crate) class_index: ClassIndex,
     pub(crate) lines: Lines,
+    pub(crate) watching: Watching,
+    structs: OnceLock<Option<VmStructs>>,
+    peek: OnceLock<Option<Peek>>,
     pub(crate) jdk: OnceLock<Result<Jdk, Error>>,
     walker: OnceLock<Walker>,
     /// Rises before any class is redefined.
@@ -54,11 +69,8 @@ pub(crate) struct Jdk {
     pub(crate) message: FieldId,
     pub(crate) cause: FieldId,
     pub(crate) suppressed: FieldId,
-    pub(crate) thread_name: FieldId,
-    pub(crate) thread_id: FieldId,
-    /// The address of a platform thread's `JavaThread`.
-    pub(crate) thread_address: Option<FieldId>,
-    pub(crate) virtual_thread: Option<BootClass>,
+    pub(crate) threads: ThreadFields,
+    system_group: Option<BootClass>,
     pub(crate) soft_references: SoftReferences,
     pub(crate) traces: Traces,
 }
@@ -69,7 +81,7 @@ impl Jvm {
     /// Connects to the JVM, and sends its events to `listener`.
     ///
     /// # Safety
-    /// `vm` is the `JavaVM` that was passed to `Agent_OnLoad`, which is still running.
+    /// `vm` is the `JavaVM` that was passed to `Agent_OnLoad` or `Agent_OnAttach`, which is still running.
     pub unsafe fn load(
         vm: *mut c_void,
         listener: &'static dyn Listener,
@@ -86,14 +98,28 @@ impl Jvm {
             }
             Jvmti::from_raw(raw.cast())
         };
-        jvmti.add_capabilities()?;
+        // These cost the application nothing. Without the last, the JVM discards source maps as it loads classes.
+        jvmti.hold(
+            |wanted, on| {
+                wanted.set_can_retransform_classes(on);
+                wanted.set_can_get_source_file_name(on);
+                wanted.set_can_get_line_numbers(on);
+                wanted.set_can_get_thread_cpu_time(on);
+                wanted.set_can_get_source_debug_extension(on);
+            },
+            true,
+        )?;
         let jvm = JVM.get_or_init(|| Self {
             vm: vm as usize,
             jvmti,
             listener,
             hooks: Hooks::default(),
             classes: Classes::default(),
+            class_index: ClassIndex::default(),
             lines: Lines::default(),
+            watching: Watching::default(),
+            structs: OnceLock::new(),
+            peek: OnceLock::new(),
             jdk: OnceLock::new(),
             walker: OnceLock::new(),
             redefinitions: AtomicU32::new(0),
@@ -105,15 +131,44 @@ impl Jvm {
     /// Makes the JIT keep dead variables, at a cost to the whole JVM. It works only while the agent is
     /// being loaded.
     pub fn keep_dead_locals(&self) -> Result<(), Error> {
-        self.jvmti.add_locals_capability()
+        self.jvmti.hold(|wanted, on| wanted.set_can_access_local_variables(on), true)
     }
 
     /// Makes the hooks also report what the JVM throws with no constructor, at a cost to every throw
     /// from now on. It works only while the agent is being loaded.
     pub fn report_bare_throwables(&self) -> Result<(), Error> {
-        self.jvmti.add_exception_capabilities()?;
+        self.jvmti.hold(
+            |wanted, on| {
+                wanted.set_can_generate_exception_events(on);
+                wanted.set_can_get_bytecodes(on);
+            },
+            true,
+        )?;
         self.hooks.reports_bare.store(true, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// Has the JIT say from now on which method each instruction belongs to, so that samples land on the
+    /// right one among those that it has inlined.
+    pub fn describe_every_instruction(&self) {
+        self.structs().inspect(|structs| structs.describe_every_instruction());
+    }
+
+    pub(crate) fn structs(&self) -> Option<&VmStructs> {
+        self.structs.get_or_init(|| VmStructs::load(self.jvmti.address_in_jvm())).as_ref()
+    }
+
+    pub(crate) fn peek(&self, env: Env<'_>) -> Option<&Peek> {
+        if self.peek.get().is_none() {
+            // Not under the cell's lock, since it calls the JVM.
+            self.peek.set(self.structs().and_then(|structs| Peek::find(env, structs))).ok();
+        }
+        self.peek.get()?.as_ref()
+    }
+
+    #[inline]
+    pub(crate) fn jdk(&self) -> Option<&Jdk> {
+        self.jdk.get()?.as_ref().ok()
     }
 
     #[inline]
@@ -123,7 +178,7 @@ impl Jvm {
 
     /// Looks up what captures need. It runs once, before any hook is placed.
     pub(crate) fn prepare(&'static self, env: Env<'_>) -> Result<&'static Jdk, Error> {
-        let jdk = self.jdk.get_or_init(|| Jdk::find(env, self.jvmti.release()?));
+        let jdk = self.jdk.get_or_init(|| Jdk::find(env, self.jvmti));
         let jdk = jdk.as_ref().map_err(Clone::clone)?;
         self.walker.get_or_init(|| Walker::new(self, env, jdk));
         Ok(jdk)
@@ -148,8 +203,12 @@ impl Jvm {
 
         let vm = self.vm as *mut JavaVM;
         let _quiet = events::Quiet::enter();
-        let name = c"stackglot".as_ptr().cast_mut();
-        let mut arguments = JavaVMAttachArgs { version: JNI_VERSION_1_8, name, group: null_mut() };
+        let name = AGENT_THREAD.as_ptr().cast_mut();
+        let group = self
+            .jdk()
+            .and_then(|jdk| jdk.system_group)
+            .map_or(null_mut(), |group| group.get().raw());
+        let mut arguments = JavaVMAttachArgs { version: JNI_VERSION_1_8, name, group };
         let mut raw = null_mut();
         // SAFETY: `vm` lives as long as the process. Either call, on success, gives this thread's
         // environment, and `work` cannot keep it past the detach.
@@ -204,19 +263,18 @@ impl Jvm {
 }
 
 impl Jdk {
-    fn find(env: Env<'_>, release: u32) -> Result<Self, Error> {
+    fn find(env: Env<'_>, jvmti: Jvmti) -> Result<Self, Error> {
         let throwable = env.boot_class(c"java/lang/Throwable")?;
-        let thread = env.boot_class(c"java/lang/Thread")?;
-        let virtual_thread =
-            (release >= 19).then(|| env.boot_class(c"java/lang/BaseVirtualThread"));
         Ok(Self {
-            message: env.field_id(throwable, c"detailMessage", c"Ljava/lang/String;")?,
-            cause: env.field_id(throwable, c"cause", c"Ljava/lang/Throwable;")?,
-            suppressed: env.field_id(throwable, c"suppressedExceptions", c"Ljava/util/List;")?,
-            thread_name: env.field_id(thread, c"name", c"Ljava/lang/String;")?,
-            thread_id: env.field_id(thread, c"tid", c"J")?,
-            thread_address: env.field_id(thread, c"eetop", c"J").ok(),
-            virtual_thread: virtual_thread.and_then(Result::ok),
+            message: env.field_id(throwable.get(), c"detailMessage", c"Ljava/lang/String;")?,
+            cause: env.field_id(throwable.get(), c"cause", c"Ljava/lang/Throwable;")?,
+            suppressed: env.field_id(
+                throwable.get(),
+                c"suppressedExceptions",
+                c"Ljava/util/List;",
+            )?,
+            threads: ThreadFields::find(env, jvmti.release()?)?,
+            system_group: jvmti.system_group(env).and_then(|group| env.keep(group.get()).ok()),
             soft_references: SoftReferences::find(env)?,
             traces: Traces::find(env, throwable)?,
         })

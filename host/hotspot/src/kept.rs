@@ -37,7 +37,7 @@ impl SoftReferences {
         let constructor =
             unsafe { jni!(env, GetMethodID, class.get().raw(), c"<init>".as_ptr(), descriptor) };
         env.check("find a constructor of the JDK")?;
-        let referent = env.field_id(class, c"referent", c"Ljava/lang/Object;")?;
+        let referent = env.field_id(class.get(), c"referent", c"Ljava/lang/Object;")?;
         Ok(Self { class, constructor: constructor as usize, referent })
     }
 
@@ -82,7 +82,7 @@ impl KeptObject {
                 },
                 Reference::Weak(weak) => weak.upgrade(env),
             };
-            let heap = JniHeap::new(self.jvm, env, None);
+            let heap = JniHeap::new(self.jvm, env);
             Some(read(&heap, &heap.adopt(local?, false)))
         });
         attached.ok()?

@@ -6,7 +6,9 @@
 
 mod api;
 mod calls;
+mod chunks;
 mod class_file;
+mod class_index;
 mod classes;
 mod events;
 mod frame_locals;
@@ -20,12 +22,18 @@ mod kept;
 mod lines;
 mod methods;
 mod object_map;
+mod others;
+mod peek;
+mod raw_heap;
 mod render;
+mod sampler;
 mod source_map;
 mod thread_stack;
+mod threads;
 mod throwable;
 mod thrown;
 mod traces;
+mod triggers;
 mod walker;
 
 pub use api::Api;
@@ -37,5 +45,8 @@ pub use jni::{Env, Object};
 pub use jvm::{Error, Jvm};
 pub use kept::KeptObject;
 pub use object_map::ObjectMap;
+pub use others::{Others, Reading, Threads};
+pub use sampler::{Audience, SampleCounts, sample_counts};
 pub use throwable::{NewThrowable, WeakThrowable};
+pub use triggers::{Occurrence, Triggers};
 pub use walker::{Cursor, FrameKinds, WalkCounts, Walker};

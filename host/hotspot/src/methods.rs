@@ -85,7 +85,7 @@ impl MethodTable {
         let id =
             match by_jvm_id.get(&live.address()).filter(|(_, id)| self.get(*id) == Some(&method)) {
                 Some((_, id)) => *id,
-                None if self.entries.count() >= MAX_METHODS => return None,
+                None if self.entries.count() >= MethodId::UNKNOWN.0 as usize => return None,
                 None => MethodId(self.entries.push((method, class)) as u32),
             };
         by_jvm_id.insert(live.address(), (version, id));

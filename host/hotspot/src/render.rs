@@ -1,8 +1,7 @@
 //! An object as text, from its fields alone.
 
-use crate::classes::ENUM_NAME;
-use crate::{HeapObject, JniHeap};
-use stackglot_stack::heap::{Heap, Shape, Value};
+use crate::classes::{Classified, ENUM_NAME};
+use stackglot_stack::heap::{Shape, Value};
 use stackglot_stack::locals::primitive;
 
 const MAX_CHARACTERS: u32 = 256;
@@ -13,19 +12,24 @@ const LEVELS: u32 = 2;
 const BOXES: [&str; 8] =
     ["Boolean", "Byte", "Character", "Double", "Float", "Integer", "Long", "Short"];
 
-pub(crate) struct Renderer<'r, 'a> {
-    pub(crate) heap: &'r JniHeap<'a>,
+pub(crate) struct Renderer<'r, H> {
+    pub(crate) heap: &'r H,
     /// Whether a field's name marks it as secret.
     pub(crate) is_secret: &'r dyn Fn(&str) -> bool,
 }
 
-impl<'a> Renderer<'_, 'a> {
-    pub(crate) fn object(&self, object: &HeapObject<'a>) -> String {
-        self.nested(object, LEVELS).unwrap_or_else(|| "?".to_owned())
+impl<H: Classified> Renderer<'_, H> {
+    pub(crate) fn object(&self, object: &H::Object) -> String {
+        self.try_object(object).unwrap_or_else(|| "?".to_owned())
     }
 
-    fn nested(&self, object: &HeapObject<'a>, levels: u32) -> Option<String> {
-        let (heap, class) = (self.heap, self.heap.class(object)?);
+    /// `None` if its class is not known.
+    pub(crate) fn try_object(&self, object: &H::Object) -> Option<String> {
+        self.nested(object, LEVELS)
+    }
+
+    fn nested(&self, object: &H::Object, levels: u32) -> Option<String> {
+        let (heap, class) = (self.heap, self.heap.class_of(object)?);
         let field = |name: &str, levels| {
             Some(self.value(heap.field(object, name), class.fields.get(name)?.kind, levels))
         };
@@ -63,7 +67,7 @@ impl<'a> Renderer<'_, 'a> {
         }
     }
 
-    fn value(&self, value: Value<HeapObject<'a>>, kind: u8, levels: u32) -> String {
+    fn value(&self, value: Value<H::Object>, kind: u8, levels: u32) -> String {
         match value {
             Value::Missing => "?".to_owned(),
             Value::Null => "null".to_owned(),
@@ -76,7 +80,7 @@ impl<'a> Renderer<'_, 'a> {
         }
     }
 
-    fn text(&self, string: &HeapObject<'a>) -> String {
+    fn text(&self, string: &H::Object) -> String {
         let mut bytes = Vec::new();
         let is_cut = self.heap.append_text(string, MAX_CHARACTERS, &mut bytes);
         String::from_utf8_lossy(&bytes).into_owned() + if is_cut { "…" } else { "" }

@@ -1,5 +1,6 @@
 //! A throwable that has just been made, on the thread that made it.
 
+use crate::here::text_field;
 use crate::jni::{Object, Weak};
 use crate::{Cursor, HeapObject, Here, JniHeap, Jvm, KeptObject, ObjectMap, PointId};
 use stackglot_stack::{Exception, Frame, HostFrame, Stack};
@@ -51,7 +52,7 @@ impl<'a> NewThrowable<'a> {
     /// The message that the constructor was given. `getMessage` is application code.
     pub fn message(&self) -> Option<String> {
         // SAFETY: the hook passes a `Throwable`, whose message is a `String`.
-        unsafe { self.here.text_field(self.object, self.here.jdk.message) }
+        unsafe { text_field(self.here.env, self.object, self.here.jdk.message) }
     }
 
     /// The chain of causes.
@@ -86,7 +87,7 @@ impl<'a> NewThrowable<'a> {
             host_class: None,
             // SAFETY: a cause is a `Throwable`, whose message is a `String`.
             message: messages
-                .then(|| unsafe { self.here.text_field(cause, self.here.jdk.message) })
+                .then(|| unsafe { text_field(self.here.env, cause, self.here.jdk.message) })
                 .flatten(),
             cause: self.cause_of(cause, messages, &[effects, &[effect]].concat()),
         }))

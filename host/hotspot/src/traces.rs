@@ -81,7 +81,7 @@ impl Traces {
             empty: empty.ok_or(Error::Jni("make an array"))?,
             throwable_class,
             field: env.field_id(
-                throwable_class,
+                throwable_class.get(),
                 c"stackTrace",
                 c"[Ljava/lang/StackTraceElement;",
             )?,
@@ -166,7 +166,8 @@ impl Traces {
             let throwable = env.construct(self.throwable_class, c"()V", &[])?;
             env.call(throwable.get(), c"getStackTrace", c"()[Ljava/lang/StackTraceElement;", None)?
         };
-        let field = |name, descriptor| env.field_id(self.element_class, name, descriptor).ok();
+        let field =
+            |name, descriptor| env.field_id(self.element_class.get(), name, descriptor).ok();
         let [class, name] =
             [c"declaringClass", c"methodName"].map(|name| field(name, c"Ljava/lang/String;"));
         let (class, name, line) = (class?, name?, field(c"lineNumber", c"I")?);

@@ -7,9 +7,10 @@ use crate::frames::Frames;
 use crate::gate::Stage;
 use crate::live::Live;
 use crate::locals::Copied;
+use crate::weight::Weight;
 use smallvec::SmallVec;
 use stackglot_stack::heap::Surprise;
-use stackglot_stack::{Exception, Methods, Snapshot, Thread};
+use stackglot_stack::{Exception, Lock, Methods, Snapshot, Thread};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -34,6 +35,10 @@ pub(crate) struct Capture {
     pub(crate) states: Vec<State>,
     pub(crate) contexts: Placed,
     pub(crate) locals: Option<Arc<Copied>>,
+    /// Each with the place of its host frame.
+    pub(crate) locks: Vec<(usize, Lock)>,
+    /// Its own bytes or nanoseconds.
+    pub(crate) size: u64,
 }
 
 /// Text that needs no allocation while it is short. One that another thread will free is slow.
@@ -57,6 +62,8 @@ pub(crate) type Tickets = SmallVec<[Ticket; 1]>;
 pub(crate) struct Ticket {
     pub(crate) policy: usize,
     pub(crate) stage: Stage,
+    /// Of this event alone.
+    pub(crate) own: Weight,
 }
 
 /// What a plugin needs to name a guest exception.

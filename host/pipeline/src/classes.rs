@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 const MAX_NEXT_KINDS: usize = 64;
 
-/// What a rule set makes of one JVM exception class, or of a mark's tag.
+/// What a rule set makes of one JVM class under one trigger, or of a mark's tag.
 // Apart from its reference count, which the worker keeps changing.
 #[repr(align(128))]
 pub struct ClassMatch {
@@ -88,19 +88,11 @@ impl Family {
 }
 
 impl ClassMatch {
-    pub(crate) fn of_mark(tag: Arc<str>, policies: PolicySet) -> Self {
+    /// For a trigger other than exceptions.
+    pub(crate) fn named(trigger: Trigger, name: Arc<str>, policies: PolicySet) -> Self {
         let (lineage, internal, is_plain, is_null_pointer, tracing, family) = Default::default();
-        let host = NameMatch { hash: hash(&tag), name: tag, policies };
-        Self {
-            trigger: Trigger::Mark,
-            lineage,
-            internal,
-            is_plain,
-            is_null_pointer,
-            tracing,
-            host,
-            family,
-        }
+        let host = NameMatch { hash: hash(&name), name, policies };
+        Self { trigger, lineage, internal, is_plain, is_null_pointer, tracing, host, family }
     }
 
     /// Whether no exception of this class can be wanted.
@@ -141,6 +133,16 @@ impl ClassMatch {
 }
 
 impl Live {
+    /// For an allocation or a lock. `lineage` is a class's name and then its superclasses'; an event
+    /// that has no class has none.
+    pub fn match_object(&self, trigger: Trigger, lineage: &[Arc<str>]) -> ClassMatch {
+        let names = || lineage.iter().map(|name| &**name);
+        let policies = self.select(|Gate { policy, .. }| {
+            policy.on == trigger && policy.class.as_ref().is_none_or(|class| class.accepts(names()))
+        });
+        ClassMatch::named(trigger, lineage.first().cloned().unwrap_or_default(), policies)
+    }
+
     /// `lineage` is a class's name and then its superclasses', and is never empty. `hook` looks up
     /// the hook on a class and method. The result has the hooks at which exceptions of this class
     /// are complete, unless that is `Throwable`'s own.

@@ -3,7 +3,9 @@
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use stackglot_formats::notice;
-use stackglot_stack::{Frame, HostFrame};
+use stackglot_stack::{Frame, HostFrame, Moment};
+use std::collections::VecDeque;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
@@ -11,6 +13,9 @@ const MAX_OPEN_ON_A_THREAD: usize = 256;
 const SHARDS: usize = 64;
 /// Past this, the other thread with the oldest scope is forgotten: it has probably died with that open.
 const MAX_SHARD_BYTES: usize = 4 << 20;
+
+/// How many closed scopes a shard keeps for samples that are still on their way.
+const MAX_CLOSED: usize = 256;
 
 /// The open scopes of every thread.
 pub struct Contexts {
@@ -23,8 +28,16 @@ pub struct Contexts {
 #[derive(Default)]
 struct Shard {
     /// By thread id, oldest first.
-    threads: HashMap<i64, Vec<(u64, Arc<Context>)>>,
+    threads: HashMap<i64, Vec<Scope>>,
     bytes: usize,
+    /// Scopes during which some sample was taken, each with its thread and its end.
+    closed: VecDeque<(i64, Scope, Moment)>,
+}
+
+struct Scope {
+    token: u64,
+    opened: Moment,
+    context: Arc<Context>,
 }
 
 /// What one scope adds to a stack.
@@ -82,19 +95,19 @@ impl Contexts {
     }
 
     pub(crate) fn push(&self, thread: i64, context: Context) -> Option<u64> {
-        let Shard { threads, bytes } = &mut *self.shard(thread).lock();
+        let Shard { threads, bytes, .. } = &mut *self.shard(thread).lock();
         while *bytes > MAX_SHARD_BYTES {
             let (&oldest, _) = threads
                 .iter()
                 .filter(|(other, _)| **other != thread)
-                .min_by_key(|(_, scopes)| scopes.first().map(|(token, _)| *token))?;
+                .min_by_key(|(_, scopes)| scopes.first().map(|scope| scope.token))?;
             if !self.has_overflowed.swap(true, Ordering::Relaxed) {
                 notice(
                     "too many context scopes are open, so the oldest are forgotten; close each one",
                 );
             }
-            for (_, forgotten) in threads.remove(&oldest)? {
-                *bytes -= forgotten.size();
+            for forgotten in threads.remove(&oldest)? {
+                *bytes -= forgotten.context.size();
                 self.open.fetch_sub(1, Ordering::Relaxed);
             }
         }
@@ -102,17 +115,24 @@ impl Contexts {
             .filter(|scopes| scopes.len() < MAX_OPEN_ON_A_THREAD)?;
         let token = self.last_token.fetch_add(1, Ordering::Relaxed) + 1;
         *bytes += context.size();
-        scopes.push((token, Arc::new(context)));
+        scopes.push(Scope { token, opened: Moment::now(), context: Arc::new(context) });
         self.open.fetch_add(1, Ordering::Relaxed);
         Some(token)
     }
 
     /// Closes a scope, if it is open.
     pub fn pop(&self, thread: i64, token: u64) {
-        let Shard { threads, bytes } = &mut *self.shard(thread).lock();
+        let Shard { threads, bytes, closed } = &mut *self.shard(thread).lock();
         let Some(scopes) = threads.get_mut(&thread) else { return };
-        if let Some(place) = scopes.iter().rposition(|(open, _)| *open == token) {
-            *bytes -= scopes.remove(place).1.size();
+        if let Some(place) = scopes.iter().rposition(|scope| scope.token == token) {
+            let (scope, now) = (scopes.remove(place), Moment::now());
+            *bytes -= scope.context.size();
+            if scope.opened < now {
+                if closed.len() == MAX_CLOSED {
+                    closed.pop_front();
+                }
+                closed.push_back((thread, scope, now));
+            }
             self.open.fetch_sub(1, Ordering::Relaxed);
         }
         if scopes.is_empty() {
@@ -128,8 +148,32 @@ impl Contexts {
             .get(&thread)
             .into_iter()
             .flatten()
-            .map(|(_, context)| context.clone())
+            .map(|scope| scope.context.clone())
             .collect()
+    }
+
+    pub(crate) fn has(&self, thread: i64) -> bool {
+        self.shard(thread).lock().threads.contains_key(&thread)
+    }
+
+    /// Whether the application has ever opened a scope.
+    pub(crate) fn are_used(&self) -> bool {
+        self.last_token.load(Ordering::Relaxed) > 0
+    }
+
+    /// The contexts that a thread had at a recent sample, oldest first.
+    pub(crate) fn at(&self, thread: i64, moment: Moment) -> Vec<Arc<Context>> {
+        if !self.are_used() {
+            return Vec::new();
+        }
+        let shard = self.shard(thread).lock();
+        let closed = shard.closed.iter().filter(|(own, _, end)| *own == thread && moment < *end);
+        let all = closed
+            .map(|(_, scope, _)| scope)
+            .chain(shard.threads.get(&thread).into_iter().flatten());
+        let mut scopes: Vec<_> = all.filter(|scope| scope.opened <= moment).collect();
+        scopes.sort_by_key(|scope| scope.token);
+        scopes.into_iter().map(|scope| scope.context.clone()).collect()
     }
 }
 

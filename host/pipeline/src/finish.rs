@@ -7,9 +7,10 @@ use crate::guests::Meanings;
 use crate::plugin::{GuestException, Question};
 use crate::scan::Scan;
 use crate::view::{self, Shown, Source, Transforms};
+use crate::weight::Weight;
 use crate::within;
-use stackglot_policy::View;
-use stackglot_stack::{Exception, Frame, Record, Snapshot, Thread, Trigger};
+use stackglot_policy::{Policy, View};
+use stackglot_stack::{Exception, Frame, Lock, Record, Snapshot, Thread, Trigger};
 use std::sync::{Arc, LazyLock};
 
 static PID: LazyLock<u32> = LazyLock::new(std::process::id);
@@ -81,20 +82,36 @@ impl<'a> Finishing<'a> {
             Stage::Unmatched
                 if self.name.policies.contains(ticket.policy) && self.is_within(gate) =>
             {
-                gate.enter(self)?
+                gate.enter(ticket.own, self)?
             }
             Stage::Unmatched => return None,
-            stage => gate.advance(stage, self)?,
+            stage => gate.advance(stage, ticket.own, self)?,
         };
         let Stage::Admitted { depth, weight } = stage else {
             gate.drop_event(stage);
             return None;
         };
+        let Policy { name, frames: view, locals, message, .. } = &gate.policy;
+        let mut record = self.build(name.clone(), (*view, depth), *locals, weight);
+        if !message {
+            record.message = None;
+            record.exception.iter_mut().for_each(forget_messages);
+        }
+        Some(record)
+    }
 
+    pub(crate) fn build(
+        &mut self,
+        policy: Arc<str>,
+        (view, depth): (View, u32),
+        with_locals: bool,
+        weight: Weight,
+    ) -> Record {
+        let capture = self.capture;
         let named_by = self.naming.as_ref().filter(|_| self.is_named);
         let named_by = named_by.map(|(guest, _)| *guest);
-        let shown = self.take_view(gate.policy.frames);
-        let locals = capture.locals.as_ref().filter(|_| gate.policy.locals).map(|copied| {
+        let shown = self.take_view(view);
+        let locals = capture.locals.as_ref().filter(|_| with_locals).map(|copied| {
             let state_of = |guest| capture.state_of(guest).map(|state| &state.snapshot);
             copied.name(
                 (&capture.live, &self.meanings),
@@ -103,39 +120,37 @@ impl<'a> Finishing<'a> {
                 (&shown, depth),
             )
         });
+        let locks = place_locks(&capture.locks, &shown, depth);
         let Shown { mut frames, guests, .. } = shown;
         let truncated = frames.len() > depth as usize || !capture.is_whole;
         frames.truncate(depth as usize);
         let plugins = capture.live.guests.all.iter().enumerate();
         let plugins =
             plugins.filter(|(index, _)| guests.contains(index) || named_by == Some(*index));
-        let mut exception = self.exception.clone();
-        if !gate.policy.message {
-            forget_messages(&mut exception);
-        }
-        let trigger = capture.class.trigger;
-        Some(Record {
+        let (trigger, exception) = (capture.class.trigger, &self.exception);
+        Record {
             time: capture.time,
             pid: *PID,
-            policy: gate.policy.name.clone(),
+            policy,
             trigger,
-            weight,
-            value: None,
-            class: None,
-            message: None,
-            locks: Vec::new(),
+            weight: weight.events,
+            value: trigger.unit().map(|_| weight.value),
             thread: Thread {
                 name: capture.thread_name.as_str().to_owned(),
                 ..capture.thread.clone()
             },
             labels: capture.live.rules.labels.clone(),
             plugins: plugins.map(|(_, guest)| guest.name.clone()).collect(),
+            exception: (trigger == Trigger::Exception).then(|| exception.clone()),
             tag: (trigger == Trigger::Mark).then(|| exception.class.clone()),
-            exception: (trigger == Trigger::Exception).then_some(exception),
+            class: matches!(trigger, Trigger::Alloc | Trigger::Lock)
+                .then(|| exception.class.clone()),
+            message: exception.message.as_ref().filter(|_| trigger == Trigger::JniError).cloned(),
             truncated,
             frames,
             locals: locals.unwrap_or_default(),
-        })
+            locks,
+        }
     }
 
     /// `within` sees the mixed view too, so that it can name a guest or a Java function whichever
@@ -166,8 +181,8 @@ impl<'a> Finishing<'a> {
         let Capture { live, methods, frames, contexts, .. } = self.capture;
         let (guests, meanings) = (&*live.guests, &*self.meanings);
         let source = Source { guests, meanings, methods: &**methods, frames, contexts };
-        let show =
-            if self.capture.locals.is_some() { Source::show_with_origins } else { Source::show };
+        let needs_origins = self.capture.locals.is_some() || !self.capture.locks.is_empty();
+        let show = if needs_origins { Source::show_with_origins } else { Source::show };
         if view == View::Host && !guests.all.is_empty() {
             return show(&source, view, &Vec::new());
         }
@@ -198,7 +213,7 @@ impl Facts for Finishing<'_> {
     fn question(&mut self, with_message: bool) -> Option<Question<'_>> {
         let message = self.exception.message.as_deref().filter(|_| with_message);
         Some(Question::about(
-            self.capture.class.trigger,
+            (self.capture.class.trigger, self.capture.size),
             &self.exception.class,
             message,
             self.capture.thread_name.as_str(),
@@ -212,6 +227,18 @@ impl Facts for Finishing<'_> {
     fn can_wait(&self) -> bool {
         true
     }
+}
+
+/// A lock of a frame that is not shown goes to the nearest caller that is.
+fn place_locks(locks: &[(usize, Lock)], shown: &Shown, depth: u32) -> Vec<(usize, Lock)> {
+    let place = |(host, lock): &(usize, Lock)| {
+        let at = shown.origins.iter().position(|origin| *origin >= Some(*host));
+        Some((
+            at.or(shown.frames.len().checked_sub(1)).filter(|at| *at < depth as usize)?,
+            lock.clone(),
+        ))
+    };
+    locks.iter().filter_map(place).collect()
 }
 
 /// An exception under the name that its plugin gives it.

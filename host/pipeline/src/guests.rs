@@ -5,7 +5,7 @@ use arc_swap::ArcSwapOption;
 use stackglot_formats::notice;
 use stackglot_stack::heap::Surprise;
 use stackglot_stack::plan::Plan;
-use stackglot_stack::{Function, MAX_METHODS, Method, MethodId, Methods};
+use stackglot_stack::{Function, HostFrame, MAX_METHODS, Method, MethodId, Methods};
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -126,6 +126,22 @@ impl Meanings {
             2 => Gist::NeedsMore,
             byte => Gist::Hidden(usize::from(byte) - 3),
         }
+    }
+
+    /// Whether showing these frames may need a plugin call: this guest's, or anyone's.
+    pub(crate) fn may_need(&self, frames: &[HostFrame], guest: Option<usize>) -> bool {
+        frames.iter().any(|frame| match self.gist(frame.method()) {
+            Gist::Unknown => true,
+            Gist::NeedsMore => {
+                guest.is_none() || self.get(frame.method()).is_none_or(|m| m.guest == guest)
+            }
+            Gist::Hidden(_) | Gist::Other => false,
+        })
+    }
+
+    /// Whether this guest may have taken one of these frames.
+    pub(crate) fn may_have(&self, frames: &[HostFrame], guest: usize) -> bool {
+        frames.iter().any(|frame| self.get(frame.method()).is_none_or(|m| m.guest == Some(guest)))
     }
 
     fn set(&self, method: MethodId, meaning: Meaning) {

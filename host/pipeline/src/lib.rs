@@ -22,8 +22,10 @@ mod pipeline;
 pub mod plugin;
 mod queue;
 pub mod recording;
+mod samples;
 mod scan;
 mod view;
+mod weight;
 mod within;
 mod worker;
 
@@ -34,3 +36,5 @@ pub use event::{Event, KeptThrowable, Taken};
 pub use live::Live;
 pub use locals::KeptCapture;
 pub use pipeline::{Pipeline, PluginStatus, Prepared, Published, Setup, check_deciders};
+pub use samples::Sampling;
+pub use weight::Amount;

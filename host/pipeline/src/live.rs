@@ -111,7 +111,7 @@ impl Live {
         PolicySet(chosen.fold(0, |set, (index, _)| set | 1 << index))
     }
 
-    /// The policies that accept the current thread, which has this name.
+    /// The policies that accept a thread of this name.
     pub(crate) fn match_thread(&self, name: &str) -> PolicySet {
         let select =
             || self.select(|gate| gate.policy.thread.as_ref().is_none_or(|p| p.accepts([name])));

@@ -11,13 +11,11 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use stackglot_policy::{Rules, View};
 use stackglot_stack::heap::{self, Extent};
-use stackglot_stack::locals::{Local, Locals, Slot, Slots, Tier, primitive};
+use stackglot_stack::locals::{Local, Locals, MAX_FRAMES_WITH_SLOTS, Slot, Slots, Tier, primitive};
 use stackglot_stack::{Frame, HostFrame, Methods, Snapshot};
 use stackglot_variables::{Kind, Variable};
 use std::sync::Arc;
 
-/// The most JVM frames of one capture that are read.
-const MAX_FRAMES: usize = 128;
 /// The most places in code whose variables are remembered. Past that, all are forgotten.
 const MAX_PLACES: usize = 8192;
 /// A name that holds one of these, in any letter case, is secret.
@@ -47,9 +45,9 @@ const THROWN_BY_THE_JVM: [&str; 6] = [
 /// What one capture has copied for its variables.
 pub(crate) struct Copied {
     /// By the frame's place in the stack.
-    jvm: Vec<(usize, Slots)>,
+    pub(crate) jvm: Vec<(usize, Slots)>,
     /// By guest: what its `variables` plan gave.
-    guests: Vec<(usize, Snapshot)>,
+    pub(crate) guests: Vec<(usize, Snapshot)>,
 }
 
 /// The variables at places in code, by method table and frame.
@@ -71,7 +69,7 @@ pub struct KeptCapture {
     pub(crate) depth: u32,
 }
 
-fn is_secret(rules: &Rules, name: &str) -> bool {
+pub(crate) fn is_secret(rules: &Rules, name: &str) -> bool {
     let lower = name.to_lowercase();
     SECRETS.iter().any(|secret| lower.contains(secret))
         || rules.redact.as_ref().is_some_and(|patterns| patterns.accepts([name, &lower]))
@@ -93,7 +91,8 @@ impl Copied {
                     .meanings
                     .is_some_and(|meanings| matches!(meanings.gist(method), Gist::Hidden(_)))
         };
-        let places: Vec<_> = (0..scan.frames.len()).filter(is_wanted).take(MAX_FRAMES).collect();
+        let places: Vec<_> =
+            (0..scan.frames.len()).filter(is_wanted).take(MAX_FRAMES_WITH_SLOTS).collect();
         let whole_places: Vec<_> = places.iter().map(|place| place + skipped).collect();
         let mut slots = event.slots(&whole_places, &|name| is_secret(&live.rules, name));
         // Where the JVM itself throws, compiled code drops every variable that no handler needs, even in
@@ -112,6 +111,7 @@ impl Copied {
             .all
             .iter()
             .enumerate()
+            .filter(|(index, _)| scan.may_have(*index))
             .filter_map(|(index, guest)| Some((index, guest.variables_plan()?)));
         let guests = plans.filter_map(|(guest, plan)| {
             let (heap, object) = event.heap()?;
@@ -241,7 +241,11 @@ fn value(variable: &Variable, frame: &Slots, is_kept: bool) -> Local {
         (Some(Slot::Null), b'L') if is_kept && frame.tier != Tier::C2 => {
             Local::Value("null".to_owned())
         }
-        (Some(Slot::Bits(bits)), _) if descriptor != b'L' && (is_kept || !is_zero(*bits)) => {
+        (Some(Slot::Word(0, _)), b'L') if variable.is_live => Local::Value("null".to_owned()),
+        (Some(Slot::Word(_, Some(text))), b'L') if variable.is_live => Local::Value(text.clone()),
+        (Some(Slot::Bits(bits) | Slot::Word(bits, _)), _)
+            if descriptor != b'L' && (is_kept || !is_zero(*bits)) =>
+        {
             Local::Value(primitive(descriptor, *bits))
         }
         _ => Local::Unavailable,
@@ -253,7 +257,7 @@ impl KeptCapture {
     /// stack is too full for a plugin call.
     pub fn finish(&self, event: &impl Event) -> Option<(Vec<(Frame, Locals)>, bool)> {
         let (guests, methods, frames) = (&*self.live.guests, &self.methods, &*self.frames);
-        have_room_and_woken(event, guests).then_some(())?;
+        have_room_and_woken(|| event.stack_room(), guests).then_some(())?;
         let meanings = &*guests.meanings(&**methods);
         let state_of =
             |guest| self.states.iter().find(|(own, _)| *own == guest).map(|(_, state)| state);

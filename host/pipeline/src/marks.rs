@@ -5,6 +5,7 @@ use crate::event::Event;
 use crate::live::Live;
 use foldhash::HashMap;
 use parking_lot::RwLock;
+use stackglot_stack::Trigger;
 use std::sync::Arc;
 
 /// The most tags that are remembered. Past that, all are forgotten.
@@ -24,7 +25,8 @@ impl Live {
         let matched = known.unwrap_or_else(|| {
             let is_wanted =
                 self.select(|gate| gate.policy.tag.as_ref().is_none_or(|tags| tags.accepts([tag])));
-            let matched = Arc::new(ClassMatch::of_mark(tag.into(), self.marking.and(is_wanted)));
+            let matched =
+                Arc::new(ClassMatch::named(Trigger::Mark, tag.into(), self.marking.and(is_wanted)));
             let mut tags = self.tags.0.write();
             if tags.len() == MAX_TAGS {
                 tags.clear();

@@ -7,7 +7,7 @@ use crate::guests::Guests;
 use crate::live::Live;
 use crate::plugin::Plugin;
 use crate::queue::Queue;
-use crate::worker::{Shared, Worker};
+use crate::worker::{Errand, Shared, Worker};
 use arc_swap::{ArcSwapOption, Guard};
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -87,8 +87,8 @@ struct State {
     /// The default strata of the source maps that have been loaded.
     strata: Vec<String>,
     counts: BTreeMap<Arc<str>, Arc<Counts>>,
-    /// The Java API needs plugins, with or without a policy.
-    serves_api: bool,
+    /// The Java API and dumps need plugins, with or without a policy.
+    has_readers: bool,
     is_closed: bool,
 }
 
@@ -102,9 +102,9 @@ impl State {
 }
 
 impl Prepared {
-    /// The enabled policies.
-    pub fn policies(&self) -> &[Policy] {
-        &self.rules.policies
+    /// The rules.
+    pub fn rules(&self) -> &Rules {
+        &self.rules
     }
 
     /// The plugins, awake or not.
@@ -128,6 +128,7 @@ impl<M: Default> Pipeline<M> {
             queue: Arc::new(Queue::new()),
             live: ArcSwapOption::empty(),
             is_writing: AtomicBool::new(false),
+            errands: Mutex::default(),
         });
         let worker = Worker::new(shared.clone(), setup);
         let thread =
@@ -150,11 +151,12 @@ impl<M: Default> Pipeline<M> {
         &self.contexts
     }
 
-    /// From now on, keeps a rule set in force even if it has no policy.
-    pub fn serve_api(&self) {
+    /// Whether to keep a rule set in force even if it has no policy.
+    pub fn set_has_readers(&self, has_readers: bool) {
         let mut state = self.state.lock();
-        state.serves_api = true;
-        self.publish(&state);
+        if std::mem::replace(&mut state.has_readers, has_readers) != has_readers {
+            self.publish(&state);
+        }
     }
 
     /// The rule set in force, if anything needs one.
@@ -196,6 +198,7 @@ impl<M: Default> Pipeline<M> {
                 limiter,
                 counts: self.state.lock().counts.get(&policy.name).cloned().unwrap_or_default(),
                 policy: policy.clone(),
+                finest: rules.finest(policy.on).unwrap_or_default(),
             })
         };
         let gates = rules.policies.iter().map(gate).collect::<Result<_, _>>()?;
@@ -225,22 +228,29 @@ impl<M: Default> Pipeline<M> {
         drop((replaced, published));
     }
 
-    /// Wakes the plugins that wait for this class, before any of its code can run.
-    pub fn class_loaded(&self, name: &str) {
+    /// Wakes the plugins that wait for this class, before any of its code can run. Says whether any did.
+    pub fn class_loaded(&self, name: &str) -> bool {
         let mut state = self.state.lock();
-        if let Some(is_loaded @ false) = state.waking_classes.get_mut(name) {
-            *is_loaded = true;
+        let is_new = state
+            .waking_classes
+            .get_mut(name)
+            .is_some_and(|is_loaded| !std::mem::replace(is_loaded, true));
+        if is_new {
             self.publish(&state);
         }
+        is_new
     }
 
-    /// Wakes the plugins that own classes of this stratum.
-    pub fn stratum_loaded(&self, stratum: &str) {
+    /// The same for the plugins that own classes of this stratum.
+    pub fn stratum_loaded(&self, stratum: &str) -> bool {
         let mut state = self.state.lock();
-        if state.strata.len() < MAX_STRATA && !state.strata.iter().any(|known| known == stratum) {
+        let is_new =
+            state.strata.len() < MAX_STRATA && !state.strata.iter().any(|known| known == stratum);
+        if is_new {
             state.strata.push(stratum.to_owned());
             self.publish(&state);
         }
+        is_new
     }
 
     /// Gives back what was published before.
@@ -248,7 +258,7 @@ impl<M: Default> Pipeline<M> {
         let installed = state
             .installed
             .as_ref()
-            .filter(|i| (!i.gates.is_empty() || state.serves_api) && !state.is_closed);
+            .filter(|i| (!i.gates.is_empty() || state.has_readers) && !state.is_closed);
         let live = installed.map(|Prepared { rules, gates, plugins }| {
             let awake = Guests::new(
                 plugins.iter().filter(|plugin| state.is_awake(&***plugin)).cloned(),
@@ -283,6 +293,11 @@ impl<M: Default> Pipeline<M> {
             .collect()
     }
 
+    /// The rules that were last put into force.
+    pub fn rules(&self) -> Option<Arc<Rules>> {
+        self.state.lock().installed.as_ref().map(|installed| installed.rules.clone())
+    }
+
     /// How each plugin is doing.
     pub fn plugins(&self) -> BTreeMap<String, PluginStatus> {
         let state = self.state.lock();
@@ -302,6 +317,36 @@ impl<M: Default> Pipeline<M> {
         self.publish(&state);
         drop(state);
 
+        self.wait_for_worker();
+        while let Some((capture, _)) = self.shared.queue.pop() {
+            capture.live.drop_tickets(&capture.tickets);
+        }
+        self.run_errand(Errand::Close);
+        let mut tallies = self.tallies();
+        tallies.values_mut().for_each(|tally| tally.dropped += tally.under_way());
+        tallies
+    }
+
+    /// Writes what has been captured and closes every file, after the last policy has been taken away.
+    pub fn close_sinks(&self) {
+        self.wait_for_worker();
+        self.run_errand(Errand::Close);
+    }
+
+    /// Writes what has been captured so far, as the process may be about to die.
+    pub fn write_all(&self) {
+        self.run_errand(Errand::WriteAll);
+    }
+
+    fn run_errand(&self, errand: Errand) {
+        let (sender, done) = std::sync::mpsc::channel();
+        self.shared.errands.lock().push((errand, sender));
+        self.shared.queue.wake_worker();
+        let is_stuck = self.shared.is_writing.load(Ordering::Relaxed);
+        done.recv_timeout(if is_stuck { SINK_PATIENCE } else { STEP_PATIENCE }).ok();
+    }
+
+    fn wait_for_worker(&self) {
         let (queue, start) = (&self.shared.queue, Instant::now());
         let (mut left, mut last_progress) = (queue.bytes(), start);
         while left > 0 || self.tallies().values().any(|tally| tally.under_way() > 0) {
@@ -310,16 +355,11 @@ impl<M: Default> Pipeline<M> {
             if last_progress.elapsed() > patience || start.elapsed() > EXIT_PATIENCE {
                 break;
             }
+            queue.wake_worker();
             std::thread::sleep(Duration::from_micros(500));
             if std::mem::replace(&mut left, queue.bytes()) != left {
                 last_progress = Instant::now();
             }
         }
-        while let Some((capture, _)) = queue.pop() {
-            capture.live.drop_tickets(&capture.tickets);
-        }
-        let mut tallies = self.tallies();
-        tallies.values_mut().for_each(|tally| tally.dropped += tally.under_way());
-        tallies
     }
 }

@@ -179,7 +179,7 @@ pub struct Question<'a> {
     pub size: u64,
     /// How many events a lease has answered since the last question.
     pub leased: u64,
-    /// The exception's class.
+    /// The class of the exception, the new object or the lock; or a mark's tag.
     pub class: Option<&'a str>,
     /// Its message, if the decider asks for messages and may see them.
     pub message: Option<&'a str>,
@@ -192,13 +192,13 @@ pub struct Question<'a> {
 impl<'a> Question<'a> {
     /// The parts that describe an event, with the rest left blank.
     pub(crate) fn about(
-        trigger: Trigger,
+        (trigger, size): (Trigger, u64),
         class: &'a str,
         message: Option<&'a str>,
         thread: &'a str,
     ) -> Self {
-        let class = Some(class);
-        Self { trigger, site: 0, time: 0, size: 0, leased: 0, class, message, thread, frames: None }
+        let class = Some(class).filter(|class| !class.is_empty());
+        Self { trigger, site: 0, time: 0, size, leased: 0, class, message, thread, frames: None }
     }
 }
 

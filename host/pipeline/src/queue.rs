@@ -7,6 +7,7 @@ use crossbeam_utils::CachePadded;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::thread::{self, Thread};
+use std::time::Instant;
 
 /// The most memory that waiting captures hold.
 const MAX_BYTES: usize = 64 << 20;
@@ -15,6 +16,8 @@ const CROWDED_BYTES: usize = MAX_BYTES / 2;
 /// What each site may still send while the queue is crowded.
 const CROWDED_ALLOWANCE: u32 = 4;
 const SITE_BUCKETS: usize = 4096;
+/// A backlog of this size ends the worker's nap.
+const ROUSING_BYTES: usize = 1 << 20;
 
 pub(crate) struct Queue {
     /// Boxed, so that the queue's own blocks are small enough for the allocator's fast path.
@@ -64,12 +67,14 @@ impl Queue {
     #[inline]
     pub(crate) fn push(&self, capture: Capture) {
         let size = capture.size();
-        self.bytes.fetch_add(size, Ordering::SeqCst);
+        let before = self.bytes.fetch_add(size, Ordering::SeqCst);
         let mut boxed = self.spares.pop().unwrap_or_default();
         *boxed = Some(capture);
         self.captures.push((boxed, size));
         // A worker that has had work lately looks again by itself, which saves a system call.
-        if self.is_parked.load(Ordering::SeqCst) && self.is_parked.swap(false, Ordering::SeqCst) {
+        if (self.is_parked.load(Ordering::SeqCst) && self.is_parked.swap(false, Ordering::SeqCst))
+            || (before..before + size).contains(&ROUSING_BYTES)
+        {
             self.wake_worker();
         }
     }
@@ -107,12 +112,17 @@ impl Queue {
         self.worker.get().inspect(|worker| worker.unpark());
     }
 
-    /// Puts the worker to sleep until there is something to do.
-    pub(crate) fn park(&self) {
+    /// Puts the worker to sleep until there is something to do, or a deadline.
+    pub(crate) fn park(&self, until: Option<Instant>) {
         while self.spares.pop().is_some() {}
         self.is_parked.store(true, Ordering::SeqCst);
         if self.bytes.load(Ordering::SeqCst) == 0 {
-            thread::park();
+            match until {
+                Some(until) => {
+                    thread::park_timeout(until.saturating_duration_since(Instant::now()))
+                }
+                None => thread::park(),
+            }
         }
         self.is_parked.store(false, Ordering::SeqCst);
     }

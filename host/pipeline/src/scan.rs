@@ -156,15 +156,13 @@ impl Scan<'_> {
         Top::Deeper
     }
 
+    /// Whether this guest may have taken one of these frames.
+    pub(crate) fn may_have(&self, guest: usize) -> bool {
+        self.meanings.is_some_and(|meanings| meanings.may_have(self.frames, guest))
+    }
+
     /// Whether showing these frames may need a plugin call: this guest's, or anyone's.
     pub(crate) fn may_need(&self, guest: Option<usize>) -> bool {
-        let Some(meanings) = self.meanings else { return false };
-        self.frames.iter().any(|frame| match meanings.gist(frame.method()) {
-            Gist::Unknown => true,
-            Gist::NeedsMore => {
-                guest.is_none() || meanings.get(frame.method()).is_none_or(|m| m.guest == guest)
-            }
-            Gist::Hidden(_) | Gist::Other => false,
-        })
+        self.meanings.is_some_and(|meanings| meanings.may_need(self.frames, guest))
     }
 }

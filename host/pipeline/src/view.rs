@@ -53,7 +53,8 @@ pub(crate) fn consult<'a>(
         let plugin = &guests.all[index].plugin;
         match state_of(index) {
             Some(state) if needed => plugin.transform(methods, frames, state),
-            None if needed && plugin.manifest().read.is_empty() => {
+            // A sample has no state for reads that start at a frame's variables.
+            None if needed && plugin.manifest().read.values().all(|read| read.frame.is_some()) => {
                 plugin.transform(methods, frames, &Snapshot::merge([]))
             }
             // Without the state that it asks for, a plugin could only guess.

@@ -11,14 +11,18 @@ use crate::pipeline::Setup;
 use crate::queue::Queue;
 use crate::recording::Recorder;
 use arc_swap::ArcSwapOption;
+use parking_lot::Mutex;
 use stackglot_formats::notice;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 /// While captures keep coming, the worker looks for more this often instead of being woken.
 const NAP: Duration = Duration::from_millis(5);
+/// The same after a sample, which nobody is waiting to see.
+const LONG_NAP: Duration = Duration::from_millis(200);
 /// After this long without one, it sleeps until it is woken.
 const LINGER: Duration = Duration::from_millis(500);
 /// How long a runtime gets to finish an exception before `read_later` is carried out.
@@ -31,6 +35,15 @@ pub(crate) struct Shared {
     pub(crate) queue: Arc<Queue>,
     pub(crate) live: ArcSwapOption<Live>,
     pub(crate) is_writing: AtomicBool,
+    /// For when the queue is next empty. Each sender is dropped once its errand is done.
+    pub(crate) errands: Mutex<Vec<(Errand, Sender<()>)>>,
+}
+
+/// Something to do with every sink.
+#[derive(Clone, Copy)]
+pub(crate) enum Errand {
+    WriteAll,
+    Close,
 }
 
 pub(crate) struct Worker {
@@ -44,6 +57,7 @@ pub(crate) struct Worker {
     unreleased: usize,
     last_flush: Instant,
     has_told_of_overflow: bool,
+    nap: Duration,
 }
 
 impl Worker {
@@ -57,6 +71,7 @@ impl Worker {
             unreleased: 0,
             last_flush: Instant::now(),
             has_told_of_overflow: false,
+            nap: NAP,
         }
     }
 
@@ -65,7 +80,7 @@ impl Worker {
             // A panic has been reported by its hook, and costs the capture that caused it.
             catch_unwind(AssertUnwindSafe(|| self.serve())).ok();
             frames::shrink();
-            self.shared.queue.park();
+            self.shared.queue.park(self.outputs.due());
         }
     }
 
@@ -94,14 +109,25 @@ impl Worker {
         self.flush();
         let start = Instant::now();
         loop {
-            self.follow_rules();
+            let errands = std::mem::take(&mut *self.shared.errands.lock());
             if let Some(next) = self.shared.queue.pop() {
+                self.shared.errands.lock().extend(errands);
                 return Some(next);
+            }
+            self.follow_rules();
+            if self.outputs.due().is_some_and(|due| due <= Instant::now()) {
+                self.flush();
+            }
+            for (errand, _done) in errands {
+                match errand {
+                    Errand::WriteAll => self.outputs.write_all(),
+                    Errand::Close => self.outputs.close(),
+                }
             }
             if start.elapsed() >= patience {
                 return None;
             }
-            std::thread::park_timeout(NAP);
+            std::thread::park_timeout(self.nap);
         }
     }
 
@@ -109,20 +135,22 @@ impl Worker {
         let live = self.shared.live.load_full();
         self.outputs.keep_only(live.as_ref().map(|live| &*live.rules));
         if let Some(live) = live {
-            self.wake(&live.guests);
+            self.wake(&live);
         }
     }
 
-    fn wake(&mut self, guests: &Arc<Guests>) {
+    fn wake(&mut self, live: &Live) {
+        let guests = &live.guests;
         if self.woken.as_ptr() != Arc::as_ptr(guests) {
             self.woken = Arc::downgrade(guests);
-            guests.all.iter().for_each(|guest| guest.plugin.wake());
+            live.wake_plugins();
         }
     }
 
     fn finish(&mut self, capture: Capture, size: usize) {
         self.unreleased += size;
-        self.wake(&capture.live.guests);
+        self.nap = if capture.class.trigger.unit().is_some() { LONG_NAP } else { NAP };
+        self.wake(&capture.live);
         if capture.reads_later() {
             let wait = (capture.tick + SETTLE_NANOS).saturating_sub(coarse_now());
             std::thread::sleep(Duration::from_nanos(wait));
@@ -140,7 +168,16 @@ impl Worker {
         }
         if self.outputs.has_a_batch() || self.last_flush.elapsed() >= FLUSH_EVERY {
             self.flush();
-            self.follow_rules();
+            // A backlog from earlier rules still needs their sinks.
+            if self
+                .shared
+                .live
+                .load()
+                .as_ref()
+                .is_some_and(|live| Arc::ptr_eq(&live.rules, &capture.live.rules))
+            {
+                self.follow_rules();
+            }
         }
     }
 

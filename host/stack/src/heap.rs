@@ -1,9 +1,11 @@
 //! What read plans need of a heap, and their limits.
 
 mod reader;
+mod thread_locals;
 
-pub use reader::{copy, find};
+pub use reader::{ROOM_AFTER_LIMIT, append, copy, find};
 
+use smallvec::SmallVec;
 use std::ops::Range;
 
 /// The most elements in a list whose read has no `max`.
@@ -16,6 +18,9 @@ pub const MAX_SNAPSHOT: usize = 1 << 20;
 pub const MAX_VISITS: u32 = 100_000;
 /// The most thread locals of one class, frames of one method or variables of one frame that are read.
 pub const MAX_ROOTS: usize = 8;
+
+/// Few enough objects to need no allocation.
+pub type Roots<O> = SmallVec<[O; MAX_ROOTS]>;
 
 /// What a field or an element holds.
 pub enum Value<O> {
@@ -56,14 +61,29 @@ pub trait Heap {
     /// A reference to an object.
     type Object: Clone;
 
+    /// The thread whose view it is.
+    fn thread(&self) -> Option<Self::Object>;
     /// The thread's distinct `ThreadLocal` values of this class; `None` if there are more than
     /// [`MAX_ROOTS`], or they cannot be searched.
-    fn thread_locals(&self, class: &str) -> Option<Vec<Self::Object>>;
+    fn thread_locals(&self, class: &str) -> Option<Roots<Self::Object>>
+    where
+        Self: Sized,
+    {
+        thread_locals::of_class(self, class)
+    }
     /// For each of the thread's frames of a class's method, its live variables of `class`; `None` if
     /// there are more than [`MAX_ROOTS`] of either, or they cannot be read.
     fn frame_locals(&self, method: (&str, &str), class: &str) -> Option<Vec<Vec<Self::Object>>>;
     /// An instance field.
     fn field(&self, object: &Self::Object, name: &str) -> Value<Self::Object>;
+    /// An instance field that holds an object.
+    fn reference(&self, object: &Self::Object, name: &str) -> Option<Self::Object> {
+        self.field(object, name).into_object()
+    }
+    /// An instance field that holds an integer.
+    fn integer(&self, object: &Self::Object, name: &str) -> Option<i64> {
+        if let Value::Int(number) = self.field(object, name) { Some(number) } else { None }
+    }
     /// An element of an array; missing if it is no array or too short.
     fn element(&self, array: &Self::Object, index: u32) -> Value<Self::Object>;
     /// What kind of object it is.

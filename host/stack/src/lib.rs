@@ -9,11 +9,13 @@ pub mod locals;
 mod method;
 pub mod plan;
 mod record;
+mod sample;
 mod snapshot;
 mod walk;
 
 pub use frame::{Frame, Function};
 pub use method::{Beside, HostFrame, MAX_METHODS, Method, MethodId, Methods};
 pub use record::{Exception, Lock, LockState, Record, Thread, ThreadState, Trigger};
+pub use sample::{Moment, PlanResult, Plans, Sample};
 pub use snapshot::Snapshot;
 pub use walk::{Progress, Stack};

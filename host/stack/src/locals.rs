@@ -1,5 +1,10 @@
 //! Local variables, as they are copied and as they are shown.
 
+/// The most JVM frames of one stack whose slots are read.
+pub const MAX_FRAMES_WITH_SLOTS: usize = 128;
+/// The most bytes of text for the objects in those.
+pub const MAX_TEXT_OF_SLOTS: usize = 256 << 10;
+
 /// What made a frame, which says how far its slots can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tier {
@@ -18,8 +23,13 @@ pub enum Slot {
     Bits(i64),
     /// A null reference.
     Null,
+    /// Nothing that can be shown.
+    Gone,
     /// An object, as text.
     Object(String),
+    /// A word of an interpreter's frame, whose type only its variable can tell, and the object at that
+    /// address if there is one. The collector keeps it up to date only while the variable is live.
+    Word(i64, Option<String>),
 }
 
 /// The slots of one JVM frame.

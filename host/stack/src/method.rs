@@ -11,6 +11,11 @@ pub const MAX_METHODS: usize = 1 << 17;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct MethodId(pub u32);
 
+impl MethodId {
+    /// Stands for a method that has no id yet. No table issues it.
+    pub const UNKNOWN: Self = Self(MAX_METHODS as u32 - 1);
+}
+
 /// One JVM frame, packed into a word: the method in the low half, the bytecode index in the high.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]

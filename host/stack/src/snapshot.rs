@@ -81,6 +81,19 @@ impl Snapshot {
         self.0.len() - HEADER
     }
 
+    /// Drops all but the first `count` values of the open list at `start`.
+    pub(crate) fn keep_items(&mut self, start: usize, count: usize) {
+        let size_at = |at: usize| match self.0.get(at..)? {
+            [0 | 1, ..] => Some(1),
+            [2 | 3, ..] => Some(9),
+            [_, size @ ..] => Some(HEADER + u32::from_le_bytes(*size.first_chunk()?) as usize),
+            [] => None,
+        };
+        if let Some(end) = (0..count).try_fold(start + HEADER, |at, _| Some(at + size_at(at)?)) {
+            self.0.truncate(end);
+        }
+    }
+
     #[inline]
     pub(crate) fn close(&mut self, start: usize, cut: bool) {
         let size = (self.0.len() - start - HEADER) as u32;

@@ -1,18 +1,25 @@
 //! The Java API: joins its native methods to the pipeline.
 
 mod keys;
+mod others;
 pub(crate) mod recent;
 
 pub(crate) use keys::Keys;
 
 use crate::agent::Agent;
-use stackglot_hotspot::{Api, Cursor, HeapObject, Here, JniHeap, Jvm, WeakThrowable};
+use crate::control;
+use crate::watch::Reader;
+use stackglot_hotspot::{Api, Cursor, HeapObject, Here, JniHeap, Jvm, Threads, WeakThrowable};
 use stackglot_pipeline::{Event, Taken};
 use stackglot_policy::{MAX_DEPTH, View};
-use stackglot_stack::locals::Slots;
+use stackglot_stack::locals::{Locals, Slots};
 use stackglot_stack::{Frame, Function, Thread};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
+/// Past this, the Java API does without the agent until that is ready.
+const LINK_PATIENCE: Duration = Duration::from_secs(3);
 /// Keys of a stack up to this deep are gathered with no allocation.
 const USUAL_DEPTH: usize = 256;
 
@@ -66,8 +73,38 @@ impl Agent {
 }
 
 impl Api for Agent {
+    /// Wakes plugins from now on, with or without a policy. The caller may be a virtual thread, or hold
+    /// a lock that a reload needs, so another thread does the work, and is not waited for long.
     fn link(&self, jvm: &'static Jvm) {
-        Self::serve_api(jvm);
+        static IS_ASKED: AtomicBool = AtomicBool::new(false);
+        static IS_SERVED: AtomicBool = AtomicBool::new(false);
+        let Some(agent) = Self::get() else { return };
+        let serve = move || {
+            agent.watch.lock().serve(agent, jvm, Reader::Api);
+            IS_SERVED.store(true, Ordering::Release);
+        };
+        if !IS_ASKED.swap(true, Ordering::AcqRel)
+            && control::thread("stackglot-link").spawn(serve).is_err()
+        {
+            return;
+        }
+        let start = Instant::now();
+        while !IS_SERVED.load(Ordering::Acquire) && start.elapsed() < LINK_PATIENCE {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+    }
+
+    fn of(&self, here: &Here<'_>, threads: &Threads<'_>, depth: u32) -> Option<Vec<u64>> {
+        others::keys(self, here, threads, depth.min(MAX_DEPTH))
+    }
+
+    fn of_with_locals(
+        &self,
+        here: &Here<'_>,
+        threads: &Threads<'_>,
+        depth: u32,
+    ) -> Option<Vec<Option<String>>> {
+        others::texts(self, here, threads, depth.min(MAX_DEPTH))
     }
 
     fn capture(&self, here: &Here<'_>, depth: u32, give: &mut dyn FnMut(&[u64])) {
@@ -104,15 +141,7 @@ impl Api for Agent {
         is_it: &dyn Fn(&WeakThrowable) -> bool,
     ) -> Option<Vec<Option<String>>> {
         let (frames, is_cut) = recent::find(is_it)?.1.finish(&Call(here))?;
-        let mut texts = vec![Some(u8::from(is_cut).to_string())];
-        for (frame, locals) in frames {
-            texts.extend(describe(frame).into_iter().chain([Some(locals.len().to_string())]));
-            for (name, local) in locals {
-                let (state, value) = (local.state().err().unwrap_or_default(), local.state().ok());
-                texts.extend([Some(name), Some(state.to_owned()), value.map(str::to_owned)]);
-            }
-        }
-        Some(texts)
+        Some(describe_with_locals(frames, is_cut))
     }
 
     fn mark(&self, here: &Here<'_>, tag: &str) {
@@ -165,4 +194,20 @@ fn describe(Frame { function, line, unresolved }: Frame) -> [Option<String>; 6] 
         function.owner.as_deref().map(str::to_owned),
         Some(flags.into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect()),
     ]
+}
+
+/// Whether the stack goes on; then each frame, its number of variables, and each one's name, state and value.
+fn describe_with_locals(
+    frames: impl IntoIterator<Item = (Frame, Locals)>,
+    is_cut: bool,
+) -> Vec<Option<String>> {
+    let mut texts = vec![Some(u8::from(is_cut).to_string())];
+    for (frame, locals) in frames {
+        texts.extend(describe(frame).into_iter().chain([Some(locals.len().to_string())]));
+        for (name, local) in locals {
+            let (state, value) = (local.state().err().unwrap_or_default(), local.state().ok());
+            texts.extend([Some(name), Some(state.to_owned()), value.map(str::to_owned)]);
+        }
+    }
+    texts
 }

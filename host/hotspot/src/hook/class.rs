@@ -2,7 +2,7 @@
 //!
 //! ```java
 //! public final class StackglotHook {
-//!     private static volatile boolean armed, tracing;
+//!     private static volatile boolean armed, tracing, parking;
 //!
 //!     public static void made(Object it, int point) {
 //!         if (armed && it instanceof Throwable) {
@@ -18,6 +18,11 @@
 //!     public static boolean fills(Object it) { ... }
 //!
 //!     private static native boolean capture(Object it, Class<?> type, int hash, int point, Thread t);
+//!
+//!     // Calls the next if `parking`, and catches the same.
+//!     public static void parks(Thread t, Object blocker) { ... }
+//!
+//!     private static native void parked(Thread t, Object blocker);
 //! }
 //! ```
 
@@ -28,6 +33,7 @@ use ristretto_classfile::{
     JAVA_5, Method, MethodAccessFlags, Result,
 };
 use std::ffi::CStr;
+use std::ops::Range;
 
 /// Every class loader delegates `java.*` to the JVM's own, so every class can call it.
 pub(super) const NAME: &str = "java/lang/StackglotHook";
@@ -37,6 +43,10 @@ pub(super) const FILLS: &str = "fills";
 pub(super) const FILLS_DESCRIPTOR: &str = "(Ljava/lang/Object;)Z";
 pub(super) const TRACING: &CStr = c"tracing";
 pub(super) const ARMED: &CStr = c"armed";
+pub(super) const PARKING: &CStr = c"parking";
+pub(super) const PARKS: &str = "parks";
+pub(super) const PARKED: &CStr = c"parked";
+pub(super) const PARK_DESCRIPTOR: &CStr = c"(Ljava/lang/Thread;Ljava/lang/Object;)V";
 pub(super) const CAPTURE: &CStr = c"capture";
 pub(super) const CAPTURE_DESCRIPTOR: &CStr =
     c"(Ljava/lang/Object;Ljava/lang/Class;IILjava/lang/Thread;)Z";
@@ -48,9 +58,11 @@ pub(crate) fn empty_class(name: &str) -> Result<Vec<u8>> {
 pub(super) fn hook_class() -> Result<Vec<u8>> {
     let mut class = declare(NAME)?;
     let pool = &mut class.constant_pool;
-    for (switch, name, descriptor) in
-        [(ARMED, MADE, MADE_DESCRIPTOR), (TRACING, FILLS, FILLS_DESCRIPTOR)]
-    {
+    for (switch, name, descriptor) in [
+        (ARMED, MADE, MADE_DESCRIPTOR),
+        (TRACING, FILLS, FILLS_DESCRIPTOR),
+        (PARKING, PARKS, &PARK_DESCRIPTOR.to_string_lossy()),
+    ] {
         class.fields.push(Field {
             access_flags: FieldAccessFlags::PRIVATE
                 | FieldAccessFlags::STATIC
@@ -64,17 +76,22 @@ pub(super) fn hook_class() -> Result<Vec<u8>> {
             access_flags: MethodAccessFlags::PUBLIC | MethodAccessFlags::STATIC,
             name_index: pool.add_utf8(name)?,
             descriptor_index: pool.add_utf8(descriptor)?,
-            attributes: vec![hook_code(pool, class.this_class, switch)?],
+            attributes: vec![match switch == PARKING {
+                true => park_code(pool, class.this_class)?,
+                false => hook_code(pool, class.this_class, switch)?,
+            }],
         });
     }
-    class.methods.push(Method {
-        access_flags: MethodAccessFlags::PRIVATE
-            | MethodAccessFlags::STATIC
-            | MethodAccessFlags::NATIVE,
-        name_index: pool.add_utf8(CAPTURE.to_string_lossy())?,
-        descriptor_index: pool.add_utf8(CAPTURE_DESCRIPTOR.to_string_lossy())?,
-        attributes: Vec::new(),
-    });
+    for (name, descriptor) in [(CAPTURE, CAPTURE_DESCRIPTOR), (PARKED, PARK_DESCRIPTOR)] {
+        class.methods.push(Method {
+            access_flags: MethodAccessFlags::PRIVATE
+                | MethodAccessFlags::STATIC
+                | MethodAccessFlags::NATIVE,
+            name_index: pool.add_utf8(name.to_string_lossy())?,
+            descriptor_index: pool.add_utf8(descriptor.to_string_lossy())?,
+            attributes: Vec::new(),
+        });
+    }
     to_bytes(&class)
 }
 
@@ -120,6 +137,34 @@ fn hook_code(pool: &mut ConstantPool<'_>, this: u16, switch: &CStr) -> Result<At
         Iconst_0,
         leave,
     ];
+    guarded(pool, code, TRY..DONE, CATCH)
+}
+
+fn park_code(pool: &mut ConstantPool<'_>, this: u16) -> Result<Attribute> {
+    use Instruction::*;
+    let switch = pool.add_field_ref(this, &*PARKING.to_string_lossy(), "Z")?;
+    let parked =
+        pool.add_method_ref(this, &*PARKED.to_string_lossy(), &*PARK_DESCRIPTOR.to_string_lossy())?;
+    let code = vec![
+        Getstatic(switch),
+        Ifeq(5),
+        Aload_0,
+        Aload_1,
+        Invokestatic(parked),
+        Return,
+        Pop,
+        Return,
+    ];
+    guarded(pool, code, 2..5, 6)
+}
+
+/// Code that catches the lack of stack or heap.
+fn guarded(
+    pool: &mut ConstantPool<'_>,
+    code: Vec<Instruction>,
+    tried: Range<u16>,
+    catch: u16,
+) -> Result<Attribute> {
     let catch_type = pool.add_class("java/lang/VirtualMachineError")?;
     Ok(Attribute::Code {
         name_index: pool.add_utf8("Code")?,
@@ -127,8 +172,8 @@ fn hook_code(pool: &mut ConstantPool<'_>, this: u16, switch: &CStr) -> Result<At
         max_locals: 2,
         code,
         exception_table: vec![ExceptionTableEntry {
-            range_pc: TRY..DONE,
-            handler_pc: CATCH,
+            range_pc: tried,
+            handler_pc: catch,
             catch_type,
         }],
         attributes: Vec::new(),

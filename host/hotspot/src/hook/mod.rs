@@ -1,9 +1,10 @@
-//! Hooks in the bytecode of `Throwable` and of guest runtimes' exception classes.
+//! Hooks in the bytecode of `Throwable`, of `LockSupport`, and of guest runtimes' exception classes.
 //!
 //! JVMTI's exception event is used only on request: merely holding its capability slows every throw.
 
 mod class;
 mod filling;
+mod parking;
 mod rewrite;
 
 pub(crate) use class::empty_class;
@@ -12,6 +13,7 @@ use crate::jni::{BootClass, Env, jni};
 use crate::{Error, Jvm, frame_locals};
 use jvmti_bindings::sys::jni::jvalue;
 use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_EXCEPTION};
+use std::ffi::CStr;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -49,6 +51,8 @@ pub struct Switches {
     pub made: bool,
     /// `trace_filling`.
     pub filling: bool,
+    /// `occurred`, for the locks of `java.util.concurrent`.
+    pub parks: bool,
     /// Whether it will read local variables.
     pub locals: bool,
 }
@@ -90,6 +94,7 @@ impl Hooks {
             let current = rewritten.as_deref().unwrap_or(bytes);
             let hooked = match (class, placement.point.method.as_str()) {
                 (THROWABLE, filling::METHOD) => filling::add_hook(current),
+                (parking::CLASS, parking::METHOD) => parking::add_hook(current),
                 (_, method) => rewrite::add_hook(current, method, PointId(index as u16)),
             };
             match hooked {
@@ -107,6 +112,7 @@ impl Placement {
             let consequence = match self.point.class.as_str() {
                 THROWABLE if self.point.method == filling::METHOD => "`trace` has no effect",
                 THROWABLE => "no exception will be captured",
+                parking::CLASS => "`lock` sees only monitors",
                 _ => "its exceptions keep their JVM names",
             };
             jvm.listener.warn(format!("{error}; {consequence}"));
@@ -128,14 +134,23 @@ impl Jvm {
 
     /// Hooks `Throwable` and each of `points`, in classes loaded now or later, and tells the
     /// listener of every class that is already loaded. With no hook switched on, it only does the latter.
-    pub fn hook_exceptions(
+    pub fn hook(
         &'static self,
         env: Env<'_>,
         points: &[Point],
         switches: Switches,
     ) -> Result<(), Error> {
-        if switches.made || switches.filling {
+        if switches.made || switches.filling || switches.parks {
             self.hooks.class.get_or_init(|| define_hook_class(env)).clone()?;
+        }
+        if switches.parks {
+            self.watching.locks.prepare(env)?;
+            self.hooks.add(&Point {
+                class: parking::CLASS.to_owned(),
+                method: parking::METHOD.to_owned(),
+            });
+        }
+        if switches.made || switches.filling {
             self.hooks.add(&Point { class: THROWABLE.to_owned(), method: "<init>".to_owned() });
             points.iter().for_each(|point| self.hooks.add(point));
         }
@@ -176,8 +191,9 @@ impl Jvm {
     }
 
     /// Makes every hook return at once, and stops watching classes.
-    pub fn unhook_exceptions(&self, env: Env<'_>) -> Result<(), Error> {
+    pub fn unhook(&self, env: Env<'_>) -> Result<(), Error> {
         self.switch_hooks(env, Switches::default())?;
+        self.class_index.forget(self, env);
         self.hooks.watching.store(false, Ordering::Release);
         for (_, placement) in &self.hooks.points {
             placement.up_to_date.store(false, Ordering::Release);
@@ -208,13 +224,22 @@ fn define_hook_class(env: Env<'_>) -> Result<BootClass, Error> {
     let class = env.keep(class.ok_or(Error::Jni(WHAT))?.get())?;
 
     // Linking a native method runs Java code. Do it now, not inside some exception's constructor.
-    let (raw, name, descriptor) = (class.get().raw(), class::CAPTURE, class::CAPTURE_DESCRIPTOR);
-    // SAFETY: the class is live, and both names are C strings.
-    let capture = unsafe { jni!(env, GetStaticMethodID, raw, name.as_ptr(), descriptor.as_ptr()) };
-    env.check(WHAT)?;
-    let nothing = [jvalue { j: 0 }; 5];
-    // SAFETY: the method takes five arguments, and ignores a call in which they are null and zero.
-    unsafe { jni!(env, CallStaticBooleanMethodA, raw, capture, nothing.as_ptr()) };
+    let (raw, nothing) = (class.get().raw(), [jvalue { j: 0 }; 5]);
+    let method = |name: &CStr, descriptor: &CStr| {
+        // SAFETY: the class is live, and both names are C strings.
+        let id = unsafe { jni!(env, GetStaticMethodID, raw, name.as_ptr(), descriptor.as_ptr()) };
+        env.check(WHAT).map(|()| id)
+    };
+    let (capture, parked) = (
+        method(class::CAPTURE, class::CAPTURE_DESCRIPTOR)?,
+        method(class::PARKED, class::PARK_DESCRIPTOR)?,
+    );
+    // SAFETY: neither takes more than five arguments, and both ignore a call in which they are null and zero.
+    unsafe {
+        jni!(env, CallStaticBooleanMethodA, raw, capture, nothing.as_ptr());
+        env.check("link the hook class")?;
+        jni!(env, CallStaticVoidMethodA, raw, parked, nothing.as_ptr());
+    }
     env.check("link the hook class").map(|()| class)
 }
 
@@ -233,7 +258,11 @@ fn is_archiving(env: Env<'_>) -> bool {
 
 fn switch(env: Env<'_>, class: BootClass, switches: Switches) -> Result<(), Error> {
     let class = class.get().raw();
-    for (name, is_on) in [(class::ARMED, switches.made), (class::TRACING, switches.filling)] {
+    for (name, is_on) in [
+        (class::ARMED, switches.made),
+        (class::TRACING, switches.filling),
+        (class::PARKING, switches.parks),
+    ] {
         // SAFETY: the class is live, and both names are C strings.
         let field = unsafe { jni!(env, GetStaticFieldID, class, name.as_ptr(), c"Z".as_ptr()) };
         env.check("switch the hook")?;

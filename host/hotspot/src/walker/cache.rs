@@ -11,14 +11,14 @@ const COUNT_MASK: u64 = (1 << COUNT_BITS) - 1;
 const CACHE_LINE_WORDS: usize = 8;
 
 /// `SLOTS` slots of `WORDS` words, of which the first is the stamp. Both are powers of two.
-pub(super) struct Cache<const WORDS: usize, const SLOTS: usize> {
+pub(crate) struct Cache<const WORDS: usize, const SLOTS: usize> {
     words: Box<[AtomicU64]>,
     /// The first word that starts a cache line.
     first: usize,
 }
 
 impl<const WORDS: usize, const SLOTS: usize> Cache<WORDS, SLOTS> {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         // Zeroed pages cost nothing until they are used.
         // SAFETY: zero bytes are an `AtomicU64`.
         let words: Box<[AtomicU64]> =
@@ -37,7 +37,7 @@ impl<const WORDS: usize, const SLOTS: usize> Cache<WORDS, SLOTS> {
 
     /// Word 0 of the result is meaningless.
     #[inline(always)]
-    pub(super) fn get(&self, address: usize) -> Option<[u64; WORDS]> {
+    pub(crate) fn get(&self, address: usize) -> Option<[u64; WORDS]> {
         for way in 0..WAYS {
             let slot = self.slot(address, way);
             let stamp = slot[0].load(Ordering::Acquire);
@@ -51,7 +51,7 @@ impl<const WORDS: usize, const SLOTS: usize> Cache<WORDS, SLOTS> {
     }
 
     /// Word 0 of `words` is ignored.
-    pub(super) fn insert(&self, address: usize, words: [u64; WORDS]) {
+    pub(crate) fn insert(&self, address: usize, words: [u64; WORDS]) {
         let key = address as u64;
         let slots = || (0..WAYS).map(|way| self.slot(address, way));
         let holding =

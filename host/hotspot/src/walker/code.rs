@@ -7,6 +7,9 @@ use super::memory::{Memory, Stuck};
 const MAX_SCOPES: usize = 256;
 const PC_ENTRY_SIZE: usize = 16;
 const FREE_SEGMENT: u8 = 0xff;
+/// The names of the blobs that run Java methods.
+pub(super) const COMPILED: &[u8] = b"nmethod\0";
+pub(super) const NATIVE_WRAPPER: &[u8] = b"native nmethod\0";
 
 /// The block of the code cache that holds some address.
 #[derive(Clone, Copy)]
@@ -36,11 +39,64 @@ pub(super) struct CodeFrame {
     pub(super) origin: Origin,
     /// In bytes, the return address included.
     pub(super) size: usize,
-    /// `Method` addresses and bytecode indices, innermost first.
-    pub(super) scopes: Vec<(usize, i32)>,
+    pub(super) scopes: Scopes,
 }
 
-fn find_block(memory: &impl Memory, layout: &Layout, pc: usize) -> Result<Block, Stuck> {
+/// The methods that run at one address of generated code, innermost first.
+#[derive(Clone, Copy)]
+pub(super) enum Scopes {
+    None,
+    /// A `Method` address, with no known place in it.
+    Sole(usize),
+    Chain {
+        data: usize,
+        metadata: usize,
+        first: u32,
+        bias: u32,
+    },
+}
+
+/// One method of a compiled frame.
+pub(super) struct Scope {
+    /// The address of its `Method`.
+    pub(super) method: usize,
+    pub(super) bci: i32,
+    /// Where the description of its local variables is, or 0.
+    pub(super) locals: usize,
+}
+
+impl Scopes {
+    pub(super) fn each(
+        self,
+        memory: &impl Memory,
+        mut visit: impl FnMut(Scope) -> Result<(), Stuck>,
+    ) -> Result<(), Stuck> {
+        let (data, metadata, mut scope, bias) = match self {
+            Self::None => return Ok(()),
+            Self::Sole(method) => return visit(Scope { method, bci: -1, locals: 0 }),
+            Self::Chain { data, metadata, first, bias } => (data, metadata, first, bias),
+        };
+        for _ in 0..MAX_SCOPES {
+            let mut at = data.wrapping_add(scope as usize);
+            let mut next = || varint(memory, &mut at, bias);
+            let (caller, method, bci, locals) = (next()?, next()?, next()?, next()?);
+            let index = (method as usize).checked_sub(1).ok_or(Stuck::Fault)?;
+            visit(Scope {
+                method: memory.field(metadata, index * 8)?,
+                // Indices are stored plus one. JVMTI reports the entry of a synchronised method, -1, as 0.
+                bci: bci.saturating_sub(1) as i32,
+                locals: if locals == 0 { 0 } else { data.wrapping_add(locals as usize) },
+            })?;
+            if caller == 0 {
+                return Ok(());
+            }
+            scope = caller;
+        }
+        Err(Stuck::Fault)
+    }
+}
+
+pub(super) fn find_block(memory: &impl Memory, layout: &Layout, pc: usize) -> Result<Block, Stuck> {
     let heap = layout.heaps.iter().find(|heap| heap.addresses.contains(&pc));
     let heap = heap.ok_or(Stuck::UnknownFrame)?;
     let own = (pc - heap.addresses.start) >> heap.segment_shift;
@@ -90,20 +146,21 @@ pub(super) fn decode(
 ) -> Result<CodeFrame, Stuck> {
     let block = find_block(memory, layout, pc)?;
     let blob = block.blob;
-    let words: i32 = memory.field(blob, layout.blob.frame_words)?;
-    let size =
-        usize::try_from(words).ok().filter(|words| *words > 0).ok_or(Stuck::UnknownFrame)? * 8;
+    let name: usize = memory.field(blob, layout.blob.name)?;
+    let Some(size) = frame_size(memory, layout, blob)? else {
+        let is_barrier = starts_with(memory, name, b"StubRoutines (cont")?;
+        return Err(if is_barrier { Stuck::Barrier } else { Stuck::UnknownFrame });
+    };
     let frame = |origin, scopes| Ok(CodeFrame { block, origin, size, scopes });
 
-    let name: usize = memory.field(blob, layout.blob.name)?;
-    if starts_with(memory, name, b"native nmethod\0")? {
-        return frame(Origin::NativeWrapper, vec![(memory.field(blob, layout.blob.method)?, -1)]);
+    if starts_with(memory, name, NATIVE_WRAPPER)? {
+        return frame(Origin::NativeWrapper, Scopes::Sole(memory.field(blob, layout.blob.method)?));
     }
-    if !starts_with(memory, name, b"nmethod\0")? {
+    if !starts_with(memory, name, COMPILED)? {
         // An upcall stub's caller is foreign code, whatever size it states.
         let is_upcall =
             starts_with(memory, name, b"upcall")? || starts_with(memory, name, b"Upcall")?;
-        return if is_upcall { Err(Stuck::UnknownFrame) } else { frame(Origin::Stub, Vec::new()) };
+        return if is_upcall { Err(Stuck::Upcall) } else { frame(Origin::Stub, Scopes::None) };
     }
     if !proven {
         return Err(Stuck::Unproven);
@@ -121,10 +178,23 @@ pub(super) fn decode(
         pc
     };
     let level = memory.field(blob, layout.blob.level)?;
-    frame(Origin::Compiled { level, deoptimised }, scopes_at(memory, layout, blob, pc)?)
+    match scopes_from(memory, layout, blob, pc)? {
+        Some((scopes, 0)) => frame(Origin::Compiled { level, deoptimised }, scopes),
+        _ => Err(Stuck::UnknownFrame),
+    }
 }
 
-fn starts_with(memory: &impl Memory, text: usize, prefix: &[u8]) -> Result<bool, Stuck> {
+/// In bytes, the return address included; `None` if the blob states none.
+pub(super) fn frame_size(
+    memory: &impl Memory,
+    layout: &Layout,
+    blob: usize,
+) -> Result<Option<usize>, Stuck> {
+    let words: i32 = memory.field(blob, layout.blob.frame_words)?;
+    Ok(usize::try_from(words).ok().filter(|words| *words > 0).map(|words| words * 8))
+}
+
+pub(super) fn starts_with(memory: &impl Memory, text: usize, prefix: &[u8]) -> Result<bool, Stuck> {
     for (index, expected) in prefix.iter().enumerate() {
         if memory.field::<u8>(text, index)? != *expected {
             return Ok(false);
@@ -133,56 +203,35 @@ fn starts_with(memory: &impl Memory, text: usize, prefix: &[u8]) -> Result<bool,
     Ok(true)
 }
 
-fn scopes_at(
+/// The first scopes that the compiler has recorded at or after `pc`, and how many bytes after. It
+/// searches a sorted table, whose entries begin with a code offset and a scope offset.
+pub(super) fn scopes_from(
     memory: &impl Memory,
     layout: &Layout,
     blob: usize,
     pc: usize,
-) -> Result<Vec<(usize, i32)>, Stuck> {
+) -> Result<Option<(Scopes, usize)>, Stuck> {
     let parts = &layout.blob;
-    let (data, metadata) = (parts.scopes.of(memory, blob)?, parts.metadata.of(memory, blob)?);
-    let mut scope = innermost_scope(memory, layout, blob, pc)?;
-    let mut scopes = Vec::new();
-    while scope != 0 {
-        let mut at = data.wrapping_add(scope as usize);
-        let mut next = || varint(memory, &mut at, parts.varint_bias);
-        let (caller, method, bci) = (next()?, next()?, next()?);
-        if method == 0 || scopes.len() == MAX_SCOPES {
-            return Err(Stuck::Fault);
-        }
-        // Indices are stored plus one. JVMTI reports the entry of a synchronised method, -1, as 0.
-        let bci = bci.saturating_sub(1) as i32;
-        scopes.push((memory.field(metadata, (method as usize - 1) * 8)?, bci));
-        scope = caller;
-    }
-    if scopes.is_empty() { Err(Stuck::UnknownFrame) } else { Ok(scopes) }
-}
-
-/// Searches the sorted table, whose entries begin with a code offset and a scope offset.
-fn innermost_scope(
-    memory: &impl Memory,
-    layout: &Layout,
-    blob: usize,
-    pc: usize,
-) -> Result<u32, Stuck> {
-    let wanted = pc.wrapping_sub(layout.blob.code.of(memory, blob)?) as i64;
-    let table = layout.blob.pc_table.of(memory, blob)?;
-    let size = layout.blob.pc_table_end.of(memory, blob)?.saturating_sub(table);
-    let (mut low, mut high) = (0, size / PC_ENTRY_SIZE);
+    let wanted = pc.wrapping_sub(parts.code.of(memory, blob)?) as i64;
+    let table = parts.pc_table.of(memory, blob)?;
+    let count = parts.pc_table_end.of(memory, blob)?.saturating_sub(table) / PC_ENTRY_SIZE;
+    let offset_at = |index: usize| memory.field::<i32>(table, index * PC_ENTRY_SIZE).map(i64::from);
+    let (mut low, mut high) = (0, count);
     while low < high {
         let middle = low.midpoint(high);
-        let entry = table + middle * PC_ENTRY_SIZE;
-        match i64::from(memory.read::<i32>(entry)?).cmp(&wanted) {
-            std::cmp::Ordering::Less => low = middle + 1,
-            std::cmp::Ordering::Greater => high = middle,
-            std::cmp::Ordering::Equal => return memory.field(entry, 4),
-        }
+        if offset_at(middle)? < wanted { low = middle + 1 } else { high = middle }
     }
-    Err(Stuck::UnknownFrame)
+    if low == count {
+        return Ok(None);
+    }
+    let first @ 1.. = memory.field(table, low * PC_ENTRY_SIZE + 4)? else { return Ok(None) };
+    let (data, metadata) = (parts.scopes.of(memory, blob)?, parts.metadata.of(memory, blob)?);
+    let scopes = Scopes::Chain { data, metadata, first, bias: parts.varint_bias };
+    Ok(Some((scopes, offset_at(low)?.wrapping_sub(wanted) as usize)))
 }
 
 /// HotSpot's UNSIGNED5: up to five bytes, of which one below 192 is the last.
-fn varint(memory: &impl Memory, at: &mut usize, bias: u32) -> Result<u32, Stuck> {
+pub(super) fn varint(memory: &impl Memory, at: &mut usize, bias: u32) -> Result<u32, Stuck> {
     let mut sum = 0u32;
     for position in 0..5 {
         let byte = u32::from(memory.read::<u8>(*at)?);

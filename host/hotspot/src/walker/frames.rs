@@ -1,16 +1,18 @@
 //! Steps from one physical frame to its caller, on x86-64.
 //!
-//! The walk assumes that it runs on the thread whose stack it reads, in native code called from
-//! Java, so the frames stay put. The JVM may still patch a return address to deoptimise a frame;
-//! it saves the original first, so either value leads to the same answer.
+//! The walk assumes that the frames stay put: it runs on their own thread, or on a copy. The JVM may
+//! still patch a return address to deoptimise a frame; it saves the original first, so either value
+//! leads to the same answer.
 
 use super::layout::Layout;
 use super::memory::{Memory, Stuck};
+use std::ops::Range;
 
 /// Slots of an interpreter frame, in bytes below its frame pointer.
-const CALLER_SP: usize = 8;
-const METHOD: usize = 24;
-const BYTECODE_POINTER: usize = 64;
+pub(super) const CALLER_SP: usize = 8;
+pub(super) const METHOD: usize = 24;
+pub(super) const LOCALS: usize = 56;
+pub(super) const BYTECODE_POINTER: usize = 64;
 /// The slot of a call stub's frame that points to its `JavaCallWrapper`.
 const CALL_WRAPPER: usize = 48;
 
@@ -19,8 +21,13 @@ pub(super) trait Visitor {
     /// Whether to go on.
     fn wants_more(&self) -> bool;
 
-    /// A frame of the interpreter.
-    fn interpreted(&mut self, method: usize, bytecode_pointer: usize) -> Result<(), Stuck>;
+    /// A frame of the interpreter, whose frame pointer is `fp`.
+    fn interpreted(
+        &mut self,
+        method: usize,
+        bytecode_pointer: usize,
+        fp: usize,
+    ) -> Result<(), Stuck>;
 
     /// A frame of generated code. Gives its size in bytes, or `None` if the stack ends before it.
     fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck>;
@@ -29,10 +36,10 @@ pub(super) trait Visitor {
 /// The next frame to visit. A stack pointer of 0 means that there is none.
 #[derive(Clone, Copy)]
 pub(super) struct Position {
-    pc: usize,
-    sp: usize,
-    fp: usize,
-    stack_base: usize,
+    pub(super) pc: usize,
+    pub(super) sp: usize,
+    pub(super) fp: usize,
+    pub(super) stack_base: usize,
 }
 
 impl Position {
@@ -56,13 +63,18 @@ impl Position {
 
     /// Whether `address` is a word of the stack that has not been walked yet.
     #[inline(always)]
-    fn lies_ahead(&self, address: usize) -> bool {
+    pub(super) fn lies_ahead(&self, address: usize) -> bool {
         (address > self.sp) & (address < self.stack_base - 8) & address.is_multiple_of(8)
     }
 
     /// Where Java code last left off, according to a `JavaFrameAnchor`.
     #[inline]
-    fn anchor(self, memory: &impl Memory, layout: &Layout, anchor: usize) -> Result<Self, Stuck> {
+    pub(super) fn anchor(
+        self,
+        memory: &impl Memory,
+        layout: &Layout,
+        anchor: usize,
+    ) -> Result<Self, Stuck> {
         let sp = memory.field(anchor, layout.anchor_sp)?;
         if sp == 0 {
             return Ok(Self { sp, ..self });
@@ -92,8 +104,11 @@ impl Position {
                 if !self.lies_ahead(fp) {
                     return Err(Stuck::Fault);
                 }
-                visitor
-                    .interpreted(memory.read(fp - METHOD)?, memory.read(fp - BYTECODE_POINTER)?)?;
+                visitor.interpreted(
+                    memory.read(fp - METHOD)?,
+                    memory.read(fp - BYTECODE_POINTER)?,
+                    fp,
+                )?;
                 let sp = memory.read(fp - CALLER_SP)?;
                 if !self.lies_ahead(sp) {
                     return Err(Stuck::Fault);
@@ -119,4 +134,46 @@ impl Position {
         }
         Ok(self)
     }
+}
+
+/// Visits the frames that a virtual thread has left on the heap: the used part of a `StackChunk`, which
+/// lies at `sp..end`, after the two words of its top frame's link. A pointer into it is stored as a
+/// number of words from where the pointer, or its frame, is.
+pub(super) fn visit_chunk(
+    memory: &impl Memory,
+    layout: &Layout,
+    Range { start: mut sp, end }: Range<usize>,
+    visitor: &mut impl Visitor,
+) -> Result<(), Stuck> {
+    let relative = |base: usize, slot: usize| {
+        Ok(base.wrapping_add(memory.read::<usize>(slot)?.wrapping_mul(8)))
+    };
+    // A compiled frame starts here, above whatever an interpreted callee has added to it.
+    let mut own_sp = sp;
+    while sp + 16 < end && visitor.wants_more() {
+        let (pc, before) = (memory.read(sp - 8)?, sp);
+        if layout.interpreter.contains(&pc) {
+            let fp = relative(sp - 16, sp - 16)?;
+            if !(sp + BYTECODE_POINTER..end).contains(&fp) {
+                return Err(Stuck::Fault);
+            }
+            visitor.interpreted(
+                memory.read(fp - METHOD)?,
+                memory.read(fp - BYTECODE_POINTER)?,
+                fp,
+            )?;
+            if relative(fp, fp - LOCALS)?.saturating_add(8) >= end {
+                break;
+            }
+            (sp, own_sp) = (fp + 16, relative(fp, fp - CALLER_SP)?);
+        } else {
+            let size = visitor.generated(pc, own_sp)?.ok_or(Stuck::UnknownFrame)?;
+            sp = own_sp.saturating_add(size).min(end);
+            own_sp = sp;
+        }
+        if sp <= before {
+            return Err(Stuck::Fault);
+        }
+    }
+    Ok(())
 }

@@ -31,6 +31,8 @@ pub(super) struct Layout {
 pub(super) struct CodeHeap {
     pub(super) addresses: Range<usize>,
     pub(super) segment_map: usize,
+    /// The address of the word that says how far the heap is committed.
+    pub(super) committed_end: usize,
     pub(super) segment_shift: u32,
 }
 
@@ -100,7 +102,7 @@ impl Layout {
     /// `thread_env` is the distance from some thread's `JavaThread` to its `JNIEnv`.
     /// The error says why the native walker cannot be used.
     pub(super) fn find(
-        address_in_jvm: usize,
+        structs: Option<&VmStructs>,
         release: u32,
         thread_env: usize,
     ) -> Result<Self, String> {
@@ -110,9 +112,9 @@ impl Layout {
         if !KNOWN_RELEASES.contains(&release) {
             return Err(format!("it knows JDK 17, 21 and 25, and this is {release}"));
         }
-        let structs = VmStructs::load(address_in_jvm).ok_or("this JVM is not HotSpot")?;
+        let structs = structs.ok_or("this JVM is not HotSpot")?;
         let memory = Guarded::new().map_err(|error| error.to_string())?;
-        Self::read(&structs, &memory, release, thread_env)
+        Self::read(structs, &memory, release, thread_env)
             .map_err(|name| format!("this JVM has no usable {name}"))
     }
 
@@ -142,6 +144,7 @@ impl Layout {
             Ok(CodeHeap {
                 addresses: word(space, "VirtualSpace::_low_boundary")?
                     ..word(space, "VirtualSpace::_high_boundary")?,
+                committed_end: space + vm.get("VirtualSpace::_high")?,
                 segment_map: word(map, "VirtualSpace::_low_boundary")?,
                 segment_shift: int(heap, "CodeHeap::_log2_segment_size")? as u32 % 32,
             })
@@ -238,9 +241,22 @@ impl Method {
 
     /// The `jmethodID` that JVMTI gives for a frame of this `Method`.
     pub(super) fn id(&self, memory: &impl Memory, method: usize) -> Result<usize, Stuck> {
+        self.id_in(memory, self.home(memory, method)?)
+    }
+
+    /// The address of the method's class, and its number there.
+    pub(super) fn home(&self, memory: &impl Memory, method: usize) -> Result<(usize, u16), Stuck> {
         let constant_part: usize = memory.field(method, self.constant_part)?;
         let class = memory.field(memory.field(constant_part, self.constants)?, self.pool_holder)?;
-        let number = usize::from(memory.field::<u16>(constant_part, self.number)?);
+        Ok((class, memory.field(constant_part, self.number)?))
+    }
+
+    pub(super) fn id_in(
+        &self,
+        memory: &impl Memory,
+        (class, number): (usize, u16),
+    ) -> Result<usize, Stuck> {
+        let number = usize::from(number);
         let ids: usize = memory.field(class, self.class_method_ids)?;
         // The first word is the table's length.
         if ids == 0 || number >= memory.read(ids)? {

@@ -1,36 +1,44 @@
 //! The native stack walker, with JVMTI behind it for any stack that it cannot finish.
 
-mod cache;
+pub(crate) mod cache;
 mod code;
+mod collector;
 mod frames;
 mod layout;
-mod memory;
+pub(crate) mod memory;
 mod names;
+pub(crate) mod outside;
 mod proof;
-mod vm_structs;
+pub(crate) mod vm_structs;
 
-use crate::Jvm;
+use crate::chunks;
 use crate::jni::Env;
 use crate::jvm::Jdk;
 use crate::jvmti::LiveMethod;
 use crate::methods::Version;
 use crate::traces::HostTraces;
+use crate::{JniHeap, Jvm, thread_stack};
 use arc_swap::{ArcSwap, Guard};
 use code::Origin;
+use collector::Collector;
 use frames::Position;
 use layout::Layout;
 use memory::{Direct, Guarded, Memory, Stuck};
-use names::{Collector, Lookup, Names};
+use names::Lookup;
+pub(crate) use names::Names;
+use outside::Outside;
 use proof::Proof;
+use stackglot_stack::heap::Heap;
 use stackglot_stack::{HostFrame, Method, MethodId, Methods, Progress, Stack};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 /// Walks the current thread's stack. Any number of threads may use it at once.
 pub struct Walker {
     jvm: &'static Jvm,
     layout: Option<Layout>,
     proof: Proof,
+    outside: OnceLock<Option<Outside>>,
     names: ArcSwap<Names>,
     counts: [CountShard; COUNT_SHARDS],
 }
@@ -97,21 +105,18 @@ impl Walker {
     /// The current thread must be a platform thread.
     pub(crate) fn new(jvm: &'static Jvm, env: Env<'_>, jdk: &Jdk) -> Self {
         let find = || {
-            let thread = jvm.jvmti.current_thread(env).zip(jdk.thread_address);
+            let thread = jvm.jvmti.current_thread(env).zip(jdk.threads.address);
             let (thread, field) = thread.ok_or("this JVM is not HotSpot")?;
             // SAFETY: it is a `long` field of `Thread`.
             let address = unsafe { env.long_field(thread.get(), field) } as usize;
             let release = jvm.jvmti.release().map_err(|error| error.to_string())?;
-            Layout::find(
-                jvm.jvmti.address_in_jvm(),
-                release,
-                (env.raw() as usize).wrapping_sub(address),
-            )
+            Layout::find(jvm.structs(), release, (env.raw() as usize).wrapping_sub(address))
         };
         Self {
             jvm,
             layout: find().inspect_err(|reason| warn_of_fallback(jvm, reason)).ok(),
             proof: Proof::default(),
+            outside: OnceLock::new(),
             names: ArcSwap::from_pointee(Names::new(jvm)),
             counts: Default::default(),
         }
@@ -120,13 +125,50 @@ impl Walker {
     /// A walk of the current thread, from its innermost Java frame.
     #[inline]
     pub fn cursor<'a>(&'a self, env: Env<'a>) -> Cursor<'a> {
-        let mut names = self.names.load();
-        if names.is_nearly_full() {
-            self.names.compare_and_swap(&names, Arc::new(Names::new(self.jvm)));
-            names = self.names.load();
-        }
         self.shard(env).started.fetch_add(1, Ordering::Relaxed);
-        Cursor { walker: self, env, names, state: State::Fresh }
+        Cursor { walker: self, env, names: self.names(), state: State::Fresh }
+    }
+
+    /// The table that new walks use.
+    #[inline]
+    pub(crate) fn names(&self) -> Guard<Arc<Names>> {
+        let names = self.names.load();
+        if !names.is_nearly_full() {
+            return names;
+        }
+        self.names.compare_and_swap(&names, Arc::new(Names::new(self.jvm)));
+        self.names.load()
+    }
+
+    /// Counts a walk of another thread.
+    pub(crate) fn count(&self, env: Env<'_>, is_native: bool) {
+        self.shard(env).started.fetch_add(1, Ordering::Relaxed);
+        self.shard(env).fallback.fetch_add((!is_native).into(), Ordering::Relaxed);
+    }
+
+    /// The id of a method that JVMTI has reported, and whose class cannot be unloaded just now.
+    pub(crate) fn name(&self, env: Env<'_>, names: &Names, live: LiveMethod) -> Option<MethodId> {
+        let knows_methods =
+            self.proof.covers_stacks() || self.outside.get().is_some_and(Option::is_some);
+        if let Some(layout) =
+            self.layout.as_ref().filter(|_| knows_methods && !self.proof.has_failed())
+        {
+            // SAFETY: the method is alive, and the layout of methods has been checked.
+            let memory = &unsafe { Direct::new() };
+            let lookup =
+                Lookup { jvm: self.jvm, env, layout, memory, names, epoch: self.jvm.epoch() };
+            if let Ok(method @ 1..) = memory.read(live.address())
+                && let Ok((id, _)) = lookup.method(method)
+            {
+                return Some(id);
+            }
+        }
+        let is_hidden = || {
+            let (layout, memory) = (self.layout.as_ref()?, Guarded::new().ok()?);
+            layout.method.is_hidden(&memory, memory.read(live.address()).ok()?).ok()
+        };
+        let version = Version { epoch: self.jvm.epoch(), address: 0 };
+        names.table.intern(env, live, version, || is_hidden() == Some(true))
     }
 
     /// How many walks have taken each path.
@@ -245,7 +287,37 @@ impl Cursor<'_> {
         let compiled_is_proven = self.walker.proof.covers_compiled_code();
         let mut collector =
             Collector::<COUNT> { lookup, frames, wanted, compiled_is_proven, kinds };
-        position.advance(&memory, layout, &mut collector)
+        match position.advance(&memory, layout, &mut collector) {
+            Err(Stuck::Barrier) => {
+                self.walk_the_heap(&mut collector).map(|()| Position { sp: 0, ..position })
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Adds all the frames that this virtual thread has not needed since it last parked.
+    #[cold]
+    #[inline(never)]
+    fn walk_the_heap<const COUNT: bool>(
+        &self,
+        collector: &mut Collector<'_, COUNT>,
+    ) -> Result<(), Stuck> {
+        let (jvm, Lookup { memory, layout, .. }) = (self.walker.jvm, collector.lookup);
+        let thread =
+            jvm.jvmti.current_thread(self.env).filter(|_| thread_stack::has_room_for_java());
+        let thread = thread.ok_or(Stuck::Barrier)?;
+        let heap = JniHeap::of(jvm, self.env, thread.get());
+        collector.wanted = usize::MAX;
+        chunks::each(&heap, &heap.thread().ok_or(Stuck::Barrier)?, |words| {
+            let used = words.as_ptr_range();
+            frames::visit_chunk(
+                memory,
+                layout,
+                used.start as usize + 16..used.end as usize,
+                collector,
+            )
+        })?;
+        collector.end_of_continuation().map(drop)
     }
 
     #[inline(always)]
@@ -264,7 +336,7 @@ impl Cursor<'_> {
         }
         let wanted = wanted.max(frames.len());
         frames.clear();
-        let Ok(trace) = jvm.jvmti.stack_trace(wanted) else { return Progress::Cut };
+        let Ok(trace) = jvm.jvmti.stack_trace(None, wanted) else { return Progress::Cut };
         if let Some(layout) =
             layout.as_ref().filter(|_| stuck == Stuck::Unproven && !proof.has_failed())
             && proof.attempt(layout, self.env.raw() as usize, &trace)
@@ -272,11 +344,13 @@ impl Cursor<'_> {
             warn_of_fallback(jvm, "its self-check disagrees with this JVM");
         }
         for (method, bci) in &trace {
-            let Some(id) = self.name(*method) else { return Progress::Cut };
+            let Some(id) = self.walker.name(self.env, &self.names, *method) else {
+                return Progress::Cut;
+            };
             frames.push(HostFrame::new(id, *bci));
         }
         // JVMTI ends a virtual thread just above the continuation's entry, and so never gives it an id.
-        if stuck == Stuck::NoMethodId
+        if matches!(stuck, Stuck::NoMethodId | Stuck::Barrier)
             && let Some(((bottom, _), frame)) = trace.last().zip(frames.last())
             && self.names.get(frame.method()).is_some_and(|method| &*method.class == CONTINUATION)
             && let Ok(class) = jvm.jvmti.method_class(self.env, *bottom)
@@ -284,21 +358,5 @@ impl Cursor<'_> {
             jvm.jvmti.make_method_ids(class.get());
         }
         if trace.len() < wanted { Progress::Ended } else { Progress::Paused }
-    }
-
-    /// The id of a method that JVMTI has reported.
-    fn name(&self, live: LiveMethod) -> Option<MethodId> {
-        if let Some((layout, memory)) = self.walker.proven()
-            && let Ok(method @ 1..) = memory.read(live.address())
-            && let Ok((id, _)) = self.lookup(layout, &memory).method(method)
-        {
-            return Some(id);
-        }
-        let is_hidden = || {
-            let (layout, memory) = (self.walker.layout.as_ref()?, Guarded::new().ok()?);
-            layout.method.is_hidden(&memory, memory.read(live.address()).ok()?).ok()
-        };
-        let version = Version { epoch: self.walker.jvm.epoch(), address: 0 };
-        self.names.table.intern(self.env, live, version, || is_hidden() == Some(true))
     }
 }

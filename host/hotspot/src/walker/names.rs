@@ -1,11 +1,9 @@
 //! Remembers which methods a `Method` address or a return address stands for.
 
 use super::cache::Cache;
-use super::code::{self, Block, CodeFrame, Origin};
-use super::frames::Visitor;
+use super::code::{Block, CodeFrame, Origin};
 use super::layout::Layout;
 use super::memory::{Direct, Memory, Stuck};
-use super::{FrameKinds, is_continuation_entry};
 use crate::Jvm;
 use crate::jni::Env;
 use crate::jvmti::LiveMethod;
@@ -25,7 +23,7 @@ const CHAIN_FRAMES: usize = 1 << 19;
 /// A method table and the caches whose entries point into it. They are replaced together.
 // Apart from its reference count, which the worker keeps changing.
 #[repr(align(128))]
-pub(super) struct Names {
+pub(crate) struct Names {
     pub(super) table: MethodTable,
     pub(super) traces: HostTraces,
     /// By `Method` address: `jmethodID`; epoch and id; the bytecode's address, or 0 if native.
@@ -38,14 +36,13 @@ pub(super) struct Names {
 }
 
 /// A compiled frame, as it lies in the cache.
-struct CachedFrame([u64; 8]);
+pub(super) struct CachedFrame([u64; 8]);
 
 impl CachedFrame {
     /// `frames` holds the frames if they fit, or else where their chain starts.
-    fn new(frame: &CodeFrame, id: u32, frames: [u64; INLINE_FRAMES]) -> Option<Self> {
+    fn new(frame: &CodeFrame, count: usize, id: u32, frames: [u64; INLINE_FRAMES]) -> Option<Self> {
         let Block { blob, map_entry, segments_in } = frame.block;
-        let (count, segments_in) =
-            (u8::try_from(frame.scopes.len()).ok()?, u16::try_from(segments_in).ok()?);
+        let (count, segments_in) = (u8::try_from(count).ok()?, u16::try_from(segments_in).ok()?);
         let level = if let Origin::Compiled { level, .. } = frame.origin { level } else { 0 };
         let [a, b, c, d] = frames;
         Some(Self([
@@ -67,12 +64,12 @@ impl CachedFrame {
     }
 
     #[inline(always)]
-    fn count(&self) -> usize {
+    pub(super) fn count(&self) -> usize {
         usize::from(self.0[1] as u8)
     }
 
     #[inline(always)]
-    fn level(&self) -> u8 {
+    pub(super) fn level(&self) -> u8 {
         (self.0[1] >> 8) as u8
     }
 
@@ -82,7 +79,7 @@ impl CachedFrame {
     }
 
     #[inline(always)]
-    fn size(&self) -> usize {
+    pub(super) fn size(&self) -> usize {
         self.0[3] as u32 as usize
     }
 
@@ -113,18 +110,89 @@ impl Names {
     }
 
     /// Stores a chain once, however many return addresses and compilations share it.
-    fn chain_start(&self, frames: &[HostFrame]) -> Option<usize> {
+    pub(super) fn shared_chain(&self, frames: &[HostFrame]) -> Option<usize> {
         let mut starts = self.chain_starts.try_lock()?;
         if let Some(start) = starts.get(frames) {
             return Some(*start);
         }
-        let start = self.chains_used.load(Ordering::Relaxed);
+        let start = self.new_chain(frames)?;
+        starts.insert(frames.into(), start);
+        Some(start)
+    }
+
+    /// This neither allocates nor locks.
+    pub(super) fn new_chain(&self, frames: &[HostFrame]) -> Option<usize> {
+        let start = self.chains_used.fetch_add(frames.len(), Ordering::Relaxed);
         for (word, frame) in self.chains.get(start..start + frames.len())?.iter().zip(frames) {
             word.store(frame.0, Ordering::Relaxed);
         }
-        self.chains_used.store(start + frames.len(), Ordering::Relaxed);
-        starts.insert(frames.into(), start);
         Some(start)
+    }
+
+    /// The id of the `Method` at this address and where its bytecode starts, or 0, if that is remembered.
+    ///
+    /// An address is reused once its class is unloaded. A `jmethodID` never is, and the JVM clears
+    /// it first, so an entry holds while its `jmethodID` still points here.
+    #[inline(always)]
+    pub(super) fn known_method(&self, method: usize, epoch: u32) -> Option<(MethodId, usize)> {
+        let [_, jvm_id, epoch_and_id, bytecode] = self.methods.get(method)?;
+        // SAFETY: the JVM never frees a `jmethodID`.
+        let current = unsafe { (jvm_id as *const usize).read_volatile() };
+        (((epoch_and_id >> 32) as u32 == epoch) & (current == method))
+            .then_some((MethodId(epoch_and_id as u32), bytecode as usize))
+    }
+
+    /// What is remembered of a return address; `Err` if its code has been replaced since.
+    #[inline(always)]
+    pub(super) fn known_return(
+        &self,
+        layout: &Layout,
+        pc: usize,
+    ) -> Option<Result<CachedFrame, ()>> {
+        let cached = CachedFrame(self.returns.get(pc)?);
+        // SAFETY: these addresses were once in use in the code cache, which never shrinks.
+        let holds =
+            cached.block().still_holds(&unsafe { Direct::new() }, layout, cached.compile_id());
+        Some(if holds == Ok(true) { Ok(cached) } else { Err(()) })
+    }
+
+    /// It needs room for four frames more than it appends.
+    #[inline(always)]
+    pub(super) fn append(&self, cached: &CachedFrame, out: &mut Vec<HostFrame>) {
+        let (count, frames) = (cached.count(), cached.frames());
+        if count <= INLINE_FRAMES {
+            // Copying all four and dropping the spares avoids a branch that cannot be predicted.
+            let end = out.len() + count;
+            out.extend_from_slice(&frames);
+            out.truncate(end);
+        } else {
+            let chain = &self.chains[frames[0].0 as usize..][..count];
+            out.extend(chain.iter().map(|word| HostFrame(word.load(Ordering::Relaxed))));
+        }
+    }
+
+    /// `store` keeps a chain that is too long for the entry itself.
+    pub(super) fn remember(
+        &self,
+        (memory, layout): (&impl Memory, &Layout),
+        (pc, frame): (usize, &CodeFrame),
+        frames: &[HostFrame],
+        store: fn(&Self, &[HostFrame]) -> Option<usize>,
+    ) -> Option<()> {
+        // A deoptimised frame's address is shared by the whole method, and a stub has no id by which
+        // to validate an entry.
+        if matches!(frame.origin, Origin::Stub | Origin::Compiled { deoptimised: true, .. }) {
+            return None;
+        }
+        let mut words = [0; INLINE_FRAMES];
+        if frames.len() <= INLINE_FRAMES {
+            words.iter_mut().zip(frames).for_each(|(word, frame)| *word = frame.0);
+        } else {
+            words[0] = store(self, frames)? as u64;
+        }
+        let id = memory.field(frame.block.blob, layout.blob.compile_id).ok()?;
+        self.returns.insert(pc, CachedFrame::new(frame, frames.len(), id, words)?.0);
+        Some(())
     }
 }
 
@@ -157,6 +225,7 @@ impl Methods for Names {
 }
 
 /// Looks methods up for one walk.
+#[derive(Clone, Copy)]
 pub(super) struct Lookup<'a> {
     pub(super) jvm: &'static Jvm,
     pub(super) env: Env<'a>,
@@ -168,18 +237,9 @@ pub(super) struct Lookup<'a> {
 
 impl Lookup<'_> {
     /// The id of the `Method` at this address, and where its bytecode starts, or 0.
-    ///
-    /// An address is reused once its class is unloaded. A `jmethodID` never is, and the JVM clears
-    /// it first, so an entry holds while its `jmethodID` still points here.
     #[inline(always)]
     pub(super) fn method(&self, method: usize) -> Result<(MethodId, usize), Stuck> {
-        if let Some([_, jvm_id, epoch_and_id, bytecode]) = self.names.methods.get(method)
-            && (epoch_and_id >> 32) as u32 == self.epoch
-            && self.memory.read::<usize>(jvm_id as usize)? == method
-        {
-            return Ok((MethodId(epoch_and_id as u32), bytecode as usize));
-        }
-        self.new_method(method)
+        self.names.known_method(method, self.epoch).map_or_else(|| self.new_method(method), Ok)
     }
 
     #[cold]
@@ -187,7 +247,7 @@ impl Lookup<'_> {
     fn new_method(&self, method: usize) -> Result<(MethodId, usize), Stuck> {
         let (memory, layout) = (self.memory, &self.layout.method);
         let jvm_id = layout.id(memory, method)?;
-        // SAFETY: it is the id of a method on this thread's stack.
+        // SAFETY: it is the id of a method whose class cannot be unloaded just now.
         let live = unsafe { LiveMethod::new(jvm_id) };
         let version = Version { epoch: self.epoch, address: memory.read(jvm_id)? };
         let is_hidden = || layout.is_hidden(memory, method) == Ok(true);
@@ -207,115 +267,5 @@ impl Lookup<'_> {
             self.names.methods.insert(method, [0, jvm_id as u64, epoch_and_id, bytecode as u64]);
         }
         Ok((id, bytecode))
-    }
-}
-
-/// Collects the frames of one walk. With `COUNT`, it also counts their kinds.
-pub(super) struct Collector<'a, const COUNT: bool> {
-    pub(super) lookup: Lookup<'a>,
-    pub(super) frames: &'a mut Vec<HostFrame>,
-    pub(super) wanted: usize,
-    pub(super) compiled_is_proven: bool,
-    pub(super) kinds: &'a mut FrameKinds,
-}
-
-impl<const COUNT: bool> Collector<'_, COUNT> {
-    #[cold]
-    #[inline(never)]
-    fn decode(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
-        let Lookup { memory, layout, names, .. } = self.lookup;
-        let frame = code::decode(memory, layout, (pc, sp), self.compiled_is_proven)?;
-        let start = self.frames.len();
-        for (method, bci) in &frame.scopes {
-            self.frames.push(HostFrame::new(self.lookup.method(*method)?.0, *bci));
-        }
-        let frames = &self.frames[start..];
-        if COUNT {
-            self.kinds.count(frame.origin, frames.len());
-        }
-        match frame.origin {
-            Origin::NativeWrapper
-                if names.get(frames[0].method()).is_some_and(is_continuation_entry) =>
-            {
-                self.frames.pop();
-                return self.end_of_continuation();
-            }
-            // A deoptimised frame's address is shared by the whole method, and a stub has no id
-            // by which to validate an entry.
-            Origin::Stub | Origin::Compiled { deoptimised: true, .. } => {}
-            _ => self.remember(pc, &frame, frames).unwrap_or(()),
-        }
-        Ok(Some(frame.size))
-    }
-
-    /// A virtual thread's stack ends at its continuation. Any other use of one is left to JVMTI.
-    fn end_of_continuation(&self) -> Result<Option<usize>, Stuck> {
-        let mut bottom = self.frames.iter().rev().take(4);
-        let is_virtual_thread = bottom.any(|frame| {
-            let method = self.lookup.names.get(frame.method());
-            method.is_some_and(|method| method.class.starts_with("java.lang.VirtualThread"))
-        });
-        if is_virtual_thread { Ok(None) } else { Err(Stuck::UnknownFrame) }
-    }
-
-    fn remember(&self, pc: usize, frame: &CodeFrame, frames: &[HostFrame]) -> Option<()> {
-        let Lookup { memory, layout, names, .. } = self.lookup;
-        let mut words = [0; INLINE_FRAMES];
-        if frames.len() <= INLINE_FRAMES {
-            words.iter_mut().zip(frames).for_each(|(word, frame)| *word = frame.0);
-        } else {
-            words[0] = names.chain_start(frames)? as u64;
-        }
-        let id = memory.field(frame.block.blob, layout.blob.compile_id).ok()?;
-        names.returns.insert(pc, CachedFrame::new(frame, id, words)?.0);
-        Some(())
-    }
-}
-
-impl<const COUNT: bool> Visitor for Collector<'_, COUNT> {
-    #[inline(always)]
-    fn wants_more(&self) -> bool {
-        self.frames.len() < self.wanted
-    }
-
-    #[inline(always)]
-    fn interpreted(&mut self, method: usize, bytecode_pointer: usize) -> Result<(), Stuck> {
-        let (id, bytecode) = self.lookup.method(method)?;
-        let bci = if bytecode == 0 { -1 } else { bytecode_pointer.wrapping_sub(bytecode) as i32 };
-        self.frames.push(HostFrame::new(id, bci));
-        if COUNT {
-            self.kinds.interpreted += 1;
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
-        let Lookup { memory, layout, names, .. } = self.lookup;
-        let Some(cached) = names.returns.get(pc).map(CachedFrame) else {
-            return self.decode(pc, sp);
-        };
-        if !cached.block().still_holds(memory, layout, cached.compile_id())? {
-            if COUNT {
-                self.kinds.stale_entries += 1;
-            }
-            return self.decode(pc, sp);
-        }
-        let (count, frames) = (cached.count(), cached.frames());
-        if count <= INLINE_FRAMES {
-            // Copying all four and dropping the spares avoids a branch that cannot be predicted.
-            let end = self.frames.len() + count;
-            self.frames.extend_from_slice(&frames);
-            self.frames.truncate(end);
-        } else {
-            let chain = &names.chains[frames[0].0 as usize..][..count];
-            self.frames.extend(chain.iter().map(|word| HostFrame(word.load(Ordering::Relaxed))));
-        }
-        if COUNT {
-            let compiled = Origin::Compiled { level: cached.level(), deoptimised: false };
-            self.kinds
-                .count(if cached.level() == 0 { Origin::NativeWrapper } else { compiled }, count);
-        }
-        Ok(Some(cached.size()))
     }
 }

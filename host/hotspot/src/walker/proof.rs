@@ -54,7 +54,12 @@ impl Visitor for Comparer<'_> {
         self.matched < self.expected.len()
     }
 
-    fn interpreted(&mut self, method: usize, bytecode_pointer: usize) -> Result<(), Stuck> {
+    fn interpreted(
+        &mut self,
+        method: usize,
+        bytecode_pointer: usize,
+        _: usize,
+    ) -> Result<(), Stuck> {
         let bytecode = self.layout.method.bytecode(self.memory, method)?;
         self.compare(
             method,
@@ -64,7 +69,7 @@ impl Visitor for Comparer<'_> {
 
     fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
         let frame = code::decode(self.memory, self.layout, (pc, sp), true)?;
-        frame.scopes.iter().try_for_each(|(method, bci)| self.compare(*method, *bci))?;
+        frame.scopes.each(self.memory, |scope| self.compare(scope.method, scope.bci))?;
         if let Origin::Compiled { .. } = frame.origin {
             let id = self.memory.field(frame.block.blob, self.layout.blob.compile_id)?;
             if !frame.block.still_holds(self.memory, self.layout, id)? {
@@ -107,7 +112,7 @@ impl Proof {
         let agrees = match walk {
             _ if expected.is_empty() => return false,
             Ok(_) => comparer.matched == expected.len(),
-            Err(Stuck::UnknownFrame) => comparer.matched > 0,
+            Err(Stuck::UnknownFrame | Stuck::Barrier | Stuck::Upcall) => comparer.matched > 0,
             Err(_) => false,
         };
         if !agrees {

@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::MaybeUninit;
 
 /// Field offsets and the addresses of static fields, by `Type::field`; and sizes, by `Type`.
-pub(super) struct VmStructs(HashMap<(&'static [u8], &'static [u8]), usize>);
+pub(crate) struct VmStructs(HashMap<(&'static [u8], &'static [u8]), usize>);
 
 /// The JVM's library, which is never unloaded.
 struct Library(*mut c_void);
@@ -52,7 +52,7 @@ unsafe fn text_at(address: usize) -> Option<&'static [u8]> {
 
 impl VmStructs {
     /// `None` if the library that holds `address_in_jvm` is not HotSpot.
-    pub(super) fn load(address_in_jvm: usize) -> Option<Self> {
+    pub(crate) fn load(address_in_jvm: usize) -> Option<Self> {
         let library = Library::containing(address_in_jvm)?;
         let column = |name: &str| library.variable(&format!("StructEntry{name}Offset"));
         let (field, is_static) = (column("FieldName")?, column("IsStatic")?);
@@ -76,8 +76,59 @@ impl VmStructs {
     }
 
     /// The error names what is missing.
-    pub(super) fn get(&self, name: &'static str) -> Result<usize, &'static str> {
+    pub(crate) fn get(&self, name: &'static str) -> Result<usize, &'static str> {
         let (owner, field) = name.rsplit_once("::").unwrap_or((name, ""));
         self.0.get(&(owner.as_bytes(), field.as_bytes())).copied().ok_or(name)
+    }
+
+    /// For what releases name differently.
+    pub(crate) fn either(
+        &self,
+        name: &'static str,
+        other: &'static str,
+    ) -> Result<usize, &'static str> {
+        self.get(name).or_else(|_| self.get(other))
+    }
+
+    /// The value of a static field.
+    ///
+    /// # Safety
+    /// The field is a `T`.
+    pub(crate) unsafe fn value<T>(&self, name: &'static str) -> Result<T, &'static str> {
+        // SAFETY: by the contract; the JVM has given its address.
+        self.get(name).map(|address| unsafe { (address as *const T).read_volatile() })
+    }
+
+    /// The address of a `-XX` flag's value, and whether nobody has set it.
+    fn find_flag(&self, wanted: &str) -> Option<(usize, bool)> {
+        const ORIGIN_BITS: u32 = 0xf;
+        let [size, name, value, traits] =
+            ["JVMFlag", "JVMFlag::_name", "JVMFlag::_addr", "JVMFlag::_flags"]
+                .map(|name| self.get(name).ok());
+        // SAFETY: the JVM has said where its table of flags is, how long, and where its columns are.
+        unsafe {
+            let (first, count): (usize, usize) =
+                (self.value("JVMFlag::flags").ok()?, self.value("JVMFlag::numFlags").ok()?);
+            let (name, mut flags) = (name?, (first..).step_by(size?).take(count));
+            let flag = flags.find(|flag| text_at(flag + name) == Some(wanted.as_bytes()))?;
+            Some((
+                *((flag + value?) as *const usize),
+                *((flag + traits?) as *const u32) & ORIGIN_BITS == 0,
+            ))
+        }
+    }
+
+    /// Whether the JVM has this boolean flag, and has it on.
+    pub(crate) fn flag(&self, name: &str) -> bool {
+        // SAFETY: every flag has at least one byte.
+        self.find_flag(name).is_some_and(|(value, _)| unsafe { *(value as *const u8) != 0 })
+    }
+
+    /// Has the compilers say which method each instruction belongs to, unless the user has chosen.
+    pub(crate) fn describe_every_instruction(&self) {
+        if let Some((value, true)) = self.find_flag("DebugNonSafepoints") {
+            // SAFETY: it is a boolean, which each compilation reads once as it starts.
+            unsafe { (value as *mut u8).write_volatile(1) };
+        }
     }
 }

@@ -16,12 +16,13 @@ use crate::gate::{Gate, MAX_PEEK, Stage, coarse_now};
 use crate::live::Live;
 use crate::locals::{Copied, KeptCapture};
 use crate::scan::hash;
+use crate::weight::{Amount, Weight};
 use probe::Probe;
 use stackglot_policy::View;
 use stackglot_stack::heap::{self, Extent, Heap, Surprise};
 use stackglot_stack::locals::Slots;
 use stackglot_stack::plan::Plan;
-use stackglot_stack::{Exception, Frame, HostFrame, Snapshot, Stack, Thread};
+use stackglot_stack::{Exception, Frame, HostFrame, Lock, Snapshot, Stack, Thread};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -50,6 +51,15 @@ pub trait Event {
 
     /// The slots of the frames at `places` of a whole walk, for as many as can be read.
     fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots>;
+
+    /// What the trigger has measured.
+    fn amount(&self) -> Amount {
+        Amount::default()
+    }
+    /// The locks that the frames of a whole walk hold, each with its frame's place.
+    fn locks(&self) -> Vec<(usize, Lock)> {
+        Vec::new()
+    }
 
     /// The message that the JVM has for it.
     fn message(&self) -> Option<String> {
@@ -100,10 +110,8 @@ impl Live {
         let mut probe = Probe::new(self, class, throwable);
 
         let named = probe.name().map(|name| name.policies);
-        let mut policies = named.unwrap_or_else(|| self.select(Gate::captures_exceptions));
-        if !policies.and(self.by_thread).is_empty() {
-            policies = policies.and(self.match_thread(probe.thread_name()));
-        }
+        let policies = named.unwrap_or_else(|| self.select(Gate::captures_exceptions));
+        let policies = probe.of_its_thread(policies);
 
         if policies.is_empty() || probe.is_no_event() {
             return;
@@ -111,12 +119,16 @@ impl Live {
 
         let mut tickets = Tickets::new();
         for policy in policies.iter() {
+            let gate = &self.gates[policy];
+            let Some(own) = Weight::of(throwable.amount(), &gate.policy, gate.finest) else {
+                continue;
+            };
             let stage = match probe.is_within(policy) {
                 Some(false) => None,
-                Some(true) if named.is_some() => self.gates[policy].enter(&mut probe),
+                Some(true) if named.is_some() => gate.enter(own, &mut probe),
                 _ => Some(Stage::Unmatched),
             };
-            tickets.extend(stage.map(|stage| Ticket { policy, stage }));
+            tickets.extend(stage.map(|stage| Ticket { policy, stage, own }));
         }
         if tickets.is_empty() {
             return;
@@ -141,7 +153,7 @@ impl Live {
         let Some(mut walk) = probe.take_walk() else { return self.drop_tickets(&tickets) };
         let (mut needs_state, mut needs_site, mut needs_messages) =
             (self.is_recording, false, false);
-        for Ticket { policy, stage } in &tickets {
+        for Ticket { policy, stage, .. } in &tickets {
             let gate = &self.gates[*policy];
             let (policy, is_admitted) = (&gate.policy, matches!(stage, Stage::Admitted { .. }));
             match stage {
@@ -197,7 +209,12 @@ impl Live {
             });
             copied
         });
+        let above = walk.skipped();
+        let locks =
+            throwable.locks().into_iter().map(|(at, lock)| (at.saturating_sub(above), lock));
         self.queue.push(Capture {
+            locks: locks.collect(),
+            size: throwable.amount().size,
             locals,
             live: self.clone(),
             tickets,

@@ -137,7 +137,7 @@ impl Live {
 
     #[inline]
     pub(super) fn has_contexts(&self, event: &impl Event) -> bool {
-        !self.contexts.is_empty() && !self.contexts.of(event.thread().id).is_empty()
+        !self.contexts.is_empty() && self.contexts.has(event.thread().id)
     }
 
     /// Walks as far as it takes to place this thread's contexts.
@@ -176,7 +176,7 @@ impl Live {
         let meanings = &*walk.meanings.clone().unwrap_or_else(|| guests.meanings(scan.methods));
         let mut transforms = Vec::new();
         if view != View::Host && (guests.all.is_empty() || scan.may_need(None)) {
-            if !have_room_and_woken(event, guests) {
+            if !have_room_and_woken(|| event.stack_room(), guests) {
                 return None;
             }
             // Most stacks need no state, once their methods are known.
@@ -199,15 +199,15 @@ impl Live {
 
 /// Whether this thread can call the plugins. Only the worker compiles them; once one thread has waited
 /// for that in vain, none waits again.
-pub(crate) fn have_room_and_woken(event: &impl Event, guests: &Guests) -> bool {
-    if !guests.all.is_empty() && event.stack_room() < PLUGIN_STACK {
+pub(crate) fn have_room_and_woken(stack_room: impl FnOnce() -> usize, guests: &Guests) -> bool {
+    if !guests.all.is_empty() && stack_room() < PLUGIN_STACK {
         static TOLD: Once = Once::new();
         TOLD.call_once(|| notice("a thread with less than 512 KiB of stack free gets Java frames from the Java API and from `trace`; raise -Xss if that is not a stack overflow"));
         return false;
     }
-    let start = Instant::now();
+    let mut start = None;
     while !guests.all.iter().all(|guest| guest.plugin.has_woken()) {
-        if start.elapsed() > COMPILE_PATIENCE || guests.is_late() {
+        if start.get_or_insert_with(Instant::now).elapsed() > COMPILE_PATIENCE || guests.is_late() {
             guests.note_late();
             return false;
         }

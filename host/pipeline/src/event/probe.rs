@@ -4,7 +4,7 @@ use super::walk::Walk;
 use super::{Event, top_of_state};
 use crate::classes::{ClassMatch, Kind, NameMatch};
 use crate::gate::{Facts, coarse_now};
-use crate::live::Live;
+use crate::live::{Live, PolicySet};
 use crate::plugin::Question;
 use crate::scan::{Scan, hash};
 use crate::view::Source;
@@ -61,6 +61,16 @@ impl<'a, T: Event> Probe<'a, T> {
 
     pub(super) fn thread_name(&mut self) -> &str {
         self.thread_name.get_or_insert_with(|| self.throwable.thread_name())
+    }
+
+    /// Those of `policies` that accept the thread. Its name is read only if one of them asks.
+    #[inline]
+    pub(super) fn of_its_thread(&mut self, policies: PolicySet) -> PolicySet {
+        let live = self.live;
+        if policies.and(live.by_thread).is_empty() {
+            return policies;
+        }
+        policies.and(live.match_thread(self.thread_name()))
     }
 
     pub(super) fn into_thread_name(self) -> String {
@@ -164,7 +174,7 @@ impl<T: Event> Facts for Probe<'_, T> {
         self.thread_name();
         let message = self.message.as_deref().filter(|_| with_message);
         Some(Question::about(
-            self.class.trigger,
+            (self.class.trigger, self.throwable.amount().size),
             &self.name()?.name,
             message,
             self.thread_name.as_ref()?,

@@ -36,11 +36,8 @@ impl Live {
         throwable: &impl Event,
         is_allowed: impl Fn(Trace) -> bool,
     ) -> bool {
-        let (mut probe, mut policies) = (Probe::new(self, class, throwable), class.tracing);
-        if !policies.and(self.by_thread).is_empty() {
-            policies = policies.and(self.match_thread(probe.thread_name()));
-        }
-        for index in policies.iter() {
+        let mut probe = Probe::new(self, class, throwable);
+        for index in probe.of_its_thread(class.tracing).iter() {
             let policy = &self.gates[index].policy;
             match probe.is_within(index).or_else(|| probe.shows_within(policy)) {
                 Some(false) => continue,

@@ -2,9 +2,9 @@
 
 use super::sites::{SiteState, Sites};
 use super::{Facts, Stage, coarse_now, now};
-use crate::counts::Count;
 use crate::manifest::DeciderNeeds;
 use crate::plugin::{Action, Decider, NoVerdict, Plugin, Question, Verdict};
+use crate::weight::{Carried, Weight};
 use stackglot_policy::{Decide, Policy};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
@@ -33,7 +33,7 @@ struct Scope {
     /// How many events leases have granted since the last question; less what is left of them,
     /// that is how many they answered.
     granted: AtomicI64,
-    skipped: Count,
+    skipped: Carried,
 }
 
 impl SiteState for Scope {
@@ -117,7 +117,7 @@ impl Decisions {
     pub(super) fn advance(
         &self,
         policy: &Policy,
-        stage: Stage,
+        (stage, own): (Stage, Weight),
         facts: &mut impl Facts,
     ) -> Option<Stage> {
         let (site, scope) = match &self.sites {
@@ -133,11 +133,11 @@ impl Decisions {
             Err(stage) => return Some(stage),
         };
         let Action::Capture(depth) = action else {
-            scope.skipped.add(1);
+            scope.skipped.add(own);
             return None;
         };
         let depth = if depth == 0 { policy.depth } else { depth.min(policy.depth) };
-        Some(Stage::Unrated { depth, weight: 1 + scope.skipped.take() })
+        Some(Stage::Unrated { depth, weight: own + scope.skipped.take() })
     }
 
     /// The error is the stage at which the worker must take over.

@@ -9,6 +9,7 @@ pub(crate) use rate::Limiter;
 
 use crate::counts::Counts;
 use crate::plugin::Question;
+use crate::weight::Weight;
 use rustix::time::{ClockId, clock_gettime};
 use stackglot_policy::{Policy, View};
 use stackglot_stack::{Frame, Trigger};
@@ -25,11 +26,11 @@ pub(crate) enum Stage {
     Peeking(u32),
     Unrated {
         depth: u32,
-        weight: u64,
+        weight: Weight,
     },
     Admitted {
         depth: u32,
-        weight: u64,
+        weight: Weight,
     },
 }
 
@@ -48,6 +49,8 @@ pub(crate) trait Facts {
 
 pub(crate) struct Gate {
     pub(crate) policy: Policy,
+    /// The least spacing among the policies of its trigger.
+    pub(crate) finest: u64,
     pub(crate) counts: Arc<Counts>,
     pub(crate) decisions: Option<Arc<Decisions>>,
     pub(crate) limiter: Option<Arc<Limiter>>,
@@ -65,8 +68,9 @@ impl Gate {
 
     /// Counts an event that the policy matches, and takes it as far as this thread can.
     #[inline]
-    pub(crate) fn enter(&self, facts: &mut impl Facts) -> Option<Stage> {
-        let stage = self.decide(Stage::Undecided, facts).and_then(|stage| self.limit(stage, facts));
+    pub(crate) fn enter(&self, own: Weight, facts: &mut impl Facts) -> Option<Stage> {
+        let stage =
+            self.decide(Stage::Undecided, own, facts).and_then(|stage| self.limit(stage, facts));
         if stage.is_some() {
             self.counts.matched.add(1)
         } else {
@@ -77,8 +81,13 @@ impl Gate {
 
     /// `None` means that the event is skipped, and has been counted.
     #[inline]
-    pub(crate) fn advance(&self, stage: Stage, facts: &mut impl Facts) -> Option<Stage> {
-        let stage = self.decide(stage, facts).and_then(|stage| self.limit(stage, facts));
+    pub(crate) fn advance(
+        &self,
+        stage: Stage,
+        own: Weight,
+        facts: &mut impl Facts,
+    ) -> Option<Stage> {
+        let stage = self.decide(stage, own, facts).and_then(|stage| self.limit(stage, facts));
         if stage.is_none() {
             self.counts.skipped.add(1);
         }
@@ -86,13 +95,13 @@ impl Gate {
     }
 
     #[inline]
-    fn decide(&self, stage: Stage, facts: &mut impl Facts) -> Option<Stage> {
+    fn decide(&self, stage: Stage, own: Weight, facts: &mut impl Facts) -> Option<Stage> {
         match (stage, &self.decisions) {
             (Stage::Undecided | Stage::Peeking(_), Some(decisions)) => {
-                decisions.advance(&self.policy, stage, facts)
+                decisions.advance(&self.policy, (stage, own), facts)
             }
             (Stage::Undecided, None) => {
-                Some(Stage::Unrated { depth: self.policy.depth, weight: 1 })
+                Some(Stage::Unrated { depth: self.policy.depth, weight: own })
             }
             _ => Some(stage),
         }

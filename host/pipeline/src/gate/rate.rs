@@ -5,7 +5,7 @@
 //! equal share among the sites that were turned down in the period before.
 
 use super::sites::{SiteState, Sites};
-use crate::counts::Count;
+use crate::weight::{Carried, Weight};
 use stackglot_policy::Rate;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -28,7 +28,7 @@ struct Site {
     /// The last periods, even and odd, in which it was turned down.
     refused: [AtomicU32; 2],
     /// The weight of what was turned down since its last record.
-    carried: Count,
+    carried: Carried,
 }
 
 impl SiteState for Site {
@@ -80,7 +80,7 @@ impl Limiter {
     }
 
     /// Admits an event of some weight at `now` nanoseconds, and gives its record's weight.
-    pub(crate) fn admit(&self, site: u64, now: u64, weight: u64) -> Option<u64> {
+    pub(crate) fn admit(&self, site: u64, now: u64, weight: Weight) -> Option<Weight> {
         let length = u64::try_from(self.rate.period.as_nanos()).unwrap_or(u64::MAX);
         let elapsed = now.saturating_sub(*self.origin.get_or_init(|| now));
         // Periods start at 2, so that 0 is neither this one nor the one before.
@@ -132,7 +132,11 @@ mod tests {
         let mut weights = [const { Vec::new() }; N];
         for tick in 1..=100_000 {
             for (site, _) in every.iter().enumerate().filter(|(_, every)| tick % **every == 0) {
-                weights[site].extend(limiter.admit(site as u64 + 1, tick * SECOND / 10_000, 1));
+                weights[site].extend(
+                    limiter
+                        .admit(site as u64 + 1, tick * SECOND / 10_000, Weight::ONE)
+                        .map(|weight| weight.events),
+                );
             }
         }
         weights

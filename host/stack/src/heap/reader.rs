@@ -4,7 +4,7 @@ use super::{
     DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, Heap, MAX_SNAPSHOT, MAX_VISITS, Shape, Surprise, Value,
 };
 use crate::Snapshot;
-use crate::plan::{Bound, Line, Path, Plan, Read, Seek, Slice, Step};
+use crate::plan::{Bound, Line, MAX_NAME, MAX_READS, Path, Plan, Read, Seek, Slice, Step};
 use crate::snapshot::Block;
 use std::ops::Range;
 
@@ -15,6 +15,9 @@ const THREAD_LOCAL_VISITS: u32 = 4096;
 /// What one search of the frames counts as.
 const FRAME_VISITS: u32 = MAX_VISITS / 4;
 
+/// What closing the open records can take: each read's name, and a tag or a header.
+pub const ROOM_AFTER_LIMIT: usize = MAX_READS * (MAX_NAME + 16);
+
 /// Copies what `plan` names. `start` is the exception, at which reads that name no root begin.
 pub fn copy<H: Heap>(
     heap: &H,
@@ -22,7 +25,21 @@ pub fn copy<H: Heap>(
     start: Option<&H::Object>,
     extent: Extent,
 ) -> (Snapshot, Option<Surprise>) {
-    let mut reader = Reader::new(heap, extent);
+    let mut out = Snapshot::default();
+    let surprise = append(heap, (plan, extent), start, &mut out, MAX_SNAPSHOT);
+    (out, surprise)
+}
+
+/// Like [`copy`], at the end of `out`, and cut once that has `limit` bytes. It allocates nothing itself
+/// if `out` has [`ROOM_AFTER_LIMIT`] more than that, and than what the heap appends.
+pub fn append<H: Heap>(
+    heap: &H,
+    (plan, extent): (&Plan, Extent),
+    start: Option<&H::Object>,
+    out: &mut Snapshot,
+    limit: usize,
+) -> Option<Surprise> {
+    let mut reader = Reader { out: std::mem::take(out), limit, ..Reader::new(heap, extent) };
     let record = reader.out.open(Block::Record);
     for (name, read) in plan {
         reader.out.field_name(name);
@@ -38,7 +55,8 @@ pub fn copy<H: Heap>(
         }
     }
     reader.out.close(record, false);
-    (reader.out, reader.surprise)
+    *out = reader.out;
+    reader.surprise
 }
 
 /// The object at the end of `path`, if there is one.
@@ -56,17 +74,25 @@ struct Reader<'a, H> {
     heap: &'a H,
     extent: Extent,
     out: Snapshot,
+    limit: usize,
     visits: u32,
     surprise: Option<Surprise>,
 }
 
 impl<'a, H: Heap> Reader<'a, H> {
     fn new(heap: &'a H, extent: Extent) -> Self {
-        Self { heap, extent, out: Snapshot::default(), visits: 0, surprise: None }
+        Self {
+            heap,
+            extent,
+            out: Snapshot::default(),
+            limit: MAX_SNAPSHOT,
+            visits: 0,
+            surprise: None,
+        }
     }
 
     fn exhausted(&mut self) -> bool {
-        let exhausted = self.visits >= MAX_VISITS || self.out.0.len() >= MAX_SNAPSHOT;
+        let exhausted = self.visits >= MAX_VISITS || self.out.0.len() >= self.limit;
         if exhausted {
             self.surprise = Some(Surprise::TooMuch);
         }
@@ -370,26 +396,24 @@ impl<'a, H: Heap> Reader<'a, H> {
     /// Finds a loop by Brent's method, which holds two references however long the chain is.
     fn chain(&mut self, first: &H::Object, next: &Path, read: &Read) {
         let list = self.out.open(Block::List);
-        let mut starts = Vec::new();
+        let mut count = 0;
         let (mut landmark, mut landmark_index) = (first.clone(), 0);
         let mut current = Some(first.clone());
-        while starts.len() < self.list_limit(read) && !self.exhausted() {
+        while count < self.list_limit(read) && !self.exhausted() {
             let Some(object) = current else { break };
-            starts.push(self.out.0.len());
+            count += 1;
             self.listed_object(&object, read);
             current = self.link(&object, next);
             let Some(following) = &current else { break };
             if self.heap.same(following, &landmark) {
-                let period = starts.len() - landmark_index;
+                let period = count - landmark_index;
                 let distinct = self.lead_in(first, next, period, landmark_index) + period;
-                if let Some(repeat) = starts.get(distinct) {
-                    self.out.0.truncate(*repeat);
-                }
+                self.out.keep_items(list, distinct);
                 self.surprise = Some(Surprise::Cycle);
                 break;
             }
-            if starts.len().is_power_of_two() {
-                (landmark, landmark_index) = (following.clone(), starts.len());
+            if count.is_power_of_two() {
+                (landmark, landmark_index) = (following.clone(), count);
             }
         }
         self.out.close(list, current.is_some());

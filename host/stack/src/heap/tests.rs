@@ -30,8 +30,12 @@ fn value(slot: Option<&Slot>) -> Value<usize> {
 impl Heap for Toy {
     type Object = usize;
 
-    fn thread_locals(&self, _: &str) -> Option<Vec<usize>> {
-        Some(vec![0])
+    fn thread(&self) -> Option<usize> {
+        None
+    }
+
+    fn thread_locals(&self, _: &str) -> Option<super::Roots<usize>> {
+        Some(vec![0].into())
     }
 
     fn frame_locals(&self, _: (&str, &str), _: &str) -> Option<Vec<Vec<usize>>> {

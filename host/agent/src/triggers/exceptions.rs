@@ -1,27 +1,22 @@
 //! The `exception` trigger: joins the JVM's hooks to the pipeline.
 
+use super::Memory;
 use crate::api::recent;
 use stackglot_hotspot::{
     Cursor, HeapObject, Here, JniHeap, Jvm, KeptObject, NewThrowable, ObjectMap, Point, PointId,
-    Switches,
 };
 use stackglot_pipeline::plugin::Plugin;
 use stackglot_pipeline::{ClassMatch, Event, KeptCapture, KeptThrowable, Kind, Published};
-use stackglot_policy::{Policy, Trace};
 use stackglot_stack::heap::{self, Extent, Surprise};
 use stackglot_stack::locals::Slots;
 use stackglot_stack::plan::Plan;
-use stackglot_stack::{Exception, Frame, HostFrame, Snapshot, Thread, Trigger};
+use stackglot_stack::{Exception, Frame, HostFrame, Snapshot, Thread};
 use std::sync::{Arc, LazyLock};
-
-/// What is remembered about exception classes while one rule set is in force.
-#[derive(Default)]
-pub(crate) struct Memory(ObjectMap<KnownClass>);
 
 /// The guest objects that throwables have carried, under any rules.
 static CARRIED: LazyLock<ObjectMap<()>> = LazyLock::new(ObjectMap::default);
 
-struct KnownClass {
+pub(super) struct KnownClass {
     matched: Arc<ClassMatch>,
     /// The hooks at which its exceptions are complete.
     complete: Vec<PointId>,
@@ -36,20 +31,6 @@ pub(crate) fn points(plugins: &[Arc<dyn Plugin>]) -> Vec<Point> {
         .flat_map(|family| family.points())
         .map(|(class, method)| Point { class: class.to_owned(), method: method.to_owned() })
         .collect()
-}
-
-/// Which hooks the policies need.
-pub(crate) fn switches(policies: &[Policy]) -> Switches {
-    let is_replaced = |policy: &Policy| matches!(policy.trace, Some(Trace::Guest(_)));
-    Switches {
-        made: policies.iter().any(|policy| {
-            (policy.on == Trigger::Exception && !policy.to.is_empty()) || is_replaced(policy)
-        }),
-        locals: policies.iter().any(|policy| policy.locals),
-        filling: policies
-            .iter()
-            .any(|policy| policy.trace.is_some_and(|trace| trace != Trace::Keep)),
-    }
 }
 
 #[inline]
@@ -89,7 +70,7 @@ fn with_class(
         let complete = hook.unwrap_or_else(|| vec![PointId::THROWABLE]);
         KnownClass { matched: Arc::new(matched), complete, kinds: ObjectMap::default() }
     };
-    throwable.with_class(&rules.memory.0, meet, visit);
+    throwable.with_class(&rules.memory.exceptions, meet, visit);
 }
 
 struct Made<'e, 'a> {

@@ -1,0 +1,176 @@
+//! The commands that reach into a running JVM.
+//!
+//! The agent listens to nothing. The command has the JVM load the library again, which only the JVM's
+//! own user and root can do, and names a socket on which it is waiting.
+
+mod connection;
+mod dump;
+
+use crate::agent::{Agent, Connect};
+use crate::control::{self, Follower};
+use crate::status::Status;
+use crate::watch::Reader;
+use anyhow::{Context, Result, anyhow, ensure};
+use connection::Connection;
+use serde::Deserialize;
+use stackglot_formats::{collect_notices, notice};
+use stackglot_hotspot::Jvm;
+use stackglot_policy::Options;
+use std::path::{Path, PathBuf};
+
+const CONTROL: &str = "control=";
+const LATE: &str = "the agent came late, so classes that were loaded before it have no source maps (Kotlin's inline \
+    functions, JSP), and in code that was compiled before it, samples may miss inlined methods";
+
+#[derive(Deserialize)]
+#[serde(tag = "command", rename_all = "lowercase")]
+enum Request {
+    Attach {
+        policy: Option<PathBuf>,
+        #[serde(default)]
+        while_connected: bool,
+    },
+    Detach,
+    Status,
+    Dump {
+        thread: Option<String>,
+        #[serde(default)]
+        locals: bool,
+    },
+}
+
+/// `options` name a command's socket or, as from `jcmd`, are those of a start-up. The work is left to
+/// another thread, since the JVM attends to no other tool meanwhile.
+pub(crate) fn attach(options: &str, connect: impl Connect) {
+    let (socket, is_first) =
+        (options.strip_prefix(CONTROL).map(PathBuf::from), Agent::get().is_none());
+    let load = || {
+        let options = Options::parse(if socket.is_some() { "" } else { options })
+            .map_err(anyhow::Error::msg)?;
+        ensure!(
+            !options.exact_locals && !options.vm_exceptions,
+            "`locals=exact` and `vm_exceptions` work only at start-up"
+        );
+        let policy = options.policy.clone();
+        let agent = Agent::get().map_or_else(|| Agent::load_late(options, connect), Ok)?;
+        Ok((
+            Remote {
+                agent,
+                jvm: agent.jvm.get().context("the agent has not started in this JVM")?,
+            },
+            policy,
+        ))
+    };
+    let loaded: Result<_> = load();
+    let work = move || {
+        let outcome = match socket {
+            Some(socket) => serve(&socket, loaded.map(|(remote, _)| remote), is_first),
+            None => loaded.and_then(|(remote, policy)| {
+                remote.attach(&mut remote.agent.follower.lock(), policy)
+            }),
+        };
+        outcome.inspect_err(|error| notice(format_args!("{error:#}"))).ok();
+    };
+    if let Err(error) = control::thread("stackglot-serve").spawn(work) {
+        notice(format_args!("cannot start a thread for the command: {error}"));
+    }
+}
+
+fn serve(socket: &Path, remote: Result<Remote>, is_first: bool) -> Result<()> {
+    let mut connection = Connection::open(socket)
+        .with_context(|| format!("cannot reach the command at {}", socket.display()))?;
+    let outcome = connection.request().and_then(|request| {
+        let remote = remote?;
+        if is_first {
+            connection.notice(LATE);
+        }
+        remote.serve(request, &mut connection)
+    });
+    connection.finish(outcome);
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Remote {
+    agent: &'static Agent,
+    jvm: &'static Jvm,
+}
+
+impl Remote {
+    fn serve(self, request: Request, connection: &mut Connection) -> Result<Status> {
+        match request {
+            Request::Attach { policy, while_connected: false } => {
+                self.change(connection, |follower| self.attach(follower, policy))?
+            }
+            Request::Attach { policy, while_connected: true } => {
+                self.attach_for_now(policy, connection)?
+            }
+            Request::Detach => self.change(connection, |follower| self.detach(follower)),
+            Request::Status => {}
+            Request::Dump { thread, locals } => {
+                self.change(connection, |_| {
+                    self.agent.watch.lock().serve(self.agent, self.jvm, Reader::Dumps)
+                });
+                dump::write(self.agent, self.jvm, (thread, locals), connection)?;
+            }
+        }
+        Ok(self.status())
+    }
+
+    /// One command at a time changes anything, and it hears what the agent has to say meanwhile.
+    fn change<T>(
+        self,
+        connection: &mut Connection,
+        work: impl FnOnce(&mut Option<Follower>) -> T,
+    ) -> T {
+        let mut follower = self.agent.follower.lock();
+        let (outcome, notices) = collect_notices(|| work(&mut follower));
+        drop(follower);
+        notices.iter().for_each(|text| connection.notice(text));
+        outcome
+    }
+
+    fn attach(self, follower: &mut Option<Follower>, policy: Option<PathBuf>) -> Result<()> {
+        match policy.or_else(|| self.agent.options.policy.clone().filter(|_| follower.is_none())) {
+            Some(path) => control::switch_to(self.agent, self.jvm, follower, path)?,
+            None => self.agent.watch.lock().serve(self.agent, self.jvm, Reader::Dumps),
+        }
+        Ok(())
+    }
+
+    /// Afterwards, all is as it was, unless another command has changed it meanwhile.
+    fn attach_for_now(self, policy: Option<PathBuf>, connection: &mut Connection) -> Result<()> {
+        let path_of =
+            |follower: &Option<Follower>| follower.as_ref().map(|follower| follower.path.clone());
+        let (before, ours) = self.change(connection, |follower| {
+            let before = path_of(follower);
+            self.attach(follower, policy).map(|()| (before, path_of(follower)))
+        })?;
+        connection.finish(Ok(self.status()));
+        connection.wait_for_hang_up();
+        self.change(connection, |follower| {
+            if path_of(follower) != ours {
+                return Ok(());
+            }
+            self.detach(follower);
+            let restored =
+                before.map(|path| control::switch_to(self.agent, self.jvm, follower, path));
+            restored
+                .unwrap_or(Ok(()))
+                .map_err(|error| anyhow!("{error}\nthe earlier policy file is not in force again"))
+        })
+    }
+
+    fn detach(self, follower: &mut Option<Follower>) {
+        *follower = None;
+        self.agent.watch.lock().clear(self.agent, self.jvm);
+        self.agent.pipeline.close_sinks();
+        self.agent.reloads.lock().last_error = None;
+    }
+
+    fn status(self) -> Status {
+        let path = self.agent.follower.lock().as_ref().map(|follower| follower.path.clone());
+        let is_attached = path.is_some() || self.agent.watch.lock().serves_dumps();
+        Status::new(self.agent, self.agent.pipeline.tallies(), (path.as_deref(), is_attached))
+    }
+}

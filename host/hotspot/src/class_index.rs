@@ -1,0 +1,159 @@
+//! Finds a class by the address of its `Klass`. A walk from outside gives such addresses, which must not
+//! be followed, since their classes may have been unloaded since.
+
+use crate::jni::{Env, Local, Object, Weak};
+use crate::walker::outside::{Sight, Stranger};
+use crate::{Error, Jvm};
+use foldhash::HashMap;
+use jvmti_bindings::sys::jvmti::JVMTI_EVENT_CLASS_PREPARE;
+use parking_lot::Mutex;
+use stackglot_stack::{HostFrame, Moment};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// Past this many new classes that nobody has asked about, the next question lists all classes instead.
+const MAX_NEW: usize = 16_384;
+/// The JVM does not announce every class, so a miss has all of them listed, but no more often than this.
+const LISTING_GAP: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct ClassIndex(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    is_following: bool,
+    /// Their addresses are read when someone asks, and not on the application's time.
+    new: Vec<Entry>,
+    by_address: HashMap<usize, Arc<Entry>>,
+    /// At this size, dead classes are taken out.
+    sweep_at: usize,
+    last_listing: Option<Instant>,
+}
+
+struct Entry {
+    class: Weak,
+    /// It has been at its address since then.
+    since: Moment,
+}
+
+impl ClassIndex {
+    /// Notes a class that is about to be used.
+    pub(crate) fn note(&self, env: Env<'_>, class: Object<'_>) {
+        let Some(class) = Weak::new(env, class) else { return };
+        let mut state = self.0.lock();
+        if state.new.len() == MAX_NEW {
+            (state.new, state.last_listing) = (Vec::new(), None);
+        }
+        if state.is_following {
+            state.new.push(Entry { class, since: Moment::now() });
+        }
+    }
+
+    /// Knows every class from now on.
+    pub(crate) fn follow(&self, jvm: &Jvm, env: Env<'_>) -> Result<(), Error> {
+        if !std::mem::replace(&mut self.0.lock().is_following, true) {
+            jvm.jvmti.set_event(JVMTI_EVENT_CLASS_PREPARE, true)?;
+            self.list(jvm, env);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn forget(&self, jvm: &Jvm, env: Env<'_>) {
+        if self.0.lock().is_following {
+            jvm.jvmti.set_event(JVMTI_EVENT_CLASS_PREPARE, false).ok();
+            drop(std::mem::take(&mut *self.0.lock()));
+            env.release_dropped();
+        }
+    }
+
+    /// The class that has been at this address from `moment` until now.
+    pub(crate) fn find<'a>(
+        &self,
+        jvm: &Jvm,
+        env: Env<'a>,
+        klass: usize,
+        moment: Option<Moment>,
+    ) -> Option<Local<'a>> {
+        let (class, since) = self
+            .get(env, klass)
+            .or_else(|| {
+                let new = std::mem::take(&mut self.0.lock().new);
+                self.add(jvm, env, new);
+                self.get(env, klass)
+            })
+            .or_else(|| {
+                self.list(jvm, env);
+                self.get(env, klass)
+            })?;
+        moment.is_none_or(|moment| since <= moment).then_some(class)
+    }
+
+    /// Gives the strangers among `frames` their ids, and says how many frames from the top have one.
+    /// With no `moment`, the frames are still on their stack.
+    pub(crate) fn introduce(
+        &self,
+        (jvm, env, sight): (&Jvm, Env<'_>, &Sight),
+        frames: &mut [HostFrame],
+        strangers: &[Stranger],
+        moment: Option<Moment>,
+    ) -> usize {
+        for stranger in strangers {
+            let class = self.find(jvm, env, stranger.class, moment);
+            let place = stranger.frame as usize;
+            match class.and_then(|class| sight.meet(env, class.get(), stranger)) {
+                Some(id) => frames[place] = HostFrame::new(id, frames[place].bci()),
+                None => return place,
+            }
+        }
+        frames.len()
+    }
+
+    fn get<'a>(&self, env: Env<'a>, klass: usize) -> Option<(Local<'a>, Moment)> {
+        let entry = self.0.lock().by_address.get(&klass)?.clone();
+        Some((entry.class.upgrade(env)?, entry.since))
+    }
+
+    fn list(&self, jvm: &Jvm, env: Env<'_>) {
+        let mut state = self.0.lock();
+        if state.last_listing.is_some_and(|last| last.elapsed() < LISTING_GAP) {
+            return;
+        }
+        state.last_listing = Some(Instant::now());
+        drop(state);
+        let classes = jvm.jvmti.loaded_classes(env).unwrap_or_default();
+        let since = Moment::now();
+        let entry = |class: Local<'_>| Some(Entry { class: Weak::new(env, class.get())?, since });
+        self.add(jvm, env, classes.into_iter().filter_map(entry));
+    }
+
+    fn add(&self, jvm: &Jvm, env: Env<'_>, entries: impl IntoIterator<Item = Entry>) {
+        let Some(peek) = jvm.peek(env) else { return };
+        for entry in entries {
+            // SAFETY: it is a class.
+            let address =
+                entry.class.upgrade(env).and_then(|class| unsafe { peek.klass(env, class.get()) });
+            if let Some((address, _)) =
+                address.filter(|(address, _)| self.get(env, *address).is_none())
+            {
+                self.0.lock().by_address.insert(address, Arc::new(entry));
+            }
+        }
+        self.sweep(env);
+    }
+
+    fn sweep(&self, env: Env<'_>) {
+        let state = self.0.lock();
+        let Some(mut dead) =
+            (state.by_address.len() > state.sweep_at).then(|| state.by_address.clone())
+        else {
+            return;
+        };
+        drop(state);
+        dead.retain(|_, entry| entry.class.upgrade(env).is_none());
+        let mut state = self.0.lock();
+        state.by_address.retain(|address, entry| {
+            dead.get(address).is_none_or(|dead| !Arc::ptr_eq(dead, entry))
+        });
+        state.sweep_at = state.by_address.len() * 2;
+    }
+}

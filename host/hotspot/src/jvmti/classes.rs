@@ -1,0 +1,149 @@
+//! What JVMTI says of classes.
+
+use super::Jvmti;
+use crate::jni::{Env, FieldId, Local, Object};
+use crate::{Error, source_map};
+use foldhash::fast::FixedState;
+use jvmti_bindings::sys::jni::jclass;
+use std::ffi::CStr;
+use std::hash::BuildHasher;
+use std::ptr::null_mut;
+
+const ACC_STATIC: i32 = 0x8;
+
+/// An instance field, as its class declares it.
+pub(crate) struct DeclaredField {
+    pub(crate) id: FieldId,
+    pub(crate) name: String,
+    pub(crate) descriptor: String,
+}
+
+impl Jvmti {
+    /// The name that `Class.getName` gives.
+    pub(crate) fn class_name(self, class: Object<'_>) -> Result<String, Error> {
+        let mut signature = null_mut();
+        // SAFETY: on success the call has allocated the string.
+        let signature = unsafe {
+            jvmti!(self, GetClassSignature, class.raw(), &mut signature, null_mut())?;
+            self.take_text(signature)
+        };
+        let plain = signature.strip_prefix('L').and_then(|name| name.strip_suffix(';'));
+        // A hidden class has a dot where its name has a slash.
+        let swap = |c| match c {
+            '/' => '.',
+            '.' => '/',
+            other => other,
+        };
+        Ok(plain.unwrap_or(&signature).chars().map(swap).collect())
+    }
+
+    pub(crate) fn source_file(self, class: Object<'_>) -> Option<String> {
+        let mut name = null_mut();
+        // SAFETY: on success the call has allocated the string.
+        unsafe {
+            jvmti!(self, GetSourceFileName, class.raw(), &mut name).ok()?;
+            Some(self.take_text(name))
+        }
+    }
+
+    /// The default stratum of the class's source map.
+    pub(crate) fn stratum(self, class: Object<'_>) -> Option<String> {
+        let mut map = null_mut();
+        // SAFETY: on success the call has allocated the string.
+        let map = unsafe {
+            jvmti!(self, GetSourceDebugExtension, class.raw(), &mut map).ok()?;
+            self.take_text(map)
+        };
+        source_map::stratum(map.as_bytes()).map(str::to_owned)
+    }
+
+    /// The loaded class of this name that has the same defining loader as `class`.
+    pub(crate) fn class_beside<'a>(
+        self,
+        env: Env<'a>,
+        class: Object<'_>,
+        name: &str,
+    ) -> Option<Local<'a>> {
+        if self.class_name(class).ok()? == name {
+            return env.local(class);
+        }
+        let loader_of = |class: Object<'_>| {
+            let mut loader = null_mut();
+            // SAFETY: the result is a new local reference, or null for the JVM's own loader.
+            unsafe {
+                jvmti!(self, GetClassLoader, class.raw(), &mut loader)
+                    .ok()
+                    .and_then(|()| env.own(loader))
+            }
+        };
+        let loader = loader_of(class)?;
+        let (mut count, mut classes): (_, *mut jclass) = (0, null_mut());
+        // SAFETY: on success the call has allocated `count` new local references.
+        let visible = unsafe {
+            jvmti!(self, GetClassLoaderClasses, loader.get().raw(), &mut count, &mut classes)
+                .ok()?;
+            self.take_references(env, classes, count)
+        };
+        let named =
+            visible.into_iter().find(|c| self.class_name(c.get()).is_ok_and(|n| n == name))?;
+        env.same(loader_of(named.get())?.get(), loader.get()).then_some(named)
+    }
+
+    pub(crate) fn instance_fields(self, class: Object<'_>) -> Result<Vec<DeclaredField>, Error> {
+        let (mut count, mut ids) = (0, null_mut());
+        // SAFETY: on success the call has allocated `count` ids.
+        let ids = unsafe {
+            jvmti!(self, GetClassFields, class.raw(), &mut count, &mut ids)?;
+            self.take_array(ids, count)
+        };
+        let mut fields = Vec::new();
+        for id in ids {
+            let (mut access, mut name, mut descriptor) = (0, null_mut(), null_mut());
+            // SAFETY: `id` is a field of `class`; on success the second call has allocated both strings.
+            let (name, descriptor) = unsafe {
+                jvmti!(self, GetFieldModifiers, class.raw(), id, &mut access)?;
+                if access & ACC_STATIC != 0 {
+                    continue;
+                }
+                jvmti!(
+                    self,
+                    GetFieldName,
+                    class.raw(),
+                    id,
+                    &mut name,
+                    &mut descriptor,
+                    null_mut()
+                )?;
+                (self.take_text(name), self.take_text(descriptor))
+            };
+            fields.push(DeclaredField { id: FieldId(id as usize), name, descriptor });
+        }
+        Ok(fields)
+    }
+
+    pub(crate) fn loaded_classes(self, env: Env<'_>) -> Result<Vec<Local<'_>>, Error> {
+        let (mut count, mut classes): (_, *mut jclass) = (0, null_mut());
+        // SAFETY: on success the call has allocated `count` new local references.
+        unsafe {
+            jvmti!(self, GetLoadedClasses, &mut count, &mut classes)?;
+            Ok(self.take_references(env, classes, count))
+        }
+    }
+
+    pub(crate) fn retransform(self, class: Object<'_>) -> Result<(), Error> {
+        // SAFETY: the call reads one live reference.
+        unsafe { jvmti!(self, RetransformClasses, 1, &class.raw()) }
+    }
+
+    /// Of a class's name. Its identity hash would shift the ones that the application sees.
+    #[inline]
+    pub(crate) fn name_hash(self, class: Object<'_>) -> Result<u32, Error> {
+        let mut signature = null_mut();
+        // SAFETY: on success the call has allocated the string.
+        unsafe {
+            jvmti!(self, GetClassSignature, class.raw(), &mut signature, null_mut())?;
+            let hash = FixedState::default().hash_one(CStr::from_ptr(signature).to_bytes());
+            jvmti!(self, Deallocate, signature.cast()).map(|()| hash as u32)
+        }
+    }
+}

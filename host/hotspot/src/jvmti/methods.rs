@@ -1,0 +1,94 @@
+//! What JVMTI says of methods.
+
+use super::Jvmti;
+use crate::Error;
+use crate::jni::{Env, Local, Object};
+use jvmti_bindings::sys::jni::jmethodID;
+use std::ptr::null_mut;
+
+/// A `jmethodID` of a method that is on some thread's stack, so that its class is loaded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct LiveMethod(usize);
+
+impl LiveMethod {
+    /// # Safety
+    /// `id` is a `jmethodID`, and the value is used only while the method is on a stack, or to
+    /// get a reference to its class, for which JVMTI checks it.
+    pub(crate) unsafe fn new(id: usize) -> Self {
+        Self(id)
+    }
+
+    pub(crate) fn address(self) -> usize {
+        self.0
+    }
+
+    fn raw(self) -> jmethodID {
+        self.0 as jmethodID
+    }
+}
+
+impl Jvmti {
+    /// The name and the descriptor.
+    pub(crate) fn method_name(self, method: LiveMethod) -> Result<(String, String), Error> {
+        let (mut name, mut descriptor) = (null_mut(), null_mut());
+        // SAFETY: the method is live; on success the call has allocated both strings.
+        unsafe {
+            jvmti!(self, GetMethodName, method.raw(), &mut name, &mut descriptor, null_mut())?;
+            Ok((self.take_text(name), self.take_text(descriptor)))
+        }
+    }
+
+    pub(crate) fn method_class(self, env: Env<'_>, method: LiveMethod) -> Result<Local<'_>, Error> {
+        let mut class = null_mut();
+        // SAFETY: the method is live, and the result is a new local reference.
+        unsafe {
+            jvmti!(self, GetMethodDeclaringClass, method.raw(), &mut class)?;
+            env.own(class).ok_or(Error::Jni("find a method's class"))
+        }
+    }
+
+    /// Gives every method of the class a `jmethodID`, which is never freed.
+    pub(crate) fn make_method_ids(self, class: Object<'_>) {
+        let (mut count, mut ids) = (0, null_mut());
+        // SAFETY: the list stays null unless the call has allocated it.
+        unsafe {
+            jvmti!(self, GetClassMethods, class.raw(), &mut count, &mut ids).ok();
+            self.take_array(ids, count);
+        }
+    }
+
+    pub(crate) fn method_access(self, method: LiveMethod) -> Result<u16, Error> {
+        let mut access = 0;
+        // SAFETY: the method is live, and the call writes one integer.
+        unsafe { jvmti!(self, GetMethodModifiers, method.raw(), &mut access) }?;
+        Ok(access as u16)
+    }
+
+    pub(crate) fn opcode(self, method: LiveMethod, bci: i64) -> Option<u8> {
+        let (mut count, mut code) = (0, null_mut());
+        // SAFETY: the method is live; the code stays null unless the call has allocated it.
+        let code = unsafe {
+            jvmti!(self, GetBytecodes, method.raw(), &mut count, &mut code).ok();
+            self.take_array(code, count)
+        };
+        code.get(usize::try_from(bci).ok()?).copied()
+    }
+
+    pub(crate) fn is_obsolete(self, method: LiveMethod) -> Result<bool, Error> {
+        let mut obsolete = 0;
+        // SAFETY: the method is live, and the call writes one boolean.
+        unsafe { jvmti!(self, IsMethodObsolete, method.raw(), &mut obsolete) }?;
+        Ok(obsolete != 0)
+    }
+
+    /// Empty for a native method, or one compiled without lines.
+    pub(crate) fn method_lines(self, method: LiveMethod) -> Box<[(u16, u16)]> {
+        let (mut count, mut table) = (0, null_mut());
+        // SAFETY: the method is live; the table stays null unless the call has allocated it.
+        let table = unsafe {
+            jvmti!(self, GetLineNumberTable, method.raw(), &mut count, &mut table).ok();
+            self.take_array(table, count)
+        };
+        table.iter().map(|entry| (entry.start_location as u16, entry.line_number as u16)).collect()
+    }
+}

@@ -1,0 +1,170 @@
+//! The JVMTI calls that the agent makes. JVMTI checks the kind of each reference that it is given.
+
+use crate::Error;
+use crate::jni::{Env, Local, Object};
+use jvmti_bindings::sys::jni::{JNINativeInterface_, jclass};
+use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv};
+use std::ffi::{CStr, c_char};
+use std::ptr::{null_mut, slice_from_raw_parts};
+
+/// Calls a function of the JVMTI table, and gives a `Result`. The caller supplies the `unsafe` block.
+macro_rules! jvmti {
+    ($jvmti:expr, $function:ident $(, $argument:expr)*) => {{
+        let env = $jvmti.0 as *mut ::jvmti_bindings::sys::jvmti::jvmtiEnv;
+        type Code = ::jvmti_bindings::sys::jvmti::jvmtiError;
+        match (*(*env).functions).$function.map(|function| function(env $(, $argument)*)) {
+            Some(Code::NONE) => Ok(()),
+            error => Err(Error::Jvmti(stringify!($function), error.map_or(-1, Code::raw))),
+        }
+    }};
+}
+
+mod classes;
+mod methods;
+mod threads;
+
+pub(crate) use methods::LiveMethod;
+
+/// Chooses capabilities.
+pub(crate) type Capabilities = fn(&mut sys::jvmtiCapabilities, bool);
+
+/// A JVMTI environment that is never disposed of. Any attached thread may use it.
+#[derive(Clone, Copy)]
+pub(crate) struct Jvmti(usize);
+
+impl Jvmti {
+    /// # Safety
+    /// `raw` is an environment from `GetEnv`.
+    pub(crate) unsafe fn from_raw(raw: *mut jvmtiEnv) -> Self {
+        Self(raw as usize)
+    }
+
+    /// An address inside the JVM's own library.
+    pub(crate) fn address_in_jvm(self) -> usize {
+        // SAFETY: the environment lives as long as the process.
+        unsafe { (*(self.0 as *mut jvmtiEnv)).functions as usize }
+    }
+
+    /// The JDK's feature release, such as 21.
+    pub(crate) fn release(self) -> Result<u32, Error> {
+        let mut version = 0;
+        // SAFETY: the call writes one integer.
+        unsafe { jvmti!(self, GetVersionNumber, &mut version) }?;
+        Ok((version as u32 >> 16) & 0xfff)
+    }
+
+    /// Takes capabilities, or gives them back.
+    pub(crate) fn hold(self, choose: Capabilities, is_wanted: bool) -> Result<(), Error> {
+        let mut chosen = sys::jvmtiCapabilities::default();
+        choose(&mut chosen, true);
+        // SAFETY: either call reads one struct.
+        unsafe {
+            match is_wanted {
+                true => jvmti!(self, AddCapabilities, &chosen),
+                false => jvmti!(self, RelinquishCapabilities, &chosen),
+            }
+        }
+    }
+
+    /// In bytes; 0 is every allocation.
+    pub(crate) fn set_sampling_interval(self, interval: u64) -> Result<(), Error> {
+        // SAFETY: it takes a number.
+        unsafe {
+            jvmti!(self, SetHeapSamplingInterval, i32::try_from(interval).unwrap_or(i32::MAX))
+        }
+    }
+
+    /// Changes the table of JNI functions, for every thread.
+    ///
+    /// # Safety
+    /// Whatever `change` puts there does the work of what it replaces.
+    pub(crate) unsafe fn change_jni(
+        self,
+        change: impl FnOnce(&mut JNINativeInterface_),
+    ) -> Result<(), Error> {
+        let mut table = null_mut();
+        // SAFETY: on success the first call has allocated a whole table, which the second copies.
+        unsafe {
+            jvmti!(self, GetJNIFunctionTable, &mut table)?;
+            change(&mut *table);
+            let outcome = jvmti!(self, SetJNIFunctionTable, table);
+            jvmti!(self, Deallocate, table.cast()).and(outcome)
+        }
+    }
+
+    pub(crate) fn set_callbacks(self, callbacks: &sys::jvmtiEventCallbacks) -> Result<(), Error> {
+        let size = size_of_val(callbacks) as i32;
+        // SAFETY: the call copies at most `size` bytes.
+        unsafe { jvmti!(self, SetEventCallbacks, callbacks, size) }
+    }
+
+    pub(crate) fn set_event(self, event: sys::jvmtiEvent, on: bool) -> Result<(), Error> {
+        let mode = if on { sys::JVMTI_ENABLE } else { sys::JVMTI_DISABLE };
+        // SAFETY: a null thread means every thread.
+        unsafe { jvmti!(self, SetEventNotificationMode, mode, event, null_mut()) }
+    }
+
+    /// Copies `bytes` into memory that the JVM will free.
+    pub(crate) fn hand_over(self, bytes: &[u8]) -> Result<*mut u8, Error> {
+        let mut copy = null_mut();
+        // SAFETY: on success, `copy` has room for `bytes`.
+        unsafe {
+            jvmti!(self, Allocate, bytes.len() as i64, &mut copy)?;
+            copy.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        }
+        Ok(copy)
+    }
+
+    /// # Safety
+    /// JVMTI allocated `count` items at `items`, and nothing else frees them.
+    unsafe fn take_array<T: Copy>(self, items: *mut T, count: i32) -> Vec<T> {
+        if items.is_null() {
+            return Vec::new();
+        }
+        // SAFETY: by the contract.
+        unsafe {
+            let copy = (*slice_from_raw_parts(items, count as usize)).to_vec();
+            jvmti!(self, Deallocate, items.cast()).ok();
+            copy
+        }
+    }
+
+    /// # Safety
+    /// JVMTI allocated the C string `text`, and nothing else frees it.
+    unsafe fn take_text(self, text: *mut c_char) -> String {
+        // SAFETY: by the contract.
+        unsafe {
+            let copy = decode(CStr::from_ptr(text));
+            jvmti!(self, Deallocate, text.cast()).ok();
+            copy
+        }
+    }
+
+    /// # Safety
+    /// JVMTI allocated `count` new local references at `items`, and nothing else frees them.
+    unsafe fn take_references(
+        self,
+        env: Env<'_>,
+        items: *mut jclass,
+        count: i32,
+    ) -> Vec<Local<'_>> {
+        env.expect_locals(count as usize + 64);
+        // SAFETY: by the contract.
+        unsafe {
+            self.take_array(items, count).into_iter().filter_map(|raw| env.own(raw)).collect()
+        }
+    }
+
+    #[inline]
+    pub(crate) fn identity_hash(self, object: Object<'_>) -> Option<u32> {
+        let mut hash = 0;
+        // SAFETY: the call writes one integer.
+        unsafe { jvmti!(self, GetObjectHashCode, object.raw(), &mut hash) }.ok()?;
+        Some(hash as u32)
+    }
+}
+
+/// The JVM's modified UTF-8, as text.
+pub(crate) fn decode(text: &CStr) -> String {
+    simd_cesu8::mutf8::decode_lossy(text.to_bytes()).into_owned()
+}

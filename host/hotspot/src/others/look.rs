@@ -1,0 +1,275 @@
+//! One try at reading one thread, which may be moving.
+
+use super::{Others, Reading};
+use crate::sampler::system::cpu_time;
+use crate::threads::JavaThread;
+use crate::walker::cache::Cache;
+use crate::walker::outside::{Ending, MAX_FRAMES, Sight, Stopped, Trail, Whereabouts};
+use crate::{JniHeap, chunks};
+use foldhash::fast::FixedState;
+use stackglot_stack::heap::{self, Heap};
+use stackglot_stack::{HostFrame, Methods, PlanResult, Plans, Sample, Thread};
+use std::cell::LazyCell;
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::LazyLock;
+
+/// By a platform thread's id: the kernel's.
+static KERNEL_IDS: LazyLock<Cache<2, 8192>> = LazyLock::new(Cache::new);
+
+pub(crate) enum Look {
+    /// It is not alive.
+    Ended,
+    Moving,
+    /// It is right if the stamp still holds, or if there is none.
+    Seen(Box<Sample>, Option<Stamp>),
+}
+
+/// Changes if the thread runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stamp {
+    /// Of the platform thread that it is, or is mounted on.
+    Clock { address: usize, kernel_id: i32, time: u64 },
+    /// A hash of the frames that it has left on the heap.
+    Chunks(u64),
+}
+
+impl Look {
+    pub(super) fn sample(&mut self) -> Option<&mut Sample> {
+        if let Self::Seen(sample, _) = self { Some(sample) } else { None }
+    }
+}
+
+impl Stamp {
+    pub(crate) fn has_not_run(&self) -> bool {
+        matches!(*self, Self::Clock { kernel_id, time, .. } if cpu_time(kernel_id) == Some(time))
+    }
+}
+
+/// Carries out the plans that these frames may need, for the heap's thread.
+pub(crate) fn read_plans<H: Heap>(
+    heap: &H,
+    plans: &dyn Plans,
+    frames: &[HostFrame],
+) -> Vec<PlanResult> {
+    let needed =
+        plans.all().iter().enumerate().filter(|(index, _)| plans.is_needed(*index, frames));
+    needed
+        .map(|(plan, (reads, extent))| PlanResult {
+            plan,
+            snapshot: heap::copy(heap, reads, heap.thread().as_ref(), *extent).0,
+        })
+        .collect()
+}
+
+impl Others<'_> {
+    pub(crate) fn look(&self, thread: JavaThread<'_>, reading: &Reading<'_>) -> Look {
+        let traced = || {
+            self.trace(thread, reading)
+                .map_or(Look::Ended, |sample| Look::Seen(Box::new(sample), None))
+        };
+        // A carrier's own frames lie below a continuation, and stay put while it is there.
+        if thread.is_carrying() {
+            return traced();
+        }
+        let is_own = self.own == Some(thread.id());
+        let stamp = self.sight.as_ref().and_then(|sight| self.stamp(sight, thread));
+        let Some(mut sample) = self.empty_sample(thread) else { return Look::Ended };
+        let seen = stamp.and_then(|stamp| self.fill(&mut sample, thread, (stamp, is_own), reading));
+        match seen {
+            Some(()) => Look::Seen(Box::new(sample), stamp.filter(|_| !is_own)),
+            None if is_own => traced(),
+            None => Look::Moving,
+        }
+    }
+
+    fn fill(
+        &self,
+        sample: &mut Sample,
+        thread: JavaThread<'_>,
+        (stamp, is_own): (Stamp, bool),
+        reading: &Reading<'_>,
+    ) -> Option<()> {
+        let sight = self.sight.as_ref()?;
+        let collections = sight.collections();
+        let stopped = match stamp {
+            Stamp::Chunks(_) => None,
+            Stamp::Clock { address, .. } => match sight.find(address)? {
+                // The copy is checked before anything in it is followed.
+                Whereabouts::Stopped(stopped) if is_own || stamp.has_not_run() => Some(stopped),
+                Whereabouts::Nowhere if !sample.thread.is_virtual => {
+                    sample.is_whole = true;
+                    return Some(());
+                }
+                _ => return None,
+            },
+        };
+        let heap = LazyCell::new(|| JniHeap::of(self.jvm, self.env, thread.object));
+        let is_native =
+            self.walk(sight, sample, (stopped.as_ref(), &heap), reading.plans.depth()).is_some();
+        self.jvm.walker()?.count(self.env, is_native);
+        if !is_native {
+            self.ask_jvmti(sample, thread, reading.plans.depth())?;
+        }
+        let skipped = if is_own { self.skip_api(sample) } else { 0 };
+        if (0..reading.plans.all().len()).any(|plan| reading.plans.is_needed(plan, &sample.frames))
+        {
+            sample.states = read_plans(&*heap, reading.plans, &sample.frames);
+        }
+        if is_native && let Some(is_secret) = reading.is_secret {
+            sample.slots = self.slots(
+                (stopped.as_ref(), &heap),
+                (&sample.frames, skipped),
+                reading.plans,
+                is_secret,
+            )?;
+            // The addresses in the copy hold only until the next collection.
+            (sight.encoding().is_none()
+                || (collections.is_some() && sight.collections() == collections))
+                .then_some(())?;
+        }
+        Some(())
+    }
+
+    fn walk<'h>(
+        &self,
+        sight: &Sight,
+        sample: &mut Sample,
+        (stopped, heap): (Option<&Stopped>, &impl std::ops::Deref<Target = JniHeap<'h>>),
+        limit: usize,
+    ) -> Option<()> {
+        let (mut frames, mut strangers) = (Vec::with_capacity(64), Vec::new());
+        let trail = &mut Trail::new(&mut frames, &mut strangers, limit);
+        let mut ending =
+            stopped.map_or(Ending::Barrier, |stopped| sight.walk_stopped(stopped, trail));
+        if ending == Ending::Barrier && sample.thread.is_virtual {
+            ending = sight.walk_chunks(&**heap, &heap.thread()?, trail);
+        }
+        sample.is_whole =
+            ending == if sample.thread.is_virtual { Ending::Continuation } else { Ending::Bottom };
+        (sample.is_whole || (ending == Ending::Cut && !trail.has_room())).then_some(())?;
+        let named = self.jvm.class_index.introduce(
+            (self.jvm, self.env, sight),
+            &mut frames,
+            &strangers,
+            None,
+        );
+        (named == frames.len()).then(|| sample.frames = frames)
+    }
+
+    /// Its frames alone, as the JVM gives them at some instant; `None` if it is not alive.
+    pub(crate) fn trace(&self, thread: JavaThread<'_>, reading: &Reading<'_>) -> Option<Sample> {
+        let mut sample = self.empty_sample(thread)?;
+        self.jvm.walker()?.count(self.env, false);
+        self.ask_jvmti(&mut sample, thread, reading.plans.depth())?;
+        if self.own == Some(sample.thread.id) {
+            self.skip_api(&mut sample);
+        }
+        Some(sample)
+    }
+
+    fn ask_jvmti(&self, sample: &mut Sample, thread: JavaThread<'_>, limit: usize) -> Option<()> {
+        let (jvmti, walker, limit) = (self.jvm.jvmti, self.jvm.walker()?, limit.min(MAX_FRAMES));
+        let trace = jvmti.stack_trace(Some(thread.object), limit).ok()?;
+        let name = |(method, bci): &(_, i32)| {
+            // The thread may have moved on, so the class is kept from being unloaded.
+            let _class = jvmti.method_class(self.env, *method).ok()?;
+            Some(HostFrame::new(walker.name(self.env, &self.names, *method)?, *bci))
+        };
+        sample.frames = trace.iter().map_while(name).collect();
+        sample.is_whole = sample.frames.len() == trace.len() && trace.len() < limit;
+        Some(())
+    }
+
+    /// The frames of a thread that waits inside the JVM, for the process to abort.
+    pub(crate) fn read_aborting(&self, address: usize, reading: &Reading<'_>) -> Option<Sample> {
+        let (sight, all) = (self.sight.as_ref()?, self.jvm.jvmti.all_threads(self.env).ok()?);
+        let thread = all
+            .iter()
+            .filter_map(|thread| self.thread(thread.get()))
+            .find(|thread| thread.address() == Some(address))?;
+        let outer = JniHeap::of(self.jvm, self.env, thread.object);
+        let mounted =
+            thread.is_carrying().then(|| chunks::mounted_on(&outer, &outer.thread()?)).flatten();
+        let thread =
+            mounted.as_ref().and_then(|mounted| self.thread(mounted.get())).unwrap_or(thread);
+        let heap = &JniHeap::of(self.jvm, self.env, thread.object);
+        let mut sample =
+            Sample::new(Thread { name: thread.name(), ..thread.identity() }, self.names.clone());
+        if let Some(Whereabouts::Stopped(stopped)) = sight.find(address) {
+            let is_walked = self
+                .walk(sight, &mut sample, (Some(&stopped), &heap), reading.plans.depth())
+                .is_some();
+            sample.is_whole &= is_walked;
+            sample.states = read_plans(heap, reading.plans, &sample.frames);
+        }
+        Some(sample)
+    }
+
+    fn empty_sample(&self, thread: JavaThread<'_>) -> Option<Sample> {
+        let state = Some(self.jvm.jvmti.thread_state(thread.object)?.get());
+        Some(Sample::new(
+            Thread { name: thread.name(), state, ..thread.identity() },
+            self.names.clone(),
+        ))
+    }
+
+    /// Takes out the Java API's own frames, and says how many those were.
+    fn skip_api(&self, sample: &mut Sample) -> usize {
+        let is_api = |frame: &&HostFrame| {
+            self.names
+                .get(frame.method())
+                .is_some_and(|method| method.class.starts_with("stackglot."))
+        };
+        let count = sample.frames.iter().take_while(is_api).count();
+        sample.frames.drain(..count).count()
+    }
+
+    pub(super) fn holds(&self, thread: JavaThread<'_>, stamp: &Stamp) -> bool {
+        match stamp {
+            Stamp::Clock { .. } => stamp.has_not_run(),
+            Stamp::Chunks(_) => self.stamp_of_chunks(thread) == Some(*stamp),
+        }
+    }
+
+    fn stamp(&self, sight: &Sight, thread: JavaThread<'_>) -> Option<Stamp> {
+        if !thread.is_virtual() {
+            return stamp_of_clock(sight, thread);
+        }
+        let of_carrier = thread.on_carrier(|carrier| {
+            let stamp = stamp_of_clock(sight, carrier)?;
+            let heap = JniHeap::of(self.jvm, self.env, carrier.object);
+            self.env
+                .same(chunks::mounted_on(&heap, &heap.thread()?)?.get(), thread.object)
+                .then_some(stamp)
+        });
+        of_carrier.unwrap_or_else(|| self.stamp_of_chunks(thread))
+    }
+
+    fn stamp_of_chunks(&self, thread: JavaThread<'_>) -> Option<Stamp> {
+        let (heap, mut hasher) =
+            (JniHeap::of(self.jvm, self.env, thread.object), FixedState::default().build_hasher());
+        let thread = heap.thread()?;
+        let continuation = heap.reference(&thread, "cont")?;
+        let is_unmounted = || (heap.integer(&continuation, "mounted") == Some(0)).then_some(());
+        is_unmounted()?;
+        chunks::each(&heap, &thread, |words| {
+            words.hash(&mut hasher);
+            Ok(())
+        })
+        .ok()?;
+        is_unmounted().map(|()| Stamp::Chunks(hasher.finish()))
+    }
+}
+
+fn stamp_of_clock(sight: &Sight, thread: JavaThread<'_>) -> Option<Stamp> {
+    let (address, key) = (thread.address()?, (thread.id() as usize) << 4);
+    let kernel_id = KERNEL_IDS.get(key).map(|[_, known]| known as i32).or_else(|| {
+        // Once the thread has ended, its memory may be another's.
+        let found =
+            sight.kernel_id(address).filter(|id| *id > 0 && thread.address() == Some(address))?;
+        KERNEL_IDS.insert(key, [0, found as u64]);
+        Some(found)
+    })?;
+    let time = cpu_time(kernel_id)?;
+    (thread.address() == Some(address)).then_some(Stamp::Clock { address, kernel_id, time })
+}

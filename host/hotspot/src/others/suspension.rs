@@ -1,0 +1,113 @@
+//! Stops threads for a moment.
+//!
+//! Two threads that suspend each other would hang, so only one at a time may. It could still come to
+//! wait for a thread that it has stopped, so a watchdog resumes them all if it takes too long.
+
+use crate::Jvm;
+use crate::jni::{Env, Global};
+use crate::jvmti::Capabilities;
+use crate::threads::JavaThread;
+use parking_lot::{Mutex, MutexGuard};
+use std::sync::Arc;
+use std::sync::mpsc::channel;
+use std::time::{Duration, Instant};
+
+/// Only one agent can have it, and a debugger needs it, so it is held for just as long.
+const CAPABILITY: Capabilities = |wanted, on| wanted.set_can_suspend(on);
+const MAX_SUSPENSION: Duration = Duration::from_secs(2);
+const TURN_PATIENCE: Duration = Duration::from_secs(5);
+/// How often the watchdog looks, and for how long after the last suspension.
+const GLANCE: Duration = Duration::from_millis(100);
+const LINGER: Duration = Duration::from_millis(500);
+
+static TURN: Mutex<()> = Mutex::new(());
+static WATCHED: Mutex<Watched> =
+    Mutex::new(Watched { threads: Vec::new(), since: None, is_open: false });
+
+struct Watched {
+    threads: Vec<Arc<Global>>,
+    /// When the last suspension began; `None` while there is no watchdog.
+    since: Option<Instant>,
+    is_open: bool,
+}
+
+/// Its threads go on when it is dropped.
+pub(super) struct Suspension {
+    jvm: &'static Jvm,
+    start: Instant,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Suspension {
+    pub(super) fn begin(jvm: &'static Jvm) -> Option<Self> {
+        let _turn = TURN.try_lock_for(TURN_PATIENCE)?;
+        jvm.jvmti.hold(CAPABILITY, true).ok()?;
+        let suspension = Self { jvm, start: Instant::now(), _turn };
+        let mut watched = WATCHED.lock();
+        watched.is_open = true;
+        let is_watched = watched.since.replace(suspension.start).is_some();
+        drop(watched);
+        if !is_watched && start_watchdog(jvm).is_none() {
+            WATCHED.lock().since = None;
+            return None;
+        }
+        Some(suspension)
+    }
+
+    /// Says whether the thread is now stopped.
+    pub(super) fn add(&mut self, env: Env<'_>, thread: JavaThread<'_>) -> bool {
+        let Some(global) = Global::new(env, thread.object) else { return false };
+        WATCHED.lock().threads.push(Arc::new(global));
+        let (is_stopped, is_ours) = self.jvm.jvmti.suspend(thread.object);
+        if !is_ours {
+            WATCHED.lock().threads.pop();
+        }
+        is_stopped
+    }
+
+    /// Whether the watchdog may have resumed its threads.
+    pub(super) fn has_lapsed(&self) -> bool {
+        self.start.elapsed() >= MAX_SUSPENSION
+    }
+}
+
+impl Drop for Suspension {
+    fn drop(&mut self) {
+        let threads = WATCHED.lock().threads.clone();
+        threads.iter().for_each(|thread| self.jvm.jvmti.resume(thread.get()));
+        let mut watched = WATCHED.lock();
+        (watched.threads, watched.is_open) = (Vec::new(), false);
+        drop(watched);
+        self.jvm.jvmti.hold(CAPABILITY, false).ok();
+    }
+}
+
+/// It attaches before anybody is stopped, since that runs Java code.
+fn start_watchdog(jvm: &'static Jvm) -> Option<()> {
+    let (sender, attached) = channel();
+    let watch = move |env: Env<'_>| {
+        sender.send(()).ok();
+        while let Some(overdue) = overdue_threads() {
+            overdue.iter().for_each(|thread| jvm.jvmti.resume(thread.get()));
+        }
+        env.release_dropped();
+    };
+    std::thread::Builder::new()
+        .name("stackglot-guard".into())
+        .spawn(move || jvm.attached(watch))
+        .ok()?;
+    attached.recv_timeout(MAX_SUSPENSION / 2).ok()
+}
+
+/// After a moment; `None` once there is nothing more to watch.
+fn overdue_threads() -> Option<Vec<Arc<Global>>> {
+    std::thread::sleep(GLANCE);
+    let mut watched = WATCHED.lock();
+    let elapsed = watched.since?.elapsed();
+    if !watched.is_open && elapsed >= LINGER {
+        watched.since = None;
+    }
+    watched
+        .since
+        .map(|_| if elapsed >= MAX_SUSPENSION { watched.threads.clone() } else { Vec::new() })
+}

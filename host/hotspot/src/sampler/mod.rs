@@ -1,0 +1,203 @@
+//! The triggers `cpu` and `wall`. A signal handler walks its own thread, and one agent thread names what
+//! the handlers have found.
+
+mod batch;
+mod drain;
+mod handler;
+mod polling;
+mod seats;
+pub(crate) mod system;
+mod wall;
+
+pub(crate) use seats::{thread_end, thread_start};
+
+use crate::jni::Env;
+use crate::{Error, Jvm};
+use batch::Setup;
+use drain::Drain;
+use parking_lot::Mutex;
+use stackglot_stack::{Plans, Sample, Trigger};
+use std::ffi::c_int;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
+use system::{Futex, ThreadKey};
+use wall::Wall;
+
+/// How long samples wait to be read. Waking costs as much as several samples do.
+const NAP: Duration = Duration::from_millis(250);
+/// How often it looks for what no event announces.
+const CHECK_EVERY: Duration = Duration::from_secs(5);
+/// A debugger can suspend the sampler like any other thread.
+const STOP_PATIENCE: Duration = Duration::from_secs(5);
+
+static BELL: Futex = Futex::new(0);
+/// Held by the one thread that uses the seats and the lanes.
+static RUNNING: Mutex<()> = Mutex::new(());
+static WALKED: AtomicU64 = AtomicU64::new(0);
+static UNKNOWN: AtomicU64 = AtomicU64::new(0);
+static LOST: AtomicU64 = AtomicU64::new(0);
+
+/// Who wants samples, and what to read for them.
+pub trait Audience: Send + Sync {
+    /// What to read. A signal handler calls this.
+    fn plans(&self) -> &dyn Plans;
+    /// Whether the listener would still give this one.
+    fn is_current(&self) -> bool;
+    /// Takes a sample that stands for so many nanoseconds, on an agent thread.
+    fn hear(&self, trigger: Trigger, nanoseconds: u64, sample: Sample);
+}
+
+/// What has become of the samples so far.
+#[derive(Clone, Copy, Debug)]
+pub struct SampleCounts {
+    /// Those that have a stack.
+    pub walked: u64,
+    /// Those whose stack could not be read.
+    pub unknown: u64,
+    /// Those for which there was no room.
+    pub lost: u64,
+}
+
+/// What has become of the samples so far.
+pub fn sample_counts() -> SampleCounts {
+    let [walked, unknown, lost] =
+        [&WALKED, &UNKNOWN, &LOST].map(|count| count.load(Ordering::Relaxed));
+    SampleCounts { walked, unknown, lost }
+}
+
+fn count(is_walked: bool) {
+    if is_walked { &WALKED } else { &UNKNOWN }.fetch_add(1, Ordering::Relaxed);
+}
+
+/// Wakes the sampler. A signal handler may call this.
+fn rouse() {
+    BELL.raise();
+    BELL.wake();
+}
+
+impl Jvm {
+    /// Says that the listener has a new audience.
+    pub fn renew_audience(&self) {
+        rouse();
+    }
+}
+
+/// Intervals, in nanoseconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Schedule {
+    pub(crate) cpu: Option<u64>,
+    pub(crate) wall: Option<u64>,
+    pub(crate) has_counters: bool,
+}
+
+/// It samples until it is dropped.
+pub(crate) struct Sampler {
+    is_stopped: Arc<AtomicBool>,
+    ended: Receiver<()>,
+}
+
+impl Sampler {
+    pub(crate) fn start(jvm: &'static Jvm, schedule: Schedule) -> Result<Self, Error> {
+        let (is_stopped, (ending, ended)) = (Arc::<AtomicBool>::default(), channel());
+        let sampler = Self { is_stopped: is_stopped.clone(), ended };
+        let work = move || {
+            let (_ending, _running) = (ending, RUNNING.lock());
+            if let Err(error) = jvm.attached(|env| run(jvm, env, schedule, &is_stopped)).flatten() {
+                jvm.listener.warn(format!("`cpu` and `wall` capture nothing: {error}"));
+            }
+        };
+        let spawned = std::thread::Builder::new().name("stackglot-sample".into()).spawn(work);
+        spawned.map(|_| sampler).map_err(|error| Error::System("start a thread", error.to_string()))
+    }
+}
+
+impl Drop for Sampler {
+    fn drop(&mut self) {
+        self.is_stopped.store(true, Ordering::Release);
+        rouse();
+        self.ended.recv_timeout(STOP_PATIENCE).ok();
+    }
+}
+
+fn run(
+    jvm: &'static Jvm,
+    env: Env<'_>,
+    schedule: Schedule,
+    is_stopped: &AtomicBool,
+) -> Result<(), Error> {
+    /// Runs when dropped, so that not even a panic leaves a timer behind.
+    struct Finally<F: FnMut()>(F);
+    impl<F: FnMut()> Drop for Finally<F> {
+        fn drop(&mut self) {
+            self.0();
+        }
+    }
+
+    let Some(key) =
+        jvm.walker().and_then(|walker| walker.sight(env)).and(ThreadKey::find(jvm, env))
+    else {
+        polling::run(jvm, env, schedule, is_stopped);
+        return Ok(());
+    };
+    let signal = handler::install(key)?;
+    jvm.class_index.follow(jvm, env)?;
+    let Some(setup) = Setup::new(jvm, env, schedule, None) else { return Ok(()) };
+    let _clear = Finally(|| {
+        seats::clear();
+        env.release_dropped();
+    });
+    let (mut drain, mut wall) = (Drain::new(jvm, env, setup), Wall::default());
+    let _close = Finally(|| seats::close(jvm));
+    seats::open(jvm, env, &drain.setup.sight, (schedule, signal))?;
+
+    let tick = schedule.wall.map(Duration::from_nanos);
+    let (mut next_tick, mut next_check) =
+        (tick.map(|tick| Instant::now() + tick), Instant::now() + CHECK_EVERY);
+    let mut left = Vec::new();
+    loop {
+        let rung = BELL.get();
+        if is_stopped.load(Ordering::Acquire) {
+            wall.settle(&drain.setup);
+            return Ok(());
+        }
+        if !drain.setup.is_current()
+            && let Some(setup) = Setup::new(jvm, env, schedule, Some(&drain.setup))
+        {
+            wall.settle(&drain.setup);
+            drain.setup = Arc::new(setup);
+        }
+        left.extend(seats::take_left());
+        if drain.run() && !left.is_empty() {
+            wall.forget(&drain.setup, &left);
+            seats::free(&std::mem::take(&mut left));
+            env.release_dropped();
+        }
+        let now = Instant::now();
+        if let Some((due, tick)) = next_tick.zip(tick).filter(|(due, _)| *due <= now) {
+            wall.tick(jvm, env, &drain.setup);
+            next_tick = Some((due + tick).max(now));
+        }
+        if next_check <= now {
+            check(jvm, env, signal)?;
+            next_check = now + CHECK_EVERY;
+        }
+        BELL.wait(
+            rung,
+            next_tick.map_or(NAP, |due| due.saturating_duration_since(Instant::now()).min(NAP)),
+        );
+    }
+}
+
+/// A thread that was ending while the first ones were seated has had its event too early.
+fn check(jvm: &'static Jvm, env: Env<'_>, signal: c_int) -> Result<(), Error> {
+    for seat in (0..seats::count()).filter_map(seats::get) {
+        if seat.thread(jvm, env).is_none_or(|thread| thread.address().is_none()) {
+            seats::leave(seat.id);
+        }
+    }
+    handler::is_installed(signal).then_some(()).ok_or_else(|| {
+        Error::System("keep its signal", format!("something else now handles number {signal}"))
+    })
+}

@@ -1,0 +1,215 @@
+//! The kernel's clocks, timers and signals.
+
+use crate::Jvm;
+use crate::jni::Env;
+use std::ffi::{c_int, c_void};
+use std::mem::zeroed;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+pub(crate) type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+
+/// A number that threads can wait on, even in a signal handler.
+pub(crate) struct Futex(AtomicU32);
+
+impl Futex {
+    pub(crate) const fn new(value: u32) -> Self {
+        Self(AtomicU32::new(value))
+    }
+
+    pub(crate) fn get(&self) -> u32 {
+        self.0.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn set(&self, value: u32) {
+        self.0.store(value, Ordering::Release);
+        self.wake();
+    }
+
+    /// Gives the new value, and wakes nobody.
+    pub(crate) fn raise(&self) -> u32 {
+        self.0.fetch_add(1, Ordering::AcqRel).wrapping_add(1)
+    }
+
+    /// Says whether it was `from`.
+    pub(crate) fn change(&self, from: u32, to: u32) -> bool {
+        self.0
+            .compare_exchange(from, to, Ordering::AcqRel, Ordering::Acquire)
+            .inspect(|_| self.wake())
+            .is_ok()
+    }
+
+    pub(crate) fn wake(&self) {
+        // SAFETY: the address is this value's own.
+        unsafe {
+            libc::syscall(
+                libc::SYS_futex,
+                self.0.as_ptr(),
+                libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG,
+                i32::MAX,
+            )
+        };
+    }
+
+    /// Sleeps if it is still `value`. It may wake early.
+    pub(crate) fn wait(&self, value: u32, limit: Duration) {
+        let (operation, limit) =
+            (libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG, timespec(limit.as_nanos() as u64));
+        // SAFETY: the call reads this value and one struct.
+        unsafe {
+            libc::syscall(libc::SYS_futex, self.0.as_ptr(), operation, value, &raw const limit)
+        };
+    }
+}
+
+/// The key under which HotSpot keeps each thread's own structure, for its own signal handlers.
+#[derive(Clone, Copy)]
+pub(crate) struct ThreadKey(libc::pthread_key_t);
+
+impl ThreadKey {
+    const MAX: libc::pthread_key_t = 1024;
+
+    /// The current thread must be a platform thread.
+    pub(crate) fn find(jvm: &'static Jvm, env: Env<'_>) -> Option<Self> {
+        let thread = jvm.jvmti.current_thread(env)?;
+        // SAFETY: it is a thread.
+        let address = unsafe { jvm.jdk()?.threads.of(env, thread.get()) }.address()?;
+        (0..Self::MAX).map(Self).find(|key| key.current() == Some(address))
+    }
+
+    #[inline]
+    pub(crate) fn current(self) -> Option<usize> {
+        // SAFETY: glibc gives null for a key that is not in use, and neither locks nor allocates.
+        Some(unsafe { libc::pthread_getspecific(self.0) } as usize).filter(|address| *address != 0)
+    }
+}
+
+pub(crate) fn handler_of(signal: c_int) -> usize {
+    // SAFETY: zero bytes are a `sigaction`, and the call only fills it.
+    unsafe {
+        let mut current: libc::sigaction = zeroed();
+        libc::sigaction(signal, null(), &mut current);
+        current.sa_sigaction
+    }
+}
+
+/// Installs a handler for good, unless someone else has one. Says whether it is in place.
+pub(crate) fn claim_signal(signal: c_int, handler: Handler) -> bool {
+    if handler_of(signal) == libc::SIG_DFL {
+        // SAFETY: zero bytes are a `sigaction`, and the handler has the form that the flags name.
+        unsafe {
+            let mut action: libc::sigaction = zeroed();
+            (action.sa_sigaction, action.sa_flags) =
+                (handler as usize, libc::SA_SIGINFO | libc::SA_RESTART);
+            // Another profiler's signal waits, and so finds the application's code and not ours.
+            libc::sigfillset(&mut action.sa_mask);
+            for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
+                libc::sigdelset(&mut action.sa_mask, fault);
+            }
+            libc::sigaction(signal, &action, null_mut());
+        }
+    }
+    handler_of(signal) == handler as usize
+}
+
+fn timespec(nanoseconds: u64) -> libc::timespec {
+    libc::timespec {
+        tv_sec: (nanoseconds / 1_000_000_000) as i64,
+        tv_nsec: (nanoseconds % 1_000_000_000) as i64,
+    }
+}
+
+fn clock_of(kernel_id: i32) -> libc::clockid_t {
+    const OF_THREAD_BY_SCHEDULER: i32 = 6;
+    !kernel_id << 3 | OF_THREAD_BY_SCHEDULER
+}
+
+/// In nanoseconds, for one of this process's threads. It stays the same only if the thread has not run.
+pub(crate) fn cpu_time(kernel_id: i32) -> Option<u64> {
+    let mut time = timespec(0);
+    // SAFETY: the call writes one struct.
+    let outcome = unsafe { libc::clock_gettime(clock_of(kernel_id), &mut time) };
+    (outcome == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+/// Signals a thread when it has used some CPU time. The kernel looks only at its own ticks, and sends
+/// the signal when the thread leaves the kernel, so no system call is ever interrupted.
+pub(super) struct Timer(usize);
+
+impl Timer {
+    pub(super) fn new(kernel_id: i32, signal: c_int, token: usize) -> Option<Self> {
+        let mut timer = null_mut();
+        // SAFETY: zero bytes are a `sigevent`; the call reads it, and writes one id.
+        let outcome = unsafe {
+            let mut event: libc::sigevent = zeroed();
+            (event.sigev_notify, event.sigev_notify_thread_id) = (libc::SIGEV_THREAD_ID, kernel_id);
+            (event.sigev_signo, event.sigev_value.sival_ptr) = (signal, token as *mut c_void);
+            libc::timer_create(clock_of(kernel_id), &mut event, &mut timer)
+        };
+        (outcome == 0).then(|| Self(timer as usize))
+    }
+
+    /// In nanoseconds. With a period of 0 it fires once.
+    pub(super) fn set(&self, first: u64, period: u64) {
+        let times =
+            libc::itimerspec { it_value: timespec(first.max(1)), it_interval: timespec(period) };
+        // SAFETY: the timer is this value's own, and the call reads one struct.
+        unsafe { libc::timer_settime(self.0 as libc::timer_t, 0, &times, null_mut()) };
+    }
+}
+
+impl Drop for Timer {
+    fn drop(&mut self) {
+        // SAFETY: the timer is this value's own.
+        unsafe { libc::timer_delete(self.0 as libc::timer_t) };
+    }
+}
+
+/// Like a [`Timer`], but exact, and silent while the thread is in the kernel: a perf event.
+pub(super) struct Counter(OwnedFd);
+
+impl Counter {
+    pub(super) fn new(kernel_id: i32, period: u64) -> std::io::Result<Self> {
+        const SOFTWARE: u64 = 1;
+        const TASK_CLOCK: u64 = 1;
+        const EXCLUDE_KERNEL: u64 = 1 << 5;
+        const CLOSE_ON_EXEC: u64 = 8;
+        // The first version of `perf_event_attr`.
+        let attributes: [u64; 8] =
+            [SOFTWARE | 64 << 32, TASK_CLOCK, period, 0, 0, EXCLUDE_KERNEL, 0, 0];
+        // SAFETY: the call reads as many bytes as the struct states, and gives a new descriptor.
+        unsafe {
+            match libc::syscall(
+                libc::SYS_perf_event_open,
+                &raw const attributes,
+                kernel_id,
+                -1,
+                -1,
+                CLOSE_ON_EXEC,
+            ) {
+                ..0 => Err(std::io::Error::last_os_error()),
+                descriptor => Ok(Self(OwnedFd::from_raw_fd(descriptor as c_int))),
+            }
+        }
+    }
+
+    pub(super) fn descriptor(&self) -> c_int {
+        self.0.as_raw_fd()
+    }
+
+    /// Says whether the thread will get signals.
+    pub(super) fn aim(&self, kernel_id: i32, signal: c_int) -> bool {
+        const SET_SIGNAL: c_int = 10;
+        const SET_OWNER: c_int = 15;
+        const A_THREAD: c_int = 0;
+        let (descriptor, owner) = (self.descriptor(), [A_THREAD, kernel_id]);
+        // SAFETY: the descriptor is this value's own, and the second call reads two integers.
+        unsafe {
+            libc::fcntl(descriptor, SET_SIGNAL, signal) == 0
+                && libc::fcntl(descriptor, SET_OWNER, &raw const owner) == 0
+                && libc::fcntl(descriptor, libc::F_SETFL, libc::O_ASYNC) == 0
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! What a walk from outside needs to know of the JVM, beyond the walker's own layout.
+
+use super::super::code::starts_with;
+use super::super::layout::Layout;
+use super::super::memory::{Copying, Guarded, Memory, Probed, Stuck};
+use super::super::vm_structs::VmStructs;
+use crate::Jvm;
+use crate::jni::{Env, jni};
+use crate::raw_heap::Encoding;
+use std::ops::Range;
+
+/// From `ireturn` to `return`.
+const RETURNS: Range<i32> = 172..178;
+/// `push rax; push rbp; mov rbp, rsp`, with which the interpreter starts a frame.
+const FRAME_START: [u8; 5] = [0x50, 0x55, 0x48, 0x8b, 0xec];
+
+/// Offsets are in bytes.
+pub(in crate::walker) struct Outside {
+    pub(super) thread_size: usize,
+    pub(super) thread_state: usize,
+    pub(super) poll_word: usize,
+    pub(super) thread_object: usize,
+    pub(super) thread_stack_size: usize,
+    /// Not null while the thread rebuilds a deoptimised frame.
+    pub(super) unpacking: usize,
+    pub(super) os_thread: usize,
+    pub(super) kernel_id: usize,
+    pub(super) code_size: usize,
+    pub(super) entry: Entry,
+    pub(super) frame_complete: usize,
+    /// Since 21, an interpreter frame has the distance to its locals, and not their address.
+    pub(super) has_relative_locals: bool,
+    /// In order of address.
+    pub(super) codelets: Vec<(Range<usize>, Codelet)>,
+    /// The `Method` at which a virtual thread's stack ends, or 0.
+    pub(super) continuation_entry: usize,
+    pub(super) encoding: Option<Encoding>,
+    /// The addresses of the heap's count of collections, and of its flag for one under way.
+    pub(super) collections: Option<(usize, usize)>,
+}
+
+/// How compiled code says where a call enters it.
+#[derive(Clone, Copy)]
+pub(super) enum Entry {
+    Address(usize),
+    FromCode(usize),
+}
+
+/// The parts of the interpreter in which the frame pointer may not be the running method's.
+#[derive(Clone, Copy)]
+pub(super) enum Codelet {
+    /// Enters a method. Its frame pointer is set from this address on.
+    Entry {
+        framed_from: usize,
+    },
+    Return,
+}
+
+impl Outside {
+    /// The error names what is missing.
+    pub(super) fn find(jvm: &Jvm, env: Env<'_>, layout: &Layout) -> Result<Self, &'static str> {
+        let vm = jvm.structs().ok_or("description of itself")?;
+        let release = jvm.jvmti.release().map_err(|_| "version")?;
+        let memory = Guarded::new().map_err(|_| "file descriptor")?;
+        let id = jvm.peek(env).ok_or("Unsafe")?.get_long;
+        if memory.read(id).and_then(|method| layout.method.id(&memory, method)) != Ok(id) {
+            return Err("table of method ids");
+        }
+        // SAFETY: nothing is trusted.
+        let probed = unsafe { Probed::new(Default::default()) };
+        if probed.read::<usize>(id).is_err() || probed.read::<usize>(usize::MAX / 2).is_ok() {
+            return Err("way to check an address");
+        }
+        if Copying.read::<usize>(id).is_err() {
+            return Err("process_vm_readv");
+        }
+        let thread_state = vm.get("JavaThread::_thread_state")?;
+        let collections = || {
+            // SAFETY: it is an address.
+            let heap: usize = unsafe { vm.value("Universe::_collectedHeap") }?;
+            let is_active =
+                vm.either("CollectedHeap::_is_gc_active", "CollectedHeap::_is_stw_gc_active")?;
+            Ok::<_, &str>((heap + vm.get("CollectedHeap::_total_collections")?, heap + is_active))
+        };
+        Ok(Self {
+            thread_size: vm.get("JavaThread")?,
+            thread_state,
+            // It is not exported, and follows the state.
+            poll_word: (thread_state + 4).next_multiple_of(8),
+            thread_object: vm.get("JavaThread::_threadObj")?,
+            thread_stack_size: vm.get("JavaThread::_stack_size")?,
+            unpacking: vm.get("JavaThread::_vframe_array_head")?,
+            os_thread: vm.either("JavaThread::_osthread", "Thread::_osthread")?,
+            kernel_id: vm.get("OSThread::_thread_id")?,
+            code_size: vm.get("ConstMethod::_code_size")?,
+            entry: vm
+                .get("nmethod::_verified_entry_point")
+                .map(Entry::Address)
+                .or_else(|_| vm.get("nmethod::_verified_entry_offset").map(Entry::FromCode))?,
+            frame_complete: vm.get("CodeBlob::_frame_complete_offset")?,
+            has_relative_locals: release >= 21,
+            codelets: codelets(vm, &probed, layout)?,
+            continuation_entry: (release >= 21)
+                .then(|| memory.read(continuation_entry(env)?).ok())
+                .flatten()
+                .unwrap_or(0),
+            encoding: Encoding::find(vm),
+            collections: collections().ok(),
+        })
+    }
+
+    pub(super) fn codelet_at(&self, pc: usize) -> Option<Codelet> {
+        let (addresses, codelet) = self
+            .codelets
+            .get(self.codelets.partition_point(|(addresses, _)| addresses.end <= pc))?;
+        addresses.contains(&pc).then_some(*codelet)
+    }
+}
+
+/// A `jmethodID`.
+fn continuation_entry(env: Env<'_>) -> Option<usize> {
+    let class = env.boot_class(c"jdk/internal/vm/Continuation").ok()?.get().raw();
+    let descriptor = c"(Ljdk/internal/vm/Continuation;ZZ)V".as_ptr();
+    // SAFETY: the class is live, and both names are C strings.
+    let id = unsafe { jni!(env, GetStaticMethodID, class, c"enterSpecial".as_ptr(), descriptor) };
+    env.check("find a method").ok().map(|()| id as usize)
+}
+
+fn codelets(
+    vm: &VmStructs,
+    memory: &impl Memory,
+    layout: &Layout,
+) -> Result<Vec<(Range<usize>, Codelet)>, &'static str> {
+    let size = vm.get("InterpreterCodelet::_size")?;
+    let (description, bytecode) =
+        (vm.get("InterpreterCodelet::_description")?, vm.get("InterpreterCodelet::_bytecode")?);
+    // SAFETY: it is an address.
+    let (queue, used) =
+        (unsafe { vm.value("AbstractInterpreter::_code") }?, vm.get("StubQueue::_queue_end")?);
+    let read = || {
+        let (mut found, mut start) = (Vec::new(), layout.interpreter.start);
+        let last = start + memory.field::<u32>(queue, used)? as usize;
+        while start < last {
+            let end = start + (memory.field::<u32>(start, size)? as usize).max(1);
+            let text = memory.field(start, description)?;
+            if starts_with(memory, text, b"method entry point")? {
+                let framing = (start..end).find(|at| memory.read(*at) == Ok(FRAME_START));
+                let framed_from = framing.map_or(end, |at| at + FRAME_START.len());
+                found.push((start..end, Codelet::Entry { framed_from }));
+            } else if RETURNS.contains(&memory.field(start, bytecode)?)
+                || starts_with(memory, text, b"return_register")?
+            {
+                found.push((start..end, Codelet::Return));
+            }
+            start = end;
+        }
+        Ok::<_, Stuck>(found)
+    };
+    read().ok().filter(|found| !found.is_empty()).ok_or("list of the interpreter's parts")
+}

@@ -1,0 +1,71 @@
+//! What an event stands for, with each policy.
+
+use crate::counts::Count;
+use crate::scan::hash;
+use stackglot_policy::Policy;
+use stackglot_stack::Trigger;
+use std::ops::Add;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// What a trigger has measured, in its own unit.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Amount {
+    /// Of this event alone.
+    pub size: u64,
+    /// Of all the events that it is a sample of.
+    pub value: u64,
+}
+
+/// A number of events, and their total.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Weight {
+    pub(crate) events: u64,
+    pub(crate) value: u64,
+}
+
+/// The weight of events that were turned down, which goes into the next record.
+#[derive(Default)]
+pub(crate) struct Carried(Count, Count);
+
+impl Weight {
+    /// `None` if the policy passes the event over. The JVM samples at the `finest` spacing that any
+    /// policy has, so one with a wider spacing takes a random share.
+    #[inline]
+    pub(crate) fn of(amount: Amount, policy: &Policy, finest: u64) -> Option<Self> {
+        let (Amount { size, mut value }, spacing) = (amount, policy.spacing);
+        let each = match policy.on {
+            Trigger::Cpu | Trigger::Wall => spacing,
+            Trigger::Alloc => size,
+            _ => return (value >= spacing).then_some(Self { events: 1, value }),
+        };
+        if spacing > finest && value < spacing {
+            static DRAWS: AtomicU64 = AtomicU64::new(0);
+            (hash(DRAWS.fetch_add(1, Ordering::Relaxed)) % spacing < value).then_some(())?;
+            value = spacing;
+        }
+        Some(Self { events: ((value + each / 2) / each.max(1)).max(1), value })
+    }
+}
+
+impl Add for Weight {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { events: self.events + other.events, value: self.value + other.value }
+    }
+}
+
+impl Carried {
+    #[inline]
+    pub(crate) fn add(&self, weight: Weight) {
+        self.0.add(weight.events);
+        if weight.value > 0 {
+            self.1.add(weight.value);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn take(&self) -> Weight {
+        Weight { events: self.0.take(), value: self.1.take() }
+    }
+}

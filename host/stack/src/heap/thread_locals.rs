@@ -1,0 +1,39 @@
+//! Finds a runtime's state among a thread's `ThreadLocal` values.
+
+use super::{Heap, MAX_ROOTS, Roots, Shape};
+
+/// A larger table is not searched.
+const MAX_ENTRIES: u32 = 4096;
+
+pub(super) fn of_class<H: Heap>(heap: &H, class: &str) -> Option<Roots<H::Object>> {
+    let mut found = Roots::new();
+    let map = heap.reference(&heap.thread()?, "threadLocals");
+    let Some(table) = map.and_then(|map| heap.reference(&map, "table")) else {
+        return Some(found);
+    };
+    let Shape::Array(length @ ..=MAX_ENTRIES) = heap.shape(&table) else { return None };
+    let entries = (0..length).filter_map(|index| heap.element(&table, index).into_object());
+    for value in entries.filter_map(|entry| value_of(heap, &entry, class)) {
+        if !found.iter().any(|earlier| heap.same(earlier, &value)) {
+            if found.len() == MAX_ROOTS {
+                return None;
+            }
+            found.push(value);
+        }
+    }
+    Some(found)
+}
+
+/// Runtimes keep their state in a thread local directly, behind a reference, or in an array's first slot.
+fn value_of<H: Heap>(heap: &H, entry: &H::Object, wanted: &str) -> Option<H::Object> {
+    let value = heap.reference(entry, "value")?;
+    if heap.is_instance(&value, wanted) {
+        return Some(value);
+    }
+    let inner = if heap.is_instance(&value, "java.lang.ref.Reference") {
+        heap.reference(&value, "referent")
+    } else {
+        heap.element(&value, 0).into_object()
+    };
+    inner.filter(|inner| heap.is_instance(inner, wanted))
+}
