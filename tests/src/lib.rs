@@ -18,6 +18,7 @@
 mod process;
 mod programs;
 mod scene;
+pub mod split;
 mod toolchain;
 pub mod toy;
 

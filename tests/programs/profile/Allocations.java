@@ -1,0 +1,38 @@
+import com.sun.management.ThreadMXBean;
+import java.lang.management.ManagementFactory;
+
+/** Allocates small and large objects, and prints the JVM's own count of bytes for each kind. usage: Allocations COUNT */
+public final class Allocations {
+    private static final ThreadMXBean THREADS = (ThreadMXBean) ManagementFactory.getThreadMXBean();
+    private static volatile Object kept;
+
+    private record Point(long x, long y) {}
+
+    private Allocations() {}
+
+    private static void small(int count) {
+        for (int index = 0; index < count; index++) {
+            kept = new Point(index, count);
+        }
+    }
+
+    private static void large(int count) {
+        for (int index = 0; index < count / 4000; index++) {
+            kept = new byte[10_000 + index % 7 * 40_000];
+        }
+    }
+
+    public static void main(String[] arguments) {
+        int count = Integer.parseInt(arguments[0]);
+        kept = new Point(0, 0);
+        // A thread takes up a new interval only when its buffer is next replaced.
+        System.gc();
+        long start = THREADS.getCurrentThreadAllocatedBytes();
+        small(count);
+        long middle = THREADS.getCurrentThreadAllocatedBytes();
+        large(count);
+        long end = THREADS.getCurrentThreadAllocatedBytes();
+        System.out.println("small " + (middle - start));
+        System.out.println("large " + (end - middle));
+    }
+}

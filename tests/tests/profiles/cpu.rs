@@ -1,0 +1,101 @@
+use crate::{functions, java, policy, total};
+use stackglot_tests::split::{Language, fully_loaded};
+use stackglot_tests::{Jdk, Launch, Scene};
+
+const G1: &str = "-XX:+UseG1GC";
+const ZGC: &str = "-XX:+UseZGC";
+
+/// The benchmark `accuracy` runs every combination.
+fn finds_the_split(language: Language, jdk: u32, flags: &[&str]) {
+    let split = language.profile(&Jdk::get(jdk), &[], flags);
+    assert!(
+        split.error() <= 3.0 && split.unknown < 2.0 && split.impossible.is_empty(),
+        "{split:.1?}"
+    );
+}
+
+#[test]
+fn in_inlined_java_with_no_safepoint_poll() {
+    finds_the_split(Language::Java, 17, &["-XX:+UseParallelGC", "-XX:-UseCountedLoopSafepoints"]);
+}
+
+#[test]
+fn in_java_on_a_fully_loaded_machine() {
+    fully_loaded(|| finds_the_split(Language::Java, 25, &[ZGC]));
+}
+
+#[test]
+fn on_a_virtual_thread() {
+    finds_the_split(Language::JavaOnVirtualThread, 21, &[G1]);
+}
+
+#[test]
+fn in_clojure() {
+    finds_the_split(Language::Clojure, 21, &[G1]);
+}
+
+#[test]
+fn in_python() {
+    finds_the_split(Language::Python, 17, &[G1]);
+}
+
+#[test]
+fn in_interpreted_ruby() {
+    finds_the_split(Language::InterpretedRuby, 25, &[G1, "-XX:+UseCompactObjectHeaders"]);
+}
+
+#[test]
+fn in_compiled_ruby() {
+    finds_the_split(Language::CompiledRuby, 17, &[G1]);
+}
+
+#[test]
+fn in_interpreted_javascript() {
+    finds_the_split(Language::InterpretedJavaScript, 21, &[ZGC]);
+}
+
+#[test]
+fn in_compiled_javascript() {
+    finds_the_split(Language::CompiledJavaScript, 25, &[G1]);
+}
+
+#[test]
+fn without_perf_events() {
+    let split = Language::Java.profile(&Jdk::get(17), &["perf_events=false"], &["-Dphase=3000"]);
+    assert!((split.shares[0][0] - 60.0).abs() <= 6.0 && split.unknown < 2.0, "{split:.1?}");
+}
+
+#[test]
+fn stubs_intrinsics_and_native_code_lead_back_to_main() {
+    let parts = ["calls", "dispatch", "handles", "intrinsics", "natives", "barriers", "exceptions"]
+        .map(|part| format!("Corners.{part}"));
+    for (jdk, flag) in [(17, G1), (21, "-Xint"), (25, ZGC), (25, "-XX:TieredStopAtLevel=1")] {
+        let scene = Scene::with_policy(&policy("on = 'cpu'\ninterval = '200us'\nthread = 'main'"));
+        java(&scene, &Jdk::get(jdk), &[flag, "Corners", "250"]).finish().success();
+        let records = scene.records();
+        let in_part = |record: &&_| {
+            functions(record)
+                .into_iter()
+                .find(|name| parts.iter().any(|part| part == name))
+                .is_some()
+        };
+        for record in records.iter().filter(in_part).filter(|record| record["truncated"] == false) {
+            let mut below = functions(record)
+                .into_iter()
+                .skip_while(|name| !parts.iter().any(|part| part == name));
+            assert_eq!(
+                (below.nth(1), below.next()),
+                (Some("Corners.main"), None),
+                "{flag}: {record}"
+            );
+        }
+        assert!(
+            parts
+                .iter()
+                .all(|part| records.iter().any(|record| functions(record).contains(&&**part)))
+        );
+        let unknown = total(records.iter().filter(|record| record["truncated"] == true), "value")
+            / total(&records, "value");
+        assert!(unknown < 0.02, "{unknown} unknown with {flag}");
+    }
+}
