@@ -155,6 +155,11 @@ impl Live {
         }
     }
 
+    /// All of standard output so far.
+    pub fn stdout(&self) -> String {
+        self.stdout.text()
+    }
+
     /// All of standard error so far.
     pub fn stderr(&self) -> String {
         self.stderr.text()
