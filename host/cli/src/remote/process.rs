@@ -14,8 +14,8 @@ use std::time::Duration;
 
 /// How long a JVM that has only just been launched gets to start.
 const START_PATIENCE: Duration = Duration::from_secs(10);
-/// The last of these starts once the JVM can take a request to attach. The kernel cuts names short.
-const THREADS_OF_A_READY_JVM: [&str; 3] = ["VM Thread", "Signal Dispatch", "Service Thread"];
+/// The last of these starts once the JVM can take a request to attach.
+const THREADS_OF_A_READY_JVM: [&str; 2] = ["VM Thread", "Service Thread"];
 
 /// A HotSpot JVM that has finished starting, and that we may command.
 pub(super) struct Process {
