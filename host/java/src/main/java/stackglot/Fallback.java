@@ -102,7 +102,7 @@ final class Fallback {
     private static Stack stack(StackTraceElement[] trace, int depth) {
         List<Frame> frames = new ArrayList<>();
         for (StackTraceElement call : trace) {
-            if (isHidden(call.getClassName())) {
+            if (isHidden(call)) {
                 continue;
             }
             if (frames.size() == depth) {
@@ -113,9 +113,12 @@ final class Fallback {
         return new Stack(frames, trace.length == MAX_TRACE);
     }
 
-    /** The classes of lambdas and method handles, which {@link StackWalker} leaves out. */
-    private static boolean isHidden(String type) {
-        return type.indexOf('/') >= 0 || type.startsWith("java.lang.invoke.") && type.endsWith("$Holder");
+    /** The plumbing of lambdas, method handles and scoped values, which {@link StackWalker} leaves out. */
+    private static boolean isHidden(StackTraceElement call) {
+        String type = call.getClassName();
+        return type.indexOf('/') >= 0
+                || type.startsWith("java.lang.invoke.") && type.endsWith("$Holder")
+                || type.startsWith("java.lang.") && call.getMethodName().equals("runWith");
     }
 
     static Frame caller() {
