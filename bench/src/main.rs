@@ -9,13 +9,14 @@ mod idle;
 mod report;
 mod ruby;
 mod start_up;
+mod threads;
 mod walks;
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use stackglot_tests::{Jdk, program_with, repository};
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 8] = [
+const BENCHMARKS: [(&str, fn()); 9] = [
     ("walks", walks::run),
     ("exceptions", exceptions::costs),
     ("verdicts", exceptions::verdicts),
@@ -23,6 +24,7 @@ const BENCHMARKS: [(&str, fn()); 8] = [
     ("idle", idle::run),
     ("ruby", ruby::run),
     ("api", api::run),
+    ("threads", threads::run),
     ("report", report::run),
 ];
 
