@@ -22,13 +22,14 @@ pub(crate) fn is_streamed(format: Format, trigger: Trigger) -> bool {
 }
 
 impl Aggregate {
-    pub(crate) fn new(format: Format, limits: Limits) -> Self {
+    /// `place` is how many [full](Self::is_full) ones come before it in its file.
+    pub(crate) fn new(format: Format, limits: Limits, place: u64) -> Self {
         match format {
             Format::Jsonl | Format::Text | Format::Summary => Self::Summary(Summary::new(limits)),
             Format::Folded => Self::Tree(Tree::new(folded::SHAPE, limits), folded::write),
             Format::Flame => Self::Tree(Tree::new(flame::SHAPE, limits), flame::write),
             Format::Pprof => Self::Tree(Tree::new(pprof::SHAPE, limits), pprof::write),
-            Format::Jfr => Self::Jfr(Chunk::default()),
+            Format::Jfr => Self::Jfr(Chunk::new(place)),
         }
     }
 

@@ -12,6 +12,7 @@ pub struct Report<W> {
     format: Format,
     limits: Limits,
     gathered: Option<Aggregate>,
+    full_ones: u64,
     buffer: Vec<u8>,
     out: W,
 }
@@ -23,7 +24,8 @@ impl<W: Write> Report<W> {
         Self {
             format,
             limits,
-            gathered: Some(Aggregate::new(format, limits)),
+            gathered: Some(Aggregate::new(format, limits, 0)),
+            full_ones: 0,
             buffer: Vec::new(),
             out,
         }
@@ -33,9 +35,10 @@ impl<W: Write> Report<W> {
     /// only a later version knows.
     pub fn push(&mut self, record: &Record, line: &[u8]) -> io::Result<()> {
         if !is_streamed(self.format, record.trigger) {
-            let new = || Aggregate::new(self.format, self.limits);
+            let new = || Aggregate::new(self.format, self.limits, self.full_ones);
             self.gathered.get_or_insert_with(new).add(record);
             let full = self.gathered.take_if(|gathered| gathered.is_full());
+            self.full_ones += u64::from(full.is_some());
             return full.map_or(Ok(()), |full| full.write("", &mut self.out));
         }
         self.buffer.clear();

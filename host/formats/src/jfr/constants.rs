@@ -14,11 +14,14 @@ pub(super) const NONE: u64 = 0;
 const UNKNOWN: u64 = u32::MAX as u64;
 /// About how many bytes a constant takes beside its own.
 const OVERHEAD: usize = 64;
+/// More than a full chunk has of one type.
+const KEYS_PER_CHUNK: u64 = 1 << 22;
 
 #[derive(Default)]
 pub(super) struct Constants {
     /// For each type, the key of each encoded value.
     pools: BTreeMap<Type, HashMap<Box<[u8]>, u64>>,
+    last_key_before: u64,
     bytes: usize,
     symbols: Symbols,
     /// The keys of each symbol's method and frame type.
@@ -26,6 +29,12 @@ pub(super) struct Constants {
 }
 
 impl Constants {
+    /// For the chunk with this place in its file. The JDK takes a key that the chunk before had too
+    /// for the same constant.
+    pub(super) fn new(place: u64) -> Self {
+        Self { last_key_before: place * KEYS_PER_CHUNK, ..Self::default() }
+    }
+
     /// About how much memory they take.
     pub(super) fn bytes(&self) -> usize {
         self.bytes + self.symbols.bytes()
@@ -97,8 +106,9 @@ impl Constants {
             return key;
         }
         self.bytes += fields.0.len() + OVERHEAD;
-        pool.insert(fields.0[..].into(), pool.len() as u64 + 1);
-        pool.len() as u64
+        let key = self.last_key_before + pool.len() as u64 + 1;
+        pool.insert(fields.0[..].into(), key);
+        key
     }
 
     /// The one checkpoint event that holds them all.

@@ -146,15 +146,15 @@ const TYPES: &[(Type, &str, Sort, &[Field])] = &[
     ]),
 ];
 
-/// The metadata event. Readers keep one chunk's constants for the next unless its `id` differs.
-pub(super) fn event(time: u64, id: u64) -> Vec<u8> {
+/// The metadata event.
+pub(super) fn event(time: u64) -> Vec<u8> {
     let classes =
         Element { children: TYPES.iter().map(class).collect(), ..Element::new("metadata") };
     let region = Element::new("region").with("locale", "en_US").with("gmtOffset", 0);
     let (mut strings, mut tree) = (Vec::new(), Bytes::default());
     Element::new("root").child(classes).child(region).encode(&mut strings, &mut tree);
 
-    let mut event = Bytes::of(&[0, time, 0, id, strings.len() as u64]);
+    let mut event = Bytes::of(&[0, time, 0, 1, strings.len() as u64]);
     for string in &strings {
         event.string(Some(string));
     }

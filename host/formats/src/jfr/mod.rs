@@ -10,7 +10,6 @@ use bytes::Bytes;
 use constants::{Constants, NONE};
 use metadata::Type;
 use stackglot_stack::{Record, ThreadState, Trigger};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Write};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -25,14 +24,19 @@ const MAX_REPEATS: u64 = 1000;
 const NOT_KNOWN: u64 = i64::MIN.cast_unsigned();
 
 /// Its ticks are nanoseconds since 1970.
-#[derive(Default)]
 pub(crate) struct Chunk {
+    place: u64,
     events: Vec<u8>,
     constants: Constants,
     span: Span,
 }
 
 impl Chunk {
+    /// The chunk with this place in its file, from 0.
+    pub(crate) fn new(place: u64) -> Self {
+        Self { place, events: Vec::new(), constants: Constants::new(place), span: Span::default() }
+    }
+
     pub(crate) fn is_full(&self) -> bool {
         self.events.len() + self.constants.bytes() >= MAX_CHUNK
     }
@@ -110,10 +114,11 @@ impl Chunk {
 
     pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let (first, last) = self.span.0.unwrap_or_default();
-        let (start, duration) = (signed(first.as_nanos()), signed((last - first).as_nanos()));
+        // JMC skips a chunk that starts at the same nanosecond as another.
+        let start = signed(first.as_nanos() + u128::from(self.place));
+        let duration = signed((last - first).as_nanos());
         let constants = self.constants.event(start);
-        let id = BuildHasherDefault::<DefaultHasher>::default().hash_one(&constants);
-        let metadata = metadata::event(start, id >> 1);
+        let metadata = metadata::event(start);
 
         let constants_at = (HEADER_SIZE + self.events.len()) as u64;
         let metadata_at = constants_at + constants.len() as u64;

@@ -38,6 +38,8 @@ pub(super) struct Gatherer {
 /// What goes into one file. Without the key `window`, there is one from start to end.
 struct Window {
     aggregate: Option<Aggregate>,
+    /// How many aggregates it has had.
+    parts: u64,
     /// None where the output cannot be rewritten, and so is written once, at the end.
     file: Option<Snapshot>,
     end: Option<(SystemTime, Instant)>,
@@ -81,8 +83,10 @@ impl Gatherer {
             Some(window) => window,
             None => self.window.insert(self.start_window(record.time.max(self.last_end))),
         };
-        let new = || Aggregate::new(self.sink.format, Limits::SINK);
-        let aggregate = window.aggregate.get_or_insert_with(new);
+        let aggregate = window.aggregate.get_or_insert_with(|| {
+            window.parts += 1;
+            Aggregate::new(self.sink.format, Limits::SINK, window.parts - 1)
+        });
         if aggregate.is_full() {
             return count(&mut self.lost, &record.policy);
         }
@@ -113,8 +117,8 @@ impl Gatherer {
             });
             Snapshot::new(timed.unwrap_or_else(|| path.clone()), self.output_dir.clone())
         });
-        let (aggregate, unsaved, save_at, rest) = Default::default();
-        Window { aggregate, file, end, unsaved, save_at, rest }
+        let (aggregate, parts, unsaved, save_at, rest) = Default::default();
+        Window { aggregate, parts, file, end, unsaved, save_at, rest }
     }
 
     pub(super) fn has_gathered(&self) -> bool {

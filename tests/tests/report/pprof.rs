@@ -1,0 +1,50 @@
+//! pprof files, as Go's own tool reads them.
+
+use crate::*;
+
+fn pprof(scene: &Scene, flags: &[&str]) -> String {
+    let mut go = scene.plain("go");
+    // Go builds the tool when it is first used, and keeps it in the user's own cache.
+    go.env_remove("XDG_CACHE_HOME").env("PPROF_TMPDIR", scene.root());
+    let ended = go.args(["tool", "pprof"]).args(flags).arg("out.pb.gz").finish().success();
+    assert_eq!(ended.stderr, "");
+    ended.stdout.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn go_reads_the_totals_of_the_captures_with_their_names_lines_and_labels() {
+    let (records, scene) = (shop(), scene_of(&shop()));
+    report(&scene, &[CAPTURES, "-o", "out.pb.gz"]).success();
+    for (sample_type, trigger, field, unit) in [
+        ("samples", "cpu", "weight", ""),
+        ("cpu", "cpu", "value", "ns"),
+        ("wall_samples", "wall", "weight", ""),
+        ("wall", "wall", "value", "ns"),
+        ("alloc_objects", "alloc", "weight", ""),
+        ("alloc_space", "alloc", "value", "B"),
+        ("contentions", "lock", "weight", ""),
+        ("delay", "lock", "value", "ns"),
+        ("exceptions", "exception", "weight", ""),
+        ("marks", "mark", "weight", ""),
+        ("jni_errors", "jni-error", "weight", ""),
+    ] {
+        let of_trigger = records.iter().filter(|record| record["trigger"] == trigger);
+        let total: u64 = of_trigger.map(|record| record[field].as_u64().unwrap()).sum();
+        let scale = if unit.is_empty() { "minimum" } else { unit };
+        let top = pprof(&scene, &["-top", "-sample_index", sample_type, "-unit", scale]);
+        assert!(top.contains(&format!(" of {total}{unit} total")), "{sample_type}: {top}");
+    }
+
+    let traces = pprof(&scene, &["-traces", "-lines"]);
+    for expected in [
+        "Type: cpu",
+        "400ms block in charge app.ruby:3 checkout app.ruby:2 shop.Main.main app.java:1",
+        &format!("200ms {} app.python:2", AWKWARD.1),
+        "20ms [unknown]",
+        "byte[] block in charge",
+        "class: Errno::ENOENT",
+        "state: WAITING",
+    ] {
+        assert!(traces.contains(expected), "no {expected:?} in {traces}");
+    }
+}
