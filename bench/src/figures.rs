@@ -69,6 +69,7 @@ pub fn time(nanos: f64) -> String {
     match nanos {
         ..1e3 => format!("{nanos:.0} ns"),
         ..1e6 => format!("{:.1} µs", nanos / 1e3),
+        ..1e7 => format!("{:.1} ms", nanos / 1e6),
         _ => format!("{:.0} ms", nanos / 1e6),
     }
 }
