@@ -11,7 +11,7 @@ use stackglot_tests::Value;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-const WORDS: [&str; 14] = [
+const WORDS: [&str; 16] = [
     "run",
     "java",
     "a.B",
@@ -21,6 +21,8 @@ const WORDS: [&str; 14] = [
     "\"",
     "</script>",
     "<!--",
+    "},{",
+    ",\"frames\":[",
     "[",
     "[]",
     " 1",
@@ -152,9 +154,13 @@ fn a_line_that_is_cut_anywhere_is_known_to_be_torn() {
 fn a_damaged_line_is_refused_or_can_be_written_in_every_format() {
     let accepted = cases(500, |random| {
         let whole = line(&record(random));
-        let Ok(record) = Decoder::default().decode(&random.damage_bytes(&whole)) else {
-            return false;
-        };
+        let damaged = random.damage_bytes(whole.trim_ascii());
+        let read = Decoder::default().decode(&damaged).ok();
+        // A space keeps a line from the reader's short cut.
+        if let Some(start) = damaged.strip_suffix(b"]}") {
+            assert_eq!(Decoder::default().decode(&[start, b"] }"].concat()).ok(), read);
+        }
+        let Some(record) = read else { return false };
         Format::NAMES
             .iter()
             .for_each(|&(_, format)| drop(written(format, std::slice::from_ref(&record))));

@@ -1,22 +1,19 @@
 //! From a line of `jsonl` back to a record.
 
+mod written;
+
 use foldhash::HashMap;
+use memchr::{memchr, memmem};
 use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
-use stackglot_stack::locals::{Local, Locals};
-use stackglot_stack::{
-    Exception, Frame, Function, Lock, LockState, Record, Thread, ThreadState, Trigger,
-};
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::fmt;
+use stackglot_stack::{Exception, Frame, Function, Record};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
+use written::{Text, WrittenFrame, WrittenLocals, WrittenRecord};
 
 /// The longest line of `jsonl`, in bytes, that is written or read.
 pub const MAX_RECORD_SIZE: usize = 16 << 20;
-/// About how many bytes of functions are remembered. Past that, all are forgotten.
+/// About how many bytes of functions and frames are remembered. Past that, all are forgotten.
 const MAX_REMEMBERED: usize = 16 << 20;
 
 /// Why a line is not a record.
@@ -41,6 +38,8 @@ pub enum BadLine {
 pub struct Decoder {
     /// By the hash of their fields. Of two that collide, the later is kept.
     functions: HashMap<u64, Arc<Function>>,
+    /// By their text.
+    frames: HashMap<Box<[u8]>, Frame>,
     remembered: usize,
 }
 
@@ -54,6 +53,12 @@ impl Decoder {
         if !line.starts_with(b"{") {
             return Err(BadLine::Malformed("it is not a JSON object".into()));
         }
+        if self.remembered > MAX_REMEMBERED {
+            *self = Self::default();
+        }
+        if let Some(record) = self.usual_record(line) {
+            return Ok(record);
+        }
         let parsed = match str::from_utf8(line) {
             Ok(text) => serde_json::from_str::<WrittenRecord<'_>>(text),
             Err(error) if error.error_len().is_none() => return Err(BadLine::Torn),
@@ -66,13 +71,49 @@ impl Decoder {
         }
     }
 
+    /// Most of a file is the same frames over and over, so each is parsed once. This takes a line as
+    /// sinks write it, with no brace inside a frame, and leaves any other to the general parser.
+    fn usual_record(&mut self, line: &[u8]) -> Option<Record> {
+        const KEY: &[u8] = br#","frames":["#;
+        let (head, rest) = line.split_at(memmem::find(line, KEY)? + KEY.len());
+        let mut rest = rest.strip_suffix(b"]}")?;
+        let mut frames = Vec::with_capacity(rest.len() / 64);
+        while !rest.is_empty() {
+            if !frames.is_empty() {
+                rest = rest.strip_prefix(b",")?;
+            }
+            let text;
+            (text, rest) = rest.split_at(memchr(b'}', rest)? + 1);
+            frames.push(self.frames.get(text).cloned().or_else(|| self.new_frame(text))?);
+        }
+        let head = [str::from_utf8(head).ok()?, "]}"].concat();
+        let written: WrittenRecord<'_> = serde_json::from_str(&head).ok()?;
+        Some(Record { frames, ..self.record(Some(written).filter(|w| w.v == 1)?).ok()? })
+    }
+
+    fn new_frame(&mut self, text: &[u8]) -> Option<Frame> {
+        // Locals and locks are objects, so a whole frame that ends at its first brace has neither.
+        let written: WrittenFrame<'_> = serde_json::from_str(str::from_utf8(text).ok()?).ok()?;
+        let frame = self.frame(&written);
+        self.remembered += text.len() + 96;
+        self.frames.insert(text.into(), frame.clone());
+        Some(frame)
+    }
+
+    fn frame(&mut self, written: &WrittenFrame<'_>) -> Frame {
+        Frame {
+            function: self.function(written),
+            line: written.line,
+            unresolved: written.unresolved,
+        }
+    }
+
     fn record(&mut self, written: WrittenRecord<'_>) -> Result<Record, BadLine> {
         let mut frames = Vec::with_capacity(written.frames.len());
         let (mut locals, mut locks) = (Vec::new(), Vec::new());
         let depth = written.frames.len();
         for (index, frame) in written.frames.into_iter().enumerate() {
-            let function = self.function(&frame);
-            frames.push(Frame { function, line: frame.line, unresolved: frame.unresolved });
+            frames.push(self.frame(&frame));
             if let Some(WrittenLocals(variables)) = frame.locals {
                 locals.resize(depth, None);
                 locals[index] = Some(variables);
@@ -111,10 +152,6 @@ impl Decoder {
             if fields == (&*known.lang, &*known.name, file, owner, flags) {
                 return known.clone();
             }
-        }
-        if self.remembered > MAX_REMEMBERED {
-            *self = Self::default();
-            return self.function(frame);
         }
         let function = Arc::new(Function {
             lang: lang.into(),
@@ -164,150 +201,5 @@ fn explain(line: &[u8], error: &serde_json::Error) -> BadLine {
             let cause: String = cause.chars().take(200).collect();
             BadLine::Malformed(format!("{cause}, at column {}", error.column()))
         }
-    }
-}
-
-/// Borrowed from the line unless it has escapes.
-#[derive(Default, Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl Text<'_> {
-    fn of(text: &Option<Self>) -> Option<&str> {
-        text.as_ref().map(|text| &*text.0)
-    }
-}
-
-#[derive(Deserialize)]
-struct WrittenRecord<'a> {
-    v: u64,
-    #[serde(borrow)]
-    time: Option<Text<'a>>,
-    #[serde(default)]
-    pid: u32,
-    #[serde(default, borrow)]
-    policy: Text<'a>,
-    trigger: Trigger,
-    weight: Option<u64>,
-    value: Option<u64>,
-    #[serde(default)]
-    thread: WrittenThread,
-    #[serde(default)]
-    labels: BTreeMap<String, String>,
-    #[serde(default)]
-    plugins: Vec<Arc<str>>,
-    exception: Option<WrittenException>,
-    tag: Option<Arc<str>>,
-    class: Option<Arc<str>>,
-    message: Option<String>,
-    #[serde(default)]
-    truncated: bool,
-    #[serde(borrow)]
-    frames: Vec<WrittenFrame<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct WrittenThread {
-    id: i64,
-    name: String,
-    #[serde(rename = "virtual")]
-    is_virtual: bool,
-    state: Option<ThreadState>,
-    carrier: Option<Box<str>>,
-    deadlocked: bool,
-}
-
-impl From<WrittenThread> for Thread {
-    fn from(written: WrittenThread) -> Self {
-        let WrittenThread { id, name, is_virtual, state, carrier, deadlocked } = written;
-        Self { id, name, is_virtual, state, carrier, is_deadlocked: deadlocked }
-    }
-}
-
-#[derive(Deserialize)]
-struct WrittenException {
-    class: Arc<str>,
-    host_class: Option<Arc<str>>,
-    message: Option<String>,
-    cause: Option<Box<WrittenException>>,
-}
-
-impl From<WrittenException> for Exception {
-    fn from(WrittenException { class, host_class, message, cause }: WrittenException) -> Self {
-        Self { class, host_class, message, cause: cause.map(|cause| Box::new((*cause).into())) }
-    }
-}
-
-#[derive(Deserialize)]
-struct WrittenFrame<'a> {
-    #[serde(borrow)]
-    lang: Text<'a>,
-    #[serde(borrow)]
-    function: Text<'a>,
-    #[serde(borrow)]
-    file: Option<Text<'a>>,
-    #[serde(borrow)]
-    owner: Option<Text<'a>>,
-    line: Option<u32>,
-    #[serde(default)]
-    builtin: bool,
-    #[serde(default, rename = "async")]
-    is_async: bool,
-    #[serde(default)]
-    context: bool,
-    #[serde(default)]
-    unresolved: bool,
-    locals: Option<WrittenLocals>,
-    #[serde(default)]
-    locks: Vec<WrittenLock>,
-}
-
-#[derive(Deserialize)]
-struct WrittenLock {
-    state: LockState,
-    class: Arc<str>,
-    #[serde(default)]
-    id: u32,
-    owner: Option<Box<WrittenThread>>,
-}
-
-impl From<WrittenLock> for Lock {
-    fn from(WrittenLock { state, class, id, owner }: WrittenLock) -> Self {
-        Self { state, class, id, owner: owner.map(|owner| (owner.id, owner.name)) }
-    }
-}
-
-/// In the order in which they were written.
-struct WrittenLocals(Locals);
-
-#[derive(Deserialize)]
-struct WrittenLocal {
-    value: Option<String>,
-    state: Option<String>,
-}
-
-impl<'de> Deserialize<'de> for WrittenLocals {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for WrittenLocals {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object of variables")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((name, WrittenLocal { value, state })) = map.next_entry()? {
-            let local = match (value, state.as_deref()) {
-                (_, Some("redacted")) => Local::Redacted,
-                (Some(value), _) => Local::Value(value),
-                (None, _) => Local::Unavailable,
-            };
-            self.0.push((name, local));
-        }
-        Ok(self)
     }
 }
