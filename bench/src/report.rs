@@ -10,6 +10,10 @@ use std::time::Duration;
 const SIDES: [(&str, u32); 2] = [("tenth", 100_000), ("whole", 1_000_000)];
 const FORMATS: [&str; 5] = ["summary", "folded", "flame", "pprof", "jfr"];
 const FUNCTIONS: u64 = 20_000;
+const SHARED_FIELDS: &str = concat!(
+    r#""pid":42,"policy":"profile","trigger":"cpu","weight":1,"value":10000000,"#,
+    r#""unit":"nanoseconds","labels":{},"plugins":["jruby"]"#
+);
 /// Of the times in `/proc`.
 const TICKS_PER_SECOND: f64 = 100.0;
 
@@ -68,14 +72,10 @@ fn write_captures(scene: &Scene, name: &str, count: u32) {
         let stack: Vec<&str> = stack.iter().rev().map(|&at| &*frames[at as usize]).collect();
         let (second, thread) = (number / 1000, below(50));
         let time = format!("2026-01-02T03:{:02}:{:02}.000Z", second / 60, second % 60);
-        writeln!(
-            out,
-            r#"{{"v":1,"time":"{time}","pid":42,"policy":"profile","trigger":"cpu","weight":1,{},{},{}}}"#,
-            r#""value":10000000,"unit":"nanoseconds","labels":{},"plugins":["jruby"]"#,
-            format_args!(r#""thread":{{"id":{thread},"name":"worker-{thread}","virtual":false}}"#),
-            format_args!(r#""truncated":false,"frames":[{}]"#, stack.join(",")),
-        )
-        .unwrap();
+        write!(out, r#"{{"v":1,"time":"{time}",{SHARED_FIELDS},"#).unwrap();
+        write!(out, r#""thread":{{"id":{thread},"name":"worker-{thread}","virtual":false}},"#)
+            .unwrap();
+        writeln!(out, r#""truncated":false,"frames":[{}]}}"#, stack.join(",")).unwrap();
     }
     out.flush().unwrap();
 }

@@ -32,9 +32,9 @@ struct Output {
     close_at: Option<Instant>,
 }
 
-/// A sink is its format and its file. Its other keys can change while it is open.
+/// A sink is its format and its files. Its other keys can change while it is open.
 fn is_same(a: &Sink, b: &Sink) -> bool {
-    a.format == b.format && a.path == b.path
+    a.format == b.format && a.path == b.path && a.window == b.window
 }
 
 impl Outputs {

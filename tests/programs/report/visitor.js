@@ -7,10 +7,10 @@ window.visit = (steps) => {
   const text = (selector) => document.querySelector(selector).innerText;
   const press = (target, key) => target.dispatchEvent(new window.KeyboardEvent("keydown", { key, bubbles: true }));
 
-  // The labels on the canvas, caught as it is drawn again.
+  // The names on the canvas, caught as it is drawn again. Files are drawn fainter.
   function labels() {
     const drawn = [];
-    pen.fillText = (label, x, y) => drawn.push({ label, x, y });
+    pen.fillText = (label, x, y) => pen.globalAlpha === 1 && drawn.push({ label, x, y });
     document.querySelector("main").dispatchEvent(new window.Event("scroll"));
     return drawn;
   }

@@ -34,7 +34,7 @@ function colourOf(name, lang, kind) {
   const hue = Object.hasOwn(HUES, lang) ? HUES[lang] : (hash(lang) * 47) % 280;
   const shade = name ? (hash(name) % 11) - 5 : 0;
   if (kind === "unresolved") return `hsl(${hue} 12% 72%)`;
-  return lang === "java" ? `hsl(${hue + shade} 52% ${80 + shade}%)` : `hsl(${hue + shade} 80% ${72 + shade}%)`;
+  return lang === "java" ? `hsl(${hue + shade} 52% ${80 + shade}%)` : `hsl(${hue + shade} 88% ${76 + shade * 0.8}%)`;
 }
 
 function newFrame(symbol, parent) {
@@ -132,12 +132,14 @@ function layOut() {
   draw();
 }
 
-// A Java name loses its package before it loses its end.
-function fitted(pen, { name, lang }, room) {
+// A Java name loses its package, and then its class, before it loses its end.
+function fitted(pen, { name, lang, kind }, room) {
   const fits = (text) => pen.measureText(text).width <= room;
-  if (fits(name)) return name;
-  const letters = [...(lang === "java" ? name.replace(/^([a-z_]\w*\.)+(?=[^.]+\.)/, "") : name)];
-  if (fits(letters.join(""))) return letters.join("");
+  const parts = name.split(".");
+  const isQualified = lang === "java" || (kind === "subject" && !name.includes(" "));
+  const forms = isQualified ? [name, parts.slice(-2).join("."), parts.at(-1)] : [name];
+  if (fits(forms.at(-1))) return forms.find(fits);
+  const letters = [...forms.at(-1)];
   let length = Math.min(letters.length, Math.floor(room / 4));
   while (length > 1 && !fits(`${letters.slice(0, length).join("")}…`)) length--;
   return length > 1 ? `${letters.slice(0, length).join("")}…` : "";
@@ -156,13 +158,20 @@ function draw() {
   for (const box of rows.slice(first, first + height / ROW + 2).flat()) {
     const { symbol, depth } = box.frame;
     const y = depth * ROW - view.scrollTop;
-    pen.globalAlpha = depth < focus.depth || (state.searching && !symbol.matches) ? 0.6 : 1;
+    pen.globalAlpha = depth < focus.depth || (state.searching && !symbol.matches) ? 0.72 : 1;
     pen.fillStyle = symbol.matches ? MATCH : symbol.colour;
     pen.fillRect(box.x, y, box.width > 2 ? box.width - 1 : box.width, ROW - 1);
     if (box.width < 28) continue;
     pen.globalAlpha = 1;
     pen.fillStyle = "#14181f";
-    pen.fillText(fitted(pen, symbol, box.width - 9), box.x + 4, y + ROW / 2);
+    const label = fitted(pen, symbol, box.width - 9);
+    pen.fillText(label, box.x + 4, y + ROW / 2);
+    // A guest's names, such as `<main>`, say little without their file.
+    const file = symbol.lang === "java" ? "" : symbol.file.split("/").at(-1);
+    const start = pen.measureText(label).width + 12;
+    if (!file || start + pen.measureText(file).width + 5 > box.width) continue;
+    pen.globalAlpha = 0.55;
+    pen.fillText(file, box.x + start, y + ROW / 2);
   }
 }
 
@@ -321,7 +330,7 @@ function start() {
   byId("reverse").onclick = reverse;
   byId("reset").onclick = () => zoom(root);
   view.onscroll = draw;
-  window.onresize = layOut;
+  new window.ResizeObserver(layOut).observe(view);
   document.onkeydown = onKey;
   show();
 }

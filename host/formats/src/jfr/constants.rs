@@ -90,7 +90,7 @@ impl Constants {
         // Records have no descriptors, and readers cannot do without.
         let descriptor = self.text(Type::Symbol, "()V");
         let method = self.key(Type::Method, &Bytes::of(&[class, name, descriptor, 0, 0]));
-        let kind = self.text(Type::FrameType, symbol.lang.as_deref().unwrap_or("Unknown"));
+        let kind = self.text(Type::FrameKind, symbol.lang.as_deref().unwrap_or("Unknown"));
         self.methods.insert(id, (method, kind));
         (method, kind)
     }

@@ -11,7 +11,7 @@ pub(super) enum Type {
     Text,
     Label,
     Category,
-    ContentType,
+    Content,
     Timestamp,
     Timespan,
     DataAmount,
@@ -20,7 +20,7 @@ pub(super) enum Type {
     ClassLoader,
     Class,
     Method,
-    FrameType,
+    FrameKind,
     StackFrame,
     StackTrace,
     ThreadState,
@@ -81,7 +81,7 @@ const TYPES: &[(Type, &str, Sort, &[Field])] = &[
     (Text, "java.lang.String", Sort::Value, &[]),
     (Label, "jdk.jfr.Label", Sort::Annotation, &[VALUE]),
     (Category, "jdk.jfr.Category", Sort::Annotation, &[VALUE]),
-    (ContentType, "jdk.jfr.ContentType", Sort::Annotation, &[]),
+    (Content, "jdk.jfr.ContentType", Sort::Annotation, &[]),
     (Timestamp, "jdk.jfr.Timestamp", Sort::Unit, &[VALUE]),
     (Timespan, "jdk.jfr.Timespan", Sort::Unit, &[VALUE]),
     (DataAmount, "jdk.jfr.DataAmount", Sort::Unit, &[VALUE]),
@@ -95,10 +95,10 @@ const TYPES: &[(Type, &str, Sort, &[Field])] = &[
     (Method, "jdk.types.Method", Sort::Value, &[
         field("type", "Type", Class), NAME, field("descriptor", "Descriptor", Symbol), MODIFIERS, HIDDEN,
     ]),
-    (FrameType, "jdk.types.FrameType", Sort::Simple, &[field("description", "Description", Text)]),
+    (FrameKind, "jdk.types.FrameType", Sort::Simple, &[field("description", "Description", Text)]),
     (StackFrame, "jdk.types.StackFrame", Sort::Value, &[
         field("method", "Java Method", Method), field("lineNumber", "Line Number", Int),
-        field("bytecodeIndex", "Bytecode Index", Int), field("type", "Frame Type", FrameType),
+        field("bytecodeIndex", "Bytecode Index", Int), field("type", "Frame Type", FrameKind),
     ]),
     (StackTrace, "jdk.types.StackTrace", Sort::Value, &[
         field("truncated", "Truncated", Boolean), field("frames", "Stack Frames", StackFrame),
@@ -169,7 +169,7 @@ fn class((id, name, sort, fields): &(Type, &str, Sort, &[Field])) -> Element {
         Sort::Value => class,
         Sort::Simple => class.with("simpleType", true),
         Sort::Annotation => as_annotation(class),
-        Sort::Unit => as_annotation(class).child(annotation(ContentType)),
+        Sort::Unit => as_annotation(class).child(annotation(Content)),
         Sort::Event(label, categories) => {
             let add = |all: Element, (index, name)| all.with(&format!("value-{index}"), name);
             (class.with("superType", "jdk.jfr.Event"))

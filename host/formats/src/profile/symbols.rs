@@ -8,7 +8,7 @@ use std::sync::Arc;
 /// The most bytes of a name that are kept.
 const MAX_NAME: usize = 4096;
 /// About how many bytes of functions are known by their address. Past that, all are forgotten.
-const MAX_REMEMBERED: usize = 4 << 20;
+const MAX_REMEMBERED: usize = 12 << 20;
 
 pub(crate) type SymbolId = u32;
 

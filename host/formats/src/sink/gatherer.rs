@@ -63,10 +63,6 @@ impl Gatherer {
     }
 
     pub(super) fn adjust(&mut self, sink: &Sink) {
-        if sink.window != self.sink.window {
-            self.end_window();
-            self.last_end = UNIX_EPOCH;
-        }
         if let Some(at) = self.window.as_mut().and_then(|window| window.save_at.as_mut()) {
             *at = (*at).min(Instant::now() + sink.flush);
         }

@@ -40,7 +40,7 @@ impl Writer {
         Self { format: sink.format, log: Log::new(name, sink, output_dir), gatherer }
     }
 
-    /// Takes on the sizes and periods of `sink`, which has the same format and path.
+    /// Takes on the other keys of `sink`, which has the same format, path and window.
     pub fn adjust(&mut self, sink: &Sink) {
         self.log.adjust(sink);
         self.gatherer.adjust(sink);

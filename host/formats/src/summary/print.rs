@@ -10,6 +10,8 @@ use std::io::{self, Write};
 
 /// The most characters of a name that are shown.
 const MAX_NAME: usize = 200;
+/// A longer path loses its first folders.
+const MAX_PATH: usize = 48;
 
 impl Summary {
     /// Each heading starts with `lead`, or else has a blank line between it and the table above.
@@ -122,7 +124,7 @@ impl Summary {
         let symbol = self.symbols.get(id);
         // A Java method's name already says where it is.
         let is_plain = symbol.lang.as_deref() == Some("java") && symbol.kind == Kind::Function;
-        let file = symbol.file.as_deref().filter(|_| line.is_some() || !is_plain).map(shortened);
+        let file = symbol.file.as_deref().filter(|_| line.is_some() || !is_plain).map(short_path);
         let location = match (file, line) {
             (Some(file), Some(line)) => format!(" ({file}:{line})"),
             (Some(file), None) => format!(" ({file})"),
@@ -166,5 +168,12 @@ fn shortened(name: &str) -> String {
     match name.char_indices().nth(MAX_NAME) {
         Some((end, _)) => format!("{}...", Harmless(&name[..end])),
         None => Harmless(name).to_string(),
+    }
+}
+
+fn short_path(path: &str) -> String {
+    match path.rmatch_indices('/').nth(2).filter(|_| path.len() > MAX_PATH) {
+        Some((slash, _)) if slash > "...".len() => format!("...{}", shortened(&path[slash..])),
+        _ => shortened(path),
     }
 }

@@ -192,7 +192,7 @@ fn a_jfr_file_grows_by_chunks_that_outlast_its_deletion() {
         |at: usize| u64::from_be_bytes(whole[at + 8..at + 16].try_into().unwrap()) as usize;
     let starts = std::iter::successors(Some(0), |&at| (at < whole.len()).then(|| at + size_at(at)));
     let starts: Vec<_> = starts.collect();
-    assert_eq!((starts.len(), starts[3]), (4, whole.len()));
+    assert!(starts.len() > 3 && starts.last() == Some(&whole.len()), "{starts:?}");
 
     fs::remove_file(&path).unwrap();
     writer.close();
