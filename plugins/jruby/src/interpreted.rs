@@ -92,11 +92,15 @@ impl Interpreter {
 
         let (needed, present) = (markers.len(), calls.items().count());
         let both_whole = !calls.is_cut() && reaches_bottom(stack);
-        let running = is_running(top);
-        if !running && both_whole && present + 1 == needed {
-            // The call has not begun, or has ended.
+        let (running, mut elements) = (is_running(top), calls.items());
+        if !running && both_whole && (needed - 1..=needed).contains(&present) {
+            // The call has not begun, or has ended. JRuby counts an element before it fills it in, so
+            // one that is there may still be an earlier call's.
             top.hide();
             markers.next();
+            if present == needed {
+                elements.next();
+            }
         } else if both_whole && present != needed || !calls.is_cut() && present < needed {
             self.out_of_step.say(
                 "the interpreter's stack does not match the JVM's, so interpreted frames are \
@@ -109,7 +113,7 @@ impl Interpreter {
             self.too_deep.say("the outer frames of a very deep interpreted stack are unresolved");
         }
 
-        Some(markers.zip(calls.items()).filter_map(|(marker, call)| {
+        Some(markers.zip(elements).filter_map(|(marker, call)| {
             let (name, file, line) = read(call)?;
             Some(Call { marker, scope: MARKERS[marker.tag()? as usize].1, name, file, line })
         }))
@@ -203,7 +207,7 @@ mod tests {
     #[test]
     fn a_marker_that_may_have_no_element_is_settled_by_counting_or_not_at_all() {
         assert_eq!(show("mem.", calls(&["buy"])).0, ["buy (shop.rb:1)"]);
-        assert_eq!(show("mem.", calls(&["pay", "buy"])).0, ["pay (shop.rb:1)", "buy (shop.rb:1)"]);
+        assert_eq!(show("mem.", calls(&["stale", "buy"])).0, ["buy (shop.rb:1)"]);
         assert_eq!(show("mem", calls(&["buy", "shop"])).0, [UNRESOLVED; 2]);
     }
 

@@ -64,6 +64,10 @@ pub(crate) struct Call<'a> {
 }
 
 impl Call<'_> {
+    pub(crate) fn is_in_body(&self) -> bool {
+        matches!(self.activity, Activity::Compiled(_) | Activity::Interpreted)
+    }
+
     /// At the very top of the stack, a body can be before its first line or after its last.
     pub(crate) fn is_between_lines(&self) -> bool {
         self.frame.index() < 2

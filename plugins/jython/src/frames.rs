@@ -46,6 +46,14 @@ impl<'a> Chain<'a> {
         (!list.is_missing()).then_some(Self { frames, depth, is_cut: list.is_cut() })
     }
 
+    /// Leaves out a top frame whose body has not begun or has ended.
+    pub(crate) fn drop_idle_top(&mut self) {
+        if self.frames.first().is_some_and(|frame| !frame.is_under_way()) {
+            self.frames.remove(0);
+            self.depth = self.depth.saturating_sub(1);
+        }
+    }
+
     /// Gives the frames their variables, from a second copy of the same chain.
     pub(crate) fn with_scopes(mut self, runtime: Value<'a>) -> Option<Self> {
         let scopes = runtime.get("frames").items().filter(|scope| !scope.get("function").is_null());
@@ -107,11 +115,14 @@ impl<'a> PyFrame<'a> {
 
     /// Whether it also has the state that goes with what `call` is doing.
     pub(crate) fn can_be(&self, call: &Call) -> bool {
+        self.has_code_of(call)
+            && (self.is_under_way() || !call.is_in_body() || call.is_between_lines())
+    }
+
+    fn is_under_way(&self) -> bool {
         let has_begun =
             self.offset > 0 || matches!(self.code, Code::Compiled { line: Some(_), .. });
-        let is_in_body = matches!(call.activity, Activity::Compiled(_) | Activity::Interpreted);
-        self.has_code_of(call)
-            && (has_begun && self.offset != FINISHED || !is_in_body || call.is_between_lines())
+        has_begun && self.offset != FINISHED
     }
 }
 

@@ -15,7 +15,7 @@ mod variables;
 
 use calls::Activity;
 use frames::Chain;
-use stackglot_sdk::{GuestException, Method, Notice, Plugin, Role, Stack, Value, Variable};
+use stackglot_sdk::{Frame, GuestException, Method, Notice, Plugin, Role, Stack, Value, Variable};
 
 #[derive(Default)]
 struct Jython {
@@ -44,9 +44,14 @@ impl Plugin for Jython {
             return;
         }
         let chains: Option<Vec<_>> = state.get("runtimes").items().map(Chain::read).collect();
-        let Some(chains) = chains.filter(|chains| !chains.is_empty()) else {
+        let Some(mut chains) = chains.filter(|chains| !chains.is_empty()) else {
             return self.say_version_is_unknown();
         };
+        // A sample can find an entry, above every call, that has pushed a frame or has yet to pop it.
+        let has_entry_above = |top: Frame| top.index() < calls[0].frame.index();
+        if calls[0].is_in_body() && stack.needs_more().next().is_some_and(has_entry_above) {
+            chains.iter_mut().for_each(Chain::drop_idle_top);
+        }
 
         let mut shown = 0;
         for (call, frame) in calls.iter().zip(pairing::pair(&calls, &chains)) {

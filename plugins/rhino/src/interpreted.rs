@@ -69,7 +69,11 @@ impl Interpreter {
     }
 
     fn show_runs(&mut self, loops: &[Frame], entries: Entries) {
+        let is_passing = entries.lack_one(loops.len());
         let Some(runs) = entries.running(loops.len()) else {
+            if is_passing {
+                return;
+            }
             return self.out_of_step.say(
                 "the interpreter's stack does not match the JVM's, so interpreted frames are \
                  unresolved; before Rhino 1.9, generators can cause this",
@@ -173,6 +177,12 @@ mod tests {
         ] {
             assert_eq!(show_loop(context), (vec![UNRESOLVED.into()], 1));
         }
+    }
+
+    #[test]
+    fn a_loop_that_has_no_entry_yet_is_unresolved_with_no_message() {
+        let context = State::record([("current", State::null())]);
+        assert_eq!(show_loop(context), (vec![UNRESOLVED.into()], 0));
     }
 
     #[test]

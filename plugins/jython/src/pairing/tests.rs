@@ -119,3 +119,13 @@ fn unknown_fields_leave_frames_unresolved() {
     assert_eq!(show_all(&stack(&["a"]), vec![runtime(1, State::missing())]), ("?".into(), 1));
     assert_eq!(show_all(&stack(&["a"]), Vec::new()), ("?".into(), 1));
 }
+
+#[test]
+fn an_entry_without_a_body_may_have_a_frame_of_its_own() {
+    let stack = [entry(), plumbing("call"), body("walk"), entry()];
+    for above in [vec![], vec![frame("walk", 0, 0)], vec![frame("walk", 9, -1)]] {
+        let depth = above.len() as i32 + 1;
+        let frames = State::list(above.into_iter().chain([live("walk", 4)]));
+        assert_eq!(show_all(&stack, vec![runtime(depth, frames)]), ("walk4".to_owned(), 0));
+    }
+}
