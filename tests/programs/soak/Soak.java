@@ -37,7 +37,6 @@ public final class Soak {
         }
         THREADS.forEach(Thread::start);
         started.await();
-        System.out.println("soak ready");
 
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = input.readLine()) != null; ) {

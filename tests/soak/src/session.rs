@@ -5,6 +5,7 @@ use crate::memory::Readings;
 use crate::{Disturbance, Records, Setting, Soak, Workload, files, policy};
 use stackglot_tests::{Finished, Launch, Live, PATIENCE, POLICY, Scene, Signal, Value};
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -12,8 +13,14 @@ const TICK: Duration = Duration::from_millis(500);
 /// What one round of `loaders` can hold on to, and the next that starts meanwhile.
 const LOADERS_IN_USE: u64 = 500;
 /// Messages that the soak itself brings about.
-const EXPECTED_NOTICES: [&str; 4] =
-    ["reloaded", "unknown trigger `never`", "`swapped`", "left out"];
+const EXPECTED_NOTICES: [&str; 6] = [
+    "reloaded",
+    "unknown trigger `never`",
+    "`swapped`",
+    "left out",
+    "the flame graph is in",
+    "faster than they can be written",
+];
 
 /// A JVM at work.
 pub struct Session<'a> {
@@ -53,16 +60,30 @@ impl Soak {
 impl<'a> Session<'a> {
     /// Returns when each workload has done a round.
     pub fn start(soak: &'a Soak, scene: &'a Scene, mut command: Command) -> Self {
-        let mut jvm = command.start();
-        jvm.wait_for_stdout("soak ready");
-        let (rounds, readings, records) = Default::default();
-        Self { soak, scene, jvm, ticks: 0, rounds, readings, records }
+        let (jvm, (rounds, readings, records)) = (command.start(), Default::default());
+        let mut session = Self { soak, scene, jvm, ticks: 0, rounds, readings, records };
+        session.ask("rounds");
+        session
     }
 
     /// Asks `Soak.java`, whose answers share a stream with the JVM's warnings.
     pub fn ask(&mut self, question: &str) -> Value {
-        self.jvm.send(question);
-        self.jvm.wait_for_stdout("soak ").split_once("soak ").unwrap().1.parse().unwrap()
+        let answer = catch_unwind(AssertUnwindSafe(|| {
+            self.jvm.send(question);
+            self.jvm.wait_for_stdout("soak ")
+        }));
+        let answer =
+            answer.unwrap_or_else(|_| self.give_up("the JVM has ended, or does not answer"));
+        answer.split_once("soak ").unwrap().1.parse().unwrap()
+    }
+
+    /// Keeps the JVM's output, with a thread dump if it can still print one.
+    fn give_up(&self, why: &str) -> ! {
+        self.jvm.signal(Signal::QUIT);
+        std::thread::sleep(4 * TICK);
+        self.scene.write("stdout.txt", self.jvm.stdout());
+        self.scene.write("stderr.txt", self.jvm.stderr());
+        panic!("{why}; see stdout.txt and stderr.txt");
     }
 
     /// Disturbs the JVM, and checks what it has done since the last tick.
@@ -98,12 +119,7 @@ impl<'a> Session<'a> {
             if last.0 < now.0 {
                 *last = now;
             } else if last.1.elapsed() > PATIENCE {
-                self.jvm.signal(Signal::QUIT);
-                let threads = std::iter::repeat_with(|| self.jvm.wait_for_stdout(""));
-                let threads: Vec<_> =
-                    threads.take_while(|line| !line.starts_with("JNI global")).collect();
-                self.scene.write("threads.txt", threads.join("\n"));
-                panic!("`{workload}` hangs; see threads.txt");
+                self.give_up(&format!("`{workload}` hangs"));
             }
         }
     }
