@@ -207,3 +207,17 @@ fn the_agent_starts_on_a_bad_policy_and_waits_for_a_good_one_unless_strict() {
     jvm.finish().success().one_notice("policy.toml:9:1: ");
     assert_eq!(messages(&scene.records()), ["in time"]);
 }
+
+#[test]
+fn bash_completes_commands_and_flags() {
+    let scene = Scene::new();
+    let script = scene.stackglot().args(["completions", "bash"]).finish().success().stdout;
+    scene.write("completions.bash", script);
+    let complete = r#"source completions.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        _stackglot "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}""#;
+    for (words, expected) in [(&["ru"][..], "run\n"), (&["run", "--pol"], "--policy\n")] {
+        let mut bash = scene.plain("bash");
+        bash.args(["-c", complete, "bash", "stackglot"]).args(words);
+        assert_eq!(bash.finish().success().stdout, expected);
+    }
+}
