@@ -37,9 +37,6 @@ final class Churn implements Workload {
             Workload.expect(others.size(), Stacks.of(others, 32).size());
             Stacks.ofWithLocals(others.get(random.nextInt(others.size())), 8).frames();
         }
-        if (random.nextInt(20) == 0) {
-            Natives.provokeWarning();
-        }
         for (Future<?> task : tasks) {
             task.get();
         }

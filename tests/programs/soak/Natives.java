@@ -5,7 +5,7 @@ import java.util.regex.Pattern;
 import javax.management.JMException;
 import javax.management.ObjectName;
 
-/** What Java cannot do by itself. */
+/** Measures native memory. */
 final class Natives {
     private static final Pattern USE = Pattern.compile("\\((?:malloc|arena|tracking overhead)=(\\d+)KB");
     /** What JVMTI and JNI allocate for an agent is under these. */
@@ -22,12 +22,7 @@ final class Natives {
         System.load(Path.of("libnatives.so").toAbsolutePath().toString());
     }
 
-    /** Breaks a rule of JNI in a harmless way, of which {@code -Xcheck:jni} warns. */
-    static native void provokeWarning();
-
     private static native long mallocBytes();
-
-    private static void callBack() {}
 
     /** All that malloc has handed out, less what the JVM's own tracking says is for its own work. */
     static long agentsBytes() throws JMException {

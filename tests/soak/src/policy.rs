@@ -11,15 +11,15 @@ pub(crate) const SWAPPED: &str = "swapped-";
 
 const SINKS: &str = "
 [sink]
-jsonl = { format = 'jsonl', path = 'out/all.jsonl', max_size = '1MiB', max_files = 2 }
-text = { format = 'text', path = 'out/all.txt', max_size = '1MiB', max_files = 2 }
+jsonl = { format = 'jsonl', path = 'out/all.jsonl', max_size = '256KiB', max_files = 2 }
+text = { format = 'text', path = 'out/all.txt', max_size = '256KiB', max_files = 2 }
 folded = { format = 'folded', path = 'out/all.folded', flush = '2s', window = '10s', max_files = 2 }
 flame = { format = 'flame', path = 'out/all.html', flush = '3s', window = '10s', max_files = 2 }
 pprof = { format = 'pprof', path = 'out/all.pb.gz', flush = '3s', window = '10s', max_files = 2 }
 jfr = { format = 'jfr', path = 'out/all.jfr', flush = '3s', window = '10s', max_files = 2 }
 ";
 
-/// Some generations are invalid, so the one before stays in force.
+/// The first generation is the mildest, as workloads start under it. Some are invalid.
 pub(crate) fn text(triggers: &[String], generation: usize) -> String {
     if generation % 13 == 12 {
         return format!("[[policy]]\nname = 'generation {generation}'\non = 'never'\n");
@@ -33,11 +33,11 @@ pub(crate) fn text(triggers: &[String], generation: usize) -> String {
     for (index, trigger) in triggers.iter().enumerate() {
         let (keys, to) = match trigger.as_str() {
             "cpu" => (
-                format!("interval = '{}'", of(&["1ms", "2ms", "500us"])),
+                format!("interval = '{}'", of(&["4ms", "1ms", "500us"])),
                 "'flame', 'pprof', 'jfr'",
             ),
-            "wall" => (format!("interval = '{}'", of(&["10ms", "25ms"])), "'folded', 'jfr'"),
-            "alloc" => (format!("interval = '{}'", of(&["64KiB", "512KiB"])), "'pprof', 'jfr'"),
+            "wall" => (format!("interval = '{}'", of(&["25ms", "10ms"])), "'folded', 'jfr'"),
+            "alloc" => (format!("interval = '{}'", of(&["1MiB", "64KiB"])), "'pprof', 'jfr'"),
             "lock" => (format!("threshold = '{}'", of(&["0", "100us"])), "'jsonl', 'jfr'"),
             _ => (format!("locals = {}", of(&["true", "false", "false"])), "'jsonl', 'text'"),
         };
@@ -46,7 +46,7 @@ pub(crate) fn text(triggers: &[String], generation: usize) -> String {
             format!("on = '{trigger}'\nenabled = {}\n{keys}", generation % 11 != index + 1);
         text += &format!(
             "[[policy]]\nname = '{trigger}'\n{shared}\nframes = '{}'\ndepth = {}\n{}\nto = [{to}]\n\
-             [[policy]]\nname = '{CHECKED_POLICY}{trigger}'\n{shared}\ndepth = 24\nrate = '100/s'\n\
+             [[policy]]\nname = '{CHECKED_POLICY}{trigger}'\n{shared}\ndepth = 24\nrate = '40/s'\n\
              within = ['*step?', '{SWAPPED}*']\nto = 'checked'\n",
             of(&["mixed", "guest", "mixed", "host"]),
             of(&["64", "1024", "8"]),

@@ -103,9 +103,9 @@ impl Records {
         }
     }
 
-    /// How many calls have been checked in stacks of this file.
-    pub fn calls_in(&self, file: &str) -> u64 {
-        self.calls.iter().filter(|((_, of), _)| of == file).map(|(_, calls)| calls).sum()
+    /// Whether a call in this file has been checked in one of the trigger's stacks.
+    pub fn has_checked(&self, trigger: &str, file: &str) -> bool {
+        self.calls.contains_key(&(trigger.to_owned(), file.to_owned()))
     }
 }
 

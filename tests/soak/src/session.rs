@@ -10,6 +10,14 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 const TICK: Duration = Duration::from_millis(500);
+/// Enough for each disturbance to come twice, however slow the machine.
+const MIN_TICKS: usize = 6;
+const STAIRS: [(Workload, &str); 4] = [
+    (Workload::Java, "Stairs.java"),
+    (Workload::Ruby, "stairs.rb"),
+    (Workload::Python, "stairs.py"),
+    (Workload::Javascript, "stairs.js"),
+];
 /// What one round of `loaders` can hold on to, and the next that starts meanwhile.
 const LOADERS_IN_USE: u64 = 500;
 /// Messages that the soak itself brings about.
@@ -50,7 +58,7 @@ impl Soak {
         let scene = self.scene();
         let mut session = Session::start(self, &scene, self.command(&scene));
         let start = Instant::now();
-        while start.elapsed() < time {
+        while start.elapsed() < time || session.ticks < MIN_TICKS {
             session.tick();
         }
         session.finish()
@@ -143,21 +151,18 @@ impl<'a> Session<'a> {
         (self.jvm, self.records)
     }
 
-    /// Ticks until stacks of each workload whose call graph is known have been checked.
-    pub fn await_coverage(&mut self) {
-        let start = Instant::now();
-        for (workload, file) in [
-            (Workload::Java, "Stairs.java"),
-            (Workload::Ruby, "stairs.rb"),
-            (Workload::Python, "stairs.py"),
-            (Workload::Javascript, "stairs.js"),
-        ] {
-            while self.soak.workloads.contains(&workload) && self.records.calls_in(file) == 0 {
-                assert!(
-                    start.elapsed() < PATIENCE,
-                    "no stack of {file} came\n{}",
-                    self.jvm.stderr()
-                );
+    /// Ticks until these triggers have each given a stack of each workload whose call graph is known.
+    pub fn await_coverage(&mut self, triggers: &[&str]) {
+        let (soak, start) = (self.soak, Instant::now());
+        let files = STAIRS.iter().filter(|(workload, _)| soak.workloads.contains(workload));
+        let triggers = soak.triggers.iter().filter(|trigger| triggers.contains(&trigger.as_str()));
+        for (trigger, file) in
+            files.flat_map(|(_, file)| triggers.clone().map(move |it| (it, file)))
+        {
+            while !self.records.has_checked(trigger, file) {
+                if start.elapsed() > PATIENCE {
+                    self.give_up(&format!("`{trigger}` gave no stack of {file}"));
+                }
                 self.tick();
             }
         }
@@ -165,7 +170,7 @@ impl<'a> Session<'a> {
 
     /// Stops the workloads, and makes every check.
     pub fn finish(mut self) -> Summary {
-        self.await_coverage();
+        self.await_coverage(&["exception", "cpu", "alloc"]);
         let loaders = self.soak.workloads.contains(&Workload::Loaders);
         let mut alive = (0..20).map(|_| self.ask("loaders").as_u64());
         assert!(
@@ -198,10 +203,7 @@ fn check_output(soak: &Soak, finished: &Finished) {
     let mut notices = finished.notices();
     notices.retain(|notice| !EXPECTED_NOTICES.iter().any(|text| notice.contains(text)));
     assert_eq!(notices, [""; 0]);
-    let lines: Vec<_> = finished.stdout.lines().collect();
-    let is_stray =
-        |pair: &&[&str]| pair[0].contains("WARNING") && !pair[1].contains("provokeWarning");
-    assert_eq!(lines.windows(2).find(is_stray), None, "-Xcheck:jni complains");
+    assert!(!finished.stdout.contains("WARNING"), "-Xcheck:jni complains; see stdout.txt");
     let has_started = finished.stderr.contains("opentelemetry-javaagent - version");
     assert_eq!(has_started, soak.settings.contains(&Setting::Opentelemetry));
 }
@@ -209,7 +211,8 @@ fn check_output(soak: &Soak, finished: &Finished) {
 fn check_triggers(soak: &Soak, status: &Value) {
     let churns = soak.workloads.contains(&Workload::Threads);
     let can_fire = |trigger: &&String| match trigger.as_str() {
-        "jni-error" => churns && soak.settings.contains(&Setting::CheckJni),
+        // It would end the JVM.
+        "jni-error" => false,
         "lock" | "mark" => churns,
         _ => true,
     };

@@ -13,7 +13,7 @@ fn interrupted(jdk: u32, end: impl FnOnce(&mut Live)) -> (Scene, Finished, Recor
     let soak = Soak::new(jdk, &[G1], &[Java, Threads]);
     let scene = soak.scene();
     let mut session = Session::start(&soak, &scene, soak.command(&scene));
-    session.await_coverage();
+    session.await_coverage(&["cpu"]);
     eventually("a rewritten file", || {
         let mut files = scene.path("out").read_dir().ok()?.flatten();
         files.find(|file| file.path().extension().is_some_and(|end| end == "folded"))
@@ -66,7 +66,7 @@ fn a_heap_that_runs_out_of_memory_is_survived() {
         let mut records = Records::default();
         records.finish(&scene);
         records.check_counts(&scene.status());
-        assert!(records.calls_in("Stairs.java") > 0);
+        assert!(records.has_checked("exception", "Stairs.java"));
     }
 }
 
@@ -79,7 +79,7 @@ fn shows_javascript(
     let mut command = soak.command(scene);
     prepare(&mut command);
     let mut session = Session::start(soak, scene, command);
-    session.await_coverage();
+    session.await_coverage(&["exception"]);
     let (jvm, mut records) = session.into_parts();
     assert_eq!(jvm.finish().success().notices(), [""; 0]);
     records.finish(scene);

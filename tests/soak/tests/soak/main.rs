@@ -9,7 +9,7 @@ use std::time::Duration;
 
 fn soak(jdk: u32, settings: &[Setting], workloads: &[Workload]) {
     let summary = Soak::new(jdk, settings, &[workloads, &[Java, Threads]].concat())
-        .run(Duration::from_secs(5));
+        .run(Duration::from_secs(3));
     assert!(summary.calls > 0 && summary.status["reloads"] != 0);
 }
 
