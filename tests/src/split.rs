@@ -182,7 +182,11 @@ pub fn fully_loaded<T>(work: impl FnOnce() -> T) -> T {
     std::thread::scope(|scope| {
         let _stop = Stop(&is_over);
         for _ in 0..std::thread::available_parallelism().unwrap().get() {
-            scope.spawn(|| while !is_over.load(Ordering::Relaxed) {});
+            scope.spawn(|| {
+                while !is_over.load(Ordering::Relaxed) {
+                    std::hint::spin_loop();
+                }
+            });
         }
         work()
     })

@@ -98,14 +98,15 @@ impl Jvm {
             }
             Jvmti::from_raw(raw.cast())
         };
-        // These cost the application nothing. Without the last, the JVM discards source maps as it loads classes.
+        // Without this the JVM discards source maps as it loads classes. It can be had only at start-up.
+        jvmti.hold(|wanted, on| wanted.set_can_get_source_debug_extension(on), true).ok();
+        // These cost the application nothing.
         jvmti.hold(
             |wanted, on| {
                 wanted.set_can_retransform_classes(on);
                 wanted.set_can_get_source_file_name(on);
                 wanted.set_can_get_line_numbers(on);
                 wanted.set_can_get_thread_cpu_time(on);
-                wanted.set_can_get_source_debug_extension(on);
             },
             true,
         )?;

@@ -25,7 +25,8 @@ public final class Allocations {
     public static void main(String[] arguments) {
         int count = Integer.parseInt(arguments[0]);
         kept = new Point(0, 0);
-        // A thread takes up a new interval only when its buffer is next replaced.
+        // A thread takes up a new interval only after its next sample.
+        kept = new long[2 << 20];
         System.gc();
         long start = THREADS.getCurrentThreadAllocatedBytes();
         small(count);

@@ -1,5 +1,7 @@
 // Spends 60, 30 and 10 percent of its time in three functions.
 
+/* global Packages */
+
 function step(state) {
   return (state * 31 + 7) % 1009;
 }

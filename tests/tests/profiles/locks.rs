@@ -1,5 +1,5 @@
 use crate::{assert_near, functions, java, measured, policy, total};
-use stackglot_tests::{Jdk, Launch, Scene};
+use stackglot_tests::{Jdk, Launch, POLICY, Scene, capture_policy, messages, program};
 
 fn waits_are_those_that_the_thread_measures(jdk: u32, arguments: &[&str]) {
     let scene = Scene::with_policy(&policy("on = 'lock'\nthreshold = '5ms'"));
@@ -47,4 +47,22 @@ fn a_wait_below_the_threshold_is_left_out() {
     java(&scene, &Jdk::get(21), &["Contention"]).finish().success();
     let records = scene.records();
     assert!(!records.is_empty() && records.iter().all(|record| record["policy"] == "brief" && record["class"] == "Contention$Ledger"));
+}
+
+#[test]
+fn exceptions_are_still_captured_whichever_hook_comes_first() {
+    let scene = Scene::with_policy(&policy("on = 'lock'"));
+    let mut command = scene.java_with_agent(&Jdk::get(17), &[]);
+    let mut jvm = command.args(["-cp", &program("Console"), "Console"]).start();
+    jvm.ask("frames");
+    scene.write(
+        POLICY,
+        capture_policy(
+            "class = 'java.io.IOException'\n[[policy]]\nname = 'locks'\non = 'lock'\nto = ['out']",
+        ),
+    );
+    jvm.wait_for_stderr("reloaded");
+    jvm.ask("throw java.io.IOException closed");
+    jvm.finish().success();
+    assert!(messages(&scene.records()).contains(&"closed"));
 }

@@ -46,7 +46,7 @@ pub(super) fn write(
             waits.keep(sample, cpu_time).map_or(ControlFlow::Continue(()), &mut send)
         });
         let _ = waits.finish().into_iter().try_for_each(send);
-        others.shortfalls().for_each(|text| connection.notice(text));
+        others.shortfalls().for_each(|text| connection.notice(&text));
         Ok(())
     })?
 }

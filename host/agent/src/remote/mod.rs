@@ -17,10 +17,12 @@ use stackglot_formats::{collect_notices, notice};
 use stackglot_hotspot::Jvm;
 use stackglot_policy::Options;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 const CONTROL: &str = "control=";
-const LATE: &str = "the agent came late, so classes that were loaded before it have no source maps (Kotlin's inline \
-    functions, JSP), and in code that was compiled before it, samples may miss inlined methods";
+const NO_SOURCE_MAPS: &str = "the JVM keeps source maps only for an agent that it starts with, so Kotlin's inline functions and JSP pages have the JVM's lines";
+const COARSE_SAMPLES: &str =
+    "in code that was compiled before now, samples may miss inlined methods";
 
 #[derive(Deserialize)]
 #[serde(tag = "command", rename_all = "lowercase")]
@@ -77,12 +79,19 @@ pub(crate) fn attach(options: &str, connect: impl Connect) {
 }
 
 fn serve(socket: &Path, remote: Result<Remote>, is_first: bool) -> Result<()> {
+    static HAS_TOLD: AtomicBool = AtomicBool::new(false);
     let mut connection = Connection::open(socket)
         .with_context(|| format!("cannot reach the command at {}", socket.display()))?;
     let outcome = connection.request().and_then(|request| {
         let remote = remote?;
         if is_first {
-            connection.notice(LATE);
+            connection.notice(NO_SOURCE_MAPS);
+        }
+        if matches!(request, Request::Attach { policy: Some(_), .. })
+            && remote.agent.options.policy.is_none()
+            && !HAS_TOLD.swap(true, Ordering::Relaxed)
+        {
+            connection.notice(COARSE_SAMPLES);
         }
         remote.serve(request, &mut connection)
     });

@@ -13,6 +13,7 @@ use crate::jni::{BootClass, Env, jni};
 use crate::{Error, Jvm, frame_locals};
 use jvmti_bindings::sys::jni::jvalue;
 use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_EXCEPTION};
+use stackglot_stack::{HostFrame, Methods};
 use std::ffi::CStr;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
@@ -21,6 +22,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// The most hooks that are ever placed in one JVM.
 const MAX_POINTS: usize = 256;
 const THROWABLE: &str = "java.lang.Throwable";
+const HOOK_CLASS: &str = "java.lang.StackglotHook";
 
 /// A method at whose return a throwable is complete.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -95,7 +97,7 @@ impl Hooks {
             let hooked = match (class, placement.point.method.as_str()) {
                 (THROWABLE, filling::METHOD) => filling::add_hook(current),
                 (parking::CLASS, parking::METHOD) => parking::add_hook(current),
-                (_, method) => rewrite::add_hook(current, method, PointId(index as u16)),
+                (_, method) => rewrite::add_hook(current, method, placement.id(index)),
             };
             match hooked {
                 Ok(bytes) => rewritten = Some(bytes),
@@ -107,6 +109,15 @@ impl Hooks {
 }
 
 impl Placement {
+    /// Whatever the order in which the policies have asked for hooks.
+    fn id(&self, index: usize) -> PointId {
+        if self.point.class == THROWABLE && self.point.method == "<init>" {
+            PointId::THROWABLE
+        } else {
+            PointId(index as u16 + 1)
+        }
+    }
+
     fn fail(&self, jvm: &Jvm, error: &Error) {
         if !self.failed.swap(true, Ordering::AcqRel) {
             let consequence = match self.point.class.as_str() {
@@ -206,7 +217,19 @@ impl Jvm {
         let mut points = self.hooks.points.iter();
         let (index, placement) =
             points.find(|(_, p)| p.point.class == class && p.point.method == method)?;
-        (!placement.failed.load(Ordering::Acquire)).then_some(PointId(index as u16))
+        (!placement.failed.load(Ordering::Acquire)).then_some(placement.id(index))
+    }
+}
+
+/// Takes the hook class's frames, and those that it has called, off the top of a sample.
+pub(crate) fn leave_out(frames: &mut Vec<HostFrame>, methods: &dyn Methods) {
+    /// Reading variables goes that deep into the JDK.
+    const REACH: usize = 24;
+    let is_hook = |frame: &HostFrame| {
+        methods.get(frame.method()).is_some_and(|method| &*method.class == HOOK_CLASS)
+    };
+    if let Some(last) = frames[..frames.len().min(REACH)].iter().rposition(is_hook) {
+        frames.drain(..=last);
     }
 }
 

@@ -49,7 +49,10 @@ impl<'a> Others<'a> {
         let class = env
             .find_class(c"java/lang/management/ManagementFactory")
             .and_then(|_| env.find_class(c"sun/management/ThreadImpl"));
-        self.lacks_locks.set(class.is_none());
+        if class.is_none() {
+            self.lockless
+                .set(Some("locks are not shown, since this JVM lacks the module java.management"));
+        }
         let (class, ids) = (class.filter(|_| !ids.is_empty())?, env.longs(ids));
         let ids = env.check("make an array").ok().and(ids)?;
         let (name, descriptor) =
@@ -123,9 +126,15 @@ impl<'a> Others<'a> {
             sample.locks.push((0, Lock { owner, ..heap.lock(&blocker, LockState::Parked)? }));
         }
         let on_monitor = way.filter(|way| *way != LockState::Parked);
-        if self.jvm.jvmti.release().ok()? < 25
-            || (on_monitor.is_none() && self.virtual_monitors.borrow().0.contains(&sample.frames))
-        {
+        if self.jvm.jvmti.release().ok()? < 25 {
+            self.lockless.set(
+                self.lockless
+                    .get()
+                    .or(Some("the monitors of virtual threads are shown only from JDK 25 on")),
+            );
+            return None;
+        }
+        if on_monitor.is_none() && self.virtual_monitors.borrow().0.contains(&sample.frames) {
             return None;
         }
         let descriptor = c"(Ljava/lang/Thread;)Ljdk/internal/vm/ThreadSnapshot;";

@@ -58,8 +58,10 @@ pub struct Others<'a> {
     own: Option<i64>,
     classes: OnceCell<Option<crate::raw_heap::RawClasses>>,
     virtual_monitors: RefCell<locks::VirtualMonitors>,
-    could_not_suspend: Cell<bool>,
-    lacks_locks: Cell<bool>,
+    /// Why running threads are not stopped.
+    unstoppable: Cell<Option<&'static str>>,
+    /// Why locks are missing.
+    lockless: Cell<Option<&'static str>>,
 }
 
 /// Some `Thread` objects.
@@ -88,8 +90,7 @@ impl<'a> Others<'a> {
     }
 
     fn of_table(jvm: &'static Jvm, env: Env<'a>, names: Arc<Names>) -> Option<Self> {
-        let (sight, own, classes, virtual_monitors, could_not_suspend, lacks_locks) =
-            Default::default();
+        let (sight, own, classes, virtual_monitors, unstoppable, lockless) = Default::default();
         Some(Self {
             jvm,
             jdk: jvm.jdk()?,
@@ -99,8 +100,8 @@ impl<'a> Others<'a> {
             own,
             classes,
             virtual_monitors,
-            could_not_suspend,
-            lacks_locks,
+            unstoppable,
+            lockless,
         })
     }
 
@@ -110,18 +111,15 @@ impl<'a> Others<'a> {
     }
 
     /// What its samples so far have lacked, and why.
-    pub fn shortfalls(&self) -> impl Iterator<Item = &'static str> + use<> {
-        let all = [
-            (
-                self.could_not_suspend.get(),
-                "running threads could not be stopped, as under a debugger, so they have no interpreted frames, variables or locks",
-            ),
-            (
-                self.lacks_locks.get(),
-                "locks are not shown, since this JVM lacks the module java.management",
-            ),
-        ];
-        all.into_iter().filter_map(|(applies, text)| applies.then_some(text))
+    pub fn shortfalls(&self) -> impl Iterator<Item = String> + use<> {
+        let running = |why| {
+            format!("{why}, so running threads have no interpreted frames, variables or locks")
+        };
+        self.unstoppable
+            .get()
+            .map(running)
+            .into_iter()
+            .chain(self.lockless.get().map(str::to_owned))
     }
 
     pub(crate) fn thread<'t>(&self, object: Object<'t>) -> Option<JavaThread<'t>>
@@ -159,9 +157,10 @@ impl<'a> Others<'a> {
                 break;
             }
             let due: Vec<_> = (0..threads.len()).filter(is_due).collect();
-            if round > 0 && !self.could_not_suspend.get() {
-                suspension = suspension.or_else(|| Suspension::begin(self.jvm));
-                self.could_not_suspend.set(suspension.is_none());
+            if round > 0 && suspension.is_none() && self.unstoppable.get().is_none() {
+                suspension = Suspension::begin(self.jvm)
+                    .inspect_err(|why| self.unstoppable.set(Some(why)))
+                    .ok();
             }
             if let Some(suspension) = &mut suspension {
                 let is_spared = |thread: JavaThread<'_>| {
@@ -203,7 +202,7 @@ impl<'a> Others<'a> {
                 }
             }
             if is_void {
-                self.could_not_suspend.set(true);
+                self.unstoppable.set(Some(suspension::TOO_SLOW));
                 break;
             }
         }

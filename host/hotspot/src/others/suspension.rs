@@ -20,6 +20,8 @@ const TURN_PATIENCE: Duration = Duration::from_secs(5);
 const GLANCE: Duration = Duration::from_millis(100);
 const LINGER: Duration = Duration::from_millis(500);
 
+pub(super) const TOO_SLOW: &str = "the JVM was too busy for threads to be stopped briefly";
+
 static TURN: Mutex<()> = Mutex::new(());
 static WATCHED: Mutex<Watched> =
     Mutex::new(Watched { threads: Vec::new(), since: None, is_open: false });
@@ -39,19 +41,23 @@ pub(super) struct Suspension {
 }
 
 impl Suspension {
-    pub(super) fn begin(jvm: &'static Jvm) -> Option<Self> {
-        let _turn = TURN.try_lock_for(TURN_PATIENCE)?;
-        jvm.jvmti.hold(CAPABILITY, true).ok()?;
-        let suspension = Self { jvm, start: Instant::now(), _turn };
+    /// The error says why not.
+    pub(super) fn begin(jvm: &'static Jvm) -> Result<Self, &'static str> {
+        let _turn = TURN.try_lock_for(TURN_PATIENCE).ok_or(TOO_SLOW)?;
+        jvm.jvmti
+            .hold(CAPABILITY, true)
+            .map_err(|_| "a debugger has the sole right to stop threads")?;
+        let mut suspension = Self { jvm, start: Instant::now(), _turn };
         let mut watched = WATCHED.lock();
         watched.is_open = true;
         let is_watched = watched.since.replace(suspension.start).is_some();
         drop(watched);
-        if !is_watched && start_watchdog(jvm).is_none() {
-            WATCHED.lock().since = None;
-            return None;
+        if !is_watched {
+            let since = start_watchdog(jvm).map(|()| Instant::now());
+            WATCHED.lock().since = since;
+            suspension.start = since.ok_or(TOO_SLOW)?;
         }
-        Some(suspension)
+        Ok(suspension)
     }
 
     /// Says whether the thread is now stopped.
@@ -96,7 +102,7 @@ fn start_watchdog(jvm: &'static Jvm) -> Option<()> {
         .name("stackglot-guard".into())
         .spawn(move || jvm.attached(watch))
         .ok()?;
-    attached.recv_timeout(MAX_SUSPENSION / 2).ok()
+    attached.recv_timeout(TURN_PATIENCE).ok()
 }
 
 /// After a moment; `None` once there is nothing more to watch.

@@ -8,7 +8,7 @@ use crate::jni::Env;
 use crate::others::read_plans;
 use crate::raw_heap::RawClasses;
 use crate::walker::outside::{Ending, Stranger, Trail};
-use crate::{JniHeap, Jvm, chunks};
+use crate::{JniHeap, Jvm, chunks, hook};
 use stackglot_stack::heap::Heap;
 use stackglot_stack::{HostFrame, PlanResult, Sample, Snapshot, Thread, ThreadState, Trigger};
 use std::sync::Arc;
@@ -171,6 +171,7 @@ impl<'a> Drain<'a> {
         let is_whole = named == frames.len()
             && ending == if mounted.is_some() { Ending::Continuation } else { Ending::Bottom };
         frames.truncate(named);
+        hook::leave_out(&mut frames, &*setup.sight.names);
         count(is_whole || !frames.is_empty());
 
         let thread = match mounted {

@@ -134,7 +134,11 @@ mod tests {
             for (site, _) in every.iter().enumerate().filter(|(_, every)| tick % **every == 0) {
                 weights[site].extend(
                     limiter
-                        .admit(site as u64 + 1, tick * SECOND / 10_000, Weight::ONE)
+                        .admit(
+                            site as u64 + 1,
+                            tick * SECOND / 10_000,
+                            Weight { events: 1, value: 0 },
+                        )
                         .map(|weight| weight.events),
                 );
             }

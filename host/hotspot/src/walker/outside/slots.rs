@@ -14,7 +14,7 @@ use stackglot_stack::locals::Tier;
 /// One slot of a frame.
 #[derive(Clone, Copy)]
 pub(crate) enum RawSlot {
-    /// Dead, in a register, or an object that was never allocated.
+    /// Dead, in a register that is not saved, or an object that was never allocated.
     Gone,
     Bits(i64),
     /// An address, or 0 for null.
@@ -36,6 +36,8 @@ struct Slots<'a, M> {
     frames: &'a mut Vec<FrameWords>,
     limit: usize,
     is_on_heap: bool,
+    /// Where the last frame has saved `rbp`, the one register in which C2 keeps a value across a call.
+    link: Option<usize>,
 }
 
 impl Sight {
@@ -46,8 +48,14 @@ impl Sight {
         limit: usize,
     ) -> (Vec<FrameWords>, bool) {
         let (memory, mut frames) = (&stopped.memory(self), Vec::new());
-        let mut slots =
-            Slots { sight: self, memory, frames: &mut frames, limit, is_on_heap: false };
+        let mut slots = Slots {
+            sight: self,
+            memory,
+            frames: &mut frames,
+            limit,
+            is_on_heap: false,
+            link: None,
+        };
         let goes_on =
             stopped.top.advance(memory, self.layout, &mut slots).err() == Some(Stuck::Barrier);
         (frames, goes_on)
@@ -64,7 +72,8 @@ impl Sight {
         let visit = |words: &[usize]| {
             let (start, end) = (words.as_ptr() as usize, words.as_ptr_range().end as usize);
             let memory = &self.memory(0..0).with_copy(start, words);
-            let mut slots = Slots { sight: self, memory, frames, limit, is_on_heap: true };
+            let mut slots =
+                Slots { sight: self, memory, frames, limit, is_on_heap: true, link: Some(start) };
             frames::visit_chunk(memory, self.layout, start + 16..end, &mut slots)
         };
         chunks::each(heap, thread, visit).ok();
@@ -122,12 +131,17 @@ impl<M: Memory> Slots<'_, M> {
 
     /// HotSpot's `Location`: a type in four bits, whether it is a register, and an offset in ints.
     fn located(&self, location: u32, sp: usize) -> Result<RawSlot, Stuck> {
-        let (kind, is_register, address) =
-            (location & 0xf, location & 0x10 != 0, sp + (location >> 5) as usize * 4);
-        let (normal, oop, long, double, narrow_oop) = (1, 2, 4, 6, 9);
+        const RBP: usize = 10;
+        let (kind, is_register, offset) =
+            (location & 0xf, location & 0x10 != 0, (location >> 5) as usize);
+        let address =
+            if is_register { self.link.filter(|_| offset == RBP) } else { Some(sp + offset * 4) };
+        let Some(address) = address else { return Ok(RawSlot::Gone) };
+        let (normal, oop, int_in_long, long, double, narrow_oop) = (1, 2, 3, 4, 6, 9);
         Ok(match kind {
-            _ if is_register => RawSlot::Gone,
-            _ if kind == normal => RawSlot::Bits(self.memory.read::<i32>(address)?.into()),
+            _ if kind == normal || kind == int_in_long => {
+                RawSlot::Bits(self.memory.read::<i32>(address)?.into())
+            }
             _ if kind == long || kind == double => {
                 RawSlot::Bits(self.memory.read::<usize>(address)? as i64)
             }
@@ -160,6 +174,7 @@ impl<M: Memory> Visitor for Slots<'_, M> {
         };
         let slots = (0..count).map(word).collect::<Result<_, Stuck>>()?;
         self.frames.push(FrameWords { tier: Tier::Interpreted, slots });
+        self.link = Some(fp);
         Ok(())
     }
 
@@ -175,6 +190,7 @@ impl<M: Memory> Visitor for Slots<'_, M> {
             self.frames.push(FrameWords { tier, slots });
             Ok(())
         })?;
+        self.link = Some(sp + frame.size - 16);
         Ok(Some(frame.size))
     }
 }
