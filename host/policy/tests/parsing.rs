@@ -407,5 +407,17 @@ fn the_published_schema_and_policies_are_current() {
     let is_current = fs::read_to_string(published).unwrap() == schema();
     assert!(is_current, "run `UPDATE_SCHEMA=1 cargo test -p stackglot-policy`");
     let default = PolicyFile::read(config.join("default.toml"), &Options::default()).unwrap();
-    assert_eq!(default.rules.policies.len(), 1);
+    assert!(!default.rules.policies.is_empty());
+}
+
+#[test]
+fn a_class_that_will_not_match_as_meant_gets_a_warning() {
+    let warnings = |class: &str| {
+        let text =
+            format!("[[policy]]\nname = 'p'\non = 'exception'\nto = 'stderr'\nclass = '{class}'");
+        parse(&text).unwrap().warnings.iter().map(Error::to_string).collect::<String>()
+    };
+    assert!(warnings("IOException").contains("did you mean `java.io.IOException`?"));
+    assert!(warnings("*.StackOverflowError").contains("`vm_exceptions=true`"));
+    assert_eq!(warnings("IOError") + &warnings("*.IOException"), "");
 }

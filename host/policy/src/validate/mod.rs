@@ -1,5 +1,6 @@
 //! From a file as it is written to rules that can run.
 
+mod class;
 mod plugin;
 mod sink;
 mod trigger;
@@ -9,7 +10,6 @@ use crate::placeholders::{self, Unfilled};
 use crate::syntax::{self, At, List, NameOr, Table, Unlisted};
 use crate::{Decide, Format, MAX_POLICIES, Options, Patterns, Place, Policy, Rules, Sink, Trace};
 use plugin::plugin_settings;
-use stackglot_stack::Trigger;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -135,7 +135,7 @@ impl<'a> Validator<'a> {
         let depth = table.depth.as_ref().map_or(DEFAULT_DEPTH, |depth| depth.0 as u32);
         trigger::check_keys(&table)?;
         let spacing = trigger::spacing(&table)?;
-        self.warn_of_bare_classes(&table);
+        self.warnings.extend(class::warnings(&table, self.options));
         let trace = trace(&table, depth)?;
         let decide = table.decide.map(|At { value, span }| {
             let (plugin, config) = match value {
@@ -163,26 +163,6 @@ impl<'a> Validator<'a> {
             trace,
             to: destinations(table.to, span, sinks, trace.is_some())?,
         })
-    }
-
-    fn warn_of_bare_classes(&mut self, table: &syntax::Policy) {
-        let is_heard = self.options.vm_exceptions
-            || table.enabled == Some(false)
-            || table.to.is_none()
-            || table.on.0 != Trigger::Exception;
-        for class in table.class.iter().flat_map(|list| &list.items).filter(|_| !is_heard) {
-            let simple_name =
-                class.value.trim_start_matches("java.lang.").trim_start_matches(['*', '.']);
-            let which = match simple_name {
-                "StackOverflowError" | "OutOfMemoryError" => "these",
-                "NullPointerException" => "these, in hot code,",
-                _ => continue,
-            };
-            let message = format!(
-                "the JVM makes {which} with no constructor; to capture those too, start it with the option `vm_exceptions=true`"
-            );
-            self.warnings.push(fault(&class.span, message));
-        }
     }
 
     fn path(&self, written: &At<String>) -> Result<PathBuf, Fault> {
