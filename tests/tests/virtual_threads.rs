@@ -1,0 +1,99 @@
+//! Captures and dumps of virtual threads.
+
+use stackglot_tests::{Jdk, Launch, Scene, Value, capture_policy, frames, program_with};
+
+const ROUNDS: usize = 300;
+const CROWD: usize = 2000;
+
+fn classes() -> String {
+    program_with("virtual", &Jdk::get(21), &[])
+}
+
+/// Checks each record against its message, and that the native walker has served nearly all.
+fn captures_after_a_park(jdk: &Jdk, depth: usize, flags: &[&str]) {
+    let keys = format!("class = 'Parking$Probe'\ndepth = {depth}");
+    let scene = Scene::with_policy(&capture_policy(&keys));
+    let mut java = scene.run(jdk.java());
+    java.args(flags).args(["-cp", &classes(), "Parking", &ROUNDS.to_string()]).finish().success();
+    let records = scene.records();
+    assert_eq!(records.len(), ROUNDS);
+    for record in records {
+        let mut own = record["exception"]["message"].as_str().unwrap().split('\t');
+        assert_eq!(record["thread"]["virtual"], true);
+        assert_eq!(record["thread"]["carrier"].as_str(), own.next(), "{jdk}");
+        let own: Vec<_> = own.collect();
+        assert_eq!(frames(&record), own[..depth.min(own.len())], "{jdk}");
+        assert_eq!(record["truncated"], own.len() > depth);
+    }
+    let walks = &scene.status()["walks"];
+    assert!(walks["native"].as_u64().unwrap() > ROUNDS as u64 * 9 / 10, "{jdk}: {walks}");
+}
+
+#[test]
+fn a_capture_after_a_park_has_the_whole_stack_and_the_carrier() {
+    captures_after_a_park(&Jdk::get(21), 1024, &[]);
+    captures_after_a_park(&Jdk::get(25), 1024, &["-Xbatch", "-XX:CompileThresholdScaling=0.2"]);
+    captures_after_a_park(&Jdk::get(25), 1024, &["-XX:+UseZGC", "-Xmx256m"]);
+}
+
+#[test]
+fn the_top_of_such_a_stack_is_served_alone() {
+    captures_after_a_park(&Jdk::get(25), 4, &[]);
+}
+
+#[test]
+fn a_dump_lists_mounted_and_unmounted_threads() {
+    for jdk in [21, 25].map(Jdk::get) {
+        let scene = Scene::new();
+        let mut java = scene.plain(jdk.java());
+        let mut jvm = java.args(["-cp", &classes(), "Crowd", &CROWD.to_string()]).start();
+        let own_trace = jvm.wait_for_stdout("Crowd.queue");
+        let dump = |flags: &[&str]| {
+            scene.stackglot().args(["dump", &jvm.pid().to_string()]).args(flags).finish().success()
+        };
+        scene.write("dump.jsonl", dump(&["--json"]).stdout);
+        let records = scene.records_in("dump.jsonl");
+        let named = |name: &str| {
+            let is_it = |record: &&Value| record["thread"]["name"] == name;
+            records.iter().find(is_it).unwrap_or_else(|| panic!("{jdk} has no thread {name}"))
+        };
+
+        let light = records.iter().filter(|record| record["thread"]["virtual"] == true);
+        assert_eq!(light.count(), CROWD + 1, "{jdk}");
+        let parked = named("parked-0");
+        assert_eq!(frames(parked).join("\t"), own_trace, "{jdk}");
+        assert_eq!(parked["thread"]["state"], "WAITING");
+        assert_eq!(parked["thread"].get("carrier"), None);
+        assert_eq!(parked["frames"][0]["locks"][0]["state"], "parked");
+
+        let mounted = named("mounted");
+        let is_its_own = |frame: &&Value| frame["function"] == "Crowd.occupy";
+        let frame = mounted["frames"].as_array().unwrap().iter().find(is_its_own).unwrap();
+        match jdk.version {
+            21 => assert!(dump(&[]).one_notice("monitors").contains("virtual")),
+            _ => assert_eq!(frame["locks"][0]["class"], "Crowd$Ticket"),
+        }
+        assert_eq!(mounted["thread"]["state"], "RUNNABLE");
+        let carrier = frames(named(mounted["thread"]["carrier"].as_str().unwrap()));
+        assert!(carrier.iter().any(|frame| frame.contains("ForkJoinWorkerThread.run")));
+        assert!(!carrier.iter().any(|frame| frame.contains("Crowd")), "{jdk}: {carrier:?}");
+
+        let text = dump(&[]).stdout;
+        let groups = text.matches(&format!("\n{} virtual threads, WAITING", CROWD / 2)).count();
+        assert!(groups == 2 && text.lines().count() < 200, "{text}");
+        jvm.finish().success();
+    }
+}
+
+#[test]
+fn a_deadlock_of_unmounted_threads_is_found() {
+    let scene = Scene::new();
+    let mut jvm = scene.plain(Jdk::get(25).java()).args(["-cp", &classes(), "Standoff"]).start();
+    jvm.wait_for_stdout("ready");
+    let text = scene.stackglot().args(["dump", &jvm.pid().to_string()]).finish().success().stdout;
+    let cycle: Vec<_> = text.split("\n\n").nth(1).unwrap().lines().collect();
+    let ["Deadlock:", left, right] = cycle[..] else { panic!("{text}") };
+    assert!(left.contains("ReentrantLock") && left.contains("held by \"right\""), "{text}");
+    assert!(right.contains("Standoff$Door") && right.contains("held by \"left\""), "{text}");
+    jvm.finish().success();
+}
