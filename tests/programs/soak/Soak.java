@@ -71,9 +71,10 @@ public final class Soak {
             workload.round(random);
             started.countDown();
             for (ROUNDS.get(name).set(1); !stopping; ROUNDS.get(name).incrementAndGet()) {
+                long start = System.nanoTime();
                 workload.round(random);
-                // With many workloads on few processors, the agent's own threads need their turn.
-                Thread.sleep(2);
+                // With many workloads on few processors, the agent and the checker need their turn.
+                Thread.sleep(Math.min(1 + (System.nanoTime() - start) / 1_000_000, 1000));
             }
         } catch (Exception e) {
             throw new IllegalStateException(e);
