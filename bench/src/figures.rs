@@ -30,7 +30,11 @@ impl Samples {
     }
 
     pub fn median(&self, side: &str) -> f64 {
-        Estimate::of(self.0[side].clone()).median
+        self.estimate(side).median
+    }
+
+    pub fn estimate(&self, side: &str) -> Estimate {
+        Estimate::of(self.0[side].clone())
     }
 
     /// Compares two sides round by round, since the machine's speed drifts.
@@ -52,6 +56,10 @@ impl Estimate {
         let outside = ((count as f64 - 1.96 * (count as f64).sqrt()) / 2.0).max(1.0) as usize - 1;
         let median = f64::midpoint(values[(count - 1) / 2], values[count / 2]);
         Self { median, low: values[outside], high: values[count - 1 - outside] }
+    }
+
+    pub fn show(self, show: impl Fn(f64) -> String) -> String {
+        format!("{} ({} to {})", show(self.median), show(self.low), show(self.high))
     }
 
     pub fn times(self) -> String {

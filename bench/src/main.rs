@@ -6,6 +6,8 @@ mod api;
 mod exceptions;
 mod figures;
 mod idle;
+mod profiled;
+mod profiles;
 mod report;
 mod ruby;
 mod start_up;
@@ -16,12 +18,17 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity}
 use stackglot_tests::{Jdk, program_with, repository};
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 9] = [
+const BENCHMARKS: [(&str, fn()); 14] = [
     ("walks", walks::run),
     ("exceptions", exceptions::costs),
     ("verdicts", exceptions::verdicts),
     ("start-up", start_up::run),
     ("idle", idle::run),
+    ("accuracy", profiles::accuracy),
+    ("agreement", profiles::agreement),
+    ("samples", profiles::costs),
+    ("every-allocation", profiles::every_allocation),
+    ("policies", profiles::ready_policies),
     ("ruby", ruby::run),
     ("api", api::run),
     ("threads", threads::run),

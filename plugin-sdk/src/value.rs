@@ -142,6 +142,12 @@ impl<'a> Value<'a> {
         self.tag & !CUT == NULL
     }
 
+    /// Whether this state, as `transform` gets it, is a sample's. Its thread was stopped at any
+    /// instruction, so the top few frames may be a step ahead of the state, or behind it.
+    pub fn is_sample(self) -> bool {
+        self.get("@sample").int() == Some(1)
+    }
+
     /// Whether a limit cut it short.
     pub fn is_cut(self) -> bool {
         self.tag & CUT != 0

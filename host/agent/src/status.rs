@@ -61,11 +61,9 @@ impl Status {
         let walks = agent.jvm.get().and_then(|jvm| jvm.walker()).map(|walker| walker.counts());
         let (WalkCounts { native, fallback }, SampleCounts { walked, unknown, lost }) =
             (walks.unwrap_or_default(), sample_counts());
-        let rules = agent.pipeline.rules().unwrap_or_default();
         let policy = |(name, tally): (Arc<str>, Tally)| {
-            let on =
-                rules.policies.iter().find(|policy| policy.name == name).map(|policy| policy.on);
-            (name, PolicyStatus { on, live: on.is_some(), tally })
+            let (on, live) = agent.pipeline.policy(&name).unzip();
+            (name, PolicyStatus { on, live: live == Some(true), tally })
         };
         Self {
             attached,

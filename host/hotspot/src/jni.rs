@@ -211,6 +211,8 @@ impl Env<'_> {
 
     /// Runs `work` with no exception pending, and then puts back the one that was.
     pub(crate) fn sparing_exception(self, work: impl FnOnce()) {
+        // In an event, JDK 17's `-Xcheck:jni` counts the references of the frames around it too.
+        self.expect_locals(64);
         // SAFETY: these calls are allowed with an exception pending, and the first gives a new local reference.
         unsafe {
             let pending = self.own(jni!(self, ExceptionOccurred));

@@ -321,10 +321,9 @@ impl Chunks for RawHeap<'_, Direct> {
     ) -> Option<T> {
         let size = self.integer(chunk, "size").filter(|_| self.is_instance(chunk, STACK_CHUNK))?;
         let start = chunk.0 + instance_size(self.class(chunk)?.1) + words.start * 8;
+        (words.end as i64 <= size).then_some(())?;
         // SAFETY: the stack follows the fields, and has that size. Only its own thread, or a collection,
         // would change it.
-        (words.end as i64 <= size).then(|| {
-            visit(unsafe { std::slice::from_raw_parts(start as *const usize, words.len()) })
-        })
+        Some(visit(unsafe { std::slice::from_raw_parts(start as *const usize, words.len()) }))
     }
 }

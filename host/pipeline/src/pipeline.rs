@@ -13,6 +13,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::Serialize;
 use stackglot_policy::{Policy, Rules};
+use stackglot_stack::Trigger;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -86,7 +87,7 @@ struct State {
     waking_classes: HashMap<String, bool>,
     /// The default strata of the source maps that have been loaded.
     strata: Vec<String>,
-    counts: BTreeMap<Arc<str>, Arc<Counts>>,
+    counts: BTreeMap<Arc<str>, (Trigger, Arc<Counts>)>,
     /// The Java API and dumps need plugins, with or without a policy.
     has_readers: bool,
     is_closed: bool,
@@ -196,7 +197,7 @@ impl<M: Default> Pipeline<M> {
             Ok::<_, (String, String)>(Gate {
                 decisions: decisions.transpose().map_err(|why| (policy.name.to_string(), why))?,
                 limiter,
-                counts: self.state.lock().counts.get(&policy.name).cloned().unwrap_or_default(),
+                counts: self.state.lock().counts.get(&policy.name).map(|(_, counts)| counts.clone()).unwrap_or_default(),
                 policy: policy.clone(),
                 finest: rules.finest(policy.on).unwrap_or_default(),
             })
@@ -217,7 +218,7 @@ impl<M: Default> Pipeline<M> {
             state.counts.clear();
         }
         state.counts.extend(
-            prepared.gates.iter().map(|gate| (gate.policy.name.clone(), gate.counts.clone())),
+            prepared.gates.iter().map(|gate| (gate.policy.name.clone(), (gate.policy.on, gate.counts.clone()))),
         );
         let wakes = || prepared.plugins.iter().flat_map(|plugin| &plugin.manifest().wakes);
         state.waking_classes.retain(|class, _| wakes().any(|wanted| wanted == class));
@@ -289,13 +290,15 @@ impl<M: Default> Pipeline<M> {
             .lock()
             .counts
             .iter()
-            .map(|(name, counts)| (name.clone(), counts.tally()))
+            .map(|(name, (_, counts))| (name.clone(), counts.tally()))
             .collect()
     }
 
-    /// The rules that were last put into force.
-    pub fn rules(&self) -> Option<Arc<Rules>> {
-        self.state.lock().installed.as_ref().map(|installed| installed.rules.clone())
+    /// The trigger of a policy that has counts, and whether it is still in force.
+    pub fn policy(&self, name: &str) -> Option<(Trigger, bool)> {
+        let state = self.state.lock();
+        let mut gates = state.installed.iter().flat_map(|installed| installed.gates.iter());
+        Some((state.counts.get(name)?.0, gates.any(|gate| &*gate.policy.name == name)))
     }
 
     /// How each plugin is doing.

@@ -200,10 +200,11 @@ impl Sampling {
             ..
         } = sample;
         let (mut states, mut variables) = (Vec::<State>::new(), Vec::new());
-        for PlanResult { plan, snapshot } in sample.states {
+        for PlanResult { plan, mut snapshot } in sample.states {
             match self.purposes[plan] {
                 (guest, Purpose::Frames) => {
-                    states.push(State { guest, snapshot, surprise: None, top: 0 })
+                    snapshot.mark_as_sample();
+                    states.push(State { guest, snapshot, surprise: None, top: 0 });
                 }
                 (guest, Purpose::Variables) => variables.push((guest, snapshot)),
                 (_, Purpose::Site) => {

@@ -46,6 +46,13 @@ impl Snapshot {
         merged
     }
 
+    /// Tells the plugin that this record is from a thread that was stopped at any instruction.
+    pub fn mark_as_sample(&mut self) {
+        self.field_name("@sample");
+        self.int(1);
+        self.close(0, false);
+    }
+
     #[inline]
     pub(crate) fn missing(&mut self) {
         self.0.push(0);

@@ -51,8 +51,10 @@ pub(crate) struct Interpreter {
 
 impl Interpreter {
     /// Markers that cannot be matched for certain are left alone, and so show as unresolved.
-    pub(crate) fn resolve(&mut self, stack: &Stack, runtimes: Value) {
-        let Some(pairs) = self.pair(stack, runtimes) else { return };
+    pub(crate) fn resolve(&mut self, stack: &Stack, state: Value) {
+        let Some(pairs) = self.pair(stack, state.get("runtimes"), state.is_sample()) else {
+            return;
+        };
         for Call { marker, scope, name, file, line } in pairs {
             marker.show(Function::named(scope.label(name, &mut self.label)).file(file), line);
         }
@@ -60,13 +62,14 @@ impl Interpreter {
 
     /// The calls that [`resolve`](Self::resolve) shows, innermost first.
     pub(crate) fn calls<'a>(&mut self, stack: &'a Stack, runtimes: Value<'a>) -> Vec<Call<'a>> {
-        self.pair(stack, runtimes).into_iter().flatten().collect()
+        self.pair(stack, runtimes, false).into_iter().flatten().collect()
     }
 
     fn pair<'a>(
         &mut self,
         stack: &'a Stack,
         runtimes: Value<'a>,
+        is_sample: bool,
     ) -> Option<impl Iterator<Item = Call<'a>> + use<'a>> {
         let mut markers = stack.needs_more().peekable();
         let top = *markers.peek()?;
@@ -102,6 +105,8 @@ impl Interpreter {
                 elements.next();
             }
         } else if both_whole && present != needed || !calls.is_cut() && present < needed {
+            // In a sample that is only a passing moment.
+            (!is_sample).then_some(())?;
             self.out_of_step.say(
                 "the interpreter's stack does not match the JVM's, so interpreted frames are \
                  unresolved; a stack overflow can cause this",

@@ -55,7 +55,7 @@ impl Plugin for JRuby {
     }
 
     fn transform(&mut self, stack: &Stack, state: Value) {
-        self.interpreter.resolve(stack, state.get("runtimes"));
+        self.interpreter.resolve(stack, state);
     }
 
     fn variables(&mut self, stack: &Stack, state: Value) -> Vec<Variable> {

@@ -46,14 +46,6 @@ impl<'a> Chain<'a> {
         (!list.is_missing()).then_some(Self { frames, depth, is_cut: list.is_cut() })
     }
 
-    /// Leaves out a top frame whose body has not begun or has ended.
-    pub(crate) fn drop_idle_top(&mut self) {
-        if self.frames.first().is_some_and(|frame| !frame.is_under_way()) {
-            self.frames.remove(0);
-            self.depth = self.depth.saturating_sub(1);
-        }
-    }
-
     /// Gives the frames their variables, from a second copy of the same chain.
     pub(crate) fn with_scopes(mut self, runtime: Value<'a>) -> Option<Self> {
         let scopes = runtime.get("frames").items().filter(|scope| !scope.get("function").is_null());

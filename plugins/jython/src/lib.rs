@@ -15,7 +15,7 @@ mod variables;
 
 use calls::Activity;
 use frames::Chain;
-use stackglot_sdk::{Frame, GuestException, Method, Notice, Plugin, Role, Stack, Value, Variable};
+use stackglot_sdk::{GuestException, Method, Notice, Plugin, Role, Stack, Value, Variable};
 
 #[derive(Default)]
 struct Jython {
@@ -37,9 +37,9 @@ impl Plugin for Jython {
     }
 
     fn transform(&mut self, stack: &Stack, state: Value) {
-        let calls = calls::find(stack);
+        let mut calls = calls::find(stack);
         let is_shown = |call: &calls::Call| !matches!(call.activity, Activity::Refused);
-        let wanted = calls.iter().filter(|call| is_shown(call)).count();
+        let mut wanted = calls.iter().filter(|call| is_shown(call)).count();
         if wanted == 0 {
             return;
         }
@@ -47,10 +47,10 @@ impl Plugin for Jython {
         let Some(mut chains) = chains.filter(|chains| !chains.is_empty()) else {
             return self.say_version_is_unknown();
         };
-        // A sample can find an entry, above every call, that has pushed a frame or has yet to pop it.
-        let has_entry_above = |top: Frame| top.index() < calls[0].frame.index();
-        if calls[0].is_in_body() && stack.needs_more().next().is_some_and(has_entry_above) {
-            chains.iter_mut().for_each(Chain::drop_idle_top);
+        if let ([chain], true) = (&mut chains[..], state.is_sample()) {
+            let unsettled = pairing::settle_top(&calls, chain);
+            calls.drain(..unsettled).for_each(|call| call.frame.hide());
+            wanted = calls.iter().filter(|call| is_shown(call)).count();
         }
 
         let mut shown = 0;
@@ -60,7 +60,7 @@ impl Plugin for Jython {
                 shown += 1;
             }
         }
-        if shown < wanted {
+        if shown < wanted && !state.is_sample() {
             self.unpaired.say(
                 "some calls cannot be matched with Python's own stack, so they are unresolved; a \
                  stack overflow, a very deep stack or two Jythons on one thread can cause this",

@@ -22,6 +22,24 @@ pub(crate) fn identify<'a>(calls: &[Call], chains: &'a [Chain<'a>]) -> Pairs<'a>
     pair_by(calls, chains, |_, _| false)
 }
 
+/// A sample can land between a frame's push and its call, and the JIT blurs the order of the two. This takes
+/// the fewest frames off the chain, and says how many calls to take, for all the rest to agree.
+pub(crate) fn settle_top(calls: &[Call], chain: &mut Chain) -> usize {
+    const MOST: usize = 3;
+    if chain.is_cut || chain.frames.len().abs_diff(chain.depth) > 1 {
+        return 0;
+    }
+    let from_bottom = calls.iter().rev().zip(chain.frames.iter().rev());
+    let agreeing = from_bottom.take_while(|(call, frame)| frame.can_be(call)).count();
+    let (spare_calls, spare_frames) = (calls.len() - agreeing, chain.frames.len() - agreeing);
+    if spare_calls.max(spare_frames) > MOST || (agreeing == 0 && spare_calls > 1) {
+        return 0;
+    }
+    chain.frames.drain(..spare_frames);
+    chain.depth = agreeing;
+    spare_calls
+}
+
 /// Whether one frame will do in place of another.
 type Alike = fn(&PyFrame, &PyFrame) -> bool;
 

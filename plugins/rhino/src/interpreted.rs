@@ -30,7 +30,8 @@ pub(crate) struct Interpreter {
 
 impl Interpreter {
     /// Loops that cannot be matched for certain are left alone, and so show as unresolved.
-    pub(crate) fn resolve(&mut self, stack: &Stack, contexts: Value) {
+    pub(crate) fn resolve(&mut self, stack: &Stack, state: Value) {
+        let (contexts, is_sample) = (state.get("contexts"), state.is_sample());
         let listed: Option<Vec<Entries>> = contexts.items().map(Entries::read).collect();
         let is_known = stack.needs_more().all(|frame| frame.tag() == Some(LOOP));
         let Some(mut listed) = listed.filter(|listed| is_known && !listed.is_empty()) else {
@@ -50,7 +51,7 @@ impl Interpreter {
             }
         }
         if let ([loops], 1) = (&runtimes[..], listed.len()) {
-            return self.show_runs(loops, listed.remove(0));
+            return self.show_runs(loops, listed.remove(0), is_sample);
         }
         for is_linked in [false, true] {
             let mut loops = runtimes.iter().filter(|loops| links_its_runs(loops) == is_linked);
@@ -58,7 +59,7 @@ impl Interpreter {
             match (loops.next(), loops.next(), entries.next(), entries.next()) {
                 (None, ..) => {}
                 (Some(loops), None, Some(entries), None) => {
-                    self.show_runs(loops, entries);
+                    self.show_runs(loops, entries, is_sample);
                 }
                 _ => self.nested.say(
                     "several copies of Rhino are interpreting on one thread, so its frames are \
@@ -68,10 +69,10 @@ impl Interpreter {
         }
     }
 
-    fn show_runs(&mut self, loops: &[Frame], entries: Entries) {
-        let is_passing = entries.lack_one(loops.len());
+    fn show_runs(&mut self, loops: &[Frame], entries: Entries, is_sample: bool) {
         let Some(runs) = entries.running(loops.len()) else {
-            if is_passing {
+            // In a sample that is only a passing moment.
+            if is_sample {
                 return;
             }
             return self.out_of_step.say(
@@ -180,9 +181,12 @@ mod tests {
     }
 
     #[test]
-    fn a_loop_that_has_no_entry_yet_is_unresolved_with_no_message() {
-        let context = State::record([("current", State::null())]);
-        assert_eq!(show_loop(context), (vec![UNRESOLVED.into()], 0));
+    fn a_sample_of_a_loop_that_has_no_entry_yet_is_unresolved_with_no_message() {
+        let contexts = State::list([State::record([("current", State::null())])]);
+        let state = State::record([("contexts", contexts), ("@sample", 1.into())]);
+        let shown =
+            Harness::<Rhino>::new().show(&[HostFrame::new(INTERPRETER, "interpretLoop")], &state);
+        assert_eq!((shown, take_log().len()), (vec![UNRESOLVED.into()], 0));
     }
 
     #[test]

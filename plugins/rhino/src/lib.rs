@@ -42,7 +42,7 @@ impl Plugin for Rhino {
     }
 
     fn transform(&mut self, stack: &Stack, state: Value) {
-        self.interpreter.resolve(stack, state.get("contexts"));
+        self.interpreter.resolve(stack, state);
     }
 
     fn name_exception(&mut self, state: Value) -> Option<GuestException> {

@@ -70,13 +70,6 @@ impl<'a> Entries<'a> {
         self.is_cut || self.list.iter().any(|&entry| !self.series.has_ended(entry))
     }
 
-    /// Whether one of `loops` loops has no entry yet, or none any longer, as a sample can find.
-    pub(crate) fn lack_one(&self, loops: usize) -> bool {
-        let mut roots: Vec<Root> = self.list.iter().map(|&entry| Root::of(entry)).collect();
-        roots.dedup();
-        !self.is_cut && roots.len() + 1 == loops
-    }
-
     /// The runs of the thread's `loops` loops, or of as many as were copied; `None` if it is not
     /// certain which they are.
     pub(crate) fn running(self, loops: usize) -> Option<Vec<Value<'a>>> {

@@ -105,15 +105,18 @@ pub unsafe fn redefine(klass: jclass, bytes: &[u8]) {
 pub fn sample_allocations(interval: i32, callback: sys::JvmtiSampledObjectAllocFn) {
     let mut callbacks = sys::jvmtiEventCallbacks::default();
     callbacks.SampledObjectAlloc = Some(callback);
-    // SAFETY: the first call copies the struct, and a null thread means every thread.
+    // SAFETY: the first call copies the struct.
     unsafe {
         assert!(jvmti!(SetEventCallbacks, &callbacks, size_of_val(&callbacks) as i32));
         assert!(jvmti!(SetHeapSamplingInterval, interval));
-        assert!(jvmti!(
-            SetEventNotificationMode,
-            sys::JVMTI_ENABLE,
-            sys::JVMTI_EVENT_SAMPLED_OBJECT_ALLOC,
-            null_mut()
-        ));
     }
+    switch_sampling(true);
+}
+
+pub fn switch_sampling(is_on: bool) {
+    let mode = if is_on { sys::JVMTI_ENABLE } else { sys::JVMTI_DISABLE };
+    // SAFETY: a null thread means every thread.
+    assert!(unsafe {
+        jvmti!(SetEventNotificationMode, mode, sys::JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, null_mut())
+    });
 }

@@ -1,4 +1,4 @@
-//! The native methods of `bench/programs/Walks.java`.
+//! The native methods of `Walks.java` and `Profiled.java`, in `bench/programs`.
 
 use crate::{cursor, oracle};
 use foldhash::quality::FixedState;
@@ -95,4 +95,21 @@ extern "system" fn Java_Walks_endRound(_: *mut JNIEnv, _: jclass, counts: jboole
             samples.iter().map(|(_, depth)| depth).sum::<usize>() / samples.len()
         );
     }
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_Profiled_traceAllocations(_: *mut JNIEnv, _: jclass, is_on: jboolean) {
+    unsafe extern "system" fn trace(
+        _: *mut jvmtiEnv,
+        env: *mut JNIEnv,
+        _: jobject,
+        _: jobject,
+        _: jclass,
+        _: jlong,
+    ) {
+        // SAFETY: the JVM passes this thread's environment.
+        BUFFERS.with_borrow_mut(|buffers| unsafe { buffers.walk(env, false) });
+    }
+    oracle::sample_allocations(0, trace);
+    oracle::switch_sampling(is_on != 0);
 }

@@ -9,8 +9,10 @@ mod rewrite;
 
 pub(crate) use class::empty_class;
 
-use crate::jni::{BootClass, Env, jni};
-use crate::{Error, Jvm, frame_locals};
+use crate::jni::{BootClass, Env, Object, jni};
+use crate::{Error, JniHeap, Jvm, ObjectMap, frame_locals};
+use parking_lot::Mutex;
+use stackglot_stack::heap::Heap;
 use jvmti_bindings::sys::jni::jvalue;
 use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_EXCEPTION};
 use stackglot_stack::{HostFrame, Methods};
@@ -65,6 +67,8 @@ pub(crate) struct Hooks {
     class: OnceLock<Result<BootClass, Error>>,
     points: boxcar::Vec<Placement>,
     watching: AtomicBool,
+    /// For each class that was retransformed: its count of redefinitions then, and how many hooks it got.
+    placed_in: ObjectMap<Mutex<Option<(i64, usize)>>>,
     pub(crate) reports_bare: AtomicBool,
 }
 
@@ -86,6 +90,26 @@ impl Hooks {
             let (failed, up_to_date) = Default::default();
             self.points.push(Placement { point: point.clone(), failed, up_to_date });
         }
+    }
+
+    /// Each retransformation costs the JVM memory for good, so a class that still has its hooks is spared.
+    fn place_in(&self, jvm: &'static Jvm, env: Env<'_>, class: Object<'_>, name: &str) -> Result<(), Error> {
+        let state = || {
+            let heap = JniHeap::new(jvm, env);
+            let redefinitions = heap.integer(&heap.object(class)?, "classRedefinedCount")?;
+            Some((redefinitions, self.points.iter().filter(|(_, placement)| placement.point.class == name).count()))
+        };
+        let place = |last: &Mutex<Option<(i64, usize)>>| {
+            let known = *last.lock();
+            if known.is_none() || known != state() {
+                jvm.jvmti.retransform(class)?;
+                let now = state();
+                *last.lock() = now;
+            }
+            Ok(())
+        };
+        let placed = self.placed_in.with(env, class, jvm.jvmti.name_hash(class)?, || Some(Mutex::default()), place);
+        placed.unwrap_or(Err(Error::Jni("remember a class")))
     }
 
     /// The class with its hooks, if it has any. This runs again whenever another agent
@@ -183,7 +207,7 @@ impl Jvm {
                 self.listener.stratum_loading(&stratum);
             }
             if let Some(placement) = stale.iter().find(|placement| placement.point.class == name)
-                && let Err(error) = self.jvmti.retransform(class.get())
+                && let Err(error) = self.hooks.place_in(self, env, class.get(), &name)
             {
                 placement.fail(self, &Error::Rewrite(name, error.to_string()));
             }

@@ -40,7 +40,19 @@ fn runtime(depth: i32, frames: State) -> State {
 
 /// What is shown, with `?` for an unresolved frame, and how many messages two such captures give.
 fn show_all(stack: &[HostFrame], runtimes: Vec<State>) -> (String, usize) {
-    let state = State::record([("runtimes", State::list(runtimes))]);
+    show_state(stack, State::record([("runtimes", State::list(runtimes))]))
+}
+
+fn show_sample(
+    stack: &[HostFrame],
+    depth: i32,
+    frames: impl IntoIterator<Item = State>,
+) -> (String, usize) {
+    let runtimes = State::list([runtime(depth, State::list(frames))]);
+    show_state(stack, State::record([("runtimes", runtimes), ("@sample", 1.into())]))
+}
+
+fn show_state(stack: &[HostFrame], state: State) -> (String, usize) {
     let mut harness = Harness::<Jython>::new();
     harness.show(stack, &state);
     let shorten = |frame: String| match frame.ends_with("[unresolved]") {
@@ -121,11 +133,18 @@ fn unknown_fields_leave_frames_unresolved() {
 }
 
 #[test]
-fn an_entry_without_a_body_may_have_a_frame_of_its_own() {
+fn a_sample_shows_the_calls_on_which_both_stacks_agree() {
     let stack = [entry(), plumbing("call"), body("walk"), entry()];
-    for above in [vec![], vec![frame("walk", 0, 0)], vec![frame("walk", 9, -1)]] {
+    for above in
+        [vec![], vec![frame("walk", 0, 0)], vec![frame("walk", 9, -1)], vec![live("step", 2)]]
+    {
         let depth = above.len() as i32 + 1;
-        let frames = State::list(above.into_iter().chain([live("walk", 4)]));
-        assert_eq!(show_all(&stack, vec![runtime(depth, frames)]), ("walk4".to_owned(), 0));
+        assert_eq!(
+            show_sample(&stack, depth, above.into_iter().chain([live("walk", 4)])),
+            ("walk4".to_owned(), 0)
+        );
     }
+    let ahead = [body("step"), entry(), body("walk"), entry()];
+    assert_eq!(show_sample(&ahead, 1, [live("walk", 4)]), ("walk4".to_owned(), 0));
+    assert_eq!(show_sample(&ahead, 2, [live("other", 1), live("main", 4)]), ("? ?".to_owned(), 0));
 }

@@ -17,6 +17,9 @@ const FIXED_FRAME: usize = 72;
 const MAX_EXTENSION: usize = 8192;
 /// The most frames of native code that are followed back to Java.
 const MAX_NATIVE_FRAMES: usize = 32;
+/// The most words that a stub with no frame pushes, and the most bytes of code that it has.
+const MAX_PUSHED_WORDS: usize = 10;
+const MAX_FRAMELESS_STUB: usize = 1024;
 /// Blobs that a Java call passes through, and which leave no frame.
 const PASSAGES: [&[u8]; 6] =
     [COMPILED, NATIVE_WRAPPER, b"I2C", b"vtable", b"InlineCache", b"MethodHandles"];
@@ -207,7 +210,11 @@ impl<M: Memory> Search<'_, '_, M> {
     fn scopes_near(&self, blob: usize, pc: usize) -> Result<Scopes, Stuck> {
         let (memory, layout) = (self.reader.memory, self.reader.sight.layout);
         let recorded = if self.is_named(blob, COMPILED) {
-            code::scopes_from(memory, layout, blob, pc)?
+            // A barrier's slow path lies after all that is described, and belongs where it returns to.
+            let origin =
+                || Some(x86::jumps_back(memory, layout.blob.code.of(memory, blob).ok()?..pc));
+            let near = |pc| code::scopes_from(memory, layout, blob, pc).ok()?;
+            near(pc).or_else(|| origin()?.find_map(near))
         } else {
             None
         };
@@ -266,7 +273,7 @@ impl<M: Memory> Search<'_, '_, M> {
         let memory = self.reader.memory;
         let size = code::frame_size(memory, self.reader.sight.layout, blob).ok()??;
         let saved = x86::saved_bytes(memory, pc).ok()?;
-        [saved, 0].into_iter().find_map(|pushed| {
+        [saved, 0, 8].into_iter().find_map(|pushed| {
             self.attempt(|search| {
                 let end = sp + pushed + size;
                 search.reader.push_scopes(search.scopes_near(blob, pc)?)?;
@@ -337,6 +344,15 @@ impl<M: Memory> Search<'_, '_, M> {
                 break;
             }
             (lowest, fp) = (fp + 16, link);
+        }
+        // Some stubs push registers and make no frame. The word after those follows a call to this very blob.
+        let pushed = (2..MAX_PUSHED_WORDS).map(|words| sp + words * 8).find_map(|sp| {
+            let pc = self.word(sp - 8).ok().filter(|pc| self.blob_at(*pc).is_ok())?;
+            let target = x86::call_target(self.reader.memory, pc)?;
+            (self.blob_at(target).ok()? == blob? && self.at.pc.wrapping_sub(target) < MAX_FRAMELESS_STUB).then_some((pc, sp))
+        });
+        if let Some(ending) = pushed.and_then(|(pc, sp)| self.after_leaf_call(pc, sp, self.at.fp)) {
+            return Some(ending);
         }
         let size = code::frame_size(self.reader.memory, self.reader.sight.layout, blob?).ok()??;
         self.attempt(|search| {

@@ -1,6 +1,7 @@
 //! The few instruction patterns by which HotSpot's code builds a frame, removes it, and calls out.
 
 use super::super::memory::{Memory, Stuck};
+use std::ops::Range;
 
 const PUSH_RBP: u8 = 0x55;
 const POP_RBP: u8 = 0x5d;
@@ -9,6 +10,8 @@ const RET: u8 = 0xc3;
 const MAX_PROLOGUE: usize = 96;
 /// The most instructions between a leaf call and the jump back from its out-of-line code.
 const MAX_RESTORES: usize = 80;
+/// The most bytes from anywhere in such code to that jump.
+const MAX_SLOW_PATH: usize = 768;
 
 /// How much of a compiled method's frame exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,6 +92,22 @@ pub(super) fn call_target(memory: &impl Memory, return_address: usize) -> Option
         }
         _ => None,
     }
+}
+
+/// The targets within `earlier` of the next jumps after its end.
+pub(super) fn jumps_back(
+    memory: &impl Memory,
+    earlier: Range<usize>,
+) -> impl Iterator<Item = usize> {
+    (earlier.end..earlier.end + MAX_SLOW_PATH).filter_map(move |at| {
+        let (length, distance) = match memory.read::<[u8; 6]>(at).ok()? {
+            [0xe9, a, b, c, d, _] => (5, [a, b, c, d]),
+            [0x0f, 0x80..=0x8f, distance @ ..] => (6, distance),
+            _ => return None,
+        };
+        Some((at + length).wrapping_add_signed(i32::from_le_bytes(distance) as isize))
+            .filter(|target| earlier.contains(target))
+    })
 }
 
 /// A collector's barrier saves registers around its call. This is how many bytes of stack the code from
