@@ -58,7 +58,8 @@ fn assert_as_the_jvm_says(records: &[Value], run: &Finished, native: &str, messa
         let locks = frame["locks"].as_array().into_iter().flatten();
         let locks: Vec<_> =
             locks.map(|lock| format!("{} {}", lock["state"], lock["class"])).collect();
-        let expected = (name == "Faults.settle" && !is_checked).then_some(r#""held" "Faults$Account""#);
+        let expected =
+            (name == "Faults.settle" && !is_checked).then_some(r#""held" "Faults$Account""#);
         assert_eq!(locks, expected.as_slice(), "{name}");
     }
 }
@@ -84,10 +85,15 @@ fn a_fatal_error_on_a_virtual_thread_shows_that_thread_and_its_lock() {
 }
 
 #[test]
-fn a_fatal_error_is_recorded_after_a_late_attach() {
+fn a_fatal_error_is_recorded_after_a_late_attach_beside_a_debugger_and_a_recording() {
+    let flags = [
+        "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,quiet=y,address=127.0.0.1:0",
+        "-XX:StartFlightRecording",
+        "-Xlog:jfr+startup=off",
+    ];
     let scene = scene();
     let mut jvm =
-        faults(scene.plain("sh"), &scene, &Jdk::get(25), &[], ["fatal", "virtual"]).start();
+        faults(scene.plain("sh"), &scene, &Jdk::get(25), &flags, ["fatal", "virtual"]).start();
     jvm.wait_for_stdout("started");
     scene
         .stackglot()

@@ -33,7 +33,10 @@ public final class Others {
         }
         threadsThatAreNotAliveHaveNoFrames();
         theCurrentThreadStartsAtItsCall();
-        aSetIsOneInstant();
+        // A debugger has the sole right to stop threads that run.
+        if (!Boolean.getBoolean("debugged")) {
+            aSetIsOneInstant();
+        }
         threadsComeAndGoWhileTheyAreRead();
         System.out.println("agent " + Stacks.isAgentLoaded() + ", locals " + hasLocals);
     }

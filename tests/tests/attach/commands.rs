@@ -167,7 +167,7 @@ fn a_profile_ends_after_its_time_or_at_an_interrupt() {
 #[test]
 fn a_profile_survives_the_end_of_its_jvm() {
     let scene = Scene::new();
-    let mut jvm = stuck(&scene, 17, &[]);
+    let mut jvm = stuck(&scene, 17, &NEIGHBOURS);
     jvm.ask("s");
     let mut profile = command(&scene, jvm.pid(), "attach --duration 1h").start();
     profile.wait_for_stderr("Ctrl-C");

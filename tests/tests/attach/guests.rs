@@ -130,13 +130,14 @@ fn a_guest_reads_its_own_other_thread_through_the_api() {
 }
 
 #[test]
-fn beside_a_debugger_a_stack_is_right_or_says_why_it_is_not() {
+fn beside_a_debugger_a_stuck_thread_is_whole_and_the_dump_says_what_a_running_one_lacks() {
     let scene = Scene::new();
     let (jvm, own) = JAVASCRIPT.start(&scene, 25, &NEIGHBOURS);
     let run = on(&scene, jvm.pid(), "dump --json");
     let is_excused = run.notices().iter().any(|notice| notice.contains("debugger"));
-    let ours = JAVASCRIPT.frames(thread(&records(run), "stuck"), false);
-    let is_unresolved = !ours.is_empty() && ours.iter().all(|frame| frame == "?");
-    assert!(ours == own || is_excused && is_unresolved, "{ours:?}");
+    let dump = records(run);
+    assert_eq!(JAVASCRIPT.frames(thread(&dump, "stuck"), false), own);
+    let running = JAVASCRIPT.frames(thread(&dump, "running"), false);
+    assert!(is_excused || running.iter().any(|frame| frame.starts_with("spin ")), "{running:?}");
     jvm.finish().success();
 }

@@ -51,10 +51,9 @@ fn they_are_so_after_a_late_attach() {
 fn they_are_so_beside_a_debugger_and_a_recording() {
     let scene = Scene::with_policy(IDLE);
     let mut java = scene.java_with_agent(&Jdk::get(25), &[]);
-    let run = with_class(java.args(NEIGHBOURS), "Others").finish();
-    let is_excused = run.notices().iter().any(|notice| notice.contains("debugger"));
-    let has_locals = !is_excused || run.stdout.contains("locals true");
-    assert_ends_with(run, &format!("agent true, locals {has_locals}"));
+    let run = with_class(java.args(NEIGHBOURS).arg("-Ddebugged=true"), "Others").finish();
+    assert!(run.notices().iter().all(|notice| notice.contains("debugger")), "{run:?}");
+    assert_ends_with(run, "agent true, locals true");
 }
 
 #[test]
