@@ -49,6 +49,7 @@ pub enum Error {
 /// The process's one JVM.
 pub struct Jvm {
     vm: usize,
+    keeps_source_maps: bool,
     pub(crate) jvmti: Jvmti,
     pub(crate) listener: &'static dyn Listener,
     pub(crate) hooks: Hooks,
@@ -99,7 +100,8 @@ impl Jvm {
             Jvmti::from_raw(raw.cast())
         };
         // Without this the JVM discards source maps as it loads classes. It can be had only at start-up.
-        jvmti.hold(|wanted, on| wanted.set_can_get_source_debug_extension(on), true).ok();
+        let keeps_source_maps =
+            jvmti.hold(|wanted, on| wanted.set_can_get_source_debug_extension(on), true).is_ok();
         // These cost the application nothing.
         jvmti.hold(
             |wanted, on| {
@@ -112,6 +114,7 @@ impl Jvm {
         )?;
         let jvm = JVM.get_or_init(|| Self {
             vm: vm as usize,
+            keeps_source_maps,
             jvmti,
             listener,
             hooks: Hooks::default(),
@@ -127,6 +130,11 @@ impl Jvm {
         });
         events::subscribe(jvmti)?;
         Ok(jvm)
+    }
+
+    /// Not so if the agent has come late.
+    pub fn keeps_source_maps(&self) -> bool {
+        self.keeps_source_maps
     }
 
     /// Makes the JIT keep dead variables, at a cost to the whole JVM. It works only while the agent is

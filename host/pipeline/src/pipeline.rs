@@ -197,7 +197,13 @@ impl<M: Default> Pipeline<M> {
             Ok::<_, (String, String)>(Gate {
                 decisions: decisions.transpose().map_err(|why| (policy.name.to_string(), why))?,
                 limiter,
-                counts: self.state.lock().counts.get(&policy.name).map(|(_, counts)| counts.clone()).unwrap_or_default(),
+                counts: self
+                    .state
+                    .lock()
+                    .counts
+                    .get(&policy.name)
+                    .map(|(_, counts)| counts.clone())
+                    .unwrap_or_default(),
                 policy: policy.clone(),
                 finest: rules.finest(policy.on).unwrap_or_default(),
             })
@@ -218,7 +224,10 @@ impl<M: Default> Pipeline<M> {
             state.counts.clear();
         }
         state.counts.extend(
-            prepared.gates.iter().map(|gate| (gate.policy.name.clone(), (gate.policy.on, gate.counts.clone()))),
+            prepared
+                .gates
+                .iter()
+                .map(|gate| (gate.policy.name.clone(), (gate.policy.on, gate.counts.clone()))),
         );
         let wakes = || prepared.plugins.iter().flat_map(|plugin| &plugin.manifest().wakes);
         state.waking_classes.retain(|class, _| wakes().any(|wanted| wanted == class));
@@ -292,6 +301,14 @@ impl<M: Default> Pipeline<M> {
             .iter()
             .map(|(name, (_, counts))| (name.clone(), counts.tally()))
             .collect()
+    }
+
+    /// Whether a plugin that is awake owns classes by their source maps.
+    pub fn wants_source_maps(&self) -> bool {
+        let live = self.shared.live.load();
+        live.iter()
+            .flat_map(|live| &live.guests.all)
+            .any(|guest| !guest.plugin.manifest().owns.strata.is_empty())
     }
 
     /// The trigger of a policy that has counts, and whether it is still in force.

@@ -17,7 +17,7 @@ use stackglot_formats::{collect_notices, notice};
 use stackglot_hotspot::Jvm;
 use stackglot_policy::Options;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Once;
 
 const CONTROL: &str = "control=";
 const NO_SOURCE_MAPS: &str = "the JVM keeps source maps only for an agent that it starts with, so Kotlin's inline functions and JSP pages have the JVM's lines";
@@ -44,8 +44,7 @@ enum Request {
 /// `options` name a command's socket or, as from `jcmd`, are those of a start-up. The work is left to
 /// another thread, since the JVM attends to no other tool meanwhile.
 pub(crate) fn attach(options: &str, connect: impl Connect) {
-    let (socket, is_first) =
-        (options.strip_prefix(CONTROL).map(PathBuf::from), Agent::get().is_none());
+    let socket = options.strip_prefix(CONTROL).map(PathBuf::from);
     let load = || {
         let options = Options::parse(if socket.is_some() { "" } else { options })
             .map_err(anyhow::Error::msg)?;
@@ -66,7 +65,7 @@ pub(crate) fn attach(options: &str, connect: impl Connect) {
     let loaded: Result<_> = load();
     let work = move || {
         let outcome = match socket {
-            Some(socket) => serve(&socket, loaded.map(|(remote, _)| remote), is_first),
+            Some(socket) => serve(&socket, loaded.map(|(remote, _)| remote)),
             None => loaded.and_then(|(remote, policy)| {
                 remote.attach(&mut remote.agent.follower.lock(), policy)
             }),
@@ -78,23 +77,10 @@ pub(crate) fn attach(options: &str, connect: impl Connect) {
     }
 }
 
-fn serve(socket: &Path, remote: Result<Remote>, is_first: bool) -> Result<()> {
-    static HAS_TOLD: AtomicBool = AtomicBool::new(false);
+fn serve(socket: &Path, remote: Result<Remote>) -> Result<()> {
     let mut connection = Connection::open(socket)
         .with_context(|| format!("cannot reach the command at {}", socket.display()))?;
-    let outcome = connection.request().and_then(|request| {
-        let remote = remote?;
-        if is_first {
-            connection.notice(NO_SOURCE_MAPS);
-        }
-        if matches!(request, Request::Attach { policy: Some(_), .. })
-            && remote.agent.options.policy.is_none()
-            && !HAS_TOLD.swap(true, Ordering::Relaxed)
-        {
-            connection.notice(COARSE_SAMPLES);
-        }
-        remote.serve(request, &mut connection)
-    });
+    let outcome = connection.request().and_then(|request| remote?.serve(request, &mut connection));
     connection.finish(outcome);
     Ok(())
 }
@@ -107,6 +93,9 @@ struct Remote {
 
 impl Remote {
     fn serve(self, request: Request, connection: &mut Connection) -> Result<Status> {
+        if let Request::Attach { .. } = request {
+            self.say_what_is_missing(connection);
+        }
         match request {
             Request::Attach { policy, while_connected: false } => {
                 self.change(connection, |follower| self.attach(follower, policy))?
@@ -120,10 +109,28 @@ impl Remote {
                 self.change(connection, |_| {
                     self.agent.watch.lock().serve(self.agent, self.jvm, Reader::Dumps)
                 });
+                if !self.jvm.keeps_source_maps() && self.agent.pipeline.wants_source_maps() {
+                    connection.notice(NO_SOURCE_MAPS);
+                }
                 dump::write(self.agent, self.jvm, (thread, locals), connection)?;
             }
         }
         Ok(self.status())
+    }
+
+    /// Once in a JVM's life.
+    fn say_what_is_missing(self, connection: &mut Connection) {
+        static TOLD: Once = Once::new();
+        TOLD.call_once(|| {
+            let missing = [
+                (!self.jvm.keeps_source_maps(), NO_SOURCE_MAPS),
+                (self.agent.options.policy.is_none(), COARSE_SAMPLES),
+            ];
+            missing
+                .iter()
+                .filter(|(applies, _)| *applies)
+                .for_each(|(_, text)| connection.notice(text));
+        });
     }
 
     /// One command at a time changes anything, and it hears what the agent has to say meanwhile.

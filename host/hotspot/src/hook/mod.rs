@@ -11,10 +11,10 @@ pub(crate) use class::empty_class;
 
 use crate::jni::{BootClass, Env, Object, jni};
 use crate::{Error, JniHeap, Jvm, ObjectMap, frame_locals};
-use parking_lot::Mutex;
-use stackglot_stack::heap::Heap;
 use jvmti_bindings::sys::jni::jvalue;
 use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_EXCEPTION};
+use parking_lot::Mutex;
+use stackglot_stack::heap::Heap;
 use stackglot_stack::{HostFrame, Methods};
 use std::ffi::CStr;
 use std::ptr::null_mut;
@@ -93,11 +93,20 @@ impl Hooks {
     }
 
     /// Each retransformation costs the JVM memory for good, so a class that still has its hooks is spared.
-    fn place_in(&self, jvm: &'static Jvm, env: Env<'_>, class: Object<'_>, name: &str) -> Result<(), Error> {
+    fn place_in(
+        &self,
+        jvm: &'static Jvm,
+        env: Env<'_>,
+        class: Object<'_>,
+        name: &str,
+    ) -> Result<(), Error> {
         let state = || {
             let heap = JniHeap::new(jvm, env);
             let redefinitions = heap.integer(&heap.object(class)?, "classRedefinedCount")?;
-            Some((redefinitions, self.points.iter().filter(|(_, placement)| placement.point.class == name).count()))
+            Some((
+                redefinitions,
+                self.points.iter().filter(|(_, placement)| placement.point.class == name).count(),
+            ))
         };
         let place = |last: &Mutex<Option<(i64, usize)>>| {
             let known = *last.lock();
@@ -108,7 +117,13 @@ impl Hooks {
             }
             Ok(())
         };
-        let placed = self.placed_in.with(env, class, jvm.jvmti.name_hash(class)?, || Some(Mutex::default()), place);
+        let placed = self.placed_in.with(
+            env,
+            class,
+            jvm.jvmti.name_hash(class)?,
+            || Some(Mutex::default()),
+            place,
+        );
         placed.unwrap_or(Err(Error::Jni("remember a class")))
     }
 

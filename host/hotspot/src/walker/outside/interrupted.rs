@@ -349,7 +349,9 @@ impl<M: Memory> Search<'_, '_, M> {
         let pushed = (2..MAX_PUSHED_WORDS).map(|words| sp + words * 8).find_map(|sp| {
             let pc = self.word(sp - 8).ok().filter(|pc| self.blob_at(*pc).is_ok())?;
             let target = x86::call_target(self.reader.memory, pc)?;
-            (self.blob_at(target).ok()? == blob? && self.at.pc.wrapping_sub(target) < MAX_FRAMELESS_STUB).then_some((pc, sp))
+            (self.blob_at(target).ok()? == blob?
+                && self.at.pc.wrapping_sub(target) < MAX_FRAMELESS_STUB)
+                .then_some((pc, sp))
         });
         if let Some(ending) = pushed.and_then(|(pc, sp)| self.after_leaf_call(pc, sp, self.at.fp)) {
             return Some(ending);
