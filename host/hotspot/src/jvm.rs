@@ -132,6 +132,11 @@ impl Jvm {
         Ok(jvm)
     }
 
+    /// The feature release, such as 21.
+    pub fn release(&self) -> Option<u32> {
+        self.jvmti.release().ok()
+    }
+
     /// Not so if the agent has come late.
     pub fn keeps_source_maps(&self) -> bool {
         self.keeps_source_maps

@@ -21,6 +21,8 @@ use std::sync::Once;
 
 const CONTROL: &str = "control=";
 const NO_SOURCE_MAPS: &str = "the JVM keeps source maps only for an agent that it starts with, so Kotlin's inline functions and JSP pages have the JVM's lines";
+const RECOMPILING: &str =
+    "JDK 17 recompiles all code, once, when a policy on exceptions or locks first comes into force";
 const COARSE_SAMPLES: &str =
     "in code that was compiled before now, samples may miss inlined methods";
 
@@ -125,6 +127,7 @@ impl Remote {
             let missing = [
                 (!self.jvm.keeps_source_maps(), NO_SOURCE_MAPS),
                 (self.agent.options.policy.is_none(), COARSE_SAMPLES),
+                (!self.jvm.keeps_source_maps() && self.jvm.release() == Some(17), RECOMPILING),
             ];
             missing
                 .iter()

@@ -1,45 +1,113 @@
 //! The locks that other threads hold and wait for.
 //!
-//! JVMTI tells only an agent that has asked at start-up, and then slows the JIT. The JDK's own thread
-//! dumps need neither.
+//! JVMTI tells of monitors only an agent that has asked at start-up, and then slows the JIT. The JDK's own
+//! thread dumps need neither, but pause the JVM. Code alone decides which frames hold a monitor, so of
+//! threads with the same stack one is asked about first, and the others only if it holds any.
 
-use super::Others;
+use super::{Others, Stamp};
 use crate::jni::{Local, jni};
 use crate::threads::JavaThread;
 use crate::{HeapObject, JniHeap};
 use foldhash::HashSet;
 use jvmti_bindings::sys::jni::jvalue;
 use stackglot_stack::heap::Heap;
-use stackglot_stack::{HostFrame, Lock, LockState, Methods, Sample, ThreadState};
+use stackglot_stack::{Lock, LockState, Methods, Sample, ThreadState};
 
-/// The stacks of virtual threads that were found to hold no monitor. Code alone decides that, and asking
-/// is slow.
-#[derive(Default)]
-pub(super) struct VirtualMonitors(HashSet<Vec<HostFrame>>);
+/// A thread that has just been read.
+pub(super) struct Subject<'s, 't> {
+    pub(super) thread: JavaThread<'t>,
+    pub(super) sample: &'s mut Sample,
+    pub(super) stamp: Option<Stamp>,
+}
+
+/// And how it waits for a monitor, if it does.
+type Asked<'s, 't> = (Subject<'s, 't>, Option<LockState>);
 
 impl<'a> Others<'a> {
-    pub(super) fn add_locks(&self, threads: Vec<(JavaThread<'_>, &mut Sample)>) {
+    pub(super) fn add_locks(&self, subjects: Vec<Subject<'_, '_>>) {
         let heap = &JniHeap::new(self.jvm, self.env);
-        let (virtuals, platform): (Vec<_>, Vec<_>) =
-            threads.into_iter().partition(|(_, sample)| sample.thread.is_virtual);
-        let platform: Vec<_> = platform
+        let (mut first, mut alike, mut stacks) = (Vec::new(), Vec::new(), HashSet::default());
+        for mut subject in subjects
             .into_iter()
-            .filter(|(thread, sample)| !sample.frames.is_empty() && !thread.is_carrying())
-            .collect();
-        let ids: Vec<_> =
-            platform.iter().map(|(_, sample)| sample.thread.id.cast_unsigned()).collect();
-        let infos = self.thread_infos(&ids).map(|infos| heap.adopt(infos, false));
-        for (index, (thread, sample)) in (0..).zip(platform) {
-            if let Some(info) =
-                infos.as_ref().and_then(|infos| heap.element(infos, index).into_object())
-            {
-                self.add_from_info(heap, &info, thread, sample);
+            .filter(|subject| !subject.sample.frames.is_empty() && !subject.thread.is_carrying())
+        {
+            let way = self.way_of_waiting(subject.thread);
+            if way == Some(LockState::Parked) {
+                subject
+                    .sample
+                    .locks
+                    .extend(self.blocker(heap, subject.thread).map(|lock| (0, lock)));
+            }
+            let way = way.filter(|way| *way != LockState::Parked);
+            if subject.sample.thread.is_virtual {
+                self.add_to_virtual(heap, &mut subject, way);
+            } else if way.is_some() || stacks.insert(subject.sample.frames.clone()) {
+                first.push((subject, way));
+            } else {
+                alike.push((subject, way));
             }
         }
-        for (thread, sample) in virtuals.into_iter().filter(|(_, sample)| !sample.frames.is_empty())
-        {
-            self.add_to_virtual(heap, thread, sample);
+        self.add_to_platform(heap, first);
+        self.add_to_platform(heap, alike);
+    }
+
+    fn may_have_monitors(&self, subject: &Subject<'_, '_>, way: Option<LockState>) -> bool {
+        way.is_some() || !self.unlocked.borrow().contains(&subject.sample.frames)
+    }
+
+    fn note_no_monitors(&self, subject: &Subject<'_, '_>, way: Option<LockState>) {
+        if way.is_none() && subject.stamp.is_some_and(|stamp| self.holds(subject.thread, &stamp)) {
+            self.unlocked.borrow_mut().insert(subject.sample.frames.clone());
         }
+    }
+
+    fn blocker(&self, heap: &JniHeap<'a>, thread: JavaThread<'_>) -> Option<Lock> {
+        let blocker = heap.reference(&heap.object(thread.object)?, "parkBlocker")?;
+        let owner = heap.reference(&blocker, "exclusiveOwnerThread");
+        let owner = owner
+            .as_ref()
+            .and_then(|owner| self.thread(owner.get()))
+            .map(|owner| (owner.id(), owner.name()));
+        Some(Lock { owner, ..heap.lock(&blocker, LockState::Parked)? })
+    }
+
+    fn add_to_platform(&self, heap: &JniHeap<'a>, mut asked: Vec<Asked<'_, '_>>) -> Option<()> {
+        asked.retain(|(subject, way)| self.may_have_monitors(subject, *way));
+        let ids: Vec<_> =
+            asked.iter().map(|(subject, _)| subject.sample.thread.id.cast_unsigned()).collect();
+        let infos = heap.adopt(self.thread_infos(&ids)?, false);
+        let lock = |lock: &HeapObject<'a>, state| {
+            Some(Lock {
+                state,
+                class: heap.text(lock, "className")?.into(),
+                id: heap.integer(lock, "identityHashCode")? as u32,
+                owner: None,
+            })
+        };
+        for (index, (subject, way)) in (0..).zip(asked) {
+            let Some(info) = heap.element(&infos, index).into_object() else { continue };
+            let awaited = heap
+                .reference(&info, "lock")
+                .zip(way)
+                .and_then(|(awaited, way)| lock(&awaited, way));
+            let owner = heap.integer(&info, "lockOwnerId").zip(heap.text(&info, "lockOwnerName"));
+            subject.sample.locks.extend(awaited.map(|awaited| (0, Lock { owner, ..awaited })));
+
+            let (depth, held) = (
+                heap.length(heap.reference(&info, "stackTrace").as_ref()),
+                heap.reference(&info, "lockedMonitors"),
+            );
+            if heap.length(held.as_ref()) == 0 {
+                self.note_no_monitors(&subject, way);
+            }
+            for monitor in heap.elements(held) {
+                let place = heap
+                    .integer(&monitor, "stackDepth")
+                    .and_then(|at| self.place(subject.sample, at, depth));
+                subject.sample.locks.extend(place.zip(lock(&monitor, LockState::Held)));
+            }
+        }
+        Some(())
     }
 
     /// A `ThreadInfo[]`, from one pause of the JVM.
@@ -78,54 +146,12 @@ impl<'a> Others<'a> {
         }
     }
 
-    fn add_from_info(
-        &self,
-        heap: &JniHeap<'a>,
-        info: &HeapObject<'a>,
-        thread: JavaThread<'_>,
-        sample: &mut Sample,
-    ) {
-        let lock = |lock: &HeapObject<'a>, state| {
-            Some(Lock {
-                state,
-                class: heap.text(lock, "className")?.into(),
-                id: heap.integer(lock, "identityHashCode")? as u32,
-                owner: None,
-            })
-        };
-        let awaited = heap
-            .reference(info, "lock")
-            .zip(self.way_of_waiting(thread))
-            .and_then(|(awaited, state)| lock(&awaited, state));
-        let owner = heap.integer(info, "lockOwnerId").zip(heap.text(info, "lockOwnerName"));
-        sample.locks.extend(awaited.map(|awaited| (0, Lock { owner, ..awaited })));
-
-        let depth = heap.length(heap.reference(info, "stackTrace").as_ref());
-        for monitor in heap.elements(heap.reference(info, "lockedMonitors")) {
-            let place =
-                heap.integer(&monitor, "stackDepth").and_then(|at| self.place(sample, at, depth));
-            sample.locks.extend(place.zip(lock(&monitor, LockState::Held)));
-        }
-    }
-
     fn add_to_virtual(
         &self,
         heap: &JniHeap<'a>,
-        thread: JavaThread<'_>,
-        sample: &mut Sample,
+        subject: &mut Subject<'_, '_>,
+        way: Option<LockState>,
     ) -> Option<()> {
-        let way = self.way_of_waiting(thread);
-        if way == Some(LockState::Parked)
-            && let Some(blocker) = heap.reference(&heap.object(thread.object)?, "parkBlocker")
-        {
-            let owner = heap.reference(&blocker, "exclusiveOwnerThread");
-            let owner = owner
-                .as_ref()
-                .and_then(|owner| self.thread(owner.get()))
-                .map(|owner| (owner.id(), owner.name()));
-            sample.locks.push((0, Lock { owner, ..heap.lock(&blocker, LockState::Parked)? }));
-        }
-        let on_monitor = way.filter(|way| *way != LockState::Parked);
         if self.jvm.jvmti.release().ok()? < 25 {
             self.lockless.set(
                 self.lockless
@@ -134,9 +160,7 @@ impl<'a> Others<'a> {
             );
             return None;
         }
-        if on_monitor.is_none() && self.virtual_monitors.borrow().0.contains(&sample.frames) {
-            return None;
-        }
+        self.may_have_monitors(subject, way).then_some(())?;
         let descriptor = c"(Ljava/lang/Thread;)Ljdk/internal/vm/ThreadSnapshot;";
         // SAFETY: the method takes a thread.
         let snapshot = unsafe {
@@ -144,26 +168,27 @@ impl<'a> Others<'a> {
                 c"jdk/internal/vm/ThreadSnapshot",
                 c"of",
                 descriptor,
-                Some(thread.object),
+                Some(subject.thread.object),
             )
         }?;
         let snapshot = heap.adopt(snapshot, false);
-        let awaited = on_monitor.and_then(|state| {
-            heap.lock(&heap.reference(&heap.reference(&snapshot, "blocker")?, "obj")?, state)
+        let awaited = way.and_then(|way| {
+            heap.lock(&heap.reference(&heap.reference(&snapshot, "blocker")?, "obj")?, way)
         });
-        sample.locks.extend(awaited.map(|awaited| (0, awaited)));
+        subject.sample.locks.extend(awaited.map(|awaited| (0, awaited)));
 
         let (depth, held) = (
             heap.length(heap.reference(&snapshot, "stackTrace").as_ref()),
             heap.reference(&snapshot, "locks"),
         );
-        if heap.length(held.as_ref()) == 0 && self.place(sample, 0, depth).is_some() {
-            self.virtual_monitors.borrow_mut().0.insert(sample.frames.clone());
+        if heap.length(held.as_ref()) == 0 {
+            self.note_no_monitors(subject, way);
         }
         for monitor in heap.elements(held) {
-            let place =
-                heap.integer(&monitor, "depth").and_then(|at| self.place(sample, at, depth));
-            sample.locks.extend(
+            let place = heap
+                .integer(&monitor, "depth")
+                .and_then(|at| self.place(subject.sample, at, depth));
+            subject.sample.locks.extend(
                 place.zip(
                     heap.reference(&monitor, "obj")
                         .and_then(|object| heap.lock(&object, LockState::Held)),

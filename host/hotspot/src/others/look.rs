@@ -1,5 +1,6 @@
 //! One try at reading one thread, which may be moving.
 
+use super::locks::Subject;
 use super::{Others, Reading};
 use crate::sampler::system::cpu_time;
 use crate::threads::JavaThread;
@@ -34,8 +35,12 @@ pub(crate) enum Stamp {
 }
 
 impl Look {
-    pub(super) fn sample(&mut self) -> Option<&mut Sample> {
-        if let Self::Seen(sample, _) = self { Some(sample) } else { None }
+    pub(super) fn subject<'s, 't>(&'s mut self, thread: JavaThread<'t>) -> Option<Subject<'s, 't>> {
+        if let Self::Seen(sample, stamp) = self {
+            Some(Subject { thread, sample, stamp: *stamp })
+        } else {
+            None
+        }
     }
 }
 
@@ -90,10 +95,12 @@ impl Others<'_> {
         reading: &Reading<'_>,
     ) -> Option<()> {
         let sight = self.sight.as_ref()?;
-        let collections = sight.collections();
+        let (collections, limit) = (sight.collections(), reading.plans.depth());
+        let heap = LazyCell::new(|| JniHeap::of(self.jvm, self.env, thread.object));
+        let can_recall = !is_own && !sample.thread.is_virtual && reading.is_secret.is_none();
+        let is_recalled = can_recall && self.names.last_seen.recall(sample, stamp, limit).is_some();
         let stopped = match stamp {
-            Stamp::Chunks(_) => None,
-            Stamp::Clock { address, .. } => match sight.find(address)? {
+            Stamp::Clock { address, .. } if !is_recalled => match sight.find(address)? {
                 // The copy is checked before anything in it is followed.
                 Whereabouts::Stopped(stopped) if is_own || stamp.has_not_run() => Some(stopped),
                 Whereabouts::Nowhere if !sample.thread.is_virtual => {
@@ -102,13 +109,15 @@ impl Others<'_> {
                 }
                 _ => return None,
             },
+            _ => None,
         };
-        let heap = LazyCell::new(|| JniHeap::of(self.jvm, self.env, thread.object));
         let is_native =
-            self.walk(sight, sample, (stopped.as_ref(), &heap), reading.plans.depth()).is_some();
+            is_recalled || self.walk(sight, sample, (stopped.as_ref(), &heap), limit).is_some();
         self.jvm.walker()?.count(self.env, is_native);
         if !is_native {
-            self.ask_jvmti(sample, thread, reading.plans.depth())?;
+            self.ask_jvmti(sample, thread, limit)?;
+        } else if can_recall && !is_recalled {
+            self.names.last_seen.note(sample, stamp);
         }
         let skipped = if is_own { self.skip_api(sample) } else { 0 };
         if (0..reading.plans.all().len()).any(|plan| reading.plans.is_needed(plan, &sample.frames))

@@ -4,11 +4,13 @@
 //! moved. Only threads that have moved are suspended, and read again.
 
 mod dump;
+mod last_seen;
 mod locals;
 mod locks;
 mod look;
 mod suspension;
 
+pub(crate) use last_seen::LastSeen;
 pub(crate) use look::{Look, Stamp, read_plans};
 
 use crate::jni::{Env, Local, Object};
@@ -17,7 +19,7 @@ use crate::threads::JavaThread;
 use crate::walker::Names;
 use crate::walker::outside::Sight;
 use crate::{Here, Jvm};
-use stackglot_stack::{Methods, Plans, Sample};
+use stackglot_stack::{HostFrame, Methods, Plans, Sample};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
@@ -57,7 +59,8 @@ pub struct Others<'a> {
     /// The current thread's id, where it may be among those that are read.
     own: Option<i64>,
     classes: OnceCell<Option<crate::raw_heap::RawClasses>>,
-    virtual_monitors: RefCell<locks::VirtualMonitors>,
+    /// Stacks that were found to hold no monitor.
+    unlocked: RefCell<foldhash::HashSet<Vec<HostFrame>>>,
     /// Why running threads are not stopped.
     unstoppable: Cell<Option<&'static str>>,
     /// Why locks are missing.
@@ -90,7 +93,7 @@ impl<'a> Others<'a> {
     }
 
     fn of_table(jvm: &'static Jvm, env: Env<'a>, names: Arc<Names>) -> Option<Self> {
-        let (sight, own, classes, virtual_monitors, unstoppable, lockless) = Default::default();
+        let (sight, own, classes, unlocked, unstoppable, lockless) = Default::default();
         Some(Self {
             jvm,
             jdk: jvm.jdk()?,
@@ -99,7 +102,7 @@ impl<'a> Others<'a> {
             names,
             own,
             classes,
-            virtual_monitors,
+            unlocked,
             unstoppable,
             lockless,
         })
@@ -182,8 +185,7 @@ impl<'a> Others<'a> {
                 let is_due = |(index, _): &(usize, _)| due.binary_search(index).is_ok();
                 let seen = looks.iter_mut().enumerate().filter(is_due);
                 self.add_locks(
-                    seen.filter_map(|(index, look)| Some((threads[index], look.sample()?)))
-                        .collect(),
+                    seen.filter_map(|(index, look)| look.subject(threads[index])).collect(),
                 );
             }
             let is_void = suspension.as_ref().is_some_and(Suspension::has_lapsed);

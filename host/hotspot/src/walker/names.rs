@@ -8,6 +8,7 @@ use crate::Jvm;
 use crate::jni::Env;
 use crate::jvmti::LiveMethod;
 use crate::methods::{MethodTable, Version};
+use crate::others::LastSeen;
 use crate::traces::HostTraces;
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -26,6 +27,7 @@ const CHAIN_FRAMES: usize = 1 << 19;
 pub(crate) struct Names {
     pub(super) table: MethodTable,
     pub(super) traces: HostTraces,
+    pub(crate) last_seen: LastSeen,
     /// By `Method` address: `jmethodID`; epoch and id; the bytecode's address, or 0 if native.
     methods: Cache<4, { 1 << 14 }>,
     /// By return address: see [`CachedFrame`].
@@ -94,6 +96,7 @@ impl Names {
         Self {
             table: MethodTable::new(jvm),
             traces: HostTraces::default(),
+            last_seen: LastSeen::default(),
             methods: Cache::new(),
             returns: Cache::new(),
             // SAFETY: zero bytes are an `AtomicU64`.
