@@ -204,11 +204,25 @@ const EVERY_HOOK: &str = "rate = '100/s'
 [[policy]]\nname = 'lock'\non = 'lock'\nto = ['out']
 [[policy]]\nname = 'native'\non = 'jni-error'\nto = ['out']";
 
+/// The first number on a line that starts with `name`.
+fn kib_after(name: &str, text: &str) -> u64 {
+    let rests = text.lines().filter_map(|line| line.trim_start().strip_prefix(name));
+    let mut words = rests.flat_map(|rest| rest.split(|c: char| !c.is_ascii_digit()));
+    words.find_map(|word| word.parse().ok()).expect(name)
+}
+
 #[test]
 fn two_hundred_cycles_change_no_result_and_leave_nothing_behind() {
     const WARM_UP: usize = 40;
-    /// HotSpot itself keeps a little for each load, and each version of a class that was changed.
-    const MAX_GROWTH_KIB: u64 = 4096;
+    /// Counts, and then KiB. HotSpot keeps an entry for each load. Its compiler's memory comes and goes, and so does
+    /// what `malloc` holds in reserve, which only the last figure counts.
+    const MAX_GROWTH: [(&str, u64); 5] = [
+        ("threads", 0),
+        ("descriptors", 0),
+        ("metaspace", 256),
+        ("malloc", 1536),
+        ("resident", 8192),
+    ];
 
     let scene = Scene::with_policy(&capture_policy(EVERY_HOOK));
     let mut java = scene.plain(Jdk::get(25).java());
@@ -222,13 +236,22 @@ fn two_hundred_cycles_change_no_result_and_leave_nothing_behind() {
             on(&scene, pid, "detach").success();
         }
         assert_eq!(jvm.ask(""), sum);
+        let mut jcmd = scene.plain(Jdk::get(25).tool("jcmd"));
+        let info = jcmd.args([&pid.to_string(), "VM.info"]).finish().success().stdout;
         let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-        let memory = status.split_once("RssAnon:").unwrap().1.split_whitespace().next().unwrap();
-        (entries(pid, "task").len(), entries(pid, "fd").len(), memory.parse::<u64>().unwrap())
+        [
+            entries(pid, "task").len() as u64,
+            entries(pid, "fd").len() as u64,
+            kib_after("Metaspace", &info),
+            kib_after("C-Heap outstanding allocations", &info),
+            kib_after("RssAnon", &status),
+        ]
     };
     let (before, after) = (cycle(WARM_UP), cycle(200 - WARM_UP));
-    let has_grown = after.0 > before.0 || after.1 > before.1 || after.2 > before.2 + MAX_GROWTH_KIB;
-    assert!(!has_grown, "threads, descriptors and KiB: {before:?}, then {after:?}");
+    for ((what, most), (before, after)) in MAX_GROWTH.into_iter().zip(before.into_iter().zip(after))
+    {
+        assert!(after <= before + most, "{what} grew from {before} to {after}");
+    }
     assert!(scene.records().iter().any(|record| record["trigger"] == "exception"));
     jvm.finish().success();
 }
