@@ -6,7 +6,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.TreeMap;
-import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Collectors;
 
@@ -30,13 +29,11 @@ public final class Soak {
             failure.printStackTrace();
             Runtime.getRuntime().halt(3);
         });
-        CountDownLatch started = new CountDownLatch(names.length);
         for (String name : names) {
             ROUNDS.put(name, new AtomicLong());
-            THREADS.add(new Thread(() -> work(name, started), name));
+            THREADS.add(new Thread(() -> work(name), name));
         }
         THREADS.forEach(Thread::start);
-        started.await();
 
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = input.readLine()) != null; ) {
@@ -64,13 +61,11 @@ public final class Soak {
         };
     }
 
-    private static void work(String name, CountDownLatch started) {
+    private static void work(String name) {
         Random random = new Random(1);
         try {
             Workload workload = workload(name);
-            workload.round(random);
-            started.countDown();
-            for (ROUNDS.get(name).set(1); !stopping; ROUNDS.get(name).incrementAndGet()) {
+            for (; !stopping; ROUNDS.get(name).incrementAndGet()) {
                 long start = System.nanoTime();
                 workload.round(random);
                 // With many workloads on few processors, the agent and the checker need their turn.

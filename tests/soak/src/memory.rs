@@ -37,6 +37,11 @@ impl Readings {
         })
     }
 
+    pub(crate) fn table(&self) -> String {
+        let rows = self.0.iter().map(|reading| reading.map(|value| value.to_string()).join("\t"));
+        rows.fold(GAUGES.map(|(name, _)| name).join("\t"), |table, row| table + "\n" + &row)
+    }
+
     pub(crate) fn native_mib(&self) -> [i64; 3] {
         self.floors(0).map(|bytes| bytes / MIB)
     }

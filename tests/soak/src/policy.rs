@@ -39,7 +39,7 @@ pub(crate) fn text(triggers: &[String], generation: usize) -> String {
             "wall" => (format!("interval = '{}'", of(&["25ms", "10ms"])), "'folded', 'jfr'"),
             "alloc" => (format!("interval = '{}'", of(&["1MiB", "64KiB"])), "'pprof', 'jfr'"),
             "lock" => (format!("threshold = '{}'", of(&["0", "100us"])), "'jsonl', 'jfr'"),
-            _ => (format!("locals = {}", of(&["true", "false", "false"])), "'jsonl', 'text'"),
+            _ => (format!("locals = {}", of(&["false", "false", "true"])), "'jsonl', 'text'"),
         };
         // Each trigger is off in its turn.
         let shared =

@@ -70,7 +70,12 @@ impl<'a> Session<'a> {
     pub fn start(soak: &'a Soak, scene: &'a Scene, mut command: Command) -> Self {
         let (jvm, (rounds, readings, records)) = (command.start(), Default::default());
         let mut session = Self { soak, scene, jvm, ticks: 0, rounds, readings, records };
-        session.ask("rounds");
+        session.check_progress();
+        while session.rounds.values().any(|(rounds, _)| *rounds == 0) {
+            std::thread::sleep(TICK / 2);
+            session.check_progress();
+            session.records.rotate(scene);
+        }
         session
     }
 
@@ -126,7 +131,7 @@ impl<'a> Session<'a> {
             let last = self.rounds.entry(workload.clone()).or_insert(now);
             if last.0 < now.0 {
                 *last = now;
-            } else if last.1.elapsed() > PATIENCE {
+            } else if last.1.elapsed() > PATIENCE * if last.0 == 0 { 3 } else { 1 } {
                 self.give_up(&format!("`{workload}` hangs"));
             }
         }
@@ -188,13 +193,14 @@ impl<'a> Session<'a> {
         check_output(soak, &finished);
         check_triggers(soak, &status);
         files::check(scene);
-        readings.assert_level();
         if soak.settings.contains(&Setting::AsyncProfiler) {
             let summary = files::jfr_summary(scene, &scene.path(NEIGHBOURS_PROFILE));
             let mut samples =
                 summary.split_whitespace().skip_while(|it| *it != "jdk.ExecutionSample");
             assert!(samples.nth(1).is_some_and(|count| count != "0"), "{summary}");
         }
+        scene.write("readings.tsv", readings.table());
+        readings.assert_level();
         Summary { status, calls: records.calls.values().sum(), native_mib: readings.native_mib() }
     }
 }
