@@ -103,9 +103,9 @@ impl Folder {
         let listing = sys::openat(&self.fd, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
         let mut windows: Vec<OsString> = (Dir::new(listing)?.map_while(Result::ok))
             .map(|entry| OsStr::from_bytes(entry.file_name().to_bytes()).to_owned())
-            .filter(|other| names::is_timed(name, other))
+            .filter(|other| names::window_order(name, other).is_some())
             .collect();
-        windows.sort();
+        windows.sort_by_cached_key(|other| names::window_order(name, other));
         windows.iter().rev().skip(max_files as usize).try_for_each(|old| self.remove(old))
     }
 

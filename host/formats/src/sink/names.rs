@@ -1,5 +1,6 @@
 //! The names of a sink's other files. Each keeps the extension, so that it opens as the first does.
 
+use std::cmp::Reverse;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::time::SystemTime;
@@ -16,12 +17,16 @@ pub(super) fn timed(name: &OsStr, time: SystemTime, with_milliseconds: bool) -> 
     with_infix(name, &time.strftime(format).to_string())
 }
 
-/// Whether [`timed`] could have made `other` of `name`.
-pub(super) fn is_timed(name: &OsStr, other: &OsStr) -> bool {
+/// If [`timed`] could have made `other` of `name`, perhaps with [`numbered`] after it: a key that
+/// sorts the oldest first.
+pub(super) fn window_order(name: &OsStr, other: &OsStr) -> Option<(String, Reverse<u32>)> {
     let (stem, extension) = split(name);
-    let infix = other.as_bytes().strip_prefix(stem).and_then(|rest| rest.strip_suffix(extension));
-    let shape = infix.into_iter().flatten().map(|&c| if c.is_ascii_digit() { b'0' } else { c });
-    matches!(&shape.collect::<Vec<_>>()[..], b"-00000000T000000Z" | b"-00000000T000000.000Z")
+    let infix = other.as_bytes().strip_prefix(stem)?.strip_suffix(extension)?;
+    let (time, number) = str::from_utf8(infix).ok()?.split_once('Z')?;
+    let number = if number.is_empty() { 0 } else { number.strip_prefix('.')?.parse().ok()? };
+    let shape = time.replace(|c: char| c.is_ascii_digit(), "0");
+    matches!(&*shape, "-00000000T000000" | "-00000000T000000.000")
+        .then(|| (time.to_owned(), Reverse(number)))
 }
 
 fn with_infix(name: &OsStr, infix: &str) -> OsString {

@@ -50,7 +50,10 @@ fn writers_that_share_a_rotating_file_lose_nothing() {
 #[test]
 fn each_window_has_a_file_and_only_the_newest_are_kept() {
     let (folder, path) = folder_with("cpu.folded");
-    fs::write(folder.path().join("cpu-notes.folded"), "").unwrap();
+    // The second is what a sink leaves when it is opened again within a window.
+    for name in ["cpu-notes.folded", "cpu-20260102T020000Z.1.folded"] {
+        fs::write(folder.path().join(name), "").unwrap();
+    }
     let (window, sink) = (Some(Duration::from_secs(60)), Sink::new(Format::Folded, Some(path)));
     let mut writer = Writer::new("out", &Sink { window, max_files: Some(2), ..sink }, None);
     // From 03:04:05.
