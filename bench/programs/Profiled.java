@@ -20,7 +20,7 @@ import jdk.jfr.consumer.RecordingFile;
  * usage: Profiled javac SOURCES | ruby FILE
  *
  * work COUNT            does the work so many times
- * async COMMAND         tells async-profiler; answers with its count of samples
+ * async COMMAND         tells async-profiler
  * jfr EVENT KEY VALUE   starts a flight recording
  * jfr-stop              answers with its count of events
  * trace BOOLEAN         has the probe call GetStackTrace at every allocation, or not
@@ -64,7 +64,7 @@ public final class Profiled {
         Class<?> type = Class.forName("one.profiler.AsyncProfiler");
         Object profiler = type.getMethod("getInstance").invoke(null);
         type.getMethod("execute", String.class).invoke(profiler, command);
-        return (Long) type.getMethod("getSamples").invoke(profiler);
+        return 0;
     }
 
     private static long record(String event, String key, String value) {

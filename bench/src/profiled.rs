@@ -6,6 +6,8 @@ use stackglot_tests::{Jdk, Launch, Live, POLICY, Scene, Value, probe, repository
 use std::fs;
 use std::time::Duration;
 
+/// async-profiler's last profile.
+pub const THEIRS: &str = "theirs.folded";
 const NO_POLICY: &str = "# Nothing.\n";
 /// Longer than any profiler keeps a sample before it deals with it.
 const SETTLING: Duration = Duration::from_millis(520);
@@ -102,7 +104,14 @@ impl Profiled {
                 let before = std::mem::replace(&mut self.counted, (sum("matched"), sum("dropped")));
                 (self.counted.0 - before.0, self.counted.1 - before.1)
             }
-            Profiler::Async(_) => (self.ask("async stop"), 0),
+            Profiler::Async(_) => {
+                self.ask("async stop");
+                self.ask(&format!("async collapsed,file={THEIRS}"));
+                // It also samples the threads whose time is not counted.
+                let folded = fs::read_to_string(self.scene.path(THEIRS)).unwrap();
+                let own = folded.lines().filter(|line| line.starts_with("Profiled.main"));
+                (own.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum(), 0)
+            }
             Profiler::Jfr(_) => (self.ask("jfr-stop"), 0),
             Profiler::GetStackTrace => (self.ask("trace false"), 0),
         }

@@ -1,7 +1,7 @@
 //! What the profile triggers cost beside async-profiler and JFR, and how right they are.
 
 use crate::figures::{Samples, row, table, time};
-use crate::profiled::{Profiled, Profiler, Twins, Work};
+use crate::profiled::{Profiled, Profiler, THEIRS, Twins, Work};
 use stackglot_tests::split::{Language, fully_loaded};
 use stackglot_tests::{Jdk, repository};
 use std::collections::HashMap;
@@ -151,10 +151,7 @@ pub fn agreement() {
                 jvm.switch_on(profiler);
                 jvm.ask("work 40");
                 jvm.switch_off(profiler);
-                let name = if side == 0 { "ours.folded" } else { "theirs.folded" };
-                if side > 0 {
-                    jvm.ask(&format!("async collapsed,file={name}"));
-                }
+                let name = if side == 0 { "ours.folded" } else { THEIRS };
                 *text += &stackglot_tests::eventually("a profile", || {
                     fs::read_to_string(jvm.scene.path(name)).ok()
                 });

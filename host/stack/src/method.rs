@@ -76,12 +76,18 @@ impl Method {
     #[inline]
     pub fn line_at(&self, bci: i32) -> Option<u32> {
         let bci = u16::try_from(bci).ok()?;
-        let exact = self.lines.iter().find(|(start, _)| *start == bci);
-        let before = || {
-            let earlier = self.lines.iter().filter(|(start, _)| *start < bci);
-            earlier.max_by_key(|(start, _)| *start)
-        };
-        exact.or_else(before).map(|(_, line)| u32::from(*line)).filter(|line| *line > 0)
+        // As in HotSpot: the first entry that starts here, or else the last of the nearest before.
+        let mut best = (0, 0);
+        for &(start, line) in &self.lines {
+            if start == bci {
+                best.1 = line;
+                break;
+            }
+            if (best.0..bci).contains(&start) {
+                best = (start, line);
+            }
+        }
+        Some(u32::from(best.1)).filter(|line| *line > 0)
     }
 }
 

@@ -6,7 +6,7 @@ public final class Pace {
     private static final long MILLISECOND = 1_000_000;
     private static final long PHASE = Long.getLong("phase", 2000) * MILLISECOND;
     /** Kept from one phase to the next. */
-    private static double unitsPerNanosecond = 1e-4;
+    private static double unitsPerNanosecond = 1e-7;
 
     private final long round;
     private final boolean sleeps;
@@ -20,7 +20,7 @@ public final class Pace {
     }
 
     public static Pace steady() {
-        return new Pace(23 * MILLISECOND, false);
+        return new Pace(11 * MILLISECOND, false);
     }
 
     /** Bursts that are much shorter than a tick of the kernel. */

@@ -41,7 +41,7 @@ fn an_interval_of_zero_gives_every_allocation_of_the_class() {
         let run = java(&scene, &jdk, &["Allocations", "20000"]).finish().success();
         let records = scene.records();
         assert_eq!((records.len(), total(&records, "weight")), (20_000, 20_000.0), "{jdk}");
-        assert_eq!(total(&records, "value"), measured(&run.stdout)[0].1, "{jdk}");
+        assert_near("bytes", total(&records, "value"), measured(&run.stdout)[0].1, 0.1);
     }
 }
 

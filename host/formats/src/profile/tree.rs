@@ -17,6 +17,8 @@ pub(crate) struct Shape {
 #[derive(Clone, Copy)]
 pub(crate) struct Node {
     parent: u32,
+    /// Most nodes have one child, which then needs no entry in the map. Zero if there is none.
+    first_child: u32,
     pub(crate) symbol: SymbolId,
     /// Zero if it is not known.
     pub(crate) line: u32,
@@ -39,6 +41,7 @@ pub(crate) struct Tree {
     /// Each trigger's root and total, in the order in which they are shown.
     pub(crate) roots: Vec<(usize, Amount)>,
     pub(crate) span: Span,
+    /// Those that are not the first.
     children: HashMap<(u32, SymbolId, u32), u32>,
     shape: Shape,
     limits: Limits,
@@ -81,7 +84,14 @@ impl Tree {
             let symbol = self.symbols.of_text(Kind::Note, &format!("[{}]", trigger.name()));
             let own = Amount::default();
             self.roots.insert(at, (self.nodes.len(), own));
-            self.nodes.push(Node { parent: NO_PARENT, symbol, line: 0, trigger, own });
+            self.nodes.push(Node {
+                parent: NO_PARENT,
+                first_child: 0,
+                symbol,
+                line: 0,
+                trigger,
+                own,
+            });
             at
         });
         self.roots[place].1 += amount;
@@ -95,11 +105,26 @@ impl Tree {
 
     #[inline]
     fn child(&mut self, parent: u32, symbol: SymbolId, line: u32) -> u32 {
-        *self.children.entry((parent, symbol, line)).or_insert_with(|| {
-            let trigger = self.nodes[parent as usize].trigger;
-            self.nodes.push(Node { parent, symbol, line, trigger, own: Amount::default() });
-            (self.nodes.len() - 1) as u32
-        })
+        let Node { first_child, trigger, .. } = self.nodes[parent as usize];
+        let (first, new) = (&self.nodes[first_child as usize], self.nodes.len() as u32);
+        let child = match first_child {
+            0 => new,
+            _ if (first.symbol, first.line) == (symbol, line) => return first_child,
+            _ => *self.children.entry((parent, symbol, line)).or_insert(new),
+        };
+        if child == new {
+            self.nodes.push(Node {
+                parent,
+                first_child: 0,
+                symbol,
+                line,
+                trigger,
+                own: Amount::default(),
+            });
+            self.nodes[parent as usize].first_child =
+                if first_child == 0 { new } else { first_child };
+        }
+        child
     }
 
     /// Keeps at most the hottest third of the nodes. The others become an `[other]` below the last
@@ -114,7 +139,7 @@ impl Tree {
         let (mut kept, mut folded) = (0, HashMap::<u32, Amount>::default());
         self.children.clear();
         for (index, share) in shares.into_iter().enumerate() {
-            let mut node = self.nodes[index];
+            let mut node = Node { first_child: 0, ..self.nodes[index] };
             if let Some(parent) = node.parent() {
                 node.parent = places[parent];
                 if share <= threshold {
@@ -122,7 +147,10 @@ impl Tree {
                     places.push(node.parent);
                     continue;
                 }
-                self.children.insert((node.parent, node.symbol, node.line), kept);
+                match &mut self.nodes[node.parent as usize].first_child {
+                    first @ 0 => *first = kept,
+                    _ => _ = self.children.insert((node.parent, node.symbol, node.line), kept),
+                }
             }
             self.nodes[kept as usize] = node;
             places.push(kept);
