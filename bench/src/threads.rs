@@ -40,11 +40,16 @@ fn snapshots() {
             "Control",
         ],
     );
-    for (name, running) in [("All parked", "0"), ("One running", "1")] {
+    let cases = [
+        ("None has run since the last call", "still"),
+        ("All have, and are parked", "stirred"),
+        ("All have, and one is running", "running"),
+    ];
+    for (name, mode) in cases {
         for jdk in jdks() {
             let scene = Scene::with_policy("# No policy.");
             let mut java = scene.java_with_agent(&jdk, &[]);
-            java.args(AS_A_SERVER).args(["-cp", &class_path(), "Snapshots", running]);
+            java.args(AS_A_SERVER).args(["-cp", &class_path(), "Snapshots", mode]);
             let samples = Samples::parse(&java.start().finish_within(PATIENCE).success().stdout);
             row(&[
                 name,
@@ -62,13 +67,16 @@ fn snapshots() {
 fn pauses() {
     table(
         "The pause of a dump of 200 threads",
-        &["JDK", "Measured by", "`Thread.print`", "`dump`", "Shorter", "Control"],
+        &["Distinct stacks", "JDK", "`Thread.print`", "`dump`", "Shorter", "As felt", "Control"],
     );
-    for jdk in jdks() {
+    for (distinct, jdk) in
+        ["10", "200"].into_iter().flat_map(|count| jdks().map(|jdk| (count, jdk)))
+    {
         let scene = Scene::new();
-        let mut jvm = crowd(&scene, &jdk, &AS_A_SERVER, ["platform", "200", "0", "watched"]);
+        let mut jvm =
+            crowd(&scene, &jdk, &AS_A_SERVER, ["platform", "200", distinct, "0", "watched"]);
         let (mut logged, mut felt) = (Samples::default(), Samples::default());
-        in_turns(30, |side, counts| {
+        in_turns(20, |side, counts| {
             jvm.ask("");
             let before = stopped(&scene);
             match side {
@@ -81,16 +89,15 @@ fn pauses() {
                 felt.add(side, stall);
             }
         });
-        for (name, samples) in [("The safepoint log", logged), ("A running thread", felt)] {
-            row(&[
-                &jdk.version.to_string(),
-                name,
-                &time(samples.median("peer")),
-                &time(samples.median("ours")),
-                &samples.compare("peer", "ours", |a, b| a / b).times(),
-                &samples.control("peer"),
-            ]);
-        }
+        row(&[
+            distinct,
+            &jdk.version.to_string(),
+            &time(logged.median("peer")),
+            &time(logged.median("ours")),
+            &logged.compare("peer", "ours", |a, b| a / b).times(),
+            &felt.compare("peer", "ours", |a, b| a / b).times(),
+            &logged.control("peer"),
+        ]);
     }
 }
 
@@ -102,7 +109,7 @@ fn virtual_threads() {
     for jdk in [21, 25].map(Jdk::get) {
         let (scene, count) = (Scene::new(), VIRTUAL_THREADS.to_string());
         let flags = ["-XX:+UseG1GC", "-Xms2600m", "-Xmx2600m"];
-        let jvm = crowd(&scene, &jdk, &flags, ["virtual", &count, "2048", "alone"]);
+        let jvm = crowd(&scene, &jdk, &flags, ["virtual", &count, &count, "2048", "alone"]);
         let (mut samples, file) = (Samples::default(), scene.path("threads.json"));
         let to_file = ["Thread.dump_to_file", "-overwrite", "-format=json", file.to_str().unwrap()];
         in_turns(10, |side, counts| {
@@ -129,7 +136,7 @@ fn virtual_threads() {
 }
 
 /// A JVM that has no agent until its first dump.
-fn crowd(scene: &Scene, jdk: &Jdk, flags: &[&str], arguments: [&str; 4]) -> Live {
+fn crowd(scene: &Scene, jdk: &Jdk, flags: &[&str], arguments: [&str; 5]) -> Live {
     let mut java = scene.plain(jdk.java());
     java.args(flags).arg(format!("-Xlog:safepoint:file={SAFEPOINTS}"));
     let mut jvm = java.args(["-cp", &class_path(), "Idlers"]).args(arguments).start();
