@@ -36,7 +36,17 @@ impl FirstRules {
 pub(crate) struct Follower {
     pub(crate) path: PathBuf,
     stopper: Stopper,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<JoinHandle<Option<PolicyFile>>>,
+}
+
+/// A file that is no longer followed, and its last good rules.
+pub(crate) struct Paused(PathBuf, Option<PolicyFile>);
+
+impl Follower {
+    fn pause(mut self) -> Paused {
+        self.stopper.stop();
+        Paused(self.path.clone(), self.thread.take().and_then(|thread| thread.join().ok()?))
+    }
 }
 
 impl Drop for Follower {
@@ -59,22 +69,35 @@ pub(crate) fn start(
     Ok((follower, FirstRules { coming, arrived: None }))
 }
 
-/// Puts another file into force. If it is bad, nothing changes.
+/// Puts another file into force, and gives back the one before. If it is bad, nothing changes.
 pub(crate) fn switch_to(
     agent: &'static Agent,
     jvm: &'static Jvm,
     follower: &mut Option<Follower>,
     path: PathBuf,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<Option<Paused>> {
     let mut control = Control::new(agent, path);
     let file = PolicyFile::read(&control.path, &agent.options)?;
     let prepared = control.prepare(&file)?;
-    *follower = None;
+    let earlier = follower.take().map(Follower::pause);
     control.accept(file);
     control.watch_plugins();
     agent.watch.lock().apply(agent, jvm, prepared);
     *follower = Some(control.follow(|_| None)?);
-    Ok(())
+    Ok(earlier)
+}
+
+/// Follows a file again, from its last good rules if it is bad now.
+pub(crate) fn resume(
+    agent: &'static Agent,
+    jvm: &'static Jvm,
+    Paused(path, good): Paused,
+) -> std::io::Result<Follower> {
+    let mut control = Control { good, ..Control::new(agent, path) };
+    if let Some((prepared, _)) = control.reload(true) {
+        agent.watch.lock().apply(agent, jvm, prepared);
+    }
+    control.follow(|_| None)
 }
 
 /// A thread that can load plugins.
@@ -115,6 +138,7 @@ impl Control {
                     self.announce(is_new_file, count);
                 }
             }
+            self.good
         };
         Ok(Follower { path, stopper, thread: Some(thread("stackglot-watch").spawn(run)?) })
     }

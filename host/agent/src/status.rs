@@ -7,6 +7,7 @@ use stackglot_hotspot::{SampleCounts, WalkCounts, sample_counts};
 use stackglot_pipeline::{PluginStatus, Tally};
 use stackglot_stack::Trigger;
 use std::collections::BTreeMap;
+use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -78,6 +79,20 @@ impl Status {
 }
 
 pub(crate) fn report_at_exit(agent: &Agent, tallies: BTreeMap<Arc<str>, Tally>) {
+    // Someone who is watching would wonder at the silence. A server's log has no use for it.
+    if std::io::stderr().is_terminal() && tallies.values().all(|tally| tally.matched == 0) {
+        let names: Vec<_> = tallies
+            .keys()
+            .filter(|name| agent.pipeline.writes(name))
+            .map(|name| format!("`{name}`"))
+            .collect();
+        if !names.is_empty() {
+            notice(format_args!(
+                "nothing was captured, since no event matched {}",
+                names.join(" or ")
+            ));
+        }
+    }
     let Some(path) = &agent.options.status_file else { return };
     // The exit does not wait for a command that is under way.
     let policy_file =

@@ -23,7 +23,7 @@ struct Needs {
     has_policy: bool,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 struct Hooks {
     points: Vec<Point>,
     switches: Switches,
@@ -110,7 +110,11 @@ impl Watch {
             };
             match jvm.attached(change).flatten() {
                 Ok(()) => self.told = wanted,
-                Err(error) => notice(format_args!("cannot hook exceptions: {error}")),
+                Err(error) => {
+                    notice(format_args!("cannot hook exceptions: {error}"));
+                    // Classes may be watched all the same, which a later change has to undo.
+                    self.told = Some(Hooks::default());
+                }
             }
         }
         agent.pipeline.set_has_readers(has_readers);

@@ -311,6 +311,13 @@ impl<M: Default> Pipeline<M> {
             .any(|guest| !guest.plugin.manifest().owns.strata.is_empty())
     }
 
+    /// Whether a policy of this name is in force, and has a sink.
+    pub fn writes(&self, name: &str) -> bool {
+        let state = self.state.lock();
+        let mut gates = state.installed.iter().flat_map(|installed| installed.gates.iter());
+        gates.any(|gate| &*gate.policy.name == name && !gate.policy.to.is_empty())
+    }
+
     /// The trigger of a policy that has counts, and whether it is still in force.
     pub fn policy(&self, name: &str) -> Option<(Trigger, bool)> {
         let state = self.state.lock();

@@ -110,6 +110,14 @@ pub struct Lock {
     pub owner: Option<(i64, String)>,
 }
 
+impl Lock {
+    /// Whether its frame waits for another thread to release it.
+    pub fn is_contended(&self) -> bool {
+        self.state == LockState::Entering
+            || (self.state == LockState::Parked && self.owner.is_some())
+    }
+}
+
 /// What a frame does with a lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -1,6 +1,6 @@
-use crate::{functions, java, policy, total};
+use crate::{functions, java, measured, policy, total};
 use stackglot_tests::split::{Language, fully_loaded};
-use stackglot_tests::{Jdk, Launch, Scene};
+use stackglot_tests::{Jdk, Launch, Scene, program};
 
 const G1: &str = "-XX:+UseG1GC";
 const ZGC: &str = "-XX:+UseZGC";
@@ -98,4 +98,44 @@ fn stubs_intrinsics_and_native_code_lead_back_to_main() {
             / total(&records, "value");
         assert!(unknown < 0.02, "{unknown} unknown with {flag}");
     }
+}
+
+#[test]
+fn samples_that_take_longer_than_the_interval_stand_for_the_time_between() {
+    let scene = Scene::with_policy(&policy(
+        "on = 'cpu'\ninterval = '100us'\ndepth = 16384\nrate = '1/s'\nwithin = '*.descend'",
+    ));
+    let run = java(&scene, &Jdk::get(17), &["-Xint", "-Xss16m", "Deep"]).finish().success();
+    let intervals = measured(&run.stdout)[0].1 / 100_000.0;
+    let samples = &scene.status()["samples"];
+    assert!(
+        samples["walked"].as_f64() > Some(0.0) && samples["lost"].as_f64() < Some(intervals / 2.0),
+        "{samples}"
+    );
+}
+
+#[test]
+fn a_jvm_that_cannot_be_hooked_is_still_sampled() {
+    let scene = Scene::with_policy(&policy(
+        "on = 'cpu'\n[[policy]]\nname = 'errors'\non = 'exception'\nto = ['out']",
+    ));
+    let mut java = scene.java_with_agent(&Jdk::get(25), &[]);
+    scene
+        .plain(Jdk::get(25).tool("jar"))
+        .args(["cf", "app.jar", "-C", &program("profile"), "."])
+        .finish()
+        .success();
+    let run = java
+        .args([
+            "-XX:AOTMode=record",
+            "-XX:AOTConfiguration=app.conf",
+            "-cp",
+            "app.jar",
+            "Corners",
+            "100",
+        ])
+        .finish()
+        .success();
+    run.one_notice("cannot hook exceptions");
+    assert!(scene.records().iter().any(|record| functions(record).contains(&"Corners.main")));
 }

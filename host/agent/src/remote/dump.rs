@@ -45,7 +45,16 @@ pub(super) fn write(
         let _ = others.dump(&is_wanted, &reading, &mut |sample, cpu_time| {
             waits.keep(sample, cpu_time).map_or(ControlFlow::Continue(()), &mut send)
         });
-        let _ = waits.finish().into_iter().try_for_each(send);
+        // Threads that take turns at a lock can seem to wait for each other, if they are read one by one.
+        let (suspects, mut again) = (waits.cycles(), Waits::default());
+        for sample in others.read_again(&suspects, &Reading { is_secret: None, ..reading }) {
+            again.keep(sample, 0);
+        }
+        let deadlocked = again.cycles();
+        let _ = waits.waiting.into_iter().try_for_each(|(mut sample, cpu_time)| {
+            sample.thread.is_deadlocked = deadlocked.contains(&sample.thread.id);
+            send((sample, cpu_time))
+        });
         others.shortfalls().for_each(|text| connection.notice(&text));
         Ok(())
     })?
@@ -57,10 +66,6 @@ struct Waits {
     waiting: Vec<(Sample, u64)>,
     /// The JVM does not say so where a virtual thread holds a monitor, or waits for one.
     owners: HashMap<(Arc<str>, u32), (i64, String)>,
-}
-
-fn is_contended(lock: &Lock) -> bool {
-    lock.state == LockState::Entering || (lock.state == LockState::Parked && lock.owner.is_some())
 }
 
 impl Waits {
@@ -75,17 +80,18 @@ impl Waits {
                 (sample.thread.id, sample.thread.name.clone()),
             );
         }
-        if !locks().any(is_contended) {
+        if !locks().any(Lock::is_contended) {
             return Some((sample, cpu_time));
         }
         self.waiting.push((sample, cpu_time));
         None
     }
 
-    fn finish(mut self) -> Vec<(Sample, u64)> {
+    /// Gives each lock its owner, and gives the threads that wait for themselves.
+    fn cycles(&mut self) -> Vec<i64> {
         let mut awaited = HashMap::default();
         for (sample, _) in &mut self.waiting {
-            for (_, lock) in sample.locks.iter_mut().filter(|(_, lock)| is_contended(lock)) {
+            for (_, lock) in sample.locks.iter_mut().filter(|(_, lock)| lock.is_contended()) {
                 lock.owner = lock
                     .owner
                     .take()
@@ -93,11 +99,7 @@ impl Waits {
                 awaited.extend(lock.owner.as_ref().map(|(owner, _)| (sample.thread.id, *owner)));
             }
         }
-        let in_cycles = cycles(awaited);
-        self.waiting.iter_mut().for_each(|(sample, _)| {
-            sample.thread.is_deadlocked = in_cycles.contains(&sample.thread.id)
-        });
-        self.waiting
+        cycles(awaited)
     }
 }
 

@@ -7,11 +7,12 @@ mod connection;
 mod dump;
 
 use crate::agent::{Agent, Connect};
-use crate::control::{self, Follower};
+use crate::control::{self, Follower, Paused};
 use crate::status::Status;
 use crate::watch::Reader;
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use connection::Connection;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use stackglot_formats::{collect_notices, notice};
 use stackglot_hotspot::Jvm;
@@ -69,7 +70,7 @@ pub(crate) fn attach(options: &str, connect: impl Connect) {
         let outcome = match socket {
             Some(socket) => serve(&socket, loaded.map(|(remote, _)| remote)),
             None => loaded.and_then(|(remote, policy)| {
-                remote.attach(&mut remote.agent.follower.lock(), policy)
+                remote.attach(&mut remote.agent.follower.lock(), policy).map(drop)
             }),
         };
         outcome.inspect_err(|error| notice(format_args!("{error:#}"))).ok();
@@ -100,7 +101,7 @@ impl Remote {
         }
         match request {
             Request::Attach { policy, while_connected: false } => {
-                self.change(connection, |follower| self.attach(follower, policy))?
+                self.change(connection, |follower| self.attach(follower, policy))?;
             }
             Request::Attach { policy, while_connected: true } => {
                 self.attach_for_now(policy, connection)?
@@ -149,34 +150,41 @@ impl Remote {
         outcome
     }
 
-    fn attach(self, follower: &mut Option<Follower>, policy: Option<PathBuf>) -> Result<()> {
-        match policy.or_else(|| self.agent.options.policy.clone().filter(|_| follower.is_none())) {
-            Some(path) => control::switch_to(self.agent, self.jvm, follower, path)?,
-            None => self.agent.watch.lock().serve(self.agent, self.jvm, Reader::Dumps),
-        }
-        Ok(())
+    /// Gives back the file that it has replaced.
+    fn attach(
+        self,
+        follower: &mut Option<Follower>,
+        policy: Option<PathBuf>,
+    ) -> Result<Option<Paused>> {
+        let Some(path) =
+            policy.or_else(|| self.agent.options.policy.clone().filter(|_| follower.is_none()))
+        else {
+            self.agent.watch.lock().serve(self.agent, self.jvm, Reader::Dumps);
+            return Ok(None);
+        };
+        control::switch_to(self.agent, self.jvm, follower, path)
     }
 
     /// Afterwards, all is as it was, unless another command has changed it meanwhile.
     fn attach_for_now(self, policy: Option<PathBuf>, connection: &mut Connection) -> Result<()> {
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn =
+            TURN.try_lock().context("another `attach --duration` is under way in this JVM")?;
         let path_of =
             |follower: &Option<Follower>| follower.as_ref().map(|follower| follower.path.clone());
-        let (before, ours) = self.change(connection, |follower| {
-            let before = path_of(follower);
-            self.attach(follower, policy).map(|()| (before, path_of(follower)))
+        let (earlier, ours) = self.change(connection, |follower| {
+            self.attach(follower, policy).map(|earlier| (earlier, path_of(follower)))
         })?;
         connection.finish(Ok(self.status()));
         connection.wait_for_hang_up();
         self.change(connection, |follower| {
-            if path_of(follower) != ours {
-                return Ok(());
+            if path_of(follower) == ours {
+                self.detach(follower);
+                *follower = earlier
+                    .map(|earlier| control::resume(self.agent, self.jvm, earlier))
+                    .transpose()?;
             }
-            self.detach(follower);
-            let restored =
-                before.map(|path| control::switch_to(self.agent, self.jvm, follower, path));
-            restored
-                .unwrap_or(Ok(()))
-                .map_err(|error| anyhow!("{error}\nthe earlier policy file is not in force again"))
+            Ok(())
         })
     }
 

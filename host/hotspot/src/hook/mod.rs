@@ -190,8 +190,11 @@ impl Jvm {
         points: &[Point],
         switches: Switches,
     ) -> Result<(), Error> {
-        if switches.made || switches.filling || switches.parks {
-            self.hooks.class.get_or_init(|| define_hook_class(env)).clone()?;
+        if (switches.made || switches.filling || switches.parks)
+            && let Err(error) = self.hooks.class.get_or_init(|| define_hook_class(env))
+        {
+            // The other triggers need no hook.
+            return self.hook(env, &[], Switches::default()).and(Err(error.clone()));
         }
         if switches.parks {
             self.watching.locks.prepare(env)?;

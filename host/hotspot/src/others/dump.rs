@@ -1,7 +1,7 @@
 //! Reads every thread, virtual ones too.
 
 use super::{Others, Reading};
-use crate::jni::{Local, Object};
+use crate::jni::{Global, Local, Object};
 use crate::threads::JavaThread;
 use crate::{HeapObject, JniHeap};
 use foldhash::HashMap;
@@ -50,9 +50,13 @@ impl<'a> Others<'a> {
                 })
                 .collect();
             let samples = self.read_all(&threads, reading, false).into_iter().zip(runners);
-            samples.filter_map(|(sample, runner)| Some((sample?, runner))).try_for_each(
-                |(sample, runner)| visit(sample, used.get(&runner).copied().unwrap_or(0)),
-            )
+            let mut samples = samples.zip(&threads).filter_map(|((sample, runner), thread)| {
+                self.note_waiter(sample.as_ref()?, *thread);
+                Some((sample?, runner))
+            });
+            samples.try_for_each(|(sample, runner)| {
+                visit(sample, used.get(&runner).copied().unwrap_or(0))
+            })
         };
         read(&mut platform.iter().copied())?;
 
@@ -72,6 +76,22 @@ impl<'a> Others<'a> {
                     .filter(|thread| thread.is_virtual()),
             )?;
         }
+    }
+
+    fn note_waiter(&self, sample: &Sample, thread: JavaThread<'_>) {
+        if sample.locks.iter().any(|(_, lock)| lock.is_contended()) {
+            self.waiters.borrow_mut().extend(
+                Global::new(self.env, thread.object).map(|thread| (sample.thread.id, thread)),
+            );
+        }
+    }
+
+    /// One snapshot of threads that a dump has found waiting for another. It read each at its own instant.
+    pub fn read_again(&self, ids: &[i64], reading: &Reading<'_>) -> Vec<Sample> {
+        let waiters = self.waiters.borrow();
+        let threads: Vec<_> =
+            ids.iter().filter_map(|id| self.thread(waiters.get(id)?.get())).collect();
+        self.read_all(&threads, reading, true).into_iter().flatten().collect()
     }
 
     /// The JDK keeps every virtual thread in one of these, so the heap need not be searched.

@@ -111,8 +111,8 @@ impl Others<'_> {
             },
             _ => None,
         };
-        let is_native =
-            is_recalled || self.walk(sight, sample, (stopped.as_ref(), &heap), limit).is_some();
+        let is_native = is_recalled
+            || self.walk(sight, sample, (stopped.as_ref(), &heap), Some(stamp), limit).is_some();
         self.jvm.walker()?.count(self.env, is_native);
         if !is_native {
             self.ask_jvmti(sample, thread, limit)?;
@@ -144,6 +144,7 @@ impl Others<'_> {
         sight: &Sight,
         sample: &mut Sample,
         (stopped, heap): (Option<&Stopped>, &impl std::ops::Deref<Target = JniHeap<'h>>),
+        stamp: Option<Stamp>,
         limit: usize,
     ) -> Option<()> {
         let (mut frames, mut strangers) = (Vec::with_capacity(64), Vec::new());
@@ -151,7 +152,11 @@ impl Others<'_> {
         let mut ending =
             stopped.map_or(Ending::Barrier, |stopped| sight.walk_stopped(stopped, trail));
         if ending == Ending::Barrier && sample.thread.is_virtual {
-            ending = sight.walk_chunks(&**heap, &heap.thread()?, trail);
+            let mut hasher = FixedState::default().build_hasher();
+            ending =
+                sight.walk_chunks(&**heap, &heap.thread()?, trail, |words| words.hash(&mut hasher));
+            // It may run and park again, leaving the same words, between the stamp and its check.
+            (stopped.is_some() || stamp == Some(Stamp::Chunks(hasher.finish()))).then_some(())?;
         }
         sample.is_whole =
             ending == if sample.thread.is_virtual { Ending::Continuation } else { Ending::Bottom };
@@ -206,7 +211,7 @@ impl Others<'_> {
             Sample::new(Thread { name: thread.name(), ..thread.identity() }, self.names.clone());
         if let Some(Whereabouts::Stopped(stopped)) = sight.find(address) {
             let is_walked = self
-                .walk(sight, &mut sample, (Some(&stopped), &heap), reading.plans.depth())
+                .walk(sight, &mut sample, (Some(&stopped), &heap), None, reading.plans.depth())
                 .is_some();
             sample.is_whole &= is_walked;
             sample.states = read_plans(heap, reading.plans, &sample.frames);

@@ -13,7 +13,7 @@ mod suspension;
 pub(crate) use last_seen::LastSeen;
 pub(crate) use look::{Look, Stamp, read_plans};
 
-use crate::jni::{Env, Local, Object};
+use crate::jni::{Env, Global, Local, Object};
 use crate::jvm::Jdk;
 use crate::threads::JavaThread;
 use crate::walker::Names;
@@ -59,6 +59,8 @@ pub struct Others<'a> {
     /// The current thread's id, where it may be among those that are read.
     own: Option<i64>,
     classes: OnceCell<Option<crate::raw_heap::RawClasses>>,
+    /// By id, the threads of a dump that wait for another.
+    waiters: RefCell<foldhash::HashMap<i64, Global>>,
     /// Stacks that were found to hold no monitor.
     unlocked: RefCell<foldhash::HashSet<Vec<HostFrame>>>,
     /// Why running threads are not stopped.
@@ -93,7 +95,7 @@ impl<'a> Others<'a> {
     }
 
     fn of_table(jvm: &'static Jvm, env: Env<'a>, names: Arc<Names>) -> Option<Self> {
-        let (sight, own, classes, unlocked, unstoppable, lockless) = Default::default();
+        let (sight, own, classes, waiters, unlocked, unstoppable, lockless) = Default::default();
         Some(Self {
             jvm,
             jdk: jvm.jdk()?,
@@ -102,6 +104,7 @@ impl<'a> Others<'a> {
             names,
             own,
             classes,
+            waiters,
             unlocked,
             unstoppable,
             lockless,

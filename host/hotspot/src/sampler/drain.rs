@@ -137,7 +137,7 @@ impl<'a> Drain<'a> {
                     (0, 0),
                     setup.audience.plans().depth(),
                 );
-                parts.ending = setup.sight.walk_chunks(&heap, &heap.thread()?, &mut trail);
+                parts.ending = setup.sight.walk_chunks(&heap, &heap.thread()?, &mut trail, |_| ());
             }
         }
         parts.states = read_plans(&heap, setup.audience.plans(), &parts.frames);
@@ -158,7 +158,15 @@ impl<'a> Drain<'a> {
 
     fn deliver(&self, setup: &Setup, note: &Note, parts: Parts, (seat, name): (&Seat, &str)) {
         let Parts { mut frames, strangers, ending, states, mounted } = parts;
+        let is_carrier = POSTS[note.seat].is_carrier.load(Ordering::Relaxed);
         let named = match strangers.first() {
+            // They are the frames of some virtual thread, which was not identified in time.
+            _ if is_carrier
+                && mounted.is_none()
+                && matches!(ending, Ending::Continuation | Ending::Barrier) =>
+            {
+                0
+            }
             // A redefinition may have given its number to another method.
             Some(first) if note.epoch != self.jvm.epoch() => first.frame as usize,
             _ => self.jvm.class_index.introduce(

@@ -23,7 +23,11 @@ const SIGNALS: [c_int; 4] = [libc::SIGSTKFLT, libc::SIGPWR, libc::SIGVTALRM, lib
 const MAX_HOLD: Duration = Duration::from_millis(10);
 const GLANCE: Duration = Duration::from_micros(250);
 /// The most threads that wait at once.
-const MAX_HELD: usize = 4;
+const MAX_HELD: usize = 16;
+/// After a sample, a thread is left alone for this many times as long as that took.
+const REST: u64 = 2;
+/// More stack than a sample takes.
+const STACK_NEEDED: usize = 20 << 10;
 const MAX_NAME: u32 = 256;
 const POLL_IN: c_int = 1;
 
@@ -59,9 +63,16 @@ pub(super) fn is_installed(signal: c_int) -> bool {
 extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes both structs, and `errno` is this thread's.
     unsafe {
-        let (errno, registers) =
-            (*libc::__errno_location(), &(*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs);
-        catch_unwind(AssertUnwindSafe(|| sample(&*info.cast::<Info>(), registers))).ok();
+        let (errno, context) = (*libc::__errno_location(), &*context.cast::<libc::ucontext_t>());
+        let room = (&raw const errno as usize).wrapping_sub(context.uc_stack.ss_sp as usize);
+        if room < STACK_NEEDED.min(context.uc_stack.ss_size) {
+            LOST.fetch_add(1, Ordering::Relaxed);
+        } else {
+            catch_unwind(AssertUnwindSafe(|| {
+                sample(&*info.cast::<Info>(), &context.uc_mcontext.gregs)
+            }))
+            .ok();
+        }
         *libc::__errno_location() = errno;
     }
 }
@@ -89,6 +100,13 @@ fn sample(info: &Info, registers: &[libc::greg_t]) -> Option<()> {
     if intervals == 0 && post.owed.load(Ordering::Acquire) == 0 {
         return None;
     }
+    // A sample of a very deep stack can take longer than the interval, and must not starve its thread.
+    let start = system::now();
+    if start < post.rests_until.load(Ordering::Relaxed) {
+        post.carried.fetch_add(intervals, Ordering::Relaxed);
+        return None;
+    }
+    let intervals = intervals + post.carried.swap(0, Ordering::Relaxed);
     let Some(mut batch) =
         LANES.iter().find_map(|lane| lane.borrow().filter(|batch| batch.has_room()))
     else {
@@ -105,6 +123,8 @@ fn sample(info: &Info, registers: &[libc::greg_t]) -> Option<()> {
 
     let needs_help =
         needs_heap(&batch, &note) && read_heap(&mut batch, &mut note, thread).is_none();
+    let end = system::now();
+    post.rests_until.store(end + REST * (end - start), Ordering::Relaxed);
     let may_hold = |held| (held < MAX_HELD).then_some(held + 1);
     let is_held = needs_help
         && !thread.is_awaited()
@@ -176,7 +196,7 @@ fn read_heap(batch: &mut Batch, note: &mut Note, thread: OwnThread) -> Option<()
             .map(|name| heap.append_text(&name, MAX_NAME, &mut bytes.0));
         mounted = heap.integer(&subject, "tid").map(|id| (id, first_byte..bytes.0.len()));
         if ending == Ending::Barrier {
-            ending = setup.sight.walk_chunks(&heap, &subject, &mut trail);
+            ending = setup.sight.walk_chunks(&heap, &subject, &mut trail, |_| ());
         }
     }
     heap.thread = Some(subject);

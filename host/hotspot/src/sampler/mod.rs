@@ -127,6 +127,24 @@ fn run(
     schedule: Schedule,
     is_stopped: &AtomicBool,
 ) -> Result<(), Error> {
+    if !system::has_harmless_timers() {
+        jvm.listener.warn("sampling through JVMTI, which sees only safepoints: before Linux 5.9, a CPU timer can interrupt a system call".to_owned());
+    } else if let Some(key) =
+        jvm.walker().and_then(|walker| walker.sight(env)).and(ThreadKey::find(jvm, env))
+    {
+        run_with_signals(jvm, env, (schedule, key), is_stopped)?;
+    }
+    polling::run(jvm, env, schedule, is_stopped);
+    Ok(())
+}
+
+/// It ends early if the walker can no longer be trusted.
+fn run_with_signals(
+    jvm: &'static Jvm,
+    env: Env<'_>,
+    (schedule, key): (Schedule, ThreadKey),
+    is_stopped: &AtomicBool,
+) -> Result<(), Error> {
     /// Runs when dropped, so that not even a panic leaves a timer behind.
     struct Finally<F: FnMut()>(F);
     impl<F: FnMut()> Drop for Finally<F> {
@@ -135,12 +153,6 @@ fn run(
         }
     }
 
-    let Some(key) =
-        jvm.walker().and_then(|walker| walker.sight(env)).and(ThreadKey::find(jvm, env))
-    else {
-        polling::run(jvm, env, schedule, is_stopped);
-        return Ok(());
-    };
     let signal = handler::install(key)?;
     jvm.class_index.follow(jvm, env)?;
     let Some(setup) = Setup::new(jvm, env, schedule, None) else { return Ok(()) };
@@ -158,7 +170,7 @@ fn run(
     let mut left = Vec::new();
     loop {
         let rung = BELL.get();
-        if is_stopped.load(Ordering::Acquire) {
+        if is_stopped.load(Ordering::Acquire) || drain.setup.sight.is_discredited() {
             wall.settle(&drain.setup);
             return Ok(());
         }

@@ -7,7 +7,7 @@
 use super::Schedule;
 use super::system::{Counter, Futex, Timer};
 use crate::events::on_thread;
-use crate::jni::{Env, Global};
+use crate::jni::{Env, Global, jni};
 use crate::threads::JavaThread;
 use crate::walker::outside::Sight;
 use crate::{Error, Jvm};
@@ -36,6 +36,10 @@ pub(super) struct Post {
     pub(super) address: AtomicUsize,
     /// Nanoseconds of `wall` time that its next sample stands for.
     pub(super) owed: AtomicU64,
+    /// Intervals of CPU time that it stands for, beside its own.
+    pub(super) carried: AtomicU64,
+    /// When it may be taken, in nanoseconds of the monotonic clock.
+    pub(super) rests_until: AtomicU64,
     /// Changes when the thread begins to wait for the sampler, and again when that is over.
     pub(super) gate: Futex,
     pub(super) is_carrier: AtomicBool,
@@ -47,6 +51,8 @@ pub(super) static POSTS: [Post; MAX_SEATS] = [const {
     Post {
         address: AtomicUsize::new(0),
         owed: AtomicU64::new(0),
+        carried: AtomicU64::new(0),
+        rests_until: AtomicU64::new(0),
         gate: Futex::new(0),
         is_carrier: AtomicBool::new(false),
         wants_counter: AtomicBool::new(false),
@@ -172,6 +178,7 @@ impl Roster {
         let number = self.free.pop().unwrap_or(self.seats.len());
         let post = POSTS.get(number).ok_or_else(|| format!("there are more than {MAX_SEATS}"))?;
         post.owed.store(0, Ordering::Relaxed);
+        post.carried.store(0, Ordering::Relaxed);
         post.is_carrier.store(is_carrier, Ordering::Relaxed);
         post.wants_counter.store(self.schedule.has_counters, Ordering::Relaxed);
         post.has_counter.store(false, Ordering::Relaxed);
@@ -296,5 +303,9 @@ pub(crate) unsafe extern "system" fn thread_end(
     thread: jobject,
 ) {
     // SAFETY: the JVM passes this thread's environment, and its `Thread`.
-    unsafe { on_thread(env, thread, |here| leave(here.java_thread().id())) };
+    unsafe {
+        // Native code may detach without having asked, and `-Xcheck:jni` would blame our next call.
+        jni!(Env::from_raw(env), ExceptionCheck);
+        on_thread(env, thread, |here| leave(here.java_thread().id()));
+    }
 }

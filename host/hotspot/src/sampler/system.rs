@@ -95,14 +95,15 @@ pub(crate) fn handler_of(signal: c_int) -> usize {
     }
 }
 
-/// Installs a handler for good, unless someone else has one. Says whether it is in place.
+/// Installs a handler for good, unless someone else has one. Says whether it is in place. It runs on the
+/// thread's alternate stack if there is one, since Go code, for one, has no room on its own.
 pub(crate) fn claim_signal(signal: c_int, handler: Handler) -> bool {
     if handler_of(signal) == libc::SIG_DFL {
         // SAFETY: zero bytes are a `sigaction`, and the handler has the form that the flags name.
         unsafe {
             let mut action: libc::sigaction = zeroed();
             (action.sa_sigaction, action.sa_flags) =
-                (handler as usize, libc::SA_SIGINFO | libc::SA_RESTART);
+                (handler as usize, libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK);
             // Another profiler's signal waits, and so finds the application's code and not ours.
             libc::sigfillset(&mut action.sa_mask);
             for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
@@ -128,9 +129,36 @@ fn clock_of(kernel_id: i32) -> libc::clockid_t {
 
 /// In nanoseconds, for one of this process's threads. It stays the same only if the thread has not run.
 pub(crate) fn cpu_time(kernel_id: i32) -> Option<u64> {
+    read_clock(clock_of(kernel_id))
+}
+
+/// In nanoseconds.
+pub(super) fn now() -> u64 {
+    read_clock(libc::CLOCK_MONOTONIC).unwrap_or(0)
+}
+
+/// Not so in gVisor, whose threads' clocks move only at its ticks.
+pub(crate) fn has_exact_cpu_clocks() -> bool {
+    (0..4).all(|_| {
+        read_clock(libc::CLOCK_THREAD_CPUTIME_ID) != read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
+    })
+}
+
+/// Before Linux 5.9, a [`Timer`] can signal a thread that is about to block, and so interrupt its call.
+pub(super) fn has_harmless_timers() -> bool {
+    // SAFETY: zero bytes are a `utsname`, which the call fills with C strings.
+    let release = unsafe {
+        let mut names: libc::utsname = zeroed();
+        libc::uname(&mut names);
+        std::ffi::CStr::from_ptr(names.release.as_ptr()).to_string_lossy().into_owned()
+    };
+    release.split(['.', '-']).take(2).map(|number| number.parse().unwrap_or(0)).ge([5_u32, 9])
+}
+
+fn read_clock(clock: libc::clockid_t) -> Option<u64> {
     let mut time = timespec(0);
     // SAFETY: the call writes one struct.
-    let outcome = unsafe { libc::clock_gettime(clock_of(kernel_id), &mut time) };
+    let outcome = unsafe { libc::clock_gettime(clock, &mut time) };
     (outcome == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 

@@ -7,6 +7,7 @@ use super::super::vm_structs::VmStructs;
 use crate::Jvm;
 use crate::jni::{Env, jni};
 use crate::raw_heap::Encoding;
+use crate::sampler::system::has_exact_cpu_clocks;
 use std::ops::Range;
 
 /// From `ireturn` to `return`.
@@ -73,6 +74,9 @@ impl Outside {
         }
         if Copying.read::<usize>(id).is_err() {
             return Err("process_vm_readv");
+        }
+        if !has_exact_cpu_clocks() {
+            return Err("CPU clock for each thread");
         }
         let thread_state = vm.get("JavaThread::_thread_state")?;
         let collections = || {

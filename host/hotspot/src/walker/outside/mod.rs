@@ -68,6 +68,11 @@ impl Walker {
 }
 
 impl Sight {
+    /// Whether the walker has since been found to disagree with JVMTI.
+    pub(crate) fn is_discredited(&self) -> bool {
+        self.walker.proof.has_failed()
+    }
+
     /// Whether new walks still use its table.
     pub(crate) fn is_current(&self) -> bool {
         Arc::ptr_eq(&self.names, &self.walker.names())
@@ -104,14 +109,16 @@ impl Sight {
         unsafe { Probed::new(trusted) }
     }
 
-    /// Adds the frames that a virtual thread has on the heap.
+    /// Adds the frames that a virtual thread has on the heap, and shows `note` the words that they were in.
     pub(crate) fn walk_chunks<H: Chunks>(
         &self,
         heap: &H,
         thread: &H::Object,
         trail: &mut Trail<'_>,
+        mut note: impl FnMut(&[usize]),
     ) -> Ending {
         let walked = chunks::each(heap, thread, |words| {
+            note(words);
             let Range { start, end } = words.as_ptr_range();
             let memory = &self.memory(0..0).with_copy(start as usize, words);
             let used = start as usize + 16..end as usize;
