@@ -108,6 +108,7 @@ impl Jvm {
                 wanted.set_can_retransform_classes(on);
                 wanted.set_can_get_source_file_name(on);
                 wanted.set_can_get_line_numbers(on);
+                wanted.set_can_get_bytecodes(on);
                 wanted.set_can_get_thread_cpu_time(on);
             },
             true,
@@ -154,7 +155,6 @@ impl Jvm {
         self.jvmti.hold(
             |wanted, on| {
                 wanted.set_can_generate_exception_events(on);
-                wanted.set_can_get_bytecodes(on);
             },
             true,
         )?;

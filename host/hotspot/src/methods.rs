@@ -6,6 +6,8 @@ use crate::{Jvm, ObjectMap, class_file};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use parking_lot::{Mutex, RwLock};
+use ristretto_classfile::attributes::Instruction;
+use ristretto_classfile::byte_reader::ByteReader;
 use stackglot_stack::{Beside, MAX_METHODS, Method, MethodId, Methods};
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
@@ -26,7 +28,7 @@ pub(crate) struct Version {
 pub(crate) struct MethodTable {
     jvm: &'static Jvm,
     serial: u64,
-    entries: boxcar::Vec<(Method, Arc<Class>)>,
+    entries: boxcar::Vec<(Method, Arc<Class>, LiveMethod)>,
     by_jvm_id: RwLock<HashMap<usize, (Version, MethodId)>>,
     classes: ObjectMap<Arc<Class>>,
     class_files: Mutex<VecDeque<ClassFile>>,
@@ -86,10 +88,30 @@ impl MethodTable {
             match by_jvm_id.get(&live.address()).filter(|(_, id)| self.get(*id) == Some(&method)) {
                 Some((_, id)) => *id,
                 None if self.entries.count() >= MethodId::UNKNOWN.0 as usize => return None,
-                None => MethodId(self.entries.push((method, class)) as u32),
+                None => MethodId(self.entries.push((method, class, live)) as u32),
             };
         by_jvm_id.insert(live.address(), (version, id));
         Some(id)
+    }
+
+    /// Whether a frame of this method may hold a monitor.
+    pub(crate) fn may_lock(&self, env: Env<'_>, id: MethodId) -> bool {
+        const ACC_SYNCHRONIZED: u16 = 0x20;
+        const MONITORENTER: u8 = 0xc2;
+        let Some((method, class, live)) = self.entries.get(id.0 as usize) else { return true };
+        // The reference keeps the method alive.
+        let Some(_class) =
+            class.this.upgrade(env).filter(|_| method.access & ACC_SYNCHRONIZED == 0)
+        else {
+            return true;
+        };
+        let Some(code) = self.jvm.jvmti.bytecode(*live) else { return true };
+        let mut reader = ByteReader::new(&code);
+        let mut instructions = std::iter::from_fn(|| {
+            (reader.remaining() > 0).then(|| Instruction::from_bytes(&mut reader))
+        });
+        code.contains(&MONITORENTER)
+            && instructions.any(|found| matches!(found, Ok(Instruction::Monitorenter) | Err(_)))
     }
 
     fn file_of(&self, class: &Arc<Class>, beside: Option<&Beside>) -> Option<Arc<[u8]>> {
@@ -171,7 +193,7 @@ impl Methods for MethodTable {
 
     #[inline]
     fn get(&self, id: MethodId) -> Option<&Method> {
-        self.entries.get(id.0 as usize).map(|(method, _)| method)
+        self.entries.get(id.0 as usize).map(|(method, ..)| method)
     }
 
     fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>> {

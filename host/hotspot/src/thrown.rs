@@ -60,7 +60,11 @@ pub(crate) unsafe extern "system" fn exception(
             return;
         };
         // A `finally` or a `catch` is passing it on.
-        if jvm.jvmti.opcode(method, location) == Some(ATHROW) {
+        if jvm
+            .jvmti
+            .bytecode(method)
+            .is_some_and(|code| code.get(location as usize) == Some(&ATHROW))
+        {
             return;
         }
         let name_hash =

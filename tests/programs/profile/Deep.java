@@ -1,23 +1,21 @@
-/** Does a fixed amount of work at the top of a very deep stack, and prints the CPU time that it took. */
+/** Does a fixed amount of work at the top of a very deep stack. */
 public final class Deep {
     private static long state = 1;
 
     private Deep() {}
 
-    private static long now() {
-        return java.lang.management.ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
-    }
-
-    private static void descend(int depth) {
-        if (depth > 0) {
-            descend(depth - 1);
-            return;
-        }
-        long start = now();
+    private static void work() {
         for (int index = 0; index < 2_000_000; index++) {
             state = state * 31 + index;
         }
-        System.out.println("work " + (now() - start));
+    }
+
+    private static void descend(int depth) {
+        if (depth > 1) {
+            descend(depth - 1);
+        } else {
+            work();
+        }
     }
 
     public static void main(String[] arguments) {

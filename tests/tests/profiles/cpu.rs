@@ -1,4 +1,4 @@
-use crate::{functions, java, measured, policy, total};
+use crate::{functions, java, policy, total};
 use stackglot_tests::split::{Language, fully_loaded};
 use stackglot_tests::{Jdk, Launch, Scene, program};
 
@@ -101,17 +101,12 @@ fn stubs_intrinsics_and_native_code_lead_back_to_main() {
 }
 
 #[test]
-fn samples_that_take_longer_than_the_interval_stand_for_the_time_between() {
-    let scene = Scene::with_policy(&policy(
-        "on = 'cpu'\ninterval = '100us'\ndepth = 16384\nrate = '1/s'\nwithin = '*.descend'",
-    ));
-    let run = java(&scene, &Jdk::get(17), &["-Xint", "-Xss16m", "Deep"]).finish().success();
-    let intervals = measured(&run.stdout)[0].1 / 100_000.0;
-    let samples = &scene.status()["samples"];
-    assert!(
-        samples["walked"].as_f64() > Some(0.0) && samples["lost"].as_f64() < Some(intervals / 2.0),
-        "{samples}"
-    );
+fn a_stack_that_takes_longer_to_walk_than_the_interval_is_whole() {
+    let keys = "on = 'cpu'\ninterval = '100us'\ndepth = 16384\nrate = '1/m'\nwithin = '*.work'";
+    let scene = Scene::with_policy(&policy(keys));
+    java(&scene, &Jdk::get(17), &["-Xint", "-Xss16m", "Deep"]).finish().success();
+    let record = &scene.records()[0];
+    assert_eq!((functions(record).len(), &record["truncated"]), (16_002, &false.into()));
 }
 
 #[test]

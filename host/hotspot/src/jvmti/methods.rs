@@ -4,6 +4,7 @@ use super::Jvmti;
 use crate::Error;
 use crate::jni::{Env, Local, Object};
 use jvmti_bindings::sys::jni::jmethodID;
+use jvmti_bindings::sys::jvmti::jvmtiError;
 use std::ptr::null_mut;
 
 /// A `jmethodID` of a method that is on some thread's stack, so that its class is loaded.
@@ -64,14 +65,15 @@ impl Jvmti {
         Ok(access as u16)
     }
 
-    pub(crate) fn opcode(self, method: LiveMethod, bci: i64) -> Option<u8> {
+    /// Empty for a native method.
+    pub(crate) fn bytecode(self, method: LiveMethod) -> Option<Vec<u8>> {
         let (mut count, mut code) = (0, null_mut());
         // SAFETY: the method is live; the code stays null unless the call has allocated it.
-        let code = unsafe {
-            jvmti!(self, GetBytecodes, method.raw(), &mut count, &mut code).ok();
-            self.take_array(code, count)
-        };
-        code.get(usize::try_from(bci).ok()?).copied()
+        unsafe {
+            let outcome = jvmti!(self, GetBytecodes, method.raw(), &mut count, &mut code);
+            let is_native = matches!(outcome, Err(Error::Jvmti(_, error)) if error == jvmtiError::NATIVE_METHOD.raw());
+            (outcome.is_ok() || is_native).then(|| self.take_array(code, count))
+        }
     }
 
     pub(crate) fn is_obsolete(self, method: LiveMethod) -> Result<bool, Error> {

@@ -1,8 +1,8 @@
 //! The locks that other threads hold and wait for.
 //!
 //! JVMTI tells of monitors only an agent that has asked at start-up, and then slows the JIT. The JDK's own
-//! thread dumps need neither, but pause the JVM. Code alone decides which frames hold a monitor, so of
-//! threads with the same stack one is asked about first, and the others only if it holds any.
+//! thread dumps need neither, but pause the JVM. Code alone decides which frames hold a monitor. So
+//! a thread is asked about only if one of its methods can lock, and if no other with its stack holds none.
 
 use super::{Others, Stamp};
 use crate::jni::{Local, jni};
@@ -52,7 +52,13 @@ impl<'a> Others<'a> {
     }
 
     fn may_have_monitors(&self, subject: &Subject<'_, '_>, way: Option<LockState>) -> bool {
-        way.is_some() || !self.unlocked.borrow().contains(&subject.sample.frames)
+        let (frames, mut known) = (&subject.sample.frames, self.locking.borrow_mut());
+        let mut may_lock = |method| {
+            *known.entry(method).or_insert_with(|| self.names.table.may_lock(self.env, method))
+        };
+        way.is_some()
+            || (frames.iter().any(|frame| may_lock(frame.method()))
+                && !self.unlocked.borrow().contains(frames))
     }
 
     fn note_no_monitors(&self, subject: &Subject<'_, '_>, way: Option<LockState>) {
@@ -152,7 +158,8 @@ impl<'a> Others<'a> {
         subject: &mut Subject<'_, '_>,
         way: Option<LockState>,
     ) -> Option<()> {
-        if self.jvm.jvmti.release().ok()? < 25 {
+        self.may_have_monitors(subject, way).then_some(())?;
+        if self.jvm.release()? < 25 {
             self.lockless.set(
                 self.lockless
                     .get()
@@ -160,7 +167,6 @@ impl<'a> Others<'a> {
             );
             return None;
         }
-        self.may_have_monitors(subject, way).then_some(())?;
         let descriptor = c"(Ljava/lang/Thread;)Ljdk/internal/vm/ThreadSnapshot;";
         // SAFETY: the method takes a thread.
         let snapshot = unsafe {

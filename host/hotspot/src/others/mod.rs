@@ -19,7 +19,7 @@ use crate::threads::JavaThread;
 use crate::walker::Names;
 use crate::walker::outside::Sight;
 use crate::{Here, Jvm};
-use stackglot_stack::{HostFrame, Methods, Plans, Sample};
+use stackglot_stack::{HostFrame, MethodId, Methods, Plans, Sample};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
@@ -61,6 +61,8 @@ pub struct Others<'a> {
     classes: OnceCell<Option<crate::raw_heap::RawClasses>>,
     /// By id, the threads of a dump that wait for another.
     waiters: RefCell<foldhash::HashMap<i64, Global>>,
+    /// Whether each method can hold a monitor.
+    locking: RefCell<foldhash::HashMap<MethodId, bool>>,
     /// Stacks that were found to hold no monitor.
     unlocked: RefCell<foldhash::HashSet<Vec<HostFrame>>>,
     /// Why running threads are not stopped.
@@ -95,7 +97,8 @@ impl<'a> Others<'a> {
     }
 
     fn of_table(jvm: &'static Jvm, env: Env<'a>, names: Arc<Names>) -> Option<Self> {
-        let (sight, own, classes, waiters, unlocked, unstoppable, lockless) = Default::default();
+        let (sight, own, classes, waiters, locking, unlocked, unstoppable, lockless) =
+            Default::default();
         Some(Self {
             jvm,
             jdk: jvm.jdk()?,
@@ -105,6 +108,7 @@ impl<'a> Others<'a> {
             own,
             classes,
             waiters,
+            locking,
             unlocked,
             unstoppable,
             lockless,

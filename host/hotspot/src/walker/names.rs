@@ -25,7 +25,7 @@ const CHAIN_FRAMES: usize = 1 << 19;
 // Apart from its reference count, which the worker keeps changing.
 #[repr(align(128))]
 pub(crate) struct Names {
-    pub(super) table: MethodTable,
+    pub(crate) table: MethodTable,
     pub(super) traces: HostTraces,
     pub(crate) last_seen: LastSeen,
     /// By `Method` address: `jmethodID`; epoch and id; the bytecode's address, or 0 if native.
