@@ -15,7 +15,8 @@ final class Loaders implements Workload {
     private static final Queue<WeakReference<ClassLoader>> MADE = new ConcurrentLinkedQueue<>();
     private static final int FIRST = 10_000_000;
     private static final String NAME = "job" + FIRST;
-    private static final String SOURCE = "(function " + NAME + "() { try { throw 7; } catch (e) { return e; } })()";
+    private static final String SOURCE =
+            "function fail() { throw 7; } (function " + NAME + "() { try { fail(); } catch (e) { return e; } })()";
 
     /** Rhino's compiler is slow, so each script is this class file with new names in it. */
     private final String template = new String(

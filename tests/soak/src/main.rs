@@ -16,7 +16,7 @@ const SHORT: u64 = 30;
 #[derive(Parser)]
 #[command(name = "scripts/soak")]
 struct Arguments {
-    /// Joined by `+`: g1, parallel, serial, zgc, shenandoah, compact-headers, xint, check-jni,
+    /// Joined by `+`: g1, parallel, serial, zgc, shenandoah, compact-headers, xint, c1, check-jni,
     /// async-profiler, opentelemetry
     #[arg(value_parser = settings)]
     settings: Vec<Vec<Setting>>,

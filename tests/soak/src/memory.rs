@@ -6,6 +6,10 @@ use std::fs;
 const ENOUGH: usize = 120;
 const MIB: i64 = 1 << 20;
 
+/// The names of an unloaded script stay until the agent's table of methods is full, and is replaced.
+const BYTES_OF_A_SCRIPT: i64 = 2 << 10;
+const BYTES_OF_A_FULL_TABLE: i64 = 64 * MIB;
+
 /// What is read, and by how much its floor may rise from the middle third of a run to the last.
 const GAUGES: [(&str, i64); 4] = [
     ("bytes of native memory", 8 * MIB),
@@ -46,11 +50,13 @@ impl Readings {
         self.floors(0).map(|bytes| bytes / MIB)
     }
 
-    pub(crate) fn assert_level(&self) {
+    pub(crate) fn assert_level(&self, scripts: u64) {
+        let in_table = (scripts as i64 / 3 * BYTES_OF_A_SCRIPT).min(BYTES_OF_A_FULL_TABLE);
         for (gauge, (name, slack)) in
             GAUGES.into_iter().enumerate().filter(|_| self.0.len() >= ENOUGH)
         {
-            let floors = self.floors(gauge);
+            let (floors, slack) =
+                (self.floors(gauge), slack + if gauge == 0 { in_table } else { 0 });
             assert!(floors[2] - floors[1] <= slack, "{name} keep rising: {floors:?}");
         }
     }
@@ -64,7 +70,7 @@ mod tests {
     fn a_slow_leak_is_told_from_warming_up_and_from_peaks() {
         let is_level = |bytes: fn(i64) -> i64| {
             let readings = Readings((0..300).map(|at| [bytes(at), 0, 0, 0]).collect());
-            std::panic::catch_unwind(|| readings.assert_level()).is_ok()
+            std::panic::catch_unwind(|| readings.assert_level(0)).is_ok()
         };
         assert!(is_level(|at| (at.min(90) + at % 5 * 50) * MIB));
         assert!(!is_level(|at| at * MIB / 10 + at % 5 * 50 * MIB));

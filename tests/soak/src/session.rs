@@ -18,16 +18,20 @@ const STAIRS: [(Workload, &str); 4] = [
     (Workload::Python, "stairs.py"),
     (Workload::Javascript, "stairs.js"),
 ];
+const LOADERS_IN_A_ROUND: u64 = 100;
 /// What one round of `loaders` can hold on to, and the next that starts meanwhile.
-const LOADERS_IN_USE: u64 = 500;
+const LOADERS_IN_USE: u64 = 5 * LOADERS_IN_A_ROUND;
 /// Messages that the soak itself brings about.
-const EXPECTED_NOTICES: [&str; 6] = [
+const EXPECTED_NOTICES: [&str; 8] = [
     "reloaded",
     "unknown trigger `never`",
     "`swapped`",
     "left out",
     "the flame graph is in",
     "faster than they can be written",
+    "too busy for threads to be stopped",
+    // A thread that is stopped as it enters an interpreter.
+    "are unresolved",
 ];
 
 /// A JVM at work.
@@ -183,10 +187,12 @@ impl<'a> Session<'a> {
             "class loaders are kept alive"
         );
 
+        let made = self.rounds.get("loaders").map_or(0, |(rounds, _)| rounds * LOADERS_IN_A_ROUND);
         let Self { soak, scene, jvm, readings, mut records, .. } = self;
         let finished = jvm.finish().success();
         scene.write("stderr.txt", &finished.stderr);
         scene.write("stdout.txt", &finished.stdout);
+        scene.write("readings.tsv", readings.table());
         let status = scene.status();
         records.finish(scene);
         records.check_counts(&status);
@@ -199,8 +205,7 @@ impl<'a> Session<'a> {
                 summary.split_whitespace().skip_while(|it| *it != "jdk.ExecutionSample");
             assert!(samples.nth(1).is_some_and(|count| count != "0"), "{summary}");
         }
-        scene.write("readings.tsv", readings.table());
-        readings.assert_level();
+        readings.assert_level(made);
         Summary { status, calls: records.calls.values().sum(), native_mib: readings.native_mib() }
     }
 }

@@ -5,6 +5,7 @@ mod faults;
 use stackglot_soak::Setting::*;
 use stackglot_soak::Workload::*;
 use stackglot_soak::{Session, Setting, Soak, Workload};
+use stackglot_tests::POLICY;
 use std::time::Duration;
 
 fn soak(jdk: u32, settings: &[Setting], workloads: &[Workload]) {
@@ -15,7 +16,7 @@ fn soak(jdk: u32, settings: &[Setting], workloads: &[Workload]) {
 
 #[test]
 fn jdk_17_with_parallel_and_jni_checks() {
-    soak(17, &[Parallel, CheckJni], &[Javac, Javascript, Loaders]);
+    soak(17, &[Parallel, C1, CheckJni], &[Javac, Javascript]);
 }
 
 #[test]
@@ -35,24 +36,32 @@ fn jdk_25_with_shenandoah_and_compact_headers() {
 
 #[test]
 fn jdk_25_with_g1_beside_open_telemetry() {
-    soak(25, &[G1, Opentelemetry], &[Tomcat]);
+    soak(25, &[G1, C1, Opentelemetry], &[Tomcat]);
 }
 
 #[test]
 fn fifty_thousand_script_class_loaders_unload_and_leave_bounded_memory() {
     let mut soak = Soak::new(25, &[G1], &[Loaders]);
-    soak.disturbances.clear();
+    (soak.triggers, soak.disturbances) = (vec!["exception".into()], Vec::new());
     let scene = soak.scene();
+    // Small records, so that a backlog in the queue does not pass for growth.
+    scene.write(
+        POLICY,
+        "sink.out = { path = 'out/all.jsonl', max_size = '256KiB' }\n\
+         [[policy]]\nname = 'exception'\non = 'exception'\ndepth = 2\nto = 'out'",
+    );
     let mut session = Session::start(&soak, &scene, soak.command(&scene));
-    let mut memory_after = |loaders: u64| {
+    // Memory rises until the table of methods is full, and then falls. Each half has such a peak.
+    let [early, late] = [25_000, 50_000].map(|loaders| {
+        let mut peak = 0;
         while session.ask("rounds")["loaders"].as_u64() < Some(loaders / 100) {
-            session.tick();
+            peak = peak.max(session.ask("memory").as_i64().unwrap() >> 20);
+            std::thread::sleep(Duration::from_millis(200));
         }
-        session.ask("loaders");
-        session.ask("memory").as_i64().unwrap() >> 20
-    };
-    let (early, late) = (memory_after(10_000), memory_after(50_000));
-    println!("{early} MiB after 10,000 loaders, and {late} MiB after 50,000");
-    session.finish();
-    assert!(late - early < 32, "from {early} MiB to {late} MiB");
+        peak
+    });
+    println!("at most {early} MiB for the first 25,000 loaders, and {late} MiB for the next");
+    let counts = &session.finish().status["policies"]["exception"];
+    assert!(counts["written"].as_u64() >= Some(50_000), "{counts}");
+    assert!(late - early < 16, "from {early} MiB to {late} MiB");
 }
