@@ -124,9 +124,13 @@ impl<'a> Session<'a> {
         if dump {
             self.dump();
         }
+        self.take_reading();
+        self.records.rotate(self.scene);
+    }
+
+    fn take_reading(&mut self) {
         let bytes = self.ask("memory").as_i64().expect("it is a number");
         self.readings.take(self.jvm.pid(), bytes);
-        self.records.rotate(self.scene);
     }
 
     fn check_progress(&mut self) {
@@ -180,6 +184,7 @@ impl<'a> Session<'a> {
     /// Stops the workloads, and makes every check.
     pub fn finish(mut self) -> Summary {
         self.await_coverage(&["exception", "cpu", "alloc"]);
+        self.take_reading();
         let loaders = self.soak.workloads.contains(&Workload::Loaders);
         let mut alive = (0..20).map(|_| self.ask("loaders").as_u64());
         assert!(
