@@ -23,6 +23,8 @@ pub(super) struct Layout {
     pub(super) call_stub_return: usize,
     pub(super) interpreter: Range<usize>,
     pub(super) heaps: Vec<CodeHeap>,
+    /// From the first of those to the last.
+    pub(super) code: Range<usize>,
     pub(super) blob: Blob,
     pub(super) method: Method,
 }
@@ -150,6 +152,8 @@ impl Layout {
             })
         };
         let heaps = 0..int(list, "GrowableArrayBase::_len")?.min(MAX_HEAPS);
+        let heaps = heaps.map(heap).collect::<Result<Vec<_>, &str>>()?;
+        let bounds = || heaps.iter().flat_map(|heap| [heap.addresses.start, heap.addresses.end]);
 
         Ok(Self {
             thread_env: env,
@@ -161,7 +165,8 @@ impl Layout {
             call_wrapper_anchor: vm.get("JavaCallWrapper::_anchor")?,
             call_stub_return: word(0, "StubRoutines::_call_stub_return_address")?,
             interpreter,
-            heaps: heaps.map(heap).collect::<Result<_, &str>>()?,
+            code: bounds().min().unwrap_or(0)..bounds().max().unwrap_or(0),
+            heaps,
             blob: Blob::read(vm, release)?,
             method: Method::read(vm, release)?,
         })

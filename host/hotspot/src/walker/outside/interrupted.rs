@@ -57,13 +57,15 @@ impl Sight {
         let stack = stack_base - thread.field::<usize>(outside.thread_stack_size)..stack_base;
         let last_java_sp: usize = thread.field(layout.thread_anchor + layout.anchor_sp);
         let is_in_java = thread.field::<u32>(outside.thread_state) == IN_JAVA;
-        let is_in_code = layout.heaps.iter().any(|heap| heap.addresses.contains(&at.pc));
+        let is_in_code = layout.code.contains(&at.pc);
         // A decider runs on a stack of its own.
         let sp = if stack.contains(&at.sp) { at.sp } else { last_java_sp.wrapping_sub(16) };
         if !stack.contains(&sp) || thread.field::<usize>(outside.unpacking) != 0 {
             return Ending::Lost;
         }
 
+        // SAFETY: it has just been found to be in this thread's stack.
+        unsafe { self.names.prefetch(layout, sp.next_multiple_of(8)..stack_base - 8) };
         let memory = &self.memory(sp..stack_base);
         let mut search = Search { reader: Reader::new(self, memory, trail), at, stack_base };
         let from_anchor = |search: &mut Search<'_, '_, _>| {
@@ -187,9 +189,7 @@ impl<M: Memory> Search<'_, '_, M> {
             (Some(rax), Some(sp)),
         ];
         // With the return address at the top of the stack, `rax` may still hold an older one.
-        let is_stacked = stacked[0].is_some_and(|pc| {
-            self.reader.sight.layout.heaps.iter().any(|heap| heap.addresses.contains(&pc))
-        });
+        let is_stacked = stacked[0].is_some_and(|pc| self.reader.sight.layout.code.contains(&pc));
         readings.into_iter().skip(is_stacked.into()).find_map(|(pc, sp)| {
             let (pc, sp) = pc.zip(sp)?;
             self.attempt(|search| {
@@ -305,8 +305,7 @@ impl<M: Memory> Search<'_, '_, M> {
     }
 
     fn is_after_leaf_call(&self, pc: usize) -> bool {
-        let is_in_code =
-            self.reader.sight.layout.heaps.iter().any(|heap| heap.addresses.contains(&pc));
+        let is_in_code = self.reader.sight.layout.code.contains(&pc);
         is_in_code
             && x86::call_target(self.reader.memory, pc).is_some_and(|target| self.is_leaf(target))
     }
