@@ -17,7 +17,7 @@ import jdk.jfr.consumer.RecordingFile;
  * A workload that obeys one command for each line of standard input, and answers with a number.
  *
  * <pre>
- * usage: Profiled javac SOURCES | ruby FILE
+ * usage: Profiled javac SOURCES | ruby FILE FAULTS
  *
  * work COUNT            does the work so many times
  * async COMMAND         tells async-profiler
@@ -46,11 +46,11 @@ public final class Profiled {
         }
     }
 
-    private static Callable<?> ruby(Path file) throws Exception {
+    private static Callable<?> ruby(Path file, int faults) throws Exception {
         System.setProperty("jruby.compile.mode", "OFF");
         ScriptEngine engine = new ScriptEngineManager().getEngineByName("jruby");
         engine.eval(Files.readString(file));
-        return () -> ((Invocable) engine).invokeFunction("work");
+        return () -> ((Invocable) engine).invokeFunction("work", faults);
     }
 
     private static long work(Callable<?> work, int count) throws Exception {
@@ -84,7 +84,7 @@ public final class Profiled {
     }
 
     public static void main(String[] arguments) throws Exception {
-        Callable<?> work = arguments[0].equals("javac") ? javac(Path.of(arguments[1])) : ruby(Path.of(arguments[1]));
+        Callable<?> work = arguments[0].equals("javac") ? javac(Path.of(arguments[1])) : ruby(Path.of(arguments[1]), Integer.parseInt(arguments[2]));
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = input.readLine()) != null; ) {
             String[] words = line.split(" ");

@@ -17,8 +17,9 @@ def render(item, lines)
   format('%-8s %10.2f', item.upcase, lines.sum(&:total))
 end
 
-def work
-  rows = (1..4000).map { |n| "item#{n % 37},#{(n % 1000).zero? ? 'many' : n % 9},#{n % 100}.5" }
+# So many of the 4,000 rows are bad.
+def work(faults)
+  rows = (1..4000).map { |n| "item#{n % 37},#{n <= faults ? 'many' : n % 9},#{n % 100}.5" }
   lines = rows.map { |row| parse(row) }.compact
   lines.group_by(&:item).sort_by { |item, _| item }.map { |item, own| render(item, own) }.join("\n").size
 end

@@ -17,7 +17,8 @@ const UNCOUNTED_THREADS: [&str; 5] = ["C1 ", "C2 ", "GC ", "G1 ", "Sweeper"];
 #[derive(Clone, Copy)]
 pub enum Work {
     Javac,
-    Ruby,
+    /// With so many exceptions in each piece.
+    Ruby(u32),
 }
 
 #[derive(Clone, Copy)]
@@ -47,7 +48,7 @@ impl Profiled {
         let scene = Scene::with_policy(NO_POLICY);
         let mut java = scene.java_with_agent(jdk, &[]);
         let class_path = [classes(), runtime("async-profiler"), runtime("jruby-9.4")];
-        let class_path = class_path[..if matches!(work, Work::Ruby) { 3 } else { 2 }].join(":");
+        let class_path = class_path[..if matches!(work, Work::Ruby(_)) { 3 } else { 2 }].join(":");
         java.args(AS_A_SERVER).args(
             ["-XX:-UseDynamicNumberOfCompilerThreads", "-XX:+EnableDynamicAgentLoading"]
                 .iter()
@@ -56,7 +57,10 @@ impl Profiled {
         java.args(flags).args(["-cp", &class_path, "Profiled"]);
         match work {
             Work::Javac => java.arg("javac").arg(repository().join("examples/pebble/src")),
-            Work::Ruby => java.arg("ruby").arg(repository().join("bench/programs/invoices.rb")),
+            Work::Ruby(faults) => java
+                .arg("ruby")
+                .arg(repository().join("bench/programs/invoices.rb"))
+                .arg(faults.to_string()),
         };
         Self { jvm: java.start(), scene, counted: (0, 0) }
     }

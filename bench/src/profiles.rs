@@ -86,9 +86,11 @@ pub fn ready_policies() {
     table("The ready policies", &["Work", "JDK", "default.toml", "production.toml", "Control"]);
     let [default, production] = ["default", "production"]
         .map(|name| fs::read_to_string(repository().join(format!("config/{name}.toml"))).unwrap());
-    for (name, work, jdk, count) in
-        [("javac", Work::Javac, 25, 24), ("Interpreted Ruby", Work::Ruby, 17, 80)]
-    {
+    for (name, work, jdk, count) in [
+        ("javac", Work::Javac, 25, 24),
+        ("Interpreted Ruby", Work::Ruby(0), 17, 80),
+        ("The same, with 300 exceptions a second", Work::Ruby(4), 17, 80),
+    ] {
         let sides = [
             ("default", Profiler::Stackglot(&default)),
             ("production", Profiler::Stackglot(&production)),

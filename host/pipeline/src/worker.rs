@@ -19,10 +19,9 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-/// While captures keep coming, the worker looks for more this often instead of being woken.
-const NAP: Duration = Duration::from_millis(5);
-/// The same after a sample, which nobody is waiting to see.
-const LONG_NAP: Duration = Duration::from_millis(200);
+/// While captures keep coming, the worker looks for more this often instead of being woken. It is
+/// several times cheaper to finish them in batches, with warm caches.
+const NAP: Duration = Duration::from_millis(100);
 /// After this long without one, it sleeps until it is woken.
 const LINGER: Duration = Duration::from_millis(500);
 /// How long a runtime gets to finish an exception before `read_later` is carried out.
@@ -57,7 +56,6 @@ pub(crate) struct Worker {
     unreleased: usize,
     last_flush: Instant,
     has_told_of_overflow: bool,
-    nap: Duration,
 }
 
 impl Worker {
@@ -71,7 +69,6 @@ impl Worker {
             unreleased: 0,
             last_flush: Instant::now(),
             has_told_of_overflow: false,
-            nap: NAP,
         }
     }
 
@@ -127,7 +124,7 @@ impl Worker {
             if start.elapsed() >= patience {
                 return None;
             }
-            std::thread::park_timeout(self.nap);
+            std::thread::park_timeout(NAP);
         }
     }
 
@@ -149,11 +146,12 @@ impl Worker {
 
     fn finish(&mut self, capture: Capture, size: usize) {
         self.unreleased += size;
-        self.nap = if capture.class.trigger.unit().is_some() { LONG_NAP } else { NAP };
         self.wake(&capture.live);
         if capture.reads_later() {
-            let wait = (capture.tick + SETTLE_NANOS).saturating_sub(coarse_now());
-            std::thread::sleep(Duration::from_nanos(wait));
+            // A whole period, so that the captures which follow have settled too.
+            if coarse_now() < capture.tick + SETTLE_NANOS {
+                std::thread::sleep(Duration::from_nanos(SETTLE_NANOS));
+            }
         }
         let mut finishing = Finishing::new(&capture);
         let mut is_wanted = false;

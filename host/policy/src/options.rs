@@ -1,10 +1,12 @@
 //! Start-up options: what follows `-agentpath:LIBRARY=`.
 
 use crate::error::did_you_mean;
+use crate::placeholders;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 const KEYS: [&str; 9] = [
     "policy",
@@ -47,6 +49,7 @@ impl Options {
     /// Parses `KEY=VALUE,...` for this process: `{pid}` in `status_file` is filled in. In a value,
     /// `%` and two hexadecimal digits stand for that byte, so `%2C` is a comma.
     pub fn parse(text: &str) -> Result<Self, String> {
+        LazyLock::force(&placeholders::START_FOLDER);
         let mut options = Self::default();
         for pair in text.split(',').filter(|pair| !pair.trim().is_empty()) {
             let Some((key, value)) = pair.split_once('=') else {

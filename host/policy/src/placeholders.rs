@@ -3,6 +3,10 @@
 use crate::did_you_mean;
 use std::sync::LazyLock;
 
+/// While a JVM starts, it moves to another folder for a moment. Options are parsed before that.
+pub(crate) static START_FOLDER: LazyLock<std::io::Result<std::path::PathBuf>> =
+    LazyLock::new(std::env::current_dir);
+
 /// When this process first read a policy, so that a reload keeps writing to the same file.
 pub(crate) static START: LazyLock<jiff::Timestamp> = LazyLock::new(jiff::Timestamp::now);
 
@@ -48,7 +52,8 @@ fn value(name: &str) -> Result<String, Unfilled> {
     match name.to_ascii_lowercase().as_str() {
         "pid" => Ok(std::process::id().to_string()),
         "host" => Ok(rustix::system::uname().nodename().to_string_lossy().into_owned()),
-        "cwd" => std::env::current_dir()
+        "cwd" => START_FOLDER
+            .as_ref()
             .map(|folder| folder.display().to_string())
             .map_err(|error| Unfilled::Malformed(format!("there is no current folder: {error}"))),
         "start" => Ok(START.strftime("%Y%m%dT%H%M%SZ").to_string()),

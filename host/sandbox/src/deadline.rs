@@ -14,8 +14,8 @@ use std::time::Duration;
 use wasmtime::Engine;
 
 const TICK: Duration = Duration::from_millis(2);
-/// How many ticks follow the last call, so that steady callers never pay to wake the ticker.
-const LINGER: u32 = 10;
+/// How many ticks follow the last call. Each is a context switch, and calls mostly come one by one.
+const LINGER: u32 = 1;
 
 pub(crate) struct Ticker {
     demand: Arc<Demand>,

@@ -91,7 +91,7 @@ fn with_no_policy_run_ends_with_a_summary_and_a_flame_graph() {
 
 #[test]
 fn the_ready_policies_are_valid() {
-    for name in ["allocations", "default", "production"] {
+    for name in ["allocations", "default", "exceptions", "production"] {
         let checked = Scene::new()
             .stackglot()
             .arg("check")
