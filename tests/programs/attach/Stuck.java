@@ -5,7 +5,7 @@ import java.util.concurrent.locks.ReentrantLock;
 
 /**
  * Threads that are stuck in every way. It prints "ready", and then "ok" for each byte of input: after
- * an "s" one more thread spins, and a "t" throws.
+ * an "s" one more thread spins, after a "q" some take turns at locks, and a "t" throws.
  */
 public final class Stuck {
     static final class Outer {}
@@ -40,6 +40,8 @@ public final class Stuck {
         for (int command; (command = System.in.read()) >= 0; ) {
             if (command == 's') {
                 start("spinner", Stuck::spin);
+            } else if (command == 'q') {
+                takeTurns();
             } else if (command == 't') {
                 new IllegalStateException("asked for").getMessage();
             } else {
@@ -67,6 +69,27 @@ public final class Stuck {
         }
         await(b, Thread.State.WAITING);
         await(start("onlooker", () -> with(first, () -> {})), Thread.State.BLOCKED);
+    }
+
+    /** Read at different moments, two of these can each seem to wait for the other. */
+    private static void takeTurns() {
+        Fork fork = new Fork();
+        ReentrantLock fair = new ReentrantLock(true);
+        for (int index = 0; index < 3; index++) {
+            start("turn-monitor", () -> {
+                while (true) {
+                    with(fork, () -> LockSupport.parkNanos(100_000));
+                    Thread.yield();
+                }
+            });
+            start("turn-lock", () -> {
+                while (true) {
+                    fair.lock();
+                    LockSupport.parkNanos(100_000);
+                    fair.unlock();
+                }
+            });
+        }
     }
 
     private static void with(Object lock, Work work) throws Exception {

@@ -197,6 +197,21 @@ fn the_earlier_policy_returns_when_a_timed_attach_is_killed() {
     assert_eq!(messages(&scene.records()), ["asked for"]);
 }
 
+#[test]
+fn a_timed_attach_admits_no_second_and_gives_back_the_last_good_rules() {
+    let scene = Scene::with_policy(&capture_policy(ASKED_FOR));
+    let mut jvm = stuck_with(&mut scene.java_with_agent(&Jdk::get(17), &[]));
+    let mut profile = command(&scene, jvm.pid(), "attach --duration 1h").start();
+    profile.wait_for_stderr("Ctrl-C");
+    on(&scene, jvm.pid(), "attach --duration 1h").code(1).one_notice("under way");
+    scene.write(POLICY, "[[policy");
+    profile.signal(Signal::INT);
+    profile.finish().success();
+    jvm.ask("t");
+    assert_unharmed(jvm);
+    assert_eq!(messages(&scene.records()), ["asked for"]);
+}
+
 const EVERY_HOOK: &str = "rate = '100/s'
 [[policy]]\nname = 'cpu'\non = 'cpu'\ninterval = '1ms'\nto = ['out']
 [[policy]]\nname = 'wall'\non = 'wall'\nto = ['out']

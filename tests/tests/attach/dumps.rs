@@ -49,6 +49,19 @@ fn they_are_the_same_beside_a_debugger_and_a_recording() {
 }
 
 #[test]
+fn threads_that_take_turns_at_a_lock_are_not_deadlocked() {
+    let scene = Scene::new();
+    let mut jvm = stuck(&scene, 25, &[]);
+    jvm.ask("q");
+    let dumps = (0..30).flat_map(|_| records(on(&scene, jvm.pid(), "dump --json --thread turn-*")));
+    let waiting: Vec<_> =
+        dumps.filter(|record| record["frames"][0]["locks"][0]["owner"].is_object()).collect();
+    assert!(waiting.len() > 10, "only {} were seen to wait", waiting.len());
+    assert_eq!(waiting.iter().find(|record| record["thread"]["deadlocked"] == true), None);
+    assert_unharmed(jvm);
+}
+
+#[test]
 fn the_text_leads_with_the_deadlock_and_then_the_busiest_thread() {
     let scene = Scene::new();
     let mut jvm = stuck(&scene, 25, &[]);
