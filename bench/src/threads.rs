@@ -67,14 +67,13 @@ fn snapshots() {
 fn pauses() {
     table(
         "The pause of a dump of 200 threads",
-        &["Distinct stacks", "JDK", "`Thread.print`", "`dump`", "Shorter", "As felt", "Control"],
+        &["Holding a monitor", "JDK", "`Thread.print`", "`dump`", "Shorter", "As felt", "Control"],
     );
-    for (distinct, jdk) in
-        ["10", "200"].into_iter().flat_map(|count| jdks().map(|jdk| (count, jdk)))
+    for (holders, jdk) in ["20", "200"].into_iter().flat_map(|count| jdks().map(|jdk| (count, jdk)))
     {
         let scene = Scene::new();
         let mut jvm =
-            crowd(&scene, &jdk, &AS_A_SERVER, ["platform", "200", distinct, "0", "watched"]);
+            crowd(&scene, &jdk, &AS_A_SERVER, ["platform", "200", holders, "0", "watched"]);
         let (mut logged, mut felt) = (Samples::default(), Samples::default());
         in_turns(20, |side, counts| {
             jvm.ask("");
@@ -90,7 +89,7 @@ fn pauses() {
             }
         });
         row(&[
-            distinct,
+            holders,
             &jdk.version.to_string(),
             &time(logged.median("peer")),
             &time(logged.median("ours")),
@@ -109,7 +108,7 @@ fn virtual_threads() {
     for jdk in [21, 25].map(Jdk::get) {
         let (scene, count) = (Scene::new(), VIRTUAL_THREADS.to_string());
         let flags = ["-XX:+UseG1GC", "-Xms2600m", "-Xmx2600m"];
-        let jvm = crowd(&scene, &jdk, &flags, ["virtual", &count, &count, "2048", "alone"]);
+        let jvm = crowd(&scene, &jdk, &flags, ["virtual", &count, "0", "2048", "alone"]);
         let (mut samples, file) = (Samples::default(), scene.path("threads.json"));
         let to_file = ["Thread.dump_to_file", "-overwrite", "-format=json", file.to_str().unwrap()];
         in_turns(10, |side, counts| {

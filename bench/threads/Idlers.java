@@ -8,7 +8,7 @@ import java.util.concurrent.locks.LockSupport;
  * Threads that are parked 20 to 59 calls deep, beside live data. If they are watched, one more thread
  * runs, and each line of input is answered with its longest stall since the last, in nanoseconds.
  *
- * <p>usage: Idlers platform|virtual THREADS DISTINCT_STACKS MEBIBYTES watched|alone
+ * <p>usage: Idlers platform|virtual THREADS HOLDERS_OF_MONITORS MEBIBYTES watched|alone
  */
 public final class Idlers {
     /** With its header, this fills 64 bytes. */
@@ -39,11 +39,12 @@ public final class Idlers {
         }
     }
 
-    static List<Thread> park(ThreadFactory kind, int count, int distinct) throws InterruptedException {
+    static List<Thread> park(ThreadFactory kind, int count, int holders) throws InterruptedException {
         List<Thread> threads = new ArrayList<>();
         for (int index = 0; index < count; index++) {
-            int path = index % distinct;
-            threads.add(kind.newThread(() -> turn(20 + path % 40, path)));
+            int path = index;
+            Runnable idle = () -> turn(20 + path % 40, path);
+            threads.add(kind.newThread(index < holders ? () -> hold(idle) : idle));
             threads.get(index).setName("idle-" + index);
             threads.get(index).start();
         }
@@ -82,6 +83,12 @@ public final class Idlers {
     private static ThreadFactory virtualThreads() throws ReflectiveOperationException {
         Object builder = Thread.class.getMethod("ofVirtual").invoke(null);
         return (ThreadFactory) Class.forName("java.lang.Thread$Builder").getMethod("factory").invoke(builder);
+    }
+
+    private static void hold(Runnable work) {
+        synchronized (work) {
+            work.run();
+        }
     }
 
     /** The bits of {@code path} choose the calls, so that stacks differ. */

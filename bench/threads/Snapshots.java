@@ -21,7 +21,7 @@ public final class Snapshots {
 
     public static void main(String[] arguments) throws InterruptedException {
         int running = arguments[0].equals("running") ? 1 : 0;
-        List<Thread> parked = Idlers.park(Idlers::daemon, THREADS - running, THREADS);
+        List<Thread> parked = Idlers.park(Idlers::daemon, THREADS - running, 0);
         List<Thread> threads = new ArrayList<>(parked);
         stirred = arguments[0].equals("still") ? List.of() : parked;
         while (threads.size() < THREADS) {
