@@ -80,9 +80,14 @@ fn a_run_inside_a_run_captures_once_by_the_inner_policy() {
 }
 
 #[test]
-fn with_no_policy_new_exceptions_are_printed_and_repeats_are_not() {
+fn with_the_exceptions_policy_new_ones_are_printed_and_repeats_are_not() {
     let mut command = Scene::new().stackglot();
-    command.current_dir("/").args(["run", "--"]).arg(Jdk::get(17).java());
+    command
+        .current_dir("/")
+        .args(["run", "--policy"])
+        .arg(repository().join("config/exceptions.toml"))
+        .arg("--")
+        .arg(Jdk::get(17).java());
     let ended = console(&mut command, &["repeat 10 1"]).finish().success();
     assert_eq!(ended.stdout, "ok\n");
     assert!(

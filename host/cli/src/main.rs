@@ -33,7 +33,7 @@ struct Arguments {
 enum Command {
     /// Run a command, with the agent in every JVM that it starts
     Run {
-        /// The policy file, reloaded when it changes [default: a CPU profile, and new exceptions]
+        /// The policy file, reloaded when it changes [default: a profile of CPU time and exceptions]
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
         #[command(flatten)]
