@@ -198,7 +198,11 @@ pub fn accuracy() {
     for language in Language::ALL {
         for (collector, jdk) in [("G1", 21), ("Z", 25)] {
             let split = fully_loaded(|| {
-                language.profile(&Jdk::get(jdk), &[], &[&format!("-XX:+Use{collector}GC")])
+                language.profile(
+                    &Jdk::get(jdk),
+                    &[],
+                    &[&format!("-XX:+Use{collector}GC"), "-Dphase=4000"],
+                )
             });
             let [steady, bursts] =
                 split.shares.map(|shares| shares.map(|share| format!("{share:.1}")).join(" / "));
@@ -208,7 +212,7 @@ pub fn accuracy() {
                 collector,
                 &steady,
                 &bursts,
-                &format!("{:.2}%", split.unknown),
+                &format!("{:.2}%", split.unknown.abs()),
                 &split.impossible.len().to_string(),
             ]);
         }

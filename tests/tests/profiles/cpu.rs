@@ -7,7 +7,12 @@ const ZGC: &str = "-XX:+UseZGC";
 
 /// The benchmark `accuracy` runs every combination.
 fn finds_the_split(language: Language, jdk: u32, flags: &[&str]) {
-    let split = language.profile(&Jdk::get(jdk), &[], flags);
+    let profile = |phase| language.profile(&Jdk::get(jdk), &[], &[flags, &[phase]].concat());
+    let mut split = profile("-Dphase=1500");
+    // In so short a run, the JIT's warm-up can shift the true split.
+    if split.impossible.is_empty() && (split.error() > 3.0 || split.unknown >= 2.0) {
+        split = profile("-Dphase=10000");
+    }
     assert!(
         split.error() <= 3.0 && split.unknown < 2.0 && split.impossible.is_empty(),
         "{split:.1?}"

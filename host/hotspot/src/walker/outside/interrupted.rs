@@ -214,7 +214,9 @@ impl<M: Memory> Search<'_, '_, M> {
             let origin =
                 || Some(x86::jumps_back(memory, layout.blob.code.of(memory, blob).ok()?..pc));
             let near = |pc| code::scopes_from(memory, layout, blob, pc).ok()?;
-            near(pc).or_else(|| origin()?.find_map(near))
+            // A description stands at the end of its instructions, and the interrupted one has yet to run.
+            near(pc + usize::from(pc == self.at.pc))
+                .or_else(|| origin()?.find_map(|target| near(target + 1)))
         } else {
             None
         };
