@@ -112,7 +112,7 @@ fn self_shares(folded: &str) -> Vec<(String, f64)> {
     let mut counts = HashMap::<String, f64>::new();
     for (stack, count) in folded
         .lines()
-        .filter(|line| line.contains("Profiled.work"))
+        .filter(|line| line.contains("Profiled.work") || line.starts_with("[truncated]"))
         .filter_map(|line| line.rsplit_once(' '))
     {
         let names = stack.rsplit(';').map(|name| name.replace('/', "."));
@@ -137,7 +137,8 @@ pub fn agreement() {
         "javac's top 20 methods",
         &["JDK", "Profile", "In async-profiler's top 20", "Largest difference"],
     );
-    let ours = policy("on = 'cpu'\ninterval = '250us'");
+    // Whole stacks would outgrow the sink, which then folds the rare ones into their callers.
+    let ours = policy("on = 'cpu'\ninterval = '250us'\nwithin = 'Profiled.work'\ndepth = 1");
     for jdk in crate::jdks() {
         let mut jvm = Profiled::start(&jdk, Work::Javac, &[]);
         jvm.ask(&format!("work {}", 2 * WARM_UP));

@@ -10,17 +10,20 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const MAX_REQUEST: u64 = 64 << 10;
 /// How long the command may take to speak, or to listen.
 const PATIENCE: Duration = Duration::from_secs(30);
 const BUFFER: usize = 128 << 10;
+/// So that the command does not take a slow dump for a stuck one.
+const FLUSH_EVERY: Duration = Duration::from_secs(1);
 
 pub(super) struct Connection {
     socket: UnixStream,
     encoder: JsonEncoder,
     out: Vec<u8>,
+    last_flush: Instant,
     is_broken: bool,
 }
 
@@ -31,7 +34,13 @@ impl Connection {
         let socket = UnixStream::connect(path)?;
         socket.set_read_timeout(Some(PATIENCE))?;
         socket.set_write_timeout(Some(PATIENCE))?;
-        Ok(Self { socket, encoder: JsonEncoder::default(), out: Vec::new(), is_broken: false })
+        Ok(Self {
+            socket,
+            encoder: JsonEncoder::default(),
+            out: Vec::new(),
+            last_flush: Instant::now(),
+            is_broken: false,
+        })
     }
 
     pub(super) fn request<T: DeserializeOwned>(&self) -> Result<T> {
@@ -56,7 +65,7 @@ impl Connection {
     /// Says whether the command is still listening.
     pub(super) fn record(&mut self, record: &Record) -> bool {
         self.encoder.encode(record, &mut self.out);
-        if self.out.len() >= BUFFER {
+        if self.out.len() >= BUFFER || self.last_flush.elapsed() >= FLUSH_EVERY {
             self.flush();
         }
         !self.is_broken
@@ -77,5 +86,6 @@ impl Connection {
     fn flush(&mut self) {
         self.is_broken = self.is_broken || self.socket.write_all(&self.out).is_err();
         self.out.clear();
+        self.last_flush = Instant::now();
     }
 }
