@@ -31,7 +31,8 @@ final class Churn implements Workload {
                 ? (ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null)
                 : Executors.newFixedThreadPool(THREADS);
         String context = Stacks.exportContext();
-        List<? extends Future<?>> tasks = Stream.generate(() -> threads.submit(() -> visit(context))).limit(THREADS).toList();
+        List<? extends Future<?>> tasks =
+                Stream.generate(() -> threads.submit(() -> visit(context))).limit(THREADS).toList();
         threads.shutdown();
         if (random.nextInt(8) == 0) {
             Workload.expect(others.size(), Stacks.of(others, 32).size());

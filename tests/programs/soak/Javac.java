@@ -27,7 +27,8 @@ final class Javac implements Workload {
         disk.setLocation(StandardLocation.CLASS_PATH, List.of());
         Memory memory = new Memory();
         List<String> flags = List.of("-proc:none");
-        Workload.expect(true, compiler.getTask(null, memory, null, flags, null, disk.getJavaFileObjects(sources)).call());
+        var task = compiler.getTask(null, memory, null, flags, null, disk.getJavaFileObjects(sources));
+        Workload.expect(true, task.call());
         int hash = Arrays.hashCode(memory.classes.toByteArray());
         firstHash = firstHash == null ? hash : firstHash;
         Workload.expect(firstHash, hash);
@@ -49,7 +50,8 @@ final class Javac implements Workload {
         }
 
         @Override
-        public JavaFileObject getJavaFileForOutput(Location where, String name, JavaFileObject.Kind kind, FileObject from) {
+        public JavaFileObject getJavaFileForOutput(
+                Location where, String name, JavaFileObject.Kind kind, FileObject from) {
             Witness.compare(0);
             return new SimpleJavaFileObject(URI.create("memory:/" + name), kind) {
                 @Override

@@ -29,7 +29,8 @@ final class Natives {
         ObjectName commands = new ObjectName("com.sun.management:type=DiagnosticCommand");
         Object[] arguments = {new String[] {"summary"}};
         String[] types = {String[].class.getName()};
-        Object summary = ManagementFactory.getPlatformMBeanServer().invoke(commands, "vmNativeMemory", arguments, types);
+        Object summary =
+                ManagementFactory.getPlatformMBeanServer().invoke(commands, "vmNativeMemory", arguments, types);
         long bytes = mallocBytes();
         for (String category : summary.toString().split("\n-")) {
             Matcher use = USE.matcher(category);

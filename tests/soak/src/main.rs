@@ -99,9 +99,13 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn cells(Summary { status, calls, native_mib: [first, middle, last] }: &Summary) -> String {
+fn cells(summary: &Summary) -> String {
+    let Summary { status, calls, native_mib: [first, middle, last], is_memory_judged } = summary;
+    let verdict = if *is_memory_judged { "level" } else { "too few readings to judge" };
     let policies = status["policies"].as_object().expect("it has policies");
     let total = |name| policies.values().filter_map(|counts| counts[name].as_u64()).sum::<u64>();
     let (reloads, written, dropped) = (&status["reloads"], total("written"), total("dropped"));
-    format!("{reloads} | {written} | {dropped} | {calls} | {first}, {middle}, {last} MiB")
+    format!(
+        "{reloads} | {written} | {dropped} | {calls} | {first}, {middle}, {last} MiB: {verdict}"
+    )
 }

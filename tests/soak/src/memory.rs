@@ -46,15 +46,17 @@ impl Readings {
         rows.fold(GAUGES.map(|(name, _)| name).join("\t"), |table, row| table + "\n" + &row)
     }
 
+    pub(crate) fn are_enough(&self) -> bool {
+        self.0.len() >= ENOUGH
+    }
+
     pub(crate) fn native_mib(&self) -> [i64; 3] {
         self.floors(0).map(|bytes| bytes / MIB)
     }
 
     pub(crate) fn assert_level(&self, scripts: u64) {
         let in_table = (scripts as i64 / 3 * BYTES_OF_A_SCRIPT).min(BYTES_OF_A_FULL_TABLE);
-        for (gauge, (name, slack)) in
-            GAUGES.into_iter().enumerate().filter(|_| self.0.len() >= ENOUGH)
-        {
+        for (gauge, (name, slack)) in GAUGES.into_iter().enumerate().filter(|_| self.are_enough()) {
             let (floors, slack) =
                 (self.floors(gauge), slack + if gauge == 0 { in_table } else { 0 });
             assert!(floors[2] - floors[1] <= slack, "{name} keep rising: {floors:?}");

@@ -54,6 +54,8 @@ pub struct Summary {
     pub calls: u64,
     /// The floor of the agent's native memory in each third of the run.
     pub native_mib: [i64; 3],
+    /// Whether there were enough readings to say that memory is level.
+    pub is_memory_judged: bool,
 }
 
 impl Soak {
@@ -153,8 +155,11 @@ impl<'a> Session<'a> {
         let status = ask(&["status"]);
         // A crash is the likelier cause of a failure, and says more.
         self.check_progress();
+        if !threads.status.success() {
+            self.give_up(&format!("`dump` failed: {}", threads.stderr));
+        }
         assert!(status.success().stdout.parse::<Value>().unwrap()["policies"].is_object());
-        let threads = threads.success().stdout;
+        let threads = threads.stdout;
         assert!(threads.lines().count() > self.soak.workloads.len(), "{threads}");
         threads.lines().for_each(|line| self.records.check("dump", &line.parse().unwrap()));
     }
@@ -211,7 +216,8 @@ impl<'a> Session<'a> {
             assert!(samples.nth(1).is_some_and(|count| count != "0"), "{summary}");
         }
         readings.assert_level(made);
-        Summary { status, calls: records.calls.values().sum(), native_mib: readings.native_mib() }
+        let (native_mib, is_memory_judged) = (readings.native_mib(), readings.are_enough());
+        Summary { status, calls: records.calls.values().sum(), native_mib, is_memory_judged }
     }
 }
 
