@@ -78,7 +78,7 @@ impl Profiled {
         match profiler {
             Profiler::None => {}
             Profiler::Stackglot(policy) => self.set_policy(policy),
-            Profiler::Async(options) => _ = self.ask(&format!("async start,{options}")),
+            Profiler::Async(options) => _ = self.ask(&format!("async start,threads,{options}")),
             Profiler::Jfr(setting) => _ = self.ask(&format!("jfr {setting}")),
             Profiler::GetStackTrace => _ = self.ask("trace true"),
         }
@@ -113,7 +113,7 @@ impl Profiled {
                 self.ask(&format!("async collapsed,file={THEIRS}"));
                 // It also samples the threads whose time is not counted.
                 let folded = fs::read_to_string(self.scene.path(THEIRS)).unwrap();
-                let own = folded.lines().filter(|line| line.starts_with("Profiled.main"));
+                let own = folded.lines().filter(|line| line.starts_with("[main "));
                 (own.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum(), 0)
             }
             Profiler::Jfr(_) => (self.ask("jfr-stop"), 0),

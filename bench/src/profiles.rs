@@ -38,7 +38,7 @@ pub fn costs() {
     let (cpu, alloc) =
         (policy("on = 'cpu'\ninterval = '250us'"), policy("on = 'alloc'\ninterval = '16KiB'"));
     let triggers = [
-        ("cpu", &cpu, "event=cpu,interval=250us,cstack=no", "jdk.ExecutionSample period 1ms"),
+        ("cpu", &cpu, "event=cpu,interval=250us", "jdk.ExecutionSample period 1ms"),
         ("alloc", &alloc, "alloc=16k", "jdk.ObjectAllocationSample throttle off"),
     ];
     // JFR takes an allocation sample whenever a thread's buffer is replaced.
@@ -149,7 +149,7 @@ pub fn agreement() {
                 let profiler = if side == 0 {
                     Profiler::Stackglot(&ours)
                 } else {
-                    Profiler::Async("event=cpu,interval=250us,cstack=no")
+                    Profiler::Async("event=cpu,interval=250us")
                 };
                 jvm.switch_on(profiler);
                 jvm.ask("work 40");
