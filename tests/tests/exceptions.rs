@@ -76,7 +76,7 @@ fn a_flood_from_one_place_does_not_crowd_out_another() {
         "{:?}",
         messages(&records)
     );
-    let expected = json!({"matched": 100_001, "written": records.len(), "skipped": 100_001 - records.len(), "dropped": 0});
+    let expected = json!({"on": "exception", "live": true, "matched": 100_001, "written": records.len(), "skipped": 100_001 - records.len(), "dropped": 0});
     assert_eq!(*counts, expected);
 }
 
@@ -100,7 +100,7 @@ fn the_hook_survives_another_agent_and_class_data_sharing_stays_on() {
 #[test]
 fn a_storm_outside_within_takes_no_room_from_what_is_inside() {
     let (scene, _) = run(&Jdk::get(17), "class = 'Thrower$Marked'\nwithin = '*.checkout'", "storm");
-    let expected = json!({"matched": 20, "written": 20, "skipped": 0, "dropped": 0});
+    let expected = json!({"on": "exception", "live": true, "matched": 20, "written": 20, "skipped": 0, "dropped": 0});
     assert_eq!(scene.status()["policies"]["test"], expected);
     let (scene, _) = run(
         &Jdk::get(17),
