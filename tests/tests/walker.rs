@@ -72,7 +72,7 @@ fn on_jdk_25() {
 fn virtual_threads_agree_before_and_after_they_yield() {
     for version in [21, 25] {
         let (counts, _) = walk(version, G1, "virtual", 60_000);
-        let natively = 1.0 - count(&counts, "fallbacks") as f64 / count(&counts, "captures") as f64;
-        assert!((0.25..0.99).contains(&natively), "both paths are compared");
+        let (fallbacks, captures) = (count(&counts, "fallbacks"), count(&counts, "captures"));
+        assert!(fallbacks * 100 < captures, "frames on the heap are walked natively");
     }
 }

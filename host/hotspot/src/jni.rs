@@ -294,6 +294,12 @@ impl Weak {
         unsafe { jni!(env, IsSameObject, self.0 as jobject, object.raw()) != 0 }
     }
 
+    /// Unlike an upgrade, this does not keep the object alive.
+    pub(crate) fn is_cleared(&self, env: Env<'_>) -> bool {
+        // SAFETY: this call accepts a weak reference, cleared or not, and null.
+        unsafe { jni!(env, IsSameObject, self.0 as jobject, std::ptr::null_mut()) != 0 }
+    }
+
     /// Where the JVM keeps the object's address, which it clears when the object dies.
     pub(crate) fn slot(&self) -> usize {
         self.0 & !3

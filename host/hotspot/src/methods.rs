@@ -12,10 +12,13 @@ use stackglot_stack::{Beside, MAX_METHODS, Method, MethodId, Methods};
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 /// The most bytes of class files that are kept.
 const CLASS_FILE_BYTES: usize = 8 << 20;
+/// Each time that the table has grown by this many methods, a few are looked at to see if it is spent.
+const CENSUS_EVERY: usize = 4096;
+const CENSUS_SIZE: usize = 256;
 
 /// Which version of a method a `jmethodID` stands for. The id survives redefinition; this does not.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,6 +31,7 @@ pub(crate) struct Version {
 pub(crate) struct MethodTable {
     jvm: &'static Jvm,
     serial: u64,
+    is_spent: AtomicBool,
     entries: boxcar::Vec<(Method, Arc<Class>, LiveMethod)>,
     by_jvm_id: RwLock<HashMap<usize, (Version, MethodId)>>,
     classes: ObjectMap<Arc<Class>>,
@@ -56,6 +60,7 @@ impl MethodTable {
         Self {
             jvm,
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            is_spent: AtomicBool::new(false),
             entries: boxcar::Vec::new(),
             by_jvm_id: RwLock::default(),
             classes: ObjectMap::default(),
@@ -63,9 +68,24 @@ impl MethodTable {
         }
     }
 
-    /// Whether new walks should start another table. The rest is room for those under way.
-    pub(crate) fn is_nearly_full(&self) -> bool {
-        self.entries.count() > MAX_METHODS / 4 * 3
+    /// Whether new walks should start another table.
+    pub(crate) fn is_spent(&self) -> bool {
+        self.is_spent.load(Ordering::Relaxed)
+    }
+
+    /// A table is spent when a third of its methods have been unloaded, so that memory follows the code
+    /// that is alive. It is also spent while there is still room for the walks under way.
+    #[cold]
+    fn take_census(&self, env: Env<'_>, count: usize) {
+        let picked = (0..count).step_by(count / CENSUS_SIZE).filter_map(|at| self.entries.get(at));
+        let unloaded = picked.filter(|(_, class, _)| class.this.is_cleared(env)).count();
+        if unloaded > CENSUS_SIZE / 3 || count >= MAX_METHODS / 4 * 3 {
+            self.is_spent.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub(crate) fn has_met(&self, live: LiveMethod) -> bool {
+        self.by_jvm_id.read().contains_key(&live.address())
     }
 
     /// The id of this version of the method. `is_flagged_hidden` is asked only if it is new.
@@ -84,13 +104,19 @@ impl MethodTable {
         // Another thread may have got there meanwhile, and one method must have one id. Most methods
         // also come through a redefinition, of their class or another, unchanged.
         let mut by_jvm_id = self.by_jvm_id.write();
+        let count = self.entries.count();
         let id =
             match by_jvm_id.get(&live.address()).filter(|(_, id)| self.get(*id) == Some(&method)) {
                 Some((_, id)) => *id,
-                None if self.entries.count() >= MethodId::UNKNOWN.0 as usize => return None,
+                None if count >= MethodId::UNKNOWN.0 as usize => return None,
                 None => MethodId(self.entries.push((method, class, live)) as u32),
             };
         by_jvm_id.insert(live.address(), (version, id));
+        // A JNI call may wait for a safepoint.
+        drop(by_jvm_id);
+        if id.0 as usize == count && (count + 1).is_multiple_of(CENSUS_EVERY) {
+            self.take_census(env, count + 1);
+        }
         Some(id)
     }
 

@@ -27,9 +27,12 @@ struct Totals {
     kinds: [u64; 8],
 }
 
+/// Our table and id, JVMTI's id and the redefinition count.
+type Key = (u64, u32, usize, u64);
+
 thread_local! {
-    /// Our table and id, JVMTI's id and the redefinition count, for methods that were found equal.
-    static EQUAL: RefCell<HashSet<(u64, u32, usize, u64)>> = RefCell::new(HashSet::new());
+    /// The methods that were found equal.
+    static EQUAL: RefCell<HashSet<Key>> = RefCell::new(HashSet::new());
 }
 
 /// Walks `first` frames and then the rest, as a capture does that needs more than it thought.
@@ -46,6 +49,11 @@ unsafe extern "system" fn Java_Probe_compare(env: *mut JNIEnv, _: jclass, first:
     oracle::stack_trace(&mut theirs);
 
     let methods = walk.methods();
+    if !ours.iter().zip(&theirs).all(|(ours, theirs)| {
+        EQUAL.with_borrow(|equal| equal.contains(&key(methods, *ours, theirs, before)))
+    }) {
+        oracle::settle(&mut theirs);
+    }
     let is_equal = |(ours, theirs): (&HostFrame, &jvmtiFrameInfo)| {
         // SAFETY: JVMTI has just found the method on this stack.
         i64::from(ours.bci()) == theirs.location
@@ -72,6 +80,10 @@ unsafe extern "system" fn Java_Probe_compare(env: *mut JNIEnv, _: jclass, first:
     totals.kinds.iter_mut().zip(met).for_each(|(total, met)| *total += met);
 }
 
+fn key(methods: &dyn Methods, ours: HostFrame, theirs: &jvmtiFrameInfo, before: u64) -> Key {
+    (methods.serial(), ours.method().0, theirs.method as usize, before)
+}
+
 /// # Safety
 /// JVMTI's method is on this thread's stack.
 unsafe fn is_same_method(
@@ -80,7 +92,7 @@ unsafe fn is_same_method(
     theirs: &jvmtiFrameInfo,
     before: u64,
 ) -> bool {
-    let key = (methods.serial(), ours.method().0, theirs.method as usize, before);
+    let key = key(methods, ours, theirs, before);
     if EQUAL.with_borrow(|equal| equal.contains(&key)) {
         return true;
     }

@@ -120,3 +120,16 @@ pub fn switch_sampling(is_on: bool) {
         jvmti!(SetEventNotificationMode, mode, sys::JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, null_mut())
     });
 }
+
+/// Asks again until two answers agree. Just after a redefinition, HotSpot 17 and 21 can give a wild id.
+pub fn settle(frames: &mut Vec<jvmtiFrameInfo>) {
+    let mut earlier = Vec::new();
+    while !earlier
+        .iter()
+        .map(|frame: &jvmtiFrameInfo| frame.method)
+        .eq(frames.iter().map(|frame| frame.method))
+    {
+        std::mem::swap(&mut earlier, frames);
+        stack_trace(frames);
+    }
+}

@@ -183,7 +183,7 @@ impl Others<'_> {
 
     fn ask_jvmti(&self, sample: &mut Sample, thread: JavaThread<'_>, limit: usize) -> Option<()> {
         let (jvmti, walker, limit) = (self.jvm.jvmti, self.jvm.walker()?, limit.min(MAX_FRAMES));
-        let trace = jvmti.stack_trace(Some(thread.object), limit).ok()?;
+        let trace = walker.ask_jvmti(&self.names, Some(thread.object), limit)?;
         let name = |(method, bci): &(_, i32)| {
             // The thread may have moved on, so the class is kept from being unloaded.
             let _class = jvmti.method_class(self.env, *method).ok()?;

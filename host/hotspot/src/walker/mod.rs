@@ -3,6 +3,7 @@
 pub(crate) mod cache;
 mod code;
 mod collector;
+mod fallback;
 mod frames;
 mod layout;
 pub(crate) mod memory;
@@ -133,7 +134,7 @@ impl Walker {
     #[inline]
     pub(crate) fn names(&self) -> Guard<Arc<Names>> {
         let names = self.names.load();
-        if !names.is_nearly_full() {
+        if !names.is_spent() {
             return names;
         }
         self.names.compare_and_swap(&names, Arc::new(Names::new(self.jvm)));
@@ -148,11 +149,7 @@ impl Walker {
 
     /// The id of a method that JVMTI has reported, and whose class cannot be unloaded just now.
     pub(crate) fn name(&self, env: Env<'_>, names: &Names, live: LiveMethod) -> Option<MethodId> {
-        let knows_methods =
-            self.proof.covers_stacks() || self.outside.get().is_some_and(Option::is_some);
-        if let Some(layout) =
-            self.layout.as_ref().filter(|_| knows_methods && !self.proof.has_failed())
-        {
+        if let Some(layout) = self.layout_of_methods() {
             // SAFETY: the method is alive, and the layout of methods has been checked.
             let memory = &unsafe { Direct::new() };
             let lookup =
@@ -169,6 +166,13 @@ impl Walker {
         };
         let version = Version { epoch: self.jvm.epoch(), address: 0 };
         names.table.intern(env, live, version, || is_hidden() == Some(true))
+    }
+
+    /// The layout, once what it says of methods has been checked.
+    fn layout_of_methods(&self) -> Option<&Layout> {
+        let is_checked =
+            self.proof.covers_stacks() || self.outside.get().is_some_and(Option::is_some);
+        self.layout.as_ref().filter(|_| is_checked && !self.proof.has_failed())
     }
 
     /// How many walks have taken each path.
@@ -349,7 +353,9 @@ impl Cursor<'_> {
         }
         let wanted = wanted.max(frames.len());
         frames.clear();
-        let Ok(trace) = jvm.jvmti.stack_trace(None, wanted) else { return Progress::Cut };
+        let Some(trace) = self.walker.ask_jvmti(&self.names, None, wanted) else {
+            return Progress::Cut;
+        };
         if let Some(layout) =
             layout.as_ref().filter(|_| stuck == Stuck::Unproven && !proof.has_failed())
             && proof.attempt(layout, self.env.raw() as usize, &trace)

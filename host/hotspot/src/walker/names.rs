@@ -108,9 +108,8 @@ impl Names {
     }
 
     #[inline]
-    pub(super) fn is_nearly_full(&self) -> bool {
-        self.table.is_nearly_full()
-            || self.chains_used.load(Ordering::Relaxed) > CHAIN_FRAMES / 8 * 7
+    pub(super) fn is_spent(&self) -> bool {
+        self.table.is_spent() || self.chains_used.load(Ordering::Relaxed) > CHAIN_FRAMES / 8 * 7
     }
 
     /// Stores a chain once, however many return addresses and compilations share it.
