@@ -101,7 +101,7 @@ fn main() -> ExitCode {
 
 fn cells(summary: &Summary) -> String {
     let Summary { status, calls, native_mib: [first, middle, last], is_memory_judged } = summary;
-    let verdict = if *is_memory_judged { "level" } else { "too few readings to judge" };
+    let verdict = if *is_memory_judged { "level" } else { "too short to judge" };
     let policies = status["policies"].as_object().expect("it has policies");
     let total = |name| policies.values().filter_map(|counts| counts[name].as_u64()).sum::<u64>();
     let (reloads, written, dropped) = (&status["reloads"], total("written"), total("dropped"));

@@ -1,14 +1,16 @@
 //! Whether what the process holds stays level.
 
 use std::fs;
+use std::time::Duration;
 
-/// With fewer readings, the JVM is still warming up.
-const ENOUGH: usize = 120;
+/// In a shorter run, the JVM is still warming up.
+const ENOUGH_TIME: Duration = Duration::from_secs(300);
+const ENOUGH_READINGS: usize = 30;
 const MIB: i64 = 1 << 20;
 
-/// The names of an unloaded script stay until the agent's table of methods is full, and is replaced.
+/// The names of unloaded scripts stay until they are a third of the agent's table of methods.
 const BYTES_OF_A_SCRIPT: i64 = 2 << 10;
-const BYTES_OF_A_FULL_TABLE: i64 = 64 * MIB;
+const BYTES_OF_UNLOADED_NAMES: i64 = 16 * MIB;
 
 /// What is read, and by how much its floor may rise from the middle third of a run to the last.
 const GAUGES: [(&str, i64); 4] = [
@@ -46,8 +48,8 @@ impl Readings {
         rows.fold(GAUGES.map(|(name, _)| name).join("\t"), |table, row| table + "\n" + &row)
     }
 
-    pub(crate) fn are_enough(&self) -> bool {
-        self.0.len() >= ENOUGH
+    pub(crate) fn can_judge(&self, time: Duration) -> bool {
+        time >= ENOUGH_TIME && self.0.len() >= ENOUGH_READINGS
     }
 
     pub(crate) fn native_mib(&self) -> [i64; 3] {
@@ -55,8 +57,8 @@ impl Readings {
     }
 
     pub(crate) fn assert_level(&self, scripts: u64) {
-        let in_table = (scripts as i64 / 3 * BYTES_OF_A_SCRIPT).min(BYTES_OF_A_FULL_TABLE);
-        for (gauge, (name, slack)) in GAUGES.into_iter().enumerate().filter(|_| self.are_enough()) {
+        let in_table = (scripts as i64 / 3 * BYTES_OF_A_SCRIPT).min(BYTES_OF_UNLOADED_NAMES);
+        for (gauge, (name, slack)) in GAUGES.into_iter().enumerate() {
             let (floors, slack) =
                 (self.floors(gauge), slack + if gauge == 0 { in_table } else { 0 });
             assert!(floors[2] - floors[1] <= slack, "{name} keep rising: {floors:?}");

@@ -39,6 +39,7 @@ pub struct Session<'a> {
     soak: &'a Soak,
     scene: &'a Scene,
     jvm: Live,
+    start: Instant,
     ticks: usize,
     /// Each workload's rounds, and when that last changed.
     rounds: BTreeMap<String, (u64, Instant)>,
@@ -54,7 +55,7 @@ pub struct Summary {
     pub calls: u64,
     /// The floor of the agent's native memory in each third of the run.
     pub native_mib: [i64; 3],
-    /// Whether there were enough readings to say that memory is level.
+    /// Whether it ran long enough to say that memory is level.
     pub is_memory_judged: bool,
 }
 
@@ -75,7 +76,8 @@ impl<'a> Session<'a> {
     /// Returns when each workload has done a round.
     pub fn start(soak: &'a Soak, scene: &'a Scene, mut command: Command) -> Self {
         let (jvm, (rounds, readings, records)) = (command.start(), Default::default());
-        let mut session = Self { soak, scene, jvm, ticks: 0, rounds, readings, records };
+        let start = Instant::now();
+        let mut session = Self { soak, scene, jvm, start, ticks: 0, rounds, readings, records };
         session.check_progress();
         while session.rounds.values().any(|(rounds, _)| *rounds == 0) {
             std::thread::sleep(TICK / 2);
@@ -198,7 +200,7 @@ impl<'a> Session<'a> {
         );
 
         let made = self.rounds.get("loaders").map_or(0, |(rounds, _)| rounds * LOADERS_IN_A_ROUND);
-        let Self { soak, scene, jvm, readings, mut records, .. } = self;
+        let Self { soak, scene, jvm, start, readings, mut records, .. } = self;
         let finished = jvm.finish().success();
         scene.write("stderr.txt", &finished.stderr);
         scene.write("stdout.txt", &finished.stdout);
@@ -215,8 +217,11 @@ impl<'a> Session<'a> {
                 summary.split_whitespace().skip_while(|it| *it != "jdk.ExecutionSample");
             assert!(samples.nth(1).is_some_and(|count| count != "0"), "{summary}");
         }
-        readings.assert_level(made);
-        let (native_mib, is_memory_judged) = (readings.native_mib(), readings.are_enough());
+        let (native_mib, is_memory_judged) =
+            (readings.native_mib(), readings.can_judge(start.elapsed()));
+        if is_memory_judged {
+            readings.assert_level(made);
+        }
         Summary { status, calls: records.calls.values().sum(), native_mib, is_memory_judged }
     }
 }

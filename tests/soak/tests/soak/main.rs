@@ -51,7 +51,7 @@ fn fifty_thousand_script_class_loaders_unload_and_leave_bounded_memory() {
          [[policy]]\nname = 'exception'\non = 'exception'\ndepth = 2\nto = 'out'",
     );
     let mut session = Session::start(&soak, &scene, soak.command(&scene));
-    // Memory rises until the table of methods is full, and then falls. Each half has such a peak.
+    // Memory rises until the table of methods is replaced, and then falls. Each half has such peaks.
     let [early, late] = [25_000, 50_000].map(|loaders| {
         let mut peak = 0;
         while session.ask("rounds")["loaders"].as_u64() < Some(loaders / 100) {
@@ -63,5 +63,5 @@ fn fifty_thousand_script_class_loaders_unload_and_leave_bounded_memory() {
     println!("at most {early} MiB for the first 25,000 loaders, and {late} MiB for the next");
     let counts = &session.finish().status["policies"]["exception"];
     assert!(counts["written"].as_u64() >= Some(50_000), "{counts}");
-    assert!(late - early < 16, "from {early} MiB to {late} MiB");
+    assert!(late - early < 16 && late < 64, "from {early} MiB to {late} MiB");
 }
