@@ -57,7 +57,7 @@ pub struct Live {
     /// Raw captures are being recorded, so they hold everything whatever the policies ask for.
     pub(crate) is_recording: bool,
     /// The policies that have a `thread` key.
-    pub(crate) by_thread: PolicySet,
+    by_thread: PolicySet,
     /// The policies on marks.
     pub(crate) marking: PolicySet,
     pub(crate) tags: Tags,
@@ -111,8 +111,20 @@ impl Live {
         PolicySet(chosen.fold(0, |set, (index, _)| set | 1 << index))
     }
 
-    /// The policies that accept a thread of this name.
-    pub(crate) fn match_thread(&self, name: &str) -> PolicySet {
+    /// Those of `policies` that accept a thread. Its name is read only if one of them asks.
+    #[inline]
+    pub(crate) fn of_thread<'n>(
+        &self,
+        policies: PolicySet,
+        name: impl FnOnce() -> &'n str,
+    ) -> PolicySet {
+        if policies.and(self.by_thread).is_empty() {
+            return policies;
+        }
+        policies.and(self.match_thread(name()))
+    }
+
+    fn match_thread(&self, name: &str) -> PolicySet {
         let select =
             || self.select(|gate| gate.policy.thread.as_ref().is_none_or(|p| p.accepts([name])));
         let remembered = LAST_THREAD_MATCH.try_with(|last| {

@@ -139,10 +139,7 @@ impl Sampling {
         else {
             return;
         };
-        let mut policies = class.host.policies;
-        if !policies.and(live.by_thread).is_empty() {
-            policies = policies.and(live.match_thread(&sample.thread.name));
-        }
+        let policies = live.of_thread(class.host.policies, || &sample.thread.name);
         let amount = Amount { size: nanoseconds, value: nanoseconds };
         let ticket = |policy: usize| {
             let gate = &live.gates[policy];

@@ -63,14 +63,9 @@ impl<'a, T: Event> Probe<'a, T> {
         self.thread_name.get_or_insert_with(|| self.throwable.thread_name())
     }
 
-    /// Those of `policies` that accept the thread. Its name is read only if one of them asks.
     #[inline]
     pub(super) fn of_its_thread(&mut self, policies: PolicySet) -> PolicySet {
-        let live = self.live;
-        if policies.and(live.by_thread).is_empty() {
-            return policies;
-        }
-        policies.and(live.match_thread(self.thread_name()))
+        self.live.of_thread(policies, || self.thread_name())
     }
 
     pub(super) fn into_thread_name(self) -> String {
