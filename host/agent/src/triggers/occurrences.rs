@@ -43,7 +43,7 @@ impl<'a> Event for Occurred<'_, 'a> {
 
     #[inline]
     fn stack(&self) -> Option<Cursor<'a>> {
-        self.0.here.stack().map(Cursor::expect_cold)
+        self.0.here.stack()
     }
 
     fn stack_room(&self) -> usize {

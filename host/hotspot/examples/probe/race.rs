@@ -4,7 +4,6 @@ use crate::{cursor, oracle};
 use foldhash::quality::FixedState;
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject};
 use jvmti_bindings::sys::jvmti::{jvmtiEnv, jvmtiFrameInfo};
-use stackglot_hotspot::Cursor;
 use stackglot_stack::{HostFrame, Stack};
 use std::cell::RefCell;
 use std::hash::BuildHasher;
@@ -28,20 +27,15 @@ thread_local! {
 }
 
 impl Buffers {
-    #[inline]
-    fn walk_natively(&mut self, mut cursor: Cursor<'_>) -> usize {
-        self.ours.clear();
-        cursor.fill(&mut self.ours, oracle::MAX_FRAMES);
-        black_box(&self.ours).len()
-    }
-
     /// # Safety
     /// `env` is this thread's.
     #[inline]
     unsafe fn walk(&mut self, env: *mut JNIEnv, natively: bool) -> usize {
         if natively {
+            self.ours.clear();
             // SAFETY: by the contract.
-            self.walk_natively(unsafe { cursor(env) })
+            unsafe { cursor(env) }.fill(&mut self.ours, oracle::MAX_FRAMES);
+            black_box(&self.ours).len()
         } else {
             oracle::stack_trace(&mut self.theirs);
             black_box(&self.theirs).len()
@@ -83,13 +77,7 @@ unsafe extern "system" fn sampled(
     BUFFERS.with_borrow_mut(|buffers| {
         let start = Instant::now();
         // SAFETY: the JVM passes this thread's environment.
-        let depth = unsafe {
-            if SIDES[side] == "walker" {
-                buffers.walk_natively(cursor(env).expect_cold())
-            } else {
-                buffers.walk(env, false)
-            }
-        };
+        let depth = unsafe { buffers.walk(env, SIDES[side] == "walker") };
         let nanos = start.elapsed().as_nanos();
         buffers.sampled[side].push((nanos, depth));
     });

@@ -35,19 +35,6 @@ impl<const WORDS: usize, const SLOTS: usize> Cache<WORDS, SLOTS> {
         unsafe { &*self.words.as_ptr().add(self.first + index * WORDS).cast() }
     }
 
-    /// Starts to load the slot that an address most likely has.
-    #[inline(always)]
-    pub(crate) fn prefetch(&self, address: usize) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: it reads nothing, and every x86-64 has it.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch(
-                self.slot(address, 0).as_ptr().cast(),
-                std::arch::x86_64::_MM_HINT_T0,
-            )
-        };
-    }
-
     /// Word 0 of the result is meaningless.
     #[inline(always)]
     pub(crate) fn get(&self, address: usize) -> Option<[u64; WORDS]> {

@@ -237,19 +237,6 @@ impl Stack for Cursor<'_> {
 }
 
 impl Cursor<'_> {
-    /// Readies a walk of a stack that has not been walked lately. It would only slow one that has.
-    #[inline]
-    pub fn expect_cold(self) -> Self {
-        if let Some((layout, memory)) = self.walker.proven()
-            && let Ok(top @ Position { sp: 1.., .. }) =
-                Position::top(&memory, layout, self.env.raw() as usize)
-        {
-            // SAFETY: those are the current thread's Java frames.
-            unsafe { self.names.prefetch(layout, top.sp - 8..top.stack_base - 8) };
-        }
-        self
-    }
-
     /// Like `fill`, and adds what the native walker meets to `kinds`.
     pub fn fill_and_count(
         &mut self,

@@ -13,7 +13,6 @@ use crate::traces::HostTraces;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use stackglot_stack::{Beside, HostFrame, Method, MethodId, Methods};
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
@@ -143,24 +142,6 @@ impl Names {
         let current = unsafe { (jvm_id as *const usize).read_volatile() };
         (((epoch_and_id >> 32) as u32 == epoch) & (current == method))
             .then_some((MethodId(epoch_and_id as u32), bytecode as usize))
-    }
-
-    /// Each step of a walk needs the entry of the one before, so a cold walk waits for memory once for
-    /// each frame. This starts to load them all at once, for every word that could be a return address.
-    ///
-    /// # Safety
-    /// `stack` is part of the current thread's.
-    #[inline]
-    pub(super) unsafe fn prefetch(&self, layout: &Layout, stack: Range<usize>) {
-        const MAX_WORDS: usize = 1536;
-        let (start, size) = (layout.code.start, layout.code.len());
-        for address in stack.step_by(8).take(MAX_WORDS) {
-            // SAFETY: by the contract.
-            let word = unsafe { (address as *const usize).read_volatile() };
-            if word.wrapping_sub(start) < size {
-                self.returns.prefetch(word);
-            }
-        }
     }
 
     /// What is remembered of a return address; `Err` if its code has been replaced since.

@@ -64,8 +64,6 @@ impl Sight {
             return Ending::Lost;
         }
 
-        // SAFETY: it has just been found to be in this thread's stack.
-        unsafe { self.names.prefetch(layout, sp.next_multiple_of(8)..stack_base - 8) };
         let memory = &self.memory(sp..stack_base);
         let mut search = Search { reader: Reader::new(self, memory, trail), at, stack_base };
         let from_anchor = |search: &mut Search<'_, '_, _>| {
