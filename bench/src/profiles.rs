@@ -69,9 +69,9 @@ pub fn every_allocation() {
     ];
     for (side, profiler, flag) in sides {
         let samples = rounds(
-            &mut Twins::warmed_up(&Jdk::get(25), Work::Javac, flag.as_slice(), WARM_UP / 2),
+            &mut Twins::warmed_up(&Jdk::get(25), Work::Javac, flag.as_slice(), WARM_UP / 5),
             &[(side, profiler)],
-            (3, 4),
+            (3, 1),
         );
         let slowdown = samples
             .estimate(&format!("{side}-added"))
@@ -83,7 +83,10 @@ pub fn every_allocation() {
 }
 
 pub fn ready_policies() {
-    table("The ready policies", &["Work", "JDK", "default.toml", "production.toml", "Control"]);
+    table(
+        "The ready policies",
+        &["Work", "JDK", "default.toml", "production.toml", "async-profiler", "Control"],
+    );
     let [default, production] = ["default", "production"]
         .map(|name| fs::read_to_string(repository().join(format!("config/{name}.toml"))).unwrap());
     for (name, work, jdk, count) in [
@@ -94,6 +97,7 @@ pub fn ready_policies() {
         let sides = [
             ("default", Profiler::Stackglot(&default)),
             ("production", Profiler::Stackglot(&production)),
+            ("async", Profiler::Async("event=cpu")),
             ("none", Profiler::None),
         ];
         let samples = rounds(
@@ -101,9 +105,9 @@ pub fn ready_policies() {
             &sides,
             (ROUNDS, count),
         );
-        let [default, production, none] =
+        let [default, production, other, none] =
             sides.map(|(side, _)| samples.estimate(&format!("{side}-added")).signed(1, "%"));
-        row(&[name, &jdk.to_string(), &default, &production, &none]);
+        row(&[name, &jdk.to_string(), &default, &production, &other, &none]);
     }
 }
 

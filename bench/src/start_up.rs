@@ -30,11 +30,9 @@ pub fn run() {
                         java.args(["-Xshare:on", "-cp", &classes, "Hello"]).output().unwrap();
                     let took = start.elapsed();
                     let printed = String::from_utf8(output.stdout).unwrap();
-                    assert!(
-                        output.status.success()
-                            && output.stderr.is_empty()
-                            && printed.contains("sharing")
-                    );
+                    assert!(output.status.success() && printed.contains("sharing"));
+                    let said = String::from_utf8(output.stderr).unwrap();
+                    assert!(said.is_empty() || policy.contains("summary"), "{said}");
                     if round > 0 {
                         times.add(side, took.as_nanos() as f64);
                         memory.add(side, peak_kib(&printed));
