@@ -15,6 +15,10 @@ use std::time::{Duration, Instant};
 const MAX_NEW: usize = 16_384;
 /// The JVM does not announce every class, so a miss has all of them listed, but no more often than this.
 const LISTING_GAP: Duration = Duration::from_secs(1);
+/// A word that only looks like an object misses too, so on a slow machine the gap is this many listings long.
+const LISTING_REST: u32 = 20;
+/// Nobody starts another listing while one has been under way for less than this.
+const MAX_LISTING: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct ClassIndex(Mutex<State>);
@@ -27,7 +31,7 @@ struct State {
     by_address: HashMap<usize, Arc<Entry>>,
     /// At this size, dead classes are taken out.
     sweep_at: usize,
-    last_listing: Option<Instant>,
+    next_listing: Option<Instant>,
 }
 
 struct Entry {
@@ -42,7 +46,7 @@ impl ClassIndex {
         let Some(class) = Weak::new(env, class) else { return };
         let mut state = self.0.lock();
         if state.new.len() == MAX_NEW {
-            (state.new, state.last_listing) = (Vec::new(), None);
+            (state.new, state.next_listing) = (Vec::new(), None);
         }
         if state.is_following {
             state.new.push(Entry { class, since: Moment::now() });
@@ -114,16 +118,19 @@ impl ClassIndex {
     }
 
     fn list(&self, jvm: &Jvm, env: Env<'_>) {
-        let mut state = self.0.lock();
-        if state.last_listing.is_some_and(|last| last.elapsed() < LISTING_GAP) {
+        let (mut state, start) = (self.0.lock(), Instant::now());
+        if state.next_listing.is_some_and(|next| start < next) {
             return;
         }
-        state.last_listing = Some(Instant::now());
+        state.next_listing = Some(start + MAX_LISTING);
         drop(state);
         let classes = jvm.jvmti.loaded_classes(env).unwrap_or_default();
         let since = Moment::now();
         let entry = |class: Local<'_>| Some(Entry { class: Weak::new(env, class.get())?, since });
         self.add(jvm, env, classes.into_iter().filter_map(entry));
+        if let Some(next) = &mut self.0.lock().next_listing {
+            *next = Instant::now() + LISTING_GAP.max(start.elapsed() * LISTING_REST);
+        }
     }
 
     fn add(&self, jvm: &Jvm, env: Env<'_>, entries: impl IntoIterator<Item = Entry>) {
