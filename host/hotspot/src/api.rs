@@ -6,6 +6,7 @@ use crate::here::{Here, text};
 use crate::jni::{Env, Local, Object, jni};
 use crate::{Jvm, Threads, WeakThrowable};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject};
+use std::cell::Cell;
 use std::ptr::null_mut;
 
 /// The one version of `stackglot.Native` so far.
@@ -72,7 +73,8 @@ unsafe fn serve<T>(
         if let (false, Some(api), Some(Ok(jdk)), Some(thread)) =
             (quiet.was_quiet, jvm.listener.api(), jvm.jdk.get(), thread)
         {
-            result = work(api, &Here { jvm, jdk, env, thread, may_run_java: true });
+            result =
+                work(api, &Here { jvm, jdk, env, thread, may_run_java: true, left: &Cell::new(0) });
         }
     });
     result

@@ -113,7 +113,9 @@ pub(crate) unsafe fn on_thread(env: *mut JNIEnv, thread: jobject, work: impl FnO
         // SAFETY: by the contract.
         let (env, thread) = unsafe { (Env::from_raw(env), Object::from_raw(thread)) };
         if let (false, Some(jdk), Some(thread)) = (quiet.was_quiet, jvm.jdk(), thread) {
-            env.sparing_exception(|| work(Here { jvm, jdk, env, thread, may_run_java: false }));
+            env.sparing_exception(|| {
+                work(Here { jvm, jdk, env, thread, may_run_java: false, left: &Cell::new(0) })
+            });
         }
     });
 }
@@ -204,7 +206,7 @@ unsafe extern "system" fn Java_java_lang_StackglotHook_capture(
         if let [Some(object), Some(class), Some(thread)] = objects {
             let (name_hash, point) = (name_hash as u32, PointId(point as u16));
             let throwable = NewThrowable {
-                here: Here { jvm, jdk, env, thread, may_run_java: true },
+                here: Here { jvm, jdk, env, thread, may_run_java: true, left: &Cell::new(0) },
                 object,
                 class,
                 name_hash,

@@ -25,8 +25,8 @@ pub struct JniHeap<'a> {
     thread: Option<Object<'a>>,
     /// That is the current thread, and it may run Java code.
     can_read_frames: bool,
-    /// How many more references may be left for the JVM to free when the native method returns.
-    to_leave: Cell<usize>,
+    /// Without it, each reference is deleted.
+    left: Option<&'a Cell<usize>>,
     met: RefCell<Met>,
 }
 
@@ -70,22 +70,14 @@ impl HeapObject<'_> {
 impl<'a> JniHeap<'a> {
     pub(crate) fn new(jvm: &'static Jvm, env: Env<'a>) -> Self {
         env.expect_locals(LOCAL_REFERENCES + LEFT_REFERENCES);
-        Self {
-            jvm,
-            env,
-            thread: None,
-            can_read_frames: false,
-            to_leave: Cell::new(0),
-            met: RefCell::default(),
-        }
+        Self { jvm, env, thread: None, can_read_frames: false, left: None, met: RefCell::default() }
     }
 
     /// The current thread's view.
     pub(crate) fn here(here: &Here<'a>) -> Self {
-        let to_leave = Cell::new(LEFT_REFERENCES);
         Self {
             can_read_frames: here.may_run_java,
-            to_leave,
+            left: Some(here.left),
             ..Self::of(here.jvm, here.env, here.thread)
         }
     }
@@ -137,9 +129,9 @@ impl<'a> JniHeap<'a> {
 
     #[inline]
     pub(crate) fn adopt(&self, local: Local<'a>, is_text: bool) -> HeapObject<'a> {
-        let reference = match self.to_leave.get().checked_sub(1) {
-            Some(fewer) => {
-                self.to_leave.set(fewer);
+        let reference = match self.left.filter(|left| left.get() < LEFT_REFERENCES) {
+            Some(left) => {
+                left.set(left.get() + 1);
                 Reference::Left(local.leave())
             }
             None => Reference::Owned(Rc::new(local)),

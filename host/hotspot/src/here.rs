@@ -6,6 +6,7 @@ use crate::threads::JavaThread;
 use crate::{Cursor, HeapObject, JniHeap, Jvm, frame_locals, thread_stack};
 use stackglot_stack::locals::Slots;
 use stackglot_stack::{Lock, Thread};
+use std::cell::Cell;
 
 /// The most characters kept of a message or a name. A longer one ends in `…`.
 const MAX_TEXT: u32 = 16_384;
@@ -20,6 +21,8 @@ pub struct Here<'a> {
     pub(crate) thread: Object<'a>,
     /// Not so at an allocation or a lock, which the JDK's own code may be halfway through.
     pub(crate) may_run_java: bool,
+    /// How many references all its readers of the heap have left for the JVM to free, when the call returns.
+    pub(crate) left: &'a Cell<usize>,
 }
 
 impl<'a> Here<'a> {

@@ -69,7 +69,7 @@ pub(crate) unsafe extern "system" fn exception(
         }
         let name_hash =
             name.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
-        let here = Here { jvm, jdk, env, thread, may_run_java: true };
+        let here = Here { jvm, jdk, env, thread, may_run_java: true, left: &Default::default() };
         jvm.listener.throwable_made(&NewThrowable {
             here,
             object,

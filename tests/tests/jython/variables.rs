@@ -1,7 +1,7 @@
 //! Each frame's variables, against Python's own `f_locals`.
 
-use crate::launch::{V2_7_3, V2_7_5, Version, python};
-use stackglot_tests::{Scene, Value, capture_policy, json};
+use crate::launch::{V2_7_3, V2_7_5, Version, java, python};
+use stackglot_tests::{Launch, Scene, Value, capture_policy, json, runtime};
 
 /// For each frame, its variables' values, or their states.
 fn variables(record: &Value) -> Value {
@@ -45,4 +45,17 @@ fn on_2_7_3() {
 #[test]
 fn on_2_7_5() {
     variables_are_those_that_python_reports(V2_7_5);
+}
+
+/// The stack and its variables are two long reads in one native call, whose references JDK 17 counts.
+#[test]
+fn those_of_a_deep_stack_pass_the_jvms_own_checks() {
+    let scene = Scene::with_policy(&capture_policy("class = ['KeyError']\nlocals = true"));
+    let source = "def down(n, a=[1], b=[2]):\n  return down(n - 1, [n], [a]) if n else {}['probe']\ntry: down(300)\nexcept KeyError: pass";
+    let mut java = java(&scene, 17);
+    java.args(["-Xcheck:jni", "-cp", &runtime(V2_7_3.0), "org.python.util.jython", "-c", source]);
+    let run = java.finish().success();
+    assert!(!run.stdout.contains("StackglotHook"), "{}", run.stdout);
+    let is_deep = |record: &Value| record["frames"][0]["locals"]["n"]["value"] == "0";
+    assert!(scene.records().iter().any(is_deep));
 }
