@@ -1,7 +1,7 @@
 //! A fresh folder with a policy in it, the commands that run there, and what they leave behind.
 
 use crate::toolchain::isolated;
-use crate::{Jdk, agent, eventually, stackglot};
+use crate::{Jdk, Launch, agent, eventually, programs, stackglot};
 use serde_json::Value;
 use std::ffi::OsStr;
 use std::fs;
@@ -63,6 +63,14 @@ impl Scene {
         fs::write(&scratch, content).unwrap();
         fs::rename(scratch, &path).unwrap();
         path
+    }
+
+    /// Compiles `tests/programs/FOLDER/NAME.c` into the scene's `libNAME.so`.
+    pub fn compile_library(&self, folder: &str, name: &str) {
+        let (include, mut cc) = (Jdk::get(17).home.join("include"), self.plain("cc"));
+        cc.args(["-shared", "-fPIC", "-o", &format!("lib{name}.so")]);
+        cc.arg(programs().join(folder).join(name).with_extension("c"));
+        cc.arg("-I").arg(&include).arg("-I").arg(include.join("linux")).finish().success();
     }
 
     /// `stackglot`, in the scene's folder, with no arguments yet.

@@ -1,8 +1,6 @@
 //! The `jni-error` trigger, on a native library that misbehaves.
 
-use stackglot_tests::{
-    CAPTURES, Finished, Jdk, Launch, POLICY, Scene, Value, frames, program, programs,
-};
+use stackglot_tests::{CAPTURES, Finished, Jdk, Launch, POLICY, Scene, Value, frames, program};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
@@ -14,10 +12,7 @@ fn scene() -> Scene {
         "[sink.out]\nformat = 'jsonl'\npath = '{CAPTURES}'\n\
          [[policy]]\nname = 'native'\non = 'jni-error'\nto = ['out']"
     ));
-    let include = Jdk::get(17).home.join("include");
-    let mut cc = scene.plain("cc");
-    cc.args(["-shared", "-fPIC", "-o", "libfaults.so"]).arg(programs().join("jni/faults.c"));
-    cc.arg("-I").arg(&include).arg("-I").arg(include.join("linux")).finish().success();
+    scene.compile_library("jni", "faults");
     scene
 }
 

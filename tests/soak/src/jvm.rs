@@ -2,7 +2,7 @@
 
 use crate::{Soak, name, policy};
 use clap::ValueEnum;
-use stackglot_tests::{Jdk, Launch, Scene, program_with, programs, repository, runtime, stackglot};
+use stackglot_tests::{Jdk, Launch, Scene, program_with, repository, runtime, stackglot};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -104,10 +104,7 @@ impl Soak {
     pub fn scene(&self) -> Scene {
         let scene = Scene::with_policy(&policy::text(&self.triggers, 0));
         policy::plugin(0).install(&scene);
-        let include = self.jdk.home.join("include");
-        let mut cc = scene.plain("cc");
-        cc.args(["-shared", "-fPIC", "-o", "libnatives.so"]).arg(programs().join("soak/natives.c"));
-        cc.arg("-I").arg(&include).arg("-I").arg(include.join("linux")).finish().success();
+        scene.compile_library("soak", "natives");
         scene
     }
 

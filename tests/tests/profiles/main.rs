@@ -4,6 +4,7 @@ mod allocations;
 mod cpu;
 mod locks;
 mod policies;
+mod stepping;
 mod wall;
 
 use stackglot_tests::{CAPTURES, Jdk, Scene, Value, program};

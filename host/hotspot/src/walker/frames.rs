@@ -10,6 +10,7 @@ use std::ops::Range;
 
 /// Slots of an interpreter frame, in bytes below its frame pointer.
 pub(super) const CALLER_SP: usize = 8;
+pub(super) const SP_AT_CALL: usize = 16;
 pub(super) const METHOD: usize = 24;
 pub(super) const LOCALS: usize = 56;
 pub(super) const BYTECODE_POINTER: usize = 64;

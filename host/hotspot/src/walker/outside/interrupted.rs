@@ -4,25 +4,26 @@
 //! exists; where they leave a choice, each reading is tried until one leads to the thread's entry.
 
 use super::super::code::{self, COMPILED, NATIVE_WRAPPER, Scopes};
-use super::super::frames::{BYTECODE_POINTER, CALLER_SP, METHOD, Position};
+use super::super::frames::{BYTECODE_POINTER, CALLER_SP, METHOD, Position, SP_AT_CALL};
 use super::super::memory::{Memory, Stuck};
 use super::layout::{Codelet, Entry};
 use super::trail::{Ending, Reader, Trail};
-use super::x86::{self, Framing};
+use super::x86::{self, Framing, Stacking};
 use super::{IN_JAVA, OwnThread, Sight};
 
 /// How far below its frame pointer an interpreter frame's fixed part ends.
 const FIXED_FRAME: usize = 72;
-/// The most that an adapter or a method's entry adds below its caller's stack pointer.
-const MAX_EXTENSION: usize = 8192;
+/// The most that a call adds below its caller's stack pointer, besides the callee's locals.
+const MAX_LINKAGE: usize = 64;
+/// How far a method handle's stub moves the stack pointer.
+const MAX_SHUFFLE: usize = 16;
 /// The most frames of native code that are followed back to Java.
 const MAX_NATIVE_FRAMES: usize = 32;
 /// The most words that a stub with no frame pushes, and the most bytes of code that it has.
 const MAX_PUSHED_WORDS: usize = 10;
 const MAX_FRAMELESS_STUB: usize = 1024;
-/// Blobs that a Java call passes through, and which leave no frame.
-const PASSAGES: [&[u8]; 6] =
-    [COMPILED, NATIVE_WRAPPER, b"I2C", b"vtable", b"InlineCache", b"MethodHandles"];
+/// How far below a return address stubs leave a copy of it.
+const MAX_WORDS_TO_ORIGINAL: usize = 4;
 
 /// The registers that tell where HotSpot's code is.
 #[derive(Clone, Copy)]
@@ -38,8 +39,8 @@ pub(crate) struct Registers {
     pub(crate) r13: usize,
 }
 
-struct Search<'r, 't, M> {
-    reader: Reader<'r, 't, M>,
+pub(super) struct Search<'r, 't, M> {
+    pub(super) reader: Reader<'r, 't, M>,
     at: Registers,
     stack_base: usize,
 }
@@ -69,7 +70,12 @@ impl Sight {
         let from_anchor = |search: &mut Search<'_, '_, _>| {
             let here = search.position(0, sp - 8, 0);
             search.attempt(|search| {
-                let top = here.anchor(memory, layout, thread.0 + layout.thread_anchor)?;
+                let mut top = here.anchor(memory, layout, thread.0 + layout.thread_anchor)?;
+                // Until a stub makes its call, an older word lies where the return address will.
+                let has_pc = thread.field::<usize>(layout.thread_anchor + layout.anchor_pc) != 0;
+                if is_in_code && !has_pc && at.sp >= last_java_sp {
+                    top.pc = at.pc;
+                }
                 search.reader.finish(top)
             })
         };
@@ -87,7 +93,7 @@ impl<M: Memory> Search<'_, '_, M> {
         Position { pc, sp, fp, stack_base: self.stack_base }
     }
 
-    fn word(&self, address: usize) -> Result<usize, Stuck> {
+    pub(super) fn word(&self, address: usize) -> Result<usize, Stuck> {
         if (self.at.sp..self.stack_base - 8).contains(&address) {
             self.reader.memory.read(address)
         } else {
@@ -100,11 +106,11 @@ impl<M: Memory> Search<'_, '_, M> {
         read(self).inspect_err(|_| self.reader.trail.truncate(0)).ok()
     }
 
-    fn blob_at(&self, pc: usize) -> Result<usize, Stuck> {
+    pub(super) fn blob_at(&self, pc: usize) -> Result<usize, Stuck> {
         Ok(code::find_block(self.reader.memory, self.reader.sight.layout, pc)?.blob)
     }
 
-    fn is_named(&self, blob: usize, prefix: &[u8]) -> bool {
+    pub(super) fn is_named(&self, blob: usize, prefix: &[u8]) -> bool {
         let memory = self.reader.memory;
         let name = memory.field(blob, self.reader.sight.layout.blob.name);
         name.and_then(|name| code::starts_with(memory, name, prefix)) == Ok(true)
@@ -116,12 +122,13 @@ impl<M: Memory> Search<'_, '_, M> {
         if layout.interpreter.contains(&pc) {
             return match outside.codelet_at(pc) {
                 Some(Codelet::Entry { framed_from }) if pc < framed_from => {
-                    self.between_frames(Some(self.at.rbx))
+                    self.between_frames(true)
                 }
                 Some(Codelet::Entry { .. }) if fp.wrapping_sub(sp) < FIXED_FRAME => {
                     self.attempt(Self::in_new_frame)
                 }
                 Some(Codelet::Return) if self.bci_in_register(fp).is_none() => self.after_return(),
+                _ if self.has_left_frame(pc, fp) => None,
                 _ => self.attempt(|search| search.in_interpreter(sp, fp)),
             };
         }
@@ -131,9 +138,17 @@ impl<M: Memory> Search<'_, '_, M> {
             return self.in_compiled_code(blob?);
         }
         if is_named(b"I2C") {
-            return self.between_frames(None);
+            return self.between_frames(false);
         }
         self.in_stub(blob)
+    }
+
+    /// Whether `fp` is already that of a frame which is making a call. Compiled frames may lie in between.
+    fn has_left_frame(&self, pc: usize, fp: usize) -> bool {
+        matches!(
+            self.reader.sight.outside.codelet_at(pc),
+            Some(Codelet::Entry { .. } | Codelet::Unwind)
+        ) && self.word(fp.wrapping_sub(SP_AT_CALL)) != Ok(0)
     }
 
     /// The place in the frame's method that `r13` points to, if it does.
@@ -174,26 +189,67 @@ impl<M: Memory> Search<'_, '_, M> {
         self.reader.finish(self.position(pc, sp, fp))
     }
 
+    /// As `caller`, for a word that may be an old return address. `callee` is the method that returns there.
+    fn guessed_caller(
+        &mut self,
+        callee: Option<usize>,
+        pc: usize,
+        sp: usize,
+        fp: usize,
+    ) -> Result<Ending, Stuck> {
+        if self.calls_agree(callee, pc, sp) {
+            self.caller(pc, sp, fp)
+        } else {
+            Err(Stuck::UnknownFrame)
+        }
+    }
+
     /// A call is on its way into the interpreter or out of it, and its arguments are being moved.
-    fn between_frames(&mut self, callee: Option<usize>) -> Option<Ending> {
-        let Registers { sp, fp, rax, r13, .. } = self.at;
-        let saved = Some(r13).filter(|saved| saved.wrapping_sub(sp) < MAX_EXTENSION);
-        let stacked = [0, 8].map(|offset| self.word(sp + offset).ok());
+    fn between_frames(&mut self, has_entered: bool) -> Option<Ending> {
+        let Registers { sp, fp, rax, rbx: callee, r13, .. } = self.at;
+        let extension = self.bytes_of_locals(callee).ok()? + MAX_LINKAGE;
+        let saved = Some(r13).filter(|saved| saved.wrapping_sub(sp) <= extension);
+        let next = x86::before_stacking_rax(self.reader.memory, self.at.pc);
+        // The caller's stack pointer is ours only while the return address is off the stack.
+        let stacked = [0, 8].map(|offset| self.word(sp + offset).ok().filter(|_| r13 != sp));
+        // With a return address at the top of the stack, `rax` and the next word may hold older ones.
+        let is_stacked = stacked[0].is_some_and(|pc| self.reader.sight.layout.code.contains(&pc));
+        let unless_stacked = |pc: Option<usize>| pc.filter(|_| !is_stacked);
         let readings = [
-            (Some(rax), saved),
+            (unless_stacked(Some(rax)), saved),
             (stacked[0], saved),
-            (stacked[1], saved),
-            (stacked[0], Some(sp + 8)),
+            (unless_stacked(stacked[1]), saved),
+            (stacked[0].filter(|_| !self.top_is_a_copy()), Some(sp + 8)),
             (Some(rax), Some(sp)),
         ];
-        // With the return address at the top of the stack, `rax` may still hold an older one.
-        let is_stacked = stacked[0].is_some_and(|pc| self.reader.sight.layout.code.contains(&pc));
-        readings.into_iter().skip(is_stacked.into()).find_map(|(pc, sp)| {
-            let (pc, sp) = pc.zip(sp)?;
+        let readings = match next {
+            Some(Stacking::SavesSp) => &[(Some(rax), Some(sp))][..],
+            Some(Stacking::Moves) => &[(Some(rax), saved)],
+            None => &readings,
+        };
+        readings.iter().find_map(|(pc, sp)| {
+            let (pc, sp) = pc.zip(*sp)?;
             self.attempt(|search| {
-                callee.map(|method| search.reader.push(method, |_| Ok(0))).transpose()?;
-                search.caller(pc, sp, fp)
+                has_entered.then(|| search.reader.push(callee, |_| Ok(0))).transpose()?;
+                search.guessed_caller(Some(callee), pc, sp, fp)
             })
+        })
+    }
+
+    fn bytes_of_locals(&self, method: usize) -> Result<usize, Stuck> {
+        let (memory, Sight { layout, outside, .. }) = (self.reader.memory, self.reader.sight);
+        let constant_part = memory.field(method, layout.method.constant_part)?;
+        let [parameters, locals] =
+            outside.slot_counts.map(|count| memory.field::<u16>(constant_part, count));
+        Ok(usize::from(parameters?.max(locals?)) * 8)
+    }
+
+    /// Whether the return address at the top of the stack has only been left there, and the true one follows.
+    fn top_is_a_copy(&self) -> bool {
+        let (sp, code) = (self.at.sp, &self.reader.sight.layout.code);
+        let top = self.word(sp).ok().filter(|top| code.contains(top));
+        top.is_some_and(|top| {
+            (1..=MAX_WORDS_TO_ORIGINAL).any(|words| self.word(sp + words * 8) == Ok(top))
         })
     }
 
@@ -202,7 +258,7 @@ impl<M: Memory> Search<'_, '_, M> {
         let Registers { sp, fp, rbx, r13, .. } = self.at;
         [Ok(r13), self.word(sp)]
             .into_iter()
-            .find_map(|pc| self.attempt(|search| search.caller(pc?, rbx, fp)))
+            .find_map(|pc| self.attempt(|search| search.guessed_caller(None, pc?, rbx, fp)))
     }
 
     fn scopes_near(&self, blob: usize, pc: usize) -> Result<Scopes, Stuck> {
@@ -252,6 +308,12 @@ impl<M: Memory> Search<'_, '_, M> {
         if method == self.reader.sight.outside.continuation_entry {
             return None;
         }
+        if x86::is_in_call_stub(memory, pc)
+            && self.word(sp).and_then(|to| self.blob_at(to)) == Ok(blob)
+            && let Some(ending) = self.attempt(|search| search.caller(search.word(sp)?, sp + 8, fp))
+        {
+            return Some(ending);
+        }
         let framing = self.framing(blob, size).ok()?;
         let mut partly_framed = |used: usize, has_link: bool| {
             self.attempt(|search| {
@@ -270,55 +332,61 @@ impl<M: Memory> Search<'_, '_, M> {
 
     /// In a compiled frame that is whole, perhaps with a few words pushed onto it.
     fn in_frame(&mut self, blob: usize, pc: usize, sp: usize) -> Option<Ending> {
-        let memory = self.reader.memory;
-        let size = code::frame_size(memory, self.reader.sight.layout, blob).ok()??;
-        let saved = x86::saved_bytes(memory, pc).ok()?;
-        [saved, 0, 8].into_iter().find_map(|pushed| {
+        let (memory, layout) = (self.reader.memory, self.reader.sight.layout);
+        let size = code::frame_size(memory, layout, blob).ok()??;
+        let method = memory.field(blob, layout.blob.method).ok()?;
+        let (saved, own_pc) = (x86::saved_bytes(memory, pc).ok()?, self.at.pc);
+        // A return address on top means that the frame has gone, and its caller's would pass for it.
+        let may_have_pushed = self.word(sp).is_ok_and(|top| !layout.code.contains(&top));
+        // The code that the compiler describes keeps to its frame.
+        let is_plain = || {
+            pc == own_pc && matches!(code::scopes_from(memory, layout, blob, pc + 1), Ok(Some(_)))
+        };
+        [saved, 0].into_iter().chain(may_have_pushed.then_some(8)).find_map(|pushed| {
             self.attempt(|search| {
                 let end = sp + pushed + size;
                 search.reader.push_scopes(search.scopes_near(blob, pc)?)?;
-                search.caller(search.word(end - 8)?, end, search.word(end - 16)?)
+                let (to, fp) = (search.word(end - 8)?, search.word(end - 16)?);
+                match pushed == 0 && is_plain() {
+                    true => search.caller(to, end, fp),
+                    false => search.guessed_caller(Some(method), to, end, fp),
+                }
             })
         })
-    }
-
-    /// Whether a call to this address runs no Java method.
-    fn is_leaf(&self, target: usize) -> bool {
-        match self.blob_at(target) {
-            Ok(blob) => {
-                !self.reader.sight.layout.interpreter.contains(&target)
-                    && !PASSAGES.iter().any(|name| self.is_named(blob, name))
-            }
-            Err(_) => true,
-        }
     }
 
     /// From the return address of a call to a stub or to native code, for which the JVM records nothing.
     fn after_leaf_call(&mut self, pc: usize, sp: usize, fp: usize) -> Option<Ending> {
         if self.reader.sight.layout.interpreter.contains(&pc) {
+            (!self.has_left_frame(pc, fp)).then_some(())?;
             return self.attempt(|search| search.in_interpreter(sp, fp));
         }
-        let blob = self.blob_at(pc).ok().filter(|blob| {
-            self.is_named(*blob, COMPILED) || self.is_named(*blob, NATIVE_WRAPPER)
-        })?;
-        self.in_frame(blob, pc, sp)
-    }
-
-    fn is_after_leaf_call(&self, pc: usize) -> bool {
-        let is_in_code = self.reader.sight.layout.code.contains(&pc);
-        is_in_code
-            && x86::call_target(self.reader.memory, pc).is_some_and(|target| self.is_leaf(target))
+        self.in_frame(self.method_blob_at(pc)?, pc, sp)
     }
 
     /// In a stub, or in native code that Java code has called directly. The time goes to that caller.
     fn in_stub(&mut self, blob: Option<usize>) -> Option<Ending> {
         let Registers { sp, mut fp, .. } = self.at;
+        let (memory, layout) = (self.reader.memory, self.reader.sight.layout);
+        let size = blob.and_then(|blob| code::frame_size(memory, layout, blob).ok()?);
+        // The stub that rethrows copies its return address to the top of its frame.
+        if size.is_some() && self.top_is_a_copy() || x86::jumps_after_pop(memory, self.at.pc) {
+            return None;
+        }
+        // A method's entry barrier pushes this between its return address and its link.
+        if self.word(fp.wrapping_add(8)) == Ok(usize::MAX)
+            && let (Ok(link), Ok(pc)) = (self.word(fp), self.word(fp + 16))
+            && self.is_after_leaf_call(pc)
+        {
+            return self.after_leaf_call(pc, fp + 24, link);
+        }
         let is_linking = self.word(sp) == Ok(fp);
         for sp in [Some(sp + 8), is_linking.then_some(sp + 16)].into_iter().flatten() {
             let pc = self.word(sp - 8).ok()?;
             let ending = match self.is_after_leaf_call(pc) {
                 true => self.after_leaf_call(pc, sp, fp),
-                false => self.attempt(|search| search.caller(pc, sp, fp)),
+                false if size.is_some() && !self.is_passage(blob?) => None,
+                false => self.stubs_caller(pc, sp, fp),
             };
             if ending.is_some() {
                 return ending;
@@ -355,10 +423,23 @@ impl<M: Memory> Search<'_, '_, M> {
         if let Some(ending) = pushed.and_then(|(pc, sp)| self.after_leaf_call(pc, sp, self.at.fp)) {
             return Some(ending);
         }
-        let size = code::frame_size(self.reader.memory, self.reader.sight.layout, blob?).ok()??;
-        self.attempt(|search| {
-            search.caller(search.word(sp + size - 8)?, sp + size, search.word(sp + size - 16)?)
-        })
+        // Above a large frame that is half built lie the return addresses of outer callers.
+        let end = sp + size?;
+        let pc = self.word(end - 8).ok()?;
+        (self.at.fp == end - 16 || size == Some(16) && self.is_after_leaf_call(pc)).then_some(())?;
+        self.stubs_caller(pc, end, self.word(end - 16).ok()?)
+    }
+
+    /// From a word that may be a stub's return address, and that the JVM has recorded if so.
+    fn stubs_caller(&mut self, pc: usize, sp: usize, fp: usize) -> Option<Ending> {
+        // An old address in the interpreter would pass with any outer `fp`.
+        if self.reader.sight.layout.interpreter.contains(&pc) {
+            let stored = self.word(fp.wrapping_sub(SP_AT_CALL)).ok()?;
+            // Newer JDKs store the distance from `fp`, in words.
+            let ways = [stored, fp.wrapping_add(stored.wrapping_mul(8))];
+            ways.iter().any(|at_call| at_call.abs_diff(sp) <= MAX_SHUFFLE).then_some(())?;
+        }
+        self.attempt(|search| search.guessed_caller(None, pc, sp, fp))
     }
 
     /// The compiled method that is running is certain, even where its callers are not.

@@ -27,6 +27,8 @@ pub(in crate::walker) struct Outside {
     pub(super) os_thread: usize,
     pub(super) kernel_id: usize,
     pub(super) code_size: usize,
+    /// A method's counts of words for parameters and for locals. A native one has no locals.
+    pub(super) slot_counts: [usize; 2],
     pub(super) entry: Entry,
     pub(super) frame_complete: usize,
     /// Since 21, an interpreter frame has the distance to its locals, and not their address.
@@ -55,6 +57,8 @@ pub(super) enum Codelet {
         framed_from: usize,
     },
     Return,
+    /// Looks for an exception's handler, and removes the frame if it has none.
+    Unwind,
 }
 
 impl Outside {
@@ -97,6 +101,10 @@ impl Outside {
             os_thread: vm.either("JavaThread::_osthread", "Thread::_osthread")?,
             kernel_id: vm.get("OSThread::_thread_id")?,
             code_size: vm.get("ConstMethod::_code_size")?,
+            slot_counts: [
+                vm.get("ConstMethod::_size_of_parameters")?,
+                vm.get("ConstMethod::_max_locals")?,
+            ],
             entry: vm
                 .get("nmethod::_verified_entry_point")
                 .map(Entry::Address)
@@ -147,7 +155,9 @@ fn codelets(
         while start < last {
             let end = start + (memory.field::<u32>(start, size)? as usize).max(1);
             let text = memory.field(start, description)?;
-            if starts_with(memory, text, b"method entry point")? {
+            if starts_with(memory, text, b"method entry point")?
+                || starts_with(memory, text, b"native method entry point")?
+            {
                 let framing = (start..end).find(|at| memory.read(*at) == Ok(FRAME_START));
                 let framed_from = framing.map_or(end, |at| at + FRAME_START.len());
                 found.push((start..end, Codelet::Entry { framed_from }));
@@ -155,6 +165,8 @@ fn codelets(
                 || starts_with(memory, text, b"return_register")?
             {
                 found.push((start..end, Codelet::Return));
+            } else if starts_with(memory, text, b"exception handling")? {
+                found.push((start..end, Codelet::Unwind));
             }
             start = end;
         }

@@ -3,6 +3,7 @@
 //! Nothing here trusts an address, calls the JVM, locks, or allocates while its buffers have room. A walk
 //! counts only if every return address is one that the JVM has recorded, down to the thread's entry.
 
+mod calls;
 mod interrupted;
 mod layout;
 mod slots;

@@ -6,6 +6,7 @@ use std::ops::Range;
 const PUSH_RBP: u8 = 0x55;
 const POP_RBP: u8 = 0x5d;
 const RET: u8 = 0xc3;
+const JUMP: u8 = 0xe9;
 /// No prologue reaches further than this before its frame has its size.
 const MAX_PROLOGUE: usize = 96;
 /// The most instructions between a leaf call and the jump back from its out-of-line code.
@@ -42,7 +43,7 @@ pub(super) fn in_prologue(
             // A check that the class is initialised starts with its address.
             [0x49, 0xba, ..] => (10, 0),
             [0x0f, 0x84 | 0x85, ..] => (6, 0),
-            [0xe9, ..] => (5, 0),
+            [JUMP, ..] => (5, 0),
             [PUSH_RBP, ..] => {
                 framing = if size == 16 { Framing::Whole } else { Framing::Linked };
                 (1, 0)
@@ -74,12 +75,70 @@ pub(super) fn in_body(memory: &impl Memory, pc: usize) -> Result<Framing, Stuck>
         [RET, ..] | [0x49, 0x3b, 0x67 | 0xa7] => Framing::Bare,
         [0x0f, 0x87, _] if ends_poll(pc)? => Framing::Bare,
         _ if memory.read::<u8>(pc - 1)? == POP_RBP && ends_add(pc - 1)? => Framing::Bare,
+        _ if is_after_return_poll(memory, pc) => Framing::Bare,
         _ => Framing::Whole,
     })
 }
 
 fn ends_poll_soon(memory: &impl Memory, at: usize) -> Result<bool, Stuck> {
     Ok(matches!(memory.read::<[u8; 3]>(at)?, [0x49, 0x3b, 0x67 | 0xa7] | [RET, ..]))
+}
+
+/// Where that `ja` leads: `mov r10, POLL; mov [r15 + offset], r10; jmp`. The first may be a `lea`.
+fn is_after_return_poll(memory: &impl Memory, pc: usize) -> bool {
+    [pc, pc - 7, pc + 7, pc + 10].into_iter().any(|store| {
+        let Ok([0x4d, 0x89, 0x97, .., JUMP]) = memory.read::<[u8; 8]>(store) else { return false };
+        let poll = match memory.read::<[u8; 10]>(store - 10) {
+            Ok([.., 0x4c, 0x8d, 0x15, a, b, c, d]) if pc + 7 >= store => {
+                store.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]) as isize)
+            }
+            Ok([0x49, 0xba, address @ ..]) => usize::from_le_bytes(address),
+            _ => return false,
+        };
+        ends_poll_soon(memory, poll) == Ok(true)
+    })
+}
+
+/// The method of a `mov rbx, METHOD; jmp` that starts here, by which compiled code calls an interpreted one.
+pub(super) fn call_stubs_method(memory: &impl Memory, at: usize) -> Option<usize> {
+    let Ok([0x48, 0xbb, method @ .., JUMP]) = memory.read::<[u8; 11]>(at) else { return None };
+    Some(usize::from_le_bytes(method))
+}
+
+pub(super) fn is_in_call_stub(memory: &impl Memory, pc: usize) -> bool {
+    [pc, pc - 10].into_iter().any(|at| call_stubs_method(memory, at).is_some())
+}
+
+/// Whether this is the `jmp` through a register by which a stub leaves, having popped its return address.
+pub(super) fn jumps_after_pop(memory: &impl Memory, pc: usize) -> bool {
+    matches!(memory.read::<[u8; 3]>(pc.wrapping_sub(1)), Ok([0x58..=0x5f, 0xff, 0xe0..=0xe7]))
+}
+
+/// What comes before a return address in `rax` is put back on the stack.
+#[derive(Clone, Copy)]
+pub(super) enum Stacking {
+    /// `rsp` is the caller's, and is yet to be saved in `r13`.
+    SavesSp,
+    /// At most, `rsp` moves.
+    Moves,
+}
+
+/// For an address in `mov r13, rsp; sub rsp; and rsp; push rax`, where all but the last may be missing.
+pub(super) fn before_stacking_rax(memory: &impl Memory, mut pc: usize) -> Option<Stacking> {
+    let mut stacking = Stacking::Moves;
+    for _ in 0..4 {
+        pc += match memory.read::<[u8; 4]>(pc).ok()? {
+            [0x50, ..] | [0x48, 0x89, 0x04, 0x24] => return Some(stacking),
+            [0x4c, 0x8b, 0xec, _] => {
+                stacking = Stacking::SavesSp;
+                3
+            }
+            [0x48, 0x83, 0xec | 0xe4, _] => 4,
+            [0x48, 0x81, 0xec, _] => 7,
+            _ => return None,
+        };
+    }
+    None
 }
 
 /// Where the call that returns to this address went, if it names its target.
@@ -101,7 +160,7 @@ pub(super) fn jumps_back(
 ) -> impl Iterator<Item = usize> {
     (earlier.end..earlier.end + MAX_SLOW_PATH).filter_map(move |at| {
         let (length, distance) = match memory.read::<[u8; 6]>(at).ok()? {
-            [0xe9, a, b, c, d, _] => (5, [a, b, c, d]),
+            [JUMP, a, b, c, d, _] => (5, [a, b, c, d]),
             [0x0f, 0x80..=0x8f, distance @ ..] => (6, distance),
             _ => return None,
         };

@@ -1,0 +1,93 @@
+/* Has the processor trap after each instruction of one thread, and takes a sample at each of those that
+ * the JVM has generated. A sample is a call of the agent's handler, with a signal that its timer once sent. */
+#define _GNU_SOURCE
+#include <jni.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define SAMPLE SIGSTKFLT
+#define TRAP_FLAG 0x100
+#define FIRST_WEIGHT 100000
+#define SEARCHED_WORDS 40
+/* A signal overwrites what lies further below the stack pointer. */
+#define SPARED_WORDS 16
+
+static struct sigaction agent;
+static siginfo_t tick;
+static unsigned long code_start, code_end;
+static volatile int steps_taken, steps_wanted;
+
+static long now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000L + time.tv_nsec;
+}
+
+static int is_code(unsigned long address) {
+    return address >= code_start && address < code_end;
+}
+
+/* Leaves copies of the nearest return addresses where the next frames will have unused words. */
+static void litter(unsigned long *top) {
+    static unsigned seed = 1;
+    unsigned long found[SEARCHED_WORDS];
+    int count = 0, wanted = 1 + rand_r(&seed) % 8;
+    for (int word = 0; word < SEARCHED_WORDS && count < wanted; word++) {
+        if (is_code(top[word])) {
+            found[count++] = top[word];
+        }
+    }
+    for (int word = 1; count > 0 && word <= SPARED_WORDS; word++) {
+        top[-word] = found[rand_r(&seed) % count];
+    }
+}
+
+static void step(int signal __attribute__((unused)), siginfo_t *info __attribute__((unused)), void *context) {
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    if (is_code((unsigned long)registers[REG_RIP])) {
+        long start = now();
+        /* The record's weight then says which step it is. */
+        tick.si_overrun = FIRST_WEIGHT + steps_taken - 1;
+        agent.sa_sigaction(SAMPLE, &tick, context);
+        /* The agent leaves a thread alone for twice as long as a sample took. */
+        for (long end = now(), rested = end + 2 * (end - start); now() <= rested;) {
+        }
+        litter((unsigned long *)registers[REG_RSP]);
+        steps_taken++;
+    }
+    registers[REG_EFL] = (registers[REG_EFL] & ~TRAP_FLAG) | (steps_taken < steps_wanted ? TRAP_FLAG : 0);
+}
+
+static void find_code(void) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    unsigned long start, end;
+    char access[5];
+    while (fscanf(maps, "%lx-%lx %4s%*[^\n]", &start, &end, access) == 3) {
+        if (strcmp(access, "rwxp") == 0) {
+            code_start = code_start ? code_start : start;
+            code_end = end;
+        }
+    }
+    fclose(maps);
+}
+
+JNIEXPORT void JNICALL Java_Ladder_step(JNIEnv *env __attribute__((unused)), jclass class __attribute__((unused)), jint steps) {
+    sigset_t sample;
+    sigemptyset(&sample);
+    sigaddset(&sample, SAMPLE);
+    pthread_sigmask(SIG_BLOCK, &sample, NULL);
+    while (sigtimedwait(&sample, &tick, &(struct timespec){0}) != SAMPLE) {
+    }
+    sigaction(SAMPLE, NULL, &agent);
+    find_code();
+    steps_wanted = steps;
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = step, .sa_flags = SA_SIGINFO}, NULL);
+    raise(SIGTRAP);
+}
+
+JNIEXPORT jboolean JNICALL Java_Ladder_isStepping(JNIEnv *env __attribute__((unused)), jclass class __attribute__((unused))) {
+    return steps_taken < steps_wanted;
+}
