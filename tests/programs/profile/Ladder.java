@@ -61,6 +61,7 @@ public final class Ladder {
         }
     }
 
+    @SuppressWarnings("restricted")
     public static void main(String[] arguments) {
         System.load(Path.of("libstepper.so").toAbsolutePath().toString());
         for (int n = 0; n < 100_000; n++) {
