@@ -17,7 +17,7 @@ const MAX_NEW: usize = 16_384;
 const LISTING_GAP: Duration = Duration::from_secs(1);
 /// A word that only looks like an object misses too, so on a slow machine the gap is this many listings long.
 const LISTING_REST: u32 = 20;
-/// Nobody starts another listing while one has been under way for less than this.
+/// The longest that a listing holds up the next, while it is under way or by its rest. A pause can stretch one.
 const MAX_LISTING: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
@@ -129,7 +129,8 @@ impl ClassIndex {
         let entry = |class: Local<'_>| Some(Entry { class: Weak::new(env, class.get())?, since });
         self.add(jvm, env, classes.into_iter().filter_map(entry));
         if let Some(next) = &mut self.0.lock().next_listing {
-            *next = Instant::now() + LISTING_GAP.max(start.elapsed() * LISTING_REST);
+            *next =
+                Instant::now() + (start.elapsed() * LISTING_REST).clamp(LISTING_GAP, MAX_LISTING);
         }
     }
 
