@@ -106,6 +106,20 @@ fn stubs_intrinsics_and_native_code_lead_back_to_main() {
 }
 
 #[test]
+fn an_intrinsic_that_the_interpreter_calls_goes_to_its_caller() {
+    for jdk in [17, 21, 25] {
+        let scene = Scene::with_policy(&policy("on = 'cpu'\ninterval = '1ms'\nthread = 'main'"));
+        java(&scene, &Jdk::get(jdk), &["-Xint", "Checksums"]).finish().success();
+        let records = scene.records();
+        let summing = records.iter().filter(|record| {
+            functions(record).ends_with(&["java.util.zip.CRC32.update", "Checksums.main"])
+        });
+        let share = total(summing, "value") / total(&records, "value");
+        assert!(share > 0.8, "{share} of the time on JDK {jdk}");
+    }
+}
+
+#[test]
 fn a_stack_that_takes_longer_to_walk_than_the_interval_is_whole() {
     let keys = "on = 'cpu'\ninterval = '100us'\ndepth = 16384\nrate = '1/m'\nwithin = '*.work'";
     let scene = Scene::with_policy(&policy(keys));

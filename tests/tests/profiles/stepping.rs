@@ -58,3 +58,9 @@ fn into_the_interpreter_and_out_of_it() {
     let rungs = [4, 6].map(|rung| format!("-XX:CompileCommand=exclude,Ladder::rung{rung}"));
     no_step_skips_a_frame(21, &["-XX:+UseG1GC", &rungs[0], &rungs[1]]);
 }
+
+#[test]
+fn through_a_native_method_that_has_no_wrapper() {
+    let flags = ["-XX:+PreserveFramePointer", "-XX:CompileCommand=exclude,Ladder::isStepping"];
+    no_step_skips_a_frame(25, &flags);
+}

@@ -15,7 +15,7 @@ use super::{IN_JAVA, OwnThread, Sight};
 const FIXED_FRAME: usize = 72;
 /// The most that a call adds below its caller's stack pointer, besides the callee's locals.
 const MAX_LINKAGE: usize = 64;
-/// How far a method handle's stub moves the stack pointer.
+/// How far a method handle's stub, or an intrinsic's entry, moves the stack pointer.
 const MAX_SHUFFLE: usize = 16;
 /// The most frames of native code that are followed back to Java.
 const MAX_NATIVE_FRAMES: usize = 32;
@@ -121,9 +121,10 @@ impl<M: Memory> Search<'_, '_, M> {
         let Sight { layout, outside, .. } = self.reader.sight;
         if layout.interpreter.contains(&pc) {
             return match outside.codelet_at(pc) {
-                Some(Codelet::Entry { framed_from }) if pc < framed_from => {
+                Some(Codelet::Entry { framed_from, .. }) if pc < framed_from => {
                     self.between_frames(true)
                 }
+                Some(Codelet::Entry { framed_to, .. }) if pc >= framed_to => None,
                 Some(Codelet::Entry { .. }) if fp.wrapping_sub(sp) < FIXED_FRAME => {
                     self.attempt(Self::in_new_frame)
                 }
@@ -149,6 +150,15 @@ impl<M: Memory> Search<'_, '_, M> {
             self.reader.sight.outside.codelet_at(pc),
             Some(Codelet::Entry { .. } | Codelet::Unwind)
         ) && self.word(fp.wrapping_sub(SP_AT_CALL)) != Ok(0)
+    }
+
+    /// Whether the interpreter frame at `fp` is making a call, with no room for a frame between it and `sp`.
+    fn is_calling_at(&self, sp: usize, fp: usize) -> bool {
+        self.word(fp.wrapping_sub(SP_AT_CALL)).is_ok_and(|stored| {
+            // Newer JDKs store the distance from `fp`, in words.
+            let ways = [stored, fp.wrapping_add(stored.wrapping_mul(8))];
+            ways.iter().any(|at_call| at_call.abs_diff(sp) <= MAX_SHUFFLE)
+        })
     }
 
     /// The place in the frame's method that `r13` points to, if it does.
@@ -358,7 +368,14 @@ impl<M: Memory> Search<'_, '_, M> {
     /// From the return address of a call to a stub or to native code, for which the JVM records nothing.
     fn after_leaf_call(&mut self, pc: usize, sp: usize, fp: usize) -> Option<Ending> {
         if self.reader.sight.layout.interpreter.contains(&pc) {
-            (!self.has_left_frame(pc, fp)).then_some(())?;
+            // An intrinsic has no frame, so `fp` is its caller's if that is interpreted.
+            let is_frames_own = match self.reader.sight.outside.codelet_at(pc) {
+                Some(Codelet::Entry { framed_from, .. }) if pc < framed_from => {
+                    self.is_calling_at(sp, fp)
+                }
+                _ => !self.has_left_frame(pc, fp),
+            };
+            is_frames_own.then_some(())?;
             return self.attempt(|search| search.in_interpreter(sp, fp));
         }
         self.in_frame(self.method_blob_at(pc)?, pc, sp)
@@ -433,11 +450,8 @@ impl<M: Memory> Search<'_, '_, M> {
     /// From a word that may be a stub's return address, and that the JVM has recorded if so.
     fn stubs_caller(&mut self, pc: usize, sp: usize, fp: usize) -> Option<Ending> {
         // An old address in the interpreter would pass with any outer `fp`.
-        if self.reader.sight.layout.interpreter.contains(&pc) {
-            let stored = self.word(fp.wrapping_sub(SP_AT_CALL)).ok()?;
-            // Newer JDKs store the distance from `fp`, in words.
-            let ways = [stored, fp.wrapping_add(stored.wrapping_mul(8))];
-            ways.iter().any(|at_call| at_call.abs_diff(sp) <= MAX_SHUFFLE).then_some(())?;
+        if self.reader.sight.layout.interpreter.contains(&pc) && !self.is_calling_at(sp, fp) {
+            return None;
         }
         self.attempt(|search| search.guessed_caller(None, pc, sp, fp))
     }

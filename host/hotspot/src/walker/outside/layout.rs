@@ -14,6 +14,8 @@ use std::ops::Range;
 const RETURNS: Range<i32> = 172..178;
 /// `push rax; push rbp; mov rbp, rsp`, with which the interpreter starts a frame.
 const FRAME_START: [u8; 5] = [0x50, 0x55, 0x48, 0x8b, 0xec];
+/// `mov r11, [rbp - 8]; leave`, with which it ends a native method's frame.
+const NATIVE_FRAME_END: [u8; 5] = [0x4c, 0x8b, 0x5d, 0xf8, 0xc9];
 
 /// Offsets are in bytes.
 pub(in crate::walker) struct Outside {
@@ -52,9 +54,10 @@ pub(super) enum Entry {
 /// The parts of the interpreter in which the frame pointer may not be the running method's.
 #[derive(Clone, Copy)]
 pub(super) enum Codelet {
-    /// Enters a method. Its frame pointer is set from this address on.
+    /// Enters a method. Its frame pointer is set between these addresses. An intrinsic's never is.
     Entry {
         framed_from: usize,
+        framed_to: usize,
     },
     Return,
     /// Looks for an exception's handler, and removes the frame if it has none.
@@ -158,9 +161,11 @@ fn codelets(
             if starts_with(memory, text, b"method entry point")?
                 || starts_with(memory, text, b"native method entry point")?
             {
-                let framing = (start..end).find(|at| memory.read(*at) == Ok(FRAME_START));
-                let framed_from = framing.map_or(end, |at| at + FRAME_START.len());
-                found.push((start..end, Codelet::Entry { framed_from }));
+                let [framed_from, framed_to] = [FRAME_START, NATIVE_FRAME_END].map(|code| {
+                    let place = (start..end).find(|at| memory.read(*at) == Ok(code));
+                    place.map_or(end, |at| at + code.len())
+                });
+                found.push((start..end, Codelet::Entry { framed_from, framed_to }));
             } else if RETURNS.contains(&memory.field(start, bytecode)?)
                 || starts_with(memory, text, b"return_register")?
             {
