@@ -6,6 +6,7 @@ use crate::control::{self, FirstRules, Follower};
 use crate::status::{self, Reloads};
 use crate::triggers::{Memory, exceptions, occurrences, samples};
 use crate::watch::Watch;
+use anyhow::ensure;
 use parking_lot::Mutex;
 use stackglot_formats::notice;
 use stackglot_hotspot::{Api, Audience, Env, Error, Jvm, Listener, NewThrowable, Occurrence};
@@ -14,12 +15,16 @@ use stackglot_policy::Options;
 use stackglot_sandbox::Catalog;
 use stackglot_stack::{Methods, Trigger};
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+/// Less than a command waits for the JVM's answer.
+const START_PATIENCE: Duration = Duration::from_secs(15);
 
 static AGENT: OnceLock<Agent> = OnceLock::new();
 
 /// Makes an agent the listener of the JVM that is calling.
-pub(crate) trait Connect: FnOnce(&'static Agent) -> Result<&'static Jvm, Error> {}
-impl<F: FnOnce(&'static Agent) -> Result<&'static Jvm, Error>> Connect for F {}
+pub(crate) trait Connect: Fn(&'static Agent) -> Result<&'static Jvm, Error> {}
+impl<F: Fn(&'static Agent) -> Result<&'static Jvm, Error>> Connect for F {}
 
 pub(crate) struct Agent {
     pub(crate) options: Options,
@@ -57,14 +62,27 @@ impl Agent {
         }
     }
 
-    /// For a JVM that is running already.
-    pub(crate) fn load_late(
+    /// For a JVM that is running already, or nearly. It may have the agent.
+    pub(crate) fn join(
         options: Options,
         connect: impl Connect,
-    ) -> anyhow::Result<&'static Self> {
-        let agent = Self::new(options)?;
-        agent.jvm.set(connect(agent)?).ok();
-        Ok(agent)
+    ) -> anyhow::Result<(&'static Self, &'static Jvm)> {
+        let agent = AGENT.get().map_or_else(|| Self::new(options), Ok)?;
+        let start = Instant::now();
+        loop {
+            if let Some(jvm) = agent.jvm.get() {
+                return Ok((agent, jvm));
+            }
+            match connect(agent) {
+                Ok(jvm) => agent.jvm.set(jvm).unwrap_or(()),
+                // An agent from start-up has yet to hear that the JVM has started.
+                Err(Error::Starting | Error::AlreadyLoaded) => {
+                    ensure!(start.elapsed() < START_PATIENCE, Error::Starting);
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
     }
 
     fn new(options: Options) -> std::io::Result<&'static Self> {

@@ -13,7 +13,7 @@ use crate::traces::Traces;
 use crate::triggers::Watching;
 use crate::walker::vm_structs::VmStructs;
 use crate::{Listener, Walker, events};
-use jvmti_bindings::sys::jni::{JNI_OK, JNI_VERSION_1_8, JavaVM, JavaVMAttachArgs};
+use jvmti_bindings::sys::jni::{JNI_EDETACHED, JNI_OK, JNI_VERSION_1_8, JavaVM, JavaVMAttachArgs};
 use jvmti_bindings::sys::jvmti::JVMTI_VERSION_1_2;
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -44,6 +44,9 @@ pub enum Error {
     /// The library was named twice on the command line.
     #[error("the agent is already loaded in this JVM")]
     AlreadyLoaded,
+    /// A JVM takes requests to attach some time before it offers JVMTI.
+    #[error("the JVM has not finished starting; try again")]
+    Starting,
 }
 
 /// The process's one JVM.
@@ -94,10 +97,11 @@ impl Jvm {
         let mut raw = null_mut();
         // SAFETY: by the contract; on success `raw` is a JVMTI environment.
         let jvmti = unsafe {
-            if ((**vm).GetEnv)(vm, &mut raw, JVMTI_VERSION_1_2) != JNI_OK {
-                return Err(Error::Jni("offer JVMTI"));
+            match ((**vm).GetEnv)(vm, &mut raw, JVMTI_VERSION_1_2) {
+                JNI_OK => Jvmti::from_raw(raw.cast()),
+                JNI_EDETACHED => return Err(Error::Starting),
+                _ => return Err(Error::Jni("offer JVMTI")),
             }
-            Jvmti::from_raw(raw.cast())
         };
         // Without this the JVM discards source maps as it loads classes. It can be had only at start-up.
         let keeps_source_maps =

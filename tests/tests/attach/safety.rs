@@ -194,6 +194,20 @@ fn commands_at_once_on_a_jvm_that_is_starting_load_one_agent_and_open_no_door() 
     assert_unharmed(jvm);
 }
 
+#[test]
+fn a_command_waits_for_a_slow_start() {
+    for (jdk, has_agent) in [(17, false), (25, false), (21, true)] {
+        let (scene, jdk) = (Scene::with_policy(""), Jdk::get(jdk));
+        let mut java =
+            if has_agent { scene.java_with_agent(&jdk, &[]) } else { scene.plain(jdk.java()) };
+        java.args(QUICK).args(["-Djava.system.class.loader=SlowLoader", "-Xshare:off"]);
+        let mut jvm = java.args(["-cp", &program("attach"), "Stuck"]).start();
+        thread(&records(command(&scene, jvm.pid(), "dump --json").finish()), "main");
+        jvm.wait_for_stdout("ready");
+        assert_unharmed(jvm);
+    }
+}
+
 /// /tmp is the JVM's own and `noexec`, so the library has to go elsewhere.
 fn reaches_a_container(words: &[&str]) {
     if !machine_allows(words) {

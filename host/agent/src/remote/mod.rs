@@ -56,14 +56,8 @@ pub(crate) fn attach(options: &str, connect: impl Connect) {
             "`locals=exact` and `vm_exceptions` work only at start-up"
         );
         let policy = options.policy.clone();
-        let agent = Agent::get().map_or_else(|| Agent::load_late(options, connect), Ok)?;
-        Ok((
-            Remote {
-                agent,
-                jvm: agent.jvm.get().context("the agent has not started in this JVM")?,
-            },
-            policy,
-        ))
+        let (agent, jvm) = Agent::join(options, connect)?;
+        Ok((Remote { agent, jvm }, policy))
     };
     let loaded: Result<_> = load();
     let work = move || {

@@ -42,7 +42,13 @@ impl Jvm {
     /// Has the JVM call the library's `Agent_OnAttach`.
     pub(super) fn load(&self, library: &Path, options: &str) -> Result<()> {
         let arguments = [library.as_os_str().as_bytes(), b"true", options.as_bytes()];
-        let reply = self.operate("load", arguments)?;
+        // Newer releases refuse until they have started. In older ones, the agent waits.
+        let ask = || {
+            let reply = self.operate("load", arguments)?;
+            Ok(Some(reply).filter(|reply| !reply.contains("only permitted in the live phase")))
+        };
+        let reply = wait::until(PATIENCE, ask)?
+            .with_context(|| format!("JVM {} has not finished starting; try again", self.pid()))?;
         // The first line is a status, which some releases leave at 0 after a failure.
         let outcome = reply.split_once('\n').map_or("", |(_, rest)| rest.trim());
         match outcome.strip_prefix("return code: ") {

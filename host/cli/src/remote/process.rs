@@ -17,7 +17,7 @@ const START_PATIENCE: Duration = Duration::from_secs(10);
 /// The last of these starts once the JVM can take a request to attach.
 const THREADS_OF_A_READY_JVM: [&str; 2] = ["VM Thread", "Service Thread"];
 
-/// A HotSpot JVM that has finished starting, and that we may command.
+/// A HotSpot JVM that can take a request to attach, and that we may command.
 pub(super) struct Process {
     pub(super) pid: u32,
     /// Its id in its own pid namespace.
