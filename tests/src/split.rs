@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 const PARTS: [(&str, f64); 3] = [("sixty", 60.0), ("thirty", 30.0), ("ten", 10.0)];
 /// Each program works without a pause, and then between short sleeps.
 pub const PHASES: [&str; 2] = ["steady", "bursts"];
+/// While a heap grows, the first touch of its pages moves the true split by several points.
+const SETTLED_HEAP: [&str; 3] = ["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch"];
 /// Who may call whom, in every language.
 const CALLS: [(&str, &[&str]); 5] = [
     ("step", &["spin"]),
@@ -88,6 +90,7 @@ impl Language {
             format!("{}:{}:.", program("split"), guest.map(runtime).unwrap_or_default());
         let mut java = scene.java_with_agent(jdk, options);
         let run = java
+            .args(SETTLED_HEAP)
             .args(flags)
             .args(["-cp", &class_path])
             .args(arguments.split(' '))
