@@ -65,6 +65,20 @@ fn in_compiled_javascript() {
 }
 
 #[test]
+fn a_program_that_keeps_time_with_the_interval_is_sampled_evenly() {
+    let scene = Scene::with_policy(&policy("on = 'cpu'\ninterval = '1ms'\nthread = 'main'"));
+    java(&scene, &Jdk::get(25), &["Rhythm"]).finish().success();
+    let records = scene.records();
+    let half = |record| functions(record).into_iter().find(|name| name.ends_with("Half"));
+    let halves: Vec<_> = records.iter().filter_map(half).collect();
+    let time = total(records.iter().filter(|record| half(record).is_some()), "value");
+    assert!((time / 1.5e9 - 1.0).abs() < 0.1, "{time} ns");
+    // In step with the program, sample after sample lands in the same half.
+    let changes = halves.windows(2).filter(|pair| pair[0] != pair[1]).count();
+    assert!(halves.len() > 300 && changes * 6 > halves.len(), "{changes} in {}", halves.len());
+}
+
+#[test]
 fn without_perf_events() {
     let split = Language::Java.profile(&Jdk::get(17), &["perf_events=false"], &["-Dphase=3000"]);
     assert!((split.shares[0][0] - 60.0).abs() <= 6.0 && split.unknown < 2.0, "{split:.1?}");

@@ -1,9 +1,9 @@
 //! The signal handler. It neither allocates nor locks.
 
 use super::batch::{Batch, LANES, MAX_STATE_BYTES, MAX_STATES, Note};
-use super::seats::{self, KERNEL_STRIDE, NUDGE, POSTS, Post};
+use super::seats::{KERNEL_STRIDE, NUDGE, POSTS, Post};
 use super::system::{self, ThreadKey};
-use super::{LOST, rouse};
+use super::{LOST, counters, rouse};
 use crate::chunks;
 use crate::raw_heap::RawHeap;
 use crate::walker::memory::Direct;
@@ -81,7 +81,7 @@ fn sample(info: &Info, registers: &[libc::greg_t]) -> Option<()> {
     let register = |index: c_int| registers[index as usize] as usize;
     let token = match info.code {
         libc::SI_TIMER => info.token_or_descriptor as usize,
-        POLL_IN => seats::of_counter(info.token_or_descriptor)?,
+        POLL_IN => counters::on_signal(info.token_or_descriptor)?,
         _ => return None,
     };
     let (seat, address) = (token % NUDGE, KEY.get()?.current()?);

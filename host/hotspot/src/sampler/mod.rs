@@ -2,6 +2,7 @@
 //! the handlers have found.
 
 mod batch;
+mod counters;
 mod drain;
 mod handler;
 mod polling;

@@ -5,6 +5,7 @@
 //! system allows that. Its timer then counts only the time in system calls.
 
 use super::Schedule;
+use super::counters::{Listed, Vacancy};
 use super::system::{Counter, Futex, Timer};
 use crate::events::on_thread;
 use crate::jni::{Env, Global, jni};
@@ -23,8 +24,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::Instant;
 
 const MAX_SEATS: usize = 1 << 15;
-/// Each takes a file descriptor.
-const MAX_COUNTERS: usize = 256;
 /// How many intervals apart the signals of a timer are, beside a counter.
 pub(super) const KERNEL_STRIDE: u64 = 4;
 /// Added to a seat's number in the signal that asks for a `wall` sample.
@@ -59,8 +58,6 @@ pub(super) static POSTS: [Post; MAX_SEATS] = [const {
         has_counter: AtomicBool::new(false),
     }
 }; MAX_SEATS];
-/// A descriptor plus one in the high half, and its seat's number in the low.
-static COUNTERS: [AtomicU64; MAX_COUNTERS] = [const { AtomicU64::new(0) }; MAX_COUNTERS];
 static ROSTER: Mutex<Option<Roster>> = Mutex::new(None);
 
 pub(super) struct Seat {
@@ -75,7 +72,7 @@ pub(super) struct Seat {
 struct Clocks {
     timer: Option<Timer>,
     nudge: Option<Timer>,
-    counter: Option<(Counter, &'static AtomicU64)>,
+    counter: Option<Listed>,
 }
 
 struct Roster {
@@ -95,18 +92,6 @@ impl Seat {
         // SAFETY: it is a thread.
         Some(unsafe { jvm.jdk()?.threads.of(env, self.thread.get()) })
     }
-}
-
-impl Drop for Clocks {
-    fn drop(&mut self) {
-        self.counter.as_ref().inspect(|(_, slot)| slot.store(0, Ordering::Release));
-    }
-}
-
-/// The seat whose counter has this descriptor.
-pub(super) fn of_counter(descriptor: c_int) -> Option<usize> {
-    let mut slots = COUNTERS.iter().map(|slot| slot.load(Ordering::Acquire));
-    slots.find(|slot| slot >> 32 == descriptor as u64 + 1).map(|slot| slot as u32 as usize)
 }
 
 fn with_roster<T>(visit: impl FnOnce(&mut Roster) -> Option<T>) -> Option<T> {
@@ -264,7 +249,7 @@ pub(super) fn give_counter(seat: &Seat) -> Option<()> {
     let (interval, signal) = with_roster(|roster| {
         Some((roster.schedule.cpu.filter(|_| roster.schedule.has_counters)?, roster.signal))
     })?;
-    let slot = COUNTERS.iter().find(|slot| slot.load(Ordering::Acquire) == 0)?;
+    let vacancy = Vacancy::find()?;
     // The first one can take the kernel some milliseconds, for which new threads should not wait.
     let counter = Counter::new(seat.kernel_id, interval);
     with_roster(|roster| {
@@ -277,9 +262,8 @@ pub(super) fn give_counter(seat: &Seat) -> Option<()> {
         let first = roster.random.hash_one(seat.kernel_id) % stride;
         let clocks = roster.clocks(seat)?;
         counter.aim(seat.kernel_id, signal).then_some(())?;
-        slot.store((counter.descriptor() as u64 + 1) << 32 | seat.number as u64, Ordering::Release);
+        clocks.counter = Some(vacancy.fill(counter, seat.number, interval));
         POSTS[seat.number].has_counter.store(true, Ordering::Release);
-        clocks.counter = Some((counter, slot));
         clocks.timer.as_ref().map(|timer| timer.set(first, stride))
     })
 }

@@ -227,6 +227,13 @@ impl Counter {
         self.0.as_raw_fd()
     }
 
+    /// Has the counter with this descriptor begin a period of this length.
+    pub(super) fn restart(descriptor: c_int, period: u64) {
+        const SET_PERIOD: libc::c_ulong = 0x4008_2404;
+        // SAFETY: the call reads one integer.
+        unsafe { libc::ioctl(descriptor, SET_PERIOD, &raw const period) };
+    }
+
     /// Says whether the thread will get signals.
     pub(super) fn aim(&self, kernel_id: i32, signal: c_int) -> bool {
         const SET_SIGNAL: c_int = 10;
