@@ -5,6 +5,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    // Lets the library run as a program: see `src/tool/compiler.rs`.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,--entry=stackglot_compiler");
     nested::exit_code(bundle())
 }
 

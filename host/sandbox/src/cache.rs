@@ -2,11 +2,9 @@
 //!
 //! An entry is machine code that the JVM will run, so it is believed only if nobody else could have
 //! written it. Any failure here just means compiling.
-#![allow(unsafe_code, reason = "Wasmtime cannot verify compiled code")]
 
-use crate::abi;
-use crate::code::Compiled;
 use crate::inspect::hex;
+use crate::{abi, address_space};
 use rustix::fs::{Mode, OFlags};
 use sha2::{Digest, Sha256};
 use std::fs::{self, DirBuilder, File, Metadata};
@@ -14,10 +12,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use wasmtime::component::Component;
-use wasmtime::{Engine, Module, Precompiled};
+use wasmtime::Engine;
 
-const MAX_BYTES: u64 = 64 << 20;
+pub(crate) const MAX_BYTES: usize = 64 << 20;
 const MAX_ENTRIES: usize = 128;
 
 /// The place of one plugin's code. The file holds the code, then a checksum.
@@ -40,36 +37,22 @@ impl Entry {
         Some(Self { folder: base.join("stackglot/code"), name })
     }
 
-    pub(crate) fn load(&self, engine: &Engine) -> Option<Compiled> {
-        let bytes = self.read().ok()?;
+    /// Only this user can have written the file, and the checksum shows that this is, whole, what
+    /// `store` was given for this name.
+    pub(crate) fn load(&self) -> Option<Vec<u8>> {
+        let mut bytes = self.read().ok()?;
         let (code, checksum) = bytes.split_last_chunk()?;
-        if self.checksum(code) != *checksum {
-            return None;
-        }
-        // SAFETY: only this user can have written the file, and the checksum shows that it is,
-        // whole, what `store` got from Wasmtime for this name.
-        let compiled = unsafe {
-            match Engine::detect_precompiled(code)? {
-                Precompiled::Component => {
-                    Component::deserialize(engine, code).map(Compiled::Component)
-                }
-                Precompiled::Module => Module::deserialize(engine, code).map(Compiled::Bare),
-            }
-        };
-        compiled.ok()
+        let len = (self.checksum(code) == *checksum).then_some(code.len())?;
+        bytes.truncate(len);
+        Some(bytes)
     }
 
-    pub(crate) fn store(&self, compiled: &Compiled) -> io::Result<()> {
-        let code = match compiled {
-            Compiled::Component(component) => component.serialize(),
-            Compiled::Bare(module) => module.serialize(),
-        };
-        let code = code.map_err(io::Error::other)?;
+    pub(crate) fn store(&self, code: &[u8]) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         require_private(&fs::metadata(&self.folder)?)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(&code)?;
-        file.write_all(&self.checksum(&code))?;
+        file.write_all(code)?;
+        file.write_all(&self.checksum(code))?;
         file.persist(self.folder.join(&self.name))?;
         trim(&self.folder)
     }
@@ -85,8 +68,9 @@ impl Entry {
         let file = File::from(file);
         let metadata = file.metadata()?;
         require_private(&metadata)?;
-        let mut bytes = Vec::with_capacity(metadata.len().min(MAX_BYTES) as usize);
-        file.take(MAX_BYTES).read_to_end(&mut bytes)?;
+        let len = metadata.len().min(MAX_BYTES as u64);
+        let mut bytes = address_space::buffer(len as usize).map_err(io::Error::other)?;
+        file.take(len).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 
@@ -115,7 +99,7 @@ fn trim(folder: &Path) -> io::Result<()> {
     let mut total = 0;
     for (newer, (_, size, path)) in files.iter().rev().enumerate() {
         total += size;
-        if newer >= MAX_ENTRIES || total > MAX_BYTES {
+        if newer >= MAX_ENTRIES || total > MAX_BYTES as u64 {
             // Another JVM may have removed it first.
             let _ = fs::remove_file(path);
         }

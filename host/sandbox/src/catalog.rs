@@ -4,11 +4,11 @@
 //! that are tried and refused disturb nothing, and a plugin is freed with its last user.
 
 use crate::code::Code;
-use crate::files;
 use crate::inspect::hex;
 use crate::instance::NotStarted;
 use crate::plugin::{Sandboxed, rejection};
 use crate::tenant::{self, Tenant};
+use crate::{compiler, files};
 use stackglot_formats::notice;
 use stackglot_pipeline::plugin::Plugin;
 use stackglot_policy::{PluginSettings, Rules};
@@ -162,6 +162,10 @@ impl Round<'_> {
 
     fn files(&mut self) -> Vec<PathBuf> {
         let mut files = self.catalog.extra_files.clone();
+        if !files.is_empty() || !self.rules.plugin_dirs.is_empty() {
+            // If this fails, a plugin that has to be compiled says so.
+            let _ = compiler::prepare();
+        }
         for folder in &self.rules.plugin_dirs {
             match files::list(folder) {
                 Ok(found) => files.extend(found),

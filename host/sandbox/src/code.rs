@@ -1,40 +1,35 @@
 //! The bytes of one plugin file, and what is made from them on demand.
+#![allow(unsafe_code, reason = "vouches for where machine code came from")]
 
-use crate::componentize::componentize;
+use crate::address_space::Claim;
+use crate::compiler::{self, Failure};
 use crate::engine::Runtime;
-use crate::fault::detail;
-use crate::imports::State;
-use crate::{bare, cache, engine, inspect};
+use crate::linked::Linked;
+use crate::{cache, engine, inspect};
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use stackglot_pipeline::manifest::Manifest;
 use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
-use wasmtime::component::{self, Component};
-use wasmtime::{Engine, Module};
-
-pub(crate) enum Compiled {
-    Component(Component),
-    Bare(Module),
-}
-
-pub(crate) enum Linked {
-    Component(component::InstancePre<State>),
-    Bare(wasmtime::InstancePre<State>),
-}
 
 /// Shared by every configuration of the same bytes, so that new settings compile nothing.
 pub(crate) struct Code {
+    /// Borrowed for a bundled plugin, and for no other.
     pub bytes: Cow<'static, [u8]>,
     pub manifest: Manifest,
     digest: OnceLock<[u8; 32]>,
     linked: OnceLock<Result<Linked, String>>,
+    /// For the file and its machine code. Held while it is compiled.
+    claim: Mutex<Claim>,
 }
 
 impl Code {
     pub(crate) fn new(bytes: Cow<'static, [u8]>) -> Result<Self, String> {
         let (_, manifest) = inspect::declarations(&bytes)?;
-        Ok(Self { bytes, manifest, digest: OnceLock::new(), linked: OnceLock::new() })
+        let claim = Claim::new(if let Cow::Owned(bytes) = &bytes { bytes.len() } else { 0 })?;
+        let (digest, linked) = Default::default();
+        Ok(Self { bytes, manifest, digest, linked, claim: Mutex::new(claim) })
     }
 
     pub(crate) fn digest(&self) -> &[u8; 32] {
@@ -46,45 +41,45 @@ impl Code {
         !self.manifest.owns.is_empty()
     }
 
-    /// Compiles on first use.
+    /// Compiles on first use. A failure is final, unless it was no fault of the file's.
     pub(crate) fn linked(&self) -> Result<&Linked, String> {
-        let link = || {
-            catch_unwind(AssertUnwindSafe(|| self.link()))
-                .unwrap_or_else(|_| Err("the compiler failed on it".to_owned()))
-        };
-        self.linked.get_or_init(link).as_ref().map_err(String::clone)
-    }
-
-    fn link(&self) -> Result<Linked, String> {
-        let Runtime { engine, linker, .. } = engine::runtime()?;
-        let linked = match self.cached_or_compiled(engine)? {
-            Compiled::Component(component) => {
-                linker.instantiate_pre(&component).map(Linked::Component)
+        loop {
+            if let Some(linked) = self.linked.get() {
+                return linked.as_ref().map_err(String::clone);
             }
-            Compiled::Bare(module) => bare::link(engine, &module).map(Linked::Bare),
-        };
-        linked.map_err(|error| {
-            format!("its imports do not fit the plugin interface: {}", detail(&error))
-        })
+            let mut claim = self.claim.lock();
+            if self.linked.get().is_none() {
+                let _ = self.linked.set(
+                    match catch_unwind(AssertUnwindSafe(|| self.link(&mut claim))) {
+                        Ok(Ok(linked)) => Ok(linked),
+                        Ok(Err(Failure::Refused(why))) => Err(why),
+                        Ok(Err(Failure::Unavailable(why))) => return Err(why),
+                        Err(_) => Err("the sandbox itself panicked".to_owned()),
+                    },
+                );
+            }
+        }
     }
 
-    fn cached_or_compiled(&self, engine: &Engine) -> Result<Compiled, String> {
+    fn link(&self, claim: &mut Claim) -> Result<Linked, Failure> {
+        let Runtime { engine, linker, .. } = engine::runtime().map_err(Failure::Unavailable)?;
         let entry = cache::Entry::new(engine, self.digest());
-        if let Some(compiled) = entry.as_ref().and_then(|entry| entry.load(engine)) {
-            return Ok(compiled);
-        }
-        let compiled = if !self.is_language() && bare::suits(&self.bytes) {
-            Module::from_binary(engine, &self.bytes).map(Compiled::Bare)
-        } else {
-            let bytes = componentize(&self.bytes).map_err(wasmtime::Error::from_boxed);
-            bytes.and_then(|bytes| Component::from_binary(engine, &bytes)).map(Compiled::Component)
+        let mut load = |code: &[u8]| {
+            claim.grow_to(self.bytes.len() + code.len())?;
+            // SAFETY: it comes from the compiler, or from a cache entry that is what the compiler gave.
+            unsafe { Linked::load(linker, code) }.map_err(Failure::Refused)
         };
-        let compiled =
-            compiled.map_err(|error| format!("it does not compile: {}", detail(&error)))?;
+        if let Some(Ok(linked)) = entry.as_ref().and_then(cache::Entry::load).map(|c| load(&c)) {
+            return Ok(linked);
+        }
+        let code = match &self.bytes {
+            Cow::Borrowed(file) => compiler::compile_bundled(engine, file, &self.manifest)?,
+            Cow::Owned(file) => compiler::compile_bounded(file)?,
+        };
         if let Some(entry) = entry {
             // Without a cache, the next JVM compiles too.
-            let _ = entry.store(&compiled);
+            let _ = entry.store(&code);
         }
-        Ok(compiled)
+        load(&code)
     }
 }

@@ -35,7 +35,7 @@ impl Ticker {
         let demand = Arc::new(Demand::default());
         let builder = thread::Builder::new().name("stackglot-tick".to_owned());
         let shared = Arc::clone(&demand);
-        let handle = builder.spawn(move || tick(&engine, &shared))?;
+        let handle = builder.stack_size(256 << 10).spawn(move || tick(&engine, &shared))?;
         Ok(Self { demand, thread: handle.thread().clone() })
     }
 

@@ -54,9 +54,7 @@ impl Pool {
         let seat = |seat| {
             let setup = Setup { config: &config, counters: Some(&counters), seat, quiet: seat > 0 };
             let instance = Some(Instance::start(tenant, &setup)?);
-            let stack = SideStack::new().map_err(|error| {
-                NotStarted::Broken(format!("it cannot be given a stack: {error}"))
-            })?;
+            let stack = SideStack::new().map_err(NotStarted::Broken)?;
             Ok(CachePadded::new(Mutex::new(Seat { stack, instance })))
         };
         let seats = (0..count).map(seat).collect::<Result<_, NotStarted>>()?;

@@ -1,5 +1,6 @@
 //! Finding and reading plugin files.
 
+use crate::address_space;
 use crate::inspect::{MAX_FILE_SIZE, too_large};
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -34,7 +35,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>, String> {
     if metadata.len() > MAX_FILE_SIZE as u64 {
         return Err(too_large());
     }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize);
+    let mut bytes = address_space::buffer(metadata.len() as usize)?;
     file.take(MAX_FILE_SIZE as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     Ok(bytes)
 }

@@ -12,7 +12,7 @@ pub const INTERFACE: Version = Version { major: 1, minor: 0 };
 /// The largest plugin file, in bytes.
 pub const MAX_FILE_SIZE: usize = 16 << 20;
 
-// Compiling cannot be interrupted, so these bound its time and memory.
+// These refuse at once, and with a plainer reason, much of what the compiler's limits would.
 const MAX_CODE: usize = 2 << 20;
 const MAX_FUNCTION: usize = 256 << 10;
 const MAX_FUNCTIONS: usize = 20_000;
@@ -91,7 +91,7 @@ pub(crate) fn declarations(bytes: &[u8]) -> Result<(Version, Manifest), String> 
              upgrade Stackglot, or build the plugin with an older SDK"
         ));
     }
-    if let Some(import) = outline.imports.iter().find(|name| !name.starts_with(abi::PACKAGE)) {
+    if let Some(import) = outline.foreign_import {
         let missing = if import.starts_with("wasi") { "WASI" } else { "such import" };
         return Err(format!(
             "it imports `{}`, and plugins get no {missing}; build it for wasm32-unknown-unknown \
@@ -99,8 +99,8 @@ pub(crate) fn declarations(bytes: &[u8]) -> Result<(Version, Manifest), String> 
             excerpt(import)
         ));
     }
-    let version = version?;
     outline.check_size()?;
+    let version = version?;
     let manifest = Manifest::parse(only_text(&outline.manifests, MANIFEST)?)
         .map_err(|why| format!("its manifest is wrong: {}", excerpt(&why)))?;
     Ok((version, manifest))
@@ -134,7 +134,8 @@ fn only_text<'a>(copies: &[&'a [u8]], section: &str) -> Result<&'a str, String> 
 struct Outline<'a> {
     stamps: Vec<&'a [u8]>,
     manifests: Vec<&'a [u8]>,
-    imports: Vec<&'a str>,
+    /// The first that is not of the plugin interface.
+    foreign_import: Option<&'a str>,
     code: usize,
     functions: usize,
     largest_function: usize,
@@ -153,6 +154,10 @@ impl<'a> Outline<'a> {
                 Payload::Version { .. } => {
                     depth += 1;
                     outline.nesting = outline.nesting.max(depth);
+                    // The parser takes memory for each level.
+                    if depth > MAX_NESTING {
+                        break;
+                    }
                 }
                 Payload::End(_) => depth -= 1,
                 Payload::CustomSection(section) => match section.name() {
@@ -162,12 +167,12 @@ impl<'a> Outline<'a> {
                 },
                 Payload::ImportSection(imports) if depth == 1 => {
                     for import in imports.into_imports() {
-                        outline.imports.push(import?.module);
+                        outline.note_import(import?.module);
                     }
                 }
                 Payload::ComponentImportSection(imports) if depth == 1 => {
                     for import in imports {
-                        outline.imports.push(import?.name.name);
+                        outline.note_import(import?.name.name);
                     }
                 }
                 Payload::InstanceSection(section) => outline.instances += section.count() as usize,
@@ -191,6 +196,12 @@ impl<'a> Outline<'a> {
             }
         }
         Ok(outline)
+    }
+
+    fn note_import(&mut self, name: &'a str) {
+        if self.foreign_import.is_none() && !name.starts_with(abi::PACKAGE) {
+            self.foreign_import = Some(name);
+        }
     }
 
     fn check_size(&self) -> Result<(), String> {

@@ -1,14 +1,15 @@
 //! One running copy of a plugin. After any fault it must be dropped.
 
 use crate::bare::Bare;
-use crate::code::{Code, Linked};
+use crate::code::Code;
 use crate::counters::Counters;
 use crate::deadline::{Stopwatch, Ticker};
 use crate::fault::{Fault, detail, excerpt};
 use crate::imports::{Phase, State};
+use crate::linked::Linked;
 use crate::symbols::Symbols;
 use crate::tenant::Tenant;
-use crate::{abi, edits, engine};
+use crate::{abi, edits, engine, side_stack};
 use stackglot_pipeline::plugin::{
     Action, Edit, GuestException, GuestVariable, Question, Role, Verdict,
 };
@@ -160,6 +161,7 @@ impl Instance {
     /// Compiles the plugin if need be, instantiates it and configures it.
     pub(crate) fn start(tenant: &Arc<Tenant>, setup: &Setup<'_>) -> Result<Self, NotStarted> {
         let linked = tenant.code.linked().map_err(NotStarted::Broken)?;
+        side_stack::introduce_thread().map_err(NotStarted::Broken)?;
         let mut instance = Self {
             cell: Cell::new(tenant, setup).map_err(NotStarted::Broken)?,
             classify: None,

@@ -4,16 +4,17 @@
 //! pipeline's `Plugin` trait. Nothing is compiled, and no thread starts, until one is needed.
 //! `docs/sandbox.md` says what a plugin can and cannot do.
 //!
-//! `unsafe` is confined to `cache`, which loads machine code, and `side_stack`.
+//! `unsafe` is confined to loading machine code, the compiler's process, and `side_stack`.
 
 mod abi;
+mod address_space;
 mod background;
 mod bare;
 mod cache;
 mod catalog;
 mod class_files;
 mod code;
-mod componentize;
+mod compiler;
 mod counters;
 mod deadline;
 mod decider;
@@ -24,6 +25,7 @@ mod files;
 mod imports;
 mod inspect;
 mod instance;
+mod linked;
 mod memory;
 mod plugin;
 mod side_stack;
@@ -32,5 +34,6 @@ mod tenant;
 
 pub use background::settle;
 pub use catalog::{Catalog, Loaded};
+pub use compiler::run_compiler;
 pub use files::{list as list_files, read as read_file};
 pub use inspect::{INTERFACE, Inspection, MAX_FILE_SIZE, Version, inspect};

@@ -1,5 +1,7 @@
 //! Caps on what one instance allocates.
 
+use crate::address_space::Claim;
+use crate::engine::RESERVATION;
 use crate::fault::{self, Fault};
 use wasmtime::ResourceLimiter;
 
@@ -12,11 +14,13 @@ pub(crate) struct Allowance {
     limit: u64,
     bytes: usize,
     elements: usize,
+    memories: usize,
+    claim: Claim,
 }
 
 impl Allowance {
     pub(crate) fn new(limit: u64) -> Self {
-        Self { limit, bytes: 0, elements: 0 }
+        Self { limit, bytes: 0, elements: 0, memories: 0, claim: Claim::default() }
     }
 }
 
@@ -36,6 +40,12 @@ impl ResourceLimiter for Allowance {
             let clause = format!("it went past its memory limit of {limit} (`limits.memory`)");
             return Err(Fault(clause).into());
         }
+        // Each memory has a reservation. One that outgrows it is copied into a larger one.
+        self.memories = (self.memories + usize::from(now == 0)).min(MAX_CORE_INSTANCES);
+        let moved =
+            if self.bytes > RESERVATION { 2 * self.bytes.next_multiple_of(RESERVATION) } else { 0 };
+        let claimed = self.claim.grow_to(self.memories * RESERVATION + moved);
+        claimed.map_err(|no_room| Fault(no_room.into()))?;
         Ok(true)
     }
 

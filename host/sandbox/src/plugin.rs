@@ -1,10 +1,13 @@
 //! A plugin as the pipeline sees it: started on demand, restarted after a fault.
 
+use crate::address_space::Claim;
 use crate::decider::{Broken, Pool};
+use crate::engine::RESERVATION;
 use crate::fault::Fault;
 use crate::instance::{Instance, NotStarted, Setup};
+use crate::side_stack;
 use crate::tenant::{MAX_SEATS, Tenant};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use stackglot_formats::notice;
 use stackglot_pipeline::manifest::Manifest;
 use stackglot_pipeline::plugin::{
@@ -64,6 +67,18 @@ impl Sandboxed {
         Failed
     }
 
+    fn free_place(&self) -> MutexGuard<'_, Option<Instance>> {
+        match self.instances.iter().find_map(Mutex::try_lock) {
+            Some(place) if place.is_some() || Claim::new(RESERVATION).is_ok() => place,
+            // With no address space for another instance, threads take turns in the first.
+            Some(empty) => {
+                drop(empty);
+                self.instances[0].lock()
+            }
+            None => self.instances[MAX_SEATS - 1].lock(),
+        }
+    }
+
     fn call<R>(
         &self,
         function: &str,
@@ -71,8 +86,8 @@ impl Sandboxed {
         call: impl FnOnce(&mut Instance) -> Result<R, Fault>,
     ) -> Result<R, Failed> {
         self.start().as_ref().map_err(|failure| self.give_up(failure))?;
-        let free = self.instances.iter().find_map(Mutex::try_lock);
-        let mut place = free.unwrap_or_else(|| self.instances[MAX_SEATS - 1].lock());
+        side_stack::introduce_thread().map_err(|why| self.give_up(&NotStarted::Broken(why)))?;
+        let mut place = self.free_place();
         if self.tenant.is_set_aside() {
             *place = None;
             return Err(Failed);

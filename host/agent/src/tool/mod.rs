@@ -2,6 +2,7 @@
 //! compiled and shipped once.
 
 mod check;
+mod compiler;
 mod plugin;
 
 use anyhow::{Result, bail};
