@@ -38,14 +38,13 @@ fn launcher(scene: &Scene, words: &[&str]) -> Command {
     command
 }
 
-/// Changing user takes root, and some kernels give no namespaces.
-fn machine_allows(words: &[&str]) -> bool {
+/// Fails unless `words` can launch a command here, which takes `privilege`.
+#[track_caller]
+fn require(privilege: &str, words: &[&str]) {
     let scene = open_scene();
     let tried = launcher(&scene, words).arg("true").finish();
-    if !tried.status.success() {
-        eprintln!("not tested, as this machine refuses {words:?}: {}", tried.stderr);
-    }
-    tried.status.success()
+    let (command, why) = (words.join(" "), tried.stderr);
+    assert!(tried.status.success(), "this test needs {privilege}, but `{command}` fails: {why}");
 }
 
 /// A scene that anyone can use, with the classes of `Stuck` in it.
@@ -210,9 +209,6 @@ fn a_command_waits_for_a_slow_start() {
 
 /// /tmp is the JVM's own and `noexec`, so the library has to go elsewhere.
 fn reaches_a_container(words: &[&str]) {
-    if !machine_allows(words) {
-        return;
-    }
     let scene = open_scene();
     let script = "mount -t tmpfs -o noexec tmpfs /tmp && mount -t tmpfs tmpfs /var/tmp && \
                   mkdir /tmp/app && cp ./* /tmp/app && \
@@ -246,19 +242,21 @@ fn reaches_a_container(words: &[&str]) {
 
 #[test]
 fn a_jvm_in_its_own_namespaces_is_reached_or_says_what_it_cannot_see() {
+    require("user namespaces", &IN_NAMESPACES);
     reaches_a_container(&IN_NAMESPACES);
 }
 
 #[test]
 fn root_reaches_another_users_container() {
-    reaches_a_container(&[&AS_NOBODY[..], &IN_NAMESPACES].concat());
+    let words = [&AS_NOBODY[..], &IN_NAMESPACES].concat();
+    require("root", &AS_NOBODY);
+    require("user namespaces for users other than root", &words);
+    reaches_a_container(&words);
 }
 
 #[test]
 fn only_the_jvms_own_user_and_root_command_it() {
-    if !machine_allows(&AS_NOBODY) {
-        return;
-    }
+    require("root", &AS_NOBODY);
     let scene = open_scene();
     fs::copy(stackglot().get_program(), scene.path("stackglot")).unwrap();
     let as_nobody = |line: &str, pid: u32| {
