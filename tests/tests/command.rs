@@ -1,7 +1,9 @@
 //! `stackglot run`, `check` and `path`.
 
 use stackglot_tests::*;
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
@@ -47,6 +49,56 @@ fn existing_jvm_options_are_kept() {
         console(&mut command, &["property greeting", "throw java.io.IOException a"]).finish();
     assert_eq!(ended.success().stdout, "two words\nok\n");
     assert_eq!(messages(&scene.records()), ["a"]);
+}
+
+#[test]
+fn a_request_for_a_class_archive_is_seen_wherever_the_jvm_would_see_it() {
+    let scene = Scene::with_policy(&capture_policy(IO_ERRORS));
+    scene.write("args", "# Start sooner.\r\n-XX:ArchiveClassesAtExit=a.jsa\r\n");
+    scene.write(
+        "joined args",
+        "\"-XX:+AutoCreate\\\n   SharedArchive\" -XX:SharedArchiveFile='a#.jsa'",
+    );
+    scene.write("options", "-Dcolour=#fff -XX:+RecordDynamicDumpInfo -XX:Flags=/dev/null");
+    scene.write("flags", "# No prefix here.\nArchiveClassesAtExit=a.jsa\n");
+    scene.write("nested", "-XX:VMOptionsFile=names-flags");
+    scene.write("names-flags", "-XX:Flags=flags");
+    scene.write("app/own-args", "-XX:ArchiveClassesAtExit=a.jsa");
+    let script = scene.write("app/start", "#!/bin/sh\ncd app && exec \"$JAVA\" @own-args \"$@\"");
+    fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
+    let java = Jdk::get(21).java();
+    let with_flag = |flag| {
+        let mut command = scene.run(&java);
+        command.arg(flag);
+        command
+    };
+    let with_variable = |program, name, value: &OsStr| {
+        let mut command = scene.run(program);
+        command.env(name, value);
+        command
+    };
+    let mut commands = [
+        with_flag("@args"),
+        with_flag("@joined args"),
+        with_flag("@nested"),
+        with_flag("-XX:VMOptionsFile=options"),
+        with_variable(&java, "JDK_JAVA_OPTIONS", "-Da=b '@joined args'".as_ref()),
+        with_variable(&java, "JAVA_TOOL_OPTIONS", "-XX:Flags=flags".as_ref()),
+        with_variable(&script, "JAVA", java.as_ref()),
+    ];
+    for command in &mut commands {
+        console(command, &["throw java.io.IOException up"]).finish().success();
+    }
+    assert_eq!(scene.records().len(), commands.len());
+
+    scene.write("commented", "-Xmx64m # -XX:ArchiveClassesAtExit=a.jsa");
+    let ended = with_flag("@commented").arg("-version").finish().success();
+    assert!(!ended.stderr.contains("_JAVA_OPTIONS"), "{}", ended.stderr);
+
+    let piped = r#"echo "$3" | "$0" run --policy "$1" -- "$2" @/dev/stdin"#;
+    let mut shell = scene.plain("sh");
+    shell.args(["-c", piped]).arg(stackglot().get_program()).arg(POLICY).arg(&java);
+    shell.arg("-XX:+RecordDynamicDumpInfo -version").finish().success();
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod agent;
 mod cache;
 mod class_archive;
+mod jvm_flags;
 mod plugin;
 mod remote;
 mod report;

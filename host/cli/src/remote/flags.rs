@@ -1,6 +1,7 @@
 //! What can be learnt of a JVM's flags without asking it.
 
 use super::Jvm;
+use crate::jvm_flags::{expand, split};
 use std::path::Path;
 
 /// More than any file of counters or options that a JVM has.
@@ -37,43 +38,14 @@ impl Jvm {
     /// In the order in which the JVM reads them. The application's own arguments are among them.
     pub(super) fn flags(&self) -> Vec<String> {
         let variable = |name| split(&self.process.variable(name).unwrap_or_default());
-        let mut flags = [
+        let flags = [
             variable("JAVA_TOOL_OPTIONS"),
             variable("JDK_JAVA_OPTIONS"),
             self.process.words("cmdline"),
             variable("_JAVA_OPTIONS"),
         ]
         .concat();
-        for prefix in ["@", "-XX:VMOptionsFile=", "-XX:Flags="] {
-            let expand = |flag: String| match flag.strip_prefix(prefix) {
-                Some(path) => self.flags_in(path),
-                None => vec![flag],
-            };
-            flags = flags.into_iter().flat_map(expand).collect();
-        }
-        flags
+        let folder = self.process.current_folder();
+        expand(flags, |path| self.files.read(folder.join(path), MAX_FILE).unwrap_or_default())
     }
-
-    fn flags_in(&self, path: &str) -> Vec<String> {
-        let path = self.process.current_folder().join(path);
-        let bytes = self.files.read(path, MAX_FILE).unwrap_or_default();
-        let text = String::from_utf8_lossy(&bytes);
-        text.lines().flat_map(|line| split(line.split('#').next().unwrap_or_default())).collect()
-    }
-}
-
-/// At white space outside quotes of either kind, as the JVM does.
-fn split(text: &str) -> Vec<String> {
-    let (mut words, mut word, mut quote) = (Vec::new(), String::new(), None);
-    for c in text.chars() {
-        match (quote, c) {
-            (None, '"' | '\'') => quote = Some(c),
-            (Some(open), _) if open == c => quote = None,
-            (None, _) if c.is_whitespace() => words.push(std::mem::take(&mut word)),
-            _ => word.push(c),
-        }
-    }
-    words.push(word);
-    words.retain(|word| !word.is_empty());
-    words
 }
