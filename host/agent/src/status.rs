@@ -2,7 +2,7 @@
 
 use crate::agent::Agent;
 use serde::Serialize;
-use stackglot_formats::notice;
+use stackglot_formats::{notice, write_keeping_earlier};
 use stackglot_hotspot::{SampleCounts, WalkCounts, sample_counts};
 use stackglot_pipeline::{PluginStatus, Tally};
 use stackglot_stack::Trigger;
@@ -105,6 +105,6 @@ pub(crate) fn report_at_exit(agent: &Agent, tallies: BTreeMap<Arc<str>, Tally>) 
 }
 
 fn write(path: &Path, status: &Status) -> std::io::Result<()> {
-    path.parent().map(std::fs::create_dir_all).transpose()?;
-    std::fs::write(path, serde_json::to_string_pretty(status)? + "\n")
+    let text = serde_json::to_string_pretty(status)? + "\n";
+    write_keeping_earlier(path, text.as_bytes(), 0o666).map(drop)
 }

@@ -243,13 +243,23 @@ impl Recorder {
     fn file(&mut self) -> io::Result<&mut File> {
         let file = match self.file.take() {
             Some(file) => file,
-            None => {
-                fs::create_dir_all(&self.folder)?;
-                let path = self.folder.join(format!("recording-{}.jsonl", std::process::id()));
-                OpenOptions::new().create(true).append(true).mode(0o600).open(path)?
-            }
+            None => self.create()?,
         };
         Ok(self.file.insert(file))
+    }
+
+    /// A JVM with the same pid may be writing its own, or may have left half a line.
+    fn create(&self) -> io::Result<File> {
+        fs::create_dir_all(&self.folder)?;
+        let (pid, mut number) = (std::process::id(), 0);
+        loop {
+            let infix = if number == 0 { String::new() } else { format!(".{number}") };
+            let path = self.folder.join(format!("recording-{pid}{infix}.jsonl"));
+            match OpenOptions::new().create_new(true).append(true).mode(0o600).open(path) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+                opened => return opened,
+            }
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! `{pid}`, `{host}`, `{start}`, `{cwd}` and `{env:NAME}`.
 
-use crate::did_you_mean;
+use crate::{PathPattern, did_you_mean};
+use std::path::Path;
 use std::sync::LazyLock;
 
 /// While a JVM starts, it moves to another folder for a moment. Options are parsed before that.
@@ -18,6 +19,27 @@ pub(crate) enum Unfilled {
 
 /// Fills in the placeholders. `{{` and `}}` stand for the braces themselves.
 pub(crate) fn fill(template: &str) -> Result<String, Unfilled> {
+    fill_with(template, value)
+}
+
+/// Nothing if the path, from `folder`, is the same in every JVM.
+pub(crate) fn pattern(folder: &Path, template: &str) -> Option<PathPattern> {
+    // No path can hold a NUL.
+    let stand_in = |name: &str| match name.to_ascii_lowercase().as_str() {
+        name @ ("pid" | "host" | "start") => Ok(format!("\0{name}\0")),
+        _ => value(name),
+    };
+    let path = folder.join(fill_with(template, stand_in).ok()?);
+    let folder =
+        path.ancestors().find(|above| !above.as_os_str().as_encoded_bytes().contains(&0))?;
+    let rest = path.strip_prefix(folder).ok().filter(|_| folder != path)?;
+    Some(PathPattern { folder: folder.to_owned(), rest: rest.to_owned() })
+}
+
+fn fill_with(
+    template: &str,
+    value: impl Fn(&str) -> Result<String, Unfilled>,
+) -> Result<String, Unfilled> {
     let (mut filled, mut rest) = (String::new(), template);
     while let Some(brace) = rest.find(['{', '}']) {
         let (before, from_brace) = rest.split_at(brace);

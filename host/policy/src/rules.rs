@@ -131,6 +131,8 @@ pub struct Sink {
     pub format: Format,
     /// The file; standard error if there is none.
     pub path: Option<PathBuf>,
+    /// Set if the path differs from one JVM to the next.
+    pub pattern: Option<PathPattern>,
     /// The size in bytes at which a file of records is followed by a new one.
     pub max_size: Option<u64>,
     /// How many files are kept, the newest included.
@@ -145,8 +147,17 @@ impl Sink {
     /// A sink with every default.
     pub fn new(format: Format, path: Option<PathBuf>) -> Self {
         let flush = Duration::from_secs(10);
-        Self { format, path, max_size: None, max_files: None, flush, window: None }
+        Self { format, path, pattern: None, max_size: None, max_files: None, flush, window: None }
     }
+}
+
+/// What the paths that a sink has in different JVMs have in common.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PathPattern {
+    /// The folder above the first name with `{pid}`, `{host}` or `{start}` in it.
+    pub folder: PathBuf,
+    /// The rest of the path, with a stand-in for each of those. It is only for comparing.
+    pub rest: PathBuf,
 }
 
 /// How a sink writes records.

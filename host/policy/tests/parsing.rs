@@ -257,7 +257,7 @@ fn a_sink_takes_the_keys_of_its_format() {
         parse(&(with_sink("a") + keys)).map(|file| file.rules.sinks.into_values().next().unwrap())
     };
     let rotated = sink("max_size = '1MiB'").unwrap();
-    assert_eq!((rotated.max_size, rotated.max_files), (Some(1 << 20), Some(5)));
+    assert_eq!((rotated.max_size, rotated.max_files), (Some(1 << 20), None));
     let hourly = sink("format = 'pprof'\nwindow = '1h'\nflush = '1m'").unwrap();
     assert_eq!(
         (hourly.window.unwrap().as_secs(), hourly.flush.as_secs(), hourly.max_files),
@@ -267,7 +267,7 @@ fn a_sink_takes_the_keys_of_its_format() {
         ("window = '1h'", "`window` goes with"),
         ("flush = '1s'", "`flush` goes with"),
         ("format = 'flame'\nmax_size = '1MiB'", "`max_size` goes with"),
-        ("max_files = 3", "needs `max_size` or `window`"),
+        ("max_files = 3", "needs `max_size`"),
         ("max_size = '0B'", "at least 1KiB"),
         ("format = 'jfr'\nflush = '0s'", "from 100ms"),
     ] {
@@ -286,6 +286,29 @@ fn placeholders_are_filled_in_alike_on_every_read() {
     assert_eq!(first.strip_prefix(&known).map(str::len), Some("20260102T030405Z".len()), "{first}");
     std::thread::sleep(Duration::from_millis(1100));
     assert_eq!(name(rules(&text)), first);
+}
+
+#[test]
+fn a_path_that_differs_between_jvms_has_a_pattern() {
+    let pattern = |path| rules(&with_sink(path)).sinks["log"].pattern.clone();
+    assert_eq!(pattern("{cwd}/{{pid}}-{env:CARGO_PKG_NAME}"), None);
+    let nested = pattern("{env:CARGO_PKG_NAME}/on-{HOST}/logs/{pid}.jsonl").unwrap();
+    assert_eq!(nested.folder.to_str(), Some("/etc/shop/stackglot-policy"));
+    assert_eq!(pattern("a-{ PID }"), pattern("a-{pid}"));
+    assert_ne!(pattern("a-{start}"), pattern("a-{pid}"));
+}
+
+#[test]
+fn a_url_is_no_path() {
+    for url in ["http://localhost/a", " HTTPS://a", "s3://a/{pid}", "file:///a", "file:/a"] {
+        let error = parse(&with_sink(url)).unwrap_err().to_string();
+        assert!(error.contains("this is a URL"), "{url}: {error}");
+    }
+    let error = parse("plugin_dirs = 'oci://localhost/plugins'").unwrap_err().to_string();
+    assert!(error.contains("this is a URL"), "{error}");
+    for path in ["12:00/a", "a:b.jsonl", "./http://a", "logs//a"] {
+        parse(&with_sink(path)).unwrap();
+    }
 }
 
 #[test]

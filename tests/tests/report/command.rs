@@ -127,6 +127,27 @@ fn a_torn_line_is_skipped_with_a_warning_and_another_bad_line_stops_the_report()
 }
 
 #[test]
+fn a_file_of_another_format_is_named_and_jsonl_in_gzip_is_read() {
+    let scene = scene_of(&shop());
+    let shell = |line: &str| scene.plain("sh").args(["-c", line]).finish().success();
+    for (format, named) in [
+        ("pprof", "a pprof"),
+        ("jfr", "a JFR"),
+        ("flame", "an HTML"),
+        ("folded", "a file of folded"),
+    ] {
+        report(&scene, &[CAPTURES, "-f", format, "-o", "made"]).success();
+        shell("gzip -dcf made >plain && gzip <plain >packed");
+        for file in ["made", "plain", "packed"] {
+            report(&scene, &[file]).code(1).one_notice(&format!("{file} is {named}"));
+        }
+    }
+    shell(&format!("gzip <{CAPTURES} >once && cat once once >twice && head -c 200 once >cut"));
+    assert_eq!(folded(&scene, &["twice"]), folded(&scene, &[CAPTURES, CAPTURES]));
+    report(&scene, &["cut"]).code(1).one_notice("cannot read cut");
+}
+
+#[test]
 fn an_input_is_never_overwritten() {
     let scene = scene_of(&shop());
     symlink(CAPTURES, scene.path("link")).unwrap();

@@ -2,15 +2,17 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use stackglot_formats::{BadLine, Reader, notice};
+use stackglot_formats::{BadLine, Input, Reader, notice};
+use stackglot_policy::Format;
 use stackglot_stack::Record;
 use std::fs::{File, Metadata};
-use std::io::{self, BufReader};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 const STANDARD_INPUT: &str = "-";
+const ONLY_JSONL: &str = "`report` reads only the files of `jsonl` sinks";
 
 pub(super) struct Inputs<'a> {
     files: Vec<(&'a Path, Metadata)>,
@@ -47,7 +49,11 @@ impl<'a> Inputs<'a> {
         let progress = self.progress()?;
         for &(path, _) in &self.files {
             let file = progress.wrap_read(open(path).with_context(|| cannot_read(path))?);
-            let mut reader = Reader::new(BufReader::with_capacity(256 << 10, file));
+            let input = Input::new(file).with_context(|| cannot_read(path))?;
+            if let Some(what) = input.other_format.and_then(describe) {
+                bail!("{} is {what}\n{ONLY_JSONL}", name(path));
+            }
+            let mut reader = Reader::new(input.content);
             while let Some(read) = reader.read().with_context(|| cannot_read(path))? {
                 let place = || format!("{}, line {}", name(path), reader.line_number());
                 match read {
@@ -56,7 +62,10 @@ impl<'a> Inputs<'a> {
                         progress
                             .suspend(|| notice(format_args!("{}: {bad}, and is skipped", place())));
                     }
-                    Err(bad) => bail!("{}: {bad}{}", place(), advice(&reader)),
+                    Err(bad) if reader.line_number() == 1 => {
+                        bail!("{}: {bad}\n{ONLY_JSONL}", place())
+                    }
+                    Err(bad) => bail!("{}: {bad}", place()),
                 }
             }
         }
@@ -97,12 +106,12 @@ fn cannot_read(path: &Path) -> String {
     format!("cannot read {}", name(path))
 }
 
-fn advice(reader: &Reader<impl io::BufRead>) -> &'static str {
-    match reader.line() {
-        _ if reader.line_number() > 1 => "",
-        [0x1f, 0x8b, ..] => {
-            "\nit is in gzip; for a `jsonl` file, try `zcat FILE | stackglot report -`"
-        }
-        _ => "\n`report` reads the files of `jsonl` sinks",
+fn describe(format: Format) -> Option<&'static str> {
+    match format {
+        Format::Pprof => Some("a pprof profile, which `go tool pprof` opens"),
+        Format::Jfr => Some("a JFR recording, which `jfr print` and JDK Mission Control open"),
+        Format::Flame => Some("an HTML page, such as a flame graph, which a browser opens"),
+        Format::Folded => Some("a file of folded stacks, which flame graph tools open"),
+        Format::Jsonl | Format::Text | Format::Summary => None,
     }
 }

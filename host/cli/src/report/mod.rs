@@ -9,16 +9,16 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use filter::Filter;
 use input::Inputs;
 use output::Output;
-use stackglot_formats::{Report, routine};
+use stackglot_formats::{Report, routine, write_keeping_earlier};
 use stackglot_policy::Format;
 use stackglot_stack::Trigger;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The files of `jsonl` sinks, from any number of JVMs; `-` is standard input
+    /// The files of `jsonl` sinks, plain or in gzip, from any number of JVMs; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// What to write [default: by the extension of OUT, or else summary]
@@ -84,10 +84,9 @@ pub(crate) fn summarise(captures: &Path, flame: &Path) -> Result<()> {
     })?;
     let printed = summary.finish();
     if has_samples {
-        let mut output = Output::open(Some(flame), Format::Flame, &inputs)?;
-        let cannot_write = output.failure();
-        output.write_all(&graph.finish()?).and_then(|()| output.keep()).context(cannot_write)?;
-        routine(format_args!("the flame graph is in {}", std::path::absolute(flame)?.display()));
+        let path = write_keeping_earlier(flame, &graph.finish()?, 0o600)
+            .with_context(|| format!("cannot write {}", flame.display()))?;
+        routine(format_args!("the flame graph is in {}", std::path::absolute(path)?.display()));
     } else if has_records {
         routine("there is no flame graph, as the JVM ran no code for long enough to be sampled");
     } else {

@@ -23,16 +23,13 @@ pub(super) struct Destination {
 
 impl Destination {
     pub(super) fn new(name: &str, sink: &Sink, output_dir: Option<&Path>) -> Self {
-        let file = sink.path.as_ref().map(|path| SinkFile::new(path, output_dir));
-        let mut new =
-            Self { name: name.into(), file, stderr: Stream::default(), last_failure: None };
-        new.adjust(sink);
-        new
+        let file = sink.path.as_ref().map(|path| SinkFile::new(path, sink, output_dir));
+        Self { name: name.into(), file, stderr: Stream::default(), last_failure: None }
     }
 
     pub(super) fn adjust(&mut self, sink: &Sink) {
         if let Some(file) = &mut self.file {
-            file.rotate_at(sink.max_size, sink.max_files);
+            file.adjust(sink);
         }
     }
 

@@ -2,11 +2,13 @@
 
 use super::batch::{Batch, Failure};
 use super::folder::Folder;
+use super::retention::{DEFAULT_FILES_BY_SIZE, Retention};
 use super::stream::Stream;
 use rustix::fs as sys;
+use stackglot_policy::Sink;
 use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -21,6 +23,7 @@ pub(super) struct SinkFile {
     output_dir: Option<PathBuf>,
     /// The most bytes in a file, and the most files.
     rotation: Option<(u64, u32)>,
+    retention: Retention,
     open: Option<Open>,
 }
 
@@ -36,13 +39,23 @@ enum Kind {
 }
 
 impl SinkFile {
-    pub(super) fn new(path: &Path, output_dir: Option<&Path>) -> Self {
-        let output_dir = output_dir.map(Path::to_owned);
-        Self { path: path.to_owned(), output_dir, rotation: None, open: None }
+    pub(super) fn new(path: &Path, sink: &Sink, output_dir: Option<&Path>) -> Self {
+        Self {
+            path: path.to_owned(),
+            output_dir: output_dir.map(Path::to_owned),
+            rotation: rotation(sink),
+            retention: Retention::new(sink, output_dir),
+            open: None,
+        }
     }
 
-    pub(super) fn rotate_at(&mut self, max_size: Option<u64>, max_files: Option<u32>) {
-        self.rotation = max_size.map(|size| (size, max_files.unwrap_or(u32::MAX)));
+    pub(super) fn adjust(&mut self, sink: &Sink) {
+        self.retention.adjust(sink);
+        if self.rotation != rotation(sink) {
+            self.rotation = rotation(sink);
+            // Opening it again applies the new limits.
+            self.open.take_if(|open| matches!(open.kind, Kind::Regular(_)));
+        }
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -104,7 +117,10 @@ impl SinkFile {
         Ok(end - from)
     }
 
-    fn open(&self) -> io::Result<Open> {
+    fn open(&mut self) -> io::Result<Open> {
+        if self.rotation.is_some() {
+            self.retention.register();
+        }
         let (folder, name) = Folder::of(&self.path, self.output_dir.as_deref())?;
         let file = folder.open_to_append(&name)?;
         let metadata = file.metadata()?;
@@ -112,8 +128,10 @@ impl SinkFile {
             return Err(io::Error::other("it is the application's standard output"));
         }
         let kind = if metadata.is_file() {
-            let reader = File::open(format!("/proc/self/fd/{}", file.as_raw_fd())).ok();
-            Kind::Regular(Regular { reader, lock_is_stuck: false })
+            if self.rotation.is_some() {
+                self.retention.trim(&name);
+            }
+            Kind::Regular(Regular::default())
         } else {
             Kind::Stream(Stream::default())
         };
@@ -121,23 +139,33 @@ impl SinkFile {
     }
 }
 
-fn identity(metadata: &Metadata) -> (u64, u64) {
+fn rotation(sink: &Sink) -> Option<(u64, u32)> {
+    sink.max_size.map(|size| (size, sink.max_files.unwrap_or(DEFAULT_FILES_BY_SIZE)))
+}
+
+pub(super) fn identity(metadata: &Metadata) -> (u64, u64) {
     (metadata.dev(), metadata.ino())
 }
 
-fn is_at(path: &Path, file: (u64, u64)) -> bool {
+pub(super) fn is_at(path: &Path, file: (u64, u64)) -> bool {
     fs::metadata(path).is_ok_and(|metadata| identity(&metadata) == file)
 }
 
-pub(super) fn is_standard_output(file: &Metadata) -> bool {
+pub(super) fn is_same_as(stream: impl AsFd, file: &Metadata) -> bool {
+    sys::fstat(stream).is_ok_and(|stream| (stream.st_dev, stream.st_ino) == identity(file))
+}
+
+fn is_standard_output(file: &Metadata) -> bool {
     let is_null = file.file_type().is_char_device() && file.rdev() == sys::makedev(1, 3);
-    !is_null && sys::fstat(io::stdout()).is_ok_and(|out| (out.st_dev, out.st_ino) == identity(file))
+    !is_null && is_same_as(io::stdout(), file)
 }
 
 /// Appending keeps whole writes apart by itself. The lock is for rotating and mending: while it is
 /// held, a file that ends inside a line was torn, and is not just being written by another JVM.
+#[derive(Default)]
 struct Regular {
-    reader: Option<File>,
+    /// The length of the file after our last whole write.
+    end: u64,
     lock_is_stuck: bool,
 }
 
@@ -150,9 +178,9 @@ impl Drop for Lock<'_> {
 }
 
 impl Regular {
-    fn append_locked(&self, mut file: &File, batch: &Batch) -> Result<(), Failure> {
+    fn append_locked(&mut self, mut file: &File, batch: &Batch) -> Result<(), Failure> {
         let mut start = file.metadata()?.len();
-        if self.ends_inside_a_line(start) {
+        if start != self.end && ends_inside_a_line(file, start) {
             file.write_all(b"\n")?;
             start += 1;
         }
@@ -163,15 +191,9 @@ impl Regular {
                 // If this fails too, the next write starts with a newline.
                 let _ = file.set_len(start + batch.boundary_within(failure.written) as u64);
             }
-        })
-    }
-
-    fn ends_inside_a_line(&self, length: u64) -> bool {
-        let (Some(reader), Some(last)) = (&self.reader, length.checked_sub(1)) else {
-            return false;
-        };
-        let mut byte = [0];
-        reader.read_exact_at(&mut byte, last).is_ok() && byte != *b"\n"
+        })?;
+        self.end = start + batch.bytes.len() as u64;
+        Ok(())
     }
 
     /// A holder that never lets go is waited for only once.
@@ -191,6 +213,15 @@ impl Regular {
             }
         }
     }
+}
+
+/// The file is open only for writing, and a second descriptor is not worth keeping.
+fn ends_inside_a_line(file: &File, length: u64) -> bool {
+    let mut byte = [0];
+    length > 0
+        && File::open(format!("/proc/self/fd/{}", file.as_raw_fd()))
+            .is_ok_and(|reader| reader.read_exact_at(&mut byte, length - 1).is_ok())
+        && byte != *b"\n"
 }
 
 fn write_batch(mut file: &File, batch: &Batch) -> Result<(), Failure> {

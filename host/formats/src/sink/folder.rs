@@ -1,18 +1,25 @@
 //! The folder of a sink's file, held open, so that all that is done to its files stays inside it.
 
 use super::names;
-use rustix::fs::{self as sys, AtFlags, Dir, FileType, Mode, OFlags};
+use rustix::fs::{
+    self as sys, AtFlags, Dir, FileType, FlockOperation, Mode, OFlags, RenameFlags, Stat,
+};
 use rustix::io::Errno;
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-const OWNER_ONLY: Mode = Mode::RUSR.union(Mode::WUSR);
+pub(super) const OWNER_ONLY: Mode = Mode::RUSR.union(Mode::WUSR);
+/// For a file that anyone may have put there.
+const WARY: OFlags =
+    OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
+
+/// The names in a folder, in the order of their bytes.
+pub(super) type Names = BTreeSet<Vec<u8>>;
 
 pub(super) struct Folder {
     fd: OwnedFd,
@@ -27,7 +34,7 @@ impl Folder {
             return Self::below(output_dir, path);
         }
         // A link is written through, and not replaced.
-        let target = path.canonicalize();
+        let target = path.canonicalize().ok().or_else(|| missing_target(path));
         let path = target.as_deref().unwrap_or(path);
         let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::ISDIR)?;
         let folder = Path::new(".").join(folder);
@@ -61,6 +68,15 @@ impl Folder {
         Ok((Self { fd, is_confined: true }, file_name.to_owned()))
     }
 
+    /// A folder below this one. It is not made, and no link is followed.
+    pub(super) fn descend(&self, path: &Path) -> io::Result<Self> {
+        let mut fd = self.fd.try_clone()?;
+        for name in path {
+            fd = sys::openat(&fd, name, FOLDER | OFlags::NOFOLLOW, Mode::empty())?;
+        }
+        Ok(Self { fd, is_confined: true })
+    }
+
     /// `NONBLOCK`, because opening a pipe would otherwise wait for a reader.
     pub(super) fn open_to_append(&self, name: &OsStr) -> io::Result<File> {
         let mut flags = OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE | OFlags::NONBLOCK;
@@ -74,17 +90,46 @@ impl Folder {
         }
     }
 
-    /// Fills a new file, and puts it in place in one step. It comes back open for reading.
-    pub(super) fn replace(
+    pub(super) fn open_or_create(&self, name: &OsStr) -> io::Result<File> {
+        Ok(sys::openat(&self.fd, name, OFlags::RDWR | OFlags::CREATE | WARY, OWNER_ONLY)?.into())
+    }
+
+    /// Makes a hidden file, for `work` to fill and rename. It comes back open for reading, and counts
+    /// as in use until it is closed.
+    pub(super) fn with_scratch<T>(
         &self,
-        name: &OsStr,
-        fill: impl FnOnce(&File) -> io::Result<()>,
-    ) -> io::Result<File> {
-        let scratch = format!(".stackglot-{:016x}.tmp", RandomState::new().hash_one(name));
-        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let file = File::from(sys::openat(&self.fd, &scratch, flags, OWNER_ONLY)?);
-        let outcome = fill(&file).and_then(|()| self.rename(scratch.as_ref(), name));
-        outcome.map(|()| file).inspect_err(|_| drop(self.remove(scratch.as_ref())))
+        mode: Mode,
+        work: impl FnOnce(&File, &OsStr) -> io::Result<T>,
+    ) -> io::Result<(File, T)> {
+        let (name, flags) = (names::scratch(), OFlags::RDWR | OFlags::CREATE | OFlags::EXCL);
+        let file = File::from(sys::openat(&self.fd, &name, flags | OFlags::CLOEXEC, mode)?);
+        // Shared, since on SMB an exclusive lock keeps readers out. Some disks have no locks.
+        let _ = file.try_lock_shared();
+        let outcome = work(&file, &name).inspect_err(|_| drop(self.remove(&name)))?;
+        Ok((file, outcome))
+    }
+
+    /// Locks a plain file, unless its writer still holds it. On a disk with no locks, the error is
+    /// `Unsupported`.
+    pub(super) fn lock_if_unused(&self, name: &OsStr) -> io::Result<Option<File>> {
+        if !FileType::from_raw_mode(self.stat(name)?.st_mode).is_file() {
+            return Ok(None);
+        }
+        let lock = |access| {
+            let fd = sys::openat(&self.fd, name, access | WARY, Mode::empty())?;
+            sys::flock(&fd, FlockOperation::NonBlockingLockExclusive).map(|()| File::from(fd))
+        };
+        // NFS gives this lock only to a writer.
+        let locked = lock(OFlags::RDONLY)
+            .or_else(|error| if error == Errno::BADF { lock(OFlags::RDWR) } else { Err(error) });
+        match locked {
+            Ok(file) => Ok(self.holds(name, &file).then_some(file)),
+            Err(Errno::WOULDBLOCK) => Ok(None),
+            Err(Errno::NOLCK | Errno::NOSYS | Errno::NOTSUP) => {
+                Err(io::ErrorKind::Unsupported.into())
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// Makes room for a new file of this name: it becomes number 1, number 1 becomes 2, and so on,
@@ -98,27 +143,67 @@ impl Folder {
         })
     }
 
-    /// Deletes all but the newest `max_files` of the windows of the file with this name.
-    pub(super) fn trim_windows(&self, name: &OsStr, max_files: u32) -> io::Result<()> {
+    pub(super) fn names(&self) -> io::Result<Names> {
         let listing = sys::openat(&self.fd, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
-        let mut windows: Vec<OsString> = (Dir::new(listing)?.map_while(Result::ok))
-            .map(|entry| OsStr::from_bytes(entry.file_name().to_bytes()).to_owned())
-            .filter(|other| names::window_order(name, other).is_some())
-            .collect();
-        windows.sort_by_cached_key(|other| names::window_order(name, other));
-        windows.iter().rev().skip(max_files as usize).try_for_each(|old| self.remove(old))
+        Dir::new(listing)?.map(|entry| Ok(entry?.file_name().to_bytes().to_vec())).collect()
     }
 
-    pub(super) fn has_file(&self, name: &OsStr) -> bool {
-        sys::statat(&self.fd, name, AtFlags::SYMLINK_NOFOLLOW)
-            .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file())
+    pub(super) fn stat(&self, name: &OsStr) -> io::Result<Stat> {
+        Ok(sys::statat(&self.fd, name, AtFlags::SYMLINK_NOFOLLOW)?)
     }
 
-    fn rename(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
+    /// Whether this name is that of `file`.
+    pub(super) fn holds(&self, name: &OsStr, file: &File) -> bool {
+        let both = self.stat(name).ok().zip(sys::fstat(file).ok());
+        both.is_some_and(|(a, b)| (a.st_dev, a.st_ino) == (b.st_dev, b.st_ino))
+    }
+
+    fn has_file(&self, name: &OsStr) -> bool {
+        self.stat(name).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file())
+    }
+
+    pub(super) fn rename(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
         Ok(sys::renameat(&self.fd, from, &self.fd, to)?)
     }
 
-    fn remove(&self, name: &OsStr) -> io::Result<()> {
+    /// Renames a file unless `to` exists, and returns whether it did.
+    pub(super) fn rename_if_free(&self, from: &OsStr, to: &OsStr) -> io::Result<bool> {
+        match sys::renameat_with(&self.fd, from, &self.fd, to, RenameFlags::NOREPLACE) {
+            Ok(()) => return Ok(true),
+            Err(Errno::EXIST) => return Ok(false),
+            // NFS does not have the flag.
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP | Errno::PERM) => {}
+            Err(error) => return Err(error.into()),
+        }
+        match sys::linkat(&self.fd, from, &self.fd, to, AtFlags::empty()) {
+            Ok(()) => self.remove(from).map(|()| true).inspect_err(|_| drop(self.remove(to))),
+            Err(Errno::EXIST) => Ok(false),
+            // Nor has every disk hard links.
+            Err(_) if self.stat(to).is_ok() => Ok(false),
+            Err(_) => self.rename(from, to).map(|()| true),
+        }
+    }
+
+    pub(super) fn exchange(&self, one: &OsStr, other: &OsStr) -> io::Result<()> {
+        Ok(sys::renameat_with(&self.fd, one, &self.fd, other, RenameFlags::EXCHANGE)?)
+    }
+
+    pub(super) fn remove(&self, name: &OsStr) -> io::Result<()> {
         Ok(sys::unlinkat(&self.fd, name, AtFlags::empty())?)
     }
+
+    /// Deletes the folder at `path` below this one, and then those above it, while they are empty.
+    pub(super) fn remove_empty_folders(&self, path: &Path) {
+        for (parent, name) in path.ancestors().filter_map(|at| at.parent().zip(at.file_name())) {
+            if let Ok(parent) = self.descend(parent) {
+                let _ = sys::unlinkat(&parent.fd, name, AtFlags::REMOVEDIR);
+            }
+        }
+    }
+}
+
+/// Where a link leads, if nothing is there yet.
+fn missing_target(link: &Path) -> Option<PathBuf> {
+    let target = link.read_link().ok().filter(|_| !link.exists())?;
+    Some(link.parent()?.join(target))
 }

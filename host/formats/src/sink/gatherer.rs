@@ -2,14 +2,14 @@
 
 use super::batch::Batch;
 use super::destination::Destination;
-use super::folder::Folder;
 use super::names;
+use super::retention::Retention;
 use super::snapshot::Snapshot;
 use crate::aggregate::Aggregate;
 use crate::profile::Limits;
 use crate::routine;
 use rustix::time::{ClockId, clock_gettime};
-use stackglot_policy::{Format, Sink};
+use stackglot_policy::{Format, MAX_POLICIES, Sink};
 use stackglot_stack::Record;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,6 +19,11 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 const REST_FACTOR: u32 = 100;
 /// How often a full aggregate that could not be written is tried again. Records are lost meanwhile.
 const RETRY_WHEN_FULL: Duration = Duration::from_secs(1);
+/// A JVM can end without notice, as by `-XX:+ExitOnOutOfMemoryError`. So `flush` is not waited for
+/// once more than one in this many of a policy's records is unsaved, which happens ever more rarely.
+const UNSAVED_SHARE: u64 = 10;
+/// How long such a write waits for the rest of a batch of samples.
+const EARLY_FLUSH_DELAY: Duration = Duration::from_millis(100);
 
 /// How many records there are of each policy.
 type Counts = Vec<(Arc<str>, u64)>;
@@ -27,11 +32,14 @@ pub(super) struct Gatherer {
     sink: Sink,
     output_dir: Option<PathBuf>,
     destination: Destination,
+    retention: Retention,
     /// None until there is a record for it.
     window: Option<Window>,
     /// Where the last window ended. A record that comes late goes in the next one.
     last_end: SystemTime,
     last_file: Option<PathBuf>,
+    /// Since the sink was opened.
+    gathered: Counts,
     lost: Counts,
 }
 
@@ -45,8 +53,8 @@ struct Window {
     end: Option<(SystemTime, Instant)>,
     unsaved: Counts,
     save_at: Option<Instant>,
-    /// How long the file is left alone after the last write.
-    rest: Duration,
+    /// Until when the file is left alone after the last write.
+    rests_until: Instant,
 }
 
 impl Gatherer {
@@ -55,9 +63,11 @@ impl Gatherer {
             sink: sink.clone(),
             output_dir: output_dir.map(Path::to_owned),
             destination: Destination::new(name, sink, output_dir),
+            retention: Retention::new(sink, output_dir),
             window: None,
             last_end: UNIX_EPOCH,
             last_file: None,
+            gathered: Counts::new(),
             lost: Counts::new(),
         }
     }
@@ -67,6 +77,7 @@ impl Gatherer {
             *at = (*at).min(Instant::now() + sink.flush);
         }
         self.destination.adjust(sink);
+        self.retention.adjust(sink);
         self.sink = sink.clone();
     }
 
@@ -84,12 +95,20 @@ impl Gatherer {
             Aggregate::new(self.sink.format, Limits::SINK, window.parts - 1)
         });
         if aggregate.is_full() {
-            return count(&mut self.lost, &record.policy);
+            count(&mut self.lost, &record.policy);
+            return;
         }
         aggregate.add(record);
-        count(&mut window.unsaved, &record.policy);
-        if window.file.is_some() && window.save_at.is_none() {
-            window.save_at = Some(Instant::now() + self.sink.flush.max(window.rest));
+        // Reloads can bring any number of names.
+        if self.gathered.len() > MAX_POLICIES {
+            self.gathered.clear();
+        }
+        let unsaved = count(&mut window.unsaved, &record.policy);
+        let is_urgent = unsaved * UNSAVED_SHARE > count(&mut self.gathered, &record.policy);
+        if window.file.is_some() && (is_urgent || window.save_at.is_none()) {
+            let delay = if is_urgent { EARLY_FLUSH_DELAY } else { self.sink.flush };
+            let at = (Instant::now() + delay).max(window.rests_until);
+            window.save_at = Some(window.save_at.map_or(at, |earlier| earlier.min(at)));
         }
         if aggregate.is_full() {
             self.write(false);
@@ -97,7 +116,7 @@ impl Gatherer {
     }
 
     /// Windows end at multiples of their length, so that those of many JVMs line up. A file is named
-    /// for its first record, so that a JVM which is restarted overwrites nothing.
+    /// for its first record.
     fn start_window(&self, time: SystemTime) -> Window {
         let end = self.sink.window.map(|length| {
             let since = time.duration_since(UNIX_EPOCH).unwrap_or_default();
@@ -113,8 +132,8 @@ impl Gatherer {
             });
             Snapshot::new(timed.unwrap_or_else(|| path.clone()), self.output_dir.clone())
         });
-        let (aggregate, parts, unsaved, save_at, rest) = Default::default();
-        Window { aggregate, parts, file, end, unsaved, save_at, rest }
+        let (aggregate, parts, unsaved, save_at) = Default::default();
+        Window { aggregate, parts, file, end, unsaved, save_at, rests_until: Instant::now() }
     }
 
     pub(super) fn has_gathered(&self) -> bool {
@@ -154,8 +173,8 @@ impl Gatherer {
 
     fn end_window(&mut self) {
         let Some(window) = &self.window else { return };
-        let is_deleted = window.file.as_ref().is_some_and(|file| !file.path().exists());
-        if !window.unsaved.is_empty() || is_deleted {
+        let is_elsewhere = window.file.as_ref().is_some_and(|file| !file.is_in_place());
+        if !window.unsaved.is_empty() || is_elsewhere {
             self.write(true);
         }
         if let Some(window) = self.window.take() {
@@ -169,33 +188,28 @@ impl Gatherer {
         let Some(file) = &mut window.file else {
             return window.append_to(&mut self.destination, &mut self.lost);
         };
+        self.retention.register();
         let (start, is_new) = (cpu_time(), !file.is_written());
         let outcome = file.write(window.aggregate.as_ref());
-        window.rest = cpu_time().saturating_sub(start) * REST_FACTOR;
-        if let Err(cause) = outcome {
-            let is_full = window.aggregate.as_ref().is_some_and(Aggregate::is_full);
-            let pause = if is_full { RETRY_WHEN_FULL } else { self.sink.flush };
-            window.save_at = Some(Instant::now() + pause.max(window.rest));
-            let outcome = if is_last { "its records are dropped" } else { "it will try again" };
-            return self.destination.failed(file.path(), &cause, outcome);
-        }
+        window.rests_until = Instant::now() + cpu_time().saturating_sub(start) * REST_FACTOR;
+        let name = match outcome {
+            Ok(name) => name,
+            Err(cause) => {
+                let is_full = window.aggregate.as_ref().is_some_and(Aggregate::is_full);
+                let pause = if is_full { RETRY_WHEN_FULL } else { self.sink.flush };
+                window.rests_until = window.rests_until.max(Instant::now() + pause);
+                window.save_at = Some(window.rests_until);
+                let outcome = if is_last { "its records are dropped" } else { "it will try again" };
+                return self.destination.failed(&file.path(), &cause, outcome);
+            }
+        };
         window.aggregate.take_if(|aggregate| aggregate.is_full());
         window.unsaved.clear();
         window.save_at = None;
-        self.last_file = Some(file.path().to_owned());
+        self.last_file = Some(file.path());
         self.destination.succeeded();
         if is_new {
-            self.trim_windows();
-        }
-    }
-
-    fn trim_windows(&self) {
-        if let Sink { path: Some(path), window: Some(_), max_files: Some(most), .. } = &self.sink
-            && let Some((name, last)) = path.file_name().zip(self.last_file.as_ref())
-            && let Ok((folder, _)) = Folder::of(last, self.output_dir.as_deref())
-        {
-            // An old file that cannot be deleted harms no new one.
-            let _ = folder.trim_windows(name, *most);
+            self.retention.trim(&name);
         }
     }
 }
@@ -214,11 +228,14 @@ impl Window {
     }
 }
 
-fn count(counts: &mut Counts, policy: &Arc<str>) {
-    match counts.iter_mut().find(|(name, _)| name == policy) {
-        Some((_, count)) => *count += 1,
-        None => counts.push((policy.clone(), 1)),
-    }
+/// Adds one, and returns the policy's new count.
+fn count(counts: &mut Counts, policy: &Arc<str>) -> u64 {
+    let index = counts.iter().position(|(name, _)| name == policy).unwrap_or_else(|| {
+        counts.push((policy.clone(), 0));
+        counts.len() - 1
+    });
+    counts[index].1 += 1;
+    counts[index].1
 }
 
 fn cpu_time() -> Duration {

@@ -1,16 +1,21 @@
 //! Sinks: where a live JVM's records go, and what happens when they cannot.
 
 mod batch;
+mod claim;
 mod destination;
 mod file;
 mod folder;
 mod gatherer;
 mod log;
 mod names;
+mod once;
+mod owners;
+mod retention;
 mod snapshot;
 mod stream;
 
 pub(crate) use batch::Batch;
+pub use once::write_keeping_earlier;
 pub(crate) use stream::Stream;
 
 use crate::aggregate::is_streamed;

@@ -1,13 +1,21 @@
 //! The names of a sink's other files. Each keeps the extension, so that it opens as the first does.
 
-use std::cmp::Reverse;
 use std::ffi::{OsStr, OsString};
+use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 /// `captures.2.jsonl`, for the file before the one before `captures.jsonl`.
 pub(super) fn numbered(name: &OsStr, number: u32) -> OsString {
     if number == 0 { name.to_owned() } else { with_infix(name, &format!(".{number}")) }
+}
+
+/// Where the file with this number is. Those of a link are beside its target.
+pub(super) fn numbered_path(path: &Path, number: u32) -> PathBuf {
+    let target = (number > 0 && path.is_symlink()).then(|| path.canonicalize().ok()).flatten();
+    let path = target.as_deref().unwrap_or(path);
+    path.with_file_name(numbered(path.file_name().unwrap_or_default(), number))
 }
 
 /// `cpu-20260102T030405Z.html`, for a window of `cpu.html`.
@@ -17,16 +25,41 @@ pub(super) fn timed(name: &OsStr, time: SystemTime, with_milliseconds: bool) -> 
     with_infix(name, &time.strftime(format).to_string())
 }
 
-/// If [`timed`] could have made `other` of `name`, perhaps with [`numbered`] after it: a key that
-/// sorts the oldest first.
-pub(super) fn window_order(name: &OsStr, other: &OsStr) -> Option<(String, Reverse<u32>)> {
+/// What [`timed`] and [`numbered`] have added to a name.
+pub(super) struct Position {
+    /// It sorts the oldest first, and is empty without windows.
+    pub(super) time: String,
+    pub(super) number: u32,
+}
+
+/// Nothing if `other` is not a name that a sink makes of `name`.
+pub(super) fn position(name: &OsStr, other: &OsStr, has_windows: bool) -> Option<Position> {
     let (stem, extension) = split(name);
     let infix = other.as_bytes().strip_prefix(stem)?.strip_suffix(extension)?;
-    let (time, number) = str::from_utf8(infix).ok()?.split_once('Z')?;
-    let number = if number.is_empty() { 0 } else { number.strip_prefix('.')?.parse().ok()? };
+    let infix = str::from_utf8(infix).ok()?;
+    let (time, suffix) = if has_windows { infix.split_once('Z')? } else { ("", infix) };
+    let number = match suffix {
+        "" => 0,
+        _ => suffix.strip_prefix('.').filter(|n| !n.starts_with(['0', '+']))?.parse().ok()?,
+    };
     let shape = time.replace(|c: char| c.is_ascii_digit(), "0");
-    matches!(&*shape, "-00000000T000000" | "-00000000T000000.000")
-        .then(|| (time.to_owned(), Reverse(number)))
+    (!has_windows || matches!(&*shape, "-00000000T000000" | "-00000000T000000.000"))
+        .then(|| Position { time: time.to_owned(), number })
+}
+
+/// What all the names that are made of `name` start with.
+pub(super) fn stem(name: &OsStr) -> &[u8] {
+    split(name).0
+}
+
+/// A new name for a file that is not whole yet.
+pub(super) fn scratch() -> OsString {
+    format!(".stackglot-{:016x}.tmp", RandomState::new().hash_one(())).into()
+}
+
+pub(super) fn is_scratch(name: &OsStr) -> bool {
+    let digits = name.to_str().and_then(|n| n.strip_prefix(".stackglot-")?.strip_suffix(".tmp"));
+    digits.is_some_and(|digits| digits.len() == 16 && u64::from_str_radix(digits, 16).is_ok())
 }
 
 fn with_infix(name: &OsStr, infix: &str) -> OsString {

@@ -1,81 +1,93 @@
 //! An aggregate's file, which is replaced whole, so that a reader never finds half of one.
 
-use super::file::is_standard_output;
-use super::folder::Folder;
+use super::claim::{claim, promote};
+use super::file::{identity, is_at, is_same_as};
+use super::folder::{Folder, OWNER_ONLY};
+use super::names;
 use crate::aggregate::Aggregate;
-use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
-
-/// The most paths that are remembered as written. Past that, all are forgotten.
-const MAX_REMEMBERED: usize = 1024;
-/// How many files are kept of a sink that is opened again and again, the newest included.
-const MAX_OPENINGS: u32 = 10;
-
-/// The files that this process has written. They are not overwritten by a later attach.
-static WRITTEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 pub(super) struct Snapshot {
     path: PathBuf,
     output_dir: Option<PathBuf>,
-    is_written: bool,
-    /// A file that starts with the parts that are full and no longer in memory, and their length.
-    /// It is held open, so that it outlasts being deleted.
-    sealed: Option<(File, u64)>,
+    written: Option<Written>,
+}
+
+/// The last file. It is held open for its lock, and so that it outlasts being deleted.
+struct Written {
+    file: File,
+    /// Not 0 while another writer has the path.
+    number: u32,
+    /// The length of the parts at its start that are full, and no longer in memory.
+    sealed: u64,
 }
 
 impl Snapshot {
     pub(super) fn new(path: PathBuf, output_dir: Option<PathBuf>) -> Self {
-        Self { path, output_dir, is_written: false, sealed: None }
+        Self { path, output_dir, written: None }
     }
 
-    /// Whether `path` can be replaced: a pipe or a device cannot.
+    /// Whether `path` can be replaced: a pipe, a device or the application's own output cannot.
     pub(super) fn suits(path: &Path) -> bool {
-        !path.metadata().is_ok_and(|found| !found.is_file() || is_standard_output(&found))
+        !path.metadata().is_ok_and(|found| {
+            !found.is_file() || is_same_as(io::stdout(), &found) || is_same_as(io::stderr(), &found)
+        })
     }
 
-    pub(super) fn path(&self) -> &Path {
-        &self.path
+    /// Where it is, or is to be.
+    pub(super) fn path(&self) -> PathBuf {
+        names::numbered_path(&self.path, self.written.as_ref().map_or(0, |last| last.number))
     }
 
     pub(super) fn is_written(&self) -> bool {
-        self.is_written
+        self.written.is_some()
     }
 
-    pub(super) fn write(&mut self, aggregate: Option<&Aggregate>) -> io::Result<()> {
+    /// Whether the file at the sink's own path is this one.
+    pub(super) fn is_in_place(&self) -> bool {
+        let last = self.written.as_ref().and_then(|last| last.file.metadata().ok());
+        last.is_some_and(|last| is_at(&self.path, identity(&last)))
+    }
+
+    /// Returns the file's name in its folder.
+    pub(super) fn write(&mut self, aggregate: Option<&Aggregate>) -> io::Result<OsString> {
         if !Self::suits(&self.path) {
             return Err(io::Error::other("it is no longer a plain file"));
         }
         let (folder, name) = Folder::of(&self.path, self.output_dir.as_deref())?;
-        let written = || WRITTEN.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_taken = !self.is_written && written().contains(&self.path);
-        let file = folder.replace(&name, |mut file| {
-            if let Some((sealed, length)) = &mut self.sealed {
-                sealed.rewind()?;
-                if io::copy(&mut sealed.take(*length), &mut file)? < *length {
-                    self.sealed = None;
-                    return Err(io::Error::other("its earlier records have been cut from it"));
-                }
-            }
-            let mut out = BufWriter::with_capacity(64 << 10, file);
-            aggregate.map_or(Ok(()), |aggregate| aggregate.write("", &mut out))?;
-            out.flush()?;
-            if is_taken { folder.move_aside(&name, MAX_OPENINGS) } else { Ok(()) }
+        let (file, (mut number, sealed)) = folder.with_scratch(OWNER_ONLY, |file, scratch| {
+            let sealed = self.fill(file, aggregate)?;
+            let own = self.written.as_ref().map(|last| (last, names::numbered(&name, last.number)));
+            let number = match own.filter(|(last, own)| folder.holds(own, &last.file)) {
+                Some((last, own)) => folder.rename(scratch, &own).map(|()| last.number)?,
+                None => claim(&folder, scratch, &name)?,
+            };
+            Ok((number, sealed))
         })?;
-        if aggregate.is_some_and(Aggregate::is_full) {
-            let length = file.metadata()?.len();
-            self.sealed = Some((file, length));
-        } else if let Some((sealed, _)) = &mut self.sealed {
-            *sealed = file;
+        if number > 0 && promote(&folder, &name, number) {
+            number = 0;
         }
-        self.is_written = true;
-        let mut written = written();
-        if written.len() >= MAX_REMEMBERED {
-            written.clear();
+        self.written = Some(Written { file, number, sealed });
+        Ok(names::numbered(&name, number))
+    }
+
+    /// Returns the length of the sealed parts.
+    fn fill(&mut self, mut file: &File, aggregate: Option<&Aggregate>) -> io::Result<u64> {
+        let mut sealed = 0;
+        if let Some(last) = self.written.as_mut().filter(|last| last.sealed > 0) {
+            last.file.rewind()?;
+            sealed = io::copy(&mut (&last.file).take(last.sealed), &mut file)?;
+            if sealed < last.sealed {
+                last.sealed = 0;
+                return Err(io::Error::other("its earlier records have been cut from it"));
+            }
         }
-        written.insert(self.path.clone());
-        Ok(())
+        let mut out = BufWriter::with_capacity(64 << 10, file);
+        aggregate.map_or(Ok(()), |aggregate| aggregate.write("", &mut out))?;
+        out.flush()?;
+        Ok(if aggregate.is_some_and(Aggregate::is_full) { file.metadata()?.len() } else { sealed })
     }
 }

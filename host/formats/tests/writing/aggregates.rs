@@ -36,7 +36,7 @@ fn a_file_is_replaced_when_it_is_due_and_only_if_it_has_changed() {
 
         let before = Instant::now();
         writer.push(&sample(&["first"]));
-        writer.tick(before + Duration::from_secs(9));
+        writer.tick(before);
         assert!(!path.exists());
         writer.tick(writer.due().unwrap());
         let (mut held, first) = (File::open(&path).unwrap(), fs::read(&path).unwrap());
@@ -142,22 +142,20 @@ fn an_overflow_keeps_the_total_and_the_code_that_turns_hot_after_it() {
 }
 
 #[test]
-fn a_sink_that_is_opened_again_keeps_the_earlier_file() {
-    let (folder, path) = folder_with("cpu.folded");
-    fs::write(&path, "of another process").unwrap();
-    for name in ["first", "second"] {
-        let mut writer = sink(Format::Folded, &path);
-        for _ in 0..2 {
-            writer.push(&sample(&[name]));
-            writer.write_all();
+fn writes_come_early_and_then_ever_more_rarely_and_leave_at_most_a_tenth_unsaved() {
+    let (_folder, path) = folder_with("out");
+    let flush = Duration::from_hours(24);
+    let sink = Sink { flush, ..Sink::new(Format::Folded, Some(path.clone())) };
+    let (mut writer, mut writes, mut saved) = (Writer::new("out", &sink, None), 0, 0);
+    for pushed in 1..=20_000 {
+        writer.push(&sample(&["hot"]));
+        if let Some(due) = writer.due().filter(|due| *due < Instant::now() + flush / 2) {
+            writer.tick(due);
+            (writes, saved) = (writes + 1, read(&path)[4..].trim_end().parse().unwrap());
         }
-        writer.close();
+        assert!((pushed - saved) * 10 <= pushed, "{saved} of {pushed}");
     }
-    assert_eq!(names_in(&folder), ["cpu.1.folded", "cpu.folded"]);
-    assert_eq!(
-        [read(&folder.path().join("cpu.1.folded")), read(&path)],
-        ["first 2\n", "second 2\n"]
-    );
+    assert!(writes < 100, "{writes}");
 }
 
 #[test]

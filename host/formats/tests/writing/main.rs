@@ -2,7 +2,9 @@
 
 mod aggregates;
 mod lines;
+mod retention;
 mod rotation;
+mod sharing;
 
 use serde_json::Value;
 use stackglot_formats::Writer;

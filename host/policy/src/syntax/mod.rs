@@ -146,9 +146,9 @@ pub(crate) struct Sink {
     pub(crate) path: Option<At<String>>,
     /// For `jsonl` and `text`: the size at which a new file is started, such as "100MiB". Default: none.
     pub(crate) max_size: Option<At<Text<Size>>>,
-    /// With `max_size` or `window`: how many files are kept. Default: 5 by size, and every window.
+    /// How many files are kept, those of JVMs that have ended included. Default: 5 full ones by size, or else all.
     pub(crate) max_files: Option<At<Integer<1, 100_000>>>,
-    /// For the other formats: how often the file is rewritten. Default: "10s".
+    /// For the other formats: the longest that a record waits for the file to be rewritten. Default: "10s".
     pub(crate) flush: Option<At<Text<Duration>>>,
     /// For the other formats: how often a new file is started, such as "1h". Default: never.
     pub(crate) window: Option<At<Text<Duration>>>,

@@ -170,18 +170,31 @@ impl<'a> Validator<'a> {
         if written.value.trim().is_empty() || written.value.contains(char::is_control) {
             return Err(fault(&written.span, "a path cannot be empty or hold a control character"));
         }
-        let template = match written.value.strip_prefix("~/") {
-            Some(rest) => format!("{{env:HOME}}/{rest}"),
-            None => written.value.clone(),
-        };
-        let filled = placeholders::fill(&template).map_err(|unfilled| match unfilled {
-            Unfilled::Unset(name) => {
-                format!("the environment variable `{name}` is not set; set it, or change the path")
-            }
-            Unfilled::Malformed(message) => message,
-        });
-        let folder = self.path.parent().unwrap_or(self.path);
-        Ok(folder.join(filled.map_err(|message| fault(&written.span, message))?))
+        let filled =
+            placeholders::fill(&with_home(&written.value)).map_err(|unfilled| match unfilled {
+                Unfilled::Unset(name) => {
+                    format!(
+                        "the environment variable `{name}` is not set; set it, or change the path"
+                    )
+                }
+                Unfilled::Malformed(message) => message,
+            });
+        let filled = filled.map_err(|message| fault(&written.span, message))?;
+        if let Some(scheme) = url_scheme(&filled) {
+            let message = match scheme.eq_ignore_ascii_case("file") {
+                true => "this is a URL; write the path alone, as in `/var/log/captures.jsonl`",
+                false => {
+                    "this is a URL, and the agent uses no network; give a path on this machine"
+                }
+            };
+            return Err(fault(&written.span, message));
+        }
+        Ok(self.folder().join(filled))
+    }
+
+    /// Where relative paths start.
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(self.path)
     }
 
     fn labels(
@@ -202,6 +215,19 @@ impl<'a> Validator<'a> {
         }
         Ok(labels)
     }
+}
+
+fn with_home(path: &str) -> String {
+    path.strip_prefix("~/").map_or_else(|| path.to_owned(), |rest| format!("{{env:HOME}}/{rest}"))
+}
+
+/// A colon alone makes no URL: a file's name can hold one.
+fn url_scheme(path: &str) -> Option<&str> {
+    let (scheme, rest) = path.trim_start().split_once(":/")?;
+    let is_scheme = scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c));
+    let is_known = ["file", "http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
+    (is_scheme && rest.starts_with('/') || is_known).then_some(scheme)
 }
 
 fn items<T>(list: Option<List<T>>, limit: usize, what: &str) -> Result<Vec<At<T>>, Fault> {

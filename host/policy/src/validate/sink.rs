@@ -1,13 +1,12 @@
 //! A `[sink.NAME]` table.
 
-use super::{Fault, NOT_STDOUT, STDERR, Validator, fault};
+use super::{Fault, NOT_STDOUT, STDERR, Validator, fault, with_home};
 use crate::syntax::{self, At, Table};
-use crate::{Format, Sink, paths};
+use crate::{Format, Sink, paths, placeholders};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const MIN_SIZE: u64 = 1 << 10;
-const DEFAULT_FILES_BY_SIZE: u32 = 5;
 
 impl Validator<'_> {
     pub(super) fn sink(&self, name: &str, table: &At<Table<syntax::Sink>>) -> Result<Sink, Fault> {
@@ -44,10 +43,11 @@ impl Validator<'_> {
             }
             _ => Ok(key.as_ref().map(|period| period.value.0)),
         };
-        let max_files = sink.max_files.as_ref().map(|count| count.value.0 as u32);
+        let template = sink.path.as_ref().map(|written| with_home(&written.value));
         Ok(Sink {
+            pattern: template.and_then(|template| placeholders::pattern(self.folder(), &template)),
             max_size: max_size.map(|size| size.value.0.0),
-            max_files: max_files.or(max_size.map(|_| DEFAULT_FILES_BY_SIZE)),
+            max_files: sink.max_files.as_ref().map(|count| count.value.0 as u32),
             flush: period(&sink.flush)?.unwrap_or(defaults.flush),
             window: period(&sink.window)?,
             ..defaults
@@ -111,8 +111,9 @@ fn check_keys_of_format(sink: &syntax::Sink, format: Format, has_file: bool) -> 
             span,
             "`flush` goes with a format that aggregates; this one is written as records come",
         ),
-        Some(span) if by_size.or(by_time).is_none() => {
-            (span, "`max_files` needs `max_size` or `window`")
+        Some(span) if !has_file && by_time.is_none() => (span, "`max_files` needs a file"),
+        Some(span) if by_size.is_none() && !format.aggregates() => {
+            (span, "`max_files` needs `max_size` with this format")
         }
         _ => return Ok(()),
     };
