@@ -1,5 +1,6 @@
 //! The agent's life: loading, the JVM's events, and exit.
 
+use crate::address_space;
 use crate::api::Keys;
 use crate::bundled::BUNDLED;
 use crate::control::{self, FirstRules, Follower};
@@ -86,6 +87,7 @@ impl Agent {
     }
 
     fn new(options: Options) -> std::io::Result<&'static Self> {
+        address_space::require_room()?;
         let pipeline = Pipeline::start(&Setup {
             output_dir: options.output_dir.clone(),
             record_dir: options.record.clone(),
@@ -108,6 +110,7 @@ impl Agent {
     }
 
     fn start(options: &str, connect: impl Connect) -> anyhow::Result<bool> {
+        address_space::require_room_for_jvm()?;
         let agent = Self::new(Options::parse(options).map_err(anyhow::Error::msg)?)?;
         let jvm = connect(agent)?;
         if agent.options.exact_locals {

@@ -1,5 +1,6 @@
 //! The JVMTI agent library: the triggers, and the wiring between the JVM, the rules and the plugins.
 
+mod address_space;
 mod agent;
 mod api;
 mod bundled;

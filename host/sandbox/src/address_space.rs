@@ -72,7 +72,7 @@ pub(crate) fn buffer(len: usize) -> Result<Vec<u8>, NoRoom> {
 }
 
 /// How many more bytes this process may map. `None` if there is no limit.
-pub(crate) fn free() -> Option<usize> {
+pub fn free() -> Option<usize> {
     let limit = usize::try_from(getrlimit(Resource::As).current?).ok()?;
     Some(used().map_or(0, |used| limit.saturating_sub(used)))
 }

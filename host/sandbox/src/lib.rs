@@ -32,6 +32,7 @@ mod side_stack;
 mod symbols;
 mod tenant;
 
+pub use address_space::free as free_address_space;
 pub use background::settle;
 pub use catalog::{Catalog, Loaded};
 pub use compiler::run_compiler;

@@ -29,10 +29,10 @@ pub(crate) use library::keep_open as prepare;
 const MAX_MEMORY: usize = 256 << 20;
 /// Its CPU time: this many seconds, and one more for each `BYTES_PER_SECOND` of the file.
 const MIN_SECONDS: u64 = 3;
-const MAX_SECONDS: u64 = 20;
-const BYTES_PER_SECOND: u64 = 100 << 10;
+const MAX_SECONDS: u64 = 40;
+const BYTES_PER_SECOND: u64 = 50 << 10;
 /// On a busy machine, it may take this many times as long as its CPU time.
-const MAX_SLOWDOWN: u64 = 20;
+const MAX_SLOWDOWN: u64 = 15;
 /// More than any bundled plugin takes to compile.
 const BUNDLED_MEMORY: usize = 32 << 20;
 /// The exit code that makes the reply a reason.
