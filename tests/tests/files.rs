@@ -154,8 +154,11 @@ fn a_sink_holds_one_descriptor() {
     let held = || {
         let links = fs::read_dir(format!("/proc/{}/fd", jvm.pid())).unwrap().flatten();
         let paths = links.filter_map(|fd| fd.path().read_link().ok());
-        paths.filter(|path| path.starts_with(scene.path("out"))).count()
+        let mut paths: Vec<_> = paths.filter(|path| path.starts_with(scene.path("out"))).collect();
+        paths.sort();
+        paths
     };
-    eventually("two files", || (names(&scene, "out").len() == 2 && held() == 2).then_some(()));
+    let expected = ["out/graph", "out/log"].map(|name| scene.path(name));
+    eventually("one descriptor for each", || (held() == expected).then_some(()));
     jvm.finish().success();
 }
