@@ -2,12 +2,13 @@
 #![allow(unsafe_code, reason = "exported entry points take C arguments")]
 
 use crate::agent::Agent;
-use crate::{remote, tool};
+use crate::{first_copy, remote, tool};
 use stackglot_formats::notice;
-use stackglot_hotspot::Jvm;
+use stackglot_hotspot::{Jvm, is_in_signal_handler};
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
-use std::panic::catch_unwind;
+use std::panic::{PanicHookInfo, catch_unwind};
+use std::sync::Once;
 
 const JNI_OK: c_int = 0;
 const JNI_ERR: c_int = -1;
@@ -17,8 +18,12 @@ const JNI_ERR: c_int = -1;
 unsafe extern "system" fn Agent_OnLoad(
     vm: *mut c_void,
     options: *const c_char,
-    _: *mut c_void,
+    reserved: *mut c_void,
 ) -> c_int {
+    if let Some(first) = first_copy::entry(c"Agent_OnLoad") {
+        // SAFETY: it is this same function, in another copy of the library.
+        return unsafe { first(vm, options, reserved) };
+    }
     // SAFETY: these are this call's arguments, and the closure runs before it returns.
     let load = || unsafe { Agent::load(&enter(options), |agent| Jvm::load(vm, agent)) };
     if catch_unwind(load).unwrap_or(true) { JNI_OK } else { JNI_ERR }
@@ -29,8 +34,12 @@ unsafe extern "system" fn Agent_OnLoad(
 unsafe extern "system" fn Agent_OnAttach(
     vm: *mut c_void,
     options: *const c_char,
-    _: *mut c_void,
+    reserved: *mut c_void,
 ) -> c_int {
+    if let Some(first) = first_copy::entry(c"Agent_OnAttach") {
+        // SAFETY: it is this same function, in another copy of the library.
+        return unsafe { first(vm, options, reserved) };
+    }
     // SAFETY: these are this call's arguments, and the closure runs before it returns.
     let attach = || unsafe { remote::attach(&enter(options), |agent| Jvm::load(vm, agent)) };
     catch_unwind(attach).ok();
@@ -41,10 +50,21 @@ unsafe extern "system" fn Agent_OnAttach(
 /// # Safety
 /// `options` is null or a C string.
 unsafe fn enter(options: *const c_char) -> String {
-    std::panic::set_hook(Box::new(|panic| notice(format_args!("internal error: {panic}"))));
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| std::panic::set_hook(Box::new(report)));
     // SAFETY: by the contract.
     let options = if options.is_null() { c"" } else { unsafe { CStr::from_ptr(options) } };
     options.to_string_lossy().into_owned()
+}
+
+/// The code that signal handlers run is written not to panic. Should it, the report takes no lock.
+fn report(panic: &PanicHookInfo<'_>) {
+    if is_in_signal_handler() {
+        let text = b"stackglot: internal error while taking a sample\n";
+        rustix::io::write(rustix::stdio::stderr(), text).ok();
+    } else {
+        notice(format_args!("internal error: {panic}"));
+    }
 }
 
 /// Called by the `stackglot` command, for work that needs the sandbox. Gives the exit code.
