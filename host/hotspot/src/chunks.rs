@@ -1,6 +1,6 @@
 //! The frames that a virtual thread keeps on the heap, in a list of `StackChunk` objects.
 
-use crate::walker::memory::Stuck;
+use crate::memory::Stuck;
 use stackglot_stack::heap::Heap;
 use std::ops::Range;
 
@@ -11,6 +11,24 @@ const MAX_WORDS: i64 = 1 << 24;
 /// The frame pointer and the return address of a chunk's top frame lie before it.
 const LINK_WORDS: i64 = 2;
 
+/// The used part of a chunk's stack.
+pub(crate) struct Words<'a> {
+    /// The addresses of its frames, which follow the link: in `copy`, or else on the heap.
+    pub(crate) frames: Range<usize>,
+    /// Empty where the heap is read in place.
+    pub(crate) copy: &'a [usize],
+}
+
+impl<'a> Words<'a> {
+    pub(crate) fn of_copy(copy: &'a [usize]) -> Self {
+        Self { copy, ..Self::at(copy.as_ptr() as usize, copy.len()) }
+    }
+
+    pub(crate) fn at(start: usize, count: usize) -> Self {
+        Self { frames: start + LINK_WORDS as usize * 8..start + count * 8, copy: &[] }
+    }
+}
+
 /// A heap whose chunks can be read as plain words.
 pub(crate) trait Chunks: Heap {
     /// Calls `visit` with these words of the chunk's stack.
@@ -18,7 +36,7 @@ pub(crate) trait Chunks: Heap {
         &self,
         chunk: &Self::Object,
         words: Range<usize>,
-        visit: impl FnOnce(&[usize]) -> T,
+        visit: impl FnOnce(Words<'_>) -> T,
     ) -> Option<T>;
 }
 
@@ -33,7 +51,7 @@ pub(crate) fn mounted_on<H: Heap>(heap: &H, carrier: &H::Object) -> Option<H::Ob
 pub(crate) fn each<H: Chunks>(
     heap: &H,
     thread: &H::Object,
-    mut visit: impl FnMut(&[usize]) -> Result<(), Stuck>,
+    mut visit: impl FnMut(Words<'_>) -> Result<(), Stuck>,
 ) -> Result<(), Stuck> {
     let continuation = heap.reference(thread, "cont").ok_or(Stuck::Barrier)?;
     let mut next = heap.reference(&continuation, "tail");

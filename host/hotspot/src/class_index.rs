@@ -1,11 +1,10 @@
 //! Finds a class by the address of its `Klass`. A walk from outside gives such addresses, which must not
 //! be followed, since their classes may have been unloaded since.
 
+use crate::Jvm;
 use crate::jni::{Env, Local, Object, Weak};
 use crate::walker::outside::{Sight, Stranger};
-use crate::{Error, Jvm};
 use foldhash::HashMap;
-use jvmti_bindings::sys::jvmti::JVMTI_EVENT_CLASS_PREPARE;
 use parking_lot::Mutex;
 use stackglot_stack::{HostFrame, Moment};
 use std::sync::Arc;
@@ -41,6 +40,10 @@ struct Entry {
 }
 
 impl ClassIndex {
+    pub(crate) fn is_following(&self) -> bool {
+        self.0.lock().is_following
+    }
+
     /// Notes a class that is about to be used.
     pub(crate) fn note(&self, env: Env<'_>, class: Object<'_>) {
         let Some(class) = Weak::new(env, class) else { return };
@@ -53,21 +56,16 @@ impl ClassIndex {
         }
     }
 
-    /// Knows every class from now on.
-    pub(crate) fn follow(&self, jvm: &Jvm, env: Env<'_>) -> Result<(), Error> {
+    /// Knows every class from now on, while classes are watched.
+    pub(crate) fn follow(&self, jvm: &Jvm, env: Env<'_>) {
         if !std::mem::replace(&mut self.0.lock().is_following, true) {
-            jvm.jvmti.set_event(JVMTI_EVENT_CLASS_PREPARE, true)?;
             self.list(jvm, env);
         }
-        Ok(())
     }
 
-    pub(crate) fn forget(&self, jvm: &Jvm, env: Env<'_>) {
-        if self.0.lock().is_following {
-            jvm.jvmti.set_event(JVMTI_EVENT_CLASS_PREPARE, false).ok();
-            drop(std::mem::take(&mut *self.0.lock()));
-            env.release_dropped();
-        }
+    pub(crate) fn forget(&self, env: Env<'_>) {
+        drop(std::mem::take(&mut *self.0.lock()));
+        env.release_dropped();
     }
 
     /// The class that has been at this address from `moment` until now.

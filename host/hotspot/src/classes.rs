@@ -99,7 +99,7 @@ impl Class {
     }
 
     pub(crate) fn name(&self) -> &str {
-        &self.lineage[0]
+        self.lineage.first().map_or("", String::as_str)
     }
 
     pub(crate) fn extends(&self, class: &str) -> bool {

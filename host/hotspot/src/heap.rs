@@ -1,7 +1,7 @@
 //! Reads the heap through JNI. Each read is checked against the object's real class first, so no
 //! plan can make it treat memory as the wrong type.
 
-use crate::chunks::{Chunks, STACK_CHUNK};
+use crate::chunks::{Chunks, STACK_CHUNK, Words};
 use crate::classes::{Class, Classified};
 use crate::jni::{Env, Local, Object, jni};
 use crate::{Here, Jvm, ObjectMap, frame_locals, here};
@@ -197,7 +197,7 @@ impl Chunks for JniHeap<'_> {
         &self,
         chunk: &Self::Object,
         words: Range<usize>,
-        visit: impl FnOnce(&[usize]) -> T,
+        visit: impl FnOnce(Words<'_>) -> T,
     ) -> Option<T> {
         let size = self.integer(chunk, "size").filter(|_| self.is_instance(chunk, STACK_CHUNK))?;
         let mut copy = (words.end as i64 <= size).then(|| vec![0; words.len()])?;
@@ -205,7 +205,7 @@ impl Chunks for JniHeap<'_> {
         unsafe {
             self.jvm.peek(self.env)?.copy_stack(self.env, chunk.get(), words.start, &mut copy)
         }?;
-        Some(visit(&copy))
+        Some(visit(Words::of_copy(&copy)))
     }
 }
 

@@ -8,7 +8,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 11] = [
     "policy",
     "strict",
     "output_dir",
@@ -18,6 +18,8 @@ const KEYS: [&str; 9] = [
     "locals",
     "vm_exceptions",
     "perf_events",
+    "walker",
+    "sampler",
 ];
 
 /// Start-up options. Paths are absolute. No reload can change them.
@@ -35,6 +37,10 @@ pub struct Options {
     pub vm_exceptions: bool,
     /// Whether `perf_events=false` was given.
     pub forbids_perf_events: bool,
+    /// Whether `walker=jvmti` was given.
+    pub forbids_native_walker: bool,
+    /// Whether `sampler=polling` was given.
+    pub must_poll: bool,
     /// The folder below which sinks must write.
     pub output_dir: Option<PathBuf>,
     /// Plugin files to load, beside those in the policy's folders.
@@ -89,6 +95,14 @@ impl Options {
             ("locals", "off") => self.forbids_locals = true,
             ("vm_exceptions", "true" | "false") => self.vm_exceptions = word == "true",
             ("perf_events", "true" | "false") => self.forbids_perf_events = word == "false",
+            ("walker", "native" | "jvmti") => self.forbids_native_walker = word == "jvmti",
+            ("sampler", "signals" | "polling") => self.must_poll = word == "polling",
+            ("walker", _) => {
+                return Err(format!("the option `walker` cannot be `{word}`; use `native` or `jvmti`"));
+            }
+            ("sampler", _) => {
+                return Err(format!("the option `sampler` cannot be `{word}`; use `signals` or `polling`"));
+            }
             ("locals", "exact") => self.exact_locals = true,
             ("locals", _) => {
                 return Err(format!(
@@ -124,6 +138,8 @@ impl fmt::Display for Options {
             self.exact_locals.then_some("locals=exact"),
             self.vm_exceptions.then_some("vm_exceptions=true"),
             self.forbids_perf_events.then_some("perf_events=false"),
+            self.forbids_native_walker.then_some("walker=jvmti"),
+            self.must_poll.then_some("sampler=polling"),
         ];
         let pairs: Vec<String> =
             pairs.chain(switches.into_iter().flatten().map(str::to_owned)).collect();
@@ -169,6 +185,8 @@ mod tests {
             strict: true,
             forbids_locals: true,
             vm_exceptions: true,
+            forbids_native_walker: true,
+            must_poll: true,
             ..Options::default()
         };
         options.set("policy", OsStr::new("/a b/c,d=\"e\"'%2F'/é.toml")).unwrap();
@@ -200,6 +218,8 @@ mod tests {
             ("policy=", "needs a path"),
             ("policy=a,policy=b", "given twice"),
             ("strict=yes", "use `true` or `false`"),
+            ("walker=slow", "use `native` or `jvmti`"),
+            ("sampler=jvmti", "use `signals` or `polling`"),
             ("locals=on", "use `off` or `exact`"),
         ] {
             let error = Options::parse(text).unwrap_err();

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-#define SAMPLE SIGSTKFLT
+#define SAMPLE SIGURG
 #define TRAP_FLAG 0x100
 #define FIRST_WEIGHT 100000
 #define SEARCHED_WORDS 40

@@ -34,13 +34,14 @@ pub(crate) fn switches(policies: &[Policy]) -> Switches {
 
 /// Which of the JVM's own events they need.
 pub(crate) fn wanted(rules: &Rules, options: &Options) -> Triggers {
-    let cpu = rules.finest(Trigger::Cpu);
+    let (cpu, wall) = (rules.finest(Trigger::Cpu), rules.finest(Trigger::Wall));
     Triggers {
         cpu,
-        wall: rules.finest(Trigger::Wall),
+        wall,
         alloc: rules.finest(Trigger::Alloc),
         lock: rules.finest(Trigger::Lock),
         jni_errors: rules.finest(Trigger::JniError).is_some(),
         forbids_perf_events: cpu.is_some() && options.forbids_perf_events,
+        must_poll: cpu.or(wall).is_some() && options.must_poll,
     }
 }

@@ -1,11 +1,10 @@
-//! Turns the words of another thread's frames into values. An address is followed only through the
-//! kernel, and only as far as the classes that are loaded say.
+//! Turns the words of another thread's frames into values. An address is followed only by loads that
+//! survive a fault, and only as far as the classes that are loaded say.
 
 use super::Others;
 use crate::JniHeap;
-use crate::raw_heap::{Address, RawClasses, RawHeap};
+use crate::raw_heap::{Address, RawHeap};
 use crate::render::Renderer;
-use crate::walker::memory::Copying;
 use crate::walker::outside::{FrameWords, RawSlot, Stopped};
 use stackglot_stack::heap::Heap;
 use stackglot_stack::locals::{MAX_FRAMES_WITH_SLOTS, MAX_TEXT_OF_SLOTS, Slot, Slots};
@@ -69,10 +68,10 @@ impl Others<'_> {
         (address.is_multiple_of(8) && address >= 4096).then_some(())?;
         let classes = self
             .classes
-            .get_or_init(|| Some(RawClasses::new(self.sight.as_ref()?.encoding()?)))
+            .get_or_init(|| self.sight.as_ref()?.raw_classes())
             .as_ref()?;
         for _ in 0..MAX_CLASSES {
-            let heap = RawHeap::new(classes, Copying, None);
+            let heap = RawHeap::new(classes);
             let text = Renderer { heap: &heap, is_secret }.try_object(&Address(address));
             let Some(missed) = heap.missed.get() else { return text };
             let class = jvm.class_index.find(jvm, env, missed, None)?;

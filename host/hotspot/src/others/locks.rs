@@ -12,6 +12,7 @@ use foldhash::HashSet;
 use jvmti_bindings::sys::jni::jvalue;
 use stackglot_stack::heap::Heap;
 use stackglot_stack::{Lock, LockState, Methods, Sample, ThreadState};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A thread that has just been read.
 pub(super) struct Subject<'s, 't> {
@@ -24,6 +25,30 @@ pub(super) struct Subject<'s, 't> {
 type Asked<'s, 't> = (Subject<'s, 't>, Option<LockState>);
 
 impl<'a> Others<'a> {
+    /// Has the JDK load and link all that [`add_locks`](Self::add_locks) needs. Done while threads are
+    /// suspended, that could wait for one of them.
+    pub(super) fn prepare_for_locks(&self) -> Option<()> {
+        static IS_PREPARED: AtomicBool = AtomicBool::new(false);
+        (!IS_PREPARED.load(Ordering::Acquire)).then_some(())?;
+        if self.jvm.release() >= Some(25) {
+            self.env.find_class(c"jdk/internal/vm/ThreadSnapshot");
+            self.env.find_class(c"jdk/internal/vm/ThreadSnapshot$ThreadLock");
+        }
+        let own = self.jvm.jvmti.current_thread(self.env)?;
+        self.thread_infos(&[self.thread(own.get())?.id().cast_unsigned()])?;
+        self.env.find_class(c"java/lang/management/MonitorInfo");
+        IS_PREPARED.store(true, Ordering::Release);
+        Some(())
+    }
+
+    /// Whether some frame's method can hold a monitor.
+    pub(super) fn may_lock(&self, sample: &Sample) -> bool {
+        let mut known = self.locking.borrow_mut();
+        sample.frames.iter().map(|frame| frame.method()).any(|method| {
+            *known.entry(method).or_insert_with(|| self.names.table.may_lock(self.env, method))
+        })
+    }
+
     pub(super) fn add_locks(&self, subjects: Vec<Subject<'_, '_>>) {
         let heap = &JniHeap::new(self.jvm, self.env);
         let (mut first, mut alike, mut stacks) = (Vec::new(), Vec::new(), HashSet::default());
@@ -52,13 +77,9 @@ impl<'a> Others<'a> {
     }
 
     fn may_have_monitors(&self, subject: &Subject<'_, '_>, way: Option<LockState>) -> bool {
-        let (frames, mut known) = (&subject.sample.frames, self.locking.borrow_mut());
-        let mut may_lock = |method| {
-            *known.entry(method).or_insert_with(|| self.names.table.may_lock(self.env, method))
-        };
         way.is_some()
-            || (frames.iter().any(|frame| may_lock(frame.method()))
-                && !self.unlocked.borrow().contains(frames))
+            || (self.may_lock(subject.sample)
+                && !self.unlocked.borrow().contains(&subject.sample.frames))
     }
 
     fn note_no_monitors(&self, subject: &Subject<'_, '_>, way: Option<LockState>) {
@@ -119,6 +140,13 @@ impl<'a> Others<'a> {
     /// A `ThreadInfo[]`, from one pause of the JVM.
     fn thread_infos(&self, ids: &[u64]) -> Option<Local<'a>> {
         let env = self.env;
+        if !crate::security::may_initialise(self.jvm, env, "java.lang.management.ManagementFactory")
+        {
+            self.lockless.set(Some(
+                "monitors are not shown, since loading java.management would call the application's security manager",
+            ));
+            return None;
+        }
         // The first loads the library that the second needs.
         let class = env
             .find_class(c"java/lang/management/ManagementFactory")
@@ -168,18 +196,19 @@ impl<'a> Others<'a> {
             return None;
         }
         let descriptor = c"(Ljava/lang/Thread;)Ljdk/internal/vm/ThreadSnapshot;";
+        // The JDK's wrapper of this native method would link lambdas.
         // SAFETY: the method takes a thread.
         let snapshot = unsafe {
             self.env.call_static(
                 c"jdk/internal/vm/ThreadSnapshot",
-                c"of",
+                c"create",
                 descriptor,
                 Some(subject.thread.object),
             )
         }?;
         let snapshot = heap.adopt(snapshot, false);
         let awaited = way.and_then(|way| {
-            heap.lock(&heap.reference(&heap.reference(&snapshot, "blocker")?, "obj")?, way)
+            heap.lock(&heap.reference(&snapshot, "blockerObject")?, way)
         });
         subject.sample.locks.extend(awaited.map(|awaited| (0, awaited)));
 

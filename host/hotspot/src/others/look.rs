@@ -2,6 +2,7 @@
 
 use super::locks::Subject;
 use super::{Others, Reading};
+use crate::jvmti::Trace;
 use crate::sampler::system::cpu_time;
 use crate::threads::JavaThread;
 use crate::walker::cache::Cache;
@@ -32,15 +33,24 @@ pub(crate) enum Stamp {
     Clock { address: usize, kernel_id: i32, time: u64 },
     /// A hash of the frames that it has left on the heap.
     Chunks(u64),
+    /// The place of its hold, or its carrier's, among the reader's.
+    Held(usize),
+}
+
+/// A stack to walk.
+struct Target<'t> {
+    /// `None` for a virtual thread that has all its frames on the heap.
+    stopped: Option<&'t Stopped>,
+    stamp: Option<Stamp>,
+    is_still: &'t dyn Fn() -> bool,
+    /// The most frames.
+    limit: usize,
 }
 
 impl Look {
     pub(super) fn subject<'s, 't>(&'s mut self, thread: JavaThread<'t>) -> Option<Subject<'s, 't>> {
-        if let Self::Seen(sample, stamp) = self {
-            Some(Subject { thread, sample, stamp: *stamp })
-        } else {
-            None
-        }
+        let Self::Seen(sample, stamp) = self else { return None };
+        Some(Subject { thread, sample, stamp: *stamp })
     }
 }
 
@@ -97,25 +107,31 @@ impl Others<'_> {
         let sight = self.sight.as_ref()?;
         let (collections, limit) = (sight.collections(), reading.plans.depth());
         let heap = LazyCell::new(|| JniHeap::of(self.jvm, self.env, thread.object));
-        let can_recall = !is_own && !sample.thread.is_virtual && reading.is_secret.is_none();
+        let can_recall = matches!(stamp, Stamp::Clock { .. })
+            && !is_own
+            && !sample.thread.is_virtual
+            && reading.is_secret.is_none();
         let is_recalled = can_recall && self.names.last_seen.recall(sample, stamp, limit).is_some();
         let stopped = match stamp {
-            Stamp::Clock { address, .. } if !is_recalled => match sight.find(address)? {
-                // The copy is checked before anything in it is followed.
-                Whereabouts::Stopped(stopped) if is_own || stamp.has_not_run() => Some(stopped),
+            Stamp::Clock { address, .. } if !is_recalled => match sight.find(sight.thread(address))? {
+                Whereabouts::Stopped(stopped) => Some(stopped),
                 Whereabouts::Nowhere if !sample.thread.is_virtual => {
                     sample.is_whole = true;
                     return Some(());
                 }
                 _ => return None,
             },
+            Stamp::Held(place) => Some(self.held_at(place)?),
             _ => None,
         };
-        let is_native = is_recalled
-            || self.walk(sight, sample, (stopped.as_ref(), &heap), Some(stamp), limit).is_some();
+        let is_still = &|| is_own || self.holds(thread, &stamp);
+        let target = Target { stopped: stopped.as_ref(), stamp: Some(stamp), is_still, limit };
+        let is_native = is_recalled || self.walk(sight, sample, &heap, target).is_some();
+        (is_native || is_still()).then_some(())?;
         self.jvm.walker()?.count(self.env, is_native);
         if !is_native {
-            self.ask_jvmti(sample, thread, limit)?;
+            let limit = limit.min(MAX_FRAMES);
+            self.name(sample, &self.ask_jvmti(thread, limit)?, limit)?;
         } else if can_recall && !is_recalled {
             self.names.last_seen.note(sample, stamp);
         }
@@ -131,7 +147,7 @@ impl Others<'_> {
                 reading.plans,
                 is_secret,
             )?;
-            // The addresses in the copy hold only until the next collection.
+            // The addresses in the frames hold only until the next collection.
             (sight.encoding().is_none()
                 || (collections.is_some() && sight.collections() == collections))
                 .then_some(())?;
@@ -143,12 +159,11 @@ impl Others<'_> {
         &self,
         sight: &Sight,
         sample: &mut Sample,
-        (stopped, heap): (Option<&Stopped>, &impl std::ops::Deref<Target = JniHeap<'h>>),
-        stamp: Option<Stamp>,
-        limit: usize,
+        heap: &impl std::ops::Deref<Target = JniHeap<'h>>,
+        Target { stopped, stamp, is_still, limit }: Target<'_>,
     ) -> Option<()> {
         let (mut frames, mut strangers) = (Vec::with_capacity(64), Vec::new());
-        let trail = &mut Trail::new(&mut frames, &mut strangers, limit);
+        let trail = &mut Trail::new(&mut frames, &mut strangers, limit).while_still(is_still);
         let mut ending =
             stopped.map_or(Ending::Barrier, |stopped| sight.walk_stopped(stopped, trail));
         if ending == Ending::Barrier && sample.thread.is_virtual {
@@ -161,6 +176,8 @@ impl Others<'_> {
         sample.is_whole =
             ending == if sample.thread.is_virtual { Ending::Continuation } else { Ending::Bottom };
         (sample.is_whole || (ending == Ending::Cut && !trail.has_room())).then_some(())?;
+        // Naming a method is slow, and what was read of a thread that has moved can be anything.
+        (strangers.is_empty() || is_still()).then_some(())?;
         let named = self.jvm.class_index.introduce(
             (self.jvm, self.env, sight),
             &mut frames,
@@ -172,18 +189,41 @@ impl Others<'_> {
 
     /// Its frames alone, as the JVM gives them at some instant; `None` if it is not alive.
     pub(crate) fn trace(&self, thread: JavaThread<'_>, reading: &Reading<'_>) -> Option<Sample> {
+        if !self.may_ask_jvmti(thread) {
+            return self.empty_sample(thread);
+        }
+        let limit = reading.plans.depth().min(MAX_FRAMES);
+        self.sample_of(thread, &self.ask_jvmti(thread, limit)?, limit)
+    }
+
+    /// From JVMTI's answer when it was asked for `limit` frames.
+    pub(super) fn sample_of(
+        &self,
+        thread: JavaThread<'_>,
+        trace: &Trace,
+        limit: usize,
+    ) -> Option<Sample> {
         let mut sample = self.empty_sample(thread)?;
         self.jvm.walker()?.count(self.env, false);
-        self.ask_jvmti(&mut sample, thread, reading.plans.depth())?;
+        self.name(&mut sample, trace, limit)?;
         if self.own == Some(sample.thread.id) {
             self.skip_api(&mut sample);
         }
         Some(sample)
     }
 
-    fn ask_jvmti(&self, sample: &mut Sample, thread: JavaThread<'_>, limit: usize) -> Option<()> {
-        let (jvmti, walker, limit) = (self.jvm.jvmti, self.jvm.walker()?, limit.min(MAX_FRAMES));
-        let trace = walker.ask_jvmti(&self.names, Some(thread.object), limit)?;
+    /// Whatever JVMTI is asked of a virtual thread, it first waits until that has mounted or unmounted.
+    fn may_ask_jvmti(&self, thread: JavaThread<'_>) -> bool {
+        self.may_await_transitions || !thread.is_virtual()
+    }
+
+    fn ask_jvmti(&self, thread: JavaThread<'_>, limit: usize) -> Option<Trace> {
+        let walker = self.jvm.walker().filter(|_| self.may_ask_jvmti(thread))?;
+        walker.ask_jvmti(&self.names, thread.object, limit)
+    }
+
+    fn name(&self, sample: &mut Sample, trace: &Trace, limit: usize) -> Option<()> {
+        let (jvmti, walker) = (self.jvm.jvmti, self.jvm.walker()?);
         let name = |(method, bci): &(_, i32)| {
             // The thread may have moved on, so the class is kept from being unloaded.
             let _class = jvmti.method_class(self.env, *method).ok()?;
@@ -201,18 +241,16 @@ impl Others<'_> {
             .iter()
             .filter_map(|thread| self.thread(thread.get()))
             .find(|thread| thread.address() == Some(address))?;
-        let outer = JniHeap::of(self.jvm, self.env, thread.object);
-        let mounted =
-            thread.is_carrying().then(|| chunks::mounted_on(&outer, &outer.thread()?)).flatten();
+        let mounted = self.mounted_on(thread);
         let thread =
             mounted.as_ref().and_then(|mounted| self.thread(mounted.get())).unwrap_or(thread);
         let heap = &JniHeap::of(self.jvm, self.env, thread.object);
         let mut sample =
             Sample::new(Thread { name: thread.name(), ..thread.identity() }, self.names.clone());
-        if let Some(Whereabouts::Stopped(stopped)) = sight.find(address) {
-            let is_walked = self
-                .walk(sight, &mut sample, (Some(&stopped), &heap), None, reading.plans.depth())
-                .is_some();
+        if let Some(Whereabouts::Stopped(stopped)) = sight.find(sight.thread(address)) {
+            let (stopped, limit) = (Some(&stopped), reading.plans.depth());
+            let target = Target { stopped, stamp: None, is_still: &|| true, limit };
+            let is_walked = self.walk(sight, &mut sample, &heap, target).is_some();
             sample.is_whole &= is_walked;
             sample.states = read_plans(heap, reading.plans, &sample.frames);
         }
@@ -220,7 +258,10 @@ impl Others<'_> {
     }
 
     fn empty_sample(&self, thread: JavaThread<'_>) -> Option<Sample> {
-        let state = Some(self.jvm.jvmti.thread_state(thread.object)?.get());
+        let state = match self.may_ask_jvmti(thread) {
+            true => Some(self.jvm.jvmti.thread_state(thread.object)?.get()),
+            false => None,
+        };
         Some(Sample::new(
             Thread { name: thread.name(), state, ..thread.identity() },
             self.names.clone(),
@@ -241,20 +282,21 @@ impl Others<'_> {
     pub(super) fn holds(&self, thread: JavaThread<'_>, stamp: &Stamp) -> bool {
         match stamp {
             Stamp::Clock { .. } => stamp.has_not_run(),
+            Stamp::Held(place) => self.held_at(*place).is_some(),
             Stamp::Chunks(_) => self.stamp_of_chunks(thread) == Some(*stamp),
         }
     }
 
     fn stamp(&self, sight: &Sight, thread: JavaThread<'_>) -> Option<Stamp> {
+        let of_platform = |thread: JavaThread<'_>| {
+            self.stamp_of_hold(thread.address()?).or_else(|| stamp_of_clock(sight, thread))
+        };
         if !thread.is_virtual() {
-            return stamp_of_clock(sight, thread);
+            return of_platform(thread);
         }
         let of_carrier = thread.on_carrier(|carrier| {
-            let stamp = stamp_of_clock(sight, carrier)?;
-            let heap = JniHeap::of(self.jvm, self.env, carrier.object);
-            self.env
-                .same(chunks::mounted_on(&heap, &heap.thread()?)?.get(), thread.object)
-                .then_some(stamp)
+            let stamp = of_platform(carrier)?;
+            self.env.same(self.mounted_on(carrier)?.get(), thread.object).then_some(stamp)
         });
         of_carrier.unwrap_or_else(|| self.stamp_of_chunks(thread))
     }
@@ -267,7 +309,7 @@ impl Others<'_> {
         let is_unmounted = || (heap.integer(&continuation, "mounted") == Some(0)).then_some(());
         is_unmounted()?;
         chunks::each(&heap, &thread, |words| {
-            words.hash(&mut hasher);
+            words.copy.hash(&mut hasher);
             Ok(())
         })
         .ok()?;
@@ -280,7 +322,7 @@ fn stamp_of_clock(sight: &Sight, thread: JavaThread<'_>) -> Option<Stamp> {
     let kernel_id = KERNEL_IDS.get(key).map(|[_, known]| known as i32).or_else(|| {
         // Once the thread has ended, its memory may be another's.
         let found =
-            sight.kernel_id(address).filter(|id| *id > 0 && thread.address() == Some(address))?;
+            sight.thread(address).kernel_id().filter(|id| *id > 0 && thread.address() == Some(address))?;
         KERNEL_IDS.insert(key, [0, found as u64]);
         Some(found)
     })?;

@@ -2,6 +2,10 @@
 //!
 //! Two threads that suspend each other would hang, so only one at a time may. It could still come to
 //! wait for a thread that it has stopped, so a watchdog resumes them all if it takes too long.
+//!
+//! Before JDK 22, a thread can be suspended while it holds a lock that a virtual thread needs to finish
+//! mounting, and resuming it then waits for that for ever (JDK-8311218). So there, nobody is suspended once
+//! virtual threads are in use.
 
 use crate::Jvm;
 use crate::jni::{Env, Global};
@@ -9,6 +13,7 @@ use crate::jvmti::Capabilities;
 use crate::threads::JavaThread;
 use parking_lot::{Mutex, MutexGuard};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
@@ -22,6 +27,7 @@ const LINGER: Duration = Duration::from_millis(500);
 
 pub(super) const TOO_SLOW: &str = "the JVM was too busy for threads to be stopped briefly";
 
+static IS_UNSAFE: AtomicBool = AtomicBool::new(false);
 static TURN: Mutex<()> = Mutex::new(());
 static WATCHED: Mutex<Watched> =
     Mutex::new(Watched { threads: Vec::new(), since: None, is_open: false });
@@ -44,6 +50,9 @@ impl Suspension {
     /// The error says why not.
     pub(super) fn begin(jvm: &'static Jvm) -> Result<Self, &'static str> {
         let _turn = TURN.try_lock_for(TURN_PATIENCE).ok_or(TOO_SLOW)?;
+        if IS_UNSAFE.load(Ordering::Acquire) {
+            return Err("this JDK can hang if a thread is suspended while virtual threads are in use");
+        }
         jvm.jvmti
             .hold(CAPABILITY, true)
             .map_err(|_| "a debugger has the sole right to stop threads")?;
@@ -85,6 +94,13 @@ impl Drop for Suspension {
         (watched.threads, watched.is_open) = (Vec::new(), false);
         drop(watched);
         self.jvm.jvmti.hold(CAPABILITY, false).ok();
+    }
+}
+
+/// The first virtual thread is about to be made. It waits for the end of a suspension that is under way.
+pub(crate) fn note_virtual_threads(jvm: &Jvm) {
+    if jvm.release() < Some(22) && !IS_UNSAFE.swap(true, Ordering::AcqRel) {
+        drop(TURN.try_lock_for(TURN_PATIENCE));
     }
 }
 

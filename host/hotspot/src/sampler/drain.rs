@@ -6,14 +6,16 @@ use super::seats::{self, POSTS, Seat};
 use super::{Schedule, count};
 use crate::jni::Env;
 use crate::others::read_plans;
-use crate::raw_heap::RawClasses;
 use crate::walker::outside::{Ending, Stranger, Trail};
 use crate::{JniHeap, Jvm, chunks, hook};
 use stackglot_stack::heap::Heap;
 use stackglot_stack::{HostFrame, PlanResult, Sample, Snapshot, Thread, ThreadState, Trigger};
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Once};
 use std::time::Duration;
+
+const FEW_TIMERS: &str = "too few queued signals are free for every thread to have a CPU timer, so \
+    some time is [unknown]; raise `ulimit -i`";
 
 pub(super) struct Drain<'a> {
     jvm: &'static Jvm,
@@ -44,7 +46,7 @@ impl Setup {
         let sight = jvm.walker()?.sight(env)?;
         let audience = jvm.listener.audience(&[Trigger::Cpu, Trigger::Wall], &*sight.names)?;
         let fresh = || {
-            let classes = RawClasses::new(sight.encoding()?);
+            let classes = sight.raw_classes()?;
             // JNI reads a string without meeting these.
             for name in [c"java/lang/String", c"[B"] {
                 classes.teach(
@@ -99,6 +101,19 @@ impl<'a> Drain<'a> {
         has_all
     }
 
+    /// Counts the CPU time of threads that had no timer, as samples with no stack.
+    pub(super) fn add_unsampled(&self) {
+        static TOLD: Once = Once::new();
+        for (seat, nanoseconds) in seats::rebalance() {
+            TOLD.call_once(|| self.jvm.listener.warn(FEW_TIMERS.to_owned()));
+            let name = seat.thread(self.jvm, self.env).map(|thread| thread.name());
+            let thread = Thread { id: seat.id, name: name.unwrap_or_default(), ..Thread::default() };
+            count(false);
+            let sample = Sample::new(thread, self.setup.sight.names.clone());
+            self.setup.audience.hear(Trigger::Cpu, nanoseconds, sample);
+        }
+    }
+
     fn read(&self, batch: &Batch) {
         let (mut held, mut last): (Vec<_>, Option<(Arc<Seat>, String)>) = Default::default();
         for note in batch.notes.iter().filter(|note| note.ticket.is_some()) {
@@ -131,12 +146,14 @@ impl<'a> Drain<'a> {
         if let Some(thread) = &mounted {
             parts.mounted = heap.integer(thread, "tid").zip(heap.text(thread, "name"));
             if parts.ending == Ending::Barrier {
+                let is_still = || gate.get() == ticket;
                 let mut trail = Trail::resume(
                     &mut parts.frames,
                     &mut parts.strangers,
                     (0, 0),
                     setup.audience.plans().depth(),
-                );
+                )
+                .while_still(&is_still);
                 parts.ending = setup.sight.walk_chunks(&heap, &heap.thread()?, &mut trail, |_| ());
             }
         }
@@ -223,6 +240,9 @@ impl<'a> Drain<'a> {
 /// Closes the lanes, after reading them.
 impl Drop for Drain<'_> {
     fn drop(&mut self) {
+        if !std::thread::panicking() {
+            self.add_unsampled();
+        }
         for lane in &LANES {
             let batch = loop {
                 match lane.take() {

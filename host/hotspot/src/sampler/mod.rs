@@ -2,34 +2,45 @@
 //! the handlers have found.
 
 mod batch;
+mod clocks;
 mod counters;
 mod drain;
 mod handler;
+pub(crate) mod hold;
 mod polling;
 mod seats;
+mod signal;
 pub(crate) mod system;
 mod wall;
 
 pub(crate) use seats::{thread_end, thread_start};
+pub use signal::is_in_signal_handler;
 
 use crate::jni::Env;
 use crate::{Error, Jvm};
 use batch::Setup;
+use clocks::{Clocks, Shares};
 use drain::Drain;
 use parking_lot::Mutex;
+use signal::Signal;
 use stackglot_stack::{Plans, Sample, Trigger};
-use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
-use system::{Futex, ThreadKey};
+use system::Futex;
 use wall::Wall;
 
 /// How long samples wait to be read. Waking costs as much as several samples do.
 const NAP: Duration = Duration::from_millis(250);
 /// How often it looks for what no event announces.
 const CHECK_EVERY: Duration = Duration::from_secs(5);
+/// How often it looks whether the application needs descriptors or queued signals back.
+const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
+/// How long the first samples wait for the walker's self-check. JVMTI serves from then until it has passed.
+const SELF_CHECK_TIMEOUT: Duration = Duration::from_secs(1);
+/// With fewer, JVMTI gives the better profile.
+const MIN_TIMERS: usize = 2;
 /// A debugger can suspend the sampler like any other thread.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -91,6 +102,7 @@ pub(crate) struct Schedule {
     pub(crate) cpu: Option<u64>,
     pub(crate) wall: Option<u64>,
     pub(crate) has_counters: bool,
+    pub(crate) must_poll: bool,
 }
 
 /// It samples until it is dropped.
@@ -128,23 +140,40 @@ fn run(
     schedule: Schedule,
     is_stopped: &AtomicBool,
 ) -> Result<(), Error> {
-    if !system::has_harmless_timers() {
-        jvm.listener.warn("sampling through JVMTI, which sees only safepoints: before Linux 5.9, a CPU timer can interrupt a system call".to_owned());
-    } else if let Some(key) =
-        jvm.walker().and_then(|walker| walker.sight(env)).and(ThreadKey::find(jvm, env))
-    {
-        run_with_signals(jvm, env, (schedule, key), is_stopped)?;
+    let Some(walker) = jvm.walker() else { return Ok(()) };
+    let is_stopped = &|| is_stopped.load(Ordering::Acquire);
+    if !schedule.must_poll {
+        walker.await_self_check(SELF_CHECK_TIMEOUT);
+        polling::run(jvm, env, schedule, &|| is_stopped() || !walker.is_unchecked());
+    }
+    // A walker that cannot be used has said so itself.
+    while !schedule.must_poll && !is_stopped() && walker.sight(env).is_some() {
+        let has_timers = Shares::read(Shares::default()).timers >= MIN_TIMERS;
+        let claimed = Signal::claim(jvm, env).and_then(|signal| {
+            has_timers.then_some(signal).ok_or("hardly any queued signals are free (`ulimit -i`)")
+        });
+        let Ok(signal) = claimed.inspect_err(|why| {
+            jvm.listener.warn(format!("sampling through JVMTI, which sees only safepoints: {why}"))
+        }) else {
+            break;
+        };
+        run_with_signals(jvm, env, (schedule, signal), is_stopped)?;
+        if signal.is_ours() {
+            break;
+        }
+        let number = signal.0;
+        jvm.listener.warn(format!("something else has taken signal {number}, so the sampler leaves it"));
     }
     polling::run(jvm, env, schedule, is_stopped);
     Ok(())
 }
 
-/// It ends early if the walker can no longer be trusted.
+/// It ends early if the walker can no longer be trusted, or the signal has another handler.
 fn run_with_signals(
     jvm: &'static Jvm,
     env: Env<'_>,
-    (schedule, key): (Schedule, ThreadKey),
-    is_stopped: &AtomicBool,
+    (schedule, signal): (Schedule, Signal),
+    is_stopped: &dyn Fn() -> bool,
 ) -> Result<(), Error> {
     /// Runs when dropped, so that not even a panic leaves a timer behind.
     struct Finally<F: FnMut()>(F);
@@ -154,8 +183,7 @@ fn run_with_signals(
         }
     }
 
-    let signal = handler::install(key)?;
-    jvm.class_index.follow(jvm, env)?;
+    jvm.class_index.follow(jvm, env);
     let Some(setup) = Setup::new(jvm, env, schedule, None) else { return Ok(()) };
     let _clear = Finally(|| {
         seats::clear();
@@ -163,15 +191,15 @@ fn run_with_signals(
     });
     let (mut drain, mut wall) = (Drain::new(jvm, env, setup), Wall::default());
     let _close = Finally(|| seats::close(jvm));
-    seats::open(jvm, env, &drain.setup.sight, (schedule, signal))?;
+    seats::open(jvm, env, &drain.setup.sight, Clocks::new(schedule, signal))?;
 
     let tick = schedule.wall.map(Duration::from_nanos);
-    let (mut next_tick, mut next_check) =
-        (tick.map(|tick| Instant::now() + tick), Instant::now() + CHECK_EVERY);
+    let mut next_tick = tick.map(|tick| Instant::now() + tick);
+    let [mut check, mut review, mut rebalance] = [CHECK_EVERY, REVIEW_INTERVAL, NAP].map(every);
     let mut left = Vec::new();
     loop {
         let rung = BELL.get();
-        if is_stopped.load(Ordering::Acquire) || drain.setup.sight.is_discredited() {
+        if is_stopped() || drain.setup.sight.is_discredited() || !signal.is_ours() {
             wall.settle(&drain.setup);
             return Ok(());
         }
@@ -182,6 +210,9 @@ fn run_with_signals(
             drain.setup = Arc::new(setup);
         }
         left.extend(seats::take_left());
+        if rebalance() || !left.is_empty() {
+            drain.add_unsampled();
+        }
         if drain.run() && !left.is_empty() {
             wall.forget(&drain.setup, &left);
             seats::free(&std::mem::take(&mut left));
@@ -192,9 +223,11 @@ fn run_with_signals(
             wall.tick(jvm, env, &drain.setup);
             next_tick = Some((due + tick).max(now));
         }
-        if next_check <= now {
-            check(jvm, env, signal)?;
-            next_check = now + CHECK_EVERY;
+        if review() {
+            seats::review_limits();
+        }
+        if check() {
+            free_ended_threads(jvm, env);
         }
         BELL.wait(
             rung,
@@ -203,14 +236,17 @@ fn run_with_signals(
     }
 }
 
+/// Says yes once in each period.
+fn every(period: Duration) -> impl FnMut() -> bool {
+    let mut last = Instant::now();
+    move || (last.elapsed() >= period).then(|| last = Instant::now()).is_some()
+}
+
 /// A thread that was ending while the first ones were seated has had its event too early.
-fn check(jvm: &'static Jvm, env: Env<'_>, signal: c_int) -> Result<(), Error> {
+fn free_ended_threads(jvm: &'static Jvm, env: Env<'_>) {
     for seat in (0..seats::count()).filter_map(seats::get) {
         if seat.thread(jvm, env).is_none_or(|thread| thread.address().is_none()) {
             seats::leave(seat.id);
         }
     }
-    handler::is_installed(signal).then_some(()).ok_or_else(|| {
-        Error::System("keep its signal", format!("something else now handles number {signal}"))
-    })
 }

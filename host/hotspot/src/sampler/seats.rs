@@ -1,33 +1,21 @@
-//! The threads that are being sampled, and their timers.
-//!
-//! A thread starts with a [`Timer`], which is cheap to make. On a busy machine the kernel's ticks can
-//! miss a thread that works in short bursts, so one that uses CPU time gets a [`Counter`] too, where the
-//! system allows that. Its timer then counts only the time in system calls.
+//! The threads that are being sampled.
 
-use super::Schedule;
-use super::counters::{Listed, Vacancy};
-use super::system::{Counter, Futex, Timer};
+use super::clocks::{Clocks, Shares};
+use super::system::{Counter, Futex};
 use crate::events::on_thread;
 use crate::jni::{Env, Global, jni};
 use crate::threads::JavaThread;
 use crate::walker::outside::Sight;
 use crate::{Error, Jvm};
 use foldhash::HashMap;
-use foldhash::fast::RandomState;
 use jvmti_bindings::sys::jni::{JNIEnv, jobject};
 use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_THREAD_END, JVMTI_EVENT_THREAD_START, jvmtiEnv};
 use parking_lot::Mutex;
-use std::ffi::c_int;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::Instant;
 
 const MAX_SEATS: usize = 1 << 15;
-/// How many intervals apart the signals of a timer are, beside a counter.
-pub(super) const KERNEL_STRIDE: u64 = 4;
-/// Added to a seat's number in the signal that asks for a `wall` sample.
-pub(super) const NUDGE: usize = MAX_SEATS;
 
 /// What the signal handler knows of a seat.
 pub(super) struct Post {
@@ -65,26 +53,16 @@ pub(super) struct Seat {
     pub(super) id: i64,
     pub(super) since: Instant,
     thread: Global,
-    kernel_id: i32,
-}
-
-#[derive(Default)]
-struct Clocks {
-    timer: Option<Timer>,
-    nudge: Option<Timer>,
-    counter: Option<Listed>,
 }
 
 struct Roster {
-    schedule: Schedule,
-    signal: c_int,
-    random: RandomState,
-    seats: Vec<Option<(Arc<Seat>, Clocks)>>,
+    clocks: Clocks,
+    seats: Vec<Option<Arc<Seat>>>,
     by_id: HashMap<i64, usize>,
     free: Vec<usize>,
     /// Their threads have ended, and their last samples may not have been read.
     left: Vec<usize>,
-    has_failed: bool,
+    is_full: bool,
 }
 
 impl Seat {
@@ -103,18 +81,17 @@ pub(super) fn open(
     jvm: &'static Jvm,
     env: Env<'_>,
     sight: &Sight,
-    (schedule, signal): (Schedule, c_int),
+    clocks: Clocks,
 ) -> Result<(), Error> {
-    let (random, seats, by_id, free, left, has_failed) = Default::default();
-    *ROSTER.lock() =
-        Some(Roster { schedule, signal, random, seats, by_id, free, left, has_failed });
+    let (seats, by_id, free, left, is_full) = Default::default();
+    *ROSTER.lock() = Some(Roster { clocks, seats, by_id, free, left, is_full });
     jvm.jvmti.set_event(JVMTI_EVENT_THREAD_END, true)?;
     jvm.jvmti.set_event(JVMTI_EVENT_THREAD_START, true)?;
     let jdk = jvm.prepare(env)?;
     for thread in jvm.jvmti.all_threads(env)? {
         // SAFETY: it is a thread.
         let thread = unsafe { jdk.threads.of(env, thread.get()) };
-        let kernel_id = thread.address().and_then(|address| sight.kernel_id(address));
+        let kernel_id = thread.address().and_then(|address| sight.thread(address).kernel_id());
         if let Some(kernel_id) = kernel_id.filter(|_| !thread.is_the_agents()) {
             take(jvm, env, thread, kernel_id);
         }
@@ -142,62 +119,32 @@ fn take(jvm: &Jvm, env: Env<'_>, thread: JavaThread<'_>, kernel_id: i32) -> Opti
             .jvmti
             .class_name(env.class_of(thread.object)?.get())
             .is_ok_and(|name| name == "jdk.internal.misc.CarrierThread");
-    let failure = with_roster(|roster| {
-        let seat = |number| Seat { number, id, since: Instant::now(), thread: global, kernel_id };
-        let failure = roster.add(id, seat, (address, is_carrier)).err()?;
-        (!std::mem::replace(&mut roster.has_failed, true)).then_some(failure)
-    });
-    failure.map(|failure| jvm.listener.warn(format!("some threads are not sampled: {failure}")))
-}
-
-impl Roster {
-    fn add(
-        &mut self,
-        id: i64,
-        seat: impl FnOnce(usize) -> Seat,
-        (address, is_carrier): (usize, bool),
-    ) -> Result<(), String> {
-        if self.by_id.contains_key(&id) {
-            return Ok(());
-        }
-        let number = self.free.pop().unwrap_or(self.seats.len());
-        let post = POSTS.get(number).ok_or_else(|| format!("there are more than {MAX_SEATS}"))?;
+    let is_newly_full = with_roster(|roster| {
+        (!roster.by_id.contains_key(&id)).then_some(())?;
+        let number = roster.free.pop().unwrap_or(roster.seats.len());
+        let Some(post) = POSTS.get(number) else {
+            return Some(!std::mem::replace(&mut roster.is_full, true));
+        };
         post.owed.store(0, Ordering::Relaxed);
         post.carried.store(0, Ordering::Relaxed);
         post.is_carrier.store(is_carrier, Ordering::Relaxed);
-        post.wants_counter.store(self.schedule.has_counters, Ordering::Relaxed);
-        post.has_counter.store(false, Ordering::Relaxed);
         post.address.store(address, Ordering::Release);
+        roster.clocks.add(number, kernel_id);
+        roster.seats.resize_with(roster.seats.len().max(number + 1), || None);
+        roster.seats[number] =
+            Some(Arc::new(Seat { number, id, since: Instant::now(), thread: global }));
+        roster.by_id.insert(id, number);
+        None
+    });
+    is_newly_full?.then(|| {
+        jvm.listener.warn(format!("some threads are not sampled: there are more than {MAX_SEATS}"))
+    })
+}
 
-        let (seat, mut clocks, mut outcome) = (seat(number), Clocks::default(), Ok(()));
-        if let Some(interval) = self.schedule.cpu {
-            clocks.timer = Timer::new(seat.kernel_id, self.signal, number);
-            match (&clocks.timer, std::io::Error::last_os_error()) {
-                // A random start gives a thread that is shorter than the interval its fair chance.
-                (Some(timer), _) => timer.set(self.random.hash_one(id) % interval, interval),
-                // The thread has just ended.
-                (None, error) if error.raw_os_error() == Some(libc::EINVAL) => {}
-                (None, error) => {
-                    outcome = Err(format!("cannot make a timer: {error}; raise `ulimit -i`"))
-                }
-            }
-        }
-        self.seats.resize_with(self.seats.len().max(number + 1), || None);
-        self.seats[number] = Some((Arc::new(seat), clocks));
-        self.by_id.insert(id, number);
-        outcome
-    }
-
+impl Roster {
     fn silence(&mut self, number: usize) {
         POSTS[number].address.store(0, Ordering::Release);
-        self.seats[number].iter_mut().for_each(|(_, clocks)| *clocks = Clocks::default());
-    }
-
-    /// The clocks of a seat whose thread has not ended.
-    fn clocks(&mut self, seat: &Seat) -> Option<&mut Clocks> {
-        self.by_id
-            .contains_key(&seat.id)
-            .then(|| self.seats[seat.number].as_mut().map(|(_, clocks)| clocks))?
+        self.clocks.remove(number);
     }
 }
 
@@ -211,7 +158,7 @@ pub(super) fn leave(id: i64) {
 }
 
 pub(super) fn get(number: usize) -> Option<Arc<Seat>> {
-    with_roster(|roster| Some(roster.seats.get(number)?.as_ref()?.0.clone()))
+    with_roster(|roster| roster.seats.get(number)?.clone())
 }
 
 /// Every seat has a lower number.
@@ -233,39 +180,34 @@ pub(super) fn free(numbers: &[usize]) {
 
 /// Has a thread that is running take a sample soon, which stands for so much `wall` time.
 pub(super) fn nudge(seat: &Seat, nanoseconds: u64) {
-    with_roster(|roster| {
-        let signal = roster.signal;
-        let nudge = &mut roster.clocks(seat)?.nudge;
-        POSTS[seat.number].owed.fetch_add(nanoseconds, Ordering::AcqRel);
-        if nudge.is_none() {
-            *nudge = Timer::new(seat.kernel_id, signal, seat.number + NUDGE);
-        }
-        // One that has expired already would be sent at once, perhaps into a system call.
-        nudge.as_ref().map(|timer| timer.set(100_000, 0))
-    });
+    POSTS[seat.number].owed.fetch_add(nanoseconds, Ordering::AcqRel);
+    with_roster(|roster| roster.clocks.nudge(seat.number));
 }
 
 pub(super) fn give_counter(seat: &Seat) -> Option<()> {
-    let (interval, signal) = with_roster(|roster| {
-        Some((roster.schedule.cpu.filter(|_| roster.schedule.has_counters)?, roster.signal))
-    })?;
-    let vacancy = Vacancy::find()?;
+    let room = || with_roster(|roster| roster.clocks.counter_for(seat.number));
+    room()?;
+    // A seccomp filter may have come since the last look.
+    review_limits();
+    let (kernel_id, interval) = room()?;
     // The first one can take the kernel some milliseconds, for which new threads should not wait.
-    let counter = Counter::new(seat.kernel_id, interval);
-    with_roster(|roster| {
-        let Ok(counter) = counter.inspect_err(|error| {
-            roster.schedule.has_counters = error.raw_os_error() == Some(libc::ESRCH)
-        }) else {
-            return None;
-        };
-        let stride = interval * KERNEL_STRIDE;
-        let first = roster.random.hash_one(seat.kernel_id) % stride;
-        let clocks = roster.clocks(seat)?;
-        counter.aim(seat.kernel_id, signal).then_some(())?;
-        clocks.counter = Some(vacancy.fill(counter, seat.number, interval));
-        POSTS[seat.number].has_counter.store(true, Ordering::Release);
-        clocks.timer.as_ref().map(|timer| timer.set(first, stride))
-    })
+    let opened = Counter::new(kernel_id, interval);
+    with_roster(|roster| roster.clocks.start_counter(seat.number, opened))
+}
+
+/// Gives back the timers and descriptors that are no longer a small share of what is free.
+pub(super) fn review_limits() -> Option<()> {
+    let shares = Shares::read(with_roster(|roster| Some(roster.clocks.usage()))?);
+    ROSTER.lock().as_mut().map(|roster| roster.clocks.keep_within(shares))
+}
+
+/// Hands timers to the threads that need one, and gives the CPU time that those have used with none.
+pub(super) fn rebalance() -> Vec<(Arc<Seat>, u64)> {
+    let with_seats = |Roster { clocks, seats, .. }: &mut Roster| {
+        let seat = |(number, time): (usize, u64)| Some((seats.get(number)?.clone()?, time));
+        Some(clocks.rebalance().into_iter().filter_map(seat).collect())
+    };
+    with_roster(with_seats).unwrap_or_default()
 }
 
 pub(crate) unsafe extern "system" fn thread_start(

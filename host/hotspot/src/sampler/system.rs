@@ -1,5 +1,6 @@
 //! The kernel's clocks, timers and signals.
 
+use super::signal::Purpose;
 use crate::Jvm;
 use crate::jni::Env;
 use std::ffi::{c_int, c_void};
@@ -71,11 +72,8 @@ pub(crate) struct ThreadKey(libc::pthread_key_t);
 impl ThreadKey {
     const MAX: libc::pthread_key_t = 1024;
 
-    /// The current thread must be a platform thread.
-    pub(crate) fn find(jvm: &'static Jvm, env: Env<'_>) -> Option<Self> {
-        let thread = jvm.jvmti.current_thread(env)?;
-        // SAFETY: it is a thread.
-        let address = unsafe { jvm.jdk()?.threads.of(env, thread.get()) }.address()?;
+    pub(crate) fn find(jvm: &Jvm, env: Env<'_>) -> Option<Self> {
+        let address = jvm.walker()?.own_thread(env)?;
         (0..Self::MAX).map(Self).find(|key| key.current() == Some(address))
     }
 
@@ -93,6 +91,20 @@ pub(crate) fn handler_of(signal: c_int) -> usize {
         libc::sigaction(signal, null(), &mut current);
         current.sa_sigaction
     }
+}
+
+pub(super) fn blocked_signals() -> libc::sigset_t {
+    // SAFETY: zero bytes are a set, and the call only fills it.
+    unsafe {
+        let mut mask = zeroed();
+        libc::pthread_sigmask(libc::SIG_BLOCK, null(), &mut mask);
+        mask
+    }
+}
+
+pub(super) fn has(set: &libc::sigset_t, signal: c_int) -> bool {
+    // SAFETY: the call reads one set.
+    unsafe { libc::sigismember(set, signal) == 1 }
 }
 
 /// Installs a handler for good, unless someone else has one. Says whether it is in place. It runs on the
@@ -167,8 +179,8 @@ fn read_clock(clock: libc::clockid_t) -> Option<u64> {
 pub(super) struct Timer(usize);
 
 impl Timer {
-    pub(super) fn new(kernel_id: i32, signal: c_int, token: usize) -> Option<Self> {
-        let mut timer = null_mut();
+    pub(super) fn new(kernel_id: i32, signal: c_int, purpose: Purpose) -> Option<Self> {
+        let (mut timer, token) = (null_mut(), purpose.token());
         // SAFETY: zero bytes are a `sigevent`; the call reads it, and writes one id.
         let outcome = unsafe {
             let mut event: libc::sigevent = zeroed();
@@ -177,6 +189,11 @@ impl Timer {
             libc::timer_create(clock_of(kernel_id), &mut event, &mut timer)
         };
         (outcome == 0).then(|| Self(timer as usize))
+    }
+
+    /// Once. One that had expired already would be sent at once, perhaps into a system call.
+    pub(super) fn fire_soon(&self) {
+        self.set(100_000, 0);
     }
 
     /// In nanoseconds. With a period of 0 it fires once.

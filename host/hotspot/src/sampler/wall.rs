@@ -9,9 +9,8 @@ use super::count;
 use super::seats::{self, Seat};
 use crate::jni::Env;
 use crate::others::{Look, Stamp};
-use crate::{JniHeap, Jvm, Others, Reading, chunks};
+use crate::{Jvm, Others, Reading};
 use foldhash::HashMap;
-use stackglot_stack::heap::Heap;
 use stackglot_stack::{Moment, Sample, Trigger};
 use std::time::{Instant, SystemTime};
 
@@ -101,8 +100,7 @@ impl Wall {
         visit.last = None;
 
         let thread = seat.thread(jvm, env)?;
-        let heap = thread.is_carrying().then(|| JniHeap::of(jvm, env, thread.object));
-        let mounted = heap.as_ref().and_then(|heap| chunks::mounted_on(heap, &heap.thread()?));
+        let mounted = others.mounted_on(thread);
         let thread = mounted
             .as_ref()
             .map_or(thread, |mounted| others.thread(mounted.get()).unwrap_or(thread));

@@ -4,7 +4,7 @@
 use super::jni_errors::HAS_REPORTED;
 use crate::jni::Env;
 use crate::sampler::system::{self, Futex, ThreadKey};
-use crate::walker::outside::Sight;
+use crate::walker::outside::VmThread;
 use crate::{Jvm, Others, Reading};
 use parking_lot::Mutex;
 use stackglot_stack::{Sample, Trigger};
@@ -22,7 +22,7 @@ const ASKED: u32 = 1;
 const DONE: u32 = 2;
 
 /// And the JVM's handler of faults, which it replaces when it has crashed.
-static KNOWN: OnceLock<(Sight, ThreadKey, usize)> = OnceLock::new();
+static KNOWN: OnceLock<(ThreadKey, usize)> = OnceLock::new();
 static STEP: Futex = Futex::new(DONE);
 static ABORTING: AtomicUsize = AtomicUsize::new(0);
 static READER: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
@@ -45,9 +45,9 @@ pub(super) fn set(jvm: &'static Jvm, env: Env<'_>, is_wanted: bool) {
 }
 
 fn start(jvm: &'static Jvm, env: Env<'_>) -> Option<()> {
-    let known =
-        (jvm.walker()?.sight(env)?, ThreadKey::find(jvm, env)?, system::handler_of(libc::SIGSEGV));
-    KNOWN.set(known).ok();
+    jvm.walker()?.await_self_check(PATIENCE);
+    jvm.walker()?.sight(env)?;
+    KNOWN.set((ThreadKey::find(jvm, env)?, system::handler_of(libc::SIGSEGV))).ok();
     system::claim_signal(libc::SIGABRT, on_abort).then_some(())?;
     STEP.set(IDLE);
     let wait = move || {
@@ -75,12 +75,11 @@ fn report(jvm: &'static Jvm, env: Env<'_>) -> Option<()> {
 }
 
 extern "C" fn on_abort(signal: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
-    if let Some((sight, key, fault_handler)) = KNOWN.get()
+    if let Some((key, fault_handler)) = KNOWN.get()
         && system::handler_of(libc::SIGSEGV) == *fault_handler
         && !HAS_REPORTED.load(Ordering::Acquire)
         && let Some(thread) = key.current()
-        // SAFETY: only Java threads abort without having crashed.
-        && unsafe { sight.own_thread(thread) }.is_in_vm()
+        && Jvm::get().and_then(|jvm| jvm.walker()?.vm_thread(thread)).is_some_and(VmThread::is_in_vm)
         && ABORTING.compare_exchange(0, thread, Ordering::AcqRel, Ordering::Acquire).is_ok()
         && STEP.change(IDLE, ASKED)
     {

@@ -27,6 +27,8 @@ pub struct Triggers {
     pub jni_errors: bool,
     /// Whether `cpu` must do without `perf_event_open`.
     pub forbids_perf_events: bool,
+    /// Whether `cpu` and `wall` must do without signals.
+    pub must_poll: bool,
 }
 
 #[derive(Default)]
@@ -142,11 +144,12 @@ impl Jvm {
                 cpu: wanted.cpu,
                 wall: wanted.wall,
                 has_counters: !wanted.forbids_perf_events,
+                must_poll: wanted.must_poll,
             };
             let trigger = if wanted.cpu.is_some() { Trigger::Cpu } else { Trigger::Wall };
             try_to(trigger, Sampler::start(self, schedule).map(|started| *sampler = Some(started)));
         } else {
-            self.class_index.forget(self, env);
+            self.class_index.forget(env);
         }
     }
 

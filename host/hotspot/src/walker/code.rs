@@ -1,7 +1,7 @@
 //! From a return address to the methods that compiled code was running there.
 
 use super::layout::Layout;
-use super::memory::{Memory, Stuck};
+use crate::memory::{Memory, Stuck};
 
 /// Deeper inlining than any compiler does.
 const MAX_SCOPES: usize = 256;

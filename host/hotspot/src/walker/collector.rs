@@ -2,7 +2,7 @@
 
 use super::code::{self, Origin};
 use super::frames::Visitor;
-use super::memory::Stuck;
+use crate::memory::Stuck;
 use super::names::{Lookup, Names};
 use super::{FrameKinds, is_continuation_entry};
 use stackglot_stack::{HostFrame, Methods};

@@ -1,43 +1,81 @@
-//! Stacks from JVMTI, with each method id checked before it is followed.
+//! Stacks from JVMTI, asked for in ways that cannot hang, and with each method id checked.
 //!
 //! After a redefinition, HotSpot 17 and 21 can free a class's table of ids while another thread is reading
 //! it. `GetStackTrace` then gives whatever lay there, and any use of that would crash the JVM.
 
 use super::layout::Method;
-use super::memory::{Guarded, Memory};
 use super::{Names, Walker};
-use crate::jni::Object;
-use crate::jvmti::LiveMethod;
-use std::cell::LazyCell;
+use crate::jni::{Env, Object};
+use crate::jvmti::Trace;
+use crate::memory::Memory;
 
 const TRIES: usize = 4;
+/// From this release on, an id is a number that JVMTI looks up, and no pointer.
+const IDS_ARE_NUMBERS: u32 = 26;
 
 impl Walker {
-    /// At most `max` frames of a thread, or of the current one, each with its bytecode index.
-    pub(crate) fn ask_jvmti(
+    /// At most `max` frames of the current thread.
+    ///
+    /// It is named, since with no thread the JVM waits until no virtual thread is mounting or unmounting,
+    /// and one of those may need a lock that this thread holds.
+    pub(super) fn ask_jvmti_for_own(
         &self,
+        env: Env<'_>,
         names: &Names,
-        thread: Option<Object<'_>>,
         max: usize,
-    ) -> Option<Vec<(LiveMethod, i32)>> {
-        let (memory, layout) = (LazyCell::new(Guarded::new), self.layout_of_methods());
-        let is_sound = |(method, _): &(LiveMethod, i32)| {
-            names.table.has_met(*method)
-                || memory.as_ref().is_ok_and(|memory| {
-                    is_method_id(memory, layout.map(|layout| &layout.method), method.address())
-                })
-                // With no descriptor to spare, JVMTI has to be believed.
-                || memory.is_err()
+    ) -> Option<Trace> {
+        let thread = self.jvm.jvmti.current_thread(env).filter(|_| !self.is_in_transition(env))?;
+        self.ask_jvmti(names, thread.get(), max)
+    }
+
+    /// Whether the current thread may be halfway through mounting or unmounting a virtual thread. JVMTI
+    /// waits for the end of that, even if it is the same thread that asks.
+    pub(crate) fn is_in_transition(&self, env: Env<'_>) -> bool {
+        let jvm = self.jvm;
+        let flag = || {
+            jvm.memory()?.field::<u8>(self.own_thread(env)?, jvm.structs()?.in_transition()?).ok()
         };
+        let is_virtual = || {
+            let thread = jvm.jvmti.current_thread(env)?;
+            Some(jvm.jdk()?.threads.checked(env, thread.get())?.is_virtual())
+        };
+        jvm.runs_code_in_transitions()
+            && flag().map_or_else(|| is_virtual() != Some(false), |flag| flag != 0)
+    }
+
+    /// At most `max` frames of a thread.
+    pub(crate) fn ask_jvmti(&self, names: &Names, thread: Object<'_>, max: usize) -> Option<Trace> {
         (0..TRIES)
             .map_while(|_| self.jvm.jvmti.stack_trace(thread, max).ok())
-            .find(|trace| trace.iter().all(is_sound))
+            .find(|trace| self.has_sound_ids(names, trace))
+    }
+
+    /// The same for several, from one pause of the JVM. One that is not alive has `None`.
+    pub(crate) fn ask_jvmti_for_all(
+        &self,
+        names: &Names,
+        threads: &[Object<'_>],
+        max: usize,
+    ) -> Option<Vec<Option<Trace>>> {
+        (0..TRIES)
+            .map_while(|_| self.jvm.jvmti.stack_traces(threads, max).ok())
+            .find(|traces| traces.iter().flatten().all(|trace| self.has_sound_ids(names, trace)))
+    }
+
+    fn has_sound_ids(&self, names: &Names, trace: &Trace) -> bool {
+        let is_pointer = self.jvm.release() < Some(IDS_ARE_NUMBERS);
+        let Some(memory) = self.jvm.memory().filter(|_| is_pointer) else { return true };
+        let layout = self.proven().map(|native| &native.layout.method);
+        trace.iter().all(|(method, _)| {
+            names.table.has_met(*method) || is_method_id(&memory, layout, method.address())
+        })
     }
 }
 
 /// JVMTI itself refuses an id that has been cleared.
 fn is_method_id(memory: &impl Memory, layout: Option<&Method>, id: usize) -> bool {
     match (memory.read(id), layout) {
+        _ if !id.is_multiple_of(8) => false,
         (Ok(0), _) => true,
         (Ok(method), Some(layout)) => layout.id(memory, method) == Ok(id),
         (Ok(method), None) => memory.read::<usize>(method).is_ok(),
@@ -48,14 +86,14 @@ fn is_method_id(memory: &impl Memory, layout: Option<&Method>, id: usize) -> boo
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::memory::tests::Bytes;
 
     #[test]
     fn what_a_freed_table_holds_is_no_id() {
         const SIZE_OF_A_MALLOC_CHUNK: usize = 0x3a5;
-        let method = std::hint::black_box([1_usize]);
-        let words = std::hint::black_box([method.as_ptr() as usize, 0, SIZE_OF_A_MALLOC_CHUNK]);
-        let [live, cleared, stray] = words.each_ref().map(|word| std::ptr::from_ref(word) as usize);
-        let memory = Guarded::new().unwrap();
+        let words = [1, 1, 8, 0, SIZE_OF_A_MALLOC_CHUNK];
+        let memory = Bytes(words.into_iter().flat_map(usize::to_ne_bytes).collect());
+        let (live, cleared, stray) = (16, 24, 32);
         let verdicts = [live, cleared, stray, SIZE_OF_A_MALLOC_CHUNK, 1 << 60]
             .map(|id| is_method_id(&memory, None, id));
         assert_eq!(verdicts, [true, true, false, false, false]);

@@ -1,11 +1,11 @@
 //! Steps from one physical frame to its caller, on x86-64.
 //!
-//! The walk assumes that the frames stay put: it runs on their own thread, or on a copy. The JVM may
-//! still patch a return address to deoptimise a frame; it saves the original first, so either value
+//! A walk is right only if the frames stay put, which the caller sees to or checks afterwards. The JVM
+//! may still patch a return address to deoptimise a frame; it saves the original first, so either value
 //! leads to the same answer.
 
 use super::layout::Layout;
-use super::memory::{Memory, Stuck};
+use crate::memory::{Memory, Stuck};
 use std::ops::Range;
 
 /// Slots of an interpreter frame, in bytes below its frame pointer.
@@ -44,16 +44,11 @@ pub(super) struct Position {
 }
 
 impl Position {
-    /// The innermost Java frame of the thread that owns `jni_env`.
+    /// The innermost Java frame of this `JavaThread`, which is outside Java code.
     #[inline]
-    pub(super) fn top(
-        memory: &impl Memory,
-        layout: &Layout,
-        jni_env: usize,
-    ) -> Result<Self, Stuck> {
-        let thread = jni_env - layout.thread_env;
+    pub(super) fn top(memory: &impl Memory, layout: &Layout, thread: usize) -> Result<Self, Stuck> {
         let stack_base = memory.field(thread, layout.thread_stack_base)?;
-        let here = Self { pc: 0, sp: &raw const thread as usize, fp: 0, stack_base };
+        let here = Self { pc: 0, sp: 8, fp: 0, stack_base };
         here.anchor(memory, layout, thread + layout.thread_anchor)
     }
 

@@ -1,7 +1,7 @@
 //! Where things are in this JVM: everything that differs between releases is settled here.
 
-use super::memory::{Guarded, Memory, Stuck};
 use super::vm_structs::VmStructs;
+use crate::memory::{Memory, Stuck};
 use std::ops::Range;
 
 /// The releases whose unexported details are known.
@@ -13,6 +13,7 @@ const MAX_HEAPS: i32 = 3;
 pub(super) struct Layout {
     /// From a `JavaThread` to its `JNIEnv`.
     pub(super) thread_env: usize,
+    pub(super) thread_size: usize,
     pub(super) thread_anchor: usize,
     pub(super) thread_stack_base: usize,
     pub(super) anchor_sp: usize,
@@ -33,8 +34,6 @@ pub(super) struct Layout {
 pub(super) struct CodeHeap {
     pub(super) addresses: Range<usize>,
     pub(super) segment_map: usize,
-    /// The address of the word that says how far the heap is committed.
-    pub(super) committed_end: usize,
     pub(super) segment_shift: u32,
 }
 
@@ -105,6 +104,7 @@ impl Layout {
     /// The error says why the native walker cannot be used.
     pub(super) fn find(
         structs: Option<&VmStructs>,
+        memory: Option<&impl Memory>,
         release: u32,
         thread_env: usize,
     ) -> Result<Self, String> {
@@ -115,14 +115,14 @@ impl Layout {
             return Err(format!("it knows JDK 17, 21 and 25, and this is {release}"));
         }
         let structs = structs.ok_or("this JVM is not HotSpot")?;
-        let memory = Guarded::new().map_err(|error| error.to_string())?;
-        Self::read(structs, &memory, release, thread_env)
+        let memory = memory.ok_or("this JVM has no usable SafeFetch")?;
+        Self::read(structs, memory, release, thread_env)
             .map_err(|name| format!("this JVM has no usable {name}"))
     }
 
     fn read(
         vm: &VmStructs,
-        memory: &Guarded,
+        memory: &impl Memory,
         release: u32,
         env: usize,
     ) -> Result<Self, &'static str> {
@@ -146,7 +146,6 @@ impl Layout {
             Ok(CodeHeap {
                 addresses: word(space, "VirtualSpace::_low_boundary")?
                     ..word(space, "VirtualSpace::_high_boundary")?,
-                committed_end: space + vm.get("VirtualSpace::_high")?,
                 segment_map: word(map, "VirtualSpace::_low_boundary")?,
                 segment_shift: int(heap, "CodeHeap::_log2_segment_size")? as u32 % 32,
             })
@@ -157,6 +156,7 @@ impl Layout {
 
         Ok(Self {
             thread_env: env,
+            thread_size: vm.get("JavaThread")?,
             thread_anchor: vm.get("JavaThread::_anchor")?,
             thread_stack_base: vm.get("JavaThread::_stack_base")?,
             anchor_sp: vm.get("JavaFrameAnchor::_last_Java_sp")?,

@@ -6,16 +6,16 @@ mod collector;
 mod fallback;
 mod frames;
 mod layout;
-pub(crate) mod memory;
 mod names;
 pub(crate) mod outside;
-mod proof;
+mod self_check;
 pub(crate) mod vm_structs;
 
 use crate::chunks;
 use crate::jni::Env;
 use crate::jvm::Jdk;
 use crate::jvmti::LiveMethod;
+use crate::memory::{Memory, Resident, SafeFetch, Stuck};
 use crate::methods::Version;
 use crate::traces::HostTraces;
 use crate::{JniHeap, Jvm, thread_stack};
@@ -24,11 +24,10 @@ use code::Origin;
 use collector::Collector;
 use frames::Position;
 use layout::Layout;
-use memory::{Direct, Guarded, Memory, Stuck};
 use names::Lookup;
 pub(crate) use names::Names;
 use outside::Outside;
-use proof::Proof;
+use self_check::SelfCheck;
 use stackglot_stack::heap::Heap;
 use stackglot_stack::{HostFrame, Method, MethodId, Methods, Progress, Stack};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -37,11 +36,19 @@ use std::sync::{Arc, OnceLock};
 /// Walks the current thread's stack. Any number of threads may use it at once.
 pub struct Walker {
     jvm: &'static Jvm,
-    layout: Option<Layout>,
-    proof: Proof,
+    native: Option<Native>,
+    self_check: SelfCheck,
+    /// From a `JavaThread` to its `JNIEnv`, also where the rest of the layout is unknown.
+    thread_env: Option<usize>,
     outside: OnceLock<Option<Outside>>,
     names: ArcSwap<Names>,
     counts: [CountShard; COUNT_SHARDS],
+}
+
+/// What the native walker needs of this JVM.
+struct Native {
+    layout: Layout,
+    memory: SafeFetch,
 }
 
 const CONTINUATION: &str = "jdk.internal.vm.Continuation";
@@ -104,19 +111,25 @@ fn is_continuation_entry(method: &Method) -> bool {
 
 impl Walker {
     /// The current thread must be a platform thread.
-    pub(crate) fn new(jvm: &'static Jvm, env: Env<'_>, jdk: &Jdk) -> Self {
-        let find = || {
-            let thread = jvm.jvmti.current_thread(env).zip(jdk.threads.address);
-            let (thread, field) = thread.ok_or("this JVM is not HotSpot")?;
-            // SAFETY: it is a `long` field of `Thread`.
-            let address = unsafe { env.long_field(thread.get(), field) } as usize;
-            let release = jvm.jvmti.release().map_err(|error| error.to_string())?;
-            Layout::find(jvm.structs(), release, (env.raw() as usize).wrapping_sub(address))
+    pub(crate) fn new(jvm: &'static Jvm, env: Env<'_>, jdk: &'static Jdk) -> Self {
+        let thread_env = || {
+            let thread = jvm.jvmti.current_thread(env)?;
+            let address = jdk.threads.checked(env, thread.get())?.address()?;
+            Some((env.raw() as usize).wrapping_sub(address))
         };
+        let (thread_env, memory) = (thread_env(), jvm.memory());
+        let find = || {
+            let thread_env = thread_env.ok_or("this JVM is not HotSpot")?;
+            let release = jvm.jvmti.release().map_err(|error| error.to_string())?;
+            Layout::find(jvm.structs(), memory.as_ref(), release, thread_env)
+        };
+        let layout = (!jvm.listener.forbids_native_walker())
+            .then(|| find().inspect_err(|reason| warn_of_fallback(jvm, reason)).ok());
         Self {
             jvm,
-            layout: find().inspect_err(|reason| warn_of_fallback(jvm, reason)).ok(),
-            proof: Proof::default(),
+            native: layout.flatten().zip(memory).map(|(layout, memory)| Native { layout, memory }),
+            self_check: SelfCheck::default(),
+            thread_env,
             outside: OnceLock::new(),
             names: ArcSwap::from_pointee(Names::new(jvm)),
             counts: Default::default(),
@@ -141,6 +154,11 @@ impl Walker {
         self.names.load()
     }
 
+    /// The address of the current thread's `JavaThread`, or of its carrier's.
+    pub(crate) fn own_thread(&self, env: Env<'_>) -> Option<usize> {
+        Some((env.raw() as usize).wrapping_sub(self.thread_env?))
+    }
+
     /// Counts a walk of another thread.
     pub(crate) fn count(&self, env: Env<'_>, is_native: bool) {
         self.shard(env).started.fetch_add(1, Ordering::Relaxed);
@@ -149,9 +167,7 @@ impl Walker {
 
     /// The id of a method that JVMTI has reported, and whose class cannot be unloaded just now.
     pub(crate) fn name(&self, env: Env<'_>, names: &Names, live: LiveMethod) -> Option<MethodId> {
-        if let Some(layout) = self.layout_of_methods() {
-            // SAFETY: the method is alive, and the layout of methods has been checked.
-            let memory = &unsafe { Direct::new() };
+        if let Some(Native { layout, memory }) = self.proven() {
             let lookup =
                 Lookup { jvm: self.jvm, env, layout, memory, names, epoch: self.jvm.epoch() };
             if let Ok(method @ 1..) = memory.read(live.address())
@@ -161,18 +177,11 @@ impl Walker {
             }
         }
         let is_hidden = || {
-            let (layout, memory) = (self.layout.as_ref()?, Guarded::new().ok()?);
-            layout.method.is_hidden(&memory, memory.read(live.address()).ok()?).ok()
+            let Native { layout, memory } = self.native.as_ref()?;
+            layout.method.is_hidden(memory, memory.read(live.address()).ok()?).ok()
         };
         let version = Version { epoch: self.jvm.epoch(), address: 0 };
         names.table.intern(env, live, version, || is_hidden() == Some(true))
-    }
-
-    /// The layout, once what it says of methods has been checked.
-    fn layout_of_methods(&self) -> Option<&Layout> {
-        let is_checked =
-            self.proof.covers_stacks() || self.outside.get().is_some_and(Option::is_some);
-        self.layout.as_ref().filter(|_| is_checked && !self.proof.has_failed())
     }
 
     /// How many walks have taken each path.
@@ -191,12 +200,8 @@ impl Walker {
     }
 
     #[inline]
-    fn proven(&self) -> Option<(&Layout, Direct)> {
-        // SAFETY: the layout has passed its proof, and only walks of the current thread use it.
-        self.layout
-            .as_ref()
-            .filter(|_| self.proof.covers_stacks())
-            .map(|l| (l, unsafe { Direct::new() }))
+    fn proven(&self) -> Option<&Native> {
+        self.native.as_ref().filter(|_| self.self_check.covers_stacks())
     }
 }
 
@@ -282,16 +287,23 @@ impl Cursor<'_> {
         if self.has_fallen_back() {
             return Err(Stuck::UnknownFrame);
         }
-        let (layout, memory) = self.walker.proven().ok_or(Stuck::Unproven)?;
+        let Native { layout, memory } = self.walker.proven().ok_or(Stuck::Unproven)?;
         let position = match self.state {
             State::Native(position) => position,
-            _ => Position::top(&memory, layout, self.env.raw() as usize)?,
+            _ => {
+                let thread = self.env.raw() as usize - layout.thread_env;
+                // SAFETY: it is the current thread's `JavaThread`.
+                let fields = unsafe { Resident::new(thread..thread + layout.thread_size, *memory) };
+                Position::top(&fields, layout, thread)?
+            }
         };
-        let lookup = self.lookup(layout, &memory);
-        let compiled_is_proven = self.walker.proof.covers_compiled_code();
+        // SAFETY: they are the frames of this thread's callers.
+        let stack = unsafe { Resident::new(position.sp..position.stack_base, *memory) };
+        let lookup = self.lookup(layout, memory);
+        let compiled_is_proven = self.walker.self_check.covers_compiled_code();
         let mut collector =
             Collector::<COUNT> { lookup, frames, wanted, compiled_is_proven, kinds };
-        match position.advance(&memory, layout, &mut collector) {
+        match position.advance(&stack, layout, &mut collector) {
             Err(Stuck::Barrier) => {
                 self.walk_the_heap(&mut collector).map(|()| Position { sp: 0, ..position })
             }
@@ -313,19 +325,14 @@ impl Cursor<'_> {
         let heap = JniHeap::of(jvm, self.env, thread.get());
         collector.wanted = usize::MAX;
         chunks::each(&heap, &heap.thread().ok_or(Stuck::Barrier)?, |words| {
-            let used = words.as_ptr_range();
-            frames::visit_chunk(
-                memory,
-                layout,
-                used.start as usize + 16..used.end as usize,
-                collector,
-            )
+            let memory = &Resident::of_words(words.copy, *memory);
+            frames::visit_chunk(memory, layout, words.frames, collector)
         })?;
         collector.end_of_continuation().map(drop)
     }
 
     #[inline(always)]
-    fn lookup<'a>(&'a self, layout: &'a Layout, memory: &'a Direct) -> Lookup<'a> {
+    fn lookup<'a>(&'a self, layout: &'a Layout, memory: &'a SafeFetch) -> Lookup<'a> {
         let jvm = self.walker.jvm;
         Lookup { jvm, env: self.env, layout, memory, names: &self.names, epoch: jvm.epoch() }
     }
@@ -333,22 +340,20 @@ impl Cursor<'_> {
     #[cold]
     #[inline(never)]
     fn fall_back(&mut self, frames: &mut Vec<HostFrame>, wanted: usize, stuck: Stuck) -> Progress {
-        let Walker { jvm, proof, layout, .. } = self.walker;
+        let jvm = self.walker.jvm;
         if !self.has_fallen_back() {
             self.state = State::Fallback;
             self.walker.shard(self.env).fallback.fetch_add(1, Ordering::Relaxed);
         }
         let wanted = wanted.max(frames.len());
-        frames.clear();
-        let Some(trace) = self.walker.ask_jvmti(&self.names, None, wanted) else {
+        if stuck == Stuck::Unproven {
+            self.walker.compare_with_jvmti(self.env, &self.names);
+        }
+        // The frames so far are right, and stay if JVMTI has no answer.
+        let Some(trace) = self.walker.ask_jvmti_for_own(self.env, &self.names, wanted) else {
             return Progress::Cut;
         };
-        if let Some(layout) =
-            layout.as_ref().filter(|_| stuck == Stuck::Unproven && !proof.has_failed())
-            && proof.attempt(layout, self.env.raw() as usize, &trace)
-        {
-            warn_of_fallback(jvm, "its self-check disagrees with this JVM");
-        }
+        frames.clear();
         for (method, bci) in &trace {
             let Some(id) = self.walker.name(self.env, &self.names, *method) else {
                 return Progress::Cut;

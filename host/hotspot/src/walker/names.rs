@@ -3,10 +3,10 @@
 use super::cache::Cache;
 use super::code::{Block, CodeFrame, Origin};
 use super::layout::Layout;
-use super::memory::{Direct, Memory, Stuck};
 use crate::Jvm;
 use crate::jni::Env;
 use crate::jvmti::LiveMethod;
+use crate::memory::{Memory, SafeFetch, Stuck, Word};
 use crate::methods::{MethodTable, Version};
 use crate::others::LastSeen;
 use crate::traces::HostTraces;
@@ -152,9 +152,16 @@ impl Names {
         pc: usize,
     ) -> Option<Result<CachedFrame, ()>> {
         let cached = CachedFrame(self.returns.get(pc)?);
-        // SAFETY: these addresses were once in use in the code cache, which never shrinks.
-        let holds =
-            cached.block().still_holds(&unsafe { Direct::new() }, layout, cached.compile_id());
+        /// Only for the addresses of a cached block.
+        struct CodeCache;
+        impl Memory for CodeCache {
+            #[inline(always)]
+            fn read<T: Word>(&self, address: usize) -> Result<T, Stuck> {
+                // SAFETY: it was read when the entry was made, and the code cache never shrinks.
+                Ok(unsafe { (address as *const T).read_volatile() })
+            }
+        }
+        let holds = cached.block().still_holds(&CodeCache, layout, cached.compile_id());
         Some(if holds == Ok(true) { Ok(cached) } else { Err(()) })
     }
 
@@ -168,8 +175,9 @@ impl Names {
             out.extend_from_slice(&frames);
             out.truncate(end);
         } else {
-            let chain = &self.chains[frames[0].0 as usize..][..count];
-            out.extend(chain.iter().map(|word| HostFrame(word.load(Ordering::Relaxed))));
+            let [HostFrame(start), ..] = frames;
+            let chain = self.chains.iter().skip(start as usize).take(count);
+            out.extend(chain.map(|word| HostFrame(word.load(Ordering::Relaxed))));
         }
     }
 
@@ -190,9 +198,10 @@ impl Names {
         if frames.len() <= INLINE_FRAMES {
             words.iter_mut().zip(frames).for_each(|(word, frame)| *word = frame.0);
         } else {
-            words[0] = store(self, frames)? as u64;
+            words = [store(self, frames)? as u64, 0, 0, 0];
         }
         let id = memory.field(frame.block.blob, layout.blob.compile_id).ok()?;
+        frame.block.still_holds(memory, layout, id).ok()?.then_some(())?;
         self.returns.insert(pc, CachedFrame::new(frame, frames.len(), id, words)?.0);
         Some(())
     }
@@ -211,6 +220,10 @@ impl Methods for Names {
 
     fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>> {
         self.table.class_file(id)
+    }
+
+    fn hold_class_files(&self, methods: &[MethodId]) -> Option<stackglot_stack::ClassFileHold> {
+        self.table.hold_class_files(methods)
     }
 
     fn class_file_beside(
@@ -232,7 +245,7 @@ pub(super) struct Lookup<'a> {
     pub(super) jvm: &'static Jvm,
     pub(super) env: Env<'a>,
     pub(super) layout: &'a Layout,
-    pub(super) memory: &'a Direct,
+    pub(super) memory: &'a SafeFetch,
     pub(super) names: &'a Names,
     pub(super) epoch: u32,
 }

@@ -5,7 +5,11 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::MaybeUninit;
 
 /// Field offsets and the addresses of static fields, by `Type::field`; and sizes, by `Type`.
-pub(crate) struct VmStructs(HashMap<(&'static [u8], &'static [u8]), usize>);
+pub(crate) struct VmStructs {
+    values: HashMap<(&'static [u8], &'static [u8]), usize>,
+    signal_handler: Option<usize>,
+    in_transition: Option<usize>,
+}
 
 /// The JVM's library, which is never unloaded.
 struct Library(*mut c_void);
@@ -23,15 +27,29 @@ impl Library {
         (!handle.is_null()).then_some(Self(handle))
     }
 
+    fn symbol(&self, name: &str) -> Option<usize> {
+        let name = CString::new(name).ok()?;
+        // SAFETY: the handle is open, and the name is a C string.
+        Some(unsafe { libc::dlsym(self.0, name.as_ptr()) } as usize).filter(|address| *address != 0)
+    }
+
+    /// `owner` is `g` for the debuggers' tables, and `jvmci` for the compiler interface's.
+    fn variable_of(&self, owner: &str, name: &str) -> Option<usize> {
+        // SAFETY: every such symbol is one word.
+        Some(unsafe { *(self.symbol(&format!("{owner}HotSpotVM{name}"))? as *const usize) })
+    }
+
     fn variable(&self, name: &str) -> Option<usize> {
-        let name = CString::new(format!("gHotSpotVM{name}")).ok()?;
-        // SAFETY: every `gHotSpotVM` symbol is one word.
-        unsafe { libc::dlsym(self.0, name.as_ptr()).cast::<usize>().as_ref().copied() }
+        self.variable_of("g", name)
     }
 
     /// The address and type name of each entry of a table, which ends at a null name.
-    fn entries(&self, table: &str) -> Option<impl Iterator<Item = (usize, &'static [u8])>> {
-        let first = self.variable(&format!("{table}s")).filter(|address| *address != 0)?;
+    fn entries(
+        &self,
+        owner: &str,
+        table: &str,
+    ) -> Option<impl Iterator<Item = (usize, &'static [u8])> + use<>> {
+        let first = self.variable_of(owner, &format!("{table}s")).filter(|address| *address != 0)?;
         let stride = self.variable(&format!("{table}EntryArrayStride"))?;
         let name = self.variable(&format!("{table}EntryTypeNameOffset"))?;
         // SAFETY: each entry, the last included, has a name at that offset.
@@ -60,7 +78,7 @@ impl VmStructs {
         let size = library.variable("TypeEntrySizeOffset")?;
 
         let mut values = HashMap::default();
-        for (entry, owner) in library.entries("Struct")? {
+        for (entry, owner) in library.entries("g", "Struct")? {
             // SAFETY: the JVM has said where these columns are in an entry.
             unsafe {
                 let value =
@@ -68,17 +86,35 @@ impl VmStructs {
                 values.insert((owner, text_at(entry + field)?), *((entry + value) as *const usize));
             }
         }
-        for (entry, name) in library.entries("Type")? {
+        for (entry, name) in library.entries("g", "Type")? {
             // SAFETY: likewise.
             values.insert((name, &b""[..]), unsafe { *((entry + size) as *const usize) });
         }
-        Some(Self(values))
+        // SAFETY: that table has the same columns.
+        let in_transition = library.entries("jvmci", "Struct").and_then(|mut entries| unsafe {
+            let (entry, _) = entries.find(|(entry, owner)| {
+                *owner == b"JavaThread" && text_at(entry + field) == Some(b"_is_in_VTMS_transition")
+            })?;
+            Some(*((entry + offset) as *const usize))
+        });
+        let signal_handler = library.symbol("JVM_handle_linux_signal");
+        Some(Self { values, signal_handler, in_transition })
+    }
+
+    /// The address of the JVM's handler of faults.
+    pub(crate) fn signal_handler(&self) -> Option<usize> {
+        self.signal_handler
+    }
+
+    /// Where a `JavaThread` says that it is mounting or unmounting a virtual thread.
+    pub(crate) fn in_transition(&self) -> Option<usize> {
+        self.in_transition
     }
 
     /// The error names what is missing.
     pub(crate) fn get(&self, name: &'static str) -> Result<usize, &'static str> {
         let (owner, field) = name.rsplit_once("::").unwrap_or((name, ""));
-        self.0.get(&(owner.as_bytes(), field.as_bytes())).copied().ok_or(name)
+        self.values.get(&(owner.as_bytes(), field.as_bytes())).copied().ok_or(name)
     }
 
     /// For what releases name differently.

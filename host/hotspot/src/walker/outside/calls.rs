@@ -4,7 +4,7 @@
 //! gives them away is that their calls led elsewhere.
 
 use super::super::code::{self, COMPILED, NATIVE_WRAPPER};
-use super::super::memory::Memory;
+use crate::memory::Memory;
 use super::interrupted::Search;
 use super::x86;
 

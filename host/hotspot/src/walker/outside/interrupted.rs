@@ -5,11 +5,11 @@
 
 use super::super::code::{self, COMPILED, NATIVE_WRAPPER, Scopes};
 use super::super::frames::{BYTECODE_POINTER, CALLER_SP, METHOD, Position, SP_AT_CALL};
-use super::super::memory::{Memory, Stuck};
+use crate::memory::{Memory, Stuck};
 use super::layout::{Codelet, Entry};
 use super::trail::{Ending, Reader, Trail};
 use super::x86::{self, Framing, Stacking};
-use super::{IN_JAVA, OwnThread, Sight};
+use super::{IN_JAVA, Sight, VmThread};
 
 /// How far below its frame pointer an interpreter frame's fixed part ends.
 const FIXED_FRAME: usize = 72;
@@ -46,33 +46,42 @@ pub(super) struct Search<'r, 't, M> {
 }
 
 impl Sight {
-    /// Walks the current thread, from inside a signal handler.
+    /// Walks a thread that is inside a signal handler.
     pub(crate) fn walk_interrupted(
         &self,
-        thread: OwnThread,
+        thread: VmThread,
         at: Registers,
         trail: &mut Trail<'_>,
     ) -> Ending {
-        let (layout, outside) = (self.layout, self.outside);
-        let stack_base: usize = thread.field(layout.thread_stack_base);
-        let stack = stack_base - thread.field::<usize>(outside.thread_stack_size)..stack_base;
-        let last_java_sp: usize = thread.field(layout.thread_anchor + layout.anchor_sp);
-        let is_in_java = thread.field::<u32>(outside.thread_state) == IN_JAVA;
+        self.search(thread, at, trail).map_or(Ending::Lost, |(ending, _)| ending)
+    }
+
+    /// Also gives the first frame that is making a call, and its place.
+    pub(super) fn search(
+        &self,
+        thread: VmThread,
+        at: Registers,
+        trail: &mut Trail<'_>,
+    ) -> Option<(Ending, Option<(Position, usize)>)> {
+        let (layout, outside, memory) = (self.layout, self.outside, &self.memory);
+        let stack_base: usize = thread.field(layout.thread_stack_base)?;
+        let stack = stack_base.checked_sub(thread.field(outside.thread_stack_size)?)?..stack_base;
+        let last_java_sp: usize = thread.field(layout.thread_anchor + layout.anchor_sp)?;
+        let has_pc = thread.field::<usize>(layout.thread_anchor + layout.anchor_pc)? != 0;
+        let is_in_java = thread.state()? == IN_JAVA;
         let is_in_code = layout.code.contains(&at.pc);
         // A decider runs on a stack of its own.
         let sp = if stack.contains(&at.sp) { at.sp } else { last_java_sp.wrapping_sub(16) };
-        if !stack.contains(&sp) || thread.field::<usize>(outside.unpacking) != 0 {
-            return Ending::Lost;
+        if !stack.contains(&sp) || thread.field::<usize>(outside.unpacking)? != 0 {
+            return None;
         }
 
-        let memory = &self.memory(sp..stack_base);
         let mut search = Search { reader: Reader::new(self, memory, trail), at, stack_base };
         let from_anchor = |search: &mut Search<'_, '_, _>| {
             let here = search.position(0, sp - 8, 0);
             search.attempt(|search| {
-                let mut top = here.anchor(memory, layout, thread.0 + layout.thread_anchor)?;
+                let mut top = here.anchor(memory, layout, thread.address + layout.thread_anchor)?;
                 // Until a stub makes its call, an older word lies where the return address will.
-                let has_pc = thread.field::<usize>(layout.thread_anchor + layout.anchor_pc) != 0;
                 if is_in_code && !has_pc && at.sp >= last_java_sp {
                     top.pc = at.pc;
                 }
@@ -84,7 +93,10 @@ impl Sight {
             (true, _) if is_in_code => search.in_java().or_else(|| from_anchor(&mut search)),
             _ => from_anchor(&mut search),
         };
-        ending.or_else(|| search.top_alone()).unwrap_or(Ending::Lost)
+        match ending {
+            Some(ending) => Some((ending, search.reader.first_caller)),
+            None => search.top_alone().map(|ending| (ending, None)),
+        }
     }
 }
 

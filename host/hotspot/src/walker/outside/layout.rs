@@ -2,13 +2,15 @@
 
 use super::super::code::starts_with;
 use super::super::layout::Layout;
-use super::super::memory::{Copying, Guarded, Memory, Probed, Stuck};
 use super::super::vm_structs::VmStructs;
+use super::DISARMED;
 use crate::Jvm;
 use crate::jni::{Env, jni};
-use crate::raw_heap::Encoding;
+use crate::memory::{Memory, SafeFetch, Stuck};
+use crate::raw_heap::{self, Encoding};
 use crate::sampler::system::has_exact_cpu_clocks;
 use std::ops::Range;
+use std::time::Duration;
 
 /// From `ireturn` to `return`.
 const RETURNS: Range<i32> = 172..178;
@@ -17,11 +19,13 @@ const FRAME_START: [u8; 5] = [0x50, 0x55, 0x48, 0x8b, 0xec];
 /// `mov r11, [rbp - 8]; leave`, with which it ends a native method's frame.
 const NATIVE_FRAME_END: [u8; 5] = [0x4c, 0x8b, 0x5d, 0xf8, 0xc9];
 
+const POLL_TRIES: u32 = 64;
+
 /// Offsets are in bytes.
 pub(in crate::walker) struct Outside {
-    pub(super) thread_size: usize,
     pub(super) thread_state: usize,
-    pub(super) poll_word: usize,
+    /// `None` if it is not where it was guessed to be.
+    pub(super) poll_word: Option<usize>,
     pub(super) thread_object: usize,
     pub(super) thread_stack_size: usize,
     /// Not null while the thread rebuilds a deoptimised frame.
@@ -66,22 +70,9 @@ pub(super) enum Codelet {
 
 impl Outside {
     /// The error names what is missing.
-    pub(super) fn find(jvm: &Jvm, env: Env<'_>, layout: &Layout) -> Result<Self, &'static str> {
+    pub(super) fn find(jvm: &'static Jvm, env: Env<'_>, layout: &Layout, memory: SafeFetch) -> Result<Self, &'static str> {
         let vm = jvm.structs().ok_or("description of itself")?;
         let release = jvm.jvmti.release().map_err(|_| "version")?;
-        let memory = Guarded::new().map_err(|_| "file descriptor")?;
-        let id = jvm.peek(env).ok_or("Unsafe")?.get_long;
-        if memory.read(id).and_then(|method| layout.method.id(&memory, method)) != Ok(id) {
-            return Err("table of method ids");
-        }
-        // SAFETY: nothing is trusted.
-        let probed = unsafe { Probed::new(Default::default()) };
-        if probed.read::<usize>(id).is_err() || probed.read::<usize>(usize::MAX / 2).is_ok() {
-            return Err("way to check an address");
-        }
-        if Copying.read::<usize>(id).is_err() {
-            return Err("process_vm_readv");
-        }
         if !has_exact_cpu_clocks() {
             return Err("CPU clock for each thread");
         }
@@ -94,10 +85,8 @@ impl Outside {
             Ok::<_, &str>((heap + vm.get("CollectedHeap::_total_collections")?, heap + is_active))
         };
         Ok(Self {
-            thread_size: vm.get("JavaThread")?,
             thread_state,
-            // It is not exported, and follows the state.
-            poll_word: (thread_state + 4).next_multiple_of(8),
+            poll_word: poll_word(memory, env.raw() as usize - layout.thread_env, thread_state, || drop(jvm.jvmti.current_thread(env))),
             thread_object: vm.get("JavaThread::_threadObj")?,
             thread_stack_size: vm.get("JavaThread::_stack_size")?,
             unpacking: vm.get("JavaThread::_vframe_array_head")?,
@@ -114,12 +103,12 @@ impl Outside {
                 .or_else(|_| vm.get("nmethod::_verified_entry_offset").map(Entry::FromCode))?,
             frame_complete: vm.get("CodeBlob::_frame_complete_offset")?,
             has_relative_locals: release >= 21,
-            codelets: codelets(vm, &probed, layout)?,
+            codelets: codelets(vm, &memory, layout)?,
             continuation_entry: (release >= 21)
                 .then(|| memory.read(continuation_entry(env)?).ok())
                 .flatten()
                 .unwrap_or(0),
-            encoding: Encoding::find(vm),
+            encoding: Encoding::find(vm).filter(|encoding| raw_heap::agrees_with_jni(jvm, env, *encoding)),
             collections: collections().ok(),
         })
     }
@@ -130,6 +119,26 @@ impl Outside {
             .get(self.codelets.partition_point(|(addresses, _)| addresses.end <= pc))?;
         addresses.contains(&pc).then_some(*codelet)
     }
+}
+
+/// The offset is not exported. The word follows the thread's state, and the polling page's address follows
+/// it. `poll` is a call into the JVM, after which the current thread's is disarmed as a rule.
+fn poll_word(
+    memory: SafeFetch,
+    own_thread: usize,
+    thread_state: usize,
+    poll: impl Fn(),
+) -> Option<usize> {
+    let offset = (thread_state + 4).next_multiple_of(8);
+    let is_page = |page: usize| page.is_multiple_of(4096) && memory.read::<u8>(page).is_ok();
+    let is_disarmed = |tries: u32| {
+        // A concurrent collector keeps it armed until it has scanned this stack.
+        std::thread::sleep(Duration::from_micros(100) * tries);
+        poll();
+        let [word, page] = [offset, offset + 8].map(|at| memory.field::<usize>(own_thread, at));
+        word == Ok(DISARMED) && page.is_ok_and(is_page)
+    };
+    (0..POLL_TRIES).any(is_disarmed).then_some(offset)
 }
 
 /// A `jmethodID`.

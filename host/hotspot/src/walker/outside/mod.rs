@@ -18,14 +18,13 @@ pub(crate) use stopped::{Stopped, Whereabouts};
 pub(crate) use trail::{Ending, MAX_FRAMES, SPARE_FRAMES, Stranger, Trail};
 
 use super::layout::Layout;
-use super::memory::{Copying, Direct, Memory, Probed, Stuck};
-use super::{Names, Walker, warn_of_fallback};
+use super::{Names, Native, Walker, warn_of_fallback};
 use crate::chunks::{self, Chunks};
 use crate::jni::{Env, Object};
 use crate::jvmti::LiveMethod;
-use crate::raw_heap::{Address, Encoding};
+use crate::memory::{Memory, SafeFetch, Stuck, Word};
+use crate::raw_heap::{Address, Encoding, RawClasses};
 use stackglot_stack::MethodId;
-use std::ops::Range;
 use std::sync::Arc;
 use trail::Reader;
 
@@ -41,19 +40,24 @@ pub(crate) struct Sight {
     walker: &'static Walker,
     layout: &'static Layout,
     outside: &'static Outside,
+    memory: SafeFetch,
     pub(crate) names: Arc<Names>,
 }
 
-/// The `JavaThread` of the current thread, which therefore stays alive.
+/// HotSpot's own `JavaThread`, which may have been freed.
 #[derive(Clone, Copy)]
-pub(crate) struct OwnThread(usize, &'static Outside);
+pub(crate) struct VmThread {
+    address: usize,
+    outside: &'static Outside,
+    memory: SafeFetch,
+}
 
 impl Walker {
-    /// `None` if only JVMTI can walk this JVM's threads.
+    /// `None` if only JVMTI can walk this JVM's threads, as before the self-check has passed.
     pub(crate) fn sight(&'static self, env: Env<'_>) -> Option<Sight> {
-        let layout = self.layout.as_ref().filter(|_| !self.proof.has_failed())?;
+        let Native { layout, memory } = self.proven().filter(|_| self.self_check.covers_compiled_code())?;
         if self.outside.get().is_none() {
-            let found = Outside::find(self.jvm, env, layout);
+            let found = Outside::find(self.jvm, env, layout, *memory);
             let fault = found.as_ref().err().copied();
             if let (Ok(()), Some(name)) = (self.outside.set(found.ok()), fault) {
                 warn_of_fallback(self.jvm, &format!("this JVM has no usable {name}"));
@@ -63,15 +67,22 @@ impl Walker {
             walker: self,
             layout,
             outside: self.outside.get()?.as_ref()?,
+            memory: *memory,
             names: self.names().clone(),
         })
+    }
+
+    /// The same as [`Sight::thread`], once there has been a sight. A signal handler may call this.
+    pub(crate) fn vm_thread(&'static self, address: usize) -> Option<VmThread> {
+        let (outside, memory) = (self.outside.get()?.as_ref()?, self.native.as_ref()?.memory);
+        Some(VmThread { address, outside, memory })
     }
 }
 
 impl Sight {
     /// Whether the walker has since been found to disagree with JVMTI.
     pub(crate) fn is_discredited(&self) -> bool {
-        self.walker.proof.has_failed()
+        self.walker.self_check.has_failed()
     }
 
     /// Whether new walks still use its table.
@@ -79,35 +90,18 @@ impl Sight {
         Arc::ptr_eq(&self.names, &self.walker.names())
     }
 
-    /// How references are encoded, if the heap can be read with plain loads.
+    /// How references are encoded, if the heap can be read by address.
     pub(crate) fn encoding(&self) -> Option<Encoding> {
         self.outside.encoding
     }
 
-    /// # Safety
-    /// `address` is the `JavaThread` of the current thread.
-    pub(crate) unsafe fn own_thread(&self, address: usize) -> OwnThread {
-        OwnThread(address, self.outside)
+    /// An empty table of classes for reading it so.
+    pub(crate) fn raw_classes(&self) -> Option<RawClasses> {
+        Some(RawClasses::new(self.encoding()?, self.memory))
     }
 
-    /// The kernel's id of the thread with this `JavaThread`, which may have ended.
-    pub(crate) fn kernel_id(&self, thread: usize) -> Option<i32> {
-        Copying
-            .field(Copying.field(thread, self.outside.os_thread).ok()?, self.outside.kernel_id)
-            .ok()
-    }
-
-    /// `stack` is part of the current thread's.
-    fn memory<'a>(&self, stack: Range<usize>) -> Probed<'a> {
-        let mut trusted = [stack, 0..0, 0..0, 0..0];
-        for (range, heap) in trusted[1..].iter_mut().zip(&self.layout.heaps) {
-            // SAFETY: a code heap is never freed, and only grows.
-            *range = heap.addresses.start..unsafe {
-                (heap.committed_end as *const usize).read_volatile()
-            };
-        }
-        // SAFETY: as just said.
-        unsafe { Probed::new(trusted) }
+    pub(crate) fn thread(&self, address: usize) -> VmThread {
+        VmThread { address, outside: self.outside, memory: self.memory }
     }
 
     /// Adds the frames that a virtual thread has on the heap, and shows `note` the words that they were in.
@@ -119,16 +113,9 @@ impl Sight {
         mut note: impl FnMut(&[usize]),
     ) -> Ending {
         let walked = chunks::each(heap, thread, |words| {
-            note(words);
-            let Range { start, end } = words.as_ptr_range();
-            let memory = &self.memory(0..0).with_copy(start as usize, words);
-            let used = start as usize + 16..end as usize;
-            super::frames::visit_chunk(
-                memory,
-                self.layout,
-                used,
-                &mut Reader::new(self, memory, trail),
-            )
+            note(words.copy);
+            let reader = &mut Reader::new(self, &self.memory, trail);
+            super::frames::visit_chunk(&self.memory, self.layout, words.frames, reader)
         });
         match walked {
             Ok(()) if trail.has_room() => Ending::Continuation,
@@ -145,7 +132,7 @@ impl Sight {
         class: Object<'_>,
         stranger: &Stranger,
     ) -> Option<MethodId> {
-        let (jvm, memory) = (self.walker.jvm, &self.memory(0..0));
+        let (jvm, memory) = (self.walker.jvm, &self.memory);
         let find = || self.layout.method.id_in(memory, (stranger.class, stranger.number)).ok();
         let id = find().or_else(|| {
             jvm.jvmti.make_method_ids(class);
@@ -157,41 +144,49 @@ impl Sight {
 
     /// Changes whenever a collection starts; `None` during one.
     pub(crate) fn collections(&self) -> Option<u32> {
-        // SAFETY: both are fields of the heap, which is never freed.
-        let (memory, (count, is_active)) = (unsafe { Direct::new() }, self.outside.collections?);
+        let (memory, (count, is_active)) = (self.memory, self.outside.collections?);
         let count = memory.read(count).ok()?;
         (memory.read::<u8>(is_active) == Ok(0)).then_some(count)
     }
 }
 
-impl OwnThread {
-    fn field<T: super::memory::Word>(self, offset: usize) -> T {
-        // SAFETY: the thread is alive, and the JVM has given the offset.
-        unsafe { ((self.0 + offset) as *const T).read_volatile() }
+impl VmThread {
+    fn field<T: Word>(self, offset: usize) -> Option<T> {
+        self.memory.field(self.address, offset).ok()
     }
 
-    fn poll_word(self) -> usize {
-        self.field(self.1.poll_word)
+    fn state(self) -> Option<u32> {
+        self.field(self.outside.thread_state)
+    }
+
+    fn poll_word(self) -> Option<usize> {
+        self.field(self.outside.poll_word?)
+    }
+
+    pub(crate) fn kernel_id(self) -> Option<i32> {
+        self.memory.field(self.field(self.outside.os_thread)?, self.outside.kernel_id).ok()
+    }
+
+    pub(crate) fn is_in_java(self) -> bool {
+        self.state() == Some(IN_JAVA)
     }
 
     pub(crate) fn is_in_vm(self) -> bool {
-        self.field::<u32>(self.1.thread_state) == IN_VM
+        self.state() == Some(IN_VM)
     }
 
-    /// Whether a safepoint or a handshake is waiting for this thread.
+    /// Whether a safepoint or a handshake may be waiting for this thread.
     pub(crate) fn is_awaited(self) -> bool {
-        matches!(self.field(self.1.thread_state), IN_JAVA | IN_VM) && self.poll_word() & 1 == 1
+        matches!(self.state(), Some(IN_JAVA | IN_VM))
+            && self.poll_word().is_none_or(|word| word & 1 == 1)
     }
 
     /// Its `Thread`, if no collection can begin before this thread goes on.
     pub(crate) fn still_object(self) -> Option<Address> {
         // A thread says that it is in the VM just before it finds that a safepoint is under way.
-        let state: u32 = self.field(self.1.thread_state);
-        (state == IN_JAVA || (state == IN_VM && self.poll_word() == DISARMED)).then_some(())?;
-        let handle =
-            Some(self.field::<usize>(self.1.thread_object)).filter(|handle| *handle != 0)?;
-        // SAFETY: a handle that is not null is a slot of the JVM's.
-        Some(Address(unsafe { (handle as *const usize).read_volatile() }))
-            .filter(|object| object.0 != 0)
+        let state = self.state()?;
+        (state == IN_JAVA || (state == IN_VM && self.poll_word() == Some(DISARMED))).then_some(())?;
+        let handle @ 1.. = self.field::<usize>(self.outside.thread_object)? else { return None };
+        self.memory.read(handle).ok().filter(|object| *object != 0).map(Address)
     }
 }

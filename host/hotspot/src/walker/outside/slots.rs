@@ -1,14 +1,14 @@
-//! Reads the local variables of another thread's frames from a copy of its stack.
+//! Reads the local variables of another thread's frames from its stack.
 //!
 //! JVMTI would deoptimise the frames. This reads the same descriptions that deoptimisation does, and
 //! changes nothing.
 
 use super::super::code::{self, Origin, Scope, varint};
 use super::super::frames::{self, LOCALS, Visitor};
-use super::super::memory::{Memory, Stuck};
+use crate::memory::{Memory, Stuck};
 use super::Sight;
 use super::stopped::Stopped;
-use crate::chunks::{self, Chunks};
+use crate::chunks::{self, Chunks, Words};
 use stackglot_stack::locals::Tier;
 
 /// One slot of a frame.
@@ -47,7 +47,10 @@ impl Sight {
         stopped: &Stopped,
         limit: usize,
     ) -> (Vec<FrameWords>, bool) {
-        let (memory, mut frames) = (&stopped.memory(self), Vec::new());
+        let Some((top, place)) = self.first_caller(stopped) else { return Default::default() };
+        // The JVM describes no variables between two calls.
+        let unknown = || FrameWords { tier: Tier::C2, slots: Vec::new() };
+        let (memory, mut frames) = (&self.memory, (0..place).map(|_| unknown()).collect());
         let mut slots = Slots {
             sight: self,
             memory,
@@ -56,8 +59,10 @@ impl Sight {
             is_on_heap: false,
             link: None,
         };
-        let goes_on =
-            stopped.top.advance(memory, self.layout, &mut slots).err() == Some(Stuck::Barrier);
+        let goes_on = top.advance(memory, self.layout, &mut slots).err() == Some(Stuck::Barrier);
+        if let (Stopped::Interrupted(..), Some(top)) = (stopped, frames.first_mut()) {
+            *top = unknown();
+        }
         (frames, goes_on)
     }
 
@@ -69,12 +74,10 @@ impl Sight {
         frames: &mut Vec<FrameWords>,
         limit: usize,
     ) {
-        let visit = |words: &[usize]| {
-            let (start, end) = (words.as_ptr() as usize, words.as_ptr_range().end as usize);
-            let memory = &self.memory(0..0).with_copy(start, words);
-            let mut slots =
-                Slots { sight: self, memory, frames, limit, is_on_heap: true, link: Some(start) };
-            frames::visit_chunk(memory, self.layout, start + 16..end, &mut slots)
+        let visit = |words: Words<'_>| {
+            let (memory, link) = (&self.memory, Some(words.frames.start - 16));
+            let mut slots = Slots { sight: self, memory, frames, limit, is_on_heap: true, link };
+            frames::visit_chunk(memory, self.layout, words.frames, &mut slots)
         };
         chunks::each(heap, thread, visit).ok();
     }

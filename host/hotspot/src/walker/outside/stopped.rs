@@ -1,13 +1,9 @@
-//! Walks a copy of another thread's stack. The thread may move on or end meanwhile, which cannot hurt:
-//! the caller finds that out afterwards.
+//! Walks another thread's stack where it lies. The thread may move on or end meanwhile, and its classes
+//! be unloaded. No read can fault, and the caller finds out afterwards that the walk is void.
 
 use super::super::frames::Position;
-use super::super::memory::{Copying, Memory, Probed};
 use super::trail::{Ending, Reader, Trail};
-use super::{IN_JAVA, Sight};
-
-/// The most that is copied of one stack, in bytes.
-const MAX_STACK: usize = 4 << 20;
+use super::{IN_JAVA, Registers, Sight, VmThread};
 
 /// What a thread was found to be doing.
 pub(crate) enum Whereabouts {
@@ -18,51 +14,49 @@ pub(crate) enum Whereabouts {
     Stopped(Stopped),
 }
 
-/// A copy of the Java frames of a thread that is outside Java code.
-pub(crate) struct Stopped {
-    pub(super) top: Position,
-    origin: usize,
-    words: Vec<usize>,
+/// The top of a stack that is standing still.
+#[derive(Clone, Copy)]
+pub(crate) enum Stopped {
+    /// Its thread is outside Java code.
+    Anchored(Anchor),
+    /// Its thread is waiting in a signal handler.
+    Interrupted(VmThread, Registers),
 }
 
-impl Stopped {
-    pub(super) fn memory(&self, sight: &Sight) -> Probed<'_> {
-        sight.memory(0..0).with_copy(self.origin, &self.words)
-    }
-}
+/// A thread's last Java frame.
+#[derive(Clone, Copy)]
+pub(crate) struct Anchor(Position);
 
 impl Sight {
-    /// `thread` is, or lately was, the address of a `JavaThread`. `None` if it cannot be read.
-    pub(crate) fn find(&self, thread: usize) -> Option<Whereabouts> {
-        let (layout, outside) = (self.layout, self.outside);
-        let mut fields = vec![0_usize; outside.thread_size / 8];
-        Copying::fill(thread, &mut fields).ok()?;
-        let memory = self.memory(0..0).with_copy(thread, &fields);
-        let anchor = thread + layout.thread_anchor;
-        if memory.field::<u32>(thread, outside.thread_state).ok()? == IN_JAVA
-            || memory.field::<usize>(thread, outside.unpacking).ok()? != 0
-        {
+    /// `None` if the thread cannot be read.
+    pub(crate) fn find(&self, thread: VmThread) -> Option<Whereabouts> {
+        if thread.state()? == IN_JAVA || thread.field::<usize>(self.outside.unpacking)? != 0 {
             return Some(Whereabouts::InJava);
         }
-        let sp @ 1.. = memory.field::<usize>(anchor, layout.anchor_sp).ok()? else {
-            return Some(Whereabouts::Nowhere);
-        };
-        let (origin, stack_base) =
-            (sp.checked_sub(16)?, memory.field::<usize>(thread, layout.thread_stack_base).ok()?);
-        let mut words =
-            vec![
-                0;
-                stack_base.checked_sub(origin).filter(|size| (24..=MAX_STACK).contains(size))? / 8
-            ];
-        Copying::fill(origin, &mut words).ok()?;
-        let pc = Some(memory.field(anchor, layout.anchor_pc).ok()?)
-            .filter(|pc| *pc != 0)
-            .unwrap_or(words[1]);
-        let top = Position { pc, sp, fp: memory.field(anchor, layout.anchor_fp).ok()?, stack_base };
-        Some(Whereabouts::Stopped(Stopped { top, origin, words }))
+        Some(match Position::top(&self.memory, self.layout, thread.address).ok()? {
+            top if top.is_end() => Whereabouts::Nowhere,
+            top => Whereabouts::Stopped(Stopped::Anchored(Anchor(top))),
+        })
     }
 
     pub(crate) fn walk_stopped(&self, stopped: &Stopped, trail: &mut Trail<'_>) -> Ending {
-        Reader::new(self, &stopped.memory(self), trail).finish(stopped.top).unwrap_or(Ending::Lost)
+        match *stopped {
+            Stopped::Anchored(Anchor(top)) => {
+                Reader::new(self, &self.memory, trail).finish(top).unwrap_or(Ending::Lost)
+            }
+            Stopped::Interrupted(thread, at) => self.walk_interrupted(thread, at, trail),
+        }
+    }
+
+    /// The first frame that is making a call, and its place in the stack.
+    pub(super) fn first_caller(&self, stopped: &Stopped) -> Option<(Position, usize)> {
+        match *stopped {
+            Stopped::Anchored(Anchor(top)) => Some((top, 0)),
+            Stopped::Interrupted(thread, at) => {
+                let (frames, strangers) = &mut Default::default();
+                let trail = Trail::new(frames, strangers, usize::MAX);
+                self.search(thread, at, &mut trail.while_still(&|| false))?.1
+            }
+        }
     }
 }

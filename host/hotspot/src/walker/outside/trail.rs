@@ -3,7 +3,7 @@
 use super::super::Names;
 use super::super::code::{self, Origin, Scopes};
 use super::super::frames::{Position, Visitor};
-use super::super::memory::{Memory, Stuck};
+use crate::memory::{Memory, Stuck};
 use super::Sight;
 use stackglot_stack::{HostFrame, MethodId};
 
@@ -44,6 +44,8 @@ pub(crate) struct Trail<'a> {
     strangers: &'a mut Vec<Stranger>,
     starts: (usize, usize),
     limit: usize,
+    /// Whether the thread has not moved so far. What is read of one that has must not be remembered.
+    is_still: &'a dyn Fn() -> bool,
 }
 
 impl<'a> Trail<'a> {
@@ -58,6 +60,7 @@ impl<'a> Trail<'a> {
             frames,
             strangers,
             limit: limit.min(MAX_FRAMES),
+            is_still: &|| true,
         }
     }
 
@@ -71,8 +74,13 @@ impl<'a> Trail<'a> {
         Self { starts, ..Self::new(frames, strangers, limit) }
     }
 
+    /// For the stack of a thread that may move.
+    pub(crate) fn while_still(self, is_still: &'a dyn Fn() -> bool) -> Self {
+        Self { is_still, ..self }
+    }
+
     pub(crate) fn frames(&self) -> &[HostFrame] {
-        &self.frames[self.starts.0..]
+        self.frames.get(self.starts.0..).unwrap_or_default()
     }
 
     pub(crate) fn has_room(&self) -> bool {
@@ -88,7 +96,7 @@ impl<'a> Trail<'a> {
     /// Keeps the first `count` frames.
     pub(crate) fn truncate(&mut self, count: usize) {
         self.frames.truncate(self.starts.0 + count);
-        let kept = self.strangers[self.starts.1..]
+        let kept = (self.strangers.get(self.starts.1..).unwrap_or_default())
             .partition_point(|stranger| (stranger.frame as usize) < count);
         self.strangers.truncate(self.starts.1 + kept);
     }
@@ -100,11 +108,14 @@ pub(super) struct Reader<'r, 't, M> {
     pub(super) trail: &'r mut Trail<'t>,
     epoch: u32,
     has_met_continuation: bool,
+    /// Where the last walk went on from, and how many frames it had by then.
+    pub(super) first_caller: Option<(Position, usize)>,
 }
 
 impl<'r, 't, M: Memory> Reader<'r, 't, M> {
     pub(super) fn new(sight: &'r Sight, memory: &'r M, trail: &'r mut Trail<'t>) -> Self {
-        Self { sight, memory, trail, epoch: sight.walker.jvm.epoch(), has_met_continuation: false }
+        let epoch = sight.walker.jvm.epoch();
+        Self { sight, memory, trail, epoch, has_met_continuation: false, first_caller: None }
     }
 
     /// Adds a frame. `bci` is given where the method's bytecode starts, unless it is native.
@@ -143,6 +154,7 @@ impl<'r, 't, M: Memory> Reader<'r, 't, M> {
     /// Walks on from a frame that has made a call.
     pub(super) fn finish(&mut self, position: Position) -> Result<Ending, Stuck> {
         self.has_met_continuation = false;
+        self.first_caller = Some((position, self.trail.frames().len()));
         match position.advance(self.memory, self.sight.layout, self) {
             Ok(_) if self.has_met_continuation => Ok(Ending::Continuation),
             Ok(position) if position.is_end() => Ok(Ending::Bottom),
@@ -164,11 +176,11 @@ impl<'r, 't, M: Memory> Reader<'r, 't, M> {
         }
         let (start, strangers) = (self.trail.frames.len(), self.trail.strangers.len());
         self.push_scopes(frame.scopes)?;
-        if self.trail.strangers.len() == strangers {
+        if self.trail.strangers.len() == strangers && (self.trail.is_still)() {
             names.remember(
                 (self.memory, layout),
                 (pc, &frame),
-                &self.trail.frames[start..],
+                self.trail.frames.get(start..).unwrap_or_default(),
                 Names::new_chain,
             );
         }

@@ -1,6 +1,6 @@
 //! The few instruction patterns by which HotSpot's code builds a frame, removes it, and calls out.
 
-use super::super::memory::{Memory, Stuck};
+use crate::memory::{Memory, Stuck};
 use std::ops::Range;
 
 const PUSH_RBP: u8 = 0x55;
@@ -209,19 +209,16 @@ pub(super) fn saved_bytes(memory: &impl Memory, mut pc: usize) -> Result<usize, 
 
 #[cfg(test)]
 mod tests {
-    use super::super::super::memory::Probed;
     use super::Framing::*;
     use super::*;
+    use crate::memory::tests::Bytes;
 
     /// What `ask` says at the start of each instruction, and after the last.
     fn along(
         code: &[&[u8]],
-        ask: impl Fn(&Probed<'_>, usize, usize) -> Result<Framing, Stuck>,
+        ask: impl Fn(&Bytes, usize, usize) -> Result<Framing, Stuck>,
     ) -> Vec<Framing> {
-        let bytes = [&[0x90; 16][..], &code.concat(), &[0x90; 16]].concat();
-        let entry = bytes.as_ptr() as usize + 16;
-        // SAFETY: nothing is trusted.
-        let memory = unsafe { Probed::new(Default::default()) };
+        let (memory, entry) = (Bytes([&[0x90; 32][..], &code.concat(), &[0x90; 32]].concat()), 32);
         (0..=code.len())
             .map(|count| ask(&memory, entry, entry + code[..count].concat().len()).unwrap())
             .collect()
@@ -229,7 +226,7 @@ mod tests {
 
     #[test]
     fn a_prologue_builds_its_frame_step_by_step() {
-        let ask = |memory: &Probed<'_>, entry, pc| in_prologue(memory, entry, pc, 0x30);
+        let ask = |memory: &Bytes, entry, pc| in_prologue(memory, entry, pc, 0x30);
         let checked: [&[u8]; _] =
             [&[0x89, 0x84, 0x24, 0, 0x55, 0xfe, 0xff], &[PUSH_RBP], &[0x48, 0x83, 0xec, 0x20]];
         assert_eq!(along(&checked, ask), [Bare, Bare, Linked, Whole]);

@@ -1,13 +1,17 @@
-//! Reads the heap with plain loads, which a signal handler can do. It knows only the classes that it
+//! Reads the heap by address, which a signal handler can do. It knows only the classes that it
 //! has been taught, and notes when it meets another.
 
+mod check;
+
+pub(crate) use check::agrees_with_jni;
+
 use crate::Jvm;
-use crate::chunks::{Chunks, STACK_CHUNK};
+use crate::chunks::{Chunks, STACK_CHUNK, Words};
 use crate::classes::{Class, Classified};
 use crate::jni::Env;
+use crate::memory::{Memory, SafeFetch, Word};
 use crate::peek::instance_size;
 use crate::walker::cache::Cache;
-use crate::walker::memory::{Direct, Memory, Word};
 use crate::walker::vm_structs::VmStructs;
 use stackglot_stack::heap::{Heap, ROOM_AFTER_LIMIT, Shape, Value};
 use std::cell::Cell;
@@ -84,15 +88,16 @@ impl Encoding {
 
 /// Classes by the address of their `Klass`. Any thread reads; one teaches.
 pub(crate) struct RawClasses {
-    pub(crate) encoding: Encoding,
+    encoding: Encoding,
+    memory: SafeFetch,
     /// A place in `known`, and the layout helper.
     places: Cache<2, { MAX_CLASSES * 2 }>,
     known: boxcar::Vec<Arc<Class>>,
 }
 
 impl RawClasses {
-    pub(crate) fn new(encoding: Encoding) -> Self {
-        Self { encoding, places: Cache::new(), known: boxcar::Vec::new() }
+    pub(crate) fn new(encoding: Encoding, memory: SafeFetch) -> Self {
+        Self { encoding, memory, places: Cache::new(), known: boxcar::Vec::new() }
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -119,9 +124,7 @@ impl RawClasses {
     pub(crate) fn get(&self, klass: usize) -> Option<(&Class, i32)> {
         let [_, word] = self.places.get(Self::key(klass))?;
         let class = self.known.get((word >> 32) as usize)?;
-        // SAFETY: the class holds that reference, so its slot is allocated.
-        let is_alive = unsafe { (class.this.slot() as *const usize).read_volatile() } != 0;
-        is_alive.then_some((class, word as i32))
+        matches!(self.memory.read(class.this.slot()), Ok(1_usize..)).then_some((class, word as i32))
     }
 }
 
@@ -130,18 +133,25 @@ impl RawClasses {
 pub(crate) struct Address(pub(crate) usize);
 
 /// The heap, for as long as no collection begins.
-pub(crate) struct RawHeap<'a, M> {
+pub(crate) struct RawHeap<'a> {
     classes: &'a RawClasses,
-    memory: M,
+    /// Not so in a signal handler.
+    may_allocate: bool,
     pub(crate) thread: Option<Address>,
     last: Cell<Option<(usize, &'a Class, i32)>>,
     /// The first `Klass` that it did not know, or 0 for a read that only JNI can do.
     pub(crate) missed: Cell<Option<usize>>,
 }
 
-impl<'a, M: Memory> RawHeap<'a, M> {
-    pub(crate) fn new(classes: &'a RawClasses, memory: M, thread: Option<Address>) -> Self {
-        Self { classes, memory, thread, last: Cell::new(None), missed: Cell::new(None) }
+impl<'a> RawHeap<'a> {
+    pub(crate) fn new(classes: &'a RawClasses) -> Self {
+        Self { may_allocate: true, ..Self::in_handler(classes) }
+    }
+
+    /// It appends to a vector only what that has room for.
+    pub(crate) fn in_handler(classes: &'a RawClasses) -> Self {
+        let (last, missed) = Default::default();
+        Self { classes, may_allocate: false, thread: None, last, missed }
     }
 
     fn miss<T>(&self, klass: usize) -> Option<T> {
@@ -150,12 +160,12 @@ impl<'a, M: Memory> RawHeap<'a, M> {
     }
 
     fn load<T: Word>(&self, object: &Address, offset: usize) -> Option<T> {
-        self.memory.field(object.0, offset).ok()
+        self.classes.memory.field(object.0, offset).ok()
     }
 
     #[inline]
     fn class(&self, object: &Address) -> Option<(&'a Class, i32)> {
-        let klass = self.classes.encoding.klass_of(&self.memory, object.0)?;
+        let klass = self.classes.encoding.klass_of(&self.classes.memory, object.0)?;
         if let Some((_, class, layout)) = self.last.get().filter(|(last, ..)| *last == klass) {
             return Some((class, layout));
         }
@@ -200,8 +210,17 @@ impl<'a, M: Memory> RawHeap<'a, M> {
     }
 
     /// Whether `out` takes so many more bytes without growing, if it may not.
-    fn has_room(out: &Vec<u8>, bytes: usize) -> bool {
-        M::MAY_ALLOCATE || out.len() + bytes + ROOM_AFTER_LIMIT <= out.capacity()
+    fn has_room(&self, out: &Vec<u8>, bytes: usize) -> bool {
+        self.may_allocate || out.len() + bytes + ROOM_AFTER_LIMIT <= out.capacity()
+    }
+
+    fn append_raw(&self, address: usize, count: usize, out: &mut Vec<u8>) {
+        let at = out.len();
+        out.resize(at + count, 0);
+        if self.classes.memory.fill(address, out.get_mut(at..).unwrap_or_default()).is_err() {
+            out.truncate(at);
+            self.miss::<()>(0);
+        }
     }
 
     fn text(&self, text: &Address, max: u32, out: &mut Vec<u8>) -> Option<bool> {
@@ -209,8 +228,16 @@ impl<'a, M: Memory> RawHeap<'a, M> {
         let (b'B', size, start, _) = self.array(&bytes)? else { return None };
         let length = size >> u32::from(is_wide);
         let count = length.min(max) as usize;
-        if !Self::has_room(out, count * 3) {
+        if !self.has_room(out, count * 3) {
             return Some(true);
+        }
+        let (at, first) = (out.len(), bytes.0.wrapping_add(start));
+        if !is_wide {
+            self.append_raw(first, count, out);
+            if out.get(at..).is_some_and(<[u8]>::is_ascii) {
+                return Some(length > max);
+            }
+            out.truncate(at);
         }
         let units = (0..count).map_while(|index| match is_wide {
             true => self.load::<u16>(&bytes, start + index * 2),
@@ -226,7 +253,7 @@ impl<'a, M: Memory> RawHeap<'a, M> {
     }
 }
 
-impl<M: Memory> Heap for RawHeap<'_, M> {
+impl Heap for RawHeap<'_> {
     type Object = Address;
 
     fn thread(&self) -> Option<Address> {
@@ -285,7 +312,7 @@ impl<M: Memory> Heap for RawHeap<'_, M> {
 
     fn append_class_name(&self, object: &Address, out: &mut Vec<u8>) {
         match self.class(object).map(|(class, _)| class.name()) {
-            Some(name) if Self::has_room(out, name.len()) => out.extend_from_slice(name.as_bytes()),
+            Some(name) if self.has_room(out, name.len()) => out.extend_from_slice(name.as_bytes()),
             _ => self.miss(0).unwrap_or(()),
         }
     }
@@ -297,33 +324,30 @@ impl<M: Memory> Heap for RawHeap<'_, M> {
     fn append_bytes(&self, array: &Address, range: Range<u32>, out: &mut Vec<u8>) {
         match self.array(array) {
             Some((b'B', length, start, _))
-                if range.end <= length && Self::has_room(out, range.len()) =>
+                if range.end <= length && self.has_room(out, range.len()) =>
             {
-                out.extend(range.map_while(|index| self.load::<u8>(array, start + index as usize)));
+                self.append_raw(array.0.wrapping_add(start + range.start as usize), range.len(), out);
             }
             _ => self.miss(0).unwrap_or(()),
         }
     }
 }
 
-impl<M: Memory> Classified for RawHeap<'_, M> {
+impl Classified for RawHeap<'_> {
     fn class_of<'o>(&'o self, object: &'o Address) -> Option<&'o Class> {
         self.class(object).map(|(class, _)| class)
     }
 }
 
-impl Chunks for RawHeap<'_, Direct> {
+impl Chunks for RawHeap<'_> {
     fn with_words<T>(
         &self,
         chunk: &Address,
         words: Range<usize>,
-        visit: impl FnOnce(&[usize]) -> T,
+        visit: impl FnOnce(Words<'_>) -> T,
     ) -> Option<T> {
         let size = self.integer(chunk, "size").filter(|_| self.is_instance(chunk, STACK_CHUNK))?;
         let start = chunk.0 + instance_size(self.class(chunk)?.1) + words.start * 8;
-        (words.end as i64 <= size).then_some(())?;
-        // SAFETY: the stack follows the fields, and has that size. Only its own thread, or a collection,
-        // would change it.
-        Some(visit(unsafe { std::slice::from_raw_parts(start as *const usize, words.len()) }))
+        (words.end as i64 <= size).then(|| visit(Words::at(start, words.len())))
     }
 }

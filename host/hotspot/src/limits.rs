@@ -1,0 +1,82 @@
+//! How much is free of the limits that the agent shares with the application.
+
+use std::fs;
+
+/// Of the queued signals that would be free without us, our timers take one in so many. The limit is for
+/// all of a user's processes, and NIO needs one to close a channel that a thread is reading.
+const TIMER_SHARE: usize = 8;
+/// The same for descriptors.
+const DESCRIPTOR_SHARE: usize = 32;
+/// With so many free for certain, descriptors are not counted.
+const PLENTY_OF_DESCRIPTORS: usize = 1 << 14;
+
+/// What `/proc` says of the current thread just now. Where it cannot be read, nothing is free.
+pub(crate) struct Limits(String);
+
+impl Limits {
+    pub(crate) fn read() -> Self {
+        let status = fs::read("/proc/thread-self/status").unwrap_or_default();
+        Self(String::from_utf8_lossy(&status).into_owned())
+    }
+
+    fn value(&self, key: &str) -> Option<&str> {
+        self.0.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')).map(str::trim)
+    }
+
+    /// Whether a seccomp filter may be in force. One can answer a system call that the JVM does not make
+    /// by killing the process, and cannot be asked beforehand.
+    pub(crate) fn is_filtered(&self) -> bool {
+        self.0.is_empty() || self.value("Seccomp").is_some_and(|mode| mode != "0")
+    }
+
+    /// How many timers the agent may have in all, if it has `own` now.
+    pub(crate) fn timers(&self, own: usize) -> usize {
+        let free = || {
+            let (queued, limit) = self.value("SigQ")?.split_once('/')?;
+            let others = queued.parse::<usize>().ok()?.saturating_sub(own);
+            Some(limit.parse::<usize>().ok()?.saturating_sub(others))
+        };
+        free().unwrap_or(0) / TIMER_SHARE
+    }
+
+    /// The same for descriptors.
+    pub(crate) fn descriptors(&self, own: usize) -> usize {
+        let free = || {
+            let limit = descriptor_limit();
+            let at_least = limit.saturating_sub(self.value("FDSize")?.parse().ok()?);
+            if at_least >= PLENTY_OF_DESCRIPTORS {
+                return Some(at_least);
+            }
+            let open = fs::read_dir("/proc/self/fd").ok()?.count();
+            Some(limit.saturating_sub(open.saturating_sub(own)))
+        };
+        free().unwrap_or(0) / DESCRIPTOR_SHARE
+    }
+}
+
+fn descriptor_limit() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the call writes one struct.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    limit.rlim_cur as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_share_of_timers_is_of_what_others_have_left() {
+        let limits = Limits("Name:\tjava\nSigQ:\t60/200\nSeccomp:\t0\nSeccomp_filters:\t0\n".into());
+        assert_eq!([0, 20, 60].map(|own| limits.timers(own)), [17, 20, 25]);
+        assert!(!limits.is_filtered());
+        assert_eq!(Limits("SigQ:\t300/200\n".into()).timers(25), 0);
+    }
+
+    #[test]
+    fn what_cannot_be_read_allows_nothing() {
+        let limits = Limits(String::new());
+        assert_eq!((limits.timers(9), limits.descriptors(9), limits.is_filtered()), (0, 0, true));
+        assert!(Limits("Seccomp_filters:\t1\nSeccomp:\t2\n".into()).is_filtered());
+    }
+}

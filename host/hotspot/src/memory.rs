@@ -1,0 +1,232 @@
+//! Reads of the JVM's memory that survive a bad address.
+//!
+//! Metaspace, `malloc`'s blocks and other threads' stacks can be unmapped between any check and the load
+//! that follows it. So nothing is checked first: the load goes through HotSpot's own `SafeFetchN`, from
+//! whose faults the JVM's signal handler recovers. That takes no handler of ours and no system call, and
+//! works inside a signal handler.
+
+use crate::walker::vm_structs::VmStructs;
+use memchr::memmem;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+/// `SafeFetch32` and `SafeFetchN`, which follows it: `mov rax, [rdi]; ret`, and where a fault goes on.
+const STATIC_CODE: &[u8] = b"\x8b\x07\xc3\x89\xf0\xc3\x48\x8b\x07\xc3\x48\x89\xf0\xc3";
+/// The same pair as stubs, in JDK 8, 11 and early updates of 17: `mov rsi, [rdi]; mov rax, rsi; ret`.
+const STUB_CODE: &[u8] = b"\x8b\x37\x48\x8b\xc6\xc3\x48\x8b\x37\x48\x8b\xc6\xc3";
+const SAFE_FETCH_32_SIZE: usize = 6;
+/// What a fault gives. A word that really has this value is read again.
+const FAULT: usize = 0xdead_5afe_fe7c_4bad;
+
+/// Why a native walk stopped short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stuck {
+    /// An address could not be read, or a frame lay outside the thread's stack.
+    Fault,
+    /// An address that no Java frame returns to.
+    UnknownFrame,
+    /// A continuation's return barrier: the frames that follow are on the heap.
+    Barrier,
+    /// A call from foreign code, which the walker does not follow.
+    Upcall,
+    /// A method has no `jmethodID` yet. JVMTI makes one as it walks.
+    NoMethodId,
+    /// The walker has not yet been checked against JVMTI on this kind of frame.
+    Unproven,
+}
+
+/// An integer: any bytes are a value.
+pub(crate) trait Word: Copy {}
+impl Word for u8 {}
+impl Word for u16 {}
+impl Word for u32 {}
+impl Word for i32 {}
+impl Word for usize {}
+impl<const N: usize> Word for [u8; N] {}
+
+/// A source of the JVM's memory.
+pub(crate) trait Memory {
+    fn read<T: Word>(&self, address: usize) -> Result<T, Stuck>;
+
+    /// The field at `offset` in the structure at `base`.
+    #[inline(always)]
+    fn field<T: Word>(&self, base: usize, offset: usize) -> Result<T, Stuck> {
+        self.read(base.wrapping_add(offset))
+    }
+}
+
+/// Reads any address. An aligned value is read in one step, though the JVM may be changing it.
+#[derive(Clone, Copy)]
+pub(crate) struct SafeFetch(extern "C" fn(usize, usize) -> usize);
+
+impl SafeFetch {
+    /// HotSpot does not export the function, so it is found by its code.
+    pub(crate) fn find(vm: &VmStructs) -> Option<Self> {
+        cfg!(target_arch = "x86_64").then_some(())?;
+        let maps = std::fs::read("/proc/self/maps").ok()?;
+        let maps = String::from_utf8_lossy(&maps);
+        // SAFETY: the field is an address. It and the symbol lie in code that is never unmapped.
+        let found = unsafe {
+            let stubs = || vm.value("StubRoutines::_call_stub_return_address").ok();
+            search_near(&maps, vm.signal_handler()?, STATIC_CODE)
+                .or_else(|| search_near(&maps, stubs()?, STUB_CODE))?
+        };
+        // SAFETY: those instructions are such a function.
+        Some(Self(unsafe {
+            std::mem::transmute::<usize, extern "C" fn(usize, usize) -> usize>(
+                found + SAFE_FETCH_32_SIZE,
+            )
+        }))
+    }
+
+    #[inline(always)]
+    fn word(self, aligned: usize) -> Result<[u8; 8], Stuck> {
+        match (self.0)(aligned, FAULT) {
+            FAULT if (self.0)(aligned, !FAULT) != FAULT => Err(Stuck::Fault),
+            word => Ok(word.to_ne_bytes()),
+        }
+    }
+
+    /// Copies the bytes from `address` on.
+    pub(crate) fn fill(&self, mut address: usize, mut bytes: &mut [u8]) -> Result<(), Stuck> {
+        while !bytes.is_empty() {
+            let (word, skipped) = (self.word(address & !7)?, address & 7);
+            let count = bytes.len().min(8 - skipped);
+            let part = bytes.split_off_mut(..count).unwrap_or_default();
+            part.iter_mut().zip(word.iter().skip(skipped)).for_each(|(to, from)| *to = *from);
+            address = address.wrapping_add(count);
+        }
+        Ok(())
+    }
+}
+
+impl Memory for SafeFetch {
+    #[inline]
+    fn read<T: Word>(&self, address: usize) -> Result<T, Stuck> {
+        if (address & 7) + size_of::<T>() <= 8 {
+            let word = self.word(address & !7)?;
+            // SAFETY: the value lies within the word, and any bytes are a `Word`.
+            return Ok(unsafe { word.as_ptr().add(address & 7).cast::<T>().read_unaligned() });
+        }
+        let mut value = MaybeUninit::<T>::zeroed();
+        // SAFETY: the value is that many initialised bytes, and any bytes are a `Word`.
+        unsafe {
+            let bytes = std::slice::from_raw_parts_mut(value.as_mut_ptr().cast(), size_of::<T>());
+            self.fill(address, bytes).map(|()| value.assume_init())
+        }
+    }
+}
+
+/// Looks below `address` first, where the linker has put the function, so that few pages are touched.
+///
+/// # Safety
+/// The executable mapping that holds `address` stays mapped.
+unsafe fn search_near(maps: &str, address: usize, code: &[u8]) -> Option<usize> {
+    let executable = |line: &str| {
+        let (range, rights) = line.split_once(' ')?;
+        let (start, end) = range.split_once('-')?;
+        let [start, end] = [start, end].map(|number| usize::from_str_radix(number, 16).ok());
+        matches!(rights.as_bytes(), [b'r', _, b'x', ..]).then_some(start?..end?)
+    };
+    let mapping = maps.lines().filter_map(executable).find(|range| range.contains(&address))?;
+    // SAFETY: by the contract.
+    let bytes = unsafe { std::slice::from_raw_parts(mapping.start as *const u8, mapping.len()) };
+    let (below, above) = bytes.split_at(address - mapping.start);
+    let found = memmem::rfind(below, code).map(|at| mapping.start + at);
+    found.or_else(|| memmem::find(above, code).map(|at| address + at))
+}
+
+/// Plain loads within one range that cannot go away, and [`SafeFetch`] for every other address.
+#[derive(Clone, Copy)]
+pub(crate) struct Resident<'a> {
+    start: usize,
+    size: usize,
+    elsewhere: SafeFetch,
+    lifetime: PhantomData<&'a ()>,
+}
+
+impl<'a> Resident<'a> {
+    /// # Safety
+    /// The range stays readable while the result is used, as the current thread's older frames do.
+    #[inline(always)]
+    pub(crate) unsafe fn new(range: Range<usize>, elsewhere: SafeFetch) -> Self {
+        Self { start: range.start, size: range.len(), elsewhere, lifetime: PhantomData }
+    }
+
+    #[inline]
+    pub(crate) fn of_words(words: &'a [usize], elsewhere: SafeFetch) -> Self {
+        let Range { start, end } = words.as_ptr_range();
+        // SAFETY: they are borrowed for as long.
+        unsafe { Self::new(start as usize..end as usize, elsewhere) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn read_elsewhere<T: Word>(elsewhere: SafeFetch, address: usize) -> Result<T, Stuck> {
+        elsewhere.read(address)
+    }
+}
+
+impl Memory for Resident<'_> {
+    #[inline(always)]
+    fn read<T: Word>(&self, address: usize) -> Result<T, Stuck> {
+        if address.wrapping_sub(self.start) < self.size.saturating_sub(size_of::<T>() - 1) {
+            // SAFETY: it lies within the range, and any bytes are a `Word`.
+            return Ok(unsafe { (address as *const T).read_unaligned() });
+        }
+        Self::read_elsewhere(self.elsewhere, address)
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+
+    /// Memory that starts at the address 0.
+    pub(crate) struct Bytes(pub(crate) Vec<u8>);
+
+    impl Memory for Bytes {
+        fn read<T: Word>(&self, address: usize) -> Result<T, Stuck> {
+            let bytes = self.0.get(address..).filter(|rest| rest.len() >= size_of::<T>());
+            // SAFETY: there are that many bytes, and any bytes are a `Word`.
+            Ok(unsafe { bytes.ok_or(Stuck::Fault)?.as_ptr().cast::<T>().read_unaligned() })
+        }
+    }
+
+    static WORDS: [usize; 3] = [0x0807_0605_0403_0201, 0x100f_0e0d_0c0b_0a09, FAULT];
+
+    /// Only `WORDS` is mapped, at the address 64.
+    extern "C" fn fetch(address: usize, on_fault: usize) -> usize {
+        assert!(address.is_multiple_of(8), "a load that is not aligned can span two pages");
+        WORDS.get(address.wrapping_sub(64) / 8).copied().unwrap_or(on_fault)
+    }
+
+    #[test]
+    fn values_of_any_size_are_read_at_any_place() {
+        let memory = SafeFetch(fetch);
+        assert_eq!(memory.read::<u8>(71), Ok(8));
+        assert_eq!(memory.read::<u16>(66), Ok(0x0403));
+        assert_eq!(memory.read::<u32>(70), Ok(0x0a09_0807));
+        assert_eq!(memory.read::<[u8; 10]>(67), Ok([4, 5, 6, 7, 8, 9, 10, 11, 12, 13]));
+    }
+
+    #[test]
+    fn a_fault_is_told_from_a_word_that_looks_like_one() {
+        let memory = SafeFetch(fetch);
+        assert_eq!(memory.read(80), Ok(FAULT));
+        for address in [0, 63, 81, 88, usize::MAX] {
+            assert_eq!(memory.read::<usize>(address), Err(Stuck::Fault));
+        }
+    }
+
+    #[test]
+    fn a_resident_range_ends_with_its_last_byte() {
+        let words = [5, 6];
+        let (memory, start) = (Resident::of_words(&words, SafeFetch(fetch)), words.as_ptr());
+        assert_eq!(memory.read(start as usize + 8), Ok(6_usize));
+        assert_eq!(memory.read::<usize>(start as usize + 9), Err(Stuck::Fault));
+        assert_eq!(memory.read::<u8>(start as usize - 1), Err(Stuck::Fault));
+        assert_eq!(memory.read::<u8>(64), Ok(1));
+    }
+}

@@ -1,0 +1,157 @@
+//! The signal that the agent's timers send: which it is, and the entry of its handler.
+
+use super::system::{self, ThreadKey};
+use super::{LOST, handler, hold};
+use crate::jni::Env;
+use crate::walker::outside::Registers;
+use crate::Jvm;
+use std::ffi::{c_int, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering;
+
+/// The first that nobody else handles is used. `SIGURG` does no harm if something resets its handler, as
+/// the default is to ignore it. Other profilers prefer the last two.
+const SIGNALS: [c_int; 5] =
+    [libc::SIGURG, libc::SIGSTKFLT, libc::SIGPWR, libc::SIGVTALRM, libc::SIGPROF];
+/// More stack than a sample takes, with the JVM's recovery from a fault.
+const STACK_NEEDED: usize = 26 << 10;
+const POLL_IN: c_int = 1;
+
+static KEY: OnceLock<ThreadKey> = OnceLock::new();
+
+/// A signal that the agent handled when it was claimed.
+#[derive(Clone, Copy)]
+pub(super) struct Signal(pub(super) c_int);
+
+/// What a timer is for.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    /// A `cpu` sample, of the thread with this seat.
+    Cpu(usize),
+    /// A `wall` sample, likewise.
+    Wall(usize),
+    /// The hold in this slot.
+    Hold(usize),
+}
+
+/// Where a signal has come from.
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    /// It has expired so many times.
+    Timer(Purpose, u64),
+    /// The perf event with this descriptor.
+    Counter(c_int),
+}
+
+/// The thread that a signal has stopped.
+#[derive(Clone, Copy)]
+pub(super) struct Interrupted {
+    /// The address of its `JavaThread`.
+    pub(super) thread: usize,
+    pub(super) registers: Registers,
+    /// Whether it has just left a system call.
+    pub(super) was_in_kernel: bool,
+}
+
+/// The parts of a `siginfo_t` that a timer or a descriptor fills.
+#[repr(C)]
+struct Info {
+    _signal_and_errno: [c_int; 2],
+    code: c_int,
+    _timer: [c_int; 2],
+    overruns: c_int,
+    token_or_descriptor: c_int,
+}
+
+impl Signal {
+    /// The error says why the agent cannot use signals.
+    pub(super) fn claim(jvm: &'static Jvm, env: Env<'_>) -> Result<Self, &'static str> {
+        if !system::has_harmless_timers() {
+            return Err("before Linux 5.9, a CPU timer can interrupt a system call");
+        }
+        if KEY.get().is_none() {
+            let key = ThreadKey::find(jvm, env).ok_or("this JVM's threads cannot be told apart")?;
+            KEY.set(key).ok();
+        }
+        // One that is ours already comes first, so that two users of it agree.
+        let mut signals = SIGNALS.map(Self).into_iter();
+        (signals.clone().find(|signal| signal.is_ours()))
+            .or_else(|| signals.find(|signal| system::claim_signal(signal.0, handle)))
+            .ok_or("SIGURG, SIGSTKFLT, SIGPWR, SIGVTALRM and SIGPROF all have other handlers")
+    }
+
+    /// Not so once something has installed a handler over ours.
+    pub(super) fn is_ours(self) -> bool {
+        system::handler_of(self.0) == handle as system::Handler as usize
+    }
+}
+
+impl Purpose {
+    pub(super) fn token(self) -> usize {
+        match self {
+            Self::Cpu(seat) => seat << 2,
+            Self::Wall(seat) => seat << 2 | 1,
+            Self::Hold(slot) => slot << 2 | 2,
+        }
+    }
+
+    fn of(token: usize) -> Self {
+        match token & 3 {
+            0 => Self::Cpu(token >> 2),
+            1 => Self::Wall(token >> 2),
+            _ => Self::Hold(token >> 2),
+        }
+    }
+}
+
+/// Whether the current thread is inside a signal handler of the agent's, and so must not allocate or lock.
+pub fn is_in_signal_handler() -> bool {
+    // Only such a handler blocks these and lets faults through.
+    let mask = system::blocked_signals();
+    SIGNALS.iter().all(|signal| system::has(&mask, *signal)) && !system::has(&mask, libc::SIGSEGV)
+}
+
+extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes both structs, and `errno` is this thread's.
+    unsafe {
+        let (errno, context) = (*libc::__errno_location(), &*context.cast::<libc::ucontext_t>());
+        let room = (&raw const errno as usize).wrapping_sub(context.uc_stack.ss_sp as usize);
+        // A fault ends the process while its signal is blocked, as in another library's handler of it.
+        let can_fault = [libc::SIGSEGV, libc::SIGBUS]
+            .iter()
+            .all(|fault| !system::has(&context.uc_sigmask, *fault));
+        if can_fault && room >= STACK_NEEDED.min(context.uc_stack.ss_size) {
+            let dispatch = || dispatch(&*info.cast::<Info>(), &context.uc_mcontext.gregs);
+            catch_unwind(AssertUnwindSafe(dispatch)).ok();
+        } else {
+            LOST.fetch_add(1, Ordering::Relaxed);
+        }
+        *libc::__errno_location() = errno;
+    }
+}
+
+fn dispatch(info: &Info, registers: &[libc::greg_t]) -> Option<()> {
+    let source = match info.code {
+        libc::SI_TIMER => Source::Timer(
+            Purpose::of(info.token_or_descriptor as usize),
+            1 + info.overruns.max(0) as u64,
+        ),
+        POLL_IN => Source::Counter(info.token_or_descriptor),
+        _ => return None,
+    };
+    let register = |index: c_int| registers.get(index as usize).map_or(0, |value| *value as usize);
+    let [pc, sp, fp, rax, rbx, r13] =
+        [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP, libc::REG_RAX, libc::REG_RBX, libc::REG_R13]
+            .map(register);
+    let interrupted = Interrupted {
+        thread: KEY.get()?.current()?,
+        registers: Registers { pc, sp, fp, rax, rbx, r13 },
+        // `syscall` leaves its return address there. A call that will be restarted is two bytes back.
+        was_in_kernel: matches!(register(libc::REG_RCX).wrapping_sub(pc), 0 | 2),
+    };
+    match source {
+        Source::Timer(Purpose::Hold(slot), _) => hold::on_signal(slot, interrupted),
+        _ => handler::sample(source, interrupted),
+    }
+}

@@ -1,0 +1,154 @@
+//! The self-check. No answer of the native walker is used until whole walks of it have agreed with JVMTI
+//! on this JVM, first of any frames and then of compiled ones.
+//!
+//! A thread of the agent's supplies such stacks. Captures that come before it has finished count too.
+
+mod class;
+mod comparer;
+
+use super::{Names, Native, Walker, warn_of_fallback};
+use crate::events::contained;
+use crate::jni::Env;
+use comparer::Verdict;
+use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint};
+use parking_lot::{Condvar, Mutex};
+use std::sync::Once;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+/// How many walks must agree, for each kind of frame.
+const AGREEMENTS: u32 = 2;
+/// How many may differ. One can, by bad luck, if a class is redefined between the two walks.
+const DISAGREEMENTS: u32 = 3;
+/// A deeper stack is not compared.
+const MAX_FRAMES: usize = 2048;
+/// For how long the JIT is given reason to compile the check's class.
+const COMPILE_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(super) struct SelfCheck {
+    stacks: AtomicU32,
+    compiled: AtomicU32,
+    disagreements: AtomicU32,
+    is_running: Mutex<bool>,
+    ended: Condvar,
+}
+
+impl SelfCheck {
+    #[inline]
+    pub(super) fn covers_stacks(&self) -> bool {
+        self.stacks.load(Ordering::Relaxed) >= AGREEMENTS && !self.has_failed()
+    }
+
+    #[inline]
+    pub(super) fn covers_compiled_code(&self) -> bool {
+        self.compiled.load(Ordering::Relaxed) >= AGREEMENTS
+    }
+
+    #[inline]
+    pub(super) fn has_failed(&self) -> bool {
+        self.disagreements.load(Ordering::Relaxed) >= DISAGREEMENTS
+    }
+
+    fn is_settled(&self) -> bool {
+        self.has_failed() || (self.covers_stacks() && self.covers_compiled_code())
+    }
+
+    fn end(&self) {
+        *self.is_running.lock() = false;
+        self.ended.notify_all();
+    }
+}
+
+impl Walker {
+    /// Starts the check's thread, the first time.
+    pub(crate) fn start_self_check(&'static self) {
+        static STARTED: Once = Once::new();
+        STARTED.call_once(|| {
+            *self.self_check.is_running.lock() = true;
+            let run = || {
+                contained(|jvm| drop(jvm.attached(|env| self.run_self_check(env))));
+                self.self_check.end();
+            };
+            let builder = std::thread::Builder::new().name("stackglot-check".into());
+            if self.native.is_none() || builder.stack_size(512 << 10).spawn(run).is_err() {
+                self.self_check.end();
+            }
+        });
+    }
+
+    /// Whether the native walker may yet come to serve samples and dumps.
+    pub(crate) fn is_unchecked(&self) -> bool {
+        self.native.is_some() && !self.self_check.is_settled()
+    }
+
+    /// Waits until the check has passed, failed or given up.
+    pub(crate) fn await_self_check(&self, timeout: Duration) {
+        let SelfCheck { is_running, ended, .. } = &self.self_check;
+        if !self.self_check.is_settled() {
+            ended.wait_while_for(&mut is_running.lock(), |is_running| *is_running, timeout);
+        }
+    }
+
+    fn run_self_check(&self, env: Env<'_>) {
+        let (check, start) = (&self.self_check, Instant::now());
+        // With no compiler there is nothing of its to decode.
+        if self.jvm.structs().is_some_and(|vm| !vm.flag("UseCompiler")) {
+            check.compiled.store(AGREEMENTS, Ordering::Relaxed);
+        }
+        let Some(class) = class::CheckClass::define(env) else { return };
+        while class.run(env).is_some() && !check.is_settled() && start.elapsed() < COMPILE_TIMEOUT {
+            if check.covers_stacks() {
+                std::thread::sleep(Duration::from_micros(200) + start.elapsed() / 16);
+            }
+        }
+        if !check.is_settled() {
+            self.jvm.listener.warn(
+                "the JIT has not compiled the native walker's self-check, so samples and dumps go \
+                 through JVMTI until a capture has met compiled code"
+                    .to_owned(),
+            );
+        }
+    }
+
+    /// Sets a walk of the current thread beside JVMTI's. A virtual thread's stack may go on in the heap,
+    /// and JVMTI leaves frames out of a carrier's, so neither counts.
+    pub(super) fn compare_with_jvmti(&self, env: Env<'_>, names: &Names) -> Option<()> {
+        let check = &self.self_check;
+        let Native { layout, memory } = self.native.as_ref().filter(|_| !check.is_settled())?;
+        let thread = self.jvm.jvmti.current_thread(env)?;
+        let thread = self.jvm.jdk()?.threads.checked(env, thread.get())?;
+        let address = thread.address().filter(|_| !thread.is_carrying())?;
+        let expected = self.ask_jvmti_for_own(env, names, MAX_FRAMES)?;
+        (1..MAX_FRAMES).contains(&expected.len()).then_some(())?;
+        match comparer::compare(memory, layout, address, &expected) {
+            Verdict::Agrees { has_compiled } => {
+                check.stacks.fetch_add(1, Ordering::Relaxed);
+                check.compiled.fetch_add(has_compiled.into(), Ordering::Relaxed);
+            }
+            Verdict::Differs => {
+                if check.disagreements.fetch_add(1, Ordering::Relaxed) + 1 == DISAGREEMENTS {
+                    warn_of_fallback(self.jvm, "its self-check disagrees with this JVM");
+                }
+            }
+            Verdict::Unfinished => {}
+        }
+        check.is_settled().then(|| check.end())
+    }
+}
+
+/// The native method of the check's class. Its other calls only make the JIT count.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_java_lang_StackglotCheck_walk(
+    env: *mut JNIEnv,
+    _: jclass,
+    calls_left: jint,
+) {
+    // SAFETY: the JVM passes this thread's environment.
+    let env = unsafe { Env::from_raw(env) };
+    contained(|jvm| {
+        if let Some(walker) = jvm.walker().filter(|_| calls_left < AGREEMENTS.cast_signed()) {
+            walker.compare_with_jvmti(env, &walker.names());
+        }
+    });
+}
