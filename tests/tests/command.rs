@@ -142,10 +142,11 @@ fn with_the_exceptions_policy_new_ones_are_printed_and_repeats_are_not() {
         .arg(Jdk::get(17).java());
     let ended = console(&mut command, &["repeat 10 1"]).finish().success();
     assert_eq!(ended.stdout, "ok\n");
-    assert!(
-        ended.one_notice("Console$Load: 0\n").contains("java    Console.descend (Console.java:")
-    );
-    assert!(!ended.stderr.contains("Console$Load: 9"), "{}", ended.stderr);
+    // Which three varies: a later one can overtake the first while plugins learn its methods.
+    let shown: Vec<_> =
+        ended.notices().into_iter().filter(|n| n.contains("Console$Load: ")).collect();
+    assert_eq!(shown.len(), 3, "{}", ended.stderr);
+    assert!(shown[0].contains("java    Console.descend (Console.java:"));
 }
 
 #[test]
