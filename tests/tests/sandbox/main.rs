@@ -1,8 +1,10 @@
 //! Plugins that nobody has to trust, in real JVMs. They are written in the WebAssembly text format,
 //! which can say things that the SDK cannot.
 
+mod address_space;
 mod catalog;
 mod code_cache;
+mod compiling;
 mod deciders;
 mod hostile;
 mod random;

@@ -4,12 +4,13 @@ use rustix::process::{Resource, getrlimit};
 use stackglot_sandbox::free_address_space;
 use std::{env, fs, io};
 
+mod allocator;
 mod flags;
 
 const MIB: usize = 1 << 20;
 /// The agent takes one part in this many of what the JVM leaves free. Plugins have their own share.
 const PARTS: usize = 4;
-/// Its threads' stacks, its queue and its tables.
+/// Its threads' stacks, its tables and the allocator's reserve.
 const AGENT_MEMORY: usize = 48 * MIB;
 const AGENT_THREADS: usize = 5;
 /// What glibc reserves for each thread that allocates, up to a number of them.
@@ -21,7 +22,11 @@ const JVM_MEMORY: usize = 256 * MIB;
 
 /// For a JVM that has its heap.
 pub(crate) fn require_room() -> io::Result<()> {
-    free_address_space().map_or(Ok(()), require_share_of)
+    if let Some(free) = free_address_space() {
+        require_share_of(free)?;
+        allocator::reserve();
+    }
+    Ok(())
 }
 
 /// For `Agent_OnLoad`, which comes before the JVM reserves nearly all that it will.
