@@ -113,6 +113,9 @@ impl Method {
 
     /// The class file of an owned method, if the JVM can still supply it. This is slow. The
     /// manifest must say `class_files`, which the operator must grant.
+    ///
+    /// It is rebuilt from the running class, so it has other agents' changes, and lacks what the JVM
+    /// does not keep, such as invisible annotations. A redefined method gets a new [`id`](Self::id).
     pub fn class_file(&self) -> Option<Vec<u8>> {
         host::class_file(self.id)
     }

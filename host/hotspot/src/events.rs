@@ -3,7 +3,7 @@
 use crate::jni::{Env, Object};
 use crate::jvmti::{self, Jvmti};
 use crate::triggers::{allocations, locks};
-use crate::{Api, Error, Here, Jvm, NewThrowable, PointId, class_file, source_map, thrown};
+use crate::{Api, Error, Here, Jvm, NewThrowable, PointId, source_map, thrown};
 use crate::{Audience, Occurrence, sampler};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jobject};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv};
@@ -48,6 +48,11 @@ pub trait Listener: Sync {
     /// What serves the Java API.
     fn api(&self) -> Option<&dyn Api> {
         None
+    }
+
+    /// Whether every stack is to come from JVMTI.
+    fn forbids_native_walker(&self) -> bool {
+        false
     }
 
     /// Something that the user should be told, once.
@@ -128,7 +133,11 @@ unsafe extern "system" fn class_prepare(
 ) {
     // SAFETY: the JVM passes this thread's environment, and a reference that lasts for this call.
     if let (env, Some(class)) = unsafe { (Env::from_raw(env), Object::from_raw(class)) } {
-        contained(|jvm| env.sparing_exception(|| jvm.class_index.note(env, class)));
+        contained(|jvm| {
+            if jvm.class_index.is_following() {
+                env.sparing_exception(|| jvm.class_index.note(env, class));
+            }
+        });
     }
 }
 
@@ -145,7 +154,7 @@ unsafe extern "system" fn vm_death(_: *mut jvmtiEnv, _: *mut JNIEnv) {
 
 unsafe extern "system" fn class_file_load(
     _: *mut jvmtiEnv,
-    _: *mut JNIEnv,
+    env: *mut JNIEnv,
     redefined: jclass,
     _loader: jobject,
     name: *const c_char,
@@ -162,17 +171,17 @@ unsafe extern "system" fn class_file_load(
             (std::slice::from_raw_parts(bytes, size as usize), name)
         };
         let name = name.unwrap_or_default().replace('/', ".");
-        let replacement = if redefined.is_null() {
-            jvm.listener.class_loading(&name);
-            source_map::strata_in(bytes).for_each(|stratum| jvm.listener.stratum_loading(stratum));
-            jvm.hooks.rewrite(jvm, &name, bytes)
+        // SAFETY: the JVM passes null, or a reference that lasts for this call.
+        if let Some(class) = unsafe { Object::from_raw(redefined) } {
+            jvm.next_epoch();
+            // SAFETY: by then the JVM has started, and passes this thread's environment.
+            let env = unsafe { Env::from_raw(env) };
+            env.sparing_exception(|| jvm.class_files.redefining(jvm.jvmti, env, class));
         } else {
-            class_file::intercept(&name, bytes).or_else(|| {
-                jvm.next_epoch();
-                jvm.hooks.rewrite(jvm, &name, bytes)
-            })
-        };
-        if let Some(replacement) = replacement
+            jvm.note_class(&name);
+            source_map::strata_in(bytes).for_each(|stratum| jvm.listener.stratum_loading(stratum));
+        }
+        if let Some(replacement) = jvm.hooks.rewrite(jvm, &name, bytes)
             && let Ok(copy) = jvm.jvmti.hand_over(&replacement)
         {
             // SAFETY: both are the event's out-parameters.

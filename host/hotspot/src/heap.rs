@@ -320,7 +320,11 @@ impl<'a> Heap for JniHeap<'a> {
 
     fn class_id(&self, object: &Self::Object) -> Option<i64> {
         let class = self.class(object)?;
-        Some(self.jvm.classes.id(class) as i64)
+        let (is_new, id) = (class.id.get().is_none(), self.jvm.classes.id(class));
+        if is_new && let Some((jvm, mirror)) = Jvm::get().zip(self.env.class_of(object.get())) {
+            jvm.class_files.identified(jvm, self.env, mirror.get(), id);
+        }
+        Some(id as i64)
     }
 
     fn append_class_name(&self, object: &Self::Object, out: &mut Vec<u8>) {

@@ -1,5 +1,6 @@
 //! The JVM that has loaded the agent.
 
+use crate::class_file::ClassFiles;
 use crate::class_index::ClassIndex;
 use crate::classes::Classes;
 use crate::hook::Hooks;
@@ -7,12 +8,13 @@ use crate::jni::{BootClass, Env, FieldId, Object};
 use crate::jvmti::Jvmti;
 use crate::kept::SoftReferences;
 use crate::lines::Lines;
+use crate::memory::SafeFetch;
 use crate::peek::Peek;
 use crate::threads::{AGENT_THREAD, ThreadFields};
 use crate::traces::Traces;
 use crate::triggers::Watching;
 use crate::walker::vm_structs::VmStructs;
-use crate::{Listener, Walker, events};
+use crate::{Listener, Walker, events, others};
 use jvmti_bindings::sys::jni::{JNI_EDETACHED, JNI_OK, JNI_VERSION_1_8, JavaVM, JavaVMAttachArgs};
 use jvmti_bindings::sys::jvmti::JVMTI_VERSION_1_2;
 use std::ffi::c_void;
@@ -57,10 +59,12 @@ pub struct Jvm {
     pub(crate) listener: &'static dyn Listener,
     pub(crate) hooks: Hooks,
     pub(crate) classes: Classes,
+    pub(crate) class_files: ClassFiles,
     pub(crate) class_index: ClassIndex,
     pub(crate) lines: Lines,
     pub(crate) watching: Watching,
     structs: OnceLock<Option<VmStructs>>,
+    memory: OnceLock<Option<SafeFetch>>,
     peek: OnceLock<Option<Peek>>,
     pub(crate) jdk: OnceLock<Result<Jdk, Error>>,
     walker: OnceLock<Walker>,
@@ -74,7 +78,7 @@ pub(crate) struct Jdk {
     pub(crate) cause: FieldId,
     pub(crate) suppressed: FieldId,
     pub(crate) threads: ThreadFields,
-    system_group: Option<BootClass>,
+    thread_group: Option<BootClass>,
     pub(crate) soft_references: SoftReferences,
     pub(crate) traces: Traces,
 }
@@ -124,10 +128,12 @@ impl Jvm {
             listener,
             hooks: Hooks::default(),
             classes: Classes::default(),
+            class_files: ClassFiles::default(),
             class_index: ClassIndex::default(),
             lines: Lines::default(),
             watching: Watching::default(),
             structs: OnceLock::new(),
+            memory: OnceLock::new(),
             peek: OnceLock::new(),
             jdk: OnceLock::new(),
             walker: OnceLock::new(),
@@ -140,6 +146,12 @@ impl Jvm {
     /// The feature release, such as 21.
     pub fn release(&self) -> Option<u32> {
         self.jvmti.release().ok()
+    }
+
+    /// Whether a virtual thread can run other code than the JDK's own as it mounts or unmounts: the printing
+    /// of `jdk.tracePinnedThreads`, or a Java agent's transformer.
+    pub(crate) fn runs_code_in_transitions(&self) -> bool {
+        matches!(self.release(), Some(19..24))
     }
 
     /// Not so if the agent has come late.
@@ -176,6 +188,11 @@ impl Jvm {
         self.structs.get_or_init(|| VmStructs::load(self.jvmti.address_in_jvm())).as_ref()
     }
 
+    /// It cannot be asked for before the JVM has started.
+    pub(crate) fn memory(&self) -> Option<SafeFetch> {
+        *self.memory.get_or_init(|| SafeFetch::find(self.structs()?))
+    }
+
     pub(crate) fn peek(&self, env: Env<'_>) -> Option<&Peek> {
         if self.peek.get().is_none() {
             // Not under the cell's lock, since it calls the JVM.
@@ -198,6 +215,7 @@ impl Jvm {
     pub(crate) fn prepare(&'static self, env: Env<'_>) -> Result<&'static Jdk, Error> {
         let jdk = self.jdk.get_or_init(|| Jdk::find(env, self.jvmti));
         let jdk = jdk.as_ref().map_err(Clone::clone)?;
+        self.class_files.prepare(self, env);
         self.walker.get_or_init(|| Walker::new(self, env, jdk));
         Ok(jdk)
     }
@@ -224,7 +242,7 @@ impl Jvm {
         let name = AGENT_THREAD.as_ptr().cast_mut();
         let group = self
             .jdk()
-            .and_then(|jdk| jdk.system_group)
+            .and_then(|jdk| jdk.thread_group)
             .map_or(null_mut(), |group| group.get().raw());
         let mut arguments = JavaVMAttachArgs { version: JNI_VERSION_1_8, name, group };
         let mut raw = null_mut();
@@ -242,6 +260,14 @@ impl Jvm {
             let _detach = Detach(vm);
             Ok(work(Env::from_raw(raw.cast())))
         }
+    }
+
+    /// A class of this name is being loaded, or has been.
+    pub(crate) fn note_class(&self, name: &str) {
+        if name.starts_with("java.lang.VirtualThread$") {
+            others::note_virtual_threads(self);
+        }
+        self.listener.class_loading(name);
     }
 
     /// The names of a class and of its superclasses, nearest first.
@@ -292,7 +318,7 @@ impl Jdk {
                 c"Ljava/util/List;",
             )?,
             threads: ThreadFields::find(env, jvmti.release()?)?,
-            system_group: jvmti.system_group(env).and_then(|group| env.keep(group.get()).ok()),
+            thread_group: crate::security::agent_thread_group(env),
             soft_references: SoftReferences::find(env)?,
             traces: Traces::find(env, throwable)?,
         })

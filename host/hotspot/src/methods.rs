@@ -1,21 +1,18 @@
 //! Copies what is known of a method while its class is alive.
 
+use crate::class_file::{ClassVersion, Origin};
 use crate::jni::{Env, Object, Weak};
 use crate::jvmti::LiveMethod;
-use crate::{Jvm, ObjectMap, class_file};
+use crate::{Jvm, ObjectMap};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
-use parking_lot::{Mutex, RwLock};
-use ristretto_classfile::attributes::Instruction;
-use ristretto_classfile::byte_reader::ByteReader;
-use stackglot_stack::{Beside, MAX_METHODS, Method, MethodId, Methods};
-use std::collections::VecDeque;
+use parking_lot::RwLock;
+use stackglot_classfile::opcode::{self, MONITORENTER};
+use stackglot_stack::{Beside, ClassFileHold, MAX_METHODS, Method, MethodId, Methods};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-/// The most bytes of class files that are kept.
-const CLASS_FILE_BYTES: usize = 8 << 20;
 /// Each time that the table has grown by this many methods, a few are looked at to see if it is spent.
 const CENSUS_EVERY: usize = 4096;
 const CENSUS_SIZE: usize = 256;
@@ -32,10 +29,25 @@ pub(crate) struct MethodTable {
     jvm: &'static Jvm,
     serial: u64,
     is_spent: AtomicBool,
-    entries: boxcar::Vec<(Method, Arc<Class>, LiveMethod)>,
-    by_jvm_id: RwLock<HashMap<usize, (Version, MethodId)>>,
+    entries: boxcar::Vec<Entry>,
+    by_jvm_id: RwLock<HashMap<usize, Known>>,
     classes: ObjectMap<Arc<Class>>,
-    class_files: Mutex<VecDeque<ClassFile>>,
+}
+
+struct Entry {
+    method: Method,
+    class: Arc<Class>,
+    live: LiveMethod,
+    /// The version of its class that has this code, if the JVM can tell.
+    class_version: Option<Arc<ClassVersion>>,
+}
+
+/// What a `jmethodID` last stood for.
+struct Known {
+    version: Version,
+    id: MethodId,
+    /// The version of its class that was current then.
+    current: Option<Arc<ClassVersion>>,
 }
 
 struct Class {
@@ -46,12 +58,13 @@ struct Class {
     stratum: Option<Arc<str>>,
 }
 
-struct ClassFile {
-    class: Arc<Class>,
-    epoch: u32,
-    bytes: Option<Arc<[u8]>>,
-    /// How it was asked for, if not by a method.
-    beside: Option<Beside>,
+impl Entry {
+    /// Equal lines are not enough, since plugins and locals remember what the code of an id means.
+    fn is_same(&self, other: &Self) -> bool {
+        let [own, others] =
+            [self, other].map(|entry| entry.class_version.as_ref().map(Arc::as_ptr));
+        own == others && self.method == other.method
+    }
 }
 
 impl MethodTable {
@@ -64,7 +77,6 @@ impl MethodTable {
             entries: boxcar::Vec::new(),
             by_jvm_id: RwLock::default(),
             classes: ObjectMap::default(),
-            class_files: Mutex::default(),
         }
     }
 
@@ -78,7 +90,7 @@ impl MethodTable {
     #[cold]
     fn take_census(&self, env: Env<'_>, count: usize) {
         let picked = (0..count).step_by(count / CENSUS_SIZE).filter_map(|at| self.entries.get(at));
-        let unloaded = picked.filter(|(_, class, _)| class.this.is_cleared(env)).count();
+        let unloaded = picked.filter(|entry| entry.class.this.is_cleared(env)).count();
         if unloaded > CENSUS_SIZE / 3 || count >= MAX_METHODS / 4 * 3 {
             self.is_spent.store(true, Ordering::Relaxed);
         }
@@ -96,22 +108,21 @@ impl MethodTable {
         version: Version,
         is_flagged_hidden: impl FnOnce() -> bool,
     ) -> Option<MethodId> {
-        let known = self.by_jvm_id.read().get(&live.address()).copied();
-        if let Some((_, id)) = known.filter(|(known, _)| *known == version) {
+        if let Some(id) = self.known(live, version) {
             return Some(id);
         }
-        let (method, class) = self.describe(env, live, is_flagged_hidden())?;
-        // Another thread may have got there meanwhile, and one method must have one id. Most methods
-        // also come through a redefinition, of their class or another, unchanged.
+        let (entry, current) = self.describe(env, live, version, is_flagged_hidden())?;
+        // Another thread may have got there meanwhile, and one method must have one id. A method also
+        // comes through the redefinition of another class unchanged.
         let mut by_jvm_id = self.by_jvm_id.write();
         let count = self.entries.count();
-        let id =
-            match by_jvm_id.get(&live.address()).filter(|(_, id)| self.get(*id) == Some(&method)) {
-                Some((_, id)) => *id,
-                None if count >= MethodId::UNKNOWN.0 as usize => return None,
-                None => MethodId(self.entries.push((method, class, live)) as u32),
-            };
-        by_jvm_id.insert(live.address(), (version, id));
+        let is_same = |id: &MethodId| self.entry(*id).is_some_and(|known| known.is_same(&entry));
+        let id = match by_jvm_id.get(&live.address()).map(|known| known.id).filter(is_same) {
+            Some(id) => id,
+            None if count >= MethodId::UNKNOWN.0 as usize => return None,
+            None => MethodId(self.entries.push(entry) as u32),
+        };
+        by_jvm_id.insert(live.address(), Known { version, id, current });
         // A JNI call may wait for a safepoint.
         drop(by_jvm_id);
         if id.0 as usize == count && (count + 1).is_multiple_of(CENSUS_EVERY) {
@@ -120,11 +131,24 @@ impl MethodTable {
         Some(id)
     }
 
+    fn known(&self, live: LiveMethod, version: Version) -> Option<MethodId> {
+        let by_jvm_id = self.by_jvm_id.read();
+        let known = by_jvm_id.get(&live.address()).filter(|known| known.version == version)?;
+        // The epoch rises some time before a redefinition takes effect. An address shows when it has.
+        let is_replaced = |current: &Arc<_>| self.jvm.class_files.is_replaced(current);
+        (version.address != 0 || !known.current.as_ref().is_some_and(is_replaced))
+            .then_some(known.id)
+    }
+
+    #[inline]
+    fn entry(&self, id: MethodId) -> Option<&Entry> {
+        self.entries.get(id.0 as usize)
+    }
+
     /// Whether a frame of this method may hold a monitor.
     pub(crate) fn may_lock(&self, env: Env<'_>, id: MethodId) -> bool {
         const ACC_SYNCHRONIZED: u16 = 0x20;
-        const MONITORENTER: u8 = 0xc2;
-        let Some((method, class, live)) = self.entries.get(id.0 as usize) else { return true };
+        let Some(Entry { method, class, live, .. }) = self.entry(id) else { return true };
         // The reference keeps the method alive.
         let Some(_class) =
             class.this.upgrade(env).filter(|_| method.access & ACC_SYNCHRONIZED == 0)
@@ -132,65 +156,44 @@ impl MethodTable {
             return true;
         };
         let Some(code) = self.jvm.jvmti.bytecode(*live) else { return true };
-        let mut reader = ByteReader::new(&code);
-        let mut instructions = std::iter::from_fn(|| {
-            (reader.remaining() > 0).then(|| Instruction::from_bytes(&mut reader))
-        });
-        code.contains(&MONITORENTER)
-            && instructions.any(|found| matches!(found, Ok(Instruction::Monitorenter) | Err(_)))
+        code.contains(&MONITORENTER) && opcode::contains(&code, MONITORENTER) != Some(false)
     }
 
-    fn file_of(&self, class: &Arc<Class>, beside: Option<&Beside>) -> Option<Arc<[u8]>> {
-        let epoch = self.jvm.epoch();
-        let is_current = |file: &&ClassFile| Arc::ptr_eq(&file.class, class) && file.epoch == epoch;
-        let known = self.class_files.lock().iter().find(is_current).map(|file| file.bytes.clone());
-        let read = |env: Env<'_>| class_file::read(self.jvm, class.this.upgrade(env)?.get());
-        let bytes = match known {
-            Some(bytes) if beside.is_none() => return bytes,
-            Some(bytes) => bytes,
-            None => self.jvm.attached(read).ok()?.map(Arc::from),
-        };
-
-        let mut files = self.class_files.lock();
-        files.push_front(ClassFile {
-            class: class.clone(),
-            epoch,
-            bytes: bytes.clone(),
-            beside: beside.cloned(),
-        });
-        let mut total = 0;
-        files.retain(|file| {
-            total += file.bytes.as_ref().map_or(0, |bytes| bytes.len()).max(4096);
-            total <= CLASS_FILE_BYTES
-        });
-        bytes
-    }
-
+    /// With the current version of the method's class.
     fn describe(
         &self,
         env: Env<'_>,
         live: LiveMethod,
+        version: Version,
         flagged: bool,
-    ) -> Option<(Method, Arc<Class>)> {
+    ) -> Option<(Entry, Option<Arc<ClassVersion>>)> {
         let jvmti = self.jvm.jvmti;
         let mirror = jvmti.method_class(env, live).ok()?;
         let class = self.class(env, mirror.get())?;
-        let (name, descriptor) = jvmti.method_name(live).ok()?;
-        // A redefinition can change the file.
-        let file = jvmti.source_file(mirror.get());
-        let same_file = file.as_deref() == class.file.as_deref();
-        let method = Method {
-            class: class.name.clone(),
-            superclass: class.superclass.clone(),
-            name: name.into(),
-            descriptor: descriptor.into(),
-            file: if same_file { class.file.clone() } else { file.map(Arc::from) },
-            stratum: class.stratum.clone(),
-            access: jvmti.method_access(live).ok()?,
-            hidden: flagged || class.name.contains('/'),
-            lines: jvmti.method_lines(live),
+        let describe = || {
+            let (name, descriptor) = jvmti.method_name(live).ok()?;
+            // A redefinition can change the file.
+            let file = jvmti.source_file(mirror.get());
+            let same_file = file.as_deref() == class.file.as_deref();
+            Some(Method {
+                class: class.name.clone(),
+                superclass: class.superclass.clone(),
+                name: name.into(),
+                descriptor: descriptor.into(),
+                file: if same_file { class.file.clone() } else { file.map(Arc::from) },
+                stratum: class.stratum.clone(),
+                access: jvmti.method_access(live).ok()?,
+                hidden: flagged || class.name.contains('/'),
+                lines: jvmti.method_lines(live),
+            })
         };
-        Some((method, class))
+        // SAFETY: JVMTI has given it as a class.
+        let (method, Origin { version: class_version, current, is_hidden }) = unsafe {
+            self.jvm.class_files.with_origin(env, mirror.get(), live, version.address, describe)
+        };
+        let mut method = method?;
+        method.hidden |= is_hidden;
+        Some((Entry { method, class, live, class_version }, current))
     }
 
     fn class(&self, env: Env<'_>, mirror: Object<'_>) -> Option<Arc<Class>> {
@@ -219,11 +222,17 @@ impl Methods for MethodTable {
 
     #[inline]
     fn get(&self, id: MethodId) -> Option<&Method> {
-        self.entries.get(id.0 as usize).map(|(method, ..)| method)
+        self.entry(id).map(|entry| &entry.method)
     }
 
     fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>> {
-        self.file_of(&self.entries.get(id.0 as usize)?.1, None)
+        self.jvm.class_files.file(self.jvm, self.entry(id)?.class_version.as_ref())
+    }
+
+    fn hold_class_files(&self, methods: &[MethodId]) -> Option<ClassFileHold> {
+        let versions = methods.iter().filter_map(|id| self.entry(*id)?.class_version.clone());
+        let hold = |env: Env<'_>| self.jvm.class_files.hold(self.jvm, env, versions.collect());
+        Some(Box::new(self.jvm.attached(hold).ok()?))
     }
 
     fn class_file_beside(
@@ -231,19 +240,10 @@ impl Methods for MethodTable {
         wanted: &Beside,
         is_allowed: &dyn Fn(&Method) -> bool,
     ) -> Option<Arc<[u8]>> {
-        let find = |env: Env<'_>| {
-            let other = self.jvm.classes.by_id(env, wanted.class_id)?;
-            self.class(env, self.jvm.jvmti.class_beside(env, other.get(), &wanted.name)?.get())
-        };
-        let class = self.jvm.attached(find).ok()??;
-        let Class { name, superclass, file, stratum, .. } = &*class;
-        let (superclass, file, stratum) = (superclass.clone(), file.clone(), stratum.clone());
-        is_allowed(&Method { class: name.clone(), superclass, file, stratum, ..Method::default() })
-            .then(|| self.file_of(&class, Some(wanted)))?
+        self.jvm.class_files.beside(self.jvm, wanted, is_allowed)
     }
 
     fn given_beside(&self) -> Vec<(Beside, Arc<[u8]>)> {
-        let files = self.class_files.lock();
-        files.iter().filter_map(|file| file.beside.clone().zip(file.bytes.clone())).collect()
+        self.jvm.class_files.given_beside()
     }
 }

@@ -10,7 +10,7 @@ use crate::locals::Copied;
 use crate::weight::Weight;
 use smallvec::SmallVec;
 use stackglot_stack::heap::Surprise;
-use stackglot_stack::{Exception, Lock, Methods, Snapshot, Thread};
+use stackglot_stack::{ClassFileHold, Exception, Lock, Methods, Snapshot, Thread};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -35,6 +35,7 @@ pub(crate) struct Capture {
     pub(crate) states: Vec<State>,
     pub(crate) contexts: Placed,
     pub(crate) locals: Option<Arc<Copied>>,
+    pub(crate) _class_files: Option<ClassFileHold>,
     /// Each with the place of its host frame.
     pub(crate) locks: Vec<(usize, Lock)>,
     /// Its own bytes or nanoseconds.

@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 
 const CHUNK: usize = 256;
+/// In place of a gist: a capture has had the method, and no plugin has been asked yet.
+const CAPTURED: u8 = u8::MAX;
 
 /// Classes whose frames only pass a call on.
 const REFLECTION: [&str; 4] = [
@@ -26,6 +28,8 @@ pub(crate) struct Guests {
     pub(crate) all: Vec<Guest>,
     /// From `internal_within`: a guest, a class and a method.
     pub(crate) internal_methods: Vec<(usize, String, String)>,
+    /// Whether any of them does.
+    pub(crate) read_class_files: bool,
     meanings: ArcSwapOption<Meanings>,
 
     /// An application thread has given up waiting for them to wake.
@@ -93,6 +97,10 @@ impl Guest {
         self.plugin.grants().heap && !self.plugin.is_set_aside()
     }
 
+    pub(crate) fn reads_class_files(&self) -> bool {
+        self.plugin.manifest().class_files && self.plugin.grants().class_files
+    }
+
     /// The plan for `transform`, if there is one and it is granted.
     pub(crate) fn plan(&self) -> Option<&Plan> {
         (!self.plugin.manifest().read.is_empty() && self.is_heeded()).then_some(&self.plan)
@@ -121,11 +129,19 @@ impl Meanings {
     #[inline]
     pub(crate) fn gist(&self, method: MethodId) -> Gist {
         match self.gists[method.0 as usize % MAX_METHODS].load(Ordering::Acquire) {
-            0 => Gist::Unknown,
+            0 | CAPTURED => Gist::Unknown,
             1 => Gist::Other,
             2 => Gist::NeedsMore,
             byte => Gist::Hidden(usize::from(byte) - 3),
         }
+    }
+
+    /// True once for a method, unless its meaning is known before.
+    #[inline]
+    pub(crate) fn is_first_capture(&self, method: MethodId) -> bool {
+        let gist = &self.gists[method.0 as usize % MAX_METHODS];
+        gist.load(Ordering::Relaxed) == 0
+            && gist.compare_exchange(0, CAPTURED, Ordering::Relaxed, Ordering::Relaxed).is_ok()
     }
 
     /// Whether showing these frames may need a plugin call: this guest's, or anyone's.
@@ -151,7 +167,9 @@ impl Meanings {
         let meaning = chunk[index % CHUNK].get_or_init(|| meaning);
         let gist = match (&meaning.role, meaning.guest) {
             (Role::NeedsMore, _) => 2,
-            (Role::Hide, Some(guest)) => u8::try_from(guest + 3).unwrap_or(1),
+            (Role::Hide, Some(guest)) => {
+                u8::try_from(guest + 3).ok().filter(|gist| *gist != CAPTURED).unwrap_or(1)
+            }
             _ => 1,
         };
         self.gists[index].store(gist, Ordering::Release);
@@ -184,6 +202,7 @@ impl Guests {
         });
         Self {
             internal_methods: internal_methods.collect(),
+            read_class_files: all.iter().any(Guest::reads_class_files),
             all,
             meanings: ArcSwapOption::empty(),
 

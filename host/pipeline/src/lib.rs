@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod capture;
+mod class_files;
 mod classes;
 mod contexts;
 mod counts;

@@ -199,6 +199,10 @@ impl Copied {
 }
 
 impl Places {
+    pub(crate) fn knows(&self, methods: &dyn Methods, frame: HostFrame) -> bool {
+        self.0.lock().contains_key(&(methods.serial(), frame))
+    }
+
     fn at(&self, methods: &dyn Methods, frame: HostFrame) -> Known {
         let key = (methods.serial(), frame);
         if let Some(known) = self.0.lock().get(&key) {
@@ -207,7 +211,7 @@ impl Places {
         let find = || {
             let (method, bci) = (methods.get(frame.method())?, frame.bci().try_into().ok()?);
             let file = methods.class_file(frame.method())?;
-            // The file is not the running code if the class was redefined, or another agent rewrote it.
+            // Redefinitions go unseen while no policy is in force, and could leave an old file behind.
             let lines = stackglot_variables::lines(&file, &method.name, &method.descriptor)?;
             (*lines == *method.lines).then(|| {
                 stackglot_variables::variables_at(&file, &method.name, &method.descriptor, bci)

@@ -11,6 +11,7 @@ use crate::guests::{Gist, Meanings};
 use crate::live::Live;
 use crate::locals::{self, Copied};
 use crate::scan::hash;
+use crate::scan::Scan;
 use crate::weight::{Amount, Weight};
 use stackglot_policy::{MAX_DEPTH, View};
 use stackglot_stack::heap::Extent;
@@ -27,6 +28,8 @@ pub struct Sampling {
     purposes: Vec<(usize, Purpose)>,
     depth: usize,
     had_contexts: bool,
+    /// Whether plugins will be asked about the frames.
+    has_guests: bool,
     /// One for each trigger that it serves.
     classes: Vec<Arc<ClassMatch>>,
 }
@@ -119,6 +122,7 @@ impl Sampling {
             plans,
             purposes,
             depth: if is_plain { depth as usize * 4 + 32 } else { usize::MAX },
+            has_guests: wanted.contains(&Some(Purpose::Frames)),
             had_contexts,
             classes: triggers
                 .iter()
@@ -215,7 +219,11 @@ impl Sampling {
             Placed::new()
         };
         let has_locals = !slots.is_empty() || !variables.is_empty();
+        let locals = has_locals.then(|| Arc::new(Copied { jvm: slots, guests: variables }));
+        let meanings = self.has_guests.then_some(&*self.meanings);
+        let scan = Scan { frames: &frames, methods: &*methods, meanings };
         Capture {
+            _class_files: crate::class_files::hold(&self.live, scan, locals.as_deref()),
             live: self.live.clone(),
             tickets: Tickets::new(),
             time,
@@ -231,7 +239,7 @@ impl Sampling {
             is_whole,
             states,
             contexts,
-            locals: has_locals.then(|| Arc::new(Copied { jvm: slots, guests: variables })),
+            locals,
             locks,
             size: 0,
         }

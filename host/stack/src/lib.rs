@@ -14,7 +14,7 @@ mod snapshot;
 mod walk;
 
 pub use frame::{Frame, Function};
-pub use method::{Beside, HostFrame, MAX_METHODS, Method, MethodId, Methods};
+pub use method::{Beside, ClassFileHold, HostFrame, MAX_METHODS, Method, MethodId, Methods};
 pub use record::{Exception, Lock, LockState, Record, Thread, ThreadState, Trigger};
 pub use sample::{Moment, PlanResult, Plans, Sample};
 pub use snapshot::Snapshot;

@@ -100,6 +100,9 @@ pub struct Beside {
     pub name: String,
 }
 
+/// See [`Methods::hold_class_files`].
+pub type ClassFileHold = Box<dyn Send + Sync>;
+
 /// An append-only table of methods. A capture keeps its table alive, but never a class.
 pub trait Methods: Send + Sync {
     /// A number that no other table in this process has. Ids mean nothing across tables.
@@ -108,13 +111,20 @@ pub trait Methods: Send + Sync {
     /// The method with this id, if the table has issued it.
     fn get(&self, id: MethodId) -> Option<&Method>;
 
-    /// The class file that declares the method, if the class is still loaded.
+    /// The class file that declares the method, with the very code that this id stands for. It may be
+    /// gone once the class has been unloaded or redefined.
     ///
     /// This is slow and calls the JVM: use it on an agent thread, on that thread's own stack.
     fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>>;
 
-    /// The same for a loaded class that need not be on any stack. `is_allowed` sees it first, as a
-    /// method with no name.
+    /// Keeps these methods' class files to be had while the result lasts, without keeping their classes
+    /// loaded. It is for the thread that has just captured them, and is quick.
+    fn hold_class_files(&self, _methods: &[MethodId]) -> Option<ClassFileHold> {
+        None
+    }
+
+    /// The file of a loaded class that need not be on any stack, as it is now. `is_allowed` sees the class
+    /// first, as a method with no name.
     fn class_file_beside(
         &self,
         _: &Beside,

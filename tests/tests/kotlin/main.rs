@@ -64,6 +64,18 @@ const SANDWICH_STACK: [&str; 9] = [
 ];
 
 #[test]
+fn classes_that_are_unloaded_at_once_keep_their_inlined_and_suspended_frames() {
+    let scene = Scene::with_policy(&capture_policy(NUMBER));
+    let unloader = program_with(launch::programs().join("Unloader"), &Jdk::get(17), &[]);
+    java(&scene, 21, &["-cp", &unloader, "Unloader", SANDWICH, &class_path("2.4")]);
+    let records = scene.records();
+    assert_eq!(records.len(), 5);
+    for record in &records {
+        assert_eq!(outline(record)[..SANDWICH_STACK.len()], SANDWICH_STACK);
+    }
+}
+
+#[test]
 fn two_versions_in_one_jvm_keep_java_frames_in_order() {
     let scene = Scene::with_policy(&capture_policy(NUMBER));
     let loaders = program_with(launch::programs().join("Loaders"), &Jdk::get(17), &[]);

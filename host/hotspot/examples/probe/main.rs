@@ -2,6 +2,7 @@
 //! their answers, and `bench/` to compare their speed.
 #![allow(unsafe_code, reason = "it calls JVMTI by itself, so as to share no code with the walker")]
 
+mod class_file;
 mod compare;
 mod oracle;
 mod race;

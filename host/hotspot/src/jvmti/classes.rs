@@ -67,16 +67,7 @@ impl Jvmti {
         if self.class_name(class).ok()? == name {
             return env.local(class);
         }
-        let loader_of = |class: Object<'_>| {
-            let mut loader = null_mut();
-            // SAFETY: the result is a new local reference, or null for the JVM's own loader.
-            unsafe {
-                jvmti!(self, GetClassLoader, class.raw(), &mut loader)
-                    .ok()
-                    .and_then(|()| env.own(loader))
-            }
-        };
-        let loader = loader_of(class)?;
+        let loader = self.class_loader(env, class)?;
         let (mut count, mut classes): (_, *mut jclass) = (0, null_mut());
         // SAFETY: on success the call has allocated `count` new local references.
         let visible = unsafe {
@@ -86,7 +77,37 @@ impl Jvmti {
         };
         let named =
             visible.into_iter().find(|c| self.class_name(c.get()).is_ok_and(|n| n == name))?;
-        env.same(loader_of(named.get())?.get(), loader.get()).then_some(named)
+        env.same(self.class_loader(env, named.get())?.get(), loader.get()).then_some(named)
+    }
+
+    /// `None` for the JVM's own loader.
+    pub(crate) fn class_loader<'a>(self, env: Env<'a>, class: Object<'_>) -> Option<Local<'a>> {
+        let mut loader = null_mut();
+        // SAFETY: the result is null or a new local reference.
+        unsafe {
+            jvmti!(self, GetClassLoader, class.raw(), &mut loader).ok()?;
+            env.own(loader)
+        }
+    }
+
+    /// Whether it is a class or an interface, and not an array, a primitive type or some other object.
+    pub(crate) fn has_class_file(self, class: Object<'_>) -> bool {
+        const ARRAY_OR_PRIMITIVE: i32 = 16 | 32;
+        let mut status = 0;
+        // SAFETY: the call writes one integer.
+        unsafe { jvmti!(self, GetClassStatus, class.raw(), &mut status) }.is_ok()
+            && status & ARRAY_OR_PRIMITIVE == 0
+    }
+
+    /// Its entries, as a class file has them.
+    pub(crate) fn constant_pool(self, class: Object<'_>) -> Result<Vec<u8>, Error> {
+        self.hold(|wanted, on| wanted.set_can_get_constant_pool(on), true)?;
+        let (mut count, mut size, mut bytes) = (0, 0, null_mut());
+        // SAFETY: on success the call has allocated `size` bytes.
+        unsafe {
+            jvmti!(self, GetConstantPool, class.raw(), &mut count, &mut size, &mut bytes)?;
+            Ok(self.take_array(bytes, size))
+        }
     }
 
     pub(crate) fn instance_fields(self, class: Object<'_>) -> Result<Vec<DeclaredField>, Error> {
@@ -128,6 +149,15 @@ impl Jvmti {
             jvmti!(self, GetLoadedClasses, &mut count, &mut classes)?;
             Ok(self.take_references(env, classes, count))
         }
+    }
+
+    /// Whether its static initialiser has finished.
+    pub(crate) fn is_initialised(self, class: Object<'_>) -> bool {
+        const INITIALIZED: i32 = 4;
+        let mut status = 0;
+        // SAFETY: the call writes one integer.
+        unsafe { jvmti!(self, GetClassStatus, class.raw(), &mut status) }.is_ok()
+            && status & INITIALIZED != 0
     }
 
     pub(crate) fn retransform(self, class: Object<'_>) -> Result<(), Error> {

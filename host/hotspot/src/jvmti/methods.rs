@@ -2,7 +2,7 @@
 
 use super::Jvmti;
 use crate::Error;
-use crate::jni::{Env, Local, Object};
+use crate::jni::{BootClass, Env, Local, Object};
 use jvmti_bindings::sys::jni::jmethodID;
 use jvmti_bindings::sys::jvmti::jvmtiError;
 use std::ptr::null_mut;
@@ -50,11 +50,20 @@ impl Jvmti {
 
     /// Gives every method of the class a `jmethodID`, which is never freed.
     pub(crate) fn make_method_ids(self, class: Object<'_>) {
+        self.method_ids(class).ok();
+    }
+
+    /// The methods of a class that is never unloaded.
+    pub(crate) fn class_methods(self, class: BootClass) -> Result<Vec<LiveMethod>, Error> {
+        Ok(self.method_ids(class.get())?.into_iter().map(|id| LiveMethod(id as usize)).collect())
+    }
+
+    fn method_ids(self, class: Object<'_>) -> Result<Vec<jmethodID>, Error> {
         let (mut count, mut ids) = (0, null_mut());
-        // SAFETY: the list stays null unless the call has allocated it.
+        // SAFETY: on success the call has allocated `count` ids.
         unsafe {
-            jvmti!(self, GetClassMethods, class.raw(), &mut count, &mut ids).ok();
-            self.take_array(ids, count);
+            jvmti!(self, GetClassMethods, class.raw(), &mut count, &mut ids)?;
+            Ok(self.take_array(ids, count))
         }
     }
 

@@ -16,6 +16,7 @@ use crate::gate::{Gate, MAX_PEEK, Stage, coarse_now};
 use crate::live::Live;
 use crate::locals::{Copied, KeptCapture};
 use crate::scan::hash;
+use crate::scan::Scan;
 use crate::weight::{Amount, Weight};
 use probe::Probe;
 use stackglot_policy::View;
@@ -123,7 +124,7 @@ impl Live {
             let Some(own) = Weight::of(throwable.amount(), &gate.policy, gate.finest) else {
                 continue;
             };
-            let stage = match probe.is_within(policy) {
+            let stage = match probe.is_within_before_locals(policy) {
                 Some(false) => None,
                 Some(true) if named.is_some() => gate.enter(own, &mut probe),
                 _ => Some(Stage::Unmatched),
@@ -212,7 +213,9 @@ impl Live {
         let above = walk.skipped();
         let locks =
             throwable.locks().into_iter().map(|(at, lock)| (at.saturating_sub(above), lock));
+        let scan = Scan { meanings: walk.scan().meanings.filter(|_| needs_state), ..walk.scan() };
         self.queue.push(Capture {
+            _class_files: crate::class_files::hold(self, scan, locals.as_deref()),
             locks: locks.collect(),
             size: throwable.amount().size,
             locals,

@@ -1,0 +1,75 @@
+//! The way from a `java.lang.Class` to the JVM's own structures. It runs no Java code.
+
+use super::layout::Layout;
+use super::read::Reader;
+use crate::Jvm;
+use crate::jni::{BootClass, Env, FieldId, Object, jni};
+use crate::memory::{Memory, SafeFetch};
+
+/// How often something is tried that a collection or a redefinition can spoil.
+const TRIES: usize = 4;
+
+pub(super) struct Metaspace {
+    memory: SafeFetch,
+    pub(super) layout: Layout,
+    /// `Class.classRedefinedCount`.
+    redefinitions: FieldId,
+    pub(super) knows_hidden_flag: bool,
+    /// For the self-check, which may run where a search for a class would call the application's loader.
+    pub(super) string: BootClass,
+    pub(super) runnable: BootClass,
+}
+
+impl Metaspace {
+    /// The error says why classes cannot be read.
+    pub(super) fn find(jvm: &Jvm, env: Env<'_>) -> Result<Self, String> {
+        let structs = jvm.structs().ok_or("this JVM is not HotSpot")?;
+        let layout = Layout::find(structs).map_err(|name| format!("this JVM has no {name}"))?;
+        let memory = jvm.memory().ok_or("this JVM's memory cannot be read safely")?;
+        let find = || {
+            let string = env.boot_class(c"java/lang/String")?;
+            let class = env.boot_class(c"java/lang/Class")?;
+            let redefinitions = env.field_id(class.get(), c"classRedefinedCount", c"I")?;
+            let runnable = env.boot_class(c"java/lang/Runnable")?;
+            Ok(Self { memory, layout, redefinitions, knows_hidden_flag: false, string, runnable })
+        };
+        let found = find().map_err(|error: crate::Error| error.to_string())?;
+        Ok(Self { knows_hidden_flag: found.check_hidden_flag(env), ..found })
+    }
+
+    pub(super) fn reader(&self) -> Reader<'_> {
+        Reader::new(self.memory, &self.layout)
+    }
+
+    /// The address of a class's `Klass`, which stays there while the class is loaded.
+    pub(super) fn klass(&self, env: Env<'_>, mirror: Object<'_>) -> Option<usize> {
+        // A new local reference holds where its object is now. The collector may move that at any time.
+        let address = || self.memory.read::<usize>(env.local(mirror)?.get().raw() as usize).ok();
+        (0..TRIES).find_map(|_| {
+            let before = address()?;
+            let klass = self.memory.field(before, self.layout.mirror_klass).ok()?;
+            (address()? == before).then_some(klass)
+        })
+    }
+
+    /// What `work` gives when the class has not been redefined in the middle of it.
+    ///
+    /// The count rises at the safepoint that swaps the class's parts, and JNI waits for that to end. It
+    /// also rises when a superclass is redefined, so it cannot name a version.
+    ///
+    /// # Safety
+    /// `mirror` is a `java.lang.Class`.
+    pub(super) unsafe fn undisturbed<T>(
+        &self,
+        env: Env<'_>,
+        mirror: Object<'_>,
+        mut work: impl FnMut() -> T,
+    ) -> Option<T> {
+        // SAFETY: by the contract, the object has this `int` field.
+        let count = || unsafe { jni!(env, GetIntField, mirror.raw(), self.redefinitions.raw()) };
+        (0..TRIES).find_map(|_| {
+            let (before, result) = (count(), work());
+            (count() == before).then_some(result)
+        })
+    }
+}

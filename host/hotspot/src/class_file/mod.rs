@@ -1,0 +1,246 @@
+//! The class files of running code, rebuilt from the JVM's own structures.
+//!
+//! So a file has whatever other agents have done to its class, and reading it changes nothing in the JVM.
+//! A class is read when it is asked for, unless it could be gone by then: before it is redefined, and
+//! soon after a capture if it can be unloaded.
+
+mod beside;
+mod cache;
+mod check;
+mod layout;
+mod metaspace;
+mod read;
+mod read_ahead;
+mod versions;
+
+use crate::Jvm;
+use crate::jni::{Env, Object};
+use crate::jvmti::{Jvmti, LiveMethod};
+use beside::FoundBeside;
+use cache::Cache;
+use metaspace::Metaspace;
+use read_ahead::ReadAhead;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
+pub(crate) use versions::ClassVersion;
+use versions::Versions;
+
+/// The JDK's own loaders, which are never collected.
+const BUILT_IN_LOADERS: &str = "jdk.internal.loader.ClassLoaders$";
+
+#[derive(Default)]
+pub(crate) struct ClassFiles {
+    metaspace: OnceLock<Result<Metaspace, String>>,
+    /// The outcome of the self-check, which waits until a file is first wanted.
+    is_sound: OnceLock<bool>,
+    versions: Versions,
+    cache: Cache,
+    found_beside: FoundBeside,
+    read_ahead: ReadAhead,
+}
+
+/// What the JVM's own structures say of a method.
+#[derive(Default)]
+pub(crate) struct Origin {
+    /// The version of its class to which it belongs.
+    pub(crate) version: Option<Arc<ClassVersion>>,
+    /// The one that was current. It differs for an obsolete method.
+    pub(crate) current: Option<Arc<ClassVersion>>,
+    pub(crate) is_hidden: bool,
+}
+
+/// Keeps the files of these versions, once they have been read, until it is dropped.
+pub(crate) struct Hold {
+    files: &'static ClassFiles,
+    versions: Vec<Arc<ClassVersion>>,
+}
+
+impl ClassFiles {
+    pub(crate) fn prepare(&self, jvm: &Jvm, env: Env<'_>) {
+        if self.metaspace.get().is_none() {
+            // Not under the cell's lock, since it calls the JVM.
+            self.metaspace.set(Metaspace::find(jvm, env)).ok();
+        }
+    }
+
+    #[inline]
+    fn metaspace(&self) -> Option<&Metaspace> {
+        self.metaspace.get()?.as_ref().ok()
+    }
+
+    /// What `describe` says of a method of the class `mirror`, and its origin at the same moment.
+    /// `address` is that of its `Method`, or 0 if the caller does not know it.
+    ///
+    /// # Safety
+    /// `mirror` is a `java.lang.Class`.
+    pub(crate) unsafe fn with_origin<T>(
+        &self,
+        env: Env<'_>,
+        mirror: Object<'_>,
+        method: LiveMethod,
+        address: usize,
+        mut describe: impl FnMut() -> T,
+    ) -> (T, Origin) {
+        let both = self.metaspace().and_then(|metaspace| {
+            let class = self.versions.class(metaspace, env, mirror)?;
+            let origin = || {
+                let reader = metaspace.reader();
+                let address = match address {
+                    0 => reader.method_with_id(class.klass, method.address()).ok().flatten(),
+                    known => Some(known),
+                };
+                let pool = address.and_then(|address| reader.pool_of_method(address).ok());
+                Origin {
+                    version: pool.and_then(|pool| class.with_pool(metaspace, pool)),
+                    current: class.current(metaspace),
+                    is_hidden: metaspace.knows_hidden_flag
+                        && address.is_some_and(|address| reader.is_hidden(address) == Ok(true)),
+                }
+            };
+            // SAFETY: by the contract.
+            unsafe { metaspace.undisturbed(env, mirror, || (describe(), origin())) }
+        });
+        both.unwrap_or_else(|| (describe(), Origin::default()))
+    }
+
+    /// The version that new calls run. An array or a primitive type has none.
+    fn current(&self, jvmti: Jvmti, env: Env<'_>, mirror: Object<'_>) -> Option<Arc<ClassVersion>> {
+        let metaspace = self.metaspace().filter(|_| jvmti.has_class_file(mirror))?;
+        self.versions.class(metaspace, env, mirror)?.current(metaspace)
+    }
+
+    /// Whether a class that is still loaded has been redefined since this was its current version.
+    #[inline]
+    pub(crate) fn is_replaced(&self, version: &ClassVersion) -> bool {
+        self.metaspace().is_some_and(|metaspace| !version.is_current(metaspace))
+    }
+
+    /// The file of this version, and never of another.
+    pub(crate) fn file(&self, jvm: &Jvm, version: Option<&Arc<ClassVersion>>) -> Option<Arc<[u8]>> {
+        match (self.is_sound.get(), version.map(|version| version.kept_file())) {
+            (Some(true), Some(Some(file))) => return Some(file),
+            (Some(false), _) | (Some(true), None) => return None,
+            _ => {}
+        }
+        let read = |env: Env<'_>| {
+            let version = self.check(jvm, env).then_some(version)??;
+            version
+                .kept_file()
+                .or_else(|| self.save(env, version, version.class.mirror.upgrade(env)?.get()))
+        };
+        jvm.attached(read).ok()?
+    }
+
+    fn check(&self, jvm: &Jvm, env: Env<'_>) -> bool {
+        if let Some(is_sound) = self.is_sound.get() {
+            return *is_sound;
+        }
+        let outcome = match self.metaspace.get() {
+            None => return false,
+            Some(Err(reason)) => Err(reason.clone()),
+            Some(Ok(metaspace)) => {
+                let check = || metaspace.check_classes(jvm.jvmti, env);
+                // SAFETY: it is a class.
+                let outcome = unsafe { metaspace.undisturbed(env, metaspace.string.get(), check) };
+                let Some(outcome) = outcome else { return false };
+                outcome.map_err(|mismatch| format!("in this JVM, {mismatch}"))
+            }
+        };
+        if let (Ok(()), Err(reason)) = (self.is_sound.set(outcome.is_ok()), &outcome) {
+            jvm.listener.warn(format!(
+                "cannot read class files: {reason}; JVM frames will have no locals, and plugins \
+                 that read class files will tell less"
+            ));
+        }
+        outcome.is_ok()
+    }
+
+    /// Reads the file into the cache, if this is still the current version of the class `mirror`.
+    fn save(
+        &self,
+        env: Env<'_>,
+        version: &Arc<ClassVersion>,
+        mirror: Object<'_>,
+    ) -> Option<Arc<[u8]>> {
+        if let Some(file) = version.kept_file() {
+            return Some(file);
+        }
+        let metaspace = self.metaspace()?;
+        let read = || {
+            let class = || {
+                version.is_current(metaspace).then(|| metaspace.reader().class(version.class.klass))
+            };
+            // The class may be linked, or lose a breakpoint, in the middle of one reading.
+            class()?.ok().or_else(|| class()?.ok())
+        };
+        // SAFETY: a version is made only of a class.
+        let Some(class) = unsafe { metaspace.undisturbed(env, mirror, read) }.flatten() else {
+            // The redefinition that came between has saved it.
+            return version.kept_file();
+        };
+        let file = class.encode().ok()?.into();
+        self.cache.insert(version, &file);
+        Some(file)
+    }
+
+    /// Saves a class that is about to be redefined, for the captures that have its code and the frames
+    /// that will go on running it. The redefinition itself takes far longer.
+    pub(crate) fn redefining(&self, jvmti: Jvmti, env: Env<'_>, mirror: Object<'_>) {
+        if let (Some(metaspace), Some(version)) =
+            (self.metaspace(), self.current(jvmti, env, mirror))
+            && metaspace.reader().is_linked(version.class.klass) == Ok(true)
+        {
+            self.save(env, &version, mirror);
+        }
+    }
+
+    /// Sees to it that these versions' files can be had while the result lasts.
+    pub(crate) fn hold(
+        &'static self,
+        jvm: &'static Jvm,
+        env: Env<'_>,
+        versions: Vec<Arc<ClassVersion>>,
+    ) -> Hold {
+        for version in &versions {
+            let class = &version.class;
+            // The first hold has seen to it for those that overlap it.
+            if version.holds.fetch_add(1, Ordering::AcqRel) == 0
+                && class.can_unload.get() != Some(&false)
+                && version.kept_file().is_none()
+                && let Some(mirror) = class.mirror.upgrade(env)
+            {
+                let can_unload = can_unload(jvm.jvmti, env, mirror.get());
+                if *class.can_unload.get_or_init(|| can_unload) {
+                    let version = version.clone();
+                    let read = move |env: Env<'_>, mirror: Object<'_>| {
+                        _ = self.save(env, &version, mirror)
+                    };
+                    self.read_ahead.request(jvm, env, mirror.get(), Box::new(read));
+                }
+            }
+        }
+        Hold { files: self, versions }
+    }
+}
+
+fn can_unload(jvmti: Jvmti, env: Env<'_>, mirror: Object<'_>) -> bool {
+    let kind = jvmti.class_loader(env, mirror).and_then(|loader| env.class_of(loader.get()));
+    let kind = kind.and_then(|kind| jvmti.class_name(kind.get()).ok());
+    kind.is_some_and(|kind| !kind.starts_with(BUILT_IN_LOADERS))
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        for version in &self.versions {
+            version.holds.fetch_sub(1, Ordering::AcqRel);
+        }
+        self.files.cache.trim();
+    }
+}
+
+impl Jvm {
+    /// The class file of a loaded class, as it is now. An array or a primitive type has none.
+    pub fn class_file(&self, env: Env<'_>, class: Object<'_>) -> Option<Arc<[u8]>> {
+        self.class_files.file(self, self.class_files.current(self.jvmti, env, class).as_ref())
+    }
+}

@@ -1,0 +1,141 @@
+//! Gives bytecodes back the form that they have in a class file.
+//!
+//! Linking makes their operands indices into the `ConstantPoolCache`, the interpreter then puts faster
+//! opcodes of its own in their place, and a debugger adds breakpoints. No instruction changes its size.
+
+use super::{ReadError, Reader, Result};
+use crate::class_file::layout::Entries;
+use stackglot_classfile::opcode::*;
+use stackglot_classfile::{Constant, ConstantPool};
+
+const FAST_ALDC: u8 = 230;
+const FAST_ALDC_W: u8 = 231;
+const MAX_BREAKPOINTS: usize = 4096;
+const MALFORMED: ReadError = ReadError::Malformed("an instruction");
+
+/// One version of a class, as its instructions need it.
+pub(super) struct Linkage<'a> {
+    pub(super) klass: usize,
+    /// The address of its `ConstantPool`.
+    pub(super) pool: usize,
+    pub(super) constants: &'a ConstantPool,
+    /// That of its `ConstantPoolCache`, or 0 until it is linked.
+    pub(super) cache: usize,
+}
+
+/// The opcode that one of HotSpot's stands for. The names are those of its `Bytecodes::Code`.
+fn java_code(opcode: u8) -> u8 {
+    match opcode {
+        // _fast_agetfield to _fast_sgetfield, _nofast_getfield
+        203..=210 | 234 => GETFIELD,
+        // _fast_aputfield to _fast_sputfield, _nofast_putfield
+        211..=219 | 235 => PUTFIELD,
+        // _fast_aload_0 to _fast_faccess_0, _nofast_aload_0
+        220..=223 | 236 => ALOAD_0,
+        // _fast_iload to _fast_icaload, _nofast_iload
+        224..=226 | 237 => ILOAD,
+        // _fast_invokevfinal, _invokehandle
+        227 | 233 => INVOKEVIRTUAL,
+        // _fast_linearswitch, _fast_binaryswitch
+        228 | 229 => LOOKUPSWITCH,
+        FAST_ALDC => LDC,
+        FAST_ALDC_W => LDC_W,
+        // _return_register_finalizer
+        232 => RETURN,
+        other => other,
+    }
+}
+
+/// Whether an instruction may refer to this constant.
+fn fits(opcode: u8, constant: &Constant) -> bool {
+    use Constant::*;
+    match opcode {
+        GETSTATIC..=PUTFIELD => matches!(constant, Fieldref(..)),
+        INVOKEVIRTUAL..=INVOKEINTERFACE => {
+            matches!(constant, Methodref(..) | InterfaceMethodref(..))
+        }
+        INVOKEDYNAMIC => matches!(constant, InvokeDynamic(..)),
+        _ => matches!(constant, String(_) | MethodHandle(..) | MethodType(_) | Dynamic(..)),
+    }
+}
+
+impl Reader<'_> {
+    /// `method` is the indices of its name and descriptor.
+    pub(super) fn restore(
+        &self,
+        class: &Linkage<'_>,
+        method: [u16; 2],
+        code: &mut [u8],
+    ) -> Result<()> {
+        let mut bci = 0;
+        while let Some(&found) = code.get(bci) {
+            let own = match found {
+                BREAKPOINT => self.under_breakpoint(class.klass, method, bci)?,
+                _ => found,
+            };
+            code[bci] = java_code(own);
+            let size = instruction_size(code, bci).ok_or(MALFORMED)?;
+            let operands = &mut code[bci + 1..bci + size];
+            if let Some(index) = self.pool_index(class, own, operands)? {
+                if !fits(java_code(own), class.constants.get(index)) {
+                    return Err(MALFORMED);
+                }
+                match operands {
+                    [only] => *only = index.try_into().map_err(|_| MALFORMED)?,
+                    _ if own == INVOKEDYNAMIC => {
+                        operands.copy_from_slice(&(u32::from(index) << 16).to_be_bytes());
+                    }
+                    _ => operands[..2].copy_from_slice(&index.to_be_bytes()),
+                }
+            }
+            bci += size;
+        }
+        Ok(())
+    }
+
+    /// The constant that an instruction refers to, if it is of a kind that linking rewrites.
+    fn pool_index(&self, class: &Linkage<'_>, own: u8, operands: &[u8]) -> Result<Option<u16>> {
+        let (layout, cache) = (&self.layout.pool, class.cache);
+        let native = |a: u8, b: u8| usize::from(u16::from_ne_bytes([a, b]));
+        let reference = |index: usize| {
+            self.field(
+                self.field(cache, layout.reference_map)?,
+                self.layout.narrow_items + 2 * index,
+            )
+        };
+        let entry = |entries: Entries, index: usize| {
+            let base = entries.array.map_or(Ok(cache), |array| self.field(cache, array))?;
+            self.field(base, entries.first + index * entries.size + entries.pool_index)
+        };
+        let index = match (java_code(own), operands) {
+            (GETSTATIC..=INVOKEDYNAMIC, &[a, b, ..]) if cache == 0 => u16::from_be_bytes([a, b]),
+            (GETSTATIC..=PUTFIELD, &[a, b]) => entry(layout.field_entries, native(a, b))?,
+            (INVOKEVIRTUAL..=INVOKEINTERFACE, &[a, b, ..]) => {
+                entry(layout.method_entries, native(a, b))?
+            }
+            (INVOKEDYNAMIC, &[a, b, c, d]) => {
+                // Up to JDK 22 the index is stored as its complement.
+                let index = i32::from_ne_bytes([a, b, c, d]);
+                entry(layout.indy_entries, index.max(!index) as usize)?
+            }
+            (_, &[index]) if own == FAST_ALDC => reference(index.into())?,
+            (_, &[a, b]) if own == FAST_ALDC_W => reference(native(a, b))?,
+            _ => return Ok(None),
+        };
+        Ok(Some(index))
+    }
+
+    fn under_breakpoint(&self, klass: usize, method: [u16; 2], bci: usize) -> Result<u8> {
+        let layout = &self.layout.breakpoint;
+        let mut info: usize = self.field(klass, self.layout.klass.breakpoints)?;
+        for _ in 0..MAX_BREAKPOINTS {
+            let its_method =
+                [self.field(info, layout.name_index)?, self.field(info, layout.signature_index)?];
+            if method == its_method && self.field::<u32>(info, layout.bci)? as usize == bci {
+                return Ok(self.field::<u32>(info, layout.opcode)? as u8);
+            }
+            info = self.field(info, layout.next)?;
+        }
+        Err(MALFORMED)
+    }
+}

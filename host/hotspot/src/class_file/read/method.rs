@@ -1,0 +1,189 @@
+//! A `Method` and its `ConstMethod`. The bytecodes and the lines follow the header of that, and its other
+//! tables are stacked from its end backwards.
+
+use super::bytecodes::Linkage;
+use super::{ReadError, Reader, Result, WORD, shorts, words};
+use crate::memory::Word;
+use stackglot_classfile::{Attribute, Code, LocalVariable, Member};
+
+const METHOD_MODIFIERS: u16 = 0x1dff;
+
+/// The flags of a `ConstMethod`.
+const HAS_LINE_NUMBERS: u16 = 1 << 0;
+const HAS_CHECKED_EXCEPTIONS: u16 = 1 << 1;
+const HAS_LOCAL_VARIABLES: u16 = 1 << 2;
+const HAS_EXCEPTION_TABLE: u16 = 1 << 3;
+const HAS_GENERIC_SIGNATURE: u16 = 1 << 4;
+const HAS_METHOD_PARAMETERS: u16 = 1 << 5;
+const IS_OVERPASS: u16 = 1 << 6;
+const HAS_ANNOTATIONS: u16 = 1 << 7;
+const HAS_PARAMETER_ANNOTATIONS: u16 = 1 << 8;
+const HAS_TYPE_ANNOTATIONS: u16 = 1 << 9;
+const HAS_DEFAULT_ANNOTATION: u16 = 1 << 10;
+const IS_HIDDEN: u16 = 1 << 12;
+/// The same, where it is a flag of the `Method`.
+const IS_HIDDEN_METHOD: u16 = 1 << 3;
+
+const MALFORMED: ReadError = ReadError::Malformed("a method");
+
+/// What is left of a `ConstMethod` after its bytecodes.
+struct Tail<'a> {
+    bytes: &'a [u8],
+    flags: u16,
+}
+
+impl Tail<'_> {
+    /// Takes the last `N` bytes, if the flag says that they are there.
+    fn take<const N: usize>(&mut self, flag: u16) -> Result<Option<[u8; N]>> {
+        if self.flags & flag == 0 {
+            return Ok(None);
+        }
+        let (rest, last) = self.bytes.split_last_chunk().ok_or(MALFORMED)?;
+        self.bytes = rest;
+        Ok(Some(*last))
+    }
+
+    /// The same for rows of `N` shorts, which end with their count.
+    fn table<const N: usize>(&mut self, flag: u16) -> Result<Option<Vec<[u16; N]>>> {
+        let Some(count) = self.take(flag)?.map(u16::from_ne_bytes) else { return Ok(None) };
+        let start = self.bytes.len().checked_sub(usize::from(count) * N * 2).ok_or(MALFORMED)?;
+        let (rest, rows) = self.bytes.split_at(start);
+        self.bytes = rest;
+        Ok(Some(shorts(rows).as_chunks().0.to_vec()))
+    }
+}
+
+impl Reader<'_> {
+    /// `None` for an overpass, which the JVM has made itself.
+    pub(super) fn method(&self, class: &Linkage<'_>, method: usize) -> Result<Option<Member>> {
+        let layout = &self.layout.method;
+        let header: usize = self.field(method, layout.const_method)?;
+        let short = |offset| self.field::<u16>(header, offset);
+        let flags = short(layout.flags)?;
+        if flags & IS_OVERPASS != 0 {
+            return Ok(None);
+        }
+        if self.field::<usize>(header, layout.constants)? != class.pool {
+            return Err(MALFORMED);
+        }
+        let (name, descriptor) = (short(layout.name_index)?, short(layout.signature_index)?);
+        let size = self.field::<u32>(header, layout.words)? as usize * WORD;
+        let body =
+            self.bytes(header, layout.code, size.checked_sub(layout.code).ok_or(MALFORMED)?)?;
+        let (bytecodes, bytes) =
+            body.split_at_checked(short(layout.code_size)?.into()).ok_or(MALFORMED)?;
+
+        let mut tail = Tail { bytes, flags };
+        let mut blob = |flag| self.blob(tail.take(flag)?.map_or(0, usize::from_ne_bytes));
+        let mut attributes = vec![
+            blob(HAS_ANNOTATIONS)?.map(Attribute::RuntimeVisibleAnnotations),
+            blob(HAS_PARAMETER_ANNOTATIONS)?.map(Attribute::RuntimeVisibleParameterAnnotations),
+            blob(HAS_TYPE_ANNOTATIONS)?.map(Attribute::RuntimeVisibleTypeAnnotations),
+            blob(HAS_DEFAULT_ANNOTATION)?.map(Attribute::AnnotationDefault),
+            tail.take(HAS_GENERIC_SIGNATURE)?.map(u16::from_ne_bytes).map(Attribute::Signature),
+            tail.table(HAS_METHOD_PARAMETERS)?.map(Attribute::MethodParameters),
+            tail.table::<1>(HAS_CHECKED_EXCEPTIONS)?
+                .map(Vec::into_flattened)
+                .map(Attribute::Exceptions),
+        ];
+        if !bytecodes.is_empty() {
+            let mut code = self.code(header, bytecodes, tail)?;
+            self.restore(class, [name, descriptor], &mut code.bytecodes)?;
+            attributes.push(Some(Attribute::Code(code)));
+        }
+        Ok(Some(Member {
+            access_flags: self.field::<u16>(method, layout.access_flags)? & METHOD_MODIFIERS,
+            name,
+            descriptor,
+            attributes: attributes.into_iter().rev().flatten().collect(),
+        }))
+    }
+
+    fn code(&self, header: usize, bytecodes: &[u8], mut tail: Tail<'_>) -> Result<Code> {
+        let layout = &self.layout.method;
+        let exception_table = tail.table(HAS_EXCEPTION_TABLE)?.unwrap_or_default();
+        let (mut variables, mut generic) = (Vec::new(), Vec::new());
+        for [start, length, name, descriptor, signature, slot] in
+            tail.table(HAS_LOCAL_VARIABLES)?.unwrap_or_default()
+        {
+            let variable = LocalVariable { start, length, name, descriptor, slot };
+            variables.push(variable);
+            generic.extend(
+                (signature != 0).then_some(LocalVariable { descriptor: signature, ..variable }),
+            );
+        }
+        let lines = (tail.flags & HAS_LINE_NUMBERS != 0).then(|| self.lines(tail.bytes));
+        let attributes = [
+            lines.transpose()?.map(Attribute::LineNumberTable),
+            (!variables.is_empty()).then_some(Attribute::LocalVariableTable(variables)),
+            (!generic.is_empty()).then_some(Attribute::LocalVariableTypeTable(generic)),
+            self.blob(self.field(header, layout.stack_map)?)?.map(Attribute::StackMapTable),
+        ];
+        Ok(Code {
+            max_stack: self.field(header, layout.max_stack)?,
+            max_locals: self.field(header, layout.max_locals)?,
+            bytecodes: bytecodes.to_vec(),
+            exception_table,
+            attributes: attributes.into_iter().flatten().collect(),
+        })
+    }
+
+    /// Each entry is its distance from the last: in one byte, or after an escape as two signed integers.
+    fn lines(&self, mut stream: &[u8]) -> Result<Vec<(u16, u16)>> {
+        const END: u8 = 0;
+        const ESCAPE: u8 = 0xff;
+        let signed = |value: u32| (value >> 1 ^ (value & 1).wrapping_neg()) as u16;
+        let (mut lines, mut bci, mut line) = (Vec::new(), 0_u16, 0_u16);
+        loop {
+            let (bci_step, line_step) = match *stream.split_off_first().ok_or(MALFORMED)? {
+                END => return Ok(lines),
+                ESCAPE => (signed(self.varint(&mut stream)?), signed(self.varint(&mut stream)?)),
+                both => ((both >> 3).into(), (both & 7).into()),
+            };
+            (bci, line) = (bci.wrapping_add(bci_step), line.wrapping_add(line_step));
+            lines.push((bci, line));
+        }
+    }
+
+    /// The address of the `ConstantPool` of the version of its class to which a `Method` belongs.
+    pub(crate) fn pool_of_method(&self, method: usize) -> Result<usize> {
+        self.const_field(method, self.layout.method.constants)
+    }
+
+    /// Whether the JVM heeds a `@Hidden` on this `Method`.
+    pub(crate) fn is_hidden(&self, method: usize) -> Result<bool> {
+        Ok(match self.layout.method.own_flags {
+            Some(flags) => self.field::<u16>(method, flags)? & IS_HIDDEN_METHOD != 0,
+            None => self.const_field::<u16>(method, self.layout.method.flags)? & IS_HIDDEN != 0,
+        })
+    }
+
+    /// The `Method` of the class's current version that has this `jmethodID`. An obsolete one is in none.
+    pub(crate) fn method_with_id(&self, klass: usize, id: usize) -> Result<Option<usize>> {
+        let table: usize = self.field(klass, self.layout.klass.method_ids)?;
+        // The table starts with its length, and is indexed by idnum.
+        let count = self.field::<usize>(table, 0)?.min(1 << 16);
+        let ids = words(&self.bytes(table, WORD, count * WORD)?);
+        let Some(idnum) = ids.iter().position(|known| *known == id) else { return Ok(None) };
+        let methods = self.addresses(klass, self.layout.klass.methods)?;
+        // Until the class is redefined, that is also its index among the methods.
+        let mut candidates = methods.get(idnum).into_iter().chain(&methods).copied();
+        Ok(candidates
+            .find(|method| self.const_field(*method, self.layout.method.idnum) == Ok(idnum as u16)))
+    }
+
+    /// One of the class's methods of this name.
+    pub(crate) fn method_named(&self, klass: usize, name: &str) -> Result<usize> {
+        let pool = self.current_pool(klass)?;
+        let name_of =
+            |method| self.utf8(pool, self.const_field(method, self.layout.method.name_index)?);
+        let mut methods = self.addresses(klass, self.layout.klass.methods)?.into_iter();
+        methods
+            .find(|method| name_of(*method).is_ok_and(|own| own == name.as_bytes()))
+            .ok_or(MALFORMED)
+    }
+
+    fn const_field<T: Word>(&self, method: usize, offset: usize) -> Result<T> {
+        self.field(self.field(method, self.layout.method.const_method)?, offset)
+    }
+}

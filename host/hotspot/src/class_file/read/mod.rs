@@ -1,0 +1,119 @@
+//! Copies a class out of Metaspace, and undoes what linking has done to it.
+//!
+//! JVMTI would need a `jmethodID` for every method, which is never freed, and tells nothing of
+//! annotations, handlers or variables. A redefinition can free what is being read, so any address may be
+//! bad and any value wild; the caller finds out afterwards whether there has been one.
+
+mod bytecodes;
+mod fields;
+mod klass;
+mod method;
+mod pool;
+
+use super::layout::Layout;
+use crate::memory::{Memory, SafeFetch, Stuck, Word};
+use stackglot_classfile::TooLarge;
+use std::cell::Cell;
+
+/// The most bytes that one reader copies, which bounds the cost of a wild length.
+const MAX_BYTES: usize = 64 << 20;
+const WORD: usize = size_of::<usize>();
+
+/// Why a class could not be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum ReadError {
+    #[error("an address cannot be read")]
+    Fault,
+    #[error("{0} cannot be understood")]
+    Malformed(&'static str),
+    #[error(transparent)]
+    TooLarge(#[from] TooLarge),
+}
+
+impl From<Stuck> for ReadError {
+    fn from(_: Stuck) -> Self {
+        Self::Fault
+    }
+}
+
+type Result<T> = std::result::Result<T, ReadError>;
+
+pub(super) struct Reader<'a> {
+    memory: SafeFetch,
+    layout: &'a Layout,
+    bytes_left: Cell<usize>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(memory: SafeFetch, layout: &'a Layout) -> Self {
+        Self { memory, layout, bytes_left: Cell::new(MAX_BYTES) }
+    }
+
+    pub(super) fn field<T: Word>(&self, base: usize, offset: usize) -> Result<T> {
+        Ok(self.memory.field(base, offset)?)
+    }
+
+    fn bytes(&self, base: usize, offset: usize, count: usize) -> Result<Vec<u8>> {
+        self.bytes_left.set(self.bytes_left.get().checked_sub(count).ok_or(TooLarge)?);
+        let mut bytes = vec![0; count];
+        self.memory.fill(base.wrapping_add(offset), &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// The bytes of an `Array` whose items have this size. A null one is empty.
+    fn array(&self, array: usize, size: usize) -> Result<Vec<u8>> {
+        if array == 0 {
+            return Ok(Vec::new());
+        }
+        let items = if size < WORD { self.layout.narrow_items } else { self.layout.wide_items };
+        self.bytes(array, items, self.field::<u32>(array, 0)? as usize * size)
+    }
+
+    /// The items of the `Array<u2>` to which a field points.
+    fn shorts(&self, base: usize, offset: usize) -> Result<Vec<u16>> {
+        Ok(shorts(&self.array(self.field(base, offset)?, 2)?))
+    }
+
+    /// The same for an array of addresses.
+    pub(super) fn addresses(&self, base: usize, offset: usize) -> Result<Vec<usize>> {
+        Ok(words(&self.array(self.field(base, offset)?, WORD)?))
+    }
+
+    /// The bytes of an `Array<u1>`, unless it is null.
+    fn blob(&self, array: usize) -> Result<Option<Vec<u8>>> {
+        (array != 0).then(|| self.array(array, 1)).transpose()
+    }
+
+    fn symbol(&self, symbol: usize) -> Result<Vec<u8>> {
+        let length: u16 = self.field(symbol, self.layout.symbol_length)?;
+        self.bytes(symbol, self.layout.symbol_body, length.into())
+    }
+
+    /// Takes one of HotSpot's compressed integers from the front of `bytes`.
+    fn varint(&self, bytes: &mut &[u8]) -> Result<u32> {
+        const FIRST_CONTINUED: u8 = 192;
+        let mut value = 0_u32;
+        for shift in [0, 6, 12, 18, 24] {
+            let byte = *bytes.split_off_first().ok_or(ReadError::Malformed("an integer"))?;
+            let digit = u32::from(byte).wrapping_sub(self.layout.varint_bias);
+            value = value.wrapping_add(digit << shift);
+            if byte < FIRST_CONTINUED {
+                break;
+            }
+        }
+        Ok(value)
+    }
+}
+
+fn shorts(bytes: &[u8]) -> Vec<u16> {
+    bytes.as_chunks().0.iter().copied().map(u16::from_ne_bytes).collect()
+}
+
+fn words(bytes: &[u8]) -> Vec<usize> {
+    bytes.as_chunks().0.iter().copied().map(usize::from_ne_bytes).collect()
+}
+
+/// The index, unless it is 0, which stands for none.
+fn present(index: u16) -> Option<u16> {
+    (index != 0).then_some(index)
+}

@@ -1,0 +1,125 @@
+//! Tells apart the versions of a class that redefinitions make.
+//!
+//! A version is known by the address of its `ConstantPool`, which each of its methods points to. Once
+//! it has been replaced, a later version can get the same address. But every version is seen here before
+//! it is replaced, so the last one that was seen at an address is the one that is there.
+
+use super::Metaspace;
+use crate::jni::{self, Env, Object};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+
+/// The classes of which some version is still of interest. It keeps nothing alive.
+#[derive(Default)]
+pub(super) struct Versions(Mutex<ByKlass>);
+
+#[derive(Default)]
+struct ByKlass {
+    classes: HashMap<usize, Weak<LoadedClass>>,
+    /// At this size, dead entries are taken out.
+    sweep_at: usize,
+}
+
+pub(super) struct LoadedClass {
+    pub(super) mirror: jni::Weak,
+    pub(super) klass: usize,
+    pub(super) can_unload: OnceLock<bool>,
+    /// Oldest first.
+    versions: Mutex<Vec<Weak<ClassVersion>>>,
+}
+
+/// A class, as it is between two redefinitions.
+pub(crate) struct ClassVersion {
+    pub(super) class: Arc<LoadedClass>,
+    pool: usize,
+    is_replaced: AtomicBool,
+    /// Its class file, while the cache has that.
+    pub(super) file: Mutex<Option<Arc<[u8]>>>,
+    /// How many captures may yet ask for that.
+    pub(super) holds: AtomicUsize,
+}
+
+impl Versions {
+    pub(super) fn class(
+        &self,
+        metaspace: &Metaspace,
+        env: Env<'_>,
+        mirror: Object<'_>,
+    ) -> Option<Arc<LoadedClass>> {
+        let klass = metaspace.klass(env, mirror)?;
+        let listed = |all: &ByKlass| all.classes.get(&klass).and_then(Weak::upgrade);
+        loop {
+            // What is listed may be a class that was at this address before.
+            let known = listed(&self.0.lock());
+            if known.as_ref().is_some_and(|known| known.mirror.refers_to(env, mirror)) {
+                return known;
+            }
+            let (can_unload, versions) = Default::default();
+            let class = Arc::new(LoadedClass {
+                mirror: jni::Weak::new(env, mirror)?,
+                klass,
+                can_unload,
+                versions,
+            });
+            let mut all = self.0.lock();
+            if listed(&all).is_none_or(|now| known.is_some_and(|known| Arc::ptr_eq(&known, &now))) {
+                if all.classes.len() >= all.sweep_at {
+                    all.classes.retain(|_, class| class.strong_count() > 0);
+                    all.sweep_at = 2 * all.classes.len() + 64;
+                }
+                all.classes.insert(klass, Arc::downgrade(&class));
+                return Some(class);
+            }
+        }
+    }
+}
+
+impl LoadedClass {
+    /// The caller has a reference to the class.
+    pub(super) fn current(self: &Arc<Self>, metaspace: &Metaspace) -> Option<Arc<ClassVersion>> {
+        // Read under the lock, so that versions are seen in their order.
+        let mut versions = self.versions.lock();
+        let pool = metaspace.reader().current_pool(self.klass).ok()?;
+        if let Some(last) = versions.last().and_then(Weak::upgrade) {
+            if last.pool == pool {
+                return Some(last);
+            }
+            last.is_replaced.store(true, Ordering::Release);
+        }
+        let version = Arc::new(ClassVersion {
+            class: self.clone(),
+            pool,
+            is_replaced: AtomicBool::new(false),
+            file: Mutex::default(),
+            holds: AtomicUsize::new(0),
+        });
+        versions.retain(|old| old.upgrade().is_some_and(|old| old.pool != pool));
+        versions.push(Arc::downgrade(&version));
+        Some(version)
+    }
+
+    /// The version whose pool this is, unless it was replaced unseen or has been forgotten.
+    pub(super) fn with_pool(
+        self: &Arc<Self>,
+        metaspace: &Metaspace,
+        pool: usize,
+    ) -> Option<Arc<ClassVersion>> {
+        let _current = self.current(metaspace)?;
+        self.versions.lock().iter().filter_map(Weak::upgrade).find(|version| version.pool == pool)
+    }
+}
+
+impl ClassVersion {
+    /// The caller has a reference to the class.
+    pub(super) fn is_current(&self, metaspace: &Metaspace) -> bool {
+        metaspace.reader().current_pool(self.class.klass) == Ok(self.pool)
+            && !self.is_replaced.load(Ordering::Acquire)
+    }
+
+    /// Its class file, if that has been read and is still kept.
+    pub(crate) fn kept_file(&self) -> Option<Arc<[u8]>> {
+        self.file.lock().clone()
+    }
+}

@@ -1,0 +1,81 @@
+import java.lang.instrument.ClassDefinition;
+import java.lang.invoke.MethodHandles;
+import java.lang.ref.WeakReference;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Scanner;
+
+/** Makes exceptions in {@code Till} while that is rewritten, redefined or unloaded. */
+public final class Shop {
+    private static final Runnable NOTHING = () -> {};
+
+    private Shop() {}
+
+    public static void main(String[] arguments) throws Exception {
+        switch (arguments[0]) {
+            case "traced" -> {
+                RuntimeException first = Till.sell("loaded ", NOTHING);
+                Tracer.instrumentation.retransformClasses(Till.class);
+                RuntimeException second = Till.sell("retransformed ", NOTHING);
+                System.out.println("ready");
+                new Scanner(System.in).nextLine();
+                System.out.println(second.getStackTrace()[0]);
+                System.out.println(first.getMessage());
+            }
+            case "redefined" -> {
+                byte[] first = Files.readAllBytes(Path.of(arguments[1], "Till.class"));
+                byte[] second = Files.readAllBytes(Path.of(arguments[2], "Till.class"));
+                for (int round = 0; round < 20; round++) {
+                    Till.sell("before ", NOTHING);
+                    Till.sell("obsolete ", () -> redefine(second));
+                    Till.sell("after ", NOTHING);
+                    Till.sell("obsolete ", () -> redefine(first));
+                }
+            }
+            case "unloaded" -> {
+                for (int round = 0; round < 20; round++) {
+                    WeakReference<?> loader = sellInOwnLoader();
+                    while (!loader.refersTo(null)) {
+                        System.gc();
+                    }
+                }
+            }
+            case "handle" -> new Thread(Shop::sellThroughHandle).start();
+            default -> {
+                Till.sell("early ", NOTHING);
+                System.out.println("ready");
+                new Scanner(System.in).nextLine();
+                Till.sell("late ", NOTHING);
+            }
+        }
+    }
+
+    private static void sellThroughHandle() {
+        try {
+            var sell = MethodHandles.lookup().unreflect(Till.class.getMethod("sell", String.class, Runnable.class));
+            for (StackTraceElement frame : ((RuntimeException) sell.invokeExact("held ", NOTHING)).getStackTrace()) {
+                System.out.println(frame.getClassName() + "." + frame.getMethodName());
+            }
+        } catch (Throwable e) {
+            throw new AssertionError(e);
+        }
+    }
+
+    private static void redefine(byte[] file) {
+        try {
+            Tracer.instrumentation.redefineClasses(new ClassDefinition(Till.class, file));
+        } catch (Exception e) {
+            throw new AssertionError(e);
+        }
+    }
+
+    private static WeakReference<?> sellInOwnLoader() throws Exception {
+        URL[] here = {Shop.class.getProtectionDomain().getCodeSource().getLocation()};
+        try (URLClassLoader loader = new URLClassLoader(here, null)) {
+            loader.loadClass("Till").getMethod("sell", String.class, Runnable.class).invoke(null, "gone ", NOTHING);
+            return new WeakReference<>(loader);
+        }
+    }
+}
