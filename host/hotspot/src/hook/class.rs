@@ -51,10 +51,6 @@ pub(super) const CAPTURE: &CStr = c"capture";
 pub(super) const CAPTURE_DESCRIPTOR: &CStr =
     c"(Ljava/lang/Object;Ljava/lang/Class;IILjava/lang/Thread;)Z";
 
-pub(crate) fn empty_class(name: &str) -> Result<Vec<u8>> {
-    to_bytes(&declare(name)?)
-}
-
 pub(super) fn hook_class() -> Result<Vec<u8>> {
     let mut class = declare(NAME)?;
     let pool = &mut class.constant_pool;

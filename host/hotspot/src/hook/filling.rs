@@ -20,10 +20,9 @@ const END: u16 = 13;
 const ADDED: u16 = 3;
 
 /// Refuses a method of any other shape than the one above.
-pub(super) fn add_hook(bytes: &[u8]) -> Result<Vec<u8>, String> {
+pub(super) fn add_hook(file: &mut ClassFile<'_>) -> Result<(), String> {
     use Instruction::*;
     let text = |error: ristretto_classfile::Error| error.to_string();
-    let mut file = ClassFile::from_slice(bytes).map_err(text)?;
     let pool = &mut file.constant_pool;
     let hook_class = pool.add_class(class::NAME).map_err(text)?;
     let fills =
@@ -85,5 +84,5 @@ pub(super) fn add_hook(bytes: &[u8]) -> Result<Vec<u8>, String> {
             _ => {}
         }
     }
-    class::to_bytes(&file).map_err(text)
+    Ok(())
 }

@@ -15,10 +15,9 @@ pub(super) const CLASS: &str = "java.util.concurrent.locks.LockSupport";
 pub(super) const METHOD: &str = "setBlocker";
 
 /// Refuses a method of any other shape than the one above.
-pub(super) fn add_hook(bytes: &[u8]) -> Result<Vec<u8>, String> {
+pub(super) fn add_hook(file: &mut ClassFile<'_>) -> Result<(), String> {
     use Instruction::*;
     let text = |error: ristretto_classfile::Error| error.to_string();
-    let mut file = ClassFile::from_slice(bytes).map_err(text)?;
     let (pool, descriptor) = (&mut file.constant_pool, &*class::PARK_DESCRIPTOR.to_string_lossy());
     let hook_class = pool.add_class(class::NAME).map_err(text)?;
     let parks = pool.add_method_ref(hook_class, class::PARKS, descriptor).map_err(text)?;
@@ -41,5 +40,5 @@ pub(super) fn add_hook(bytes: &[u8]) -> Result<Vec<u8>, String> {
         }
         _ => return Err(format!("`{METHOD}` is not as this agent knows it")),
     }
-    class::to_bytes(&file).map_err(text)
+    Ok(())
 }

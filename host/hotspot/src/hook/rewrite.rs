@@ -11,12 +11,12 @@ use ristretto_classfile::{ClassFile, ConstantPool, MethodAccessFlags};
 /// The JVM allows 65,535 bytes of code, and no instruction but a switch takes more than 6.
 const MAX_INSTRUCTIONS: usize = 10_000;
 
-pub(super) fn add_hook(bytes: &[u8], method_name: &str, point: PointId) -> Result<Vec<u8>, String> {
+pub(super) fn add_hook(
+    file: &mut ClassFile<'_>,
+    method_name: &str,
+    point: PointId,
+) -> Result<(), String> {
     let text = |error: ristretto_classfile::Error| error.to_string();
-    let mut file = ClassFile::from_slice(bytes).map_err(text)?;
-    if class::to_bytes(&file).map_err(text)? != bytes {
-        return Err("its class file cannot be written back unchanged".to_owned());
-    }
     let pool = &mut file.constant_pool;
     let hook_class = pool.add_class(class::NAME).map_err(text)?;
     let made =
@@ -45,10 +45,10 @@ pub(super) fn add_hook(bytes: &[u8], method_name: &str, point: PointId) -> Resul
     if hooked == 0 {
         return Err(format!("it has no instance method `{method_name}`"));
     }
-    if !keeps_this_in_stack_maps(&file, method_name) {
+    if !keeps_this_in_stack_maps(file, method_name) {
         return Err(format!("`{method_name}` gives up its `this`"));
     }
-    class::to_bytes(&file).map_err(text)
+    Ok(())
 }
 
 fn is_text(pool: &ConstantPool<'_>, index: u16, text: &str) -> bool {
