@@ -5,8 +5,7 @@
 
 use crate::jni::{Env, Local, Object, jni};
 use crate::render::Renderer;
-use crate::{FrameKinds, Here, JniHeap, Jvm, thread_stack};
-use jvmti_bindings::sys::jni::jvalue;
+use crate::{FrameKinds, Here, JniHeap, Jvm, live_frames};
 use stackglot_stack::heap::{Heap, Shape, Value};
 use stackglot_stack::locals::{MAX_TEXT_OF_SLOTS, Slot, Slots, Tier};
 use stackglot_stack::{Lock, LockState, Progress, Stack};
@@ -18,7 +17,7 @@ const PRIMITIVE_SLOT: &str = "java.lang.LiveStackFrame$PrimitiveSlot";
 /// For each frame of the method, innermost first, an `Object[]` of its local variables. A dead or
 /// primitive slot holds a placeholder of the JDK's.
 pub(crate) fn read<'a>(
-    jvm: &Jvm,
+    jvm: &'static Jvm,
     env: Env<'a>,
     (class, name): (&str, &str),
     most: usize,
@@ -34,7 +33,7 @@ pub(crate) fn read<'a>(
         return Some(Vec::new());
     }
     (is_whole && places.len() <= most)
-        .then(|| at(env, &places, frames.len())?.map(|frame| Some(frame?.0)).collect())?
+        .then(|| at(jvm, env, &places, frames.len())?.map(|frame| Some(frame?.0)).collect())?
 }
 
 /// The slots of the frames at `places`, in order, for as many as can be read.
@@ -68,12 +67,12 @@ pub(crate) fn slots(
             slots: (0..count).map(slot).collect(),
         })
     };
-    Some(at(here.env, places, tiers.len())?.zip(places).map_while(read).collect())
+    Some(at(here.jvm, here.env, places, tiers.len())?.zip(places).map_while(read).collect())
 }
 
 /// The monitors that the frames hold, each with the place of its frame.
 pub(crate) fn monitors(here: &Here<'_>) -> Option<Vec<(usize, Lock)>> {
-    let frames = thread_stack::has_room_for_java().then(|| live_frames(here.env))??;
+    let frames = live_frames::all(here.jvm, here.env)?;
     let heap = &JniHeap::new(here.jvm, here.env);
     let of_frame = |(place, frame)| {
         let monitors = heap.elements(heap.reference(&frame, "monitors"));
@@ -109,14 +108,15 @@ fn tiers(here: &Here<'_>) -> Option<Vec<Tier>> {
 /// For each of `places` in a stack of `depth` frames, an `Object[]` of its slots, and whether it is
 /// interpreted.
 fn at<'a>(
+    jvm: &'static Jvm,
     env: Env<'a>,
     places: &[usize],
     depth: usize,
 ) -> Option<impl Iterator<Item = Option<(Local<'a>, bool)>>> {
-    if !thread_stack::has_room_for_java() || places.iter().any(|place| *place >= depth) {
+    if places.iter().any(|place| *place >= depth) {
         return None;
     }
-    let live_frames = live_frames(env)?;
+    let live_frames = live_frames::all(jvm, env)?;
     // SAFETY: it is an `Object[]`.
     if unsafe { jni!(env, GetArrayLength, live_frames.get().raw()) } as usize != depth {
         return None;
@@ -134,54 +134,6 @@ fn at<'a>(
         Some((locals, is_interpreted(env, frame?.get()) == Some(true)))
     };
     Some(places.iter().map(locals))
-}
-
-/// Has the JDK load and link what reading frames needs. Done first inside an exception's constructor,
-/// that could meet the JDK's own linking halfway, and leave a class broken for the application.
-pub(crate) fn prepare(env: Env<'_>) {
-    live_frames(env);
-}
-
-/// An `Object[]` of every frame, hidden ones too, so that places agree with the walker's.
-fn live_frames(env: Env<'_>) -> Option<Local<'_>> {
-    let nothing = None::<Object<'_>>;
-    // SAFETY: each argument is of the type that its descriptor names.
-    unsafe {
-        let name = env.string("SHOW_HIDDEN_FRAMES");
-        let of_name = c"(Ljava/lang/String;)Ljava/lang/StackWalker$Option;";
-        let option = env.call_static(
-            c"java/lang/StackWalker$Option",
-            c"valueOf",
-            of_name,
-            Some(name?.get()),
-        )?;
-        let of_one = c"(Ljava/lang/Object;)Ljava/util/Set;";
-        let options = env.call_static(c"java/util/Set", c"of", of_one, Some(option.get()))?;
-        let walker = env.call_static(
-            c"java/lang/LiveStackFrame",
-            c"getStackWalker",
-            c"(Ljava/util/Set;)Ljava/lang/StackWalker;",
-            Some(options.get()),
-        )?;
-        // The JDK's one public `Consumer` that keeps what it is given.
-        let of_builder = c"()Ljava/util/stream/Stream$Builder;";
-        let builder =
-            env.call_static(c"java/util/stream/Stream", c"builder", of_builder, nothing)?;
-        let class = env.class_of(walker.get())?;
-        let of_consumer = c"(Ljava/util/function/Consumer;)V".as_ptr();
-        let for_each = jni!(env, GetMethodID, class.get().raw(), c"forEach".as_ptr(), of_consumer);
-        env.check("find a method").ok()?;
-        jni!(
-            env,
-            CallVoidMethodA,
-            walker.get().raw(),
-            for_each,
-            &jvalue { l: builder.get().raw() }
-        );
-        env.check("walk the stack").ok()?;
-        let stream = env.call(builder.get(), c"build", c"()Ljava/util/stream/Stream;", nothing)?;
-        env.call(stream.get(), c"toArray", c"()[Ljava/lang/Object;", nothing)
-    }
 }
 
 fn is_interpreted(env: Env<'_>, frame: Object<'_>) -> Option<bool> {

@@ -3,16 +3,17 @@
 //! JVMTI's exception event is used only on request: merely holding its capability slows every throw.
 
 mod class;
+mod edit;
 mod filling;
 mod parking;
 mod rewrite;
 
-pub(crate) use class::empty_class;
-
 use crate::jni::{BootClass, Env, Object, jni};
-use crate::{Error, JniHeap, Jvm, ObjectMap, frame_locals};
+use crate::{Error, JniHeap, Jvm, ObjectMap, live_frames};
 use jvmti_bindings::sys::jni::jvalue;
-use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_EXCEPTION};
+use jvmti_bindings::sys::jvmti::{
+    JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_CLASS_PREPARE, JVMTI_EVENT_EXCEPTION,
+};
 use parking_lot::Mutex;
 use stackglot_stack::heap::Heap;
 use stackglot_stack::{HostFrame, Methods};
@@ -133,11 +134,12 @@ impl Hooks {
         let mut rewritten: Option<Vec<u8>> = None;
         for (index, placement) in self.points.iter().filter(|(_, p)| p.point.class == class) {
             let current = rewritten.as_deref().unwrap_or(bytes);
-            let hooked = match (class, placement.point.method.as_str()) {
-                (THROWABLE, filling::METHOD) => filling::add_hook(current),
-                (parking::CLASS, parking::METHOD) => parking::add_hook(current),
-                (_, method) => rewrite::add_hook(current, method, placement.id(index)),
-            };
+            let hooked =
+                edit::edit(current, |file| match (class, placement.point.method.as_str()) {
+                    (THROWABLE, filling::METHOD) => filling::add_hook(file),
+                    (parking::CLASS, parking::METHOD) => parking::add_hook(file),
+                    (_, method) => rewrite::add_hook(file, method, placement.id(index)),
+                });
             match hooked {
                 Ok(bytes) => rewritten = Some(bytes),
                 Err(reason) => placement.fail(jvm, &Error::Rewrite(class.to_owned(), reason)),
@@ -176,8 +178,11 @@ impl Jvm {
         self.prepare(env)?;
         if !self.hooks.is_watching() {
             self.jvmti.set_event(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, true)?;
+            // Switching an event can wait for virtual threads, so `Stacks.of` must not have to.
+            self.jvmti.set_event(JVMTI_EVENT_CLASS_PREPARE, true)?;
             self.next_epoch();
             self.hooks.watching.store(true, Ordering::Release);
+            self.walker().inspect(|walker| walker.start_self_check());
         }
         Ok(())
     }
@@ -208,19 +213,23 @@ impl Jvm {
             points.iter().for_each(|point| self.hooks.add(point));
         }
         if switches.locals {
-            frame_locals::prepare(env);
+            live_frames::prepare(self, env);
         }
         if switches.filling {
+            // `getStackTrace` needs it, and must not initialise it inside an exception's constructor.
+            env.find_class(c"java/lang/StackTraceElement$HashedModules");
             self.hooks
                 .add(&Point { class: THROWABLE.to_owned(), method: filling::METHOD.to_owned() });
         }
         self.watch_classes(env)?;
+        // Inside a native method of the API, `FindClass` would call the application's class loader.
+        self.peek(env);
 
         let all = self.hooks.points.iter().map(|(_, placement)| placement);
         let stale: Vec<_> = all.filter(|p| !p.up_to_date.swap(true, Ordering::AcqRel)).collect();
         for class in self.jvmti.loaded_classes(env)? {
             let name = self.jvmti.class_name(class.get())?;
-            self.listener.class_loading(&name);
+            self.note_class(&name);
             if let Some(stratum) = self.jvmti.stratum(class.get()) {
                 self.listener.stratum_loading(&stratum);
             }
@@ -246,7 +255,8 @@ impl Jvm {
     /// Makes every hook return at once, and stops watching classes.
     pub fn unhook(&self, env: Env<'_>) -> Result<(), Error> {
         self.switch_hooks(env, Switches::default())?;
-        self.class_index.forget(self, env);
+        self.jvmti.set_event(JVMTI_EVENT_CLASS_PREPARE, false)?;
+        self.class_index.forget(env);
         self.hooks.watching.store(false, Ordering::Release);
         for (_, placement) in &self.hooks.points {
             placement.up_to_date.store(false, Ordering::Release);
