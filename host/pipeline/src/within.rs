@@ -1,5 +1,6 @@
 //! Settles `within` for most stacks on the application's thread, before they take room in the queue.
 
+use crate::contexts::Context;
 use crate::plugin::Role;
 use crate::scan::Scan;
 use arc_swap::ArcSwapOption;
@@ -40,8 +41,14 @@ fn names<'a>(name: &'a str, file: Option<&'a str>) -> impl Iterator<Item = &'a s
 }
 
 impl Sieve {
-    /// Whether a whole stack matches; `None` if only its finished frames can tell. It calls no plugin.
-    pub(crate) fn matches(&self, patterns: &Patterns, scan: Scan<'_>) -> Option<bool> {
+    /// Whether a whole stack with these contexts matches; `None` if only its finished frames can tell.
+    /// It calls no plugin.
+    pub(crate) fn matches(
+        &self,
+        patterns: &Patterns,
+        scan: Scan<'_>,
+        contexts: &[Arc<Context>],
+    ) -> Option<bool> {
         let (table, current) = (scan.methods.serial(), self.0.load());
         let Some(verdicts) = current.as_ref().filter(|verdicts| verdicts.table == table) else {
             let by_method = (0..MAX_METHODS).map(|_| AtomicU8::new(0)).collect();
@@ -49,6 +56,9 @@ impl Sieve {
             return None;
         };
         let mut met = 0;
+        for Frame { function, .. } in contexts.iter().flat_map(|context| &context.frames) {
+            met |= bits(patterns, &function.name, function.file.as_deref());
+        }
         for frame in scan.frames {
             let verdict = &verdicts.by_method[frame.method().0 as usize % MAX_METHODS];
             if verdict.load(Ordering::Relaxed) == 0 {
@@ -63,13 +73,15 @@ impl Sieve {
     }
 }
 
+/// The verdict on one function.
+fn bits(patterns: &Patterns, name: &str, file: Option<&str>) -> u8 {
+    let includes = names(name, file).any(|name| patterns.includes(name));
+    let excludes = names(name, file).any(|name| patterns.excludes(name));
+    (u8::from(includes) * MAY_BE_INCLUDED) | (u8::from(excludes) * MAY_BE_EXCLUDED)
+}
+
 #[cold]
 fn judge(patterns: &Patterns, scan: Scan<'_>, id: MethodId) -> Option<u8> {
-    let bits = |name, file| {
-        let includes = names(name, file).any(|name| patterns.includes(name));
-        let excludes = names(name, file).any(|name| patterns.excludes(name));
-        (u8::from(includes) * MAY_BE_INCLUDED) | (u8::from(excludes) * MAY_BE_EXCLUDED)
-    };
     let role = match scan.meanings {
         Some(meanings) => &meanings.get(id)?.role,
         None => &Role::Keep,
@@ -78,8 +90,10 @@ fn judge(patterns: &Patterns, scan: Scan<'_>, id: MethodId) -> Option<u8> {
     let host_name = format!("{}.{}", method.class, method.name);
     let as_guest = match role {
         Role::Keep | Role::Hide => 0,
-        Role::Rename(renamed) => bits(&renamed.function.name, renamed.function.file.as_deref()),
+        Role::Rename(renamed) => {
+            bits(patterns, &renamed.function.name, renamed.function.file.as_deref())
+        }
         Role::NeedsMore => MAY_BE_EITHER,
     };
-    Some(JUDGED | bits(&host_name, method.file.as_deref()) | as_guest)
+    Some(JUDGED | bits(patterns, &host_name, method.file.as_deref()) | as_guest)
 }

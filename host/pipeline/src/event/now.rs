@@ -11,13 +11,15 @@ use stackglot_formats::notice;
 use stackglot_policy::View;
 use stackglot_stack::heap::{self, Extent};
 use stackglot_stack::{Frame, HostFrame, Stack};
-use std::sync::Once;
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 /// About as many frames as a runtime puts between its guest and a Java method.
 const GUEST_BATCH: usize = 8;
 /// The stack that a plugin call may take: Wasm's own share, the host's, and the JVM's guard pages.
 const PLUGIN_STACK: usize = 512 << 10;
+/// More than this module's own calls take, on their way to a plugin.
+const HOST_STACK: usize = 32 << 10;
 /// How long a thread waits for a plugin that has just woken to be compiled.
 const COMPILE_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -140,11 +142,16 @@ impl Live {
         !self.contexts.is_empty() && self.contexts.has(event.thread().id)
     }
 
+    /// This thread's contexts, oldest first.
+    #[inline]
+    pub(super) fn contexts_of(&self, event: &impl Event) -> Vec<Arc<Context>> {
+        if self.contexts.is_empty() { Vec::new() } else { self.contexts.of(event.thread().id) }
+    }
+
     /// Walks as far as it takes to place this thread's contexts.
     #[inline]
     pub(super) fn place_contexts<E: Event>(&self, event: &E, walk: &mut Walk<E::Stack>) -> Placed {
-        let contexts =
-            if self.contexts.is_empty() { Vec::new() } else { self.contexts.of(event.thread().id) };
+        let contexts = self.contexts_of(event);
         if contexts.is_empty() {
             return Placed::new();
         }
@@ -195,6 +202,13 @@ impl Live {
             Source { guests, meanings, methods: scan.methods, frames: scan.frames, contexts };
         Some(source.show(view, &transforms).frames)
     }
+}
+
+/// Whether this thread can call the plugins with no wait.
+pub(super) fn can_call_at_once(event: &impl Event, guests: &Guests) -> bool {
+    guests.all.is_empty()
+        || (event.stack_room() >= PLUGIN_STACK + HOST_STACK
+            && guests.all.iter().all(|guest| guest.plugin.has_woken()))
 }
 
 /// Whether this thread can call the plugins. Only the worker compiles them; once one thread has waited

@@ -1,5 +1,6 @@
 //! Learns about an exception only what is asked, and each thing once.
 
+use super::now::{Wanted, can_call_at_once};
 use super::walk::Walk;
 use super::{Event, top_of_state};
 use crate::classes::{ClassMatch, Kind, NameMatch};
@@ -8,7 +9,8 @@ use crate::live::{Live, PolicySet};
 use crate::plugin::Question;
 use crate::scan::{Scan, hash};
 use crate::view::Source;
-use stackglot_policy::View;
+use crate::within;
+use stackglot_policy::{Policy, View};
 use stackglot_stack::Frame;
 use stackglot_stack::heap::{self, Heap};
 use std::sync::Arc;
@@ -101,12 +103,38 @@ impl<'a, T: Event> Probe<'a, T> {
     pub(super) fn is_within(&mut self, policy: usize) -> Option<bool> {
         let live = self.live;
         let Some(patterns) = &live.gates[policy].policy.within else { return Some(true) };
-        if live.has_contexts(self.throwable) {
-            return None;
-        }
+        let contexts = live.contexts_of(self.throwable);
         let walk = self.walk()?;
         walk.reach_bottom();
-        live.sieves[policy].matches(patterns, walk.scan())
+        live.sieves[policy].matches(patterns, walk.scan(), &contexts)
+    }
+
+    /// Like [`is_within`](Self::is_within), but for a policy with locals it calls plugins if it must,
+    /// since that costs far less than copying locals in vain.
+    #[inline]
+    pub(super) fn is_within_before_locals(&mut self, index: usize) -> Option<bool> {
+        self.is_within(index).or_else(|| {
+            let (policy, guests) = (&self.live.gates[index].policy, &self.live.guests);
+            let is_worth_it = policy.locals && can_call_at_once(self.throwable, guests);
+            is_worth_it.then(|| self.shows_within(policy))?
+        })
+    }
+
+    /// Judges `within` by the finished frames, as the worker does.
+    pub(super) fn shows_within(&mut self, policy: &Policy) -> Option<bool> {
+        let mut frames = self.show(View::Mixed, u32::MAX)?;
+        if policy.frames == View::Host {
+            frames.extend(self.show(View::Host, u32::MAX)?);
+        }
+        Some(within::accepts(policy.within.as_ref()?, &frames))
+    }
+
+    pub(super) fn show(&mut self, view: View, depth: u32) -> Option<Vec<Frame>> {
+        let (live, throwable) = (self.live, self.throwable);
+        let mut frames =
+            live.show(throwable, self.walk()?, Wanted { view, depth, with_contexts: true })?;
+        frames.truncate(depth as usize);
+        Some(frames)
     }
 
     fn state_top(&mut self, guest: usize) -> Option<u64> {

@@ -2,16 +2,11 @@
 //! the exception, and whatever cannot be done for certain leaves the JVM's trace in place.
 
 use super::Event;
-use super::now::Wanted;
 use super::probe::Probe;
 use crate::classes::ClassMatch;
 use crate::live::Live;
-
-use crate::within;
 use smallvec::SmallVec;
-use stackglot_policy::{Policy, Trace, View};
-
-use stackglot_stack::Frame;
+use stackglot_policy::Trace;
 
 impl Live {
     /// Gives the exception the trace that a policy asks for, just before the JVM would walk. Says
@@ -66,21 +61,5 @@ impl<T: Event> Probe<'_, T> {
         let mut shown = SmallVec::<[_; 16]>::new();
         walk.each_unhidden(depth as usize, |frame| shown.push(frame));
         throwable.set_host_trace(walk.stack(), &shown).then_some(())
-    }
-
-    fn shows_within(&mut self, policy: &Policy) -> Option<bool> {
-        let mut frames = self.show(View::Mixed, u32::MAX)?;
-        if policy.frames == View::Host {
-            frames.extend(self.show(View::Host, u32::MAX)?);
-        }
-        Some(within::accepts(policy.within.as_ref()?, &frames))
-    }
-
-    fn show(&mut self, view: View, depth: u32) -> Option<Vec<Frame>> {
-        let (live, throwable) = (self.live, self.throwable);
-        let mut frames =
-            live.show(throwable, self.walk()?, Wanted { view, depth, with_contexts: true })?;
-        frames.truncate(depth as usize);
-        Some(frames)
     }
 }
