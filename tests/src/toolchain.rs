@@ -20,8 +20,10 @@ pub fn target() -> PathBuf {
 }
 
 /// The built command, with a cache of the tests' own and none of the user's JVM options.
+/// `STACKGLOT_BINARY` names another by its absolute path, such as an earlier release's.
 pub fn stackglot() -> Command {
-    let binary = target().join("debug/stackglot");
+    let named = env::var_os("STACKGLOT_BINARY").filter(|path| !path.is_empty());
+    let binary = named.map_or_else(|| target().join("debug/stackglot"), PathBuf::from);
     assert!(binary.is_file(), "{} is missing; run `cargo build`", binary.display());
     isolated(Command::new(binary))
 }

@@ -24,6 +24,9 @@ impl Allocations {
             jvmti.set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false)?;
             return jvmti.hold(CAPABILITY, false);
         };
+        if jvmti.release()? < 11 {
+            return Err(Error::Jni("sample allocations, which needs JDK 11 or later"));
+        }
         jvmti.hold(CAPABILITY, true).map_err(|_| Error::Taken("samples allocations"))?;
         self.interval.store(interval, Ordering::Relaxed);
         jvmti.set_sampling_interval(interval)?;

@@ -1,0 +1,71 @@
+//! JDKs that the native walker does not know. `scripts/test-jdks` installs them and runs this.
+
+mod class_files;
+mod ruby;
+
+use stackglot_tests::*;
+
+const MONITOR: &str = "java.lang.Class";
+const PARKED: &str = "java.util.concurrent.locks.ReentrantLock";
+
+/// What `Triggers` leaves, once each of `triggers` has a stack of its own, and both kinds of lock do.
+fn every_trigger(jdk: u32, triggers: &[&str]) -> (Value, Finished) {
+    let mut policy = capture_policy("class = '*.IllegalStateException'\nlocals = true");
+    policy += "[[policy]]\nname = 'trace'\non = 'exception'\nclass = '*.IllegalStateException'\ntrace = 'top'\ntrace_depth = 1\n";
+    for trigger in ["cpu", "wall", "alloc", "lock"] {
+        let keys = if trigger == "lock" { "threshold = '0'" } else { "" };
+        policy +=
+            &format!("[[policy]]\nname = '{trigger}'\non = '{trigger}'\nto = 'out'\n{keys}\n");
+    }
+    let scene = Scene::with_policy(&policy);
+    let classes = program_with("jdks", &Jdk::get(8), &[]);
+    let jvm = scene.run(Jdk::get(jdk).java()).args(["-cp", &classes, "Triggers"]).start();
+    let is_at_work = |record: &Value| frames(record).iter().any(|it| it.contains("Triggers.work"));
+    for trigger in triggers {
+        scene.wait_for_record(|record| record["trigger"] == *trigger && is_at_work(record));
+    }
+    for lock in [MONITOR, PARKED] {
+        scene.wait_for_record(|record| {
+            record["trigger"] == "lock" && record["class"] == lock && is_at_work(record)
+        });
+    }
+    let run = jvm.finish().success();
+    let exception = scene.wait_for_record(|record| record["trigger"] == "exception");
+    let expected = ["java Triggers.fail Triggers.java:12", "java Triggers.main Triggers.java:30"];
+    assert_eq!(frames(&exception), expected);
+    run.one_notice(&format!("and this is {jdk}"));
+    (exception, run)
+}
+
+fn everything_works_through_jvmti(jdk: u32) {
+    let (exception, run) = every_trigger(jdk, &["cpu", "wall", "alloc"]);
+    assert_eq!(exception["frames"][0]["locals"]["amount"]["value"], "1200");
+    assert_eq!(run.stdout, "1\n", "`trace` has no effect");
+    assert_eq!(run.notices().len(), 1, "{}", run.stderr);
+}
+
+#[test]
+fn on_11_only_class_files_are_missing() {
+    let (_, run) = every_trigger(11, &["cpu", "wall", "alloc"]);
+    run.one_notice("JVM frames will have no locals");
+    assert_eq!((run.stdout.as_str(), run.notices().len()), ("1\n", 2), "{}", run.stderr);
+}
+
+#[test]
+fn java_on_26() {
+    everything_works_through_jvmti(26);
+}
+
+#[test]
+fn java_on_27() {
+    everything_works_through_jvmti(27);
+}
+
+#[test]
+fn on_8_the_agent_says_what_is_missing() {
+    let (_, run) = every_trigger(8, &["cpu", "wall"]);
+    assert!(run.one_notice("`alloc` captures nothing").contains("JDK 11"));
+    assert!(run.one_notice("local variables cannot be read").contains("JDK 8"));
+    run.one_notice("`trace` has no effect");
+    assert_eq!((run.stdout.as_str(), run.notices().len()), ("2\n", 4), "{}", run.stderr);
+}
