@@ -6,6 +6,7 @@ public final class Full {
 
     private static native void workWhile(boolean full);
 
+    @SuppressWarnings("restricted")
     public static void main(String[] args) throws Exception {
         System.load(args[0]);
         // The JVM itself needs memory to name the methods of a new stack.

@@ -41,6 +41,7 @@ static int filter(unsigned on_execve) {
 }
 
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *how, void *reserved) {
+    (void) vm, (void) reserved;
     pthread_t reaper;
     if (!strcmp(how, "reaps")) {
         signal(SIGCHLD, complain);
