@@ -42,13 +42,20 @@ fn code_that_was_rewritten_before_a_late_attach_is_described() {
 #[test]
 fn an_obsolete_frame_has_the_variables_of_its_own_version() {
     for jdk in Jdk::all() {
-        assert_eq!(running::follow_redefinitions(&jdk, &[]), 40, "{jdk}");
+        assert_eq!(running::follow_redefinitions(&jdk, "redefined", &[]), 40, "{jdk}");
     }
 }
 
 #[test]
 fn through_jvmti_an_obsolete_frame_never_has_those_of_another() {
-    running::follow_redefinitions(&Jdk::get(21), JVMTI);
+    running::follow_redefinitions(&Jdk::get(21), "redefined", JVMTI);
+}
+
+#[test]
+fn a_redefinition_in_the_middle_of_a_capture_gives_no_wrong_variable() {
+    for options in [&[], JVMTI] {
+        assert!(running::follow_redefinitions(&Jdk::get(25), "racing", options) > 0);
+    }
 }
 
 #[test]

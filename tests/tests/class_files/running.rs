@@ -73,16 +73,16 @@ pub fn follow_a_rewriting_agent(jdk: &Jdk) {
     }
 }
 
-/// Gives how many frames of an obsolete method had their variables.
-pub fn follow_redefinitions(jdk: &Jdk, options: &[&str]) -> usize {
+/// Gives how many frames that may be of an obsolete method had their variables.
+pub fn follow_redefinitions(jdk: &Jdk, how: &str, options: &[&str]) -> usize {
     let scene = scene();
     let mut java = scene.java_with_agent(jdk, options);
-    shop(java.arg(TRACER), "redefined")
+    shop(java.arg(TRACER), how)
         .args([classes(), program("class-files/changed")])
         .finish()
         .success();
     let sales = sales(&scene);
-    assert_eq!(sales.len(), 80);
+    assert!(sales.len() >= 80, "{jdk}: {sales:?}");
     let mut obsolete = 0;
     for (message, variables) in sales {
         let is_obsolete = message.starts_with("obsolete");

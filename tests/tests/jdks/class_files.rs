@@ -20,7 +20,7 @@ fn locals_are_those_of_the_code_that_ran() {
     for jdk in [26, 27].map(Jdk::get) {
         running::follow_a_rewriting_agent(&jdk);
         running::follow_a_rewrite_before_an_attach(&jdk);
-        running::follow_redefinitions(&jdk, &[]);
+        running::follow_redefinitions(&jdk, "redefined", &[]);
         running::outlast_their_class(&jdk);
     }
 }

@@ -22,8 +22,8 @@ use metaspace::Metaspace;
 use read_ahead::ReadAhead;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
-pub(crate) use versions::ClassVersion;
 use versions::Versions;
+pub(crate) use versions::{ClassVersion, replacements};
 
 /// The JDK's own loaders, which are never collected.
 const BUILT_IN_LOADERS: &str = "jdk.internal.loader.ClassLoaders$";

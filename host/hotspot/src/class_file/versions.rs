@@ -11,6 +11,15 @@ use parking_lot::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
+/// How many versions have been seen to take another's place.
+static REPLACEMENTS: AtomicUsize = AtomicUsize::new(0);
+
+/// A redefinition hands a `jmethodID` on to the new code. So the ids that a table gives for a trace from
+/// JVMTI are those of its frames only if this number is the same as before the trace was taken.
+pub(crate) fn replacements() -> usize {
+    REPLACEMENTS.load(Ordering::SeqCst)
+}
+
 /// The classes of which some version is still of interest. It keeps nothing alive.
 #[derive(Default)]
 pub(super) struct Versions(Mutex<ByKlass>);
@@ -87,6 +96,9 @@ impl LoadedClass {
                 return Some(last);
             }
             last.is_replaced.store(true, Ordering::Release);
+        }
+        if !versions.is_empty() {
+            REPLACEMENTS.fetch_add(1, Ordering::SeqCst);
         }
         let version = Arc::new(ClassVersion {
             class: self.clone(),

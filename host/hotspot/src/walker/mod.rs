@@ -18,7 +18,7 @@ use crate::jvmti::LiveMethod;
 use crate::memory::{Memory, Resident, SafeFetch, Stuck};
 use crate::methods::Version;
 use crate::traces::HostTraces;
-use crate::{JniHeap, Jvm, thread_stack};
+use crate::{JniHeap, Jvm, class_file, thread_stack};
 use arc_swap::{ArcSwap, Guard};
 use code::Origin;
 use collector::Collector;
@@ -52,6 +52,8 @@ struct Native {
 }
 
 const CONTINUATION: &str = "jdk.internal.vm.Continuation";
+/// How often JVMTI is asked again when a class is redefined before its frames have been named.
+const MAX_RETRIES: usize = 8;
 const COUNT_SHARDS: usize = 16;
 
 /// Threads count in different cache lines, so that they do not slow each other.
@@ -349,17 +351,28 @@ impl Cursor<'_> {
         if stuck == Stuck::Unproven {
             self.walker.compare_with_jvmti(self.env, &self.names);
         }
-        // The frames so far are right, and stay if JVMTI has no answer.
-        let Some(trace) = self.walker.ask_jvmti_for_own(self.env, &self.names, wanted) else {
-            return Progress::Cut;
-        };
-        frames.clear();
-        for (method, bci) in &trace {
-            let Some(id) = self.walker.name(self.env, &self.names, *method) else {
+        let mut retries = 0..MAX_RETRIES;
+        let trace = loop {
+            let replacements = class_file::replacements();
+            // The frames so far are right, and stay if JVMTI has no answer.
+            let Some(trace) = self.walker.ask_jvmti_for_own(self.env, &self.names, wanted) else {
                 return Progress::Cut;
             };
-            frames.push(HostFrame::new(id, *bci));
-        }
+            frames.clear();
+            for (method, bci) in &trace {
+                let Some(id) = self.walker.name(self.env, &self.names, *method) else {
+                    return Progress::Cut;
+                };
+                frames.push(HostFrame::new(id, *bci));
+            }
+            if class_file::replacements() == replacements {
+                break trace;
+            }
+            frames.clear();
+            if retries.next().is_none() {
+                return Progress::Cut;
+            }
+        };
         // JVMTI ends a virtual thread just above the continuation's entry, and so never gives it an id.
         if matches!(stuck, Stuck::NoMethodId | Stuck::Barrier)
             && let Some(((bottom, _), frame)) = trace.last().zip(frames.last())

@@ -6,6 +6,7 @@ import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Scanner;
+import java.util.stream.IntStream;
 
 /** Makes exceptions in {@code Till} while that is rewritten, redefined or unloaded. */
 public final class Shop {
@@ -33,6 +34,20 @@ public final class Shop {
                     Till.sell("after ", NOTHING);
                     Till.sell("obsolete ", () -> redefine(first));
                 }
+            }
+            case "racing" -> {
+                byte[][] versions = {
+                    Files.readAllBytes(Path.of(arguments[1], "Till.class")),
+                    Files.readAllBytes(Path.of(arguments[2], "Till.class")),
+                };
+                Thread redefiner = new Thread(() -> IntStream.range(0, 200).forEach(n -> redefine(versions[n % 2])));
+                redefiner.start();
+                Runnable seller = () -> {
+                    for (int sale = 0; sale < 3000 && redefiner.isAlive(); sale++) {
+                        Till.sell("obsolete or not ", NOTHING);
+                    }
+                };
+                IntStream.range(0, 3).forEach(n -> new Thread(seller).start());
             }
             case "unloaded" -> {
                 for (int round = 0; round < 20; round++) {
