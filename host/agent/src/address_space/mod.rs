@@ -1,11 +1,11 @@
 //! Keeps the agent off where `ulimit -v` leaves too little for it and the JVM both.
 
 use rustix::process::{Resource, getrlimit};
+use stackglot_hotspot::VmFlags;
 use stackglot_sandbox::free_address_space;
 use std::{env, fs, io};
 
 mod allocator;
-mod flags;
 
 const MIB: usize = 1 << 20;
 /// The agent takes one part in this many of what the JVM leaves free. Plugins have their own share.
@@ -53,12 +53,13 @@ fn require_share_of(free: usize) -> io::Result<()> {
 /// Where a flag cannot be read, its largest default stands in.
 fn jvm_reservations() -> usize {
     let half = getrlimit(Resource::As).current.map_or(0, |limit| limit as usize / 2);
-    let heap = flags::size("MaxHeapSize").unwrap_or(half);
+    let flags = VmFlags::of_this_process();
+    let heap = flags.size("MaxHeapSize").unwrap_or(half);
     // ZGC reserves many times its heap, up to half of the limit.
-    let reserved_heap = if flags::is_on("UseZGC") { heap.max(half) } else { heap };
+    let reserved_heap = if flags.is_on("UseZGC") { heap.max(half) } else { heap };
     let collector_tables = heap / 16;
-    let classes = flags::size("CompressedClassSpaceSize").unwrap_or(1024 * MIB);
-    let code = flags::size("ReservedCodeCacheSize").unwrap_or(240 * MIB);
+    let classes = flags.size("CompressedClassSpaceSize").unwrap_or(1024 * MIB);
+    let code = flags.size("ReservedCodeCacheSize").unwrap_or(240 * MIB);
     // The first arena reserves nothing, and the second is there already.
     let arenas = max_arenas().min(JVM_THREADS).saturating_sub(2) * ARENA;
     let parts = [reserved_heap, collector_tables, classes, code, arenas, JVM_MEMORY];

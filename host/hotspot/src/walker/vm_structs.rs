@@ -1,5 +1,7 @@
 //! The tables in which HotSpot describes its own structures to debuggers.
 
+use super::code::starts_with;
+use crate::memory::{Memory, SafeFetch};
 use foldhash::HashMap;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::MaybeUninit;
@@ -8,7 +10,16 @@ use std::mem::MaybeUninit;
 pub(crate) struct VmStructs {
     values: HashMap<(&'static [u8], &'static [u8]), usize>,
     signal_handler: Option<usize>,
-    in_transition: Option<usize>,
+    columns: Columns,
+}
+
+/// Where the table of fields starts, and where the parts of an entry are.
+#[derive(Clone, Copy)]
+struct Columns {
+    first: usize,
+    owner: usize,
+    field: usize,
+    offset: usize,
 }
 
 /// The JVM's library, which is never unloaded.
@@ -33,23 +44,14 @@ impl Library {
         Some(unsafe { libc::dlsym(self.0, name.as_ptr()) } as usize).filter(|address| *address != 0)
     }
 
-    /// `owner` is `g` for the debuggers' tables, and `jvmci` for the compiler interface's.
-    fn variable_of(&self, owner: &str, name: &str) -> Option<usize> {
-        // SAFETY: every such symbol is one word.
-        Some(unsafe { *(self.symbol(&format!("{owner}HotSpotVM{name}"))? as *const usize) })
-    }
-
     fn variable(&self, name: &str) -> Option<usize> {
-        self.variable_of("g", name)
+        // SAFETY: every `gHotSpotVM` symbol is one word.
+        Some(unsafe { *(self.symbol(&format!("gHotSpotVM{name}"))? as *const usize) })
     }
 
     /// The address and type name of each entry of a table, which ends at a null name.
-    fn entries(
-        &self,
-        owner: &str,
-        table: &str,
-    ) -> Option<impl Iterator<Item = (usize, &'static [u8])> + use<>> {
-        let first = self.variable_of(owner, &format!("{table}s")).filter(|address| *address != 0)?;
+    fn entries(&self, table: &str) -> Option<impl Iterator<Item = (usize, &'static [u8])>> {
+        let first = self.variable(&format!("{table}s")).filter(|address| *address != 0)?;
         let stride = self.variable(&format!("{table}EntryArrayStride"))?;
         let name = self.variable(&format!("{table}EntryTypeNameOffset"))?;
         // SAFETY: each entry, the last included, has a name at that offset.
@@ -78,7 +80,7 @@ impl VmStructs {
         let size = library.variable("TypeEntrySizeOffset")?;
 
         let mut values = HashMap::default();
-        for (entry, owner) in library.entries("g", "Struct")? {
+        for (entry, owner) in library.entries("Struct")? {
             // SAFETY: the JVM has said where these columns are in an entry.
             unsafe {
                 let value =
@@ -86,19 +88,13 @@ impl VmStructs {
                 values.insert((owner, text_at(entry + field)?), *((entry + value) as *const usize));
             }
         }
-        for (entry, name) in library.entries("g", "Type")? {
+        for (entry, name) in library.entries("Type")? {
             // SAFETY: likewise.
             values.insert((name, &b""[..]), unsafe { *((entry + size) as *const usize) });
         }
-        // SAFETY: that table has the same columns.
-        let in_transition = library.entries("jvmci", "Struct").and_then(|mut entries| unsafe {
-            let (entry, _) = entries.find(|(entry, owner)| {
-                *owner == b"JavaThread" && text_at(entry + field) == Some(b"_is_in_VTMS_transition")
-            })?;
-            Some(*((entry + offset) as *const usize))
-        });
         let signal_handler = library.symbol("JVM_handle_linux_signal");
-        Some(Self { values, signal_handler, in_transition })
+        let (first, owner) = (library.variable("Structs")?, column("TypeName")?);
+        Some(Self { values, signal_handler, columns: Columns { first, owner, field, offset } })
     }
 
     /// The address of the JVM's handler of faults.
@@ -106,9 +102,23 @@ impl VmStructs {
         self.signal_handler
     }
 
-    /// Where a `JavaThread` says that it is mounting or unmounting a virtual thread.
-    pub(crate) fn in_transition(&self) -> Option<usize> {
-        self.in_transition
+    /// The offset of a field that only the JVM's table for JVMCI has. That is not exported, but has the
+    /// same columns, and the linker puts it near the debuggers' table.
+    pub(crate) fn jvmci_offset(&self, memory: SafeFetch, owner: &CStr, field: &CStr) -> Option<usize> {
+        const REACH: usize = 512 << 10;
+        let Columns { first, owner: owner_at, field: field_at, offset } = self.columns;
+        let is_text = |entry: usize, column: usize, text: &CStr| {
+            let text = text.to_bytes_with_nul();
+            // Only an address near the other names is followed, since each fault takes microseconds.
+            let is_near = |address: &usize| address.abs_diff(first) < 64 << 20;
+            let address = memory.field(entry, column).ok().filter(is_near);
+            address.is_some_and(|address| starts_with(&memory, address, text) == Ok(true))
+        };
+        let mapped = |entry: &usize| memory.read::<usize>(*entry).is_ok();
+        let above = (first..first + REACH).step_by(8).take_while(mapped);
+        let below = (first - REACH..first).step_by(8).rev().take_while(mapped);
+        let is_it = |entry: &usize| is_text(*entry, field_at, field) && is_text(*entry, owner_at, owner);
+        memory.field(above.chain(below).find(is_it)?, offset).ok()
     }
 
     /// The error names what is missing.
@@ -166,5 +176,29 @@ impl VmStructs {
             // SAFETY: it is a boolean, which each compilation reads once as it starts.
             unsafe { (value as *mut u8).write_volatile(1) };
         }
+    }
+}
+
+/// The JVM's `-XX` flags, which can be read before the agent is connected to it.
+pub struct VmFlags(Option<VmStructs>);
+
+impl VmFlags {
+    /// It has no flags if the JVM is not HotSpot.
+    pub fn of_this_process() -> Self {
+        // SAFETY: the name is a C string.
+        let table = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"gHotSpotVMStructs".as_ptr()) };
+        Self(VmStructs::load(table as usize))
+    }
+
+    /// For a flag that is a size.
+    pub fn size(&self, name: &str) -> Option<usize> {
+        let (value, _) = self.0.as_ref()?.find_flag(name)?;
+        // SAFETY: the JVM has given the address, and no flag lies at the end of its library's data.
+        Some(unsafe { (value as *const usize).read_unaligned() })
+    }
+
+    /// Whether the JVM has this boolean flag, and has it on.
+    pub fn is_on(&self, name: &str) -> bool {
+        self.0.as_ref().is_some_and(|vm| vm.flag(name))
     }
 }
