@@ -2,6 +2,7 @@
 
 use crate::error::did_you_mean;
 use crate::placeholders;
+use crate::validate::url_scheme;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -78,6 +79,9 @@ impl Options {
         let key = key.trim().to_ascii_lowercase().replace('-', "_");
         let word = value.to_string_lossy().trim().to_ascii_lowercase();
         let path = || {
+            if url_scheme(&value.to_string_lossy()).is_some() {
+                return Err(format!("the option `{key}` needs the path of a file, and not a URL"));
+            }
             std::path::absolute(value)
                 .map_err(|error| format!("the option `{key}` needs a path: {error}"))
         };
@@ -220,6 +224,7 @@ mod tests {
             ("strict=yes", "use `true` or `false`"),
             ("walker=slow", "use `native` or `jvmti`"),
             ("sampler=jvmti", "use `signals` or `polling`"),
+            ("status_file=https://localhost/status", "not a URL"),
             ("locals=on", "use `off` or `exact`"),
         ] {
             let error = Options::parse(text).unwrap_err();

@@ -222,7 +222,7 @@ fn with_home(path: &str) -> String {
 }
 
 /// A colon alone makes no URL: a file's name can hold one.
-fn url_scheme(path: &str) -> Option<&str> {
+pub(crate) fn url_scheme(path: &str) -> Option<&str> {
     let (scheme, rest) = path.trim_start().split_once(":/")?;
     let is_scheme = scheme.starts_with(|c: char| c.is_ascii_alphabetic())
         && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c));
