@@ -210,6 +210,10 @@ impl Listener for Agent {
         Some(self)
     }
 
+    fn forbids_native_walker(&self) -> bool {
+        self.options.forbids_native_walker
+    }
+
     fn warn(&self, message: String) {
         notice(message);
     }

@@ -6,6 +6,7 @@ mod api;
 mod bundled;
 mod control;
 mod entry;
+mod first_copy;
 mod remote;
 mod status;
 mod tool;

@@ -1,4 +1,6 @@
 //! The frames that a virtual thread keeps on the heap, in a list of `StackChunk` objects.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use crate::memory::Stuck;
 use stackglot_stack::heap::Heap;

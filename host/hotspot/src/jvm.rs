@@ -19,7 +19,7 @@ use jvmti_bindings::sys::jni::{JNI_EDETACHED, JNI_OK, JNI_VERSION_1_8, JavaVM, J
 use jvmti_bindings::sys::jvmti::JVMTI_VERSION_1_2;
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 /// Something that the JVM would not do.
@@ -68,6 +68,7 @@ pub struct Jvm {
     peek: OnceLock<Option<Peek>>,
     pub(crate) jdk: OnceLock<Result<Jdk, Error>>,
     walker: OnceLock<Walker>,
+    has_virtual_threads: AtomicBool,
     /// Rises before any class is redefined.
     redefinitions: AtomicU32,
 }
@@ -137,6 +138,7 @@ impl Jvm {
             peek: OnceLock::new(),
             jdk: OnceLock::new(),
             walker: OnceLock::new(),
+            has_virtual_threads: AtomicBool::new(false),
             redefinitions: AtomicU32::new(0),
         });
         events::subscribe(jvmti)?;
@@ -262,10 +264,17 @@ impl Jvm {
         }
     }
 
+    /// Whether the application has begun to use them, as far as classes have been watched.
+    pub(crate) fn has_virtual_threads(&self) -> bool {
+        self.has_virtual_threads.load(Ordering::Acquire)
+    }
+
     /// A class of this name is being loaded, or has been.
     pub(crate) fn note_class(&self, name: &str) {
-        if name.starts_with("java.lang.VirtualThread$") {
-            others::note_virtual_threads(self);
+        if name.starts_with("java.lang.VirtualThread$")
+            && !self.has_virtual_threads.swap(true, Ordering::AcqRel)
+        {
+            others::await_suspension(self);
         }
         self.listener.class_loading(name);
     }

@@ -4,6 +4,8 @@
 //! that follows it. So nothing is checked first: the load goes through HotSpot's own `SafeFetchN`, from
 //! whose faults the JVM's signal handler recovers. That takes no handler of ours and no system call, and
 //! works inside a signal handler.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use crate::walker::vm_structs::VmStructs;
 use memchr::memmem;

@@ -16,6 +16,8 @@
 //! | 8 | record | `u32` size, then for each field a `u8` size, its name and its value |
 //!
 //! The top bit of a tag says that a limit cut the value short.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 /// The tags of values that have a size.
 #[derive(Clone, Copy)]
@@ -104,9 +106,9 @@ impl Snapshot {
     #[inline]
     pub(crate) fn close(&mut self, start: usize, cut: bool) {
         let size = (self.0.len() - start - HEADER) as u32;
-        self.0[start + 1..start + HEADER].copy_from_slice(&size.to_le_bytes());
-        if cut {
-            self.0[start] |= CUT;
+        if let Some([tag, place @ ..]) = self.0.get_mut(start..).and_then(<[u8]>::first_chunk_mut::<HEADER>) {
+            *place = size.to_le_bytes();
+            *tag |= if cut { CUT } else { 0 };
         }
     }
 }

@@ -24,6 +24,7 @@ mod methods;
 mod threads;
 
 pub(crate) use methods::LiveMethod;
+pub(crate) use threads::Trace;
 
 /// Chooses capabilities.
 pub(crate) type Capabilities = fn(&mut sys::jvmtiCapabilities, bool);
@@ -50,7 +51,19 @@ impl Jvmti {
         let mut version = 0;
         // SAFETY: the call writes one integer.
         unsafe { jvmti!(self, GetVersionNumber, &mut version) }?;
-        Ok((version as u32 >> 16) & 0xfff)
+        // Before JDK 9, JVMTI had versions of its own, which all begin with 1.
+        Ok(((version as u32 >> 16) & 0xfff).max(8))
+    }
+
+    /// Whether the JVM was started with this system property.
+    pub(crate) fn has_property(self, name: &CStr) -> bool {
+        let mut value = null_mut();
+        // SAFETY: on success the first call has allocated the string.
+        unsafe {
+            jvmti!(self, GetSystemProperty, name.as_ptr(), &mut value)
+                .and_then(|()| jvmti!(self, Deallocate, value.cast()))
+                .is_ok()
+        }
     }
 
     /// Takes capabilities, or gives them back.

@@ -7,6 +7,9 @@ use jvmti_bindings::sys::jvmti::{self as sys, jvmtiError, jvmtiFrameInfo};
 use stackglot_stack::ThreadState;
 use std::ptr::null_mut;
 
+/// Frames, innermost first, each with its bytecode index.
+pub(crate) type Trace = Vec<(LiveMethod, i32)>;
+
 /// The state of a thread that is alive.
 #[derive(Clone, Copy)]
 pub(crate) struct RawState(i32);
@@ -50,16 +53,6 @@ impl Jvmti {
         }
     }
 
-    /// The group of the JVM's own threads.
-    pub(crate) fn system_group(self, env: Env<'_>) -> Option<Local<'_>> {
-        let (mut count, mut groups) = (0, null_mut());
-        // SAFETY: on success the call has allocated `count` new local references.
-        unsafe {
-            jvmti!(self, GetTopThreadGroups, &mut count, &mut groups).ok()?;
-            self.take_references(env, groups, count).into_iter().next()
-        }
-    }
-
     /// `None` if it has not started, or has ended.
     pub(crate) fn thread_state(self, thread: Object<'_>) -> Option<RawState> {
         let mut state = 0;
@@ -93,22 +86,46 @@ impl Jvmti {
         unsafe { jvmti!(self, ResumeThread, thread.raw()) }.ok();
     }
 
-    /// At most `max` frames of a thread, or of the current one, each with its bytecode index.
-    pub(crate) fn stack_trace(
-        self,
-        thread: Option<Object<'_>>,
-        max: usize,
-    ) -> Result<Vec<(LiveMethod, i32)>, Error> {
+    /// At most `max` frames. For a virtual thread, it waits while that is mounting or unmounting.
+    pub(crate) fn stack_trace(self, thread: Object<'_>, max: usize) -> Result<Trace, Error> {
         let (mut frames, mut count) = (Vec::<jvmtiFrameInfo>::with_capacity(max), 0);
-        let thread = thread.map_or(null_mut(), Object::raw);
-        // SAFETY: the call fills `count` frames, and no more than there is room for, each with an id.
+        let to = frames.as_mut_ptr();
+        // SAFETY: the call fills `count` frames, and no more than there is room for.
         unsafe {
-            jvmti!(self, GetStackTrace, thread, 0, max as i32, frames.as_mut_ptr(), &mut count)?;
-            frames.set_len(count as usize);
-            Ok(frames
-                .iter()
-                .map(|f| (LiveMethod::new(f.method as usize), f.location as i32))
-                .collect())
+            jvmti!(self, GetStackTrace, thread.raw(), 0, max as i32, to, &mut count)?;
+            Ok(trace(to, count))
         }
     }
+
+    /// The same for several threads at one instant, with `None` for one that is not alive. It waits until
+    /// no virtual thread is mounting or unmounting.
+    pub(crate) fn stack_traces(
+        self,
+        threads: &[Object<'_>],
+        max: usize,
+    ) -> Result<Vec<Option<Trace>>, Error> {
+        let raw: Vec<_> = threads.iter().map(|thread| thread.raw()).collect();
+        let (count, mut stacks) = (raw.len() as i32, null_mut());
+        // SAFETY: on success the call has allocated one block, with an entry and the frames of each thread.
+        unsafe {
+            jvmti!(self, GetThreadListStackTraces, count, raw.as_ptr(), max as i32, &mut stacks)?;
+            let traces = std::slice::from_raw_parts(stacks, raw.len()).iter().map(|stack| {
+                let is_alive = stack.state & sys::JVMTI_THREAD_STATE_ALIVE != 0;
+                is_alive.then(|| trace(stack.frame_buffer, stack.frame_count))
+            });
+            let traces = traces.collect();
+            jvmti!(self, Deallocate, stacks.cast()).map(|()| traces)
+        }
+    }
+}
+
+/// # Safety
+/// JVMTI has filled `count` frames at `frames`.
+unsafe fn trace(frames: *const jvmtiFrameInfo, count: i32) -> Trace {
+    // SAFETY: by the contract; each has an id.
+    let frame = |index| unsafe {
+        let frame = &*frames.add(index);
+        (LiveMethod::new(frame.method as usize), frame.location as i32)
+    };
+    (0..count as usize).map(frame).collect()
 }

@@ -14,7 +14,7 @@ mod unsuspended;
 
 pub(crate) use last_seen::LastSeen;
 pub(crate) use look::{Look, Stamp, read_plans};
-pub(crate) use suspension::note_virtual_threads;
+pub(crate) use suspension::await_suspension;
 
 use crate::jni::{Env, Global, Local, Object};
 use crate::jvm::Jdk;

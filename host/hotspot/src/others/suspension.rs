@@ -13,7 +13,6 @@ use crate::jvmti::Capabilities;
 use crate::threads::JavaThread;
 use parking_lot::{Mutex, MutexGuard};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
@@ -27,7 +26,6 @@ const LINGER: Duration = Duration::from_millis(500);
 
 pub(super) const TOO_SLOW: &str = "the JVM was too busy for threads to be stopped briefly";
 
-static IS_UNSAFE: AtomicBool = AtomicBool::new(false);
 static TURN: Mutex<()> = Mutex::new(());
 static WATCHED: Mutex<Watched> =
     Mutex::new(Watched { threads: Vec::new(), since: None, is_open: false });
@@ -50,7 +48,7 @@ impl Suspension {
     /// The error says why not.
     pub(super) fn begin(jvm: &'static Jvm) -> Result<Self, &'static str> {
         let _turn = TURN.try_lock_for(TURN_PATIENCE).ok_or(TOO_SLOW)?;
-        if IS_UNSAFE.load(Ordering::Acquire) {
+        if is_unsafe(jvm) {
             return Err("this JDK can hang if a thread is suspended while virtual threads are in use");
         }
         jvm.jvmti
@@ -98,10 +96,14 @@ impl Drop for Suspension {
 }
 
 /// The first virtual thread is about to be made. It waits for the end of a suspension that is under way.
-pub(crate) fn note_virtual_threads(jvm: &Jvm) {
-    if jvm.release() < Some(22) && !IS_UNSAFE.swap(true, Ordering::AcqRel) {
+pub(crate) fn await_suspension(jvm: &Jvm) {
+    if is_unsafe(jvm) {
         drop(TURN.try_lock_for(TURN_PATIENCE));
     }
+}
+
+fn is_unsafe(jvm: &Jvm) -> bool {
+    jvm.has_virtual_threads() && jvm.release() < Some(22)
 }
 
 /// It attaches before anybody is stopped, since that runs Java code.

@@ -1,5 +1,7 @@
 //! Reads the heap by address, which a signal handler can do. It knows only the classes that it
 //! has been taught, and notes when it meets another.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 mod check;
 

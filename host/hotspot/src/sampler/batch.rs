@@ -1,5 +1,7 @@
 //! The buffers in which signal handlers leave samples. A handler has a buffer to itself while it
 //! writes, and so does the sampler while it reads.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::Audience;
 use crate::raw_heap::RawClasses;

@@ -1,4 +1,6 @@
 //! The threads' perf events, as a signal handler finds and varies them.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::system::{self, Counter};
 use std::ffi::c_int;

@@ -1,4 +1,6 @@
 //! Takes a sample inside the signal handler. It neither allocates nor locks.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::batch::{Batch, LANES, MAX_STATE_BYTES, MAX_STATES, Note};
 use super::clocks::KERNEL_STRIDE;

@@ -2,6 +2,8 @@
 //!
 //! The thread goes on by itself as soon as the JVM waits for it, or after a moment. So a reader that needs
 //! a lock which the thread holds is only late, and finds that the hold has ended.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::signal::{Interrupted, Purpose, Signal};
 use super::system::{Futex, Timer};

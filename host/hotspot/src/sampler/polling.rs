@@ -3,7 +3,7 @@
 
 use super::{BELL, Schedule, count};
 use crate::jni::Env;
-use crate::{Jvm, Others, Reading};
+use crate::{Jvm, Others, Reading, hook};
 use foldhash::HashMap;
 use stackglot_stack::{Sample, Thread, ThreadState, Trigger};
 use std::time::{Duration, Instant};
@@ -53,10 +53,11 @@ fn poll(
         let state = sample.as_ref().and_then(|sample| sample.thread.state);
         let cpu = cpu.filter(|_| state == Some(ThreadState::Runnable));
         after.insert(thread.id(), if cpu.is_some() { now } else { last });
-        if let Some(sample) = sample.filter(|sample| !sample.frames.is_empty())
+        if let Some(mut sample) = sample.filter(|sample| !sample.frames.is_empty())
             && cpu.or(wall).is_some()
         {
             count(true);
+            hook::leave_out(&mut sample.frames, &*sample.methods);
             wall.inspect(|wall| audience.hear(Trigger::Wall, *wall, sample.clone()));
             let sample = Sample { thread: Thread { state: None, ..sample.thread }, ..sample };
             cpu.into_iter()

@@ -1,4 +1,6 @@
 //! The signal that the agent's timers send: which it is, and the entry of its handler.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::system::{self, ThreadKey};
 use super::{LOST, handler, hold};

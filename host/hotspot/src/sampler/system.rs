@@ -1,4 +1,6 @@
 //! The kernel's clocks, timers and signals.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::signal::Purpose;
 use crate::Jvm;

@@ -9,7 +9,7 @@ use super::count;
 use super::seats::{self, Seat};
 use crate::jni::Env;
 use crate::others::{Look, Stamp};
-use crate::{Jvm, Others, Reading};
+use crate::{Jvm, Others, Reading, hook};
 use foldhash::HashMap;
 use stackglot_stack::{Moment, Sample, Trigger};
 use std::time::{Instant, SystemTime};
@@ -48,7 +48,8 @@ impl Visit {
     }
 }
 
-fn report(setup: &Setup, nanoseconds: u64, sample: Sample) {
+fn report(setup: &Setup, nanoseconds: u64, mut sample: Sample) {
+    hook::leave_out(&mut sample.frames, &*sample.methods);
     // The JVM has several threads that only ever wait, with no Java frame.
     if !sample.frames.is_empty() || !sample.is_whole {
         count(!sample.frames.is_empty());

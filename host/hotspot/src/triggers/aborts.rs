@@ -1,5 +1,7 @@
 //! Reports the errors that `-Xcheck:jni` finds. The JVM tells no agent of those, and just aborts, so the
 //! thread waits in a handler of that signal while another reads its stack.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::jni_errors::HAS_REPORTED;
 use crate::jni::Env;

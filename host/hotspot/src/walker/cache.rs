@@ -1,5 +1,7 @@
 //! A fixed-size cache from addresses to a few words, shared by all threads. Nobody ever waits:
 //! a reader that meets a writer misses, and a writer that meets a writer gives up.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use std::sync::atomic::{AtomicU64, Ordering, fence};
 
@@ -42,7 +44,7 @@ impl<const WORDS: usize, const SLOTS: usize> Cache<WORDS, SLOTS> {
             let slot = self.slot(address, way);
             let stamp = slot[0].load(Ordering::Acquire);
             if stamp >> COUNT_BITS == address as u64 {
-                let words = std::array::from_fn(|index| slot[index].load(Ordering::Relaxed));
+                let words = slot.each_ref().map(|word| word.load(Ordering::Relaxed));
                 fence(Ordering::Acquire);
                 return (address != 0 && slot[0].load(Ordering::Relaxed) == stamp).then_some(words);
             }

@@ -1,4 +1,6 @@
 //! From a return address to the methods that compiled code was running there.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::layout::Layout;
 use crate::memory::{Memory, Stuck};

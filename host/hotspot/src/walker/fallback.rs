@@ -8,6 +8,7 @@ use super::{Names, Walker};
 use crate::jni::{Env, Object};
 use crate::jvmti::Trace;
 use crate::memory::Memory;
+use std::sync::OnceLock;
 
 const TRIES: usize = 4;
 /// From this release on, an id is a number that JVMTI looks up, and no pointer.
@@ -33,13 +34,17 @@ impl Walker {
     pub(crate) fn is_in_transition(&self, env: Env<'_>) -> bool {
         let jvm = self.jvm;
         let flag = || {
-            jvm.memory()?.field::<u8>(self.own_thread(env)?, jvm.structs()?.in_transition()?).ok()
+            static OFFSET: OnceLock<Option<usize>> = OnceLock::new();
+            let (vm, memory) = (jvm.structs()?, jvm.memory()?);
+            let find = || vm.jvmci_offset(memory, c"JavaThread", c"_is_in_VTMS_transition");
+            memory.field::<u8>(self.own_thread(env)?, (*OFFSET.get_or_init(find))?).ok()
         };
         let is_virtual = || {
             let thread = jvm.jvmti.current_thread(env)?;
             Some(jvm.jdk()?.threads.checked(env, thread.get())?.is_virtual())
         };
         jvm.runs_code_in_transitions()
+            && jvm.has_virtual_threads()
             && flag().map_or_else(|| is_virtual() != Some(false), |flag| flag != 0)
     }
 

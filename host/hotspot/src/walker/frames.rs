@@ -3,6 +3,8 @@
 //! A walk is right only if the frames stay put, which the caller sees to or checks afterwards. The JVM
 //! may still patch a return address to deoptimise a frame; it saves the original first, so either value
 //! leads to the same answer.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::layout::Layout;
 use crate::memory::{Memory, Stuck};

@@ -1,4 +1,6 @@
 //! Where things are in this JVM: everything that differs between releases is settled here.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::vm_structs::VmStructs;
 use crate::memory::{Memory, Stuck};

@@ -1,4 +1,6 @@
 //! Remembers which methods a `Method` address or a return address stands for.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::cache::Cache;
 use super::code::{Block, CodeFrame, Origin};

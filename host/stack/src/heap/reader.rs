@@ -1,4 +1,6 @@
 //! Carries out read plans, over any [`Heap`].
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::{
     DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, Heap, MAX_SNAPSHOT, MAX_VISITS, Shape, Surprise, Value,

@@ -1,4 +1,6 @@
 //! Finds a runtime's state among a thread's `ThreadLocal` values.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::{Heap, MAX_ROOTS, Roots, Shape};
 

@@ -2,6 +2,8 @@
 //!
 //! Nothing here trusts an address, calls the JVM, locks, or allocates while its buffers have room. A walk
 //! counts only if every return address is one that the JVM has recorded, down to the thread's entry.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 mod calls;
 mod interrupted;
