@@ -67,7 +67,8 @@ mod tests {
 
     #[test]
     fn the_share_of_timers_is_of_what_others_have_left() {
-        let limits = Limits("Name:\tjava\nSigQ:\t60/200\nSeccomp:\t0\nSeccomp_filters:\t0\n".into());
+        let limits =
+            Limits("Name:\tjava\nSigQ:\t60/200\nSeccomp:\t0\nSeccomp_filters:\t0\n".into());
         assert_eq!([0, 20, 60].map(|own| limits.timers(own)), [17, 20, 25]);
         assert!(!limits.is_filtered());
         assert_eq!(Limits("SigQ:\t300/200\n".into()).timers(25), 0);

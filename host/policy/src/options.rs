@@ -102,10 +102,14 @@ impl Options {
             ("walker", "native" | "jvmti") => self.forbids_native_walker = word == "jvmti",
             ("sampler", "signals" | "polling") => self.must_poll = word == "polling",
             ("walker", _) => {
-                return Err(format!("the option `walker` cannot be `{word}`; use `native` or `jvmti`"));
+                return Err(format!(
+                    "the option `walker` cannot be `{word}`; use `native` or `jvmti`"
+                ));
             }
             ("sampler", _) => {
-                return Err(format!("the option `sampler` cannot be `{word}`; use `signals` or `polling`"));
+                return Err(format!(
+                    "the option `sampler` cannot be `{word}`; use `signals` or `polling`"
+                ));
             }
             ("locals", "exact") => self.exact_locals = true,
             ("locals", _) => {

@@ -106,7 +106,9 @@ impl Snapshot {
     #[inline]
     pub(crate) fn close(&mut self, start: usize, cut: bool) {
         let size = (self.0.len() - start - HEADER) as u32;
-        if let Some([tag, place @ ..]) = self.0.get_mut(start..).and_then(<[u8]>::first_chunk_mut::<HEADER>) {
+        if let Some([tag, place @ ..]) =
+            self.0.get_mut(start..).and_then(<[u8]>::first_chunk_mut::<HEADER>)
+        {
             *place = size.to_le_bytes();
             *tag |= if cut { CUT } else { 0 };
         }

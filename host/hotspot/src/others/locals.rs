@@ -66,10 +66,7 @@ impl Others<'_> {
     fn render(&self, address: usize, is_secret: &dyn Fn(&str) -> bool) -> Option<String> {
         let (jvm, env) = (self.jvm, self.env);
         (address.is_multiple_of(8) && address >= 4096).then_some(())?;
-        let classes = self
-            .classes
-            .get_or_init(|| self.sight.as_ref()?.raw_classes())
-            .as_ref()?;
+        let classes = self.classes.get_or_init(|| self.sight.as_ref()?.raw_classes()).as_ref()?;
         for _ in 0..MAX_CLASSES {
             let heap = RawHeap::new(classes);
             let text = Renderer { heap: &heap, is_secret }.try_object(&Address(address));

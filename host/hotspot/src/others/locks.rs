@@ -207,9 +207,8 @@ impl<'a> Others<'a> {
             )
         }?;
         let snapshot = heap.adopt(snapshot, false);
-        let awaited = way.and_then(|way| {
-            heap.lock(&heap.reference(&snapshot, "blockerObject")?, way)
-        });
+        let awaited =
+            way.and_then(|way| heap.lock(&heap.reference(&snapshot, "blockerObject")?, way));
         subject.sample.locks.extend(awaited.map(|awaited| (0, awaited)));
 
         let (depth, held) = (

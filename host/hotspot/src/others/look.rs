@@ -113,14 +113,16 @@ impl Others<'_> {
             && reading.is_secret.is_none();
         let is_recalled = can_recall && self.names.last_seen.recall(sample, stamp, limit).is_some();
         let stopped = match stamp {
-            Stamp::Clock { address, .. } if !is_recalled => match sight.find(sight.thread(address))? {
-                Whereabouts::Stopped(stopped) => Some(stopped),
-                Whereabouts::Nowhere if !sample.thread.is_virtual => {
-                    sample.is_whole = true;
-                    return Some(());
+            Stamp::Clock { address, .. } if !is_recalled => {
+                match sight.find(sight.thread(address))? {
+                    Whereabouts::Stopped(stopped) => Some(stopped),
+                    Whereabouts::Nowhere if !sample.thread.is_virtual => {
+                        sample.is_whole = true;
+                        return Some(());
+                    }
+                    _ => return None,
                 }
-                _ => return None,
-            },
+            }
             Stamp::Held(place) => Some(self.held_at(place)?),
             _ => None,
         };
@@ -321,8 +323,10 @@ fn stamp_of_clock(sight: &Sight, thread: JavaThread<'_>) -> Option<Stamp> {
     let (address, key) = (thread.address()?, (thread.id() as usize) << 4);
     let kernel_id = KERNEL_IDS.get(key).map(|[_, known]| known as i32).or_else(|| {
         // Once the thread has ended, its memory may be another's.
-        let found =
-            sight.thread(address).kernel_id().filter(|id| *id > 0 && thread.address() == Some(address))?;
+        let found = sight
+            .thread(address)
+            .kernel_id()
+            .filter(|id| *id > 0 && thread.address() == Some(address))?;
         KERNEL_IDS.insert(key, [0, found as u64]);
         Some(found)
     })?;

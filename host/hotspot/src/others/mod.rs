@@ -27,8 +27,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How long a reader waits for the native walker, the first time.
-const SELF_CHECK_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long the first readers wait for the native walker.
+const SELF_CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// What to read of each thread.
 #[derive(Clone, Copy)]
@@ -113,8 +113,18 @@ impl<'a> Others<'a> {
     }
 
     fn of_table(jvm: &'static Jvm, env: Env<'a>, names: Arc<Names>) -> Option<Self> {
-        let (sight, own, classes, waiters, locking, unlocked, holds, unstoppable, has_gaps, lockless) =
-            Default::default();
+        let (
+            sight,
+            own,
+            classes,
+            waiters,
+            locking,
+            unlocked,
+            holds,
+            unstoppable,
+            has_gaps,
+            lockless,
+        ) = Default::default();
         Some(Self {
             jvm,
             jdk: jvm.jdk()?,
@@ -142,7 +152,9 @@ impl<'a> Others<'a> {
     /// What its samples so far have lacked, and why.
     pub fn shortfalls(&self) -> impl Iterator<Item = String> + use<> {
         let running = |why| {
-            format!("{why}, so running threads have no locks, and some may have only their Java frames")
+            format!(
+                "{why}, so running threads have no locks, and some may have only their Java frames"
+            )
         };
         self.unstoppable
             .get()
@@ -175,5 +187,4 @@ impl<'a> Others<'a> {
             threads.0.iter().map(|thread| self.thread(thread.get())).collect();
         Some(self.read_all(&threads?, reading, true))
     }
-
 }

@@ -4,7 +4,7 @@ use super::suspension::{self, Suspension};
 use super::{Look, Others, Reading, Stamp, read_plans};
 use crate::JniHeap;
 use crate::threads::JavaThread;
-use stackglot_stack::Sample;
+use stackglot_stack::{Sample, ThreadState};
 use std::time::Duration;
 
 /// In the first, nobody is stopped; in the last, everybody.
@@ -142,6 +142,14 @@ impl Rounds<'_, '_> {
     /// The JVM pauses to tell of locks, which ends every hold. So held threads are settled first, with none.
     fn add_locks(&mut self, due: &[usize]) {
         let (others, mut subjects) = (self.others, Vec::new());
+        let is_in_native = |(look, is_suspended): (&Look, &bool)| {
+            matches!(look, Look::Seen(sample, _) if *is_suspended
+                && sample.thread.state == Some(ThreadState::Runnable)
+                && sample.frames.first().is_some_and(|top| top.bci() < 0))
+        };
+        if self.looks.iter().zip(&self.is_suspended).any(is_in_native) {
+            self.suspension.iter().for_each(Suspension::end_soon);
+        }
         for (index, look) in self.looks.iter_mut().enumerate() {
             match look {
                 _ if due.binary_search(&index).is_err() => {}

@@ -19,21 +19,24 @@ use std::time::{Duration, Instant};
 /// Only one agent can have it, and a debugger needs it, so it is held for just as long.
 const CAPABILITY: Capabilities = |wanted, on| wanted.set_can_suspend(on);
 const MAX_SUSPENSION: Duration = Duration::from_secs(2);
+/// The same while the current thread may need a collection, and a suspended one may be holding that up.
+const MAX_CRITICAL_SUSPENSION: Duration = Duration::from_millis(200);
 const TURN_PATIENCE: Duration = Duration::from_secs(5);
 /// How often the watchdog looks, and for how long after the last suspension.
-const GLANCE: Duration = Duration::from_millis(100);
+const GLANCE: Duration = Duration::from_millis(50);
 const LINGER: Duration = Duration::from_millis(500);
 
 pub(super) const TOO_SLOW: &str = "the JVM was too busy for threads to be stopped briefly";
 
 static TURN: Mutex<()> = Mutex::new(());
 static WATCHED: Mutex<Watched> =
-    Mutex::new(Watched { threads: Vec::new(), since: None, is_open: false });
+    Mutex::new(Watched { threads: Vec::new(), since: None, limit: MAX_SUSPENSION, is_open: false });
 
 struct Watched {
     threads: Vec<Arc<Global>>,
     /// When the last suspension began; `None` while there is no watchdog.
     since: Option<Instant>,
+    limit: Duration,
     is_open: bool,
 }
 
@@ -49,14 +52,16 @@ impl Suspension {
     pub(super) fn begin(jvm: &'static Jvm) -> Result<Self, &'static str> {
         let _turn = TURN.try_lock_for(TURN_PATIENCE).ok_or(TOO_SLOW)?;
         if is_unsafe(jvm) {
-            return Err("this JDK can hang if a thread is suspended while virtual threads are in use");
+            return Err(
+                "this JDK can hang if a thread is suspended while virtual threads are in use",
+            );
         }
         jvm.jvmti
             .hold(CAPABILITY, true)
             .map_err(|_| "a debugger has the sole right to stop threads")?;
         let mut suspension = Self { jvm, start: Instant::now(), _turn };
         let mut watched = WATCHED.lock();
-        watched.is_open = true;
+        (watched.is_open, watched.limit) = (true, MAX_SUSPENSION);
         let is_watched = watched.since.replace(suspension.start).is_some();
         drop(watched);
         if !is_watched {
@@ -80,7 +85,14 @@ impl Suspension {
 
     /// Whether the watchdog may have resumed its threads.
     pub(super) fn has_lapsed(&self) -> bool {
-        self.start.elapsed() >= MAX_SUSPENSION
+        self.start.elapsed() >= WATCHED.lock().limit
+    }
+
+    /// For when the current thread is about to allocate, and a suspended one is in native code. If that has
+    /// an array pinned, most collectors wait for it.
+    pub(super) fn end_soon(&self) {
+        let limit = &mut WATCHED.lock().limit;
+        *limit = (*limit).min(self.start.elapsed() + MAX_CRITICAL_SUSPENSION);
     }
 }
 
@@ -133,5 +145,5 @@ fn overdue_threads() -> Option<Vec<Arc<Global>>> {
     }
     watched
         .since
-        .map(|_| if elapsed >= MAX_SUSPENSION { watched.threads.clone() } else { Vec::new() })
+        .map(|_| if elapsed >= watched.limit { watched.threads.clone() } else { Vec::new() })
 }

@@ -54,14 +54,20 @@ impl Others<'_> {
             std::thread::sleep(POLL_INTERVAL);
         }
         // A thread that has come to rest must not be stopped later. Stamps refer to the others' places.
-        holds.iter_mut().for_each(|held| drop(held.take_if(|held| held.hold.registers().is_none())));
+        holds
+            .iter_mut()
+            .for_each(|held| drop(held.take_if(|held| held.hold.registers().is_none())));
         Some(())
     }
 
     /// The stamp of the thread with this `JavaThread`, if it is held.
     pub(super) fn stamp_of_hold(&self, address: usize) -> Option<Stamp> {
         let is_it = |held: &Held| held.address == address && held.hold.registers().is_some();
-        self.holds.borrow().iter().position(|held| held.as_ref().is_some_and(is_it)).map(Stamp::Held)
+        self.holds
+            .borrow()
+            .iter()
+            .position(|held| held.as_ref().is_some_and(is_it))
+            .map(Stamp::Held)
     }
 
     /// `None` once the thread has gone on.
@@ -105,7 +111,8 @@ impl Others<'_> {
             };
             for (&index, trace) in traced.iter().zip(traces) {
                 let sample = trace.and_then(|trace| self.sample_of(threads[index], &trace, limit));
-                looks[index] = sample.map_or(Look::Ended, |sample| Look::Seen(Box::new(sample), None));
+                looks[index] =
+                    sample.map_or(Look::Ended, |sample| Look::Seen(Box::new(sample), None));
             }
         }
         Some(())

@@ -50,7 +50,9 @@ impl<'a> Pair<'_, 'a> {
         let is_equal = |ours, theirs| match (ours, theirs) {
             (Value::Null, Value::Null) => true,
             (Value::Int(ours), Value::Int(theirs)) => ours == theirs,
-            (Value::Float(ours), Value::Float(theirs)) => f64::to_bits(ours) == f64::to_bits(theirs),
+            (Value::Float(ours), Value::Float(theirs)) => {
+                f64::to_bits(ours) == f64::to_bits(theirs)
+            }
             (Value::Object(ours), Value::Object(theirs)) => {
                 self.compare(&ours, &theirs, deeper).is_some()
             }

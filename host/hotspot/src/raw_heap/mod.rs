@@ -328,7 +328,11 @@ impl Heap for RawHeap<'_> {
             Some((b'B', length, start, _))
                 if range.end <= length && self.has_room(out, range.len()) =>
             {
-                self.append_raw(array.0.wrapping_add(start + range.start as usize), range.len(), out);
+                self.append_raw(
+                    array.0.wrapping_add(start + range.start as usize),
+                    range.len(),
+                    out,
+                );
             }
             _ => self.miss(0).unwrap_or(()),
         }

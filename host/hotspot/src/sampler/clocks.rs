@@ -161,7 +161,8 @@ impl Clocks {
 
     /// The thread's id and the interval, if it can have a counter.
     pub(super) fn counter_for(&self, seat: usize) -> Option<(i32, u64)> {
-        (self.counters.len() < self.max_counters && self.timers.contains_key(&seat)).then_some(())?;
+        (self.counters.len() < self.max_counters && self.timers.contains_key(&seat))
+            .then_some(())?;
         Some((self.threads.get(&seat)?.kernel_id, self.interval?))
     }
 

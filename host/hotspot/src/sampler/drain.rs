@@ -107,7 +107,8 @@ impl<'a> Drain<'a> {
         for (seat, nanoseconds) in seats::rebalance() {
             TOLD.call_once(|| self.jvm.listener.warn(FEW_TIMERS.to_owned()));
             let name = seat.thread(self.jvm, self.env).map(|thread| thread.name());
-            let thread = Thread { id: seat.id, name: name.unwrap_or_default(), ..Thread::default() };
+            let thread =
+                Thread { id: seat.id, name: name.unwrap_or_default(), ..Thread::default() };
             count(false);
             let sample = Sample::new(thread, self.setup.sight.names.clone());
             self.setup.audience.hear(Trigger::Cpu, nanoseconds, sample);

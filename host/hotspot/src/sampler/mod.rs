@@ -162,7 +162,8 @@ fn run(
             break;
         }
         let number = signal.0;
-        jvm.listener.warn(format!("something else has taken signal {number}, so the sampler leaves it"));
+        jvm.listener
+            .warn(format!("something else has taken signal {number}, so the sampler leaves it"));
     }
     polling::run(jvm, env, schedule, is_stopped);
     Ok(())

@@ -4,9 +4,9 @@
 
 use super::system::{self, ThreadKey};
 use super::{LOST, handler, hold};
+use crate::Jvm;
 use crate::jni::Env;
 use crate::walker::outside::Registers;
-use crate::Jvm;
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;

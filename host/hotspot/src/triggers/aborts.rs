@@ -81,7 +81,9 @@ extern "C" fn on_abort(signal: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
         && system::handler_of(libc::SIGSEGV) == *fault_handler
         && !HAS_REPORTED.load(Ordering::Acquire)
         && let Some(thread) = key.current()
-        && Jvm::get().and_then(|jvm| jvm.walker()?.vm_thread(thread)).is_some_and(VmThread::is_in_vm)
+        && Jvm::get()
+            .and_then(|jvm| jvm.walker()?.vm_thread(thread))
+            .is_some_and(VmThread::is_in_vm)
         && ABORTING.compare_exchange(0, thread, Ordering::AcqRel, Ordering::Acquire).is_ok()
         && STEP.change(IDLE, ASKED)
     {

@@ -2,9 +2,9 @@
 
 use super::code::{self, Origin};
 use super::frames::Visitor;
-use crate::memory::Stuck;
 use super::names::{Lookup, Names};
 use super::{FrameKinds, is_continuation_entry};
+use crate::memory::Stuck;
 use stackglot_stack::{HostFrame, Methods};
 
 /// With `COUNT`, it also counts the kinds of frames.

@@ -104,7 +104,12 @@ impl VmStructs {
 
     /// The offset of a field that only the JVM's table for JVMCI has. That is not exported, but has the
     /// same columns, and the linker puts it near the debuggers' table.
-    pub(crate) fn jvmci_offset(&self, memory: SafeFetch, owner: &CStr, field: &CStr) -> Option<usize> {
+    pub(crate) fn jvmci_offset(
+        &self,
+        memory: SafeFetch,
+        owner: &CStr,
+        field: &CStr,
+    ) -> Option<usize> {
         const REACH: usize = 512 << 10;
         let Columns { first, owner: owner_at, field: field_at, offset } = self.columns;
         let is_text = |entry: usize, column: usize, text: &CStr| {
@@ -117,7 +122,8 @@ impl VmStructs {
         let mapped = |entry: &usize| memory.read::<usize>(*entry).is_ok();
         let above = (first..first + REACH).step_by(8).take_while(mapped);
         let below = (first - REACH..first).step_by(8).rev().take_while(mapped);
-        let is_it = |entry: &usize| is_text(*entry, field_at, field) && is_text(*entry, owner_at, owner);
+        let is_it =
+            |entry: &usize| is_text(*entry, field_at, field) && is_text(*entry, owner_at, owner);
         memory.field(above.chain(below).find(is_it)?, offset).ok()
     }
 

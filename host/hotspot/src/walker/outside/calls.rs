@@ -4,9 +4,9 @@
 //! gives them away is that their calls led elsewhere.
 
 use super::super::code::{self, COMPILED, NATIVE_WRAPPER};
-use crate::memory::Memory;
 use super::interrupted::Search;
 use super::x86;
+use crate::memory::Memory;
 
 /// How many calls of a guess are checked. Old addresses can lead from one to the next.
 const CHECKED_CALLS: usize = 4;

@@ -5,11 +5,11 @@
 
 use super::super::code::{self, COMPILED, NATIVE_WRAPPER, Scopes};
 use super::super::frames::{BYTECODE_POINTER, CALLER_SP, METHOD, Position, SP_AT_CALL};
-use crate::memory::{Memory, Stuck};
 use super::layout::{Codelet, Entry};
 use super::trail::{Ending, Reader, Trail};
 use super::x86::{self, Framing, Stacking};
 use super::{IN_JAVA, Sight, VmThread};
+use crate::memory::{Memory, Stuck};
 
 /// How far below its frame pointer an interpreter frame's fixed part ends.
 const FIXED_FRAME: usize = 72;

@@ -70,7 +70,12 @@ pub(super) enum Codelet {
 
 impl Outside {
     /// The error names what is missing.
-    pub(super) fn find(jvm: &'static Jvm, env: Env<'_>, layout: &Layout, memory: SafeFetch) -> Result<Self, &'static str> {
+    pub(super) fn find(
+        jvm: &'static Jvm,
+        env: Env<'_>,
+        layout: &Layout,
+        memory: SafeFetch,
+    ) -> Result<Self, &'static str> {
         let vm = jvm.structs().ok_or("description of itself")?;
         let release = jvm.jvmti.release().map_err(|_| "version")?;
         if !has_exact_cpu_clocks() {
@@ -86,7 +91,12 @@ impl Outside {
         };
         Ok(Self {
             thread_state,
-            poll_word: poll_word(memory, env.raw() as usize - layout.thread_env, thread_state, || drop(jvm.jvmti.current_thread(env))),
+            poll_word: poll_word(
+                memory,
+                env.raw() as usize - layout.thread_env,
+                thread_state,
+                || drop(jvm.jvmti.current_thread(env)),
+            ),
             thread_object: vm.get("JavaThread::_threadObj")?,
             thread_stack_size: vm.get("JavaThread::_stack_size")?,
             unpacking: vm.get("JavaThread::_vframe_array_head")?,
@@ -108,7 +118,8 @@ impl Outside {
                 .then(|| memory.read(continuation_entry(env)?).ok())
                 .flatten()
                 .unwrap_or(0),
-            encoding: Encoding::find(vm).filter(|encoding| raw_heap::agrees_with_jni(jvm, env, *encoding)),
+            encoding: Encoding::find(vm)
+                .filter(|encoding| raw_heap::agrees_with_jni(jvm, env, *encoding)),
             collections: collections().ok(),
         })
     }

@@ -57,7 +57,8 @@ pub(crate) struct VmThread {
 impl Walker {
     /// `None` if only JVMTI can walk this JVM's threads, as before the self-check has passed.
     pub(crate) fn sight(&'static self, env: Env<'_>) -> Option<Sight> {
-        let Native { layout, memory } = self.proven().filter(|_| self.self_check.covers_compiled_code())?;
+        let Native { layout, memory } =
+            self.proven().filter(|_| self.self_check.covers_compiled_code())?;
         if self.outside.get().is_none() {
             let found = Outside::find(self.jvm, env, layout, *memory);
             let fault = found.as_ref().err().copied();
@@ -187,7 +188,8 @@ impl VmThread {
     pub(crate) fn still_object(self) -> Option<Address> {
         // A thread says that it is in the VM just before it finds that a safepoint is under way.
         let state = self.state()?;
-        (state == IN_JAVA || (state == IN_VM && self.poll_word() == Some(DISARMED))).then_some(())?;
+        (state == IN_JAVA || (state == IN_VM && self.poll_word() == Some(DISARMED)))
+            .then_some(())?;
         let handle @ 1.. = self.field::<usize>(self.outside.thread_object)? else { return None };
         self.memory.read(handle).ok().filter(|object| *object != 0).map(Address)
     }

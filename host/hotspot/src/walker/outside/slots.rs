@@ -5,10 +5,10 @@
 
 use super::super::code::{self, Origin, Scope, varint};
 use super::super::frames::{self, LOCALS, Visitor};
-use crate::memory::{Memory, Stuck};
 use super::Sight;
 use super::stopped::Stopped;
 use crate::chunks::{self, Chunks, Words};
+use crate::memory::{Memory, Stuck};
 use stackglot_stack::locals::Tier;
 
 /// One slot of a frame.

@@ -3,8 +3,8 @@
 use super::super::Names;
 use super::super::code::{self, Origin, Scopes};
 use super::super::frames::{Position, Visitor};
-use crate::memory::{Memory, Stuck};
 use super::Sight;
+use crate::memory::{Memory, Stuck};
 use stackglot_stack::{HostFrame, MethodId};
 
 /// The most frames of one walk.

@@ -8,7 +8,9 @@ use crate::memory::{Memory, Stuck};
 
 pub(super) enum Verdict {
     /// Both walks reach the bottom of the stack, by the same frames.
-    Agrees { has_compiled: bool },
+    Agrees {
+        has_compiled: bool,
+    },
     Differs,
     /// They agree as far as a frame that the native walker leaves to JVMTI, which proves nothing.
     Unfinished,

@@ -30,7 +30,8 @@ pub(super) struct SelfCheck {
     stacks: AtomicU32,
     compiled: AtomicU32,
     disagreements: AtomicU32,
-    is_running: Mutex<bool>,
+    /// When its thread started, for as long as that runs.
+    running_since: Mutex<Option<Instant>>,
     ended: Condvar,
 }
 
@@ -55,7 +56,7 @@ impl SelfCheck {
     }
 
     fn end(&self) {
-        *self.is_running.lock() = false;
+        *self.running_since.lock() = None;
         self.ended.notify_all();
     }
 }
@@ -65,7 +66,7 @@ impl Walker {
     pub(crate) fn start_self_check(&'static self) {
         static STARTED: Once = Once::new();
         STARTED.call_once(|| {
-            *self.self_check.is_running.lock() = true;
+            *self.self_check.running_since.lock() = Some(Instant::now());
             let run = || {
                 contained(|jvm| drop(jvm.attached(|env| self.run_self_check(env))));
                 self.self_check.end();
@@ -82,11 +83,12 @@ impl Walker {
         self.native.is_some() && !self.self_check.is_settled()
     }
 
-    /// Waits until the check has passed, failed or given up.
+    /// Waits until the check has passed, failed or given up, or has been running for this long.
     pub(crate) fn await_self_check(&self, timeout: Duration) {
-        let SelfCheck { is_running, ended, .. } = &self.self_check;
-        if !self.self_check.is_settled() {
-            ended.wait_while_for(&mut is_running.lock(), |is_running| *is_running, timeout);
+        let SelfCheck { running_since, ended, .. } = &self.self_check;
+        let mut since = running_since.lock();
+        if let Some(start) = *since {
+            ended.wait_while_until(&mut since, |since| since.is_some(), start + timeout);
         }
     }
 
