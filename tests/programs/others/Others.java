@@ -33,10 +33,7 @@ public final class Others {
         }
         threadsThatAreNotAliveHaveNoFrames();
         theCurrentThreadStartsAtItsCall();
-        // A debugger has the sole right to stop threads that run.
-        if (!Boolean.getBoolean("debugged")) {
-            aSetIsOneInstant();
-        }
+        aSetIsOneInstant();
         threadsComeAndGoWhileTheyAreRead();
         System.out.println("agent " + Stacks.isAgentLoaded() + ", locals " + hasLocals);
     }

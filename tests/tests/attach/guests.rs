@@ -130,14 +130,24 @@ fn a_guest_reads_its_own_other_thread_through_the_api() {
 }
 
 #[test]
-fn beside_a_debugger_a_stuck_thread_is_whole_and_the_dump_says_what_a_running_one_lacks() {
+fn beside_a_debugger_a_running_thread_is_read_although_it_cannot_be_suspended() {
     let scene = Scene::new();
     let (jvm, own) = JAVASCRIPT.start(&scene, 25, &NEIGHBOURS);
-    let run = on(&scene, jvm.pid(), "dump --json");
-    let is_excused = run.notices().iter().any(|notice| notice.contains("debugger"));
-    let dump = records(run);
+    let dump = records(on(&scene, jvm.pid(), "dump --json"));
     assert_eq!(JAVASCRIPT.frames(thread(&dump, "stuck"), false), own);
-    let running = JAVASCRIPT.frames(thread(&dump, "running"), false);
-    assert!(is_excused || running.iter().any(|frame| frame.starts_with("spin ")), "{running:?}");
+    JAVASCRIPT.running_thread_is_read_at_one_instant(&scene, &jvm);
+    jvm.finish().success();
+}
+
+#[test]
+fn so_it_is_on_21_once_there_is_a_virtual_thread() {
+    let scene = Scene::new();
+    let code = "java.lang.Thread.start_virtual_thread {}.join; load 'server.rb'";
+    std::fs::copy(programs().join("guests/server.rb"), scene.path("server.rb")).unwrap();
+    let mut java = scene.plain(Jdk::get(21).java());
+    java.args(QUICK).args(["-cp", &runtime(RUBY_10.runtime)]).args(&RUBY_10.arguments[..3]);
+    let mut jvm = java.args(["-e", code]).start();
+    jvm.wait_for_stdout("serve ");
+    RUBY_10.running_thread_is_read_at_one_instant(&scene, &jvm);
     jvm.finish().success();
 }

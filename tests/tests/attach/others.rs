@@ -51,8 +51,8 @@ fn they_are_so_after_a_late_attach() {
 fn they_are_so_beside_a_debugger_and_a_recording() {
     let scene = Scene::with_policy(IDLE);
     let mut java = scene.java_with_agent(&Jdk::get(25), &[]);
-    let run = with_class(java.args(NEIGHBOURS).arg("-Ddebugged=true"), "Others").finish();
-    assert!(run.notices().iter().all(|notice| notice.contains("debugger")), "{run:?}");
+    let run = with_class(java.args(NEIGHBOURS), "Others").finish();
+    assert_eq!(run.notices(), [""; 0]);
     assert_ends_with(run, "agent true, locals true");
 }
 

@@ -1,0 +1,61 @@
+//! The paths that serve where the native walker or signals cannot.
+
+use crate::{dump, has_function, java, policies, seconds_in};
+use stackglot_tests::{Jdk, Launch, Scene, frames, program};
+
+#[test]
+fn jvmti_gives_the_frames_that_the_native_walker_does() {
+    for jdk in Jdk::all() {
+        let [(native, _), (jvmti, walks)] = ["walker=native", "walker=jvmti"].map(|option| {
+            let scene =
+                Scene::with_policy(&policies(&["on = 'exception'\nclass = '*.IOException'"]));
+            let mut java = scene.java_with_agent(&jdk, &[option]);
+            let mut jvm = java.args(["-cp", &program("Console"), "Console"]).start();
+            jvm.ask("throw java.io.IOException closed");
+            assert_eq!(jvm.finish().success().notices(), [""; 0]);
+            (
+                scene.records().iter().map(frames).collect::<Vec<_>>(),
+                scene.status()["walks"].clone(),
+            )
+        });
+        assert!(!native.is_empty() && walks["native"] == 0, "{jdk}: {walks}");
+        assert_eq!(native, jvmti, "{jdk}");
+    }
+}
+
+/// Two parts of known CPU time, and a thread that only waits.
+fn is_profiled_and_dumped(jdk: u32, option: &str, flags: &[&str]) {
+    let scene = Scene::with_policy(&policies(&["on = 'cpu'", "on = 'wall'\nthread = 'started'"]));
+    let mut jvm = java(&scene, jdk, &[option], &[flags, &["Needs"]].concat()).start();
+    jvm.ask("idlers 1");
+    scene.wait_for_record(|record| record["trigger"] == "wall");
+    jvm.ask("early 400");
+    jvm.ask("late 1200");
+    let timers = std::fs::read_to_string(format!("/proc/{}/timers", jvm.pid())).unwrap();
+    assert_eq!(timers, "", "polling needs no timer");
+    if flags.is_empty() {
+        let idler = &dump(&scene, jvm.pid(), &["--thread", "started"])[0];
+        assert!(has_function(idler, "java.util.concurrent.locks.LockSupport.park"), "{idler}");
+    }
+    jvm.finish().success();
+    let records = scene.records();
+    let [early, late] = ["Needs.early", "Needs.late"].map(|part| seconds_in(&records, part));
+    assert!((0.2..0.6).contains(&early) && (0.9..1.4).contains(&late), "{early} and {late} s");
+}
+
+#[test]
+fn the_polling_sampler_finds_the_split() {
+    is_profiled_and_dumped(21, "sampler=polling", &[]);
+}
+
+#[test]
+fn samples_and_dumps_work_with_no_native_walker() {
+    is_profiled_and_dumped(25, "walker=jvmti", &[]);
+}
+
+#[test]
+fn samples_come_from_jvmti_while_the_self_check_has_met_no_compiled_code() {
+    let flags =
+        ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,java.lang.StackglotCheck::*"];
+    is_profiled_and_dumped(17, "walker=native", &flags);
+}
