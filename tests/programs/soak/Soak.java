@@ -87,6 +87,11 @@ public final class Soak {
             case "javascript" -> new Rhino();
             case "loaders" -> new Loaders();
             case "threads" -> new Churn(THREADS);
+            case "unloading" -> new Unloading();
+            case "peers" -> new Peers();
+            case "limits" -> new Limits();
+            case "resident" -> new Resident();
+            case "rewriter" -> new Rewriter();
             default -> throw new IllegalArgumentException(name);
         };
     }

@@ -1,6 +1,6 @@
 //! The JVM's command line, and the files that it needs.
 
-use crate::{Soak, name, policy};
+use crate::{Soak, limits, name, policy};
 use clap::ValueEnum;
 use stackglot_tests::{Jdk, Launch, Scene, program_with, repository, runtime, stackglot};
 use std::process::Command;
@@ -36,6 +36,11 @@ pub enum Workload {
     Javascript,
     Loaders,
     Threads,
+    Unloading,
+    Peers,
+    Limits,
+    Resident,
+    Rewriter,
 }
 
 pub(crate) const NEIGHBOURS_PROFILE: &str = "async-profiler.jfr";
@@ -80,11 +85,18 @@ fn open_telemetry() -> Vec<String> {
     [&[format!("-javaagent:{}", runtime("opentelemetry"))][..], &exporters, &clouds].concat()
 }
 
+/// `Rewriter` is on the class path, so its jar needs only a manifest.
+fn rewriter(jdk: &Jdk, scene: &Scene) -> String {
+    scene.write("rewriter.mf", "Premain-Class: Rewriter\nCan-Retransform-Classes: true\n");
+    scene.plain(jdk.tool("jar")).args(["cfm", "rewriter.jar", "rewriter.mf"]).finish().success();
+    "-javaagent:rewriter.jar".to_owned()
+}
+
 fn class_path() -> &'static str {
     static PATH: LazyLock<String> = LazyLock::new(|| {
         let api = stackglot().args(["path", "jar"]).finish().success().stdout;
         let jars = [api.trim_end(), &runtime("h2"), &runtime("tomcat-11"), &runtime("rhino-1.7")];
-        let jars = jars.join(":");
+        let jars = format!("{}:{}", jars.join(":"), runtime("asm"));
         format!("{}:{jars}", program_with("soak", &Jdk::get(17), &["-cp", &jars, "-proc:none"]))
     });
     &PATH
@@ -120,6 +132,12 @@ impl Soak {
     /// The command that runs the workloads.
     pub fn command(&self, scene: &Scene) -> Command {
         let mut java = self.java(scene, &[]);
+        let has = |workload| self.workloads.contains(&workload);
+        java.args(has(Workload::Rewriter).then(|| rewriter(&self.jdk, scene)));
+        java.args(has(Workload::Resident).then(|| limits::metaspace(self)));
+        if has(Workload::Limits) {
+            java = limits::with_few_descriptors_and_signals(&java, scene);
+        }
         java.arg("Soak").args(self.workloads.iter().map(name));
         java
     }

@@ -6,6 +6,7 @@
 mod call_graph;
 pub mod files;
 mod jvm;
+mod limits;
 mod memory;
 mod policy;
 mod records;

@@ -22,7 +22,7 @@ const LOADERS_IN_A_ROUND: u64 = 100;
 /// What one round of `loaders` can hold on to, and the next that starts meanwhile.
 const LOADERS_IN_USE: u64 = 5 * LOADERS_IN_A_ROUND;
 /// Messages that the soak itself brings about.
-const EXPECTED_NOTICES: [&str; 8] = [
+const EXPECTED_NOTICES: [&str; 10] = [
     "reloaded",
     "unknown trigger `never`",
     "`swapped`",
@@ -32,6 +32,8 @@ const EXPECTED_NOTICES: [&str; 8] = [
     "too busy for threads to be stopped",
     // A thread that is stopped as it enters an interpreter.
     "are unresolved",
+    "raise `ulimit -i`",
+    "while virtual threads are in use",
 ];
 
 /// A JVM at work.

@@ -40,6 +40,21 @@ fn jdk_25_with_g1_beside_open_telemetry() {
 }
 
 #[test]
+fn big_classes_unload_under_deep_stacks() {
+    soak(25, &[G1], &[Unloading]);
+}
+
+#[test]
+fn jdk_21_with_virtual_threads_that_ask_about_each_other() {
+    soak(21, &[G1], &[Peers]);
+}
+
+#[test]
+fn jdk_17_with_tight_limits_and_a_rewriting_agent() {
+    soak(17, &[G1, C1], &[Limits, Resident, Rewriter]);
+}
+
+#[test]
 fn fifty_thousand_script_class_loaders_unload_and_leave_bounded_memory() {
     let mut soak = Soak::new(25, &[G1], &[Loaders]);
     (soak.triggers, soak.disturbances) = (vec!["exception".into()], Vec::new());
