@@ -22,6 +22,12 @@ public final class Depths {
         Arrays.fill(row, "x".repeat(300));
         descend("heavy", 100, new Object[] {row, row, row, row});
 
+        // The C library gives a new thread the larger stack of one that has ended, so those are used up.
+        for (int spare = 0; spare < 8; spare++) {
+            Thread holder = new Thread(null, java.util.concurrent.locks.LockSupport::park, "holder", 160 * 1024);
+            holder.setDaemon(true);
+            holder.start();
+        }
         Thread small = new Thread(null, () -> descend("small", 1, null), "small", 160 * 1024);
         small.start();
         small.join();
