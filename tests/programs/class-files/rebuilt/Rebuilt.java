@@ -99,7 +99,7 @@ public final class Rebuilt {
     private static ClassNode read(byte[] file, boolean isTrusted) {
         // ASM refuses a version that is newer than itself.
         byte[] copy = file.clone();
-        copy[7] = (byte) Math.min(copy[7], Opcodes.V21);
+        copy[7] = (byte) Math.min(copy[7], Opcodes.V11);
         ClassNode node = new ClassNode();
         // Of its own classes, the JVM need not keep the stack maps, nor the parameters of the first few.
         new ClassReader(copy).accept(node, isTrusted ? ClassReader.SKIP_FRAMES : 0);
