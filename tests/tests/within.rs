@@ -12,8 +12,7 @@ fn metered(more_classes: &str, arguments: &[&str]) -> (String, usize) {
     let mut java = scene.run(Jdk::get(21).java());
     java.args(["-XX:TieredStopAtLevel=1", "-cp", &format!("{classes}:{jar}:{more_classes}")]);
     let run = java.args(arguments).finish().success();
-    let has_locals =
-        |record: &&Value| record["frames"][0]["locals"]["isWatched"]["value"] == "true";
+    let has_locals = |record: &&Value| record["frames"][0]["locals"]["before"]["value"].is_string();
     (run.stdout, scene.records().iter().filter(has_locals).count())
 }
 
