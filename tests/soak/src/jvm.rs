@@ -134,7 +134,7 @@ impl Soak {
         let mut java = self.java(scene, &[]);
         let has = |workload| self.workloads.contains(&workload);
         java.args(has(Workload::Rewriter).then(|| rewriter(&self.jdk, scene)));
-        java.args(has(Workload::Resident).then(|| limits::metaspace(self)));
+        java.args(has(Workload::Resident).then(|| limits::metaspace(self)).flatten());
         if has(Workload::Limits) {
             java = limits::with_few_descriptors_and_signals(&java, scene);
         }

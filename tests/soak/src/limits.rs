@@ -28,13 +28,17 @@ fn queued_signals() -> u64 {
     counts.split('/').next().unwrap().trim().parse().unwrap()
 }
 
-/// The flag that leaves the workloads little more Metaspace than they need.
-pub(crate) fn metaspace(soak: &Soak) -> String {
+/// The flag that leaves the workloads little more Metaspace than they need. Under a concurrent collector
+/// they reach such a limit with no agent too, and then race the collector, so there they have none.
+pub(crate) fn metaspace(soak: &Soak) -> Option<String> {
+    if soak.settings.iter().any(|it| matches!(it, Setting::Zgc | Setting::Shenandoah)) {
+        return None;
+    }
     let neighbour = if soak.settings.contains(&Setting::Opentelemetry) { 60 } else { 0 };
     let mib = JDK_METASPACE_MIB
         + neighbour
         + soak.workloads.iter().map(|it| metaspace_mib(*it)).sum::<u64>();
-    format!("-XX:MaxMetaspaceSize={mib}m")
+    Some(format!("-XX:MaxMetaspaceSize={mib}m"))
 }
 
 /// What each keeps loaded, with a margin.
