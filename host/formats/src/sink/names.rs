@@ -26,6 +26,7 @@ pub(super) fn timed(name: &OsStr, time: SystemTime, with_milliseconds: bool) -> 
 }
 
 /// What [`timed`] and [`numbered`] have added to a name.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Position {
     /// It sorts the oldest first, and is empty without windows.
     pub(super) time: String,

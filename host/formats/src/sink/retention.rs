@@ -122,14 +122,24 @@ impl Retention {
     fn files_of(&self, name: &OsStr, folder: &Folder, names: &Names) -> Vec<Candidate> {
         let stem = names::stem(name);
         let alike = names.range(stem.to_vec()..).take_while(|other| other.starts_with(stem));
-        let candidate = |other: &Vec<u8>| {
-            let other = OsStr::from_bytes(other);
-            let position = names::position(name, other, self.sink.window.is_some())?;
+        let placed = alike.map(|other| OsStr::from_bytes(other)).filter_map(|other| {
+            Some((names::position(name, other, self.sink.window.is_some())?, other))
+        });
+        let mut placed: Vec<_> = placed.collect();
+        placed.sort_by(|(a, _), (b, _)| a.cmp(b));
+        // A sink numbers its files from 1 with no gap. Any other number may be a date, or a pid.
+        let mut last = Position::default();
+        placed.retain(|(position, _)| {
+            let follows = position.number <= 1
+                || (position.time == last.time && position.number - 1 == last.number);
+            follows.then(|| last = position.clone()).is_some()
+        });
+        let candidate = |(position, other): (Position, &OsStr)| {
             let stat = folder.stat(other).ok()?;
             let is_file = FileType::from_raw_mode(stat.st_mode).is_file();
             is_file.then(|| Candidate { owner: None, name: other.to_owned(), position, stat })
         };
-        alike.filter_map(candidate).collect()
+        placed.into_iter().filter_map(candidate).collect()
     }
 
     fn files_of_ended(&self, owners: &Owners) -> io::Result<Vec<Candidate>> {

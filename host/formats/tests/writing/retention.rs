@@ -52,15 +52,15 @@ fn ended_jvms_files_are_deleted_and_a_running_ones_are_not() {
 #[test]
 fn a_file_that_only_looks_like_the_sinks_is_left() {
     let folder = TempDir::new().unwrap();
-    for name in ["2024.jsonl", "a.01.jsonl", "a.jsonl.gz"] {
+    for name in ["2024.jsonl", "a.01.jsonl", "a.20260101.jsonl", "a.7.jsonl", "a.jsonl.gz"] {
         fs::write(folder.path().join(name), "a user's").unwrap();
     }
     run(&log_of(&folder, "other-*.jsonl", "sink"));
     ["a", "kept"].iter().for_each(|jvm| drop(run(&log_of(&folder, "*.jsonl", jvm))));
     fs::rename(folder.path().join("kept.jsonl"), folder.path().join("incident.jsonl")).unwrap();
     ["b", "c"].iter().for_each(|jvm| drop(run(&log_of(&folder, "*.jsonl", jvm))));
-    let expected =
-        "2024.jsonl a.01.jsonl a.jsonl.gz b.jsonl c.jsonl incident.jsonl other-sink.jsonl";
+    let expected = "2024.jsonl a.01.jsonl a.20260101.jsonl a.7.jsonl a.jsonl.gz \
+        b.jsonl c.jsonl incident.jsonl other-sink.jsonl";
     assert_eq!(visible(&folder).join(" "), expected);
 }
 
