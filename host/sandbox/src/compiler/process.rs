@@ -56,12 +56,21 @@ struct Shared {
     intervals: u128,
     /// The supervisor's and the program's. The element gives the alignment.
     stacks: [*mut [u128]; 2],
+    /// The process that made the latest clone.
+    parent: AtomicI32,
     status: AtomicI32,
     errno: AtomicI32,
     timed_out: AtomicBool,
 }
 
 impl Shared {
+    /// Has the current clone killed when its parent ends. It fails if that has ended already.
+    fn end_with_parent(&self) -> Result<(), Errno> {
+        process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        let is_alive = Pid::as_raw(process::getppid()) == self.parent.load(SeqCst);
+        is_alive.then_some(()).ok_or(Errno::SRCH)
+    }
+
     fn fail(&self, error: Errno) -> c_int {
         self.errno.store(error.raw_os_error(), SeqCst);
         0
@@ -103,6 +112,7 @@ pub(super) fn run(
         stdout: above_stdio(stdout)?,
         intervals: timeout.as_millis() / u128::from(POLL_INTERVAL_MILLIS),
         stacks: [(); 2].map(stack),
+        parent: AtomicI32::new(0),
         status: AtomicI32::new(0),
         errno: AtomicI32::new(0),
         timed_out: AtomicBool::new(false),
@@ -216,6 +226,7 @@ unsafe fn clone(
     shared: &Shared,
 ) -> Result<Pid, Errno> {
     let top = stack.cast::<u128>().wrapping_add(stack.len()).cast();
+    shared.parent.store(Pid::as_raw(Some(process::getpid())), SeqCst);
     let shared = ptr::from_ref(shared).cast_mut().cast();
     // SAFETY: by the contract.
     let pid = unsafe { libc::clone(main, top, libc::CLONE_VM | flags, shared) };
@@ -229,7 +240,9 @@ fn last_errno() -> Errno {
 extern "C" fn supervise(shared: *mut c_void) -> c_int {
     // SAFETY: `clone` passes a `Shared` that outlives this process.
     let shared = unsafe { &*shared.cast::<Shared>() };
-    let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
+    if let Err(error) = shared.end_with_parent() {
+        return shared.fail(error);
+    }
     // If the application ignores `SIGCHLD`, the exit status would be lost. This is the bare system
     // call, since `libjsig` puts a lock around `sigaction`.
     let default_action = [0_u64; 4];
@@ -265,7 +278,8 @@ extern "C" fn supervise(shared: *mut c_void) -> c_int {
 extern "C" fn execute(shared: *mut c_void) -> c_int {
     // SAFETY: `clone` passes a `Shared` that is valid until `execve`.
     let shared = unsafe { &*shared.cast::<Shared>() };
-    let prepared = process::set_parent_process_death_signal(Some(Signal::KILL))
+    let prepared = shared
+        .end_with_parent()
         .and_then(|()| stdio::dup2_stdin(&shared.stdin))
         .and_then(|()| stdio::dup2_stdout(&shared.stdout))
         .and_then(|()| stdio::dup2_stderr(&shared.stdout))
