@@ -97,11 +97,13 @@ impl Clocks {
 
     fn start_timer(&mut self, seat: usize) -> Option<()> {
         let interval = self.interval.filter(|_| self.timers.len() < self.max_cpu_timers())?;
-        let first = self.random_start(seat, interval);
+        let random = self.random_start(seat, interval);
         let thread = self.threads.get_mut(&seat)?;
         let timer = Timer::new(thread.kernel_id, self.signal.0, Purpose::Cpu(seat))?;
-        timer.set(first, interval);
-        thread.due = None;
+        let due = thread.due.take();
+        // It has just been charged up to `due`, so a new start would come early on average.
+        let left = |due: u64| Some(due.saturating_sub(cpu_time(thread.kernel_id)?));
+        timer.set(due.and_then(left).unwrap_or(random), interval);
         self.timers.insert(seat, timer);
         Some(())
     }

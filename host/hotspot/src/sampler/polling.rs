@@ -1,6 +1,7 @@
 //! Samples through JVMTI, where signals or the native walker cannot be used. Such samples land only on
 //! safepoints, and have no interpreter's state.
 
+use super::system::own_cpu_time;
 use super::{BELL, Schedule, count};
 use crate::jni::Env;
 use crate::{Jvm, Others, Reading, hook};
@@ -8,62 +9,113 @@ use foldhash::HashMap;
 use stackglot_stack::{Sample, Thread, ThreadState, Trigger};
 use std::time::{Duration, Instant};
 
-/// It sleeps at least this many times as long as it works.
+/// It sleeps at least this many times as long as the CPU time that a round has taken.
 const IDLE_SHARE: u32 = 20;
+
+/// What is known of a thread's CPU time.
+struct Account {
+    /// How much of it samples stand for.
+    charged: u64,
+    /// The rest, as of the last round, and the thread's name.
+    owed: Option<(u64, String)>,
+}
+
+struct Poller<'a> {
+    jvm: &'static Jvm,
+    env: Env<'a>,
+    interval: Option<u64>,
+    /// By thread id.
+    accounts: HashMap<i64, Account>,
+    last_round: Option<Instant>,
+}
 
 pub(super) fn run(jvm: &'static Jvm, env: Env<'_>, schedule: Schedule, is_over: &dyn Fn() -> bool) {
     let interval = Duration::from_nanos(
         schedule.cpu.into_iter().chain(schedule.wall).min().unwrap_or_default(),
     );
-    let (mut cpu_times, mut last_wall) = (HashMap::default(), Instant::now());
+    let accounts = HashMap::default();
+    let mut poller = Poller { jvm, env, interval: schedule.cpu, accounts, last_round: None };
+    let mut last_wall = Instant::now();
     loop {
-        let (start, rung) = (Instant::now(), BELL.get());
+        let (start, used, rung) = (Instant::now(), own_cpu_time(), BELL.get());
         if is_over() {
+            let accounts = std::mem::take(&mut poller.accounts);
+            poller.settle(accounts);
             return;
         }
         let wall = schedule.wall.and_then(|wall| {
             Some(last_wall.elapsed().as_nanos() as u64).filter(|elapsed| *elapsed >= wall)
         });
         last_wall = if wall.is_some() { start } else { last_wall };
-        cpu_times = poll(jvm, env, (schedule.cpu, wall), &cpu_times).unwrap_or_default();
-        BELL.wait(rung, interval.max(start.elapsed() * IDLE_SHARE));
+        let mut before = std::mem::take(&mut poller.accounts);
+        poller.last_round = poller.poll(wall, &mut before).map(|()| start);
+        poller.settle(before);
+        BELL.wait(rung, interval.max(own_cpu_time().saturating_sub(used) * IDLE_SHARE));
     }
 }
 
-/// Gives each thread's CPU time at its last sample.
-fn poll(
-    jvm: &'static Jvm,
-    env: Env<'_>,
-    (interval, wall): (Option<u64>, Option<u64>),
-    before: &HashMap<i64, u64>,
-) -> Option<HashMap<i64, u64>> {
-    let (others, mut after) = (Others::through_jvmti(jvm, env)?, HashMap::default());
-    let audience = jvm.listener.audience(&[Trigger::Cpu, Trigger::Wall], others.methods())?;
-    for thread in jvm.jvmti.all_threads(env).ok()? {
-        let thread = others.thread(thread.get())?;
-        let now = jvm.jvmti.cpu_time(thread.object).unwrap_or_default();
-        let last = before.get(&thread.id()).map_or(now, |last| now.min(*last));
-        let cpu = interval.and_then(|interval| Some(now - last).filter(|used| *used >= interval));
-        let mounted = cpu.or(wall).and_then(|_| others.mounted_on(thread));
-        let shown = mounted.as_ref().and_then(|mounted| others.thread(mounted.get()));
-        let sample = (cpu.or(wall).filter(|_| !thread.is_the_agents())).and_then(|_| {
-            others.trace(shown.unwrap_or(thread), &Reading::frames(audience.plans()))
-        });
-        // The time of a thread that is waiting by now is kept for when it is next seen to run.
-        let state = sample.as_ref().and_then(|sample| sample.thread.state);
-        let cpu = cpu.filter(|_| state == Some(ThreadState::Runnable));
-        after.insert(thread.id(), if cpu.is_some() { now } else { last });
-        if let Some(mut sample) = sample.filter(|sample| !sample.frames.is_empty())
-            && cpu.or(wall).is_some()
-        {
-            count(true);
-            hook::leave_out(&mut sample.frames, &*sample.methods);
-            wall.inspect(|wall| audience.hear(Trigger::Wall, *wall, sample.clone()));
-            let sample = Sample { thread: Thread { state: None, ..sample.thread }, ..sample };
-            cpu.into_iter()
-                .zip([sample])
-                .for_each(|(cpu, sample)| audience.hear(Trigger::Cpu, cpu, sample));
+impl Poller<'_> {
+    /// Moves the accounts of the threads that are alive out of `before`.
+    fn poll(&mut self, wall: Option<u64>, before: &mut HashMap<i64, Account>) -> Option<()> {
+        let Self { jvm, env, interval, .. } = *self;
+        let others = Others::through_jvmti(jvm, env)?;
+        let audience = jvm.listener.audience(&[Trigger::Cpu, Trigger::Wall], others.methods())?;
+        for thread in jvm.jvmti.all_threads(env).ok()? {
+            let thread = others.thread(thread.get())?;
+            let Some(now) = jvm.jvmti.cpu_time(thread.object) else { continue };
+            let account = before.remove(&thread.id());
+            let last =
+                account.map_or_else(|| self.opening(now), |account| account.charged.min(now));
+            let cpu =
+                interval.and_then(|interval| Some(now - last).filter(|used| *used >= interval));
+            let mounted = cpu.or(wall).and_then(|_| others.mounted_on(thread));
+            let shown = mounted.as_ref().and_then(|mounted| others.thread(mounted.get()));
+            let sample = (cpu.or(wall).filter(|_| !thread.is_the_agents())).and_then(|_| {
+                others.trace(shown.unwrap_or(thread), &Reading::frames(audience.plans()))
+            });
+            let sample = sample.filter(|sample| !sample.frames.is_empty());
+            // The time of a thread that is waiting by now is kept for when it is next seen to run.
+            let is_running = |sample: &Sample| {
+                let is_in_native = sample.frames.first().is_some_and(|top| top.bci() < 0);
+                sample.thread.state == Some(ThreadState::Runnable)
+                    && (!is_in_native || jvm.jvmti.cpu_time(thread.object) != Some(now))
+            };
+            let cpu = cpu.filter(|_| sample.as_ref().is_some_and(is_running));
+            let charged = if cpu.is_some() { now } else { last };
+            let is_owed = interval.is_some() && charged < now && !thread.is_the_agents();
+            let owed = is_owed.then(|| (now - charged, thread.name()));
+            self.accounts.insert(thread.id(), Account { charged, owed });
+            if let Some(mut sample) = sample.filter(|_| cpu.or(wall).is_some()) {
+                count(true);
+                hook::leave_out(&mut sample.frames, &*sample.methods);
+                wall.inspect(|wall| audience.hear(Trigger::Wall, *wall, sample.clone()));
+                let sample = Sample { thread: Thread { state: None, ..sample.thread }, ..sample };
+                cpu.into_iter()
+                    .zip([sample])
+                    .for_each(|(cpu, sample)| audience.hear(Trigger::Cpu, cpu, sample));
+            }
         }
+        Some(())
     }
-    Some(after)
+
+    /// What a thread that is met for the first time had used before sampling began, or before it attached.
+    fn opening(&self, used: u64) -> u64 {
+        let is_new = self.last_round.is_some_and(|last| last.elapsed().as_nanos() >= used.into());
+        if is_new { 0 } else { used }
+    }
+
+    /// Counts what these threads were never seen to use, as samples with no stack.
+    fn settle(&self, accounts: HashMap<i64, Account>) -> Option<()> {
+        let is_due = |(id, account): (i64, Account)| {
+            Some((id, account.owed.filter(|(owed, _)| Some(*owed) >= self.interval)?))
+        };
+        for (id, (owed, name)) in accounts.into_iter().filter_map(is_due) {
+            let names = self.jvm.walker()?.names().clone();
+            let audience = self.jvm.listener.audience(&[Trigger::Cpu, Trigger::Wall], &*names)?;
+            count(false);
+            let thread = Thread { id, name, ..Thread::default() };
+            audience.hear(Trigger::Cpu, owed, Sample::new(thread, names));
+        }
+        Some(())
+    }
 }

@@ -146,6 +146,10 @@ pub(crate) fn cpu_time(kernel_id: i32) -> Option<u64> {
     read_clock(clock_of(kernel_id))
 }
 
+pub(super) fn own_cpu_time() -> Duration {
+    Duration::from_nanos(read_clock(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0))
+}
+
 /// In nanoseconds.
 pub(super) fn now() -> u64 {
     read_clock(libc::CLOCK_MONOTONIC).unwrap_or(0)

@@ -155,7 +155,10 @@ impl Jvm {
 
     /// Hands over the last samples, and takes no more until the next [`Jvm::watch`].
     pub fn stop_sampling(&self) {
-        self.watching.told.lock().1 = None;
+        // A reload may be inside the JVM, which is ending.
+        if let Some(mut told) = self.watching.told.try_lock_for(std::time::Duration::from_secs(2)) {
+            told.1 = None;
+        }
     }
 }
 
