@@ -200,7 +200,9 @@ impl Chunks for JniHeap<'_> {
         visit: impl FnOnce(Words<'_>) -> T,
     ) -> Option<T> {
         let size = self.integer(chunk, "size").filter(|_| self.is_instance(chunk, STACK_CHUNK))?;
-        let mut copy = (words.end as i64 <= size).then(|| vec![0; words.len()])?;
+        let mut copy = (words.end as i64 <= size).then(Vec::new)?;
+        copy.try_reserve_exact(words.len()).ok()?;
+        copy.resize(words.len(), 0);
         // SAFETY: it is a chunk, whose size never changes.
         unsafe {
             self.jvm.peek(self.env)?.copy_stack(self.env, chunk.get(), words.start, &mut copy)

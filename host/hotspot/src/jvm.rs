@@ -150,8 +150,8 @@ impl Jvm {
         self.jvmti.release().ok()
     }
 
-    /// Whether a virtual thread can run other code than the JDK's own as it mounts or unmounts: the printing
-    /// of `jdk.tracePinnedThreads`, or a Java agent's transformer.
+    /// Whether a virtual thread can run or wait for other code than the JDK's own as it mounts or unmounts:
+    /// the printing of `jdk.tracePinnedThreads`, a Java agent's transformer, or a channel's closing.
     pub(crate) fn runs_code_in_transitions(&self) -> bool {
         matches!(self.release(), Some(19..24))
     }

@@ -65,3 +65,21 @@ fn code_that_runs_halfway_through_an_unmount_can_throw_and_read_stacks() {
         assert!(messages(&scene.records()).contains(&"in transition"), "{walker}");
     }
 }
+
+#[test]
+fn the_api_does_not_wait_for_ever_for_a_thread_that_needs_the_callers_lock() {
+    for walker in ["walker=native", "walker=jvmti"] {
+        let scene = Scene::with_policy("# No policy.");
+        let jvm = start(&scene, 21, &[walker], &["Closer"]);
+        assert_eq!(jvm.finish().success().stdout, "ended\n");
+    }
+}
+
+#[test]
+fn a_set_of_threads_that_park_in_the_same_places_is_from_one_instant() {
+    for jdk in [21, 25] {
+        let scene = Scene::with_policy("# No policy.");
+        let jvm = start(&scene, jdk, &[], &["-Xint", "Relay"]);
+        assert_eq!(jvm.finish().success().stdout, "both 0\n", "JDK {jdk}");
+    }
+}

@@ -55,17 +55,6 @@ impl Jvmti {
         Ok(((version as u32 >> 16) & 0xfff).max(8))
     }
 
-    /// Whether the JVM was started with this system property.
-    pub(crate) fn has_property(self, name: &CStr) -> bool {
-        let mut value = null_mut();
-        // SAFETY: on success the first call has allocated the string.
-        unsafe {
-            jvmti!(self, GetSystemProperty, name.as_ptr(), &mut value)
-                .and_then(|()| jvmti!(self, Deallocate, value.cast()))
-                .is_ok()
-        }
-    }
-
     /// Takes capabilities, or gives them back.
     pub(crate) fn hold(self, choose: Capabilities, is_wanted: bool) -> Result<(), Error> {
         let mut chosen = sys::jvmtiCapabilities::default();

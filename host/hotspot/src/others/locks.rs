@@ -12,7 +12,10 @@ use foldhash::HashSet;
 use jvmti_bindings::sys::jni::jvalue;
 use stackglot_stack::heap::Heap;
 use stackglot_stack::{Lock, LockState, Methods, Sample, ThreadState};
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+const THREAD_LOCK: &CStr = c"jdk/internal/vm/ThreadSnapshot$ThreadLock";
 
 /// A thread that has just been read.
 pub(super) struct Subject<'s, 't> {
@@ -32,7 +35,7 @@ impl<'a> Others<'a> {
         (!IS_PREPARED.load(Ordering::Acquire)).then_some(())?;
         if self.jvm.release() >= Some(25) {
             self.env.find_class(c"jdk/internal/vm/ThreadSnapshot");
-            self.env.find_class(c"jdk/internal/vm/ThreadSnapshot$ThreadLock");
+            self.env.find_class(THREAD_LOCK);
         }
         let own = self.jvm.jvmti.current_thread(self.env)?;
         self.thread_infos(&[self.thread(own.get())?.id().cast_unsigned()])?;
@@ -42,11 +45,28 @@ impl<'a> Others<'a> {
     }
 
     /// Whether some frame's method can hold a monitor.
-    pub(super) fn may_lock(&self, sample: &Sample) -> bool {
+    fn may_lock(&self, sample: &Sample) -> bool {
         let mut known = self.locking.borrow_mut();
         sample.frames.iter().map(|frame| frame.method()).any(|method| {
             *known.entry(method).or_insert_with(|| self.names.table.may_lock(self.env, method))
         })
+    }
+
+    /// For a thread about which the JDK cannot be asked.
+    pub(super) fn note_unknown_locks(&self, sample: &Sample) {
+        if self.may_lock(sample) && self.can_know_monitors(sample) {
+            self.has_gaps.set(true);
+        }
+    }
+
+    /// It notes why not.
+    fn can_know_monitors(&self, sample: &Sample) -> bool {
+        let can = !sample.thread.is_virtual || self.jvm.release() >= Some(25);
+        if !can && self.lockless.get().is_none() {
+            self.lockless
+                .set(Some("the monitors of virtual threads are shown only from JDK 25 on"));
+        }
+        can
     }
 
     pub(super) fn add_locks(&self, subjects: Vec<Subject<'_, '_>>) {
@@ -186,15 +206,10 @@ impl<'a> Others<'a> {
         subject: &mut Subject<'_, '_>,
         way: Option<LockState>,
     ) -> Option<()> {
-        self.may_have_monitors(subject, way).then_some(())?;
-        if self.jvm.release()? < 25 {
-            self.lockless.set(
-                self.lockless
-                    .get()
-                    .or(Some("the monitors of virtual threads are shown only from JDK 25 on")),
-            );
-            return None;
-        }
+        (self.may_have_monitors(subject, way) && self.can_know_monitors(subject.sample))
+            .then_some(())?;
+        // The JVM makes instances of it without linking it, and JVMTI lists no fields until then.
+        self.env.find_class(THREAD_LOCK)?;
         let descriptor = c"(Ljava/lang/Thread;)Ljdk/internal/vm/ThreadSnapshot;";
         // The JDK's wrapper of this native method would link lambdas.
         // SAFETY: the method takes a thread.

@@ -1,16 +1,17 @@
 //! One try at reading one thread, which may be moving.
 
 use super::locks::Subject;
-use super::{Others, Reading};
-use crate::jvmti::Trace;
+use super::{Others, Reading, delegate};
+use crate::jni::{Env, Global, Object};
 use crate::sampler::system::cpu_time;
 use crate::threads::JavaThread;
 use crate::walker::cache::Cache;
 use crate::walker::outside::{Ending, MAX_FRAMES, Sight, Stopped, Trail, Whereabouts};
+use crate::walker::{JvmtiStack, Names};
 use crate::{JniHeap, chunks};
 use foldhash::fast::FixedState;
 use stackglot_stack::heap::{self, Heap};
-use stackglot_stack::{HostFrame, Methods, PlanResult, Plans, Sample, Thread};
+use stackglot_stack::{HostFrame, Methods, PlanResult, Plans, Progress, Sample, Thread};
 use std::cell::LazyCell;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::LazyLock;
@@ -31,7 +32,7 @@ pub(crate) enum Look {
 pub(crate) enum Stamp {
     /// Of the platform thread that it is, or is mounted on.
     Clock { address: usize, kernel_id: i32, time: u64 },
-    /// A hash of the frames that it has left on the heap.
+    /// A hash of the frames that it has left on the heap. It comes back if the thread parks there again.
     Chunks(u64),
     /// The place of its hold, or its carrier's, among the reader's.
     Held(usize),
@@ -132,8 +133,8 @@ impl Others<'_> {
         (is_native || is_still()).then_some(())?;
         self.jvm.walker()?.count(self.env, is_native);
         if !is_native {
-            let limit = limit.min(MAX_FRAMES);
-            self.name(sample, &self.ask_jvmti(thread, limit)?, limit)?;
+            let stack = self.ask_jvmti(&[thread], limit)?.pop()??;
+            (sample.frames, sample.is_whole) = (stack.frames, stack.progress == Progress::Ended);
         } else if can_recall && !is_recalled {
             self.names.last_seen.note(sample, stamp);
         }
@@ -191,49 +192,59 @@ impl Others<'_> {
 
     /// Its frames alone, as the JVM gives them at some instant; `None` if it is not alive.
     pub(crate) fn trace(&self, thread: JavaThread<'_>, reading: &Reading<'_>) -> Option<Sample> {
-        if !self.may_ask_jvmti(thread) {
-            return self.empty_sample(thread);
+        match self.ask_jvmti(&[thread], reading.plans.depth()) {
+            Some(mut stacks) => self.sample_of(thread, stacks.pop()??),
+            None => {
+                self.has_gaps.set(true);
+                self.empty_sample(thread)
+            }
         }
-        let limit = reading.plans.depth().min(MAX_FRAMES);
-        self.sample_of(thread, &self.ask_jvmti(thread, limit)?, limit)
     }
 
-    /// From JVMTI's answer when it was asked for `limit` frames.
-    pub(super) fn sample_of(
-        &self,
-        thread: JavaThread<'_>,
-        trace: &Trace,
-        limit: usize,
-    ) -> Option<Sample> {
+    pub(super) fn sample_of(&self, thread: JavaThread<'_>, stack: JvmtiStack) -> Option<Sample> {
         let mut sample = self.empty_sample(thread)?;
         self.jvm.walker()?.count(self.env, false);
-        self.name(&mut sample, trace, limit)?;
+        (sample.frames, sample.is_whole) = (stack.frames, stack.progress == Progress::Ended);
         if self.own == Some(sample.thread.id) {
             self.skip_api(&mut sample);
         }
         Some(sample)
     }
 
-    /// Whatever JVMTI is asked of a virtual thread, it first waits until that has mounted or unmounted.
-    fn may_ask_jvmti(&self, thread: JavaThread<'_>) -> bool {
-        self.may_await_transitions || !thread.is_virtual()
-    }
-
-    fn ask_jvmti(&self, thread: JavaThread<'_>, limit: usize) -> Option<Trace> {
-        let walker = self.jvm.walker().filter(|_| self.may_ask_jvmti(thread))?;
-        walker.ask_jvmti(&self.names, thread.object, limit)
-    }
-
-    fn name(&self, sample: &mut Sample, trace: &Trace, limit: usize) -> Option<()> {
-        let (jvmti, walker) = (self.jvm.jvmti, self.jvm.walker()?);
-        let name = |(method, bci): &(_, i32)| {
-            // The thread may have moved on, so the class is kept from being unloaded.
-            let _class = jvmti.method_class(self.env, *method).ok()?;
-            Some(HostFrame::new(walker.name(self.env, &self.names, *method)?, *bci))
+    /// Whether JVMTI, if asked about these, could wait for a transition that needs the current thread.
+    fn may_deadlock(&self, threads: &[JavaThread<'_>]) -> bool {
+        let waits = || match threads {
+            [only] => only.is_virtual() && (self.own != Some(only.id()) || self.is_in_transition),
+            _ => true,
         };
-        sample.frames = trace.iter().map_while(name).collect();
-        sample.is_whole = sample.frames.len() == trace.len() && trace.len() < limit;
-        Some(())
+        self.own.is_some()
+            && self.jvm.runs_code_in_transitions()
+            && self.jvm.has_virtual_threads()
+            && waits()
+    }
+
+    /// Their stacks at one instant, with `None` for one that is not alive.
+    pub(super) fn ask_jvmti(
+        &self,
+        threads: &[JavaThread<'_>],
+        limit: usize,
+    ) -> Option<Vec<Option<JvmtiStack>>> {
+        let (walker, limit) = (self.jvm.walker()?, limit.min(MAX_FRAMES));
+        let ask = move |env: Env<'_>, names: &Names, threads: &[Object<'_>]| match *threads {
+            [only] => Some(vec![walker.ask_jvmti(env, names, only, limit)]),
+            _ => walker.ask_jvmti_for_all(env, names, threads, limit),
+        };
+        let objects = threads.iter().map(|thread| thread.object);
+        if !self.may_deadlock(threads) {
+            return ask(self.env, &self.names, &objects.collect::<Vec<_>>());
+        }
+        (!self.is_in_transition).then_some(())?;
+        let globals: Vec<_> =
+            objects.map(|object| Global::new(self.env, object)).collect::<Option<_>>()?;
+        let names = self.names.clone();
+        delegate::call(move |env| {
+            ask(env, &names, &globals.iter().map(Global::get).collect::<Vec<_>>())
+        })?
     }
 
     /// The frames of a thread that waits inside the JVM, for the process to abort.
@@ -260,9 +271,10 @@ impl Others<'_> {
     }
 
     fn empty_sample(&self, thread: JavaThread<'_>) -> Option<Sample> {
-        let state = match self.may_ask_jvmti(thread) {
-            true => Some(self.jvm.jvmti.thread_state(thread.object)?.get()),
-            false => None,
+        let state = match self.may_deadlock(&[thread]) {
+            // The API shows none.
+            true => None,
+            false => Some(self.jvm.jvmti.thread_state(thread.object)?.get()),
         };
         Some(Sample::new(
             Thread { name: thread.name(), state, ..thread.identity() },

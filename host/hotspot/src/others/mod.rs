@@ -3,6 +3,7 @@
 //! A thread that is not running is read as it lies, and its CPU clock shows afterwards that it has not
 //! moved. Only threads that have moved are suspended, or else held by a signal, and read again.
 
+mod delegate;
 mod dump;
 mod last_seen;
 mod locals;
@@ -64,8 +65,8 @@ pub struct Others<'a> {
     locking: RefCell<foldhash::HashMap<MethodId, bool>>,
     /// Stacks that were found to hold no monitor.
     unlocked: RefCell<foldhash::HashSet<Vec<HostFrame>>>,
-    /// Whether no virtual thread can need the current thread to finish mounting or unmounting.
-    may_await_transitions: bool,
+    /// Whether the current thread is halfway through mounting or unmounting a virtual thread.
+    is_in_transition: bool,
     holds: RefCell<Vec<Option<unsuspended::Held>>>,
     /// Why running threads are not suspended.
     unstoppable: Cell<Option<&'static str>>,
@@ -81,13 +82,9 @@ pub struct Threads<'a>(pub(crate) Vec<Local<'a>>);
 impl<'a> Here<'a> {
     /// A reader of other threads.
     pub fn others(&self) -> Option<Others<'a>> {
-        // The JDK prints a pinned thread's stack halfway through unmounting it, to a stream whose lock
-        // the caller may hold.
-        let prints = self.jvm.runs_code_in_transitions()
-            && self.jvm.jvmti.has_property(c"jdk.tracePinnedThreads");
         Some(Others {
             own: Some(self.java_thread().id()),
-            may_await_transitions: !prints && !self.jvm.walker()?.is_in_transition(self.env),
+            is_in_transition: self.jvm.walker()?.is_in_transition(self.env),
             ..Others::new(self.jvm, self.env)?
         })
     }
@@ -136,7 +133,7 @@ impl<'a> Others<'a> {
             waiters,
             locking,
             unlocked,
-            may_await_transitions: true,
+            is_in_transition: false,
             holds,
             unstoppable,
             has_gaps,

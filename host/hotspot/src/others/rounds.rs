@@ -1,6 +1,7 @@
 //! Reads threads again and again, stopping more of them each time, until none has moved.
 
 use super::suspension::{self, Suspension};
+use super::unsuspended::has_several_unmounted;
 use super::{Look, Others, Reading, Stamp, read_plans};
 use crate::JniHeap;
 use crate::threads::JavaThread;
@@ -89,7 +90,12 @@ impl Rounds<'_, '_> {
             self.add_locks(&due);
         }
         let has_lapsed = self.suspension.as_ref().is_some_and(Suspension::has_lapsed);
-        for (index, look) in self.looks.iter_mut().enumerate() {
+        // A stamp of chunks tells only of this instant, which the others' stamps must span.
+        let is_unmounted =
+            |at: &usize| matches!(self.looks[*at], Look::Seen(_, Some(Stamp::Chunks(_))));
+        let (unmounted, rest): (Vec<_>, Vec<_>) = (0..threads.len()).partition(is_unmounted);
+        for index in unmounted.into_iter().chain(rest) {
+            let look = &mut self.looks[index];
             let has_moved = match look {
                 _ if self.is_suspended[index] => has_lapsed,
                 Look::Seen(_, Some(stamp))
@@ -118,10 +124,7 @@ impl Rounds<'_, '_> {
             if reading.locks {
                 others.prepare_for_locks();
             }
-            let begun = match others.may_await_transitions {
-                true => Suspension::begin(others.jvm),
-                false => Err("jdk.tracePinnedThreads makes it unsafe to suspend threads"),
-            };
+            let begun = Suspension::begin(others.jvm);
             self.suspension = begun.inspect_err(|why| others.unstoppable.set(Some(why))).ok();
         }
         let is_spared = |thread: JavaThread<'_>| {
@@ -132,7 +135,7 @@ impl Rounds<'_, '_> {
             due.for_each(|at| self.is_suspended[at] = suspension.add(others.env, threads[at]));
         } else if reading.is_secret.is_some()
             || !reading.plans.all().is_empty()
-            || !others.may_await_transitions
+            || others.is_in_transition
         {
             // Otherwise JVMTI has all that is wanted, and has it sooner.
             others.hold(&due.map(|index| threads[index]).collect::<Vec<_>>());
@@ -155,7 +158,7 @@ impl Rounds<'_, '_> {
                 _ if due.binary_search(&index).is_err() => {}
                 Look::Seen(sample, stamp @ Some(Stamp::Held(_))) => {
                     if stamp.take().is_some_and(|stamp| others.holds(self.threads[index], &stamp)) {
-                        others.has_gaps.set(others.has_gaps.get() || others.may_lock(sample));
+                        others.note_unknown_locks(sample);
                     } else {
                         *look = Look::Moving;
                     }
@@ -170,23 +173,33 @@ impl Rounds<'_, '_> {
     /// JVMTI gives the frames of those that never stood still.
     fn finish(mut self) -> Vec<Option<Sample>> {
         let Self { others, threads, reading, .. } = self;
+        let has_moving = self.has_moving();
+        let was_moving: Vec<_> =
+            self.looks.iter().map(|look| matches!(look, Look::Moving)).collect();
+        if has_moving {
+            self.suspension = None;
+            others.holds.take();
+            others.has_gaps.set(others.has_gaps.get() || !reading.plans.all().is_empty());
+        }
+        if self.is_one_instant
+            && threads.len() > 1
+            && (has_moving || has_several_unmounted(&self.looks))
+            && others.trace_at_one_instant(threads, &mut self.looks, reading).is_none()
+        {
+            others.has_gaps.set(true);
+        }
         self.suspension = None;
         others.holds.take();
-        if self.has_moving() {
-            let wants_more = reading.locks || !reading.plans.all().is_empty();
-            others.has_gaps.set(others.has_gaps.get() || wants_more);
-            if self.is_one_instant
-                && threads.len() > 1
-                && others.trace_at_one_instant(threads, &mut self.looks, reading).is_none()
-            {
-                others.has_gaps.set(true);
-            }
-        }
         let finish = |(look, thread): (Look, &JavaThread<'_>)| match look {
             Look::Seen(sample, _) => Some(*sample),
             Look::Moving => others.trace(*thread, reading),
             Look::Ended => None,
         };
-        self.looks.into_iter().zip(threads).map(finish).collect()
+        let samples: Vec<_> = self.looks.into_iter().zip(threads).map(finish).collect();
+        let lockless = samples.iter().zip(was_moving).filter(|(_, moved)| *moved && reading.locks);
+        lockless
+            .flat_map(|(sample, _)| sample)
+            .for_each(|sample| others.note_unknown_locks(sample));
+        samples
     }
 }

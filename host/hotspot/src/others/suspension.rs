@@ -4,8 +4,8 @@
 //! wait for a thread that it has stopped, so a watchdog resumes them all if it takes too long.
 //!
 //! Before JDK 22, a thread can be suspended while it holds a lock that a virtual thread needs to finish
-//! mounting, and resuming it then waits for that for ever (JDK-8311218). So there, nobody is suspended once
-//! virtual threads are in use.
+//! mounting, and resuming it then waits for that for ever (JDK-8311218). Before 24, the caller may hold such
+//! a lock itself. So there, nobody is suspended once virtual threads are in use.
 
 use crate::Jvm;
 use crate::jni::{Env, Global};
@@ -115,7 +115,7 @@ pub(crate) fn await_suspension(jvm: &Jvm) {
 }
 
 fn is_unsafe(jvm: &Jvm) -> bool {
-    jvm.has_virtual_threads() && jvm.release() < Some(22)
+    jvm.has_virtual_threads() && jvm.runs_code_in_transitions()
 }
 
 /// It attaches before anybody is stopped, since that runs Java code.

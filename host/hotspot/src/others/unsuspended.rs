@@ -1,15 +1,16 @@
-//! Reads running threads where JVMTI must not suspend them: beside a debugger, or on JDK 21 once virtual
+//! Reads running threads where JVMTI must not suspend them: beside a debugger, or before JDK 24 once virtual
 //! threads are in use.
 
 use super::{Look, Others, Reading, Stamp};
 use crate::sampler::hold::{Hold, Holder};
 use crate::sampler::system::cpu_time;
 use crate::threads::JavaThread;
-use crate::walker::outside::{MAX_FRAMES, Stopped};
+use crate::walker::outside::Stopped;
+use stackglot_stack::{HostFrame, Methods, Sample};
 use std::time::{Duration, Instant};
 
-/// How long running threads are given to stop. Their timers fire at the kernel's next tick.
-const HOLD_TIMEOUT: Duration = Duration::from_millis(40);
+/// How long running threads are given to stop. Each has to be on a processor at one of the kernel's ticks.
+const HOLD_TIMEOUT: Duration = Duration::from_millis(60);
 const POLL_INTERVAL: Duration = Duration::from_micros(300);
 /// After so many tries that a thread has spoilt by moving, all are left to JVMTI.
 const TRIES: usize = 3;
@@ -77,17 +78,17 @@ impl Others<'_> {
         Some(Stopped::Interrupted(self.sight.as_ref()?.thread(*address), hold.registers()?))
     }
 
-    /// Has JVMTI read the threads that are moving, in one pause. The others keep what was read of them if
-    /// they have not run since, which makes all of them of that instant.
+    /// Has JVMTI read the threads that may have moved, in one pause. The others keep what was read of them
+    /// if they have not run since, which makes all of them of that instant.
     pub(super) fn trace_at_one_instant(
         &self,
         threads: &[JavaThread<'_>],
         looks: &mut [Look],
         reading: &Reading<'_>,
     ) -> Option<()> {
-        self.may_await_transitions.then_some(())?;
-        let (walker, limit) = (self.jvm.walker()?, reading.plans.depth().min(MAX_FRAMES));
+        let doubts_chunks = has_several_unmounted(looks);
         let has_moved = |look: &Look, thread| match look {
+            Look::Seen(_, Some(Stamp::Chunks(_))) if doubts_chunks => true,
             Look::Seen(_, Some(stamp)) => !self.holds(thread, stamp),
             Look::Seen(_, None) | Look::Ended => false,
             Look::Moving => true,
@@ -104,17 +105,38 @@ impl Others<'_> {
                 break;
             }
             traced.extend(moved);
-            let objects: Vec<_> = traced.iter().map(|index| threads[*index].object).collect();
-            let traces = match objects[..] {
-                [only] => vec![walker.ask_jvmti(&self.names, only, limit)],
-                _ => walker.ask_jvmti_for_all(&self.names, &objects, limit)?,
-            };
-            for (&index, trace) in traced.iter().zip(traces) {
-                let sample = trace.and_then(|trace| self.sample_of(threads[index], &trace, limit));
-                looks[index] =
-                    sample.map_or(Look::Ended, |sample| Look::Seen(Box::new(sample), None));
+            let asked: Vec<_> = traced.iter().map(|index| threads[*index]).collect();
+            for (&index, stack) in traced.iter().zip(self.ask_jvmti(&asked, reading.plans.depth())?)
+            {
+                match (&looks[index], stack.and_then(|stack| self.sample_of(threads[index], stack)))
+                {
+                    // What was read before has more than frames.
+                    (Look::Seen(before, _), Some(now)) if self.is_same_stack(before, &now) => {}
+                    (_, Some(now)) => looks[index] = Look::Seen(Box::new(now), None),
+                    (_, None) => looks[index] = Look::Ended,
+                }
             }
         }
         Some(())
     }
+
+    /// JVMTI leaves out the hidden frames by which a virtual thread yields, so it may reach further down.
+    fn is_same_stack(&self, ours: &Sample, jvmtis: &Sample) -> bool {
+        let is_shown = |frame: &&HostFrame| {
+            self.names.get(frame.method()).is_none_or(|method| {
+                !method.hidden && !method.class.starts_with("jdk.internal.vm.Continuation")
+            })
+        };
+        let [a, b] = [ours, jvmtis].map(|sample| sample.frames.iter().filter(is_shown));
+        if ours.is_whole && jvmtis.is_whole {
+            a.eq(b)
+        } else {
+            !jvmtis.frames.is_empty() && !ours.frames.is_empty() && a.zip(b).all(|(a, b)| a == b)
+        }
+    }
+}
+
+/// Each of them was as its stamp says at some instant, but nothing shows that it was the same one.
+pub(super) fn has_several_unmounted(looks: &[Look]) -> bool {
+    looks.iter().filter(|look| matches!(look, Look::Seen(_, Some(Stamp::Chunks(_))))).count() > 1
 }

@@ -38,6 +38,8 @@ pub(super) enum Origin {
 /// A frame of generated code.
 pub(super) struct CodeFrame {
     pub(super) block: Block,
+    /// Read before all else, so that it differs afterwards if the block was reused meanwhile.
+    pub(super) compile_id: u32,
     pub(super) origin: Origin,
     /// In bytes, the return address included.
     pub(super) size: usize,
@@ -148,12 +150,14 @@ pub(super) fn decode(
 ) -> Result<CodeFrame, Stuck> {
     let block = find_block(memory, layout, pc)?;
     let blob = block.blob;
+    // A small stub may end before the place of one.
+    let compile_id = memory.field(blob, layout.blob.compile_id).unwrap_or(0);
     let name: usize = memory.field(blob, layout.blob.name)?;
     let Some(size) = frame_size(memory, layout, blob)? else {
         let is_barrier = starts_with(memory, name, b"StubRoutines (cont")?;
         return Err(if is_barrier { Stuck::Barrier } else { Stuck::UnknownFrame });
     };
-    let frame = |origin, scopes| Ok(CodeFrame { block, origin, size, scopes });
+    let frame = |origin, scopes| Ok(CodeFrame { block, compile_id, origin, size, scopes });
 
     if starts_with(memory, name, NATIVE_WRAPPER)? {
         return frame(Origin::NativeWrapper, Scopes::Sole(memory.field(blob, layout.blob.method)?));

@@ -5,28 +5,31 @@
 
 use super::layout::Method;
 use super::{Names, Walker};
-use crate::jni::{Env, Object};
-use crate::jvmti::Trace;
+use crate::class_file;
+use crate::jni::{Env, Local, Object};
+use crate::jvmti::{LiveMethod, Trace};
 use crate::memory::Memory;
+use stackglot_stack::{HostFrame, Progress};
 use std::sync::OnceLock;
 
-const TRIES: usize = 4;
+const TRIES: usize = 8;
 /// From this release on, an id is a number that JVMTI looks up, and no pointer.
 const IDS_ARE_NUMBERS: u32 = 26;
 
+/// JVMTI's answer, with its methods named.
+pub(crate) struct JvmtiStack {
+    pub(crate) frames: Vec<HostFrame>,
+    /// `Cut` if a method could not be named, and `Paused` if there may be more frames than were asked for.
+    pub(crate) progress: Progress,
+    pub(super) bottom: Option<LiveMethod>,
+}
+
 impl Walker {
-    /// At most `max` frames of the current thread.
-    ///
-    /// It is named, since with no thread the JVM waits until no virtual thread is mounting or unmounting,
-    /// and one of those may need a lock that this thread holds.
-    pub(super) fn ask_jvmti_for_own(
-        &self,
-        env: Env<'_>,
-        names: &Names,
-        max: usize,
-    ) -> Option<Trace> {
-        let thread = self.jvm.jvmti.current_thread(env).filter(|_| !self.is_in_transition(env))?;
-        self.ask_jvmti(names, thread.get(), max)
+    /// The current thread, unless JVMTI must not be asked about it just now. It is always named, since
+    /// with no thread the JVM waits until no virtual thread is mounting or unmounting, and one of those
+    /// may need a lock that this thread holds.
+    pub(super) fn own_subject<'a>(&self, env: Env<'a>) -> Option<Local<'a>> {
+        self.jvm.jvmti.current_thread(env).filter(|_| !self.is_in_transition(env))
     }
 
     /// Whether the current thread may be halfway through mounting or unmounting a virtual thread. JVMTI
@@ -49,22 +52,57 @@ impl Walker {
     }
 
     /// At most `max` frames of a thread.
-    pub(crate) fn ask_jvmti(&self, names: &Names, thread: Object<'_>, max: usize) -> Option<Trace> {
-        (0..TRIES)
-            .map_while(|_| self.jvm.jvmti.stack_trace(thread, max).ok())
-            .find(|trace| self.has_sound_ids(names, trace))
+    pub(crate) fn ask_jvmti(
+        &self,
+        env: Env<'_>,
+        names: &Names,
+        thread: Object<'_>,
+        max: usize,
+    ) -> Option<JvmtiStack> {
+        let ask = || Some(vec![Some(self.jvm.jvmti.stack_trace(thread, max).ok()?)]);
+        self.name_traces(env, names, max, ask)?.pop()?
     }
 
     /// The same for several, from one pause of the JVM. One that is not alive has `None`.
     pub(crate) fn ask_jvmti_for_all(
         &self,
+        env: Env<'_>,
         names: &Names,
         threads: &[Object<'_>],
         max: usize,
-    ) -> Option<Vec<Option<Trace>>> {
-        (0..TRIES)
-            .map_while(|_| self.jvm.jvmti.stack_traces(threads, max).ok())
-            .find(|traces| traces.iter().flatten().all(|trace| self.has_sound_ids(names, trace)))
+    ) -> Option<Vec<Option<JvmtiStack>>> {
+        self.name_traces(env, names, max, || self.jvm.jvmti.stack_traces(threads, max).ok())
+    }
+
+    /// It asks again if a class is redefined meanwhile, since that hands an id on to the new code.
+    fn name_traces(
+        &self,
+        env: Env<'_>,
+        names: &Names,
+        max: usize,
+        ask: impl Fn() -> Option<Vec<Option<Trace>>>,
+    ) -> Option<Vec<Option<JvmtiStack>>> {
+        let frame =
+            |(method, bci): &(_, i32)| Some(HostFrame::new(self.name(env, names, *method)?, *bci));
+        let stack = |trace: Trace| {
+            let frames: Vec<_> = trace.iter().map_while(frame).collect();
+            let progress = match trace.len() {
+                length if frames.len() < length => Progress::Cut,
+                length if length < max => Progress::Ended,
+                _ => Progress::Paused,
+            };
+            JvmtiStack { frames, progress, bottom: trace.last().map(|(method, _)| *method) }
+        };
+        for _ in 0..TRIES {
+            let (replacements, traces) = (class_file::replacements(), ask()?);
+            if traces.iter().flatten().all(|trace| self.has_sound_ids(names, trace)) {
+                let stacks = traces.into_iter().map(|trace| trace.map(stack)).collect();
+                if class_file::replacements() == replacements {
+                    return Some(stacks);
+                }
+            }
+        }
+        None
     }
 
     fn has_sound_ids(&self, names: &Names, trace: &Trace) -> bool {
@@ -82,7 +120,7 @@ fn is_method_id(memory: &impl Memory, layout: Option<&Method>, id: usize) -> boo
     match (memory.read(id), layout) {
         _ if !id.is_multiple_of(8) => false,
         (Ok(0), _) => true,
-        (Ok(method), Some(layout)) => layout.id(memory, method) == Ok(id),
+        (Ok(_), Some(layout)) => layout.is_id(memory, id),
         (Ok(method), None) => memory.read::<usize>(method).is_ok(),
         (Err(_), _) => false,
     }

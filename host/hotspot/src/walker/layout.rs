@@ -275,6 +275,11 @@ impl Method {
         if id == 0 || replaced { Err(Stuck::NoMethodId) } else { Ok(id) }
     }
 
+    /// Whether it leads to a method whose class lists it. JVMTI follows an id without looking.
+    pub(super) fn is_id(&self, memory: &impl Memory, id: usize) -> bool {
+        id.is_multiple_of(8) && memory.read(id).and_then(|method| self.id(memory, method)) == Ok(id)
+    }
+
     /// Where the method's bytecode starts; `None` for a native method.
     pub(super) fn bytecode(
         &self,

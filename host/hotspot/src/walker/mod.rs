@@ -12,16 +12,17 @@ mod self_check;
 pub(crate) mod vm_structs;
 
 use crate::chunks;
-use crate::jni::Env;
+use crate::jni::{Env, Local};
 use crate::jvm::Jdk;
 use crate::jvmti::LiveMethod;
 use crate::memory::{Memory, Resident, SafeFetch, Stuck};
 use crate::methods::Version;
 use crate::traces::HostTraces;
-use crate::{JniHeap, Jvm, class_file, thread_stack};
+use crate::{JniHeap, Jvm, thread_stack};
 use arc_swap::{ArcSwap, Guard};
 use code::Origin;
 use collector::Collector;
+pub(crate) use fallback::JvmtiStack;
 use frames::Position;
 use layout::Layout;
 use names::Lookup;
@@ -52,8 +53,6 @@ struct Native {
 }
 
 const CONTINUATION: &str = "jdk.internal.vm.Continuation";
-/// How often JVMTI is asked again when a class is redefined before its frames have been named.
-const MAX_RETRIES: usize = 8;
 const COUNT_SHARDS: usize = 16;
 
 /// Threads count in different cache lines, so that they do not slow each other.
@@ -167,14 +166,18 @@ impl Walker {
         self.shard(env).fallback.fetch_add((!is_native).into(), Ordering::Relaxed);
     }
 
-    /// The id of a method that JVMTI has reported, and whose class cannot be unloaded just now.
+    /// The id of a method that JVMTI has reported, unless its class has been unloaded since.
     pub(crate) fn name(&self, env: Env<'_>, names: &Names, live: LiveMethod) -> Option<MethodId> {
         if let Some(Native { layout, memory }) = self.proven() {
             let lookup =
                 Lookup { jvm: self.jvm, env, layout, memory, names, epoch: self.jvm.epoch() };
-            if let Ok(method @ 1..) = memory.read(live.address())
-                && let Ok((id, _)) = lookup.method(method)
-            {
+            let method = || memory.read::<usize>(live.address()).ok().filter(|method| *method != 0);
+            if let Some((id, _)) = names.known_method(method()?, lookup.epoch) {
+                return Some(id);
+            }
+            // Its thread may have moved on, so the class is kept from being unloaded.
+            let _class = self.jvm.jvmti.method_class(env, live).ok()?;
+            if let Ok((id, _)) = lookup.method(method()?) {
                 return Some(id);
             }
         }
@@ -349,38 +352,24 @@ impl Cursor<'_> {
         }
         let wanted = wanted.max(frames.len());
         if stuck == Stuck::Unproven {
-            self.walker.compare_with_jvmti(self.env, &self.names);
+            self.walker.compare_with_jvmti(self.env);
         }
-        let mut retries = 0..MAX_RETRIES;
-        let trace = loop {
-            let replacements = class_file::replacements();
-            // The frames so far are right, and stay if JVMTI has no answer.
-            let Some(trace) = self.walker.ask_jvmti_for_own(self.env, &self.names, wanted) else {
-                return Progress::Cut;
-            };
-            frames.clear();
-            for (method, bci) in &trace {
-                let Some(id) = self.walker.name(self.env, &self.names, *method) else {
-                    return Progress::Cut;
-                };
-                frames.push(HostFrame::new(id, *bci));
-            }
-            if class_file::replacements() == replacements {
-                break trace;
-            }
-            frames.clear();
-            if retries.next().is_none() {
-                return Progress::Cut;
-            }
+        let ask =
+            |thread: Local<'_>| self.walker.ask_jvmti(self.env, &self.names, thread.get(), wanted);
+        // The frames so far are right, and stay if JVMTI has no answer.
+        let Some(stack) = self.walker.own_subject(self.env).and_then(ask) else {
+            return Progress::Cut;
         };
+        frames.clear();
+        frames.extend(&stack.frames);
         // JVMTI ends a virtual thread just above the continuation's entry, and so never gives it an id.
         if matches!(stuck, Stuck::NoMethodId | Stuck::Barrier)
-            && let Some(((bottom, _), frame)) = trace.last().zip(frames.last())
+            && let Some((bottom, frame)) = stack.bottom.zip(frames.last())
             && self.names.get(frame.method()).is_some_and(|method| &*method.class == CONTINUATION)
-            && let Ok(class) = jvm.jvmti.method_class(self.env, *bottom)
+            && let Ok(class) = jvm.jvmti.method_class(self.env, bottom)
         {
             jvm.jvmti.make_method_ids(class.get());
         }
-        if trace.len() < wanted { Progress::Ended } else { Progress::Paused }
+        stack.progress
     }
 }

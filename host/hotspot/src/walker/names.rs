@@ -202,7 +202,7 @@ impl Names {
         } else {
             words = [store(self, frames)? as u64, 0, 0, 0];
         }
-        let id = memory.field(frame.block.blob, layout.blob.compile_id).ok()?;
+        let id = frame.compile_id;
         frame.block.still_holds(memory, layout, id).ok()?.then_some(())?;
         self.returns.insert(pc, CachedFrame::new(frame, frames.len(), id, words)?.0);
         Some(())
@@ -264,6 +264,7 @@ impl Lookup<'_> {
     fn new_method(&self, method: usize) -> Result<(MethodId, usize), Stuck> {
         let (memory, layout) = (self.memory, &self.layout.method);
         let jvm_id = layout.id(memory, method)?;
+        layout.is_id(memory, jvm_id).then_some(()).ok_or(Stuck::NoMethodId)?;
         // SAFETY: it is the id of a method whose class cannot be unloaded just now.
         let live = unsafe { LiveMethod::new(jvm_id) };
         let version = Version { epoch: self.epoch, address: memory.read(jvm_id)? };

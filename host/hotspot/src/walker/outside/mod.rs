@@ -136,7 +136,10 @@ impl Sight {
         stranger: &Stranger,
     ) -> Option<MethodId> {
         let (jvm, memory) = (self.walker.jvm, &self.memory);
-        let find = || self.layout.method.id_in(memory, (stranger.class, stranger.number)).ok();
+        // If the thread has moved on, an array's class can have taken the address.
+        jvm.jvmti.has_class_file(class).then_some(())?;
+        let (layout, home) = (&self.layout.method, (stranger.class, stranger.number));
+        let find = || layout.id_in(memory, home).ok().filter(|id| layout.is_id(memory, *id));
         let id = find().or_else(|| {
             jvm.jvmti.make_method_ids(class);
             find()

@@ -6,7 +6,7 @@
 mod class;
 mod comparer;
 
-use super::{Names, Native, Walker, warn_of_fallback};
+use super::{Native, Walker, warn_of_fallback};
 use crate::events::contained;
 use crate::jni::Env;
 use comparer::Verdict;
@@ -115,13 +115,13 @@ impl Walker {
 
     /// Sets a walk of the current thread beside JVMTI's. A virtual thread's stack may go on in the heap,
     /// and JVMTI leaves frames out of a carrier's, so neither counts.
-    pub(super) fn compare_with_jvmti(&self, env: Env<'_>, names: &Names) -> Option<()> {
+    pub(super) fn compare_with_jvmti(&self, env: Env<'_>) -> Option<()> {
         let check = &self.self_check;
         let Native { layout, memory } = self.native.as_ref().filter(|_| !check.is_settled())?;
-        let thread = self.jvm.jvmti.current_thread(env)?;
+        let thread = self.own_subject(env)?;
         let thread = self.jvm.jdk()?.threads.checked(env, thread.get())?;
         let address = thread.address().filter(|_| !thread.is_carrying())?;
-        let expected = self.ask_jvmti_for_own(env, names, MAX_FRAMES)?;
+        let expected = self.jvm.jvmti.stack_trace(thread.object, MAX_FRAMES).ok()?;
         (1..MAX_FRAMES).contains(&expected.len()).then_some(())?;
         match comparer::compare(memory, layout, address, &expected) {
             Verdict::Agrees { has_compiled } => {
@@ -150,7 +150,7 @@ unsafe extern "system" fn Java_java_lang_StackglotCheck_walk(
     let env = unsafe { Env::from_raw(env) };
     contained(|jvm| {
         if let Some(walker) = jvm.walker().filter(|_| calls_left < AGREEMENTS.cast_signed()) {
-            walker.compare_with_jvmti(env, &walker.names());
+            walker.compare_with_jvmti(env);
         }
     });
 }

@@ -1,0 +1,57 @@
+//! Makes a call on a thread of the agent's, for an application's thread that must not wait for it for ever.
+//!
+//! Before JDK 24, a virtual thread that is mounting or unmounting can wait for a lock of the application's,
+//! and JVMTI waits for that thread. The caller may be the one that holds the lock.
+
+use crate::Jvm;
+use crate::events::contained;
+use crate::jni::Env;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::time::Duration;
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a delegate stays for another call.
+const LINGER: Duration = Duration::from_millis(500);
+
+type Call = Box<dyn FnOnce(Env<'_>) + Send>;
+
+/// The delegates that have answered their last call. Some may have ended since.
+static IDLE: Mutex<Vec<Sender<Call>>> = Mutex::new(Vec::new());
+
+/// `None` if it has not returned in time. Its thread then ends when it does.
+pub(super) fn call<T: Send + 'static>(
+    work: impl Fn(Env<'_>) -> T + Send + Sync + 'static,
+) -> Option<T> {
+    let work = Arc::new(work);
+    loop {
+        let idle = IDLE.lock().pop();
+        let is_new = idle.is_none();
+        let (delegate, (answer, answered), work) = (idle.or_else(start)?, channel(), work.clone());
+        delegate.send(Box::new(move |env| drop(answer.send(work(env))))).ok();
+        match answered.recv_timeout(CALL_TIMEOUT) {
+            Ok(result) => {
+                IDLE.lock().push(delegate);
+                return Some(result);
+            }
+            Err(RecvTimeoutError::Disconnected) if !is_new => {}
+            Err(_) => return None,
+        }
+    }
+}
+
+fn start() -> Option<Sender<Call>> {
+    let (delegate, calls) = channel::<Call>();
+    let serve = move |jvm: &'static Jvm| {
+        let served = jvm.attached(|env| {
+            while let Ok(call) = calls.recv_timeout(LINGER) {
+                call(env);
+            }
+            env.release_dropped();
+        });
+        drop((served, calls));
+    };
+    let builder = std::thread::Builder::new().name("stackglot-call".into());
+    builder.spawn(move || contained(serve)).ok().map(|_| delegate)
+}
