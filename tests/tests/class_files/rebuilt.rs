@@ -21,29 +21,32 @@ const IN_USE: [&str; 6] = [
     "org/objectweb/asm/tree",
 ];
 
-fn java(scene: &Scene, jdk: &Jdk, runtimes: &[&str]) -> Command {
-    let classes = program_with(
-        "class-files/rebuilt",
-        &Jdk::get(17),
-        &["-parameters", "-cp", &runtime("asm")],
-    );
+/// Runs `main`, which is `Rebuilt` or a program that uses it.
+fn java(scene: &Scene, jdk: &Jdk, runtimes: &[&str], flags: &[&str], main: &str) -> Command {
+    let (compiler, asm) = (Jdk::get(jdk.version.min(17)), runtime("asm"));
+    let mut classes = program_with("class-files/rebuilt", &compiler, &["-parameters", "-cp", &asm]);
+    classes = format!("{classes}:{asm}");
+    if main != "Rebuilt" {
+        let flags = ["-parameters", "-cp", &classes];
+        classes = format!(
+            "{}:{classes}",
+            program_with(&format!("class-files/{main}"), &compiler, &flags)
+        );
+    }
     let class_path: Vec<_> =
-        ["asm"].iter().chain(runtimes).map(|name| runtime(name)).chain([classes]).collect();
+        [classes].into_iter().chain(runtimes.iter().map(|name| runtime(name))).collect();
     let mut java = scene.plain(jdk.java());
     java.arg(format!("-agentpath:{}", probe().display()));
-    java.args([
-        "--enable-native-access=ALL-UNNAMED",
-        "-XX:TieredStopAtLevel=1",
-        "-cp",
-        &class_path.join(":"),
-    ]);
+    java.args((jdk.version >= 17).then_some("--enable-native-access=ALL-UNNAMED"));
+    java.args(flags).args(["-XX:TieredStopAtLevel=1", "-cp", &class_path.join(":"), main]);
     java
 }
 
 pub fn equal_the_originals(jdk: &Jdk, flags: &[&str]) {
     let scene = Scene::new();
-    let mut java = java(&scene, jdk, &PACKAGES.map(|(runtime, _)| runtime));
-    java.args(flags).arg("Rebuilt").args(IN_USE).args(PACKAGES.map(|(_, package)| package));
+    let main = if jdk.version >= 17 { "Records" } else { "Rebuilt" };
+    let mut java = java(&scene, jdk, &PACKAGES.map(|(runtime, _)| runtime), flags, main);
+    java.args(IN_USE).args(PACKAGES.map(|(_, package)| package));
     let run = java.finish().success();
     println!("{jdk}:\n{}", run.stdout);
     let count = |line: &str| line.split(' ').nth(1).and_then(|count| count.parse::<u32>().ok());
@@ -55,9 +58,8 @@ pub fn equal_the_originals(jdk: &Jdk, flags: &[&str]) {
 
 pub fn leave_out_breakpoints(jdk: &Jdk) {
     let scene = Scene::new();
-    let mut java = java(&scene, jdk, &[]);
-    java.arg("-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:0");
-    let mut jvm = java.arg("Debugged").start();
+    let debugger = "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:0";
+    let mut jvm = java(&scene, jdk, &[], &[debugger], "Debugged").start();
     let listening = jvm.wait_for_stdout("address: ");
     jvm.send(listening.rsplit(' ').next().unwrap());
     let compared = jvm.wait_for_stdout("compared with ");

@@ -2,14 +2,14 @@
 //! the programs' source.
 
 use stackglot_tests::{
-    Jdk, Launch, POLICY, Scene, Value, agent, capture_policy, json, program, program_with, runtime,
+    Jdk, Launch, POLICY, Scene, Value, agent, capture_policy, json, program_with, runtime,
 };
 use std::process::Command;
 
 const TRACER: &str = "-javaagent:tracer.jar";
 
 fn classes() -> String {
-    program_with("class-files/running", &Jdk::get(17), &["-cp", &runtime("asm")])
+    program_with("class-files/running", &Jdk::get(17), &["--release", "11", "-cp", &runtime("asm")])
 }
 
 fn scene() -> Scene {
@@ -78,7 +78,7 @@ pub fn follow_redefinitions(jdk: &Jdk, how: &str, options: &[&str]) -> usize {
     let scene = scene();
     let mut java = scene.java_with_agent(jdk, options);
     shop(java.arg(TRACER), how)
-        .args([classes(), program("class-files/changed")])
+        .args([classes(), program_with("class-files/changed", &Jdk::get(17), &["--release", "11"])])
         .finish()
         .success();
     let sales = sales(&scene);

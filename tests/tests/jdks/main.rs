@@ -45,10 +45,8 @@ fn everything_works_through_jvmti(jdk: u32) {
 }
 
 #[test]
-fn on_11_only_class_files_are_missing() {
-    let (_, run) = every_trigger(11, &["cpu", "wall", "alloc"]);
-    run.one_notice("JVM frames will have no locals");
-    assert_eq!((run.stdout.as_str(), run.notices().len()), ("1\n", 2), "{}", run.stderr);
+fn java_on_11() {
+    everything_works_through_jvmti(11);
 }
 
 #[test]

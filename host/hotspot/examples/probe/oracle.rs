@@ -24,12 +24,14 @@ pub unsafe fn connect(vm: *mut JavaVM) {
     let (mut env, mut wanted) = (null_mut(), sys::jvmtiCapabilities::default());
     wanted.set_can_get_line_numbers(true);
     wanted.set_can_redefine_classes(true);
-    wanted.set_can_generate_sampled_object_alloc_events(true);
     // SAFETY: by the contract.
     unsafe {
         assert_eq!(((**vm).GetEnv)(vm, &mut env, sys::JVMTI_VERSION_1_2), 0);
         ENV.store(env.cast(), Ordering::Relaxed);
         assert!(jvmti!(AddCapabilities, &wanted));
+        // JDK 8 lacks this one.
+        wanted.set_can_generate_sampled_object_alloc_events(true);
+        _ = jvmti!(AddCapabilities, &wanted);
     }
 }
 

@@ -7,6 +7,10 @@ use crate::jvmti::Jvmti;
 use stackglot_classfile::{Attribute, ClassFile, Member};
 
 const ACC_STATIC: u16 = 0x8;
+/// The first versions of class files that have these.
+const NESTS: u16 = 55;
+const SEALED_CLASSES: u16 = 61;
+const STRING: &[u8] = b"java/lang/String";
 
 /// What disagrees.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +31,10 @@ impl Metaspace {
     /// Whether the flag for `@Hidden` is set on a method that has that, and clear on one that has not.
     pub(super) fn check_hidden_flag(&self, env: Env<'_>) -> bool {
         let (class, hidden, shown) = match self.layout.method.own_flags {
+            // 8 and 11 have it only in this package.
+            Some(_) if !self.layout.indices.are_in_pool => {
+                (c"java/lang/invoke/MethodHandleImpl", "guardWithCatch", "makeGuardWithCatch")
+            }
             Some(_) => (c"java/security/AccessController", "executePrivileged", "checkPermission"),
             None => (c"java/lang/Thread", "runWith", "getName"),
         };
@@ -39,53 +47,61 @@ impl Metaspace {
     /// `String` has instructions and constants of nearly every kind, and so many methods that the
     /// interpreter has rewritten some.
     pub(super) fn check_classes(&self, jvmti: Jvmti, env: Env<'_>) -> Result<(), Mismatch> {
-        let (mirror, reader) = (self.string.get(), self.reader());
-        let klass = self.klass(env, mirror).ok_or(Mismatch::In("classes"))?;
-        let string = reader.class(klass)?;
+        let reader = self.reader();
+        let klass = |class: BootClass| self.klass(env, class.get()).ok_or(Mismatch::In("classes"));
+        let read = |class| Ok::<_, Mismatch>(reader.class(klass(class)?)?);
+        let string = read(self.string)?;
         compare_with_jvmti(jvmti, self.string, &string)?;
-        self.check_attributes(&reader, klass, &string)?;
 
-        let runnable = self.klass(env, self.runnable.get()).ok_or(Mismatch::In("classes"))?;
-        let runnable = reader.class(runnable)?;
-        let annotation = first_annotation(&runnable, &runnable.attributes);
-        require(annotation == Some(b"Ljava/lang/FunctionalInterface;"), "annotations")
+        // Of the rest, JVMTI tells nothing.
+        check_annotations(&read(self.runnable)?, &read(self.annotated)?)?;
+        match self.layout.klass.nest {
+            Some(_) => check_nest(&string, &read(self.comparator)?)?,
+            None => require(string.major_version < NESTS, "nests")?,
+        }
+        let is_right = match self.layout.klass.permitted_subclasses {
+            Some(_) => self.is_permitted(&reader, klass(self.string)?)?,
+            None => string.major_version < SEALED_CLASSES,
+        };
+        require(is_right, "the subclasses of sealed classes")
     }
 
-    /// Those of which JVMTI tells nothing.
-    fn check_attributes(
-        &self,
-        reader: &Reader<'_>,
-        klass: usize,
-        string: &ClassFile,
-    ) -> Result<(), Mismatch> {
-        let (layout, pool) = (&self.layout.klass, &string.pool);
-        let value = string.fields.iter().find(|field| pool.utf8(field.name) == Some(b"value"));
-        let annotation = value.and_then(|field| first_annotation(string, &field.attributes));
-        require(
-            annotation.is_some_and(|name| name.starts_with(b"Ljdk/internal/")),
-            "fields' annotations",
-        )?;
-
-        // The index of the nest's host, which `String` has none of, lies beside that of the class itself.
-        let own_name = pool.class_name(reader.field(klass, layout.this_class_index)?);
-        require(own_name == Some(b"java/lang/String"), "nests")?;
-        let is_own = |class: &u16| {
-            pool.class_name(*class).is_some_and(|name| name.starts_with(b"java/lang/String$"))
-        };
-        let is_nest =
-            |it: &Attribute| matches!(it, Attribute::NestMembers(all) if all.iter().all(is_own));
-        require(string.attributes.iter().any(is_nest), "nests")?;
-
+    /// Whether one of `String`'s interfaces is sealed, and permits it.
+    fn is_permitted(&self, reader: &Reader<'_>, string: usize) -> Result<bool, ReadError> {
         let mut is_permitted = false;
-        for interface in reader.addresses(klass, layout.interfaces)? {
+        for interface in reader.addresses(string, self.layout.klass.interfaces)? {
             let ClassFile { pool, attributes, .. } = reader.class(interface)?;
-            let is_string = |class: &u16| pool.class_name(*class) == own_name;
+            let is_string = |class: &u16| pool.class_name(*class) == Some(STRING);
             is_permitted |= attributes.iter().any(
                 |it| matches!(it, Attribute::PermittedSubclasses(all) if all.iter().any(is_string)),
             );
         }
-        require(is_permitted, "the subclasses of sealed classes")
+        Ok(is_permitted)
     }
+}
+
+fn check_annotations(runnable: &ClassFile, annotated: &ClassFile) -> Result<(), Mismatch> {
+    let annotation = first_annotation(runnable, &runnable.attributes);
+    require(annotation == Some(b"Ljava/lang/FunctionalInterface;"), "annotations")?;
+    let is_known = |field: &Member| {
+        let annotation = first_annotation(annotated, &field.attributes).unwrap_or_default();
+        match annotated.pool.utf8(field.name) {
+            Some(b"value") => annotation.starts_with(b"Ljdk/internal/"),
+            Some(b"threadLocalRandomSeed") => annotation.ends_with(b"/Contended;"),
+            _ => false,
+        }
+    };
+    require(annotated.fields.iter().any(is_known), "fields' annotations")
+}
+
+fn check_nest(string: &ClassFile, member: &ClassFile) -> Result<(), Mismatch> {
+    let is_own = |class: &u16| {
+        string.pool.class_name(*class).is_some_and(|name| name.starts_with(b"java/lang/String$"))
+    };
+    let is_nest =
+        |it: &Attribute| matches!(it, Attribute::NestMembers(all) if all.iter().all(is_own));
+    let is_host = |it: &Attribute| matches!(it, Attribute::NestHost(host) if member.pool.class_name(*host) == Some(STRING));
+    require(string.attributes.iter().any(is_nest) && member.attributes.iter().any(is_host), "nests")
 }
 
 fn compare_with_jvmti(jvmti: Jvmti, boot: BootClass, class: &ClassFile) -> Result<(), Mismatch> {

@@ -18,10 +18,21 @@ pub(super) struct Layout {
     pub(super) wide_items: usize,
     /// Since 21, the bytes of a compressed integer are stored plus one.
     pub(super) varint_bias: u32,
+    pub(super) indices: Indices,
     pub(super) klass: InstanceKlass,
     pub(super) pool: ConstantPool,
     pub(super) method: Method,
     pub(super) breakpoint: BreakpointInfo,
+}
+
+/// A class's version, and the indices of its signature and its source file.
+pub(super) struct Indices {
+    /// They are in the `ConstantPool` since 15, and were in the `InstanceKlass`.
+    pub(super) are_in_pool: bool,
+    pub(super) minor_version: usize,
+    pub(super) major_version: usize,
+    pub(super) signature: usize,
+    pub(super) source_file: usize,
 }
 
 pub(super) struct InstanceKlass {
@@ -37,11 +48,16 @@ pub(super) struct InstanceKlass {
     pub(super) annotations: usize,
     pub(super) debug_extension: usize,
     pub(super) inner_classes: usize,
-    pub(super) nest_host_index: usize,
-    pub(super) this_class_index: usize,
-    pub(super) nest_members: usize,
-    pub(super) permitted_subclasses: usize,
-    pub(super) record_components: usize,
+    /// JDK 8 has none of the rest, and 11 has only nests.
+    pub(super) nest: Option<Nest>,
+    pub(super) permitted_subclasses: Option<usize>,
+    pub(super) record_components: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Nest {
+    pub(super) host_index: usize,
+    pub(super) members: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -56,17 +72,22 @@ pub(super) struct ConstantPool {
     pub(super) slots: usize,
     pub(super) length: usize,
     pub(super) tags: usize,
-    pub(super) minor_version: usize,
-    pub(super) major_version: usize,
-    pub(super) signature_index: usize,
-    pub(super) source_file_index: usize,
+    /// On 8 a class's slot has an address, and not the index of its name.
+    pub(super) has_class_addresses: bool,
     pub(super) bootstrap_methods: BootstrapMethods,
     pub(super) cache: usize,
+    pub(super) reference_map: ReferenceMap,
     /// The rest are in the `ConstantPoolCache`.
-    pub(super) reference_map: usize,
     pub(super) field_entries: Entries,
     pub(super) method_entries: Entries,
     pub(super) indy_entries: Entries,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum ReferenceMap {
+    /// On 8.
+    InPool(usize),
+    InCache(usize),
 }
 
 #[derive(Clone, Copy)]
@@ -119,7 +140,8 @@ impl Layout {
     pub(super) fn find(vm: &VmStructs) -> Result<Self, &'static str> {
         // SAFETY: it is an `int`.
         let mirror_klass = unsafe { vm.value::<i32>("java_lang_Class::_klass_offset") }?;
-        let klass = InstanceKlass::find(vm)?;
+        let indices = Indices::find(vm)?;
+        let klass = InstanceKlass::find(vm, &indices)?;
         Ok(Self {
             mirror_klass: mirror_klass as usize,
             symbol_length: vm.get("Symbol::_length")?,
@@ -127,6 +149,7 @@ impl Layout {
             narrow_items: vm.get("Array<u1>::_data")?,
             wide_items: vm.get("Array<Method*>::_data")?,
             varint_bias: matches!(klass.fields, Fields::Stream(_)).into(),
+            indices,
             klass,
             pool: ConstantPool::find(vm)?,
             method: Method::find(vm)?,
@@ -141,11 +164,38 @@ impl Layout {
     }
 }
 
-impl InstanceKlass {
+impl Indices {
     fn find(vm: &VmStructs) -> Result<Self, &'static str> {
+        Ok(Self {
+            are_in_pool: vm.get("ConstantPool::_major_version").is_ok(),
+            minor_version: vm
+                .either("ConstantPool::_minor_version", "InstanceKlass::_minor_version")?,
+            major_version: vm
+                .either("ConstantPool::_major_version", "InstanceKlass::_major_version")?,
+            signature: vm.either(
+                "ConstantPool::_generic_signature_index",
+                "InstanceKlass::_generic_signature_index",
+            )?,
+            source_file: vm.either(
+                "ConstantPool::_source_file_name_index",
+                "InstanceKlass::_source_file_name_index",
+            )?,
+        })
+    }
+}
+
+impl InstanceKlass {
+    fn find(vm: &VmStructs, indices: &Indices) -> Result<Self, &'static str> {
         let inner_classes = vm.get("InstanceKlass::_inner_classes")?;
         let debug_extension = vm.get("InstanceKlass::_source_debug_extension")?;
         let static_oop_count = vm.get("InstanceKlass::_static_oop_field_count")?;
+        // The release that moved the indices also moved that of the nest's host, and has sealed classes.
+        let is_recent = indices.are_in_pool;
+        let host_index = if is_recent { static_oop_count - 4 } else { inner_classes + 2 * WORD };
+        let nest = Nest {
+            host_index: vm.get("InstanceKlass::_nest_host_index").unwrap_or(host_index),
+            members: vm.get("InstanceKlass::_nest_members").unwrap_or(inner_classes + WORD),
+        };
         Ok(Self {
             name: vm.get("Klass::_name")?,
             access_flags: vm.either("Klass::_access_flags", "InstanceKlass::_access_flags")?,
@@ -165,13 +215,9 @@ impl InstanceKlass {
             annotations: vm.get("InstanceKlass::_annotations")?,
             debug_extension,
             inner_classes,
-            nest_host_index: vm
-                .get("InstanceKlass::_nest_host_index")
-                .unwrap_or(static_oop_count - 4),
-            this_class_index: static_oop_count - 2,
-            nest_members: vm.get("InstanceKlass::_nest_members").unwrap_or(inner_classes + WORD),
-            permitted_subclasses: debug_extension - 2 * WORD,
-            record_components: debug_extension - WORD,
+            nest: (debug_extension != inner_classes + WORD).then_some(nest),
+            permitted_subclasses: is_recent.then_some(debug_extension - 2 * WORD),
+            record_components: is_recent.then_some(debug_extension - WORD),
         })
     }
 }
@@ -199,10 +245,7 @@ impl ConstantPool {
             slots: vm.get("ConstantPool")?,
             length: vm.get("ConstantPool::_length")?,
             tags: vm.get("ConstantPool::_tags")?,
-            minor_version: vm.get("ConstantPool::_minor_version")?,
-            major_version: vm.get("ConstantPool::_major_version")?,
-            signature_index: vm.get("ConstantPool::_generic_signature_index")?,
-            source_file_index: vm.get("ConstantPool::_source_file_name_index")?,
+            has_class_addresses: vm.get("ConstantPool::_resolved_klasses").is_err(),
             bootstrap_methods: match vm.get("ConstantPool::_bsm_entries") {
                 Ok(both) => BootstrapMethods::Entries {
                     starts: both + vm.get("BSMAttributeEntries::_offsets")?,
@@ -211,7 +254,10 @@ impl ConstantPool {
                 Err(_) => BootstrapMethods::Operands(vm.get("ConstantPool::_operands")?),
             },
             cache: vm.get("ConstantPool::_cache")?,
-            reference_map: vm.get("ConstantPoolCache::_reference_map")?,
+            reference_map: match vm.get("ConstantPool::_reference_map") {
+                Ok(map) => ReferenceMap::InPool(map),
+                Err(_) => ReferenceMap::InCache(vm.get("ConstantPoolCache::_reference_map")?),
+            },
             field_entries: entries(
                 "ConstantPoolCache::_resolved_field_entries",
                 "ResolvedFieldEntry",
@@ -234,10 +280,13 @@ impl ConstantPool {
 impl Method {
     fn find(vm: &VmStructs) -> Result<Self, &'static str> {
         let new_flags = vm.get("ConstMethod::_flags._flags");
+        // On 8 they are bit fields, after an id of one byte.
+        let own_flags =
+            vm.get("Method::_flags").or_else(|_| vm.get("Method::_intrinsic_id").map(|id| id + 1));
         Ok(Self {
             access_flags: vm.get("Method::_access_flags")?,
             const_method: vm.get("Method::_constMethod")?,
-            own_flags: vm.get("Method::_flags").ok().filter(|_| new_flags.is_err()),
+            own_flags: own_flags.ok().filter(|_| new_flags.is_err()),
             constants: vm.get("ConstMethod::_constants")?,
             words: vm.get("ConstMethod::_constMethod_size")?,
             flags: new_flags.or_else(|_| vm.get("ConstMethod::_flags"))?,

@@ -18,6 +18,10 @@ pub(super) struct Metaspace {
     /// For the self-check, which may run where a search for a class would call the application's loader.
     pub(super) string: BootClass,
     pub(super) runnable: BootClass,
+    /// A member of `String`'s nest.
+    pub(super) comparator: BootClass,
+    /// A class that has a field with an annotation.
+    pub(super) annotated: BootClass,
 }
 
 impl Metaspace {
@@ -31,7 +35,21 @@ impl Metaspace {
             let class = env.boot_class(c"java/lang/Class")?;
             let redefinitions = env.field_id(class.get(), c"classRedefinedCount", c"I")?;
             let runnable = env.boot_class(c"java/lang/Runnable")?;
-            Ok(Self { memory, layout, redefinitions, knows_hidden_flag: false, string, runnable })
+            let comparator = env.boot_class(c"java/lang/String$CaseInsensitiveComparator")?;
+            let annotated = match layout.klass.nest {
+                Some(_) => string,
+                None => env.boot_class(c"java/lang/Thread")?,
+            };
+            Ok(Self {
+                memory,
+                layout,
+                redefinitions,
+                knows_hidden_flag: false,
+                string,
+                runnable,
+                comparator,
+                annotated,
+            })
         };
         let found = find().map_err(|error: crate::Error| error.to_string())?;
         Ok(Self { knows_hidden_flag: found.check_hidden_flag(env), ..found })

@@ -26,7 +26,7 @@ use versions::Versions;
 pub(crate) use versions::{ClassVersion, replacements};
 
 /// The JDK's own loaders, which are never collected.
-const BUILT_IN_LOADERS: &str = "jdk.internal.loader.ClassLoaders$";
+const BUILT_IN_LOADERS: [&str; 2] = ["jdk.internal.loader.ClassLoaders$", "sun.misc.Launcher$"];
 
 #[derive(Default)]
 pub(crate) struct ClassFiles {
@@ -226,7 +226,7 @@ impl ClassFiles {
 fn can_unload(jvmti: Jvmti, env: Env<'_>, mirror: Object<'_>) -> bool {
     let kind = jvmti.class_loader(env, mirror).and_then(|loader| env.class_of(loader.get()));
     let kind = kind.and_then(|kind| jvmti.class_name(kind.get()).ok());
-    kind.is_some_and(|kind| !kind.starts_with(BUILT_IN_LOADERS))
+    kind.is_some_and(|kind| !BUILT_IN_LOADERS.iter().any(|prefix| kind.starts_with(prefix)))
 }
 
 impl Drop for Hold {

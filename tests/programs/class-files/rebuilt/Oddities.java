@@ -1,11 +1,12 @@
+import java.io.DataInputStream;
 import java.io.IOException;
-import java.io.InputStream;
 import java.lang.annotation.ElementType;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
+import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
-import java.lang.invoke.VarHandle;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.Supplier;
 
@@ -20,10 +21,11 @@ final class Oddities {
     @Target({ElementType.TYPE_USE, ElementType.TYPE_PARAMETER})
     @interface Typed {}
 
-    sealed interface Shape permits Box {}
-
     @Note("class")
-    record Box<@Typed T>(@Note("component") List<@Typed T> items, long size) implements Shape {}
+    static final class Box<@Typed T> {
+        @Note("field")
+        List<@Typed T> items = Collections.emptyList();
+    }
 
     interface Left {
         default void clash() {}
@@ -46,21 +48,28 @@ final class Oddities {
 
     private Oddities() {}
 
-    static @Typed String pick(int plain, @Note int key) throws ReflectiveOperationException {
-        VarHandle handle = MethodHandles.lookup().findStaticVarHandle(Oddities.class, "shared", int.class);
-        handle.setVolatile(plain);
+    static @Typed String pick(int plain, @Note int key) throws Throwable {
+        MethodHandle handle = MethodHandles.lookup().findStaticSetter(Oddities.class, "shared", int.class);
+        handle.invokeExact(plain);
         plain += 1000;
-        return switch (key) {
-            case 1, 100, 10_000, 1_000_000, -5, -500 -> "sparse " + plain;
-            default -> "other " + shared + 0.1;
-        };
+        switch (key) {
+            case 1:
+            case 100:
+            case 10_000:
+            case 1_000_000:
+            case -5:
+            case -500:
+                return "sparse " + plain;
+            default:
+                return "other " + shared + 0.1;
+        }
     }
 
-    static void run() throws Exception {
-        Supplier<Object> local = new Supplier<>() {
+    static void run() throws Throwable {
+        Supplier<Object> local = new Supplier<Object>() {
             @Override
             public Object get() {
-                return new Box<>(List.of(), 1).toString();
+                return new Box<>().items;
             }
         };
         local.get();
@@ -69,16 +78,21 @@ final class Oddities {
         try {
             throw new AssertionError(Broken.VALUE);
         } catch (ExceptionInInitializerError expected) {
-            for (Class<?> type : Oddities.class.getNestMembers()) {
+            for (Class<?> type : Oddities.class.getDeclaredClasses()) {
                 compare(type);
             }
         }
+        compare(local.getClass());
+        compare(Oddities.class);
         compare(Object.class);
     }
 
     static void compare(Class<?> type) throws IOException {
-        try (InputStream file = type.getResourceAsStream("/" + type.getName().replace('.', '/') + ".class")) {
-            Rebuilt.compare(type, file.readAllBytes());
+        String name = "/" + type.getName().replace('.', '/') + ".class";
+        try (DataInputStream file = new DataInputStream(type.getResourceAsStream(name))) {
+            byte[] original = new byte[file.available()];
+            file.readFully(original);
+            Rebuilt.compare(type, original);
         }
     }
 }

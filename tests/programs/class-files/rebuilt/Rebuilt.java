@@ -6,23 +6,29 @@ import java.net.URI;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.objectweb.asm.ClassReader;
 import org.objectweb.asm.ClassWriter;
 import org.objectweb.asm.Opcodes;
+import org.objectweb.asm.tree.AbstractInsnNode;
 import org.objectweb.asm.tree.ClassNode;
+import org.objectweb.asm.tree.FieldNode;
 import org.objectweb.asm.tree.LineNumberNode;
+import org.objectweb.asm.tree.MethodNode;
 import org.objectweb.asm.util.TraceClassVisitor;
 
 /**
  * Compares the agent's class files with the originals, as ASM reads them, and has the JVM verify them.
  * Each argument is a package of {@code java.base} or of a jar on the class path, written with slashes.
+ * It is written in Java 8.
  */
 public final class Rebuilt {
     private static final Map<String, byte[]> FILES = new TreeMap<>();
@@ -31,16 +37,18 @@ public final class Rebuilt {
 
     static native byte[] fileOf(Class<?> type);
 
-    public static void main(String[] packages) throws Exception {
+    public static void main(String[] packages) throws Throwable {
         if (fileOf(int.class) != null || fileOf(String[].class) != null) {
             throw new AssertionError("a file for what has none");
         }
         Oddities.run();
         List<Path> roots = new ArrayList<>();
-        roots.add(FileSystems.getFileSystem(URI.create("jrt:/")).getPath("/modules/java.base"));
+        Path runtime = Paths.get(System.getProperty("java.home"), "lib", "rt.jar");
+        roots.add(Files.exists(runtime)
+                ? root(runtime)
+                : FileSystems.getFileSystem(URI.create("jrt:/")).getPath("/modules/java.base"));
         for (String entry : System.getProperty("java.class.path").split(File.pathSeparator)) {
-            Path path = Path.of(entry);
-            roots.add(Files.isDirectory(path) ? path : FileSystems.newFileSystem(path).getPath("/"));
+            roots.add(root(Paths.get(entry)));
         }
         for (String name : packages) {
             int count = 0;
@@ -52,13 +60,17 @@ public final class Rebuilt {
         verify();
     }
 
+    private static Path root(Path path) throws IOException {
+        return Files.isDirectory(path) ? path : FileSystems.newFileSystem(path, (ClassLoader) null).getPath("/");
+    }
+
     private static int compareAll(Path root, String folder) throws IOException {
         int count = 0;
         try (Stream<Path> files = Files.list(root.resolve(folder))) {
-            for (Path file : files.filter(path -> path.toString().endsWith(".class")).toList()) {
+            for (Path file : files.collect(Collectors.toList())) {
                 String name = root.relativize(file).toString().replace('/', '.').replaceFirst("\\.class$", "");
-                // The JVM makes these anew for its archive.
-                if (name.endsWith("$Holder")) {
+                // The JVM makes holders anew for its archive.
+                if (!file.toString().endsWith(".class") || name.endsWith("$Holder")) {
                     continue;
                 }
                 try {
@@ -84,12 +96,16 @@ public final class Rebuilt {
         }
         boolean isTrusted = type.getClassLoader() == null;
         ClassNode[] both = {whatTheJvmKeeps(read(original, isTrusted)), read(rebuilt, isTrusted)};
-        if (!Arrays.equals(original, 0, 8, rebuilt, 0, 8) || !Arrays.equals(bytes(both[0]), bytes(both[1]))) {
-            List<String> expected = text(both[0]);
-            List<String> found = text(both[1]);
-            int at = Math.max(0, Arrays.mismatch(expected.toArray(), found.toArray()));
-            throw new AssertionError(type + " differs:\n" + expected.stream().skip(at).limit(4).toList() + "\n"
-                    + found.stream().skip(at).limit(4).toList());
+        if (!Arrays.equals(Arrays.copyOf(original, 8), Arrays.copyOf(rebuilt, 8))
+                || !Arrays.equals(bytes(both[0]), bytes(both[1]))) {
+            String[] expected = text(both[0]);
+            String[] found = text(both[1]);
+            int at = 0;
+            while (at < Math.min(expected.length, found.length) && expected[at].equals(found[at])) {
+                at++;
+            }
+            throw new AssertionError(type + " differs:\n" + Arrays.toString(Arrays.copyOfRange(expected, at, at + 4))
+                    + "\n" + Arrays.toString(Arrays.copyOfRange(found, at, at + 4)));
         }
         if (!isTrusted) {
             FILES.put(type.getName(), rebuilt);
@@ -113,26 +129,27 @@ public final class Rebuilt {
         node.attrs = null;
         node.invisibleAnnotations = null;
         node.invisibleTypeAnnotations = null;
-        for (var field : node.fields) {
+        for (FieldNode field : node.fields) {
             field.access &= ~Opcodes.ACC_DEPRECATED;
             field.value = (field.access & Opcodes.ACC_STATIC) == 0 ? null : field.value;
             field.attrs = null;
             field.invisibleAnnotations = null;
             field.invisibleTypeAnnotations = null;
         }
-        for (var method : node.methods) {
+        for (MethodNode method : node.methods) {
             method.access &= method.name.equals("<clinit>") ? Opcodes.ACC_STATIC : ~Opcodes.ACC_DEPRECATED;
             method.attrs = null;
             method.invisibleAnnotations = null;
             method.invisibleTypeAnnotations = null;
             method.invisibleParameterAnnotations = null;
             method.invisibleLocalVariableAnnotations = null;
-            for (var instruction : method.instructions.toArray()) {
+            for (AbstractInsnNode instruction : method.instructions.toArray()) {
                 instruction.invisibleTypeAnnotations = null;
-                if (instruction instanceof LineNumberNode entry
-                        && entry.getPrevious() instanceof LineNumberNode twin
-                        && twin.line == entry.line) {
-                    method.instructions.remove(entry);
+                AbstractInsnNode previous = instruction.getPrevious();
+                if (instruction instanceof LineNumberNode
+                        && previous instanceof LineNumberNode
+                        && ((LineNumberNode) previous).line == ((LineNumberNode) instruction).line) {
+                    method.instructions.remove(instruction);
                 }
             }
         }
@@ -145,15 +162,15 @@ public final class Rebuilt {
         return writer.toByteArray();
     }
 
-    private static List<String> text(ClassNode node) {
+    private static String[] text(ClassNode node) {
         StringWriter text = new StringWriter();
         node.accept(new TraceClassVisitor(new PrintWriter(text)));
-        return text.toString().lines().toList();
+        return text.toString().split("\n");
     }
 
     /** Loads and links the rebuilt files in place of the originals. */
     private static void verify() throws ClassNotFoundException {
-        ClassLoader loader = new ClassLoader(ClassLoader.getPlatformClassLoader()) {
+        ClassLoader loader = new ClassLoader(ClassLoader.getSystemClassLoader().getParent()) {
             @Override
             protected Class<?> findClass(String name) throws ClassNotFoundException {
                 byte[] file = FILES.get(name);

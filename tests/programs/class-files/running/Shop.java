@@ -16,7 +16,7 @@ public final class Shop {
 
     public static void main(String[] arguments) throws Exception {
         switch (arguments[0]) {
-            case "traced" -> {
+            case "traced": {
                 RuntimeException first = Till.sell("loaded ", NOTHING);
                 Tracer.instrumentation.retransformClasses(Till.class);
                 RuntimeException second = Till.sell("retransformed ", NOTHING);
@@ -24,8 +24,9 @@ public final class Shop {
                 new Scanner(System.in).nextLine();
                 System.out.println(second.getStackTrace()[0]);
                 System.out.println(first.getMessage());
+                break;
             }
-            case "redefined" -> {
+            case "redefined": {
                 byte[] first = Files.readAllBytes(Path.of(arguments[1], "Till.class"));
                 byte[] second = Files.readAllBytes(Path.of(arguments[2], "Till.class"));
                 for (int round = 0; round < 20; round++) {
@@ -34,8 +35,9 @@ public final class Shop {
                     Till.sell("after ", NOTHING);
                     Till.sell("obsolete ", () -> redefine(first));
                 }
+                break;
             }
-            case "racing" -> {
+            case "racing": {
                 byte[][] versions = {
                     Files.readAllBytes(Path.of(arguments[1], "Till.class")),
                     Files.readAllBytes(Path.of(arguments[2], "Till.class")),
@@ -48,21 +50,27 @@ public final class Shop {
                     }
                 };
                 IntStream.range(0, 3).forEach(n -> new Thread(seller).start());
+                break;
             }
-            case "unloaded" -> {
+            case "unloaded": {
                 for (int round = 0; round < 20; round++) {
                     WeakReference<?> loader = sellInOwnLoader();
-                    while (!loader.refersTo(null)) {
+                    while (loader.get() != null) {
                         System.gc();
                     }
                 }
+                break;
             }
-            case "handle" -> new Thread(Shop::sellThroughHandle).start();
-            default -> {
+            case "handle": {
+                new Thread(Shop::sellThroughHandle).start();
+                break;
+            }
+            default: {
                 Till.sell("early ", NOTHING);
                 System.out.println("ready");
                 new Scanner(System.in).nextLine();
                 Till.sell("late ", NOTHING);
+                break;
             }
         }
     }

@@ -4,7 +4,7 @@
 //! opcodes of its own in their place, and a debugger adds breakpoints. No instruction changes its size.
 
 use super::{ReadError, Reader, Result};
-use crate::class_file::layout::Entries;
+use crate::class_file::layout::{Entries, ReferenceMap};
 use stackglot_classfile::opcode::*;
 use stackglot_classfile::{Constant, ConstantPool};
 
@@ -98,10 +98,11 @@ impl Reader<'_> {
         let (layout, cache) = (&self.layout.pool, class.cache);
         let native = |a: u8, b: u8| usize::from(u16::from_ne_bytes([a, b]));
         let reference = |index: usize| {
-            self.field(
-                self.field(cache, layout.reference_map)?,
-                self.layout.narrow_items + 2 * index,
-            )
+            let map = match layout.reference_map {
+                ReferenceMap::InPool(map) => self.field(class.pool, map)?,
+                ReferenceMap::InCache(map) => self.field(cache, map)?,
+            };
+            self.field(map, self.layout.narrow_items + 2 * index)
         };
         let entry = |entries: Entries, index: usize| {
             let base = entries.array.map_or(Ok(cache), |array| self.field(cache, array))?;

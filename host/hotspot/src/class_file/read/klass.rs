@@ -58,8 +58,8 @@ impl Reader<'_> {
         };
         let interfaces = self.addresses(klass, layout.interfaces)?.into_iter().map(index_of);
         let mut class = ClassFile {
-            minor_version: self.field(address, self.layout.pool.minor_version)?,
-            major_version: self.field(address, self.layout.pool.major_version)?,
+            minor_version: self.index(klass, address, self.layout.indices.minor_version)?,
+            major_version: self.index(klass, address, self.layout.indices.major_version)?,
             access_flags: self.field::<u16>(klass, layout.access_flags)? & CLASS_MODIFIERS,
             this_class,
             super_class,
@@ -76,6 +76,11 @@ impl Reader<'_> {
         Ok(class)
     }
 
+    /// One of the layout's `Indices`.
+    fn index(&self, klass: usize, pool: usize, offset: usize) -> Result<u16> {
+        self.field(if self.layout.indices.are_in_pool { pool } else { klass }, offset)
+    }
+
     fn class_attributes(&self, klass: usize, pool: usize) -> Result<Vec<Attribute>> {
         fn filled<T>(items: Vec<T>) -> Option<Vec<T>> {
             (!items.is_empty()).then_some(items)
@@ -83,9 +88,13 @@ impl Reader<'_> {
         let layout = &self.layout.klass;
         let inner_classes = self.shorts(klass, layout.inner_classes)?;
         let (inner_classes, enclosing_method) = inner_classes.as_chunks();
+        let classes =
+            |offset: Option<usize>| offset.map_or(Ok(Vec::new()), |at| self.shorts(klass, at));
+        let nest_host = layout.nest.map_or(Ok(0), |nest| self.field(klass, nest.host_index))?;
         let attributes = [
-            present(self.field(pool, self.layout.pool.signature_index)?).map(Attribute::Signature),
-            present(self.field(pool, self.layout.pool.source_file_index)?)
+            present(self.index(klass, pool, self.layout.indices.signature)?)
+                .map(Attribute::Signature),
+            present(self.index(klass, pool, self.layout.indices.source_file)?)
                 .map(Attribute::SourceFile),
             self.debug_extension(klass)?.map(Attribute::SourceDebugExtension),
             match *enclosing_method {
@@ -94,10 +103,9 @@ impl Reader<'_> {
                 }
                 _ => None,
             },
-            present(self.field(klass, layout.nest_host_index)?).map(Attribute::NestHost),
-            filled(self.shorts(klass, layout.nest_members)?).map(Attribute::NestMembers),
-            filled(self.shorts(klass, layout.permitted_subclasses)?)
-                .map(Attribute::PermittedSubclasses),
+            present(nest_host).map(Attribute::NestHost),
+            filled(classes(layout.nest.map(|nest| nest.members))?).map(Attribute::NestMembers),
+            filled(classes(layout.permitted_subclasses)?).map(Attribute::PermittedSubclasses),
             filled(self.bootstrap_methods(pool)?).map(Attribute::BootstrapMethods),
             filled(inner_classes.to_vec()).map(Attribute::InnerClasses),
         ];
@@ -145,7 +153,7 @@ impl Reader<'_> {
     /// The JDK has no record that is sure to be loaded, so this layout is checked each time: every
     /// component must be a field too. That also gives its signature, whose place varies by release.
     fn record(&self, klass: usize, pool: &ConstantPool, fields: &[Member]) -> Option<Attribute> {
-        let offset = self.layout.klass.record_components;
+        let offset = self.layout.klass.record_components?;
         self.field::<usize>(klass, offset).ok().filter(|array| *array != 0)?;
         let component = |component: usize| {
             let text = |offset| pool.utf8(self.field(component, offset).ok()?);

@@ -22,7 +22,7 @@ const HAS_TYPE_ANNOTATIONS: u16 = 1 << 9;
 const HAS_DEFAULT_ANNOTATION: u16 = 1 << 10;
 const IS_HIDDEN: u16 = 1 << 12;
 /// The same, where it is a flag of the `Method`.
-const IS_HIDDEN_METHOD: u16 = 1 << 3;
+const IS_HIDDEN_METHOD: u8 = 1 << 3;
 
 const MALFORMED: ReadError = ReadError::Malformed("a method");
 
@@ -153,7 +153,7 @@ impl Reader<'_> {
     /// Whether the JVM heeds a `@Hidden` on this `Method`.
     pub(crate) fn is_hidden(&self, method: usize) -> Result<bool> {
         Ok(match self.layout.method.own_flags {
-            Some(flags) => self.field::<u16>(method, flags)? & IS_HIDDEN_METHOD != 0,
+            Some(flags) => self.field::<u8>(method, flags)? & IS_HIDDEN_METHOD != 0,
             None => self.const_field::<u16>(method, self.layout.method.flags)? & IS_HIDDEN != 0,
         })
     }

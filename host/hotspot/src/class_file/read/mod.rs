@@ -17,6 +17,8 @@ use std::cell::Cell;
 
 /// The most bytes that one reader copies, which bounds the cost of a wild length.
 const MAX_BYTES: usize = 64 << 20;
+/// A length that was read as its array was freed can be anything, and must not use up the address space.
+const MAX_ARRAY_BYTES: usize = 4 << 20;
 const WORD: usize = size_of::<usize>();
 
 /// Why a class could not be read.
@@ -55,6 +57,7 @@ impl<'a> Reader<'a> {
 
     fn bytes(&self, base: usize, offset: usize, count: usize) -> Result<Vec<u8>> {
         self.bytes_left.set(self.bytes_left.get().checked_sub(count).ok_or(TooLarge)?);
+        (count <= MAX_ARRAY_BYTES).then_some(()).ok_or(TooLarge)?;
         let mut bytes = vec![0; count];
         self.memory.fill(base.wrapping_add(offset), &mut bytes)?;
         Ok(bytes)

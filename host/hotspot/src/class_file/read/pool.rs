@@ -28,6 +28,10 @@ const METHOD_HANDLE_IN_ERROR: u8 = 104;
 const METHOD_TYPE_IN_ERROR: u8 = 105;
 const DYNAMIC_IN_ERROR: u8 = 106;
 
+/// Set in the address of a `Symbol`: on 8 for a class that is not resolved, and on 11 for a string that
+/// stands for another object in an anonymous class.
+const MARK: usize = 1;
+
 const MALFORMED: ReadError = ReadError::Malformed("a constant");
 
 impl Reader<'_> {
@@ -44,7 +48,7 @@ impl Reader<'_> {
         for (index, (_, symbol)) in entries().filter(|(_, (tag, _))| *tag == UTF8) {
             texts.entry(symbol).or_insert(index);
         }
-        let text = |symbol: Option<&usize>| texts.get(symbol?).copied();
+        let text = |symbol: usize| texts.get(&(symbol & !MARK)).copied().ok_or(MALFORMED);
 
         let mut constants = Vec::with_capacity(length);
         for (_, (tag, slot)) in entries() {
@@ -56,9 +60,14 @@ impl Reader<'_> {
                 LONG => Constant::Long(slot as u64),
                 DOUBLE => Constant::Double(slot as u64),
                 CLASS | UNRESOLVED_CLASS | UNRESOLVED_CLASS_IN_ERROR => {
-                    Constant::Class(text(slots.get(usize::from(high))).ok_or(MALFORMED)?)
+                    Constant::Class(text(match layout.has_class_addresses {
+                        false => *slots.get(usize::from(high)).ok_or(MALFORMED)?,
+                        // The tag may be older than the slot.
+                        true if slot & MARK != 0 => slot,
+                        true => self.field(slot, self.layout.klass.name)?,
+                    })?)
                 }
-                STRING => Constant::String(text(Some(&slot)).ok_or(MALFORMED)?),
+                STRING => Constant::String(text(slot)?),
                 FIELDREF => Constant::Fieldref(low, high),
                 METHODREF => Constant::Methodref(low, high),
                 INTERFACE_METHODREF => Constant::InterfaceMethodref(low, high),

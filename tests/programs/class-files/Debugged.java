@@ -8,7 +8,7 @@ import java.util.Scanner;
 final class Debugged {
     private Debugged() {}
 
-    public static void main(String[] arguments) throws Exception {
+    public static void main(String[] arguments) throws Throwable {
         Oddities.pick(1, 1);
         AttachingConnector connector = Bootstrap.virtualMachineManager().attachingConnectors().stream()
                 .filter(each -> each.name().endsWith("SocketAttach"))
