@@ -24,7 +24,7 @@ const POLL_TRIES: u32 = 64;
 /// Offsets are in bytes.
 pub(in crate::walker) struct Outside {
     pub(super) thread_state: usize,
-    /// `None` if it is not where it was guessed to be.
+    /// `None` if it was not found.
     pub(super) poll_word: Option<usize>,
     pub(super) thread_object: usize,
     pub(super) thread_stack_size: usize,
@@ -132,24 +132,31 @@ impl Outside {
     }
 }
 
-/// The offset is not exported. The word follows the thread's state, and the polling page's address follows
-/// it. `poll` is a call into the JVM, after which the current thread's is disarmed as a rule.
+/// The offset is not exported. It is that of the first word that is disarmed, and has the address of the
+/// readable polling page after it. The unreadable page lies just below that one. `poll` is a call into the
+/// JVM, after which the current thread's word is disarmed as a rule.
 fn poll_word(
     memory: SafeFetch,
     own_thread: usize,
     thread_state: usize,
     poll: impl Fn(),
 ) -> Option<usize> {
-    let offset = (thread_state + 4).next_multiple_of(8);
-    let is_page = |page: usize| page.is_multiple_of(4096) && memory.read::<u8>(page).is_ok();
-    let is_disarmed = |tries: u32| {
+    const PAGE: usize = 4096;
+    let is_readable = |page: usize| memory.read::<u8>(page).is_ok();
+    let is_page = |page: usize| {
+        page.is_multiple_of(PAGE) && is_readable(page) && !is_readable(page.wrapping_sub(PAGE))
+    };
+    let is_disarmed = |offset: &usize| {
+        memory.field(own_thread, *offset) == Ok(DISARMED)
+            && memory.field(own_thread, offset + 8).is_ok_and(is_page)
+    };
+    (0..POLL_TRIES).find_map(|tries| {
         // A concurrent collector keeps it armed until it has scanned this stack.
         std::thread::sleep(Duration::from_micros(100) * tries);
         poll();
-        let [word, page] = [offset, offset + 8].map(|at| memory.field::<usize>(own_thread, at));
-        word == Ok(DISARMED) && page.is_ok_and(is_page)
-    };
-    (0..POLL_TRIES).any(is_disarmed).then_some(offset)
+        // It follows the thread's state in JDK 17 and 21, and is near the start in 25.
+        (0..=thread_state + 8).step_by(8).find(is_disarmed)
+    })
 }
 
 /// A `jmethodID`.
