@@ -1,11 +1,13 @@
 //! The few JNI calls that the agent makes.
 
 use crate::Error;
+use crate::walker::vm_structs::jvm_symbol;
 use jvmti_bindings::sys::jni::{JNIEnv, jfieldID, jobject};
 use parking_lot::Mutex;
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
 use std::ptr::NonNull;
+use std::sync::OnceLock;
 
 /// Calls a function of the JNI table. The caller supplies the `unsafe` block.
 macro_rules! jni {
@@ -76,11 +78,25 @@ impl<'a> Env<'a> {
         Err(Error::Jni(what))
     }
 
-    /// It initialises the class.
+    /// A class of the boot loader, initialised. `FindClass` would ask the loader of the native method that is
+    /// running, which can be the application's code.
     pub(crate) fn find_class(self, name: &CStr) -> Option<Local<'a>> {
-        // SAFETY: the name is a C string, and the result is a new local reference.
-        let class = unsafe { self.own(jni!(self, FindClass, name.as_ptr())) };
-        self.check("find a class").ok().and(class)
+        type Find = unsafe extern "C" fn(*mut JNIEnv, *const c_char) -> jobject;
+        static FIND: OnceLock<Option<Find>> = OnceLock::new();
+        // SAFETY: the function has had this type since JDK 6. It takes a C string, and gives a new local
+        // reference. Looking up a method initialises a class, and every class has that one.
+        unsafe {
+            let find = FIND.get_or_init(|| {
+                let mut vm = std::ptr::null_mut();
+                (jni!(self, GetJavaVM, &mut vm) == 0).then_some(())?;
+                let find = jvm_symbol((**vm).GetEnv as usize, "JVM_FindClassFromBootLoader")?;
+                Some(std::mem::transmute::<usize, Find>(find))
+            });
+            let class = self.own((*find)?(self.raw(), name.as_ptr()));
+            let class = self.check("find a class").ok().and(class)?;
+            jni!(self, GetMethodID, class.get().raw(), c"hashCode".as_ptr(), c"()I".as_ptr());
+            self.check("initialise a class").ok().map(|()| class)
+        }
     }
 
     pub(crate) fn boot_class(self, name: &'static CStr) -> Result<BootClass, Error> {

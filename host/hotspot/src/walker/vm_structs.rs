@@ -60,6 +60,11 @@ impl Library {
     }
 }
 
+/// The address of something that the JVM's library exports.
+pub(crate) fn jvm_symbol(address_in_jvm: usize, name: &str) -> Option<usize> {
+    Library::containing(address_in_jvm)?.symbol(name)
+}
+
 /// # Safety
 /// `address` holds null or a pointer to a static C string.
 unsafe fn text_at(address: usize) -> Option<&'static [u8]> {
