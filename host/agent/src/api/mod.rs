@@ -119,7 +119,10 @@ impl Api for Agent {
                     keys.extend(frames.iter().map(|frame| self.keys.named(frame)))
                 }
             }
-            give(&keys);
+            // Where neither walker could run, the JDK's own serves.
+            if !is_cut || keys.len() > 1 {
+                give(&keys);
+            }
         });
     }
 

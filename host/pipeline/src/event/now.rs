@@ -76,7 +76,9 @@ impl Live {
         if self.guests.all.is_empty() && view != View::Guest {
             let (mut met, mut last) = (0, None);
             walk.each_unhidden(place as usize + 1, |frame| (met, last) = (met + 1, Some(frame)));
-            return Some(visit(Taken::Raw(walk.stack(), last.filter(|_| met > place).as_slice())));
+            let found = last.filter(|_| met > place);
+            (found.is_some() || walk.is_whole()).then_some(())?;
+            return Some(visit(Taken::Raw(walk.stack(), found.as_slice())));
         }
         if (view, place) == (View::Guest, 0)
             && let Some(known) = self.known_guest(&mut walk)
