@@ -28,10 +28,8 @@ fn java(scene: &Scene, jdk: &Jdk, runtimes: &[&str], flags: &[&str], main: &str)
     classes = format!("{classes}:{asm}");
     if main != "Rebuilt" {
         let flags = ["-parameters", "-cp", &classes];
-        classes = format!(
-            "{}:{classes}",
-            program_with(&format!("class-files/{main}"), &compiler, &flags)
-        );
+        classes =
+            format!("{}:{classes}", program_with(format!("class-files/{main}"), &compiler, &flags));
     }
     let class_path: Vec<_> =
         [classes].into_iter().chain(runtimes.iter().map(|name| runtime(name))).collect();
