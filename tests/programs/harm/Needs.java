@@ -25,6 +25,7 @@ public final class Needs {
         }
     }
 
+    @SuppressWarnings("restricted")
     private static String obey(String command, int number) throws Exception {
         switch (command) {
             case "idlers" -> start(number, () -> { });
