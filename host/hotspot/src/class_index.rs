@@ -155,7 +155,8 @@ impl ClassIndex {
             return;
         };
         drop(state);
-        dead.retain(|_, entry| entry.class.upgrade(env).is_none());
+        // An upgrade would keep each class alive through a concurrent collection.
+        dead.retain(|_, entry| entry.class.is_cleared(env));
         let mut state = self.0.lock();
         state.by_address.retain(|address, entry| {
             dead.get(address).is_none_or(|dead| !Arc::ptr_eq(dead, entry))
