@@ -1,5 +1,6 @@
 //! How much is free of the limits that the agent shares with the application.
 
+use parking_lot::Mutex;
 use std::fs;
 
 /// Of the queued signals that would be free without us, our timers take one in so many. The limit is for
@@ -10,13 +11,19 @@ const DESCRIPTOR_SHARE: usize = 32;
 /// With so many free for certain, descriptors are not counted.
 const PLENTY_OF_DESCRIPTORS: usize = 1 << 14;
 
-/// What `/proc` says of the current thread just now. Where it cannot be read, nothing is free.
+/// What `/proc` says of the current thread just now. What is not known is not free.
 pub(crate) struct Limits(String);
 
 impl Limits {
+    /// With no descriptor free, it knows only how many signals were queued the last time.
     pub(crate) fn read() -> Self {
-        let status = fs::read("/proc/thread-self/status").unwrap_or_default();
-        Self(String::from_utf8_lossy(&status).into_owned())
+        static LAST_SIGNALS: Mutex<String> = Mutex::new(String::new());
+        let Ok(status) = fs::read("/proc/thread-self/status") else {
+            return Self(LAST_SIGNALS.lock().clone());
+        };
+        let limits = Self(String::from_utf8_lossy(&status).into_owned());
+        *LAST_SIGNALS.lock() = format!("SigQ:{}", limits.value("SigQ").unwrap_or_default());
+        limits
     }
 
     fn value(&self, key: &str) -> Option<&str> {
@@ -26,7 +33,7 @@ impl Limits {
     /// Whether a seccomp filter may be in force. One can answer a system call that the JVM does not make
     /// by killing the process, and cannot be asked beforehand.
     pub(crate) fn is_filtered(&self) -> bool {
-        self.0.is_empty() || self.value("Seccomp").is_some_and(|mode| mode != "0")
+        self.value("Name").is_none() || self.value("Seccomp").is_some_and(|mode| mode != "0")
     }
 
     /// How many timers the agent may have in all, if it has `own` now.
@@ -78,6 +85,6 @@ mod tests {
     fn what_cannot_be_read_allows_nothing() {
         let limits = Limits(String::new());
         assert_eq!((limits.timers(9), limits.descriptors(9), limits.is_filtered()), (0, 0, true));
-        assert!(Limits("Seccomp_filters:\t1\nSeccomp:\t2\n".into()).is_filtered());
+        assert!(Limits("Name:\tjava\nSeccomp_filters:\t1\nSeccomp:\t2\n".into()).is_filtered());
     }
 }

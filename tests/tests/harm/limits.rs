@@ -36,6 +36,20 @@ fn descriptors_are_a_small_share_and_go_back_when_few_are_left() {
 }
 
 #[test]
+fn timers_stay_while_no_descriptor_is_free() {
+    let scene = Scene::with_policy(&policies(&[CPU]));
+    let mut jvm = limited(&scene, &["prlimit", "--nofile=256"], &java(&scene, 21, &[], &["Needs"]));
+    jvm.ask("early 300");
+    scene.wait_for_record(|_| true);
+    jvm.ask("open 0");
+    jvm.ask("late 2500");
+    let run = jvm.finish().success();
+    assert!(!run.stderr.contains("ulimit -i"), "{}", run.stderr);
+    let time = seconds_in(&scene.records(), "Needs.late");
+    assert!((2.2..2.8).contains(&time), "{time} s");
+}
+
+#[test]
 fn timers_are_a_small_share_and_go_to_the_threads_that_run() {
     let scene =
         Scene::with_policy(&policies(&["on = 'cpu'\ninterval = '5ms'\nthread = 'started'"]));
