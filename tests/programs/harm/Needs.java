@@ -31,6 +31,9 @@ public final class Needs {
             case "idlers" -> start(number, () -> { });
             case "workers" -> start(number, () -> work(15));
             case "latecomer" -> start(1, () -> late(number));
+            case "brief" -> {
+                return Long.toString(brief(number));
+            }
             case "early" -> early(number);
             case "late" -> late(number);
             case "open" -> {
@@ -63,6 +66,20 @@ public final class Needs {
                 result = result * 7 + step;
             }
         }
+    }
+
+    /** Runs threads of 2 ms, one after another, and gives the nanoseconds of CPU time that they have used. */
+    private static long brief(int count) throws InterruptedException {
+        long[] used = {0};
+        for (int index = 0; index < count; index++) {
+            Thread thread = new Thread(() -> {
+                work(2);
+                used[0] += THREADS.getCurrentThreadCpuTime();
+            }, "brief");
+            thread.start();
+            thread.join();
+        }
+        return used[0];
     }
 
     /** Each thread stays after its task. */

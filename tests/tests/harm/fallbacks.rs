@@ -1,6 +1,6 @@
 //! The paths that serve where the native walker or signals cannot.
 
-use crate::{dump, has_function, java, policies, seconds_in};
+use crate::{dump, has_function, java, policies, seconds, seconds_in};
 use stackglot_tests::{Jdk, Launch, Scene, frames, program};
 
 #[test]
@@ -58,4 +58,18 @@ fn samples_come_from_jvmti_while_the_self_check_has_met_no_compiled_code() {
     let flags =
         ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,java.lang.StackglotCheck::*"];
     is_profiled_and_dumped(17, "walker=native", &flags);
+}
+
+#[test]
+fn threads_that_end_before_their_sample_are_counted() {
+    for option in ["walker=native", "sampler=polling"] {
+        let scene = Scene::with_policy(&policies(&["on = 'cpu'"]));
+        let mut jvm = java(&scene, 21, &[option], &["Needs"]).start();
+        jvm.ask("early 300");
+        let truth = jvm.ask("brief 500").parse::<f64>().unwrap() / 1e9;
+        assert_eq!(jvm.finish().success().notices(), [""; 0]);
+        let records = scene.records();
+        let time = seconds(records.iter().filter(|record| record["thread"]["name"] == "brief"));
+        assert!((0.9..1.15).contains(&(time / truth)), "{option}: {time} of {truth} s");
+    }
 }

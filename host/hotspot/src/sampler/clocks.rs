@@ -35,12 +35,23 @@ pub(super) struct Clocks {
     counters: HashMap<usize, Listed>,
     max_timers: usize,
     max_counters: usize,
-    /// Seats, and nanoseconds that they have used with no timer.
-    unsampled: Vec<(usize, u64)>,
+    unsampled: Vec<Unsampled>,
+    /// The CPU time of the threads that have ended, less what they were charged.
+    balance: i64,
+}
+
+/// CPU time that has no stack.
+pub(super) struct Unsampled {
+    pub(super) seat: usize,
+    pub(super) nanoseconds: u64,
+    /// Otherwise the thread ended before its timer could fire.
+    pub(super) lacked_timer: bool,
 }
 
 struct ThreadClock {
     kernel_id: i32,
+    /// Its CPU time when sampling began.
+    first_seen: Option<u64>,
     /// Its CPU time at the last look, while timers are short.
     last_seen: u64,
     /// While it has no timer, the CPU time at which one would have fired next.
@@ -63,6 +74,7 @@ impl Clocks {
             max_timers: 0,
             max_counters: 0,
             unsampled,
+            balance: 0,
         };
         clocks.keep_within(Shares::read(clocks.usage()));
         clocks
@@ -76,10 +88,27 @@ impl Clocks {
     pub(super) fn add(&mut self, seat: usize, kernel_id: i32) {
         POSTS[seat].wants_counter.store(self.allows_counters, Ordering::Relaxed);
         POSTS[seat].has_counter.store(false, Ordering::Relaxed);
-        self.threads.insert(seat, ThreadClock { kernel_id, last_seen: 0, due: None });
+        let first_seen = self.interval.and_then(|_| cpu_time(kernel_id));
+        self.threads.insert(seat, ThreadClock { kernel_id, first_seen, last_seen: 0, due: None });
         if self.start_timer(seat).is_none() {
             self.stop_timer(seat);
         }
+    }
+
+    /// For a thread that is ending. The kernel looks at timers only at its ticks, so a short thread is often
+    /// gone before its sample. Chance also gives some more than they used, which is set against that.
+    pub(super) fn settle(&mut self, seat: usize) -> Option<()> {
+        self.count_unsampled(seat);
+        let (thread, interval) = (self.threads.get_mut(&seat)?, self.interval?);
+        thread.due = None;
+        let used = cpu_time(thread.kernel_id)?.checked_sub(thread.first_seen?)?;
+        let owed = used.cast_signed() - POSTS[seat].charged.load(Ordering::Relaxed).cast_signed();
+        self.balance += owed;
+        let [owed, balance] = [owed, self.balance].map(|time| time.max(0).cast_unsigned());
+        let nanoseconds = owed.div_ceil(interval).min(balance / interval) * interval;
+        self.balance -= nanoseconds.cast_signed();
+        (nanoseconds > 0)
+            .then(|| self.unsampled.push(Unsampled { seat, nanoseconds, lacked_timer: false }))
     }
 
     pub(super) fn remove(&mut self, seat: usize) {
@@ -124,13 +153,14 @@ impl Clocks {
         let due = thread.due.as_mut()?;
         let missed = (cpu_time(thread.kernel_id)?.checked_sub(*due)? / interval + 1) * interval;
         *due += missed;
-        self.unsampled.push((seat, missed));
+        POSTS[seat].charged.fetch_add(missed, Ordering::Relaxed);
+        self.unsampled.push(Unsampled { seat, nanoseconds: missed, lacked_timer: true });
         Some(())
     }
 
     /// Moves timers from threads that have stood still since the last call to those that lack one, and
     /// gives the CPU time that has gone unsampled.
-    pub(super) fn rebalance(&mut self) -> Vec<(usize, u64)> {
+    pub(super) fn rebalance(&mut self) -> Vec<Unsampled> {
         if self.interval.is_some() && self.timers.len() < self.threads.len() {
             let mut has_stood_still = |seat: &usize| {
                 let thread = self.threads.get_mut(seat)?;

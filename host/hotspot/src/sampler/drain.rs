@@ -1,6 +1,7 @@
 //! Turns what the signal handlers have noted into samples, on the sampler's thread.
 
 use super::batch::{Batch, LANES, Note, Setup};
+use super::clocks::Unsampled;
 use super::handler::may_be_mounted;
 use super::seats::{self, POSTS, Seat};
 use super::{Schedule, count};
@@ -101,11 +102,13 @@ impl<'a> Drain<'a> {
         has_all
     }
 
-    /// Counts the CPU time of threads that had no timer, as samples with no stack.
+    /// Counts the CPU time that no timer has stood for, as samples with no stack.
     pub(super) fn add_unsampled(&self) {
         static TOLD: Once = Once::new();
-        for (seat, nanoseconds) in seats::rebalance() {
-            TOLD.call_once(|| self.jvm.listener.warn(FEW_TIMERS.to_owned()));
+        for (seat, Unsampled { nanoseconds, lacked_timer, .. }) in seats::rebalance() {
+            if lacked_timer {
+                TOLD.call_once(|| self.jvm.listener.warn(FEW_TIMERS.to_owned()));
+            }
             let name = seat.thread(self.jvm, self.env).map(|thread| thread.name());
             let thread =
                 Thread { id: seat.id, name: name.unwrap_or_default(), ..Thread::default() };

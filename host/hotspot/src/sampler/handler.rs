@@ -58,6 +58,7 @@ pub(super) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
     let thread = batch.setup.sight.thread(address);
     let mut note = walk(&mut batch, seat, thread, registers)?;
     (note.cpu, note.wall) = (intervals * batch.setup.interval, post.owed.swap(0, Ordering::AcqRel));
+    post.charged.fetch_add(note.cpu, Ordering::Relaxed);
 
     let needs_help =
         needs_heap(&batch, &note) && read_heap(&mut batch, &mut note, thread).is_none();

@@ -4,13 +4,29 @@
 use super::system::own_cpu_time;
 use super::{BELL, Schedule, count};
 use crate::jni::Env;
+use crate::threads::JavaThread;
 use crate::{Jvm, Others, Reading, hook};
 use foldhash::HashMap;
+use jvmti_bindings::sys::jvmti::JVMTI_EVENT_THREAD_END;
+use parking_lot::Mutex;
 use stackglot_stack::{Sample, Thread, ThreadState, Trigger};
 use std::time::{Duration, Instant};
 
 /// It sleeps at least this many times as long as the CPU time that a round has taken.
 const IDLE_SHARE: u32 = 20;
+
+/// The most threads whose end is noted between two rounds.
+const MAX_ENDED: usize = 1 << 16;
+
+/// `None` while CPU time is not being polled.
+static ENDED: Mutex<Option<Vec<Ended>>> = Mutex::new(None);
+
+/// A thread can start and end between two rounds.
+struct Ended {
+    id: i64,
+    name: String,
+    used: u64,
+}
 
 /// What is known of a thread's CPU time.
 struct Account {
@@ -27,18 +43,38 @@ struct Poller<'a> {
     /// By thread id.
     accounts: HashMap<i64, Account>,
     last_round: Option<Instant>,
+    /// What ended threads have used, and is too little for a sample.
+    balance: u64,
+}
+
+/// For the current thread, which is ending.
+pub(super) fn note_end(thread: JavaThread<'_>) -> Option<()> {
+    ENDED.lock().as_ref().filter(|ended| ended.len() < MAX_ENDED)?;
+    let used = own_cpu_time().as_nanos() as u64;
+    let ended = Ended { id: thread.id(), name: thread.name(), used };
+    (!thread.is_the_agents()).then_some(())?;
+    ENDED.lock().as_mut().map(|all| all.push(ended))
 }
 
 pub(super) fn run(jvm: &'static Jvm, env: Env<'_>, schedule: Schedule, is_over: &dyn Fn() -> bool) {
+    if is_over() {
+        return;
+    }
+    *ENDED.lock() = schedule.cpu.map(|_| Vec::new());
+    jvm.jvmti.set_event(JVMTI_EVENT_THREAD_END, schedule.cpu.is_some()).ok();
     let interval = Duration::from_nanos(
         schedule.cpu.into_iter().chain(schedule.wall).min().unwrap_or_default(),
     );
     let accounts = HashMap::default();
-    let mut poller = Poller { jvm, env, interval: schedule.cpu, accounts, last_round: None };
+    let mut poller =
+        Poller { jvm, env, interval: schedule.cpu, accounts, last_round: None, balance: 0 };
     let mut last_wall = Instant::now();
     loop {
         let (start, used, rung) = (Instant::now(), own_cpu_time(), BELL.get());
         if is_over() {
+            jvm.jvmti.set_event(JVMTI_EVENT_THREAD_END, false).ok();
+            let ended = ENDED.lock().take();
+            poller.close(ended, &mut HashMap::default());
             let accounts = std::mem::take(&mut poller.accounts);
             poller.settle(accounts);
             return;
@@ -48,7 +84,10 @@ pub(super) fn run(jvm: &'static Jvm, env: Env<'_>, schedule: Schedule, is_over: 
         });
         last_wall = if wall.is_some() { start } else { last_wall };
         let mut before = std::mem::take(&mut poller.accounts);
-        poller.last_round = poller.poll(wall, &mut before).map(|()| start);
+        let polled = poller.poll(wall, &mut before);
+        let ended = ENDED.lock().as_mut().map(std::mem::take);
+        poller.close(ended, &mut before);
+        poller.last_round = polled.map(|()| start);
         poller.settle(before);
         BELL.wait(rung, interval.max(own_cpu_time().saturating_sub(used) * IDLE_SHARE));
     }
@@ -104,18 +143,37 @@ impl Poller<'_> {
         if is_new { 0 } else { used }
     }
 
-    /// Counts what these threads were never seen to use, as samples with no stack.
-    fn settle(&self, accounts: HashMap<i64, Account>) -> Option<()> {
-        let is_due = |(id, account): (i64, Account)| {
-            Some((id, account.owed.filter(|(owed, _)| Some(*owed) >= self.interval)?))
-        };
-        for (id, (owed, name)) in accounts.into_iter().filter_map(is_due) {
-            let names = self.jvm.walker()?.names().clone();
-            let audience = self.jvm.listener.audience(&[Trigger::Cpu, Trigger::Wall], &*names)?;
-            count(false);
-            let thread = Thread { id, name, ..Thread::default() };
-            audience.hear(Trigger::Cpu, owed, Sample::new(thread, names));
+    /// Charges the rest of their time. Each keeps an account for a round, in which it may still be listed.
+    fn close(&mut self, ended: Option<Vec<Ended>>, before: &mut HashMap<i64, Account>) {
+        for Ended { id, name, used } in ended.unwrap_or_default() {
+            let account = self.accounts.insert(id, Account { charged: used, owed: None });
+            let account = account.or_else(|| before.remove(&id));
+            let charged = account.map_or_else(|| self.opening(used), |account| account.charged);
+            self.balance += used.saturating_sub(charged);
+            if Some(self.balance) >= self.interval {
+                let owed = std::mem::take(&mut self.balance);
+                self.add_unknown(id, name, owed);
+            }
         }
+    }
+
+    /// Charges what these threads had used without being seen to run.
+    fn settle(&self, accounts: HashMap<i64, Account>) {
+        for (id, account) in accounts {
+            if let Some((owed, name)) =
+                account.owed.filter(|(owed, _)| Some(*owed) >= self.interval)
+            {
+                self.add_unknown(id, name, owed);
+            }
+        }
+    }
+
+    fn add_unknown(&self, id: i64, name: String, nanoseconds: u64) -> Option<()> {
+        let names = self.jvm.walker()?.names().clone();
+        let audience = self.jvm.listener.audience(&[Trigger::Cpu, Trigger::Wall], &*names)?;
+        count(false);
+        let thread = Thread { id, name, ..Thread::default() };
+        audience.hear(Trigger::Cpu, nanoseconds, Sample::new(thread, names));
         Some(())
     }
 }

@@ -1,6 +1,7 @@
 //! The threads that are being sampled.
 
-use super::clocks::{Clocks, Shares};
+use super::clocks::{Clocks, Shares, Unsampled};
+use super::polling;
 use super::system::{Counter, Futex};
 use crate::events::on_thread;
 use crate::jni::{Env, Global, jni};
@@ -25,7 +26,9 @@ pub(super) struct Post {
     pub(super) owed: AtomicU64,
     /// Intervals of CPU time that it stands for, beside its own.
     pub(super) carried: AtomicU64,
-    /// When it may be taken, in nanoseconds of the monotonic clock.
+    /// Nanoseconds of CPU time that its samples so far stand for.
+    pub(super) charged: AtomicU64,
+    /// When the next may be taken, in nanoseconds of the monotonic clock.
     pub(super) rests_until: AtomicU64,
     /// Changes when the thread begins to wait for the sampler, and again when that is over.
     pub(super) gate: Futex,
@@ -39,6 +42,7 @@ pub(super) static POSTS: [Post; MAX_SEATS] = [const {
         address: AtomicUsize::new(0),
         owed: AtomicU64::new(0),
         carried: AtomicU64::new(0),
+        charged: AtomicU64::new(0),
         rests_until: AtomicU64::new(0),
         gate: Futex::new(0),
         is_carrier: AtomicBool::new(false),
@@ -127,6 +131,7 @@ fn take(jvm: &Jvm, env: Env<'_>, thread: JavaThread<'_>, kernel_id: i32) -> Opti
         };
         post.owed.store(0, Ordering::Relaxed);
         post.carried.store(0, Ordering::Relaxed);
+        post.charged.store(0, Ordering::Relaxed);
         post.is_carrier.store(is_carrier, Ordering::Relaxed);
         post.address.store(address, Ordering::Release);
         roster.clocks.add(number, kernel_id);
@@ -152,6 +157,8 @@ pub(super) fn leave(id: i64) {
     with_roster(|roster| {
         let number = roster.by_id.remove(&id)?;
         roster.left.push(number);
+        POSTS[number].address.store(0, Ordering::Release);
+        roster.clocks.settle(number);
         roster.silence(number);
         Some(())
     });
@@ -201,10 +208,10 @@ pub(super) fn review_limits() -> Option<()> {
     ROSTER.lock().as_mut().map(|roster| roster.clocks.keep_within(shares))
 }
 
-/// Hands timers to the threads that need one, and gives the CPU time that those have used with none.
-pub(super) fn rebalance() -> Vec<(Arc<Seat>, u64)> {
+/// Hands timers to the threads that need one, and gives the CPU time that has gone unsampled.
+pub(super) fn rebalance() -> Vec<(Arc<Seat>, Unsampled)> {
     let with_seats = |Roster { clocks, seats, .. }: &mut Roster| {
-        let seat = |(number, time): (usize, u64)| Some((seats.get(number)?.clone()?, time));
+        let seat = |time: Unsampled| Some((seats.get(time.seat)?.clone()?, time));
         Some(clocks.rebalance().into_iter().filter_map(seat).collect())
     };
     with_roster(with_seats).unwrap_or_default()
@@ -232,6 +239,9 @@ pub(crate) unsafe extern "system" fn thread_end(
     unsafe {
         // Native code may detach without having asked, and `-Xcheck:jni` would blame our next call.
         jni!(Env::from_raw(env), ExceptionCheck);
-        on_thread(env, thread, |here| leave(here.java_thread().id()));
+        on_thread(env, thread, |here| {
+            leave(here.java_thread().id());
+            polling::note_end(here.java_thread());
+        });
     }
 }
