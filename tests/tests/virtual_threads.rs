@@ -87,12 +87,23 @@ fn a_dump_lists_mounted_and_unmounted_threads() {
 
 #[test]
 fn a_deadlock_of_unmounted_threads_is_found() {
+    finds_the_deadlock("virtual");
+}
+
+#[test]
+fn so_is_one_of_an_unmounted_thread_and_a_platform_thread() {
+    finds_the_deadlock("platform");
+}
+
+fn finds_the_deadlock(kind: &str) {
     let scene = Scene::new();
-    let mut jvm = scene.plain(Jdk::get(25).java()).args(["-cp", &classes(), "Standoff"]).start();
+    let mut java = scene.plain(Jdk::get(25).java());
+    let mut jvm = java.args(["-cp", &classes(), "Standoff", kind]).start();
     jvm.wait_for_stdout("ready");
     let text = scene.stackglot().args(["dump", &jvm.pid().to_string()]).finish().success().stdout;
     let cycle: Vec<_> = text.split("\n\n").nth(1).unwrap().lines().collect();
     let ["Deadlock:", left, right] = cycle[..] else { panic!("{text}") };
+    let (left, right) = if left.contains("ReentrantLock") { (left, right) } else { (right, left) };
     assert!(left.contains("ReentrantLock") && left.contains("held by \"right\""), "{text}");
     assert!(right.contains("Standoff$Door") && right.contains("held by \"left\""), "{text}");
     jvm.finish().success();

@@ -1,7 +1,7 @@
 import java.util.concurrent.Phaser;
 import java.util.concurrent.locks.ReentrantLock;
 
-/** Two virtual threads in a deadlock over a monitor and a lock. It ends with its input. */
+/** A virtual thread and one of the given kind, in a deadlock over a monitor and a lock. It ends with its input. */
 public final class Standoff {
     static final class Door {}
 
@@ -15,7 +15,8 @@ public final class Standoff {
                 lock.lock();
             }
         });
-        Thread right = Thread.ofVirtual().name("right").start(() -> {
+        Thread.Builder second = arguments[0].equals("virtual") ? Thread.ofVirtual() : Thread.ofPlatform().daemon();
+        Thread right = second.name("right").start(() -> {
             lock.lock();
             both.arriveAndAwaitAdvance();
             synchronized (door) {

@@ -85,7 +85,7 @@ impl<'a> Others<'a> {
             }
             let way = way.filter(|way| *way != LockState::Parked);
             if subject.sample.thread.is_virtual {
-                self.add_to_virtual(heap, &mut subject, way);
+                self.add_from_snapshot(heap, &mut subject, way);
             } else if way.is_some() || stacks.insert(subject.sample.frames.clone()) {
                 first.push((subject, way));
             } else {
@@ -131,8 +131,16 @@ impl<'a> Others<'a> {
                 owner: None,
             })
         };
-        for (index, (subject, way)) in (0..).zip(asked) {
+        for (index, (mut subject, way)) in (0..).zip(asked) {
             let Some(info) = heap.element(&infos, index).into_object() else { continue };
+            // A `ThreadInfo` names no monitor that an unmounted thread holds.
+            if way == Some(LockState::Entering)
+                && heap.reference(&info, "lock").is_none()
+                && self.jvm.release() >= Some(25)
+            {
+                self.add_from_snapshot(heap, &mut subject, way);
+                continue;
+            }
             let awaited = heap
                 .reference(&info, "lock")
                 .zip(way)
@@ -200,7 +208,8 @@ impl<'a> Others<'a> {
         }
     }
 
-    fn add_to_virtual(
+    /// From the JDK's `ThreadSnapshot`, which takes one thread at a time.
+    fn add_from_snapshot(
         &self,
         heap: &JniHeap<'a>,
         subject: &mut Subject<'_, '_>,
