@@ -32,7 +32,9 @@ static void watch(int signal, siginfo_t *info, void *context) {
 int sigaction(int signal, const struct sigaction *action, struct sigaction *old) {
     static int (*real)(int, const struct sigaction *, struct sigaction *);
     struct sigaction watched;
-    real = real ? real : dlsym(RTLD_NEXT, "sigaction");
+    if (!real) {
+        real = dlsym(RTLD_NEXT, "sigaction");
+    }
     if (signal == SIGURG && action) {
         watched = *action;
         handler = action->sa_sigaction;
@@ -49,7 +51,9 @@ int sigaction(int signal, const struct sigaction *action, struct sigaction *old)
 int pthread_mutex_lock(pthread_mutex_t *mutex) {
     static int (*real)(pthread_mutex_t *);
     forbid();
-    real = real ? real : dlsym(RTLD_NEXT, "pthread_mutex_lock");
+    if (!real) {
+        real = dlsym(RTLD_NEXT, "pthread_mutex_lock");
+    }
     return real(mutex);
 }
 

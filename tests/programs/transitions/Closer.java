@@ -1,6 +1,8 @@
 import java.nio.channels.spi.AbstractInterruptibleChannel;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Semaphore;
+import java.util.stream.Stream;
 import stackglot.Stacks;
 
 /**
@@ -14,6 +16,7 @@ public final class Closer extends AbstractInterruptibleChannel {
     public static void main(String[] arguments) throws InterruptedException {
         Stacks.of(Thread.currentThread(), 1);
         Closer channel = new Closer();
+        List<Thread> parked = Stream.generate(() -> Thread.startVirtualThread(new Semaphore(0)::acquireUninterruptibly)).limit(2).toList();
         Thread reader = Thread.startVirtualThread(channel::read);
         channel.begun.await();
         synchronized (Closer.class) {
@@ -24,6 +27,9 @@ public final class Closer extends AbstractInterruptibleChannel {
             Thread.sleep(200);
             Stacks.of(reader, 8);
             Stacks.of(List.of(reader, Thread.currentThread()), 8);
+            Stacks.of(parked, 8);
+            // Other virtual threads must still be able to mount.
+            Thread.startVirtualThread(() -> { }).join();
         }
         reader.join();
         System.out.println("ended");

@@ -169,6 +169,8 @@ impl Others<'_> {
         let trail = &mut Trail::new(&mut frames, &mut strangers, limit).while_still(is_still);
         let mut ending =
             stopped.map_or(Ending::Barrier, |stopped| sight.walk_stopped(stopped, trail));
+        // Its carrier is about to thaw its frames, or has just frozen them.
+        (ending != Ending::Continuation || !trail.frames().is_empty()).then_some(())?;
         if ending == Ending::Barrier && sample.thread.is_virtual {
             let mut hasher = FixedState::default().build_hasher();
             ending =

@@ -31,6 +31,9 @@ use std::time::Duration;
 /// How long the first readers wait for the native walker.
 const SELF_CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 
+const SPREAD: &str = "a set of stacks may not be from one instant, since it was too large for the JVM to read \
+    safely, or a virtual thread was stuck in mounting or unmounting";
+
 /// What to read of each thread.
 #[derive(Clone, Copy)]
 pub struct Reading<'r> {
@@ -72,6 +75,8 @@ pub struct Others<'a> {
     unstoppable: Cell<Option<&'static str>>,
     /// Whether a sample lacks something for that reason.
     has_gaps: Cell<bool>,
+    /// Whether a set may not be from one instant.
+    is_spread: Cell<bool>,
     /// Why locks are missing.
     lockless: Cell<Option<&'static str>>,
 }
@@ -110,34 +115,23 @@ impl<'a> Others<'a> {
     }
 
     fn of_table(jvm: &'static Jvm, env: Env<'a>, names: Arc<Names>) -> Option<Self> {
-        let (
-            sight,
-            own,
-            classes,
-            waiters,
-            locking,
-            unlocked,
-            holds,
-            unstoppable,
-            has_gaps,
-            lockless,
-        ) = Default::default();
         Some(Self {
             jvm,
             jdk: jvm.jdk()?,
             env,
-            sight,
+            sight: None,
             names,
-            own,
-            classes,
-            waiters,
-            locking,
-            unlocked,
+            own: None,
+            classes: OnceCell::new(),
+            waiters: RefCell::default(),
+            locking: RefCell::default(),
+            unlocked: RefCell::default(),
             is_in_transition: false,
-            holds,
-            unstoppable,
-            has_gaps,
-            lockless,
+            holds: RefCell::default(),
+            unstoppable: Cell::default(),
+            has_gaps: Cell::default(),
+            is_spread: Cell::default(),
+            lockless: Cell::default(),
         })
     }
 
@@ -159,6 +153,7 @@ impl<'a> Others<'a> {
             .map(running)
             .into_iter()
             .chain(self.lockless.get().map(str::to_owned))
+            .chain(self.is_spread.get().then(|| SPREAD.to_owned()))
     }
 
     pub(crate) fn thread<'t>(&self, object: Object<'t>) -> Option<JavaThread<'t>>

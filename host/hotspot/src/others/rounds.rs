@@ -186,7 +186,7 @@ impl Rounds<'_, '_> {
             && (has_moving || has_several_unmounted(&self.looks))
             && others.trace_at_one_instant(threads, &mut self.looks, reading).is_none()
         {
-            others.has_gaps.set(true);
+            others.is_spread.set(true);
         }
         self.suspension = None;
         others.holds.take();

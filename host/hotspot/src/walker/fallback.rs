@@ -11,10 +11,17 @@ use crate::jvmti::{LiveMethod, Trace};
 use crate::memory::Memory;
 use stackglot_stack::{HostFrame, Progress};
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 const TRIES: usize = 8;
 /// From this release on, an id is a number that JVMTI looks up, and no pointer.
 const IDS_ARE_NUMBERS: u32 = 26;
+/// How many frames are asked for in one call, of all threads together: at first, and at most.
+const FIRST_LIST_FRAMES: usize = 1 << 16;
+const MAX_LIST_FRAMES: usize = 1 << 21;
+/// A transition that takes longer may be waiting for a lock.
+const PROMPT_TRANSITION: Duration = Duration::from_micros(200);
+const TRANSITIONS_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// JVMTI's answer, with its methods named.
 pub(crate) struct JvmtiStack {
@@ -36,19 +43,47 @@ impl Walker {
     /// waits for the end of that, even if it is the same thread that asks.
     pub(crate) fn is_in_transition(&self, env: Env<'_>) -> bool {
         let jvm = self.jvm;
-        let flag = || {
-            static OFFSET: OnceLock<Option<usize>> = OnceLock::new();
-            let (vm, memory) = (jvm.structs()?, jvm.memory()?);
-            let find = || vm.jvmci_offset(memory, c"JavaThread", c"_is_in_VTMS_transition");
-            memory.field::<u8>(self.own_thread(env)?, (*OFFSET.get_or_init(find))?).ok()
-        };
+        let flag = || self.transition_flag(self.own_thread(env)?);
         let is_virtual = || {
             let thread = jvm.jvmti.current_thread(env)?;
             Some(jvm.jdk()?.threads.checked(env, thread.get())?.is_virtual())
         };
         jvm.runs_code_in_transitions()
             && jvm.has_virtual_threads()
-            && flag().map_or_else(|| is_virtual() != Some(false), |flag| flag != 0)
+            && flag().unwrap_or_else(|| is_virtual() != Some(false))
+    }
+
+    /// Of the thread with this `JavaThread`.
+    fn transition_flag(&self, thread: usize) -> Option<bool> {
+        static OFFSET: OnceLock<Option<usize>> = OnceLock::new();
+        let (vm, memory) = (self.jvm.structs()?, self.jvm.memory()?);
+        let find = || vm.jvmci_offset(memory, c"JavaThread", c"_is_in_VTMS_transition");
+        Some(memory.field::<u8>(thread, (*OFFSET.get_or_init(find))?).ok()? != 0)
+    }
+
+    /// Waits until no transition is lingering. A call that waits for all of them lets no other begin
+    /// meanwhile, so one that needs a lock of the application's would stop every virtual thread.
+    fn await_prompt_transitions(&self, env: Env<'_>) -> Option<()> {
+        if !(self.jvm.runs_code_in_transitions() && self.jvm.has_virtual_threads()) {
+            return Some(());
+        }
+        let (threads, start) = (&self.jvm.jdk()?.threads, Instant::now());
+        self.transition_flag(self.own_thread(env)?)?;
+        loop {
+            let all = self.jvm.jvmti.all_threads(env).ok()?;
+            let address = |thread: &Local<'_>| threads.checked(env, thread.get())?.address();
+            let mut busy: Vec<_> = all.iter().filter_map(address).collect();
+            let scan = Instant::now();
+            while scan.elapsed() < PROMPT_TRANSITION {
+                busy.retain(|thread| self.transition_flag(*thread) == Some(true));
+                if busy.is_empty() {
+                    return Some(());
+                }
+                std::hint::spin_loop();
+            }
+            (start.elapsed() < TRANSITIONS_TIMEOUT).then_some(())?;
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
     /// At most `max` frames of a thread.
@@ -71,7 +106,20 @@ impl Walker {
         threads: &[Object<'_>],
         max: usize,
     ) -> Option<Vec<Option<JvmtiStack>>> {
-        self.name_traces(env, names, max, || self.jvm.jvmti.stack_traces(threads, max).ok())
+        // The JVM allocates the most frames for each thread, and aborts if it cannot.
+        let mut depth = (FIRST_LIST_FRAMES / threads.len().max(1)).max(64).min(max);
+        loop {
+            (depth * threads.len() <= MAX_LIST_FRAMES).then_some(())?;
+            let stacks = self.name_traces(env, names, depth, || {
+                self.await_prompt_transitions(env)?;
+                self.jvm.jvmti.stack_traces(threads, depth).ok()
+            })?;
+            let goes_on = |stack: &JvmtiStack| stack.progress == Progress::Paused;
+            if depth == max || !stacks.iter().flatten().any(goes_on) {
+                return Some(stacks);
+            }
+            depth = (depth * 4).min(max);
+        }
     }
 
     /// It asks again if a class is redefined meanwhile, since that hands an id on to the new code.

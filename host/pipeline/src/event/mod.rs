@@ -15,8 +15,8 @@ use crate::gate::{Gate, MAX_PEEK, Stage, coarse_now};
 
 use crate::live::Live;
 use crate::locals::{Copied, KeptCapture};
-use crate::scan::hash;
 use crate::scan::Scan;
+use crate::scan::hash;
 use crate::weight::{Amount, Weight};
 use probe::Probe;
 use stackglot_policy::View;
