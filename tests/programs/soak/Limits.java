@@ -73,7 +73,8 @@ final class Limits implements Workload {
         started.await();
         Thread.sleep(50);
         pipe.source().close();
-        reader.join();
+        // JDK 21 and 25 lose the signal if the reader has yet to reach the system call.
         pipe.sink().close();
+        reader.join();
     }
 }

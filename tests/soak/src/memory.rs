@@ -5,7 +5,7 @@ use std::time::Duration;
 
 /// In a shorter run, the JVM is still warming up.
 const ENOUGH_TIME: Duration = Duration::from_secs(300);
-const ENOUGH_READINGS: usize = 30;
+const ENOUGH_READINGS: usize = 12;
 const MIB: i64 = 1 << 20;
 
 /// The names of unloaded scripts stay until they are a third of the agent's table of methods.
@@ -32,7 +32,7 @@ impl Readings {
         self.0.push([native_bytes, maps as i64, fds as i64, tasks as i64]);
     }
 
-    /// The low tenth of each third of the run. Queues and windows fill and empty, but a leak lifts it.
+    /// The low tenth of each third of the run. Windows fill and empty, but a leak lifts it.
     fn floors(&self, gauge: usize) -> [i64; 3] {
         [0, 1, 2].map(|third| {
             let (start, end) = (self.0.len() * third / 3, (self.0.len() * (third + 1)).div_ceil(3));

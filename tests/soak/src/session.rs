@@ -35,6 +35,7 @@ const EXPECTED_NOTICES: [&str; 10] = [
     "raise `ulimit -i`",
     "while virtual threads are in use",
 ];
+const READING_INTERVAL: Duration = Duration::from_secs(20);
 
 /// A JVM at work.
 pub struct Session<'a> {
@@ -66,9 +67,13 @@ impl Soak {
     pub fn run(&self, time: Duration) -> Summary {
         let scene = self.scene();
         let mut session = Session::start(self, &scene, self.command(&scene));
-        let start = Instant::now();
+        let (start, mut last_reading) = (Instant::now(), Instant::now());
         while start.elapsed() < time || session.ticks < MIN_TICKS {
             session.tick();
+            if last_reading.elapsed() >= READING_INTERVAL {
+                last_reading = Instant::now();
+                session.take_drained_reading();
+            }
         }
         session.finish()
     }
@@ -130,8 +135,32 @@ impl<'a> Session<'a> {
         if dump {
             self.dump();
         }
-        self.take_reading();
         self.records.rotate(self.scene);
+    }
+
+    /// The queue and the class files that it holds can take 90 MiB for minutes on end, which would pass for
+    /// a leak, or hide one. So the triggers are off until it is empty.
+    fn take_drained_reading(&mut self) {
+        let (generation, start) = (self.ticks.div_ceil(2), Instant::now());
+        self.scene.write(POLICY, policy::text(&[], generation - generation % 13));
+        while !self.is_drained() {
+            if start.elapsed() > PATIENCE {
+                self.give_up("the queue does not drain");
+            }
+            std::thread::sleep(TICK / 4);
+        }
+        self.take_reading();
+        self.scene.write(POLICY, policy::text(&self.soak.triggers, generation));
+    }
+
+    fn is_drained(&self) -> bool {
+        let pid = self.jvm.pid().to_string();
+        let status = self.scene.stackglot().args(["status", &pid, "--json"]).finish().success();
+        let status: Value = status.stdout.parse().unwrap();
+        status["policies"].as_object().expect("it has policies").values().all(|policy| {
+            let count = |key: &str| policy[key].as_u64().expect("it is a count");
+            count("matched") == count("written") + count("skipped") + count("dropped")
+        })
     }
 
     fn take_reading(&mut self) {
