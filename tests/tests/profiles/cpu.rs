@@ -113,8 +113,9 @@ fn stubs_intrinsics_and_native_code_lead_back_to_main() {
                 .iter()
                 .all(|part| records.iter().any(|record| functions(record).contains(&&**part)))
         );
-        let unknown = total(records.iter().filter(|record| record["truncated"] == true), "value")
-            / total(&records, "value");
+        // By number, since the thread's last record stands for all the time that had no sample.
+        let unknown = records.iter().filter(|record| record["truncated"] == true).count() as f64
+            / records.len() as f64;
         assert!(unknown < 0.02, "{unknown} unknown with {flag}");
     }
 }
