@@ -49,6 +49,14 @@ struct Target<'t> {
 }
 
 impl Look {
+    pub(super) fn is_moving(&self) -> bool {
+        matches!(self, Self::Moving)
+    }
+
+    pub(super) fn is_unmounted(&self) -> bool {
+        matches!(self, Self::Seen(_, Some(Stamp::Chunks(_))))
+    }
+
     pub(super) fn subject<'s, 't>(&'s mut self, thread: JavaThread<'t>) -> Option<Subject<'s, 't>> {
         let Self::Seen(sample, stamp) = self else { return None };
         Some(Subject { thread, sample, stamp: *stamp })

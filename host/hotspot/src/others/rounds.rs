@@ -65,7 +65,7 @@ impl Others<'_> {
 
 impl Rounds<'_, '_> {
     fn has_moving(&self) -> bool {
-        self.looks.iter().any(|look| matches!(look, Look::Moving))
+        self.looks.iter().any(Look::is_moving)
     }
 
     /// `None` if another round is of no use.
@@ -74,7 +74,7 @@ impl Rounds<'_, '_> {
         self.has_moving().then_some(())?;
         let stops_all = round == ROUNDS - 1 && self.is_one_instant && self.suspension.is_some();
         let is_due = |index: &usize| {
-            matches!(self.looks[*index], Look::Moving) || (stops_all && !self.is_suspended[*index])
+            self.looks[*index].is_moving() || (stops_all && !self.is_suspended[*index])
         };
         let due: Vec<_> = (0..threads.len()).filter(is_due).collect();
         if round > 0 {
@@ -91,8 +91,7 @@ impl Rounds<'_, '_> {
         }
         let has_lapsed = self.suspension.as_ref().is_some_and(Suspension::has_lapsed);
         // A stamp of chunks tells only of this instant, which the others' stamps must span.
-        let is_unmounted =
-            |at: &usize| matches!(self.looks[*at], Look::Seen(_, Some(Stamp::Chunks(_))));
+        let is_unmounted = |at: &usize| self.looks[*at].is_unmounted();
         let (unmounted, rest): (Vec<_>, Vec<_>) = (0..threads.len()).partition(is_unmounted);
         for index in unmounted.into_iter().chain(rest) {
             let look = &mut self.looks[index];
@@ -174,8 +173,7 @@ impl Rounds<'_, '_> {
     fn finish(mut self) -> Vec<Option<Sample>> {
         let Self { others, threads, reading, .. } = self;
         let has_moving = self.has_moving();
-        let was_moving: Vec<_> =
-            self.looks.iter().map(|look| matches!(look, Look::Moving)).collect();
+        let was_moving: Vec<_> = self.looks.iter().map(Look::is_moving).collect();
         if has_moving {
             self.suspension = None;
             others.holds.take();

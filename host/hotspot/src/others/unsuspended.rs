@@ -138,5 +138,5 @@ impl Others<'_> {
 
 /// Each of them was as its stamp says at some instant, but nothing shows that it was the same one.
 pub(super) fn has_several_unmounted(looks: &[Look]) -> bool {
-    looks.iter().filter(|look| matches!(look, Look::Seen(_, Some(Stamp::Chunks(_))))).count() > 1
+    looks.iter().filter(|look| look.is_unmounted()).count() > 1
 }
