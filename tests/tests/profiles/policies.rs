@@ -86,7 +86,8 @@ fn with_no_policy_run_ends_with_a_summary_and_a_flame_graph() {
     let summary = ended.one_notice("block in churn");
     assert!(summary.contains("app.rb") && ended.stderr.contains("ArgumentError"), "{summary}");
     ended.one_notice(&graph);
-    assert!(fs::read_to_string(scene.path(graph)).unwrap().contains("churn"));
+    let page = fs::read_to_string(scene.path(graph)).unwrap();
+    assert!(page.contains("churn") && page.contains("ArgumentError"));
 }
 
 #[test]
