@@ -51,3 +51,12 @@ fn a_class_can_unload_under_a_stack_that_is_being_read() {
         assert!(scene.records().iter().any(is_parked), "JDK {jdk}");
     }
 }
+
+#[test]
+fn a_thread_that_ran_while_its_cpu_clock_stood_still_is_read_again() {
+    let scene = Scene::with_policy("");
+    scene.compile_library("harm", "steal");
+    let mut java = crate::java(&scene, 21, &[], &["Stages"]);
+    let run = java.env("LD_PRELOAD", scene.path("libsteal.so")).finish().success();
+    assert_eq!(run.stdout, "even odd ".repeat(3));
+}

@@ -30,8 +30,9 @@ pub(crate) enum Look {
 /// Changes if the thread runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stamp {
-    /// Of the platform thread that it is, or is mounted on.
-    Clock { address: usize, kernel_id: i32, time: u64 },
+    /// Of the platform thread that it is, or is mounted on. The CPU clock alone can miss a short run, which
+    /// a virtual machine's kernel books as steal time, so the top of the stack is compared too.
+    Clock { address: usize, kernel_id: i32, time: u64, top_hash: u64 },
     /// A hash of the frames that it has left on the heap. It comes back if the thread parks there again.
     Chunks(u64),
     /// The place of its hold, or its carrier's, among the reader's.
@@ -64,8 +65,9 @@ impl Look {
 }
 
 impl Stamp {
-    pub(crate) fn has_not_run(&self) -> bool {
-        matches!(*self, Self::Clock { kernel_id, time, .. } if cpu_time(kernel_id) == Some(time))
+    pub(crate) fn has_not_run(&self, sight: &Sight) -> bool {
+        let Self::Clock { address, kernel_id, time, top_hash } = *self else { return false };
+        cpu_time(kernel_id) == Some(time) && sight.top_hash(sight.thread(address)) == Some(top_hash)
     }
 }
 
@@ -305,7 +307,7 @@ impl Others<'_> {
 
     pub(super) fn holds(&self, thread: JavaThread<'_>, stamp: &Stamp) -> bool {
         match stamp {
-            Stamp::Clock { .. } => stamp.has_not_run(),
+            Stamp::Clock { .. } => self.sight.as_ref().is_some_and(|it| stamp.has_not_run(it)),
             Stamp::Held(place) => self.held_at(*place).is_some(),
             Stamp::Chunks(_) => self.stamp_of_chunks(thread) == Some(*stamp),
         }
@@ -352,6 +354,11 @@ fn stamp_of_clock(sight: &Sight, thread: JavaThread<'_>) -> Option<Stamp> {
         KERNEL_IDS.insert(key, [0, found as u64]);
         Some(found)
     })?;
-    let time = cpu_time(kernel_id)?;
-    (thread.address() == Some(address)).then_some(Stamp::Clock { address, kernel_id, time })
+    let (time, top_hash) = (cpu_time(kernel_id)?, sight.top_hash(sight.thread(address))?);
+    (thread.address() == Some(address)).then_some(Stamp::Clock {
+        address,
+        kernel_id,
+        time,
+        top_hash,
+    })
 }

@@ -141,7 +141,7 @@ fn clock_of(kernel_id: i32) -> libc::clockid_t {
     !kernel_id << 3 | OF_THREAD_BY_SCHEDULER
 }
 
-/// In nanoseconds, for one of this process's threads. It stays the same only if the thread has not run.
+/// In nanoseconds, for one of this process's threads.
 pub(crate) fn cpu_time(kernel_id: i32) -> Option<u64> {
     read_clock(clock_of(kernel_id))
 }

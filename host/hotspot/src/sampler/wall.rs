@@ -90,7 +90,7 @@ impl Wall {
         });
         let elapsed =
             std::mem::replace(&mut visit.time, Instant::now()).elapsed().as_nanos() as u64;
-        if visit.last.as_ref().is_some_and(|(stamp, _)| stamp.has_not_run()) {
+        if visit.last.as_ref().is_some_and(|(stamp, _)| stamp.has_not_run(&setup.sight)) {
             visit.repeats = (visit.repeats.0 + 1, visit.repeats.1 + elapsed);
             if visit.repeats.0 == MAX_REPEATS {
                 visit.report_repeats(setup);
@@ -107,7 +107,7 @@ impl Wall {
             .map_or(thread, |mounted| others.thread(mounted.get()).unwrap_or(thread));
         match others.look(thread, &Reading::frames(setup.audience.plans())) {
             Look::Ended => {}
-            Look::Seen(sample, Some(stamp)) if stamp.has_not_run() => {
+            Look::Seen(sample, Some(stamp)) if stamp.has_not_run(&setup.sight) => {
                 report(setup, elapsed, (*sample).clone());
                 visit.last = Some((stamp, *sample));
             }

@@ -4,6 +4,12 @@
 use super::super::frames::Position;
 use super::trail::{Ending, Reader, Trail};
 use super::{IN_JAVA, Registers, Sight, VmThread};
+use crate::memory::Memory;
+use foldhash::fast::FixedState;
+use std::hash::{BuildHasher, Hasher};
+
+/// How much of a stack's top [`Sight::top_hash`] covers: some dozens of frames.
+const HASHED_BYTES: usize = 2048;
 
 /// What a thread was found to be doing.
 pub(crate) enum Whereabouts {
@@ -37,6 +43,17 @@ impl Sight {
             top if top.is_end() => Whereabouts::Nowhere,
             top => Whereabouts::Stopped(Stopped::Anchored(Anchor(top))),
         })
+    }
+
+    /// A hash of where the thread's Java frames start, and of their first words.
+    pub(crate) fn top_hash(&self, thread: VmThread) -> Option<u64> {
+        let top = Position::top(&self.memory, self.layout, thread.address).ok()?;
+        let mut hasher = FixedState::with_seed(top.sp as u64).build_hasher();
+        let end = if top.is_end() { 0 } else { top.stack_base.min(top.sp + HASHED_BYTES) };
+        for address in (top.sp..end).step_by(8) {
+            hasher.write_usize(self.memory.read(address).ok()?);
+        }
+        Some(hasher.finish())
     }
 
     pub(crate) fn walk_stopped(&self, stopped: &Stopped, trail: &mut Trail<'_>) -> Ending {
