@@ -5,7 +5,7 @@ import java.util.stream.Stream;
 import javax.tools.ToolProvider;
 
 /**
- * The bare walker beside JVMTI, through the agent in host/hotspot/examples/probe.
+ * The bare walker beside JVMTI, through the agent in host/jvm/examples/probe.
  *
  * <p>usage: Walks hot | cold | javac SOURCES
  */

@@ -50,7 +50,7 @@ pub fn probe() -> &'static Path {
         let mut cargo = Command::new(env!("CARGO"));
         // With the agent named too, dependencies get the features that they were built with.
         cargo.current_dir(repository()).args(["build", "--quiet", "--locked", "--profile=agent"]);
-        cargo.args(["-p", "stackglot-agent", "-p", "stackglot-hotspot", "--example", "probe"]);
+        cargo.args(["-p", "stackglot-agent", "-p", "stackglot-jvm", "--example", "probe"]);
         assert!(cargo.status().is_ok_and(|status| status.success()), "cannot build the probe");
         target().join("agent/examples/libprobe.so")
     });

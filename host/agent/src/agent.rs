@@ -10,11 +10,11 @@ use crate::watch::Watch;
 use anyhow::ensure;
 use parking_lot::Mutex;
 use stackglot_formats::notice;
-use stackglot_hotspot::{Api, Audience, Env, Error, Jvm, Listener, NewThrowable, Occurrence};
+use stackglot_jvm::{Api, Audience, Env, Error, Jvm, Listener, NewThrowable, Occurrence};
+use stackglot_model::{Methods, Trigger};
 use stackglot_pipeline::{Pipeline, Setup};
 use stackglot_policy::Options;
 use stackglot_sandbox::Catalog;
-use stackglot_stack::{Methods, Trigger};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 

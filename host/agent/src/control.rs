@@ -2,7 +2,7 @@
 
 use crate::agent::Agent;
 use stackglot_formats::{notice, routine};
-use stackglot_hotspot::Jvm;
+use stackglot_jvm::Jvm;
 use stackglot_pipeline::Prepared;
 use stackglot_policy::{Error, Place, PolicyFile, Stopper, Watcher};
 use std::path::PathBuf;

@@ -3,7 +3,7 @@
 use crate::agent::Agent;
 use crate::triggers::{self, exceptions};
 use stackglot_formats::notice;
-use stackglot_hotspot::{Env, Jvm, Point, Switches, Triggers};
+use stackglot_jvm::{Env, Jvm, Point, Switches, Triggers};
 use stackglot_pipeline::Prepared;
 use stackglot_policy::Rules;
 

@@ -4,8 +4,8 @@ use crate::jfr::Chunk;
 use crate::profile::{Limits, Tree};
 use crate::summary::Summary;
 use crate::{flame, folded, pprof};
+use stackglot_model::{Record, Trigger};
 use stackglot_policy::Format;
-use stackglot_stack::{Record, Trigger};
 use std::io::{self, Write};
 
 pub(crate) enum Aggregate {

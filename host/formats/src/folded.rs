@@ -3,7 +3,7 @@
 use crate::Harmless;
 use crate::profile::{Amount, Node, Shape, Symbol, Tree};
 use foldhash::HashMap;
-use stackglot_stack::Trigger;
+use stackglot_model::Trigger;
 use std::io::{self, Write};
 
 pub(crate) const SHAPE: Shape = Shape { lines: false, subjects: false };

@@ -5,8 +5,8 @@
 
 use crate::MAX_RECORD_SIZE;
 use foldhash::HashMap;
-use stackglot_stack::locals::Locals;
-use stackglot_stack::{Exception, Function, Lock, Record};
+use stackglot_model::locals::Locals;
+use stackglot_model::{Exception, Function, Lock, Record};
 use std::borrow::Cow;
 use std::io::Write;
 use std::sync::Arc;

@@ -5,7 +5,7 @@ use crate::profile::{Kind, Node, Shape, Tree, signed};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use foldhash::HashMap;
-use stackglot_stack::Trigger;
+use stackglot_model::Trigger;
 use std::io::{self, BufWriter, Write};
 
 pub(crate) const SHAPE: Shape = Shape { lines: true, subjects: true };

@@ -1,7 +1,7 @@
 //! The records of a `jsonl` file, one at a time.
 
 use crate::decoder::{BadLine, Decoder, MAX_RECORD_SIZE};
-use stackglot_stack::Record;
+use stackglot_model::Record;
 use std::io::{self, BufRead, Read};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();

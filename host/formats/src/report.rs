@@ -3,8 +3,8 @@
 use crate::aggregate::{Aggregate, is_streamed};
 use crate::profile::Limits;
 use crate::text;
+use stackglot_model::Record;
 use stackglot_policy::Format;
-use stackglot_stack::Record;
 use std::io::{self, Write};
 
 /// Writes what a sink would, with room for more, and only once.

@@ -1,6 +1,6 @@
 //! Records for people to read.
 
-use stackglot_stack::{Exception, Frame, Lock, Record};
+use stackglot_model::{Exception, Frame, Lock, Record};
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 

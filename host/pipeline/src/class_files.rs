@@ -4,7 +4,7 @@ use crate::guests::Guest;
 use crate::live::Live;
 use crate::locals::Copied;
 use crate::scan::Scan;
-use stackglot_stack::{ClassFileHold, Method, MethodId};
+use stackglot_model::{ClassFileHold, Method, MethodId};
 
 /// Holds those of the methods that no plugin has been asked about, and of the places whose variables are
 /// not yet known. By then their classes may have been unloaded or redefined.

@@ -7,8 +7,8 @@ use crate::plugin::GuestException;
 use crate::scan::hash;
 use foldhash::HashMap;
 use parking_lot::RwLock;
+use stackglot_model::{Snapshot, Trigger};
 use stackglot_policy::Patterns;
-use stackglot_stack::{Snapshot, Trigger};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 

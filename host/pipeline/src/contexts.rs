@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use stackglot_formats::notice;
-use stackglot_stack::{Frame, HostFrame, Moment};
+use stackglot_model::{Frame, HostFrame, Moment};
 use std::collections::VecDeque;
 
 use std::sync::Arc;

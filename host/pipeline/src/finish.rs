@@ -9,8 +9,8 @@ use crate::scan::Scan;
 use crate::view::{self, Shown, Source, Transforms};
 use crate::weight::Weight;
 use crate::within;
+use stackglot_model::{Exception, Frame, Lock, Record, Snapshot, Thread, Trigger};
 use stackglot_policy::{Policy, View};
-use stackglot_stack::{Exception, Frame, Lock, Record, Snapshot, Thread, Trigger};
 use std::sync::{Arc, LazyLock};
 
 static PID: LazyLock<u32> = LazyLock::new(std::process::id);

@@ -3,7 +3,7 @@
 //! Fresh memory costs a capture more than its walk does, in page faults and in the allocator.
 
 use crossbeam_queue::ArrayQueue;
-use stackglot_stack::HostFrame;
+use stackglot_model::HostFrame;
 use std::cell::Cell;
 use std::ops::Deref;
 use std::sync::LazyLock;

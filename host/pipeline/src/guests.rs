@@ -3,9 +3,9 @@
 use crate::plugin::{Failed, Plugin, Role};
 use arc_swap::ArcSwapOption;
 use stackglot_formats::notice;
-use stackglot_stack::heap::Surprise;
-use stackglot_stack::plan::Plan;
-use stackglot_stack::{Function, HostFrame, MAX_METHODS, Method, MethodId, Methods};
+use stackglot_model::heap::Surprise;
+use stackglot_model::plan::Plan;
+use stackglot_model::{Function, HostFrame, MAX_METHODS, Method, MethodId, Methods};
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};

@@ -9,10 +9,10 @@ use crate::scan::Scan;
 use crate::view::{self, Shown, Source};
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use stackglot_model::heap::{self, Extent};
+use stackglot_model::locals::{Local, Locals, MAX_FRAMES_WITH_SLOTS, Slot, Slots, Tier, primitive};
+use stackglot_model::{Frame, HostFrame, Methods, Snapshot};
 use stackglot_policy::{Rules, View};
-use stackglot_stack::heap::{self, Extent};
-use stackglot_stack::locals::{Local, Locals, MAX_FRAMES_WITH_SLOTS, Slot, Slots, Tier, primitive};
-use stackglot_stack::{Frame, HostFrame, Methods, Snapshot};
 use stackglot_variables::{Kind, Variable};
 use std::sync::Arc;
 

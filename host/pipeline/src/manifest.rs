@@ -1,9 +1,9 @@
 //! What a plugin declares about itself. The host reads it without compiling or running anything.
 
 use serde::{Deserialize, Serialize};
+use stackglot_model::Method;
+use stackglot_model::plan::{self, Path, Plan, Start};
 use stackglot_policy::Patterns;
-use stackglot_stack::Method;
-use stackglot_stack::plan::{self, Path, Plan, Start};
 
 /// The largest manifest, in bytes.
 pub const MAX_SIZE: usize = 64 << 10;

@@ -5,7 +5,7 @@ use crate::event::Event;
 use crate::live::Live;
 use foldhash::HashMap;
 use parking_lot::RwLock;
-use stackglot_stack::Trigger;
+use stackglot_model::Trigger;
 use std::sync::Arc;
 
 /// The most tags that are remembered. Past that, all are forgotten.

@@ -3,8 +3,8 @@
 use crate::counts::Counts;
 use crate::gate::Gate;
 use stackglot_formats::Writer;
+use stackglot_model::Record;
 use stackglot_policy::{Format, Rules, Sink};
-use stackglot_stack::Record;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -1,8 +1,8 @@
 //! Plugins, as the pipeline sees them.
 
 use crate::manifest::Manifest;
+use stackglot_model::{Frame, Function, HostFrame, MethodId, Methods, Snapshot, Trigger};
 use stackglot_policy::Grants;
-use stackglot_stack::{Frame, Function, HostFrame, MethodId, Methods, Snapshot, Trigger};
 use std::sync::Arc;
 
 /// A plugin call gave no answer. The plugin has already told the user why.

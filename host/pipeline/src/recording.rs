@@ -11,10 +11,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use stackglot_formats::notice;
-use stackglot_policy::View;
-use stackglot_stack::{
+use stackglot_model::{
     Beside, Exception, Frame, HostFrame, MAX_METHODS, Method, MethodId, Methods, Snapshot,
 };
+use stackglot_policy::View;
 use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};

@@ -12,10 +12,10 @@ use crate::live::Live;
 use crate::locals::{self, Copied};
 use crate::scan::{Scan, hash};
 use crate::weight::{Amount, Weight};
+use stackglot_model::heap::Extent;
+use stackglot_model::plan::Plan;
+use stackglot_model::{HostFrame, Methods, PlanResult, Plans, Record, Sample, Trigger};
 use stackglot_policy::{MAX_DEPTH, View};
-use stackglot_stack::heap::Extent;
-use stackglot_stack::plan::Plan;
-use stackglot_stack::{HostFrame, Methods, PlanResult, Plans, Record, Sample, Trigger};
 use std::sync::Arc;
 
 /// What one rule set wants of samples whose methods are in one table.

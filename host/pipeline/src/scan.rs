@@ -3,8 +3,8 @@
 use crate::guests::{Gist, Meaning, Meanings};
 use crate::plugin::{Location, Renamed, Role};
 use foldhash::quality::FixedState;
+use stackglot_model::{HostFrame, Method, Methods};
 use stackglot_policy::View;
-use stackglot_stack::{HostFrame, Method, Methods};
 use std::hash::{BuildHasher, Hash};
 
 /// Raw frames, and what is remembered about their methods.

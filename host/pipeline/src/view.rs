@@ -4,8 +4,8 @@ use crate::contexts::Context;
 use crate::guests::{Gist, Guests, Meaning, Meanings};
 use crate::plugin::{Edit, Location, Role, Show};
 use crate::scan::forwards;
+use stackglot_model::{Frame, Function, HostFrame, Method, Methods, Snapshot};
 use stackglot_policy::View;
-use stackglot_stack::{Frame, Function, HostFrame, Method, Methods, Snapshot};
 use std::sync::Arc;
 
 /// A stack as one view shows it.

@@ -2,8 +2,8 @@
 
 use crate::counts::Count;
 use crate::scan::hash;
+use stackglot_model::Trigger;
 use stackglot_policy::Policy;
-use stackglot_stack::Trigger;
 use std::ops::Add;
 use std::sync::atomic::{AtomicU64, Ordering};
 

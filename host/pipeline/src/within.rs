@@ -4,8 +4,8 @@ use crate::contexts::Context;
 use crate::plugin::Role;
 use crate::scan::Scan;
 use arc_swap::ArcSwapOption;
+use stackglot_model::{Frame, MAX_METHODS, MethodId};
 use stackglot_policy::Patterns;
-use stackglot_stack::{Frame, MAX_METHODS, MethodId};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 

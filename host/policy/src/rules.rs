@@ -2,7 +2,7 @@
 //! things that exist.
 
 use crate::Patterns;
-use stackglot_stack::Trigger;
+use stackglot_model::Trigger;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -1,8 +1,8 @@
 //! Policy files as people write them, rightly and wrongly.
 
 use serde_json::json;
+use stackglot_model::Trigger;
 use stackglot_policy::*;
-use stackglot_stack::Trigger;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};

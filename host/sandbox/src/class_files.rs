@@ -3,7 +3,7 @@
 use crate::fault::Fault;
 use crate::imports::{Context, State};
 use foldhash::HashMap;
-use stackglot_stack::{Beside, Method, MethodId};
+use stackglot_model::{Beside, Method, MethodId};
 use std::sync::Arc;
 use wasmtime::Result;
 

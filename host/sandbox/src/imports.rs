@@ -9,8 +9,8 @@ use crate::tenant::Tenant;
 use crate::{abi, background, class_files};
 
 use stackglot_formats::notice;
+use stackglot_model::Frame;
 use stackglot_pipeline::plugin::Question;
-use stackglot_stack::Frame;
 use std::sync::Arc;
 use wasmtime::component::Linker;
 use wasmtime::{Engine, Result, StoreContextMut};

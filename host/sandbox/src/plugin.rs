@@ -9,12 +9,12 @@ use crate::side_stack;
 use crate::tenant::{MAX_SEATS, Tenant};
 use parking_lot::{Mutex, MutexGuard};
 use stackglot_formats::notice;
+use stackglot_model::{HostFrame, MethodId, Methods, Snapshot};
 use stackglot_pipeline::manifest::Manifest;
 use stackglot_pipeline::plugin::{
     Decider, Edit, Failed, GuestException, GuestVariable, Plugin, Role,
 };
 use stackglot_policy::{Config, Grants};
-use stackglot_stack::{HostFrame, MethodId, Methods, Snapshot};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 

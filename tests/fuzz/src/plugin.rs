@@ -2,10 +2,10 @@
 //! a plugin that panics on them is soon set aside.
 
 use crate::{Random, cases, corpus};
+use stackglot_model::plan::{Plan, Read};
 use stackglot_sdk::Plugin;
 use stackglot_sdk::testing::{Harness, HostFrame, State};
 use stackglot_source_map::{ClassFile, MethodInfo};
-use stackglot_stack::plan::{Plan, Read};
 use std::path::Path;
 
 const JOINTS: [&str; 8] = ["$", "$$", ".", "_", "-", "1", "a", "Cart"];

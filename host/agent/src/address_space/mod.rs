@@ -1,7 +1,7 @@
 //! Keeps the agent off where `ulimit -v` leaves too little for it and the JVM both.
 
 use rustix::process::{Resource, getrlimit};
-use stackglot_hotspot::VmFlags;
+use stackglot_jvm::VmFlags;
 use stackglot_sandbox::free_address_space;
 use std::{env, fs, io};
 

@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 use parking_lot::RwLock;
-use stackglot_stack::{Frame, Function, HostFrame, Methods, Sample, Stack};
+use stackglot_model::{Frame, Function, HostFrame, Methods, Sample, Stack};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -3,9 +3,9 @@
 use super::describe_with_locals;
 use crate::agent::Agent;
 use stackglot_formats::notice;
-use stackglot_hotspot::{Here, Reading, Threads};
+use stackglot_jvm::{Here, Reading, Threads};
+use stackglot_model::{Record, Sample};
 use stackglot_pipeline::Sampling;
-use stackglot_stack::{Record, Sample};
 use std::sync::Once;
 
 const NOT_ALIVE: i64 = -1;

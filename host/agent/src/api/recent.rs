@@ -1,7 +1,7 @@
 //! The last captures that have locals, by their throwables.
 
 use parking_lot::Mutex;
-use stackglot_hotspot::WeakThrowable;
+use stackglot_jvm::WeakThrowable;
 use stackglot_pipeline::KeptCapture;
 use std::collections::VecDeque;
 use std::sync::Arc;

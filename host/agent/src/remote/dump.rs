@@ -4,9 +4,9 @@ use super::connection::Connection;
 use crate::agent::Agent;
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
-use stackglot_hotspot::{Jvm, Others, Reading};
+use stackglot_jvm::{Jvm, Others, Reading};
+use stackglot_model::{Lock, LockState, Sample};
 use stackglot_policy::{MAX_DEPTH, Patterns};
-use stackglot_stack::{Lock, LockState, Sample};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 

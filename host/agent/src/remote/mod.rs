@@ -15,7 +15,7 @@ use connection::Connection;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use stackglot_formats::{collect_notices, notice};
-use stackglot_hotspot::Jvm;
+use stackglot_jvm::Jvm;
 use stackglot_policy::Options;
 use std::path::{Path, PathBuf};
 use std::sync::Once;

@@ -2,15 +2,15 @@
 
 use super::Memory;
 use crate::api::recent;
-use stackglot_hotspot::{
+use stackglot_jvm::{
     Cursor, HeapObject, Here, JniHeap, Jvm, KeptObject, NewThrowable, ObjectMap, Point, PointId,
 };
+use stackglot_model::heap::{self, Extent, Surprise};
+use stackglot_model::locals::Slots;
+use stackglot_model::plan::Plan;
+use stackglot_model::{Exception, Frame, HostFrame, Snapshot, Thread};
 use stackglot_pipeline::plugin::Plugin;
 use stackglot_pipeline::{ClassMatch, Event, KeptCapture, KeptThrowable, Kind, Published};
-use stackglot_stack::heap::{self, Extent, Surprise};
-use stackglot_stack::locals::Slots;
-use stackglot_stack::plan::Plan;
-use stackglot_stack::{Exception, Frame, HostFrame, Snapshot, Thread};
 use std::sync::{Arc, LazyLock};
 
 /// The guest objects that throwables have carried, under any rules.

@@ -4,10 +4,10 @@ pub(crate) mod exceptions;
 pub(crate) mod occurrences;
 pub(crate) mod samples;
 
-use stackglot_hotspot::{ObjectMap, Switches, Triggers};
+use stackglot_jvm::{ObjectMap, Switches, Triggers};
+use stackglot_model::Trigger;
 use stackglot_pipeline::ClassMatch;
 use stackglot_policy::{Options, Policy, Rules, Trace};
-use stackglot_stack::Trigger;
 use std::sync::Arc;
 
 /// What is remembered about classes while one rule set is in force.

@@ -1,10 +1,10 @@
 //! The triggers `alloc`, `lock` and `jni-error`, which a thread reports of itself.
 
 use super::Memory;
-use stackglot_hotspot::{Cursor, HeapObject, JniHeap, Occurrence};
+use stackglot_jvm::{Cursor, HeapObject, JniHeap, Occurrence};
+use stackglot_model::locals::Slots;
+use stackglot_model::{Lock, Thread, Trigger};
 use stackglot_pipeline::{Amount, Event, Published};
-use stackglot_stack::locals::Slots;
-use stackglot_stack::{Lock, Thread, Trigger};
 use std::sync::Arc;
 
 #[inline]

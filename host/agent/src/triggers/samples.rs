@@ -1,9 +1,9 @@
 //! The triggers `cpu` and `wall`, whose stacks an agent thread hands over.
 
 use crate::agent::Agent;
-use stackglot_hotspot::Audience;
+use stackglot_jvm::Audience;
+use stackglot_model::{Plans, Sample, Trigger};
 use stackglot_pipeline::Sampling;
-use stackglot_stack::{Plans, Sample, Trigger};
 
 pub(crate) fn audience(agent: &'static Agent, sampling: Sampling) -> Box<dyn Audience> {
     Box::new(Policies(agent, sampling))

@@ -5,8 +5,8 @@ use anyhow::Result;
 use clap::error::ErrorKind;
 use jiff::{Timestamp, civil, tz::TimeZone};
 use stackglot_formats::{Grouped, Harmless};
+use stackglot_model::{Record, Trigger};
 use stackglot_policy::Patterns;
-use stackglot_stack::{Record, Trigger};
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 

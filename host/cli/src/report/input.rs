@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use stackglot_formats::{BadLine, Input, Reader, notice};
+use stackglot_model::Record;
 use stackglot_policy::Format;
-use stackglot_stack::Record;
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::AsFd;

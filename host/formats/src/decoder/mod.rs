@@ -5,7 +5,7 @@ mod written;
 use foldhash::HashMap;
 use memchr::{memchr, memmem};
 use serde::Deserialize;
-use stackglot_stack::{Exception, Frame, Function, Record};
+use stackglot_model::{Exception, Frame, Function, Record};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};

@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
-use stackglot_stack::locals::{Local, Locals};
-use stackglot_stack::{Exception, Lock, LockState, Thread, ThreadState, Trigger};
+use stackglot_model::locals::{Local, Locals};
+use stackglot_model::{Exception, Lock, LockState, Thread, ThreadState, Trigger};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;

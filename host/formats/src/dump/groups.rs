@@ -1,7 +1,7 @@
 //! What a dump's threads have in common: their stacks, and the cycles in which they wait.
 
 use foldhash::{HashMap, HashSet};
-use stackglot_stack::{Lock, LockState, Record, ThreadState};
+use stackglot_model::{Lock, LockState, Record, ThreadState};
 use std::cmp::Reverse;
 use std::hash::{Hash, Hasher};
 

@@ -4,7 +4,7 @@ mod groups;
 
 use crate::Harmless;
 use groups::{Group, awaited, deadlocks, groups};
-use stackglot_stack::{Frame, Lock, LockState, Record, Thread, ThreadState};
+use stackglot_model::{Frame, Lock, LockState, Record, Thread, ThreadState};
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::io::{self, Write};

@@ -1,6 +1,6 @@
 use super::*;
-use stackglot_stack::locals::Local;
-use stackglot_stack::{Function, Trigger};
+use stackglot_model::locals::Local;
+use stackglot_model::{Function, Trigger};
 use std::sync::Arc;
 
 fn frame(lang: &str, name: &str, line: u32) -> Frame {

@@ -5,7 +5,7 @@ use super::metadata::Type;
 use crate::Harmless;
 use crate::profile::{self, Kind, SymbolId, Symbols, root_note};
 use foldhash::HashMap;
-use stackglot_stack::{Record, Thread, ThreadState};
+use stackglot_model::{Record, Thread, ThreadState};
 use std::collections::BTreeMap;
 
 /// The key of nothing.

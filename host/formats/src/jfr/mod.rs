@@ -9,7 +9,7 @@ use crate::profile::{Span, signed, subject};
 use bytes::Bytes;
 use constants::{Constants, NONE};
 use metadata::Type;
-use stackglot_stack::{Record, ThreadState, Trigger};
+use stackglot_model::{Record, ThreadState, Trigger};
 use std::io::{self, Write};
 use std::time::{Duration, UNIX_EPOCH};
 

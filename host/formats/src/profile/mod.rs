@@ -6,7 +6,7 @@ mod tree;
 pub(crate) use symbols::{Kind, Symbol, SymbolId, Symbols};
 pub(crate) use tree::{Node, Shape, Tree};
 
-use stackglot_stack::{Record, Trigger};
+use stackglot_model::{Record, Trigger};
 use std::ops::AddAssign;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 

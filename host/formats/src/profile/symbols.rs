@@ -2,7 +2,7 @@
 
 use crate::decoder::footprint;
 use foldhash::HashMap;
-use stackglot_stack::{Frame, Function};
+use stackglot_model::{Frame, Function};
 use std::sync::Arc;
 
 /// The most bytes of a name that are kept.

@@ -2,7 +2,7 @@
 
 use super::{Amount, Kind, Limits, OTHER, Span, SymbolId, Symbols, rank, root_note, subject};
 use foldhash::HashMap;
-use stackglot_stack::{Record, Trigger};
+use stackglot_model::{Record, Trigger};
 
 const NO_PARENT: u32 = u32::MAX;
 
@@ -195,7 +195,7 @@ impl Tree {
 mod tests {
     use super::*;
     use crate::Decoder;
-    use stackglot_stack::{Frame, Function};
+    use stackglot_model::{Frame, Function};
 
     #[test]
     fn a_tree_stays_within_its_limit_and_keeps_its_totals_and_its_hot_stacks() {

@@ -3,8 +3,8 @@
 use super::batch::Batch;
 use super::destination::Destination;
 use crate::{JsonEncoder, text};
+use stackglot_model::Record;
 use stackglot_policy::{Format, Sink};
-use stackglot_stack::Record;
 use std::path::Path;
 
 /// The most buffer space that is kept after a flush, in bytes.

@@ -9,7 +9,7 @@ use crate::profile::{
     Amount, Kind, Limits, Span, SymbolId, Symbols, UNKNOWN, rank, root_note, subject,
 };
 use foldhash::HashMap;
-use stackglot_stack::{Frame, Record, ThreadState, Trigger};
+use stackglot_model::{Frame, Record, ThreadState, Trigger};
 
 /// The packages of the JDK's own classes. A site in one of them is shown with its caller.
 const JDK_PACKAGES: [&str; 4] = ["java.", "javax.", "jdk.", "sun."];

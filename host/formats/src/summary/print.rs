@@ -4,7 +4,7 @@ use super::units::{self, Grouped, counted};
 use super::{Heat, Place, Section, Site, Summary};
 use crate::Harmless;
 use crate::profile::{Amount, Kind, OTHER, words};
-use stackglot_stack::Trigger;
+use stackglot_model::Trigger;
 use std::cmp::Reverse;
 use std::io::{self, Write};
 

@@ -19,11 +19,11 @@ use crate::scan::Scan;
 use crate::scan::hash;
 use crate::weight::{Amount, Weight};
 use probe::Probe;
+use stackglot_model::heap::{self, Extent, Heap, Surprise};
+use stackglot_model::locals::Slots;
+use stackglot_model::plan::Plan;
+use stackglot_model::{Exception, Frame, HostFrame, Lock, Snapshot, Stack, Thread};
 use stackglot_policy::View;
-use stackglot_stack::heap::{self, Extent, Heap, Surprise};
-use stackglot_stack::locals::Slots;
-use stackglot_stack::plan::Plan;
-use stackglot_stack::{Exception, Frame, HostFrame, Lock, Snapshot, Stack, Thread};
 use std::sync::Arc;
 use std::time::SystemTime;
 

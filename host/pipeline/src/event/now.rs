@@ -8,9 +8,9 @@ use crate::live::Live;
 use crate::plugin::{Location, Role};
 use crate::view::{self, Source};
 use stackglot_formats::notice;
+use stackglot_model::heap::{self, Extent};
+use stackglot_model::{Frame, HostFrame, Stack};
 use stackglot_policy::View;
-use stackglot_stack::heap::{self, Extent};
-use stackglot_stack::{Frame, HostFrame, Stack};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 

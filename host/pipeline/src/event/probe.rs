@@ -10,9 +10,9 @@ use crate::plugin::Question;
 use crate::scan::{Scan, hash};
 use crate::view::Source;
 use crate::within;
+use stackglot_model::Frame;
+use stackglot_model::heap::{self, Heap};
 use stackglot_policy::{Policy, View};
-use stackglot_stack::Frame;
-use stackglot_stack::heap::{self, Heap};
 use std::sync::Arc;
 
 type Rooted<T> = (<T as Event>::Heap, <<T as Event>::Heap as Heap>::Object);

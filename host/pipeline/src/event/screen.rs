@@ -3,8 +3,8 @@
 use super::Event;
 use super::probe::Probe;
 use crate::manifest::{GuestExceptions, OncePer, Repeats, is_of_the_jdk};
-use stackglot_stack::heap::{self, Heap};
-use stackglot_stack::{Method, Trigger};
+use stackglot_model::heap::{self, Heap};
+use stackglot_model::{Method, Trigger};
 
 /// How far below its constructors `internal_within` is looked for.
 const INTERNAL_DEPTH: usize = 12;

@@ -3,8 +3,8 @@
 use crate::frames::{self, Frames};
 use crate::guests::{Guest, Guests, Meanings};
 use crate::scan::{Scan, Top};
+use stackglot_model::{HostFrame, Methods, Progress, Stack};
 use stackglot_policy::View;
-use stackglot_stack::{HostFrame, Methods, Progress, Stack};
 use std::sync::Arc;
 
 /// A deeper stack is cut.

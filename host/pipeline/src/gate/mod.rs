@@ -11,8 +11,8 @@ use crate::counts::Counts;
 use crate::plugin::Question;
 use crate::weight::Weight;
 use rustix::time::{ClockId, clock_gettime};
+use stackglot_model::{Frame, Trigger};
 use stackglot_policy::{Policy, View};
-use stackglot_stack::{Frame, Trigger};
 use std::sync::Arc;
 
 /// How far an event has come with one policy. An application thread leaves it at the first step

@@ -9,7 +9,7 @@ use crate::{Format, MAX_DEPTH, Rate, View};
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub(crate) use shapes::{At, List, NameOr, Table, Word};
-use stackglot_stack::Trigger;
+use stackglot_model::Trigger;
 use std::collections::BTreeMap;
 use std::time::Duration;
 pub(crate) use values::{Amount, Config, Grant, Text, Trace, Unlisted};

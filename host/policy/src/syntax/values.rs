@@ -6,7 +6,7 @@ use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::de::{Error, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use stackglot_stack::Trigger;
+use stackglot_model::Trigger;
 use std::fmt;
 use std::time::Duration;
 

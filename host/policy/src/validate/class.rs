@@ -3,7 +3,7 @@
 use super::{Fault, fault};
 use crate::Options;
 use crate::syntax::{self, At};
-use stackglot_stack::Trigger;
+use stackglot_model::Trigger;
 
 /// Often written without their package, and the names of no guest's classes.
 const FAMILIAR: [&str; 12] = [

@@ -2,7 +2,7 @@
 
 use super::{Fault, fault};
 use crate::syntax::{self, Amount, At};
-use stackglot_stack::Trigger::{self, Alloc, Cpu, Exception, JniError, Lock, Mark, Wall};
+use stackglot_model::Trigger::{self, Alloc, Cpu, Exception, JniError, Lock, Mark, Wall};
 use std::ops::RangeInclusive;
 
 const MILLISECOND: u64 = 1_000_000;

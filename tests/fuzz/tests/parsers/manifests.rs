@@ -1,9 +1,9 @@
 //! Plugins' manifests and read plans, which a stranger may have written, and recordings.
 
 use stackglot_fuzz::{cases, corpus};
+use stackglot_model::plan::{MAX_STEPS, Path, Shifted};
 use stackglot_pipeline::manifest::{MAX_SIZE, Manifest};
 use stackglot_pipeline::recording::Recording;
-use stackglot_stack::plan::{MAX_STEPS, Path, Shifted};
 use stackglot_tests::{Value, repository};
 
 const STEPS: [&str; 12] =

@@ -2,11 +2,11 @@
 
 use stackglot_formats::{BadLine, Decoder, JsonEncoder, Reader, Report};
 use stackglot_fuzz::{Random, cases};
-use stackglot_policy::Format;
-use stackglot_stack::locals::Local;
-use stackglot_stack::{
+use stackglot_model::locals::Local;
+use stackglot_model::{
     Exception, Frame, Function, Lock, LockState, Record, Thread, ThreadState, Trigger,
 };
+use stackglot_policy::Format;
 use stackglot_tests::Value;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};

@@ -1,4 +1,4 @@
-/** The native methods of the agent in host/hotspot/examples/probe. */
+/** The native methods of the agent in host/jvm/examples/probe. */
 public final class Probe {
     private Probe() {}
 

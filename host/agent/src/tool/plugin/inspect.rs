@@ -2,9 +2,9 @@
 
 use super::{granting_table, grants_needed};
 use stackglot_formats::Harmless;
+use stackglot_model::plan::{Bound, Plan, Read, Slice};
 use stackglot_pipeline::manifest::{GuestExceptions, Manifest, Owns};
 use stackglot_sandbox::Inspection;
-use stackglot_stack::plan::{Bound, Plan, Read, Slice};
 
 pub(super) fn json(inspection: &Inspection) -> String {
     let mut object = serde_json::json!(inspection.manifest);

@@ -1,0 +1,45 @@
+//! An agent with the walker alone, and JVMTI beside it. `tests/tests/walker.rs` uses it to compare
+//! their answers, and `bench/` to compare their speed.
+#![allow(unsafe_code, reason = "it calls JVMTI by itself, so as to share no code with the walker")]
+
+mod class_file;
+mod compare;
+mod oracle;
+mod race;
+
+use jvmti_bindings::sys::jni::{JNIEnv, jint};
+use stackglot_jvm::{Cursor, Env, Jvm, Listener};
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+static JVM: OnceLock<&'static Jvm> = OnceLock::new();
+
+struct Probe;
+
+impl Listener for Probe {
+    fn started(&self, jvm: &'static Jvm, env: Env<'_>) {
+        jvm.watch_classes(env).expect("classes can be watched");
+        JVM.set(jvm).ok();
+    }
+
+    fn warn(&self, message: String) {
+        eprintln!("stackglot: {message}");
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Agent_OnLoad(vm: *mut c_void, _: *mut c_void, _: *mut c_void) -> jint {
+    // SAFETY: the JVM passes itself, and is still loading.
+    unsafe {
+        oracle::connect(vm.cast());
+        Jvm::load(vm, &Probe).is_err().into()
+    }
+}
+
+/// # Safety
+/// `env` is this thread's, and the walk ends before the native method does.
+unsafe fn cursor<'a>(env: *mut JNIEnv) -> Cursor<'a> {
+    let walker = JVM.get().and_then(|jvm| jvm.walker()).expect("the JVM has started");
+    // SAFETY: by the contract.
+    walker.cursor(unsafe { Env::from_raw(env) })
+}

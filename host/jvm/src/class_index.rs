@@ -1,0 +1,166 @@
+//! Finds a class by the address of its `Klass`. A walk from outside gives such addresses, which must not
+//! be followed, since their classes may have been unloaded since.
+
+use crate::Jvm;
+use crate::jni::{Env, Local, Object, Weak};
+use crate::walker::outside::{Sight, Stranger};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use stackglot_model::{HostFrame, Moment};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// Past this many new classes that nobody has asked about, the next question lists all classes instead.
+const MAX_NEW: usize = 16_384;
+/// The JVM does not announce every class, so a miss has all of them listed, but no more often than this.
+const LISTING_GAP: Duration = Duration::from_secs(1);
+/// A word that only looks like an object misses too, so on a slow machine the gap is this many listings long.
+const LISTING_REST: u32 = 20;
+/// The longest that a listing holds up the next, while it is under way or by its rest. A pause can stretch one.
+const MAX_LISTING: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(crate) struct ClassIndex(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    is_following: bool,
+    /// Their addresses are read when someone asks, and not on the application's time.
+    new: Vec<Entry>,
+    by_address: HashMap<usize, Arc<Entry>>,
+    /// At this size, dead classes are taken out.
+    sweep_at: usize,
+    next_listing: Option<Instant>,
+}
+
+struct Entry {
+    class: Weak,
+    /// It has been at its address since then.
+    since: Moment,
+}
+
+impl ClassIndex {
+    pub(crate) fn is_following(&self) -> bool {
+        self.0.lock().is_following
+    }
+
+    /// Notes a class that is about to be used.
+    pub(crate) fn note(&self, env: Env<'_>, class: Object<'_>) {
+        let Some(class) = Weak::new(env, class) else { return };
+        let mut state = self.0.lock();
+        if state.new.len() == MAX_NEW {
+            (state.new, state.next_listing) = (Vec::new(), None);
+        }
+        if state.is_following {
+            state.new.push(Entry { class, since: Moment::now() });
+        }
+    }
+
+    /// Knows every class from now on, while classes are watched.
+    pub(crate) fn follow(&self, jvm: &Jvm, env: Env<'_>) {
+        if !std::mem::replace(&mut self.0.lock().is_following, true) {
+            self.list(jvm, env);
+        }
+    }
+
+    pub(crate) fn forget(&self, env: Env<'_>) {
+        drop(std::mem::take(&mut *self.0.lock()));
+        env.release_dropped();
+    }
+
+    /// The class that has been at this address from `moment` until now.
+    pub(crate) fn find<'a>(
+        &self,
+        jvm: &Jvm,
+        env: Env<'a>,
+        klass: usize,
+        moment: Option<Moment>,
+    ) -> Option<Local<'a>> {
+        let (class, since) = self
+            .get(env, klass)
+            .or_else(|| {
+                let new = std::mem::take(&mut self.0.lock().new);
+                self.add(jvm, env, new);
+                self.get(env, klass)
+            })
+            .or_else(|| {
+                self.list(jvm, env);
+                self.get(env, klass)
+            })?;
+        moment.is_none_or(|moment| since <= moment).then_some(class)
+    }
+
+    /// Gives the strangers among `frames` their ids, and says how many frames from the top have one.
+    /// With no `moment`, the frames are still on their stack.
+    pub(crate) fn introduce(
+        &self,
+        (jvm, env, sight): (&Jvm, Env<'_>, &Sight),
+        frames: &mut [HostFrame],
+        strangers: &[Stranger],
+        moment: Option<Moment>,
+    ) -> usize {
+        for stranger in strangers {
+            let class = self.find(jvm, env, stranger.class, moment);
+            let place = stranger.frame as usize;
+            match class.and_then(|class| sight.meet(env, class.get(), stranger)) {
+                Some(id) => frames[place] = HostFrame::new(id, frames[place].bci()),
+                None => return place,
+            }
+        }
+        frames.len()
+    }
+
+    fn get<'a>(&self, env: Env<'a>, klass: usize) -> Option<(Local<'a>, Moment)> {
+        let entry = self.0.lock().by_address.get(&klass)?.clone();
+        Some((entry.class.upgrade(env)?, entry.since))
+    }
+
+    fn list(&self, jvm: &Jvm, env: Env<'_>) {
+        let (mut state, start) = (self.0.lock(), Instant::now());
+        if state.next_listing.is_some_and(|next| start < next) {
+            return;
+        }
+        state.next_listing = Some(start + MAX_LISTING);
+        drop(state);
+        let classes = jvm.jvmti.loaded_classes(env).unwrap_or_default();
+        let since = Moment::now();
+        let entry = |class: Local<'_>| Some(Entry { class: Weak::new(env, class.get())?, since });
+        self.add(jvm, env, classes.into_iter().filter_map(entry));
+        if let Some(next) = &mut self.0.lock().next_listing {
+            *next =
+                Instant::now() + (start.elapsed() * LISTING_REST).clamp(LISTING_GAP, MAX_LISTING);
+        }
+    }
+
+    fn add(&self, jvm: &Jvm, env: Env<'_>, entries: impl IntoIterator<Item = Entry>) {
+        let Some(peek) = jvm.peek(env) else { return };
+        for entry in entries {
+            // SAFETY: it is a class.
+            let address =
+                entry.class.upgrade(env).and_then(|class| unsafe { peek.klass(env, class.get()) });
+            if let Some((address, _)) =
+                address.filter(|(address, _)| self.get(env, *address).is_none())
+            {
+                self.0.lock().by_address.insert(address, Arc::new(entry));
+            }
+        }
+        self.sweep(env);
+    }
+
+    fn sweep(&self, env: Env<'_>) {
+        let state = self.0.lock();
+        let Some(mut dead) =
+            (state.by_address.len() > state.sweep_at).then(|| state.by_address.clone())
+        else {
+            return;
+        };
+        drop(state);
+        // An upgrade would keep each class alive through a concurrent collection.
+        dead.retain(|_, entry| entry.class.is_cleared(env));
+        let mut state = self.0.lock();
+        state.by_address.retain(|address, entry| {
+            dead.get(address).is_none_or(|dead| !Arc::ptr_eq(dead, entry))
+        });
+        state.sweep_at = state.by_address.len() * 2;
+    }
+}

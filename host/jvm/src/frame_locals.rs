@@ -1,0 +1,148 @@
+//! Reads the local variables and the monitors of the current thread's frames.
+//!
+//! JVMTI can do that only with a capability that slows the whole JVM, and it stops every thread for
+//! each slot. The JDK's own `LiveStackFrame` needs neither, and deoptimises nothing.
+
+use crate::jni::{Env, Local, Object, jni};
+use crate::render::Renderer;
+use crate::{FrameKinds, Here, JniHeap, Jvm, live_frames};
+use stackglot_model::heap::{Heap, Shape, Value};
+use stackglot_model::locals::{MAX_TEXT_OF_SLOTS, Slot, Slots, Tier};
+use stackglot_model::{Lock, LockState, Progress, Stack};
+
+/// `LiveStackFrame` visits every frame, at a few microseconds each, so a deeper stack is not read.
+const MAX_DEPTH: usize = 4096;
+const PRIMITIVE_SLOT: &str = "java.lang.LiveStackFrame$PrimitiveSlot";
+
+/// For each frame of the method, innermost first, an `Object[]` of its local variables. A dead or
+/// primitive slot holds a placeholder of the JDK's.
+pub(crate) fn read<'a>(
+    jvm: &'static Jvm,
+    env: Env<'a>,
+    (class, name): (&str, &str),
+    most: usize,
+) -> Option<Vec<Local<'a>>> {
+    let (mut walk, mut frames) = (jvm.walker()?.cursor(env), Vec::new());
+    let is_whole = walk.fill(&mut frames, MAX_DEPTH) == Progress::Ended;
+    let is_wanted = |index: &usize| {
+        let method = walk.methods().get(frames[*index].method());
+        method.is_some_and(|method| &*method.name == name && &*method.class == class)
+    };
+    let places: Vec<usize> = (0..frames.len()).filter(is_wanted).collect();
+    if is_whole && places.is_empty() {
+        return Some(Vec::new());
+    }
+    (is_whole && places.len() <= most)
+        .then(|| at(jvm, env, &places, frames.len())?.map(|frame| Some(frame?.0)).collect())?
+}
+
+/// The slots of the frames at `places`, in order, for as many as can be read.
+pub(crate) fn slots(
+    here: &Here<'_>,
+    places: &[usize],
+    is_secret: &dyn Fn(&str) -> bool,
+) -> Option<Vec<Slots>> {
+    let (tiers, (heap, _)) = (tiers(here)?, here.heap()?);
+    let (renderer, mut text) = (Renderer { heap: &heap, is_secret }, 0);
+    let read = |(frame, place): (Option<(Local<'_>, bool)>, &usize)| {
+        let (locals, is_interpreted) = frame?;
+        let locals = heap.object(locals.get()).filter(|_| text < MAX_TEXT_OF_SLOTS)?;
+        let Shape::Array(count) = heap.shape(&locals) else { return None };
+        let slot = |index| {
+            let Value::Object(object) = heap.element(&locals, index) else { return Slot::Null };
+            match (heap.is_instance(&object, PRIMITIVE_SLOT), text < MAX_TEXT_OF_SLOTS) {
+                (true, _) if let Value::Int(bits) = heap.field(&object, "value") => {
+                    Slot::Bits(bits)
+                }
+                (false, true) => {
+                    let shown = renderer.object(&object);
+                    text += shown.len();
+                    Slot::Object(shown)
+                }
+                _ => Slot::Gone,
+            }
+        };
+        Some(Slots {
+            tier: if is_interpreted { Tier::Interpreted } else { *tiers.get(*place)? },
+            slots: (0..count).map(slot).collect(),
+        })
+    };
+    Some(at(here.jvm, here.env, places, tiers.len())?.zip(places).map_while(read).collect())
+}
+
+/// The monitors that the frames hold, each with the place of its frame.
+pub(crate) fn monitors(here: &Here<'_>) -> Option<Vec<(usize, Lock)>> {
+    let frames = live_frames::all(here.jvm, here.env)?;
+    let heap = &JniHeap::new(here.jvm, here.env);
+    let of_frame = |(place, frame)| {
+        let monitors = heap.elements(heap.reference(&frame, "monitors"));
+        monitors.filter_map(move |monitor| Some((place, heap.lock(&monitor, LockState::Held)?)))
+    };
+    Some(heap.elements(Some(heap.adopt(frames, false))).enumerate().flat_map(of_frame).collect())
+}
+
+/// Which compiler made each frame, if one did; `None` for a stack that is too deep. One step of the
+/// walker is one physical frame.
+fn tiers(here: &Here<'_>) -> Option<Vec<Tier>> {
+    let (mut walk, mut frames, mut tiers) = (here.stack()?, Vec::new(), Vec::new());
+    while tiers.len() < MAX_DEPTH {
+        let mut met = FrameKinds::default();
+        let mut progress = walk.fill_and_count(&mut frames, tiers.len() + 1, &mut met);
+        let tier = match met {
+            _ if walk.has_fallen_back() => {
+                progress = walk.fill(&mut frames, MAX_DEPTH);
+                Tier::C2
+            }
+
+            FrameKinds { c1: 1.., .. } => Tier::C1,
+            _ => Tier::C2,
+        };
+        tiers.resize(frames.len(), tier);
+        if progress != Progress::Paused {
+            return (progress == Progress::Ended).then_some(tiers);
+        }
+    }
+    None
+}
+
+/// For each of `places` in a stack of `depth` frames, an `Object[]` of its slots, and whether it is
+/// interpreted.
+fn at<'a>(
+    jvm: &'static Jvm,
+    env: Env<'a>,
+    places: &[usize],
+    depth: usize,
+) -> Option<impl Iterator<Item = Option<(Local<'a>, bool)>>> {
+    if places.iter().any(|place| *place >= depth) {
+        return None;
+    }
+    let live_frames = live_frames::all(jvm, env)?;
+    // SAFETY: it is an `Object[]`.
+    if unsafe { jni!(env, GetArrayLength, live_frames.get().raw()) } as usize != depth {
+        return None;
+    }
+    let locals = move |&place: &usize| {
+        // SAFETY: the index is within the array; the result is a new local reference.
+        let frame = unsafe {
+            env.own(jni!(env, GetObjectArrayElement, live_frames.get().raw(), place as i32))
+        };
+        env.check("read an array").ok()?;
+        // SAFETY: the method takes nothing.
+        let locals = unsafe {
+            env.call(frame.as_ref()?.get(), c"getLocals", c"()[Ljava/lang/Object;", None)
+        }?;
+        Some((locals, is_interpreted(env, frame?.get()) == Some(true)))
+    };
+    Some(places.iter().map(locals))
+}
+
+fn is_interpreted(env: Env<'_>, frame: Object<'_>) -> Option<bool> {
+    const INTERPRETED: i32 = 1;
+    let class = env.class_of(frame)?;
+    // SAFETY: the field is looked up, as an `int`, in the object's own class.
+    unsafe {
+        let mode = jni!(env, GetFieldID, class.get().raw(), c"mode".as_ptr(), c"I".as_ptr());
+        env.check("find a field").ok()?;
+        Some(jni!(env, GetIntField, frame.raw(), mode) == INTERPRETED)
+    }
+}

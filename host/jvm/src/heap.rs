@@ -1,0 +1,355 @@
+//! Reads the heap through JNI. Each read is checked against the object's real class first, so no
+//! plan can make it treat memory as the wrong type.
+
+use crate::chunks::{Chunks, STACK_CHUNK, Words};
+use crate::classes::{Class, Classified};
+use crate::jni::{Env, Local, Object, jni};
+use crate::{Here, Jvm, ObjectMap, frame_locals, here};
+use stackglot_model::heap::{Heap, MAX_ROOTS, Shape, Value};
+use stackglot_model::{Lock, LockState};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// More local references than the deepest plan holds at once.
+const LOCAL_REFERENCES: usize = 256;
+/// Deleting a reference costs as much as making it, so the first ones are left to the JVM.
+const LEFT_REFERENCES: usize = 1024;
+const MAX_MET: usize = 64;
+
+/// The heap, as one thread sees it.
+pub struct JniHeap<'a> {
+    jvm: &'static Jvm,
+    env: Env<'a>,
+    thread: Option<Object<'a>>,
+    /// That is the current thread, and it may run Java code.
+    can_read_frames: bool,
+    /// Without it, each reference is deleted.
+    left: Option<&'a Cell<usize>>,
+    met: RefCell<Met>,
+}
+
+/// The classes that one reader has met. A plan meets them in the same order again and again, so each
+/// has the place of the one that followed it last.
+#[derive(Default)]
+struct Met {
+    classes: Vec<(MetClass, usize)>,
+    last: usize,
+}
+
+/// The outer count is one that no other thread shares, and so is cheap to change.
+type MetClass = Rc<Arc<Class>>;
+
+/// An object that a [`JniHeap`] has reached.
+#[derive(Clone)]
+pub struct HeapObject<'a> {
+    reference: Reference<'a>,
+    /// Known from the field's declaration, which saves looking up the class.
+    is_text: bool,
+    class: OnceCell<Option<MetClass>>,
+    length: OnceCell<u32>,
+}
+
+#[derive(Clone)]
+enum Reference<'a> {
+    Left(Object<'a>),
+    Owned(Rc<Local<'a>>),
+}
+
+impl HeapObject<'_> {
+    #[inline]
+    pub(crate) fn get(&self) -> Object<'_> {
+        match &self.reference {
+            Reference::Left(object) => *object,
+            Reference::Owned(local) => local.get(),
+        }
+    }
+}
+
+impl<'a> JniHeap<'a> {
+    pub(crate) fn new(jvm: &'static Jvm, env: Env<'a>) -> Self {
+        env.expect_locals(LOCAL_REFERENCES + LEFT_REFERENCES);
+        Self { jvm, env, thread: None, can_read_frames: false, left: None, met: RefCell::default() }
+    }
+
+    /// The current thread's view.
+    pub(crate) fn here(here: &Here<'a>) -> Self {
+        Self {
+            can_read_frames: here.may_run_java,
+            left: Some(here.left),
+            ..Self::of(here.jvm, here.env, here.thread)
+        }
+    }
+
+    /// The view of any thread, from anywhere.
+    pub(crate) fn of(jvm: &'static Jvm, env: Env<'a>, thread: Object<'a>) -> Self {
+        Self { thread: Some(thread), ..Self::new(jvm, env) }
+    }
+
+    /// The text of a `String` field.
+    pub(crate) fn text(&self, object: &HeapObject<'a>, field: &str) -> Option<String> {
+        let text = self.reference(object, field).filter(|text| self.shape(text) == Shape::Text)?;
+        // SAFETY: it is a string.
+        unsafe { here::text(self.env, text.get()) }
+    }
+
+    /// The objects in an array.
+    pub(crate) fn elements(
+        &self,
+        array: Option<HeapObject<'a>>,
+    ) -> impl Iterator<Item = HeapObject<'a>> {
+        (0..self.length(array.as_ref()) as u32)
+            .filter_map(move |index| self.element(array.as_ref()?, index).into_object())
+    }
+
+    /// 0 for anything but an array.
+    pub(crate) fn length(&self, array: Option<&HeapObject<'a>>) -> usize {
+        array.and_then(|array| self.array(array)).map_or(0, |(_, length)| length as usize)
+    }
+
+    /// An object as a lock, whose owner is not known.
+    pub(crate) fn lock(&self, object: &HeapObject<'a>, state: LockState) -> Option<Lock> {
+        Some(Lock {
+            state,
+            class: self.class(object)?.name().into(),
+            id: self.identity(object)?,
+            owner: None,
+        })
+    }
+
+    /// The classes of the objects that it has read.
+    pub(crate) fn classes_met(&self) -> Vec<Arc<Class>> {
+        self.met.borrow().classes.iter().map(|(class, _)| Arc::clone(class)).collect()
+    }
+
+    pub(crate) fn object(&self, object: Object<'_>) -> Option<HeapObject<'a>> {
+        Some(self.adopt(self.env.local(object)?, false))
+    }
+
+    #[inline]
+    pub(crate) fn adopt(&self, local: Local<'a>, is_text: bool) -> HeapObject<'a> {
+        let reference = match self.left.filter(|left| left.get() < LEFT_REFERENCES) {
+            Some(left) => {
+                left.set(left.get() + 1);
+                Reference::Left(local.leave())
+            }
+            None => Reference::Owned(Rc::new(local)),
+        };
+        HeapObject { reference, is_text, class: OnceCell::new(), length: OnceCell::new() }
+    }
+
+    /// What `map` remembers of this very object; `make` supplies it the first time.
+    pub fn remembered<V: Clone>(
+        &self,
+        map: &ObjectMap<V>,
+        object: &HeapObject<'a>,
+        make: impl FnOnce() -> V,
+    ) -> Option<V> {
+        let hash = self.jvm.jvmti.identity_hash(object.get())?;
+        map.with(self.env, object.get(), hash, || Some(make()), V::clone)
+    }
+
+    #[inline]
+    pub(crate) fn class<'o>(&self, object: &'o HeapObject<'a>) -> Option<&'o Arc<Class>> {
+        object.class.get_or_init(|| self.find_class(object)).as_deref()
+    }
+
+    fn find_class(&self, object: &HeapObject<'a>) -> Option<MetClass> {
+        let mirror = self.adopt(self.env.class_of(object.get())?, false);
+        let Met { classes, last } = &mut *self.met.borrow_mut();
+        let expected = classes.get(*last).map(|(_, next)| *next);
+        if let Some(next) =
+            expected.filter(|next| classes[*next].0.this.refers_to(self.env, mirror.get()))
+        {
+            *last = next;
+            return Some(classes[next].0.clone());
+        }
+        let class = self.jvm.classes.layout(self.jvm, self.env, mirror.get())?;
+        let place = match classes.iter().position(|(met, _)| Arc::ptr_eq(met, &class)) {
+            Some(place) => place,
+            None if classes.len() == MAX_MET => return Some(Rc::new(class)),
+            None => {
+                classes.push((Rc::new(class), classes.len()));
+                classes.len() - 1
+            }
+        };
+        classes[std::mem::replace(last, place)].1 = place;
+        Some(classes[place].0.clone())
+    }
+
+    /// The element kind and the length.
+    fn array(&self, object: &HeapObject<'a>) -> Option<(u8, u32)> {
+        let kind = self.class(object)?.element_kind()?;
+        // SAFETY: its class is an array class.
+        let length = || unsafe { jni!(self.env, GetArrayLength, object.get().raw()) } as u32;
+        Some((kind, *object.length.get_or_init(length)))
+    }
+
+    #[inline]
+    fn wrap(&self, local: Option<Local<'a>>, is_text: bool) -> Value<HeapObject<'a>> {
+        local.map_or(Value::Null, |local| Value::Object(self.adopt(local, is_text)))
+    }
+}
+
+impl Chunks for JniHeap<'_> {
+    fn with_words<T>(
+        &self,
+        chunk: &Self::Object,
+        words: Range<usize>,
+        visit: impl FnOnce(Words<'_>) -> T,
+    ) -> Option<T> {
+        let size = self.integer(chunk, "size").filter(|_| self.is_instance(chunk, STACK_CHUNK))?;
+        let mut copy = (words.end as i64 <= size).then(Vec::new)?;
+        copy.try_reserve_exact(words.len()).ok()?;
+        copy.resize(words.len(), 0);
+        // SAFETY: it is a chunk, whose size never changes.
+        unsafe {
+            self.jvm.peek(self.env)?.copy_stack(self.env, chunk.get(), words.start, &mut copy)
+        }?;
+        Some(visit(Words::of_copy(&copy)))
+    }
+}
+
+impl Classified for JniHeap<'_> {
+    fn class_of<'o>(&'o self, object: &'o Self::Object) -> Option<&'o Class> {
+        self.class(object).map(|class| &**class)
+    }
+}
+
+impl<'a> Heap for JniHeap<'a> {
+    type Object = HeapObject<'a>;
+
+    fn thread(&self) -> Option<Self::Object> {
+        self.object(self.thread?)
+    }
+
+    fn frame_locals(&self, method: (&str, &str), class: &str) -> Option<Vec<Vec<Self::Object>>> {
+        self.can_read_frames.then_some(())?;
+        let of_frame = |locals| {
+            let locals = self.adopt(locals, false);
+            let slots = (0..self.array(&locals)?.1)
+                .filter_map(|slot| self.element(&locals, slot).into_object());
+            let wanted = slots.filter(|local| self.is_instance(local, class));
+            Some(wanted.take(MAX_ROOTS + 1).collect::<Vec<_>>())
+                .filter(|found| found.len() <= MAX_ROOTS)
+        };
+        frame_locals::read(self.jvm, self.env, method, MAX_ROOTS)?
+            .into_iter()
+            .map(of_frame)
+            .collect()
+    }
+
+    fn field(&self, object: &Self::Object, name: &str) -> Value<Self::Object> {
+        let Some(field) = self.class(object).and_then(|class| class.fields.get(name)) else {
+            return Value::Missing;
+        };
+        let (env, raw, id) = (self.env, object.get().raw(), field.id.raw());
+        // SAFETY: the field belongs to the object's class, and each call matches its declared type.
+        unsafe {
+            match field.kind {
+                b'Z' => Value::Int(jni!(env, GetBooleanField, raw, id).into()),
+                b'B' => Value::Int(jni!(env, GetByteField, raw, id).into()),
+                b'C' => Value::Int(jni!(env, GetCharField, raw, id).into()),
+                b'S' => Value::Int(jni!(env, GetShortField, raw, id).into()),
+                b'I' => Value::Int(jni!(env, GetIntField, raw, id).into()),
+                b'J' => Value::Int(jni!(env, GetLongField, raw, id)),
+                b'F' => Value::Float(jni!(env, GetFloatField, raw, id).into()),
+                b'D' => Value::Float(jni!(env, GetDoubleField, raw, id)),
+                b'L' | b'[' => self.wrap(env.object_field(object.get(), field.id), field.is_text),
+                _ => Value::Missing,
+            }
+        }
+    }
+
+    fn element(&self, array: &Self::Object, index: u32) -> Value<Self::Object> {
+        let Some((kind, _)) = self.array(array).filter(|(_, length)| index < *length) else {
+            return Value::Missing;
+        };
+        let (env, raw, index) = (self.env, array.get().raw(), index as i32);
+        macro_rules! one {
+            ($function:ident, $type:ty) => {{
+                let mut element = <$type>::default();
+                jni!(env, $function, raw, index, 1, &mut element);
+                element.into()
+            }};
+        }
+        // SAFETY: the index is within the array, and each call matches its element type.
+        let value = unsafe {
+            match kind {
+                b'Z' => Value::Int(one!(GetBooleanArrayRegion, u8)),
+                b'B' => Value::Int(one!(GetByteArrayRegion, i8)),
+                b'C' => Value::Int(one!(GetCharArrayRegion, u16)),
+                b'S' => Value::Int(one!(GetShortArrayRegion, i16)),
+                b'I' => Value::Int(one!(GetIntArrayRegion, i32)),
+                b'J' => Value::Int(one!(GetLongArrayRegion, i64)),
+                b'F' => Value::Float(one!(GetFloatArrayRegion, f32)),
+                b'D' => Value::Float(one!(GetDoubleArrayRegion, f64)),
+                _ => self.wrap(env.own(jni!(env, GetObjectArrayElement, raw, index)), false),
+            }
+        };
+        env.check("read an array").map_or(Value::Missing, |()| value)
+    }
+
+    fn shape(&self, object: &Self::Object) -> Shape {
+        if object.is_text || self.class(object).is_some_and(|c| c.name() == "java.lang.String") {
+            return Shape::Text;
+        }
+        match self.array(object) {
+            Some((b'B', length)) => Shape::Bytes(length),
+            Some((_, length)) => Shape::Array(length),
+            None => Shape::Plain,
+        }
+    }
+
+    fn same(&self, a: &Self::Object, b: &Self::Object) -> bool {
+        self.env.same(a.get(), b.get())
+    }
+
+    fn is_instance(&self, object: &Self::Object, class: &str) -> bool {
+        self.class(object).is_some_and(|own| own.extends(class))
+    }
+
+    fn line_at(&self, text: &Self::Object, index: u32) -> Option<u32> {
+        // SAFETY: it is a string.
+        let line = || unsafe { self.jvm.lines.line_at(self.jvm, self.env, text.get(), index) };
+        (self.shape(text) == Shape::Text).then(line)?
+    }
+
+    fn identity(&self, object: &Self::Object) -> Option<u32> {
+        self.jvm.jvmti.identity_hash(object.get())
+    }
+
+    fn class_id(&self, object: &Self::Object) -> Option<i64> {
+        let class = self.class(object)?;
+        let (is_new, id) = (class.id.get().is_none(), self.jvm.classes.id(class));
+        if is_new && let Some((jvm, mirror)) = Jvm::get().zip(self.env.class_of(object.get())) {
+            jvm.class_files.identified(jvm, self.env, mirror.get(), id);
+        }
+        Some(id as i64)
+    }
+
+    fn append_class_name(&self, object: &Self::Object, out: &mut Vec<u8>) {
+        out.extend(self.class(object).map_or("", |class| class.name()).as_bytes());
+    }
+
+    fn append_text(&self, text: &Self::Object, max: u32, out: &mut Vec<u8>) -> bool {
+        if self.shape(text) != Shape::Text {
+            return false;
+        }
+        // SAFETY: it is a string.
+        unsafe { self.env.append_text(text.get(), max, out) }
+    }
+
+    fn append_bytes(&self, array: &Self::Object, range: Range<u32>, out: &mut Vec<u8>) {
+        if !matches!(self.shape(array), Shape::Bytes(length) if range.end <= length) {
+            return;
+        }
+        let at = out.len();
+        out.resize(at + range.len(), 0);
+        let (start, count, to) = (range.start as i32, range.len() as i32, out[at..].as_mut_ptr());
+        // SAFETY: it is a `byte[]`, and `to` has room for the region, which JNI checks.
+        unsafe { jni!(self.env, GetByteArrayRegion, array.get().raw(), start, count, to.cast()) };
+        self.env.check("read an array").ok();
+    }
+}

@@ -1,0 +1,105 @@
+//! The current thread, inside one of the agent's native methods or of the JVM's events.
+
+use crate::jni::{Env, FieldId, Object};
+use crate::jvm::Jdk;
+use crate::threads::JavaThread;
+use crate::{Cursor, HeapObject, JniHeap, Jvm, frame_locals, thread_stack};
+use stackglot_model::locals::Slots;
+use stackglot_model::{Lock, Thread};
+use std::cell::Cell;
+
+/// The most characters kept of a message or a name. A longer one ends in `…`.
+const MAX_TEXT: u32 = 16_384;
+
+/// The current thread.
+#[derive(Clone, Copy)]
+pub struct Here<'a> {
+    pub(crate) jvm: &'static Jvm,
+    pub(crate) jdk: &'static Jdk,
+    pub(crate) env: Env<'a>,
+    /// A `Thread`.
+    pub(crate) thread: Object<'a>,
+    /// Not so at an allocation or a lock, which the JDK's own code may be halfway through.
+    pub(crate) may_run_java: bool,
+    /// How many references all its readers of the heap have left for the JVM to free, when the call returns.
+    pub(crate) left: &'a Cell<usize>,
+}
+
+impl<'a> Here<'a> {
+    /// How many frames a native method of the agent's, with its caller, puts on the stack.
+    pub const HOOK_FRAMES: usize = 2;
+
+    /// The thread's name.
+    pub fn thread_name(&self) -> String {
+        self.java_thread().name()
+    }
+
+    /// The thread, but for its name.
+    pub fn thread(&self) -> Thread {
+        self.java_thread().identity()
+    }
+
+    #[inline]
+    pub(crate) fn java_thread(&self) -> JavaThread<'a> {
+        // SAFETY: it is a `Thread`.
+        unsafe { self.jdk.threads.of(self.env, self.thread) }
+    }
+
+    /// The monitors that its frames hold, each with the place of its frame.
+    pub fn locks(&self) -> Vec<(usize, Lock)> {
+        self.may_run_java.then(|| frame_locals::monitors(self)).flatten().unwrap_or_default()
+    }
+
+    /// A walk of its stack.
+    #[inline]
+    pub fn stack(&self) -> Option<Cursor<'a>> {
+        Some(self.jvm.walker()?.cursor(self.env))
+    }
+
+    /// How many bytes of its stack are unused.
+    pub fn stack_room(&self) -> usize {
+        thread_stack::room_left().unwrap_or(0)
+    }
+
+    /// The slots of the frames at `places`, for as many as can be read. The values of fields whose names
+    /// are secret are left out.
+    pub fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {
+        self.may_run_java
+            .then(|| frame_locals::slots(self, places, is_secret))
+            .flatten()
+            .unwrap_or_default()
+    }
+
+    /// A reader of the heap, and the thread as an object of it.
+    pub fn heap(&self) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
+        self.heap_with(self.thread)
+    }
+
+    pub(crate) fn heap_with(&self, object: Object<'_>) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
+        let heap = JniHeap::here(self);
+        let object = heap.object(object)?;
+        Some((heap, object))
+    }
+}
+
+/// # Safety
+/// `field` is a `String` field of `object`'s class.
+pub(crate) unsafe fn text_field(
+    env: Env<'_>,
+    object: Object<'_>,
+    field: FieldId,
+) -> Option<String> {
+    // SAFETY: by the contract.
+    unsafe { text(env, env.object_field(object, field)?.get()) }
+}
+
+/// # Safety
+/// `string` is a `String`.
+pub(crate) unsafe fn text(env: Env<'_>, string: Object<'_>) -> Option<String> {
+    let mut text = Vec::new();
+    // SAFETY: by the contract.
+    if unsafe { env.append_text(string, MAX_TEXT, &mut text) } {
+        text.extend("…".bytes());
+    }
+    String::from_utf8(text).ok()
+}

@@ -1,0 +1,249 @@
+//! Copies what is known of a method while its class is alive.
+
+use crate::class_file::{ClassVersion, Origin};
+use crate::jni::{Env, Object, Weak};
+use crate::jvmti::LiveMethod;
+use crate::{Jvm, ObjectMap};
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use parking_lot::RwLock;
+use stackglot_classfile::opcode::{self, MONITORENTER};
+use stackglot_model::{Beside, ClassFileHold, MAX_METHODS, Method, MethodId, Methods};
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+/// Each time that the table has grown by this many methods, a few are looked at to see if it is spent.
+const CENSUS_EVERY: usize = 4096;
+const CENSUS_SIZE: usize = 256;
+
+/// Which version of a method a `jmethodID` stands for. The id survives redefinition; this does not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Version {
+    pub(crate) epoch: u32,
+    /// The address of the JVM's `Method`, or 0 where the JVM's layout is unknown.
+    pub(crate) address: usize,
+}
+
+pub(crate) struct MethodTable {
+    jvm: &'static Jvm,
+    serial: u64,
+    is_spent: AtomicBool,
+    entries: boxcar::Vec<Entry>,
+    by_jvm_id: RwLock<HashMap<usize, Known>>,
+    classes: ObjectMap<Arc<Class>>,
+}
+
+struct Entry {
+    method: Method,
+    class: Arc<Class>,
+    live: LiveMethod,
+    /// The version of its class that has this code, if the JVM can tell.
+    class_version: Option<Arc<ClassVersion>>,
+}
+
+/// What a `jmethodID` last stood for.
+struct Known {
+    version: Version,
+    id: MethodId,
+    /// The version of its class that was current then.
+    current: Option<Arc<ClassVersion>>,
+}
+
+struct Class {
+    this: Weak,
+    name: Arc<str>,
+    superclass: Option<Arc<str>>,
+    file: Option<Arc<str>>,
+    stratum: Option<Arc<str>>,
+}
+
+impl Entry {
+    /// Equal lines are not enough, since plugins and locals remember what the code of an id means.
+    fn is_same(&self, other: &Self) -> bool {
+        let [own, others] =
+            [self, other].map(|entry| entry.class_version.as_ref().map(Arc::as_ptr));
+        own == others && self.method == other.method
+    }
+}
+
+impl MethodTable {
+    pub(crate) fn new(jvm: &'static Jvm) -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(1);
+        Self {
+            jvm,
+            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            is_spent: AtomicBool::new(false),
+            entries: boxcar::Vec::new(),
+            by_jvm_id: RwLock::default(),
+            classes: ObjectMap::default(),
+        }
+    }
+
+    /// Whether new walks should start another table.
+    pub(crate) fn is_spent(&self) -> bool {
+        self.is_spent.load(Ordering::Relaxed)
+    }
+
+    /// A table is spent when a third of its methods have been unloaded, so that memory follows the code
+    /// that is alive. It is also spent while there is still room for the walks under way.
+    #[cold]
+    fn take_census(&self, env: Env<'_>, count: usize) {
+        let picked = (0..count).step_by(count / CENSUS_SIZE).filter_map(|at| self.entries.get(at));
+        let unloaded = picked.filter(|entry| entry.class.this.is_cleared(env)).count();
+        if unloaded > CENSUS_SIZE / 3 || count >= MAX_METHODS / 4 * 3 {
+            self.is_spent.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub(crate) fn has_met(&self, live: LiveMethod) -> bool {
+        self.by_jvm_id.read().contains_key(&live.address())
+    }
+
+    /// The id of this version of the method. `is_flagged_hidden` is asked only if it is new.
+    pub(crate) fn intern(
+        &self,
+        env: Env<'_>,
+        live: LiveMethod,
+        version: Version,
+        is_flagged_hidden: impl FnOnce() -> bool,
+    ) -> Option<MethodId> {
+        if let Some(id) = self.known(live, version) {
+            return Some(id);
+        }
+        let (entry, current) = self.describe(env, live, version, is_flagged_hidden())?;
+        // Another thread may have got there meanwhile, and one method must have one id. A method also
+        // comes through the redefinition of another class unchanged.
+        let mut by_jvm_id = self.by_jvm_id.write();
+        let count = self.entries.count();
+        let is_same = |id: &MethodId| self.entry(*id).is_some_and(|known| known.is_same(&entry));
+        let id = match by_jvm_id.get(&live.address()).map(|known| known.id).filter(is_same) {
+            Some(id) => id,
+            None if count >= MethodId::UNKNOWN.0 as usize => return None,
+            None => MethodId(self.entries.push(entry) as u32),
+        };
+        by_jvm_id.insert(live.address(), Known { version, id, current });
+        // A JNI call may wait for a safepoint.
+        drop(by_jvm_id);
+        if id.0 as usize == count && (count + 1).is_multiple_of(CENSUS_EVERY) {
+            self.take_census(env, count + 1);
+        }
+        Some(id)
+    }
+
+    fn known(&self, live: LiveMethod, version: Version) -> Option<MethodId> {
+        let by_jvm_id = self.by_jvm_id.read();
+        let known = by_jvm_id.get(&live.address()).filter(|known| known.version == version)?;
+        // The epoch rises some time before a redefinition takes effect. An address shows when it has.
+        let is_replaced = |current: &Arc<_>| self.jvm.class_files.is_replaced(current);
+        (version.address != 0 || !known.current.as_ref().is_some_and(is_replaced))
+            .then_some(known.id)
+    }
+
+    #[inline]
+    fn entry(&self, id: MethodId) -> Option<&Entry> {
+        self.entries.get(id.0 as usize)
+    }
+
+    /// Whether a frame of this method may hold a monitor.
+    pub(crate) fn may_lock(&self, env: Env<'_>, id: MethodId) -> bool {
+        const ACC_SYNCHRONIZED: u16 = 0x20;
+        let Some(Entry { method, class, live, .. }) = self.entry(id) else { return true };
+        // The reference keeps the method alive.
+        let Some(_class) =
+            class.this.upgrade(env).filter(|_| method.access & ACC_SYNCHRONIZED == 0)
+        else {
+            return true;
+        };
+        let Some(code) = self.jvm.jvmti.bytecode(*live) else { return true };
+        code.contains(&MONITORENTER) && opcode::contains(&code, MONITORENTER) != Some(false)
+    }
+
+    /// With the current version of the method's class.
+    fn describe(
+        &self,
+        env: Env<'_>,
+        live: LiveMethod,
+        version: Version,
+        flagged: bool,
+    ) -> Option<(Entry, Option<Arc<ClassVersion>>)> {
+        let jvmti = self.jvm.jvmti;
+        let mirror = jvmti.method_class(env, live).ok()?;
+        let class = self.class(env, mirror.get())?;
+        let describe = || {
+            let (name, descriptor) = jvmti.method_name(live).ok()?;
+            // A redefinition can change the file.
+            let file = jvmti.source_file(mirror.get());
+            let same_file = file.as_deref() == class.file.as_deref();
+            Some(Method {
+                class: class.name.clone(),
+                superclass: class.superclass.clone(),
+                name: name.into(),
+                descriptor: descriptor.into(),
+                file: if same_file { class.file.clone() } else { file.map(Arc::from) },
+                stratum: class.stratum.clone(),
+                access: jvmti.method_access(live).ok()?,
+                hidden: flagged || class.name.contains('/'),
+                lines: jvmti.method_lines(live),
+            })
+        };
+        // SAFETY: JVMTI has given it as a class.
+        let (method, Origin { version: class_version, current, is_hidden }) = unsafe {
+            self.jvm.class_files.with_origin(env, mirror.get(), live, version.address, describe)
+        };
+        let mut method = method?;
+        method.hidden |= is_hidden;
+        Some((Entry { method, class, live, class_version }, current))
+    }
+
+    fn class(&self, env: Env<'_>, mirror: Object<'_>) -> Option<Arc<Class>> {
+        let jvmti = self.jvm.jvmti;
+        let name = jvmti.class_name(mirror).ok()?;
+        let hash = FixedState::default().hash_one(&name) as u32;
+        let read = || {
+            // SAFETY: JVMTI has just accepted it as a class.
+            let superclass = unsafe { env.superclass(mirror) };
+            Some(Arc::new(Class {
+                this: Weak::new(env, mirror)?,
+                name: name.into(),
+                superclass: superclass.and_then(|c| jvmti.class_name(c.get()).ok()).map(Arc::from),
+                file: jvmti.source_file(mirror).map(Arc::from),
+                stratum: jvmti.stratum(mirror).map(Arc::from),
+            }))
+        };
+        self.classes.with(env, mirror, hash, read, Arc::clone)
+    }
+}
+
+impl Methods for MethodTable {
+    fn serial(&self) -> u64 {
+        self.serial
+    }
+
+    #[inline]
+    fn get(&self, id: MethodId) -> Option<&Method> {
+        self.entry(id).map(|entry| &entry.method)
+    }
+
+    fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>> {
+        self.jvm.class_files.file(self.jvm, self.entry(id)?.class_version.as_ref())
+    }
+
+    fn hold_class_files(&self, methods: &[MethodId]) -> Option<ClassFileHold> {
+        let versions = methods.iter().filter_map(|id| self.entry(*id)?.class_version.clone());
+        let hold = |env: Env<'_>| self.jvm.class_files.hold(self.jvm, env, versions.collect());
+        Some(Box::new(self.jvm.attached(hold).ok()?))
+    }
+
+    fn class_file_beside(
+        &self,
+        wanted: &Beside,
+        is_allowed: &dyn Fn(&Method) -> bool,
+    ) -> Option<Arc<[u8]>> {
+        self.jvm.class_files.beside(self.jvm, wanted, is_allowed)
+    }
+
+    fn given_beside(&self) -> Vec<(Beside, Arc<[u8]>)> {
+        self.jvm.class_files.given_beside()
+    }
+}

@@ -1,0 +1,283 @@
+//! The locks that other threads hold and wait for.
+//!
+//! JVMTI tells of monitors only an agent that has asked at start-up, and then slows the JIT. The JDK's own
+//! thread dumps need neither, but pause the JVM. Code alone decides which frames hold a monitor. So
+//! a thread is asked about only if one of its methods can lock, and if no other with its stack holds none.
+
+use super::{Others, Stamp};
+use crate::jni::{Local, jni};
+use crate::threads::JavaThread;
+use crate::{HeapObject, JniHeap};
+use foldhash::HashSet;
+use jvmti_bindings::sys::jni::jvalue;
+use stackglot_model::heap::Heap;
+use stackglot_model::{Lock, LockState, Methods, Sample, ThreadState};
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+const THREAD_LOCK: &CStr = c"jdk/internal/vm/ThreadSnapshot$ThreadLock";
+
+/// A thread that has just been read.
+pub(super) struct Subject<'s, 't> {
+    pub(super) thread: JavaThread<'t>,
+    pub(super) sample: &'s mut Sample,
+    pub(super) stamp: Option<Stamp>,
+}
+
+/// And how it waits for a monitor, if it does.
+type Asked<'s, 't> = (Subject<'s, 't>, Option<LockState>);
+
+impl<'a> Others<'a> {
+    /// Has the JDK load and link all that [`add_locks`](Self::add_locks) needs. Done while threads are
+    /// suspended, that could wait for one of them.
+    pub(super) fn prepare_for_locks(&self) -> Option<()> {
+        static IS_PREPARED: AtomicBool = AtomicBool::new(false);
+        (!IS_PREPARED.load(Ordering::Acquire)).then_some(())?;
+        if self.jvm.release() >= Some(25) {
+            self.env.find_class(c"jdk/internal/vm/ThreadSnapshot");
+            self.env.find_class(THREAD_LOCK);
+        }
+        let own = self.jvm.jvmti.current_thread(self.env)?;
+        self.thread_infos(&[self.thread(own.get())?.id().cast_unsigned()])?;
+        self.env.find_class(c"java/lang/management/MonitorInfo");
+        IS_PREPARED.store(true, Ordering::Release);
+        Some(())
+    }
+
+    /// Whether some frame's method can hold a monitor.
+    fn may_lock(&self, sample: &Sample) -> bool {
+        let mut known = self.locking.borrow_mut();
+        sample.frames.iter().map(|frame| frame.method()).any(|method| {
+            *known.entry(method).or_insert_with(|| self.names.table.may_lock(self.env, method))
+        })
+    }
+
+    /// For a thread about which the JDK cannot be asked.
+    pub(super) fn note_unknown_locks(&self, sample: &Sample) {
+        if self.may_lock(sample) && self.can_know_monitors(sample) {
+            self.has_gaps.set(true);
+        }
+    }
+
+    /// It notes why not.
+    fn can_know_monitors(&self, sample: &Sample) -> bool {
+        let can = !sample.thread.is_virtual || self.jvm.release() >= Some(25);
+        if !can && self.lockless.get().is_none() {
+            self.lockless
+                .set(Some("the monitors of virtual threads are shown only from JDK 25 on"));
+        }
+        can
+    }
+
+    pub(super) fn add_locks(&self, subjects: Vec<Subject<'_, '_>>) {
+        let heap = &JniHeap::new(self.jvm, self.env);
+        let (mut first, mut alike, mut stacks) = (Vec::new(), Vec::new(), HashSet::default());
+        for mut subject in subjects
+            .into_iter()
+            .filter(|subject| !subject.sample.frames.is_empty() && !subject.thread.is_carrying())
+        {
+            let way = self.way_of_waiting(subject.thread);
+            if way == Some(LockState::Parked) {
+                subject
+                    .sample
+                    .locks
+                    .extend(self.blocker(heap, subject.thread).map(|lock| (0, lock)));
+            }
+            let way = way.filter(|way| *way != LockState::Parked);
+            if subject.sample.thread.is_virtual {
+                self.add_from_snapshot(heap, &mut subject, way);
+            } else if way.is_some() || stacks.insert(subject.sample.frames.clone()) {
+                first.push((subject, way));
+            } else {
+                alike.push((subject, way));
+            }
+        }
+        self.add_to_platform(heap, first);
+        self.add_to_platform(heap, alike);
+    }
+
+    fn may_have_monitors(&self, subject: &Subject<'_, '_>, way: Option<LockState>) -> bool {
+        way.is_some()
+            || (self.may_lock(subject.sample)
+                && !self.unlocked.borrow().contains(&subject.sample.frames))
+    }
+
+    fn note_no_monitors(&self, subject: &Subject<'_, '_>, way: Option<LockState>) {
+        if way.is_none() && subject.stamp.is_some_and(|stamp| self.holds(subject.thread, &stamp)) {
+            self.unlocked.borrow_mut().insert(subject.sample.frames.clone());
+        }
+    }
+
+    fn blocker(&self, heap: &JniHeap<'a>, thread: JavaThread<'_>) -> Option<Lock> {
+        let blocker = heap.reference(&heap.object(thread.object)?, "parkBlocker")?;
+        let owner = heap.reference(&blocker, "exclusiveOwnerThread");
+        let owner = owner
+            .as_ref()
+            .and_then(|owner| self.thread(owner.get()))
+            .map(|owner| (owner.id(), owner.name()));
+        Some(Lock { owner, ..heap.lock(&blocker, LockState::Parked)? })
+    }
+
+    fn add_to_platform(&self, heap: &JniHeap<'a>, mut asked: Vec<Asked<'_, '_>>) -> Option<()> {
+        asked.retain(|(subject, way)| self.may_have_monitors(subject, *way));
+        let ids: Vec<_> =
+            asked.iter().map(|(subject, _)| subject.sample.thread.id.cast_unsigned()).collect();
+        let infos = heap.adopt(self.thread_infos(&ids)?, false);
+        let lock = |lock: &HeapObject<'a>, state| {
+            Some(Lock {
+                state,
+                class: heap.text(lock, "className")?.into(),
+                id: heap.integer(lock, "identityHashCode")? as u32,
+                owner: None,
+            })
+        };
+        for (index, (mut subject, way)) in (0..).zip(asked) {
+            let Some(info) = heap.element(&infos, index).into_object() else { continue };
+            // A `ThreadInfo` names no monitor that an unmounted thread holds.
+            if way == Some(LockState::Entering)
+                && heap.reference(&info, "lock").is_none()
+                && self.jvm.release() >= Some(25)
+            {
+                self.add_from_snapshot(heap, &mut subject, way);
+                continue;
+            }
+            let awaited = heap
+                .reference(&info, "lock")
+                .zip(way)
+                .and_then(|(awaited, way)| lock(&awaited, way));
+            let owner = heap.integer(&info, "lockOwnerId").zip(heap.text(&info, "lockOwnerName"));
+            subject.sample.locks.extend(awaited.map(|awaited| (0, Lock { owner, ..awaited })));
+
+            let (depth, held) = (
+                heap.length(heap.reference(&info, "stackTrace").as_ref()),
+                heap.reference(&info, "lockedMonitors"),
+            );
+            if heap.length(held.as_ref()) == 0 {
+                self.note_no_monitors(&subject, way);
+            }
+            for monitor in heap.elements(held) {
+                let place = heap
+                    .integer(&monitor, "stackDepth")
+                    .and_then(|at| self.place(subject.sample, at, depth));
+                subject.sample.locks.extend(place.zip(lock(&monitor, LockState::Held)));
+            }
+        }
+        Some(())
+    }
+
+    /// A `ThreadInfo[]`, from one pause of the JVM.
+    fn thread_infos(&self, ids: &[u64]) -> Option<Local<'a>> {
+        let env = self.env;
+        if !crate::security::may_initialise(self.jvm, env, "java.lang.management.ManagementFactory")
+        {
+            self.lockless.set(Some(
+                "monitors are not shown, since loading java.management would call the application's security manager",
+            ));
+            return None;
+        }
+        // The first loads the library that the second needs.
+        let class = env
+            .find_class(c"java/lang/management/ManagementFactory")
+            .and_then(|_| env.find_class(c"sun/management/ThreadImpl"));
+        if class.is_none() {
+            self.lockless
+                .set(Some("locks are not shown, since this JVM lacks the module java.management"));
+        }
+        let (class, ids) = (class.filter(|_| !ids.is_empty())?, env.longs(ids));
+        let ids = env.check("make an array").ok().and(ids)?;
+        let (name, descriptor) =
+            (c"dumpThreads0".as_ptr(), c"([JZZI)[Ljava/lang/management/ThreadInfo;".as_ptr());
+        let arguments = [
+            jvalue { l: ids.get().raw() },
+            jvalue { z: 1 },
+            jvalue { z: 0 },
+            jvalue { i: i32::MAX },
+        ];
+        // SAFETY: the arguments are those of the descriptor, and the result is a new local reference.
+        unsafe {
+            let method = jni!(env, GetStaticMethodID, class.get().raw(), name, descriptor);
+            env.check("find a method").ok()?;
+            let infos = env.own(jni!(
+                env,
+                CallStaticObjectMethodA,
+                class.get().raw(),
+                method,
+                arguments.as_ptr()
+            ));
+            env.check("call a method").ok().and(infos)
+        }
+    }
+
+    /// From the JDK's `ThreadSnapshot`, which takes one thread at a time.
+    fn add_from_snapshot(
+        &self,
+        heap: &JniHeap<'a>,
+        subject: &mut Subject<'_, '_>,
+        way: Option<LockState>,
+    ) -> Option<()> {
+        (self.may_have_monitors(subject, way) && self.can_know_monitors(subject.sample))
+            .then_some(())?;
+        // The JVM makes instances of it without linking it, and JVMTI lists no fields until then.
+        self.env.find_class(THREAD_LOCK)?;
+        let descriptor = c"(Ljava/lang/Thread;)Ljdk/internal/vm/ThreadSnapshot;";
+        // The JDK's wrapper of this native method would link lambdas.
+        // SAFETY: the method takes a thread.
+        let snapshot = unsafe {
+            self.env.call_static(
+                c"jdk/internal/vm/ThreadSnapshot",
+                c"create",
+                descriptor,
+                Some(subject.thread.object),
+            )
+        }?;
+        let snapshot = heap.adopt(snapshot, false);
+        let awaited =
+            way.and_then(|way| heap.lock(&heap.reference(&snapshot, "blockerObject")?, way));
+        subject.sample.locks.extend(awaited.map(|awaited| (0, awaited)));
+
+        let (depth, held) = (
+            heap.length(heap.reference(&snapshot, "stackTrace").as_ref()),
+            heap.reference(&snapshot, "locks"),
+        );
+        if heap.length(held.as_ref()) == 0 {
+            self.note_no_monitors(subject, way);
+        }
+        for monitor in heap.elements(held) {
+            let place = heap
+                .integer(&monitor, "depth")
+                .and_then(|at| self.place(subject.sample, at, depth));
+            subject.sample.locks.extend(
+                place.zip(
+                    heap.reference(&monitor, "obj")
+                        .and_then(|object| heap.lock(&object, LockState::Held)),
+                ),
+            );
+        }
+        Some(())
+    }
+
+    fn way_of_waiting(&self, thread: JavaThread<'_>) -> Option<LockState> {
+        let state = self.jvm.jvmti.thread_state(thread.object)?;
+        match state.get() {
+            ThreadState::Runnable => None,
+            ThreadState::Blocked => Some(LockState::Entering),
+            _ if state.is_in_wait() => Some(LockState::Waiting),
+            _ => Some(LockState::Parked),
+        }
+    }
+
+    /// The place among the sample's frames of one in the JDK's list of so many, which may lack hidden ones.
+    /// Native code's own monitors are in no frame, and go to the top one.
+    fn place(&self, sample: &Sample, at: i64, depth: usize) -> Option<usize> {
+        let at = at.max(0) as usize;
+        let is_shown = |place: &usize| {
+            self.names.get(sample.frames[*place].method()).is_some_and(|method| !method.hidden)
+        };
+        let mut shown = (0..sample.frames.len()).filter(is_shown);
+        match depth {
+            _ if depth == sample.frames.len() => Some(at),
+            _ if depth == shown.clone().count() => shown.nth(at),
+            _ => None,
+        }
+    }
+}

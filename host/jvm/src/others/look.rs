@@ -1,0 +1,364 @@
+//! One try at reading one thread, which may be moving.
+
+use super::locks::Subject;
+use super::{Others, Reading, delegate};
+use crate::jni::{Env, Global, Object};
+use crate::sampler::system::cpu_time;
+use crate::threads::JavaThread;
+use crate::walker::cache::Cache;
+use crate::walker::outside::{Ending, MAX_FRAMES, Sight, Stopped, Trail, Whereabouts};
+use crate::walker::{JvmtiStack, Names};
+use crate::{JniHeap, chunks};
+use foldhash::fast::FixedState;
+use stackglot_model::heap::{self, Heap};
+use stackglot_model::{HostFrame, Methods, PlanResult, Plans, Progress, Sample, Thread};
+use std::cell::LazyCell;
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::LazyLock;
+
+/// By a platform thread's id: the kernel's.
+static KERNEL_IDS: LazyLock<Cache<2, 8192>> = LazyLock::new(Cache::new);
+
+pub(crate) enum Look {
+    /// It is not alive.
+    Ended,
+    Moving,
+    /// It is right if the stamp still holds, or if there is none.
+    Seen(Box<Sample>, Option<Stamp>),
+}
+
+/// Changes if the thread runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stamp {
+    /// Of the platform thread that it is, or is mounted on. The CPU clock alone can miss a short run, which
+    /// a virtual machine's kernel books as steal time, so the top of the stack is compared too.
+    Clock { address: usize, kernel_id: i32, time: u64, top_hash: u64 },
+    /// A hash of the frames that it has left on the heap. It comes back if the thread parks there again.
+    Chunks(u64),
+    /// The place of its hold, or its carrier's, among the reader's.
+    Held(usize),
+}
+
+/// A stack to walk.
+struct Target<'t> {
+    /// `None` for a virtual thread that has all its frames on the heap.
+    stopped: Option<&'t Stopped>,
+    stamp: Option<Stamp>,
+    is_still: &'t dyn Fn() -> bool,
+    /// The most frames.
+    limit: usize,
+}
+
+impl Look {
+    pub(super) fn is_moving(&self) -> bool {
+        matches!(self, Self::Moving)
+    }
+
+    pub(super) fn is_unmounted(&self) -> bool {
+        matches!(self, Self::Seen(_, Some(Stamp::Chunks(_))))
+    }
+
+    pub(super) fn subject<'s, 't>(&'s mut self, thread: JavaThread<'t>) -> Option<Subject<'s, 't>> {
+        let Self::Seen(sample, stamp) = self else { return None };
+        Some(Subject { thread, sample, stamp: *stamp })
+    }
+}
+
+impl Stamp {
+    pub(crate) fn has_not_run(&self, sight: &Sight) -> bool {
+        let Self::Clock { address, kernel_id, time, top_hash } = *self else { return false };
+        cpu_time(kernel_id) == Some(time) && sight.top_hash(sight.thread(address)) == Some(top_hash)
+    }
+}
+
+/// Carries out the plans that these frames may need, for the heap's thread.
+pub(crate) fn read_plans<H: Heap>(
+    heap: &H,
+    plans: &dyn Plans,
+    frames: &[HostFrame],
+) -> Vec<PlanResult> {
+    let needed =
+        plans.all().iter().enumerate().filter(|(index, _)| plans.is_needed(*index, frames));
+    needed
+        .map(|(plan, (reads, extent))| PlanResult {
+            plan,
+            snapshot: heap::copy(heap, reads, heap.thread().as_ref(), *extent).0,
+        })
+        .collect()
+}
+
+impl Others<'_> {
+    pub(crate) fn look(&self, thread: JavaThread<'_>, reading: &Reading<'_>) -> Look {
+        let traced = || {
+            self.trace(thread, reading)
+                .map_or(Look::Ended, |sample| Look::Seen(Box::new(sample), None))
+        };
+        // A carrier's own frames lie below a continuation, and stay put while it is there.
+        if thread.is_carrying() {
+            return traced();
+        }
+        let is_own = self.own == Some(thread.id());
+        let stamp = self.sight.as_ref().and_then(|sight| self.stamp(sight, thread));
+        let Some(mut sample) = self.empty_sample(thread) else { return Look::Ended };
+        let seen = stamp.and_then(|stamp| self.fill(&mut sample, thread, (stamp, is_own), reading));
+        match seen {
+            Some(()) => Look::Seen(Box::new(sample), stamp.filter(|_| !is_own)),
+            None if is_own => traced(),
+            None => Look::Moving,
+        }
+    }
+
+    fn fill(
+        &self,
+        sample: &mut Sample,
+        thread: JavaThread<'_>,
+        (stamp, is_own): (Stamp, bool),
+        reading: &Reading<'_>,
+    ) -> Option<()> {
+        let sight = self.sight.as_ref()?;
+        let (collections, limit) = (sight.collections(), reading.plans.depth());
+        let heap = LazyCell::new(|| JniHeap::of(self.jvm, self.env, thread.object));
+        let can_recall = matches!(stamp, Stamp::Clock { .. })
+            && !is_own
+            && !sample.thread.is_virtual
+            && reading.is_secret.is_none();
+        let is_recalled = can_recall && self.names.last_seen.recall(sample, stamp, limit).is_some();
+        let stopped = match stamp {
+            Stamp::Clock { address, .. } if !is_recalled => {
+                match sight.find(sight.thread(address))? {
+                    Whereabouts::Stopped(stopped) => Some(stopped),
+                    Whereabouts::Nowhere if !sample.thread.is_virtual => {
+                        sample.is_whole = true;
+                        return Some(());
+                    }
+                    _ => return None,
+                }
+            }
+            Stamp::Held(place) => Some(self.held_at(place)?),
+            _ => None,
+        };
+        let is_still = &|| is_own || self.holds(thread, &stamp);
+        let target = Target { stopped: stopped.as_ref(), stamp: Some(stamp), is_still, limit };
+        let is_native = is_recalled || self.walk(sight, sample, &heap, target).is_some();
+        (is_native || is_still()).then_some(())?;
+        self.jvm.walker()?.count(self.env, is_native);
+        if !is_native {
+            let stack = self.ask_jvmti(&[thread], limit)?.pop()??;
+            (sample.frames, sample.is_whole) = (stack.frames, stack.progress == Progress::Ended);
+        } else if can_recall && !is_recalled {
+            self.names.last_seen.note(sample, stamp);
+        }
+        let skipped = if is_own { self.skip_api(sample) } else { 0 };
+        if (0..reading.plans.all().len()).any(|plan| reading.plans.is_needed(plan, &sample.frames))
+        {
+            sample.states = read_plans(&*heap, reading.plans, &sample.frames);
+        }
+        if is_native && let Some(is_secret) = reading.is_secret {
+            sample.slots = self.slots(
+                (stopped.as_ref(), &heap),
+                (&sample.frames, skipped),
+                reading.plans,
+                is_secret,
+            )?;
+            // The addresses in the frames hold only until the next collection.
+            (sight.encoding().is_none()
+                || (collections.is_some() && sight.collections() == collections))
+                .then_some(())?;
+        }
+        Some(())
+    }
+
+    fn walk<'h>(
+        &self,
+        sight: &Sight,
+        sample: &mut Sample,
+        heap: &impl std::ops::Deref<Target = JniHeap<'h>>,
+        Target { stopped, stamp, is_still, limit }: Target<'_>,
+    ) -> Option<()> {
+        let (mut frames, mut strangers) = (Vec::with_capacity(64), Vec::new());
+        let trail = &mut Trail::new(&mut frames, &mut strangers, limit).while_still(is_still);
+        let mut ending =
+            stopped.map_or(Ending::Barrier, |stopped| sight.walk_stopped(stopped, trail));
+        // Its carrier is about to thaw its frames, or has just frozen them.
+        (ending != Ending::Continuation || !trail.frames().is_empty()).then_some(())?;
+        if ending == Ending::Barrier && sample.thread.is_virtual {
+            let mut hasher = FixedState::default().build_hasher();
+            ending =
+                sight.walk_chunks(&**heap, &heap.thread()?, trail, |words| words.hash(&mut hasher));
+            // It may run and park again, leaving the same words, between the stamp and its check.
+            (stopped.is_some() || stamp == Some(Stamp::Chunks(hasher.finish()))).then_some(())?;
+        }
+        sample.is_whole =
+            ending == if sample.thread.is_virtual { Ending::Continuation } else { Ending::Bottom };
+        (sample.is_whole || (ending == Ending::Cut && !trail.has_room())).then_some(())?;
+        // Naming a method is slow, and what was read of a thread that has moved can be anything.
+        (strangers.is_empty() || is_still()).then_some(())?;
+        let named = self.jvm.class_index.introduce(
+            (self.jvm, self.env, sight),
+            &mut frames,
+            &strangers,
+            None,
+        );
+        (named == frames.len()).then(|| sample.frames = frames)
+    }
+
+    /// Its frames alone, as the JVM gives them at some instant; `None` if it is not alive.
+    pub(crate) fn trace(&self, thread: JavaThread<'_>, reading: &Reading<'_>) -> Option<Sample> {
+        match self.ask_jvmti(&[thread], reading.plans.depth()) {
+            Some(mut stacks) => self.sample_of(thread, stacks.pop()??),
+            None => {
+                self.has_gaps.set(true);
+                self.empty_sample(thread)
+            }
+        }
+    }
+
+    pub(super) fn sample_of(&self, thread: JavaThread<'_>, stack: JvmtiStack) -> Option<Sample> {
+        let mut sample = self.empty_sample(thread)?;
+        self.jvm.walker()?.count(self.env, false);
+        (sample.frames, sample.is_whole) = (stack.frames, stack.progress == Progress::Ended);
+        if self.own == Some(sample.thread.id) {
+            self.skip_api(&mut sample);
+        }
+        Some(sample)
+    }
+
+    /// Whether JVMTI, if asked about these, could wait for a transition that needs the current thread.
+    fn may_deadlock(&self, threads: &[JavaThread<'_>]) -> bool {
+        let waits = || match threads {
+            [only] => only.is_virtual() && (self.own != Some(only.id()) || self.is_in_transition),
+            _ => true,
+        };
+        self.own.is_some()
+            && self.jvm.runs_code_in_transitions()
+            && self.jvm.has_virtual_threads()
+            && waits()
+    }
+
+    /// Their stacks at one instant, with `None` for one that is not alive.
+    pub(super) fn ask_jvmti(
+        &self,
+        threads: &[JavaThread<'_>],
+        limit: usize,
+    ) -> Option<Vec<Option<JvmtiStack>>> {
+        let (walker, limit) = (self.jvm.walker()?, limit.min(MAX_FRAMES));
+        let ask = move |env: Env<'_>, names: &Names, threads: &[Object<'_>]| match *threads {
+            [only] => Some(vec![walker.ask_jvmti(env, names, only, limit)]),
+            _ => walker.ask_jvmti_for_all(env, names, threads, limit),
+        };
+        let objects = threads.iter().map(|thread| thread.object);
+        if !self.may_deadlock(threads) {
+            return ask(self.env, &self.names, &objects.collect::<Vec<_>>());
+        }
+        (!self.is_in_transition).then_some(())?;
+        let globals: Vec<_> =
+            objects.map(|object| Global::new(self.env, object)).collect::<Option<_>>()?;
+        let names = self.names.clone();
+        delegate::call(move |env| {
+            ask(env, &names, &globals.iter().map(Global::get).collect::<Vec<_>>())
+        })?
+    }
+
+    /// The frames of a thread that waits inside the JVM, for the process to abort.
+    pub(crate) fn read_aborting(&self, address: usize, reading: &Reading<'_>) -> Option<Sample> {
+        let (sight, all) = (self.sight.as_ref()?, self.jvm.jvmti.all_threads(self.env).ok()?);
+        let thread = all
+            .iter()
+            .filter_map(|thread| self.thread(thread.get()))
+            .find(|thread| thread.address() == Some(address))?;
+        let mounted = self.mounted_on(thread);
+        let thread =
+            mounted.as_ref().and_then(|mounted| self.thread(mounted.get())).unwrap_or(thread);
+        let heap = &JniHeap::of(self.jvm, self.env, thread.object);
+        let mut sample =
+            Sample::new(Thread { name: thread.name(), ..thread.identity() }, self.names.clone());
+        if let Some(Whereabouts::Stopped(stopped)) = sight.find(sight.thread(address)) {
+            let (stopped, limit) = (Some(&stopped), reading.plans.depth());
+            let target = Target { stopped, stamp: None, is_still: &|| true, limit };
+            let is_walked = self.walk(sight, &mut sample, &heap, target).is_some();
+            sample.is_whole &= is_walked;
+            sample.states = read_plans(heap, reading.plans, &sample.frames);
+        }
+        Some(sample)
+    }
+
+    fn empty_sample(&self, thread: JavaThread<'_>) -> Option<Sample> {
+        let state = match self.may_deadlock(&[thread]) {
+            // The API shows none.
+            true => None,
+            false => Some(self.jvm.jvmti.thread_state(thread.object)?.get()),
+        };
+        Some(Sample::new(
+            Thread { name: thread.name(), state, ..thread.identity() },
+            self.names.clone(),
+        ))
+    }
+
+    /// Takes out the Java API's own frames, and says how many those were.
+    fn skip_api(&self, sample: &mut Sample) -> usize {
+        let is_api = |frame: &&HostFrame| {
+            self.names
+                .get(frame.method())
+                .is_some_and(|method| method.class.starts_with("stackglot."))
+        };
+        let count = sample.frames.iter().take_while(is_api).count();
+        sample.frames.drain(..count).count()
+    }
+
+    pub(super) fn holds(&self, thread: JavaThread<'_>, stamp: &Stamp) -> bool {
+        match stamp {
+            Stamp::Clock { .. } => self.sight.as_ref().is_some_and(|it| stamp.has_not_run(it)),
+            Stamp::Held(place) => self.held_at(*place).is_some(),
+            Stamp::Chunks(_) => self.stamp_of_chunks(thread) == Some(*stamp),
+        }
+    }
+
+    fn stamp(&self, sight: &Sight, thread: JavaThread<'_>) -> Option<Stamp> {
+        let of_platform = |thread: JavaThread<'_>| {
+            self.stamp_of_hold(thread.address()?).or_else(|| stamp_of_clock(sight, thread))
+        };
+        if !thread.is_virtual() {
+            return of_platform(thread);
+        }
+        let of_carrier = thread.on_carrier(|carrier| {
+            let stamp = of_platform(carrier)?;
+            self.env.same(self.mounted_on(carrier)?.get(), thread.object).then_some(stamp)
+        });
+        of_carrier.unwrap_or_else(|| self.stamp_of_chunks(thread))
+    }
+
+    fn stamp_of_chunks(&self, thread: JavaThread<'_>) -> Option<Stamp> {
+        let (heap, mut hasher) =
+            (JniHeap::of(self.jvm, self.env, thread.object), FixedState::default().build_hasher());
+        let thread = heap.thread()?;
+        let continuation = heap.reference(&thread, "cont")?;
+        let is_unmounted = || (heap.integer(&continuation, "mounted") == Some(0)).then_some(());
+        is_unmounted()?;
+        chunks::each(&heap, &thread, |words| {
+            words.copy.hash(&mut hasher);
+            Ok(())
+        })
+        .ok()?;
+        is_unmounted().map(|()| Stamp::Chunks(hasher.finish()))
+    }
+}
+
+fn stamp_of_clock(sight: &Sight, thread: JavaThread<'_>) -> Option<Stamp> {
+    let (address, key) = (thread.address()?, (thread.id() as usize) << 4);
+    let kernel_id = KERNEL_IDS.get(key).map(|[_, known]| known as i32).or_else(|| {
+        // Once the thread has ended, its memory may be another's.
+        let found = sight
+            .thread(address)
+            .kernel_id()
+            .filter(|id| *id > 0 && thread.address() == Some(address))?;
+        KERNEL_IDS.insert(key, [0, found as u64]);
+        Some(found)
+    })?;
+    let (time, top_hash) = (cpu_time(kernel_id)?, sight.top_hash(sight.thread(address))?);
+    (thread.address() == Some(address)).then_some(Stamp::Clock {
+        address,
+        kernel_id,
+        time,
+        top_hash,
+    })
+}

@@ -1,0 +1,182 @@
+//! Reads other threads' stacks.
+//!
+//! A thread that is not running is read as it lies, and its CPU clock shows afterwards that it has not
+//! moved. Only threads that have moved are suspended, or else held by a signal, and read again.
+
+mod delegate;
+mod dump;
+mod last_seen;
+mod locals;
+mod locks;
+mod look;
+mod rounds;
+mod suspension;
+mod unsuspended;
+
+pub(crate) use last_seen::LastSeen;
+pub(crate) use look::{Look, Stamp, read_plans};
+pub(crate) use suspension::await_suspension;
+
+use crate::jni::{Env, Global, Local, Object};
+use crate::jvm::Jdk;
+use crate::threads::JavaThread;
+use crate::walker::Names;
+use crate::walker::outside::Sight;
+use crate::{HeapObject, Here, JniHeap, Jvm, chunks};
+use stackglot_model::{HostFrame, MethodId, Methods, Plans, Sample};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How long the first readers wait for the native walker.
+const SELF_CHECK_TIMEOUT: Duration = Duration::from_secs(3);
+
+const SPREAD: &str = "a set of stacks may not be from one instant, since it was too large for the JVM to read \
+    safely, or a virtual thread was stuck in mounting or unmounting";
+
+/// What to read of each thread.
+#[derive(Clone, Copy)]
+pub struct Reading<'r> {
+    /// For interpreters' state.
+    pub plans: &'r dyn Plans,
+    /// With locals: whether a field's name marks it as secret.
+    pub is_secret: Option<&'r dyn Fn(&str) -> bool>,
+    /// Whether frames have their locks.
+    pub locks: bool,
+}
+
+impl<'r> Reading<'r> {
+    /// Frames alone.
+    pub fn frames(plans: &'r dyn Plans) -> Self {
+        Self { plans, is_secret: None, locks: false }
+    }
+}
+
+/// A reader of threads, for the current one.
+pub struct Others<'a> {
+    jvm: &'static Jvm,
+    jdk: &'static Jdk,
+    env: Env<'a>,
+    sight: Option<Sight>,
+    names: Arc<Names>,
+    /// The current thread's id, where it may be among those that are read.
+    own: Option<i64>,
+    classes: OnceCell<Option<crate::raw_heap::RawClasses>>,
+    /// By id, the threads of a dump that wait for another.
+    waiters: RefCell<foldhash::HashMap<i64, Global>>,
+    /// Whether each method can hold a monitor.
+    locking: RefCell<foldhash::HashMap<MethodId, bool>>,
+    /// Stacks that were found to hold no monitor.
+    unlocked: RefCell<foldhash::HashSet<Vec<HostFrame>>>,
+    /// Whether the current thread is halfway through mounting or unmounting a virtual thread.
+    is_in_transition: bool,
+    holds: RefCell<Vec<Option<unsuspended::Held>>>,
+    /// Why running threads are not suspended.
+    unstoppable: Cell<Option<&'static str>>,
+    /// Whether a sample lacks something for that reason.
+    has_gaps: Cell<bool>,
+    /// Whether a set may not be from one instant.
+    is_spread: Cell<bool>,
+    /// Why locks are missing.
+    lockless: Cell<Option<&'static str>>,
+}
+
+/// Some `Thread` objects.
+pub struct Threads<'a>(pub(crate) Vec<Local<'a>>);
+
+impl<'a> Here<'a> {
+    /// A reader of other threads.
+    pub fn others(&self) -> Option<Others<'a>> {
+        Some(Others {
+            own: Some(self.java_thread().id()),
+            is_in_transition: self.jvm.walker()?.is_in_transition(self.env),
+            ..Others::new(self.jvm, self.env)?
+        })
+    }
+}
+
+impl<'a> Others<'a> {
+    /// It needs [`Jvm::hook`] first.
+    pub fn new(jvm: &'static Jvm, env: Env<'a>) -> Option<Self> {
+        let walker = jvm.walker()?;
+        walker.await_self_check(SELF_CHECK_TIMEOUT);
+        let Some(sight) = walker.sight(env) else { return Self::through_jvmti(jvm, env) };
+        jvm.class_index.follow(jvm, env);
+        Self::with(jvm, env, sight)
+    }
+
+    pub(crate) fn through_jvmti(jvm: &'static Jvm, env: Env<'a>) -> Option<Self> {
+        Self::of_table(jvm, env, jvm.walker()?.names().clone())
+    }
+
+    pub(crate) fn with(jvm: &'static Jvm, env: Env<'a>, sight: Sight) -> Option<Self> {
+        let names = sight.names.clone();
+        Some(Self { sight: Some(sight), ..Self::of_table(jvm, env, names)? })
+    }
+
+    fn of_table(jvm: &'static Jvm, env: Env<'a>, names: Arc<Names>) -> Option<Self> {
+        Some(Self {
+            jvm,
+            jdk: jvm.jdk()?,
+            env,
+            sight: None,
+            names,
+            own: None,
+            classes: OnceCell::new(),
+            waiters: RefCell::default(),
+            locking: RefCell::default(),
+            unlocked: RefCell::default(),
+            is_in_transition: false,
+            holds: RefCell::default(),
+            unstoppable: Cell::default(),
+            has_gaps: Cell::default(),
+            is_spread: Cell::default(),
+            lockless: Cell::default(),
+        })
+    }
+
+    /// The table that its samples use.
+    pub fn methods(&self) -> &dyn Methods {
+        &*self.names
+    }
+
+    /// What its samples so far have lacked, and why.
+    pub fn shortfalls(&self) -> impl Iterator<Item = String> + use<> {
+        let running = |why| {
+            format!(
+                "{why}, so running threads have no locks, and some may have only their Java frames"
+            )
+        };
+        self.unstoppable
+            .get()
+            .filter(|_| self.has_gaps.get())
+            .map(running)
+            .into_iter()
+            .chain(self.lockless.get().map(str::to_owned))
+            .chain(self.is_spread.get().then(|| SPREAD.to_owned()))
+    }
+
+    pub(crate) fn thread<'t>(&self, object: Object<'t>) -> Option<JavaThread<'t>>
+    where
+        'a: 't,
+    {
+        self.jdk.threads.checked(self.env, object)
+    }
+
+    /// The virtual thread that a platform thread is running.
+    pub(crate) fn mounted_on(&self, carrier: JavaThread<'_>) -> Option<HeapObject<'a>> {
+        let heap = carrier.is_carrying().then(|| JniHeap::new(self.jvm, self.env))?;
+        chunks::mounted_on(&heap, &heap.object(carrier.object)?)
+    }
+
+    /// One snapshot of them all; `None` for a thread that is not alive.
+    pub fn read(
+        &self,
+        threads: &Threads<'_>,
+        reading: &Reading<'_>,
+    ) -> Option<Vec<Option<Sample>>> {
+        let threads: Option<Vec<_>> =
+            threads.0.iter().map(|thread| self.thread(thread.get())).collect();
+        Some(self.read_all(&threads?, reading, true))
+    }
+}

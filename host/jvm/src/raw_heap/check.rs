@@ -1,0 +1,70 @@
+//! Compares reads by address with JNI's. The JVM does not export how a field id holds its offset, where a
+//! header has the class and an array its length, or how a handle is tagged.
+
+use super::{Address, Encoding, RawClasses, RawHeap};
+use crate::classes::Classified;
+use crate::jni::{Env, Object, Weak};
+use crate::memory::Memory;
+use crate::{HeapObject, JniHeap, Jvm};
+use stackglot_model::heap::{Heap, Shape, Value};
+
+/// A collection between two reads makes them differ, and so can a field that changes.
+const TRIES: usize = 8;
+
+/// On the current `Thread`, strings of both widths with their `byte[]`, and a `long[]`.
+pub(crate) fn agrees_with_jni(jvm: &'static Jvm, env: Env<'_>, encoding: Encoding) -> bool {
+    let Some(memory) = jvm.memory() else { return false };
+    let (classes, jni) = (&RawClasses::new(encoding, memory), &JniHeap::new(jvm, env));
+    let pair = Pair { jvm, env, classes, jni };
+    let agrees = |object: Object<'_>, levels| {
+        let handle = Weak::new(env, object)?;
+        let raw = Address(memory.read(handle.slot()).ok()?);
+        pair.compare(&raw, &jni.object(object)?, levels)
+    };
+    let all_agree = |_| {
+        agrees(jvm.jvmti.current_thread(env)?.get(), 1)?;
+        agrees(env.string("narrow")?.get(), 2)?;
+        agrees(env.string("wide \u{3b1}")?.get(), 2)?;
+        let longs = env.longs(&[1 << 40, 2, 3]);
+        agrees(env.check("make an array").ok().and(longs)?.get(), 1)
+    };
+    (0..TRIES).find_map(all_agree).is_some()
+}
+
+struct Pair<'p, 'a> {
+    jvm: &'static Jvm,
+    env: Env<'a>,
+    classes: &'p RawClasses,
+    jni: &'p JniHeap<'a>,
+}
+
+impl<'a> Pair<'_, 'a> {
+    /// The class, and the fields or elements of so many levels of objects.
+    fn compare(&self, address: &Address, object: &HeapObject<'a>, levels: u32) -> Option<()> {
+        let Some(deeper) = levels.checked_sub(1) else { return Some(()) };
+        let (jni, class) = (self.jni, self.jni.class(object)?);
+        self.classes.teach(self.jvm, self.env, class)?;
+        let raw = RawHeap::new(self.classes);
+        (std::ptr::eq(raw.class_of(address)?, &**class) && raw.shape(address) == jni.shape(object))
+            .then_some(())?;
+        let is_equal = |ours, theirs| match (ours, theirs) {
+            (Value::Null, Value::Null) => true,
+            (Value::Int(ours), Value::Int(theirs)) => ours == theirs,
+            (Value::Float(ours), Value::Float(theirs)) => {
+                f64::to_bits(ours) == f64::to_bits(theirs)
+            }
+            (Value::Object(ours), Value::Object(theirs)) => {
+                self.compare(&ours, &theirs, deeper).is_some()
+            }
+            _ => false,
+        };
+        let length = match jni.shape(object) {
+            Shape::Array(length) | Shape::Bytes(length) => length,
+            Shape::Text | Shape::Plain => 0,
+        };
+        let mut fields = class.fields.keys();
+        (fields.all(|name| is_equal(raw.field(address, name), jni.field(object, name)))
+            && (0..length).all(|at| is_equal(raw.element(address, at), jni.element(object, at))))
+        .then_some(())
+    }
+}

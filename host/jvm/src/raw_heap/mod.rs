@@ -1,0 +1,359 @@
+//! Reads the heap by address, which a signal handler can do. It knows only the classes that it
+//! has been taught, and notes when it meets another.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
+
+mod check;
+
+pub(crate) use check::agrees_with_jni;
+
+use crate::Jvm;
+use crate::chunks::{Chunks, STACK_CHUNK, Words};
+use crate::classes::{Class, Classified};
+use crate::jni::Env;
+use crate::memory::{Memory, SafeFetch, Word};
+use crate::peek::instance_size;
+use crate::walker::cache::Cache;
+use crate::walker::vm_structs::VmStructs;
+use stackglot_model::heap::{Heap, ROOM_AFTER_LIMIT, Shape, Value};
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Past this many classes, a table is replaced by an empty one.
+const MAX_CLASSES: usize = 8192;
+/// With compact headers, where the class is in the mark word.
+const COMPACT_CLASS_SHIFT: u32 = 42;
+
+/// How this JVM encodes references and headers.
+#[derive(Clone, Copy)]
+pub(crate) struct Encoding {
+    /// The base and shift of compressed references, and of compressed class pointers.
+    references: Option<(usize, u32)>,
+    classes: Option<(usize, u32)>,
+    has_compact_headers: bool,
+}
+
+impl Encoding {
+    /// `None` if the collector moves objects while the application runs.
+    pub(crate) fn find(vm: &VmStructs) -> Option<Self> {
+        let collectors = ["UseG1GC", "UseParallelGC", "UseSerialGC", "UseEpsilonGC"];
+        collectors.into_iter().find(|name| vm.flag(name))?;
+        let pair = |[base, shift]: [&'static str; 2]| {
+            // SAFETY: one is an address, and the other an `int`.
+            unsafe { vm.value::<usize>(base).ok().zip(vm.value::<u32>(shift).ok()) }
+        };
+        let either = |flag, old, new| {
+            if vm.flag(flag) { pair(old).or_else(|| pair(new)).map(Some) } else { Some(None) }
+        };
+        Some(Self {
+            references: either(
+                "UseCompressedOops",
+                ["CompressedOops::_narrow_oop._base", "CompressedOops::_narrow_oop._shift"],
+                ["CompressedOops::_base", "CompressedOops::_shift"],
+            )?,
+            classes: either(
+                "UseCompressedClassPointers",
+                [
+                    "CompressedKlassPointers::_narrow_klass._base",
+                    "CompressedKlassPointers::_narrow_klass._shift",
+                ],
+                ["CompressedKlassPointers::_base", "CompressedKlassPointers::_shift"],
+            )?,
+            has_compact_headers: vm.flag("UseCompactObjectHeaders"),
+        })
+    }
+
+    /// The address of an object's `Klass`.
+    pub(crate) fn klass_of(&self, memory: &impl Memory, object: usize) -> Option<usize> {
+        let Some((base, shift)) = self.classes else { return memory.field(object, 8).ok() };
+        let narrow = match self.has_compact_headers {
+            true => memory.read::<usize>(object).ok()? >> COMPACT_CLASS_SHIFT,
+            false => memory.field::<u32>(object, 8).ok()? as usize,
+        };
+        Some(base.wrapping_add(narrow << shift))
+    }
+
+    /// The address that a compressed reference stands for.
+    pub(crate) fn widen(&self, narrow: u32) -> Option<usize> {
+        self.references.map(|(base, shift)| base + ((narrow as usize) << shift))
+    }
+
+    fn length_offset(&self) -> usize {
+        match self.classes {
+            None => 16,
+            Some(_) if self.has_compact_headers => 8,
+            Some(_) => 12,
+        }
+    }
+}
+
+/// Classes by the address of their `Klass`. Any thread reads; one teaches.
+pub(crate) struct RawClasses {
+    encoding: Encoding,
+    memory: SafeFetch,
+    /// A place in `known`, and the layout helper.
+    places: Cache<2, { MAX_CLASSES * 2 }>,
+    known: boxcar::Vec<Arc<Class>>,
+}
+
+impl RawClasses {
+    pub(crate) fn new(encoding: Encoding, memory: SafeFetch) -> Self {
+        Self { encoding, memory, places: Cache::new(), known: boxcar::Vec::new() }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.known.count() >= MAX_CLASSES
+    }
+
+    /// Classes are aligned far apart, and the cache wants addresses that differ in their low bits.
+    fn key(klass: usize) -> usize {
+        klass ^ (klass >> 6 & 0x3_fff0)
+    }
+
+    pub(crate) fn teach(&self, jvm: &Jvm, env: Env<'_>, class: &Arc<Class>) -> Option<()> {
+        // SAFETY: it is a class.
+        let (klass, layout) = unsafe { jvm.peek(env)?.klass(env, class.this.upgrade(env)?.get()) }?;
+        if self.get(klass).is_none() {
+            let place = self.known.push(class.clone()) as u64;
+            self.places
+                .insert(Self::key(klass), [0, place << 32 | u64::from(layout.cast_unsigned())]);
+        }
+        Some(())
+    }
+
+    /// An address is used again only after its class has died, which clears the weak reference.
+    pub(crate) fn get(&self, klass: usize) -> Option<(&Class, i32)> {
+        let [_, word] = self.places.get(Self::key(klass))?;
+        let class = self.known.get((word >> 32) as usize)?;
+        matches!(self.memory.read(class.this.slot()), Ok(1_usize..)).then_some((class, word as i32))
+    }
+}
+
+/// An object's address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Address(pub(crate) usize);
+
+/// The heap, for as long as no collection begins.
+pub(crate) struct RawHeap<'a> {
+    classes: &'a RawClasses,
+    /// Not so in a signal handler.
+    may_allocate: bool,
+    pub(crate) thread: Option<Address>,
+    last: Cell<Option<(usize, &'a Class, i32)>>,
+    /// The first `Klass` that it did not know, or 0 for a read that only JNI can do.
+    pub(crate) missed: Cell<Option<usize>>,
+}
+
+impl<'a> RawHeap<'a> {
+    pub(crate) fn new(classes: &'a RawClasses) -> Self {
+        Self { may_allocate: true, ..Self::in_handler(classes) }
+    }
+
+    /// It appends to a vector only what that has room for.
+    pub(crate) fn in_handler(classes: &'a RawClasses) -> Self {
+        let (last, missed) = Default::default();
+        Self { classes, may_allocate: false, thread: None, last, missed }
+    }
+
+    fn miss<T>(&self, klass: usize) -> Option<T> {
+        self.missed.set(self.missed.get().or(Some(klass)));
+        None
+    }
+
+    fn load<T: Word>(&self, object: &Address, offset: usize) -> Option<T> {
+        self.classes.memory.field(object.0, offset).ok()
+    }
+
+    #[inline]
+    fn class(&self, object: &Address) -> Option<(&'a Class, i32)> {
+        let klass = self.classes.encoding.klass_of(&self.classes.memory, object.0)?;
+        if let Some((_, class, layout)) = self.last.get().filter(|(last, ..)| *last == klass) {
+            return Some((class, layout));
+        }
+        let (class, layout) = self.classes.get(klass).or_else(|| self.miss(klass))?;
+        self.last.set(Some((klass, class, layout)));
+        Some((class, layout))
+    }
+
+    /// The kind of its elements, their number, the offset of the first and the size of each.
+    fn array(&self, object: &Address) -> Option<(u8, u32, usize, usize)> {
+        let (class, layout) = self.class(object)?;
+        let (kind, [size_bits, _, header, _]) = (class.element_kind()?, layout.to_le_bytes());
+        Some((
+            kind,
+            self.load(object, self.classes.encoding.length_offset())?,
+            header.into(),
+            1 << (size_bits % 4),
+        ))
+    }
+
+    fn value(&self, object: &Address, offset: usize, kind: u8) -> Option<Value<Address>> {
+        Some(match kind {
+            b'Z' => Value::Int(self.load::<u8>(object, offset)?.into()),
+            b'B' => Value::Int(self.load::<u8>(object, offset)?.cast_signed().into()),
+            b'C' => Value::Int(self.load::<u16>(object, offset)?.into()),
+            b'S' => Value::Int(self.load::<u16>(object, offset)?.cast_signed().into()),
+            b'I' => Value::Int(self.load::<i32>(object, offset)?.into()),
+            b'J' => Value::Int(self.load::<usize>(object, offset)? as i64),
+            b'F' => Value::Float(f32::from_bits(self.load(object, offset)?).into()),
+            b'D' => Value::Float(f64::from_bits(self.load::<usize>(object, offset)? as u64)),
+            _ => match self.classes.encoding.references {
+                Some(_) => match self.load::<u32>(object, offset)? {
+                    0 => Value::Null,
+                    narrow => Value::Object(Address(self.classes.encoding.widen(narrow)?)),
+                },
+                None => match self.load(object, offset)? {
+                    0 => Value::Null,
+                    address => Value::Object(Address(address)),
+                },
+            },
+        })
+    }
+
+    /// Whether `out` takes so many more bytes without growing, if it may not.
+    fn has_room(&self, out: &Vec<u8>, bytes: usize) -> bool {
+        self.may_allocate || out.len() + bytes + ROOM_AFTER_LIMIT <= out.capacity()
+    }
+
+    fn append_raw(&self, address: usize, count: usize, out: &mut Vec<u8>) {
+        let at = out.len();
+        out.resize(at + count, 0);
+        if self.classes.memory.fill(address, out.get_mut(at..).unwrap_or_default()).is_err() {
+            out.truncate(at);
+            self.miss::<()>(0);
+        }
+    }
+
+    fn text(&self, text: &Address, max: u32, out: &mut Vec<u8>) -> Option<bool> {
+        let (bytes, is_wide) = (self.reference(text, "value")?, self.integer(text, "coder")? == 1);
+        let (b'B', size, start, _) = self.array(&bytes)? else { return None };
+        let length = size >> u32::from(is_wide);
+        let count = length.min(max) as usize;
+        if !self.has_room(out, count * 3) {
+            return Some(true);
+        }
+        let (at, first) = (out.len(), bytes.0.wrapping_add(start));
+        if !is_wide {
+            self.append_raw(first, count, out);
+            if out.get(at..).is_some_and(<[u8]>::is_ascii) {
+                return Some(length > max);
+            }
+            out.truncate(at);
+        }
+        let units = (0..count).map_while(|index| match is_wide {
+            true => self.load::<u16>(&bytes, start + index * 2),
+            false => self.load::<u8>(&bytes, start + index).map(u16::from),
+        });
+        for decoded in char::decode_utf16(units) {
+            match decoded.unwrap_or(char::REPLACEMENT_CHARACTER) {
+                c if c.is_ascii() => out.push(c as u8),
+                c => out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
+            }
+        }
+        Some(length > max)
+    }
+}
+
+impl Heap for RawHeap<'_> {
+    type Object = Address;
+
+    fn thread(&self) -> Option<Address> {
+        self.thread
+    }
+
+    fn frame_locals(&self, _: (&str, &str), _: &str) -> Option<Vec<Vec<Address>>> {
+        None
+    }
+
+    fn field(&self, object: &Address, name: &str) -> Value<Address> {
+        let field = self.class(object).and_then(|(class, _)| class.fields.get(name));
+        field
+            .and_then(|field| self.value(object, field.id.offset(), field.kind))
+            .unwrap_or(Value::Missing)
+    }
+
+    fn element(&self, array: &Address, index: u32) -> Value<Address> {
+        let found = self.array(array).filter(|(_, length, ..)| index < *length);
+        found
+            .and_then(|(kind, _, start, size)| {
+                self.value(array, start + index as usize * size, kind)
+            })
+            .unwrap_or(Value::Missing)
+    }
+
+    fn shape(&self, object: &Address) -> Shape {
+        match self.array(object) {
+            Some((b'B', length, ..)) => Shape::Bytes(length),
+            Some((_, length, ..)) => Shape::Array(length),
+            None if self.is_instance(object, "java.lang.String") => Shape::Text,
+            None => Shape::Plain,
+        }
+    }
+
+    fn same(&self, a: &Address, b: &Address) -> bool {
+        a == b
+    }
+
+    fn is_instance(&self, object: &Address, class: &str) -> bool {
+        self.class(object).is_some_and(|(own, _)| own.extends(class))
+    }
+
+    fn line_at(&self, _: &Address, _: u32) -> Option<u32> {
+        self.miss(0)
+    }
+
+    /// Nothing moves during one read, so the address serves.
+    fn identity(&self, object: &Address) -> Option<u32> {
+        Some((object.0 >> 3) as u32 & i32::MAX.cast_unsigned())
+    }
+
+    fn class_id(&self, object: &Address) -> Option<i64> {
+        self.class(object)?.0.id.get().map(|id| *id as i64).or_else(|| self.miss(0))
+    }
+
+    fn append_class_name(&self, object: &Address, out: &mut Vec<u8>) {
+        match self.class(object).map(|(class, _)| class.name()) {
+            Some(name) if self.has_room(out, name.len()) => out.extend_from_slice(name.as_bytes()),
+            _ => self.miss(0).unwrap_or(()),
+        }
+    }
+
+    fn append_text(&self, text: &Address, max: u32, out: &mut Vec<u8>) -> bool {
+        self.shape(text) == Shape::Text && self.text(text, max, out) == Some(true)
+    }
+
+    fn append_bytes(&self, array: &Address, range: Range<u32>, out: &mut Vec<u8>) {
+        match self.array(array) {
+            Some((b'B', length, start, _))
+                if range.end <= length && self.has_room(out, range.len()) =>
+            {
+                self.append_raw(
+                    array.0.wrapping_add(start + range.start as usize),
+                    range.len(),
+                    out,
+                );
+            }
+            _ => self.miss(0).unwrap_or(()),
+        }
+    }
+}
+
+impl Classified for RawHeap<'_> {
+    fn class_of<'o>(&'o self, object: &'o Address) -> Option<&'o Class> {
+        self.class(object).map(|(class, _)| class)
+    }
+}
+
+impl Chunks for RawHeap<'_> {
+    fn with_words<T>(
+        &self,
+        chunk: &Address,
+        words: Range<usize>,
+        visit: impl FnOnce(Words<'_>) -> T,
+    ) -> Option<T> {
+        let size = self.integer(chunk, "size").filter(|_| self.is_instance(chunk, STACK_CHUNK))?;
+        let start = chunk.0 + instance_size(self.class(chunk)?.1) + words.start * 8;
+        (words.end as i64 <= size).then(|| visit(Words::at(start, words.len())))
+    }
+}

@@ -1,0 +1,148 @@
+//! The buffers in which signal handlers leave samples. A handler has a buffer to itself while it
+//! writes, and so does the sampler while it reads.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
+
+use super::Audience;
+use crate::raw_heap::RawClasses;
+use crate::walker::outside::{Ending, MAX_FRAMES, SPARE_FRAMES, Sight, Stranger};
+use stackglot_model::heap::ROOM_AFTER_LIMIT;
+use stackglot_model::{HostFrame, Moment, Snapshot};
+use std::ops::{Deref, DerefMut, Range};
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::time::SystemTime;
+
+const LANE_COUNT: usize = 8;
+const NOTES: usize = 1024;
+const FRAMES: usize = 4 * MAX_FRAMES;
+const STATES: usize = 4 * NOTES;
+/// The most plans, and bytes of what they copy, that a handler takes on. The sampler reads any more.
+pub(super) const MAX_STATES: usize = 64;
+pub(super) const MAX_STATE_BYTES: usize = 256 << 10;
+const BYTES: usize = 4 * MAX_STATE_BYTES;
+
+/// Null while a handler or the sampler has the batch, and while nothing is sampled.
+pub(super) static LANES: [Lane; LANE_COUNT] =
+    [const { Lane(AtomicPtr::new(null_mut())) }; LANE_COUNT];
+
+/// All that a handler works from.
+pub(super) struct Setup {
+    pub(super) sight: Sight,
+    pub(super) classes: Option<Arc<RawClasses>>,
+    pub(super) audience: Box<dyn Audience>,
+    /// Of `cpu`, in nanoseconds.
+    pub(super) interval: u64,
+}
+
+/// One sample. Its ranges are places in its batch.
+pub(super) struct Note {
+    pub(super) seat: usize,
+    pub(super) time: SystemTime,
+    pub(super) moment: Moment,
+    pub(super) epoch: u32,
+    /// The nanoseconds that it stands for.
+    pub(super) cpu: u64,
+    pub(super) wall: u64,
+    pub(super) ending: Ending,
+    pub(super) frames: Range<usize>,
+    pub(super) strangers: Range<usize>,
+    pub(super) states: Range<usize>,
+    /// The id and the name of a virtual thread.
+    pub(super) mounted: Option<(i64, Range<usize>)>,
+    /// Its thread is waiting for the sampler to read the heap, for as long as its gate has this value.
+    pub(super) ticket: Option<u32>,
+    /// A `Klass` that the handler did not know.
+    pub(super) missed: Option<usize>,
+}
+
+/// No vector ever grows. Its pages cost nothing until they are used.
+pub(super) struct Batch {
+    pub(super) setup: Arc<Setup>,
+    pub(super) notes: Vec<Note>,
+    pub(super) frames: Vec<HostFrame>,
+    pub(super) strangers: Vec<Stranger>,
+    /// A plan, and its bytes.
+    pub(super) states: Vec<(usize, Range<usize>)>,
+    pub(super) bytes: Snapshot,
+}
+
+impl Batch {
+    pub(super) fn new(setup: Arc<Setup>) -> Box<Self> {
+        Box::new(Self {
+            setup,
+            notes: Vec::with_capacity(NOTES),
+            frames: Vec::with_capacity(FRAMES + SPARE_FRAMES),
+            strangers: Vec::with_capacity(FRAMES + SPARE_FRAMES),
+            states: Vec::with_capacity(STATES),
+            bytes: Snapshot(Vec::with_capacity(BYTES + 4 * ROOM_AFTER_LIMIT)),
+        })
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.notes.clear();
+        self.frames.clear();
+        self.strangers.clear();
+        self.states.clear();
+        self.bytes.0.clear();
+    }
+
+    /// Whether the largest sample would fit.
+    pub(super) fn has_room(&self) -> bool {
+        self.notes.len() < NOTES
+            && self.frames.len() + MAX_FRAMES <= FRAMES
+            && self.states.len() + MAX_STATES <= STATES
+            && self.bytes.0.len() + MAX_STATE_BYTES <= BYTES
+    }
+
+    pub(super) fn is_filling(&self) -> bool {
+        self.notes.len() > NOTES / 2
+            || self.frames.len() > FRAMES / 2
+            || self.bytes.0.len() > BYTES / 2
+    }
+}
+
+pub(super) struct Lane(AtomicPtr<Batch>);
+
+/// A batch that goes back to its lane.
+pub(super) struct Borrowed(&'static Lane, *mut Batch);
+
+impl Lane {
+    /// The caller has the lane until it calls [`put`](Self::put).
+    pub(super) fn take(&self) -> Option<Box<Batch>> {
+        let batch = self.0.swap(null_mut(), Ordering::Acquire);
+        // SAFETY: it came from a box, and the swap has made it the caller's alone.
+        (!batch.is_null()).then(|| unsafe { Box::from_raw(batch) })
+    }
+
+    pub(super) fn put(&self, batch: Box<Batch>) {
+        self.0.store(Box::into_raw(batch), Ordering::Release);
+    }
+
+    pub(super) fn borrow(&'static self) -> Option<Borrowed> {
+        self.take().map(|batch| Borrowed(self, Box::into_raw(batch)))
+    }
+}
+
+impl Deref for Borrowed {
+    type Target = Batch;
+
+    fn deref(&self) -> &Batch {
+        // SAFETY: it is this value's alone.
+        unsafe { &*self.1 }
+    }
+}
+
+impl DerefMut for Borrowed {
+    fn deref_mut(&mut self) -> &mut Batch {
+        // SAFETY: it is this value's alone.
+        unsafe { &mut *self.1 }
+    }
+}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        self.0.0.store(self.1, Ordering::Release);
+    }
+}

@@ -1,0 +1,282 @@
+//! Turns what the signal handlers have noted into samples, on the sampler's thread.
+
+use super::batch::{Batch, LANES, Note, Setup};
+use super::clocks::Unsampled;
+use super::handler::may_be_mounted;
+use super::seats::{self, POSTS, Seat};
+use super::{Schedule, count};
+use crate::jni::Env;
+use crate::others::read_plans;
+use crate::walker::outside::{Ending, Stranger, Trail};
+use crate::{JniHeap, Jvm, chunks, hook};
+use stackglot_model::heap::Heap;
+use stackglot_model::{HostFrame, PlanResult, Sample, Snapshot, Thread, ThreadState, Trigger};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+const FEW_TIMERS: &str = "too few queued signals are free for every thread to have a CPU timer, so \
+    some time is [unknown]; raise `ulimit -i`";
+
+pub(super) struct Drain<'a> {
+    jvm: &'static Jvm,
+    env: Env<'a>,
+    pub(super) setup: Arc<Setup>,
+    spare: Option<Box<Batch>>,
+}
+
+/// A note with what it refers to.
+#[derive(Clone)]
+struct Parts {
+    frames: Vec<HostFrame>,
+    strangers: Vec<Stranger>,
+    ending: Ending,
+    states: Vec<PlanResult>,
+    /// The id and the name of a virtual thread.
+    mounted: Option<(i64, String)>,
+}
+
+impl Setup {
+    /// `None` if nobody wants samples just now.
+    pub(super) fn new(
+        jvm: &'static Jvm,
+        env: Env<'_>,
+        schedule: Schedule,
+        earlier: Option<&Self>,
+    ) -> Option<Self> {
+        let sight = jvm.walker()?.sight(env)?;
+        let audience = jvm.listener.audience(&[Trigger::Cpu, Trigger::Wall], &*sight.names)?;
+        let fresh = || {
+            let classes = sight.raw_classes()?;
+            // JNI reads a string without meeting these.
+            for name in [c"java/lang/String", c"[B"] {
+                classes.teach(
+                    jvm,
+                    env,
+                    &jvm.classes.layout(jvm, env, env.find_class(name)?.get())?,
+                )?;
+            }
+            Some(Arc::new(classes))
+        };
+        let kept =
+            earlier.and_then(|setup| setup.classes.clone()).filter(|classes| !classes.is_full());
+        let classes = kept.or_else(fresh);
+        Some(Self { sight, classes, audience, interval: schedule.cpu.unwrap_or(0) })
+    }
+
+    pub(super) fn is_current(&self) -> bool {
+        self.audience.is_current()
+            && self.sight.is_current()
+            && !self.classes.as_ref().is_some_and(|classes| classes.is_full())
+    }
+}
+
+impl<'a> Drain<'a> {
+    /// Opens the lanes.
+    pub(super) fn new(jvm: &'static Jvm, env: Env<'a>, setup: Setup) -> Self {
+        let setup = Arc::new(setup);
+        LANES.iter().for_each(|lane| lane.put(Batch::new(setup.clone())));
+        Self { jvm, env, setup, spare: None }
+    }
+
+    /// Reads the lanes, and says whether no handler was in one.
+    pub(super) fn run(&mut self) -> bool {
+        let mut has_all = true;
+        for lane in &LANES {
+            let Some(mut batch) = lane.take() else {
+                has_all = false;
+                continue;
+            };
+            if batch.notes.is_empty() {
+                batch.setup = self.setup.clone();
+                lane.put(batch);
+                continue;
+            }
+            let mut spare = self.spare.take().unwrap_or_else(|| Batch::new(self.setup.clone()));
+            spare.setup = self.setup.clone();
+            lane.put(spare);
+            self.read(&batch);
+            batch.clear();
+            self.spare = Some(batch);
+        }
+        has_all
+    }
+
+    /// Counts the CPU time that no timer has stood for, as samples with no stack.
+    pub(super) fn add_unsampled(&self) {
+        static TOLD: Once = Once::new();
+        for (seat, Unsampled { nanoseconds, lacked_timer, .. }) in seats::rebalance() {
+            if lacked_timer {
+                TOLD.call_once(|| self.jvm.listener.warn(FEW_TIMERS.to_owned()));
+            }
+            let name = seat.thread(self.jvm, self.env).map(|thread| thread.name());
+            let thread =
+                Thread { id: seat.id, name: name.unwrap_or_default(), ..Thread::default() };
+            count(false);
+            let sample = Sample::new(thread, self.setup.sight.names.clone());
+            self.setup.audience.hear(Trigger::Cpu, nanoseconds, sample);
+        }
+    }
+
+    fn read(&self, batch: &Batch) {
+        let (mut held, mut last): (Vec<_>, Option<(Arc<Seat>, String)>) = Default::default();
+        for note in batch.notes.iter().filter(|note| note.ticket.is_some()) {
+            held.push(self.read_for_held(batch, note));
+        }
+        let mut held = held.into_iter();
+        for note in &batch.notes {
+            let parts =
+                note.ticket.and_then(|_| held.next()?).unwrap_or_else(|| Parts::of(batch, note));
+            if last.as_ref().is_none_or(|(seat, _)| seat.number != note.seat) {
+                last = seats::get(note.seat)
+                    .and_then(|seat| Some((seat.clone(), seat.thread(self.jvm, self.env)?.name())));
+            }
+            if let Some((seat, name)) = &last {
+                self.deliver(&batch.setup, note, parts, (seat, name));
+            }
+        }
+    }
+
+    /// Reads the heap through JNI while the thread waits, and teaches the handlers what it has met.
+    fn read_for_held(&self, batch: &Batch, note: &Note) -> Option<Parts> {
+        let (jvm, env, setup) = (self.jvm, self.env, &batch.setup);
+        let (gate, ticket, seat) = (&POSTS[note.seat].gate, note.ticket?, seats::get(note.seat)?);
+        let (mut parts, carrier) = (Parts::of(batch, note), seat.thread(jvm, env)?);
+        let outer = JniHeap::of(jvm, env, carrier.object);
+        let mounted =
+            may_be_mounted(note).then(|| chunks::mounted_on(&outer, &outer.thread()?)).flatten();
+        let heap =
+            JniHeap::of(jvm, env, mounted.as_ref().map_or(carrier.object, |thread| thread.get()));
+        if let Some(thread) = &mounted {
+            parts.mounted = heap.integer(thread, "tid").zip(heap.text(thread, "name"));
+            if parts.ending == Ending::Barrier {
+                let is_still = || gate.get() == ticket;
+                let mut trail = Trail::resume(
+                    &mut parts.frames,
+                    &mut parts.strangers,
+                    (0, 0),
+                    setup.audience.plans().depth(),
+                )
+                .while_still(&is_still);
+                parts.ending = setup.sight.walk_chunks(&heap, &heap.thread()?, &mut trail, |_| ());
+            }
+        }
+        parts.states = read_plans(&heap, setup.audience.plans(), &parts.frames);
+        let is_in_time = gate.change(ticket, ticket.wrapping_add(1));
+
+        if let Some((classes, missed)) = setup.classes.as_ref().zip(note.missed) {
+            let missed = (missed != 0).then(|| {
+                jvm.classes.layout(jvm, env, jvm.class_index.find(jvm, env, missed, None)?.get())
+            });
+            for class in
+                [outer.classes_met(), heap.classes_met()].iter().flatten().chain(&missed.flatten())
+            {
+                classes.teach(jvm, env, class);
+            }
+        }
+        (is_in_time && parts.ending != Ending::Lost).then_some(parts)
+    }
+
+    fn deliver(&self, setup: &Setup, note: &Note, parts: Parts, (seat, name): (&Seat, &str)) {
+        let Parts { mut frames, strangers, ending, states, mounted } = parts;
+        let is_carrier = POSTS[note.seat].is_carrier.load(Ordering::Relaxed);
+        let named = match strangers.first() {
+            // They are the frames of some virtual thread, which was not identified in time.
+            _ if is_carrier
+                && mounted.is_none()
+                && matches!(ending, Ending::Continuation | Ending::Barrier) =>
+            {
+                0
+            }
+            // A redefinition may have given its number to another method.
+            Some(first) if note.epoch != self.jvm.epoch() => first.frame as usize,
+            _ => self.jvm.class_index.introduce(
+                (self.jvm, self.env, &setup.sight),
+                &mut frames,
+                &strangers,
+                Some(note.moment),
+            ),
+        };
+        let is_whole = named == frames.len()
+            && ending == if mounted.is_some() { Ending::Continuation } else { Ending::Bottom };
+        frames.truncate(named);
+        hook::leave_out(&mut frames, &*setup.sight.names);
+        count(is_whole || !frames.is_empty());
+
+        let thread = match mounted {
+            Some((id, own)) => Thread {
+                id,
+                name: own,
+                is_virtual: true,
+                carrier: Some(name.into()),
+                ..Thread::default()
+            },
+            None => Thread { id: seat.id, name: name.to_owned(), ..Thread::default() },
+        };
+        let (time, moment, methods) = (note.time, note.moment, setup.sight.names.clone());
+        let (message, slots, locks) = Default::default();
+        let sample = Sample {
+            time,
+            moment,
+            thread,
+            methods,
+            frames,
+            is_whole,
+            message,
+            states,
+            slots,
+            locks,
+        };
+        if note.wall > 0 {
+            let mut sample = sample.clone();
+            sample.thread.state = Some(ThreadState::Runnable);
+            setup.audience.hear(Trigger::Wall, note.wall, sample);
+        }
+        if note.cpu > 0 {
+            setup.audience.hear(Trigger::Cpu, note.cpu, sample);
+            if POSTS[note.seat].wants_counter.swap(false, Ordering::Relaxed) {
+                seats::give_counter(seat);
+            }
+        }
+    }
+}
+
+/// Closes the lanes, after reading them.
+impl Drop for Drain<'_> {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            self.add_unsampled();
+        }
+        for lane in &LANES {
+            let batch = loop {
+                match lane.take() {
+                    Some(batch) => break batch,
+                    None => std::thread::sleep(Duration::from_micros(100)),
+                }
+            };
+            if !std::thread::panicking() {
+                self.read(&batch);
+            }
+        }
+    }
+}
+
+impl Parts {
+    fn of(batch: &Batch, note: &Note) -> Self {
+        let bytes = |range: &std::ops::Range<usize>| &batch.bytes.0[range.clone()];
+        let state = |(plan, range): &(usize, _)| PlanResult {
+            plan: *plan,
+            snapshot: Snapshot(bytes(range).to_vec()),
+        };
+        Self {
+            frames: batch.frames[note.frames.clone()].to_vec(),
+            strangers: batch.strangers[note.strangers.clone()].to_vec(),
+            ending: note.ending,
+            states: batch.states[note.states.clone()].iter().map(state).collect(),
+            mounted: note
+                .mounted
+                .as_ref()
+                .map(|(id, name)| (*id, String::from_utf8_lossy(bytes(name)).into_owned())),
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! Makes the arrays of `StackTraceElement` that replace a throwable's own trace.
+//!
+//! A throwable hands out only copies of its array, so both arrays and elements are shared.
+
+use crate::here::text;
+use crate::jni::{BootClass, Env, FieldId, Global, Local, Object, jni};
+use crate::{Error, Jvm, thread_stack};
+use foldhash::HashMap;
+use jvmti_bindings::sys::jni::jvalue;
+use parking_lot::RwLock;
+use stackglot_model::{Frame, HostFrame, Methods, Stack};
+use std::borrow::Borrow;
+use std::hash::Hash;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+/// The most elements of each kind, and arrays, that are remembered. Past that, all are forgotten.
+const MAX_ELEMENTS: usize = 16_384;
+const MAX_ARRAYS: usize = 4096;
+/// A longer trace seldom comes again.
+const MAX_SHARED_FRAMES: usize = 32;
+/// By default, the JVM's own trace has no more.
+const MAX_JVM_FRAMES: usize = 1024;
+
+/// After so many failures in a row, elements are asked for only now and then.
+const PATIENT_FAILURES: u32 = 64;
+const RETRY_EVERY: u32 = 256;
+
+/// What is remembered of one method table.
+#[derive(Default)]
+pub(crate) struct HostTraces {
+    elements: Shared<HostFrame, MAX_ELEMENTS>,
+    arrays: Shared<Box<[HostFrame]>, MAX_ARRAYS>,
+    /// How many times in a row the JVM's own trace has lacked an element, as it may be told to.
+    failures: AtomicU32,
+}
+
+pub(crate) struct Traces {
+    element_class: BootClass,
+    throwable_class: BootClass,
+    /// `Throwable.stackTrace`.
+    field: FieldId,
+    empty: Global,
+    named: Shared<Frame, MAX_ELEMENTS>,
+}
+
+struct Shared<K, const MAX: usize>(RwLock<HashMap<K, Arc<Global>>>);
+
+impl<K, const MAX: usize> Default for Shared<K, MAX> {
+    fn default() -> Self {
+        Self(RwLock::default())
+    }
+}
+
+impl<K: Eq + Hash, const MAX: usize> Shared<K, MAX> {
+    #[inline]
+    fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<Arc<Global>>
+    where
+        K: Borrow<Q>,
+    {
+        self.0.read().get(key).cloned()
+    }
+
+    fn insert(&self, env: Env<'_>, key: K, object: Object<'_>) -> Option<Arc<Global>> {
+        let global = Arc::new(Global::new(env, object)?);
+        let mut map = self.0.write();
+        if map.len() == MAX {
+            map.clear();
+        }
+        map.insert(key, global.clone());
+        Some(global)
+    }
+}
+
+impl Traces {
+    pub(crate) fn find(env: Env<'_>, throwable_class: BootClass) -> Result<Self, Error> {
+        let element_class = env.boot_class(c"java/lang/StackTraceElement")?;
+        let empty = array(env, element_class, &[]).and_then(|empty| Global::new(env, empty.get()));
+        Ok(Self {
+            element_class,
+            empty: empty.ok_or(Error::Jni("make an array"))?,
+            throwable_class,
+            field: env.field_id(
+                throwable_class.get(),
+                c"stackTrace",
+                c"[Ljava/lang/StackTraceElement;",
+            )?,
+            named: Shared::default(),
+        })
+    }
+
+    /// Gives `throwable` these frames of the current stack, which the JVM does not hide.
+    ///
+    /// # Safety
+    /// `throwable` is a `Throwable`.
+    #[inline]
+    pub(crate) unsafe fn set_host(
+        &self,
+        (jvm, env): (&Jvm, Env<'_>),
+        throwable: Object<'_>,
+        (methods, known): (&dyn Methods, &HostTraces),
+        frames: &[HostFrame],
+    ) -> Option<()> {
+        if let Some(array) = known.arrays.get(frames) {
+            // SAFETY: by the contract; only arrays of elements are remembered.
+            return unsafe { self.set(env, throwable, array.get()) };
+        }
+        let elements =
+            || frames.iter().map(|frame| known.elements.get(frame)).collect::<Option<Vec<_>>>();
+        let learn = || {
+            let failures = known.failures.fetch_add(1, Ordering::Relaxed);
+            (failures < PATIENT_FAILURES || failures.is_multiple_of(RETRY_EVERY)).then_some(())?;
+            self.learn(jvm, env, methods, known)?;
+            elements().inspect(|_| known.failures.store(0, Ordering::Relaxed))
+        };
+        let elements = elements().or_else(learn)?;
+        let array = array(env, self.element_class, &elements)?;
+        if frames.len() <= MAX_SHARED_FRAMES {
+            known.arrays.insert(env, frames.into(), array.get());
+        }
+        // SAFETY: by the contract.
+        unsafe { self.set(env, throwable, array.get()) }
+    }
+
+    /// Gives `throwable` these frames.
+    ///
+    /// # Safety
+    /// `throwable` is a `Throwable`.
+    pub(crate) unsafe fn set_named(
+        &self,
+        env: Env<'_>,
+        throwable: Object<'_>,
+        frames: &[Frame],
+    ) -> Option<()> {
+        let element = |frame: &Frame| {
+            self.named
+                .get(frame)
+                .or_else(|| self.named.insert(env, frame.clone(), self.element(env, frame)?.get()))
+        };
+        let array = array(
+            env,
+            self.element_class,
+            &frames.iter().map(element).collect::<Option<Vec<_>>>()?,
+        )?;
+        // SAFETY: by the contract.
+        unsafe { self.set(env, throwable, array.get()) }
+    }
+
+    /// Takes the elements of the whole current stack from the JVM itself, so that they have their
+    /// modules and loaders, and equal those of any other trace.
+    #[cold]
+    fn learn(
+        &self,
+        jvm: &Jvm,
+        env: Env<'_>,
+        methods: &dyn Methods,
+        known: &HostTraces,
+    ) -> Option<()> {
+        let (mut walk, mut frames) = (jvm.walker()?.cursor(env), Vec::new());
+        walk.fill(&mut frames, 4 * MAX_JVM_FRAMES);
+        if walk.methods().serial() != methods.serial() || !thread_stack::has_room_for_java() {
+            return None;
+        }
+        // SAFETY: the constructor takes nothing, and nor does the method.
+        let elements = unsafe {
+            let throwable = env.construct(self.throwable_class, c"()V", &[])?;
+            env.call(throwable.get(), c"getStackTrace", c"()[Ljava/lang/StackTraceElement;", None)?
+        };
+        let field =
+            |name, descriptor| env.field_id(self.element_class.get(), name, descriptor).ok();
+        let [class, name] =
+            [c"declaringClass", c"methodName"].map(|name| field(name, c"Ljava/lang/String;"));
+        let (class, name, line) = (class?, name?, field(c"lineNumber", c"I")?);
+        // SAFETY: it is an array.
+        let count = unsafe { jni!(env, GetArrayLength, elements.get().raw()) };
+        let shown = frames
+            .iter()
+            .filter_map(|frame| Some((*frame, methods.get(frame.method()).filter(|m| !m.hidden)?)));
+        for (index, (frame, method)) in (0..count).zip(shown) {
+            // SAFETY: the index is within the array, whose elements have those fields.
+            let (element, class, name, line) = unsafe {
+                let element =
+                    env.own(jni!(env, GetObjectArrayElement, elements.get().raw(), index));
+                let element = env.check("read an array").ok().and(element)?;
+                let [class, name] = [class, name]
+                    .map(|field| text(env, env.object_field(element.get(), field)?.get()));
+                let line = jni!(env, GetIntField, element.get().raw(), line.raw());
+                (element, class?, name?, u32::try_from(line).ok().filter(|line| *line > 0))
+            };
+            // The JVM may have been told to show hidden frames.
+            if (&*class, &*name) != (&*method.class, &*method.name) {
+                break;
+            }
+            // A frame that was running when its class was retransformed has lost its line.
+            if line != method.line_at(frame.bci()) {
+                continue;
+            }
+            if known.elements.get(&frame).is_none() {
+                known.elements.insert(env, frame, element.get());
+            }
+        }
+        Some(())
+    }
+
+    /// An element prints as `CLASS.METHOD`, so a name with no dot gets its language for a class.
+    fn element<'a>(&self, env: Env<'a>, frame: &Frame) -> Option<Local<'a>> {
+        let function = &frame.function;
+        let language = format!("<{}>", function.lang);
+        let parts = function
+            .name
+            .rsplit_once('.')
+            .filter(|(class, name)| !class.is_empty() && !name.is_empty());
+        let (class, name) = parts.unwrap_or((&language, &function.name));
+        let (class, name) = (env.string(class)?, env.string(name)?);
+        let file = function.file.as_deref().and_then(|file| env.string(file));
+        let arguments = [
+            jvalue { l: class.get().raw() },
+            jvalue { l: name.get().raw() },
+            jvalue { l: file.as_ref().map_or(std::ptr::null_mut(), |file| file.get().raw()) },
+            jvalue { i: frame.line.and_then(|line| line.try_into().ok()).unwrap_or(-1) },
+        ];
+        let descriptor = c"(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;I)V";
+        // SAFETY: the arguments are those of the descriptor.
+        unsafe { env.construct(self.element_class, descriptor, &arguments) }
+    }
+
+    /// # Safety
+    /// `throwable` is a `Throwable`.
+    #[inline]
+    pub(crate) unsafe fn clear(&self, env: Env<'_>, throwable: Object<'_>) {
+        // SAFETY: by the contract; it is an array of elements.
+        unsafe { self.set(env, throwable, self.empty.get()) };
+    }
+
+    /// # Safety
+    /// `throwable` is a `Throwable`, and `array` is a `StackTraceElement[]`.
+    #[inline]
+    unsafe fn set(&self, env: Env<'_>, throwable: Object<'_>, array: Object<'_>) -> Option<()> {
+        // SAFETY: by the contract.
+        unsafe { jni!(env, SetObjectField, throwable.raw(), self.field.raw(), array.raw()) };
+        Some(())
+    }
+}
+
+fn array<'a>(env: Env<'a>, class: BootClass, elements: &[Arc<Global>]) -> Option<Local<'a>> {
+    let (count, class) = (elements.len() as i32, class.get().raw());
+    // SAFETY: the result is a new local reference.
+    let array = unsafe { env.own(jni!(env, NewObjectArray, count, class, std::ptr::null_mut())) };
+    let array = env.check("make an array").ok().and(array)?;
+    for (index, element) in (0..).zip(elements) {
+        // SAFETY: both are live references, and JNI checks the index and the element's class.
+        unsafe { jni!(env, SetObjectArrayElement, array.get().raw(), index, element.get().raw()) };
+        env.check("fill an array").ok()?;
+    }
+    Some(array)
+}

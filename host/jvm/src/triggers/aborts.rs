@@ -1,0 +1,97 @@
+//! Reports the errors that `-Xcheck:jni` finds. The JVM tells no agent of those, and just aborts, so the
+//! thread waits in a handler of that signal while another reads its stack.
+// A signal handler runs this, and a panic allocates.
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
+
+use super::jni_errors::HAS_REPORTED;
+use crate::jni::Env;
+use crate::sampler::system::{self, Futex, ThreadKey};
+use crate::walker::outside::VmThread;
+use crate::{Jvm, Others, Reading};
+use parking_lot::Mutex;
+use stackglot_model::{Sample, Trigger};
+use std::ffi::{c_int, c_void};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+/// The longest that the abort is put off. The thread holds up any safepoint meanwhile.
+const PATIENCE: Duration = Duration::from_secs(5);
+const MESSAGE: &str = "a check of -Xcheck:jni failed; the JVM has printed which";
+const IDLE: u32 = 0;
+const ASKED: u32 = 1;
+const DONE: u32 = 2;
+
+/// And the JVM's handler of faults, which it replaces when it has crashed.
+static KNOWN: OnceLock<(ThreadKey, usize)> = OnceLock::new();
+static STEP: Futex = Futex::new(DONE);
+static ABORTING: AtomicUsize = AtomicUsize::new(0);
+static READER: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
+
+pub(super) fn set(jvm: &'static Jvm, env: Env<'_>, is_wanted: bool) {
+    let earlier = READER.lock().take();
+    if let Some(reader) = earlier {
+        STEP.set(DONE);
+        reader.join().ok();
+    }
+    if is_wanted
+        && jvm.structs().is_some_and(|structs| structs.flag("CheckJNICalls"))
+        && start(jvm, env).is_none()
+    {
+        jvm.listener.warn(
+            "`jni-error` sees FatalError, but cannot see the errors of -Xcheck:jni in this JVM"
+                .to_owned(),
+        );
+    }
+}
+
+fn start(jvm: &'static Jvm, env: Env<'_>) -> Option<()> {
+    jvm.walker()?.await_self_check(PATIENCE);
+    jvm.walker()?.sight(env)?;
+    KNOWN.set((ThreadKey::find(jvm, env)?, system::handler_of(libc::SIGSEGV))).ok();
+    system::claim_signal(libc::SIGABRT, on_abort).then_some(())?;
+    STEP.set(IDLE);
+    let wait = move || {
+        while STEP.get() == IDLE {
+            STEP.wait(IDLE, Duration::from_hours(1));
+        }
+        if STEP.get() == ASKED {
+            jvm.attached(|env| report(jvm, env)).ok();
+            STEP.set(DONE);
+        }
+    };
+    *READER.lock() =
+        Some(std::thread::Builder::new().name("stackglot-abort".into()).spawn(wait).ok()?);
+    Some(())
+}
+
+fn report(jvm: &'static Jvm, env: Env<'_>) -> Option<()> {
+    let others = Others::new(jvm, env)?;
+    let audience = jvm.listener.audience(&[Trigger::JniError], others.methods())?;
+    let sample = others
+        .read_aborting(ABORTING.load(Ordering::Acquire), &Reading::frames(audience.plans()))?;
+    audience.hear(Trigger::JniError, 0, Sample { message: Some(MESSAGE.to_owned()), ..sample });
+    jvm.listener.aborting();
+    Some(())
+}
+
+extern "C" fn on_abort(signal: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
+    if let Some((key, fault_handler)) = KNOWN.get()
+        && system::handler_of(libc::SIGSEGV) == *fault_handler
+        && !HAS_REPORTED.load(Ordering::Acquire)
+        && let Some(thread) = key.current()
+        && Jvm::get()
+            .and_then(|jvm| jvm.walker()?.vm_thread(thread))
+            .is_some_and(VmThread::is_in_vm)
+        && ABORTING.compare_exchange(0, thread, Ordering::AcqRel, Ordering::Acquire).is_ok()
+        && STEP.change(IDLE, ASKED)
+    {
+        STEP.wait(ASKED, PATIENCE);
+    }
+    // SAFETY: both calls are allowed in a handler, and do what would have happened without it.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+}

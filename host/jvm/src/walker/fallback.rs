@@ -1,0 +1,192 @@
+//! Stacks from JVMTI, asked for in ways that cannot hang, and with each method id checked.
+//!
+//! After a redefinition, HotSpot 17 and 21 can free a class's table of ids while another thread is reading
+//! it. `GetStackTrace` then gives whatever lay there, and any use of that would crash the JVM.
+
+use super::layout::Method;
+use super::{Names, Walker};
+use crate::class_file;
+use crate::jni::{Env, Local, Object};
+use crate::jvmti::{LiveMethod, Trace};
+use crate::memory::Memory;
+use stackglot_model::{HostFrame, Progress};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+const TRIES: usize = 8;
+/// From this release on, an id is a number that JVMTI looks up, and no pointer.
+const IDS_ARE_NUMBERS: u32 = 26;
+/// How many frames are asked for in one call, of all threads together: at first, and at most.
+const FIRST_LIST_FRAMES: usize = 1 << 16;
+const MAX_LIST_FRAMES: usize = 1 << 21;
+/// A transition that takes longer may be waiting for a lock.
+const PROMPT_TRANSITION: Duration = Duration::from_micros(200);
+const TRANSITIONS_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// JVMTI's answer, with its methods named.
+pub(crate) struct JvmtiStack {
+    pub(crate) frames: Vec<HostFrame>,
+    /// `Cut` if a method could not be named, and `Paused` if there may be more frames than were asked for.
+    pub(crate) progress: Progress,
+    pub(super) bottom: Option<LiveMethod>,
+}
+
+impl Walker {
+    /// The current thread, unless JVMTI must not be asked about it just now. It is always named, since
+    /// with no thread the JVM waits until no virtual thread is mounting or unmounting, and one of those
+    /// may need a lock that this thread holds.
+    pub(super) fn own_subject<'a>(&self, env: Env<'a>) -> Option<Local<'a>> {
+        self.jvm.jvmti.current_thread(env).filter(|_| !self.is_in_transition(env))
+    }
+
+    /// Whether the current thread may be halfway through mounting or unmounting a virtual thread. JVMTI
+    /// waits for the end of that, even if it is the same thread that asks.
+    pub(crate) fn is_in_transition(&self, env: Env<'_>) -> bool {
+        let jvm = self.jvm;
+        let flag = || self.transition_flag(self.own_thread(env)?);
+        let is_virtual = || {
+            let thread = jvm.jvmti.current_thread(env)?;
+            Some(jvm.jdk()?.threads.checked(env, thread.get())?.is_virtual())
+        };
+        jvm.runs_code_in_transitions()
+            && jvm.has_virtual_threads()
+            && flag().unwrap_or_else(|| is_virtual() != Some(false))
+    }
+
+    /// Of the thread with this `JavaThread`.
+    fn transition_flag(&self, thread: usize) -> Option<bool> {
+        static OFFSET: OnceLock<Option<usize>> = OnceLock::new();
+        let (vm, memory) = (self.jvm.structs()?, self.jvm.memory()?);
+        let find = || vm.jvmci_offset(memory, c"JavaThread", c"_is_in_VTMS_transition");
+        Some(memory.field::<u8>(thread, (*OFFSET.get_or_init(find))?).ok()? != 0)
+    }
+
+    /// Waits until no transition is lingering. A call that waits for all of them lets no other begin
+    /// meanwhile, so one that needs a lock of the application's would stop every virtual thread.
+    fn await_prompt_transitions(&self, env: Env<'_>) -> Option<()> {
+        if !(self.jvm.runs_code_in_transitions() && self.jvm.has_virtual_threads()) {
+            return Some(());
+        }
+        let (threads, start) = (&self.jvm.jdk()?.threads, Instant::now());
+        self.transition_flag(self.own_thread(env)?)?;
+        loop {
+            let all = self.jvm.jvmti.all_threads(env).ok()?;
+            let address = |thread: &Local<'_>| threads.checked(env, thread.get())?.address();
+            let mut busy: Vec<_> = all.iter().filter_map(address).collect();
+            let scan = Instant::now();
+            while scan.elapsed() < PROMPT_TRANSITION {
+                busy.retain(|thread| self.transition_flag(*thread) == Some(true));
+                if busy.is_empty() {
+                    return Some(());
+                }
+                std::hint::spin_loop();
+            }
+            (start.elapsed() < TRANSITIONS_TIMEOUT).then_some(())?;
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    /// At most `max` frames of a thread.
+    pub(crate) fn ask_jvmti(
+        &self,
+        env: Env<'_>,
+        names: &Names,
+        thread: Object<'_>,
+        max: usize,
+    ) -> Option<JvmtiStack> {
+        let ask = || Some(vec![Some(self.jvm.jvmti.stack_trace(thread, max).ok()?)]);
+        self.name_traces(env, names, max, ask)?.pop()?
+    }
+
+    /// The same for several, from one pause of the JVM. One that is not alive has `None`.
+    pub(crate) fn ask_jvmti_for_all(
+        &self,
+        env: Env<'_>,
+        names: &Names,
+        threads: &[Object<'_>],
+        max: usize,
+    ) -> Option<Vec<Option<JvmtiStack>>> {
+        // The JVM allocates the most frames for each thread, and aborts if it cannot.
+        let mut depth = (FIRST_LIST_FRAMES / threads.len().max(1)).max(64).min(max);
+        loop {
+            (depth * threads.len() <= MAX_LIST_FRAMES).then_some(())?;
+            let stacks = self.name_traces(env, names, depth, || {
+                self.await_prompt_transitions(env)?;
+                self.jvm.jvmti.stack_traces(threads, depth).ok()
+            })?;
+            let goes_on = |stack: &JvmtiStack| stack.progress == Progress::Paused;
+            if depth == max || !stacks.iter().flatten().any(goes_on) {
+                return Some(stacks);
+            }
+            depth = (depth * 4).min(max);
+        }
+    }
+
+    /// It asks again if a class is redefined meanwhile, since that hands an id on to the new code.
+    fn name_traces(
+        &self,
+        env: Env<'_>,
+        names: &Names,
+        max: usize,
+        ask: impl Fn() -> Option<Vec<Option<Trace>>>,
+    ) -> Option<Vec<Option<JvmtiStack>>> {
+        let frame =
+            |(method, bci): &(_, i32)| Some(HostFrame::new(self.name(env, names, *method)?, *bci));
+        let stack = |trace: Trace| {
+            let frames: Vec<_> = trace.iter().map_while(frame).collect();
+            let progress = match trace.len() {
+                length if frames.len() < length => Progress::Cut,
+                length if length < max => Progress::Ended,
+                _ => Progress::Paused,
+            };
+            JvmtiStack { frames, progress, bottom: trace.last().map(|(method, _)| *method) }
+        };
+        for _ in 0..TRIES {
+            let (replacements, traces) = (class_file::replacements(), ask()?);
+            if traces.iter().flatten().all(|trace| self.has_sound_ids(names, trace)) {
+                let stacks = traces.into_iter().map(|trace| trace.map(stack)).collect();
+                if class_file::replacements() == replacements {
+                    return Some(stacks);
+                }
+            }
+        }
+        None
+    }
+
+    fn has_sound_ids(&self, names: &Names, trace: &Trace) -> bool {
+        let is_pointer = self.jvm.release() < Some(IDS_ARE_NUMBERS);
+        let Some(memory) = self.jvm.memory().filter(|_| is_pointer) else { return true };
+        let layout = self.proven().map(|native| &native.layout.method);
+        trace.iter().all(|(method, _)| {
+            names.table.has_met(*method) || is_method_id(&memory, layout, method.address())
+        })
+    }
+}
+
+/// JVMTI itself refuses an id that has been cleared.
+fn is_method_id(memory: &impl Memory, layout: Option<&Method>, id: usize) -> bool {
+    match (memory.read(id), layout) {
+        _ if !id.is_multiple_of(8) => false,
+        (Ok(0), _) => true,
+        (Ok(_), Some(layout)) => layout.is_id(memory, id),
+        (Ok(method), None) => memory.read::<usize>(method).is_ok(),
+        (Err(_), _) => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::tests::Bytes;
+
+    #[test]
+    fn what_a_freed_table_holds_is_no_id() {
+        const SIZE_OF_A_MALLOC_CHUNK: usize = 0x3a5;
+        let words = [1, 1, 8, 0, SIZE_OF_A_MALLOC_CHUNK];
+        let memory = Bytes(words.into_iter().flat_map(usize::to_ne_bytes).collect());
+        let (live, cleared, stray) = (16, 24, 32);
+        let verdicts = [live, cleared, stray, SIZE_OF_A_MALLOC_CHUNK, 1 << 60]
+            .map(|id| is_method_id(&memory, None, id));
+        assert_eq!(verdicts, [true, true, false, false, false]);
+    }
+}

@@ -1,0 +1,199 @@
+//! Reads the local variables of another thread's frames from its stack.
+//!
+//! JVMTI would deoptimise the frames. This reads the same descriptions that deoptimisation does, and
+//! changes nothing.
+
+use super::super::code::{self, Origin, Scope, varint};
+use super::super::frames::{self, LOCALS, Visitor};
+use super::Sight;
+use super::stopped::Stopped;
+use crate::chunks::{self, Chunks, Words};
+use crate::memory::{Memory, Stuck};
+use stackglot_model::locals::Tier;
+
+/// One slot of a frame.
+#[derive(Clone, Copy)]
+pub(crate) enum RawSlot {
+    /// Dead, in a register that is not saved, or an object that was never allocated.
+    Gone,
+    Bits(i64),
+    /// An address, or 0 for null.
+    Reference(usize),
+    CompressedReference(u32),
+    /// Either of those: the interpreter does not say.
+    Word(usize),
+}
+
+/// The slots of one frame. A `long` or `double` is in the second of its two.
+pub(crate) struct FrameWords {
+    pub(crate) tier: Tier,
+    pub(crate) slots: Vec<RawSlot>,
+}
+
+struct Slots<'a, M> {
+    sight: &'a Sight,
+    memory: &'a M,
+    frames: &'a mut Vec<FrameWords>,
+    limit: usize,
+    is_on_heap: bool,
+    /// Where the last frame has saved `rbp`, the one register in which C2 keeps a value across a call.
+    link: Option<usize>,
+}
+
+impl Sight {
+    /// The first `limit` frames' slots, and whether the others are on the heap.
+    pub(crate) fn slots_of_stopped(
+        &self,
+        stopped: &Stopped,
+        limit: usize,
+    ) -> (Vec<FrameWords>, bool) {
+        let Some((top, place)) = self.first_caller(stopped) else { return Default::default() };
+        // The JVM describes no variables between two calls.
+        let unknown = || FrameWords { tier: Tier::C2, slots: Vec::new() };
+        let (memory, mut frames) = (&self.memory, (0..place).map(|_| unknown()).collect());
+        let mut slots = Slots {
+            sight: self,
+            memory,
+            frames: &mut frames,
+            limit,
+            is_on_heap: false,
+            link: None,
+        };
+        let goes_on = top.advance(memory, self.layout, &mut slots).err() == Some(Stuck::Barrier);
+        if let (Stopped::Interrupted(..), Some(top)) = (stopped, frames.first_mut()) {
+            *top = unknown();
+        }
+        (frames, goes_on)
+    }
+
+    /// Adds those of a virtual thread's frames on the heap.
+    pub(crate) fn slots_of_chunks<H: Chunks>(
+        &self,
+        heap: &H,
+        thread: &H::Object,
+        frames: &mut Vec<FrameWords>,
+        limit: usize,
+    ) {
+        let visit = |words: Words<'_>| {
+            let (memory, link) = (&self.memory, Some(words.frames.start - 16));
+            let mut slots = Slots { sight: self, memory, frames, limit, is_on_heap: true, link };
+            frames::visit_chunk(memory, self.layout, words.frames, &mut slots)
+        };
+        chunks::each(heap, thread, visit).ok();
+    }
+}
+
+impl<M: Memory> Slots<'_, M> {
+    fn of_scope(&self, scope: &Scope, sp: usize) -> Result<Vec<RawSlot>, Stuck> {
+        let (mut at, mut slots) = (scope.locals, Vec::new());
+        if at != 0 {
+            for _ in 0..self.number(&mut at)?.min(u16::MAX.into()) {
+                // What follows a value of an unknown form cannot be found.
+                let Some(slot) = self.value(&mut at, sp)? else { break };
+                slots.push(slot);
+            }
+        }
+        Ok(slots)
+    }
+
+    fn number(&self, at: &mut usize) -> Result<u32, Stuck> {
+        varint(self.memory, at, self.sight.layout.blob.varint_bias)
+    }
+
+    fn signed(&self, at: &mut usize) -> Result<i32, Stuck> {
+        self.number(at).map(|zigzag| (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
+    }
+
+    /// HotSpot's `ScopeValue`.
+    fn value(&self, at: &mut usize, sp: usize) -> Result<Option<RawSlot>, Stuck> {
+        Ok(Some(match self.number(at)? {
+            0 => self.located(self.number(at)?, sp)?,
+            1 => RawSlot::Bits(self.signed(at)?.into()),
+            // A constant object, by its index; 0 is null.
+            2 => {
+                if self.number(at)? == 0 {
+                    RawSlot::Reference(0)
+                } else {
+                    RawSlot::Gone
+                }
+            }
+            3 => {
+                let (low, high) = (self.signed(at)?, self.signed(at)?);
+                RawSlot::Bits(i64::from(high) << 32 | i64::from(low.cast_unsigned()))
+            }
+            4 => {
+                let (high, low) =
+                    (self.number(at)?.reverse_bits(), self.number(at)?.reverse_bits());
+                RawSlot::Bits(i64::from(high) << 32 | i64::from(low))
+            }
+            // An object that was never allocated, by its id.
+            6 => self.number(at).map(|_| RawSlot::Gone)?,
+            _ => return Ok(None),
+        }))
+    }
+
+    /// HotSpot's `Location`: a type in four bits, whether it is a register, and an offset in ints.
+    fn located(&self, location: u32, sp: usize) -> Result<RawSlot, Stuck> {
+        const RBP: usize = 10;
+        let (kind, is_register, offset) =
+            (location & 0xf, location & 0x10 != 0, (location >> 5) as usize);
+        let address =
+            if is_register { self.link.filter(|_| offset == RBP) } else { Some(sp + offset * 4) };
+        let Some(address) = address else { return Ok(RawSlot::Gone) };
+        let (normal, oop, int_in_long, long, double, narrow_oop) = (1, 2, 3, 4, 6, 9);
+        Ok(match kind {
+            _ if kind == normal || kind == int_in_long => {
+                RawSlot::Bits(self.memory.read::<i32>(address)?.into())
+            }
+            _ if kind == long || kind == double => {
+                RawSlot::Bits(self.memory.read::<usize>(address)? as i64)
+            }
+            // A collection may have compressed the references of a chunk.
+            _ if self.is_on_heap => RawSlot::Gone,
+            _ if kind == oop => RawSlot::Reference(self.memory.read(address)?),
+            _ if kind == narrow_oop => RawSlot::CompressedReference(self.memory.read(address)?),
+            _ => RawSlot::Gone,
+        })
+    }
+}
+
+impl<M: Memory> Visitor for Slots<'_, M> {
+    fn wants_more(&self) -> bool {
+        self.frames.len() < self.limit
+    }
+
+    fn interpreted(&mut self, _: usize, _: usize, fp: usize) -> Result<(), Stuck> {
+        let stored: usize = self.memory.read(fp - LOCALS)?;
+        let first = if self.sight.outside.has_relative_locals {
+            fp.wrapping_add(stored.wrapping_mul(8))
+        } else {
+            stored
+        };
+        // They lie between there and the return address, the first one highest.
+        let count = (first.wrapping_sub(fp + 8) / 8).min(u16::MAX.into());
+        let word = |index: usize| match self.memory.read(first.wrapping_sub(index * 8))? {
+            word if self.is_on_heap => Ok(RawSlot::Bits(word as i64)),
+            word => Ok(RawSlot::Word(word)),
+        };
+        let slots = (0..count).map(word).collect::<Result<_, Stuck>>()?;
+        self.frames.push(FrameWords { tier: Tier::Interpreted, slots });
+        self.link = Some(fp);
+        Ok(())
+    }
+
+    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
+        let frame = code::decode(self.memory, self.sight.layout, (pc, sp), true)?;
+        let tier = if let Origin::Compiled { level: ..4, .. } = frame.origin {
+            Tier::C1
+        } else {
+            Tier::C2
+        };
+        frame.scopes.each(self.memory, |scope| {
+            let slots = self.of_scope(&scope, sp)?;
+            self.frames.push(FrameWords { tier, slots });
+            Ok(())
+        })?;
+        self.link = Some(sp + frame.size - 16);
+        Ok(Some(frame.size))
+    }
+}
