@@ -1,8 +1,8 @@
 //! The thread that reads the policy file and the plugins, at start-up and whenever they change.
 
 use crate::agent::Agent;
-use stackglot_formats::{notice, routine};
 use stackglot_jvm::Jvm;
+use stackglot_model::{notice, routine};
 use stackglot_pipeline::Prepared;
 use stackglot_policy::{Error, Place, PolicyFile, Stopper, Watcher};
 use std::path::PathBuf;

@@ -2,10 +2,10 @@
 
 use crate::agent::Agent;
 use serde::Serialize;
-use stackglot_formats::{notice, write_keeping_earlier};
 use stackglot_jvm::{SampleCounts, WalkCounts, sample_counts};
-use stackglot_model::Trigger;
+use stackglot_model::{Trigger, notice};
 use stackglot_pipeline::{PluginStatus, Tally};
+use stackglot_sinks::write_keeping_earlier;
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::path::Path;

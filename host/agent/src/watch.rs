@@ -2,8 +2,8 @@
 
 use crate::agent::Agent;
 use crate::triggers::{self, exceptions};
-use stackglot_formats::notice;
 use stackglot_jvm::{Env, Jvm, Point, Switches, Triggers};
+use stackglot_model::notice;
 use stackglot_pipeline::Prepared;
 use stackglot_policy::Rules;
 

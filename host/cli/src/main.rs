@@ -81,7 +81,7 @@ fn main() -> ExitCode {
             usage.exit();
         }
         if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
-            stackglot_formats::notice(format_args!("{error:#}"));
+            stackglot_model::notice(format_args!("{error:#}"));
         }
         ExitCode::FAILURE
     })

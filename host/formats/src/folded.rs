@@ -1,9 +1,8 @@
 //! One line for each distinct stack: its frames from the root, and a number.
 
-use crate::Harmless;
 use crate::profile::{Amount, Node, Shape, Symbol, Tree};
 use foldhash::HashMap;
-use stackglot_model::Trigger;
+use stackglot_model::{Escaped, Trigger};
 use std::io::{self, Write};
 
 pub(crate) const SHAPE: Shape = Shape { lines: false, subjects: false };
@@ -69,7 +68,7 @@ fn labels(symbols: &[Option<Symbol>]) -> Vec<String> {
 }
 
 fn escape(label: &str) -> String {
-    let label = Harmless(label).to_string().replace(';', r"\u{3b}");
+    let label = Escaped(label).to_string().replace(';', r"\u{3b}");
     let is_number = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
     match label.rsplit_once(' ') {
         // Readers take a line that ends in two numbers for a difference of two profiles.

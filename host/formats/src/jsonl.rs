@@ -244,7 +244,7 @@ fn escape(out: &mut Vec<u8>, text: &str) {
             '"' | '\\' => out.extend([b'\\', c as u8]),
             '\n' => out.extend(br"\n"),
             '\t' => out.extend(br"\t"),
-            c if crate::text::is_hazard(c) => {
+            c if stackglot_model::needs_escape(c) => {
                 let _ = write!(out, "\\u{:04x}", u32::from(c));
             }
             c => out.extend(c.encode_utf8(&mut [0; 4]).as_bytes()),

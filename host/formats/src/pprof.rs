@@ -1,11 +1,10 @@
 //! Go's profile format: the messages of pprof's `profile.proto`, in gzip.
 
-use crate::Harmless;
 use crate::profile::{Kind, Node, Shape, Tree, signed};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use foldhash::HashMap;
-use stackglot_model::Trigger;
+use stackglot_model::{Escaped, Trigger};
 use std::io::{self, BufWriter, Write};
 
 pub(crate) const SHAPE: Shape = Shape { lines: true, subjects: true };
@@ -143,7 +142,7 @@ impl<W: Write> Profile<'_, W> {
 
     /// Viewers print names as they are, so they are made harmless here.
     fn string(&mut self, text: &str) -> io::Result<u64> {
-        self.message(STRING_TABLE, Message(Harmless(text).to_string().into_bytes()))?;
+        self.message(STRING_TABLE, Message(Escaped(text).to_string().into_bytes()))?;
         self.strings += 1;
         Ok(self.strings - 1)
     }

@@ -2,7 +2,7 @@
 
 use crate::aggregate::{Aggregate, is_streamed};
 use crate::profile::Limits;
-use crate::text;
+use crate::text::encode_text;
 use stackglot_model::Record;
 use stackglot_policy::Format;
 use std::io::{self, Write};
@@ -44,7 +44,7 @@ impl<W: Write> Report<W> {
         self.buffer.clear();
         match self.format {
             Format::Jsonl => self.buffer.extend([line, b"\n"].into_iter().flatten()),
-            _ => text::encode(record, &mut self.buffer),
+            _ => encode_text(record, &mut self.buffer),
         }
         self.out.write_all(&self.buffer)
     }

@@ -2,8 +2,7 @@
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use stackglot_formats::notice;
-use stackglot_model::{Frame, HostFrame, Moment};
+use stackglot_model::{Frame, HostFrame, Moment, notice};
 use std::collections::VecDeque;
 
 use std::sync::Arc;

@@ -2,10 +2,9 @@
 
 use crate::plugin::{Failed, Plugin, Role};
 use arc_swap::ArcSwapOption;
-use stackglot_formats::notice;
 use stackglot_model::heap::Surprise;
 use stackglot_model::plan::Plan;
-use stackglot_model::{Function, HostFrame, MAX_METHODS, Method, MethodId, Methods};
+use stackglot_model::{Function, HostFrame, MAX_METHODS, Method, MethodId, Methods, notice};
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};

@@ -2,9 +2,9 @@
 
 use crate::counts::Counts;
 use crate::gate::Gate;
-use stackglot_formats::Writer;
 use stackglot_model::Record;
 use stackglot_policy::{Format, Rules, Sink};
+use stackglot_sinks::Writer;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -103,7 +103,7 @@ impl Outputs {
             let mut sinks = rules.into_iter().flat_map(|rules| rules.sinks.values());
             match sinks.find(|sink| is_same(sink, &output.sink)) {
                 Some(sink) => output.follow(sink),
-                None if output.writer.has_gathered() => output.retire(),
+                None if output.writer.has_aggregate() => output.retire(),
                 None => return !output.records.is_empty(),
             }
             true

@@ -10,9 +10,8 @@ use crate::view::{self, Source};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
-use stackglot_formats::notice;
 use stackglot_model::{
-    Beside, Exception, Frame, HostFrame, MAX_METHODS, Method, MethodId, Methods, Snapshot,
+    Beside, Exception, Frame, HostFrame, MAX_METHODS, Method, MethodId, Methods, Snapshot, notice,
 };
 use stackglot_policy::View;
 use std::collections::BTreeMap;

@@ -12,7 +12,7 @@ use crate::queue::Queue;
 use crate::recording::Recorder;
 use arc_swap::ArcSwapOption;
 use parking_lot::Mutex;
-use stackglot_formats::notice;
+use stackglot_model::notice;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;

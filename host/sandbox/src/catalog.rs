@@ -9,7 +9,7 @@ use crate::instance::NotStarted;
 use crate::plugin::{Sandboxed, rejection};
 use crate::tenant::{self, Tenant};
 use crate::{compiler, files};
-use stackglot_formats::notice;
+use stackglot_model::notice;
 use stackglot_pipeline::plugin::Plugin;
 use stackglot_policy::{PluginSettings, Rules};
 use std::borrow::Cow;

@@ -8,7 +8,7 @@ use crate::side_stack::SideStack;
 use crate::tenant::{MAX_SEATS, Tenant};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
-use stackglot_formats::notice;
+use stackglot_model::notice;
 use stackglot_pipeline::plugin::{Decider, NoVerdict, Question, Verdict};
 use stackglot_policy::Config;
 use std::cell::Cell;

@@ -8,8 +8,7 @@ use crate::symbols::Symbols;
 use crate::tenant::Tenant;
 use crate::{abi, background, class_files};
 
-use stackglot_formats::notice;
-use stackglot_model::Frame;
+use stackglot_model::{Frame, notice};
 use stackglot_pipeline::plugin::Question;
 use std::sync::Arc;
 use wasmtime::component::Linker;

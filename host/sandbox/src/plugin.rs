@@ -8,8 +8,7 @@ use crate::instance::{Instance, NotStarted, Setup};
 use crate::side_stack;
 use crate::tenant::{MAX_SEATS, Tenant};
 use parking_lot::{Mutex, MutexGuard};
-use stackglot_formats::notice;
-use stackglot_model::{HostFrame, MethodId, Methods, Snapshot};
+use stackglot_model::{HostFrame, MethodId, Methods, Snapshot, notice};
 use stackglot_pipeline::manifest::Manifest;
 use stackglot_pipeline::plugin::{
     Decider, Edit, Failed, GuestException, GuestVariable, Plugin, Role,

@@ -2,9 +2,8 @@
 
 use super::describe_with_locals;
 use crate::agent::Agent;
-use stackglot_formats::notice;
 use stackglot_jvm::{Here, Reading, Threads};
-use stackglot_model::{Record, Sample};
+use stackglot_model::{Record, Sample, notice};
 use stackglot_pipeline::Sampling;
 use std::sync::Once;
 

@@ -2,7 +2,7 @@
 
 use crate::bundled::BUNDLED;
 use anyhow::{Context, Result, bail};
-use stackglot_formats::{Harmless, collect_notices, notice};
+use stackglot_model::{Escaped, collect_notices, notice};
 use stackglot_pipeline::check_deciders;
 use stackglot_policy::{Error, Options, Place, PolicyFile, Trace};
 use stackglot_sandbox::{Catalog, Loaded};
@@ -78,8 +78,8 @@ fn describe(file: &PolicyFile) -> io::Result<()> {
         writeln!(
             out,
             "  {} -> {}",
-            Harmless(&policy.name),
-            Harmless(&effects.collect::<Vec<_>>().join(", "))
+            Escaped(&policy.name),
+            Escaped(&effects.collect::<Vec<_>>().join(", "))
         )?;
     }
     Ok(())

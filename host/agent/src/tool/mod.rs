@@ -6,7 +6,7 @@ mod compiler;
 mod plugin;
 
 use anyhow::{Result, bail};
-use stackglot_formats::notice;
+use stackglot_model::notice;
 use std::ffi::OsString;
 use std::io::{self, Write};
 

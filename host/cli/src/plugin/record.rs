@@ -4,7 +4,7 @@ use super::{Project, job};
 use crate::run::with_agent;
 use anyhow::{Context, Result, ensure};
 use signal_hook::consts::SIGINT;
-use stackglot_formats::notice;
+use stackglot_model::notice;
 use stackglot_policy::Options;
 use std::ffi::{OsStr, OsString};
 use std::io;

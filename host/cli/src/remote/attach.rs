@@ -5,7 +5,7 @@ use super::{Jvm, Status, wait};
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value, json};
-use stackglot_formats::notice;
+use stackglot_model::notice;
 use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};

@@ -7,7 +7,7 @@ use super::files::by_descriptor;
 use super::{Jvm, wait};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use stackglot_formats::notice;
+use stackglot_model::notice;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};

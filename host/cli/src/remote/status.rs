@@ -1,7 +1,7 @@
 //! The agent's status, for people and for programs. The agent may be of another version than we are.
 
 use serde_json::{Value, json};
-use stackglot_formats::Harmless;
+use stackglot_model::Escaped;
 use std::io::{self, Write};
 
 const COUNTS: [&str; 4] = ["matched", "captured", "skipped", "dropped"];
@@ -35,7 +35,7 @@ impl Status {
         match (self.0["attached"].as_bool(), self.0["policy_file"].as_str()) {
             _ if self.0["loaded"] == false => "has no agent".to_owned(),
             (Some(false), _) => "has the agent, which is detached".to_owned(),
-            (_, Some(path)) => format!("runs the policy file {}", Harmless(path)),
+            (_, Some(path)) => format!("runs the policy file {}", Escaped(path)),
             (_, None) => "has the agent, with no policy file".to_owned(),
         }
     }
@@ -43,7 +43,7 @@ impl Status {
     pub(super) fn write_details(&self, out: &mut impl Write) -> io::Result<()> {
         let policy = |(name, policy): (&String, &Value)| {
             let ended = if policy["live"] == false { " (ended)" } else { "" };
-            let mut row = vec![format!("{}{ended}", Harmless(name)), cell(&policy["on"])];
+            let mut row = vec![format!("{}{ended}", Escaped(name)), cell(&policy["on"])];
             row.extend(COUNTS.map(|count| cell(&policy[count])));
             row
         };
@@ -53,7 +53,7 @@ impl Status {
         let awake = self.entries("plugins").filter(|(_, plugin)| plugin["awake"] != false);
         let plugin = |(name, plugin): (&String, &Value)| {
             let state = if plugin["set_aside"] == true { "set aside" } else { "awake" };
-            vec![Harmless(name).to_string(), state.to_owned(), cell(&plugin["calls"])]
+            vec![Escaped(name).to_string(), state.to_owned(), cell(&plugin["calls"])]
         };
         write_table(out, &["plugin", "state", "calls"], awake.map(plugin))?;
 
@@ -73,9 +73,9 @@ impl Status {
             parts.collect::<Vec<_>>().join(", ")
         };
         let asleep = self.entries("plugins").filter(|(_, plugin)| plugin["awake"] == false);
-        let asleep: Vec<_> = asleep.map(|(name, _)| Harmless(name).to_string()).collect();
+        let asleep: Vec<_> = asleep.map(|(name, _)| Escaped(name).to_string()).collect();
         let error = self.0["last_error"].as_str().unwrap_or_default().lines();
-        let error: Vec<_> = error.map(|line| Harmless(line).to_string()).collect();
+        let error: Vec<_> = error.map(|line| Escaped(line).to_string()).collect();
         [
             ("asleep", asleep.join(", ")),
             ("walks", counts("walks", &["native", "fallback"])),
@@ -92,7 +92,7 @@ impl Status {
 
 fn cell(value: &Value) -> String {
     match value {
-        Value::String(text) => Harmless(text).to_string(),
+        Value::String(text) => Escaped(text).to_string(),
         Value::Number(number) => number.to_string(),
         _ => "-".to_owned(),
     }

@@ -4,8 +4,8 @@ use super::one_of;
 use anyhow::Result;
 use clap::error::ErrorKind;
 use jiff::{Timestamp, civil, tz::TimeZone};
-use stackglot_formats::{Grouped, Harmless};
-use stackglot_model::{Record, Trigger};
+use stackglot_formats::Grouped;
+use stackglot_model::{Escaped, Record, Trigger};
 use stackglot_policy::Patterns;
 use std::collections::BTreeSet;
 use std::time::SystemTime;
@@ -127,7 +127,7 @@ impl Sieve<'_> {
             [("policies", policy.len()), ("threads", thread.len()), ("triggers", trigger.len())];
         for ((kind, _), names) in kinds.iter().zip(names).filter(|((_, flags), _)| *flags > 0) {
             let listed: Vec<_> =
-                names.iter().take(MAX_LISTED).map(|n| Harmless(n).to_string()).collect();
+                names.iter().take(MAX_LISTED).map(|n| Escaped(n).to_string()).collect();
             let more = if names.len() > MAX_LISTED { ", and more" } else { "" };
             why += &format!("\ntheir {kind}: {}{more}", listed.join(", "));
         }

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use stackglot_formats::{BadLine, Input, Reader, notice};
-use stackglot_model::Record;
+use stackglot_formats::{BadLine, Input, Reader};
+use stackglot_model::{Record, notice};
 use stackglot_policy::Format;
 use std::fs::{File, Metadata};
 use std::io;

@@ -2,9 +2,8 @@
 
 mod groups;
 
-use crate::Harmless;
 use groups::{Group, awaited, deadlocks, groups};
-use stackglot_model::{Frame, Lock, LockState, Record, Thread, ThreadState};
+use stackglot_model::{Escaped, Frame, Lock, LockState, Record, Thread, ThreadState};
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
@@ -68,9 +67,9 @@ impl<'a, W: Write> Page<'a, W> {
             self.frame(frame)?;
             self.locks(group, at)?;
             for (name, local) in first.locals.get(at).into_iter().flatten().flatten() {
-                let name = Harmless(name);
+                let name = Escaped(name);
                 match local.state() {
-                    Ok(value) => writeln!(self.out, "{UNDER}{name} = {}", Harmless(value))?,
+                    Ok(value) => writeln!(self.out, "{UNDER}{name} = {}", Escaped(value))?,
                     Err(state) => self.line(UNDER, FAINT, format_args!("{name} is {state}"))?,
                 }
             }
@@ -113,10 +112,10 @@ impl<'a, W: Write> Page<'a, W> {
 
     fn frame(&mut self, frame: &'a Frame) -> io::Result<()> {
         let function = &frame.function;
-        let (style, lang) = (self.style_of(&function.lang), Harmless(&function.lang).to_string());
+        let (style, lang) = (self.style_of(&function.lang), Escaped(&function.lang).to_string());
         write!(self.out, "    ")?;
-        self.paint(style, format_args!("{lang:<7} {}", Harmless(&function.name)))?;
-        match (function.file.as_deref().map(Harmless), frame.line) {
+        self.paint(style, format_args!("{lang:<7} {}", Escaped(&function.name)))?;
+        match (function.file.as_deref().map(Escaped), frame.line) {
             (Some(file), Some(line)) => self.paint(FAINT, format_args!(" ({file}:{line})"))?,
             (Some(file), None) => self.paint(FAINT, format_args!(" ({file})"))?,
             (None, Some(line)) => self.paint(FAINT, format_args!(" (line {line})"))?,
@@ -163,7 +162,7 @@ impl<'a, W: Write> Page<'a, W> {
 /// Locks of one class, and their owners.
 fn objects(locks: &[&Lock]) -> String {
     let ids: BTreeSet<u32> = locks.iter().map(|lock| lock.id).collect();
-    let class = Harmless(&locks[0].class);
+    let class = Escaped(&locks[0].class);
     let what = match ids.len() {
         1 => format!("{class}@{:x}", locks[0].id),
         count => format!("{class} ({count} objects)"),
@@ -200,10 +199,10 @@ impl Display for Named<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Most virtual threads have no name.
         if !self.name.is_empty() {
-            write!(f, "\"{}\" ", Harmless(self.name))?;
+            write!(f, "\"{}\" ", Escaped(self.name))?;
         }
         write!(f, "#{}", self.id)?;
-        self.carrier.map_or(Ok(()), |carrier| write!(f, " on \"{}\"", Harmless(carrier)))
+        self.carrier.map_or(Ok(()), |carrier| write!(f, " on \"{}\"", Escaped(carrier)))
     }
 }
 

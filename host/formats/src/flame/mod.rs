@@ -1,8 +1,8 @@
 //! A flame graph: one HTML file that holds its data, its style and its script.
 
-use crate::Harmless;
 use crate::profile::{Kind, Shape, Symbol, Tree, words};
 use serde_json::json;
+use stackglot_model::Escaped;
 use std::io::{self, Write};
 
 pub(crate) const SHAPE: Shape = Shape { lines: false, subjects: true };
@@ -52,7 +52,7 @@ fn symbol_as_json(symbol: &Symbol) -> String {
         Kind::Subject => "subject",
         Kind::Note => "note",
     };
-    let shown = |text: Option<&str>| Harmless(text.unwrap_or_default()).to_string();
+    let shown = |text: Option<&str>| Escaped(text.unwrap_or_default()).to_string();
     let name = shown(Some(&symbol.name)) + symbol.suffix();
     let fields = json!([name, shown(symbol.lang.as_deref()), shown(symbol.file.as_deref()), kind]);
     fields.to_string().replace('<', r"\u003c")

@@ -2,10 +2,9 @@
 
 use super::bytes::Bytes;
 use super::metadata::Type;
-use crate::Harmless;
 use crate::profile::{self, Kind, SymbolId, Symbols, root_note};
 use foldhash::HashMap;
-use stackglot_model::{Record, Thread, ThreadState};
+use stackglot_model::{Escaped, Record, Thread, ThreadState};
 use std::collections::BTreeMap;
 
 /// The key of nothing.
@@ -41,7 +40,7 @@ impl Constants {
     }
 
     pub(super) fn thread(&mut self, thread: &Thread) -> u64 {
-        let (name, mut fields) = (Harmless(&thread.name).to_string(), Bytes::default());
+        let (name, mut fields) = (Escaped(&thread.name).to_string(), Bytes::default());
         let id = thread.id.cast_unsigned();
         fields.string(Some(&name)).numbers(&[0]).string(Some(&name));
         self.key(Type::Thread, fields.numbers(&[id, NONE, thread.is_virtual.into()]))
@@ -97,7 +96,7 @@ impl Constants {
 
     /// Viewers print names as they are, so they are made harmless here.
     fn text(&mut self, of: Type, text: &str) -> u64 {
-        self.key(of, Bytes::default().string(Some(&Harmless(text).to_string())))
+        self.key(of, Bytes::default().string(Some(&Escaped(text).to_string())))
     }
 
     fn key(&mut self, of: Type, fields: &Bytes) -> u64 {

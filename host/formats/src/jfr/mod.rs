@@ -4,12 +4,11 @@ mod bytes;
 mod constants;
 mod metadata;
 
-use crate::Harmless;
 use crate::profile::{Span, signed, subject};
 use bytes::Bytes;
 use constants::{Constants, NONE};
 use metadata::Type;
-use stackglot_model::{Record, ThreadState, Trigger};
+use stackglot_model::{Escaped, Record, ThreadState, Trigger};
 use std::io::{self, Write};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -135,7 +134,7 @@ impl Chunk {
 }
 
 fn harmless(text: Option<&str>) -> Option<String> {
-    text.map(|text| Harmless(text).to_string())
+    text.map(|text| Escaped(text).to_string())
 }
 
 fn is_park(record: &Record) -> bool {

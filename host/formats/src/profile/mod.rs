@@ -21,7 +21,7 @@ pub(crate) const OTHER: &str = "[other]";
 
 /// How much an aggregate holds, and shows.
 #[derive(Clone, Copy)]
-pub(crate) struct Limits {
+pub struct Limits {
     /// Nodes of a call tree.
     pub(crate) nodes: usize,
     /// Functions and sites of a summary.
@@ -34,8 +34,7 @@ pub(crate) struct Limits {
 
 impl Limits {
     /// Inside someone's JVM.
-    pub(crate) const SINK: Self =
-        Self { nodes: 200_000, entries: 50_000, names: 12 << 20, rows: 10 };
+    pub const SINK: Self = Self { nodes: 200_000, entries: 50_000, names: 12 << 20, rows: 10 };
     /// In a process of its own.
     pub(crate) const REPORT: Self =
         Self { nodes: 800_000, entries: 200_000, names: 32 << 20, rows: 20 };

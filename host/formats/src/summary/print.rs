@@ -2,9 +2,8 @@
 
 use super::units::{self, Grouped, counted};
 use super::{Heat, Place, Section, Site, Summary};
-use crate::Harmless;
 use crate::profile::{Amount, Kind, OTHER, words};
-use stackglot_model::Trigger;
+use stackglot_model::{Escaped, Trigger};
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
@@ -166,8 +165,8 @@ fn first<T, K: Ord>(mut all: Vec<T>, count: usize, key: impl Fn(&T) -> K) -> Vec
 
 fn shortened(name: &str) -> String {
     match name.char_indices().nth(MAX_NAME) {
-        Some((end, _)) => format!("{}...", Harmless(&name[..end])),
-        None => Harmless(name).to_string(),
+        Some((end, _)) => format!("{}...", Escaped(&name[..end])),
+        None => Escaped(name).to_string(),
     }
 }
 

@@ -6,8 +6,8 @@ use super::replay::{Replayer, Shown};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
-use stackglot_formats::{Harmless, notice};
 use stackglot_model::plan::Plan;
+use stackglot_model::{Escaped, notice};
 use stackglot_pipeline::manifest::{GuestExceptions, Manifest};
 use stackglot_pipeline::recording::Recording;
 use std::collections::HashSet;
@@ -39,7 +39,7 @@ impl Case {
             Ok((case, recording))
         };
         load().map_err(|why| {
-            let why = Harmless(&why.to_string()).to_string();
+            let why = Escaped(&why.to_string()).to_string();
             anyhow!("{} is not a capture ({why}); delete it, and record again", file.display())
         })
     }
@@ -221,7 +221,7 @@ fn read_expected(file: &Path) -> Result<String> {
         text => text.with_context(|| format!("cannot read {}", file.display()))?,
     };
     let lines = text.lines().filter(|line| !line.trim().is_empty());
-    Ok(lines.map(|line| format!("{}\n", Harmless(line))).collect())
+    Ok(lines.map(|line| format!("{}\n", Escaped(line))).collect())
 }
 
 fn read_text(file: &Path) -> io::Result<String> {

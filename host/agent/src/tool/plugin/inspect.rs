@@ -1,7 +1,7 @@
 //! What a plugin file declares, for an operator who is deciding whether to trust it.
 
 use super::{granting_table, grants_needed};
-use stackglot_formats::Harmless;
+use stackglot_model::Escaped;
 use stackglot_model::plan::{Bound, Plan, Read, Slice};
 use stackglot_pipeline::manifest::{GuestExceptions, Manifest, Owns};
 use stackglot_sandbox::Inspection;
@@ -56,7 +56,7 @@ pub(super) fn text(inspection: &Inspection) -> String {
     let mut text = String::new();
     for (label, lines) in rows {
         for (place, line) in lines.iter().enumerate() {
-            text += &format!("{:<13}{}\n", if place == 0 { label } else { "" }, Harmless(line));
+            text += &format!("{:<13}{}\n", if place == 0 { label } else { "" }, Escaped(line));
         }
     }
     let table = granting_table(manifest);

@@ -3,7 +3,7 @@
 use super::{open, print};
 use crate::bundled::BUNDLED;
 use anyhow::{Result, anyhow};
-use stackglot_formats::{Harmless, notice};
+use stackglot_model::{Escaped, notice};
 use stackglot_pipeline::manifest::Manifest;
 use stackglot_policy::{Options, PolicyFile, Rules};
 use std::path::Path;
@@ -49,5 +49,5 @@ fn row(manifest: &Manifest, from: &str, rules: &Rules) -> [String; 4] {
         disabled.then(|| "disabled".to_owned()),
     ];
     let does = does.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    [&manifest.name, &does, from, &manifest.description].map(|text| Harmless(text).to_string())
+    [&manifest.name, &does, from, &manifest.description].map(|text| Escaped(text).to_string())
 }

@@ -6,7 +6,7 @@ mod list;
 mod replay;
 
 use anyhow::{Context, Result, anyhow, bail};
-use stackglot_formats::Harmless;
+use stackglot_model::Escaped;
 use stackglot_pipeline::manifest::Manifest;
 use stackglot_sandbox::Inspection;
 use std::ffi::OsString;
@@ -34,9 +34,8 @@ pub(super) fn run(arguments: &[OsString]) -> Result<i32> {
 fn open(wasm: &Path) -> Result<Inspection> {
     let inspection =
         stackglot_sandbox::read_file(wasm).and_then(|bytes| stackglot_sandbox::inspect(&bytes));
-    inspection.map_err(|why| {
-        anyhow!("{}", Harmless(&format!("{} cannot be used: {why}", wasm.display())))
-    })
+    inspection
+        .map_err(|why| anyhow!("{}", Escaped(&format!("{} cannot be used: {why}", wasm.display()))))
 }
 
 /// What `allow` must list for the plugin to do all that it declares.

@@ -3,8 +3,7 @@
 use super::{granting_table, open};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::json;
-use stackglot_formats::Harmless;
-use stackglot_model::{Exception, Frame};
+use stackglot_model::{Escaped, Exception, Frame};
 use stackglot_pipeline::manifest::Manifest;
 use stackglot_pipeline::plugin::Plugin;
 use stackglot_pipeline::recording::Recording;
@@ -69,7 +68,7 @@ impl Replayer {
         let rules = policy.map_err(|why| anyhow!("{why}"))?.rules;
         let mut catalog = Catalog::new(&[], vec![wasm.to_owned()]);
         if let Some((_, problem)) = catalog.check(&rules).first() {
-            bail!("{}", Harmless(problem));
+            bail!("{}", Escaped(problem));
         }
         let plugin = catalog.load(&rules).plugins.pop().context("the plugin did not load")?;
         plugin.wake();
@@ -86,7 +85,7 @@ impl Replayer {
         let mut lines: Vec<_> = chain.enumerate().map(exception_line).collect();
         lines.extend(replayed.frames.iter().map(frame_line));
         lines.extend(replayed.truncated.then(|| "  ...".to_owned()));
-        let text = lines.iter().map(|line| format!("{}\n", Harmless(line))).collect();
+        let text = lines.iter().map(|line| format!("{}\n", Escaped(line))).collect();
         Shown { text, failed: replayed.failed }
     }
 }

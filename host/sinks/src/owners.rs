@@ -3,8 +3,8 @@
 //! A name is no proof that a sink made a file: `{host}.jsonl` fits any `jsonl` file. So each JVM
 //! leaves a small hidden file that holds its path, and locks it for as long as its sink is open.
 
-use super::file::{identity, is_at};
-use super::folder::Folder;
+use crate::file::{identity, is_at};
+use crate::folder::Folder;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use stackglot_policy::PathPattern;
@@ -23,44 +23,44 @@ const MAX_SIZE: u64 = 64 << 10;
 
 /// What an owner file holds.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Owner {
+pub(crate) struct Owner {
     /// The sink's path, from the pattern's folder.
-    pub(super) path: PathBuf,
+    pub(crate) path: PathBuf,
     host: String,
     /// Containers on one machine have the same.
     boot_id: String,
 }
 
 /// This JVM's owner file, with a shared lock on it.
-pub(super) struct Registration {
+pub(crate) struct Registration {
     path: PathBuf,
     file: File,
 }
 
 /// The owner files of one pattern.
-pub(super) struct Owners {
-    pub(super) folder: Folder,
-    pub(super) own: Owner,
+pub(crate) struct Owners {
+    pub(crate) folder: Folder,
+    pub(crate) own: Owner,
     prefix: String,
     own_path: PathBuf,
 }
 
 impl Owner {
-    pub(super) fn is_on_the_machine_of(&self, other: &Self) -> bool {
+    pub(crate) fn is_on_the_machine_of(&self, other: &Self) -> bool {
         self.host == other.host || !self.boot_id.is_empty() && self.boot_id == other.boot_id
     }
 }
 
 impl Registration {
     /// Its folder may have been deleted.
-    pub(super) fn is_in_place(&self) -> bool {
+    pub(crate) fn is_in_place(&self) -> bool {
         self.file.metadata().is_ok_and(|file| is_at(&self.path, identity(&file)))
     }
 }
 
 impl Owners {
     /// `path` is what the pattern stands for in this JVM.
-    pub(super) fn open(
+    pub(crate) fn open(
         pattern: &PathPattern,
         path: &Path,
         output_dir: Option<&Path>,
@@ -78,7 +78,7 @@ impl Owners {
         Ok(Self { folder, own, prefix, own_path })
     }
 
-    pub(super) fn register(&self) -> io::Result<Registration> {
+    pub(crate) fn register(&self) -> io::Result<Registration> {
         let (start, content) = (Instant::now(), serde_json::to_vec(&self.own)?);
         while start.elapsed() < LOCK_TIMEOUT {
             let file = self.folder.open_or_create(self.own_name())?;
@@ -99,7 +99,7 @@ impl Owners {
     }
 
     /// The names of the other JVMs' owner files.
-    pub(super) fn others(&self) -> io::Result<Vec<OsString>> {
+    pub(crate) fn others(&self) -> io::Result<Vec<OsString>> {
         let is_other = |name: &Vec<u8>| {
             name.starts_with(self.prefix.as_bytes()) && name != self.own_name().as_bytes()
         };
@@ -108,7 +108,7 @@ impl Owners {
 
     /// If no running JVM holds this owner file: what it says, and a lock that keeps a new JVM from
     /// taking its path meanwhile. Another user's is not believed.
-    pub(super) fn lock_if_ended(&self, name: &OsStr) -> Option<(Owner, File)> {
+    pub(crate) fn lock_if_ended(&self, name: &OsStr) -> Option<(Owner, File)> {
         let file = self.folder.lock_if_unused(name).ok()??;
         let mut content = Vec::new();
         (&file).take(MAX_SIZE).read_to_end(&mut content).ok()?;

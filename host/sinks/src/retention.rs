@@ -1,8 +1,8 @@
 //! Deleting a sink's oldest files: this JVM's, and those of JVMs that have ended.
 
-use super::folder::{Folder, Names};
-use super::names::{self, Position};
-use super::owners::{Owner, Owners, Registration};
+use crate::folder::{Folder, Names};
+use crate::names::{self, Position};
+use crate::owners::{Owner, Owners, Registration};
 use rustix::fs::{FileType, Stat};
 use rustix::io::Errno;
 use stackglot_policy::Sink;
@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// How many full files are kept by size, without `max_files`.
-pub(super) const DEFAULT_FILES_BY_SIZE: u32 = 5;
+pub(crate) const DEFAULT_FILES_BY_SIZE: u32 = 5;
 /// How many smaller ones may share their room.
 const MAX_SMALL_FILES: usize = 1000;
 /// How long another machine must have written nothing to count as gone. It may only be restarting,
@@ -25,7 +25,7 @@ const OTHER_MACHINE_TIMEOUT: Duration = Duration::from_hours(7 * 24);
 /// A scratch file of this age was left by a JVM that was killed while it wrote.
 const SCRATCH_TIMEOUT: Duration = Duration::from_hours(1);
 
-pub(super) struct Retention {
+pub(crate) struct Retention {
     sink: Sink,
     output_dir: Option<PathBuf>,
     registration: Option<Registration>,
@@ -40,17 +40,17 @@ struct Candidate {
 }
 
 impl Retention {
-    pub(super) fn new(sink: &Sink, output_dir: Option<&Path>) -> Self {
+    pub(crate) fn new(sink: &Sink, output_dir: Option<&Path>) -> Self {
         Self { sink: sink.clone(), output_dir: output_dir.map(Path::to_owned), registration: None }
     }
 
-    pub(super) fn adjust(&mut self, sink: &Sink) {
+    pub(crate) fn adjust(&mut self, sink: &Sink) {
         self.sink = sink.clone();
     }
 
     /// Marks this JVM's files as the sink's, and as in use. It comes before they are opened. If it
     /// fails they are still written, and no later JVM deletes them.
-    pub(super) fn register(&mut self) {
+    pub(crate) fn register(&mut self) {
         if self.is_on() && !self.registration.as_ref().is_some_and(Registration::is_in_place) {
             self.registration = self.owners().and_then(|owners| owners.register().ok());
         }
@@ -58,7 +58,7 @@ impl Retention {
 
     /// Deletes what is past the limit, now that `current` has been started. An old file that cannot
     /// be deleted harms no new one, so nothing is reported.
-    pub(super) fn trim(&self, current: &OsStr) {
+    pub(crate) fn trim(&self, current: &OsStr) {
         if let Some(path) = self.sink.path.as_ref().filter(|_| self.is_on()) {
             let _ = self.trim_files_of(path, current);
         }

@@ -1,7 +1,7 @@
 //! The agent's own messages, on standard error.
 
-use crate::Harmless;
-use crate::sink::{Batch, Stream};
+use crate::escape::Escaped;
+use crate::stream::{Batch, Stream};
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -13,7 +13,7 @@ const MAX_LENGTH: usize = 4000;
 /// The most messages that are remembered as having been shown.
 const MAX_REMEMBERED: usize = 1024;
 
-static GATE: Mutex<Gate> = Mutex::new(Gate::new());
+static LIMITER: Mutex<Limiter> = Mutex::new(Limiter::new());
 
 /// Reports a problem as `stackglot: MESSAGE`. New messages and repeats have separate budgets, so a
 /// problem that recurs cannot hide another.
@@ -28,20 +28,20 @@ pub fn routine(message: impl Display) {
 
 /// Runs `work`, and returns what any thread reported meanwhile instead of printing it.
 pub fn collect_notices<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
-    gate().collected = Some(Vec::new());
+    limiter().collected = Some(Vec::new());
     let result = work();
-    (result, gate().collected.take().unwrap_or_default())
+    (result, limiter().collected.take().unwrap_or_default())
 }
 
-fn gate() -> MutexGuard<'static, Gate> {
-    GATE.lock().unwrap_or_else(PoisonError::into_inner)
+fn limiter() -> MutexGuard<'static, Limiter> {
+    LIMITER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn say(kind: Kind, message: &dyn Display) {
     let mut text = String::new();
     // A message whose `Display` fails is shown as far as it got.
     let _ = std::fmt::write(&mut text, format_args!("{message}"));
-    let lines = gate().admit(kind, &text, Instant::now());
+    let lines = limiter().admit(kind, &text, Instant::now());
     // One write, so that the application's own lines do not land inside it. If standard error is
     // gone there is nobody to tell.
     let _ = Stream::default()
@@ -54,7 +54,7 @@ enum Kind {
     Routine,
 }
 
-struct Gate {
+struct Limiter {
     new: Budget,
     repeated: Budget,
     routine: Budget,
@@ -62,7 +62,7 @@ struct Gate {
     collected: Option<Vec<String>>,
 }
 
-impl Gate {
+impl Limiter {
     const fn new() -> Self {
         Self {
             new: Budget::new(100, Duration::from_secs(2)),
@@ -99,7 +99,7 @@ impl Gate {
 /// Further lines are indented, so that no message can pass for another or for the application's.
 fn render(text: &str, left_out: u64) -> String {
     let end = text.char_indices().nth(MAX_LENGTH).map_or(text.len(), |(index, _)| index);
-    let lines: Vec<String> = text[..end].lines().map(|line| Harmless(line).to_string()).collect();
+    let lines: Vec<String> = text[..end].lines().map(|line| Escaped(line).to_string()).collect();
     let cut = if end < text.len() { "..." } else { "" };
     let mut rendered = format!("stackglot: {}{cut}\n", lines.join("\n  "));
     if left_out > 0 {
@@ -140,20 +140,20 @@ mod tests {
 
     #[test]
     fn a_new_problem_is_shown_after_floods_of_routine_lines_and_repeats() {
-        let (mut gate, now) = (Gate::new(), Instant::now());
+        let (mut limiter, now) = (Limiter::new(), Instant::now());
         let mut flood =
-            |kind, text| (0..1000).filter(|_| !gate.admit(kind, text, now).is_empty()).count();
+            |kind, text| (0..1000).filter(|_| !limiter.admit(kind, text, now).is_empty()).count();
         assert_eq!(flood(Kind::Routine, "reloaded"), 30);
         assert_eq!(flood(Kind::Problem, "again"), 11);
-        assert_eq!(gate.admit(Kind::Problem, "new", now), "stackglot: new\n");
+        assert_eq!(limiter.admit(Kind::Problem, "new", now), "stackglot: new\n");
     }
 
     #[test]
     fn a_flood_of_distinct_problems_is_cut_and_later_counted() {
-        let (mut gate, now) = (Gate::new(), Instant::now());
-        let shown = (0..150).map(|n| gate.admit(Kind::Problem, &n.to_string(), now));
+        let (mut limiter, now) = (Limiter::new(), Instant::now());
+        let shown = (0..150).map(|n| limiter.admit(Kind::Problem, &n.to_string(), now));
         assert_eq!(shown.filter(|lines| !lines.is_empty()).count(), 100);
-        let later = gate.admit(Kind::Problem, "later", now + Duration::from_secs(2));
+        let later = limiter.admit(Kind::Problem, "later", now + Duration::from_secs(2));
         assert_eq!(later, "stackglot: later\n  (50 earlier messages were left out)\n");
     }
 

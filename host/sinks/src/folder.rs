@@ -1,6 +1,6 @@
 //! The folder of a sink's file, held open, so that all that is done to its files stays inside it.
 
-use super::names;
+use crate::names;
 use rustix::fs::{
     self as sys, AtFlags, Dir, FileType, FlockOperation, Mode, OFlags, RenameFlags, Stat,
 };
@@ -12,16 +12,16 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-pub(super) const OWNER_ONLY: Mode = Mode::RUSR.union(Mode::WUSR);
+pub(crate) const OWNER_ONLY: Mode = Mode::RUSR.union(Mode::WUSR);
 /// For a file that anyone may have put there.
 const WARY: OFlags =
     OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
 /// The names in a folder, in the order of their bytes.
-pub(super) type Names = BTreeSet<Vec<u8>>;
+pub(crate) type Names = BTreeSet<Vec<u8>>;
 
-pub(super) struct Folder {
+pub(crate) struct Folder {
     fd: OwnedFd,
     /// Whether it is below `output_dir`, where no link is followed.
     is_confined: bool,
@@ -29,7 +29,7 @@ pub(super) struct Folder {
 
 impl Folder {
     /// Opens the folder of `path`, making it if need be, and gives the file's name in it.
-    pub(super) fn of(path: &Path, output_dir: Option<&Path>) -> io::Result<(Self, OsString)> {
+    pub(crate) fn of(path: &Path, output_dir: Option<&Path>) -> io::Result<(Self, OsString)> {
         if let Some(output_dir) = output_dir {
             return Self::below(output_dir, path);
         }
@@ -69,7 +69,7 @@ impl Folder {
     }
 
     /// A folder below this one. It is not made, and no link is followed.
-    pub(super) fn descend(&self, path: &Path) -> io::Result<Self> {
+    pub(crate) fn descend(&self, path: &Path) -> io::Result<Self> {
         let mut fd = self.fd.try_clone()?;
         for name in path {
             fd = sys::openat(&fd, name, FOLDER | OFlags::NOFOLLOW, Mode::empty())?;
@@ -78,7 +78,7 @@ impl Folder {
     }
 
     /// `NONBLOCK`, because opening a pipe would otherwise wait for a reader.
-    pub(super) fn open_to_append(&self, name: &OsStr) -> io::Result<File> {
+    pub(crate) fn open_to_append(&self, name: &OsStr) -> io::Result<File> {
         let mut flags = OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE | OFlags::NONBLOCK;
         flags.set(OFlags::NOFOLLOW, self.is_confined);
         match sys::openat(&self.fd, name, flags | OFlags::NOCTTY | OFlags::CLOEXEC, OWNER_ONLY) {
@@ -90,13 +90,13 @@ impl Folder {
         }
     }
 
-    pub(super) fn open_or_create(&self, name: &OsStr) -> io::Result<File> {
+    pub(crate) fn open_or_create(&self, name: &OsStr) -> io::Result<File> {
         Ok(sys::openat(&self.fd, name, OFlags::RDWR | OFlags::CREATE | WARY, OWNER_ONLY)?.into())
     }
 
     /// Makes a hidden file, for `work` to fill and rename. It comes back open for reading, and counts
     /// as in use until it is closed.
-    pub(super) fn with_scratch<T>(
+    pub(crate) fn with_scratch<T>(
         &self,
         mode: Mode,
         work: impl FnOnce(&File, &OsStr) -> io::Result<T>,
@@ -111,7 +111,7 @@ impl Folder {
 
     /// Locks a plain file, unless its writer still holds it. On a disk with no locks, the error is
     /// `Unsupported`.
-    pub(super) fn lock_if_unused(&self, name: &OsStr) -> io::Result<Option<File>> {
+    pub(crate) fn lock_if_unused(&self, name: &OsStr) -> io::Result<Option<File>> {
         if !FileType::from_raw_mode(self.stat(name)?.st_mode).is_file() {
             return Ok(None);
         }
@@ -134,7 +134,7 @@ impl Folder {
 
     /// Makes room for a new file of this name: it becomes number 1, number 1 becomes 2, and so on,
     /// until there would be more than `max_files`.
-    pub(super) fn move_aside(&self, name: &OsStr, max_files: u32) -> io::Result<()> {
+    pub(crate) fn move_aside(&self, name: &OsStr, max_files: u32) -> io::Result<()> {
         let numbered = |number| names::numbered(name, number);
         let count = (0..).take_while(|&number| self.has_file(&numbered(number))).count() as u32;
         (0..count).rev().try_for_each(|number| match number + 1 < max_files {
@@ -143,17 +143,17 @@ impl Folder {
         })
     }
 
-    pub(super) fn names(&self) -> io::Result<Names> {
+    pub(crate) fn names(&self) -> io::Result<Names> {
         let listing = sys::openat(&self.fd, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
         Dir::new(listing)?.map(|entry| Ok(entry?.file_name().to_bytes().to_vec())).collect()
     }
 
-    pub(super) fn stat(&self, name: &OsStr) -> io::Result<Stat> {
+    pub(crate) fn stat(&self, name: &OsStr) -> io::Result<Stat> {
         Ok(sys::statat(&self.fd, name, AtFlags::SYMLINK_NOFOLLOW)?)
     }
 
     /// Whether this name is that of `file`.
-    pub(super) fn holds(&self, name: &OsStr, file: &File) -> bool {
+    pub(crate) fn holds(&self, name: &OsStr, file: &File) -> bool {
         let both = self.stat(name).ok().zip(sys::fstat(file).ok());
         both.is_some_and(|(a, b)| (a.st_dev, a.st_ino) == (b.st_dev, b.st_ino))
     }
@@ -162,12 +162,12 @@ impl Folder {
         self.stat(name).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file())
     }
 
-    pub(super) fn rename(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
+    pub(crate) fn rename(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
         Ok(sys::renameat(&self.fd, from, &self.fd, to)?)
     }
 
     /// Renames a file unless `to` exists, and returns whether it did.
-    pub(super) fn rename_if_free(&self, from: &OsStr, to: &OsStr) -> io::Result<bool> {
+    pub(crate) fn rename_if_free(&self, from: &OsStr, to: &OsStr) -> io::Result<bool> {
         match sys::renameat_with(&self.fd, from, &self.fd, to, RenameFlags::NOREPLACE) {
             Ok(()) => return Ok(true),
             Err(Errno::EXIST) => return Ok(false),
@@ -184,16 +184,16 @@ impl Folder {
         }
     }
 
-    pub(super) fn exchange(&self, one: &OsStr, other: &OsStr) -> io::Result<()> {
+    pub(crate) fn exchange(&self, one: &OsStr, other: &OsStr) -> io::Result<()> {
         Ok(sys::renameat_with(&self.fd, one, &self.fd, other, RenameFlags::EXCHANGE)?)
     }
 
-    pub(super) fn remove(&self, name: &OsStr) -> io::Result<()> {
+    pub(crate) fn remove(&self, name: &OsStr) -> io::Result<()> {
         Ok(sys::unlinkat(&self.fd, name, AtFlags::empty())?)
     }
 
     /// Deletes the folder at `path` below this one, and then those above it, while they are empty.
-    pub(super) fn remove_empty_folders(&self, path: &Path) {
+    pub(crate) fn remove_empty_folders(&self, path: &Path) {
         for (parent, name) in path.ancestors().filter_map(|at| at.parent().zip(at.file_name())) {
             if let Ok(parent) = self.descend(parent) {
                 let _ = sys::unlinkat(&parent.fd, name, AtFlags::REMOVEDIR);

@@ -7,19 +7,19 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 /// `captures.2.jsonl`, for the file before the one before `captures.jsonl`.
-pub(super) fn numbered(name: &OsStr, number: u32) -> OsString {
+pub(crate) fn numbered(name: &OsStr, number: u32) -> OsString {
     if number == 0 { name.to_owned() } else { with_infix(name, &format!(".{number}")) }
 }
 
 /// Where the file with this number is. Those of a link are beside its target.
-pub(super) fn numbered_path(path: &Path, number: u32) -> PathBuf {
+pub(crate) fn numbered_path(path: &Path, number: u32) -> PathBuf {
     let target = (number > 0 && path.is_symlink()).then(|| path.canonicalize().ok()).flatten();
     let path = target.as_deref().unwrap_or(path);
     path.with_file_name(numbered(path.file_name().unwrap_or_default(), number))
 }
 
 /// `cpu-20260102T030405Z.html`, for a window of `cpu.html`.
-pub(super) fn timed(name: &OsStr, time: SystemTime, with_milliseconds: bool) -> OsString {
+pub(crate) fn timed(name: &OsStr, time: SystemTime, with_milliseconds: bool) -> OsString {
     let format = if with_milliseconds { "-%Y%m%dT%H%M%S.%3fZ" } else { "-%Y%m%dT%H%M%SZ" };
     let time = jiff::Timestamp::try_from(time).unwrap_or_default();
     with_infix(name, &time.strftime(format).to_string())
@@ -27,14 +27,14 @@ pub(super) fn timed(name: &OsStr, time: SystemTime, with_milliseconds: bool) -> 
 
 /// What [`timed`] and [`numbered`] have added to a name.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Position {
+pub(crate) struct Position {
     /// It sorts the oldest first, and is empty without windows.
-    pub(super) time: String,
-    pub(super) number: u32,
+    pub(crate) time: String,
+    pub(crate) number: u32,
 }
 
 /// Nothing if `other` is not a name that a sink makes of `name`.
-pub(super) fn position(name: &OsStr, other: &OsStr, has_windows: bool) -> Option<Position> {
+pub(crate) fn position(name: &OsStr, other: &OsStr, has_windows: bool) -> Option<Position> {
     let (stem, extension) = split(name);
     let infix = other.as_bytes().strip_prefix(stem)?.strip_suffix(extension)?;
     let infix = str::from_utf8(infix).ok()?;
@@ -49,16 +49,16 @@ pub(super) fn position(name: &OsStr, other: &OsStr, has_windows: bool) -> Option
 }
 
 /// What all the names that are made of `name` start with.
-pub(super) fn stem(name: &OsStr) -> &[u8] {
+pub(crate) fn stem(name: &OsStr) -> &[u8] {
     split(name).0
 }
 
 /// A new name for a file that is not whole yet.
-pub(super) fn scratch() -> OsString {
+pub(crate) fn scratch() -> OsString {
     format!(".stackglot-{:016x}.tmp", RandomState::new().hash_one(())).into()
 }
 
-pub(super) fn is_scratch(name: &OsStr) -> bool {
+pub(crate) fn is_scratch(name: &OsStr) -> bool {
     let digits = name.to_str().and_then(|n| n.strip_prefix(".stackglot-")?.strip_suffix(".tmp"));
     digits.is_some_and(|digits| digits.len() == 16 && u64::from_str_radix(digits, 16).is_ok())
 }

@@ -1,10 +1,10 @@
 //! A sink's file, which other processes may share, rotate or delete.
 
-use super::batch::{Batch, Failure};
-use super::folder::Folder;
-use super::retention::{DEFAULT_FILES_BY_SIZE, Retention};
-use super::stream::Stream;
+use crate::folder::Folder;
+use crate::retention::{DEFAULT_FILES_BY_SIZE, Retention};
 use rustix::fs as sys;
+use stackglot_model::stream::Stream;
+use stackglot_model::stream::{Batch, Failure};
 use stackglot_policy::Sink;
 use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, Write};
@@ -18,7 +18,7 @@ const LOCK_PATIENCE: Duration = Duration::from_millis(250);
 /// How often in a row another process may be the first to fill a new file.
 const MAX_RACES: u32 = 16;
 
-pub(super) struct SinkFile {
+pub(crate) struct SinkFile {
     path: PathBuf,
     output_dir: Option<PathBuf>,
     /// The most bytes in a file, and the most files.
@@ -39,7 +39,7 @@ enum Kind {
 }
 
 impl SinkFile {
-    pub(super) fn new(path: &Path, sink: &Sink, output_dir: Option<&Path>) -> Self {
+    pub(crate) fn new(path: &Path, sink: &Sink, output_dir: Option<&Path>) -> Self {
         Self {
             path: path.to_owned(),
             output_dir: output_dir.map(Path::to_owned),
@@ -49,7 +49,7 @@ impl SinkFile {
         }
     }
 
-    pub(super) fn adjust(&mut self, sink: &Sink) {
+    pub(crate) fn adjust(&mut self, sink: &Sink) {
         self.retention.adjust(sink);
         if self.rotation != rotation(sink) {
             self.rotation = rotation(sink);
@@ -58,11 +58,11 @@ impl SinkFile {
         }
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    pub(super) fn append(&mut self, batch: &Batch) -> Result<(), Failure> {
+    pub(crate) fn append(&mut self, batch: &Batch) -> Result<(), Failure> {
         let (mut done, mut races) = (0, 0);
         while done < batch.bytes.len() {
             let outcome = self.append_what_fits(batch, done, races < MAX_RACES);
@@ -143,15 +143,15 @@ fn rotation(sink: &Sink) -> Option<(u64, u32)> {
     sink.max_size.map(|size| (size, sink.max_files.unwrap_or(DEFAULT_FILES_BY_SIZE)))
 }
 
-pub(super) fn identity(metadata: &Metadata) -> (u64, u64) {
+pub(crate) fn identity(metadata: &Metadata) -> (u64, u64) {
     (metadata.dev(), metadata.ino())
 }
 
-pub(super) fn is_at(path: &Path, file: (u64, u64)) -> bool {
+pub(crate) fn is_at(path: &Path, file: (u64, u64)) -> bool {
     fs::metadata(path).is_ok_and(|metadata| identity(&metadata) == file)
 }
 
-pub(super) fn is_same_as(stream: impl AsFd, file: &Metadata) -> bool {
+pub(crate) fn is_same_as(stream: impl AsFd, file: &Metadata) -> bool {
     sys::fstat(stream).is_ok_and(|stream| (stream.st_dev, stream.st_ino) == identity(file))
 }
 

@@ -1,15 +1,13 @@
 //! Gathers records into an aggregate, and decides when it is written and when it starts afresh.
 
-use super::batch::Batch;
-use super::destination::Destination;
-use super::names;
-use super::retention::Retention;
-use super::snapshot::Snapshot;
-use crate::aggregate::Aggregate;
-use crate::profile::Limits;
-use crate::routine;
+use crate::destination::Destination;
+use crate::names;
+use crate::retention::Retention;
+use crate::snapshot::Snapshot;
 use rustix::time::{ClockId, clock_gettime};
-use stackglot_model::Record;
+use stackglot_formats::{Aggregate, Limits};
+use stackglot_model::stream::Batch;
+use stackglot_model::{Record, routine};
 use stackglot_policy::{Format, MAX_POLICIES, Sink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -28,7 +26,7 @@ const EARLY_FLUSH_DELAY: Duration = Duration::from_millis(100);
 /// How many records there are of each policy.
 type Counts = Vec<(Arc<str>, u64)>;
 
-pub(super) struct Gatherer {
+pub(crate) struct Aggregator {
     sink: Sink,
     output_dir: Option<PathBuf>,
     destination: Destination,
@@ -57,8 +55,8 @@ struct Window {
     rests_until: Instant,
 }
 
-impl Gatherer {
-    pub(super) fn new(name: &str, sink: &Sink, output_dir: Option<&Path>) -> Self {
+impl Aggregator {
+    pub(crate) fn new(name: &str, sink: &Sink, output_dir: Option<&Path>) -> Self {
         Self {
             sink: sink.clone(),
             output_dir: output_dir.map(Path::to_owned),
@@ -72,7 +70,7 @@ impl Gatherer {
         }
     }
 
-    pub(super) fn adjust(&mut self, sink: &Sink) {
+    pub(crate) fn adjust(&mut self, sink: &Sink) {
         if let Some(at) = self.window.as_mut().and_then(|window| window.save_at.as_mut()) {
             *at = (*at).min(Instant::now() + sink.flush);
         }
@@ -81,7 +79,7 @@ impl Gatherer {
         self.sink = sink.clone();
     }
 
-    pub(super) fn push(&mut self, record: &Record) {
+    pub(crate) fn push(&mut self, record: &Record) {
         let end = self.window.as_ref().and_then(|window| window.end);
         if end.is_some_and(|(end, _)| record.time >= end) {
             self.end_window();
@@ -136,16 +134,16 @@ impl Gatherer {
         Window { aggregate, parts, file, end, unsaved, save_at, rests_until: Instant::now() }
     }
 
-    pub(super) fn has_gathered(&self) -> bool {
+    pub(crate) fn has_aggregate(&self) -> bool {
         self.window.is_some() || self.last_file.is_some()
     }
 
-    pub(super) fn due(&self) -> Option<Instant> {
+    pub(crate) fn due(&self) -> Option<Instant> {
         let window = self.window.as_ref()?;
         window.save_at.into_iter().chain(window.end.map(|(_, at)| at)).min()
     }
 
-    pub(super) fn tick(&mut self, now: Instant) {
+    pub(crate) fn tick(&mut self, now: Instant) {
         let Some(window) = &self.window else { return };
         if window.end.is_some_and(|(_, at)| at <= now) {
             self.end_window();
@@ -154,20 +152,20 @@ impl Gatherer {
         }
     }
 
-    pub(super) fn save(&mut self) {
+    pub(crate) fn save(&mut self) {
         if self.window.as_ref().is_some_and(|window| window.save_at.is_some()) {
             self.write(false);
         }
     }
 
-    pub(super) fn close(&mut self) {
+    pub(crate) fn close(&mut self) {
         self.end_window();
         if let Some(path) = self.last_file.take().filter(|_| self.sink.format == Format::Flame) {
             routine(format_args!("the flame graph is in {}", path.display()));
         }
     }
 
-    pub(super) fn take_lost(&mut self) -> Counts {
+    pub(crate) fn take_lost(&mut self) -> Counts {
         std::mem::take(&mut self.lost)
     }
 

@@ -1,9 +1,9 @@
 //! A sink's file or standard error, and the telling of its failures.
 
-use super::batch::Batch;
-use super::file::SinkFile;
-use super::stream::Stream;
-use crate::{notice, routine};
+use crate::file::SinkFile;
+use stackglot_model::stream::Batch;
+use stackglot_model::stream::Stream;
+use stackglot_model::{notice, routine};
 use stackglot_policy::Sink;
 use std::io;
 use std::path::Path;
@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 /// fails on and off, and that is one problem.
 const MENDED_AFTER: Duration = Duration::from_secs(10);
 
-pub(super) struct Destination {
+pub(crate) struct Destination {
     name: String,
     /// Without one, it is standard error.
     file: Option<SinkFile>,
@@ -22,24 +22,24 @@ pub(super) struct Destination {
 }
 
 impl Destination {
-    pub(super) fn new(name: &str, sink: &Sink, output_dir: Option<&Path>) -> Self {
+    pub(crate) fn new(name: &str, sink: &Sink, output_dir: Option<&Path>) -> Self {
         let file = sink.path.as_ref().map(|path| SinkFile::new(path, sink, output_dir));
         Self { name: name.into(), file, stderr: Stream::default(), last_failure: None }
     }
 
-    pub(super) fn adjust(&mut self, sink: &Sink) {
+    pub(crate) fn adjust(&mut self, sink: &Sink) {
         if let Some(file) = &mut self.file {
             file.adjust(sink);
         }
     }
 
     /// What sets our text apart from the application's.
-    pub(super) fn lead(&self) -> &'static str {
+    pub(crate) fn lead(&self) -> &'static str {
         if self.file.is_none() { "stackglot: " } else { "" }
     }
 
     /// Returns how many of the records, from the first on, were written whole.
-    pub(super) fn append(&mut self, batch: &Batch) -> usize {
+    pub(crate) fn append(&mut self, batch: &Batch) -> usize {
         let outcome = match &mut self.file {
             Some(file) => file.append(batch),
             None => self.stderr.write_to_stderr(batch),
@@ -54,13 +54,13 @@ impl Destination {
         batch.records_within(failure.written)
     }
 
-    pub(super) fn succeeded(&mut self) {
+    pub(crate) fn succeeded(&mut self) {
         if self.last_failure.take_if(|at| at.elapsed() > MENDED_AFTER).is_some() {
             routine(format_args!("the sink `{}` is being written again", self.name));
         }
     }
 
-    pub(super) fn failed(&mut self, path: &Path, cause: &io::Error, outcome: &str) {
+    pub(crate) fn failed(&mut self, path: &Path, cause: &io::Error, outcome: &str) {
         if self.last_failure.replace(Instant::now()).is_none() {
             let (name, path) = (&self.name, path.display());
             notice(format_args!("the sink `{name}` cannot write {path}: {cause}; {outcome}"));

@@ -3,14 +3,14 @@
 //! A file that is still being rewritten is locked by its writer, and stays where it is. A finished
 //! one makes way: `cpu.html` becomes `cpu.1.html`, that one `cpu.2.html`, and so on.
 
-use super::folder::Folder;
-use super::names::numbered;
+use crate::folder::Folder;
+use crate::names::numbered;
 use std::ffi::OsStr;
 use std::io;
 
 /// Renames `scratch` to `name` or, while that is in use, to the first numbered name that is not.
 /// Returns the number.
-pub(super) fn claim(folder: &Folder, scratch: &OsStr, name: &OsStr) -> io::Result<u32> {
+pub(crate) fn claim(folder: &Folder, scratch: &OsStr, name: &OsStr) -> io::Result<u32> {
     for number in 0..u32::MAX {
         let wanted = numbered(name, number);
         if folder.rename_if_free(scratch, &wanted)? {
@@ -25,7 +25,7 @@ pub(super) fn claim(folder: &Folder, scratch: &OsStr, name: &OsStr) -> io::Resul
 }
 
 /// Moves our own file from its numbered name to `name`, if the writer of that one has finished.
-pub(super) fn promote(folder: &Folder, name: &OsStr, number: u32) -> bool {
+pub(crate) fn promote(folder: &Folder, name: &OsStr, number: u32) -> bool {
     let own = numbered(name, number);
     match folder.lock_if_unused(name) {
         Ok(Some(_lock)) => folder.exchange(&own, name).is_ok(),

@@ -1,26 +1,23 @@
 //! Sinks: where a live JVM's records go, and what happens when they cannot.
+#![forbid(unsafe_code)]
 
-mod batch;
+mod aggregator;
 mod claim;
 mod destination;
 mod file;
 mod folder;
-mod gatherer;
 mod log;
 mod names;
 mod once;
 mod owners;
 mod retention;
 mod snapshot;
-mod stream;
 
-pub(crate) use batch::Batch;
 pub use once::write_keeping_earlier;
-pub(crate) use stream::Stream;
 
-use crate::aggregate::is_streamed;
-use gatherer::Gatherer;
+use aggregator::Aggregator;
 use log::Log;
+use stackglot_formats::is_streamed;
 use stackglot_model::Record;
 use stackglot_policy::{Format, Sink};
 use std::path::Path;
@@ -34,21 +31,21 @@ use std::time::Instant;
 pub struct Writer {
     format: Format,
     log: Log,
-    gatherer: Gatherer,
+    aggregator: Aggregator,
 }
 
 impl Writer {
     /// Opens nothing until there is a record to write. With `output_dir`, only files below that
     /// folder are written.
     pub fn new(name: &str, sink: &Sink, output_dir: Option<&Path>) -> Self {
-        let gatherer = Gatherer::new(name, sink, output_dir);
-        Self { format: sink.format, log: Log::new(name, sink, output_dir), gatherer }
+        let aggregator = Aggregator::new(name, sink, output_dir);
+        Self { format: sink.format, log: Log::new(name, sink, output_dir), aggregator }
     }
 
     /// Takes on the other keys of `sink`, which has the same format, path and window.
     pub fn adjust(&mut self, sink: &Sink) {
         self.log.adjust(sink);
-        self.gatherer.adjust(sink);
+        self.aggregator.adjust(sink);
     }
 
     /// Adds a record, and returns whether it is buffered.
@@ -57,7 +54,7 @@ impl Writer {
         if is_buffered {
             self.log.push(record)
         } else {
-            self.gatherer.push(record)
+            self.aggregator.push(record)
         }
         is_buffered
     }
@@ -74,32 +71,32 @@ impl Writer {
     }
 
     /// Whether closing it would write an aggregate or a summary.
-    pub fn has_gathered(&self) -> bool {
-        self.gatherer.has_gathered()
+    pub fn has_aggregate(&self) -> bool {
+        self.aggregator.has_aggregate()
     }
 
     /// When [`tick`](Self::tick) next has work.
     pub fn due(&self) -> Option<Instant> {
-        self.gatherer.due()
+        self.aggregator.due()
     }
 
     /// Rewrites the aggregate or ends its window, if that is due by `now`.
     pub fn tick(&mut self, now: Instant) {
-        self.gatherer.tick(now);
+        self.aggregator.tick(now);
     }
 
     /// Rewrites the aggregate if it has changed. One that can be written only once is left for later.
     pub fn write_all(&mut self) {
-        self.gatherer.save();
+        self.aggregator.save();
     }
 
     /// Writes the aggregate for the last time, and says where a flame graph is.
     pub fn close(&mut self) {
-        self.gatherer.close();
+        self.aggregator.close();
     }
 
     /// How many gathered records of each policy have been lost since this was last asked.
     pub fn take_lost(&mut self) -> Vec<(Arc<str>, u64)> {
-        self.gatherer.take_lost()
+        self.aggregator.take_lost()
     }
 }

@@ -1,12 +1,12 @@
 //! A file that is written once, such as the status file.
 
-use super::batch::Batch;
-use super::claim::claim;
-use super::file::is_same_as;
-use super::folder::Folder;
-use super::names;
-use super::stream::Stream;
+use crate::claim::claim;
+use crate::file::is_same_as;
+use crate::folder::Folder;
+use crate::names;
 use rustix::fs::Mode;
+use stackglot_model::stream::Batch;
+use stackglot_model::stream::Stream;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 

@@ -1,29 +1,77 @@
-//! Writing to what cannot be mended afterwards: pipes, terminals and devices.
+//! Writing whole lines to pipes, terminals and devices, without blocking on a stalled reader.
 
-use super::batch::{Batch, Failure};
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::PIPE_BUF;
+use std::borrow::Cow;
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 /// How long to wait for a reader that is behind: at a time, and in all for one batch. The other
 /// sinks wait meanwhile.
-const PATIENCE: Duration = Duration::from_millis(250);
-const BATCH_PATIENCE: Duration = Duration::from_secs(1);
+const WRITE_TIMEOUT: Duration = Duration::from_millis(250);
+const BATCH_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// Encoded records, each of which ends in a newline.
+#[derive(Clone, Default)]
+pub struct Batch {
+    /// The records, one after another.
+    pub bytes: Vec<u8>,
+    /// Where each record ends.
+    pub ends: Vec<usize>,
+}
+
+impl Batch {
+    /// The records that fill this range of bytes.
+    pub fn part(&self, range: Range<usize>) -> Cow<'_, Self> {
+        if range.len() == self.bytes.len() {
+            return Cow::Borrowed(self);
+        }
+        let ends = &self.ends[self.records_within(range.start)..self.records_within(range.end)];
+        let ends = ends.iter().map(|end| end - range.start).collect();
+        Cow::Owned(Self { bytes: self.bytes[range].to_vec(), ends })
+    }
+
+    /// How many records lie wholly within the first `length` bytes.
+    pub fn records_within(&self, length: usize) -> usize {
+        self.ends.partition_point(|&end| end <= length)
+    }
+
+    /// Where the last of those records ends.
+    pub fn boundary_within(&self, length: usize) -> usize {
+        self.ends[..self.records_within(length)].last().copied().unwrap_or(0)
+    }
+}
+
+/// A batch that was not written in full.
+pub struct Failure {
+    /// How many of its bytes were written.
+    pub written: usize,
+    /// Why the rest was not.
+    pub cause: io::Error,
+}
+
+impl From<io::Error> for Failure {
+    fn from(cause: io::Error) -> Self {
+        Self { written: 0, cause }
+    }
+}
+
+/// The state of writing to one descriptor.
 #[derive(Default)]
-pub(crate) struct Stream {
+pub struct Stream {
     /// The last write ended inside a record.
     torn: bool,
-    /// The reader has used up our patience, and gets no more until it reads again.
+    /// The reader has timed out, and is not waited for until it reads again.
     stalled: bool,
 }
 
 impl Stream {
-    pub(crate) fn write(&mut self, fd: impl AsFd, batch: &Batch) -> Result<(), Failure> {
-        let deadline = Instant::now() + BATCH_PATIENCE;
+    /// Writes `batch` to `fd`, which should not block.
+    pub fn write(&mut self, fd: impl AsFd, batch: &Batch) -> Result<(), Failure> {
+        let deadline = Instant::now() + BATCH_TIMEOUT;
         if self.torn {
             self.write_some(fd.as_fd(), b"\n", deadline)?;
             self.torn = false;
@@ -45,7 +93,7 @@ impl Stream {
 
     /// A full pipe would block the thread that serves every sink. Its flags are the application's, so
     /// it is opened again, where that is allowed.
-    pub(crate) fn write_to_stderr(&mut self, batch: &Batch) -> Result<(), Failure> {
+    pub fn write_to_stderr(&mut self, batch: &Batch) -> Result<(), Failure> {
         let is_pipe = fs::fstat(io::stderr())
             .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_fifo());
         let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
@@ -61,7 +109,7 @@ impl Stream {
         bytes: &[u8],
         deadline: Instant,
     ) -> io::Result<usize> {
-        let deadline = deadline.min(Instant::now() + PATIENCE);
+        let deadline = deadline.min(Instant::now() + WRITE_TIMEOUT);
         loop {
             match rustix::io::write(fd, bytes) {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),

@@ -7,9 +7,9 @@ mod rotation;
 mod sharing;
 
 use serde_json::Value;
-use stackglot_formats::Writer;
 use stackglot_model::{Exception, Frame, Function, Record, Thread, Trigger};
 use stackglot_policy::{Format, Sink};
+use stackglot_sinks::Writer;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

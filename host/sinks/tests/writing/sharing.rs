@@ -1,7 +1,7 @@
 //! Writers that want one path, at once or in turn.
 
 use crate::*;
-use stackglot_formats::write_keeping_earlier;
+use stackglot_sinks::write_keeping_earlier;
 use std::os::unix::fs::symlink;
 
 fn folded(path: &Path) -> Writer {

@@ -1,16 +1,16 @@
 //! An aggregate's file, which is replaced whole, so that a reader never finds half of one.
 
-use super::claim::{claim, promote};
-use super::file::{identity, is_at, is_same_as};
-use super::folder::{Folder, OWNER_ONLY};
-use super::names;
-use crate::aggregate::Aggregate;
+use crate::claim::{claim, promote};
+use crate::file::{identity, is_at, is_same_as};
+use crate::folder::{Folder, OWNER_ONLY};
+use crate::names;
+use stackglot_formats::Aggregate;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-pub(super) struct Snapshot {
+pub(crate) struct Snapshot {
     path: PathBuf,
     output_dir: Option<PathBuf>,
     written: Option<Written>,
@@ -26,34 +26,34 @@ struct Written {
 }
 
 impl Snapshot {
-    pub(super) fn new(path: PathBuf, output_dir: Option<PathBuf>) -> Self {
+    pub(crate) fn new(path: PathBuf, output_dir: Option<PathBuf>) -> Self {
         Self { path, output_dir, written: None }
     }
 
     /// Whether `path` can be replaced: a pipe, a device or the application's own output cannot.
-    pub(super) fn suits(path: &Path) -> bool {
+    pub(crate) fn suits(path: &Path) -> bool {
         !path.metadata().is_ok_and(|found| {
             !found.is_file() || is_same_as(io::stdout(), &found) || is_same_as(io::stderr(), &found)
         })
     }
 
     /// Where it is, or is to be.
-    pub(super) fn path(&self) -> PathBuf {
+    pub(crate) fn path(&self) -> PathBuf {
         names::numbered_path(&self.path, self.written.as_ref().map_or(0, |last| last.number))
     }
 
-    pub(super) fn is_written(&self) -> bool {
+    pub(crate) fn is_written(&self) -> bool {
         self.written.is_some()
     }
 
     /// Whether the file at the sink's own path is this one.
-    pub(super) fn is_in_place(&self) -> bool {
+    pub(crate) fn is_in_place(&self) -> bool {
         let last = self.written.as_ref().and_then(|last| last.file.metadata().ok());
         last.is_some_and(|last| is_at(&self.path, identity(&last)))
     }
 
     /// Returns the file's name in its folder.
-    pub(super) fn write(&mut self, aggregate: Option<&Aggregate>) -> io::Result<OsString> {
+    pub(crate) fn write(&mut self, aggregate: Option<&Aggregate>) -> io::Result<OsString> {
         if !Self::suits(&self.path) {
             return Err(io::Error::other("it is no longer a plain file"));
         }
