@@ -44,12 +44,14 @@ struct PolicyStatus {
 struct Walks {
     native: u64,
     fallback: u64,
+    fallback_causes: BTreeMap<&'static str, u64>,
 }
 
 #[derive(Serialize)]
 struct Samples {
     walked: u64,
     unknown: u64,
+    unknown_causes: BTreeMap<&'static str, u64>,
     lost: u64,
 }
 
@@ -60,7 +62,7 @@ impl Status {
         (policy_file, attached): (Option<&Path>, bool),
     ) -> Self {
         let walks = agent.jvm.get().and_then(|jvm| jvm.walker()).map(|walker| walker.counts());
-        let (WalkCounts { native, fallback }, SampleCounts { walked, unknown, lost }) =
+        let (WalkCounts { native, fallbacks }, SampleCounts { walked, unknown, lost }) =
             (walks.unwrap_or_default(), sample_counts());
         let policy = |(name, tally): (Arc<str>, Tally)| {
             let (on, live) = agent.pipeline.policy(&name).unzip();
@@ -71,8 +73,13 @@ impl Status {
             policy_file: policy_file.map(|path| path.display().to_string()),
             policies: tallies.into_iter().map(policy).collect(),
             reloads: agent.reloads.lock().clone(),
-            walks: Walks { native, fallback },
-            samples: Samples { walked, unknown, lost },
+            walks: Walks { native, fallback: fallbacks.values().sum(), fallback_causes: fallbacks },
+            samples: Samples {
+                walked,
+                unknown: unknown.values().sum(),
+                unknown_causes: unknown,
+                lost,
+            },
             plugins: agent.pipeline.plugins(),
         }
     }

@@ -2,7 +2,7 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use crate::memory::Stuck;
+use stackglot_model::WalkEnd;
 use stackglot_model::heap::Heap;
 use std::ops::Range;
 
@@ -53,25 +53,26 @@ pub(crate) fn mounted_on<H: Heap>(heap: &H, carrier: &H::Object) -> Option<H::Ob
 pub(crate) fn each<H: Chunks>(
     heap: &H,
     thread: &H::Object,
-    mut visit: impl FnMut(Words<'_>) -> Result<(), Stuck>,
-) -> Result<(), Stuck> {
-    let continuation = heap.reference(thread, "cont").ok_or(Stuck::Barrier)?;
+    mut visit: impl FnMut(Words<'_>) -> Result<(), WalkEnd>,
+) -> Result<(), WalkEnd> {
+    let continuation = heap.reference(thread, "cont").ok_or(WalkEnd::ReturnBarrier)?;
     let mut next = heap.reference(&continuation, "tail");
     for _ in 0..MAX_CHUNKS {
         let Some(chunk) = next else { return Ok(()) };
         let number = |name| heap.integer(&chunk, name);
-        let (sp, size) = number("sp").zip(number("size")).ok_or(Stuck::Barrier)?;
+        let (sp, size) = number("sp").zip(number("size")).ok_or(WalkEnd::ReturnBarrier)?;
         // Early updates of 21 keep the size of the bottom frame's arguments instead.
-        let end =
-            number("bottom").or_else(|| Some(size - number("argsize")?)).ok_or(Stuck::Barrier)?;
+        let end = number("bottom")
+            .or_else(|| Some(size - number("argsize")?))
+            .ok_or(WalkEnd::ReturnBarrier)?;
         if sp < end {
             if sp < LINK_WORDS || end > size.min(MAX_WORDS) {
-                return Err(Stuck::Fault);
+                return Err(WalkEnd::Fault);
             }
             let words = (sp - LINK_WORDS) as usize..end as usize;
-            heap.with_words(&chunk, words, &mut visit).ok_or(Stuck::Barrier)??;
+            heap.with_words(&chunk, words, &mut visit).ok_or(WalkEnd::ReturnBarrier)??;
         }
         next = heap.reference(&chunk, "parent");
     }
-    Err(Stuck::Fault)
+    Err(WalkEnd::Fault)
 }

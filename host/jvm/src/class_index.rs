@@ -3,7 +3,7 @@
 
 use crate::Jvm;
 use crate::jni::{Env, Local, Object, Weak};
-use crate::walker::outside::{Sight, Stranger};
+use crate::walker::outside::{AsyncWalker, UnresolvedMethod};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use stackglot_model::{HostFrame, Moment};
@@ -94,15 +94,15 @@ impl ClassIndex {
     /// With no `moment`, the frames are still on their stack.
     pub(crate) fn introduce(
         &self,
-        (jvm, env, sight): (&Jvm, Env<'_>, &Sight),
+        (jvm, env, sight): (&Jvm, Env<'_>, &AsyncWalker),
         frames: &mut [HostFrame],
-        strangers: &[Stranger],
+        strangers: &[UnresolvedMethod],
         moment: Option<Moment>,
     ) -> usize {
         for stranger in strangers {
             let class = self.find(jvm, env, stranger.class, moment);
             let place = stranger.frame as usize;
-            match class.and_then(|class| sight.meet(env, class.get(), stranger)) {
+            match class.and_then(|class| sight.resolve(env, class.get(), stranger)) {
                 Some(id) => frames[place] = HostFrame::new(id, frames[place].bci()),
                 None => return place,
             }

@@ -8,7 +8,7 @@ use crate::render::Renderer;
 use crate::{FrameKinds, Here, JniHeap, Jvm, live_frames};
 use stackglot_model::heap::{Heap, Shape, Value};
 use stackglot_model::locals::{MAX_TEXT_OF_SLOTS, Slot, Slots, Tier};
-use stackglot_model::{Lock, LockState, Progress, Stack};
+use stackglot_model::{Lock, LockState, Stack, WalkEnd};
 
 /// `LiveStackFrame` visits every frame, at a few microseconds each, so a deeper stack is not read.
 const MAX_DEPTH: usize = 4096;
@@ -23,7 +23,7 @@ pub(crate) fn read<'a>(
     most: usize,
 ) -> Option<Vec<Local<'a>>> {
     let (mut walk, mut frames) = (jvm.walker()?.cursor(env), Vec::new());
-    let is_whole = walk.fill(&mut frames, MAX_DEPTH) == Progress::Ended;
+    let is_whole = walk.fill(&mut frames, MAX_DEPTH) == WalkEnd::Bottom;
     let is_wanted = |index: &usize| {
         let method = walk.methods().get(frames[*index].method());
         method.is_some_and(|method| &*method.name == name && &*method.class == class)
@@ -98,8 +98,8 @@ fn tiers(here: &Here<'_>) -> Option<Vec<Tier>> {
             _ => Tier::C2,
         };
         tiers.resize(frames.len(), tier);
-        if progress != Progress::Paused {
-            return (progress == Progress::Ended).then_some(tiers);
+        if progress != WalkEnd::Limit {
+            return (progress == WalkEnd::Bottom).then_some(tiers);
         }
     }
     None

@@ -3,7 +3,7 @@
 use crate::jni::{Env, FieldId, Object};
 use crate::jvm::Jdk;
 use crate::threads::JavaThread;
-use crate::{Cursor, HeapObject, JniHeap, Jvm, frame_locals, thread_stack};
+use crate::{HeapObject, JniHeap, Jvm, SyncWalk, frame_locals, thread_stack};
 use stackglot_model::locals::Slots;
 use stackglot_model::{Lock, Thread};
 use std::cell::Cell;
@@ -52,7 +52,7 @@ impl<'a> Here<'a> {
 
     /// A walk of its stack.
     #[inline]
-    pub fn stack(&self) -> Option<Cursor<'a>> {
+    pub fn stack(&self) -> Option<SyncWalk<'a>> {
         Some(self.jvm.walker()?.cursor(self.env))
     }
 

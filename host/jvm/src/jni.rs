@@ -1,7 +1,7 @@
 //! The few JNI calls that the agent makes.
 
 use crate::Error;
-use crate::walker::vm_structs::jvm_symbol;
+use crate::vm_structs::jvm_symbol;
 use jvmti_bindings::sys::jni::{JNIEnv, jfieldID, jobject};
 use parking_lot::Mutex;
 use std::ffi::{CStr, c_char, c_void};

@@ -13,7 +13,7 @@ use crate::peek::Peek;
 use crate::threads::{AGENT_THREAD, ThreadFields};
 use crate::traces::Traces;
 use crate::triggers::Watching;
-use crate::walker::vm_structs::VmStructs;
+use crate::vm_structs::VMStructs;
 use crate::{Listener, Walker, events, others};
 use jvmti_bindings::sys::jni::{JNI_EDETACHED, JNI_OK, JNI_VERSION_1_8, JavaVM, JavaVMAttachArgs};
 use jvmti_bindings::sys::jvmti::JVMTI_VERSION_1_2;
@@ -63,7 +63,7 @@ pub struct Jvm {
     pub(crate) class_index: ClassIndex,
     pub(crate) lines: Lines,
     pub(crate) watching: Watching,
-    structs: OnceLock<Option<VmStructs>>,
+    structs: OnceLock<Option<VMStructs>>,
     memory: OnceLock<Option<SafeFetch>>,
     peek: OnceLock<Option<Peek>>,
     pub(crate) jdk: OnceLock<Result<Jdk, Error>>,
@@ -186,8 +186,8 @@ impl Jvm {
         self.structs().inspect(|structs| structs.describe_every_instruction());
     }
 
-    pub(crate) fn structs(&self) -> Option<&VmStructs> {
-        self.structs.get_or_init(|| VmStructs::load(self.jvmti.address_in_jvm())).as_ref()
+    pub(crate) fn structs(&self) -> Option<&VMStructs> {
+        self.structs.get_or_init(|| VMStructs::load(self.jvmti.address_in_jvm())).as_ref()
     }
 
     /// It cannot be asked for before the JVM has started.

@@ -38,6 +38,7 @@ mod throwable;
 mod thrown;
 mod traces;
 mod triggers;
+mod vm_structs;
 mod walker;
 
 pub use api::Api;
@@ -53,5 +54,5 @@ pub use others::{Others, Reading, Threads};
 pub use sampler::{Audience, SampleCounts, is_in_signal_handler, sample_counts};
 pub use throwable::{NewThrowable, WeakThrowable};
 pub use triggers::{Occurrence, Triggers};
-pub use walker::vm_structs::VmFlags;
-pub use walker::{Cursor, FrameKinds, WalkCounts, Walker};
+pub use vm_structs::VmFlags;
+pub use walker::{FrameKinds, SyncWalk, WalkCounts, Walker};

@@ -7,8 +7,9 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use crate::walker::vm_structs::VmStructs;
+use crate::vm_structs::VMStructs;
 use memchr::memmem;
+use stackglot_model::WalkEnd;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -21,23 +22,6 @@ const SAFE_FETCH_32_SIZE: usize = 6;
 /// What a fault gives. A word that really has this value is read again.
 const FAULT: usize = 0xdead_5afe_fe7c_4bad;
 
-/// Why a native walk stopped short.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stuck {
-    /// An address could not be read, or a frame lay outside the thread's stack.
-    Fault,
-    /// An address that no Java frame returns to.
-    UnknownFrame,
-    /// A continuation's return barrier: the frames that follow are on the heap.
-    Barrier,
-    /// A call from foreign code, which the walker does not follow.
-    Upcall,
-    /// A method has no `jmethodID` yet. JVMTI makes one as it walks.
-    NoMethodId,
-    /// The walker has not yet been checked against JVMTI on this kind of frame.
-    Unproven,
-}
-
 /// An integer: any bytes are a value.
 pub(crate) trait Word: Copy {}
 impl Word for u8 {}
@@ -49,11 +33,11 @@ impl<const N: usize> Word for [u8; N] {}
 
 /// A source of the JVM's memory.
 pub(crate) trait Memory {
-    fn read<T: Word>(&self, address: usize) -> Result<T, Stuck>;
+    fn read<T: Word>(&self, address: usize) -> Result<T, WalkEnd>;
 
     /// The field at `offset` in the structure at `base`.
     #[inline(always)]
-    fn field<T: Word>(&self, base: usize, offset: usize) -> Result<T, Stuck> {
+    fn field<T: Word>(&self, base: usize, offset: usize) -> Result<T, WalkEnd> {
         self.read(base.wrapping_add(offset))
     }
 }
@@ -64,7 +48,7 @@ pub(crate) struct SafeFetch(extern "C" fn(usize, usize) -> usize);
 
 impl SafeFetch {
     /// HotSpot does not export the function, so it is found by its code.
-    pub(crate) fn find(vm: &VmStructs) -> Option<Self> {
+    pub(crate) fn find(vm: &VMStructs) -> Option<Self> {
         cfg!(target_arch = "x86_64").then_some(())?;
         let maps = std::fs::read("/proc/self/maps").ok()?;
         let maps = String::from_utf8_lossy(&maps);
@@ -83,15 +67,15 @@ impl SafeFetch {
     }
 
     #[inline(always)]
-    fn word(self, aligned: usize) -> Result<[u8; 8], Stuck> {
+    fn word(self, aligned: usize) -> Result<[u8; 8], WalkEnd> {
         match (self.0)(aligned, FAULT) {
-            FAULT if (self.0)(aligned, !FAULT) != FAULT => Err(Stuck::Fault),
+            FAULT if (self.0)(aligned, !FAULT) != FAULT => Err(WalkEnd::Fault),
             word => Ok(word.to_ne_bytes()),
         }
     }
 
     /// Copies the bytes from `address` on.
-    pub(crate) fn fill(&self, mut address: usize, mut bytes: &mut [u8]) -> Result<(), Stuck> {
+    pub(crate) fn fill(&self, mut address: usize, mut bytes: &mut [u8]) -> Result<(), WalkEnd> {
         while !bytes.is_empty() {
             let (word, skipped) = (self.word(address & !7)?, address & 7);
             let count = bytes.len().min(8 - skipped);
@@ -105,7 +89,7 @@ impl SafeFetch {
 
 impl Memory for SafeFetch {
     #[inline]
-    fn read<T: Word>(&self, address: usize) -> Result<T, Stuck> {
+    fn read<T: Word>(&self, address: usize) -> Result<T, WalkEnd> {
         if (address & 7) + size_of::<T>() <= 8 {
             let word = self.word(address & !7)?;
             // SAFETY: the value lies within the word, and any bytes are a `Word`.
@@ -165,14 +149,14 @@ impl<'a> Resident<'a> {
 
     #[cold]
     #[inline(never)]
-    fn read_elsewhere<T: Word>(elsewhere: SafeFetch, address: usize) -> Result<T, Stuck> {
+    fn read_elsewhere<T: Word>(elsewhere: SafeFetch, address: usize) -> Result<T, WalkEnd> {
         elsewhere.read(address)
     }
 }
 
 impl Memory for Resident<'_> {
     #[inline(always)]
-    fn read<T: Word>(&self, address: usize) -> Result<T, Stuck> {
+    fn read<T: Word>(&self, address: usize) -> Result<T, WalkEnd> {
         if address.wrapping_sub(self.start) < self.size.saturating_sub(size_of::<T>() - 1) {
             // SAFETY: it lies within the range, and any bytes are a `Word`.
             return Ok(unsafe { (address as *const T).read_unaligned() });
@@ -189,10 +173,10 @@ pub(crate) mod tests {
     pub(crate) struct Bytes(pub(crate) Vec<u8>);
 
     impl Memory for Bytes {
-        fn read<T: Word>(&self, address: usize) -> Result<T, Stuck> {
+        fn read<T: Word>(&self, address: usize) -> Result<T, WalkEnd> {
             let bytes = self.0.get(address..).filter(|rest| rest.len() >= size_of::<T>());
             // SAFETY: there are that many bytes, and any bytes are a `Word`.
-            Ok(unsafe { bytes.ok_or(Stuck::Fault)?.as_ptr().cast::<T>().read_unaligned() })
+            Ok(unsafe { bytes.ok_or(WalkEnd::Fault)?.as_ptr().cast::<T>().read_unaligned() })
         }
     }
 
@@ -218,7 +202,7 @@ pub(crate) mod tests {
         let memory = SafeFetch(fetch);
         assert_eq!(memory.read(80), Ok(FAULT));
         for address in [0, 63, 81, 88, usize::MAX] {
-            assert_eq!(memory.read::<usize>(address), Err(Stuck::Fault));
+            assert_eq!(memory.read::<usize>(address), Err(WalkEnd::Fault));
         }
     }
 
@@ -227,8 +211,8 @@ pub(crate) mod tests {
         let words = [5, 6];
         let (memory, start) = (Resident::of_words(&words, SafeFetch(fetch)), words.as_ptr());
         assert_eq!(memory.read(start as usize + 8), Ok(6_usize));
-        assert_eq!(memory.read::<usize>(start as usize + 9), Err(Stuck::Fault));
-        assert_eq!(memory.read::<u8>(start as usize - 1), Err(Stuck::Fault));
+        assert_eq!(memory.read::<usize>(start as usize + 9), Err(WalkEnd::Fault));
+        assert_eq!(memory.read::<u8>(start as usize - 1), Err(WalkEnd::Fault));
         assert_eq!(memory.read::<u8>(64), Ok(1));
     }
 }

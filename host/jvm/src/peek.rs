@@ -2,7 +2,7 @@
 //! the collector waits for.
 
 use crate::jni::{BootClass, Env, Object, jni};
-use crate::walker::vm_structs::VmStructs;
+use crate::vm_structs::VMStructs;
 use jvmti_bindings::sys::jni::{jmethodID, jvalue};
 use std::ffi::CStr;
 use std::ptr::null_mut;
@@ -20,7 +20,7 @@ pub(crate) struct Peek {
 }
 
 impl Peek {
-    pub(crate) fn find(env: Env<'_>, vm: &VmStructs) -> Option<Self> {
+    pub(crate) fn find(env: Env<'_>, vm: &VMStructs) -> Option<Self> {
         let class = env.boot_class(c"jdk/internal/misc/Unsafe").ok()?.get().raw();
         let method = |name: &CStr, descriptor: &CStr| {
             // SAFETY: the class is live, and both names are C strings.

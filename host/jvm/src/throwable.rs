@@ -2,7 +2,7 @@
 
 use crate::here::text_field;
 use crate::jni::{Object, Weak};
-use crate::{Cursor, HeapObject, Here, JniHeap, Jvm, KeptObject, ObjectMap, PointId};
+use crate::{HeapObject, Here, JniHeap, Jvm, KeptObject, ObjectMap, PointId, SyncWalk};
 use stackglot_model::{Exception, Frame, HostFrame, Stack};
 use std::sync::Arc;
 
@@ -95,7 +95,7 @@ impl<'a> NewThrowable<'a> {
 
     /// Makes these frames of `walk` its own trace, and says whether that worked.
     #[inline]
-    pub fn set_host_trace(&self, walk: &Cursor<'_>, frames: &[HostFrame]) -> bool {
+    pub fn set_host_trace(&self, walk: &SyncWalk<'_>, frames: &[HostFrame]) -> bool {
         let table = (walk.methods(), walk.traces());
         // SAFETY: the hook passes a `Throwable`.
         unsafe {

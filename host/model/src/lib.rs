@@ -23,4 +23,4 @@ pub use notice::{collect_notices, notice, routine};
 pub use record::{Exception, Lock, LockState, Record, Thread, ThreadState, Trigger};
 pub use sample::{Moment, PlanResult, Plans, Sample};
 pub use snapshot::Snapshot;
-pub use walk::{Progress, Stack};
+pub use walk::{Stack, WalkEnd, WalkEndCounts};

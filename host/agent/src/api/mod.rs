@@ -9,7 +9,7 @@ pub(crate) use keys::Keys;
 use crate::agent::Agent;
 use crate::control;
 use crate::watch::Reader;
-use stackglot_jvm::{Api, Cursor, HeapObject, Here, JniHeap, Jvm, Threads, WeakThrowable};
+use stackglot_jvm::{Api, HeapObject, Here, JniHeap, Jvm, SyncWalk, Threads, WeakThrowable};
 use stackglot_model::locals::{Locals, Slots};
 use stackglot_model::{Frame, Function, Thread};
 use stackglot_pipeline::{Event, Taken};
@@ -26,7 +26,7 @@ const USUAL_DEPTH: usize = 256;
 struct Call<'c, 'a>(&'c Here<'a>);
 
 impl<'a> Event for Call<'_, 'a> {
-    type Stack = Cursor<'a>;
+    type Stack = SyncWalk<'a>;
     type Heap = JniHeap<'a>;
 
     #[inline]
@@ -43,7 +43,7 @@ impl<'a> Event for Call<'_, 'a> {
     }
 
     #[inline]
-    fn stack(&self) -> Option<Cursor<'a>> {
+    fn stack(&self) -> Option<SyncWalk<'a>> {
         self.0.stack()
     }
 

@@ -3,7 +3,7 @@
 use super::Memory;
 use crate::api::recent;
 use stackglot_jvm::{
-    Cursor, HeapObject, Here, JniHeap, Jvm, KeptObject, NewThrowable, ObjectMap, Point, PointId,
+    HeapObject, Here, JniHeap, Jvm, KeptObject, NewThrowable, ObjectMap, Point, PointId, SyncWalk,
 };
 use stackglot_model::heap::{self, Extent, Surprise};
 use stackglot_model::locals::Slots;
@@ -79,7 +79,7 @@ struct Made<'e, 'a> {
 }
 
 impl<'a> Event for Made<'_, 'a> {
-    type Stack = Cursor<'a>;
+    type Stack = SyncWalk<'a>;
     type Heap = JniHeap<'a>;
 
     #[inline]
@@ -103,7 +103,7 @@ impl<'a> Event for Made<'_, 'a> {
         self.throwable.cause(with_messages)
     }
 
-    fn stack(&self) -> Option<Cursor<'a>> {
+    fn stack(&self) -> Option<SyncWalk<'a>> {
         self.throwable.here.stack()
     }
 
@@ -120,7 +120,7 @@ impl<'a> Event for Made<'_, 'a> {
         heap.remembered(&CARRIED, object, || is_first = true).is_none() || is_first
     }
 
-    fn set_host_trace(&self, stack: &Cursor<'a>, frames: &[HostFrame]) -> bool {
+    fn set_host_trace(&self, stack: &SyncWalk<'a>, frames: &[HostFrame]) -> bool {
         self.throwable.set_host_trace(stack, frames)
     }
 

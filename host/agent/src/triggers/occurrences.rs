@@ -1,7 +1,7 @@
 //! The triggers `alloc`, `lock` and `jni-error`, which a thread reports of itself.
 
 use super::Memory;
-use stackglot_jvm::{Cursor, HeapObject, JniHeap, Occurrence};
+use stackglot_jvm::{HeapObject, JniHeap, Occurrence, SyncWalk};
 use stackglot_model::locals::Slots;
 use stackglot_model::{Lock, Thread, Trigger};
 use stackglot_pipeline::{Amount, Event, Published};
@@ -25,7 +25,7 @@ pub(crate) fn offer(Published { live, memory }: &Published<Memory>, occurrence: 
 struct Occurred<'o, 'a>(&'o Occurrence<'a>);
 
 impl<'a> Event for Occurred<'_, 'a> {
-    type Stack = Cursor<'a>;
+    type Stack = SyncWalk<'a>;
     type Heap = JniHeap<'a>;
 
     #[inline]
@@ -42,7 +42,7 @@ impl<'a> Event for Occurred<'_, 'a> {
     }
 
     #[inline]
-    fn stack(&self) -> Option<Cursor<'a>> {
+    fn stack(&self) -> Option<SyncWalk<'a>> {
         self.0.here.stack()
     }
 

@@ -7,7 +7,7 @@ use jvmti_bindings::sys::jni::{JNIEnv, jbyteArray, jclass, jint, jobject};
 use jvmti_bindings::sys::jvmti::jvmtiFrameInfo;
 use parking_lot::Mutex;
 use stackglot_jvm::FrameKinds;
-use stackglot_model::{HostFrame, Method, Methods, Progress, Stack};
+use stackglot_model::{HostFrame, Method, Methods, Stack, WalkEnd};
 use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::sync::LazyLock;
@@ -43,7 +43,7 @@ unsafe extern "system" fn Java_Probe_compare(env: *mut JNIEnv, _: jclass, first:
     let mut walk = unsafe { cursor(env) };
     let (mut ours, mut theirs, mut kinds) = (Vec::new(), Vec::new(), FrameKinds::default());
     let mut progress = walk.fill_and_count(&mut ours, first as usize, &mut kinds);
-    if progress == Progress::Paused {
+    if progress == WalkEnd::Limit {
         progress = walk.fill_and_count(&mut ours, oracle::MAX_FRAMES, &mut kinds);
     }
     oracle::stack_trace(&mut theirs);
@@ -60,7 +60,7 @@ unsafe extern "system" fn Java_Probe_compare(env: *mut JNIEnv, _: jclass, first:
             && unsafe { is_same_method(methods, *ours, theirs, before) }
     };
     let differing = ours.iter().zip(&theirs).position(|pair| !is_equal(pair));
-    let is_wrong = progress != Progress::Ended || ours.len() != theirs.len() || differing.is_some();
+    let is_wrong = progress != WalkEnd::Bottom || ours.len() != theirs.len() || differing.is_some();
 
     let mut totals = TOTALS.lock();
     if is_wrong && totals.mismatches < 5 {

@@ -8,7 +8,7 @@ mod oracle;
 mod race;
 
 use jvmti_bindings::sys::jni::{JNIEnv, jint};
-use stackglot_jvm::{Cursor, Env, Jvm, Listener};
+use stackglot_jvm::{Env, Jvm, Listener, SyncWalk};
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
@@ -38,7 +38,7 @@ unsafe extern "system" fn Agent_OnLoad(vm: *mut c_void, _: *mut c_void, _: *mut 
 
 /// # Safety
 /// `env` is this thread's, and the walk ends before the native method does.
-unsafe fn cursor<'a>(env: *mut JNIEnv) -> Cursor<'a> {
+unsafe fn cursor<'a>(env: *mut JNIEnv) -> SyncWalk<'a> {
     let walker = JVM.get().and_then(|jvm| jvm.walker()).expect("the JVM has started");
     // SAFETY: by the contract.
     walker.cursor(unsafe { Env::from_raw(env) })

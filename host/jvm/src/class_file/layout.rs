@@ -3,7 +3,7 @@
 //! Most come from VMStructs. The others are guessed from their neighbours, and `check` compares what
 //! they give with what is known of the JDK's own classes.
 
-use crate::walker::vm_structs::VmStructs;
+use crate::vm_structs::VMStructs;
 
 const WORD: usize = size_of::<usize>();
 
@@ -137,7 +137,7 @@ pub(super) struct BreakpointInfo {
 
 impl Layout {
     /// The error names what is missing.
-    pub(super) fn find(vm: &VmStructs) -> Result<Self, &'static str> {
+    pub(super) fn find(vm: &VMStructs) -> Result<Self, &'static str> {
         // SAFETY: it is an `int`.
         let mirror_klass = unsafe { vm.value::<i32>("java_lang_Class::_klass_offset") }?;
         let indices = Indices::find(vm)?;
@@ -165,7 +165,7 @@ impl Layout {
 }
 
 impl Indices {
-    fn find(vm: &VmStructs) -> Result<Self, &'static str> {
+    fn find(vm: &VMStructs) -> Result<Self, &'static str> {
         Ok(Self {
             are_in_pool: vm.get("ConstantPool::_major_version").is_ok(),
             minor_version: vm
@@ -185,7 +185,7 @@ impl Indices {
 }
 
 impl InstanceKlass {
-    fn find(vm: &VmStructs, indices: &Indices) -> Result<Self, &'static str> {
+    fn find(vm: &VMStructs, indices: &Indices) -> Result<Self, &'static str> {
         let inner_classes = vm.get("InstanceKlass::_inner_classes")?;
         let debug_extension = vm.get("InstanceKlass::_source_debug_extension")?;
         let static_oop_count = vm.get("InstanceKlass::_static_oop_field_count")?;
@@ -223,7 +223,7 @@ impl InstanceKlass {
 }
 
 impl ConstantPool {
-    fn find(vm: &VmStructs) -> Result<Self, &'static str> {
+    fn find(vm: &VMStructs) -> Result<Self, &'static str> {
         // One table served all kinds of reference, until each got its own.
         let entries = |array, entry, pool_index| {
             Ok::<_, &str>(match vm.get(array) {
@@ -278,7 +278,7 @@ impl ConstantPool {
 }
 
 impl Method {
-    fn find(vm: &VmStructs) -> Result<Self, &'static str> {
+    fn find(vm: &VMStructs) -> Result<Self, &'static str> {
         let new_flags = vm.get("ConstMethod::_flags._flags");
         // On 8 they are bit fields, after an id of one byte.
         let own_flags =

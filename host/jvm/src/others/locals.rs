@@ -5,7 +5,7 @@ use super::Others;
 use crate::JniHeap;
 use crate::raw_heap::{Address, RawHeap};
 use crate::render::Renderer;
-use crate::walker::outside::{FrameWords, RawSlot, Stopped};
+use crate::walker::outside::{FrameWords, RawSlot, StackTop};
 use stackglot_model::heap::Heap;
 use stackglot_model::locals::{MAX_FRAMES_WITH_SLOTS, MAX_TEXT_OF_SLOTS, Slot, Slots};
 use stackglot_model::{HostFrame, Methods, Plans};
@@ -17,7 +17,7 @@ impl Others<'_> {
     /// For `frames`, which follow `skipped` others.
     pub(super) fn slots(
         &self,
-        (stopped, heap): (Option<&Stopped>, &JniHeap<'_>),
+        (stopped, heap): (Option<&StackTop>, &JniHeap<'_>),
         (frames, skipped): (&[HostFrame], usize),
         plans: &dyn Plans,
         is_secret: &dyn Fn(&str) -> bool,

@@ -6,12 +6,12 @@ use crate::jni::{Env, Global, Object};
 use crate::sampler::system::cpu_time;
 use crate::threads::JavaThread;
 use crate::walker::cache::Cache;
-use crate::walker::outside::{Ending, MAX_FRAMES, Sight, Stopped, Trail, Whereabouts};
-use crate::walker::{JvmtiStack, Names};
+use crate::walker::outside::{AsyncWalker, FrameBuffer, MAX_FRAMES, StackTop};
+use crate::walker::{JvmtiStack, MethodCache};
 use crate::{JniHeap, chunks};
 use foldhash::fast::FixedState;
 use stackglot_model::heap::{self, Heap};
-use stackglot_model::{HostFrame, Methods, PlanResult, Plans, Progress, Sample, Thread};
+use stackglot_model::{HostFrame, Methods, PlanResult, Plans, Sample, Thread, WalkEnd};
 use std::cell::LazyCell;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::LazyLock;
@@ -42,7 +42,7 @@ pub(crate) enum Stamp {
 /// A stack to walk.
 struct Target<'t> {
     /// `None` for a virtual thread that has all its frames on the heap.
-    stopped: Option<&'t Stopped>,
+    stopped: Option<&'t StackTop>,
     stamp: Option<Stamp>,
     is_still: &'t dyn Fn() -> bool,
     /// The most frames.
@@ -65,7 +65,7 @@ impl Look {
 }
 
 impl Stamp {
-    pub(crate) fn has_not_run(&self, sight: &Sight) -> bool {
+    pub(crate) fn has_not_run(&self, sight: &AsyncWalker) -> bool {
         let Self::Clock { address, kernel_id, time, top_hash } = *self else { return false };
         cpu_time(kernel_id) == Some(time) && sight.top_hash(sight.thread(address)) == Some(top_hash)
     }
@@ -125,9 +125,9 @@ impl Others<'_> {
         let is_recalled = can_recall && self.names.last_seen.recall(sample, stamp, limit).is_some();
         let stopped = match stamp {
             Stamp::Clock { address, .. } if !is_recalled => {
-                match sight.find(sight.thread(address))? {
-                    Whereabouts::Stopped(stopped) => Some(stopped),
-                    Whereabouts::Nowhere if !sample.thread.is_virtual => {
+                match sight.stack_top(sight.thread(address)) {
+                    Ok(stopped) => Some(stopped),
+                    Err(WalkEnd::Bottom) if !sample.thread.is_virtual => {
                         sample.is_whole = true;
                         return Some(());
                     }
@@ -139,12 +139,14 @@ impl Others<'_> {
         };
         let is_still = &|| is_own || self.holds(thread, &stamp);
         let target = Target { stopped: stopped.as_ref(), stamp: Some(stamp), is_still, limit };
-        let is_native = is_recalled || self.walk(sight, sample, &heap, target).is_some();
+        let fallback =
+            if is_recalled { None } else { self.walk(sight, sample, &heap, target).err() };
+        let is_native = fallback.is_none();
         (is_native || is_still()).then_some(())?;
-        self.jvm.walker()?.count(self.env, is_native);
+        self.jvm.walker()?.count(self.env, fallback);
         if !is_native {
             let stack = self.ask_jvmti(&[thread], limit)?.pop()??;
-            (sample.frames, sample.is_whole) = (stack.frames, stack.progress == Progress::Ended);
+            (sample.frames, sample.is_whole) = (stack.frames, stack.progress == WalkEnd::Bottom);
         } else if can_recall && !is_recalled {
             self.names.last_seen.note(sample, stamp);
         }
@@ -170,36 +172,41 @@ impl Others<'_> {
 
     fn walk<'h>(
         &self,
-        sight: &Sight,
+        sight: &AsyncWalker,
         sample: &mut Sample,
         heap: &impl std::ops::Deref<Target = JniHeap<'h>>,
         Target { stopped, stamp, is_still, limit }: Target<'_>,
-    ) -> Option<()> {
+    ) -> Result<(), WalkEnd> {
         let (mut frames, mut strangers) = (Vec::with_capacity(64), Vec::new());
-        let trail = &mut Trail::new(&mut frames, &mut strangers, limit).while_still(is_still);
+        let trail = &mut FrameBuffer::new(&mut frames, &mut strangers, limit).while_still(is_still);
         let mut ending =
-            stopped.map_or(Ending::Barrier, |stopped| sight.walk_stopped(stopped, trail));
+            stopped.map_or(WalkEnd::ReturnBarrier, |stopped| sight.walk_stopped(stopped, trail));
         // Its carrier is about to thaw its frames, or has just frozen them.
-        (ending != Ending::Continuation || !trail.frames().is_empty()).then_some(())?;
-        if ending == Ending::Barrier && sample.thread.is_virtual {
+        (ending != WalkEnd::Continuation || !trail.frames().is_empty())
+            .then_some(())
+            .ok_or(ending)?;
+        if ending == WalkEnd::ReturnBarrier && sample.thread.is_virtual {
             let mut hasher = FixedState::default().build_hasher();
-            ending =
-                sight.walk_chunks(&**heap, &heap.thread()?, trail, |words| words.hash(&mut hasher));
+            ending = sight.walk_chunks(&**heap, &heap.thread().ok_or(ending)?, trail, |words| {
+                words.hash(&mut hasher)
+            });
             // It may run and park again, leaving the same words, between the stamp and its check.
-            (stopped.is_some() || stamp == Some(Stamp::Chunks(hasher.finish()))).then_some(())?;
+            (stopped.is_some() || stamp == Some(Stamp::Chunks(hasher.finish())))
+                .then_some(())
+                .ok_or(WalkEnd::Running)?;
         }
-        sample.is_whole =
-            ending == if sample.thread.is_virtual { Ending::Continuation } else { Ending::Bottom };
-        (sample.is_whole || (ending == Ending::Cut && !trail.has_room())).then_some(())?;
+        sample.is_whole = ending
+            == if sample.thread.is_virtual { WalkEnd::Continuation } else { WalkEnd::Bottom };
+        (sample.is_whole || (ending.is_cut() && !trail.has_room())).then_some(()).ok_or(ending)?;
         // Naming a method is slow, and what was read of a thread that has moved can be anything.
-        (strangers.is_empty() || is_still()).then_some(())?;
+        (strangers.is_empty() || is_still()).then_some(()).ok_or(WalkEnd::Running)?;
         let named = self.jvm.class_index.introduce(
             (self.jvm, self.env, sight),
             &mut frames,
             &strangers,
             None,
         );
-        (named == frames.len()).then(|| sample.frames = frames)
+        (named == frames.len()).then(|| sample.frames = frames).ok_or(WalkEnd::NoMethodId)
     }
 
     /// Its frames alone, as the JVM gives them at some instant; `None` if it is not alive.
@@ -215,8 +222,14 @@ impl Others<'_> {
 
     pub(super) fn sample_of(&self, thread: JavaThread<'_>, stack: JvmtiStack) -> Option<Sample> {
         let mut sample = self.empty_sample(thread)?;
-        self.jvm.walker()?.count(self.env, false);
-        (sample.frames, sample.is_whole) = (stack.frames, stack.progress == Progress::Ended);
+        let walker = self.jvm.walker()?;
+        let cause = match self.sight {
+            None => walker.why_not_native(),
+            Some(_) if thread.is_carrying() => WalkEnd::Continuation,
+            Some(_) => WalkEnd::Running,
+        };
+        walker.count(self.env, Some(cause));
+        (sample.frames, sample.is_whole) = (stack.frames, stack.progress == WalkEnd::Bottom);
         if self.own == Some(sample.thread.id) {
             self.skip_api(&mut sample);
         }
@@ -242,7 +255,7 @@ impl Others<'_> {
         limit: usize,
     ) -> Option<Vec<Option<JvmtiStack>>> {
         let (walker, limit) = (self.jvm.walker()?, limit.min(MAX_FRAMES));
-        let ask = move |env: Env<'_>, names: &Names, threads: &[Object<'_>]| match *threads {
+        let ask = move |env: Env<'_>, names: &MethodCache, threads: &[Object<'_>]| match *threads {
             [only] => Some(vec![walker.ask_jvmti(env, names, only, limit)]),
             _ => walker.ask_jvmti_for_all(env, names, threads, limit),
         };
@@ -272,10 +285,10 @@ impl Others<'_> {
         let heap = &JniHeap::of(self.jvm, self.env, thread.object);
         let mut sample =
             Sample::new(Thread { name: thread.name(), ..thread.identity() }, self.names.clone());
-        if let Some(Whereabouts::Stopped(stopped)) = sight.find(sight.thread(address)) {
+        if let Ok(stopped) = sight.stack_top(sight.thread(address)) {
             let (stopped, limit) = (Some(&stopped), reading.plans.depth());
             let target = Target { stopped, stamp: None, is_still: &|| true, limit };
-            let is_walked = self.walk(sight, &mut sample, &heap, target).is_some();
+            let is_walked = self.walk(sight, &mut sample, &heap, target).is_ok();
             sample.is_whole &= is_walked;
             sample.states = read_plans(heap, reading.plans, &sample.frames);
         }
@@ -313,7 +326,7 @@ impl Others<'_> {
         }
     }
 
-    fn stamp(&self, sight: &Sight, thread: JavaThread<'_>) -> Option<Stamp> {
+    fn stamp(&self, sight: &AsyncWalker, thread: JavaThread<'_>) -> Option<Stamp> {
         let of_platform = |thread: JavaThread<'_>| {
             self.stamp_of_hold(thread.address()?).or_else(|| stamp_of_clock(sight, thread))
         };
@@ -343,7 +356,7 @@ impl Others<'_> {
     }
 }
 
-fn stamp_of_clock(sight: &Sight, thread: JavaThread<'_>) -> Option<Stamp> {
+fn stamp_of_clock(sight: &AsyncWalker, thread: JavaThread<'_>) -> Option<Stamp> {
     let (address, key) = (thread.address()?, (thread.id() as usize) << 4);
     let kernel_id = KERNEL_IDS.get(key).map(|[_, known]| known as i32).or_else(|| {
         // Once the thread has ended, its memory may be another's.

@@ -20,8 +20,8 @@ pub(crate) use suspension::await_suspension;
 use crate::jni::{Env, Global, Local, Object};
 use crate::jvm::Jdk;
 use crate::threads::JavaThread;
-use crate::walker::Names;
-use crate::walker::outside::Sight;
+use crate::walker::MethodCache;
+use crate::walker::outside::AsyncWalker;
 use crate::{HeapObject, Here, JniHeap, Jvm, chunks};
 use stackglot_model::{HostFrame, MethodId, Methods, Plans, Sample};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -57,8 +57,8 @@ pub struct Others<'a> {
     jvm: &'static Jvm,
     jdk: &'static Jdk,
     env: Env<'a>,
-    sight: Option<Sight>,
-    names: Arc<Names>,
+    sight: Option<AsyncWalker>,
+    names: Arc<MethodCache>,
     /// The current thread's id, where it may be among those that are read.
     own: Option<i64>,
     classes: OnceCell<Option<crate::raw_heap::RawClasses>>,
@@ -100,7 +100,7 @@ impl<'a> Others<'a> {
     pub fn new(jvm: &'static Jvm, env: Env<'a>) -> Option<Self> {
         let walker = jvm.walker()?;
         walker.await_self_check(SELF_CHECK_TIMEOUT);
-        let Some(sight) = walker.sight(env) else { return Self::through_jvmti(jvm, env) };
+        let Some(sight) = walker.async_walker(env) else { return Self::through_jvmti(jvm, env) };
         jvm.class_index.follow(jvm, env);
         Self::with(jvm, env, sight)
     }
@@ -109,12 +109,12 @@ impl<'a> Others<'a> {
         Self::of_table(jvm, env, jvm.walker()?.names().clone())
     }
 
-    pub(crate) fn with(jvm: &'static Jvm, env: Env<'a>, sight: Sight) -> Option<Self> {
+    pub(crate) fn with(jvm: &'static Jvm, env: Env<'a>, sight: AsyncWalker) -> Option<Self> {
         let names = sight.names.clone();
         Some(Self { sight: Some(sight), ..Self::of_table(jvm, env, names)? })
     }
 
-    fn of_table(jvm: &'static Jvm, env: Env<'a>, names: Arc<Names>) -> Option<Self> {
+    fn of_table(jvm: &'static Jvm, env: Env<'a>, names: Arc<MethodCache>) -> Option<Self> {
         Some(Self {
             jvm,
             jdk: jvm.jdk()?,

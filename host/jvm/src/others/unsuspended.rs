@@ -5,7 +5,7 @@ use super::{Look, Others, Reading, Stamp};
 use crate::sampler::hold::{Hold, Holder};
 use crate::sampler::system::cpu_time;
 use crate::threads::JavaThread;
-use crate::walker::outside::Stopped;
+use crate::walker::outside::StackTop;
 use stackglot_model::{HostFrame, Methods, Sample};
 use std::time::{Duration, Instant};
 
@@ -72,10 +72,10 @@ impl Others<'_> {
     }
 
     /// `None` once the thread has gone on.
-    pub(super) fn held_at(&self, place: usize) -> Option<Stopped> {
+    pub(super) fn held_at(&self, place: usize) -> Option<StackTop> {
         let holds = self.holds.borrow();
         let Held { hold, address, .. } = holds.get(place)?.as_ref()?;
-        Some(Stopped::Interrupted(self.sight.as_ref()?.thread(*address), hold.registers()?))
+        Some(StackTop::Interrupted(self.sight.as_ref()?.thread(*address), hold.registers()?))
     }
 
     /// Has JVMTI read the threads that may have moved, in one pause. The others keep what was read of them

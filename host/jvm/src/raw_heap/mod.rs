@@ -13,8 +13,8 @@ use crate::classes::{Class, Classified};
 use crate::jni::Env;
 use crate::memory::{Memory, SafeFetch, Word};
 use crate::peek::instance_size;
+use crate::vm_structs::VMStructs;
 use crate::walker::cache::Cache;
-use crate::walker::vm_structs::VmStructs;
 use stackglot_model::heap::{Heap, ROOM_AFTER_LIMIT, Shape, Value};
 use std::cell::Cell;
 use std::ops::Range;
@@ -36,7 +36,7 @@ pub(crate) struct Encoding {
 
 impl Encoding {
     /// `None` if the collector moves objects while the application runs.
-    pub(crate) fn find(vm: &VmStructs) -> Option<Self> {
+    pub(crate) fn find(vm: &VMStructs) -> Option<Self> {
         let collectors = ["UseG1GC", "UseParallelGC", "UseSerialGC", "UseEpsilonGC"];
         collectors.into_iter().find(|name| vm.flag(name))?;
         let pair = |[base, shift]: [&'static str; 2]| {

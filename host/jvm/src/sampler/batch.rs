@@ -5,9 +5,9 @@
 
 use super::Audience;
 use crate::raw_heap::RawClasses;
-use crate::walker::outside::{Ending, MAX_FRAMES, SPARE_FRAMES, Sight, Stranger};
+use crate::walker::outside::{AsyncWalker, MAX_FRAMES, SPARE_FRAMES, UnresolvedMethod};
 use stackglot_model::heap::ROOM_AFTER_LIMIT;
-use stackglot_model::{HostFrame, Moment, Snapshot};
+use stackglot_model::{HostFrame, Moment, Snapshot, WalkEnd};
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -29,7 +29,7 @@ pub(super) static LANES: [Lane; LANE_COUNT] =
 
 /// All that a handler works from.
 pub(super) struct Setup {
-    pub(super) sight: Sight,
+    pub(super) sight: AsyncWalker,
     pub(super) classes: Option<Arc<RawClasses>>,
     pub(super) audience: Box<dyn Audience>,
     /// Of `cpu`, in nanoseconds.
@@ -45,7 +45,7 @@ pub(super) struct Note {
     /// The nanoseconds that it stands for.
     pub(super) cpu: u64,
     pub(super) wall: u64,
-    pub(super) ending: Ending,
+    pub(super) ending: WalkEnd,
     pub(super) frames: Range<usize>,
     pub(super) strangers: Range<usize>,
     pub(super) states: Range<usize>,
@@ -62,7 +62,7 @@ pub(super) struct Batch {
     pub(super) setup: Arc<Setup>,
     pub(super) notes: Vec<Note>,
     pub(super) frames: Vec<HostFrame>,
-    pub(super) strangers: Vec<Stranger>,
+    pub(super) strangers: Vec<UnresolvedMethod>,
     /// A plan, and its bytes.
     pub(super) states: Vec<(usize, Range<usize>)>,
     pub(super) bytes: Snapshot,

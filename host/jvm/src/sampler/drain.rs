@@ -7,10 +7,12 @@ use super::seats::{self, POSTS, Seat};
 use super::{Schedule, count};
 use crate::jni::Env;
 use crate::others::read_plans;
-use crate::walker::outside::{Ending, Stranger, Trail};
+use crate::walker::outside::{FrameBuffer, UnresolvedMethod};
 use crate::{JniHeap, Jvm, chunks, hook};
 use stackglot_model::heap::Heap;
-use stackglot_model::{HostFrame, PlanResult, Sample, Snapshot, Thread, ThreadState, Trigger};
+use stackglot_model::{
+    HostFrame, PlanResult, Sample, Snapshot, Thread, ThreadState, Trigger, WalkEnd,
+};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Once};
 use std::time::Duration;
@@ -29,8 +31,8 @@ pub(super) struct Drain<'a> {
 #[derive(Clone)]
 struct Parts {
     frames: Vec<HostFrame>,
-    strangers: Vec<Stranger>,
-    ending: Ending,
+    strangers: Vec<UnresolvedMethod>,
+    ending: WalkEnd,
     states: Vec<PlanResult>,
     /// The id and the name of a virtual thread.
     mounted: Option<(i64, String)>,
@@ -44,7 +46,7 @@ impl Setup {
         schedule: Schedule,
         earlier: Option<&Self>,
     ) -> Option<Self> {
-        let sight = jvm.walker()?.sight(env)?;
+        let sight = jvm.walker()?.async_walker(env)?;
         let audience = jvm.listener.audience(&[Trigger::Cpu, Trigger::Wall], &*sight.names)?;
         let fresh = || {
             let classes = sight.raw_classes()?;
@@ -112,7 +114,7 @@ impl<'a> Drain<'a> {
             let name = seat.thread(self.jvm, self.env).map(|thread| thread.name());
             let thread =
                 Thread { id: seat.id, name: name.unwrap_or_default(), ..Thread::default() };
-            count(false);
+            count(Some(WalkEnd::NotSampled));
             let sample = Sample::new(thread, self.setup.sight.names.clone());
             self.setup.audience.hear(Trigger::Cpu, nanoseconds, sample);
         }
@@ -149,9 +151,9 @@ impl<'a> Drain<'a> {
             JniHeap::of(jvm, env, mounted.as_ref().map_or(carrier.object, |thread| thread.get()));
         if let Some(thread) = &mounted {
             parts.mounted = heap.integer(thread, "tid").zip(heap.text(thread, "name"));
-            if parts.ending == Ending::Barrier {
+            if parts.ending == WalkEnd::ReturnBarrier {
                 let is_still = || gate.get() == ticket;
-                let mut trail = Trail::resume(
+                let mut trail = FrameBuffer::resume(
                     &mut parts.frames,
                     &mut parts.strangers,
                     (0, 0),
@@ -174,20 +176,18 @@ impl<'a> Drain<'a> {
                 classes.teach(jvm, env, class);
             }
         }
-        (is_in_time && parts.ending != Ending::Lost).then_some(parts)
+        (is_in_time && !parts.ending.is_failure()).then_some(parts)
     }
 
     fn deliver(&self, setup: &Setup, note: &Note, parts: Parts, (seat, name): (&Seat, &str)) {
         let Parts { mut frames, strangers, ending, states, mounted } = parts;
         let is_carrier = POSTS[note.seat].is_carrier.load(Ordering::Relaxed);
+        // The frames of some virtual thread, which was not identified in time.
+        let is_unowned = is_carrier
+            && mounted.is_none()
+            && matches!(ending, WalkEnd::Continuation | WalkEnd::ReturnBarrier);
         let named = match strangers.first() {
-            // They are the frames of some virtual thread, which was not identified in time.
-            _ if is_carrier
-                && mounted.is_none()
-                && matches!(ending, Ending::Continuation | Ending::Barrier) =>
-            {
-                0
-            }
+            _ if is_unowned => 0,
             // A redefinition may have given its number to another method.
             Some(first) if note.epoch != self.jvm.epoch() => first.frame as usize,
             _ => self.jvm.class_index.introduce(
@@ -198,10 +198,11 @@ impl<'a> Drain<'a> {
             ),
         };
         let is_whole = named == frames.len()
-            && ending == if mounted.is_some() { Ending::Continuation } else { Ending::Bottom };
+            && ending == if mounted.is_some() { WalkEnd::Continuation } else { WalkEnd::Bottom };
+        let cause = if named < frames.len() && !is_unowned { WalkEnd::NoMethodId } else { ending };
         frames.truncate(named);
         hook::leave_out(&mut frames, &*setup.sight.names);
-        count(is_whole || !frames.is_empty());
+        count((!is_whole && frames.is_empty()).then_some(cause));
 
         let thread = match mounted {
             Some((id, own)) => Thread {

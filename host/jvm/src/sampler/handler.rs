@@ -8,9 +8,10 @@ use super::seats::POSTS;
 use super::signal::{Interrupted, Purpose, Source};
 use super::{LOST, counters, hold, rouse, system};
 use crate::raw_heap::RawHeap;
-use crate::walker::outside::{Ending, Registers, Trail, VmThread};
+use crate::walker::outside::{FrameBuffer, Registers, VmThread};
 use crate::{Jvm, chunks};
 use stackglot_model::Moment;
+use stackglot_model::WalkEnd;
 use stackglot_model::heap::{self, Heap, Surprise};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
@@ -92,7 +93,7 @@ fn walk(batch: &mut Batch, seat: usize, thread: VmThread, at: Registers) -> Opti
     let ending = setup.sight.walk_interrupted(
         thread,
         at,
-        &mut Trail::new(frames, strangers, setup.audience.plans().depth()),
+        &mut FrameBuffer::new(frames, strangers, setup.audience.plans().depth()),
     );
     let (frames, strangers, states) =
         (starts.0..frames.len(), starts.1..strangers.len(), states.len()..states.len());
@@ -114,8 +115,8 @@ fn walk(batch: &mut Batch, seat: usize, thread: VmThread, at: Registers) -> Opti
 }
 
 pub(super) fn may_be_mounted(note: &Note) -> bool {
-    matches!(note.ending, Ending::Continuation | Ending::Barrier)
-        || (note.ending == Ending::Cut
+    matches!(note.ending, WalkEnd::Continuation | WalkEnd::ReturnBarrier)
+        || (note.ending.is_cut()
             && POSTS.get(note.seat).is_some_and(|post| post.is_carrier.load(Ordering::Relaxed)))
 }
 
@@ -131,8 +132,12 @@ fn read_heap(batch: &mut Batch, note: &mut Note, thread: VmThread) -> Option<()>
     let (plans, mut subject) = (setup.audience.plans(), thread.still_object()?);
     let mut heap = RawHeap::in_handler(setup.classes.as_ref()?);
     let (first_byte, mut ending, mut mounted) = (bytes.0.len(), note.ending, None);
-    let mut trail =
-        Trail::resume(frames, strangers, (note.frames.start, note.strangers.start), plans.depth());
+    let mut trail = FrameBuffer::resume(
+        frames,
+        strangers,
+        (note.frames.start, note.strangers.start),
+        plans.depth(),
+    );
 
     if let Some(found) = may_be_mounted(note).then(|| chunks::mounted_on(&heap, &subject)).flatten()
     {
@@ -140,7 +145,7 @@ fn read_heap(batch: &mut Batch, note: &mut Note, thread: VmThread) -> Option<()>
         heap.reference(&subject, "name")
             .map(|name| heap.append_text(&name, MAX_NAME, &mut bytes.0));
         mounted = heap.integer(&subject, "tid").map(|id| (id, first_byte..bytes.0.len()));
-        if ending == Ending::Barrier {
+        if ending == WalkEnd::ReturnBarrier {
             ending = setup.sight.walk_chunks(&heap, &subject, &mut trail, |_| ());
         }
     }
@@ -155,7 +160,7 @@ fn read_heap(batch: &mut Batch, note: &mut Note, thread: VmThread) -> Option<()>
         }
     }
     note.missed = heap.missed.get();
-    if note.missed.is_some() || !is_complete || ending == Ending::Lost {
+    if note.missed.is_some() || !is_complete || ending.is_failure() {
         trail.truncate(note.frames.len());
         states.truncate(note.states.start);
         bytes.0.truncate(first_byte);

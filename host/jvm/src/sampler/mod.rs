@@ -23,7 +23,8 @@ use clocks::{Clocks, Shares};
 use drain::Drain;
 use parking_lot::Mutex;
 use signal::Signal;
-use stackglot_model::{Plans, Sample, Trigger};
+use stackglot_model::{Plans, Sample, Trigger, WalkEnd, WalkEndCounts};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, channel};
@@ -48,7 +49,7 @@ static BELL: Futex = Futex::new(0);
 /// Held by the one thread that uses the seats and the lanes.
 static RUNNING: Mutex<()> = Mutex::new(());
 static WALKED: AtomicU64 = AtomicU64::new(0);
-static UNKNOWN: AtomicU64 = AtomicU64::new(0);
+static UNKNOWN: WalkEndCounts = WalkEndCounts::new();
 static LOST: AtomicU64 = AtomicU64::new(0);
 
 /// Who wants samples, and what to read for them.
@@ -62,25 +63,28 @@ pub trait Audience: Send + Sync {
 }
 
 /// What has become of the samples so far.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct SampleCounts {
     /// Those that have a stack.
     pub walked: u64,
-    /// Those whose stack could not be read.
-    pub unknown: u64,
+    /// Those whose stack could not be read, by cause.
+    pub unknown: BTreeMap<&'static str, u64>,
     /// Those for which there was no room.
     pub lost: u64,
 }
 
 /// What has become of the samples so far.
 pub fn sample_counts() -> SampleCounts {
-    let [walked, unknown, lost] =
-        [&WALKED, &UNKNOWN, &LOST].map(|count| count.load(Ordering::Relaxed));
-    SampleCounts { walked, unknown, lost }
+    let [walked, lost] = [&WALKED, &LOST].map(|count| count.load(Ordering::Relaxed));
+    SampleCounts { walked, unknown: UNKNOWN.by_cause(), lost }
 }
 
-fn count(is_walked: bool) {
-    if is_walked { &WALKED } else { &UNKNOWN }.fetch_add(1, Ordering::Relaxed);
+/// Counts a sample. `unknown` says why it has no stack.
+fn count(unknown: Option<WalkEnd>) {
+    match unknown {
+        Some(cause) => UNKNOWN.add(cause),
+        None => _ = WALKED.fetch_add(1, Ordering::Relaxed),
+    }
 }
 
 /// Wakes the sampler. A signal handler may call this.
@@ -147,7 +151,7 @@ fn run(
         polling::run(jvm, env, schedule, &|| is_stopped() || !walker.is_unchecked());
     }
     // A walker that cannot be used has said so itself.
-    while !schedule.must_poll && !is_stopped() && walker.sight(env).is_some() {
+    while !schedule.must_poll && !is_stopped() && walker.async_walker(env).is_some() {
         let has_timers = Shares::read(Shares::default()).timers >= MIN_TIMERS;
         let claimed = Signal::claim(jvm, env).and_then(|signal| {
             has_timers.then_some(signal).ok_or("hardly any queued signals are free (`ulimit -i`)")

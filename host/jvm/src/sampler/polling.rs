@@ -9,7 +9,7 @@ use crate::{Jvm, Others, Reading, hook};
 use foldhash::HashMap;
 use jvmti_bindings::sys::jvmti::JVMTI_EVENT_THREAD_END;
 use parking_lot::Mutex;
-use stackglot_model::{Sample, Thread, ThreadState, Trigger};
+use stackglot_model::{Sample, Thread, ThreadState, Trigger, WalkEnd};
 use std::time::{Duration, Instant};
 
 /// It sleeps at least this many times as long as the CPU time that a round has taken.
@@ -125,7 +125,7 @@ impl Poller<'_> {
             let owed = is_owed.then(|| (now - charged, thread.name()));
             self.accounts.insert(thread.id(), Account { charged, owed });
             if let Some(mut sample) = sample.filter(|_| cpu.or(wall).is_some()) {
-                count(true);
+                count(None);
                 hook::leave_out(&mut sample.frames, &*sample.methods);
                 wall.inspect(|wall| audience.hear(Trigger::Wall, *wall, sample.clone()));
                 let sample = Sample { thread: Thread { state: None, ..sample.thread }, ..sample };
@@ -171,7 +171,7 @@ impl Poller<'_> {
     fn add_unknown(&self, id: i64, name: String, nanoseconds: u64) -> Option<()> {
         let names = self.jvm.walker()?.names().clone();
         let audience = self.jvm.listener.audience(&[Trigger::Cpu, Trigger::Wall], &*names)?;
-        count(false);
+        count(Some(WalkEnd::NotSampled));
         let thread = Thread { id, name, ..Thread::default() };
         audience.hear(Trigger::Cpu, nanoseconds, Sample::new(thread, names));
         Some(())

@@ -6,7 +6,7 @@ use super::system::{Counter, Futex};
 use crate::events::on_thread;
 use crate::jni::{Env, Global, jni};
 use crate::threads::JavaThread;
-use crate::walker::outside::Sight;
+use crate::walker::outside::AsyncWalker;
 use crate::{Error, Jvm};
 use foldhash::HashMap;
 use jvmti_bindings::sys::jni::{JNIEnv, jobject};
@@ -84,7 +84,7 @@ fn with_roster<T>(visit: impl FnOnce(&mut Roster) -> Option<T>) -> Option<T> {
 pub(super) fn open(
     jvm: &'static Jvm,
     env: Env<'_>,
-    sight: &Sight,
+    sight: &AsyncWalker,
     clocks: Clocks,
 ) -> Result<(), Error> {
     let (seats, by_id, free, left, is_full) = Default::default();

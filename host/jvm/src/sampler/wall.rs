@@ -11,7 +11,7 @@ use crate::jni::Env;
 use crate::others::{Look, Stamp};
 use crate::{Jvm, Others, Reading, hook};
 use foldhash::HashMap;
-use stackglot_model::{Moment, Sample, Trigger};
+use stackglot_model::{Moment, Sample, Trigger, WalkEnd};
 use std::time::{Instant, SystemTime};
 
 /// The most threads that one tick visits, and the most of those whose stacks it reads.
@@ -52,7 +52,7 @@ fn report(setup: &Setup, nanoseconds: u64, mut sample: Sample) {
     hook::leave_out(&mut sample.frames, &*sample.methods);
     // The JVM has several threads that only ever wait, with no Java frame.
     if !sample.frames.is_empty() || !sample.is_whole {
-        count(!sample.frames.is_empty());
+        count(sample.frames.is_empty().then_some(WalkEnd::Bottom));
         setup.audience.hear(Trigger::Wall, nanoseconds, sample);
     }
 }

@@ -48,7 +48,7 @@ pub(super) fn set(jvm: &'static Jvm, env: Env<'_>, is_wanted: bool) {
 
 fn start(jvm: &'static Jvm, env: Env<'_>) -> Option<()> {
     jvm.walker()?.await_self_check(PATIENCE);
-    jvm.walker()?.sight(env)?;
+    jvm.walker()?.async_walker(env)?;
     KNOWN.set((ThreadKey::find(jvm, env)?, system::handler_of(libc::SIGSEGV))).ok();
     system::claim_signal(libc::SIGABRT, on_abort).then_some(())?;
     STEP.set(IDLE);

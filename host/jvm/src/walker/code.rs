@@ -3,7 +3,8 @@
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::layout::Layout;
-use crate::memory::{Memory, Stuck};
+use crate::memory::Memory;
+use stackglot_model::WalkEnd;
 
 /// Deeper inlining than any compiler does.
 const MAX_SCOPES: usize = 256;
@@ -73,8 +74,8 @@ impl Scopes {
     pub(super) fn each(
         self,
         memory: &impl Memory,
-        mut visit: impl FnMut(Scope) -> Result<(), Stuck>,
-    ) -> Result<(), Stuck> {
+        mut visit: impl FnMut(Scope) -> Result<(), WalkEnd>,
+    ) -> Result<(), WalkEnd> {
         let (data, metadata, mut scope, bias) = match self {
             Self::None => return Ok(()),
             Self::Sole(method) => return visit(Scope { method, bci: -1, locals: 0 }),
@@ -84,7 +85,7 @@ impl Scopes {
             let mut at = data.wrapping_add(scope as usize);
             let mut next = || varint(memory, &mut at, bias);
             let (caller, method, bci, locals) = (next()?, next()?, next()?, next()?);
-            let index = (method as usize).checked_sub(1).ok_or(Stuck::Fault)?;
+            let index = (method as usize).checked_sub(1).ok_or(WalkEnd::Fault)?;
             visit(Scope {
                 method: memory.field(metadata, index * 8)?,
                 // Indices are stored plus one. JVMTI reports the entry of a synchronised method, -1, as 0.
@@ -96,25 +97,29 @@ impl Scopes {
             }
             scope = caller;
         }
-        Err(Stuck::Fault)
+        Err(WalkEnd::Fault)
     }
 }
 
-pub(super) fn find_block(memory: &impl Memory, layout: &Layout, pc: usize) -> Result<Block, Stuck> {
+pub(super) fn find_block(
+    memory: &impl Memory,
+    layout: &Layout,
+    pc: usize,
+) -> Result<Block, WalkEnd> {
     let heap = layout.heaps.iter().find(|heap| heap.addresses.contains(&pc));
-    let heap = heap.ok_or(Stuck::UnknownFrame)?;
+    let heap = heap.ok_or(WalkEnd::UnknownFrame)?;
     let own = (pc - heap.addresses.start) >> heap.segment_shift;
     let mut first = own;
     loop {
         match memory.field::<u8>(heap.segment_map, first)? {
             0 => break,
-            FREE_SEGMENT => return Err(Stuck::UnknownFrame),
-            back => first = first.checked_sub(back.into()).ok_or(Stuck::Fault)?,
+            FREE_SEGMENT => return Err(WalkEnd::UnknownFrame),
+            back => first = first.checked_sub(back.into()).ok_or(WalkEnd::Fault)?,
         }
     }
     let header = heap.addresses.start + (first << heap.segment_shift);
     if memory.field::<u8>(header, layout.blob.header_used)? == 0 {
-        return Err(Stuck::UnknownFrame);
+        return Err(WalkEnd::UnknownFrame);
     }
     let (blob, map_entry) = (header + layout.blob.header, heap.segment_map + first);
     Ok(Block { blob, map_entry, segments_in: own - first })
@@ -131,7 +136,7 @@ impl Block {
         memory: &impl Memory,
         layout: &Layout,
         id: u32,
-    ) -> Result<bool, Stuck> {
+    ) -> Result<bool, WalkEnd> {
         let header = self.blob - layout.blob.header;
         Ok((memory.read::<u8>(self.map_entry)? == 0)
             & (memory.field::<u8>(header, layout.blob.header_used)? != 0)
@@ -147,7 +152,7 @@ pub(super) fn decode(
     layout: &Layout,
     (pc, sp): (usize, usize),
     proven: bool,
-) -> Result<CodeFrame, Stuck> {
+) -> Result<CodeFrame, WalkEnd> {
     let block = find_block(memory, layout, pc)?;
     let blob = block.blob;
     // A small stub may end before the place of one.
@@ -155,7 +160,7 @@ pub(super) fn decode(
     let name: usize = memory.field(blob, layout.blob.name)?;
     let Some(size) = frame_size(memory, layout, blob)? else {
         let is_barrier = starts_with(memory, name, b"StubRoutines (cont")?;
-        return Err(if is_barrier { Stuck::Barrier } else { Stuck::UnknownFrame });
+        return Err(if is_barrier { WalkEnd::ReturnBarrier } else { WalkEnd::UnknownFrame });
     };
     let frame = |origin, scopes| Ok(CodeFrame { block, compile_id, origin, size, scopes });
 
@@ -166,10 +171,10 @@ pub(super) fn decode(
         // An upcall stub's caller is foreign code, whatever size it states.
         let is_upcall =
             starts_with(memory, name, b"upcall")? || starts_with(memory, name, b"Upcall")?;
-        return if is_upcall { Err(Stuck::Upcall) } else { frame(Origin::Stub, Scopes::None) };
+        return if is_upcall { Err(WalkEnd::Upcall) } else { frame(Origin::Stub, Scopes::None) };
     }
     if !proven {
-        return Err(Stuck::Unproven);
+        return Err(WalkEnd::Unchecked);
     }
 
     let [handler, other_handler] = layout.blob.deopt_handlers.map(|place| place.of(memory, blob));
@@ -177,7 +182,7 @@ pub(super) fn decode(
     let pc = if deoptimised {
         let slot = memory.field::<u32>(blob, layout.blob.original_pc)? as usize;
         if slot >= size {
-            return Err(Stuck::Fault);
+            return Err(WalkEnd::Fault);
         }
         memory.field(sp, slot)?
     } else {
@@ -186,7 +191,7 @@ pub(super) fn decode(
     let level = memory.field(blob, layout.blob.level)?;
     match scopes_from(memory, layout, blob, pc)? {
         Some((scopes, 0)) => frame(Origin::Compiled { level, deoptimised }, scopes),
-        _ => Err(Stuck::UnknownFrame),
+        _ => Err(WalkEnd::UnknownFrame),
     }
 }
 
@@ -195,12 +200,16 @@ pub(super) fn frame_size(
     memory: &impl Memory,
     layout: &Layout,
     blob: usize,
-) -> Result<Option<usize>, Stuck> {
+) -> Result<Option<usize>, WalkEnd> {
     let words: i32 = memory.field(blob, layout.blob.frame_words)?;
     Ok(usize::try_from(words).ok().filter(|words| *words > 0).map(|words| words * 8))
 }
 
-pub(super) fn starts_with(memory: &impl Memory, text: usize, prefix: &[u8]) -> Result<bool, Stuck> {
+pub(crate) fn starts_with(
+    memory: &impl Memory,
+    text: usize,
+    prefix: &[u8],
+) -> Result<bool, WalkEnd> {
     for (index, expected) in prefix.iter().enumerate() {
         if memory.field::<u8>(text, index)? != *expected {
             return Ok(false);
@@ -216,7 +225,7 @@ pub(super) fn scopes_from(
     layout: &Layout,
     blob: usize,
     pc: usize,
-) -> Result<Option<(Scopes, usize)>, Stuck> {
+) -> Result<Option<(Scopes, usize)>, WalkEnd> {
     let parts = &layout.blob;
     let wanted = pc.wrapping_sub(parts.code.of(memory, blob)?) as i64;
     let table = parts.pc_table.of(memory, blob)?;
@@ -237,7 +246,7 @@ pub(super) fn scopes_from(
 }
 
 /// HotSpot's UNSIGNED5: up to five bytes, of which one below 192 is the last.
-pub(super) fn varint(memory: &impl Memory, at: &mut usize, bias: u32) -> Result<u32, Stuck> {
+pub(super) fn varint(memory: &impl Memory, at: &mut usize, bias: u32) -> Result<u32, WalkEnd> {
     let mut sum = 0u32;
     for position in 0..5 {
         let byte = u32::from(memory.read::<u8>(*at)?);

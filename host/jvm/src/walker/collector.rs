@@ -2,10 +2,9 @@
 
 use super::code::{self, Origin};
 use super::frames::Visitor;
-use super::names::{Lookup, Names};
+use super::names::{Lookup, MethodCache};
 use super::{FrameKinds, is_continuation_entry};
-use crate::memory::Stuck;
-use stackglot_model::{HostFrame, Methods};
+use stackglot_model::{HostFrame, Methods, WalkEnd};
 
 /// With `COUNT`, it also counts the kinds of frames.
 pub(super) struct Collector<'a, const COUNT: bool> {
@@ -19,7 +18,7 @@ pub(super) struct Collector<'a, const COUNT: bool> {
 impl<const COUNT: bool> Collector<'_, COUNT> {
     #[cold]
     #[inline(never)]
-    fn decode(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
+    fn decode(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, WalkEnd> {
         let Lookup { memory, layout, names, .. } = self.lookup;
         let frame = code::decode(memory, layout, (pc, sp), self.compiled_is_proven)?;
         let start = self.frames.len();
@@ -37,18 +36,18 @@ impl<const COUNT: bool> Collector<'_, COUNT> {
             self.frames.pop();
             return self.end_of_continuation();
         }
-        names.remember((memory, layout), (pc, &frame), frames, Names::shared_chain);
+        names.remember((memory, layout), (pc, &frame), frames, MethodCache::shared_chain);
         Ok(Some(frame.size))
     }
 
     /// A virtual thread's stack ends at its continuation. Any other use of one is left to JVMTI.
-    pub(super) fn end_of_continuation(&self) -> Result<Option<usize>, Stuck> {
+    pub(super) fn end_of_continuation(&self) -> Result<Option<usize>, WalkEnd> {
         let mut bottom = self.frames.iter().rev().take(4);
         let is_virtual_thread = bottom.any(|frame| {
             let method = self.lookup.names.get(frame.method());
             method.is_some_and(|method| method.class.starts_with("java.lang.VirtualThread"))
         });
-        if is_virtual_thread { Ok(None) } else { Err(Stuck::UnknownFrame) }
+        if is_virtual_thread { Ok(None) } else { Err(WalkEnd::UnknownFrame) }
     }
 }
 
@@ -64,7 +63,7 @@ impl<const COUNT: bool> Visitor for Collector<'_, COUNT> {
         method: usize,
         bytecode_pointer: usize,
         _: usize,
-    ) -> Result<(), Stuck> {
+    ) -> Result<(), WalkEnd> {
         let (id, bytecode) = self.lookup.method(method)?;
         let bci = if bytecode == 0 { -1 } else { bytecode_pointer.wrapping_sub(bytecode) as i32 };
         self.frames.push(HostFrame::new(id, bci));
@@ -75,7 +74,7 @@ impl<const COUNT: bool> Visitor for Collector<'_, COUNT> {
     }
 
     #[inline(always)]
-    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
+    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, WalkEnd> {
         let Lookup { layout, names, .. } = self.lookup;
         let cached = match names.known_return(layout, pc) {
             Some(Ok(cached)) => cached,

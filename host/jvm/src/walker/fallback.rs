@@ -4,12 +4,12 @@
 //! it. `GetStackTrace` then gives whatever lay there, and any use of that would crash the JVM.
 
 use super::layout::Method;
-use super::{Names, Walker};
+use super::{MethodCache, Walker};
 use crate::class_file;
 use crate::jni::{Env, Local, Object};
 use crate::jvmti::{LiveMethod, Trace};
 use crate::memory::Memory;
-use stackglot_model::{HostFrame, Progress};
+use stackglot_model::{HostFrame, WalkEnd};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -26,8 +26,8 @@ const TRANSITIONS_TIMEOUT: Duration = Duration::from_millis(500);
 /// JVMTI's answer, with its methods named.
 pub(crate) struct JvmtiStack {
     pub(crate) frames: Vec<HostFrame>,
-    /// `Cut` if a method could not be named, and `Paused` if there may be more frames than were asked for.
-    pub(crate) progress: Progress,
+    /// `NoMethodId` if a method could not be named, and `Limit` if there may be more frames than were asked for.
+    pub(crate) progress: WalkEnd,
     pub(super) bottom: Option<LiveMethod>,
 }
 
@@ -90,7 +90,7 @@ impl Walker {
     pub(crate) fn ask_jvmti(
         &self,
         env: Env<'_>,
-        names: &Names,
+        names: &MethodCache,
         thread: Object<'_>,
         max: usize,
     ) -> Option<JvmtiStack> {
@@ -102,7 +102,7 @@ impl Walker {
     pub(crate) fn ask_jvmti_for_all(
         &self,
         env: Env<'_>,
-        names: &Names,
+        names: &MethodCache,
         threads: &[Object<'_>],
         max: usize,
     ) -> Option<Vec<Option<JvmtiStack>>> {
@@ -114,7 +114,7 @@ impl Walker {
                 self.await_prompt_transitions(env)?;
                 self.jvm.jvmti.stack_traces(threads, depth).ok()
             })?;
-            let goes_on = |stack: &JvmtiStack| stack.progress == Progress::Paused;
+            let goes_on = |stack: &JvmtiStack| stack.progress == WalkEnd::Limit;
             if depth == max || !stacks.iter().flatten().any(goes_on) {
                 return Some(stacks);
             }
@@ -126,7 +126,7 @@ impl Walker {
     fn name_traces(
         &self,
         env: Env<'_>,
-        names: &Names,
+        names: &MethodCache,
         max: usize,
         ask: impl Fn() -> Option<Vec<Option<Trace>>>,
     ) -> Option<Vec<Option<JvmtiStack>>> {
@@ -135,9 +135,9 @@ impl Walker {
         let stack = |trace: Trace| {
             let frames: Vec<_> = trace.iter().map_while(frame).collect();
             let progress = match trace.len() {
-                length if frames.len() < length => Progress::Cut,
-                length if length < max => Progress::Ended,
-                _ => Progress::Paused,
+                length if frames.len() < length => WalkEnd::NoMethodId,
+                length if length < max => WalkEnd::Bottom,
+                _ => WalkEnd::Limit,
             };
             JvmtiStack { frames, progress, bottom: trace.last().map(|(method, _)| *method) }
         };
@@ -153,7 +153,7 @@ impl Walker {
         None
     }
 
-    fn has_sound_ids(&self, names: &Names, trace: &Trace) -> bool {
+    fn has_sound_ids(&self, names: &MethodCache, trace: &Trace) -> bool {
         let is_pointer = self.jvm.release() < Some(IDS_ARE_NUMBERS);
         let Some(memory) = self.jvm.memory().filter(|_| is_pointer) else { return true };
         let layout = self.proven().map(|native| &native.layout.method);

@@ -7,7 +7,8 @@
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::layout::Layout;
-use crate::memory::{Memory, Stuck};
+use crate::memory::Memory;
+use stackglot_model::WalkEnd;
 use std::ops::Range;
 
 /// Slots of an interpreter frame, in bytes below its frame pointer.
@@ -30,10 +31,10 @@ pub(super) trait Visitor {
         method: usize,
         bytecode_pointer: usize,
         fp: usize,
-    ) -> Result<(), Stuck>;
+    ) -> Result<(), WalkEnd>;
 
     /// A frame of generated code. Gives its size in bytes, or `None` if the stack ends before it.
-    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck>;
+    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, WalkEnd>;
 }
 
 /// The next frame to visit. A stack pointer of 0 means that there is none.
@@ -48,7 +49,11 @@ pub(super) struct Position {
 impl Position {
     /// The innermost Java frame of this `JavaThread`, which is outside Java code.
     #[inline]
-    pub(super) fn top(memory: &impl Memory, layout: &Layout, thread: usize) -> Result<Self, Stuck> {
+    pub(super) fn top(
+        memory: &impl Memory,
+        layout: &Layout,
+        thread: usize,
+    ) -> Result<Self, WalkEnd> {
         let stack_base = memory.field(thread, layout.thread_stack_base)?;
         let here = Self { pc: 0, sp: 8, fp: 0, stack_base };
         here.anchor(memory, layout, thread + layout.thread_anchor)
@@ -72,13 +77,13 @@ impl Position {
         memory: &impl Memory,
         layout: &Layout,
         anchor: usize,
-    ) -> Result<Self, Stuck> {
+    ) -> Result<Self, WalkEnd> {
         let sp = memory.field(anchor, layout.anchor_sp)?;
         if sp == 0 {
             return Ok(Self { sp, ..self });
         }
         if !self.lies_ahead(sp) {
-            return Err(Stuck::Fault);
+            return Err(WalkEnd::Fault);
         }
         let pc = match memory.field(anchor, layout.anchor_pc)? {
             0 => memory.read(sp - 8)?,
@@ -94,13 +99,13 @@ impl Position {
         memory: &impl Memory,
         layout: &Layout,
         visitor: &mut impl Visitor,
-    ) -> Result<Self, Stuck> {
+    ) -> Result<Self, WalkEnd> {
         let (interpreter, interpreter_size) = (layout.interpreter.start, layout.interpreter.len());
         while !self.is_end() && visitor.wants_more() {
             let Self { pc, sp, fp, .. } = self;
             if pc.wrapping_sub(interpreter) < interpreter_size {
                 if !self.lies_ahead(fp) {
-                    return Err(Stuck::Fault);
+                    return Err(WalkEnd::Fault);
                 }
                 visitor.interpreted(
                     memory.read(fp - METHOD)?,
@@ -109,14 +114,14 @@ impl Position {
                 )?;
                 let sp = memory.read(fp - CALLER_SP)?;
                 if !self.lies_ahead(sp) {
-                    return Err(Stuck::Fault);
+                    return Err(WalkEnd::Fault);
                 }
                 self = Self { pc: memory.read(fp + 8)?, sp, fp: memory.read(fp)?, ..self };
             } else if pc == layout.call_stub_return {
                 let wrapper =
                     if self.lies_ahead(fp) { memory.read(fp - CALL_WRAPPER)? } else { 0 };
                 if !self.lies_ahead(wrapper) {
-                    return Err(Stuck::Fault);
+                    return Err(WalkEnd::Fault);
                 }
                 self = self.anchor(memory, layout, wrapper + layout.call_wrapper_anchor)?;
             } else {
@@ -125,7 +130,7 @@ impl Position {
                 };
                 let sp = sp + size;
                 if !self.lies_ahead(sp) {
-                    return Err(Stuck::Fault);
+                    return Err(WalkEnd::Fault);
                 }
                 self = Self { pc: memory.read(sp - 8)?, sp, fp: memory.read(sp - 16)?, ..self };
             }
@@ -142,7 +147,7 @@ pub(super) fn visit_chunk(
     layout: &Layout,
     Range { start: mut sp, end }: Range<usize>,
     visitor: &mut impl Visitor,
-) -> Result<(), Stuck> {
+) -> Result<(), WalkEnd> {
     let relative = |base: usize, slot: usize| {
         Ok(base.wrapping_add(memory.read::<usize>(slot)?.wrapping_mul(8)))
     };
@@ -153,7 +158,7 @@ pub(super) fn visit_chunk(
         if layout.interpreter.contains(&pc) {
             let fp = relative(sp - 16, sp - 16)?;
             if !(sp + BYTECODE_POINTER..end).contains(&fp) {
-                return Err(Stuck::Fault);
+                return Err(WalkEnd::Fault);
             }
             visitor.interpreted(
                 memory.read(fp - METHOD)?,
@@ -165,12 +170,12 @@ pub(super) fn visit_chunk(
             }
             (sp, own_sp) = (fp + 16, relative(fp, fp - CALLER_SP)?);
         } else {
-            let size = visitor.generated(pc, own_sp)?.ok_or(Stuck::UnknownFrame)?;
+            let size = visitor.generated(pc, own_sp)?.ok_or(WalkEnd::UnknownFrame)?;
             sp = own_sp.saturating_add(size).min(end);
             own_sp = sp;
         }
         if sp <= before {
-            return Err(Stuck::Fault);
+            return Err(WalkEnd::Fault);
         }
     }
     Ok(())

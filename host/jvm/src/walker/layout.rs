@@ -2,8 +2,9 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::vm_structs::VmStructs;
-use crate::memory::{Memory, Stuck};
+use crate::memory::Memory;
+use crate::vm_structs::VMStructs;
+use stackglot_model::WalkEnd;
 use std::ops::Range;
 
 /// The releases whose unexported details are known.
@@ -72,7 +73,7 @@ pub(super) enum Place {
 }
 
 impl Place {
-    pub(super) fn of(self, memory: &impl Memory, blob: usize) -> Result<usize, Stuck> {
+    pub(super) fn of(self, memory: &impl Memory, blob: usize) -> Result<usize, WalkEnd> {
         let (base, distance) = match self {
             Self::Address(field) => return memory.field(blob, field),
             Self::Inside(field) => (blob, field),
@@ -105,7 +106,7 @@ impl Layout {
     /// `thread_env` is the distance from some thread's `JavaThread` to its `JNIEnv`.
     /// The error says why the native walker cannot be used.
     pub(super) fn find(
-        structs: Option<&VmStructs>,
+        structs: Option<&VMStructs>,
         memory: Option<&impl Memory>,
         release: u32,
         thread_env: usize,
@@ -123,7 +124,7 @@ impl Layout {
     }
 
     fn read(
-        vm: &VmStructs,
+        vm: &VMStructs,
         memory: &impl Memory,
         release: u32,
         env: usize,
@@ -176,7 +177,7 @@ impl Layout {
 }
 
 impl Blob {
-    fn read(vm: &VmStructs, release: u32) -> Result<Self, &'static str> {
+    fn read(vm: &VMStructs, release: u32) -> Result<Self, &'static str> {
         let address = |name| vm.get(name).map(Place::Address);
         let inside = |name| vm.get(name).map(Place::Inside);
         let outside = |base, name| Ok::<_, &str>(Place::Outside(vm.get(base)?, vm.get(name)?));
@@ -229,7 +230,7 @@ impl Blob {
 }
 
 impl Method {
-    fn read(vm: &VmStructs, release: u32) -> Result<Self, &'static str> {
+    fn read(vm: &VMStructs, release: u32) -> Result<Self, &'static str> {
         Ok(Self {
             access: vm.get("Method::_access_flags")?,
             constant_part: vm.get("Method::_constMethod")?,
@@ -247,12 +248,16 @@ impl Method {
     }
 
     /// The `jmethodID` that JVMTI gives for a frame of this `Method`.
-    pub(super) fn id(&self, memory: &impl Memory, method: usize) -> Result<usize, Stuck> {
+    pub(super) fn id(&self, memory: &impl Memory, method: usize) -> Result<usize, WalkEnd> {
         self.id_in(memory, self.home(memory, method)?)
     }
 
     /// The address of the method's class, and its number there.
-    pub(super) fn home(&self, memory: &impl Memory, method: usize) -> Result<(usize, u16), Stuck> {
+    pub(super) fn home(
+        &self,
+        memory: &impl Memory,
+        method: usize,
+    ) -> Result<(usize, u16), WalkEnd> {
         let constant_part: usize = memory.field(method, self.constant_part)?;
         let class = memory.field(memory.field(constant_part, self.constants)?, self.pool_holder)?;
         Ok((class, memory.field(constant_part, self.number)?))
@@ -262,17 +267,17 @@ impl Method {
         &self,
         memory: &impl Memory,
         (class, number): (usize, u16),
-    ) -> Result<usize, Stuck> {
+    ) -> Result<usize, WalkEnd> {
         let number = usize::from(number);
         let ids: usize = memory.field(class, self.class_method_ids)?;
         // The first word is the table's length.
         if ids == 0 || number >= memory.read(ids)? {
-            return Err(Stuck::NoMethodId);
+            return Err(WalkEnd::NoMethodId);
         }
         let id: usize = memory.field(ids, (number + 1) * 8)?;
         // After a redefinition the JVM may replace the table and free the one just read.
         let replaced = memory.field::<usize>(class, self.class_method_ids)? != ids;
-        if id == 0 || replaced { Err(Stuck::NoMethodId) } else { Ok(id) }
+        if id == 0 || replaced { Err(WalkEnd::NoMethodId) } else { Ok(id) }
     }
 
     /// Whether it leads to a method whose class lists it. JVMTI follows an id without looking.
@@ -285,14 +290,14 @@ impl Method {
         &self,
         memory: &impl Memory,
         method: usize,
-    ) -> Result<Option<usize>, Stuck> {
+    ) -> Result<Option<usize>, WalkEnd> {
         const ACC_NATIVE: u16 = 0x100;
         let is_native = memory.field::<u16>(method, self.access)? & ACC_NATIVE != 0;
         let constant_part: usize = memory.field(method, self.constant_part)?;
         Ok((!is_native).then_some(constant_part.wrapping_add(self.bytecode)))
     }
 
-    pub(super) fn is_hidden(&self, memory: &impl Memory, method: usize) -> Result<bool, Stuck> {
+    pub(super) fn is_hidden(&self, memory: &impl Memory, method: usize) -> Result<bool, WalkEnd> {
         let (base, offset, bit) = match self.hidden {
             HiddenFlag::InMethod(offset, bit) => (method, offset, bit),
             HiddenFlag::InConstantPart(offset, bit) => {

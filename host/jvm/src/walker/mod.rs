@@ -1,7 +1,7 @@
 //! The native stack walker, with JVMTI behind it for any stack that it cannot finish.
 
 pub(crate) mod cache;
-mod code;
+pub(crate) mod code;
 mod collector;
 mod fallback;
 mod frames;
@@ -9,13 +9,12 @@ mod layout;
 mod names;
 pub(crate) mod outside;
 mod self_check;
-pub(crate) mod vm_structs;
 
 use crate::chunks;
 use crate::jni::{Env, Local};
 use crate::jvm::Jdk;
 use crate::jvmti::LiveMethod;
-use crate::memory::{Memory, Resident, SafeFetch, Stuck};
+use crate::memory::{Memory, Resident, SafeFetch};
 use crate::methods::Version;
 use crate::traces::HostTraces;
 use crate::{JniHeap, Jvm, thread_stack};
@@ -26,11 +25,12 @@ pub(crate) use fallback::JvmtiStack;
 use frames::Position;
 use layout::Layout;
 use names::Lookup;
-pub(crate) use names::Names;
+pub(crate) use names::MethodCache;
 use outside::Outside;
 use self_check::SelfCheck;
 use stackglot_model::heap::Heap;
-use stackglot_model::{HostFrame, Method, MethodId, Methods, Progress, Stack};
+use stackglot_model::{HostFrame, Method, MethodId, Methods, Stack, WalkEnd, WalkEndCounts};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -42,8 +42,9 @@ pub struct Walker {
     /// From a `JavaThread` to its `JNIEnv`, also where the rest of the layout is unknown.
     thread_env: Option<usize>,
     outside: OnceLock<Option<Outside>>,
-    names: ArcSwap<Names>,
+    names: ArcSwap<MethodCache>,
     counts: [CountShard; COUNT_SHARDS],
+    fallbacks: WalkEndCounts,
 }
 
 /// What the native walker needs of this JVM.
@@ -60,16 +61,15 @@ const COUNT_SHARDS: usize = 16;
 #[repr(align(128))]
 struct CountShard {
     started: AtomicU64,
-    fallback: AtomicU64,
 }
 
 /// How many walks took each path.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct WalkCounts {
     /// Walks that the native walker did alone.
     pub native: u64,
-    /// Walks that JVMTI did.
-    pub fallback: u64,
+    /// Walks that JVMTI did, by cause.
+    pub fallbacks: BTreeMap<&'static str, u64>,
 }
 
 /// What the native walker has met, so that a test can show what it covered.
@@ -132,26 +132,27 @@ impl Walker {
             self_check: SelfCheck::default(),
             thread_env,
             outside: OnceLock::new(),
-            names: ArcSwap::from_pointee(Names::new(jvm)),
+            names: ArcSwap::from_pointee(MethodCache::new(jvm)),
             counts: Default::default(),
+            fallbacks: WalkEndCounts::new(),
         }
     }
 
     /// A walk of the current thread, from its innermost Java frame.
     #[inline]
-    pub fn cursor<'a>(&'a self, env: Env<'a>) -> Cursor<'a> {
+    pub fn cursor<'a>(&'a self, env: Env<'a>) -> SyncWalk<'a> {
         self.shard(env).started.fetch_add(1, Ordering::Relaxed);
-        Cursor { walker: self, env, names: self.names(), state: State::Fresh }
+        SyncWalk { walker: self, env, names: self.names(), state: State::Fresh }
     }
 
     /// The table that new walks use.
     #[inline]
-    pub(crate) fn names(&self) -> Guard<Arc<Names>> {
+    pub(crate) fn names(&self) -> Guard<Arc<MethodCache>> {
         let names = self.names.load();
         if !names.is_spent() {
             return names;
         }
-        self.names.compare_and_swap(&names, Arc::new(Names::new(self.jvm)));
+        self.names.compare_and_swap(&names, Arc::new(MethodCache::new(self.jvm)));
         self.names.load()
     }
 
@@ -160,14 +161,24 @@ impl Walker {
         Some((env.raw() as usize).wrapping_sub(self.thread_env?))
     }
 
-    /// Counts a walk of another thread.
-    pub(crate) fn count(&self, env: Env<'_>, is_native: bool) {
+    /// Counts a walk of another thread. `fallback` says why JVMTI did it.
+    pub(crate) fn count(&self, env: Env<'_>, fallback: Option<WalkEnd>) {
         self.shard(env).started.fetch_add(1, Ordering::Relaxed);
-        self.shard(env).fallback.fetch_add((!is_native).into(), Ordering::Relaxed);
+        fallback.inspect(|cause| self.fallbacks.add(*cause));
+    }
+
+    /// Why there is no native walk at all.
+    pub(crate) fn why_not_native(&self) -> WalkEnd {
+        if self.is_unchecked() { WalkEnd::Unchecked } else { WalkEnd::Disabled }
     }
 
     /// The id of a method that JVMTI has reported, unless its class has been unloaded since.
-    pub(crate) fn name(&self, env: Env<'_>, names: &Names, live: LiveMethod) -> Option<MethodId> {
+    pub(crate) fn name(
+        &self,
+        env: Env<'_>,
+        names: &MethodCache,
+        live: LiveMethod,
+    ) -> Option<MethodId> {
         if let Some(Native { layout, memory }) = self.proven() {
             let lookup =
                 Lookup { jvm: self.jvm, env, layout, memory, names, epoch: self.jvm.epoch() };
@@ -191,11 +202,9 @@ impl Walker {
 
     /// How many walks have taken each path.
     pub fn counts(&self) -> WalkCounts {
-        let sum = |count: fn(&CountShard) -> &AtomicU64| -> u64 {
-            self.counts.iter().map(|shard| count(shard).load(Ordering::Relaxed)).sum()
-        };
-        let fallback = sum(|shard| &shard.fallback);
-        WalkCounts { native: sum(|shard| &shard.started).saturating_sub(fallback), fallback }
+        let fallbacks = self.fallbacks.by_cause();
+        let all: u64 = self.counts.iter().map(|shard| shard.started.load(Ordering::Relaxed)).sum();
+        WalkCounts { native: all.saturating_sub(fallbacks.values().sum()), fallbacks }
     }
 
     #[inline]
@@ -216,10 +225,10 @@ fn warn_of_fallback(jvm: &Jvm, reason: &str) {
 }
 
 /// A walk that can stop and go on.
-pub struct Cursor<'a> {
+pub struct SyncWalk<'a> {
     walker: &'a Walker,
     env: Env<'a>,
-    names: Guard<Arc<Names>>,
+    names: Guard<Arc<MethodCache>>,
     state: State,
 }
 
@@ -230,30 +239,30 @@ enum State {
     Fallback,
 }
 
-impl Stack for Cursor<'_> {
+impl Stack for SyncWalk<'_> {
     #[inline]
     fn methods(&self) -> &dyn Methods {
         &**self.names
     }
 
     fn share_methods(&self) -> Arc<dyn Methods> {
-        Arc::<Names>::clone(&self.names)
+        Arc::<MethodCache>::clone(&self.names)
     }
 
     #[inline]
-    fn fill(&mut self, frames: &mut Vec<HostFrame>, wanted: usize) -> Progress {
+    fn fill(&mut self, frames: &mut Vec<HostFrame>, wanted: usize) -> WalkEnd {
         self.fill_counting::<false>(frames, wanted, &mut FrameKinds::default())
     }
 }
 
-impl Cursor<'_> {
+impl SyncWalk<'_> {
     /// Like `fill`, and adds what the native walker meets to `kinds`.
     pub fn fill_and_count(
         &mut self,
         frames: &mut Vec<HostFrame>,
         wanted: usize,
         kinds: &mut FrameKinds,
-    ) -> Progress {
+    ) -> WalkEnd {
         self.fill_counting::<true>(frames, wanted, kinds)
     }
 
@@ -272,11 +281,11 @@ impl Cursor<'_> {
         frames: &mut Vec<HostFrame>,
         wanted: usize,
         kinds: &mut FrameKinds,
-    ) -> Progress {
+    ) -> WalkEnd {
         match self.walk_natively::<COUNT>(frames, wanted, kinds) {
             Ok(position) => {
                 self.state = State::Native(position);
-                if position.is_end() { Progress::Ended } else { Progress::Paused }
+                if position.is_end() { WalkEnd::Bottom } else { WalkEnd::Limit }
             }
             Err(stuck) => self.fall_back(frames, wanted, stuck),
         }
@@ -288,11 +297,12 @@ impl Cursor<'_> {
         frames: &mut Vec<HostFrame>,
         wanted: usize,
         kinds: &mut FrameKinds,
-    ) -> Result<Position, Stuck> {
+    ) -> Result<Position, WalkEnd> {
         if self.has_fallen_back() {
-            return Err(Stuck::UnknownFrame);
+            return Err(WalkEnd::UnknownFrame);
         }
-        let Native { layout, memory } = self.walker.proven().ok_or(Stuck::Unproven)?;
+        let Native { layout, memory } =
+            self.walker.proven().ok_or_else(|| self.walker.why_not_native())?;
         let position = match self.state {
             State::Native(position) => position,
             _ => {
@@ -309,7 +319,7 @@ impl Cursor<'_> {
         let mut collector =
             Collector::<COUNT> { lookup, frames, wanted, compiled_is_proven, kinds };
         match position.advance(&stack, layout, &mut collector) {
-            Err(Stuck::Barrier) => {
+            Err(WalkEnd::ReturnBarrier) => {
                 self.walk_the_heap(&mut collector).map(|()| Position { sp: 0, ..position })
             }
             outcome => outcome,
@@ -322,14 +332,14 @@ impl Cursor<'_> {
     fn walk_the_heap<const COUNT: bool>(
         &self,
         collector: &mut Collector<'_, COUNT>,
-    ) -> Result<(), Stuck> {
+    ) -> Result<(), WalkEnd> {
         let (jvm, Lookup { memory, layout, .. }) = (self.walker.jvm, collector.lookup);
         let thread =
             jvm.jvmti.current_thread(self.env).filter(|_| thread_stack::has_room_for_java());
-        let thread = thread.ok_or(Stuck::Barrier)?;
+        let thread = thread.ok_or(WalkEnd::ReturnBarrier)?;
         let heap = JniHeap::of(jvm, self.env, thread.get());
         collector.wanted = usize::MAX;
-        chunks::each(&heap, &heap.thread().ok_or(Stuck::Barrier)?, |words| {
+        chunks::each(&heap, &heap.thread().ok_or(WalkEnd::ReturnBarrier)?, |words| {
             let memory = &Resident::of_words(words.copy, *memory);
             frames::visit_chunk(memory, layout, words.frames, collector)
         })?;
@@ -344,26 +354,26 @@ impl Cursor<'_> {
 
     #[cold]
     #[inline(never)]
-    fn fall_back(&mut self, frames: &mut Vec<HostFrame>, wanted: usize, stuck: Stuck) -> Progress {
+    fn fall_back(&mut self, frames: &mut Vec<HostFrame>, wanted: usize, stuck: WalkEnd) -> WalkEnd {
         let jvm = self.walker.jvm;
         if !self.has_fallen_back() {
             self.state = State::Fallback;
-            self.walker.shard(self.env).fallback.fetch_add(1, Ordering::Relaxed);
+            self.walker.fallbacks.add(stuck);
         }
         let wanted = wanted.max(frames.len());
-        if stuck == Stuck::Unproven {
+        if stuck == WalkEnd::Unchecked {
             self.walker.compare_with_jvmti(self.env);
         }
         let ask =
             |thread: Local<'_>| self.walker.ask_jvmti(self.env, &self.names, thread.get(), wanted);
         // The frames so far are right, and stay if JVMTI has no answer.
         let Some(stack) = self.walker.own_subject(self.env).and_then(ask) else {
-            return Progress::Cut;
+            return stuck;
         };
         frames.clear();
         frames.extend(&stack.frames);
         // JVMTI ends a virtual thread just above the continuation's entry, and so never gives it an id.
-        if matches!(stuck, Stuck::NoMethodId | Stuck::Barrier)
+        if matches!(stuck, WalkEnd::NoMethodId | WalkEnd::ReturnBarrier)
             && let Some((bottom, frame)) = stack.bottom.zip(frames.last())
             && self.names.get(frame.method()).is_some_and(|method| &*method.class == CONTINUATION)
             && let Ok(class) = jvm.jvmti.method_class(self.env, bottom)

@@ -8,13 +8,13 @@ use super::layout::Layout;
 use crate::Jvm;
 use crate::jni::Env;
 use crate::jvmti::LiveMethod;
-use crate::memory::{Memory, SafeFetch, Stuck, Word};
+use crate::memory::{Memory, SafeFetch, Word};
 use crate::methods::{MethodTable, Version};
 use crate::others::LastSeen;
 use crate::traces::HostTraces;
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use stackglot_model::{Beside, HostFrame, Method, MethodId, Methods};
+use stackglot_model::{Beside, HostFrame, Method, MethodId, Methods, WalkEnd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
@@ -26,7 +26,7 @@ const CHAIN_FRAMES: usize = 1 << 19;
 /// A method table and the caches whose entries point into it. They are replaced together.
 // Apart from its reference count, which the worker keeps changing.
 #[repr(align(128))]
-pub(crate) struct Names {
+pub(crate) struct MethodCache {
     pub(crate) table: MethodTable,
     pub(super) traces: HostTraces,
     pub(crate) last_seen: LastSeen,
@@ -93,7 +93,7 @@ impl CachedFrame {
     }
 }
 
-impl Names {
+impl MethodCache {
     pub(super) fn new(jvm: &'static Jvm) -> Self {
         Self {
             table: MethodTable::new(jvm),
@@ -158,7 +158,7 @@ impl Names {
         struct CodeCache;
         impl Memory for CodeCache {
             #[inline(always)]
-            fn read<T: Word>(&self, address: usize) -> Result<T, Stuck> {
+            fn read<T: Word>(&self, address: usize) -> Result<T, WalkEnd> {
                 // SAFETY: it was read when the entry was made, and the code cache never shrinks.
                 Ok(unsafe { (address as *const T).read_volatile() })
             }
@@ -209,7 +209,7 @@ impl Names {
     }
 }
 
-impl Methods for Names {
+impl Methods for MethodCache {
     #[inline]
     fn serial(&self) -> u64 {
         self.table.serial()
@@ -248,36 +248,39 @@ pub(super) struct Lookup<'a> {
     pub(super) env: Env<'a>,
     pub(super) layout: &'a Layout,
     pub(super) memory: &'a SafeFetch,
-    pub(super) names: &'a Names,
+    pub(super) names: &'a MethodCache,
     pub(super) epoch: u32,
 }
 
 impl Lookup<'_> {
     /// The id of the `Method` at this address, and where its bytecode starts, or 0.
     #[inline(always)]
-    pub(super) fn method(&self, method: usize) -> Result<(MethodId, usize), Stuck> {
+    pub(super) fn method(&self, method: usize) -> Result<(MethodId, usize), WalkEnd> {
         self.names.known_method(method, self.epoch).map_or_else(|| self.new_method(method), Ok)
     }
 
     #[cold]
     #[inline(never)]
-    fn new_method(&self, method: usize) -> Result<(MethodId, usize), Stuck> {
+    fn new_method(&self, method: usize) -> Result<(MethodId, usize), WalkEnd> {
         let (memory, layout) = (self.memory, &self.layout.method);
         let jvm_id = layout.id(memory, method)?;
-        layout.is_id(memory, jvm_id).then_some(()).ok_or(Stuck::NoMethodId)?;
+        layout.is_id(memory, jvm_id).then_some(()).ok_or(WalkEnd::NoMethodId)?;
         // SAFETY: it is the id of a method whose class cannot be unloaded just now.
         let live = unsafe { LiveMethod::new(jvm_id) };
         let version = Version { epoch: self.epoch, address: memory.read(jvm_id)? };
         let is_hidden = || layout.is_hidden(memory, method) == Ok(true);
-        let id =
-            self.names.table.intern(self.env, live, version, is_hidden).ok_or(Stuck::NoMethodId)?;
+        let id = self
+            .names
+            .table
+            .intern(self.env, live, version, is_hidden)
+            .ok_or(WalkEnd::NoMethodId)?;
         // Some JVMs leave an obsolete method's id dangling once the method is freed.
         let can_keep =
             version.address == method && matches!(self.jvm.jvmti.is_obsolete(live), Ok(false));
         // A redefinition in the meantime may have given the id to a newer version.
         if layout.id(memory, method)? != jvm_id || memory.read::<usize>(jvm_id)? != version.address
         {
-            return Err(Stuck::NoMethodId);
+            return Err(WalkEnd::NoMethodId);
         }
         let bytecode = layout.bytecode(memory, method)?.unwrap_or(0);
         if can_keep {

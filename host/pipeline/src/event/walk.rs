@@ -3,7 +3,7 @@
 use crate::frames::{self, Frames};
 use crate::guests::{Guest, Guests, Meanings};
 use crate::scan::{Scan, Top};
-use stackglot_model::{HostFrame, Methods, Progress, Stack};
+use stackglot_model::{HostFrame, Methods, Stack, WalkEnd};
 use stackglot_policy::View;
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub(super) struct Walk<S> {
     frames: Vec<HostFrame>,
     /// How many of the frames are the hook's and the exception's own constructors.
     skipped: usize,
-    progress: Progress,
+    progress: WalkEnd,
     pub(super) meanings: Option<Arc<Meanings>>,
 }
 
@@ -32,7 +32,7 @@ impl<S: Stack> Walk<S> {
         let meanings = (!guests.all.is_empty()).then(|| guests.meanings(stack.methods()));
         let frames = frames::take();
         let mut walk =
-            Self { stack, frames, skipped: hook_frames, progress: Progress::Paused, meanings };
+            Self { stack, frames, skipped: hook_frames, progress: WalkEnd::Limit, meanings };
         if !lineage.is_empty() {
             walk.skip("fillInStackTrace", lineage);
             walk.skip("<init>", lineage);
@@ -57,7 +57,7 @@ impl<S: Stack> Walk<S> {
     /// False if there are no more frames to be had.
     fn extend_by(&mut self, count: usize) -> bool {
         let wanted = (self.frames.len().max(self.skipped) + count).min(MAX_HOST_FRAMES);
-        if self.progress != Progress::Paused || self.frames.len() >= wanted {
+        if self.progress != WalkEnd::Limit || self.frames.len() >= wanted {
             return false;
         }
         self.progress = self.stack.fill(&mut self.frames, wanted);
@@ -86,7 +86,7 @@ impl<S: Stack> Walk<S> {
     /// Walks until `depth` frames are sure to be shown, and it is known whether more follow.
     pub(super) fn cover(&mut self, view: View, depth: u32) {
         self.extend_by((depth as usize + 1).saturating_sub(self.scan().frames.len()));
-        while self.progress == Progress::Paused
+        while self.progress == WalkEnd::Limit
             && self.scan().covering(view, depth).is_none()
             && self.extend()
         {}
@@ -137,7 +137,7 @@ impl<S: Stack> Walk<S> {
     }
 
     pub(super) fn is_whole(&self) -> bool {
-        self.progress == Progress::Ended
+        self.progress == WalkEnd::Bottom
     }
 
     pub(super) fn take_frames(&mut self) -> Frames {

@@ -11,8 +11,9 @@ mod method;
 mod pool;
 
 use super::layout::Layout;
-use crate::memory::{Memory, SafeFetch, Stuck, Word};
+use crate::memory::{Memory, SafeFetch, Word};
 use stackglot_classfile::TooLarge;
+use stackglot_model::WalkEnd;
 use std::cell::Cell;
 
 /// The most bytes that one reader copies, which bounds the cost of a wild length.
@@ -32,8 +33,8 @@ pub(super) enum ReadError {
     TooLarge(#[from] TooLarge),
 }
 
-impl From<Stuck> for ReadError {
-    fn from(_: Stuck) -> Self {
+impl From<WalkEnd> for ReadError {
+    fn from(_: WalkEnd) -> Self {
         Self::Fault
     }
 }

@@ -6,10 +6,11 @@
 use super::super::code::{self, COMPILED, NATIVE_WRAPPER, Scopes};
 use super::super::frames::{BYTECODE_POINTER, CALLER_SP, METHOD, Position, SP_AT_CALL};
 use super::layout::{Codelet, Entry};
-use super::trail::{Ending, Reader, Trail};
+use super::trail::{FrameBuffer, Reader};
 use super::x86::{self, Framing, Stacking};
-use super::{IN_JAVA, Sight, VmThread};
-use crate::memory::{Memory, Stuck};
+use super::{AsyncWalker, IN_JAVA, VmThread};
+use crate::memory::Memory;
+use stackglot_model::WalkEnd;
 
 /// How far below its frame pointer an interpreter frame's fixed part ends.
 const FIXED_FRAME: usize = 72;
@@ -45,15 +46,15 @@ pub(super) struct Search<'r, 't, M> {
     stack_base: usize,
 }
 
-impl Sight {
+impl AsyncWalker {
     /// Walks a thread that is inside a signal handler.
     pub(crate) fn walk_interrupted(
         &self,
         thread: VmThread,
         at: Registers,
-        trail: &mut Trail<'_>,
-    ) -> Ending {
-        self.search(thread, at, trail).map_or(Ending::Lost, |(ending, _)| ending)
+        trail: &mut FrameBuffer<'_>,
+    ) -> WalkEnd {
+        self.search(thread, at, trail).map_or(WalkEnd::UnknownFrame, |(ending, _)| ending)
     }
 
     /// Also gives the first frame that is making a call, and its place.
@@ -61,8 +62,8 @@ impl Sight {
         &self,
         thread: VmThread,
         at: Registers,
-        trail: &mut Trail<'_>,
-    ) -> Option<(Ending, Option<(Position, usize)>)> {
+        trail: &mut FrameBuffer<'_>,
+    ) -> Option<(WalkEnd, Option<(Position, usize)>)> {
         let (layout, outside, memory) = (self.layout, self.outside, &self.memory);
         let stack_base: usize = thread.field(layout.thread_stack_base)?;
         let stack = stack_base.checked_sub(thread.field(outside.thread_stack_size)?)?..stack_base;
@@ -105,20 +106,23 @@ impl<M: Memory> Search<'_, '_, M> {
         Position { pc, sp, fp, stack_base: self.stack_base }
     }
 
-    pub(super) fn word(&self, address: usize) -> Result<usize, Stuck> {
+    pub(super) fn word(&self, address: usize) -> Result<usize, WalkEnd> {
         if (self.at.sp..self.stack_base - 8).contains(&address) {
             self.reader.memory.read(address)
         } else {
-            Err(Stuck::Fault)
+            Err(WalkEnd::Fault)
         }
     }
 
     /// Tries one reading, and leaves nothing of it if it fails.
-    fn attempt(&mut self, read: impl FnOnce(&mut Self) -> Result<Ending, Stuck>) -> Option<Ending> {
+    fn attempt(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<WalkEnd, WalkEnd>,
+    ) -> Option<WalkEnd> {
         read(self).inspect_err(|_| self.reader.trail.truncate(0)).ok()
     }
 
-    pub(super) fn blob_at(&self, pc: usize) -> Result<usize, Stuck> {
+    pub(super) fn blob_at(&self, pc: usize) -> Result<usize, WalkEnd> {
         Ok(code::find_block(self.reader.memory, self.reader.sight.layout, pc)?.blob)
     }
 
@@ -128,9 +132,9 @@ impl<M: Memory> Search<'_, '_, M> {
         name.and_then(|name| code::starts_with(memory, name, prefix)) == Ok(true)
     }
 
-    fn in_java(&mut self) -> Option<Ending> {
+    fn in_java(&mut self) -> Option<WalkEnd> {
         let Registers { pc, sp, fp, .. } = self.at;
-        let Sight { layout, outside, .. } = self.reader.sight;
+        let AsyncWalker { layout, outside, .. } = self.reader.sight;
         if layout.interpreter.contains(&pc) {
             return match outside.codelet_at(pc) {
                 Some(Codelet::Entry { framed_from, .. }) if pc < framed_from => {
@@ -175,7 +179,7 @@ impl<M: Memory> Search<'_, '_, M> {
 
     /// The place in the frame's method that `r13` points to, if it does.
     fn bci_in_register(&self, fp: usize) -> Option<usize> {
-        let (memory, Sight { layout, outside, .. }) = (self.reader.memory, self.reader.sight);
+        let (memory, AsyncWalker { layout, outside, .. }) = (self.reader.memory, self.reader.sight);
         let method = self.word(fp.wrapping_sub(METHOD)).ok()?;
         let start = layout.method.bytecode(memory, method).ok()??;
         let size: u16 =
@@ -183,9 +187,9 @@ impl<M: Memory> Search<'_, '_, M> {
         Some(self.at.r13.wrapping_sub(start)).filter(|bci| *bci < size.into())
     }
 
-    fn in_interpreter(&mut self, sp: usize, fp: usize) -> Result<Ending, Stuck> {
+    fn in_interpreter(&mut self, sp: usize, fp: usize) -> Result<WalkEnd, WalkEnd> {
         if fp < sp + BYTECODE_POINTER {
-            return Err(Stuck::Fault);
+            return Err(WalkEnd::Fault);
         }
         let ending = self.reader.finish(self.position(
             self.reader.sight.layout.interpreter.start,
@@ -199,14 +203,14 @@ impl<M: Memory> Search<'_, '_, M> {
         Ok(ending)
     }
 
-    fn in_new_frame(&mut self) -> Result<Ending, Stuck> {
+    fn in_new_frame(&mut self) -> Result<WalkEnd, WalkEnd> {
         let Registers { sp, fp, rbx, r13, .. } = self.at;
         let caller_sp = if sp < fp { self.word(fp - CALLER_SP)? } else { r13 };
         self.reader.push(rbx, |_| Ok(0))?;
         self.caller(self.word(fp + 8)?, caller_sp, self.word(fp)?)
     }
 
-    fn caller(&mut self, pc: usize, sp: usize, fp: usize) -> Result<Ending, Stuck> {
+    fn caller(&mut self, pc: usize, sp: usize, fp: usize) -> Result<WalkEnd, WalkEnd> {
         self.word(sp)?;
         self.reader.finish(self.position(pc, sp, fp))
     }
@@ -218,16 +222,16 @@ impl<M: Memory> Search<'_, '_, M> {
         pc: usize,
         sp: usize,
         fp: usize,
-    ) -> Result<Ending, Stuck> {
+    ) -> Result<WalkEnd, WalkEnd> {
         if self.calls_agree(callee, pc, sp) {
             self.caller(pc, sp, fp)
         } else {
-            Err(Stuck::UnknownFrame)
+            Err(WalkEnd::UnknownFrame)
         }
     }
 
     /// A call is on its way into the interpreter or out of it, and its arguments are being moved.
-    fn between_frames(&mut self, has_entered: bool) -> Option<Ending> {
+    fn between_frames(&mut self, has_entered: bool) -> Option<WalkEnd> {
         let Registers { sp, fp, rax, rbx: callee, r13, .. } = self.at;
         let extension = self.bytes_of_locals(callee).ok()? + MAX_LINKAGE;
         let saved = Some(r13).filter(|saved| saved.wrapping_sub(sp) <= extension);
@@ -258,8 +262,8 @@ impl<M: Memory> Search<'_, '_, M> {
         })
     }
 
-    fn bytes_of_locals(&self, method: usize) -> Result<usize, Stuck> {
-        let (memory, Sight { layout, outside, .. }) = (self.reader.memory, self.reader.sight);
+    fn bytes_of_locals(&self, method: usize) -> Result<usize, WalkEnd> {
+        let (memory, AsyncWalker { layout, outside, .. }) = (self.reader.memory, self.reader.sight);
         let constant_part = memory.field(method, layout.method.constant_part)?;
         let [parameters, locals] =
             outside.slot_counts.map(|count| memory.field::<u16>(constant_part, count));
@@ -276,14 +280,14 @@ impl<M: Memory> Search<'_, '_, M> {
     }
 
     /// `leave; pop r13; mov rsp, rbx; jmp r13`
-    fn after_return(&mut self) -> Option<Ending> {
+    fn after_return(&mut self) -> Option<WalkEnd> {
         let Registers { sp, fp, rbx, r13, .. } = self.at;
         [Ok(r13), self.word(sp)]
             .into_iter()
             .find_map(|pc| self.attempt(|search| search.guessed_caller(None, pc?, rbx, fp)))
     }
 
-    fn scopes_near(&self, blob: usize, pc: usize) -> Result<Scopes, Stuck> {
+    fn scopes_near(&self, blob: usize, pc: usize) -> Result<Scopes, WalkEnd> {
         let (memory, layout) = (self.reader.memory, self.reader.sight.layout);
         let recorded = if self.is_named(blob, COMPILED) {
             // A barrier's slow path lies after all that is described, and belongs where it returns to.
@@ -302,8 +306,8 @@ impl<M: Memory> Search<'_, '_, M> {
         )
     }
 
-    fn framing(&self, blob: usize, size: usize) -> Result<Framing, Stuck> {
-        let (memory, Sight { layout, outside, .. }, pc) =
+    fn framing(&self, blob: usize, size: usize) -> Result<Framing, WalkEnd> {
+        let (memory, AsyncWalker { layout, outside, .. }, pc) =
             (self.reader.memory, self.reader.sight, self.at.pc);
         let code = layout.blob.code.of(memory, blob)?;
         let entry = match outside.entry {
@@ -319,7 +323,7 @@ impl<M: Memory> Search<'_, '_, M> {
         }
     }
 
-    fn in_compiled_code(&mut self, blob: usize) -> Option<Ending> {
+    fn in_compiled_code(&mut self, blob: usize) -> Option<WalkEnd> {
         let (Registers { pc, sp, fp, .. }, memory, layout) =
             (self.at, self.reader.memory, self.reader.sight.layout);
         let method = memory.field(blob, layout.blob.method).ok()?;
@@ -353,7 +357,7 @@ impl<M: Memory> Search<'_, '_, M> {
     }
 
     /// In a compiled frame that is whole, perhaps with a few words pushed onto it.
-    fn in_frame(&mut self, blob: usize, pc: usize, sp: usize) -> Option<Ending> {
+    fn in_frame(&mut self, blob: usize, pc: usize, sp: usize) -> Option<WalkEnd> {
         let (memory, layout) = (self.reader.memory, self.reader.sight.layout);
         let size = code::frame_size(memory, layout, blob).ok()??;
         let method = memory.field(blob, layout.blob.method).ok()?;
@@ -378,7 +382,7 @@ impl<M: Memory> Search<'_, '_, M> {
     }
 
     /// From the return address of a call to a stub or to native code, for which the JVM records nothing.
-    fn after_leaf_call(&mut self, pc: usize, sp: usize, fp: usize) -> Option<Ending> {
+    fn after_leaf_call(&mut self, pc: usize, sp: usize, fp: usize) -> Option<WalkEnd> {
         if self.reader.sight.layout.interpreter.contains(&pc) {
             // An intrinsic has no frame, so `fp` is its caller's if that is interpreted.
             let is_frames_own = match self.reader.sight.outside.codelet_at(pc) {
@@ -394,7 +398,7 @@ impl<M: Memory> Search<'_, '_, M> {
     }
 
     /// In a stub, or in native code that Java code has called directly. The time goes to that caller.
-    fn in_stub(&mut self, blob: Option<usize>) -> Option<Ending> {
+    fn in_stub(&mut self, blob: Option<usize>) -> Option<WalkEnd> {
         let Registers { sp, mut fp, .. } = self.at;
         let (memory, layout) = (self.reader.memory, self.reader.sight.layout);
         let size = blob.and_then(|blob| code::frame_size(memory, layout, blob).ok()?);
@@ -460,7 +464,7 @@ impl<M: Memory> Search<'_, '_, M> {
     }
 
     /// From a word that may be a stub's return address, and that the JVM has recorded if so.
-    fn stubs_caller(&mut self, pc: usize, sp: usize, fp: usize) -> Option<Ending> {
+    fn stubs_caller(&mut self, pc: usize, sp: usize, fp: usize) -> Option<WalkEnd> {
         // An old address in the interpreter would pass with any outer `fp`.
         if self.reader.sight.layout.interpreter.contains(&pc) && !self.is_calling_at(sp, fp) {
             return None;
@@ -469,10 +473,13 @@ impl<M: Memory> Search<'_, '_, M> {
     }
 
     /// The compiled method that is running is certain, even where its callers are not.
-    fn top_alone(&mut self) -> Option<Ending> {
+    fn top_alone(&mut self) -> Option<WalkEnd> {
         let blob = self.blob_at(self.at.pc).ok().filter(|blob| self.is_named(*blob, COMPILED))?;
         self.attempt(|search| {
-            search.reader.push_scopes(search.scopes_near(blob, search.at.pc)?).map(|()| Ending::Cut)
+            search
+                .reader
+                .push_scopes(search.scopes_near(blob, search.at.pc)?)
+                .map(|()| WalkEnd::NoCaller)
         })
     }
 }

@@ -2,13 +2,14 @@
 
 use super::super::code::starts_with;
 use super::super::layout::Layout;
-use super::super::vm_structs::VmStructs;
 use super::DISARMED;
 use crate::Jvm;
 use crate::jni::{Env, jni};
-use crate::memory::{Memory, SafeFetch, Stuck};
+use crate::memory::{Memory, SafeFetch};
 use crate::raw_heap::{self, Encoding};
 use crate::sampler::system::has_exact_cpu_clocks;
+use crate::vm_structs::VMStructs;
+use stackglot_model::WalkEnd;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -169,7 +170,7 @@ fn continuation_entry(env: Env<'_>) -> Option<usize> {
 }
 
 fn codelets(
-    vm: &VmStructs,
+    vm: &VMStructs,
     memory: &impl Memory,
     layout: &Layout,
 ) -> Result<Vec<(Range<usize>, Codelet)>, &'static str> {
@@ -202,7 +203,7 @@ fn codelets(
             }
             start = end;
         }
-        Ok::<_, Stuck>(found)
+        Ok::<_, WalkEnd>(found)
     };
     read().ok().filter(|found| !found.is_empty()).ok_or("list of the interpreter's parts")
 }

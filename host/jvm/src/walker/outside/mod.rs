@@ -16,17 +16,18 @@ mod x86;
 pub(crate) use interrupted::Registers;
 pub(super) use layout::Outside;
 pub(crate) use slots::{FrameWords, RawSlot};
-pub(crate) use stopped::{Stopped, Whereabouts};
-pub(crate) use trail::{Ending, MAX_FRAMES, SPARE_FRAMES, Stranger, Trail};
+pub(crate) use stopped::StackTop;
+pub(crate) use trail::{FrameBuffer, MAX_FRAMES, SPARE_FRAMES, UnresolvedMethod};
 
 use super::layout::Layout;
-use super::{Names, Native, Walker, warn_of_fallback};
+use super::{MethodCache, Native, Walker, warn_of_fallback};
 use crate::chunks::{self, Chunks};
 use crate::jni::{Env, Object};
 use crate::jvmti::LiveMethod;
-use crate::memory::{Memory, SafeFetch, Stuck, Word};
+use crate::memory::{Memory, SafeFetch, Word};
 use crate::raw_heap::{Address, Encoding, RawClasses};
 use stackglot_model::MethodId;
+use stackglot_model::WalkEnd;
 use std::sync::Arc;
 use trail::Reader;
 
@@ -38,12 +39,12 @@ const DISARMED: usize = !1;
 
 /// The walker, with one table of names.
 #[derive(Clone)]
-pub(crate) struct Sight {
+pub(crate) struct AsyncWalker {
     walker: &'static Walker,
     layout: &'static Layout,
     outside: &'static Outside,
     memory: SafeFetch,
-    pub(crate) names: Arc<Names>,
+    pub(crate) names: Arc<MethodCache>,
 }
 
 /// HotSpot's own `JavaThread`, which may have been freed.
@@ -56,7 +57,7 @@ pub(crate) struct VmThread {
 
 impl Walker {
     /// `None` if only JVMTI can walk this JVM's threads, as before the self-check has passed.
-    pub(crate) fn sight(&'static self, env: Env<'_>) -> Option<Sight> {
+    pub(crate) fn async_walker(&'static self, env: Env<'_>) -> Option<AsyncWalker> {
         let Native { layout, memory } =
             self.proven().filter(|_| self.self_check.covers_compiled_code())?;
         if self.outside.get().is_none() {
@@ -66,7 +67,7 @@ impl Walker {
                 warn_of_fallback(self.jvm, &format!("this JVM has no usable {name}"));
             }
         }
-        Some(Sight {
+        Some(AsyncWalker {
             walker: self,
             layout,
             outside: self.outside.get()?.as_ref()?,
@@ -75,14 +76,14 @@ impl Walker {
         })
     }
 
-    /// The same as [`Sight::thread`], once there has been a sight. A signal handler may call this.
+    /// The same as [`AsyncWalker::thread`], once there has been a sight. A signal handler may call this.
     pub(crate) fn vm_thread(&'static self, address: usize) -> Option<VmThread> {
         let (outside, memory) = (self.outside.get()?.as_ref()?, self.native.as_ref()?.memory);
         Some(VmThread { address, outside, memory })
     }
 }
 
-impl Sight {
+impl AsyncWalker {
     /// Whether the walker has since been found to disagree with JVMTI.
     pub(crate) fn is_discredited(&self) -> bool {
         self.walker.self_check.has_failed()
@@ -112,28 +113,28 @@ impl Sight {
         &self,
         heap: &H,
         thread: &H::Object,
-        trail: &mut Trail<'_>,
+        trail: &mut FrameBuffer<'_>,
         mut note: impl FnMut(&[usize]),
-    ) -> Ending {
+    ) -> WalkEnd {
         let walked = chunks::each(heap, thread, |words| {
             note(words.copy);
             let reader = &mut Reader::new(self, &self.memory, trail);
             super::frames::visit_chunk(&self.memory, self.layout, words.frames, reader)
         });
         match walked {
-            Ok(()) if trail.has_room() => Ending::Continuation,
-            Ok(()) => Ending::Cut,
-            Err(Stuck::Barrier) => Ending::Barrier,
-            Err(_) => Ending::Lost,
+            Ok(()) if trail.has_room() => WalkEnd::Continuation,
+            Ok(()) => WalkEnd::Limit,
+            Err(WalkEnd::ReturnBarrier) => WalkEnd::ReturnBarrier,
+            Err(_) => WalkEnd::Fault,
         }
     }
 
     /// Names a method of this class, which has been alive since the walk that met it.
-    pub(crate) fn meet(
+    pub(crate) fn resolve(
         &self,
         env: Env<'_>,
         class: Object<'_>,
-        stranger: &Stranger,
+        stranger: &UnresolvedMethod,
     ) -> Option<MethodId> {
         let (jvm, memory) = (self.walker.jvm, &self.memory);
         // If the thread has moved on, an array's class can have taken the address.

@@ -5,10 +5,11 @@
 
 use super::super::code::{self, Origin, Scope, varint};
 use super::super::frames::{self, LOCALS, Visitor};
-use super::Sight;
-use super::stopped::Stopped;
+use super::AsyncWalker;
+use super::stopped::StackTop;
 use crate::chunks::{self, Chunks, Words};
-use crate::memory::{Memory, Stuck};
+use crate::memory::Memory;
+use stackglot_model::WalkEnd;
 use stackglot_model::locals::Tier;
 
 /// One slot of a frame.
@@ -31,7 +32,7 @@ pub(crate) struct FrameWords {
 }
 
 struct Slots<'a, M> {
-    sight: &'a Sight,
+    sight: &'a AsyncWalker,
     memory: &'a M,
     frames: &'a mut Vec<FrameWords>,
     limit: usize,
@@ -40,11 +41,11 @@ struct Slots<'a, M> {
     link: Option<usize>,
 }
 
-impl Sight {
+impl AsyncWalker {
     /// The first `limit` frames' slots, and whether the others are on the heap.
     pub(crate) fn slots_of_stopped(
         &self,
-        stopped: &Stopped,
+        stopped: &StackTop,
         limit: usize,
     ) -> (Vec<FrameWords>, bool) {
         let Some((top, place)) = self.first_caller(stopped) else { return Default::default() };
@@ -59,8 +60,9 @@ impl Sight {
             is_on_heap: false,
             link: None,
         };
-        let goes_on = top.advance(memory, self.layout, &mut slots).err() == Some(Stuck::Barrier);
-        if let (Stopped::Interrupted(..), Some(top)) = (stopped, frames.first_mut()) {
+        let goes_on =
+            top.advance(memory, self.layout, &mut slots).err() == Some(WalkEnd::ReturnBarrier);
+        if let (StackTop::Interrupted(..), Some(top)) = (stopped, frames.first_mut()) {
             *top = unknown();
         }
         (frames, goes_on)
@@ -84,7 +86,7 @@ impl Sight {
 }
 
 impl<M: Memory> Slots<'_, M> {
-    fn of_scope(&self, scope: &Scope, sp: usize) -> Result<Vec<RawSlot>, Stuck> {
+    fn of_scope(&self, scope: &Scope, sp: usize) -> Result<Vec<RawSlot>, WalkEnd> {
         let (mut at, mut slots) = (scope.locals, Vec::new());
         if at != 0 {
             for _ in 0..self.number(&mut at)?.min(u16::MAX.into()) {
@@ -96,16 +98,16 @@ impl<M: Memory> Slots<'_, M> {
         Ok(slots)
     }
 
-    fn number(&self, at: &mut usize) -> Result<u32, Stuck> {
+    fn number(&self, at: &mut usize) -> Result<u32, WalkEnd> {
         varint(self.memory, at, self.sight.layout.blob.varint_bias)
     }
 
-    fn signed(&self, at: &mut usize) -> Result<i32, Stuck> {
+    fn signed(&self, at: &mut usize) -> Result<i32, WalkEnd> {
         self.number(at).map(|zigzag| (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
     }
 
     /// HotSpot's `ScopeValue`.
-    fn value(&self, at: &mut usize, sp: usize) -> Result<Option<RawSlot>, Stuck> {
+    fn value(&self, at: &mut usize, sp: usize) -> Result<Option<RawSlot>, WalkEnd> {
         Ok(Some(match self.number(at)? {
             0 => self.located(self.number(at)?, sp)?,
             1 => RawSlot::Bits(self.signed(at)?.into()),
@@ -133,7 +135,7 @@ impl<M: Memory> Slots<'_, M> {
     }
 
     /// HotSpot's `Location`: a type in four bits, whether it is a register, and an offset in ints.
-    fn located(&self, location: u32, sp: usize) -> Result<RawSlot, Stuck> {
+    fn located(&self, location: u32, sp: usize) -> Result<RawSlot, WalkEnd> {
         const RBP: usize = 10;
         let (kind, is_register, offset) =
             (location & 0xf, location & 0x10 != 0, (location >> 5) as usize);
@@ -162,7 +164,7 @@ impl<M: Memory> Visitor for Slots<'_, M> {
         self.frames.len() < self.limit
     }
 
-    fn interpreted(&mut self, _: usize, _: usize, fp: usize) -> Result<(), Stuck> {
+    fn interpreted(&mut self, _: usize, _: usize, fp: usize) -> Result<(), WalkEnd> {
         let stored: usize = self.memory.read(fp - LOCALS)?;
         let first = if self.sight.outside.has_relative_locals {
             fp.wrapping_add(stored.wrapping_mul(8))
@@ -175,13 +177,13 @@ impl<M: Memory> Visitor for Slots<'_, M> {
             word if self.is_on_heap => Ok(RawSlot::Bits(word as i64)),
             word => Ok(RawSlot::Word(word)),
         };
-        let slots = (0..count).map(word).collect::<Result<_, Stuck>>()?;
+        let slots = (0..count).map(word).collect::<Result<_, WalkEnd>>()?;
         self.frames.push(FrameWords { tier: Tier::Interpreted, slots });
         self.link = Some(fp);
         Ok(())
     }
 
-    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
+    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, WalkEnd> {
         let frame = code::decode(self.memory, self.sight.layout, (pc, sp), true)?;
         let tier = if let Origin::Compiled { level: ..4, .. } = frame.origin {
             Tier::C1

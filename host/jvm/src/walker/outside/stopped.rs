@@ -2,27 +2,19 @@
 //! be unloaded. No read can fault, and the caller finds out afterwards that the walk is void.
 
 use super::super::frames::Position;
-use super::trail::{Ending, Reader, Trail};
-use super::{IN_JAVA, Registers, Sight, VmThread};
+use super::trail::{FrameBuffer, Reader};
+use super::{AsyncWalker, IN_JAVA, Registers, VmThread};
 use crate::memory::Memory;
 use foldhash::fast::FixedState;
+use stackglot_model::WalkEnd;
 use std::hash::{BuildHasher, Hasher};
 
-/// How much of a stack's top [`Sight::top_hash`] covers: some dozens of frames.
+/// How much of a stack's top [`AsyncWalker::top_hash`] covers: some dozens of frames.
 const HASHED_BYTES: usize = 2048;
-
-/// What a thread was found to be doing.
-pub(crate) enum Whereabouts {
-    /// Running Java code, where only the thread itself knows its top frame.
-    InJava,
-    /// It has no Java frame.
-    Nowhere,
-    Stopped(Stopped),
-}
 
 /// The top of a stack that is standing still.
 #[derive(Clone, Copy)]
-pub(crate) enum Stopped {
+pub(crate) enum StackTop {
     /// Its thread is outside Java code.
     Anchored(Anchor),
     /// Its thread is waiting in a signal handler.
@@ -33,16 +25,17 @@ pub(crate) enum Stopped {
 #[derive(Clone, Copy)]
 pub(crate) struct Anchor(Position);
 
-impl Sight {
-    /// `None` if the thread cannot be read.
-    pub(crate) fn find(&self, thread: VmThread) -> Option<Whereabouts> {
-        if thread.state()? == IN_JAVA || thread.field::<usize>(self.outside.unpacking)? != 0 {
-            return Some(Whereabouts::InJava);
+impl AsyncWalker {
+    /// The error is `Bottom` if the thread has no Java frame.
+    pub(crate) fn stack_top(&self, thread: VmThread) -> Result<StackTop, WalkEnd> {
+        let unpacking = thread.field::<usize>(self.outside.unpacking).ok_or(WalkEnd::Fault)?;
+        if thread.state().ok_or(WalkEnd::Fault)? == IN_JAVA || unpacking != 0 {
+            return Err(WalkEnd::Running);
         }
-        Some(match Position::top(&self.memory, self.layout, thread.address).ok()? {
-            top if top.is_end() => Whereabouts::Nowhere,
-            top => Whereabouts::Stopped(Stopped::Anchored(Anchor(top))),
-        })
+        match Position::top(&self.memory, self.layout, thread.address)? {
+            top if top.is_end() => Err(WalkEnd::Bottom),
+            top => Ok(StackTop::Anchored(Anchor(top))),
+        }
     }
 
     /// A hash of where the thread's Java frames start, and of their first words.
@@ -56,22 +49,22 @@ impl Sight {
         Some(hasher.finish())
     }
 
-    pub(crate) fn walk_stopped(&self, stopped: &Stopped, trail: &mut Trail<'_>) -> Ending {
+    pub(crate) fn walk_stopped(&self, stopped: &StackTop, trail: &mut FrameBuffer<'_>) -> WalkEnd {
         match *stopped {
-            Stopped::Anchored(Anchor(top)) => {
-                Reader::new(self, &self.memory, trail).finish(top).unwrap_or(Ending::Lost)
+            StackTop::Anchored(Anchor(top)) => {
+                Reader::new(self, &self.memory, trail).finish(top).unwrap_or_else(|end| end)
             }
-            Stopped::Interrupted(thread, at) => self.walk_interrupted(thread, at, trail),
+            StackTop::Interrupted(thread, at) => self.walk_interrupted(thread, at, trail),
         }
     }
 
     /// The first frame that is making a call, and its place in the stack.
-    pub(super) fn first_caller(&self, stopped: &Stopped) -> Option<(Position, usize)> {
+    pub(super) fn first_caller(&self, stopped: &StackTop) -> Option<(Position, usize)> {
         match *stopped {
-            Stopped::Anchored(Anchor(top)) => Some((top, 0)),
-            Stopped::Interrupted(thread, at) => {
+            StackTop::Anchored(Anchor(top)) => Some((top, 0)),
+            StackTop::Interrupted(thread, at) => {
                 let (frames, strangers) = &mut Default::default();
-                let trail = Trail::new(frames, strangers, usize::MAX);
+                let trail = FrameBuffer::new(frames, strangers, usize::MAX);
                 self.search(thread, at, &mut trail.while_still(&|| false))?.1
             }
         }

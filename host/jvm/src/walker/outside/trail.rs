@@ -1,11 +1,11 @@
 //! Collects frames from what is already remembered, and notes the methods that are not.
 
-use super::super::Names;
+use super::super::MethodCache;
 use super::super::code::{self, Origin, Scopes};
 use super::super::frames::{Position, Visitor};
-use super::Sight;
-use crate::memory::{Memory, Stuck};
-use stackglot_model::{HostFrame, MethodId};
+use super::AsyncWalker;
+use crate::memory::Memory;
+use stackglot_model::{HostFrame, MethodId, WalkEnd};
 
 /// The most frames of one walk.
 pub(crate) const MAX_FRAMES: usize = 16_384;
@@ -13,24 +13,9 @@ pub(crate) const MAX_FRAMES: usize = 16_384;
 pub(crate) const SPARE_FRAMES: usize = 264;
 const MAX_BYTECODE: usize = u16::MAX as usize;
 
-/// How a walk ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
-    /// At the bottom of a platform thread.
-    Bottom,
-    /// At the bottom of a continuation.
-    Continuation,
-    /// The continuation's other frames are on the heap.
-    Barrier,
-    /// The frames are right, and more follow.
-    Cut,
-    /// The frames cannot be trusted.
-    Lost,
-}
-
 /// A method that has no id yet. Its addresses are only compared, never followed.
 #[derive(Clone, Copy)]
-pub(crate) struct Stranger {
+pub(crate) struct UnresolvedMethod {
     /// The place of its frame, from the start of its walk.
     pub(crate) frame: u32,
     /// The address of its `Klass`.
@@ -39,20 +24,20 @@ pub(crate) struct Stranger {
 }
 
 /// One walk, at the end of two buffers.
-pub(crate) struct Trail<'a> {
+pub(crate) struct FrameBuffer<'a> {
     frames: &'a mut Vec<HostFrame>,
-    strangers: &'a mut Vec<Stranger>,
+    strangers: &'a mut Vec<UnresolvedMethod>,
     starts: (usize, usize),
     limit: usize,
     /// Whether the thread has not moved so far. What is read of one that has must not be remembered.
     is_still: &'a dyn Fn() -> bool,
 }
 
-impl<'a> Trail<'a> {
+impl<'a> FrameBuffer<'a> {
     /// It takes about `limit` frames, and up to [`SPARE_FRAMES`] more, in each buffer.
     pub(crate) fn new(
         frames: &'a mut Vec<HostFrame>,
-        strangers: &'a mut Vec<Stranger>,
+        strangers: &'a mut Vec<UnresolvedMethod>,
         limit: usize,
     ) -> Self {
         Self {
@@ -67,7 +52,7 @@ impl<'a> Trail<'a> {
     /// Goes on with a walk that started at these places.
     pub(crate) fn resume(
         frames: &'a mut Vec<HostFrame>,
-        strangers: &'a mut Vec<Stranger>,
+        strangers: &'a mut Vec<UnresolvedMethod>,
         starts: (usize, usize),
         limit: usize,
     ) -> Self {
@@ -103,9 +88,9 @@ impl<'a> Trail<'a> {
 }
 
 pub(super) struct Reader<'r, 't, M> {
-    pub(super) sight: &'r Sight,
+    pub(super) sight: &'r AsyncWalker,
     pub(super) memory: &'r M,
-    pub(super) trail: &'r mut Trail<'t>,
+    pub(super) trail: &'r mut FrameBuffer<'t>,
     epoch: u32,
     has_met_continuation: bool,
     /// Where the last walk went on from, and how many frames it had by then.
@@ -113,7 +98,11 @@ pub(super) struct Reader<'r, 't, M> {
 }
 
 impl<'r, 't, M: Memory> Reader<'r, 't, M> {
-    pub(super) fn new(sight: &'r Sight, memory: &'r M, trail: &'r mut Trail<'t>) -> Self {
+    pub(super) fn new(
+        sight: &'r AsyncWalker,
+        memory: &'r M,
+        trail: &'r mut FrameBuffer<'t>,
+    ) -> Self {
         let epoch = sight.walker.jvm.epoch();
         Self { sight, memory, trail, epoch, has_met_continuation: false, first_caller: None }
     }
@@ -123,8 +112,8 @@ impl<'r, 't, M: Memory> Reader<'r, 't, M> {
     pub(super) fn push(
         &mut self,
         method: usize,
-        bci: impl FnOnce(usize) -> Result<i32, Stuck>,
-    ) -> Result<(), Stuck> {
+        bci: impl FnOnce(usize) -> Result<i32, WalkEnd>,
+    ) -> Result<(), WalkEnd> {
         let (id, bytecode) = match self.sight.names.known_method(method, self.epoch) {
             Some(known) => known,
             None => self.note_stranger(method)?,
@@ -135,11 +124,11 @@ impl<'r, 't, M: Memory> Reader<'r, 't, M> {
     }
 
     #[cold]
-    fn note_stranger(&mut self, method: usize) -> Result<(MethodId, usize), Stuck> {
+    fn note_stranger(&mut self, method: usize) -> Result<(MethodId, usize), WalkEnd> {
         let layout = &self.sight.layout.method;
         let ((class, number), bytecode) =
             (layout.home(self.memory, method)?, layout.bytecode(self.memory, method)?);
-        self.trail.strangers.push(Stranger {
+        self.trail.strangers.push(UnresolvedMethod {
             frame: self.trail.frames().len() as u32,
             class,
             number,
@@ -147,26 +136,26 @@ impl<'r, 't, M: Memory> Reader<'r, 't, M> {
         Ok((MethodId::UNKNOWN, bytecode.unwrap_or(0)))
     }
 
-    pub(super) fn push_scopes(&mut self, scopes: Scopes) -> Result<(), Stuck> {
+    pub(super) fn push_scopes(&mut self, scopes: Scopes) -> Result<(), WalkEnd> {
         scopes.each(self.memory, |scope| self.push(scope.method, |_| Ok(scope.bci)))
     }
 
     /// Walks on from a frame that has made a call.
-    pub(super) fn finish(&mut self, position: Position) -> Result<Ending, Stuck> {
+    pub(super) fn finish(&mut self, position: Position) -> Result<WalkEnd, WalkEnd> {
         self.has_met_continuation = false;
         self.first_caller = Some((position, self.trail.frames().len()));
         match position.advance(self.memory, self.sight.layout, self) {
-            Ok(_) if self.has_met_continuation => Ok(Ending::Continuation),
-            Ok(position) if position.is_end() => Ok(Ending::Bottom),
-            Ok(_) | Err(Stuck::Upcall) => Ok(Ending::Cut),
-            Err(Stuck::Barrier) => Ok(Ending::Barrier),
+            Ok(_) if self.has_met_continuation => Ok(WalkEnd::Continuation),
+            Ok(position) if position.is_end() => Ok(WalkEnd::Bottom),
+            Ok(_) => Ok(WalkEnd::Limit),
+            Err(end @ (WalkEnd::Upcall | WalkEnd::ReturnBarrier)) => Ok(end),
             Err(stuck) => Err(stuck),
         }
     }
 
     #[cold]
-    fn decode(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
-        let Sight { layout, outside, names, .. } = self.sight;
+    fn decode(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, WalkEnd> {
+        let AsyncWalker { layout, outside, names, .. } = self.sight;
         let frame = code::decode(self.memory, layout, (pc, sp), true)?;
         if let (Origin::NativeWrapper, Scopes::Sole(method)) = (frame.origin, frame.scopes)
             && method == outside.continuation_entry
@@ -181,7 +170,7 @@ impl<'r, 't, M: Memory> Reader<'r, 't, M> {
                 (self.memory, layout),
                 (pc, &frame),
                 self.trail.frames.get(start..).unwrap_or_default(),
-                Names::new_chain,
+                MethodCache::new_chain,
             );
         }
         Ok(Some(frame.size))
@@ -198,15 +187,15 @@ impl<M: Memory> Visitor for Reader<'_, '_, M> {
         method: usize,
         bytecode_pointer: usize,
         _: usize,
-    ) -> Result<(), Stuck> {
+    ) -> Result<(), WalkEnd> {
         self.push(method, |start| match bytecode_pointer.wrapping_sub(start) {
             bci @ ..MAX_BYTECODE => Ok(bci as i32),
-            _ => Err(Stuck::Fault),
+            _ => Err(WalkEnd::Fault),
         })
     }
 
     #[inline]
-    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
+    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, WalkEnd> {
         let Some(Ok(cached)) = self.sight.names.known_return(self.sight.layout, pc) else {
             return self.decode(pc, sp);
         };

@@ -1,6 +1,7 @@
 //! The few instruction patterns by which HotSpot's code builds a frame, removes it, and calls out.
 
-use crate::memory::{Memory, Stuck};
+use crate::memory::Memory;
+use stackglot_model::WalkEnd;
 use std::ops::Range;
 
 const PUSH_RBP: u8 = 0x55;
@@ -32,7 +33,7 @@ pub(super) fn in_prologue(
     entry: usize,
     pc: usize,
     size: usize,
-) -> Result<Framing, Stuck> {
+) -> Result<Framing, WalkEnd> {
     let (mut at, mut framing) = (entry, Framing::Bare);
     while at < pc && at < entry + MAX_PROLOGUE {
         let (length, subtracted) = match memory.read::<[u8; 7]>(at)? {
@@ -61,14 +62,14 @@ pub(super) fn in_prologue(
 }
 
 /// For an address past the prologue: `add rsp; pop rbp; cmp rsp, [poll]; ja; ret` removes the frame.
-pub(super) fn in_body(memory: &impl Memory, pc: usize) -> Result<Framing, Stuck> {
+pub(super) fn in_body(memory: &impl Memory, pc: usize) -> Result<Framing, WalkEnd> {
     let ends_add = |end: usize| {
         let before = memory.read::<[u8; 7]>(end - 7)?;
         Ok(matches!(before, [.., 0x48, 0x83, 0xc4, _] | [0x48, 0x81, 0xc4, ..]))
     };
     let ends_poll = |end: usize| {
         let before = memory.read::<[u8; 7]>(end - 7)?;
-        Ok::<_, Stuck>(matches!(before, [.., 0x49, 0x3b, 0x67, _] | [0x49, 0x3b, 0xa7, ..]))
+        Ok::<_, WalkEnd>(matches!(before, [.., 0x49, 0x3b, 0x67, _] | [0x49, 0x3b, 0xa7, ..]))
     };
     Ok(match memory.read::<[u8; 3]>(pc)? {
         [POP_RBP, ..] if ends_add(pc)? || ends_poll_soon(memory, pc + 1)? => Framing::Linked,
@@ -80,7 +81,7 @@ pub(super) fn in_body(memory: &impl Memory, pc: usize) -> Result<Framing, Stuck>
     })
 }
 
-fn ends_poll_soon(memory: &impl Memory, at: usize) -> Result<bool, Stuck> {
+fn ends_poll_soon(memory: &impl Memory, at: usize) -> Result<bool, WalkEnd> {
     Ok(matches!(memory.read::<[u8; 3]>(at)?, [0x49, 0x3b, 0x67 | 0xa7] | [RET, ..]))
 }
 
@@ -171,7 +172,7 @@ pub(super) fn jumps_back(
 
 /// A collector's barrier saves registers around its call. This is how many bytes of stack the code from
 /// `pc` on gives back before it does anything else.
-pub(super) fn saved_bytes(memory: &impl Memory, mut pc: usize) -> Result<usize, Stuck> {
+pub(super) fn saved_bytes(memory: &impl Memory, mut pc: usize) -> Result<usize, WalkEnd> {
     let mut bytes = 0;
     // The length of an operand `[rsp + offset]`.
     let on_stack = |mode: u8| match mode & 0xc7 {
@@ -216,7 +217,7 @@ mod tests {
     /// What `ask` says at the start of each instruction, and after the last.
     fn along(
         code: &[&[u8]],
-        ask: impl Fn(&Bytes, usize, usize) -> Result<Framing, Stuck>,
+        ask: impl Fn(&Bytes, usize, usize) -> Result<Framing, WalkEnd>,
     ) -> Vec<Framing> {
         let (memory, entry) = (Bytes([&[0x90; 32][..], &code.concat(), &[0x90; 32]].concat()), 32);
         (0..=code.len())

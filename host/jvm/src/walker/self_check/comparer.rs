@@ -4,7 +4,8 @@ use super::super::code::{self, Origin};
 use super::super::frames::{Position, Visitor};
 use super::super::layout::Layout;
 use crate::jvmti::LiveMethod;
-use crate::memory::{Memory, Stuck};
+use crate::memory::Memory;
+use stackglot_model::WalkEnd;
 
 pub(super) enum Verdict {
     /// Both walks reach the bottom of the stack, by the same frames.
@@ -29,7 +30,7 @@ pub(super) fn compare(
     let Comparer { matched, has_compiled, .. } = comparer;
     match walk {
         Ok(_) if matched == expected.len() => Verdict::Agrees { has_compiled },
-        Err(Stuck::UnknownFrame | Stuck::Barrier | Stuck::Upcall) if matched > 0 => {
+        Err(WalkEnd::UnknownFrame | WalkEnd::ReturnBarrier | WalkEnd::Upcall) if matched > 0 => {
             Verdict::Unfinished
         }
         _ => Verdict::Differs,
@@ -45,13 +46,13 @@ struct Comparer<'a, M> {
 }
 
 impl<M: Memory> Comparer<'_, M> {
-    fn compare(&mut self, method: usize, bci: i32) -> Result<(), Stuck> {
-        let (expected_id, expected_bci) = self.expected.get(self.matched).ok_or(Stuck::Fault)?;
+    fn compare(&mut self, method: usize, bci: i32) -> Result<(), WalkEnd> {
+        let (expected_id, expected_bci) = self.expected.get(self.matched).ok_or(WalkEnd::Fault)?;
         let id = self.layout.method.id(self.memory, method)?;
         // The caches rely on an id pointing to its method, or to a newer version of it.
         let current = self.layout.method.id(self.memory, self.memory.read(id)?)?;
         if (id, current, bci) != (expected_id.address(), id, *expected_bci) {
-            return Err(Stuck::Fault);
+            return Err(WalkEnd::Fault);
         }
         self.matched += 1;
         Ok(())
@@ -68,7 +69,7 @@ impl<M: Memory> Visitor for Comparer<'_, M> {
         method: usize,
         bytecode_pointer: usize,
         _: usize,
-    ) -> Result<(), Stuck> {
+    ) -> Result<(), WalkEnd> {
         let bytecode = self.layout.method.bytecode(self.memory, method)?;
         self.compare(
             method,
@@ -76,13 +77,13 @@ impl<M: Memory> Visitor for Comparer<'_, M> {
         )
     }
 
-    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, Stuck> {
+    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, WalkEnd> {
         let frame = code::decode(self.memory, self.layout, (pc, sp), true)?;
         frame.scopes.each(self.memory, |scope| self.compare(scope.method, scope.bci))?;
         if let Origin::Compiled { .. } = frame.origin {
             let id = self.memory.field(frame.block.blob, self.layout.blob.compile_id)?;
             if !frame.block.still_holds(self.memory, self.layout, id)? {
-                return Err(Stuck::Fault);
+                return Err(WalkEnd::Fault);
             }
             self.has_compiled = true;
         }

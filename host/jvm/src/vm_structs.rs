@@ -1,13 +1,13 @@
 //! The tables in which HotSpot describes its own structures to debuggers.
 
-use super::code::starts_with;
 use crate::memory::{Memory, SafeFetch};
+use crate::walker::code::starts_with;
 use foldhash::HashMap;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::MaybeUninit;
 
 /// Field offsets and the addresses of static fields, by `Type::field`; and sizes, by `Type`.
-pub(crate) struct VmStructs {
+pub(crate) struct VMStructs {
     values: HashMap<(&'static [u8], &'static [u8]), usize>,
     signal_handler: Option<usize>,
     columns: Columns,
@@ -75,7 +75,7 @@ unsafe fn text_at(address: usize) -> Option<&'static [u8]> {
     }
 }
 
-impl VmStructs {
+impl VMStructs {
     /// `None` if the library that holds `address_in_jvm` is not HotSpot.
     pub(crate) fn load(address_in_jvm: usize) -> Option<Self> {
         let library = Library::containing(address_in_jvm)?;
@@ -191,14 +191,14 @@ impl VmStructs {
 }
 
 /// The JVM's `-XX` flags, which can be read before the agent is connected to it.
-pub struct VmFlags(Option<VmStructs>);
+pub struct VmFlags(Option<VMStructs>);
 
 impl VmFlags {
     /// It has no flags if the JVM is not HotSpot.
     pub fn of_this_process() -> Self {
         // SAFETY: the name is a C string.
         let table = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"gHotSpotVMStructs".as_ptr()) };
-        Self(VmStructs::load(table as usize))
+        Self(VMStructs::load(table as usize))
     }
 
     /// For a flag that is a size.
