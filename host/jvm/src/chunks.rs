@@ -3,7 +3,7 @@
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use stackglot_model::WalkEnd;
-use stackglot_model::heap::Heap;
+use stackglot_plan::Heap;
 use std::ops::Range;
 
 pub(crate) const STACK_CHUNK: &str = "jdk.internal.vm.StackChunk";

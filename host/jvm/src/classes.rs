@@ -4,7 +4,7 @@ use crate::jni::{Env, FieldId, Local, Object, Weak};
 use crate::{Jvm, ObjectMap};
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use stackglot_model::heap::Heap;
+use stackglot_plan::Heap;
 use std::sync::{Arc, OnceLock};
 
 /// Stands for `Enum.name`, which an enum's own field may hide.

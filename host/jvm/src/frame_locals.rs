@@ -6,9 +6,9 @@
 use crate::jni::{Env, Local, Object, jni};
 use crate::render::Renderer;
 use crate::{FrameKinds, Here, JniHeap, Jvm, live_frames};
-use stackglot_model::heap::{Heap, Shape, Value};
 use stackglot_model::locals::{MAX_TEXT_OF_SLOTS, Slot, Slots, Tier};
 use stackglot_model::{Lock, LockState, Stack, WalkEnd};
+use stackglot_plan::{Heap, Shape, Value};
 
 /// `LiveStackFrame` visits every frame, at a few microseconds each, so a deeper stack is not read.
 const MAX_DEPTH: usize = 4096;

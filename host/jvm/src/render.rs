@@ -1,8 +1,8 @@
 //! An object as text, from its fields alone.
 
 use crate::classes::{Classified, ENUM_NAME};
-use stackglot_model::heap::{Shape, Value};
 use stackglot_model::locals::primitive;
+use stackglot_plan::{Shape, Value};
 
 const MAX_CHARACTERS: u32 = 256;
 /// The most elements or fields of one object.

@@ -47,3 +47,15 @@ pub struct Frame {
     /// A host frame that stands for guest frames which could not be read.
     pub unresolved: bool,
 }
+
+/// Which frames a policy shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum View {
+    /// Guest frames in place of their runtime's, among the other Java frames.
+    #[default]
+    Mixed,
+    /// Guest frames alone.
+    Guest,
+    /// What the JVM's own stack trace holds.
+    Host,
+}

@@ -1,26 +1,30 @@
-//! The model that every other crate shares: methods, frames, records and read plans.
+//! The model that every other crate shares: methods, frames, captures and records.
 //!
-//! Nothing here touches a JVM. The JVM appears as two traits, [`Methods`] and [`heap::Heap`].
+//! Nothing here touches a JVM. The JVM appears as two traits, [`Methods`] and [`Stack`].
 #![forbid(unsafe_code)]
 
+mod cache;
+mod capture;
 mod escape;
 mod frame;
-pub mod heap;
+mod grants;
 pub mod locals;
 mod method;
 mod notice;
-pub mod plan;
+mod patterns;
 mod record;
-mod sample;
 mod snapshot;
 pub mod stream;
 mod walk;
 
+pub use cache::Cache;
+pub use capture::{Capture, Context, GuestState, Moment, PlacedContexts, Purpose};
 pub use escape::{Escaped, needs_escape};
-pub use frame::{Frame, Function};
+pub use frame::{Frame, Function, View};
+pub use grants::Grants;
 pub use method::{Beside, ClassFileHold, HostFrame, MAX_METHODS, Method, MethodId, Methods};
 pub use notice::{collect_notices, notice, routine};
+pub use patterns::Patterns;
 pub use record::{Exception, Lock, LockState, Record, Thread, ThreadState, Trigger};
-pub use sample::{Moment, PlanResult, Plans, Sample};
-pub use snapshot::Snapshot;
+pub use snapshot::{Block, Snapshot, Surprise};
 pub use walk::{Stack, WalkEnd, WalkEndCounts};

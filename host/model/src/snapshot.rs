@@ -21,12 +21,28 @@
 
 /// The tags of values that have a size.
 #[derive(Clone, Copy)]
-pub(crate) enum Block {
+pub enum Block {
+    /// UTF-8.
     Text = 4,
+    /// A `byte[]`.
     Bytes = 5,
+    /// A class name.
     Object = 6,
+    /// Values.
     List = 7,
+    /// Named values.
     Record = 8,
+}
+
+/// A way in which the heap was not what a plan expects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Surprise {
+    /// A chain led back to itself, and was cut there.
+    Cycle,
+    /// A value was of another type, and is missing.
+    WrongType,
+    /// The plan asked for more than the limits allow, and was cut.
+    TooMuch,
 }
 
 const CUT: u8 = 0x80;
@@ -55,43 +71,47 @@ impl Snapshot {
         self.close(0, false);
     }
 
+    /// Appends a missing value.
     #[inline]
-    pub(crate) fn missing(&mut self) {
+    pub fn missing(&mut self) {
         self.0.push(0);
     }
 
+    /// Appends a null.
     #[inline]
-    pub(crate) fn null(&mut self) {
+    pub fn null(&mut self) {
         self.0.push(1);
     }
 
+    /// Appends an integer.
     #[inline]
-    pub(crate) fn int(&mut self, value: i64) {
+    pub fn int(&mut self, value: i64) {
         self.0.push(2);
         self.0.extend(value.to_le_bytes());
     }
 
-    pub(crate) fn float(&mut self, value: f64) {
+    /// Appends a float.
+    pub fn float(&mut self, value: f64) {
         self.0.push(3);
         self.0.extend(value.to_le_bytes());
     }
 
-    /// Plans refuse names that do not fit the size byte.
+    /// Starts a field. Plans refuse names that do not fit the size byte.
     #[inline]
-    pub(crate) fn field_name(&mut self, name: &str) {
+    pub fn field_name(&mut self, name: &str) {
         self.0.push(name.len() as u8);
         self.0.extend(name.as_bytes());
     }
 
     /// Starts a sized value, and returns where it is, for `close`.
     #[inline]
-    pub(crate) fn open(&mut self, block: Block) -> usize {
+    pub fn open(&mut self, block: Block) -> usize {
         self.0.extend([block as u8, 0, 0, 0, 0]);
         self.0.len() - HEADER
     }
 
     /// Drops all but the first `count` values of the open list at `start`.
-    pub(crate) fn keep_items(&mut self, start: usize, count: usize) {
+    pub fn keep_items(&mut self, start: usize, count: usize) {
         let size_at = |at: usize| match self.0.get(at..)? {
             [0 | 1, ..] => Some(1),
             [2 | 3, ..] => Some(9),
@@ -103,8 +123,9 @@ impl Snapshot {
         }
     }
 
+    /// Ends the sized value at `start`.
     #[inline]
-    pub(crate) fn close(&mut self, start: usize, cut: bool) {
+    pub fn close(&mut self, start: usize, cut: bool) {
         let size = (self.0.len() - start - HEADER) as u32;
         if let Some([tag, place @ ..]) =
             self.0.get_mut(start..).and_then(<[u8]>::first_chunk_mut::<HEADER>)

@@ -9,8 +9,7 @@ use crate::live::Live;
 use crate::locals::Copied;
 use crate::weight::Weight;
 use smallvec::SmallVec;
-use stackglot_model::heap::Surprise;
-use stackglot_model::{ClassFileHold, Exception, Lock, Methods, Snapshot, Thread};
+use stackglot_model::{ClassFileHold, Exception, Lock, Methods, Snapshot, Surprise, Thread};
 use std::sync::Arc;
 use std::time::SystemTime;
 

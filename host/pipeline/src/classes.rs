@@ -2,13 +2,11 @@
 
 use crate::gate::Gate;
 use crate::live::{Live, PolicySet};
-use crate::manifest::GuestExceptions;
-use crate::plugin::GuestException;
 use crate::scan::hash;
 use foldhash::HashMap;
 use parking_lot::RwLock;
-use stackglot_model::{Snapshot, Trigger};
-use stackglot_policy::Patterns;
+use stackglot_model::{Patterns, Snapshot, Trigger};
+use stackglot_resolve::{GuestException, GuestExceptions};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 

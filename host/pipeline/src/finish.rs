@@ -4,13 +4,13 @@ use crate::capture::{Capture, Ticket};
 use crate::classes::NameMatch;
 use crate::gate::{Facts, Gate, Stage};
 use crate::guests::Meanings;
-use crate::plugin::{GuestException, Question};
 use crate::scan::Scan;
 use crate::view::{self, Shown, Source, Transforms};
 use crate::weight::Weight;
 use crate::within;
-use stackglot_model::{Exception, Frame, Lock, Record, Snapshot, Thread, Trigger};
-use stackglot_policy::{Policy, View};
+use stackglot_model::{Exception, Frame, Lock, Record, Snapshot, Thread, Trigger, View};
+use stackglot_policy::Policy;
+use stackglot_resolve::{GuestException, Question};
 use std::sync::{Arc, LazyLock};
 
 static PID: LazyLock<u32> = LazyLock::new(std::process::id);

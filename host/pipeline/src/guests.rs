@@ -1,10 +1,11 @@
 //! The language plugins that are awake, and what they have said about each method.
 
-use crate::plugin::{Failed, Plugin, Role};
 use arc_swap::ArcSwapOption;
-use stackglot_model::heap::Surprise;
-use stackglot_model::plan::Plan;
-use stackglot_model::{Function, HostFrame, MAX_METHODS, Method, MethodId, Methods, notice};
+use stackglot_model::{
+    Function, HostFrame, MAX_METHODS, Method, MethodId, Methods, Surprise, notice,
+};
+use stackglot_plan::Plan;
+use stackglot_resolve::{Failed, Plugin, Role};
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};

@@ -9,10 +9,10 @@ use crate::scan::Scan;
 use crate::view::{self, Shown, Source};
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use stackglot_model::heap::{self, Extent};
 use stackglot_model::locals::{Local, Locals, MAX_FRAMES_WITH_SLOTS, Slot, Slots, Tier, primitive};
-use stackglot_model::{Frame, HostFrame, Methods, Snapshot};
-use stackglot_policy::{Rules, View};
+use stackglot_model::{Frame, HostFrame, Methods, Snapshot, View};
+use stackglot_plan::Extent;
+use stackglot_policy::Rules;
 use stackglot_variables::{Kind, Variable};
 use std::sync::Arc;
 
@@ -115,7 +115,7 @@ impl Copied {
             .filter_map(|(index, guest)| Some((index, guest.variables_plan()?)));
         let guests = plans.filter_map(|(guest, plan)| {
             let (heap, object) = event.heap()?;
-            Some((guest, heap::copy(&heap, plan, Some(&object), Extent::Whole).0))
+            Some((guest, stackglot_plan::copy(&heap, plan, Some(&object), Extent::Whole).0))
         });
         Self { jvm: places.into_iter().zip(slots).collect(), guests: guests.collect() }
     }

@@ -4,16 +4,16 @@
 
 use crate::finish::{Finishing, guest_exception};
 use crate::guests::Guests;
-use crate::plugin::Plugin;
 use crate::scan::hash;
 use crate::view::{self, Source};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use stackglot_model::{
-    Beside, Exception, Frame, HostFrame, MAX_METHODS, Method, MethodId, Methods, Snapshot, notice,
+    Beside, Exception, Frame, HostFrame, MAX_METHODS, Method, MethodId, Methods, Snapshot, View,
+    notice,
 };
-use stackglot_policy::View;
+use stackglot_resolve::Plugin;
 use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};

@@ -12,32 +12,24 @@ use crate::live::Live;
 use crate::locals::{self, Copied};
 use crate::scan::{Scan, hash};
 use crate::weight::{Amount, Weight};
-use stackglot_model::heap::Extent;
-use stackglot_model::plan::Plan;
-use stackglot_model::{HostFrame, Methods, PlanResult, Plans, Record, Sample, Trigger};
-use stackglot_policy::{MAX_DEPTH, View};
+use stackglot_model::{
+    Capture as Sample, GuestState, HostFrame, Methods, Purpose, Record, Trigger, View,
+};
+use stackglot_plan::{GuestPlan, Plans};
+use stackglot_policy::MAX_DEPTH;
 use std::sync::Arc;
 
 /// What one rule set wants of samples whose methods are in one table.
 pub struct Sampling {
     live: Arc<Live>,
     meanings: Arc<Meanings>,
-    plans: Vec<(Plan, Extent)>,
-    /// For each plan: whose it is, and what for.
-    purposes: Vec<(usize, Purpose)>,
+    plans: Vec<GuestPlan>,
     depth: usize,
     had_contexts: bool,
     /// Whether plugins will be asked about the frames.
     has_guests: bool,
     /// One for each trigger that it serves.
     classes: Vec<Arc<ClassMatch>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Purpose {
-    Frames,
-    Site,
-    Variables,
 }
 
 impl Live {
@@ -92,7 +84,7 @@ impl Sampling {
         wanted: [Option<Purpose>; 2],
         depth: u32,
     ) -> Self {
-        let (mut plans, mut purposes) = (Vec::new(), Vec::new());
+        let mut plans = Vec::new();
         for (index, guest) in live.guests.all.iter().enumerate() {
             for purpose in wanted.into_iter().flatten() {
                 let plan = if purpose == Purpose::Variables {
@@ -104,11 +96,7 @@ impl Sampling {
                 if let Some(plan) =
                     plan.filter(|plan| plan.values().any(|read| read.frame.is_none()))
                 {
-                    plans.push((
-                        plan.clone(),
-                        if purpose == Purpose::Site { Extent::Top } else { Extent::Whole },
-                    ));
-                    purposes.push((index, purpose));
+                    plans.push(GuestPlan { guest: index, purpose, reads: plan.clone() });
                 }
             }
         }
@@ -119,7 +107,6 @@ impl Sampling {
             live: live.clone(),
             meanings: live.guests.meanings(methods),
             plans,
-            purposes,
             depth: if is_plain { depth as usize * 4 + 32 } else { usize::MAX },
             has_guests: wanted.contains(&Some(Purpose::Frames)),
             had_contexts,
@@ -200,16 +187,14 @@ impl Sampling {
             ..
         } = sample;
         let (mut states, mut variables) = (Vec::<State>::new(), Vec::new());
-        for PlanResult { plan, mut snapshot } in sample.states {
-            match self.purposes[plan] {
+        for GuestState { guest, purpose, mut snapshot, .. } in sample.states {
+            match (guest, purpose) {
                 (guest, Purpose::Frames) => {
                     snapshot.mark_as_sample();
                     states.push(State { guest, snapshot, surprise: None, top: 0 });
                 }
                 (guest, Purpose::Variables) => variables.push((guest, snapshot)),
-                (_, Purpose::Site) => {
-                    states.last_mut().into_iter().for_each(|state| state.top = hash(&snapshot))
-                }
+                _ => states.last_mut().into_iter().for_each(|state| state.top = hash(&snapshot)),
             }
         }
         let contexts = if is_whole {
@@ -217,6 +202,7 @@ impl Sampling {
         } else {
             Placed::new()
         };
+        let slots = slots.as_deref().unwrap_or_default().to_vec();
         let has_locals = !slots.is_empty() || !variables.is_empty();
         let locals = has_locals.then(|| Arc::new(Copied { jvm: slots, guests: variables }));
         let meanings = self.has_guests.then_some(&*self.meanings);
@@ -246,12 +232,12 @@ impl Sampling {
 }
 
 impl Plans for Sampling {
-    fn all(&self) -> &[(Plan, Extent)] {
+    fn all(&self) -> &[GuestPlan] {
         &self.plans
     }
 
     fn is_needed(&self, plan: usize, frames: &[HostFrame]) -> bool {
-        match self.purposes.get(plan) {
+        match self.plans.get(plan).map(|plan| (&plan.guest, plan.purpose)) {
             Some((guest, Purpose::Variables)) => self.meanings.may_have(frames, *guest),
             Some((guest, _)) => self.meanings.may_need(frames, Some(*guest)),
             None => false,

@@ -1,10 +1,9 @@
 //! What can be told about raw frames from memory alone, with no plugin call and no allocation.
 
 use crate::guests::{Gist, Meaning, Meanings};
-use crate::plugin::{Location, Renamed, Role};
 use foldhash::quality::FixedState;
-use stackglot_model::{HostFrame, Method, Methods};
-use stackglot_policy::View;
+use stackglot_model::{HostFrame, Method, Methods, View};
+use stackglot_resolve::{Location, Renamed, Role};
 use std::hash::{BuildHasher, Hash};
 
 /// Raw frames, and what is remembered about their methods.

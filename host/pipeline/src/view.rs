@@ -2,10 +2,9 @@
 
 use crate::contexts::Context;
 use crate::guests::{Gist, Guests, Meaning, Meanings};
-use crate::plugin::{Edit, Location, Role, Show};
 use crate::scan::forwards;
-use stackglot_model::{Frame, Function, HostFrame, Method, Methods, Snapshot};
-use stackglot_policy::View;
+use stackglot_model::{Frame, Function, HostFrame, Method, Methods, Snapshot, View};
+use stackglot_resolve::{Edit, Location, Role, Show};
 use std::sync::Arc;
 
 /// A stack as one view shows it.
@@ -30,7 +29,7 @@ pub(crate) struct Source<'a> {
 }
 
 /// What `transform` has said, by guest. `Err` is a call that failed.
-pub(crate) type Transforms = Vec<Result<Vec<Edit>, crate::plugin::Failed>>;
+pub(crate) type Transforms = Vec<Result<Vec<Edit>, stackglot_resolve::Failed>>;
 
 /// Makes every plugin call that showing `frames` needs.
 pub(crate) fn consult<'a>(

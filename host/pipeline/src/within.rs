@@ -1,11 +1,10 @@
 //! Settles `within` for most stacks on the application's thread, before they take room in the queue.
 
 use crate::contexts::Context;
-use crate::plugin::Role;
 use crate::scan::Scan;
 use arc_swap::ArcSwapOption;
-use stackglot_model::{Frame, MAX_METHODS, MethodId};
-use stackglot_policy::Patterns;
+use stackglot_model::{Frame, MAX_METHODS, MethodId, Patterns};
+use stackglot_resolve::Role;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 

@@ -1,8 +1,7 @@
 //! A policy file after validation: paths are absolute, placeholders are filled in, names refer to
 //! things that exist.
 
-use crate::Patterns;
-use stackglot_model::Trigger;
+use stackglot_model::{Grants, Patterns, Trigger, View};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -92,18 +91,6 @@ pub enum Trace {
     Top(u32),
     /// It has this many of the frames that the policy shows.
     Guest(u32),
-}
-
-/// Which frames a policy shows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum View {
-    /// Guest frames in place of their runtime's, among the other Java frames.
-    #[default]
-    Mixed,
-    /// Guest frames alone.
-    Guest,
-    /// What the JVM's own stack trace holds.
-    Host,
 }
 
 /// A policy's decider.
@@ -225,19 +212,6 @@ impl Default for PluginSettings {
             config: Config::new(),
         }
     }
-}
-
-/// What a plugin may see beyond frames.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Grants {
-    /// The heap state that its read plans name.
-    pub heap: bool,
-    /// The class files of the methods that it owns.
-    pub class_files: bool,
-    /// Exception messages.
-    pub messages: bool,
-    /// Local variables.
-    pub locals: bool,
 }
 
 /// What a plugin may use.

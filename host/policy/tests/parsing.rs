@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use stackglot_model::Trigger;
+use stackglot_model::{Grants, Patterns, View};
 use stackglot_policy::*;
 use std::fs;
 use std::os::unix::fs::symlink;

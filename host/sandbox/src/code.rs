@@ -8,7 +8,7 @@ use crate::linked::Linked;
 use crate::{cache, engine, inspect};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
-use stackglot_pipeline::manifest::Manifest;
+use stackglot_resolve::Manifest;
 use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;

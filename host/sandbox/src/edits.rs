@@ -4,10 +4,7 @@ use crate::abi;
 use crate::fault::{Fault, check_name, excerpt, prefix};
 use crate::symbols::Symbols;
 use stackglot_model::{Frame, HostFrame};
-use stackglot_pipeline::manifest::Owns;
-use stackglot_pipeline::plugin::{
-    Edit, GuestException, GuestVariable, Location, Renamed, Role, Show,
-};
+use stackglot_resolve::{Edit, GuestException, GuestVariable, Location, Owns, Renamed, Role, Show};
 use std::sync::Arc;
 
 const NOTHING: u32 = u32::MAX;
@@ -144,7 +141,7 @@ fn check_count(count: usize, limit: usize, what: &str) -> Result<(), Fault> {
 mod tests {
     use super::*;
     use stackglot_model::{Method, MethodId, Methods};
-    use stackglot_pipeline::manifest::Manifest;
+    use stackglot_resolve::Manifest;
 
     const METHODS: u32 = 6;
     const FUNCTIONS: u32 = 3;

@@ -9,7 +9,7 @@ use crate::tenant::Tenant;
 use crate::{abi, background, class_files};
 
 use stackglot_model::{Frame, notice};
-use stackglot_pipeline::plugin::Question;
+use stackglot_resolve::Question;
 use std::sync::Arc;
 use wasmtime::component::Linker;
 use wasmtime::{Engine, Result, StoreContextMut};

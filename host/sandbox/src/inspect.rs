@@ -3,7 +3,7 @@
 use crate::abi;
 use crate::fault::excerpt;
 use sha2::{Digest, Sha256};
-use stackglot_pipeline::manifest::Manifest;
+use stackglot_resolve::Manifest;
 use std::fmt;
 use wasmparser::{Parser, Payload};
 

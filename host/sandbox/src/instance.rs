@@ -11,10 +11,8 @@ use crate::symbols::Symbols;
 use crate::tenant::Tenant;
 use crate::{abi, edits, engine, side_stack};
 use stackglot_model::{HostFrame, MethodId, Methods, Snapshot, Trigger};
-use stackglot_pipeline::plugin::{
-    Action, Edit, GuestException, GuestVariable, Question, Role, Verdict,
-};
 use stackglot_policy::{Config, MAX_DEPTH};
+use stackglot_resolve::{Action, Edit, GuestException, GuestVariable, Question, Role, Verdict};
 use std::sync::Arc;
 use std::time::Duration;
 use wasmtime::component::{self, ComponentNamedList, Lift, Lower, TypedFunc};

@@ -8,12 +8,11 @@ use crate::instance::{Instance, NotStarted, Setup};
 use crate::side_stack;
 use crate::tenant::{MAX_SEATS, Tenant};
 use parking_lot::{Mutex, MutexGuard};
-use stackglot_model::{HostFrame, MethodId, Methods, Snapshot, notice};
-use stackglot_pipeline::manifest::Manifest;
-use stackglot_pipeline::plugin::{
-    Decider, Edit, Failed, GuestException, GuestVariable, Plugin, Role,
+use stackglot_model::{Grants, HostFrame, MethodId, Methods, Snapshot, notice};
+use stackglot_policy::Config;
+use stackglot_resolve::{
+    Decider, Edit, Failed, GuestException, GuestVariable, Manifest, Plugin, Role,
 };
-use stackglot_policy::{Config, Grants};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 

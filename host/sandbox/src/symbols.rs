@@ -4,7 +4,7 @@ use crate::abi;
 use crate::fault::{Fault, check_name};
 use foldhash::HashMap;
 use stackglot_model::{Function, MAX_METHODS, Method, MethodId, Methods};
-use stackglot_pipeline::manifest::{Owns, check_word};
+use stackglot_resolve::{Owns, check_word};
 use std::sync::Arc;
 
 /// An instance whose functions take more bytes than this is replaced. Handles cannot be taken back.

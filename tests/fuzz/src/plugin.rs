@@ -2,7 +2,7 @@
 //! a plugin that panics on them is soon set aside.
 
 use crate::{Random, cases, corpus};
-use stackglot_model::plan::{Plan, Read};
+use stackglot_plan::{Plan, Read};
 use stackglot_sdk::Plugin;
 use stackglot_sdk::testing::{Harness, HostFrame, State};
 use stackglot_source_map::{ClassFile, MethodInfo};

@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 use parking_lot::RwLock;
-use stackglot_model::{Frame, Function, HostFrame, Methods, Sample, Stack};
+use stackglot_model::{Capture, Frame, Function, HostFrame, Methods, Stack};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -48,7 +48,7 @@ impl Keys {
     }
 
     /// The key of each of the sample's frames.
-    pub(crate) fn of_sample(&self, sample: &Sample) -> impl Iterator<Item = u64> {
+    pub(crate) fn of_sample(&self, sample: &Capture) -> impl Iterator<Item = u64> {
         let serial = self.note(&*sample.methods, || sample.methods.clone());
         sample.frames.iter().map(move |frame| key(serial, frame))
     }

@@ -3,7 +3,7 @@
 use super::describe_with_locals;
 use crate::agent::Agent;
 use stackglot_jvm::{Here, Reading, Threads};
-use stackglot_model::{Record, Sample, notice};
+use stackglot_model::{Capture, Record, notice};
 use stackglot_pipeline::Sampling;
 use std::sync::Once;
 
@@ -61,7 +61,7 @@ fn read(
     here: &Here<'_>,
     threads: &Threads<'_>,
     (depth, with_locals): (u32, bool),
-) -> Option<(Sampling, Vec<Option<Sample>>)> {
+) -> Option<(Sampling, Vec<Option<Capture>>)> {
     static TOLD: Once = Once::new();
     let live = agent.pipeline.current().as_ref()?.live.clone();
     let others = live.can_call_plugins(here.stack_room()).then(|| here.others())??;

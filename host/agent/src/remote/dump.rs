@@ -5,8 +5,8 @@ use crate::agent::Agent;
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 use stackglot_jvm::{Jvm, Others, Reading};
-use stackglot_model::{Lock, LockState, Sample};
-use stackglot_policy::{MAX_DEPTH, Patterns};
+use stackglot_model::{Capture, Lock, LockState, Patterns};
+use stackglot_policy::MAX_DEPTH;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -63,14 +63,14 @@ pub(super) fn write(
 /// The threads that wait for another, which are written once all are known.
 #[derive(Default)]
 struct Waits {
-    waiting: Vec<(Sample, u64)>,
+    waiting: Vec<(Capture, u64)>,
     /// The JVM does not say so where a virtual thread holds a monitor, or waits for one.
     owners: HashMap<(Arc<str>, u32), (i64, String)>,
 }
 
 impl Waits {
     /// Gives back a thread that waits for no other.
-    fn keep(&mut self, sample: Sample, cpu_time: u64) -> Option<(Sample, u64)> {
+    fn keep(&mut self, sample: Capture, cpu_time: u64) -> Option<(Capture, u64)> {
         let locks = || sample.locks.iter().map(|(_, lock)| lock);
         let is_released =
             |held: &Lock| locks().any(|lock| lock.state != LockState::Held && lock.id == held.id);

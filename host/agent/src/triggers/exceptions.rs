@@ -5,12 +5,11 @@ use crate::api::recent;
 use stackglot_jvm::{
     HeapObject, Here, JniHeap, Jvm, KeptObject, NewThrowable, ObjectMap, Point, PointId, SyncWalk,
 };
-use stackglot_model::heap::{self, Extent, Surprise};
 use stackglot_model::locals::Slots;
-use stackglot_model::plan::Plan;
-use stackglot_model::{Exception, Frame, HostFrame, Snapshot, Thread};
-use stackglot_pipeline::plugin::Plugin;
+use stackglot_model::{Exception, Frame, HostFrame, Snapshot, Surprise, Thread};
 use stackglot_pipeline::{ClassMatch, Event, KeptCapture, KeptThrowable, Kind, Published};
+use stackglot_plan::{Extent, Plan};
+use stackglot_resolve::Plugin;
 use std::sync::{Arc, LazyLock};
 
 /// The guest objects that throwables have carried, under any rules.
@@ -162,6 +161,6 @@ struct Kept(KeptObject);
 
 impl KeptThrowable for Kept {
     fn copy(&self, plan: &Plan) -> Option<(Snapshot, Option<Surprise>)> {
-        self.0.read(|heap, object| heap::copy(heap, plan, Some(object), Extent::Whole))
+        self.0.read(|heap, object| stackglot_plan::copy(heap, plan, Some(object), Extent::Whole))
     }
 }

@@ -2,8 +2,9 @@
 
 use crate::agent::Agent;
 use stackglot_jvm::Audience;
-use stackglot_model::{Plans, Sample, Trigger};
+use stackglot_model::{Capture, Trigger};
 use stackglot_pipeline::Sampling;
+use stackglot_plan::Plans;
 
 pub(crate) fn audience(agent: &'static Agent, sampling: Sampling) -> Box<dyn Audience> {
     Box::new(Policies(agent, sampling))
@@ -20,7 +21,7 @@ impl Audience for Policies {
         self.0.pipeline.current().as_ref().is_some_and(|rules| self.1.is_of(&rules.live))
     }
 
-    fn hear(&self, trigger: Trigger, nanoseconds: u64, sample: Sample) {
+    fn hear(&self, trigger: Trigger, nanoseconds: u64, sample: Capture) {
         self.1.offer(trigger, nanoseconds, sample);
     }
 }

@@ -4,8 +4,7 @@ use super::{Jvm, wait};
 use anyhow::{Context, Result};
 use serde_json::json;
 use stackglot_formats::{Decoder, write_dump};
-use stackglot_model::notice;
-use stackglot_policy::Patterns;
+use stackglot_model::{Patterns, notice};
 use std::env;
 use std::io::{self, BufWriter, IsTerminal, Write};
 

@@ -5,8 +5,7 @@ use anyhow::Result;
 use clap::error::ErrorKind;
 use jiff::{Timestamp, civil, tz::TimeZone};
 use stackglot_formats::Grouped;
-use stackglot_model::{Escaped, Record, Trigger};
-use stackglot_policy::Patterns;
+use stackglot_model::{Escaped, Patterns, Record, Trigger};
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 

@@ -15,8 +15,8 @@ use jvmti_bindings::sys::jvmti::{
     JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_CLASS_PREPARE, JVMTI_EVENT_EXCEPTION,
 };
 use parking_lot::Mutex;
-use stackglot_model::heap::Heap;
 use stackglot_model::{HostFrame, Methods};
+use stackglot_plan::Heap;
 use std::ffi::CStr;
 use std::ptr::null_mut;
 use std::sync::OnceLock;

@@ -5,7 +5,7 @@ use crate::jni::{Global, Local, Object};
 use crate::threads::JavaThread;
 use crate::{HeapObject, JniHeap};
 use foldhash::HashMap;
-use stackglot_model::Sample;
+use stackglot_model::Capture;
 use std::ffi::CStr;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
@@ -23,7 +23,7 @@ impl<'a> Others<'a> {
         &self,
         is_wanted: &dyn Fn(&str) -> bool,
         reading: &Reading<'_>,
-        visit: &mut dyn FnMut(Sample, u64) -> ControlFlow<()>,
+        visit: &mut dyn FnMut(Capture, u64) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         let (jvmti, heap) = (self.jvm.jvmti, &JniHeap::new(self.jvm, self.env));
         let all = jvmti.all_threads(self.env).unwrap_or_default();
@@ -78,7 +78,7 @@ impl<'a> Others<'a> {
         }
     }
 
-    fn note_waiter(&self, sample: &Sample, thread: JavaThread<'_>) {
+    fn note_waiter(&self, sample: &Capture, thread: JavaThread<'_>) {
         if sample.locks.iter().any(|(_, lock)| lock.is_contended()) {
             self.waiters.borrow_mut().extend(
                 Global::new(self.env, thread.object).map(|thread| (sample.thread.id, thread)),
@@ -87,7 +87,7 @@ impl<'a> Others<'a> {
     }
 
     /// One snapshot of threads that a dump has found waiting for another. It read each at its own instant.
-    pub fn read_again(&self, ids: &[i64], reading: &Reading<'_>) -> Vec<Sample> {
+    pub fn read_again(&self, ids: &[i64], reading: &Reading<'_>) -> Vec<Capture> {
         let waiters = self.waiters.borrow();
         let threads: Vec<_> =
             ids.iter().filter_map(|id| self.thread(waiters.get(id)?.get())).collect();

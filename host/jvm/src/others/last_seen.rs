@@ -4,7 +4,7 @@
 use super::Stamp;
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use stackglot_model::{HostFrame, Sample};
+use stackglot_model::{Capture, HostFrame};
 
 /// Past this many frames, all are forgotten.
 const MAX_FRAMES: usize = 1 << 18;
@@ -22,7 +22,7 @@ struct Seen {
 
 impl LastSeen {
     /// Gives the sample its frames, if at least `limit` of them, or all, are known.
-    pub(super) fn recall(&self, sample: &mut Sample, stamp: Stamp, limit: usize) -> Option<()> {
+    pub(super) fn recall(&self, sample: &mut Capture, stamp: Stamp, limit: usize) -> Option<()> {
         let all = self.0.lock();
         let Seen { frames, is_whole, .. } =
             all.0.get(&sample.thread.id).filter(|seen| seen.stamp == stamp)?;
@@ -32,7 +32,7 @@ impl LastSeen {
         Some(())
     }
 
-    pub(super) fn note(&self, sample: &Sample, stamp: Stamp) {
+    pub(super) fn note(&self, sample: &Capture, stamp: Stamp) {
         let (all, size) = &mut *self.0.lock();
         if *size > MAX_FRAMES {
             (*all, *size) = Default::default();

@@ -6,9 +6,9 @@ use crate::JniHeap;
 use crate::raw_heap::{Address, RawHeap};
 use crate::render::Renderer;
 use crate::walker::outside::{FrameWords, RawSlot, StackTop};
-use stackglot_model::heap::Heap;
 use stackglot_model::locals::{MAX_FRAMES_WITH_SLOTS, MAX_TEXT_OF_SLOTS, Slot, Slots};
-use stackglot_model::{HostFrame, Methods, Plans};
+use stackglot_model::{HostFrame, Methods};
+use stackglot_plan::{Heap, Plans};
 
 /// The most classes that are looked up for one value.
 const MAX_CLASSES: usize = 80;

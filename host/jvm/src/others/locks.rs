@@ -10,8 +10,8 @@ use crate::threads::JavaThread;
 use crate::{HeapObject, JniHeap};
 use foldhash::HashSet;
 use jvmti_bindings::sys::jni::jvalue;
-use stackglot_model::heap::Heap;
-use stackglot_model::{Lock, LockState, Methods, Sample, ThreadState};
+use stackglot_model::{Capture, Lock, LockState, Methods, ThreadState};
+use stackglot_plan::Heap;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -20,7 +20,7 @@ const THREAD_LOCK: &CStr = c"jdk/internal/vm/ThreadSnapshot$ThreadLock";
 /// A thread that has just been read.
 pub(super) struct Subject<'s, 't> {
     pub(super) thread: JavaThread<'t>,
-    pub(super) sample: &'s mut Sample,
+    pub(super) sample: &'s mut Capture,
     pub(super) stamp: Option<Stamp>,
 }
 
@@ -45,7 +45,7 @@ impl<'a> Others<'a> {
     }
 
     /// Whether some frame's method can hold a monitor.
-    fn may_lock(&self, sample: &Sample) -> bool {
+    fn may_lock(&self, sample: &Capture) -> bool {
         let mut known = self.locking.borrow_mut();
         sample.frames.iter().map(|frame| frame.method()).any(|method| {
             *known.entry(method).or_insert_with(|| self.names.table.may_lock(self.env, method))
@@ -53,14 +53,14 @@ impl<'a> Others<'a> {
     }
 
     /// For a thread about which the JDK cannot be asked.
-    pub(super) fn note_unknown_locks(&self, sample: &Sample) {
+    pub(super) fn note_unknown_locks(&self, sample: &Capture) {
         if self.may_lock(sample) && self.can_know_monitors(sample) {
             self.has_gaps.set(true);
         }
     }
 
     /// It notes why not.
-    fn can_know_monitors(&self, sample: &Sample) -> bool {
+    fn can_know_monitors(&self, sample: &Capture) -> bool {
         let can = !sample.thread.is_virtual || self.jvm.release() >= Some(25);
         if !can && self.lockless.get().is_none() {
             self.lockless
@@ -268,7 +268,7 @@ impl<'a> Others<'a> {
 
     /// The place among the sample's frames of one in the JDK's list of so many, which may lack hidden ones.
     /// Native code's own monitors are in no frame, and go to the top one.
-    fn place(&self, sample: &Sample, at: i64, depth: usize) -> Option<usize> {
+    fn place(&self, sample: &Capture, at: i64, depth: usize) -> Option<usize> {
         let at = at.max(0) as usize;
         let is_shown = |place: &usize| {
             self.names.get(sample.frames[*place].method()).is_some_and(|method| !method.hidden)

@@ -10,8 +10,8 @@ use crate::walker::outside::{AsyncWalker, FrameBuffer, MAX_FRAMES, StackTop};
 use crate::walker::{JvmtiStack, MethodCache};
 use crate::{JniHeap, chunks};
 use foldhash::fast::FixedState;
-use stackglot_model::heap::{self, Heap};
-use stackglot_model::{HostFrame, Methods, PlanResult, Plans, Sample, Thread, WalkEnd};
+use stackglot_model::{Capture, HostFrame, Methods, Thread, WalkEnd};
+use stackglot_plan::Heap;
 use std::cell::LazyCell;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::LazyLock;
@@ -24,7 +24,7 @@ pub(crate) enum Look {
     Ended,
     Moving,
     /// It is right if the stamp still holds, or if there is none.
-    Seen(Box<Sample>, Option<Stamp>),
+    Seen(Box<Capture>, Option<Stamp>),
 }
 
 /// Changes if the thread runs.
@@ -71,22 +71,6 @@ impl Stamp {
     }
 }
 
-/// Carries out the plans that these frames may need, for the heap's thread.
-pub(crate) fn read_plans<H: Heap>(
-    heap: &H,
-    plans: &dyn Plans,
-    frames: &[HostFrame],
-) -> Vec<PlanResult> {
-    let needed =
-        plans.all().iter().enumerate().filter(|(index, _)| plans.is_needed(*index, frames));
-    needed
-        .map(|(plan, (reads, extent))| PlanResult {
-            plan,
-            snapshot: heap::copy(heap, reads, heap.thread().as_ref(), *extent).0,
-        })
-        .collect()
-}
-
 impl Others<'_> {
     pub(crate) fn look(&self, thread: JavaThread<'_>, reading: &Reading<'_>) -> Look {
         let traced = || {
@@ -110,7 +94,7 @@ impl Others<'_> {
 
     fn fill(
         &self,
-        sample: &mut Sample,
+        sample: &mut Capture,
         thread: JavaThread<'_>,
         (stamp, is_own): (Stamp, bool),
         reading: &Reading<'_>,
@@ -153,15 +137,18 @@ impl Others<'_> {
         let skipped = if is_own { self.skip_api(sample) } else { 0 };
         if (0..reading.plans.all().len()).any(|plan| reading.plans.is_needed(plan, &sample.frames))
         {
-            sample.states = read_plans(&*heap, reading.plans, &sample.frames);
+            sample.states = reading.plans.read(&*heap, &sample.frames);
         }
         if is_native && let Some(is_secret) = reading.is_secret {
-            sample.slots = self.slots(
-                (stopped.as_ref(), &heap),
-                (&sample.frames, skipped),
-                reading.plans,
-                is_secret,
-            )?;
+            sample.slots = Some(
+                self.slots(
+                    (stopped.as_ref(), &heap),
+                    (&sample.frames, skipped),
+                    reading.plans,
+                    is_secret,
+                )?
+                .into(),
+            );
             // The addresses in the frames hold only until the next collection.
             (sight.encoding().is_none()
                 || (collections.is_some() && sight.collections() == collections))
@@ -173,7 +160,7 @@ impl Others<'_> {
     fn walk<'h>(
         &self,
         sight: &AsyncWalker,
-        sample: &mut Sample,
+        sample: &mut Capture,
         heap: &impl std::ops::Deref<Target = JniHeap<'h>>,
         Target { stopped, stamp, is_still, limit }: Target<'_>,
     ) -> Result<(), WalkEnd> {
@@ -210,7 +197,7 @@ impl Others<'_> {
     }
 
     /// Its frames alone, as the JVM gives them at some instant; `None` if it is not alive.
-    pub(crate) fn trace(&self, thread: JavaThread<'_>, reading: &Reading<'_>) -> Option<Sample> {
+    pub(crate) fn trace(&self, thread: JavaThread<'_>, reading: &Reading<'_>) -> Option<Capture> {
         match self.ask_jvmti(&[thread], reading.plans.depth()) {
             Some(mut stacks) => self.sample_of(thread, stacks.pop()??),
             None => {
@@ -220,7 +207,7 @@ impl Others<'_> {
         }
     }
 
-    pub(super) fn sample_of(&self, thread: JavaThread<'_>, stack: JvmtiStack) -> Option<Sample> {
+    pub(super) fn sample_of(&self, thread: JavaThread<'_>, stack: JvmtiStack) -> Option<Capture> {
         let mut sample = self.empty_sample(thread)?;
         let walker = self.jvm.walker()?;
         let cause = match self.sight {
@@ -273,7 +260,7 @@ impl Others<'_> {
     }
 
     /// The frames of a thread that waits inside the JVM, for the process to abort.
-    pub(crate) fn read_aborting(&self, address: usize, reading: &Reading<'_>) -> Option<Sample> {
+    pub(crate) fn read_aborting(&self, address: usize, reading: &Reading<'_>) -> Option<Capture> {
         let (sight, all) = (self.sight.as_ref()?, self.jvm.jvmti.all_threads(self.env).ok()?);
         let thread = all
             .iter()
@@ -284,31 +271,31 @@ impl Others<'_> {
             mounted.as_ref().and_then(|mounted| self.thread(mounted.get())).unwrap_or(thread);
         let heap = &JniHeap::of(self.jvm, self.env, thread.object);
         let mut sample =
-            Sample::new(Thread { name: thread.name(), ..thread.identity() }, self.names.clone());
+            Capture::new(Thread { name: thread.name(), ..thread.identity() }, self.names.clone());
         if let Ok(stopped) = sight.stack_top(sight.thread(address)) {
             let (stopped, limit) = (Some(&stopped), reading.plans.depth());
             let target = Target { stopped, stamp: None, is_still: &|| true, limit };
             let is_walked = self.walk(sight, &mut sample, &heap, target).is_ok();
             sample.is_whole &= is_walked;
-            sample.states = read_plans(heap, reading.plans, &sample.frames);
+            sample.states = reading.plans.read(heap, &sample.frames);
         }
         Some(sample)
     }
 
-    fn empty_sample(&self, thread: JavaThread<'_>) -> Option<Sample> {
+    fn empty_sample(&self, thread: JavaThread<'_>) -> Option<Capture> {
         let state = match self.may_deadlock(&[thread]) {
             // The API shows none.
             true => None,
             false => Some(self.jvm.jvmti.thread_state(thread.object)?.get()),
         };
-        Some(Sample::new(
+        Some(Capture::new(
             Thread { name: thread.name(), state, ..thread.identity() },
             self.names.clone(),
         ))
     }
 
     /// Takes out the Java API's own frames, and says how many those were.
-    fn skip_api(&self, sample: &mut Sample) -> usize {
+    fn skip_api(&self, sample: &mut Capture) -> usize {
         let is_api = |frame: &&HostFrame| {
             self.names
                 .get(frame.method())

@@ -14,7 +14,7 @@ mod suspension;
 mod unsuspended;
 
 pub(crate) use last_seen::LastSeen;
-pub(crate) use look::{Look, Stamp, read_plans};
+pub(crate) use look::{Look, Stamp};
 pub(crate) use suspension::await_suspension;
 
 use crate::jni::{Env, Global, Local, Object};
@@ -23,7 +23,8 @@ use crate::threads::JavaThread;
 use crate::walker::MethodCache;
 use crate::walker::outside::AsyncWalker;
 use crate::{HeapObject, Here, JniHeap, Jvm, chunks};
-use stackglot_model::{HostFrame, MethodId, Methods, Plans, Sample};
+use stackglot_model::{Capture, HostFrame, MethodId, Methods};
+use stackglot_plan::Plans;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
@@ -174,7 +175,7 @@ impl<'a> Others<'a> {
         &self,
         threads: &Threads<'_>,
         reading: &Reading<'_>,
-    ) -> Option<Vec<Option<Sample>>> {
+    ) -> Option<Vec<Option<Capture>>> {
         let threads: Option<Vec<_>> =
             threads.0.iter().map(|thread| self.thread(thread.get())).collect();
         Some(self.read_all(&threads?, reading, true))

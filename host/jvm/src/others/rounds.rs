@@ -2,10 +2,10 @@
 
 use super::suspension::{self, Suspension};
 use super::unsuspended::has_several_unmounted;
-use super::{Look, Others, Reading, Stamp, read_plans};
+use super::{Look, Others, Reading, Stamp};
 use crate::JniHeap;
 use crate::threads::JavaThread;
-use stackglot_model::{Sample, ThreadState};
+use stackglot_model::{Capture, ThreadState};
 use std::time::Duration;
 
 /// In the first, nobody is stopped; in the last, everybody.
@@ -31,7 +31,7 @@ impl Others<'_> {
         threads: &[JavaThread<'_>],
         reading: &Reading<'_>,
         is_one_instant: bool,
-    ) -> Vec<Option<Sample>> {
+    ) -> Vec<Option<Capture>> {
         let mut rounds = Rounds {
             others: self,
             threads,
@@ -58,7 +58,7 @@ impl Others<'_> {
         }
         let Some(mut sample) = self.trace(thread, reading) else { return Look::Ended };
         let heap = JniHeap::of(self.jvm, self.env, thread.object);
-        sample.states = read_plans(&heap, reading.plans, &sample.frames);
+        sample.states = reading.plans.read(&heap, &sample.frames);
         Look::Seen(Box::new(sample), None)
     }
 }
@@ -170,7 +170,7 @@ impl Rounds<'_, '_> {
     }
 
     /// JVMTI gives the frames of those that never stood still.
-    fn finish(mut self) -> Vec<Option<Sample>> {
+    fn finish(mut self) -> Vec<Option<Capture>> {
         let Self { others, threads, reading, .. } = self;
         let has_moving = self.has_moving();
         let was_moving: Vec<_> = self.looks.iter().map(Look::is_moving).collect();

@@ -6,7 +6,7 @@ use crate::sampler::hold::{Hold, Holder};
 use crate::sampler::system::cpu_time;
 use crate::threads::JavaThread;
 use crate::walker::outside::StackTop;
-use stackglot_model::{HostFrame, Methods, Sample};
+use stackglot_model::{Capture, HostFrame, Methods};
 use std::time::{Duration, Instant};
 
 /// How long running threads are given to stop. Each has to be on a processor at one of the kernel's ticks.
@@ -121,7 +121,7 @@ impl Others<'_> {
     }
 
     /// JVMTI leaves out the hidden frames by which a virtual thread yields, so it may reach further down.
-    fn is_same_stack(&self, ours: &Sample, jvmtis: &Sample) -> bool {
+    fn is_same_stack(&self, ours: &Capture, jvmtis: &Capture) -> bool {
         let is_shown = |frame: &&HostFrame| {
             self.names.get(frame.method()).is_none_or(|method| {
                 !method.hidden && !method.class.starts_with("jdk.internal.vm.Continuation")

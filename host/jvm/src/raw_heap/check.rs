@@ -6,7 +6,7 @@ use crate::classes::Classified;
 use crate::jni::{Env, Object, Weak};
 use crate::memory::Memory;
 use crate::{HeapObject, JniHeap, Jvm};
-use stackglot_model::heap::{Heap, Shape, Value};
+use stackglot_plan::{Heap, Shape, Value};
 
 /// A collection between two reads makes them differ, and so can a field that changes.
 const TRIES: usize = 8;

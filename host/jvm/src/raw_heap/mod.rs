@@ -15,7 +15,7 @@ use crate::memory::{Memory, SafeFetch, Word};
 use crate::peek::instance_size;
 use crate::vm_structs::VMStructs;
 use crate::walker::cache::Cache;
-use stackglot_model::heap::{Heap, ROOM_AFTER_LIMIT, Shape, Value};
+use stackglot_plan::{Heap, ROOM_AFTER_LIMIT, Shape, Value};
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;

@@ -6,8 +6,8 @@
 use super::Audience;
 use crate::raw_heap::RawClasses;
 use crate::walker::outside::{AsyncWalker, MAX_FRAMES, SPARE_FRAMES, UnresolvedMethod};
-use stackglot_model::heap::ROOM_AFTER_LIMIT;
 use stackglot_model::{HostFrame, Moment, Snapshot, WalkEnd};
+use stackglot_plan::ROOM_AFTER_LIMIT;
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::null_mut;
 use std::sync::Arc;

@@ -6,13 +6,12 @@ use super::handler::may_be_mounted;
 use super::seats::{self, POSTS, Seat};
 use super::{Schedule, count};
 use crate::jni::Env;
-use crate::others::read_plans;
 use crate::walker::outside::{FrameBuffer, UnresolvedMethod};
 use crate::{JniHeap, Jvm, chunks, hook};
-use stackglot_model::heap::Heap;
 use stackglot_model::{
-    HostFrame, PlanResult, Sample, Snapshot, Thread, ThreadState, Trigger, WalkEnd,
+    Capture, GuestState, HostFrame, Snapshot, Thread, ThreadState, Trigger, WalkEnd,
 };
+use stackglot_plan::Heap;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Once};
 use std::time::Duration;
@@ -33,7 +32,7 @@ struct Parts {
     frames: Vec<HostFrame>,
     strangers: Vec<UnresolvedMethod>,
     ending: WalkEnd,
-    states: Vec<PlanResult>,
+    states: Vec<GuestState>,
     /// The id and the name of a virtual thread.
     mounted: Option<(i64, String)>,
 }
@@ -115,7 +114,7 @@ impl<'a> Drain<'a> {
             let thread =
                 Thread { id: seat.id, name: name.unwrap_or_default(), ..Thread::default() };
             count(Some(WalkEnd::NotSampled));
-            let sample = Sample::new(thread, self.setup.sight.names.clone());
+            let sample = Capture::new(thread, self.setup.sight.names.clone());
             self.setup.audience.hear(Trigger::Cpu, nanoseconds, sample);
         }
     }
@@ -163,7 +162,7 @@ impl<'a> Drain<'a> {
                 parts.ending = setup.sight.walk_chunks(&heap, &heap.thread()?, &mut trail, |_| ());
             }
         }
-        parts.states = read_plans(&heap, setup.audience.plans(), &parts.frames);
+        parts.states = setup.audience.plans().read(&heap, &parts.frames);
         let is_in_time = gate.change(ticket, ticket.wrapping_add(1));
 
         if let Some((classes, missed)) = setup.classes.as_ref().zip(note.missed) {
@@ -215,18 +214,12 @@ impl<'a> Drain<'a> {
             None => Thread { id: seat.id, name: name.to_owned(), ..Thread::default() },
         };
         let (time, moment, methods) = (note.time, note.moment, setup.sight.names.clone());
-        let (message, slots, locks) = Default::default();
-        let sample = Sample {
+        let sample = Capture {
             time,
             moment,
             thread,
-            methods,
-            frames,
-            is_whole,
-            message,
             states,
-            slots,
-            locks,
+            ..Capture::of_frames(methods, frames, is_whole)
         };
         if note.wall > 0 {
             let mut sample = sample.clone();
@@ -265,9 +258,8 @@ impl Drop for Drain<'_> {
 impl Parts {
     fn of(batch: &Batch, note: &Note) -> Self {
         let bytes = |range: &std::ops::Range<usize>| &batch.bytes.0[range.clone()];
-        let state = |(plan, range): &(usize, _)| PlanResult {
-            plan: *plan,
-            snapshot: Snapshot(bytes(range).to_vec()),
+        let state = |(plan, range): &(usize, _)| {
+            batch.setup.audience.plans().all()[*plan].state(Snapshot(bytes(range).to_vec()))
         };
         Self {
             frames: batch.frames[note.frames.clone()].to_vec(),

@@ -10,9 +10,8 @@ use super::{LOST, counters, hold, rouse, system};
 use crate::raw_heap::RawHeap;
 use crate::walker::outside::{FrameBuffer, Registers, VmThread};
 use crate::{Jvm, chunks};
-use stackglot_model::Moment;
-use stackglot_model::WalkEnd;
-use stackglot_model::heap::{self, Heap, Surprise};
+use stackglot_model::{Moment, Surprise, WalkEnd};
+use stackglot_plan::Heap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
@@ -151,10 +150,16 @@ fn read_heap(batch: &mut Batch, note: &mut Note, thread: VmThread) -> Option<()>
     }
     heap.thread = Some(subject);
     let (mut is_complete, limit) = (plans.all().len() <= MAX_STATES, first_byte + MAX_STATE_BYTES);
-    for (index, (plan, extent)) in plans.all().iter().enumerate() {
+    for (index, plan) in plans.all().iter().enumerate() {
         if is_complete && plans.is_needed(index, trail.frames()) {
             let start = bytes.0.len();
-            let surprise = heap::append(&heap, (plan, *extent), Some(&subject), bytes, limit);
+            let surprise = stackglot_plan::append(
+                &heap,
+                (&plan.reads, plan.extent()),
+                Some(&subject),
+                bytes,
+                limit,
+            );
             is_complete = surprise != Some(Surprise::TooMuch) && bytes.0.len() < limit;
             states.push((index, start..bytes.0.len()));
         }

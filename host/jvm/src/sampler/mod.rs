@@ -23,7 +23,8 @@ use clocks::{Clocks, Shares};
 use drain::Drain;
 use parking_lot::Mutex;
 use signal::Signal;
-use stackglot_model::{Plans, Sample, Trigger, WalkEnd, WalkEndCounts};
+use stackglot_model::{Capture, Trigger, WalkEnd, WalkEndCounts};
+use stackglot_plan::Plans;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -59,7 +60,7 @@ pub trait Audience: Send + Sync {
     /// Whether the listener would still give this one.
     fn is_current(&self) -> bool;
     /// Takes a sample that stands for so many nanoseconds, on an agent thread.
-    fn hear(&self, trigger: Trigger, nanoseconds: u64, sample: Sample);
+    fn hear(&self, trigger: Trigger, nanoseconds: u64, sample: Capture);
 }
 
 /// What has become of the samples so far.

@@ -9,7 +9,7 @@ use crate::{Jvm, Others, Reading, hook};
 use foldhash::HashMap;
 use jvmti_bindings::sys::jvmti::JVMTI_EVENT_THREAD_END;
 use parking_lot::Mutex;
-use stackglot_model::{Sample, Thread, ThreadState, Trigger, WalkEnd};
+use stackglot_model::{Capture, Thread, ThreadState, Trigger, WalkEnd};
 use std::time::{Duration, Instant};
 
 /// It sleeps at least this many times as long as the CPU time that a round has taken.
@@ -114,7 +114,7 @@ impl Poller<'_> {
             });
             let sample = sample.filter(|sample| !sample.frames.is_empty());
             // The time of a thread that is waiting by now is kept for when it is next seen to run.
-            let is_running = |sample: &Sample| {
+            let is_running = |sample: &Capture| {
                 let is_in_native = sample.frames.first().is_some_and(|top| top.bci() < 0);
                 sample.thread.state == Some(ThreadState::Runnable)
                     && (!is_in_native || jvm.jvmti.cpu_time(thread.object) != Some(now))
@@ -128,7 +128,7 @@ impl Poller<'_> {
                 count(None);
                 hook::leave_out(&mut sample.frames, &*sample.methods);
                 wall.inspect(|wall| audience.hear(Trigger::Wall, *wall, sample.clone()));
-                let sample = Sample { thread: Thread { state: None, ..sample.thread }, ..sample };
+                let sample = Capture { thread: Thread { state: None, ..sample.thread }, ..sample };
                 cpu.into_iter()
                     .zip([sample])
                     .for_each(|(cpu, sample)| audience.hear(Trigger::Cpu, cpu, sample));
@@ -173,7 +173,7 @@ impl Poller<'_> {
         let audience = self.jvm.listener.audience(&[Trigger::Cpu, Trigger::Wall], &*names)?;
         count(Some(WalkEnd::NotSampled));
         let thread = Thread { id, name, ..Thread::default() };
-        audience.hear(Trigger::Cpu, nanoseconds, Sample::new(thread, names));
+        audience.hear(Trigger::Cpu, nanoseconds, Capture::new(thread, names));
         Some(())
     }
 }

@@ -11,7 +11,7 @@ use crate::jni::Env;
 use crate::others::{Look, Stamp};
 use crate::{Jvm, Others, Reading, hook};
 use foldhash::HashMap;
-use stackglot_model::{Moment, Sample, Trigger, WalkEnd};
+use stackglot_model::{Capture, Moment, Trigger, WalkEnd};
 use std::time::{Instant, SystemTime};
 
 /// The most threads that one tick visits, and the most of those whose stacks it reads.
@@ -29,7 +29,7 @@ pub(super) struct Wall {
 
 struct Visit {
     time: Instant,
-    last: Option<(Stamp, Sample)>,
+    last: Option<(Stamp, Capture)>,
     /// The visits that have found `last` unchanged and are in no record yet, and their nanoseconds.
     repeats: (u32, u64),
 }
@@ -42,13 +42,13 @@ impl Visit {
             report(
                 setup,
                 nanoseconds,
-                Sample { time: SystemTime::now(), moment: Moment::next(), ..sample.clone() },
+                Capture { time: SystemTime::now(), moment: Moment::next(), ..sample.clone() },
             );
         }
     }
 }
 
-fn report(setup: &Setup, nanoseconds: u64, mut sample: Sample) {
+fn report(setup: &Setup, nanoseconds: u64, mut sample: Capture) {
     hook::leave_out(&mut sample.frames, &*sample.methods);
     // The JVM has several threads that only ever wait, with no Java frame.
     if !sample.frames.is_empty() || !sample.is_whole {

@@ -9,7 +9,7 @@ use crate::sampler::system::{self, Futex, ThreadKey};
 use crate::walker::outside::VmThread;
 use crate::{Jvm, Others, Reading};
 use parking_lot::Mutex;
-use stackglot_model::{Sample, Trigger};
+use stackglot_model::{Capture, Trigger};
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -71,7 +71,7 @@ fn report(jvm: &'static Jvm, env: Env<'_>) -> Option<()> {
     let audience = jvm.listener.audience(&[Trigger::JniError], others.methods())?;
     let sample = others
         .read_aborting(ABORTING.load(Ordering::Acquire), &Reading::frames(audience.plans()))?;
-    audience.hear(Trigger::JniError, 0, Sample { message: Some(MESSAGE.to_owned()), ..sample });
+    audience.hear(Trigger::JniError, 0, Capture { message: Some(MESSAGE.to_owned()), ..sample });
     jvm.listener.aborting();
     Some(())
 }

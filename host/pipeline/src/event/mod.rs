@@ -19,11 +19,9 @@ use crate::scan::Scan;
 use crate::scan::hash;
 use crate::weight::{Amount, Weight};
 use probe::Probe;
-use stackglot_model::heap::{self, Extent, Heap, Surprise};
 use stackglot_model::locals::Slots;
-use stackglot_model::plan::Plan;
-use stackglot_model::{Exception, Frame, HostFrame, Lock, Snapshot, Stack, Thread};
-use stackglot_policy::View;
+use stackglot_model::{Exception, Frame, HostFrame, Lock, Snapshot, Stack, Surprise, Thread, View};
+use stackglot_plan::{Extent, Heap, Plan};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -183,7 +181,8 @@ impl Live {
             if let Some(plan) = plan.filter(|_| needs_state && walk.scan().may_need(Some(guest)))
                 && let Some((heap, throwable)) = probe.heap()
             {
-                let (snapshot, surprise) = heap::copy(heap, plan, Some(throwable), Extent::Whole);
+                let (snapshot, surprise) =
+                    stackglot_plan::copy(heap, plan, Some(throwable), Extent::Whole);
                 let top = if needs_site { top_of_state(heap, throwable, plan) } else { 0 };
                 states.push(State { guest, snapshot, surprise, top });
             }
@@ -245,7 +244,7 @@ impl Live {
         let family = class.family.as_ref()?.description(self);
         let (kind, throwable) = (probe.kind.clone()?, probe.throwable);
         let (heap, object) = probe.heap()?;
-        let copy = |plan| heap::copy(heap, plan, Some(object), Extent::Whole);
+        let copy = |plan| stackglot_plan::copy(heap, plan, Some(object), Extent::Whole);
         let (state, mut surprise) = copy(&family.read);
         if kind.read_once.get().is_none() {
             let (once, its_surprise) = copy(&family.read_once);
@@ -259,5 +258,5 @@ impl Live {
 
 /// Tells apart the places at which an interpreter can be.
 fn top_of_state<H: Heap>(heap: &H, throwable: &H::Object, plan: &Plan) -> u64 {
-    hash(heap::copy(heap, plan, Some(throwable), Extent::Top).0)
+    hash(stackglot_plan::copy(heap, plan, Some(throwable), Extent::Top).0)
 }

@@ -5,11 +5,10 @@ use super::walk::Walk;
 use crate::contexts::{self, Context, Placed};
 use crate::guests::{Guest, Guests};
 use crate::live::Live;
-use crate::plugin::{Location, Role};
 use crate::view::{self, Source};
-use stackglot_model::heap::{self, Extent};
-use stackglot_model::{Frame, HostFrame, Stack, notice};
-use stackglot_policy::View;
+use stackglot_model::{Frame, HostFrame, Stack, View, notice};
+use stackglot_plan::Extent;
+use stackglot_resolve::{Location, Role};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
@@ -192,7 +191,7 @@ impl Live {
             let copy = |(index, guest): (usize, &Guest)| {
                 let plan = guest.plan().filter(|_| scan.may_need(Some(index)))?;
                 let (heap, object) = event.heap()?;
-                Some(heap::copy(&heap, plan, Some(&object), Extent::Whole).0)
+                Some(stackglot_plan::copy(&heap, plan, Some(&object), Extent::Whole).0)
             };
             let states: Vec<_> = guests.all.iter().enumerate().map(copy).collect();
             transforms = view::consult(guests, meanings, &methods, scan.frames, |guest| {

@@ -6,13 +6,13 @@ use super::{Event, top_of_state};
 use crate::classes::{ClassMatch, Kind, NameMatch};
 use crate::gate::{Facts, coarse_now};
 use crate::live::{Live, PolicySet};
-use crate::plugin::Question;
 use crate::scan::{Scan, hash};
 use crate::view::Source;
 use crate::within;
-use stackglot_model::Frame;
-use stackglot_model::heap::{self, Heap};
-use stackglot_policy::{Policy, View};
+use stackglot_model::{Frame, View};
+use stackglot_plan::Heap;
+use stackglot_policy::Policy;
+use stackglot_resolve::Question;
 use std::sync::Arc;
 
 type Rooted<T> = (<T as Event>::Heap, <<T as Event>::Heap as Heap>::Object);
@@ -48,7 +48,7 @@ impl<'a, T: Event> Probe<'a, T> {
             return Some(family.sole_kind.clone());
         };
         let (heap, object) = self.heap()?;
-        let kind_at = |path| throwable.kind(heap, &heap::find(heap, object, path)?);
+        let kind_at = |path| throwable.kind(heap, &stackglot_plan::find(heap, object, path)?);
         let mut kinds = paths.all().iter().map(kind_at);
         // With no object to remember it by, each exception is a kind of its own.
         let first = kinds.next().flatten().unwrap_or_default();

@@ -2,9 +2,9 @@
 
 use super::Event;
 use super::probe::Probe;
-use crate::manifest::{GuestExceptions, OncePer, Repeats, is_of_the_jdk};
-use stackglot_model::heap::{self, Heap};
 use stackglot_model::{Method, Trigger};
+use stackglot_plan::Heap;
+use stackglot_resolve::{GuestExceptions, OncePer, Repeats, is_of_the_jdk};
 
 /// How far below its constructors `internal_within` is looked for.
 const INTERNAL_DEPTH: usize = 12;
@@ -76,11 +76,11 @@ impl<T: Event> Probe<'_, T> {
         let throwable = self.throwable;
         let Some((heap, object)) = self.heap() else { return false };
         let was_carried = |OncePer { path, class }: &OncePer| {
-            let value =
-                heap::find(heap, object, path).filter(|value| heap.is_instance(value, class));
+            let value = stackglot_plan::find(heap, object, path)
+                .filter(|value| heap.is_instance(value, class));
             value.is_some_and(|value| !throwable.is_first_to_carry(heap, &value))
         };
-        only_if.as_ref().is_some_and(|path| heap::find(heap, object, path).is_none())
+        only_if.as_ref().is_some_and(|path| stackglot_plan::find(heap, object, path).is_none())
             || repeats.as_ref().is_some_and(|repeats| is_repeat(heap, object, repeats))
             || once_per.as_ref().is_some_and(was_carried)
     }
@@ -88,10 +88,12 @@ impl<T: Event> Probe<'_, T> {
 
 fn is_repeat<H: Heap>(heap: &H, throwable: &H::Object, repeats: &Repeats) -> bool {
     let roots = heap.thread_locals(&repeats.thread_local).unwrap_or_default();
-    let mut earlier = roots.iter().filter_map(|root| heap::find(heap, root, &repeats.path));
+    let mut earlier =
+        roots.iter().filter_map(|root| stackglot_plan::find(heap, root, &repeats.path));
     earlier.any(|earlier| {
         repeats.same.iter().all(|path| {
-            let both = heap::find(heap, &earlier, path).zip(heap::find(heap, throwable, path));
+            let both = stackglot_plan::find(heap, &earlier, path)
+                .zip(stackglot_plan::find(heap, throwable, path));
             both.is_some_and(|(old, new)| heap.same(&old, &new))
         })
     })

@@ -3,8 +3,7 @@
 use crate::frames::{self, Frames};
 use crate::guests::{Guest, Guests, Meanings};
 use crate::scan::{Scan, Top};
-use stackglot_model::{HostFrame, Methods, Stack, WalkEnd};
-use stackglot_policy::View;
+use stackglot_model::{HostFrame, Methods, Stack, View, WalkEnd};
 use std::sync::Arc;
 
 /// A deeper stack is cut.

@@ -2,10 +2,9 @@
 
 use super::sites::{SiteState, Sites};
 use super::{Facts, Stage, coarse_now, now};
-use crate::manifest::DeciderNeeds;
-use crate::plugin::{Action, Decider, NoVerdict, Plugin, Question, Verdict};
 use crate::weight::{Carried, Weight};
 use stackglot_policy::{Decide, Policy};
+use stackglot_resolve::{Action, Decider, DeciderNeeds, NoVerdict, Plugin, Question, Verdict};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 

@@ -8,11 +8,11 @@ pub(crate) use decide::{Decisions, MAX_PEEK};
 pub(crate) use rate::Limiter;
 
 use crate::counts::Counts;
-use crate::plugin::Question;
 use crate::weight::Weight;
 use rustix::time::{ClockId, clock_gettime};
-use stackglot_model::{Frame, Trigger};
-use stackglot_policy::{Policy, View};
+use stackglot_model::{Frame, Trigger, View};
+use stackglot_policy::Policy;
+use stackglot_resolve::Question;
 use std::sync::Arc;
 
 /// How far an event has come with one policy. An application thread leaves it at the first step

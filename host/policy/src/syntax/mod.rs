@@ -5,11 +5,11 @@ mod shapes;
 mod values;
 
 use crate::validate::Fault;
-use crate::{Format, MAX_DEPTH, Rate, View};
+use crate::{Format, MAX_DEPTH, Rate};
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub(crate) use shapes::{At, List, NameOr, Table, Word};
-use stackglot_model::Trigger;
+use stackglot_model::{Trigger, View};
 use std::collections::BTreeMap;
 use std::time::Duration;
 pub(crate) use values::{Amount, Config, Grant, Text, Trace, Unlisted};

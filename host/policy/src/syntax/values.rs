@@ -1,12 +1,12 @@
 //! Single values: words, numbers, quantities with units, and plugins' settings.
 
 use super::shapes::{Words, inline_schema, string};
-use crate::{Format, Rate, View};
+use crate::{Format, Rate};
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::de::{Error, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use stackglot_model::Trigger;
+use stackglot_model::{Trigger, View};
 use std::fmt;
 use std::time::Duration;
 

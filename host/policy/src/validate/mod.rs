@@ -8,8 +8,9 @@ mod trigger;
 use crate::error::did_you_mean;
 use crate::placeholders::{self, Unfilled};
 use crate::syntax::{self, At, List, NameOr, Table, Unlisted};
-use crate::{Decide, Format, MAX_POLICIES, Options, Patterns, Place, Policy, Rules, Sink, Trace};
+use crate::{Decide, Format, MAX_POLICIES, Options, Place, Policy, Rules, Sink, Trace};
 use plugin::plugin_settings;
+use stackglot_model::Patterns;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -285,7 +286,7 @@ fn patterns(list: List<String>) -> Result<Patterns, Fault> {
                        `enabled = false` to match nothing";
         return Err(fault(&list.span, message));
     }
-    let mut patterns = Patterns::empty();
+    let mut patterns = Patterns::default();
     for pattern in items(Some(list), MAX_ITEMS, "patterns")? {
         check_text(&pattern)?;
         patterns.add(&pattern.value).map_err(|message| fault(&pattern.span, message))?;

@@ -2,7 +2,8 @@
 
 use super::{Fault, fault};
 use crate::syntax::{self, At, Grant, List, Table};
-use crate::{Grants, Limits, PluginSettings};
+use crate::{Limits, PluginSettings};
+use stackglot_model::Grants;
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 

@@ -17,7 +17,7 @@ use crate::fault::{detail, excerpt};
 use crate::{bare, cache};
 use componentize::componentize;
 use process::Ending;
-use stackglot_pipeline::manifest::Manifest;
+use stackglot_resolve::Manifest;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 use wasmtime::Engine;

@@ -1,7 +1,7 @@
 //! Patterns, against the textbook table.
 
 use stackglot_fuzz::cases;
-use stackglot_policy::Patterns;
+use stackglot_model::Patterns;
 
 fn by_the_table(pattern: &str, name: &str) -> bool {
     let name: Vec<char> = name.chars().collect();

@@ -1,9 +1,9 @@
 //! Plugins' manifests and read plans, which a stranger may have written, and recordings.
 
 use stackglot_fuzz::{cases, corpus};
-use stackglot_model::plan::{MAX_STEPS, Path, Shifted};
-use stackglot_pipeline::manifest::{MAX_SIZE, Manifest};
 use stackglot_pipeline::recording::Recording;
+use stackglot_plan::{MAX_STEPS, Path, Shifted};
+use stackglot_resolve::{MAX_MANIFEST_SIZE, Manifest};
 use stackglot_tests::{Value, repository};
 
 const STEPS: [&str; 12] =
@@ -27,7 +27,7 @@ fn a_damaged_manifest_is_refused_or_survives_being_printed() {
 
 #[test]
 fn a_plan_that_nests_without_end_is_refused() {
-    let fill = |piece: &str| piece.repeat((MAX_SIZE - 100) / piece.len());
+    let fill = |piece: &str| piece.repeat((MAX_MANIFEST_SIZE - 100) / piece.len());
     for plan in
         [format!("read.{}a = ''", fill("a.fields.")), format!("read = {}", fill("{a={fields="))]
     {

@@ -2,8 +2,8 @@
 
 use super::{granting_table, grants_needed};
 use stackglot_model::Escaped;
-use stackglot_model::plan::{Bound, Plan, Read, Slice};
-use stackglot_pipeline::manifest::{GuestExceptions, Manifest, Owns};
+use stackglot_plan::{Bound, Plan, Read, Slice};
+use stackglot_resolve::{GuestExceptions, Manifest, Owns};
 use stackglot_sandbox::Inspection;
 
 pub(super) fn json(inspection: &Inspection) -> String {

@@ -4,8 +4,8 @@ use super::{open, print};
 use crate::bundled::BUNDLED;
 use anyhow::{Result, anyhow};
 use stackglot_model::{Escaped, notice};
-use stackglot_pipeline::manifest::Manifest;
 use stackglot_policy::{Options, PolicyFile, Rules};
+use stackglot_resolve::Manifest;
 use std::path::Path;
 
 /// Lists what it can, and fails if a folder or a file could not be read.

@@ -7,7 +7,7 @@ mod replay;
 
 use anyhow::{Context, Result, anyhow, bail};
 use stackglot_model::Escaped;
-use stackglot_pipeline::manifest::Manifest;
+use stackglot_resolve::Manifest;
 use stackglot_sandbox::Inspection;
 use std::ffi::OsString;
 use std::io::{self, Write};

@@ -2,12 +2,11 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::{
-    DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, Heap, MAX_SNAPSHOT, MAX_VISITS, Shape, Surprise, Value,
+use crate::heap::{
+    DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, Heap, MAX_SNAPSHOT, MAX_VISITS, Shape, Value,
 };
-use crate::Snapshot;
-use crate::plan::{Bound, Line, MAX_NAME, MAX_READS, Path, Plan, Read, Seek, Slice, Step};
-use crate::snapshot::Block;
+use crate::syntax::{Bound, Line, MAX_NAME, MAX_READS, Path, Plan, Read, Seek, Slice, Step};
+use stackglot_model::{Block, Snapshot, Surprise};
 use std::ops::Range;
 
 /// The most objects that one `seek` tries.

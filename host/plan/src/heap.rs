@@ -1,9 +1,6 @@
 //! What read plans need of a heap, and their limits.
 
-mod reader;
 mod thread_locals;
-
-pub use reader::{ROOM_AFTER_LIMIT, append, copy, find};
 
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -106,17 +103,6 @@ pub trait Heap {
     fn append_bytes(&self, array: &Self::Object, range: Range<u32>, out: &mut Vec<u8>);
 }
 
-/// A way in which the heap was not what a plan expects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Surprise {
-    /// A chain led back to itself, and was cut there.
-    Cycle,
-    /// A value was of another type, and is missing.
-    WrongType,
-    /// The plan asked for more than the limits allow, and was cut.
-    TooMuch,
-}
-
 /// How much of each list to copy.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extent {
@@ -125,6 +111,3 @@ pub enum Extent {
     /// The first elements alone, which are enough to tell one site from another.
     Top,
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,12 +1,11 @@
 //! What a plugin declares about itself. The host reads it without compiling or running anything.
 
 use serde::{Deserialize, Serialize};
-use stackglot_model::Method;
-use stackglot_model::plan::{self, Path, Plan, Start};
-use stackglot_policy::Patterns;
+use stackglot_model::{Method, Patterns};
+use stackglot_plan::{Path, Plan, Start};
 
 /// The largest manifest, in bytes.
-pub const MAX_SIZE: usize = 64 << 10;
+pub const MAX_MANIFEST_SIZE: usize = 64 << 10;
 
 /// The most paths in `kind` or `repeats.same`.
 const MAX_PATHS: usize = 3;
@@ -196,11 +195,13 @@ impl Globs {
         &self.patterns
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    /// Whether there are no patterns.
+    pub fn is_empty(&self) -> bool {
         self.patterns.is_empty()
     }
 
-    pub(crate) fn matches(&self, text: &str) -> bool {
+    /// Whether they accept a name.
+    pub fn matches(&self, text: &str) -> bool {
         self.compiled.as_ref().is_some_and(|patterns| patterns.accepts([text]))
     }
 }
@@ -240,8 +241,8 @@ impl Owns {
 impl Manifest {
     /// Parses and checks a manifest.
     pub fn parse(text: &str) -> Result<Self, String> {
-        if text.len() > MAX_SIZE {
-            return Err(format!("it is larger than {} KiB", MAX_SIZE >> 10));
+        if text.len() > MAX_MANIFEST_SIZE {
+            return Err(format!("it is larger than {} KiB", MAX_MANIFEST_SIZE >> 10));
         }
         let manifest: Self = toml::from_str(text).map_err(|error| error.to_string())?;
         manifest.validate()?;
@@ -274,8 +275,8 @@ impl Manifest {
         if !self.owns.is_empty() && self.language.is_none() {
             return Err("a plugin that owns frames needs a `language`".to_owned());
         }
-        plan::validate(&self.read, Start::OwnRoot)?;
-        plan::validate(&self.variables, Start::OwnRoot)?;
+        stackglot_plan::validate(&self.read, Start::OwnRoot)?;
+        stackglot_plan::validate(&self.variables, Start::OwnRoot)?;
         let is_allowed = |name: &&String| {
             let class = name.rsplit_once('.').map_or("", |(class, _)| class);
             self.owns.classes.matches(class) && !class.starts_with("java.")
@@ -297,7 +298,7 @@ impl Manifest {
         }
         for family in &self.exceptions {
             for plan in [&family.read, &family.read_once, &family.read_later] {
-                plan::validate(plan, Start::Object)?;
+                stackglot_plan::validate(plan, Start::Object)?;
             }
             let lists =
                 [family.kind.as_ref().map(Paths::all), family.repeats.as_ref().map(|r| &*r.same)];
@@ -328,6 +329,7 @@ pub fn check_word(word: &str) -> Result<(), String> {
     Ok(())
 }
 
-pub(crate) fn is_of_the_jdk(class: &str) -> bool {
+/// Whether a class of this name is one of the JDK's own.
+pub fn is_of_the_jdk(class: &str) -> bool {
     ["java.", "jdk.", "sun."].iter().any(|package| class.starts_with(package))
 }

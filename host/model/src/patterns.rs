@@ -5,7 +5,7 @@
 //! application's threads.
 
 /// Globs to include, and `!globs` to exclude. A list with only exclusions includes everything else.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Patterns {
     include: Vec<Glob>,
     exclude: Vec<Glob>,
@@ -14,16 +14,13 @@ pub struct Patterns {
 impl Patterns {
     /// Compiles the list, or says what is wrong with its first bad pattern.
     pub fn new(written: Vec<String>) -> Result<Self, String> {
-        let mut patterns = Self::empty();
+        let mut patterns = Self::default();
         written.iter().try_for_each(|pattern| patterns.add(pattern))?;
         Ok(patterns)
     }
 
-    pub(crate) fn empty() -> Self {
-        Self { include: Vec::new(), exclude: Vec::new() }
-    }
-
-    pub(crate) fn add(&mut self, pattern: &str) -> Result<(), String> {
+    /// Adds one pattern, or says what is wrong with it.
+    pub fn add(&mut self, pattern: &str) -> Result<(), String> {
         match pattern.strip_prefix('!') {
             Some(pattern) => self.exclude.push(Glob::new(pattern)?),
             None => self.include.push(Glob::new(pattern)?),

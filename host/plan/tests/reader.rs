@@ -1,5 +1,8 @@
-use super::*;
-use crate::plan::Plan;
+//! Read plans over a made-up heap.
+
+use stackglot_model::Surprise;
+use stackglot_plan::*;
+use std::ops::Range;
 
 #[derive(Clone)]
 enum Slot {
@@ -34,7 +37,7 @@ impl Heap for Toy {
         None
     }
 
-    fn thread_locals(&self, _: &str) -> Option<super::Roots<usize>> {
+    fn thread_locals(&self, _: &str) -> Option<Roots<usize>> {
         Some(vec![0].into())
     }
 

@@ -1,8 +1,7 @@
-//! Plugins, as the pipeline sees them.
+//! Plugins, as the host sees them.
 
 use crate::manifest::Manifest;
-use stackglot_model::{Frame, Function, HostFrame, MethodId, Methods, Snapshot, Trigger};
-use stackglot_policy::Grants;
+use stackglot_model::{Frame, Function, Grants, HostFrame, MethodId, Methods, Snapshot, Trigger};
 use std::sync::Arc;
 
 /// A plugin call gave no answer. The plugin has already told the user why.
@@ -191,7 +190,7 @@ pub struct Question<'a> {
 
 impl<'a> Question<'a> {
     /// The parts that describe an event, with the rest left blank.
-    pub(crate) fn about(
+    pub fn about(
         (trigger, size): (Trigger, u64),
         class: &'a str,
         message: Option<&'a str>,

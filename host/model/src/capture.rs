@@ -1,0 +1,125 @@
+//! A raw stack, before any plugin has seen it.
+
+use crate::locals::Slots;
+use crate::{Frame, HostFrame, Lock, Methods, Snapshot, Surprise, Thread};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
+
+/// Host frames, copied guest state and contexts, all from one instant. An exception, a sample, an API
+/// call, a thread of a dump and a recording are each one of these.
+#[derive(Clone)]
+pub struct Capture {
+    /// When it was taken.
+    pub time: SystemTime,
+    /// The same, among all samples.
+    pub moment: Moment,
+    /// Whose stack it is.
+    pub thread: Thread,
+    /// The table that the frames' ids refer to.
+    pub methods: Arc<dyn Methods>,
+    /// Innermost first.
+    pub frames: Vec<HostFrame>,
+    /// Whether they reach the bottom of the stack.
+    pub is_whole: bool,
+    /// What the JVM said of the event.
+    pub message: Option<String>,
+    /// What read plans gave.
+    pub states: Vec<GuestState>,
+    /// The frames that the application had pushed.
+    pub contexts: PlacedContexts,
+    /// If locals were asked for: the slots of some frames, each with the frame's place.
+    pub slots: Option<Arc<[(usize, Slots)]>>,
+    /// Each with the place of its frame.
+    pub locks: Vec<(usize, Lock)>,
+}
+
+impl Capture {
+    /// A sample of a thread, taken now, whose stack is not yet known.
+    pub fn new(thread: Thread, methods: Arc<dyn Methods>) -> Self {
+        let (time, moment) = (SystemTime::now(), Moment::next());
+        Self { time, moment, thread, ..Self::of_frames(methods, Vec::new(), false) }
+    }
+
+    /// Frames alone, of no thread or time.
+    #[inline]
+    pub fn of_frames(methods: Arc<dyn Methods>, frames: Vec<HostFrame>, is_whole: bool) -> Self {
+        Self {
+            time: SystemTime::UNIX_EPOCH,
+            moment: Moment(0),
+            thread: Thread::default(),
+            methods,
+            frames,
+            is_whole,
+            message: None,
+            states: Vec::new(),
+            contexts: Vec::new(),
+            slots: None,
+            locks: Vec::new(),
+        }
+    }
+
+    /// What was copied of one guest for one purpose.
+    pub fn state(&self, guest: usize, purpose: Purpose) -> Option<&Snapshot> {
+        let is_it = |state: &&GuestState| (state.guest, state.purpose) == (guest, purpose);
+        self.states.iter().find(is_it).map(|state| &state.snapshot)
+    }
+}
+
+/// What one read plan gave.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GuestState {
+    /// Its plugin's place among the language plugins that are awake.
+    pub guest: usize,
+    /// What it was read for.
+    pub purpose: Purpose,
+    /// The copy.
+    pub snapshot: Snapshot,
+    /// How the heap differed from what the plan expects.
+    pub surprise: Option<Surprise>,
+}
+
+/// What guest state is read for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// For `transform`.
+    Frames,
+    /// The top of that alone, which tells apart the places at which an interpreter can be.
+    Site,
+    /// For `variables`.
+    Variables,
+    /// For `name-exception`.
+    Exception,
+}
+
+/// What one scope of the Java API adds to a stack.
+pub struct Context {
+    /// Innermost first.
+    pub frames: Vec<Frame>,
+    /// The method table and the whole stack at the push. With none, it goes below everything.
+    pub anchor: Option<(u64, Box<[HostFrame]>)>,
+}
+
+/// Contexts, outermost first, each with the number of host frames below it.
+pub type PlacedContexts = Vec<(usize, Arc<Context>)>;
+
+/// A clock that advances with each sample, so that a thread can tell cheaply whether any has been
+/// taken since it last looked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(u64);
+
+static SAMPLES: AtomicU64 = AtomicU64::new(0);
+
+impl Moment {
+    /// Later than every sample so far, and no later than the next.
+    #[inline]
+    pub fn now() -> Self {
+        Self(SAMPLES.load(Ordering::Acquire))
+    }
+
+    /// The moment of a new sample.
+    #[inline]
+    pub fn next() -> Self {
+        Self(SAMPLES.fetch_add(1, Ordering::AcqRel))
+    }
+}

@@ -1,0 +1,64 @@
+//! Runs the plans of language plugins for a capture.
+
+use crate::{Extent, Heap, Plan, copy};
+use stackglot_model::{GuestState, HostFrame, Purpose, Snapshot};
+
+/// One plan of one language plugin.
+#[derive(Clone)]
+pub struct GuestPlan {
+    /// The plugin's place among those that are awake.
+    pub guest: usize,
+    /// What the copy is for.
+    pub purpose: Purpose,
+    /// What to read.
+    pub reads: Plan,
+}
+
+impl GuestPlan {
+    /// How much of its lists to copy.
+    #[inline]
+    pub fn extent(&self) -> Extent {
+        if self.purpose == Purpose::Site { Extent::Top } else { Extent::Whole }
+    }
+
+    /// A copy that it has given, as a capture holds it.
+    pub fn state(&self, snapshot: Snapshot) -> GuestState {
+        GuestState { guest: self.guest, purpose: self.purpose, snapshot, surprise: None }
+    }
+}
+
+/// Carries out plans. Reads that name no root begin at `start`.
+pub fn read_state<'a, H: Heap>(
+    heap: &H,
+    start: Option<&H::Object>,
+    plans: impl Iterator<Item = &'a GuestPlan>,
+) -> Vec<GuestState> {
+    let read = |plan: &GuestPlan| {
+        let (snapshot, surprise) = copy(heap, &plan.reads, start, plan.extent());
+        GuestState { surprise, ..plan.state(snapshot) }
+    };
+    plans.map(read).collect()
+}
+
+/// What to read when a stack is captured on its thread's behalf. A signal handler calls these methods,
+/// so none of them may allocate or lock.
+pub trait Plans: Send + Sync {
+    /// Every plan.
+    fn all(&self) -> &[GuestPlan];
+    /// Whether a stack with these frames may need the plan at this place of [`all`](Self::all).
+    fn is_needed(&self, plan: usize, frames: &[HostFrame]) -> bool;
+    /// Whether the variables of this frame may be shown.
+    fn has_variables(&self, frame: HostFrame) -> bool;
+    /// The most host frames that are of use.
+    fn depth(&self) -> usize;
+}
+
+impl dyn Plans + '_ {
+    /// Carries out those that these frames may need, for the heap's thread. This allocates.
+    pub fn read<H: Heap>(&self, heap: &H, frames: &[HostFrame]) -> Vec<GuestState> {
+        let plans = self.all().iter().enumerate();
+        let mut needed = plans.filter(|(index, _)| self.is_needed(*index, frames)).peekable();
+        let thread = needed.peek().and_then(|_| heap.thread());
+        read_state(heap, thread.as_ref(), needed.map(|(_, plan)| plan))
+    }
+}

@@ -1,0 +1,20 @@
+//! Read plans: what a plugin asks native code to copy from the heap, and the reader that does it.
+//!
+//! The JVM appears as one trait, [`Heap`].
+#![forbid(unsafe_code)]
+
+mod guest;
+mod heap;
+mod reader;
+mod syntax;
+
+pub use guest::{GuestPlan, Plans, read_state};
+pub use heap::{
+    DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, Heap, MAX_ROOTS, MAX_SNAPSHOT, MAX_VISITS, Roots,
+    Shape, Value,
+};
+pub use reader::{ROOM_AFTER_LIMIT, append, copy, find};
+pub use syntax::{
+    Bound, Line, MAX_NAME, MAX_NESTING, MAX_READS, MAX_STEPS, Path, Plan, Read, Seek, Shifted,
+    Slice, Start, Step, validate,
+};
