@@ -9,8 +9,8 @@ use crate::triggers::{Memory, exceptions, occurrences, samples};
 use crate::watch::Watch;
 use anyhow::ensure;
 use parking_lot::Mutex;
-use stackglot_jvm::{Api, Audience, Env, Error, Jvm, Listener, NewThrowable, Occurrence};
-use stackglot_model::{Methods, Trigger, notice};
+use stackglot_jvm::{Api, Env, Error, Here, Jvm, Listener, NewThrowable, Occurrence};
+use stackglot_model::notice;
 use stackglot_pipeline::{Pipeline, Setup};
 use stackglot_policy::Options;
 use stackglot_sandbox::Catalog;
@@ -136,8 +136,8 @@ impl Agent {
     }
 
     fn note_waking(&self, has_woken: bool) {
-        if let Some(jvm) = self.jvm.get().filter(|_| has_woken) {
-            jvm.renew_audience();
+        if has_woken && self.jvm.get().is_some() {
+            stackglot_sampler::rouse();
         }
     }
 }
@@ -159,7 +159,7 @@ impl Listener for Agent {
     }
 
     fn stopping(&self) {
-        self.jvm.get().inspect(|jvm| jvm.stop_sampling());
+        samples::stop();
         let tallies = self.pipeline.close();
         stackglot_sandbox::settle();
         status::report_at_exit(self, tallies);
@@ -198,11 +198,16 @@ impl Listener for Agent {
         }
     }
 
-    fn audience(&self, triggers: &[Trigger], methods: &dyn Methods) -> Option<Box<dyn Audience>> {
-        Some(samples::audience(
-            AGENT.get()?,
-            self.pipeline.current().as_ref()?.live.sampling(triggers, methods),
-        ))
+    fn thread_started(&self, thread: &Here<'_>) {
+        stackglot_sampler::thread_started(thread);
+    }
+
+    fn thread_ending(&self, thread: &Here<'_>) {
+        stackglot_sampler::thread_ending(thread);
+    }
+
+    fn virtual_threads_starting(&self, jvm: &Jvm) {
+        stackglot_threads::await_suspension(jvm);
     }
 
     fn api(&self) -> Option<&dyn Api> {

@@ -3,8 +3,9 @@
 
 use crate::agent::Agent;
 use crate::{first_copy, remote, tool};
-use stackglot_jvm::{Jvm, is_in_signal_handler};
+use stackglot_jvm::Jvm;
 use stackglot_model::notice;
+use stackglot_threads::signal::is_in_signal_handler;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::panic::{PanicHookInfo, catch_unwind};

@@ -2,9 +2,10 @@
 
 use crate::agent::Agent;
 use serde::Serialize;
-use stackglot_jvm::{SampleCounts, WalkCounts, sample_counts};
+use stackglot_jvm::WalkCounts;
 use stackglot_model::{Trigger, notice};
 use stackglot_pipeline::{PluginStatus, Tally};
+use stackglot_sampler::{SampleCounts, sample_counts};
 use stackglot_sinks::write_keeping_earlier;
 use std::collections::BTreeMap;
 use std::io::IsTerminal;

@@ -1,8 +1,8 @@
 //! Keeps what the JVM watches for in step with the rules, and with who else is being served.
 
 use crate::agent::Agent;
-use crate::triggers::{self, exceptions};
-use stackglot_jvm::{Env, Jvm, Point, Switches, Triggers};
+use crate::triggers::{self, Wanted, exceptions, samples};
+use stackglot_jvm::{Env, Jvm, Point, Switches};
 use stackglot_model::notice;
 use stackglot_pipeline::Prepared;
 use stackglot_policy::Rules;
@@ -19,7 +19,7 @@ pub(crate) struct Watch {
 
 struct Needs {
     hooks: Hooks,
-    triggers: Triggers,
+    triggers: Wanted,
     has_policy: bool,
 }
 
@@ -48,23 +48,23 @@ impl Watch {
                 .flat_map(|plugin| plugin.manifest().wakes.clone())
                 .collect(),
         };
-        let triggers = triggers::wanted(rules, &agent.options);
+        let triggers = Wanted::by(rules, &agent.options);
         let needs = Needs { hooks, triggers, has_policy: !rules.policies.is_empty() };
         let earlier = self.needs.replace(needs).map(|needs| needs.triggers).unwrap_or_default();
-        let watch = |triggers| {
-            let told = jvm.attached(|env| jvm.watch(env, triggers));
+        let watch = |triggers: Wanted| {
+            let told = jvm.attached(|env| triggers.switch(jvm, env));
             told.inspect_err(|error| notice(format_args!("cannot change the triggers: {error}")))
                 .ok();
         };
 
         // The samples so far go to the sinks that they were taken for.
-        jvm.stop_sampling();
-        if triggers == Triggers::default() && earlier != triggers {
+        samples::stop();
+        if triggers == Wanted::default() && earlier != triggers {
             watch(triggers);
         }
         self.tell(agent, jvm);
         agent.pipeline.install(prepared);
-        if triggers != Triggers::default() {
+        if triggers != Wanted::default() {
             watch(triggers);
         }
     }

@@ -4,7 +4,7 @@
 use crate::events::{Quiet, contained};
 use crate::here::{Here, text};
 use crate::jni::{Env, Local, Object, jni};
-use crate::{Jvm, Threads, WeakThrowable};
+use crate::{Jvm, WeakThrowable};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject};
 use std::cell::Cell;
 use std::ptr::null_mut;
@@ -111,6 +111,9 @@ unsafe extern "system" fn Java_stackglot_Native_capture(
     // SAFETY: the JVM passes this thread's environment, and a `Thread`.
     unsafe { serve(env, thread, capture) }.unwrap_or(null_mut())
 }
+
+/// The objects that the application has passed as threads.
+pub struct Threads<'a>(pub Vec<crate::Local<'a>>);
 
 /// # Safety
 /// `env` is this thread's, and `array` is null or an array of objects; both last for the call.

@@ -14,11 +14,11 @@ const MAX_WORDS: i64 = 1 << 24;
 const LINK_WORDS: i64 = 2;
 
 /// The used part of a chunk's stack.
-pub(crate) struct Words<'a> {
+pub struct Words<'a> {
     /// The addresses of its frames, which follow the link: in `copy`, or else on the heap.
     pub(crate) frames: Range<usize>,
     /// Empty where the heap is read in place.
-    pub(crate) copy: &'a [usize],
+    pub copy: &'a [usize],
 }
 
 impl<'a> Words<'a> {
@@ -32,7 +32,7 @@ impl<'a> Words<'a> {
 }
 
 /// A heap whose chunks can be read as plain words.
-pub(crate) trait Chunks: Heap {
+pub trait Chunks: Heap {
     /// Calls `visit` with these words of the chunk's stack.
     fn with_words<T>(
         &self,
@@ -43,14 +43,14 @@ pub(crate) trait Chunks: Heap {
 }
 
 /// The virtual thread that a platform thread is running.
-pub(crate) fn mounted_on<H: Heap>(heap: &H, carrier: &H::Object) -> Option<H::Object> {
+pub fn mounted_on<H: Heap>(heap: &H, carrier: &H::Object) -> Option<H::Object> {
     let task = heap.reference(&heap.reference(carrier, "cont")?, "target")?;
     heap.reference(&task, "val$vthread")
         .filter(|thread| heap.is_instance(thread, "java.lang.VirtualThread"))
 }
 
 /// Calls `visit` with the used words of each of a virtual thread's chunks, innermost first.
-pub(crate) fn each<H: Chunks>(
+pub fn each<H: Chunks>(
     heap: &H,
     thread: &H::Object,
     mut visit: impl FnMut(Words<'_>) -> Result<(), WalkEnd>,

@@ -3,10 +3,9 @@
 
 use crate::Jvm;
 use crate::jni::{Env, Local, Object, Weak};
-use crate::walker::outside::{AsyncWalker, UnresolvedMethod};
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use stackglot_model::{HostFrame, Moment};
+use stackglot_model::Moment;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -39,6 +38,21 @@ struct Entry {
     since: Moment,
 }
 
+impl Jvm {
+    /// Keeps every class findable by the address of its `Klass`, while classes are watched.
+    pub fn index_classes(&self, env: Env<'_>) {
+        if !std::mem::replace(&mut self.class_index.0.lock().is_following, true) {
+            self.class_index.list(self, env);
+        }
+    }
+
+    /// Frees that index.
+    pub fn forget_class_index(&self, env: Env<'_>) {
+        drop(std::mem::take(&mut *self.class_index.0.lock()));
+        env.release_dropped();
+    }
+}
+
 impl ClassIndex {
     pub(crate) fn is_following(&self) -> bool {
         self.0.lock().is_following
@@ -54,18 +68,6 @@ impl ClassIndex {
         if state.is_following {
             state.new.push(Entry { class, since: Moment::now() });
         }
-    }
-
-    /// Knows every class from now on, while classes are watched.
-    pub(crate) fn follow(&self, jvm: &Jvm, env: Env<'_>) {
-        if !std::mem::replace(&mut self.0.lock().is_following, true) {
-            self.list(jvm, env);
-        }
-    }
-
-    pub(crate) fn forget(&self, env: Env<'_>) {
-        drop(std::mem::take(&mut *self.0.lock()));
-        env.release_dropped();
     }
 
     /// The class that has been at this address from `moment` until now.
@@ -88,26 +90,6 @@ impl ClassIndex {
                 self.get(env, klass)
             })?;
         moment.is_none_or(|moment| since <= moment).then_some(class)
-    }
-
-    /// Gives the strangers among `frames` their ids, and says how many frames from the top have one.
-    /// With no `moment`, the frames are still on their stack.
-    pub(crate) fn introduce(
-        &self,
-        (jvm, env, sight): (&Jvm, Env<'_>, &AsyncWalker),
-        frames: &mut [HostFrame],
-        strangers: &[UnresolvedMethod],
-        moment: Option<Moment>,
-    ) -> usize {
-        for stranger in strangers {
-            let class = self.find(jvm, env, stranger.class, moment);
-            let place = stranger.frame as usize;
-            match class.and_then(|class| sight.resolve(env, class.get(), stranger)) {
-                Some(id) => frames[place] = HostFrame::new(id, frames[place].bci()),
-                None => return place,
-            }
-        }
-        frames.len()
     }
 
     fn get<'a>(&self, env: Env<'a>, klass: usize) -> Option<(Local<'a>, Moment)> {

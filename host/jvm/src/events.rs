@@ -1,13 +1,11 @@
 //! The events and hooks by which the JVM calls the agent. No panic passes these functions.
 
-use crate::jni::{Env, Object};
+use crate::jni::{Env, Object, jni};
 use crate::jvmti::{self, Jvmti};
 use crate::triggers::{allocations, locks};
-use crate::{Api, Error, Here, Jvm, NewThrowable, PointId, source_map, thrown};
-use crate::{Audience, Occurrence, sampler};
+use crate::{Api, Error, Here, Jvm, NewThrowable, Occurrence, PointId, source_map, thrown};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jobject};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv};
-use stackglot_model::{Methods, Trigger};
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -40,10 +38,14 @@ pub trait Listener: Sync {
     /// The process is about to abort.
     fn aborting(&self) {}
 
-    /// Who wants these triggers' samples, if their methods are in this table.
-    fn audience(&self, _triggers: &[Trigger], _methods: &dyn Methods) -> Option<Box<dyn Audience>> {
-        None
-    }
+    /// A platform thread has started, while [that is reported](Jvmti::report_thread_starts).
+    fn thread_started(&self, _thread: &Here<'_>) {}
+
+    /// One is about to end, while [that is reported](Jvmti::report_thread_ends).
+    fn thread_ending(&self, _thread: &Here<'_>) {}
+
+    /// The first virtual thread is about to be made, while classes are watched.
+    fn virtual_threads_starting(&self, _jvm: &Jvm) {}
 
     /// What serves the Java API.
     fn api(&self) -> Option<&dyn Api> {
@@ -89,8 +91,8 @@ pub(crate) fn subscribe(jvmti: Jvmti) -> Result<(), Error> {
     callbacks.ClassFileLoadHook = Some(class_file_load);
     callbacks.Exception = Some(thrown::exception);
     callbacks.ClassPrepare = Some(class_prepare);
-    callbacks.ThreadStart = Some(sampler::thread_start);
-    callbacks.ThreadEnd = Some(sampler::thread_end);
+    callbacks.ThreadStart = Some(thread_start);
+    callbacks.ThreadEnd = Some(thread_end);
     callbacks.SampledObjectAlloc = Some(allocations::sampled);
     callbacks.MonitorContendedEnter = Some(locks::entering);
     callbacks.MonitorContendedEntered = Some(locks::entered);
@@ -138,6 +140,20 @@ unsafe extern "system" fn class_prepare(
                 env.sparing_exception(|| jvm.class_index.note(env, class));
             }
         });
+    }
+}
+
+unsafe extern "system" fn thread_start(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
+    // SAFETY: the JVM passes this thread's environment, and its `Thread`.
+    unsafe { on_thread(env, thread, |here| here.jvm.listener.thread_started(&here)) };
+}
+
+unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
+    // SAFETY: the JVM passes this thread's environment, and its `Thread`.
+    unsafe {
+        // Native code may detach without having asked, and `-Xcheck:jni` would blame our next call.
+        jni!(Env::from_raw(env), ExceptionCheck);
+        on_thread(env, thread, |here| here.jvm.listener.thread_ending(&here));
     }
 }
 

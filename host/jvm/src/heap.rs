@@ -58,8 +58,9 @@ enum Reference<'a> {
 }
 
 impl HeapObject<'_> {
+    /// The reference.
     #[inline]
-    pub(crate) fn get(&self) -> Object<'_> {
+    pub fn get(&self) -> Object<'_> {
         match &self.reference {
             Reference::Left(object) => *object,
             Reference::Owned(local) => local.get(),
@@ -68,7 +69,8 @@ impl HeapObject<'_> {
 }
 
 impl<'a> JniHeap<'a> {
-    pub(crate) fn new(jvm: &'static Jvm, env: Env<'a>) -> Self {
+    /// The view of no thread in particular.
+    pub fn new(jvm: &'static Jvm, env: Env<'a>) -> Self {
         env.expect_locals(LOCAL_REFERENCES + LEFT_REFERENCES);
         Self { jvm, env, thread: None, can_read_frames: false, left: None, met: RefCell::default() }
     }
@@ -83,33 +85,30 @@ impl<'a> JniHeap<'a> {
     }
 
     /// The view of any thread, from anywhere.
-    pub(crate) fn of(jvm: &'static Jvm, env: Env<'a>, thread: Object<'a>) -> Self {
+    pub fn of(jvm: &'static Jvm, env: Env<'a>, thread: Object<'a>) -> Self {
         Self { thread: Some(thread), ..Self::new(jvm, env) }
     }
 
     /// The text of a `String` field.
-    pub(crate) fn text(&self, object: &HeapObject<'a>, field: &str) -> Option<String> {
+    pub fn text(&self, object: &HeapObject<'a>, field: &str) -> Option<String> {
         let text = self.reference(object, field).filter(|text| self.shape(text) == Shape::Text)?;
         // SAFETY: it is a string.
         unsafe { here::text(self.env, text.get()) }
     }
 
     /// The objects in an array.
-    pub(crate) fn elements(
-        &self,
-        array: Option<HeapObject<'a>>,
-    ) -> impl Iterator<Item = HeapObject<'a>> {
+    pub fn elements(&self, array: Option<HeapObject<'a>>) -> impl Iterator<Item = HeapObject<'a>> {
         (0..self.length(array.as_ref()) as u32)
             .filter_map(move |index| self.element(array.as_ref()?, index).into_object())
     }
 
     /// 0 for anything but an array.
-    pub(crate) fn length(&self, array: Option<&HeapObject<'a>>) -> usize {
+    pub fn length(&self, array: Option<&HeapObject<'a>>) -> usize {
         array.and_then(|array| self.array(array)).map_or(0, |(_, length)| length as usize)
     }
 
     /// An object as a lock, whose owner is not known.
-    pub(crate) fn lock(&self, object: &HeapObject<'a>, state: LockState) -> Option<Lock> {
+    pub fn lock(&self, object: &HeapObject<'a>, state: LockState) -> Option<Lock> {
         Some(Lock {
             state,
             class: self.class(object)?.name().into(),
@@ -123,7 +122,8 @@ impl<'a> JniHeap<'a> {
         self.met.borrow().classes.iter().map(|(class, _)| Arc::clone(class)).collect()
     }
 
-    pub(crate) fn object(&self, object: Object<'_>) -> Option<HeapObject<'a>> {
+    /// Any object, as one of this heap.
+    pub fn object(&self, object: Object<'_>) -> Option<HeapObject<'a>> {
         Some(self.adopt(self.env.local(object)?, false))
     }
 

@@ -14,9 +14,11 @@ const MAX_TEXT: u32 = 16_384;
 /// The current thread.
 #[derive(Clone, Copy)]
 pub struct Here<'a> {
-    pub(crate) jvm: &'static Jvm,
+    /// Its JVM.
+    pub jvm: &'static Jvm,
     pub(crate) jdk: &'static Jdk,
-    pub(crate) env: Env<'a>,
+    /// Its JNI environment.
+    pub env: Env<'a>,
     /// A `Thread`.
     pub(crate) thread: Object<'a>,
     /// Not so at an allocation or a lock, which the JDK's own code may be halfway through.
@@ -39,8 +41,9 @@ impl<'a> Here<'a> {
         self.java_thread().identity()
     }
 
+    /// Its `Thread`.
     #[inline]
-    pub(crate) fn java_thread(&self) -> JavaThread<'a> {
+    pub fn java_thread(&self) -> JavaThread<'a> {
         // SAFETY: it is a `Thread`.
         unsafe { self.jdk.threads.of(self.env, self.thread) }
     }

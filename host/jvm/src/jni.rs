@@ -27,7 +27,7 @@ pub struct Env<'a>(*mut JNIEnv, PhantomData<&'a ()>);
 pub struct Object<'a>(NonNull<c_void>, PhantomData<&'a ()>);
 
 /// A local reference that is deleted when dropped, so that long reads hold few of them.
-pub(crate) struct Local<'a>(Env<'a>, NonNull<c_void>);
+pub struct Local<'a>(Env<'a>, NonNull<c_void>);
 
 /// A reference to a class that is never unloaded, or another object that lasts. It is never deleted.
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ pub(crate) struct BootClass(usize);
 pub(crate) struct Weak(usize);
 
 /// A reference that keeps its object alive.
-pub(crate) struct Global(usize);
+pub struct Global(usize);
 
 /// An instance field. It is valid while its class is loaded.
 #[derive(Clone, Copy)]
@@ -139,8 +139,9 @@ impl<'a> Env<'a> {
         unsafe { self.own(jni!(self, GetSuperclass, class.raw())) }
     }
 
+    /// Whether they are one object.
     #[inline]
-    pub(crate) fn same(self, a: Object<'_>, b: Object<'_>) -> bool {
+    pub fn same(self, a: Object<'_>, b: Object<'_>) -> bool {
         // SAFETY: both are live references.
         unsafe { jni!(self, IsSameObject, a.raw(), b.raw()) != 0 }
     }
@@ -157,7 +158,7 @@ impl<'a> Env<'a> {
     }
 
     /// Says that many local references are about to be live, which `-Xcheck:jni` wants to know.
-    pub(crate) fn expect_locals(self, count: usize) {
+    pub fn expect_locals(self, count: usize) {
         // SAFETY: a count that the JVM refuses only makes it return an error.
         unsafe { jni!(self, EnsureLocalCapacity, count.min(1 << 16) as i32) };
     }
@@ -215,7 +216,7 @@ impl<'a> Env<'a> {
 
 impl Env<'_> {
     /// Deletes the global and weak references that have been dropped.
-    pub(crate) fn release_dropped(self) {
+    pub fn release_dropped(self) {
         let [weak, global] =
             [&DROPPED, &DROPPED_GLOBALS].map(|list| std::mem::take(&mut *list.lock()));
         // SAFETY: each was owned by one `Weak` or `Global`.
@@ -260,8 +261,9 @@ impl<'a> Local<'a> {
         Object(std::mem::ManuallyDrop::new(self).1, PhantomData)
     }
 
+    /// The object.
     #[inline]
-    pub(crate) fn get(&self) -> Object<'_> {
+    pub fn get(&self) -> Object<'_> {
         Object(self.1, PhantomData)
     }
 }
@@ -334,15 +336,17 @@ impl Drop for Weak {
 }
 
 impl Global {
-    pub(crate) fn new(env: Env<'_>, object: Object<'_>) -> Option<Self> {
+    /// `None` if the JVM has no room for it.
+    pub fn new(env: Env<'_>, object: Object<'_>) -> Option<Self> {
         env.release_dropped();
         // SAFETY: `object` is live.
         let global = unsafe { jni!(env, NewGlobalRef, object.raw()) };
         (!global.is_null()).then(|| Self(global as usize))
     }
 
+    /// The object.
     #[inline]
-    pub(crate) fn get(&self) -> Object<'_> {
+    pub fn get(&self) -> Object<'_> {
         // SAFETY: `new` refuses a null reference.
         Object(unsafe { NonNull::new_unchecked(self.0 as jobject) }, PhantomData)
     }

@@ -10,11 +10,11 @@ use crate::kept::SoftReferences;
 use crate::lines::Lines;
 use crate::memory::SafeFetch;
 use crate::peek::Peek;
-use crate::threads::{AGENT_THREAD, ThreadFields};
+use crate::threads::{AGENT_THREAD, JavaThread, ThreadFields};
 use crate::traces::Traces;
 use crate::triggers::Watching;
 use crate::vm_structs::VMStructs;
-use crate::{Listener, Walker, events, others};
+use crate::{Listener, Walker, events};
 use jvmti_bindings::sys::jni::{JNI_EDETACHED, JNI_OK, JNI_VERSION_1_8, JavaVM, JavaVMAttachArgs};
 use jvmti_bindings::sys::jvmti::JVMTI_VERSION_1_2;
 use std::ffi::c_void;
@@ -55,8 +55,10 @@ pub enum Error {
 pub struct Jvm {
     vm: usize,
     keeps_source_maps: bool,
-    pub(crate) jvmti: Jvmti,
-    pub(crate) listener: &'static dyn Listener,
+    /// Its tool interface.
+    pub jvmti: Jvmti,
+    /// Who receives its events.
+    pub listener: &'static dyn Listener,
     pub(crate) hooks: Hooks,
     pub(crate) classes: Classes,
     pub(crate) class_files: ClassFiles,
@@ -152,7 +154,7 @@ impl Jvm {
 
     /// Whether a virtual thread can run or wait for other code than the JDK's own as it mounts or unmounts:
     /// the printing of `jdk.tracePinnedThreads`, a Java agent's transformer, or a channel's closing.
-    pub(crate) fn runs_code_in_transitions(&self) -> bool {
+    pub fn runs_code_in_transitions(&self) -> bool {
         matches!(self.release(), Some(19..24))
     }
 
@@ -208,8 +210,9 @@ impl Jvm {
         self.jdk.get()?.as_ref().ok()
     }
 
+    /// `None` until it is loaded. A signal handler may call this.
     #[inline]
-    pub(crate) fn get() -> Option<&'static Self> {
+    pub fn get() -> Option<&'static Self> {
         JVM.get()
     }
 
@@ -264,8 +267,14 @@ impl Jvm {
         }
     }
 
+    /// `None` if the object is no `Thread`.
+    #[inline]
+    pub fn thread<'a>(&'static self, env: Env<'a>, object: Object<'a>) -> Option<JavaThread<'a>> {
+        self.jdk()?.threads.checked(env, object)
+    }
+
     /// Whether the application has begun to use them, as far as classes have been watched.
-    pub(crate) fn has_virtual_threads(&self) -> bool {
+    pub fn has_virtual_threads(&self) -> bool {
         self.has_virtual_threads.load(Ordering::Acquire)
     }
 
@@ -274,7 +283,7 @@ impl Jvm {
         if name.starts_with("java.lang.VirtualThread$")
             && !self.has_virtual_threads.swap(true, Ordering::AcqRel)
         {
-            others::await_suspension(self);
+            self.listener.virtual_threads_starting(self);
         }
         self.listener.class_loading(name);
     }
@@ -306,7 +315,7 @@ impl Jvm {
 
     /// What is remembered of a method holds only while this number stays the same.
     #[inline]
-    pub(crate) fn epoch(&self) -> u32 {
+    pub fn epoch(&self) -> u32 {
         self.redefinitions.load(Ordering::Acquire)
     }
 

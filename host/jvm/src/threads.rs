@@ -1,8 +1,8 @@
 //! What a `Thread` object says of itself.
 
-use crate::Error;
 use crate::here::text_field;
 use crate::jni::{BootClass, Env, FieldId, Local, Object};
+use crate::{Error, Jvmti};
 use stackglot_model::Thread;
 use std::ffi::CStr;
 use std::sync::OnceLock;
@@ -24,10 +24,11 @@ pub(crate) struct ThreadFields {
 
 /// A `java.lang.Thread`.
 #[derive(Clone, Copy)]
-pub(crate) struct JavaThread<'a> {
+pub struct JavaThread<'a> {
     fields: &'static ThreadFields,
     env: Env<'a>,
-    pub(crate) object: Object<'a>,
+    /// The `Thread`.
+    pub object: Object<'a>,
 }
 
 impl ThreadFields {
@@ -73,28 +74,32 @@ impl ThreadFields {
 }
 
 impl<'a> JavaThread<'a> {
-    pub(crate) fn name(self) -> String {
+    /// Empty if it has none.
+    pub fn name(self) -> String {
         // SAFETY: a thread's name is a `String`.
         unsafe { text_field(self.env, self.object, self.fields.name) }.unwrap_or_default()
     }
 
-    pub(crate) fn is_the_agents(self) -> bool {
+    /// Whether the agent has attached it.
+    pub fn is_the_agents(self) -> bool {
         self.name().as_bytes() == AGENT_THREAD.to_bytes()
     }
 
+    /// As `Thread.threadId` gives it.
     #[inline]
-    pub(crate) fn id(self) -> i64 {
+    pub fn id(self) -> i64 {
         // SAFETY: it is a `long` field of `Thread`.
         unsafe { self.env.long_field(self.object, self.fields.id) }
     }
 
+    /// As `Thread.isVirtual` gives it.
     #[inline]
-    pub(crate) fn is_virtual(self) -> bool {
+    pub fn is_virtual(self) -> bool {
         self.fields.virtual_class.is_some_and(|class| self.env.is_instance(self.object, class))
     }
 
     /// The thread, but for its name and state.
-    pub(crate) fn identity(self) -> Thread {
+    pub fn identity(self) -> Thread {
         let is_virtual = self.is_virtual();
         let carrier =
             is_virtual.then(|| self.on_carrier(|carrier| carrier.name().into())).flatten();
@@ -102,14 +107,21 @@ impl<'a> JavaThread<'a> {
     }
 
     /// Its `JavaThread`, unless it is virtual, has not started or has ended.
-    pub(crate) fn address(self) -> Option<usize> {
+    pub fn address(self) -> Option<usize> {
         // SAFETY: it is a `long` field of `Thread`.
         Some(unsafe { self.env.long_field(self.object, self.fields.address?) } as usize)
             .filter(|address| *address != 0)
     }
 
+    /// Whether it belongs to the scheduler of virtual threads.
+    pub fn is_carrier(self, jvmti: Jvmti) -> bool {
+        let class_name = || jvmti.class_name(self.env.class_of(self.object)?.get()).ok();
+        self.fields.has_virtual()
+            && class_name().is_some_and(|name| name == "jdk.internal.misc.CarrierThread")
+    }
+
     /// Whether it is a platform thread that is running a virtual one.
-    pub(crate) fn is_carrying(self) -> bool {
+    pub fn is_carrying(self) -> bool {
         // SAFETY: it is a reference field of `Thread`.
         self.fields
             .continuation
@@ -117,7 +129,7 @@ impl<'a> JavaThread<'a> {
     }
 
     /// Calls `visit` with the platform thread that this virtual one is mounted on.
-    pub(crate) fn on_carrier<T>(self, visit: impl FnOnce(JavaThread<'_>) -> T) -> Option<T> {
+    pub fn on_carrier<T>(self, visit: impl FnOnce(JavaThread<'_>) -> T) -> Option<T> {
         let carrier = self.carrier()?;
         Some(visit(JavaThread { object: carrier.get(), ..self }))
     }

@@ -2,9 +2,10 @@
 
 use super::describe_with_locals;
 use crate::agent::Agent;
-use stackglot_jvm::{Here, Reading, Threads};
+use stackglot_jvm::{Here, Threads};
 use stackglot_model::{Capture, Record, notice};
 use stackglot_pipeline::Sampling;
+use stackglot_threads::{Others, Reading};
 use std::sync::Once;
 
 const NOT_ALIVE: i64 = -1;
@@ -64,7 +65,8 @@ fn read(
 ) -> Option<(Sampling, Vec<Option<Capture>>)> {
     static TOLD: Once = Once::new();
     let live = agent.pipeline.current().as_ref()?.live.clone();
-    let others = live.can_call_plugins(here.stack_room()).then(|| here.others())??;
+    let others =
+        live.can_call_plugins(here.stack_room()).then(|| Others::on_application_thread(here))??;
     let (sampling, is_secret) =
         (live.reading(others.methods(), depth, with_locals), |name: &str| live.is_secret(name));
     let samples = others.read(

@@ -4,9 +4,10 @@ use super::connection::Connection;
 use crate::agent::Agent;
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
-use stackglot_jvm::{Jvm, Others, Reading};
+use stackglot_jvm::Jvm;
 use stackglot_model::{Capture, Lock, LockState, Patterns};
 use stackglot_policy::MAX_DEPTH;
+use stackglot_threads::{Others, Reading};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 

@@ -4,10 +4,12 @@ pub(crate) mod exceptions;
 pub(crate) mod occurrences;
 pub(crate) mod samples;
 
-use stackglot_jvm::{ObjectMap, Switches, Triggers};
+use crate::agent::Agent;
+use stackglot_jvm::{Env, Jvm, ObjectMap, Switches, Triggers};
 use stackglot_model::Trigger;
 use stackglot_pipeline::ClassMatch;
 use stackglot_policy::{Options, Policy, Rules, Trace};
+use stackglot_sampler::Schedule;
 use std::sync::Arc;
 
 /// What is remembered about classes while one rule set is in force.
@@ -32,16 +34,32 @@ pub(crate) fn switches(policies: &[Policy]) -> Switches {
     }
 }
 
-/// Which of the JVM's own events they need.
-pub(crate) fn wanted(rules: &Rules, options: &Options) -> Triggers {
-    let (cpu, wall) = (rules.finest(Trigger::Cpu), rules.finest(Trigger::Wall));
-    Triggers {
-        cpu,
-        wall,
-        alloc: rules.finest(Trigger::Alloc),
-        lock: rules.finest(Trigger::Lock),
-        jni_errors: rules.finest(Trigger::JniError).is_some(),
-        forbids_perf_events: cpu.is_some() && options.forbids_perf_events,
-        must_poll: cpu.or(wall).is_some() && options.must_poll,
+/// The triggers that need no hook.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Wanted {
+    events: Triggers,
+    samples: Option<Schedule>,
+}
+
+impl Wanted {
+    pub(crate) fn by(rules: &Rules, options: &Options) -> Self {
+        let (cpu, wall) = (rules.finest(Trigger::Cpu), rules.finest(Trigger::Wall));
+        let (has_counters, must_poll) = (!options.forbids_perf_events, options.must_poll);
+        let events = Triggers {
+            alloc: rules.finest(Trigger::Alloc),
+            lock: rules.finest(Trigger::Lock),
+            jni_errors: rules.finest(Trigger::JniError).is_some(),
+        };
+        Self {
+            events,
+            samples: cpu.or(wall).map(|_| Schedule { cpu, wall, has_counters, must_poll }),
+        }
+    }
+
+    /// Switches these on, and all others off.
+    pub(crate) fn switch(self, jvm: &'static Jvm, env: Env<'_>) {
+        let Some(agent) = Agent::get() else { return };
+        stackglot_sampler::report_aborts(jvm, env, agent, jvm.watch(self.events).jni_errors);
+        samples::set(agent, jvm, env, self.samples);
     }
 }

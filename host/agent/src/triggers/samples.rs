@@ -1,13 +1,47 @@
 //! The triggers `cpu` and `wall`, whose stacks an agent thread hands over.
 
 use crate::agent::Agent;
-use stackglot_jvm::Audience;
-use stackglot_model::{Capture, Trigger};
+use parking_lot::Mutex;
+use stackglot_jvm::{Env, Jvm};
+use stackglot_model::{Capture, Methods, Trigger};
 use stackglot_pipeline::Sampling;
 use stackglot_plan::Plans;
+use stackglot_sampler::{Audience, Sampler, Schedule, SinkSource};
+use std::time::Duration;
 
-pub(crate) fn audience(agent: &'static Agent, sampling: Sampling) -> Box<dyn Audience> {
-    Box::new(Policies(agent, sampling))
+/// Held while it changes, and so never by an application's thread.
+static SAMPLER: Mutex<Option<Sampler>> = Mutex::new(None);
+
+/// Samples by this schedule from now on, or not at all.
+pub(super) fn set(
+    agent: &'static Agent,
+    jvm: &'static Jvm,
+    env: Env<'_>,
+    schedule: Option<Schedule>,
+) {
+    let sampler = &mut *SAMPLER.lock();
+    *sampler = None;
+    let Some(schedule) = schedule else { return jvm.forget_class_index(env) };
+    let trigger = if schedule.cpu.is_some() { Trigger::Cpu } else { Trigger::Wall };
+    match Sampler::start(jvm, agent, schedule) {
+        Ok(started) => *sampler = Some(started),
+        Err(error) => jvm.listener.warn(format!("`{}` captures nothing: {error}", trigger.name())),
+    }
+}
+
+/// Hands over the last samples, and takes no more until the next [`set`].
+pub(crate) fn stop() {
+    // A reload may be inside the JVM, which is ending.
+    if let Some(mut sampler) = SAMPLER.try_lock_for(Duration::from_secs(2)) {
+        *sampler = None;
+    }
+}
+
+impl SinkSource for Agent {
+    fn audience(&self, triggers: &[Trigger], methods: &dyn Methods) -> Option<Box<dyn Audience>> {
+        let sampling = self.pipeline.current().as_ref()?.live.sampling(triggers, methods);
+        Some(Box::new(Policies(Agent::get()?, sampling)))
+    }
 }
 
 struct Policies(&'static Agent, Sampling);

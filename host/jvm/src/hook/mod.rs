@@ -256,7 +256,7 @@ impl Jvm {
     pub fn unhook(&self, env: Env<'_>) -> Result<(), Error> {
         self.switch_hooks(env, Switches::default())?;
         self.jvmti.set_event(JVMTI_EVENT_CLASS_PREPARE, false)?;
-        self.class_index.forget(env);
+        self.forget_class_index(env);
         self.hooks.watching.store(false, Ordering::Release);
         for (_, placement) in &self.hooks.points {
             placement.up_to_date.store(false, Ordering::Release);
@@ -274,7 +274,7 @@ impl Jvm {
 }
 
 /// Takes the hook class's frames, and those that it has called, off the top of a sample.
-pub(crate) fn leave_out(frames: &mut Vec<HostFrame>, methods: &dyn Methods) {
+pub fn leave_out_hook_frames(frames: &mut Vec<HostFrame>, methods: &dyn Methods) {
     /// Reading variables goes that deep into the JDK.
     const REACH: usize = 24;
     let is_hook = |frame: &HostFrame| {

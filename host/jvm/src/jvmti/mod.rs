@@ -31,7 +31,7 @@ pub(crate) type Capabilities = fn(&mut sys::jvmtiCapabilities, bool);
 
 /// A JVMTI environment that is never disposed of. Any attached thread may use it.
 #[derive(Clone, Copy)]
-pub(crate) struct Jvmti(usize);
+pub struct Jvmti(usize);
 
 impl Jvmti {
     /// # Safety

@@ -12,10 +12,11 @@ pub(crate) type Trace = Vec<(LiveMethod, i32)>;
 
 /// The state of a thread that is alive.
 #[derive(Clone, Copy)]
-pub(crate) struct RawState(i32);
+pub struct RawState(i32);
 
 impl RawState {
-    pub(crate) fn get(self) -> ThreadState {
+    /// As `Thread.getState` gives it.
+    pub fn get(self) -> ThreadState {
         match self.0 {
             bits if bits & sys::JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER != 0 => {
                 ThreadState::Blocked
@@ -28,7 +29,8 @@ impl RawState {
         }
     }
 
-    pub(crate) fn is_in_wait(self) -> bool {
+    /// Whether it is in `Object.wait`.
+    pub fn is_in_wait(self) -> bool {
         self.0 & sys::JVMTI_THREAD_STATE_IN_OBJECT_WAIT != 0
     }
 }
@@ -44,7 +46,7 @@ impl Jvmti {
     }
 
     /// The platform threads, but for the JVM's hidden ones.
-    pub(crate) fn all_threads(self, env: Env<'_>) -> Result<Vec<Local<'_>>, Error> {
+    pub fn all_threads(self, env: Env<'_>) -> Result<Vec<Local<'_>>, Error> {
         let (mut count, mut threads) = (0, null_mut());
         // SAFETY: on success the call has allocated `count` new local references.
         unsafe {
@@ -54,7 +56,7 @@ impl Jvmti {
     }
 
     /// `None` if it has not started, or has ended.
-    pub(crate) fn thread_state(self, thread: Object<'_>) -> Option<RawState> {
+    pub fn thread_state(self, thread: Object<'_>) -> Option<RawState> {
         let mut state = 0;
         // SAFETY: the call writes one integer.
         unsafe { jvmti!(self, GetThreadState, thread.raw(), &mut state) }.ok()?;
@@ -62,15 +64,30 @@ impl Jvmti {
     }
 
     /// In nanoseconds. It needs its capability.
-    pub(crate) fn cpu_time(self, thread: Object<'_>) -> Option<u64> {
+    pub fn cpu_time(self, thread: Object<'_>) -> Option<u64> {
         let mut time = 0;
         // SAFETY: the call writes one integer.
         unsafe { jvmti!(self, GetThreadCpuTime, thread.raw(), &mut time) }.ok()?;
         time.try_into().ok()
     }
 
+    /// Switches [`Listener::thread_started`](crate::Listener::thread_started).
+    pub fn report_thread_starts(self, on: bool) -> Result<(), Error> {
+        self.set_event(sys::JVMTI_EVENT_THREAD_START, on)
+    }
+
+    /// Switches [`Listener::thread_ending`](crate::Listener::thread_ending).
+    pub fn report_thread_ends(self, on: bool) -> Result<(), Error> {
+        self.set_event(sys::JVMTI_EVENT_THREAD_END, on)
+    }
+
+    /// Takes or gives up `can_suspend`. Only one agent can have it, and a debugger needs it.
+    pub fn hold_can_suspend(self, on: bool) -> Result<(), Error> {
+        self.hold(|wanted, on| wanted.set_can_suspend(on), on)
+    }
+
     /// Says whether the thread is now still, and whether that is this call's doing.
-    pub(crate) fn suspend(self, thread: Object<'_>) -> (bool, bool) {
+    pub fn suspend(self, thread: Object<'_>) -> (bool, bool) {
         // SAFETY: it takes a reference.
         match unsafe { jvmti!(self, SuspendThread, thread.raw()) } {
             Ok(()) => (true, true),
@@ -81,7 +98,8 @@ impl Jvmti {
         }
     }
 
-    pub(crate) fn resume(self, thread: Object<'_>) {
+    /// Undoes [`suspend`](Self::suspend).
+    pub fn resume(self, thread: Object<'_>) {
         // SAFETY: it takes a reference. It fails only for a thread that is not suspended.
         unsafe { jvmti!(self, ResumeThread, thread.raw()) }.ok();
     }

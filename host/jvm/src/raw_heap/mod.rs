@@ -7,7 +7,6 @@ mod check;
 
 pub(crate) use check::agrees_with_jni;
 
-use crate::Jvm;
 use crate::chunks::{Chunks, STACK_CHUNK, Words};
 use crate::classes::{Class, Classified};
 use crate::jni::Env;
@@ -15,6 +14,7 @@ use crate::memory::{Memory, SafeFetch, Word};
 use crate::peek::instance_size;
 use crate::vm_structs::VMStructs;
 use crate::walker::cache::Cache;
+use crate::{JniHeap, Jvm};
 use stackglot_plan::{Heap, ROOM_AFTER_LIMIT, Shape, Value};
 use std::cell::Cell;
 use std::ops::Range;
@@ -89,7 +89,7 @@ impl Encoding {
 }
 
 /// Classes by the address of their `Klass`. Any thread reads; one teaches.
-pub(crate) struct RawClasses {
+pub struct RawClasses {
     encoding: Encoding,
     memory: SafeFetch,
     /// A place in `known`, and the layout helper.
@@ -102,13 +102,34 @@ impl RawClasses {
         Self { encoding, memory, places: Cache::new(), known: boxcar::Vec::new() }
     }
 
-    pub(crate) fn is_full(&self) -> bool {
+    /// Whether it is time for an empty one.
+    pub fn is_full(&self) -> bool {
         self.known.count() >= MAX_CLASSES
     }
 
     /// Classes are aligned far apart, and the cache wants addresses that differ in their low bits.
     fn key(klass: usize) -> usize {
         klass ^ (klass >> 6 & 0x3_fff0)
+    }
+
+    /// Adds the classes of a string, which JNI reads without meeting them.
+    pub fn add_strings(&self, jvm: &Jvm, env: Env<'_>) -> Option<()> {
+        [c"java/lang/String", c"[B"].into_iter().try_for_each(|name| {
+            self.teach(jvm, env, &jvm.classes.layout(jvm, env, env.find_class(name)?.get())?)
+        })
+    }
+
+    /// Adds the classes of the objects that `heap` has read.
+    pub fn add_read_by(&self, jvm: &Jvm, env: Env<'_>, heap: &JniHeap<'_>) {
+        for class in heap.classes_met() {
+            self.teach(jvm, env, &class);
+        }
+    }
+
+    /// Adds the class whose `Klass` is at this address, if there is one.
+    pub fn add_at(&self, jvm: &Jvm, env: Env<'_>, klass: usize) -> Option<()> {
+        let class = jvm.class_index.find(jvm, env, klass, None)?;
+        self.teach(jvm, env, &jvm.classes.layout(jvm, env, class.get())?)
     }
 
     pub(crate) fn teach(&self, jvm: &Jvm, env: Env<'_>, class: &Arc<Class>) -> Option<()> {
@@ -132,17 +153,18 @@ impl RawClasses {
 
 /// An object's address.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Address(pub(crate) usize);
+pub struct Address(pub(crate) usize);
 
 /// The heap, for as long as no collection begins.
-pub(crate) struct RawHeap<'a> {
+pub struct RawHeap<'a> {
     classes: &'a RawClasses,
     /// Not so in a signal handler.
     may_allocate: bool,
-    pub(crate) thread: Option<Address>,
+    /// What [`Heap::thread`] gives.
+    pub thread: Option<Address>,
     last: Cell<Option<(usize, &'a Class, i32)>>,
     /// The first `Klass` that it did not know, or 0 for a read that only JNI can do.
-    pub(crate) missed: Cell<Option<usize>>,
+    pub missed: Cell<Option<usize>>,
 }
 
 impl<'a> RawHeap<'a> {
@@ -151,7 +173,7 @@ impl<'a> RawHeap<'a> {
     }
 
     /// It appends to a vector only what that has room for.
-    pub(crate) fn in_handler(classes: &'a RawClasses) -> Self {
+    pub fn in_handler(classes: &'a RawClasses) -> Self {
         let (last, missed) = Default::default();
         Self { classes, may_allocate: false, thread: None, last, missed }
     }

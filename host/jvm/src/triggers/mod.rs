@@ -1,12 +1,10 @@
 //! Switches the JVM's own events on and off, so that each costs nothing while no policy names it.
 
-mod aborts;
 pub(crate) mod allocations;
 mod jni_errors;
 pub(crate) mod locks;
 
-use crate::jni::{Env, Object};
-use crate::sampler::{Sampler, Schedule};
+use crate::jni::Object;
 use crate::{Error, Here, Jvm, ObjectMap};
 use parking_lot::Mutex;
 use stackglot_model::{ThreadState, Trigger};
@@ -15,20 +13,12 @@ use std::sync::Arc;
 /// What to report, each with its least spacing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Triggers {
-    /// Nanoseconds of a thread's CPU time.
-    pub cpu: Option<u64>,
-    /// Nanoseconds.
-    pub wall: Option<u64>,
     /// Bytes.
     pub alloc: Option<u64>,
     /// Nanoseconds of waiting.
     pub lock: Option<u64>,
     /// Fatal errors in the use of JNI.
     pub jni_errors: bool,
-    /// Whether `cpu` must do without `perf_event_open`.
-    pub forbids_perf_events: bool,
-    /// Whether `cpu` and `wall` must do without signals.
-    pub must_poll: bool,
 }
 
 #[derive(Default)]
@@ -36,7 +26,7 @@ pub(crate) struct Watching {
     allocations: allocations::Allocations,
     pub(crate) locks: locks::Locks,
     /// Held while the JVM is told, and so never by an application's thread.
-    told: Mutex<(Triggers, Option<Sampler>)>,
+    told: Mutex<Triggers>,
 }
 
 /// Something that has just happened on the current thread, other than an exception.
@@ -112,9 +102,9 @@ fn spelt(name: &str) -> String {
 
 impl Jvm {
     /// Reports these from now on, and no others. Each is tried, whatever became of those before it.
-    /// Samples need [`Jvm::hook`] first.
-    pub fn watch(&'static self, env: Env<'_>, wanted: Triggers) {
-        let (told, sampler) = &mut *self.watching.told.lock();
+    /// Gives what is reported now.
+    pub fn watch(&'static self, wanted: Triggers) -> Triggers {
+        let told = &mut *self.watching.told.lock();
         let try_to = |trigger: Trigger, outcome: Result<(), Error>| {
             let warn = |error: &Error| {
                 self.listener.warn(format!("`{}` captures nothing: {error}", trigger.name()))
@@ -134,31 +124,19 @@ impl Jvm {
         if wanted.jni_errors != told.jni_errors
             && try_to(Trigger::JniError, jni_errors::set(self, wanted.jni_errors))
         {
-            aborts::set(self, env, wanted.jni_errors);
             told.jni_errors = wanted.jni_errors;
         }
-        *sampler = None;
-        if wanted.cpu.or(wanted.wall).is_some() {
-            self.describe_every_instruction();
-            let schedule = Schedule {
-                cpu: wanted.cpu,
-                wall: wanted.wall,
-                has_counters: !wanted.forbids_perf_events,
-                must_poll: wanted.must_poll,
-            };
-            let trigger = if wanted.cpu.is_some() { Trigger::Cpu } else { Trigger::Wall };
-            try_to(trigger, Sampler::start(self, schedule).map(|started| *sampler = Some(started)));
-        } else {
-            self.class_index.forget(env);
-        }
+        *told
     }
 
-    /// Hands over the last samples, and takes no more until the next [`Jvm::watch`].
-    pub fn stop_sampling(&self) {
-        // A reload may be inside the JVM, which is ending.
-        if let Some(mut told) = self.watching.told.try_lock_for(std::time::Duration::from_secs(2)) {
-            told.1 = None;
-        }
+    /// Whether the JVM runs with `-Xcheck:jni`.
+    pub fn checks_jni(&self) -> bool {
+        self.structs().is_some_and(|structs| structs.flag("CheckJNICalls"))
+    }
+
+    /// Whether a call of `FatalError` has been reported. A signal handler may call this.
+    pub fn has_reported_fatal_error(&self) -> bool {
+        jni_errors::HAS_REPORTED.load(std::sync::atomic::Ordering::Acquire)
     }
 }
 

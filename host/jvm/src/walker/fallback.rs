@@ -24,10 +24,11 @@ const PROMPT_TRANSITION: Duration = Duration::from_micros(200);
 const TRANSITIONS_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// JVMTI's answer, with its methods named.
-pub(crate) struct JvmtiStack {
-    pub(crate) frames: Vec<HostFrame>,
+pub struct JvmtiStack {
+    /// Innermost first.
+    pub frames: Vec<HostFrame>,
     /// `NoMethodId` if a method could not be named, and `Limit` if there may be more frames than were asked for.
-    pub(crate) progress: WalkEnd,
+    pub progress: WalkEnd,
     pub(super) bottom: Option<LiveMethod>,
 }
 
@@ -41,7 +42,7 @@ impl Walker {
 
     /// Whether the current thread may be halfway through mounting or unmounting a virtual thread. JVMTI
     /// waits for the end of that, even if it is the same thread that asks.
-    pub(crate) fn is_in_transition(&self, env: Env<'_>) -> bool {
+    pub fn is_in_transition(&self, env: Env<'_>) -> bool {
         let jvm = self.jvm;
         let flag = || self.transition_flag(self.own_thread(env)?);
         let is_virtual = || {
@@ -87,7 +88,7 @@ impl Walker {
     }
 
     /// At most `max` frames of a thread.
-    pub(crate) fn ask_jvmti(
+    pub fn ask_jvmti(
         &self,
         env: Env<'_>,
         names: &MethodCache,
@@ -99,7 +100,7 @@ impl Walker {
     }
 
     /// The same for several, from one pause of the JVM. One that is not alive has `None`.
-    pub(crate) fn ask_jvmti_for_all(
+    pub fn ask_jvmti_for_all(
         &self,
         env: Env<'_>,
         names: &MethodCache,

@@ -7,7 +7,7 @@ mod fallback;
 mod frames;
 mod layout;
 mod names;
-pub(crate) mod outside;
+pub mod outside;
 mod self_check;
 
 use crate::chunks;
@@ -21,11 +21,11 @@ use crate::{JniHeap, Jvm, thread_stack};
 use arc_swap::{ArcSwap, Guard};
 use code::Origin;
 use collector::Collector;
-pub(crate) use fallback::JvmtiStack;
+pub use fallback::JvmtiStack;
 use frames::Position;
 use layout::Layout;
 use names::Lookup;
-pub(crate) use names::MethodCache;
+pub use names::MethodCache;
 use outside::Outside;
 use self_check::SelfCheck;
 use stackglot_model::{HostFrame, Method, MethodId, Methods, Stack, WalkEnd, WalkEndCounts};
@@ -147,7 +147,7 @@ impl Walker {
 
     /// The table that new walks use.
     #[inline]
-    pub(crate) fn names(&self) -> Guard<Arc<MethodCache>> {
+    pub fn names(&self) -> Guard<Arc<MethodCache>> {
         let names = self.names.load();
         if !names.is_spent() {
             return names;
@@ -157,18 +157,18 @@ impl Walker {
     }
 
     /// The address of the current thread's `JavaThread`, or of its carrier's.
-    pub(crate) fn own_thread(&self, env: Env<'_>) -> Option<usize> {
+    pub fn own_thread(&self, env: Env<'_>) -> Option<usize> {
         Some((env.raw() as usize).wrapping_sub(self.thread_env?))
     }
 
     /// Counts a walk of another thread. `fallback` says why JVMTI did it.
-    pub(crate) fn count(&self, env: Env<'_>, fallback: Option<WalkEnd>) {
+    pub fn count(&self, env: Env<'_>, fallback: Option<WalkEnd>) {
         self.shard(env).started.fetch_add(1, Ordering::Relaxed);
         fallback.inspect(|cause| self.fallbacks.add(*cause));
     }
 
     /// Why there is no native walk at all.
-    pub(crate) fn why_not_native(&self) -> WalkEnd {
+    pub fn why_not_native(&self) -> WalkEnd {
         if self.is_unchecked() { WalkEnd::Unchecked } else { WalkEnd::Disabled }
     }
 

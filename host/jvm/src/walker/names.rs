@@ -10,7 +10,6 @@ use crate::jni::Env;
 use crate::jvmti::LiveMethod;
 use crate::memory::{Memory, SafeFetch, Word};
 use crate::methods::{MethodTable, Version};
-use crate::others::LastSeen;
 use crate::traces::HostTraces;
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -26,10 +25,9 @@ const CHAIN_FRAMES: usize = 1 << 19;
 /// A method table and the caches whose entries point into it. They are replaced together.
 // Apart from its reference count, which the worker keeps changing.
 #[repr(align(128))]
-pub(crate) struct MethodCache {
+pub struct MethodCache {
     pub(crate) table: MethodTable,
     pub(super) traces: HostTraces,
-    pub(crate) last_seen: LastSeen,
     /// By `Method` address: `jmethodID`; epoch and id; the bytecode's address, or 0 if native.
     methods: Cache<4, { 1 << 14 }>,
     /// By return address: see [`CachedFrame`].
@@ -98,7 +96,6 @@ impl MethodCache {
         Self {
             table: MethodTable::new(jvm),
             traces: HostTraces::default(),
-            last_seen: LastSeen::default(),
             methods: Cache::new(),
             returns: Cache::new(),
             // SAFETY: zero bytes are an `AtomicU64`.
@@ -106,6 +103,11 @@ impl MethodCache {
             chains_used: AtomicUsize::new(0),
             chain_starts: Mutex::default(),
         }
+    }
+
+    /// Whether the method is synchronized, or may have a `monitorenter`.
+    pub fn may_lock(&self, env: Env<'_>, method: MethodId) -> bool {
+        self.table.may_lock(env, method)
     }
 
     #[inline]

@@ -28,16 +28,19 @@ const MAX_WORDS_TO_ORIGINAL: usize = 4;
 
 /// The registers that tell where HotSpot's code is.
 #[derive(Clone, Copy)]
-pub(crate) struct Registers {
-    pub(crate) pc: usize,
-    pub(crate) sp: usize,
-    pub(crate) fp: usize,
+pub struct Registers {
+    /// The instruction pointer.
+    pub pc: usize,
+    /// The stack pointer.
+    pub sp: usize,
+    /// The frame pointer.
+    pub fp: usize,
     /// A return address, while arguments are moved.
-    pub(crate) rax: usize,
+    pub rax: usize,
     /// The method that is being entered, or the stack pointer that is being returned to.
-    pub(crate) rbx: usize,
+    pub rbx: usize,
     /// The interpreter's bytecode pointer or, during a call, the caller's stack pointer.
-    pub(crate) r13: usize,
+    pub r13: usize,
 }
 
 pub(super) struct Search<'r, 't, M> {
@@ -48,7 +51,7 @@ pub(super) struct Search<'r, 't, M> {
 
 impl AsyncWalker {
     /// Walks a thread that is inside a signal handler.
-    pub(crate) fn walk_interrupted(
+    pub fn walk_interrupted(
         &self,
         thread: VmThread,
         at: Registers,

@@ -7,7 +7,6 @@ use crate::Jvm;
 use crate::jni::{Env, jni};
 use crate::memory::{Memory, SafeFetch};
 use crate::raw_heap::{self, Encoding};
-use crate::sampler::system::has_exact_cpu_clocks;
 use crate::vm_structs::VMStructs;
 use stackglot_model::WalkEnd;
 use std::ops::Range;
@@ -206,4 +205,15 @@ fn codelets(
         Ok::<_, WalkEnd>(found)
     };
     read().ok().filter(|found| !found.is_empty()).ok_or("list of the interpreter's parts")
+}
+
+/// Not so in gVisor, whose threads' clocks move only at its ticks.
+fn has_exact_cpu_clocks() -> bool {
+    let read = || {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the call writes one struct.
+        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+        (time.tv_sec, time.tv_nsec)
+    };
+    (0..4).all(|_| read() != read())
 }

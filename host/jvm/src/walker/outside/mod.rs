@@ -13,11 +13,11 @@ mod stopped;
 mod trail;
 mod x86;
 
-pub(crate) use interrupted::Registers;
+pub use interrupted::Registers;
 pub(super) use layout::Outside;
 pub(crate) use slots::{FrameWords, RawSlot};
-pub(crate) use stopped::StackTop;
-pub(crate) use trail::{FrameBuffer, MAX_FRAMES, SPARE_FRAMES, UnresolvedMethod};
+pub use stopped::StackTop;
+pub use trail::{FrameBuffer, MAX_FRAMES, SPARE_FRAMES, UnresolvedMethod};
 
 use super::layout::Layout;
 use super::{MethodCache, Native, Walker, warn_of_fallback};
@@ -26,8 +26,8 @@ use crate::jni::{Env, Object};
 use crate::jvmti::LiveMethod;
 use crate::memory::{Memory, SafeFetch, Word};
 use crate::raw_heap::{Address, Encoding, RawClasses};
-use stackglot_model::MethodId;
 use stackglot_model::WalkEnd;
+use stackglot_model::{HostFrame, MethodId, Moment};
 use std::sync::Arc;
 use trail::Reader;
 
@@ -39,17 +39,18 @@ const DISARMED: usize = !1;
 
 /// The walker, with one table of names.
 #[derive(Clone)]
-pub(crate) struct AsyncWalker {
+pub struct AsyncWalker {
     walker: &'static Walker,
     layout: &'static Layout,
     outside: &'static Outside,
     memory: SafeFetch,
-    pub(crate) names: Arc<MethodCache>,
+    /// The table of the methods that it walks.
+    pub names: Arc<MethodCache>,
 }
 
 /// HotSpot's own `JavaThread`, which may have been freed.
 #[derive(Clone, Copy)]
-pub(crate) struct VmThread {
+pub struct VmThread {
     address: usize,
     outside: &'static Outside,
     memory: SafeFetch,
@@ -57,7 +58,7 @@ pub(crate) struct VmThread {
 
 impl Walker {
     /// `None` if only JVMTI can walk this JVM's threads, as before the self-check has passed.
-    pub(crate) fn async_walker(&'static self, env: Env<'_>) -> Option<AsyncWalker> {
+    pub fn async_walker(&'static self, env: Env<'_>) -> Option<AsyncWalker> {
         let Native { layout, memory } =
             self.proven().filter(|_| self.self_check.covers_compiled_code())?;
         if self.outside.get().is_none() {
@@ -77,7 +78,7 @@ impl Walker {
     }
 
     /// The same as [`AsyncWalker::thread`], once there has been a sight. A signal handler may call this.
-    pub(crate) fn vm_thread(&'static self, address: usize) -> Option<VmThread> {
+    pub fn vm_thread(&'static self, address: usize) -> Option<VmThread> {
         let (outside, memory) = (self.outside.get()?.as_ref()?, self.native.as_ref()?.memory);
         Some(VmThread { address, outside, memory })
     }
@@ -85,12 +86,12 @@ impl Walker {
 
 impl AsyncWalker {
     /// Whether the walker has since been found to disagree with JVMTI.
-    pub(crate) fn is_discredited(&self) -> bool {
+    pub fn is_discredited(&self) -> bool {
         self.walker.self_check.has_failed()
     }
 
     /// Whether new walks still use its table.
-    pub(crate) fn is_current(&self) -> bool {
+    pub fn is_current(&self) -> bool {
         Arc::ptr_eq(&self.names, &self.walker.names())
     }
 
@@ -100,16 +101,17 @@ impl AsyncWalker {
     }
 
     /// An empty table of classes for reading it so.
-    pub(crate) fn raw_classes(&self) -> Option<RawClasses> {
+    pub fn raw_classes(&self) -> Option<RawClasses> {
         Some(RawClasses::new(self.encoding()?, self.memory))
     }
 
-    pub(crate) fn thread(&self, address: usize) -> VmThread {
+    /// The thread with this `JavaThread`.
+    pub fn thread(&self, address: usize) -> VmThread {
         VmThread { address, outside: self.outside, memory: self.memory }
     }
 
     /// Adds the frames that a virtual thread has on the heap, and shows `note` the words that they were in.
-    pub(crate) fn walk_chunks<H: Chunks>(
+    pub fn walk_chunks<H: Chunks>(
         &self,
         heap: &H,
         thread: &H::Object,
@@ -129,8 +131,28 @@ impl AsyncWalker {
         }
     }
 
+    /// Gives the strangers among `frames` their ids, and says how many frames from the top have one.
+    /// With no `moment`, the frames are still on their stack.
+    pub fn introduce(
+        &self,
+        env: Env<'_>,
+        frames: &mut [HostFrame],
+        strangers: &[UnresolvedMethod],
+        moment: Option<Moment>,
+    ) -> usize {
+        let jvm = self.walker.jvm;
+        for stranger in strangers {
+            let class = jvm.class_index.find(jvm, env, stranger.class, moment);
+            let place = stranger.frame as usize;
+            let id = class.and_then(|class| self.resolve(env, class.get(), stranger));
+            let Some((id, frame)) = id.zip(frames.get_mut(place)) else { return place };
+            *frame = HostFrame::new(id, frame.bci());
+        }
+        frames.len()
+    }
+
     /// Names a method of this class, which has been alive since the walk that met it.
-    pub(crate) fn resolve(
+    fn resolve(
         &self,
         env: Env<'_>,
         class: Object<'_>,
@@ -170,26 +192,29 @@ impl VmThread {
         self.field(self.outside.poll_word?)
     }
 
-    pub(crate) fn kernel_id(self) -> Option<i32> {
+    /// The kernel's id of the thread.
+    pub fn kernel_id(self) -> Option<i32> {
         self.memory.field(self.field(self.outside.os_thread)?, self.outside.kernel_id).ok()
     }
 
-    pub(crate) fn is_in_java(self) -> bool {
+    /// Whether its state is `_thread_in_Java`.
+    pub fn is_in_java(self) -> bool {
         self.state() == Some(IN_JAVA)
     }
 
-    pub(crate) fn is_in_vm(self) -> bool {
+    /// Whether its state is `_thread_in_vm`.
+    pub fn is_in_vm(self) -> bool {
         self.state() == Some(IN_VM)
     }
 
     /// Whether a safepoint or a handshake may be waiting for this thread.
-    pub(crate) fn is_awaited(self) -> bool {
+    pub fn is_awaited(self) -> bool {
         matches!(self.state(), Some(IN_JAVA | IN_VM))
             && self.poll_word().is_none_or(|word| word & 1 == 1)
     }
 
     /// Its `Thread`, if no collection can begin before this thread goes on.
-    pub(crate) fn still_object(self) -> Option<Address> {
+    pub fn still_object(self) -> Option<Address> {
         // A thread says that it is in the VM just before it finds that a safepoint is under way.
         let state = self.state()?;
         (state == IN_JAVA || (state == IN_VM && self.poll_word() == Some(DISARMED)))

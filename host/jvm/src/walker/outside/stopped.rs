@@ -14,7 +14,7 @@ const HASHED_BYTES: usize = 2048;
 
 /// The top of a stack that is standing still.
 #[derive(Clone, Copy)]
-pub(crate) enum StackTop {
+pub enum StackTop {
     /// Its thread is outside Java code.
     Anchored(Anchor),
     /// Its thread is waiting in a signal handler.
@@ -23,11 +23,11 @@ pub(crate) enum StackTop {
 
 /// A thread's last Java frame.
 #[derive(Clone, Copy)]
-pub(crate) struct Anchor(Position);
+pub struct Anchor(Position);
 
 impl AsyncWalker {
     /// The error is `Bottom` if the thread has no Java frame.
-    pub(crate) fn stack_top(&self, thread: VmThread) -> Result<StackTop, WalkEnd> {
+    pub fn stack_top(&self, thread: VmThread) -> Result<StackTop, WalkEnd> {
         let unpacking = thread.field::<usize>(self.outside.unpacking).ok_or(WalkEnd::Fault)?;
         if thread.state().ok_or(WalkEnd::Fault)? == IN_JAVA || unpacking != 0 {
             return Err(WalkEnd::Running);
@@ -39,7 +39,7 @@ impl AsyncWalker {
     }
 
     /// A hash of where the thread's Java frames start, and of their first words.
-    pub(crate) fn top_hash(&self, thread: VmThread) -> Option<u64> {
+    pub fn top_hash(&self, thread: VmThread) -> Option<u64> {
         let top = Position::top(&self.memory, self.layout, thread.address).ok()?;
         let mut hasher = FixedState::with_seed(top.sp as u64).build_hasher();
         let end = if top.is_end() { 0 } else { top.stack_base.min(top.sp + HASHED_BYTES) };
@@ -49,7 +49,8 @@ impl AsyncWalker {
         Some(hasher.finish())
     }
 
-    pub(crate) fn walk_stopped(&self, stopped: &StackTop, trail: &mut FrameBuffer<'_>) -> WalkEnd {
+    /// Walks a stack that is standing still.
+    pub fn walk_stopped(&self, stopped: &StackTop, trail: &mut FrameBuffer<'_>) -> WalkEnd {
         match *stopped {
             StackTop::Anchored(Anchor(top)) => {
                 Reader::new(self, &self.memory, trail).finish(top).unwrap_or_else(|end| end)

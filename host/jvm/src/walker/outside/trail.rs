@@ -8,23 +8,23 @@ use crate::memory::Memory;
 use stackglot_model::{HostFrame, MethodId, WalkEnd};
 
 /// The most frames of one walk.
-pub(crate) const MAX_FRAMES: usize = 16_384;
+pub const MAX_FRAMES: usize = 16_384;
 /// How many frames one step can add past the limit.
-pub(crate) const SPARE_FRAMES: usize = 264;
+pub const SPARE_FRAMES: usize = 264;
 const MAX_BYTECODE: usize = u16::MAX as usize;
 
 /// A method that has no id yet. Its addresses are only compared, never followed.
 #[derive(Clone, Copy)]
-pub(crate) struct UnresolvedMethod {
+pub struct UnresolvedMethod {
     /// The place of its frame, from the start of its walk.
-    pub(crate) frame: u32,
+    pub frame: u32,
     /// The address of its `Klass`.
     pub(crate) class: usize,
     pub(crate) number: u16,
 }
 
 /// One walk, at the end of two buffers.
-pub(crate) struct FrameBuffer<'a> {
+pub struct FrameBuffer<'a> {
     frames: &'a mut Vec<HostFrame>,
     strangers: &'a mut Vec<UnresolvedMethod>,
     starts: (usize, usize),
@@ -35,7 +35,7 @@ pub(crate) struct FrameBuffer<'a> {
 
 impl<'a> FrameBuffer<'a> {
     /// It takes about `limit` frames, and up to [`SPARE_FRAMES`] more, in each buffer.
-    pub(crate) fn new(
+    pub fn new(
         frames: &'a mut Vec<HostFrame>,
         strangers: &'a mut Vec<UnresolvedMethod>,
         limit: usize,
@@ -50,7 +50,7 @@ impl<'a> FrameBuffer<'a> {
     }
 
     /// Goes on with a walk that started at these places.
-    pub(crate) fn resume(
+    pub fn resume(
         frames: &'a mut Vec<HostFrame>,
         strangers: &'a mut Vec<UnresolvedMethod>,
         starts: (usize, usize),
@@ -60,15 +60,17 @@ impl<'a> FrameBuffer<'a> {
     }
 
     /// For the stack of a thread that may move.
-    pub(crate) fn while_still(self, is_still: &'a dyn Fn() -> bool) -> Self {
+    pub fn while_still(self, is_still: &'a dyn Fn() -> bool) -> Self {
         Self { is_still, ..self }
     }
 
-    pub(crate) fn frames(&self) -> &[HostFrame] {
+    /// The frames so far.
+    pub fn frames(&self) -> &[HostFrame] {
         self.frames.get(self.starts.0..).unwrap_or_default()
     }
 
-    pub(crate) fn has_room(&self) -> bool {
+    /// Whether it wants more.
+    pub fn has_room(&self) -> bool {
         self.frames().len() < self.limit
     }
 
@@ -79,7 +81,7 @@ impl<'a> FrameBuffer<'a> {
     }
 
     /// Keeps the first `count` frames.
-    pub(crate) fn truncate(&mut self, count: usize) {
+    pub fn truncate(&mut self, count: usize) {
         self.frames.truncate(self.starts.0 + count);
         let kept = (self.strangers.get(self.starts.1..).unwrap_or_default())
             .partition_point(|stranger| (stranger.frame as usize) < count);

@@ -79,12 +79,12 @@ impl Walker {
     }
 
     /// Whether the native walker may yet come to serve samples and dumps.
-    pub(crate) fn is_unchecked(&self) -> bool {
+    pub fn is_unchecked(&self) -> bool {
         self.native.is_some() && !self.self_check.is_settled()
     }
 
     /// Waits until the check has passed, failed or given up, or has been running for this long.
-    pub(crate) fn await_self_check(&self, timeout: Duration) {
+    pub fn await_self_check(&self, timeout: Duration) {
         let SelfCheck { running_since, ended, .. } = &self.self_check;
         let mut since = running_since.lock();
         if let Some(start) = *since {

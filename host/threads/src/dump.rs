@@ -1,10 +1,8 @@
 //! Reads every thread, virtual ones too.
 
-use super::{Others, Reading};
-use crate::jni::{Global, Local, Object};
-use crate::threads::JavaThread;
-use crate::{HeapObject, JniHeap};
+use crate::{Others, Reading};
 use foldhash::HashMap;
+use stackglot_jvm::{Global, HeapObject, JavaThread, JniHeap, Object, management};
 use stackglot_model::Capture;
 use std::ffi::CStr;
 use std::ops::ControlFlow;
@@ -96,26 +94,8 @@ impl<'a> Others<'a> {
 
     /// The JDK keeps every virtual thread in one of these, so the heap need not be searched.
     fn containers(&self, heap: &JniHeap<'a>) -> Vec<HeapObject<'a>> {
-        let root = || -> Option<Local<'a>> {
-            // SAFETY: the method takes nothing.
-            unsafe {
-                self.env.call_static(
-                    c"jdk/internal/vm/ThreadContainers",
-                    c"root",
-                    c"()Ljdk/internal/vm/ThreadContainer;",
-                    None,
-                )
-            }
-        };
-        let mut all: Vec<_> = self
-            .jdk
-            .threads
-            .has_virtual()
-            .then(root)
-            .flatten()
-            .map(|root| heap.adopt(root, false))
-            .into_iter()
-            .collect();
+        let root = management::root_container(self.jvm, self.env);
+        let mut all = Vec::from_iter(root.and_then(|root| heap.object(root.get())));
         let mut level = 0..all.len();
         for _ in 0..MAX_NESTING {
             for parent in level.clone() {
@@ -135,11 +115,6 @@ impl<'a> Others<'a> {
         container: Object<'_>,
         method: &CStr,
     ) -> Option<HeapObject<'a>> {
-        // SAFETY: neither method takes anything.
-        let array = unsafe {
-            let stream = self.env.call(container, method, c"()Ljava/util/stream/Stream;", None)?;
-            self.env.call(stream.get(), c"toArray", c"()[Ljava/lang/Object;", None)
-        };
-        Some(heap.adopt(array?, false))
+        heap.object(management::list_container(self.env, container, method)?.get())
     }
 }

@@ -5,12 +5,11 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::signal::{Interrupted, Purpose, Signal};
-use super::system::{Futex, Timer};
-use crate::Jvm;
-use crate::jni::Env;
 use crate::limits::Limits;
-use crate::walker::outside::{Registers, VmThread};
+use crate::signal::{Interrupted, ON_HOLD, Purpose, Signal};
+use crate::system::{Futex, Timer};
+use stackglot_jvm::outside::{Registers, VmThread};
+use stackglot_jvm::{Env, Jvm};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -56,6 +55,7 @@ pub(crate) struct Hold {
 
 impl Holder {
     pub(crate) fn new(jvm: &'static Jvm, env: Env<'_>) -> Option<Self> {
+        ON_HOLD.get_or_init(|| on_signal);
         Some(Self { signal: Signal::claim(jvm, env).ok()?, timers_left: Limits::read().timers(0) })
     }
 
@@ -65,7 +65,10 @@ impl Holder {
             SLOTS.iter().enumerate().find(|(_, slot)| slot.step.change(FREE, CLAIMED))?;
         slot.thread.store(thread, Ordering::Relaxed);
         slot.step.set(REQUESTED);
-        let hold = Hold { slot, timer: Timer::new(kernel_id, self.signal.0, Purpose::Hold(index)) };
+        let hold = Hold {
+            slot,
+            timer: Timer::new(kernel_id, self.signal.0, Purpose::Hold(index).token()),
+        };
         hold.timer.as_ref()?.fire_soon();
         Some(hold)
     }
@@ -99,7 +102,7 @@ impl Drop for Hold {
     }
 }
 
-pub(super) fn on_signal(slot: usize, interrupted: Interrupted) -> Option<()> {
+fn on_signal(slot: usize, interrupted: Interrupted) -> Option<()> {
     let (slot, thread) = (SLOTS.get(slot)?, Jvm::get()?.walker()?.vm_thread(interrupted.thread)?);
     slot.step.change(REQUESTED, ENTERING).then_some(())?;
     // The signal may be that of an earlier request.
@@ -117,7 +120,7 @@ pub(super) fn on_signal(slot: usize, interrupted: Interrupted) -> Option<()> {
 }
 
 /// Waits while `gate` has this value, but not for long, and not while the JVM is waiting for the thread.
-pub(super) fn stand_still(thread: VmThread, gate: &Futex, value: u32, timeout: Duration) {
+pub fn stand_still(thread: VmThread, gate: &Futex, value: u32, timeout: Duration) {
     let start = Instant::now();
     while gate.get() == value && !thread.is_awaited() && start.elapsed() < timeout {
         gate.wait(value, POLL_INTERVAL);

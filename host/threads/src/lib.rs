@@ -2,30 +2,33 @@
 //!
 //! A thread that is not running is read as it lies, and its CPU clock shows afterwards that it has not
 //! moved. Only threads that have moved are suspended, or else held by a signal, and read again.
+#![allow(unsafe_code, reason = "signals and timers are system calls")]
 
 mod delegate;
 mod dump;
+pub mod hold;
 mod last_seen;
-mod locals;
+mod limits;
 mod locks;
 mod look;
 mod rounds;
+pub mod signal;
 mod suspension;
+pub mod system;
 mod unsuspended;
 
-pub(crate) use last_seen::LastSeen;
-pub(crate) use look::{Look, Stamp};
-pub(crate) use suspension::await_suspension;
+pub use limits::Limits;
+pub use look::{Look, Stamp};
+pub use suspension::await_suspension;
 
-use crate::jni::{Env, Global, Local, Object};
-use crate::jvm::Jdk;
-use crate::threads::JavaThread;
-use crate::walker::MethodCache;
-use crate::walker::outside::AsyncWalker;
-use crate::{HeapObject, Here, JniHeap, Jvm, chunks};
+use stackglot_jvm::outside::AsyncWalker;
+use stackglot_jvm::{
+    Env, Global, HeapObject, Here, JavaThread, JniHeap, Jvm, MethodCache, Object, RawLocals,
+    Threads, chunks,
+};
 use stackglot_model::{Capture, HostFrame, MethodId, Methods};
 use stackglot_plan::Plans;
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -56,13 +59,12 @@ impl<'r> Reading<'r> {
 /// A reader of threads, for the current one.
 pub struct Others<'a> {
     jvm: &'static Jvm,
-    jdk: &'static Jdk,
     env: Env<'a>,
     sight: Option<AsyncWalker>,
     names: Arc<MethodCache>,
     /// The current thread's id, where it may be among those that are read.
     own: Option<i64>,
-    classes: OnceCell<Option<crate::raw_heap::RawClasses>>,
+    locals: Option<RawLocals<'a>>,
     /// By id, the threads of a dump that wait for another.
     waiters: RefCell<foldhash::HashMap<i64, Global>>,
     /// Whether each method can hold a monitor.
@@ -82,48 +84,45 @@ pub struct Others<'a> {
     lockless: Cell<Option<&'static str>>,
 }
 
-/// Some `Thread` objects.
-pub struct Threads<'a>(pub(crate) Vec<Local<'a>>);
-
-impl<'a> Here<'a> {
-    /// A reader of other threads.
-    pub fn others(&self) -> Option<Others<'a>> {
-        Some(Others {
-            own: Some(self.java_thread().id()),
-            is_in_transition: self.jvm.walker()?.is_in_transition(self.env),
-            ..Others::new(self.jvm, self.env)?
+impl<'a> Others<'a> {
+    /// For an application's thread, which may be among those that it reads.
+    pub fn on_application_thread(here: &Here<'a>) -> Option<Self> {
+        Some(Self {
+            own: Some(here.java_thread().id()),
+            is_in_transition: here.jvm.walker()?.is_in_transition(here.env),
+            ..Self::new(here.jvm, here.env)?
         })
     }
-}
 
-impl<'a> Others<'a> {
     /// It needs [`Jvm::hook`] first.
     pub fn new(jvm: &'static Jvm, env: Env<'a>) -> Option<Self> {
         let walker = jvm.walker()?;
         walker.await_self_check(SELF_CHECK_TIMEOUT);
         let Some(sight) = walker.async_walker(env) else { return Self::through_jvmti(jvm, env) };
-        jvm.class_index.follow(jvm, env);
+        jvm.index_classes(env);
         Self::with(jvm, env, sight)
     }
 
-    pub(crate) fn through_jvmti(jvm: &'static Jvm, env: Env<'a>) -> Option<Self> {
+    /// One that does without the native walker.
+    pub fn through_jvmti(jvm: &'static Jvm, env: Env<'a>) -> Option<Self> {
         Self::of_table(jvm, env, jvm.walker()?.names().clone())
     }
 
-    pub(crate) fn with(jvm: &'static Jvm, env: Env<'a>, sight: AsyncWalker) -> Option<Self> {
+    /// One that uses this walker.
+    pub fn with(jvm: &'static Jvm, env: Env<'a>, sight: AsyncWalker) -> Option<Self> {
         let names = sight.names.clone();
-        Some(Self { sight: Some(sight), ..Self::of_table(jvm, env, names)? })
+        let locals = Some(RawLocals::new(jvm, env, sight.clone()));
+        Some(Self { sight: Some(sight), locals, ..Self::of_table(jvm, env, names)? })
     }
 
     fn of_table(jvm: &'static Jvm, env: Env<'a>, names: Arc<MethodCache>) -> Option<Self> {
         Some(Self {
             jvm,
-            jdk: jvm.jdk()?,
             env,
             sight: None,
             names,
             own: None,
-            classes: OnceCell::new(),
+            locals: None,
             waiters: RefCell::default(),
             locking: RefCell::default(),
             unlocked: RefCell::default(),
@@ -157,15 +156,16 @@ impl<'a> Others<'a> {
             .chain(self.is_spread.get().then(|| SPREAD.to_owned()))
     }
 
-    pub(crate) fn thread<'t>(&self, object: Object<'t>) -> Option<JavaThread<'t>>
+    /// `None` if the object is no `Thread`.
+    pub fn thread<'t>(&self, object: Object<'t>) -> Option<JavaThread<'t>>
     where
         'a: 't,
     {
-        self.jdk.threads.checked(self.env, object)
+        self.jvm.thread(self.env, object)
     }
 
     /// The virtual thread that a platform thread is running.
-    pub(crate) fn mounted_on(&self, carrier: JavaThread<'_>) -> Option<HeapObject<'a>> {
+    pub fn mounted_on(&self, carrier: JavaThread<'_>) -> Option<HeapObject<'a>> {
         let heap = carrier.is_carrying().then(|| JniHeap::new(self.jvm, self.env))?;
         chunks::mounted_on(&heap, &heap.object(carrier.object)?)
     }

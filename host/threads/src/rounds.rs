@@ -1,10 +1,9 @@
 //! Reads threads again and again, stopping more of them each time, until none has moved.
 
-use super::suspension::{self, Suspension};
-use super::unsuspended::has_several_unmounted;
-use super::{Look, Others, Reading, Stamp};
-use crate::JniHeap;
-use crate::threads::JavaThread;
+use crate::suspension::{self, Suspension};
+use crate::unsuspended::has_several_unmounted;
+use crate::{Look, Others, Reading, Stamp};
+use stackglot_jvm::{JavaThread, JniHeap};
 use stackglot_model::{Capture, ThreadState};
 use std::time::Duration;
 
@@ -26,7 +25,7 @@ struct Rounds<'r, 'a> {
 }
 
 impl Others<'_> {
-    pub(super) fn read_all(
+    pub(crate) fn read_all(
         &self,
         threads: &[JavaThread<'_>],
         reading: &Reading<'_>,

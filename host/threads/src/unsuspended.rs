@@ -1,11 +1,11 @@
 //! Reads running threads where JVMTI must not suspend them: beside a debugger, or before JDK 24 once virtual
 //! threads are in use.
 
-use super::{Look, Others, Reading, Stamp};
-use crate::sampler::hold::{Hold, Holder};
-use crate::sampler::system::cpu_time;
-use crate::threads::JavaThread;
-use crate::walker::outside::StackTop;
+use crate::hold::{Hold, Holder};
+use crate::system::cpu_time;
+use crate::{Look, Others, Reading, Stamp};
+use stackglot_jvm::JavaThread;
+use stackglot_jvm::outside::StackTop;
 use stackglot_model::{Capture, HostFrame, Methods};
 use std::time::{Duration, Instant};
 
@@ -16,7 +16,7 @@ const POLL_INTERVAL: Duration = Duration::from_micros(300);
 const TRIES: usize = 3;
 
 /// A hold of one platform thread.
-pub(super) struct Held {
+pub(crate) struct Held {
     hold: Hold,
     address: usize,
     kernel_id: i32,
@@ -24,7 +24,7 @@ pub(super) struct Held {
 
 impl Others<'_> {
     /// Stops these threads, or their carriers, if they go on running.
-    pub(super) fn hold(&self, threads: &[JavaThread<'_>]) -> Option<()> {
+    pub(crate) fn hold(&self, threads: &[JavaThread<'_>]) -> Option<()> {
         let (sight, mut holder) = (self.sight.as_ref()?, Holder::new(self.jvm, self.env)?);
         let mut holds = self.holds.borrow_mut();
         let mut request = |runner: JavaThread<'_>| {
@@ -62,7 +62,7 @@ impl Others<'_> {
     }
 
     /// The stamp of the thread with this `JavaThread`, if it is held.
-    pub(super) fn stamp_of_hold(&self, address: usize) -> Option<Stamp> {
+    pub(crate) fn stamp_of_hold(&self, address: usize) -> Option<Stamp> {
         let is_it = |held: &Held| held.address == address && held.hold.registers().is_some();
         self.holds
             .borrow()
@@ -72,7 +72,7 @@ impl Others<'_> {
     }
 
     /// `None` once the thread has gone on.
-    pub(super) fn held_at(&self, place: usize) -> Option<StackTop> {
+    pub(crate) fn held_at(&self, place: usize) -> Option<StackTop> {
         let holds = self.holds.borrow();
         let Held { hold, address, .. } = holds.get(place)?.as_ref()?;
         Some(StackTop::Interrupted(self.sight.as_ref()?.thread(*address), hold.registers()?))
@@ -80,7 +80,7 @@ impl Others<'_> {
 
     /// Has JVMTI read the threads that may have moved, in one pause. The others keep what was read of them
     /// if they have not run since, which makes all of them of that instant.
-    pub(super) fn trace_at_one_instant(
+    pub(crate) fn trace_at_one_instant(
         &self,
         threads: &[JavaThread<'_>],
         looks: &mut [Look],
@@ -137,6 +137,6 @@ impl Others<'_> {
 }
 
 /// Each of them was as its stamp says at some instant, but nothing shows that it was the same one.
-pub(super) fn has_several_unmounted(looks: &[Look]) -> bool {
+pub(crate) fn has_several_unmounted(looks: &[Look]) -> bool {
     looks.iter().filter(|look| look.is_unmounted()).count() > 1
 }

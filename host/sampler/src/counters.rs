@@ -2,8 +2,9 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::system::{self, Counter};
+use stackglot_threads::system;
 use std::ffi::c_int;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Each takes a file descriptor.
@@ -33,21 +34,21 @@ static SLOTS: [Slot; MAX_COUNTERS] = [const {
 }; MAX_COUNTERS];
 
 /// A place for a counter. Only one thread may look for these.
-pub(super) struct Vacancy(&'static Slot);
+pub(crate) struct Vacancy(&'static Slot);
 
 /// A counter that handlers can find until this is dropped.
-pub(super) struct Listed {
+pub(crate) struct Listed {
     slot: &'static Slot,
     owner: u64,
     _counter: Counter,
 }
 
 impl Vacancy {
-    pub(super) fn find() -> Option<Self> {
+    pub(crate) fn find() -> Option<Self> {
         SLOTS.iter().find(|slot| slot.owner.load(Ordering::Acquire) == 0).map(Self)
     }
 
-    pub(super) fn fill(self, counter: Counter, seat: usize, interval: u64) -> Listed {
+    pub(crate) fn fill(self, counter: Counter, seat: usize, interval: u64) -> Listed {
         let owner = (counter.descriptor() as u64 + 1) << 32 | seat as u64;
         self.0.interval.store(interval, Ordering::Relaxed);
         self.0.extra.store(max_extra(interval) / 2, Ordering::Relaxed);
@@ -84,7 +85,7 @@ impl Slot {
 
 /// Gives the seat whose counter has this descriptor, and at times draws it a new period. A fixed one
 /// falls into step with a program that has a rhythm, and favours some part of it.
-pub(super) fn on_signal(descriptor: c_int) -> Option<usize> {
+pub(crate) fn on_signal(descriptor: c_int) -> Option<usize> {
     let (slot, owner) = SLOTS
         .iter()
         .map(|slot| (slot, slot.owner.load(Ordering::Acquire) & !IN_USE))
@@ -95,4 +96,58 @@ pub(super) fn on_signal(descriptor: c_int) -> Option<usize> {
         slot.owner.store(owner, Ordering::Release);
     }
     Some(owner as u32 as usize)
+}
+
+/// Like a timer, but exact, and silent while the thread is in the kernel: a perf event.
+pub(crate) struct Counter(OwnedFd);
+
+impl Counter {
+    pub(crate) fn new(kernel_id: i32, period: u64) -> std::io::Result<Self> {
+        const SOFTWARE: u64 = 1;
+        const TASK_CLOCK: u64 = 1;
+        const EXCLUDE_KERNEL: u64 = 1 << 5;
+        const CLOSE_ON_EXEC: u64 = 8;
+        // The first version of `perf_event_attr`.
+        let attributes: [u64; 8] =
+            [SOFTWARE | 64 << 32, TASK_CLOCK, period, 0, 0, EXCLUDE_KERNEL, 0, 0];
+        // SAFETY: the call reads as many bytes as the struct states, and gives a new descriptor.
+        unsafe {
+            match libc::syscall(
+                libc::SYS_perf_event_open,
+                &raw const attributes,
+                kernel_id,
+                -1,
+                -1,
+                CLOSE_ON_EXEC,
+            ) {
+                ..0 => Err(std::io::Error::last_os_error()),
+                descriptor => Ok(Self(OwnedFd::from_raw_fd(descriptor as c_int))),
+            }
+        }
+    }
+
+    pub(crate) fn descriptor(&self) -> c_int {
+        self.0.as_raw_fd()
+    }
+
+    /// Has the counter with this descriptor begin a period of this length.
+    pub(crate) fn restart(descriptor: c_int, period: u64) {
+        const SET_PERIOD: libc::c_ulong = 0x4008_2404;
+        // SAFETY: the call reads one integer.
+        unsafe { libc::ioctl(descriptor, SET_PERIOD, &raw const period) };
+    }
+
+    /// Says whether the thread will get signals.
+    pub(crate) fn aim(&self, kernel_id: i32, signal: c_int) -> bool {
+        const SET_SIGNAL: c_int = 10;
+        const SET_OWNER: c_int = 15;
+        const A_THREAD: c_int = 0;
+        let (descriptor, owner) = (self.descriptor(), [A_THREAD, kernel_id]);
+        // SAFETY: the descriptor is this value's own, and the second call reads two integers.
+        unsafe {
+            libc::fcntl(descriptor, SET_SIGNAL, signal) == 0
+                && libc::fcntl(descriptor, SET_OWNER, &raw const owner) == 0
+                && libc::fcntl(descriptor, libc::F_SETFL, libc::O_ASYNC) == 0
+        }
+    }
 }

@@ -12,11 +12,11 @@ const DESCRIPTOR_SHARE: usize = 32;
 const PLENTY_OF_DESCRIPTORS: usize = 1 << 14;
 
 /// What `/proc` says of the current thread just now. What is not known is not free.
-pub(crate) struct Limits(String);
+pub struct Limits(String);
 
 impl Limits {
     /// With no descriptor free, it knows only how many signals were queued the last time.
-    pub(crate) fn read() -> Self {
+    pub fn read() -> Self {
         static LAST_SIGNALS: Mutex<String> = Mutex::new(String::new());
         let Ok(status) = fs::read("/proc/thread-self/status") else {
             return Self(LAST_SIGNALS.lock().clone());
@@ -32,12 +32,12 @@ impl Limits {
 
     /// Whether a seccomp filter may be in force. One can answer a system call that the JVM does not make
     /// by killing the process, and cannot be asked beforehand.
-    pub(crate) fn is_filtered(&self) -> bool {
+    pub fn is_filtered(&self) -> bool {
         self.value("Name").is_none() || self.value("Seccomp").is_some_and(|mode| mode != "0")
     }
 
     /// How many timers the agent may have in all, if it has `own` now.
-    pub(crate) fn timers(&self, own: usize) -> usize {
+    pub fn timers(&self, own: usize) -> usize {
         let free = || {
             let (queued, limit) = self.value("SigQ")?.split_once('/')?;
             let others = queued.parse::<usize>().ok()?.saturating_sub(own);
@@ -47,7 +47,7 @@ impl Limits {
     }
 
     /// The same for descriptors.
-    pub(crate) fn descriptors(&self, own: usize) -> usize {
+    pub fn descriptors(&self, own: usize) -> usize {
         let free = || {
             let limit = descriptor_limit();
             let at_least = limit.saturating_sub(self.value("FDSize")?.parse().ok()?);

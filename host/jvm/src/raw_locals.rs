@@ -1,28 +1,42 @@
 //! Turns the words of another thread's frames into values. An address is followed only by loads that
 //! survive a fault, and only as far as the classes that are loaded say.
 
-use super::Others;
-use crate::JniHeap;
-use crate::raw_heap::{Address, RawHeap};
+use crate::raw_heap::{Address, RawClasses, RawHeap};
 use crate::render::Renderer;
-use crate::walker::outside::{FrameWords, RawSlot, StackTop};
+use crate::walker::outside::{AsyncWalker, FrameWords, RawSlot, StackTop};
+use crate::{Env, JniHeap, Jvm};
 use stackglot_model::locals::{MAX_FRAMES_WITH_SLOTS, MAX_TEXT_OF_SLOTS, Slot, Slots};
 use stackglot_model::{HostFrame, Methods};
 use stackglot_plan::{Heap, Plans};
+use std::cell::OnceCell;
 
 /// The most classes that are looked up for one value.
 const MAX_CLASSES: usize = 80;
 
-impl Others<'_> {
+/// Reads the variables of stacks that stand still.
+pub struct RawLocals<'a> {
+    jvm: &'static Jvm,
+    env: Env<'a>,
+    sight: AsyncWalker,
+    classes: OnceCell<Option<RawClasses>>,
+}
+
+impl<'a> RawLocals<'a> {
+    /// For the current thread to use.
+    pub fn new(jvm: &'static Jvm, env: Env<'a>, sight: AsyncWalker) -> Self {
+        Self { jvm, env, sight, classes: OnceCell::new() }
+    }
+
     /// For `frames`, which follow `skipped` others.
-    pub(super) fn slots(
+    pub fn slots(
         &self,
         (stopped, heap): (Option<&StackTop>, &JniHeap<'_>),
         (frames, skipped): (&[HostFrame], usize),
         plans: &dyn Plans,
         is_secret: &dyn Fn(&str) -> bool,
     ) -> Option<Vec<(usize, Slots)>> {
-        let (sight, limit) = (self.sight.as_ref()?, frames.len() + skipped);
+        let (sight, limit) = (&self.sight, frames.len() + skipped);
+        let collections = sight.collections();
         let (mut words, goes_on) =
             stopped.map_or((Vec::new(), true), |stopped| sight.slots_of_stopped(stopped, limit));
         if goes_on {
@@ -30,7 +44,7 @@ impl Others<'_> {
         }
         let is_wanted = |frame: HostFrame| {
             plans.has_variables(frame)
-                && self.names.get(frame.method()).is_some_and(|method| !method.hidden)
+                && sight.names.get(frame.method()).is_some_and(|method| !method.hidden)
         };
         let wanted = words
             .into_iter()
@@ -59,20 +73,23 @@ impl Others<'_> {
         let of_frame = |(place, (FrameWords { tier, slots }, _))| {
             (place, Slots { tier, slots: slots.into_iter().map(&mut value).collect() })
         };
-        Some(wanted.take(MAX_FRAMES_WITH_SLOTS).map(of_frame).collect())
+        let slots = wanted.take(MAX_FRAMES_WITH_SLOTS).map(of_frame).collect();
+        // The addresses in the frames hold only until the next collection.
+        (sight.encoding().is_none()
+            || (collections.is_some() && sight.collections() == collections))
+            .then_some(slots)
     }
 
     /// `None` if there is no object at this address.
     fn render(&self, address: usize, is_secret: &dyn Fn(&str) -> bool) -> Option<String> {
         let (jvm, env) = (self.jvm, self.env);
         (address.is_multiple_of(8) && address >= 4096).then_some(())?;
-        let classes = self.classes.get_or_init(|| self.sight.as_ref()?.raw_classes()).as_ref()?;
+        let classes = self.classes.get_or_init(|| self.sight.raw_classes()).as_ref()?;
         for _ in 0..MAX_CLASSES {
             let heap = RawHeap::new(classes);
             let text = Renderer { heap: &heap, is_secret }.try_object(&Address(address));
             let Some(missed) = heap.missed.get() else { return text };
-            let class = jvm.class_index.find(jvm, env, missed, None)?;
-            classes.teach(jvm, env, &jvm.classes.layout(jvm, env, class.get())?)?;
+            classes.add_at(jvm, env, missed)?;
         }
         None
     }

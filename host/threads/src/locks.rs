@@ -4,24 +4,19 @@
 //! thread dumps need neither, but pause the JVM. Code alone decides which frames hold a monitor. So
 //! a thread is asked about only if one of its methods can lock, and if no other with its stack holds none.
 
-use super::{Others, Stamp};
-use crate::jni::{Local, jni};
-use crate::threads::JavaThread;
-use crate::{HeapObject, JniHeap};
+use crate::{Others, Stamp};
 use foldhash::HashSet;
-use jvmti_bindings::sys::jni::jvalue;
+use stackglot_jvm::management::{ThreadImpl, thread_snapshot};
+use stackglot_jvm::{HeapObject, JavaThread, JniHeap};
 use stackglot_model::{Capture, Lock, LockState, Methods, ThreadState};
 use stackglot_plan::Heap;
-use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-const THREAD_LOCK: &CStr = c"jdk/internal/vm/ThreadSnapshot$ThreadLock";
-
 /// A thread that has just been read.
-pub(super) struct Subject<'s, 't> {
-    pub(super) thread: JavaThread<'t>,
-    pub(super) sample: &'s mut Capture,
-    pub(super) stamp: Option<Stamp>,
+pub(crate) struct Subject<'s, 't> {
+    pub(crate) thread: JavaThread<'t>,
+    pub(crate) sample: &'s mut Capture,
+    pub(crate) stamp: Option<Stamp>,
 }
 
 /// And how it waits for a monitor, if it does.
@@ -30,16 +25,10 @@ type Asked<'s, 't> = (Subject<'s, 't>, Option<LockState>);
 impl<'a> Others<'a> {
     /// Has the JDK load and link all that [`add_locks`](Self::add_locks) needs. Done while threads are
     /// suspended, that could wait for one of them.
-    pub(super) fn prepare_for_locks(&self) -> Option<()> {
+    pub(crate) fn prepare_for_locks(&self) -> Option<()> {
         static IS_PREPARED: AtomicBool = AtomicBool::new(false);
         (!IS_PREPARED.load(Ordering::Acquire)).then_some(())?;
-        if self.jvm.release() >= Some(25) {
-            self.env.find_class(c"jdk/internal/vm/ThreadSnapshot");
-            self.env.find_class(THREAD_LOCK);
-        }
-        let own = self.jvm.jvmti.current_thread(self.env)?;
-        self.thread_infos(&[self.thread(own.get())?.id().cast_unsigned()])?;
-        self.env.find_class(c"java/lang/management/MonitorInfo");
+        self.thread_impl()?.link(self.jvm)?;
         IS_PREPARED.store(true, Ordering::Release);
         Some(())
     }
@@ -48,12 +37,12 @@ impl<'a> Others<'a> {
     fn may_lock(&self, sample: &Capture) -> bool {
         let mut known = self.locking.borrow_mut();
         sample.frames.iter().map(|frame| frame.method()).any(|method| {
-            *known.entry(method).or_insert_with(|| self.names.table.may_lock(self.env, method))
+            *known.entry(method).or_insert_with(|| self.names.may_lock(self.env, method))
         })
     }
 
     /// For a thread about which the JDK cannot be asked.
-    pub(super) fn note_unknown_locks(&self, sample: &Capture) {
+    pub(crate) fn note_unknown_locks(&self, sample: &Capture) {
         if self.may_lock(sample) && self.can_know_monitors(sample) {
             self.has_gaps.set(true);
         }
@@ -69,7 +58,7 @@ impl<'a> Others<'a> {
         can
     }
 
-    pub(super) fn add_locks(&self, subjects: Vec<Subject<'_, '_>>) {
+    pub(crate) fn add_locks(&self, subjects: Vec<Subject<'_, '_>>) {
         let heap = &JniHeap::new(self.jvm, self.env);
         let (mut first, mut alike, mut stacks) = (Vec::new(), Vec::new(), HashSet::default());
         for mut subject in subjects
@@ -122,7 +111,7 @@ impl<'a> Others<'a> {
         asked.retain(|(subject, way)| self.may_have_monitors(subject, *way));
         let ids: Vec<_> =
             asked.iter().map(|(subject, _)| subject.sample.thread.id.cast_unsigned()).collect();
-        let infos = heap.adopt(self.thread_infos(&ids)?, false);
+        let infos = heap.object(self.thread_impl()?.dump(&ids)?.get())?;
         let lock = |lock: &HeapObject<'a>, state| {
             Some(Lock {
                 state,
@@ -165,47 +154,8 @@ impl<'a> Others<'a> {
         Some(())
     }
 
-    /// A `ThreadInfo[]`, from one pause of the JVM.
-    fn thread_infos(&self, ids: &[u64]) -> Option<Local<'a>> {
-        let env = self.env;
-        if !crate::security::may_initialise(self.jvm, env, "java.lang.management.ManagementFactory")
-        {
-            self.lockless.set(Some(
-                "monitors are not shown, since loading java.management would call the application's security manager",
-            ));
-            return None;
-        }
-        // The first loads the library that the second needs.
-        let class = env
-            .find_class(c"java/lang/management/ManagementFactory")
-            .and_then(|_| env.find_class(c"sun/management/ThreadImpl"));
-        if class.is_none() {
-            self.lockless
-                .set(Some("locks are not shown, since this JVM lacks the module java.management"));
-        }
-        let (class, ids) = (class.filter(|_| !ids.is_empty())?, env.longs(ids));
-        let ids = env.check("make an array").ok().and(ids)?;
-        let (name, descriptor) =
-            (c"dumpThreads0".as_ptr(), c"([JZZI)[Ljava/lang/management/ThreadInfo;".as_ptr());
-        let arguments = [
-            jvalue { l: ids.get().raw() },
-            jvalue { z: 1 },
-            jvalue { z: 0 },
-            jvalue { i: i32::MAX },
-        ];
-        // SAFETY: the arguments are those of the descriptor, and the result is a new local reference.
-        unsafe {
-            let method = jni!(env, GetStaticMethodID, class.get().raw(), name, descriptor);
-            env.check("find a method").ok()?;
-            let infos = env.own(jni!(
-                env,
-                CallStaticObjectMethodA,
-                class.get().raw(),
-                method,
-                arguments.as_ptr()
-            ));
-            env.check("call a method").ok().and(infos)
-        }
+    fn thread_impl(&self) -> Option<ThreadImpl<'a>> {
+        ThreadImpl::load(self.jvm, self.env).inspect_err(|why| self.lockless.set(Some(why))).ok()
     }
 
     /// From the JDK's `ThreadSnapshot`, which takes one thread at a time.
@@ -217,20 +167,7 @@ impl<'a> Others<'a> {
     ) -> Option<()> {
         (self.may_have_monitors(subject, way) && self.can_know_monitors(subject.sample))
             .then_some(())?;
-        // The JVM makes instances of it without linking it, and JVMTI lists no fields until then.
-        self.env.find_class(THREAD_LOCK)?;
-        let descriptor = c"(Ljava/lang/Thread;)Ljdk/internal/vm/ThreadSnapshot;";
-        // The JDK's wrapper of this native method would link lambdas.
-        // SAFETY: the method takes a thread.
-        let snapshot = unsafe {
-            self.env.call_static(
-                c"jdk/internal/vm/ThreadSnapshot",
-                c"create",
-                descriptor,
-                Some(subject.thread.object),
-            )
-        }?;
-        let snapshot = heap.adopt(snapshot, false);
+        let snapshot = heap.object(thread_snapshot(self.env, subject.thread)?.get())?;
         let awaited =
             way.and_then(|way| heap.lock(&heap.reference(&snapshot, "blockerObject")?, way));
         subject.sample.locks.extend(awaited.map(|awaited| (0, awaited)));

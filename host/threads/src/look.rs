@@ -1,27 +1,21 @@
 //! One try at reading one thread, which may be moving.
 
-use super::locks::Subject;
-use super::{Others, Reading, delegate};
-use crate::jni::{Env, Global, Object};
-use crate::sampler::system::cpu_time;
-use crate::threads::JavaThread;
-use crate::walker::cache::Cache;
-use crate::walker::outside::{AsyncWalker, FrameBuffer, MAX_FRAMES, StackTop};
-use crate::walker::{JvmtiStack, MethodCache};
-use crate::{JniHeap, chunks};
+use crate::locks::Subject;
+use crate::system::cpu_time;
+use crate::{Others, Reading, delegate, last_seen};
 use foldhash::fast::FixedState;
+use stackglot_jvm::outside::{AsyncWalker, FrameBuffer, MAX_FRAMES, StackTop};
+use stackglot_jvm::{Env, Global, JavaThread, JniHeap, JvmtiStack, MethodCache, Object, chunks};
 use stackglot_model::{Capture, HostFrame, Methods, Thread, WalkEnd};
 use stackglot_plan::Heap;
 use std::cell::LazyCell;
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::LazyLock;
 
-/// By a platform thread's id: the kernel's.
-static KERNEL_IDS: LazyLock<Cache<2, 8192>> = LazyLock::new(Cache::new);
-
-pub(crate) enum Look {
+/// What one try has found.
+pub enum Look {
     /// It is not alive.
     Ended,
+    /// It could not be read, since it is running.
     Moving,
     /// It is right if the stamp still holds, or if there is none.
     Seen(Box<Capture>, Option<Stamp>),
@@ -29,9 +23,10 @@ pub(crate) enum Look {
 
 /// Changes if the thread runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Stamp {
+pub enum Stamp {
     /// Of the platform thread that it is, or is mounted on. The CPU clock alone can miss a short run, which
     /// a virtual machine's kernel books as steal time, so the top of the stack is compared too.
+    #[allow(missing_docs, reason = "for now")]
     Clock { address: usize, kernel_id: i32, time: u64, top_hash: u64 },
     /// A hash of the frames that it has left on the heap. It comes back if the thread parks there again.
     Chunks(u64),
@@ -50,29 +45,31 @@ struct Target<'t> {
 }
 
 impl Look {
-    pub(super) fn is_moving(&self) -> bool {
+    pub(crate) fn is_moving(&self) -> bool {
         matches!(self, Self::Moving)
     }
 
-    pub(super) fn is_unmounted(&self) -> bool {
+    pub(crate) fn is_unmounted(&self) -> bool {
         matches!(self, Self::Seen(_, Some(Stamp::Chunks(_))))
     }
 
-    pub(super) fn subject<'s, 't>(&'s mut self, thread: JavaThread<'t>) -> Option<Subject<'s, 't>> {
+    pub(crate) fn subject<'s, 't>(&'s mut self, thread: JavaThread<'t>) -> Option<Subject<'s, 't>> {
         let Self::Seen(sample, stamp) = self else { return None };
         Some(Subject { thread, sample, stamp: *stamp })
     }
 }
 
 impl Stamp {
-    pub(crate) fn has_not_run(&self, sight: &AsyncWalker) -> bool {
+    /// Only a clock can tell.
+    pub fn has_not_run(&self, sight: &AsyncWalker) -> bool {
         let Self::Clock { address, kernel_id, time, top_hash } = *self else { return false };
         cpu_time(kernel_id) == Some(time) && sight.top_hash(sight.thread(address)) == Some(top_hash)
     }
 }
 
 impl Others<'_> {
-    pub(crate) fn look(&self, thread: JavaThread<'_>, reading: &Reading<'_>) -> Look {
+    /// Reads a thread without stopping it.
+    pub fn look(&self, thread: JavaThread<'_>, reading: &Reading<'_>) -> Look {
         let traced = || {
             self.trace(thread, reading)
                 .map_or(Look::Ended, |sample| Look::Seen(Box::new(sample), None))
@@ -100,13 +97,13 @@ impl Others<'_> {
         reading: &Reading<'_>,
     ) -> Option<()> {
         let sight = self.sight.as_ref()?;
-        let (collections, limit) = (sight.collections(), reading.plans.depth());
+        let limit = reading.plans.depth();
         let heap = LazyCell::new(|| JniHeap::of(self.jvm, self.env, thread.object));
         let can_recall = matches!(stamp, Stamp::Clock { .. })
             && !is_own
             && !sample.thread.is_virtual
             && reading.is_secret.is_none();
-        let is_recalled = can_recall && self.names.last_seen.recall(sample, stamp, limit).is_some();
+        let is_recalled = can_recall && last_seen::recall(sample, stamp, limit).is_some();
         let stopped = match stamp {
             Stamp::Clock { address, .. } if !is_recalled => {
                 match sight.stack_top(sight.thread(address)) {
@@ -132,7 +129,7 @@ impl Others<'_> {
             let stack = self.ask_jvmti(&[thread], limit)?.pop()??;
             (sample.frames, sample.is_whole) = (stack.frames, stack.progress == WalkEnd::Bottom);
         } else if can_recall && !is_recalled {
-            self.names.last_seen.note(sample, stamp);
+            last_seen::note(sample, stamp);
         }
         let skipped = if is_own { self.skip_api(sample) } else { 0 };
         if (0..reading.plans.all().len()).any(|plan| reading.plans.is_needed(plan, &sample.frames))
@@ -141,18 +138,16 @@ impl Others<'_> {
         }
         if is_native && let Some(is_secret) = reading.is_secret {
             sample.slots = Some(
-                self.slots(
-                    (stopped.as_ref(), &heap),
-                    (&sample.frames, skipped),
-                    reading.plans,
-                    is_secret,
-                )?
-                .into(),
+                self.locals
+                    .as_ref()?
+                    .slots(
+                        (stopped.as_ref(), &heap),
+                        (&sample.frames, skipped),
+                        reading.plans,
+                        is_secret,
+                    )?
+                    .into(),
             );
-            // The addresses in the frames hold only until the next collection.
-            (sight.encoding().is_none()
-                || (collections.is_some() && sight.collections() == collections))
-                .then_some(())?;
         }
         Some(())
     }
@@ -187,17 +182,12 @@ impl Others<'_> {
         (sample.is_whole || (ending.is_cut() && !trail.has_room())).then_some(()).ok_or(ending)?;
         // Naming a method is slow, and what was read of a thread that has moved can be anything.
         (strangers.is_empty() || is_still()).then_some(()).ok_or(WalkEnd::Running)?;
-        let named = self.jvm.class_index.introduce(
-            (self.jvm, self.env, sight),
-            &mut frames,
-            &strangers,
-            None,
-        );
+        let named = sight.introduce(self.env, &mut frames, &strangers, None);
         (named == frames.len()).then(|| sample.frames = frames).ok_or(WalkEnd::NoMethodId)
     }
 
     /// Its frames alone, as the JVM gives them at some instant; `None` if it is not alive.
-    pub(crate) fn trace(&self, thread: JavaThread<'_>, reading: &Reading<'_>) -> Option<Capture> {
+    pub fn trace(&self, thread: JavaThread<'_>, reading: &Reading<'_>) -> Option<Capture> {
         match self.ask_jvmti(&[thread], reading.plans.depth()) {
             Some(mut stacks) => self.sample_of(thread, stacks.pop()??),
             None => {
@@ -207,7 +197,7 @@ impl Others<'_> {
         }
     }
 
-    pub(super) fn sample_of(&self, thread: JavaThread<'_>, stack: JvmtiStack) -> Option<Capture> {
+    pub(crate) fn sample_of(&self, thread: JavaThread<'_>, stack: JvmtiStack) -> Option<Capture> {
         let mut sample = self.empty_sample(thread)?;
         let walker = self.jvm.walker()?;
         let cause = match self.sight {
@@ -236,7 +226,7 @@ impl Others<'_> {
     }
 
     /// Their stacks at one instant, with `None` for one that is not alive.
-    pub(super) fn ask_jvmti(
+    pub(crate) fn ask_jvmti(
         &self,
         threads: &[JavaThread<'_>],
         limit: usize,
@@ -254,13 +244,13 @@ impl Others<'_> {
         let globals: Vec<_> =
             objects.map(|object| Global::new(self.env, object)).collect::<Option<_>>()?;
         let names = self.names.clone();
-        delegate::call(move |env| {
+        delegate::call(self.jvm, move |env| {
             ask(env, &names, &globals.iter().map(Global::get).collect::<Vec<_>>())
         })?
     }
 
     /// The frames of a thread that waits inside the JVM, for the process to abort.
-    pub(crate) fn read_aborting(&self, address: usize, reading: &Reading<'_>) -> Option<Capture> {
+    pub fn read_aborting(&self, address: usize, reading: &Reading<'_>) -> Option<Capture> {
         let (sight, all) = (self.sight.as_ref()?, self.jvm.jvmti.all_threads(self.env).ok()?);
         let thread = all
             .iter()
@@ -305,7 +295,7 @@ impl Others<'_> {
         sample.frames.drain(..count).count()
     }
 
-    pub(super) fn holds(&self, thread: JavaThread<'_>, stamp: &Stamp) -> bool {
+    pub(crate) fn holds(&self, thread: JavaThread<'_>, stamp: &Stamp) -> bool {
         match stamp {
             Stamp::Clock { .. } => self.sight.as_ref().is_some_and(|it| stamp.has_not_run(it)),
             Stamp::Held(place) => self.held_at(*place).is_some(),
@@ -344,17 +334,10 @@ impl Others<'_> {
 }
 
 fn stamp_of_clock(sight: &AsyncWalker, thread: JavaThread<'_>) -> Option<Stamp> {
-    let (address, key) = (thread.address()?, (thread.id() as usize) << 4);
-    let kernel_id = KERNEL_IDS.get(key).map(|[_, known]| known as i32).or_else(|| {
-        // Once the thread has ended, its memory may be another's.
-        let found = sight
-            .thread(address)
-            .kernel_id()
-            .filter(|id| *id > 0 && thread.address() == Some(address))?;
-        KERNEL_IDS.insert(key, [0, found as u64]);
-        Some(found)
-    })?;
+    let address = thread.address()?;
+    let kernel_id = sight.thread(address).kernel_id().filter(|id| *id > 0)?;
     let (time, top_hash) = (cpu_time(kernel_id)?, sight.top_hash(sight.thread(address))?);
+    // Once the thread has ended, its memory may be another's.
     (thread.address() == Some(address)).then_some(Stamp::Clock {
         address,
         kernel_id,

@@ -1,15 +1,13 @@
 //! Samples through JVMTI, where signals or the native walker cannot be used. Such samples land only on
 //! safepoints, and have no interpreter's state.
 
-use super::system::own_cpu_time;
-use super::{BELL, Schedule, count};
-use crate::jni::Env;
-use crate::threads::JavaThread;
-use crate::{Jvm, Others, Reading, hook};
+use crate::{BELL, Schedule, SinkSource, count};
 use foldhash::HashMap;
-use jvmti_bindings::sys::jvmti::JVMTI_EVENT_THREAD_END;
 use parking_lot::Mutex;
+use stackglot_jvm::{Env, JavaThread, Jvm, leave_out_hook_frames};
 use stackglot_model::{Capture, Thread, ThreadState, Trigger, WalkEnd};
+use stackglot_threads::system::own_cpu_time;
+use stackglot_threads::{Others, Reading};
 use std::time::{Duration, Instant};
 
 /// It sleeps at least this many times as long as the CPU time that a round has taken.
@@ -39,6 +37,7 @@ struct Account {
 struct Poller<'a> {
     jvm: &'static Jvm,
     env: Env<'a>,
+    sinks: &'static dyn SinkSource,
     interval: Option<u64>,
     /// By thread id.
     accounts: HashMap<i64, Account>,
@@ -48,7 +47,7 @@ struct Poller<'a> {
 }
 
 /// For the current thread, which is ending.
-pub(super) fn note_end(thread: JavaThread<'_>) -> Option<()> {
+pub(crate) fn note_end(thread: JavaThread<'_>) -> Option<()> {
     ENDED.lock().as_ref().filter(|ended| ended.len() < MAX_ENDED)?;
     let used = own_cpu_time().as_nanos() as u64;
     let ended = Ended { id: thread.id(), name: thread.name(), used };
@@ -56,23 +55,29 @@ pub(super) fn note_end(thread: JavaThread<'_>) -> Option<()> {
     ENDED.lock().as_mut().map(|all| all.push(ended))
 }
 
-pub(super) fn run(jvm: &'static Jvm, env: Env<'_>, schedule: Schedule, is_over: &dyn Fn() -> bool) {
+pub(crate) fn run(
+    jvm: &'static Jvm,
+    env: Env<'_>,
+    sinks: &'static dyn SinkSource,
+    schedule: Schedule,
+    is_over: &dyn Fn() -> bool,
+) {
     if is_over() {
         return;
     }
     *ENDED.lock() = schedule.cpu.map(|_| Vec::new());
-    jvm.jvmti.set_event(JVMTI_EVENT_THREAD_END, schedule.cpu.is_some()).ok();
+    jvm.jvmti.report_thread_ends(schedule.cpu.is_some()).ok();
     let interval = Duration::from_nanos(
         schedule.cpu.into_iter().chain(schedule.wall).min().unwrap_or_default(),
     );
     let accounts = HashMap::default();
     let mut poller =
-        Poller { jvm, env, interval: schedule.cpu, accounts, last_round: None, balance: 0 };
+        Poller { jvm, env, sinks, interval: schedule.cpu, accounts, last_round: None, balance: 0 };
     let mut last_wall = Instant::now();
     loop {
         let (start, used, rung) = (Instant::now(), own_cpu_time(), BELL.get());
         if is_over() {
-            jvm.jvmti.set_event(JVMTI_EVENT_THREAD_END, false).ok();
+            jvm.jvmti.report_thread_ends(false).ok();
             let ended = ENDED.lock().take();
             poller.close(ended, &mut HashMap::default());
             let accounts = std::mem::take(&mut poller.accounts);
@@ -96,9 +101,9 @@ pub(super) fn run(jvm: &'static Jvm, env: Env<'_>, schedule: Schedule, is_over: 
 impl Poller<'_> {
     /// Moves the accounts of the threads that are alive out of `before`.
     fn poll(&mut self, wall: Option<u64>, before: &mut HashMap<i64, Account>) -> Option<()> {
-        let Self { jvm, env, interval, .. } = *self;
+        let Self { jvm, env, sinks, interval, .. } = *self;
         let others = Others::through_jvmti(jvm, env)?;
-        let audience = jvm.listener.audience(&[Trigger::Cpu, Trigger::Wall], others.methods())?;
+        let audience = sinks.audience(&[Trigger::Cpu, Trigger::Wall], others.methods())?;
         for thread in jvm.jvmti.all_threads(env).ok()? {
             let thread = others.thread(thread.get())?;
             let Some(now) = jvm.jvmti.cpu_time(thread.object) else { continue };
@@ -126,7 +131,7 @@ impl Poller<'_> {
             self.accounts.insert(thread.id(), Account { charged, owed });
             if let Some(mut sample) = sample.filter(|_| cpu.or(wall).is_some()) {
                 count(None);
-                hook::leave_out(&mut sample.frames, &*sample.methods);
+                leave_out_hook_frames(&mut sample.frames, &*sample.methods);
                 wall.inspect(|wall| audience.hear(Trigger::Wall, *wall, sample.clone()));
                 let sample = Capture { thread: Thread { state: None, ..sample.thread }, ..sample };
                 cpu.into_iter()
@@ -170,7 +175,7 @@ impl Poller<'_> {
 
     fn add_unknown(&self, id: i64, name: String, nanoseconds: u64) -> Option<()> {
         let names = self.jvm.walker()?.names().clone();
-        let audience = self.jvm.listener.audience(&[Trigger::Cpu, Trigger::Wall], &*names)?;
+        let audience = self.sinks.audience(&[Trigger::Cpu, Trigger::Wall], &*names)?;
         count(Some(WalkEnd::NotSampled));
         let thread = Thread { id, name, ..Thread::default() };
         audience.hear(Trigger::Cpu, nanoseconds, Capture::new(thread, names));

@@ -3,10 +3,8 @@
 //! Before JDK 24, a virtual thread that is mounting or unmounting can wait for a lock of the application's,
 //! and JVMTI waits for that thread. The caller may be the one that holds the lock.
 
-use crate::Jvm;
-use crate::events::contained;
-use crate::jni::Env;
 use parking_lot::Mutex;
+use stackglot_jvm::{Env, Jvm};
 use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::Duration;
@@ -21,14 +19,16 @@ type Call = Box<dyn FnOnce(Env<'_>) + Send>;
 static IDLE: Mutex<Vec<Sender<Call>>> = Mutex::new(Vec::new());
 
 /// `None` if it has not returned in time. Its thread then ends when it does.
-pub(super) fn call<T: Send + 'static>(
+pub(crate) fn call<T: Send + 'static>(
+    jvm: &'static Jvm,
     work: impl Fn(Env<'_>) -> T + Send + Sync + 'static,
 ) -> Option<T> {
     let work = Arc::new(work);
     loop {
         let idle = IDLE.lock().pop();
         let is_new = idle.is_none();
-        let (delegate, (answer, answered), work) = (idle.or_else(start)?, channel(), work.clone());
+        let (delegate, (answer, answered), work) =
+            (idle.or_else(|| start(jvm))?, channel(), work.clone());
         delegate.send(Box::new(move |env| drop(answer.send(work(env))))).ok();
         match answered.recv_timeout(CALL_TIMEOUT) {
             Ok(result) => {
@@ -41,9 +41,9 @@ pub(super) fn call<T: Send + 'static>(
     }
 }
 
-fn start() -> Option<Sender<Call>> {
+fn start(jvm: &'static Jvm) -> Option<Sender<Call>> {
     let (delegate, calls) = channel::<Call>();
-    let serve = move |jvm: &'static Jvm| {
+    let serve = move || {
         let served = jvm.attached(|env| {
             while let Ok(call) = calls.recv_timeout(LINGER) {
                 call(env);
@@ -53,5 +53,5 @@ fn start() -> Option<Sender<Call>> {
         drop((served, calls));
     };
     let builder = std::thread::Builder::new().name("stackglot-call".into());
-    builder.spawn(move || contained(serve)).ok().map(|_| delegate)
+    builder.spawn(serve).ok().map(|_| delegate)
 }

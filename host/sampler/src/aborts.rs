@@ -3,16 +3,16 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::jni_errors::HAS_REPORTED;
-use crate::jni::Env;
-use crate::sampler::system::{self, Futex, ThreadKey};
-use crate::walker::outside::VmThread;
-use crate::{Jvm, Others, Reading};
+use crate::SinkSource;
 use parking_lot::Mutex;
+use stackglot_jvm::outside::VmThread;
+use stackglot_jvm::{Env, Jvm};
 use stackglot_model::{Capture, Trigger};
+use stackglot_threads::system::{self, Futex, ThreadKey};
+use stackglot_threads::{Others, Reading};
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -25,20 +25,27 @@ const DONE: u32 = 2;
 
 /// And the JVM's handler of faults, which it replaces when it has crashed.
 static KNOWN: OnceLock<(ThreadKey, usize)> = OnceLock::new();
+static IS_WANTED: AtomicBool = AtomicBool::new(false);
 static STEP: Futex = Futex::new(DONE);
 static ABORTING: AtomicUsize = AtomicUsize::new(0);
 static READER: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
 
-pub(super) fn set(jvm: &'static Jvm, env: Env<'_>, is_wanted: bool) {
+/// Switches those reports on or off.
+pub fn report_aborts(
+    jvm: &'static Jvm,
+    env: Env<'_>,
+    sinks: &'static dyn SinkSource,
+    is_wanted: bool,
+) {
+    if IS_WANTED.swap(is_wanted, Ordering::AcqRel) == is_wanted {
+        return;
+    }
     let earlier = READER.lock().take();
     if let Some(reader) = earlier {
         STEP.set(DONE);
         reader.join().ok();
     }
-    if is_wanted
-        && jvm.structs().is_some_and(|structs| structs.flag("CheckJNICalls"))
-        && start(jvm, env).is_none()
-    {
+    if is_wanted && jvm.checks_jni() && start(jvm, env, sinks).is_none() {
         jvm.listener.warn(
             "`jni-error` sees FatalError, but cannot see the errors of -Xcheck:jni in this JVM"
                 .to_owned(),
@@ -46,7 +53,7 @@ pub(super) fn set(jvm: &'static Jvm, env: Env<'_>, is_wanted: bool) {
     }
 }
 
-fn start(jvm: &'static Jvm, env: Env<'_>) -> Option<()> {
+fn start(jvm: &'static Jvm, env: Env<'_>, sinks: &'static dyn SinkSource) -> Option<()> {
     jvm.walker()?.await_self_check(PATIENCE);
     jvm.walker()?.async_walker(env)?;
     KNOWN.set((ThreadKey::find(jvm, env)?, system::handler_of(libc::SIGSEGV))).ok();
@@ -57,7 +64,7 @@ fn start(jvm: &'static Jvm, env: Env<'_>) -> Option<()> {
             STEP.wait(IDLE, Duration::from_hours(1));
         }
         if STEP.get() == ASKED {
-            jvm.attached(|env| report(jvm, env)).ok();
+            jvm.attached(|env| report(jvm, env, sinks)).ok();
             STEP.set(DONE);
         }
     };
@@ -66,9 +73,9 @@ fn start(jvm: &'static Jvm, env: Env<'_>) -> Option<()> {
     Some(())
 }
 
-fn report(jvm: &'static Jvm, env: Env<'_>) -> Option<()> {
+fn report(jvm: &'static Jvm, env: Env<'_>, sinks: &dyn SinkSource) -> Option<()> {
     let others = Others::new(jvm, env)?;
-    let audience = jvm.listener.audience(&[Trigger::JniError], others.methods())?;
+    let audience = sinks.audience(&[Trigger::JniError], others.methods())?;
     let sample = others
         .read_aborting(ABORTING.load(Ordering::Acquire), &Reading::frames(audience.plans()))?;
     audience.hear(Trigger::JniError, 0, Capture { message: Some(MESSAGE.to_owned()), ..sample });
@@ -79,11 +86,9 @@ fn report(jvm: &'static Jvm, env: Env<'_>) -> Option<()> {
 extern "C" fn on_abort(signal: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
     if let Some((key, fault_handler)) = KNOWN.get()
         && system::handler_of(libc::SIGSEGV) == *fault_handler
-        && !HAS_REPORTED.load(Ordering::Acquire)
+        && let Some(jvm) = Jvm::get().filter(|jvm| !jvm.has_reported_fatal_error())
         && let Some(thread) = key.current()
-        && Jvm::get()
-            .and_then(|jvm| jvm.walker()?.vm_thread(thread))
-            .is_some_and(VmThread::is_in_vm)
+        && jvm.walker().and_then(|walker| walker.vm_thread(thread)).is_some_and(VmThread::is_in_vm)
         && ABORTING.compare_exchange(0, thread, Ordering::AcqRel, Ordering::Acquire).is_ok()
         && STEP.change(IDLE, ASKED)
     {

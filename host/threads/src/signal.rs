@@ -2,15 +2,13 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::system::{self, ThreadKey};
-use super::{LOST, handler, hold};
-use crate::Jvm;
-use crate::jni::Env;
-use crate::walker::outside::Registers;
+use crate::system::{self, ThreadKey};
+use stackglot_jvm::outside::Registers;
+use stackglot_jvm::{Env, Jvm};
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// The first that nobody else handles is used. `SIGURG` does no harm if something resets its handler, as
 /// the default is to ignore it. Other profilers prefer the last two.
@@ -21,14 +19,20 @@ const STACK_NEEDED: usize = 26 << 10;
 const POLL_IN: c_int = 1;
 
 static KEY: OnceLock<ThreadKey> = OnceLock::new();
+/// Takes the signals of holds.
+pub(crate) static ON_HOLD: OnceLock<fn(usize, Interrupted) -> Option<()>> = OnceLock::new();
+/// Takes all the others, inside the signal handler.
+pub static ON_SAMPLE: OnceLock<fn(Source, Interrupted) -> Option<()>> = OnceLock::new();
+/// How many signals came where their handler could not run safely.
+pub static REFUSED: AtomicU64 = AtomicU64::new(0);
 
 /// A signal that the agent handled when it was claimed.
 #[derive(Clone, Copy)]
-pub(super) struct Signal(pub(super) c_int);
+pub struct Signal(pub c_int);
 
 /// What a timer is for.
 #[derive(Clone, Copy)]
-pub(super) enum Purpose {
+pub enum Purpose {
     /// A `cpu` sample, of the thread with this seat.
     Cpu(usize),
     /// A `wall` sample, likewise.
@@ -39,7 +43,7 @@ pub(super) enum Purpose {
 
 /// Where a signal has come from.
 #[derive(Clone, Copy)]
-pub(super) enum Source {
+pub enum Source {
     /// It has expired so many times.
     Timer(Purpose, u64),
     /// The perf event with this descriptor.
@@ -48,12 +52,13 @@ pub(super) enum Source {
 
 /// The thread that a signal has stopped.
 #[derive(Clone, Copy)]
-pub(super) struct Interrupted {
+pub struct Interrupted {
     /// The address of its `JavaThread`.
-    pub(super) thread: usize,
-    pub(super) registers: Registers,
+    pub thread: usize,
+    /// Where it has stopped.
+    pub registers: Registers,
     /// Whether it has just left a system call.
-    pub(super) was_in_kernel: bool,
+    pub was_in_kernel: bool,
 }
 
 /// The parts of a `siginfo_t` that a timer or a descriptor fills.
@@ -68,7 +73,7 @@ struct Info {
 
 impl Signal {
     /// The error says why the agent cannot use signals.
-    pub(super) fn claim(jvm: &'static Jvm, env: Env<'_>) -> Result<Self, &'static str> {
+    pub fn claim(jvm: &'static Jvm, env: Env<'_>) -> Result<Self, &'static str> {
         if !system::has_harmless_timers() {
             return Err("before Linux 5.9, a CPU timer can interrupt a system call");
         }
@@ -84,13 +89,14 @@ impl Signal {
     }
 
     /// Not so once something has installed a handler over ours.
-    pub(super) fn is_ours(self) -> bool {
+    pub fn is_ours(self) -> bool {
         system::handler_of(self.0) == handle as system::Handler as usize
     }
 }
 
 impl Purpose {
-    pub(super) fn token(self) -> usize {
+    /// What a timer's signal carries for it.
+    pub fn token(self) -> usize {
         match self {
             Self::Cpu(seat) => seat << 2,
             Self::Wall(seat) => seat << 2 | 1,
@@ -127,7 +133,7 @@ extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void)
             let dispatch = || dispatch(&*info.cast::<Info>(), &context.uc_mcontext.gregs);
             catch_unwind(AssertUnwindSafe(dispatch)).ok();
         } else {
-            LOST.fetch_add(1, Ordering::Relaxed);
+            REFUSED.fetch_add(1, Ordering::Relaxed);
         }
         *libc::__errno_location() = errno;
     }
@@ -153,7 +159,7 @@ fn dispatch(info: &Info, registers: &[libc::greg_t]) -> Option<()> {
         was_in_kernel: matches!(register(libc::REG_RCX).wrapping_sub(pc), 0 | 2),
     };
     match source {
-        Source::Timer(Purpose::Hold(slot), _) => hold::on_signal(slot, interrupted),
-        _ => handler::sample(source, interrupted),
+        Source::Timer(Purpose::Hold(slot), _) => ON_HOLD.get()?(slot, interrupted),
+        _ => ON_SAMPLE.get()?(source, interrupted),
     }
 }

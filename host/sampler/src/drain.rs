@@ -1,13 +1,12 @@
 //! Turns what the signal handlers have noted into samples, on the sampler's thread.
 
-use super::batch::{Batch, LANES, Note, Setup};
-use super::clocks::Unsampled;
-use super::handler::may_be_mounted;
-use super::seats::{self, POSTS, Seat};
-use super::{Schedule, count};
-use crate::jni::Env;
-use crate::walker::outside::{FrameBuffer, UnresolvedMethod};
-use crate::{JniHeap, Jvm, chunks, hook};
+use crate::batch::{Batch, LANES, Note, Setup};
+use crate::clocks::Unsampled;
+use crate::handler::may_be_mounted;
+use crate::seats::{self, POSTS, Seat};
+use crate::{Schedule, SinkSource, count};
+use stackglot_jvm::outside::{FrameBuffer, UnresolvedMethod};
+use stackglot_jvm::{Env, JniHeap, Jvm, chunks, leave_out_hook_frames};
 use stackglot_model::{
     Capture, GuestState, HostFrame, Snapshot, Thread, ThreadState, Trigger, WalkEnd,
 };
@@ -19,10 +18,10 @@ use std::time::Duration;
 const FEW_TIMERS: &str = "too few queued signals are free for every thread to have a CPU timer, so \
     some time is [unknown]; raise `ulimit -i`";
 
-pub(super) struct Drain<'a> {
+pub(crate) struct Drain<'a> {
     jvm: &'static Jvm,
     env: Env<'a>,
-    pub(super) setup: Arc<Setup>,
+    pub(crate) setup: Arc<Setup>,
     spare: Option<Box<Batch>>,
 }
 
@@ -39,24 +38,18 @@ struct Parts {
 
 impl Setup {
     /// `None` if nobody wants samples just now.
-    pub(super) fn new(
+    pub(crate) fn new(
         jvm: &'static Jvm,
         env: Env<'_>,
+        sinks: &dyn SinkSource,
         schedule: Schedule,
         earlier: Option<&Self>,
     ) -> Option<Self> {
         let sight = jvm.walker()?.async_walker(env)?;
-        let audience = jvm.listener.audience(&[Trigger::Cpu, Trigger::Wall], &*sight.names)?;
+        let audience = sinks.audience(&[Trigger::Cpu, Trigger::Wall], &*sight.names)?;
         let fresh = || {
             let classes = sight.raw_classes()?;
-            // JNI reads a string without meeting these.
-            for name in [c"java/lang/String", c"[B"] {
-                classes.teach(
-                    jvm,
-                    env,
-                    &jvm.classes.layout(jvm, env, env.find_class(name)?.get())?,
-                )?;
-            }
+            classes.add_strings(jvm, env)?;
             Some(Arc::new(classes))
         };
         let kept =
@@ -65,7 +58,7 @@ impl Setup {
         Some(Self { sight, classes, audience, interval: schedule.cpu.unwrap_or(0) })
     }
 
-    pub(super) fn is_current(&self) -> bool {
+    pub(crate) fn is_current(&self) -> bool {
         self.audience.is_current()
             && self.sight.is_current()
             && !self.classes.as_ref().is_some_and(|classes| classes.is_full())
@@ -74,14 +67,14 @@ impl Setup {
 
 impl<'a> Drain<'a> {
     /// Opens the lanes.
-    pub(super) fn new(jvm: &'static Jvm, env: Env<'a>, setup: Setup) -> Self {
+    pub(crate) fn new(jvm: &'static Jvm, env: Env<'a>, setup: Setup) -> Self {
         let setup = Arc::new(setup);
         LANES.iter().for_each(|lane| lane.put(Batch::new(setup.clone())));
         Self { jvm, env, setup, spare: None }
     }
 
     /// Reads the lanes, and says whether no handler was in one.
-    pub(super) fn run(&mut self) -> bool {
+    pub(crate) fn run(&mut self) -> bool {
         let mut has_all = true;
         for lane in &LANES {
             let Some(mut batch) = lane.take() else {
@@ -104,7 +97,7 @@ impl<'a> Drain<'a> {
     }
 
     /// Counts the CPU time that no timer has stood for, as samples with no stack.
-    pub(super) fn add_unsampled(&self) {
+    pub(crate) fn add_unsampled(&self) {
         static TOLD: Once = Once::new();
         for (seat, Unsampled { nanoseconds, lacked_timer, .. }) in seats::rebalance() {
             if lacked_timer {
@@ -166,13 +159,10 @@ impl<'a> Drain<'a> {
         let is_in_time = gate.change(ticket, ticket.wrapping_add(1));
 
         if let Some((classes, missed)) = setup.classes.as_ref().zip(note.missed) {
-            let missed = (missed != 0).then(|| {
-                jvm.classes.layout(jvm, env, jvm.class_index.find(jvm, env, missed, None)?.get())
-            });
-            for class in
-                [outer.classes_met(), heap.classes_met()].iter().flatten().chain(&missed.flatten())
-            {
-                classes.teach(jvm, env, class);
+            classes.add_read_by(jvm, env, &outer);
+            classes.add_read_by(jvm, env, &heap);
+            if missed != 0 {
+                classes.add_at(jvm, env, missed);
             }
         }
         (is_in_time && !parts.ending.is_failure()).then_some(parts)
@@ -189,18 +179,13 @@ impl<'a> Drain<'a> {
             _ if is_unowned => 0,
             // A redefinition may have given its number to another method.
             Some(first) if note.epoch != self.jvm.epoch() => first.frame as usize,
-            _ => self.jvm.class_index.introduce(
-                (self.jvm, self.env, &setup.sight),
-                &mut frames,
-                &strangers,
-                Some(note.moment),
-            ),
+            _ => setup.sight.introduce(self.env, &mut frames, &strangers, Some(note.moment)),
         };
         let is_whole = named == frames.len()
             && ending == if mounted.is_some() { WalkEnd::Continuation } else { WalkEnd::Bottom };
         let cause = if named < frames.len() && !is_unowned { WalkEnd::NoMethodId } else { ending };
         frames.truncate(named);
-        hook::leave_out(&mut frames, &*setup.sight.names);
+        leave_out_hook_frames(&mut frames, &*setup.sight.names);
         count((!is_whole && frames.is_empty()).then_some(cause));
 
         let thread = match mounted {

@@ -3,9 +3,9 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::Audience;
-use crate::raw_heap::RawClasses;
-use crate::walker::outside::{AsyncWalker, MAX_FRAMES, SPARE_FRAMES, UnresolvedMethod};
+use crate::Audience;
+use stackglot_jvm::RawClasses;
+use stackglot_jvm::outside::{AsyncWalker, MAX_FRAMES, SPARE_FRAMES, UnresolvedMethod};
 use stackglot_model::{HostFrame, Moment, Snapshot, WalkEnd};
 use stackglot_plan::ROOM_AFTER_LIMIT;
 use std::ops::{Deref, DerefMut, Range};
@@ -19,57 +19,57 @@ const NOTES: usize = 1024;
 const FRAMES: usize = 4 * MAX_FRAMES;
 const STATES: usize = 4 * NOTES;
 /// The most plans, and bytes of what they copy, that a handler takes on. The sampler reads any more.
-pub(super) const MAX_STATES: usize = 64;
-pub(super) const MAX_STATE_BYTES: usize = 256 << 10;
+pub(crate) const MAX_STATES: usize = 64;
+pub(crate) const MAX_STATE_BYTES: usize = 256 << 10;
 const BYTES: usize = 4 * MAX_STATE_BYTES;
 
 /// Null while a handler or the sampler has the batch, and while nothing is sampled.
-pub(super) static LANES: [Lane; LANE_COUNT] =
+pub(crate) static LANES: [Lane; LANE_COUNT] =
     [const { Lane(AtomicPtr::new(null_mut())) }; LANE_COUNT];
 
 /// All that a handler works from.
-pub(super) struct Setup {
-    pub(super) sight: AsyncWalker,
-    pub(super) classes: Option<Arc<RawClasses>>,
-    pub(super) audience: Box<dyn Audience>,
+pub(crate) struct Setup {
+    pub(crate) sight: AsyncWalker,
+    pub(crate) classes: Option<Arc<RawClasses>>,
+    pub(crate) audience: Box<dyn Audience>,
     /// Of `cpu`, in nanoseconds.
-    pub(super) interval: u64,
+    pub(crate) interval: u64,
 }
 
 /// One sample. Its ranges are places in its batch.
-pub(super) struct Note {
-    pub(super) seat: usize,
-    pub(super) time: SystemTime,
-    pub(super) moment: Moment,
-    pub(super) epoch: u32,
+pub(crate) struct Note {
+    pub(crate) seat: usize,
+    pub(crate) time: SystemTime,
+    pub(crate) moment: Moment,
+    pub(crate) epoch: u32,
     /// The nanoseconds that it stands for.
-    pub(super) cpu: u64,
-    pub(super) wall: u64,
-    pub(super) ending: WalkEnd,
-    pub(super) frames: Range<usize>,
-    pub(super) strangers: Range<usize>,
-    pub(super) states: Range<usize>,
+    pub(crate) cpu: u64,
+    pub(crate) wall: u64,
+    pub(crate) ending: WalkEnd,
+    pub(crate) frames: Range<usize>,
+    pub(crate) strangers: Range<usize>,
+    pub(crate) states: Range<usize>,
     /// The id and the name of a virtual thread.
-    pub(super) mounted: Option<(i64, Range<usize>)>,
+    pub(crate) mounted: Option<(i64, Range<usize>)>,
     /// Its thread is waiting for the sampler to read the heap, for as long as its gate has this value.
-    pub(super) ticket: Option<u32>,
+    pub(crate) ticket: Option<u32>,
     /// A `Klass` that the handler did not know.
-    pub(super) missed: Option<usize>,
+    pub(crate) missed: Option<usize>,
 }
 
 /// No vector ever grows. Its pages cost nothing until they are used.
-pub(super) struct Batch {
-    pub(super) setup: Arc<Setup>,
-    pub(super) notes: Vec<Note>,
-    pub(super) frames: Vec<HostFrame>,
-    pub(super) strangers: Vec<UnresolvedMethod>,
+pub(crate) struct Batch {
+    pub(crate) setup: Arc<Setup>,
+    pub(crate) notes: Vec<Note>,
+    pub(crate) frames: Vec<HostFrame>,
+    pub(crate) strangers: Vec<UnresolvedMethod>,
     /// A plan, and its bytes.
-    pub(super) states: Vec<(usize, Range<usize>)>,
-    pub(super) bytes: Snapshot,
+    pub(crate) states: Vec<(usize, Range<usize>)>,
+    pub(crate) bytes: Snapshot,
 }
 
 impl Batch {
-    pub(super) fn new(setup: Arc<Setup>) -> Box<Self> {
+    pub(crate) fn new(setup: Arc<Setup>) -> Box<Self> {
         Box::new(Self {
             setup,
             notes: Vec::with_capacity(NOTES),
@@ -80,7 +80,7 @@ impl Batch {
         })
     }
 
-    pub(super) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.notes.clear();
         self.frames.clear();
         self.strangers.clear();
@@ -89,38 +89,38 @@ impl Batch {
     }
 
     /// Whether the largest sample would fit.
-    pub(super) fn has_room(&self) -> bool {
+    pub(crate) fn has_room(&self) -> bool {
         self.notes.len() < NOTES
             && self.frames.len() + MAX_FRAMES <= FRAMES
             && self.states.len() + MAX_STATES <= STATES
             && self.bytes.0.len() + MAX_STATE_BYTES <= BYTES
     }
 
-    pub(super) fn is_filling(&self) -> bool {
+    pub(crate) fn is_filling(&self) -> bool {
         self.notes.len() > NOTES / 2
             || self.frames.len() > FRAMES / 2
             || self.bytes.0.len() > BYTES / 2
     }
 }
 
-pub(super) struct Lane(AtomicPtr<Batch>);
+pub(crate) struct Lane(AtomicPtr<Batch>);
 
 /// A batch that goes back to its lane.
-pub(super) struct Borrowed(&'static Lane, *mut Batch);
+pub(crate) struct Borrowed(&'static Lane, *mut Batch);
 
 impl Lane {
     /// The caller has the lane until it calls [`put`](Self::put).
-    pub(super) fn take(&self) -> Option<Box<Batch>> {
+    pub(crate) fn take(&self) -> Option<Box<Batch>> {
         let batch = self.0.swap(null_mut(), Ordering::Acquire);
         // SAFETY: it came from a box, and the swap has made it the caller's alone.
         (!batch.is_null()).then(|| unsafe { Box::from_raw(batch) })
     }
 
-    pub(super) fn put(&self, batch: Box<Batch>) {
+    pub(crate) fn put(&self, batch: Box<Batch>) {
         self.0.store(Box::into_raw(batch), Ordering::Release);
     }
 
-    pub(super) fn borrow(&'static self) -> Option<Borrowed> {
+    pub(crate) fn borrow(&'static self) -> Option<Borrowed> {
         self.take().map(|batch| Borrowed(self, Box::into_raw(batch)))
     }
 }

@@ -7,17 +7,12 @@
 //! mounting, and resuming it then waits for that for ever (JDK-8311218). Before 24, the caller may hold such
 //! a lock itself. So there, nobody is suspended once virtual threads are in use.
 
-use crate::Jvm;
-use crate::jni::{Env, Global};
-use crate::jvmti::Capabilities;
-use crate::threads::JavaThread;
 use parking_lot::{Mutex, MutexGuard};
+use stackglot_jvm::{Env, Global, JavaThread, Jvm};
 use std::sync::Arc;
 use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
-/// Only one agent can have it, and a debugger needs it, so it is held for just as long.
-const CAPABILITY: Capabilities = |wanted, on| wanted.set_can_suspend(on);
 const MAX_SUSPENSION: Duration = Duration::from_secs(2);
 /// The same while the current thread may need a collection, and a suspended one may be holding that up.
 const MAX_CRITICAL_SUSPENSION: Duration = Duration::from_millis(200);
@@ -26,7 +21,7 @@ const TURN_PATIENCE: Duration = Duration::from_secs(5);
 const GLANCE: Duration = Duration::from_millis(50);
 const LINGER: Duration = Duration::from_millis(500);
 
-pub(super) const TOO_SLOW: &str = "the JVM was too busy for threads to be stopped briefly";
+pub(crate) const TOO_SLOW: &str = "the JVM was too busy for threads to be stopped briefly";
 
 static TURN: Mutex<()> = Mutex::new(());
 static WATCHED: Mutex<Watched> =
@@ -41,7 +36,7 @@ struct Watched {
 }
 
 /// Its threads go on when it is dropped.
-pub(super) struct Suspension {
+pub(crate) struct Suspension {
     jvm: &'static Jvm,
     start: Instant,
     _turn: MutexGuard<'static, ()>,
@@ -49,7 +44,7 @@ pub(super) struct Suspension {
 
 impl Suspension {
     /// The error says why not.
-    pub(super) fn begin(jvm: &'static Jvm) -> Result<Self, &'static str> {
+    pub(crate) fn begin(jvm: &'static Jvm) -> Result<Self, &'static str> {
         let _turn = TURN.try_lock_for(TURN_PATIENCE).ok_or(TOO_SLOW)?;
         if is_unsafe(jvm) {
             return Err(
@@ -57,7 +52,7 @@ impl Suspension {
             );
         }
         jvm.jvmti
-            .hold(CAPABILITY, true)
+            .hold_can_suspend(true)
             .map_err(|_| "a debugger has the sole right to stop threads")?;
         let mut suspension = Self { jvm, start: Instant::now(), _turn };
         let mut watched = WATCHED.lock();
@@ -73,7 +68,7 @@ impl Suspension {
     }
 
     /// Says whether the thread is now stopped.
-    pub(super) fn add(&mut self, env: Env<'_>, thread: JavaThread<'_>) -> bool {
+    pub(crate) fn add(&mut self, env: Env<'_>, thread: JavaThread<'_>) -> bool {
         let Some(global) = Global::new(env, thread.object) else { return false };
         WATCHED.lock().threads.push(Arc::new(global));
         let (is_stopped, is_ours) = self.jvm.jvmti.suspend(thread.object);
@@ -84,13 +79,13 @@ impl Suspension {
     }
 
     /// Whether the watchdog may have resumed its threads.
-    pub(super) fn has_lapsed(&self) -> bool {
+    pub(crate) fn has_lapsed(&self) -> bool {
         self.start.elapsed() >= WATCHED.lock().limit
     }
 
     /// For when the current thread is about to allocate, and a suspended one is in native code. If that has
     /// an array pinned, most collectors wait for it.
-    pub(super) fn end_soon(&self) {
+    pub(crate) fn end_soon(&self) {
         let limit = &mut WATCHED.lock().limit;
         *limit = (*limit).min(self.start.elapsed() + MAX_CRITICAL_SUSPENSION);
     }
@@ -103,12 +98,12 @@ impl Drop for Suspension {
         let mut watched = WATCHED.lock();
         (watched.threads, watched.is_open) = (Vec::new(), false);
         drop(watched);
-        self.jvm.jvmti.hold(CAPABILITY, false).ok();
+        self.jvm.jvmti.hold_can_suspend(false).ok();
     }
 }
 
 /// The first virtual thread is about to be made. It waits for the end of a suspension that is under way.
-pub(crate) fn await_suspension(jvm: &Jvm) {
+pub fn await_suspension(jvm: &Jvm) {
     if is_unsafe(jvm) {
         drop(TURN.try_lock_for(TURN_PATIENCE));
     }

@@ -1,36 +1,33 @@
 //! The triggers `cpu` and `wall`. A signal handler walks its own thread, and one agent thread names what
 //! the handlers have found.
+#![allow(unsafe_code, reason = "perf events, and buffers that signal handlers share")]
 
+mod aborts;
 mod batch;
 mod clocks;
 mod counters;
 mod drain;
 mod handler;
-pub(crate) mod hold;
 mod polling;
 mod seats;
-mod signal;
-pub(crate) mod system;
 mod wall;
 
-pub(crate) use seats::{thread_end, thread_start};
-pub use signal::is_in_signal_handler;
+pub use aborts::report_aborts;
 
-use crate::jni::Env;
-use crate::{Error, Jvm};
 use batch::Setup;
 use clocks::{Clocks, Shares};
 use drain::Drain;
 use parking_lot::Mutex;
-use signal::Signal;
-use stackglot_model::{Capture, Trigger, WalkEnd, WalkEndCounts};
+use stackglot_jvm::{Env, Error, Here, Jvm};
+use stackglot_model::{Capture, Methods, Trigger, WalkEnd, WalkEndCounts};
 use stackglot_plan::Plans;
+use stackglot_threads::signal::{ON_SAMPLE, REFUSED, Signal};
+use stackglot_threads::system::Futex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
-use system::Futex;
 use wall::Wall;
 
 /// How long samples wait to be read. Waking costs as much as several samples do.
@@ -63,6 +60,12 @@ pub trait Audience: Send + Sync {
     fn hear(&self, trigger: Trigger, nanoseconds: u64, sample: Capture);
 }
 
+/// Where audiences come from.
+pub trait SinkSource: Sync {
+    /// Who wants these triggers' samples, if their methods are in this table.
+    fn audience(&self, triggers: &[Trigger], methods: &dyn Methods) -> Option<Box<dyn Audience>>;
+}
+
 /// What has become of the samples so far.
 #[derive(Clone, Debug)]
 pub struct SampleCounts {
@@ -77,7 +80,11 @@ pub struct SampleCounts {
 /// What has become of the samples so far.
 pub fn sample_counts() -> SampleCounts {
     let [walked, lost] = [&WALKED, &LOST].map(|count| count.load(Ordering::Relaxed));
-    SampleCounts { walked, unknown: UNKNOWN.by_cause(), lost }
+    SampleCounts {
+        walked,
+        unknown: UNKNOWN.by_cause(),
+        lost: lost + REFUSED.load(Ordering::Relaxed),
+    }
 }
 
 /// Counts a sample. `unknown` says why it has no stack.
@@ -89,40 +96,58 @@ fn count(unknown: Option<WalkEnd>) {
 }
 
 /// Wakes the sampler. A signal handler may call this.
-fn rouse() {
+pub fn rouse() {
     BELL.raise();
     BELL.wake();
 }
 
-impl Jvm {
-    /// Says that the listener has a new audience.
-    pub fn renew_audience(&self) {
-        rouse();
-    }
+/// The current thread has just started.
+pub fn thread_started(here: &Here<'_>) {
+    // SAFETY: the call takes nothing, and cannot fail.
+    let kernel_id = unsafe { libc::syscall(libc::SYS_gettid) } as i32;
+    seats::take(here.jvm, here.env, here.java_thread(), kernel_id);
 }
 
-/// Intervals, in nanoseconds.
-#[derive(Clone, Copy)]
-pub(crate) struct Schedule {
-    pub(crate) cpu: Option<u64>,
-    pub(crate) wall: Option<u64>,
-    pub(crate) has_counters: bool,
-    pub(crate) must_poll: bool,
+/// The current thread is about to end.
+pub fn thread_ending(here: &Here<'_>) {
+    seats::leave(here.java_thread().id());
+    polling::note_end(here.java_thread());
+}
+
+/// How to sample.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Schedule {
+    /// Nanoseconds of a thread's CPU time between its samples.
+    pub cpu: Option<u64>,
+    /// Nanoseconds between `wall` samples.
+    pub wall: Option<u64>,
+    /// Whether `cpu` may use `perf_event_open`.
+    pub has_counters: bool,
+    /// Whether both must do without signals.
+    pub must_poll: bool,
 }
 
 /// It samples until it is dropped.
-pub(crate) struct Sampler {
+pub struct Sampler {
     is_stopped: Arc<AtomicBool>,
     ended: Receiver<()>,
 }
 
 impl Sampler {
-    pub(crate) fn start(jvm: &'static Jvm, schedule: Schedule) -> Result<Self, Error> {
+    /// It needs [`Jvm::hook`] first.
+    pub fn start(
+        jvm: &'static Jvm,
+        sinks: &'static dyn SinkSource,
+        schedule: Schedule,
+    ) -> Result<Self, Error> {
+        jvm.describe_every_instruction();
         let (is_stopped, (ending, ended)) = (Arc::<AtomicBool>::default(), channel());
         let sampler = Self { is_stopped: is_stopped.clone(), ended };
         let work = move || {
             let (_ending, _running) = (ending, RUNNING.lock());
-            if let Err(error) = jvm.attached(|env| run(jvm, env, schedule, &is_stopped)).flatten() {
+            if let Err(error) =
+                jvm.attached(|env| run(jvm, env, sinks, schedule, &is_stopped)).flatten()
+            {
                 jvm.listener.warn(format!("`cpu` and `wall` capture nothing: {error}"));
             }
         };
@@ -142,6 +167,7 @@ impl Drop for Sampler {
 fn run(
     jvm: &'static Jvm,
     env: Env<'_>,
+    sinks: &'static dyn SinkSource,
     schedule: Schedule,
     is_stopped: &AtomicBool,
 ) -> Result<(), Error> {
@@ -149,7 +175,7 @@ fn run(
     let is_stopped = &|| is_stopped.load(Ordering::Acquire);
     if !schedule.must_poll {
         walker.await_self_check(SELF_CHECK_TIMEOUT);
-        polling::run(jvm, env, schedule, &|| is_stopped() || !walker.is_unchecked());
+        polling::run(jvm, env, sinks, schedule, &|| is_stopped() || !walker.is_unchecked());
     }
     // A walker that cannot be used has said so itself.
     while !schedule.must_poll && !is_stopped() && walker.async_walker(env).is_some() {
@@ -162,7 +188,7 @@ fn run(
         }) else {
             break;
         };
-        run_with_signals(jvm, env, (schedule, signal), is_stopped)?;
+        run_with_signals(jvm, env, sinks, (schedule, signal), is_stopped)?;
         if signal.is_ours() {
             break;
         }
@@ -170,7 +196,7 @@ fn run(
         jvm.listener
             .warn(format!("something else has taken signal {number}, so the sampler leaves it"));
     }
-    polling::run(jvm, env, schedule, is_stopped);
+    polling::run(jvm, env, sinks, schedule, is_stopped);
     Ok(())
 }
 
@@ -178,6 +204,7 @@ fn run(
 fn run_with_signals(
     jvm: &'static Jvm,
     env: Env<'_>,
+    sinks: &'static dyn SinkSource,
     (schedule, signal): (Schedule, Signal),
     is_stopped: &dyn Fn() -> bool,
 ) -> Result<(), Error> {
@@ -189,8 +216,9 @@ fn run_with_signals(
         }
     }
 
-    jvm.class_index.follow(jvm, env);
-    let Some(setup) = Setup::new(jvm, env, schedule, None) else { return Ok(()) };
+    ON_SAMPLE.get_or_init(|| handler::sample);
+    jvm.index_classes(env);
+    let Some(setup) = Setup::new(jvm, env, sinks, schedule, None) else { return Ok(()) };
     let _clear = Finally(|| {
         seats::clear();
         env.release_dropped();
@@ -210,7 +238,7 @@ fn run_with_signals(
             return Ok(());
         }
         if !drain.setup.is_current()
-            && let Some(setup) = Setup::new(jvm, env, schedule, Some(&drain.setup))
+            && let Some(setup) = Setup::new(jvm, env, sinks, schedule, Some(&drain.setup))
         {
             wall.settle(&drain.setup);
             drain.setup = Arc::new(setup);

@@ -7,21 +7,21 @@
 //! With too few timers for all, they go to the threads that are using CPU time. What the others use
 //! meanwhile is read from their clocks, and has no stack.
 
-use super::Schedule;
-use super::counters::{Listed, Vacancy};
-use super::seats::POSTS;
-use super::signal::{Purpose, Signal};
-use super::system::{Counter, Timer, cpu_time};
-use crate::limits::Limits;
+use crate::Schedule;
+use crate::counters::{Counter, Listed, Vacancy};
+use crate::seats::POSTS;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
+use stackglot_threads::Limits;
+use stackglot_threads::signal::{Purpose, Signal};
+use stackglot_threads::system::{self, Timer, cpu_time};
 use std::hash::BuildHasher;
 use std::sync::atomic::Ordering;
 
 /// How many intervals apart the signals of a timer are, beside a counter.
-pub(super) const KERNEL_STRIDE: u64 = 4;
+pub(crate) const KERNEL_STRIDE: u64 = 4;
 
-pub(super) struct Clocks {
+pub(crate) struct Clocks {
     /// Of `cpu`, in nanoseconds.
     interval: Option<u64>,
     has_wall: bool,
@@ -41,11 +41,11 @@ pub(super) struct Clocks {
 }
 
 /// CPU time that has no stack.
-pub(super) struct Unsampled {
-    pub(super) seat: usize,
-    pub(super) nanoseconds: u64,
+pub(crate) struct Unsampled {
+    pub(crate) seat: usize,
+    pub(crate) nanoseconds: u64,
     /// Otherwise the thread ended before its timer could fire.
-    pub(super) lacked_timer: bool,
+    pub(crate) lacked_timer: bool,
 }
 
 struct ThreadClock {
@@ -59,7 +59,7 @@ struct ThreadClock {
 }
 
 impl Clocks {
-    pub(super) fn new(schedule: Schedule, signal: Signal) -> Self {
+    pub(crate) fn new(schedule: Schedule, signal: Signal) -> Self {
         let (random, threads, timers, nudges, counters, unsampled) = Default::default();
         let mut clocks = Self {
             interval: schedule.cpu,
@@ -82,10 +82,10 @@ impl Clocks {
 
     /// A random start gives a thread that is shorter than the interval its fair chance.
     fn random_start(&self, seat: usize, period: u64) -> u64 {
-        self.random.hash_one((seat, super::system::now())) % period
+        self.random.hash_one((seat, system::now())) % period
     }
 
-    pub(super) fn add(&mut self, seat: usize, kernel_id: i32) {
+    pub(crate) fn add(&mut self, seat: usize, kernel_id: i32) {
         POSTS[seat].wants_counter.store(self.allows_counters, Ordering::Relaxed);
         POSTS[seat].has_counter.store(false, Ordering::Relaxed);
         let first_seen = self.interval.and_then(|_| cpu_time(kernel_id));
@@ -97,7 +97,7 @@ impl Clocks {
 
     /// For a thread that is ending. The kernel looks at timers only at its ticks, so a short thread is often
     /// gone before its sample. Chance also gives some more than they used, which is set against that.
-    pub(super) fn settle(&mut self, seat: usize) -> Option<()> {
+    pub(crate) fn settle(&mut self, seat: usize) -> Option<()> {
         self.count_unsampled(seat);
         let (thread, interval) = (self.threads.get_mut(&seat)?, self.interval?);
         thread.due = None;
@@ -111,7 +111,7 @@ impl Clocks {
             .then(|| self.unsampled.push(Unsampled { seat, nanoseconds, lacked_timer: false }))
     }
 
-    pub(super) fn remove(&mut self, seat: usize) {
+    pub(crate) fn remove(&mut self, seat: usize) {
         self.count_unsampled(seat);
         self.threads.remove(&seat);
         self.timers.remove(&seat);
@@ -128,7 +128,7 @@ impl Clocks {
         let interval = self.interval.filter(|_| self.timers.len() < self.max_cpu_timers())?;
         let random = self.random_start(seat, interval);
         let thread = self.threads.get_mut(&seat)?;
-        let timer = Timer::new(thread.kernel_id, self.signal.0, Purpose::Cpu(seat))?;
+        let timer = Timer::new(thread.kernel_id, self.signal.0, Purpose::Cpu(seat).token())?;
         let due = thread.due.take();
         // It has just been charged up to `due`, so a new start would come early on average.
         let left = |due: u64| Some(due.saturating_sub(cpu_time(thread.kernel_id)?));
@@ -160,7 +160,7 @@ impl Clocks {
 
     /// Moves timers from threads that have stood still since the last call to those that lack one, and
     /// gives the CPU time that has gone unsampled.
-    pub(super) fn rebalance(&mut self) -> Vec<Unsampled> {
+    pub(crate) fn rebalance(&mut self) -> Vec<Unsampled> {
         if self.interval.is_some() && self.timers.len() < self.threads.len() {
             let mut has_stood_still = |seat: &usize| {
                 let thread = self.threads.get_mut(seat)?;
@@ -179,26 +179,27 @@ impl Clocks {
     }
 
     /// Has a thread that is running take a sample soon.
-    pub(super) fn nudge(&mut self, seat: usize) -> Option<()> {
+    pub(crate) fn nudge(&mut self, seat: usize) -> Option<()> {
         if !self.nudges.contains_key(&seat) {
             let is_full = |own: &Self| own.usage().timers >= own.max_timers;
             if is_full(self) {
                 self.nudges.retain(|seat, _| POSTS[*seat].owed.load(Ordering::Acquire) > 0);
             }
             let kernel_id = self.threads.get(&seat).filter(|_| !is_full(self))?.kernel_id;
-            self.nudges.insert(seat, Timer::new(kernel_id, self.signal.0, Purpose::Wall(seat))?);
+            self.nudges
+                .insert(seat, Timer::new(kernel_id, self.signal.0, Purpose::Wall(seat).token())?);
         }
         self.nudges.get(&seat).map(Timer::fire_soon)
     }
 
     /// The thread's id and the interval, if it can have a counter.
-    pub(super) fn counter_for(&self, seat: usize) -> Option<(i32, u64)> {
+    pub(crate) fn counter_for(&self, seat: usize) -> Option<(i32, u64)> {
         (self.counters.len() < self.max_counters && self.timers.contains_key(&seat))
             .then_some(())?;
         Some((self.threads.get(&seat)?.kernel_id, self.interval?))
     }
 
-    pub(super) fn start_counter(
+    pub(crate) fn start_counter(
         &mut self,
         seat: usize,
         opened: std::io::Result<Counter>,
@@ -225,12 +226,12 @@ impl Clocks {
         Some(())
     }
 
-    pub(super) fn usage(&self) -> Shares {
+    pub(crate) fn usage(&self) -> Shares {
         Shares { timers: self.timers.len() + self.nudges.len(), counters: self.counters.len() }
     }
 
     /// Gives back what is past these shares.
-    pub(super) fn keep_within(&mut self, shares: Shares) {
+    pub(crate) fn keep_within(&mut self, shares: Shares) {
         self.max_timers = shares.timers;
         self.max_counters = if self.allows_counters { shares.counters } else { 0 };
         for seat in self.counters.keys().skip(self.max_counters).copied().collect::<Vec<_>>() {
@@ -247,14 +248,14 @@ impl Clocks {
 
 /// Numbers of timers and of counters.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Shares {
-    pub(super) timers: usize,
+pub(crate) struct Shares {
+    pub(crate) timers: usize,
     counters: usize,
 }
 
 impl Shares {
     /// What the agent may have now, if it has `own`.
-    pub(super) fn read(own: Self) -> Self {
+    pub(crate) fn read(own: Self) -> Self {
         let limits = Limits::read();
         let counters = if limits.is_filtered() { 0 } else { limits.descriptors(own.counters) };
         Self { timers: limits.timers(own.timers), counters }

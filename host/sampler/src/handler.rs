@@ -2,16 +2,16 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::batch::{Batch, LANES, MAX_STATE_BYTES, MAX_STATES, Note};
-use super::clocks::KERNEL_STRIDE;
-use super::seats::POSTS;
-use super::signal::{Interrupted, Purpose, Source};
-use super::{LOST, counters, hold, rouse, system};
-use crate::raw_heap::RawHeap;
-use crate::walker::outside::{FrameBuffer, Registers, VmThread};
-use crate::{Jvm, chunks};
+use crate::batch::{Batch, LANES, MAX_STATE_BYTES, MAX_STATES, Note};
+use crate::clocks::KERNEL_STRIDE;
+use crate::seats::POSTS;
+use crate::{LOST, counters, rouse};
+use stackglot_jvm::outside::{FrameBuffer, Registers, VmThread};
+use stackglot_jvm::{Jvm, RawHeap, chunks};
 use stackglot_model::{Moment, Surprise, WalkEnd};
 use stackglot_plan::Heap;
+use stackglot_threads::signal::{Interrupted, Purpose, Source};
+use stackglot_threads::{hold, system};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
@@ -25,7 +25,7 @@ const MAX_NAME: u32 = 256;
 
 static HELD: AtomicUsize = AtomicUsize::new(0);
 
-pub(super) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
+pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
     let Interrupted { thread: address, registers, was_in_kernel } = interrupted;
     let seat = match source {
         Source::Timer(Purpose::Cpu(seat) | Purpose::Wall(seat), _) => seat,
@@ -113,7 +113,7 @@ fn walk(batch: &mut Batch, seat: usize, thread: VmThread, at: Registers) -> Opti
     })
 }
 
-pub(super) fn may_be_mounted(note: &Note) -> bool {
+pub(crate) fn may_be_mounted(note: &Note) -> bool {
     matches!(note.ending, WalkEnd::Continuation | WalkEnd::ReturnBarrier)
         || (note.ending.is_cut()
             && POSTS.get(note.seat).is_some_and(|post| post.is_carrier.load(Ordering::Relaxed)))

@@ -1,17 +1,12 @@
 //! The threads that are being sampled.
 
-use super::clocks::{Clocks, Shares, Unsampled};
-use super::polling;
-use super::system::{Counter, Futex};
-use crate::events::on_thread;
-use crate::jni::{Env, Global, jni};
-use crate::threads::JavaThread;
-use crate::walker::outside::AsyncWalker;
-use crate::{Error, Jvm};
+use crate::clocks::{Clocks, Shares, Unsampled};
+use crate::counters::Counter;
 use foldhash::HashMap;
-use jvmti_bindings::sys::jni::{JNIEnv, jobject};
-use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_THREAD_END, JVMTI_EVENT_THREAD_START, jvmtiEnv};
 use parking_lot::Mutex;
+use stackglot_jvm::outside::AsyncWalker;
+use stackglot_jvm::{Env, Error, Global, JavaThread, Jvm};
+use stackglot_threads::system::Futex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::Instant;
@@ -19,25 +14,25 @@ use std::time::Instant;
 const MAX_SEATS: usize = 1 << 15;
 
 /// What the signal handler knows of a seat.
-pub(super) struct Post {
+pub(crate) struct Post {
     /// The `JavaThread`, or 0.
-    pub(super) address: AtomicUsize,
+    pub(crate) address: AtomicUsize,
     /// Nanoseconds of `wall` time that its next sample stands for.
-    pub(super) owed: AtomicU64,
+    pub(crate) owed: AtomicU64,
     /// Intervals of CPU time that it stands for, beside its own.
-    pub(super) carried: AtomicU64,
+    pub(crate) carried: AtomicU64,
     /// Nanoseconds of CPU time that its samples so far stand for.
-    pub(super) charged: AtomicU64,
+    pub(crate) charged: AtomicU64,
     /// When the next may be taken, in nanoseconds of the monotonic clock.
-    pub(super) rests_until: AtomicU64,
+    pub(crate) rests_until: AtomicU64,
     /// Changes when the thread begins to wait for the sampler, and again when that is over.
-    pub(super) gate: Futex,
-    pub(super) is_carrier: AtomicBool,
-    pub(super) wants_counter: AtomicBool,
-    pub(super) has_counter: AtomicBool,
+    pub(crate) gate: Futex,
+    pub(crate) is_carrier: AtomicBool,
+    pub(crate) wants_counter: AtomicBool,
+    pub(crate) has_counter: AtomicBool,
 }
 
-pub(super) static POSTS: [Post; MAX_SEATS] = [const {
+pub(crate) static POSTS: [Post; MAX_SEATS] = [const {
     Post {
         address: AtomicUsize::new(0),
         owed: AtomicU64::new(0),
@@ -52,10 +47,10 @@ pub(super) static POSTS: [Post; MAX_SEATS] = [const {
 }; MAX_SEATS];
 static ROSTER: Mutex<Option<Roster>> = Mutex::new(None);
 
-pub(super) struct Seat {
-    pub(super) number: usize,
-    pub(super) id: i64,
-    pub(super) since: Instant,
+pub(crate) struct Seat {
+    pub(crate) number: usize,
+    pub(crate) id: i64,
+    pub(crate) since: Instant,
     thread: Global,
 }
 
@@ -70,9 +65,8 @@ struct Roster {
 }
 
 impl Seat {
-    pub(super) fn thread<'a>(&'a self, jvm: &'static Jvm, env: Env<'a>) -> Option<JavaThread<'a>> {
-        // SAFETY: it is a thread.
-        Some(unsafe { jvm.jdk()?.threads.of(env, self.thread.get()) })
+    pub(crate) fn thread<'a>(&'a self, jvm: &'static Jvm, env: Env<'a>) -> Option<JavaThread<'a>> {
+        jvm.thread(env, self.thread.get())
     }
 }
 
@@ -81,7 +75,7 @@ fn with_roster<T>(visit: impl FnOnce(&mut Roster) -> Option<T>) -> Option<T> {
 }
 
 /// Seats every thread, now and as it starts.
-pub(super) fn open(
+pub(crate) fn open(
     jvm: &'static Jvm,
     env: Env<'_>,
     sight: &AsyncWalker,
@@ -89,12 +83,10 @@ pub(super) fn open(
 ) -> Result<(), Error> {
     let (seats, by_id, free, left, is_full) = Default::default();
     *ROSTER.lock() = Some(Roster { clocks, seats, by_id, free, left, is_full });
-    jvm.jvmti.set_event(JVMTI_EVENT_THREAD_END, true)?;
-    jvm.jvmti.set_event(JVMTI_EVENT_THREAD_START, true)?;
-    let jdk = jvm.prepare(env)?;
+    jvm.jvmti.report_thread_ends(true)?;
+    jvm.jvmti.report_thread_starts(true)?;
     for thread in jvm.jvmti.all_threads(env)? {
-        // SAFETY: it is a thread.
-        let thread = unsafe { jdk.threads.of(env, thread.get()) };
+        let Some(thread) = jvm.thread(env, thread.get()) else { continue };
         let kernel_id = thread.address().and_then(|address| sight.thread(address).kernel_id());
         if let Some(kernel_id) = kernel_id.filter(|_| !thread.is_the_agents()) {
             take(jvm, env, thread, kernel_id);
@@ -104,25 +96,21 @@ pub(super) fn open(
 }
 
 /// Stops every timer. The seats stay until they are [cleared](clear).
-pub(super) fn close(jvm: &Jvm) {
-    jvm.jvmti.set_event(JVMTI_EVENT_THREAD_START, false).ok();
-    jvm.jvmti.set_event(JVMTI_EVENT_THREAD_END, false).ok();
+pub(crate) fn close(jvm: &Jvm) {
+    jvm.jvmti.report_thread_starts(false).ok();
+    jvm.jvmti.report_thread_ends(false).ok();
     if let Some(roster) = &mut *ROSTER.lock() {
         (0..roster.seats.len()).for_each(|number| roster.silence(number));
     }
 }
 
-pub(super) fn clear() {
+pub(crate) fn clear() {
     *ROSTER.lock() = None;
 }
 
-fn take(jvm: &Jvm, env: Env<'_>, thread: JavaThread<'_>, kernel_id: i32) -> Option<()> {
+pub(crate) fn take(jvm: &Jvm, env: Env<'_>, thread: JavaThread<'_>, kernel_id: i32) -> Option<()> {
     let (id, address, global) = (thread.id(), thread.address()?, Global::new(env, thread.object)?);
-    let is_carrier = jvm.jdk()?.threads.has_virtual()
-        && jvm
-            .jvmti
-            .class_name(env.class_of(thread.object)?.get())
-            .is_ok_and(|name| name == "jdk.internal.misc.CarrierThread");
+    let is_carrier = thread.is_carrier(jvm.jvmti);
     let is_newly_full = with_roster(|roster| {
         (!roster.by_id.contains_key(&id)).then_some(())?;
         let number = roster.free.pop().unwrap_or(roster.seats.len());
@@ -153,7 +141,7 @@ impl Roster {
     }
 }
 
-pub(super) fn leave(id: i64) {
+pub(crate) fn leave(id: i64) {
     with_roster(|roster| {
         let number = roster.by_id.remove(&id)?;
         roster.left.push(number);
@@ -164,21 +152,21 @@ pub(super) fn leave(id: i64) {
     });
 }
 
-pub(super) fn get(number: usize) -> Option<Arc<Seat>> {
+pub(crate) fn get(number: usize) -> Option<Arc<Seat>> {
     with_roster(|roster| roster.seats.get(number)?.clone())
 }
 
 /// Every seat has a lower number.
-pub(super) fn count() -> usize {
+pub(crate) fn count() -> usize {
     with_roster(|roster| Some(roster.seats.len())).unwrap_or(0)
 }
 
 /// The seats that can be [freed](free) once the samples so far have been read.
-pub(super) fn take_left() -> Vec<usize> {
+pub(crate) fn take_left() -> Vec<usize> {
     with_roster(|roster| Some(std::mem::take(&mut roster.left))).unwrap_or_default()
 }
 
-pub(super) fn free(numbers: &[usize]) {
+pub(crate) fn free(numbers: &[usize]) {
     if let Some(roster) = &mut *ROSTER.lock() {
         numbers.iter().for_each(|number| roster.seats[*number] = None);
         roster.free.extend(numbers);
@@ -186,12 +174,12 @@ pub(super) fn free(numbers: &[usize]) {
 }
 
 /// Has a thread that is running take a sample soon, which stands for so much `wall` time.
-pub(super) fn nudge(seat: &Seat, nanoseconds: u64) {
+pub(crate) fn nudge(seat: &Seat, nanoseconds: u64) {
     POSTS[seat.number].owed.fetch_add(nanoseconds, Ordering::AcqRel);
     with_roster(|roster| roster.clocks.nudge(seat.number));
 }
 
-pub(super) fn give_counter(seat: &Seat) -> Option<()> {
+pub(crate) fn give_counter(seat: &Seat) -> Option<()> {
     let room = || with_roster(|roster| roster.clocks.counter_for(seat.number));
     room()?;
     // A seccomp filter may have come since the last look.
@@ -203,45 +191,16 @@ pub(super) fn give_counter(seat: &Seat) -> Option<()> {
 }
 
 /// Gives back the timers and descriptors that are no longer a small share of what is free.
-pub(super) fn review_limits() -> Option<()> {
+pub(crate) fn review_limits() -> Option<()> {
     let shares = Shares::read(with_roster(|roster| Some(roster.clocks.usage()))?);
     ROSTER.lock().as_mut().map(|roster| roster.clocks.keep_within(shares))
 }
 
 /// Hands timers to the threads that need one, and gives the CPU time that has gone unsampled.
-pub(super) fn rebalance() -> Vec<(Arc<Seat>, Unsampled)> {
+pub(crate) fn rebalance() -> Vec<(Arc<Seat>, Unsampled)> {
     let with_seats = |Roster { clocks, seats, .. }: &mut Roster| {
         let seat = |time: Unsampled| Some((seats.get(time.seat)?.clone()?, time));
         Some(clocks.rebalance().into_iter().filter_map(seat).collect())
     };
     with_roster(with_seats).unwrap_or_default()
-}
-
-pub(crate) unsafe extern "system" fn thread_start(
-    _: *mut jvmtiEnv,
-    env: *mut JNIEnv,
-    thread: jobject,
-) {
-    // SAFETY: the JVM passes this thread's environment and its `Thread`, and `gettid` cannot fail.
-    unsafe {
-        on_thread(env, thread, |here| {
-            take(here.jvm, here.env, here.java_thread(), libc::syscall(libc::SYS_gettid) as i32);
-        });
-    }
-}
-
-pub(crate) unsafe extern "system" fn thread_end(
-    _: *mut jvmtiEnv,
-    env: *mut JNIEnv,
-    thread: jobject,
-) {
-    // SAFETY: the JVM passes this thread's environment, and its `Thread`.
-    unsafe {
-        // Native code may detach without having asked, and `-Xcheck:jni` would blame our next call.
-        jni!(Env::from_raw(env), ExceptionCheck);
-        on_thread(env, thread, |here| {
-            leave(here.java_thread().id());
-            polling::note_end(here.java_thread());
-        });
-    }
 }

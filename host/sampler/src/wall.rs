@@ -4,14 +4,13 @@
 //! A thread that is outside Java code is read from here, and never signalled. While its CPU clock stands
 //! still, its last sample holds. One that is running is asked for a sample by its own CPU timer.
 
-use super::batch::Setup;
-use super::count;
-use super::seats::{self, Seat};
-use crate::jni::Env;
-use crate::others::{Look, Stamp};
-use crate::{Jvm, Others, Reading, hook};
+use crate::batch::Setup;
+use crate::count;
+use crate::seats::{self, Seat};
 use foldhash::HashMap;
+use stackglot_jvm::{Env, Jvm, leave_out_hook_frames};
 use stackglot_model::{Capture, Moment, Trigger, WalkEnd};
+use stackglot_threads::{Look, Others, Reading, Stamp};
 use std::time::{Instant, SystemTime};
 
 /// The most threads that one tick visits, and the most of those whose stacks it reads.
@@ -21,7 +20,7 @@ const MAX_LOOKS: usize = 16;
 const MAX_REPEATS: u32 = 20;
 
 #[derive(Default)]
-pub(super) struct Wall {
+pub(crate) struct Wall {
     next: usize,
     /// By seat.
     visits: HashMap<usize, Visit>,
@@ -49,7 +48,7 @@ impl Visit {
 }
 
 fn report(setup: &Setup, nanoseconds: u64, mut sample: Capture) {
-    hook::leave_out(&mut sample.frames, &*sample.methods);
+    leave_out_hook_frames(&mut sample.frames, &*sample.methods);
     // The JVM has several threads that only ever wait, with no Java frame.
     if !sample.frames.is_empty() || !sample.is_whole {
         count(sample.frames.is_empty().then_some(WalkEnd::Bottom));
@@ -58,7 +57,7 @@ fn report(setup: &Setup, nanoseconds: u64, mut sample: Capture) {
 }
 
 impl Wall {
-    pub(super) fn tick(&mut self, jvm: &'static Jvm, env: Env<'_>, setup: &Setup) -> Option<()> {
+    pub(crate) fn tick(&mut self, jvm: &'static Jvm, env: Env<'_>, setup: &Setup) -> Option<()> {
         let (others, total, mut looks) =
             (Others::with(jvm, env, setup.sight.clone())?, seats::count(), 0);
         for _ in 0..total.min(MAX_VISITS) {
@@ -117,7 +116,7 @@ impl Wall {
     }
 
     /// Reports what is known of seats that are about to be freed.
-    pub(super) fn forget(&mut self, setup: &Setup, seats: &[usize]) {
+    pub(crate) fn forget(&mut self, setup: &Setup, seats: &[usize]) {
         seats
             .iter()
             .filter_map(|seat| self.visits.remove(seat))
@@ -125,7 +124,7 @@ impl Wall {
     }
 
     /// Reports all that is known, before the setup changes.
-    pub(super) fn settle(&mut self, setup: &Setup) {
+    pub(crate) fn settle(&mut self, setup: &Setup) {
         for visit in self.visits.values_mut() {
             visit.report_repeats(setup);
             visit.last = None;

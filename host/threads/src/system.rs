@@ -2,49 +2,51 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::signal::Purpose;
-use crate::Jvm;
-use crate::jni::Env;
+use stackglot_jvm::{Env, Jvm};
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-pub(crate) type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+/// A handler of signals.
+pub type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
 /// A number that threads can wait on, even in a signal handler.
-pub(crate) struct Futex(AtomicU32);
+pub struct Futex(AtomicU32);
 
 impl Futex {
-    pub(crate) const fn new(value: u32) -> Self {
+    /// With this value.
+    pub const fn new(value: u32) -> Self {
         Self(AtomicU32::new(value))
     }
 
-    pub(crate) fn get(&self) -> u32 {
+    /// Its value.
+    pub fn get(&self) -> u32 {
         self.0.load(Ordering::Acquire)
     }
 
-    pub(crate) fn set(&self, value: u32) {
+    /// Sets it, and wakes those that wait.
+    pub fn set(&self, value: u32) {
         self.0.store(value, Ordering::Release);
         self.wake();
     }
 
     /// Gives the new value, and wakes nobody.
-    pub(crate) fn raise(&self) -> u32 {
+    pub fn raise(&self) -> u32 {
         self.0.fetch_add(1, Ordering::AcqRel).wrapping_add(1)
     }
 
     /// Says whether it was `from`.
-    pub(crate) fn change(&self, from: u32, to: u32) -> bool {
+    pub fn change(&self, from: u32, to: u32) -> bool {
         self.0
             .compare_exchange(from, to, Ordering::AcqRel, Ordering::Acquire)
             .inspect(|_| self.wake())
             .is_ok()
     }
 
-    pub(crate) fn wake(&self) {
+    /// Wakes those that wait.
+    pub fn wake(&self) {
         // SAFETY: the address is this value's own.
         unsafe {
             libc::syscall(
@@ -57,7 +59,7 @@ impl Futex {
     }
 
     /// Sleeps if it is still `value`. It may wake early.
-    pub(crate) fn wait(&self, value: u32, limit: Duration) {
+    pub fn wait(&self, value: u32, limit: Duration) {
         let (operation, limit) =
             (libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG, timespec(limit.as_nanos() as u64));
         // SAFETY: the call reads this value and one struct.
@@ -69,24 +71,27 @@ impl Futex {
 
 /// The key under which HotSpot keeps each thread's own structure, for its own signal handlers.
 #[derive(Clone, Copy)]
-pub(crate) struct ThreadKey(libc::pthread_key_t);
+pub struct ThreadKey(libc::pthread_key_t);
 
 impl ThreadKey {
     const MAX: libc::pthread_key_t = 1024;
 
-    pub(crate) fn find(jvm: &Jvm, env: Env<'_>) -> Option<Self> {
+    /// `None` if no key holds the current thread's.
+    pub fn find(jvm: &Jvm, env: Env<'_>) -> Option<Self> {
         let address = jvm.walker()?.own_thread(env)?;
         (0..Self::MAX).map(Self).find(|key| key.current() == Some(address))
     }
 
+    /// The address of the current thread's structure.
     #[inline]
-    pub(crate) fn current(self) -> Option<usize> {
+    pub fn current(self) -> Option<usize> {
         // SAFETY: glibc gives null for a key that is not in use, and neither locks nor allocates.
         Some(unsafe { libc::pthread_getspecific(self.0) } as usize).filter(|address| *address != 0)
     }
 }
 
-pub(crate) fn handler_of(signal: c_int) -> usize {
+/// The address of the signal's handler.
+pub fn handler_of(signal: c_int) -> usize {
     // SAFETY: zero bytes are a `sigaction`, and the call only fills it.
     unsafe {
         let mut current: libc::sigaction = zeroed();
@@ -95,7 +100,7 @@ pub(crate) fn handler_of(signal: c_int) -> usize {
     }
 }
 
-pub(super) fn blocked_signals() -> libc::sigset_t {
+pub(crate) fn blocked_signals() -> libc::sigset_t {
     // SAFETY: zero bytes are a set, and the call only fills it.
     unsafe {
         let mut mask = zeroed();
@@ -104,14 +109,14 @@ pub(super) fn blocked_signals() -> libc::sigset_t {
     }
 }
 
-pub(super) fn has(set: &libc::sigset_t, signal: c_int) -> bool {
+pub(crate) fn has(set: &libc::sigset_t, signal: c_int) -> bool {
     // SAFETY: the call reads one set.
     unsafe { libc::sigismember(set, signal) == 1 }
 }
 
 /// Installs a handler for good, unless someone else has one. Says whether it is in place. It runs on the
 /// thread's alternate stack if there is one, since Go code, for one, has no room on its own.
-pub(crate) fn claim_signal(signal: c_int, handler: Handler) -> bool {
+pub fn claim_signal(signal: c_int, handler: Handler) -> bool {
     if handler_of(signal) == libc::SIG_DFL {
         // SAFETY: zero bytes are a `sigaction`, and the handler has the form that the flags name.
         unsafe {
@@ -142,28 +147,22 @@ fn clock_of(kernel_id: i32) -> libc::clockid_t {
 }
 
 /// In nanoseconds, for one of this process's threads.
-pub(crate) fn cpu_time(kernel_id: i32) -> Option<u64> {
+pub fn cpu_time(kernel_id: i32) -> Option<u64> {
     read_clock(clock_of(kernel_id))
 }
 
-pub(super) fn own_cpu_time() -> Duration {
+/// Of the current thread.
+pub fn own_cpu_time() -> Duration {
     Duration::from_nanos(read_clock(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0))
 }
 
 /// In nanoseconds.
-pub(super) fn now() -> u64 {
+pub fn now() -> u64 {
     read_clock(libc::CLOCK_MONOTONIC).unwrap_or(0)
 }
 
-/// Not so in gVisor, whose threads' clocks move only at its ticks.
-pub(crate) fn has_exact_cpu_clocks() -> bool {
-    (0..4).all(|_| {
-        read_clock(libc::CLOCK_THREAD_CPUTIME_ID) != read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
-    })
-}
-
 /// Before Linux 5.9, a [`Timer`] can signal a thread that is about to block, and so interrupt its call.
-pub(super) fn has_harmless_timers() -> bool {
+pub(crate) fn has_harmless_timers() -> bool {
     // SAFETY: zero bytes are a `utsname`, which the call fills with C strings.
     let release = unsafe {
         let mut names: libc::utsname = zeroed();
@@ -182,11 +181,12 @@ fn read_clock(clock: libc::clockid_t) -> Option<u64> {
 
 /// Signals a thread when it has used some CPU time. The kernel looks only at its own ticks, and sends
 /// the signal when the thread leaves the kernel, so no system call is ever interrupted.
-pub(super) struct Timer(usize);
+pub struct Timer(usize);
 
 impl Timer {
-    pub(super) fn new(kernel_id: i32, signal: c_int, purpose: Purpose) -> Option<Self> {
-        let (mut timer, token) = (null_mut(), purpose.token());
+    /// Its signal carries `token`.
+    pub fn new(kernel_id: i32, signal: c_int, token: usize) -> Option<Self> {
+        let mut timer = null_mut();
         // SAFETY: zero bytes are a `sigevent`; the call reads it, and writes one id.
         let outcome = unsafe {
             let mut event: libc::sigevent = zeroed();
@@ -198,12 +198,12 @@ impl Timer {
     }
 
     /// Once. One that had expired already would be sent at once, perhaps into a system call.
-    pub(super) fn fire_soon(&self) {
+    pub fn fire_soon(&self) {
         self.set(100_000, 0);
     }
 
     /// In nanoseconds. With a period of 0 it fires once.
-    pub(super) fn set(&self, first: u64, period: u64) {
+    pub fn set(&self, first: u64, period: u64) {
         let times =
             libc::itimerspec { it_value: timespec(first.max(1)), it_interval: timespec(period) };
         // SAFETY: the timer is this value's own, and the call reads one struct.
@@ -215,59 +215,5 @@ impl Drop for Timer {
     fn drop(&mut self) {
         // SAFETY: the timer is this value's own.
         unsafe { libc::timer_delete(self.0 as libc::timer_t) };
-    }
-}
-
-/// Like a [`Timer`], but exact, and silent while the thread is in the kernel: a perf event.
-pub(super) struct Counter(OwnedFd);
-
-impl Counter {
-    pub(super) fn new(kernel_id: i32, period: u64) -> std::io::Result<Self> {
-        const SOFTWARE: u64 = 1;
-        const TASK_CLOCK: u64 = 1;
-        const EXCLUDE_KERNEL: u64 = 1 << 5;
-        const CLOSE_ON_EXEC: u64 = 8;
-        // The first version of `perf_event_attr`.
-        let attributes: [u64; 8] =
-            [SOFTWARE | 64 << 32, TASK_CLOCK, period, 0, 0, EXCLUDE_KERNEL, 0, 0];
-        // SAFETY: the call reads as many bytes as the struct states, and gives a new descriptor.
-        unsafe {
-            match libc::syscall(
-                libc::SYS_perf_event_open,
-                &raw const attributes,
-                kernel_id,
-                -1,
-                -1,
-                CLOSE_ON_EXEC,
-            ) {
-                ..0 => Err(std::io::Error::last_os_error()),
-                descriptor => Ok(Self(OwnedFd::from_raw_fd(descriptor as c_int))),
-            }
-        }
-    }
-
-    pub(super) fn descriptor(&self) -> c_int {
-        self.0.as_raw_fd()
-    }
-
-    /// Has the counter with this descriptor begin a period of this length.
-    pub(super) fn restart(descriptor: c_int, period: u64) {
-        const SET_PERIOD: libc::c_ulong = 0x4008_2404;
-        // SAFETY: the call reads one integer.
-        unsafe { libc::ioctl(descriptor, SET_PERIOD, &raw const period) };
-    }
-
-    /// Says whether the thread will get signals.
-    pub(super) fn aim(&self, kernel_id: i32, signal: c_int) -> bool {
-        const SET_SIGNAL: c_int = 10;
-        const SET_OWNER: c_int = 15;
-        const A_THREAD: c_int = 0;
-        let (descriptor, owner) = (self.descriptor(), [A_THREAD, kernel_id]);
-        // SAFETY: the descriptor is this value's own, and the second call reads two integers.
-        unsafe {
-            libc::fcntl(descriptor, SET_SIGNAL, signal) == 0
-                && libc::fcntl(descriptor, SET_OWNER, &raw const owner) == 0
-                && libc::fcntl(descriptor, libc::F_SETFL, libc::O_ASYNC) == 0
-        }
     }
 }
