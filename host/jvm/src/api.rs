@@ -2,18 +2,19 @@
 //! copy of that class in any loader. No panic passes them.
 
 use crate::events::{Quiet, contained};
-use crate::here::{Here, text};
-use crate::jni::{Env, Local, Object, jni};
+use crate::here::Here;
+use crate::jni::{BootClass, Env, Local, Object, get_or_make};
 use crate::{Jvm, WeakThrowable};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject};
 use std::cell::Cell;
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 
 /// The one version of `stackglot.Native` so far.
 const VERSION: jint = 1;
 /// What `caller` and `nearestGuest` give when the Java side must do without the agent.
 const NO_ANSWER: jlong = -1;
-const MAX_PUSHED_STRINGS: jint = 4 * 128;
+const MAX_PUSHED_STRINGS: u32 = 4 * 128;
 
 /// Serves the Java API. A key stands for a frame, and is neither 0 nor -1. `None` makes the Java side
 /// do without the agent.
@@ -104,7 +105,7 @@ unsafe extern "system" fn Java_stackglot_Native_capture(
     let capture = |api: &dyn Api, here: &Here<'_>| {
         let mut array = None;
         api.capture(here, depth.max(1).cast_unsigned(), &mut |keys| {
-            array = here.env.longs(keys).map(|a| a.leave().raw())
+            array = here.env.new_longs(keys).map(|a| a.leak().raw())
         });
         array
     };
@@ -123,15 +124,12 @@ unsafe fn serve_threads(
     work: impl FnOnce(&dyn Api, &Here<'_>, &Threads<'_>) -> Option<jobject>,
 ) -> jobject {
     let work = |api: &dyn Api, here: &Here<'_>| {
-        // SAFETY: by the contract; each index is within the array, and gives a new local reference.
+        // SAFETY: by the contract.
         let threads = unsafe {
-            let count = jni!(here.env, GetArrayLength, Object::from_raw(array)?.raw());
-            here.env.expect_locals(count as usize + 64);
-            let element = |index| {
-                let thread = here.env.own(jni!(here.env, GetObjectArrayElement, array, index));
-                here.env.check("read an array").ok().and(thread)
-            };
-            Threads((0..count).map(element).collect::<Option<_>>()?)
+            let array = Object::from_raw(array)?;
+            let count = here.env.array_length(array);
+            here.env.ensure_local_capacity(count as usize + 64);
+            Threads((0..count).map(|at| here.env.object_element(array, at)).collect::<Option<_>>()?)
         };
         work(api, here, &threads)
     };
@@ -150,7 +148,9 @@ unsafe extern "system" fn Java_stackglot_Native_of(
     depth: jint,
 ) -> jobject {
     let read = |api: &dyn Api, here: &Here<'_>, threads: &Threads<'_>| {
-        Some(here.env.longs(&api.of(here, threads, depth.max(1).cast_unsigned())?)?.leave().raw())
+        Some(
+            here.env.new_longs(&api.of(here, threads, depth.max(1).cast_unsigned())?)?.leak().raw(),
+        )
     };
     // SAFETY: the JVM passes this thread's environment, and null or a `Thread[]`.
     unsafe { serve_threads(env, threads, read) }
@@ -166,7 +166,7 @@ unsafe extern "system" fn Java_stackglot_Native_ofWithLocals(
     let read = |api: &dyn Api, here: &Here<'_>, threads: &Threads<'_>| {
         Some(
             strings(here.env, &api.of_with_locals(here, threads, depth.max(1).cast_unsigned())?)?
-                .leave()
+                .leak()
                 .raw(),
         )
     };
@@ -207,7 +207,7 @@ unsafe extern "system" fn Java_stackglot_Native_describe(
         let parts = jvm.listener.api().and_then(|api| api.describe(key.cast_unsigned()));
         array = parts.and_then(|parts| strings(env, &parts));
     });
-    array.map_or(null_mut(), |array| array.leave().raw())
+    array.map_or(null_mut(), |array| array.leak().raw())
 }
 
 #[unsafe(no_mangle)]
@@ -219,7 +219,7 @@ unsafe extern "system" fn Java_stackglot_Native_mark(
 ) {
     let mark = |api: &dyn Api, here: &Here<'_>| {
         // SAFETY: the JVM passes null or a `String`.
-        api.mark(here, &unsafe { text(here.env, Object::from_raw(tag)?) }?);
+        api.mark(here, &unsafe { here.env.text(Object::from_raw(tag)?) }?);
         Some(())
     };
     // SAFETY: the JVM passes this thread's environment, and a `Thread`.
@@ -269,7 +269,7 @@ unsafe extern "system" fn Java_stackglot_Native_localsOf(
         // SAFETY: the JVM passes null, or a reference that lasts for this call.
         let throwable = unsafe { Object::from_raw(throwable) }?;
         let texts = api.locals_of(here, &|known| known.0.refers_to(here.env, throwable))?;
-        Some(strings(here.env, &texts)?.leave().raw())
+        Some(strings(here.env, &texts)?.leak().raw())
     };
     // SAFETY: the JVM passes this thread's environment, and a `Thread`.
     unsafe { serve(env, thread, find) }.unwrap_or(null_mut())
@@ -277,33 +277,23 @@ unsafe extern "system" fn Java_stackglot_Native_localsOf(
 
 /// An array that cannot be made leaves an error pending, since null would mean something else.
 fn strings<'a>(env: Env<'a>, texts: &[Option<String>]) -> Option<Local<'a>> {
-    // SAFETY: each result is a new local reference, and no call follows one that has failed.
-    unsafe {
-        let class = env.own(jni!(env, FindClass, c"java/lang/String".as_ptr()))?;
-        let array =
-            env.own(jni!(env, NewObjectArray, texts.len() as jint, class.get().raw(), null_mut()))?;
-        for (index, text) in (0..).zip(texts) {
-            let Some(text) = text else { continue };
-            let units: Vec<u16> = text.encode_utf16().collect();
-            let string = env.own(jni!(env, NewString, units.as_ptr(), units.len() as jint))?;
-            jni!(env, SetObjectArrayElement, array.get().raw(), index, string.get().raw());
-            env.check("fill an array").ok()?;
-        }
-        Some(array)
+    static STRING: OnceLock<Option<BootClass>> = OnceLock::new();
+    let class = (*get_or_make(&STRING, || env.boot_class(c"java/lang/String").ok()))?;
+    let array = env.new_array(class, texts.len())?;
+    for (index, text) in (0..).zip(texts) {
+        let Some(text) = text else { continue };
+        // SAFETY: it is an array of objects.
+        unsafe { env.set_element(array.get(), index, env.new_string(text)?.get()) }.ok()?;
     }
+    Some(array)
 }
 
 /// # Safety
 /// `array` is a `String[]`.
 unsafe fn texts(env: Env<'_>, array: Object<'_>) -> Option<Vec<Option<String>>> {
-    // SAFETY: by the contract; each index is within the array, and gives a new local reference.
+    // SAFETY: by the contract.
     unsafe {
-        let count = Some(jni!(env, GetArrayLength, array.raw()))
-            .filter(|count| *count <= MAX_PUSHED_STRINGS)?;
-        let read = |index| {
-            let string = env.own(jni!(env, GetObjectArrayElement, array.raw(), index));
-            text(env, env.check("read an array").ok().and(string)?.get())
-        };
-        Some((0..count).map(read).collect())
+        let count = Some(env.array_length(array)).filter(|count| *count <= MAX_PUSHED_STRINGS)?;
+        Some((0..count).map(|index| env.text(env.object_element(array, index)?.get())).collect())
     }
 }

@@ -1,6 +1,6 @@
 //! The events and hooks by which the JVM calls the agent. No panic passes these functions.
 
-use crate::jni::{Env, Object, jni};
+use crate::jni::{Env, Object};
 use crate::jvmti::{self, Jvmti};
 use crate::triggers::{allocations, locks};
 use crate::{Api, Error, Here, Jvm, NewThrowable, Occurrence, PointId, source_map, thrown};
@@ -120,7 +120,7 @@ pub(crate) unsafe fn on_thread(env: *mut JNIEnv, thread: jobject, work: impl FnO
         // SAFETY: by the contract.
         let (env, thread) = unsafe { (Env::from_raw(env), Object::from_raw(thread)) };
         if let (false, Some(jdk), Some(thread)) = (quiet.was_quiet, jvm.jdk(), thread) {
-            env.sparing_exception(|| {
+            env.preserving_exception(|| {
                 work(Here { jvm, jdk, env, thread, may_run_java: false, left: &Cell::new(0) })
             });
         }
@@ -137,7 +137,7 @@ unsafe extern "system" fn class_prepare(
     if let (env, Some(class)) = unsafe { (Env::from_raw(env), Object::from_raw(class)) } {
         contained(|jvm| {
             if jvm.class_index.is_following() {
-                env.sparing_exception(|| jvm.class_index.note(env, class));
+                env.preserving_exception(|| jvm.class_index.note(env, class));
             }
         });
     }
@@ -152,7 +152,7 @@ unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread:
     // SAFETY: the JVM passes this thread's environment, and its `Thread`.
     unsafe {
         // Native code may detach without having asked, and `-Xcheck:jni` would blame our next call.
-        jni!(Env::from_raw(env), ExceptionCheck);
+        Env::from_raw(env).has_exception();
         on_thread(env, thread, |here| here.jvm.listener.thread_ending(&here));
     }
 }
@@ -192,7 +192,7 @@ unsafe extern "system" fn class_file_load(
             jvm.next_epoch();
             // SAFETY: by then the JVM has started, and passes this thread's environment.
             let env = unsafe { Env::from_raw(env) };
-            env.sparing_exception(|| jvm.class_files.redefining(jvm.jvmti, env, class));
+            env.preserving_exception(|| jvm.class_files.redefining(jvm.jvmti, env, class));
         } else {
             jvm.note_class(&name);
             source_map::strata_in(bytes).for_each(|stratum| jvm.listener.stratum_loading(stratum));

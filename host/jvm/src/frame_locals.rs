@@ -3,7 +3,7 @@
 //! JVMTI can do that only with a capability that slows the whole JVM, and it stops every thread for
 //! each slot. The JDK's own `LiveStackFrame` needs neither, and deoptimises nothing.
 
-use crate::jni::{Env, Local, Object, jni};
+use crate::jni::{Env, Local, Object};
 use crate::render::Renderer;
 use crate::{FrameKinds, Here, JniHeap, Jvm, live_frames};
 use stackglot_model::locals::{MAX_TEXT_OF_SLOTS, Slot, Slots, Tier};
@@ -118,31 +118,22 @@ fn at<'a>(
     }
     let live_frames = live_frames::all(jvm, env)?;
     // SAFETY: it is an `Object[]`.
-    if unsafe { jni!(env, GetArrayLength, live_frames.get().raw()) } as usize != depth {
+    if unsafe { env.array_length(live_frames.get()) } as usize != depth {
         return None;
     }
     let locals = move |&place: &usize| {
-        // SAFETY: the index is within the array; the result is a new local reference.
-        let frame = unsafe {
-            env.own(jni!(env, GetObjectArrayElement, live_frames.get().raw(), place as i32))
-        };
-        env.check("read an array").ok()?;
+        // SAFETY: it is an `Object[]`.
+        let frame = unsafe { env.object_element(live_frames.get(), place as u32) }?;
         // SAFETY: the method takes nothing.
-        let locals = unsafe {
-            env.call(frame.as_ref()?.get(), c"getLocals", c"()[Ljava/lang/Object;", None)
-        }?;
-        Some((locals, is_interpreted(env, frame?.get()) == Some(true)))
+        let locals = unsafe { env.call(frame.get(), c"getLocals", c"()[Ljava/lang/Object;", &[]) }?;
+        Some((locals, is_interpreted(env, frame.get()) == Some(true)))
     };
     Some(places.iter().map(locals))
 }
 
 fn is_interpreted(env: Env<'_>, frame: Object<'_>) -> Option<bool> {
     const INTERPRETED: i32 = 1;
-    let class = env.class_of(frame)?;
-    // SAFETY: the field is looked up, as an `int`, in the object's own class.
-    unsafe {
-        let mode = jni!(env, GetFieldID, class.get().raw(), c"mode".as_ptr(), c"I".as_ptr());
-        env.check("find a field").ok()?;
-        Some(jni!(env, GetIntField, frame.raw(), mode) == INTERPRETED)
-    }
+    let mode = env.field_id(env.class_of(frame)?.get(), c"mode", c"I").ok()?;
+    // SAFETY: the field was looked up, as an `int`, in the object's own class.
+    Some(unsafe { env.int_field(frame, mode) } == INTERPRETED)
 }

@@ -3,8 +3,8 @@
 
 use crate::chunks::{Chunks, STACK_CHUNK, Words};
 use crate::classes::{Class, Classified};
-use crate::jni::{Env, Local, Object, jni};
-use crate::{Here, Jvm, ObjectMap, frame_locals, here};
+use crate::jni::{Env, Local, Object};
+use crate::{Here, Jvm, ObjectMap, frame_locals};
 use stackglot_model::{Lock, LockState};
 use stackglot_plan::{Heap, MAX_ROOTS, Shape, Value};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -71,7 +71,7 @@ impl HeapObject<'_> {
 impl<'a> JniHeap<'a> {
     /// The view of no thread in particular.
     pub fn new(jvm: &'static Jvm, env: Env<'a>) -> Self {
-        env.expect_locals(LOCAL_REFERENCES + LEFT_REFERENCES);
+        env.ensure_local_capacity(LOCAL_REFERENCES + LEFT_REFERENCES);
         Self { jvm, env, thread: None, can_read_frames: false, left: None, met: RefCell::default() }
     }
 
@@ -93,7 +93,7 @@ impl<'a> JniHeap<'a> {
     pub fn text(&self, object: &HeapObject<'a>, field: &str) -> Option<String> {
         let text = self.reference(object, field).filter(|text| self.shape(text) == Shape::Text)?;
         // SAFETY: it is a string.
-        unsafe { here::text(self.env, text.get()) }
+        unsafe { self.env.text(text.get()) }
     }
 
     /// The objects in an array.
@@ -132,7 +132,7 @@ impl<'a> JniHeap<'a> {
         let reference = match self.left.filter(|left| left.get() < LEFT_REFERENCES) {
             Some(left) => {
                 left.set(left.get() + 1);
-                Reference::Left(local.leave())
+                Reference::Left(local.leak())
             }
             None => Reference::Owned(Rc::new(local)),
         };
@@ -182,13 +182,19 @@ impl<'a> JniHeap<'a> {
     fn array(&self, object: &HeapObject<'a>) -> Option<(u8, u32)> {
         let kind = self.class(object)?.element_kind()?;
         // SAFETY: its class is an array class.
-        let length = || unsafe { jni!(self.env, GetArrayLength, object.get().raw()) } as u32;
+        let length = || unsafe { self.env.array_length(object.get()) };
         Some((kind, *object.length.get_or_init(length)))
     }
 
     #[inline]
-    fn wrap(&self, local: Option<Local<'a>>, is_text: bool) -> Value<HeapObject<'a>> {
-        local.map_or(Value::Null, |local| Value::Object(self.adopt(local, is_text)))
+    fn wrap(&self, value: Value<Local<'a>>, is_text: bool) -> Value<HeapObject<'a>> {
+        match value {
+            Value::Missing => Value::Missing,
+            Value::Null => Value::Null,
+            Value::Int(number) => Value::Int(number),
+            Value::Float(number) => Value::Float(number),
+            Value::Object(local) => Value::Object(self.adopt(local, is_text)),
+        }
     }
 }
 
@@ -244,51 +250,16 @@ impl<'a> Heap for JniHeap<'a> {
         let Some(field) = self.class(object).and_then(|class| class.fields.get(name)) else {
             return Value::Missing;
         };
-        let (env, raw, id) = (self.env, object.get().raw(), field.id.raw());
-        // SAFETY: the field belongs to the object's class, and each call matches its declared type.
-        unsafe {
-            match field.kind {
-                b'Z' => Value::Int(jni!(env, GetBooleanField, raw, id).into()),
-                b'B' => Value::Int(jni!(env, GetByteField, raw, id).into()),
-                b'C' => Value::Int(jni!(env, GetCharField, raw, id).into()),
-                b'S' => Value::Int(jni!(env, GetShortField, raw, id).into()),
-                b'I' => Value::Int(jni!(env, GetIntField, raw, id).into()),
-                b'J' => Value::Int(jni!(env, GetLongField, raw, id)),
-                b'F' => Value::Float(jni!(env, GetFloatField, raw, id).into()),
-                b'D' => Value::Float(jni!(env, GetDoubleField, raw, id)),
-                b'L' | b'[' => self.wrap(env.object_field(object.get(), field.id), field.is_text),
-                _ => Value::Missing,
-            }
-        }
+        // SAFETY: the field belongs to the object's class, and is of that kind.
+        self.wrap(unsafe { self.env.field(object.get(), field.id, field.kind) }, field.is_text)
     }
 
     fn element(&self, array: &Self::Object, index: u32) -> Value<Self::Object> {
         let Some((kind, _)) = self.array(array).filter(|(_, length)| index < *length) else {
             return Value::Missing;
         };
-        let (env, raw, index) = (self.env, array.get().raw(), index as i32);
-        macro_rules! one {
-            ($function:ident, $type:ty) => {{
-                let mut element = <$type>::default();
-                jni!(env, $function, raw, index, 1, &mut element);
-                element.into()
-            }};
-        }
-        // SAFETY: the index is within the array, and each call matches its element type.
-        let value = unsafe {
-            match kind {
-                b'Z' => Value::Int(one!(GetBooleanArrayRegion, u8)),
-                b'B' => Value::Int(one!(GetByteArrayRegion, i8)),
-                b'C' => Value::Int(one!(GetCharArrayRegion, u16)),
-                b'S' => Value::Int(one!(GetShortArrayRegion, i16)),
-                b'I' => Value::Int(one!(GetIntArrayRegion, i32)),
-                b'J' => Value::Int(one!(GetLongArrayRegion, i64)),
-                b'F' => Value::Float(one!(GetFloatArrayRegion, f32)),
-                b'D' => Value::Float(one!(GetDoubleArrayRegion, f64)),
-                _ => self.wrap(env.own(jni!(env, GetObjectArrayElement, raw, index)), false),
-            }
-        };
-        env.check("read an array").map_or(Value::Missing, |()| value)
+        // SAFETY: it is an array of that kind.
+        self.wrap(unsafe { self.env.element(array.get(), index, kind) }, false)
     }
 
     fn shape(&self, object: &Self::Object) -> Shape {
@@ -347,9 +318,7 @@ impl<'a> Heap for JniHeap<'a> {
         }
         let at = out.len();
         out.resize(at + range.len(), 0);
-        let (start, count, to) = (range.start as i32, range.len() as i32, out[at..].as_mut_ptr());
-        // SAFETY: it is a `byte[]`, and `to` has room for the region, which JNI checks.
-        unsafe { jni!(self.env, GetByteArrayRegion, array.get().raw(), start, count, to.cast()) };
-        self.env.check("read an array").ok();
+        // SAFETY: it is a `byte[]`.
+        unsafe { self.env.byte_region(array.get(), range.start, &mut out[at..]) }.ok();
     }
 }

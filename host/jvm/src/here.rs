@@ -1,15 +1,12 @@
 //! The current thread, inside one of the agent's native methods or of the JVM's events.
 
-use crate::jni::{Env, FieldId, Object};
+use crate::jni::{Env, Object};
 use crate::jvm::Jdk;
 use crate::threads::JavaThread;
 use crate::{HeapObject, JniHeap, Jvm, SyncWalk, frame_locals, thread_stack};
 use stackglot_model::locals::Slots;
 use stackglot_model::{Lock, Thread};
 use std::cell::Cell;
-
-/// The most characters kept of a message or a name. A longer one ends in `…`.
-const MAX_TEXT: u32 = 16_384;
 
 /// The current thread.
 #[derive(Clone, Copy)]
@@ -83,26 +80,4 @@ impl<'a> Here<'a> {
         let object = heap.object(object)?;
         Some((heap, object))
     }
-}
-
-/// # Safety
-/// `field` is a `String` field of `object`'s class.
-pub(crate) unsafe fn text_field(
-    env: Env<'_>,
-    object: Object<'_>,
-    field: FieldId,
-) -> Option<String> {
-    // SAFETY: by the contract.
-    unsafe { text(env, env.object_field(object, field)?.get()) }
-}
-
-/// # Safety
-/// `string` is a `String`.
-pub(crate) unsafe fn text(env: Env<'_>, string: Object<'_>) -> Option<String> {
-    let mut text = Vec::new();
-    // SAFETY: by the contract.
-    if unsafe { env.append_text(string, MAX_TEXT, &mut text) } {
-        text.extend("…".bytes());
-    }
-    String::from_utf8(text).ok()
 }

@@ -4,7 +4,7 @@ use crate::class_file::ClassFiles;
 use crate::class_index::ClassIndex;
 use crate::classes::Classes;
 use crate::hook::Hooks;
-use crate::jni::{BootClass, Env, FieldId, Object};
+use crate::jni::{Env, FieldId, Global, JavaVm, Object, get_or_make};
 use crate::jvmti::Jvmti;
 use crate::kept::SoftReferences;
 use crate::lines::Lines;
@@ -15,10 +15,9 @@ use crate::traces::Traces;
 use crate::triggers::Watching;
 use crate::vm_structs::VMStructs;
 use crate::{Listener, Walker, events};
-use jvmti_bindings::sys::jni::{JNI_EDETACHED, JNI_OK, JNI_VERSION_1_8, JavaVM, JavaVMAttachArgs};
+use jvmti_bindings::sys::jni::JNI_EDETACHED;
 use jvmti_bindings::sys::jvmti::JVMTI_VERSION_1_2;
 use std::ffi::c_void;
-use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -53,7 +52,7 @@ pub enum Error {
 
 /// The process's one JVM.
 pub struct Jvm {
-    vm: usize,
+    vm: JavaVm,
     keeps_source_maps: bool,
     /// Its tool interface.
     pub jvmti: Jvmti,
@@ -81,7 +80,7 @@ pub(crate) struct Jdk {
     pub(crate) cause: FieldId,
     pub(crate) suppressed: FieldId,
     pub(crate) threads: ThreadFields,
-    thread_group: Option<BootClass>,
+    thread_group: Option<Global>,
     pub(crate) soft_references: SoftReferences,
     pub(crate) traces: Traces,
 }
@@ -100,15 +99,13 @@ impl Jvm {
         if JVM.get().is_some() {
             return Err(Error::AlreadyLoaded);
         }
-        let vm = vm.cast::<JavaVM>();
-        let mut raw = null_mut();
-        // SAFETY: by the contract; on success `raw` is a JVMTI environment.
-        let jvmti = unsafe {
-            match ((**vm).GetEnv)(vm, &mut raw, JVMTI_VERSION_1_2) {
-                JNI_OK => Jvmti::from_raw(raw.cast()),
-                JNI_EDETACHED => return Err(Error::Starting),
-                _ => return Err(Error::Jni("offer JVMTI")),
-            }
+        // SAFETY: by the contract.
+        let vm = unsafe { JavaVm::from_raw(vm) };
+        let jvmti = match vm.get_env(JVMTI_VERSION_1_2) {
+            // SAFETY: that version is JVMTI's.
+            Ok(raw) => unsafe { Jvmti::from_raw(raw.cast()) },
+            Err(JNI_EDETACHED) => return Err(Error::Starting),
+            Err(_) => return Err(Error::Jni("offer JVMTI")),
         };
         // Without this the JVM discards source maps as it loads classes. It can be had only at start-up.
         let keeps_source_maps =
@@ -125,7 +122,7 @@ impl Jvm {
             true,
         )?;
         let jvm = JVM.get_or_init(|| Self {
-            vm: vm as usize,
+            vm,
             keeps_source_maps,
             jvmti,
             listener,
@@ -198,11 +195,7 @@ impl Jvm {
     }
 
     pub(crate) fn peek(&self, env: Env<'_>) -> Option<&Peek> {
-        if self.peek.get().is_none() {
-            // Not under the cell's lock, since it calls the JVM.
-            self.peek.set(self.structs().and_then(|structs| Peek::find(env, structs))).ok();
-        }
-        self.peek.get()?.as_ref()
+        get_or_make(&self.peek, || Peek::find(env, self.structs()?)).as_ref()
     }
 
     #[inline]
@@ -234,37 +227,9 @@ impl Jvm {
     /// Runs `work` on the current thread, attached to the JVM for just that long, so that the
     /// application does not see a thread of ours. Exceptions made meanwhile are not reported.
     pub fn attached<T>(&self, work: impl FnOnce(Env<'_>) -> T) -> Result<T, Error> {
-        struct Detach(*mut JavaVM);
-        impl Drop for Detach {
-            fn drop(&mut self) {
-                // SAFETY: this thread attached itself, and has no Java frames.
-                unsafe { ((**self.0).DetachCurrentThread)(self.0) };
-            }
-        }
-
-        let vm = self.vm as *mut JavaVM;
         let _quiet = events::Quiet::enter();
-        let name = AGENT_THREAD.as_ptr().cast_mut();
-        let group = self
-            .jdk()
-            .and_then(|jdk| jdk.thread_group)
-            .map_or(null_mut(), |group| group.get().raw());
-        let mut arguments = JavaVMAttachArgs { version: JNI_VERSION_1_8, name, group };
-        let mut raw = null_mut();
-        // SAFETY: `vm` lives as long as the process. Either call, on success, gives this thread's
-        // environment, and `work` cannot keep it past the detach.
-        unsafe {
-            if ((**vm).GetEnv)(vm, &mut raw, JNI_VERSION_1_8) == JNI_OK {
-                return Ok(work(Env::from_raw(raw.cast())));
-            }
-            if ((**vm).AttachCurrentThreadAsDaemon)(vm, &mut raw, (&raw mut arguments).cast())
-                != JNI_OK
-            {
-                return Err(Error::Jni("attach a thread"));
-            }
-            let _detach = Detach(vm);
-            Ok(work(Env::from_raw(raw.cast())))
-        }
+        let group = self.jdk().and_then(|jdk| jdk.thread_group.as_ref());
+        self.vm.attached(AGENT_THREAD, group.map(Global::get), work)
     }
 
     /// `None` if the object is no `Thread`.

@@ -5,7 +5,6 @@
 #![allow(unsafe_code, reason = "this is the crate that talks to the JVM")]
 
 mod api;
-mod calls;
 pub mod chunks;
 mod class_file;
 mod class_index;

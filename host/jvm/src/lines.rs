@@ -1,6 +1,6 @@
 //! Where the lines of a string start, so that a source text is scanned once.
 
-use crate::jni::{Env, Object, jni};
+use crate::jni::{Env, Object};
 use crate::{Jvm, ObjectMap};
 use arc_swap::ArcSwap;
 use std::sync::Arc;
@@ -52,25 +52,15 @@ impl Lines {
 /// `text` is a `java.lang.String`.
 unsafe fn line_starts(env: Env<'_>, text: Object<'_>) -> Option<Vec<u32>> {
     // SAFETY: by the contract.
-    let length = unsafe { jni!(env, GetStringLength, text.raw()) } as usize;
+    let length = unsafe { env.string_length(text) };
     if length > MAX_UNITS {
         return None;
     }
     let (mut starts, mut buffer, mut previous) = (Vec::new(), vec![0; CHUNK.min(length)], 0);
     for from in (0..length).step_by(CHUNK) {
         let units = &mut buffer[..CHUNK.min(length - from)];
-        // SAFETY: the region lies within the string, and `units` has room for it.
-        unsafe {
-            jni!(
-                env,
-                GetStringRegion,
-                text.raw(),
-                from as i32,
-                units.len() as i32,
-                units.as_mut_ptr()
-            )
-        };
-        env.check("read a string").ok()?;
+        // SAFETY: by the contract.
+        unsafe { env.string_region(text, from, units) }.ok()?;
         for (after, unit) in (from as u32 + 1..).zip(units) {
             match (previous, *unit) {
                 (0x0d, 0x0a) => *starts.last_mut()? = after,

@@ -5,9 +5,8 @@
 //! broken for the application. So the first walk is made on a thread with no Java frames. Later ones do
 //! none of that.
 
-use crate::jni::{BootClass, Env, Local, jni};
+use crate::jni::{BootClass, Env, Global, Local};
 use crate::{Jvm, security, thread_stack};
-use jvmti_bindings::sys::jni::jvalue;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Once, OnceLock};
 use std::time::{Duration, Instant};
@@ -23,7 +22,7 @@ static WALKER: OnceLock<LiveWalker> = OnceLock::new();
 
 struct LiveWalker {
     /// A `StackWalker` that shows hidden frames and locals.
-    walker: BootClass,
+    walker: Global,
     /// The class of `Stream.builder()`, the JDK's one public `Consumer` that keeps what it is given.
     /// It is kept because `FindClass` would call the class loader of the native method that is running.
     builder: BootClass,
@@ -85,21 +84,25 @@ impl LiveWalker {
                 c"java/lang/StackWalker$Option",
                 c"valueOf",
                 c"(Ljava/lang/String;)Ljava/lang/StackWalker$Option;",
-                Some(env.string("SHOW_HIDDEN_FRAMES")?.get()),
+                &[env.string("SHOW_HIDDEN_FRAMES")?.get().argument()],
             )?;
             let of_one = c"(Ljava/lang/Object;)Ljava/util/Set;";
-            let options = env.call_static(c"java/util/Set", c"of", of_one, Some(option.get()))?;
+            let options =
+                env.call_static(c"java/util/Set", c"of", of_one, &[option.get().argument()])?;
             let walker = env.call_static(
                 c"java/lang/LiveStackFrame",
                 c"getStackWalker",
                 c"(Ljava/util/Set;)Ljava/lang/StackWalker;",
-                Some(options.get()),
+                &[options.get().argument()],
             )?;
             let of_builder = c"()Ljava/util/stream/Stream$Builder;";
-            (walker, env.call_static(c"java/util/stream/Stream", c"builder", of_builder, None)?)
+            (walker, env.call_static(c"java/util/stream/Stream", c"builder", of_builder, &[])?)
         };
         let builder = env.class_of(builder.get())?;
-        Some(Self { walker: env.keep(walker.get()).ok()?, builder: env.keep(builder.get()).ok()? })
+        Some(Self {
+            walker: Global::new(env, walker.get())?,
+            builder: env.pin_class(builder.get()).ok()?,
+        })
     }
 
     /// Runs what a walk of many frames does, on a thread that has none.
@@ -110,23 +113,17 @@ impl LiveWalker {
         let builder = self.new_builder(env)?;
         for _ in 0..2 {
             // SAFETY: the method takes any object.
-            unsafe { env.call(builder.get(), c"add", add, Some(self.walker.get())) }?;
+            unsafe { env.call(builder.get(), c"add", add, &[self.walker.get().argument()]) }?;
         }
         to_array(env, &builder).map(drop)
     }
 
     fn walk<'a>(&self, env: Env<'a>) -> Option<Local<'a>> {
-        let (walker, of_consumer) =
-            (self.walker.get(), c"(Ljava/util/function/Consumer;)V".as_ptr());
-        let (class, builder) = (env.class_of(walker)?, self.new_builder(env)?);
-        // SAFETY: the method is looked up in the walker's own class, and the builder is a `Consumer`.
-        unsafe {
-            let for_each =
-                jni!(env, GetMethodID, class.get().raw(), c"forEach".as_ptr(), of_consumer);
-            env.check("find a method").ok()?;
-            jni!(env, CallVoidMethodA, walker.raw(), for_each, &jvalue { l: builder.get().raw() });
-        }
-        env.check("walk the stack").ok()?;
+        let (walker, builder) = (self.walker.get(), self.new_builder(env)?);
+        let of_consumer = c"(Ljava/util/function/Consumer;)V";
+        let for_each = env.method_id(env.class_of(walker)?.get(), c"forEach", of_consumer).ok()?;
+        // SAFETY: the method was looked up in the walker's own class, and the builder is a `Consumer`.
+        unsafe { env.invoke(walker, for_each, &[builder.get().argument()]) }.ok()?;
         to_array(env, &builder)
     }
 
@@ -139,7 +136,7 @@ impl LiveWalker {
 fn to_array<'a>(env: Env<'a>, builder: &Local<'_>) -> Option<Local<'a>> {
     // SAFETY: neither method takes anything.
     unsafe {
-        let stream = env.call(builder.get(), c"build", c"()Ljava/util/stream/Stream;", None)?;
-        env.call(stream.get(), c"toArray", c"()[Ljava/lang/Object;", None)
+        let stream = env.call(builder.get(), c"build", c"()Ljava/util/stream/Stream;", &[])?;
+        env.call(stream.get(), c"toArray", c"()[Ljava/lang/Object;", &[])
     }
 }

@@ -1,8 +1,7 @@
 //! What only the JDK's own Java code can tell of threads: their monitors, and the virtual ones.
 
-use crate::jni::{Env, Local, Object, jni};
+use crate::jni::{Env, Local, Object, jvalue};
 use crate::{JavaThread, Jvm, security};
-use jvmti_bindings::sys::jni::jvalue;
 use std::ffi::CStr;
 
 const THREAD_SNAPSHOT: &CStr = c"jdk/internal/vm/ThreadSnapshot";
@@ -39,24 +38,15 @@ impl<'a> ThreadImpl<'a> {
 
     /// A `ThreadInfo[]` with monitors, from one pause of the JVM.
     pub fn dump(&self, ids: &[u64]) -> Option<Local<'a>> {
-        let (env, class) = (self.0, self.1.get().raw());
-        let ids = (!ids.is_empty()).then(|| env.longs(ids))?;
-        let ids = env.check("make an array").ok().and(ids)?;
-        let descriptor = c"([JZZI)[Ljava/lang/management/ThreadInfo;".as_ptr();
-        let arguments = [
-            jvalue { l: ids.get().raw() },
-            jvalue { z: 1 },
-            jvalue { z: 0 },
-            jvalue { i: i32::MAX },
-        ];
-        // SAFETY: the arguments are those of the descriptor, and the result is a new local reference.
-        unsafe {
-            let method = jni!(env, GetStaticMethodID, class, c"dumpThreads0".as_ptr(), descriptor);
-            env.check("find a method").ok()?;
-            let infos =
-                env.own(jni!(env, CallStaticObjectMethodA, class, method, arguments.as_ptr()));
-            env.check("call a method").ok().and(infos)
-        }
+        let (env, class) = (self.0, self.1.get());
+        let ids =
+            env.checked("make an array", (!ids.is_empty()).then(|| env.new_longs(ids))?).ok()?;
+        let descriptor = c"([JZZI)[Ljava/lang/management/ThreadInfo;";
+        let method = env.static_method_id(class, c"dumpThreads0", descriptor).ok()?;
+        let arguments =
+            [ids.get().argument(), jvalue { z: true }, jvalue { z: false }, jvalue { i: i32::MAX }];
+        // SAFETY: the arguments are those of the descriptor.
+        unsafe { env.invoke_static(class, method, &arguments) }.ok()?.into_object()
     }
 }
 
@@ -67,7 +57,7 @@ pub fn thread_snapshot<'a>(env: Env<'a>, thread: JavaThread<'_>) -> Option<Local
     let descriptor = c"(Ljava/lang/Thread;)Ljdk/internal/vm/ThreadSnapshot;";
     // The JDK's wrapper of this native method would link lambdas.
     // SAFETY: the method takes a thread.
-    unsafe { env.call_static(THREAD_SNAPSHOT, c"create", descriptor, Some(thread.object)) }
+    unsafe { env.call_static(THREAD_SNAPSHOT, c"create", descriptor, &[thread.object.argument()]) }
 }
 
 /// The root `ThreadContainer`, in a JDK that has virtual threads.
@@ -75,14 +65,14 @@ pub fn root_container<'a>(jvm: &Jvm, env: Env<'a>) -> Option<Local<'a>> {
     jvm.jdk().filter(|jdk| jdk.threads.has_virtual())?;
     let descriptor = c"()Ljdk/internal/vm/ThreadContainer;";
     // SAFETY: the method takes nothing.
-    unsafe { env.call_static(c"jdk/internal/vm/ThreadContainers", c"root", descriptor, None) }
+    unsafe { env.call_static(c"jdk/internal/vm/ThreadContainers", c"root", descriptor, &[]) }
 }
 
 /// An array of the stream that a container's method gives: `threads` or `children`.
 pub fn list_container<'a>(env: Env<'a>, container: Object<'_>, method: &CStr) -> Option<Local<'a>> {
     // SAFETY: neither method takes anything.
     unsafe {
-        let stream = env.call(container, method, c"()Ljava/util/stream/Stream;", None)?;
-        env.call(stream.get(), c"toArray", c"()[Ljava/lang/Object;", None)
+        let stream = env.call(container, method, c"()Ljava/util/stream/Stream;", &[])?;
+        env.call(stream.get(), c"toArray", c"()[Ljava/lang/Object;", &[])
     }
 }

@@ -1,18 +1,17 @@
 //! Reads the parts of objects that JNI does not show, through the JDK's own `Unsafe`, whose methods
 //! the collector waits for.
 
-use crate::jni::{BootClass, Env, Object, jni};
+use crate::jni::{Env, Global, JavaMethod, Object, jvalue};
 use crate::vm_structs::VMStructs;
-use jvmti_bindings::sys::jni::{jmethodID, jvalue};
-use std::ffi::CStr;
+use stackglot_plan::Value;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 pub(crate) struct Peek {
     /// The one `Unsafe`.
-    instance: BootClass,
-    pub(crate) get_long: usize,
-    copy: usize,
+    instance: Global,
+    get_long: JavaMethod,
+    copy: JavaMethod,
     /// Where a `Class` points to the JVM's own `Klass`, and where that says how its objects are laid out.
     klass: i64,
     layout: usize,
@@ -21,26 +20,13 @@ pub(crate) struct Peek {
 
 impl Peek {
     pub(crate) fn find(env: Env<'_>, vm: &VMStructs) -> Option<Self> {
-        let class = env.boot_class(c"jdk/internal/misc/Unsafe").ok()?.get().raw();
-        let method = |name: &CStr, descriptor: &CStr| {
-            // SAFETY: the class is live, and both names are C strings.
-            let id = unsafe { jni!(env, GetMethodID, class, name.as_ptr(), descriptor.as_ptr()) };
-            env.check("find a method").ok().map(|()| id as usize)
-        };
-        // SAFETY: likewise, and the field is a static reference, read into a new local one.
-        let instance = unsafe {
-            let field = jni!(
-                env,
-                GetStaticFieldID,
-                class,
-                c"theUnsafe".as_ptr(),
-                c"Ljdk/internal/misc/Unsafe;".as_ptr()
-            );
-            env.check("find a field").ok()?;
-            env.own(jni!(env, GetStaticObjectField, class, field))?
-        };
+        let class = env.boot_class(c"jdk/internal/misc/Unsafe").ok()?;
+        let method = |name, descriptor| env.method_id(class.get(), name, descriptor).ok();
+        let field = env.static_field_id(class.get(), c"theUnsafe", c"Ljdk/internal/misc/Unsafe;");
+        // SAFETY: it is a static reference field of that class.
+        let instance = unsafe { env.static_object(class, field.ok()?) }?;
         Some(Self {
-            instance: env.keep(instance.get()).ok()?,
+            instance: Global::new(env, instance.get())?,
             get_long: method(c"getLong", c"(Ljava/lang/Object;J)J")?,
             copy: method(c"copyMemory0", c"(Ljava/lang/Object;JLjava/lang/Object;JJ)V")?,
             // SAFETY: it is an `int`.
@@ -56,19 +42,14 @@ impl Peek {
     /// # Safety
     /// `class` is a `java.lang.Class`.
     pub(crate) unsafe fn klass(&self, env: Env<'_>, class: Object<'_>) -> Option<(usize, i32)> {
-        let arguments = [jvalue { l: class.raw() }, jvalue { j: self.klass }];
-        // SAFETY: the JVM has given the offset. The reference keeps the `Klass` alive.
-        unsafe {
-            let klass = jni!(
-                env,
-                CallLongMethodA,
-                self.instance.get().raw(),
-                self.get_long as jmethodID,
-                arguments.as_ptr()
-            ) as usize;
-            env.check("call a method").ok().filter(|()| klass != 0)?;
-            Some((klass, *((klass + self.layout) as *const i32)))
-        }
+        let arguments = [class.argument(), jvalue { j: self.klass }];
+        // SAFETY: the JVM has given the offset.
+        let klass = match unsafe { env.invoke(self.instance.get(), self.get_long, &arguments) } {
+            Ok(Value::Int(klass)) if klass != 0 => klass as usize,
+            _ => return None,
+        };
+        // SAFETY: the reference keeps the `Klass` alive.
+        Some((klass, unsafe { *((klass + self.layout) as *const i32) }))
     }
 
     /// Copies a chunk's stack, from this word on.
@@ -91,23 +72,14 @@ impl Peek {
             }
         };
         let arguments = [
-            jvalue { l: chunk.raw() },
+            chunk.argument(),
             jvalue { j: (header + first * 8) as i64 },
             jvalue { l: null_mut() },
             jvalue { j: words.as_mut_ptr() as i64 },
             jvalue { j: size_of_val(words) as i64 },
         ];
         // SAFETY: by the contract; the stack follows the fields.
-        unsafe {
-            jni!(
-                env,
-                CallVoidMethodA,
-                self.instance.get().raw(),
-                self.copy as jmethodID,
-                arguments.as_ptr()
-            )
-        };
-        env.check("call a method").ok()
+        unsafe { env.invoke(self.instance.get(), self.copy, &arguments) }.ok().map(drop)
     }
 }
 

@@ -4,7 +4,7 @@
 //! manager refuses, that class is lost to the application too.
 
 use crate::Jvm;
-use crate::jni::{BootClass, Env};
+use crate::jni::{Env, Global};
 
 /// Whether a subclass of `SecurityManager` is installed. The JDK's own allows a thread with no
 /// application frames everything.
@@ -12,7 +12,7 @@ pub(crate) fn has_custom_manager(env: Env<'_>) -> bool {
     let descriptor = c"()Ljava/lang/SecurityManager;";
     // SAFETY: the method takes nothing.
     let manager =
-        unsafe { env.call_static(c"java/lang/System", c"getSecurityManager", descriptor, None) };
+        unsafe { env.call_static(c"java/lang/System", c"getSecurityManager", descriptor, &[]) };
     manager.is_some_and(|manager| {
         let classes = env.class_of(manager.get()).zip(env.find_class(c"java/lang/SecurityManager"));
         classes.is_none_or(|(its, jdks)| !env.same(its.get(), jdks.get()))
@@ -33,8 +33,8 @@ pub(crate) fn may_initialise(jvm: &Jvm, env: Env<'_>, name: &str) -> bool {
 
 /// A `ThreadGroup` for the agent's threads. It has no parent, so the application does not count them,
 /// and it is not the system's group, which a thread needs the manager's permission to join.
-pub(crate) fn agent_thread_group(env: Env<'_>) -> Option<BootClass> {
+pub(crate) fn agent_thread_group(env: Env<'_>) -> Option<Global> {
     let class = env.boot_class(c"java/lang/ThreadGroup").ok()?;
     // SAFETY: the constructor takes nothing. It is the one with which the JVM makes the system's group.
-    env.keep(unsafe { env.construct(class, c"()V", &[]) }?.get()).ok()
+    Global::new(env, unsafe { env.construct(class, c"()V", &[]) }?.get())
 }

@@ -1,7 +1,6 @@
 //! What a `Thread` object says of itself.
 
-use crate::here::text_field;
-use crate::jni::{BootClass, Env, FieldId, Local, Object};
+use crate::jni::{BootClass, Env, FieldId, Local, Object, get_or_make};
 use crate::{Error, Jvmti};
 use stackglot_model::Thread;
 use std::ffi::CStr;
@@ -77,7 +76,7 @@ impl<'a> JavaThread<'a> {
     /// Empty if it has none.
     pub fn name(self) -> String {
         // SAFETY: a thread's name is a `String`.
-        unsafe { text_field(self.env, self.object, self.fields.name) }.unwrap_or_default()
+        unsafe { self.env.text_field(self.object, self.fields.name) }.unwrap_or_default()
     }
 
     /// Whether the agent has attached it.
@@ -136,14 +135,11 @@ impl<'a> JavaThread<'a> {
 
     fn carrier(self) -> Option<Local<'a>> {
         self.is_virtual().then_some(())?;
-        if self.fields.carrier.get().is_none() {
+        let field = get_or_make(&self.fields.carrier, || {
             let class = self.env.class_of(self.object)?;
-            self.fields
-                .carrier
-                .set(self.env.field_id(class.get(), c"carrierThread", c"Ljava/lang/Thread;").ok())
-                .ok();
-        }
+            self.env.field_id(class.get(), c"carrierThread", c"Ljava/lang/Thread;").ok()
+        });
         // SAFETY: all the virtual threads of one JVM are of one class, whose field this is.
-        unsafe { self.env.object_field(self.object, (*self.fields.carrier.get()?)?) }
+        unsafe { self.env.object_field(self.object, (*field)?) }
     }
 }

@@ -1,6 +1,5 @@
 //! A throwable that has just been made, on the thread that made it.
 
-use crate::here::text_field;
 use crate::jni::{Object, Weak};
 use crate::{HeapObject, Here, JniHeap, Jvm, KeptObject, ObjectMap, PointId, SyncWalk};
 use stackglot_model::{Exception, Frame, HostFrame, Stack};
@@ -52,7 +51,7 @@ impl<'a> NewThrowable<'a> {
     /// The message that the constructor was given. `getMessage` is application code.
     pub fn message(&self) -> Option<String> {
         // SAFETY: the hook passes a `Throwable`, whose message is a `String`.
-        unsafe { text_field(self.here.env, self.object, self.here.jdk.message) }
+        unsafe { self.here.env.text_field(self.object, self.here.jdk.message) }
     }
 
     /// The chain of causes.
@@ -87,7 +86,7 @@ impl<'a> NewThrowable<'a> {
             host_class: None,
             // SAFETY: a cause is a `Throwable`, whose message is a `String`.
             message: messages
-                .then(|| unsafe { text_field(self.here.env, cause, self.here.jdk.message) })
+                .then(|| unsafe { self.here.env.text_field(cause, self.here.jdk.message) })
                 .flatten(),
             cause: self.cause_of(cause, messages, &[effects, &[effect]].concat()),
         }))

@@ -2,11 +2,10 @@
 //!
 //! A throwable hands out only copies of its array, so both arrays and elements are shared.
 
-use crate::here::text;
-use crate::jni::{BootClass, Env, FieldId, Global, Local, Object, jni};
+use crate::jni::jvalue;
+use crate::jni::{BootClass, Env, FieldId, Global, Local, Object};
 use crate::{Error, Jvm, thread_stack};
 use foldhash::HashMap;
-use jvmti_bindings::sys::jni::jvalue;
 use parking_lot::RwLock;
 use stackglot_model::{Frame, HostFrame, Methods, Stack};
 use std::borrow::Borrow;
@@ -164,7 +163,7 @@ impl Traces {
         // SAFETY: the constructor takes nothing, and nor does the method.
         let elements = unsafe {
             let throwable = env.construct(self.throwable_class, c"()V", &[])?;
-            env.call(throwable.get(), c"getStackTrace", c"()[Ljava/lang/StackTraceElement;", None)?
+            env.call(throwable.get(), c"getStackTrace", c"()[Ljava/lang/StackTraceElement;", &[])?
         };
         let field =
             |name, descriptor| env.field_id(self.element_class.get(), name, descriptor).ok();
@@ -172,19 +171,17 @@ impl Traces {
             [c"declaringClass", c"methodName"].map(|name| field(name, c"Ljava/lang/String;"));
         let (class, name, line) = (class?, name?, field(c"lineNumber", c"I")?);
         // SAFETY: it is an array.
-        let count = unsafe { jni!(env, GetArrayLength, elements.get().raw()) };
+        let count = unsafe { env.array_length(elements.get()) };
         let shown = frames
             .iter()
             .filter_map(|frame| Some((*frame, methods.get(frame.method()).filter(|m| !m.hidden)?)));
         for (index, (frame, method)) in (0..count).zip(shown) {
             // SAFETY: the index is within the array, whose elements have those fields.
             let (element, class, name, line) = unsafe {
-                let element =
-                    env.own(jni!(env, GetObjectArrayElement, elements.get().raw(), index));
-                let element = env.check("read an array").ok().and(element)?;
+                let element = env.object_element(elements.get(), index)?;
                 let [class, name] = [class, name]
-                    .map(|field| text(env, env.object_field(element.get(), field)?.get()));
-                let line = jni!(env, GetIntField, element.get().raw(), line.raw());
+                    .map(|field| env.text(env.object_field(element.get(), field)?.get()));
+                let line = env.int_field(element.get(), line);
                 (element, class?, name?, u32::try_from(line).ok().filter(|line| *line > 0))
             };
             // The JVM may have been told to show hidden frames.
@@ -214,9 +211,9 @@ impl Traces {
         let (class, name) = (env.string(class)?, env.string(name)?);
         let file = function.file.as_deref().and_then(|file| env.string(file));
         let arguments = [
-            jvalue { l: class.get().raw() },
-            jvalue { l: name.get().raw() },
-            jvalue { l: file.as_ref().map_or(std::ptr::null_mut(), |file| file.get().raw()) },
+            class.get().argument(),
+            name.get().argument(),
+            file.as_ref().map_or(jvalue { l: std::ptr::null_mut() }, |file| file.get().argument()),
             jvalue { i: frame.line.and_then(|line| line.try_into().ok()).unwrap_or(-1) },
         ];
         let descriptor = c"(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;I)V";
@@ -237,20 +234,16 @@ impl Traces {
     #[inline]
     unsafe fn set(&self, env: Env<'_>, throwable: Object<'_>, array: Object<'_>) -> Option<()> {
         // SAFETY: by the contract.
-        unsafe { jni!(env, SetObjectField, throwable.raw(), self.field.raw(), array.raw()) };
+        unsafe { env.set_field(throwable, self.field, array) };
         Some(())
     }
 }
 
 fn array<'a>(env: Env<'a>, class: BootClass, elements: &[Arc<Global>]) -> Option<Local<'a>> {
-    let (count, class) = (elements.len() as i32, class.get().raw());
-    // SAFETY: the result is a new local reference.
-    let array = unsafe { env.own(jni!(env, NewObjectArray, count, class, std::ptr::null_mut())) };
-    let array = env.check("make an array").ok().and(array)?;
+    let array = env.checked("make an array", env.new_array(class, elements.len())).ok()?;
     for (index, element) in (0..).zip(elements) {
-        // SAFETY: both are live references, and JNI checks the index and the element's class.
-        unsafe { jni!(env, SetObjectArrayElement, array.get().raw(), index, element.get().raw()) };
-        env.check("fill an array").ok()?;
+        // SAFETY: it is an array of objects.
+        unsafe { env.set_element(array.get(), index, element.get()) }.ok()?;
     }
     Some(array)
 }

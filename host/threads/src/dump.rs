@@ -58,7 +58,7 @@ impl<'a> Others<'a> {
         };
         read(&mut platform.iter().copied())?;
 
-        self.env.expect_locals(all.len() + 4 * BATCH);
+        self.env.ensure_local_capacity(all.len() + 4 * BATCH);
         let mut members = containers
             .iter()
             .flat_map(|container| heap.elements(self.listed(heap, container.get(), c"threads")));
@@ -100,7 +100,7 @@ impl<'a> Others<'a> {
         for _ in 0..MAX_NESTING {
             for parent in level.clone() {
                 let children = self.listed(heap, all[parent].get(), c"children");
-                self.env.expect_locals(all.len() + heap.length(children.as_ref()) + 64);
+                self.env.ensure_local_capacity(all.len() + heap.length(children.as_ref()) + 64);
                 all.extend(heap.elements(children));
             }
             level = level.end..all.len();

@@ -3,7 +3,7 @@
 use super::layout::Layout;
 use super::read::Reader;
 use crate::Jvm;
-use crate::jni::{BootClass, Env, FieldId, Object, jni};
+use crate::jni::{BootClass, Env, FieldId, Object};
 use crate::memory::{Memory, SafeFetch};
 
 /// How often something is tried that a collection or a redefinition can spoil.
@@ -84,7 +84,7 @@ impl Metaspace {
         mut work: impl FnMut() -> T,
     ) -> Option<T> {
         // SAFETY: by the contract, the object has this `int` field.
-        let count = || unsafe { jni!(env, GetIntField, mirror.raw(), self.redefinitions.raw()) };
+        let count = || unsafe { env.int_field(mirror, self.redefinitions) };
         (0..TRIES).find_map(|_| {
             let (before, result) = (count(), work());
             (count() == before).then_some(result)

@@ -14,7 +14,7 @@ mod read_ahead;
 mod versions;
 
 use crate::Jvm;
-use crate::jni::{Env, Object};
+use crate::jni::{Env, Object, get_or_make};
 use crate::jvmti::{Jvmti, LiveMethod};
 use beside::FoundBeside;
 use cache::Cache;
@@ -57,10 +57,7 @@ pub(crate) struct Hold {
 
 impl ClassFiles {
     pub(crate) fn prepare(&self, jvm: &Jvm, env: Env<'_>) {
-        if self.metaspace.get().is_none() {
-            // Not under the cell's lock, since it calls the JVM.
-            self.metaspace.set(Metaspace::find(jvm, env)).ok();
-        }
+        get_or_make(&self.metaspace, || Metaspace::find(jvm, env));
     }
 
     #[inline]

@@ -8,17 +8,15 @@ mod filling;
 mod parking;
 mod rewrite;
 
-use crate::jni::{BootClass, Env, Object, jni};
+use crate::jni::jvalue;
+use crate::jni::{BootClass, Env, Object};
 use crate::{Error, JniHeap, Jvm, ObjectMap, live_frames};
-use jvmti_bindings::sys::jni::jvalue;
 use jvmti_bindings::sys::jvmti::{
     JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_CLASS_PREPARE, JVMTI_EVENT_EXCEPTION,
 };
 use parking_lot::Mutex;
 use stackglot_model::{HostFrame, Methods};
-use stackglot_plan::Heap;
-use std::ffi::CStr;
-use std::ptr::null_mut;
+use stackglot_plan::{Heap, Value};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -291,58 +289,29 @@ fn define_hook_class(env: Env<'_>) -> Result<BootClass, Error> {
         return Err(Error::Archiving);
     }
     let bytes = class::hook_class().map_err(|_| Error::Jni(WHAT))?;
-    let (start, size) = (bytes.as_ptr().cast(), bytes.len() as i32);
-    // SAFETY: the call reads `size` bytes, and the result is a new local reference.
-    let class =
-        unsafe { env.own(jni!(env, DefineClass, std::ptr::null(), null_mut(), start, size)) };
-    env.check(WHAT)?;
-    let class = env.keep(class.ok_or(Error::Jni(WHAT))?.get())?;
-
+    let class = env.pin_class(env.define_class(&bytes).map_err(|_| Error::Jni(WHAT))?.get())?;
     // Linking a native method runs Java code. Do it now, not inside some exception's constructor.
-    let (raw, nothing) = (class.get().raw(), [jvalue { j: 0 }; 5]);
-    let method = |name: &CStr, descriptor: &CStr| {
-        // SAFETY: the class is live, and both names are C strings.
-        let id = unsafe { jni!(env, GetStaticMethodID, raw, name.as_ptr(), descriptor.as_ptr()) };
-        env.check(WHAT).map(|()| id)
-    };
-    let (capture, parked) = (
-        method(class::CAPTURE, class::CAPTURE_DESCRIPTOR)?,
-        method(class::PARKED, class::PARK_DESCRIPTOR)?,
-    );
-    // SAFETY: neither takes more than five arguments, and both ignore a call in which they are null and zero.
-    unsafe {
-        jni!(env, CallStaticBooleanMethodA, raw, capture, nothing.as_ptr());
-        env.check("link the hook class")?;
-        jni!(env, CallStaticVoidMethodA, raw, parked, nothing.as_ptr());
+    for (name, descriptor) in
+        [(class::CAPTURE, class::CAPTURE_DESCRIPTOR), (class::PARKED, class::PARK_DESCRIPTOR)]
+    {
+        let method = env.static_method_id(class.get(), name, descriptor)?;
+        // SAFETY: neither takes more than five arguments, and both ignore a call with nulls and zeros.
+        unsafe { env.invoke_static(class.get(), method, &[jvalue { j: 0 }; 5]) }
+            .map_err(|_| Error::Jni("link the hook class"))?;
     }
-    env.check("link the hook class").map(|()| class)
+    Ok(class)
 }
 
 fn is_archiving(env: Env<'_>) -> bool {
-    let Ok(class) = env.boot_class(c"jdk/internal/misc/CDS") else { return false };
-    let class = class.get().raw();
-    // SAFETY: the class is live, and both names are C strings.
-    let method = unsafe {
-        jni!(env, GetStaticMethodID, class, c"isDumpingArchive".as_ptr(), c"()Z".as_ptr())
-    };
+    let Some(class) = env.find_class(c"jdk/internal/misc/CDS") else { return false };
+    let method = env.static_method_id(class.get(), c"isDumpingArchive", c"()Z");
     // SAFETY: it is a static method of that class, which takes nothing.
-    let ask = || unsafe { jni!(env, CallStaticBooleanMethodA, class, method, std::ptr::null()) };
-    let answer = env.check("find a method").is_ok() && ask() != 0;
-    env.check("call a method").is_ok() && answer
+    let answer = method.and_then(|method| unsafe { env.invoke_static(class.get(), method, &[]) });
+    matches!(answer, Ok(Value::Int(1)))
 }
 
 fn switch(env: Env<'_>, class: BootClass, switches: Switches) -> Result<(), Error> {
-    let class = class.get().raw();
-    for (name, is_on) in [
-        (class::ARMED, switches.made),
-        (class::TRACING, switches.filling),
-        (class::PARKING, switches.parks),
-    ] {
-        // SAFETY: the class is live, and both names are C strings.
-        let field = unsafe { jni!(env, GetStaticFieldID, class, name.as_ptr(), c"Z".as_ptr()) };
-        env.check("switch the hook")?;
-        // SAFETY: it is a static boolean field of this class.
-        unsafe { jni!(env, SetStaticBooleanField, class, field, is_on.into()) };
-    }
-    Ok(())
+    env.set_static_flag(class, class::ARMED, switches.made)?;
+    env.set_static_flag(class, class::TRACING, switches.filling)?;
+    env.set_static_flag(class, class::PARKING, switches.parks)
 }

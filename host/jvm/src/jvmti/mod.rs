@@ -150,7 +150,7 @@ impl Jvmti {
         items: *mut jclass,
         count: i32,
     ) -> Vec<Local<'_>> {
-        env.expect_locals(count as usize + 64);
+        env.ensure_local_capacity(count as usize + 64);
         // SAFETY: by the contract.
         unsafe {
             self.take_array(items, count).into_iter().filter_map(|raw| env.own(raw)).collect()

@@ -25,8 +25,7 @@ pub(crate) fn agrees_with_jni(jvm: &'static Jvm, env: Env<'_>, encoding: Encodin
         agrees(jvm.jvmti.current_thread(env)?.get(), 1)?;
         agrees(env.string("narrow")?.get(), 2)?;
         agrees(env.string("wide \u{3b1}")?.get(), 2)?;
-        let longs = env.longs(&[1 << 40, 2, 3]);
-        agrees(env.check("make an array").ok().and(longs)?.get(), 1)
+        agrees(env.checked("make an array", env.new_longs(&[1 << 40, 2, 3])).ok()?.get(), 1)
     };
     (0..TRIES).find_map(all_agree).is_some()
 }

@@ -4,7 +4,7 @@ use super::super::code::starts_with;
 use super::super::layout::Layout;
 use super::DISARMED;
 use crate::Jvm;
-use crate::jni::{Env, jni};
+use crate::jni::Env;
 use crate::memory::{Memory, SafeFetch};
 use crate::raw_heap::{self, Encoding};
 use crate::vm_structs::VMStructs;
@@ -161,11 +161,9 @@ fn poll_word(
 
 /// A `jmethodID`.
 fn continuation_entry(env: Env<'_>) -> Option<usize> {
-    let class = env.boot_class(c"jdk/internal/vm/Continuation").ok()?.get().raw();
-    let descriptor = c"(Ljdk/internal/vm/Continuation;ZZ)V".as_ptr();
-    // SAFETY: the class is live, and both names are C strings.
-    let id = unsafe { jni!(env, GetStaticMethodID, class, c"enterSpecial".as_ptr(), descriptor) };
-    env.check("find a method").ok().map(|()| id as usize)
+    let class = env.find_class(c"jdk/internal/vm/Continuation")?;
+    let descriptor = c"(Ljdk/internal/vm/Continuation;ZZ)V";
+    Some(env.static_method_id(class.get(), c"enterSpecial", descriptor).ok()?.id)
 }
 
 fn codelets(

@@ -9,39 +9,30 @@
 //! }
 //! ```
 
-use crate::jni::{Env, Local, jni};
-use jvmti_bindings::sys::jni::{jmethodID, jvalue};
+use crate::jni::{Env, JavaMethod, Local, jvalue};
 use ristretto_classfile::attributes::{Attribute, Instruction};
 use ristretto_classfile::{ClassAccessFlags, ClassFile, JAVA_5, Method, MethodAccessFlags, Result};
-use std::ptr::{null, null_mut};
 
 /// C1 compiles a method after some 200 calls.
 const CALLS: i32 = 512;
 
 pub(super) struct CheckClass<'a> {
     class: Local<'a>,
-    run: jmethodID,
+    run: JavaMethod,
 }
 
 impl<'a> CheckClass<'a> {
     pub(super) fn define(env: Env<'a>) -> Option<Self> {
-        let bytes = class_file().ok()?;
-        let (start, size) = (bytes.as_ptr().cast(), bytes.len() as i32);
-        // SAFETY: the first call reads `size` bytes, and gives a new local reference to a class.
-        unsafe {
-            let class = env.own(jni!(env, DefineClass, null(), null_mut(), start, size));
-            let class = env.check("define a class").ok().and(class)?;
-            let (name, descriptor) = (c"run".as_ptr(), c"(I)V".as_ptr());
-            let run = jni!(env, GetStaticMethodID, class.get().raw(), name, descriptor);
-            env.check("find a method").ok().map(|()| Self { class, run })
-        }
+        let class = env.define_class(&class_file().ok()?).ok()?;
+        let run = env.static_method_id(class.get(), c"run", c"(I)V").ok()?;
+        Some(Self { class, run })
     }
 
     pub(super) fn run(&self, env: Env<'_>) -> Option<()> {
-        let class = self.class.get().raw();
         // SAFETY: it is a static method of that class, which takes an `int`.
-        unsafe { jni!(env, CallStaticVoidMethodA, class, self.run, &jvalue { i: CALLS }) };
-        env.check("call a method").ok()
+        unsafe { env.invoke_static(self.class.get(), self.run, &[jvalue { i: CALLS }]) }
+            .ok()
+            .map(drop)
     }
 }
 
