@@ -35,6 +35,7 @@ mod function;
 mod instance;
 mod method;
 mod role;
+pub mod source_map;
 mod stack;
 mod value;
 mod verdict;
@@ -57,6 +58,8 @@ pub use function::{Function, FunctionId};
 pub use method::{ClassId, Method};
 pub use role::{Location, Rename, Role};
 pub use stack::{Frame, Stack, Variable};
+#[doc(inline)]
+pub use stackglot_classfile as classfile;
 pub use value::{Fields, Items, Value};
 pub use verdict::{Action, Verdict};
 

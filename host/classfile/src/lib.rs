@@ -1,53 +1,34 @@
-//! The parts of a class file, and their encoding. Names are those of chapter 4 of the JVM
-//! specification, and a `u16` is an index into the constant pool unless it says otherwise.
-
+//! Reads, writes and edits class files, for the agent and, through the SDK, for plugins.
+//!
+//! Names are those of chapter 4 of the JVM specification, and a `u16` is an index into the constant
+//! pool unless it says otherwise. Nothing depends on a file's version. No input makes it panic: what
+//! is malformed gives `None`.
 #![forbid(unsafe_code)]
 
-mod attribute;
+mod edit;
+mod instruction;
 pub mod opcode;
-mod pool;
-mod writer;
+mod read;
+pub mod variables;
+pub mod write;
 
-pub use attribute::{Attribute, BootstrapMethod, Code, LocalVariable};
-pub use pool::{Constant, ConstantPool};
+pub use edit::Editor;
+pub use instruction::{Access, Instruction, Kind, instructions};
+pub use read::{
+    Annotation, ClassFile, Code, Element, Handler, Member, MethodInfo, Pool, Text, Variable,
+};
 
-/// A count or a size does not fit its place in the format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("it is too large for a class file")]
-pub struct TooLarge;
-
-/// A class or an interface.
-#[derive(Clone, Debug)]
-#[expect(missing_docs, reason = "these are the specification's items")]
-pub struct ClassFile {
-    pub minor_version: u16,
-    pub major_version: u16,
-    pub pool: ConstantPool,
-    pub access_flags: u16,
-    pub this_class: u16,
-    pub super_class: u16,
-    pub interfaces: Vec<u16>,
-    pub fields: Vec<Member>,
-    pub methods: Vec<Member>,
-    pub attributes: Vec<Attribute>,
-}
-
-/// A field, a method, or a component of a record, whose flags are not written.
-#[derive(Clone, Debug)]
-#[expect(missing_docs, reason = "these are the specification's items")]
-pub struct Member {
-    pub access_flags: u16,
-    pub name: u16,
-    pub descriptor: u16,
-    pub attributes: Vec<Attribute>,
-}
-
-impl Member {
-    /// A method's code, unless it is abstract or native.
-    pub fn code(&self) -> Option<&Code> {
-        self.attributes.iter().find_map(|attribute| match attribute {
-            Attribute::Code(code) => Some(code),
-            _ => None,
-        })
-    }
+/// The access flags of classes and their members.
+#[expect(missing_docs, reason = "these are the specification's flags")]
+pub mod access {
+    pub const PUBLIC: u16 = 0x0001;
+    pub const PRIVATE: u16 = 0x0002;
+    pub const STATIC: u16 = 0x0008;
+    pub const FINAL: u16 = 0x0010;
+    pub const SUPER: u16 = 0x0020;
+    pub const VOLATILE: u16 = 0x0040;
+    pub const BRIDGE: u16 = 0x0040;
+    pub const NATIVE: u16 = 0x0100;
+    pub const ABSTRACT: u16 = 0x0400;
+    pub const SYNTHETIC: u16 = 0x1000;
 }

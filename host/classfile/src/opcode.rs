@@ -1,23 +1,68 @@
 //! Opcodes, and the sizes of instructions.
 #![expect(missing_docs, reason = "these are the specification's mnemonics")]
 
+pub const ICONST_M1: u8 = 2;
+pub const ICONST_0: u8 = 3;
+pub const ICONST_5: u8 = 8;
+pub const BIPUSH: u8 = 16;
+pub const SIPUSH: u8 = 17;
 pub const LDC: u8 = 18;
 pub const LDC_W: u8 = 19;
+pub const LDC2_W: u8 = 20;
 pub const ILOAD: u8 = 21;
+pub const ALOAD: u8 = 25;
+pub const ILOAD_0: u8 = 26;
+pub const ILOAD_1: u8 = 27;
 pub const ALOAD_0: u8 = 42;
+pub const ALOAD_1: u8 = 43;
+pub const ALOAD_3: u8 = 45;
+pub const ISTORE: u8 = 54;
+pub const ASTORE: u8 = 58;
+pub const ISTORE_0: u8 = 59;
+pub const ASTORE_3: u8 = 78;
+pub const POP: u8 = 87;
+pub const POP2: u8 = 88;
+pub const DUP: u8 = 89;
 pub const IINC: u8 = 132;
+pub const IFEQ: u8 = 153;
+pub const IFNE: u8 = 154;
+pub const IFGT: u8 = 157;
+pub const GOTO: u8 = 167;
+pub const JSR: u8 = 168;
+pub const RET: u8 = 169;
 pub const TABLESWITCH: u8 = 170;
 pub const LOOKUPSWITCH: u8 = 171;
+pub const IRETURN: u8 = 172;
+pub const ARETURN: u8 = 176;
 pub const RETURN: u8 = 177;
 pub const GETSTATIC: u8 = 178;
 pub const GETFIELD: u8 = 180;
 pub const PUTFIELD: u8 = 181;
 pub const INVOKEVIRTUAL: u8 = 182;
+pub const INVOKESPECIAL: u8 = 183;
+pub const INVOKESTATIC: u8 = 184;
 pub const INVOKEINTERFACE: u8 = 185;
 pub const INVOKEDYNAMIC: u8 = 186;
+pub const NEW: u8 = 187;
+pub const NEWARRAY: u8 = 188;
+pub const ANEWARRAY: u8 = 189;
+pub const ATHROW: u8 = 191;
+pub const CHECKCAST: u8 = 192;
+pub const INSTANCEOF: u8 = 193;
 pub const MONITORENTER: u8 = 194;
 pub const WIDE: u8 = 196;
+pub const MULTIANEWARRAY: u8 = 197;
+pub const IFNULL: u8 = 198;
+pub const IFNONNULL: u8 = 199;
+pub const GOTO_W: u8 = 200;
+pub const JSR_W: u8 = 201;
 pub const BREAKPOINT: u8 = 202;
+
+/// An instruction whose operand has 16 bits.
+pub fn with_operand(opcode: u8, operand: u16) -> [u8; 3] {
+    let [high, low] = operand.to_be_bytes();
+    [opcode, high, low]
+}
 
 /// The size of the instruction at `bci`, unless there is none or it runs past the end of the code.
 pub fn instruction_size(code: &[u8], bci: usize) -> Option<usize> {
@@ -27,30 +72,17 @@ pub fn instruction_size(code: &[u8], bci: usize) -> Option<usize> {
         let bytes = code.get(bci + padded + 4 * index..)?.first_chunk()?;
         Some(i64::from(i32::from_be_bytes(*bytes)))
     };
+    let switch = |words: i64| usize::try_from(4 * words).ok()?.checked_add(padded);
     let size = match *code.get(bci)? {
-        // bipush, loads, stores, ret, newarray
-        16 | LDC | ILOAD..=25 | 54..=58 | 169 | 188 => 2,
-        // sipush, ldc2_w, jumps, fields, plain calls, new, anewarray, checkcast, instanceof
-        17
-        | LDC_W
-        | 20
-        | IINC
-        | 153..=168
-        | 198
-        | 199
-        | GETSTATIC..=184
-        | 187
-        | 189
-        | 192
-        | 193 => 3,
-        // multianewarray
-        197 => 4,
-        // goto_w, jsr_w
-        INVOKEINTERFACE | INVOKEDYNAMIC | 200 | 201 => 5,
+        BIPUSH | LDC | ILOAD..=ALOAD | ISTORE..=ASTORE | RET | NEWARRAY => 2,
+        SIPUSH | LDC_W | LDC2_W | IINC | IFEQ..=JSR | IFNULL | IFNONNULL => 3,
+        GETSTATIC..=INVOKESTATIC | NEW | ANEWARRAY | CHECKCAST | INSTANCEOF => 3,
+        MULTIANEWARRAY => 4,
+        INVOKEINTERFACE | INVOKEDYNAMIC | GOTO_W | JSR_W => 5,
         WIDE if *code.get(bci + 1)? == IINC => 6,
         WIDE => 4,
-        TABLESWITCH => padded + 16 + 4 * usize::try_from(operand(2)? - operand(1)?).ok()?,
-        LOOKUPSWITCH => padded + 8 + 8 * usize::try_from(operand(1)?).ok()?,
+        TABLESWITCH => switch(4 + Some(operand(2)? - operand(1)?).filter(|span| *span >= 0)?)?,
+        LOOKUPSWITCH => switch(2 + 2 * operand(1).filter(|cases| *cases >= 0)?)?,
         BREAKPOINT.. => return None,
         _ => 1,
     };

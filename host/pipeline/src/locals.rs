@@ -9,11 +9,12 @@ use crate::scan::Scan;
 use crate::view::{self, Shown, Source};
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use stackglot_classfile::Kind;
+use stackglot_classfile::variables::Variable;
 use stackglot_model::locals::{Local, Locals, MAX_FRAMES_WITH_SLOTS, Slot, Slots, Tier, primitive};
 use stackglot_model::{Frame, HostFrame, Methods, Snapshot, View};
 use stackglot_plan::Extent;
 use stackglot_policy::Rules;
-use stackglot_variables::{Kind, Variable};
 use std::sync::Arc;
 
 /// The most places in code whose variables are remembered. Past that, all are forgotten.
@@ -212,9 +213,15 @@ impl Places {
             let (method, bci) = (methods.get(frame.method())?, frame.bci().try_into().ok()?);
             let file = methods.class_file(frame.method())?;
             // Redefinitions go unseen while no policy is in force, and could leave an old file behind.
-            let lines = stackglot_variables::lines(&file, &method.name, &method.descriptor)?;
+            let lines =
+                stackglot_classfile::variables::lines(&file, &method.name, &method.descriptor)?;
             (*lines == *method.lines).then(|| {
-                stackglot_variables::variables_at(&file, &method.name, &method.descriptor, bci)
+                stackglot_classfile::variables::variables_at(
+                    &file,
+                    &method.name,
+                    &method.descriptor,
+                    bci,
+                )
             })?
         };
         let found: Known = find().map(Arc::from);

@@ -1,6 +1,6 @@
 //! Finds the `@JRubyMethod` annotations in a class file.
 
-use stackglot_source_map::{ClassFile, Element};
+use stackglot_sdk::classfile::{ClassFile, Element};
 
 const ANNOTATION: &str = "Lorg/jruby/anno/JRubyMethod;";
 

@@ -4,11 +4,12 @@
 //! For that the compiler declares a dummy variable over each inlined body: `$i$f$FUNCTION`, or
 //! `$i$a$-FUNCTION-CLASS` for a lambda. The call is where that variable is assigned.
 
-use crate::bytecode::Routes;
 use crate::class::Class;
 use crate::plumbing::{self, Substance};
+use crate::routes::Routes;
 use crate::{inlining, names};
-use stackglot_source_map::{Code, MethodInfo, Stratum, Variable};
+use stackglot_sdk::classfile::{Code, MethodInfo, Variable};
+use stackglot_sdk::source_map::Stratum;
 use std::ops::Range;
 use std::rc::Rc;
 

@@ -1,6 +1,7 @@
 //! A class file, with what the Kotlin compiler has noted in it.
 
-use stackglot_source_map::{ClassFile, Element, SourceMap, Text};
+use stackglot_sdk::classfile::{ClassFile, Code, Element, MethodInfo, Text};
+use stackglot_sdk::source_map::SourceMap;
 
 /// The first number of the newest metadata version whose code this plugin understands.
 const NEWEST_VERSION: i32 = 2;
@@ -46,6 +47,13 @@ impl<'a> Class<'a> {
             |item: &Element<'a>| if let Element::Text(text) = item { Some(*text) } else { None };
         let strings = list("d2").iter().filter_map(text).collect();
         Some(Self { name: file.name.decode().replace('/', "."), file, kind, version, strings })
+    }
+
+    /// A method's code, with its lines ordered by position.
+    pub(crate) fn code(&self, method: &MethodInfo<'a>) -> Option<Code<'a>> {
+        let mut code = self.file.code(method)?;
+        code.lines.sort_by_key(|&(start, _)| start);
+        Some(code)
     }
 
     pub(crate) fn is_kotlin(&self) -> bool {

@@ -1,8 +1,8 @@
 //! Unfolds the inlined calls at one instruction.
 
 use crate::body::{Body, Call, Inlined, Line, Marker, Origin};
-use crate::bytecode::Instruction;
 use crate::{names, plumbing};
+use stackglot_sdk::classfile::{Access, Instruction, Kind};
 
 /// The compiler gives a line of this class to code that has none, for the sake of debuggers.
 const NO_CLASS: &str = "kotlin.jvm.internal.FakeKt";
@@ -65,7 +65,7 @@ fn scope_at(body: &Body, bci: u16) -> Option<Option<Scope<'_>>> {
         return Some(None);
     }
     let (marker, entry) = route_to(body, bci).find_map(|store| {
-        let slot = store.stored_slot()?;
+        let Access::Store(slot, Kind::Int) = store.access()? else { return None };
         Some((*open.iter().find(|marker| marker.slot == slot)?, store.bci))
     })?;
     let lines = body.lines_in(&(entry + 1..marker.range.end.max(entry + 1)));

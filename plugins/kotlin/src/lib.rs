@@ -1,7 +1,6 @@
 //! Kotlin frames. A method that has inlined nothing is one function, and needs no `transform`.
 
 mod body;
-mod bytecode;
 mod class;
 mod coroutines;
 mod inlining;
@@ -10,6 +9,7 @@ mod names;
 mod plumbing;
 #[cfg(test)]
 mod properties;
+mod routes;
 mod suspension;
 
 use body::Call;

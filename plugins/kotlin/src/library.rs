@@ -76,7 +76,7 @@ impl Library {
             let class = self.parse(&bytes)?;
             let read = || {
                 let method = class.file.method(method.name(), method.descriptor())?;
-                Body::new(&class, method, &class.file.code(method)?)
+                Body::new(&class, method, &class.code(method)?)
             };
             read().map(Rc::new).ok_or(Gap::Unreadable)
         });

@@ -1,7 +1,7 @@
 //! From the names of JVM classes and methods to those in the source.
 
 use crate::class::{Class, Kind};
-use stackglot_source_map::MethodInfo;
+use stackglot_sdk::classfile::MethodInfo;
 
 const ACC_PRIVATE: u16 = 0x0002;
 const LAMBDA: &str = "<lambda>";

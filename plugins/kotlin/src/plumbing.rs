@@ -1,13 +1,9 @@
 //! Tells the code that no user has written, or wants to see.
 
-use crate::bytecode::{INVOKESTATIC, Instruction, instructions};
 use crate::class::{Class, Kind};
 use crate::names;
-use stackglot_source_map::{Code, Member, MethodInfo};
-
-const ACC_STATIC: u16 = 0x0008;
-const ACC_BRIDGE: u16 = 0x0040;
-const ACC_SYNTHETIC: u16 = 0x1000;
+use stackglot_sdk::classfile::opcode::INVOKESTATIC;
+use stackglot_sdk::classfile::{Code, Instruction, Member, MethodInfo, access, instructions};
 
 const RUNTIME: [&str; 10] = [
     "kotlin.jvm.internal.",
@@ -56,7 +52,7 @@ pub(crate) fn substance(class: &Class, method: &MethodInfo, code: &Code) -> Subs
 
     let (name, callee) = (method.name.decode(), target.name.decode());
     let in_same_class = target.class == class.file.name;
-    let supplies_defaults = method.access & ACC_SYNTHETIC != 0
+    let supplies_defaults = method.access & access::SYNTHETIC != 0
         && match name.strip_suffix("$default") {
             Some(stem) => callee == stem || callee == name,
             None => name == "<init>" && callee == name && in_same_class,
@@ -66,7 +62,8 @@ pub(crate) fn substance(class: &Class, method: &MethodInfo, code: &Code) -> Subs
     }
 
     let suffix = callee.strip_prefix(&*name);
-    let to_static_twin = method.access & ACC_STATIC == 0 && opcode == INVOKESTATIC && in_same_class;
+    let to_static_twin =
+        method.access & access::STATIC == 0 && opcode == INVOKESTATIC && in_same_class;
     // A line that starts only at the call is not that of an expression.
     let has_no_expression = code.lines.first().is_none_or(|&(start, _)| start >= bci);
     let passes_on = match suffix {
@@ -95,8 +92,8 @@ fn is_adapter(class: &Class, method: &MethodInfo, code: &Code) -> bool {
     let name = method.name.0;
     let contains = |text: &[u8], part: &[u8]| text.windows(part.len()).any(|found| found == part);
     let continuation = class.extends("kotlin/coroutines/jvm/internal/");
-    method.access & ACC_BRIDGE != 0
-        || (method.access & ACC_SYNTHETIC != 0 && code.lines.is_empty())
+    method.access & access::BRIDGE != 0
+        || (method.access & access::SYNTHETIC != 0 && code.lines.is_empty())
         || name.starts_with(b"access$")
         || class.kind == Kind::Facade
         // A function that is used as a Java interface.

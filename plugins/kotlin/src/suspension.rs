@@ -4,10 +4,10 @@
 //! tell the inlined calls. So this finds the instruction that stores the label.
 
 use crate::body::Body;
-use crate::bytecode::{PUTFIELD, instructions};
 use crate::class::Class;
 use crate::{Shown, prepare};
-use stackglot_source_map::{Element, Text};
+use stackglot_sdk::classfile::opcode::PUTFIELD;
+use stackglot_sdk::classfile::{Element, Text, instructions};
 
 /// A call that has suspended.
 pub(crate) struct Suspension {
@@ -44,7 +44,7 @@ pub(crate) fn find(home: &Class, continuation: &Class, label: i32) -> Option<Sus
             || method.descriptor.0.ends_with(b"Lkotlin/coroutines/Continuation;)Ljava/lang/Object;")
     });
     let (method, code, bci) = suspending.find_map(|method| {
-        let code = home.file.code(method)?;
+        let code = home.code(method)?;
         let mut pushed = None;
         let store = instructions(code.bytes).find(|next| {
             std::mem::replace(&mut pushed, next.pushed()) == Some(label)

@@ -1,7 +1,8 @@
 //! Reads a method's instructions, as far as is needed to see what it calls.
 
 use crate::class_file::{Body, ClassFile, Target};
-use stackglot_source_map::instruction_size;
+use stackglot_sdk::classfile::opcode::*;
+use stackglot_sdk::classfile::{Access, Instruction, instructions};
 
 /// What an instruction does.
 pub(crate) enum Step<'a> {
@@ -17,12 +18,7 @@ pub(crate) enum Step<'a> {
 
 /// The instructions in order. They stop short if the code is damaged.
 pub(crate) fn steps<'a>(class: &ClassFile<'a>, body: &Body<'a>) -> impl Iterator<Item = Step<'a>> {
-    let (code, mut offset) = (body.code, 0_usize);
-    std::iter::from_fn(move || {
-        let instruction = code.get(offset..)?.get(..instruction_size(code, offset)?)?;
-        offset += instruction.len();
-        Some(step(class, instruction).unwrap_or(Step::Other))
-    })
+    instructions(body.code).map(|instruction| step(class, instruction).unwrap_or(Step::Other))
 }
 
 /// The methods that this one calls.
@@ -36,18 +32,20 @@ pub(crate) fn calls<'a>(
     })
 }
 
-fn step<'a>(class: &ClassFile<'a>, instruction: &[u8]) -> Option<Step<'a>> {
-    let constant = || u16::from_be_bytes([instruction[1], instruction[2]]);
-    match instruction[0] {
-        0x15..=0x19 => Some(Step::Load(instruction[1].into())),
-        load @ 0x1A..=0x2D => Some(Step::Load(usize::from(load - 0x1A) % 4)),
-        // `pop`, the returns, `getstatic` for the boxed unit, and `checkcast`.
-        0x57 | 0x58 | 0xAC..=0xB2 | 0xC0 => Some(Step::Adapt),
-        0xB6..=0xB9 => class.target(constant()).map(|target| match target.class {
-            b"scala/runtime/BoxesRunTime" => Step::Adapt,
-            _ => Step::Call(target),
-        }),
-        0xBA => class.lambda(constant()).map(Step::Lambda),
-        _ => None,
+fn step<'a>(class: &ClassFile<'a>, instruction: Instruction) -> Option<Step<'a>> {
+    match instruction.opcode {
+        // `getstatic` is for the boxed unit.
+        POP | POP2 | IRETURN..=RETURN | GETSTATIC | CHECKCAST => Some(Step::Adapt),
+        INVOKEVIRTUAL..=INVOKEINTERFACE => {
+            class.target(instruction.constant()?).map(|target| match target.class {
+                b"scala/runtime/BoxesRunTime" => Step::Adapt,
+                _ => Step::Call(target),
+            })
+        }
+        INVOKEDYNAMIC => class.lambda(instruction.constant()?).map(Step::Lambda),
+        _ => match instruction.access()? {
+            Access::Load(slot) => Some(Step::Load(slot.into())),
+            Access::Store(..) => None,
+        },
     }
 }

@@ -1,6 +1,6 @@
 //! A class's methods, and the methods that their code refers to.
 
-use stackglot_source_map::{Member, MethodInfo, Pool};
+use stackglot_sdk::classfile::{Member, MethodInfo, Pool};
 
 /// A parsed class file. It borrows the bytes.
 pub(crate) struct ClassFile<'a> {
@@ -38,7 +38,7 @@ impl<'a> From<Member<'a>> for Target<'a> {
 impl<'a> ClassFile<'a> {
     /// Nothing, if the bytes are not a class file.
     pub(crate) fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let file = stackglot_source_map::ClassFile::parse(bytes)?;
+        let file = stackglot_sdk::classfile::ClassFile::parse(bytes)?;
         let body = |method: &MethodInfo<'a>| {
             let (code, lines) =
                 file.code(method).map(|code| (code.bytes, code.lines)).unwrap_or_default();

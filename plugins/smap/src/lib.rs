@@ -3,8 +3,9 @@
 #[cfg(test)]
 mod properties;
 
+use stackglot_sdk::classfile::ClassFile;
+use stackglot_sdk::source_map::{SourceMap, Stratum};
 use stackglot_sdk::{Function, FunctionId, Method, Notice, Plugin, Role, Stack, Value};
-use stackglot_source_map::{ClassFile, Stratum};
 use std::collections::HashMap;
 
 /// The most lines that are remembered, in all methods together. An instance has 16 MiB.
@@ -77,7 +78,7 @@ impl Smap {
 
 fn read(method: &Method, class_file: &[u8]) -> Option<Lines> {
     let class = ClassFile::parse(class_file)?;
-    let map = class.source_map()?;
+    let map = SourceMap::of(&class)?;
     let stratum = map.default_stratum()?;
     // Every class has this one, which is its own line table.
     if stratum.name() == "Java" {

@@ -4,8 +4,8 @@
 use crate::{Random, cases, corpus};
 use stackglot_plan::{Plan, Read};
 use stackglot_sdk::Plugin;
+use stackglot_sdk::classfile::{ClassFile, MethodInfo};
 use stackglot_sdk::testing::{Harness, HostFrame, State};
-use stackglot_source_map::{ClassFile, MethodInfo};
 use std::path::Path;
 
 const JOINTS: [&str; 8] = ["$", "$$", ".", "_", "-", "1", "a", "Cart"];
@@ -51,7 +51,7 @@ fn changes<P: Plugin>(stack: &[HostFrame], state: &State, exceptions: &[State]) 
 }
 
 fn frame_in(class: &ClassFile, method: &MethodInfo, random: &mut Random) -> HostFrame {
-    let dotted = |name: stackglot_source_map::Text| name.decode().replace('/', ".");
+    let dotted = |name: stackglot_sdk::classfile::Text| name.decode().replace('/', ".");
     let mut frame = HostFrame::new(&dotted(class.name), &method.name.decode())
         .descriptor(&method.descriptor.decode())
         .access(method.access)

@@ -14,18 +14,33 @@ const PROJECT: &[(&str, &str)] = &[
     ("plugin.toml", include_str!("template/plugin.toml.in")),
     ("src/lib.rs", include_str!("template/lib.rs.in")),
     ("stackglot-sdk/Cargo.toml", include_str!("template/sdk.toml.in")),
+    ("stackglot-sdk/classfile/Cargo.toml", include_str!("template/classfile.toml.in")),
 ];
 
-macro_rules! sdk_files {
-    ($($path:literal,)*) => {
-        &[$((
-            concat!("stackglot-sdk/", $path),
-            include_str!(concat!("../../../../plugin-sdk/", $path)),
-        )),*]
+macro_rules! copied {
+    ($from:literal => $to:literal: $($path:literal,)*) => {
+        &[$((concat!($to, $path), include_str!(concat!("../../../../", $from, $path)))),*]
     };
 }
 
-const SDK: &[(&str, &str)] = sdk_files![
+const CLASSFILE: &[(&str, &str)] = copied!["host/classfile/" => "stackglot-sdk/classfile/":
+    "src/edit.rs",
+    "src/instruction.rs",
+    "src/lib.rs",
+    "src/opcode.rs",
+    "src/read/annotation.rs",
+    "src/read/mod.rs",
+    "src/read/pool.rs",
+    "src/read/reader.rs",
+    "src/variables/flow.rs",
+    "src/variables/mod.rs",
+    "src/write/attribute.rs",
+    "src/write/encoder.rs",
+    "src/write/mod.rs",
+    "src/write/pool.rs",
+];
+
+const SDK: &[(&str, &str)] = copied!["plugin-sdk/" => "stackglot-sdk/":
     "src/bytes.rs",
     "src/cache.rs",
     "src/config.rs",
@@ -36,6 +51,7 @@ const SDK: &[(&str, &str)] = sdk_files![
     "src/lib.rs",
     "src/method.rs",
     "src/role.rs",
+    "src/source_map.rs",
     "src/stack.rs",
     "src/testing/events.rs",
     "src/testing/frames.rs",
@@ -50,7 +66,8 @@ const SDK: &[(&str, &str)] = sdk_files![
 
 pub(super) fn create(dir: &Path) -> Result<()> {
     let name = name_from(dir)?;
-    let files = || PROJECT.iter().chain(SDK).map(|(path, text)| (dir.join(path), text));
+    let files =
+        || PROJECT.iter().chain(SDK).chain(CLASSFILE).map(|(path, text)| (dir.join(path), text));
     for (path, _) in files() {
         let free = path.symlink_metadata().is_err();
         ensure!(free, "{} already exists; choose another folder", path.display());
@@ -91,7 +108,7 @@ mod tests {
         let copy = include_str!("template/sdk.toml.in");
         let inherited = include_str!("../../../../plugin-sdk/Cargo.toml").lines();
         let keys = inherited.filter_map(|line| line.strip_suffix(".workspace = true"));
-        for key in keys.filter(|key| *key != "version") {
+        for key in keys.filter(|key| *key != "version" && !key.starts_with("stackglot-")) {
             let line = workspace.lines().find(|line| line.starts_with(&format!("{key} = ")));
             assert!(copy.contains(line.unwrap()), "{key} differs");
         }

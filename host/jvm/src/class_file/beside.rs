@@ -4,7 +4,7 @@ use super::{ClassFiles, ClassVersion, can_unload};
 use crate::Jvm;
 use crate::jni::{Env, Object};
 use parking_lot::Mutex;
-use stackglot_classfile::{Attribute, ClassFile};
+use stackglot_classfile::write::{Attribute, ClassFile};
 use stackglot_model::{Beside, Method};
 use std::collections::VecDeque;
 use std::sync::Arc;

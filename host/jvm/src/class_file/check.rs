@@ -4,7 +4,7 @@ use super::Metaspace;
 use super::read::{ReadError, Reader};
 use crate::jni::{BootClass, Env};
 use crate::jvmti::Jvmti;
-use stackglot_classfile::{Attribute, ClassFile, Member};
+use stackglot_classfile::write::{Attribute, ClassFile, Member};
 
 const ACC_STATIC: u16 = 0x8;
 /// The first versions of class files that have these.

@@ -27,13 +27,10 @@
 //! ```
 
 use super::PointId;
-use ristretto_classfile::attributes::{Attribute, ExceptionTableEntry, Instruction};
-use ristretto_classfile::{
-    BaseType, ClassAccessFlags, ClassFile, ConstantPool, Field, FieldAccessFlags, FieldType,
-    JAVA_5, Method, MethodAccessFlags, Result,
-};
+use stackglot_classfile::access::{FINAL, NATIVE, PRIVATE, PUBLIC, STATIC, SUPER, VOLATILE};
+use stackglot_classfile::opcode::*;
+use stackglot_classfile::write::{ClassFile, Code, ConstantPool, TooLarge};
 use std::ffi::CStr;
-use std::ops::Range;
 
 /// Every class loader delegates `java.*` to the JVM's own, so every class can call it.
 pub(super) const NAME: &str = "java/lang/StackglotHook";
@@ -51,146 +48,85 @@ pub(super) const CAPTURE: &CStr = c"capture";
 pub(super) const CAPTURE_DESCRIPTOR: &CStr =
     c"(Ljava/lang/Object;Ljava/lang/Class;IILjava/lang/Thread;)Z";
 
-pub(super) fn hook_class() -> Result<Vec<u8>> {
-    let mut class = declare(NAME)?;
-    let pool = &mut class.constant_pool;
-    for (switch, name, descriptor) in [
-        (ARMED, MADE, MADE_DESCRIPTOR),
-        (TRACING, FILLS, FILLS_DESCRIPTOR),
-        (PARKING, PARKS, &PARK_DESCRIPTOR.to_string_lossy()),
-    ] {
-        class.fields.push(Field {
-            access_flags: FieldAccessFlags::PRIVATE
-                | FieldAccessFlags::STATIC
-                | FieldAccessFlags::VOLATILE,
-            name_index: pool.add_utf8(switch.to_string_lossy())?,
-            descriptor_index: pool.add_utf8("Z")?,
-            field_type: FieldType::Base(BaseType::Boolean),
-            attributes: Vec::new(),
-        });
-        class.methods.push(Method {
-            access_flags: MethodAccessFlags::PUBLIC | MethodAccessFlags::STATIC,
-            name_index: pool.add_utf8(name)?,
-            descriptor_index: pool.add_utf8(descriptor)?,
-            attributes: vec![match switch == PARKING {
-                true => park_code(pool, class.this_class)?,
-                false => hook_code(pool, class.this_class, switch)?,
-            }],
-        });
+pub(super) fn hook_class() -> Result<Vec<u8>, TooLarge> {
+    let mut class = ClassFile::new(PUBLIC | FINAL | SUPER, NAME)?;
+    let (pool, park_descriptor) = (&mut class.pool, &*PARK_DESCRIPTOR.to_string_lossy());
+    let filling = with_operand(SIPUSH, PointId::FILLING.0);
+    let hooks = [
+        (ARMED, MADE, MADE_DESCRIPTOR, capture_code(pool, ARMED, &[ILOAD_1], RETURN)?),
+        (TRACING, FILLS, FILLS_DESCRIPTOR, capture_code(pool, TRACING, &filling, IRETURN)?),
+        (PARKING, PARKS, park_descriptor, park_code(pool)?),
+    ];
+    for (switch, name, descriptor, code) in hooks {
+        class.add(PRIVATE | STATIC | VOLATILE, &switch.to_string_lossy(), "Z", None)?;
+        class.add(PUBLIC | STATIC, name, descriptor, Some(code))?;
     }
-    for (name, descriptor) in [(CAPTURE, CAPTURE_DESCRIPTOR), (PARKED, PARK_DESCRIPTOR)] {
-        class.methods.push(Method {
-            access_flags: MethodAccessFlags::PRIVATE
-                | MethodAccessFlags::STATIC
-                | MethodAccessFlags::NATIVE,
-            name_index: pool.add_utf8(name.to_string_lossy())?,
-            descriptor_index: pool.add_utf8(descriptor.to_string_lossy())?,
-            attributes: Vec::new(),
-        });
+    for native in [[CAPTURE, CAPTURE_DESCRIPTOR], [PARKED, PARK_DESCRIPTOR]] {
+        let [name, descriptor] = native.map(CStr::to_string_lossy);
+        class.add(PRIVATE | STATIC | NATIVE, &name, &descriptor, None)?;
     }
-    to_bytes(&class)
+    class.encode()
 }
 
-fn hook_code(pool: &mut ConstantPool<'_>, this: u16, switch: &CStr) -> Result<Attribute> {
-    use Instruction::*;
-    // Places count instructions, not bytes.
-    const TRY: u16 = 5;
-    const DONE: u16 = 14;
-    const CATCH: u16 = 15;
-    const SKIP: u16 = 16;
-
-    let (point, leave) = match switch == TRACING {
-        true => (Sipush(PointId::FILLING.0.cast_signed()), Ireturn),
-        false => (Iload_1, Return),
+/// `point` is the instruction that pushes the hook's id.
+fn capture_code(
+    pool: &mut ConstantPool,
+    switch: &CStr,
+    point: &[u8],
+    leave: u8,
+) -> Result<Code, TooLarge> {
+    let mut call = |opcode, class, name, descriptor| {
+        pool.add_member(class, name, descriptor).map(|method| with_operand(opcode, method))
     };
-
-    let mut method = |class: &str, name: &str, descriptor: &str| {
-        let class = pool.add_class(class)?;
-        pool.add_method_ref(class, name, descriptor)
-    };
-    let get_class = method("java/lang/Object", "getClass", "()Ljava/lang/Class;")?;
-    let get_name = method("java/lang/Class", "getName", "()Ljava/lang/String;")?;
-    let hash_code = method("java/lang/String", "hashCode", "()I")?;
-    let current_thread = method("java/lang/Thread", "currentThread", "()Ljava/lang/Thread;")?;
-    let capture = method(NAME, &CAPTURE.to_string_lossy(), &CAPTURE_DESCRIPTOR.to_string_lossy())?;
-    let code = vec![
-        Getstatic(pool.add_field_ref(this, &*switch.to_string_lossy(), "Z")?),
-        Ifeq(SKIP),
-        Aload_0,
-        Instanceof(pool.add_class("java/lang/Throwable")?),
-        Ifeq(SKIP),
-        Aload_0,
-        Aload_0,
-        Invokevirtual(get_class),
-        Dup,
-        Invokevirtual(get_name),
-        Invokevirtual(hash_code),
+    let tried = [
+        &[ALOAD_0, ALOAD_0][..],
+        &call(INVOKEVIRTUAL, "java/lang/Object", "getClass", "()Ljava/lang/Class;")?,
+        &[DUP],
+        &call(INVOKEVIRTUAL, "java/lang/Class", "getName", "()Ljava/lang/String;")?,
+        &call(INVOKEVIRTUAL, "java/lang/String", "hashCode", "()I")?,
         point,
-        Invokestatic(current_thread),
-        Invokestatic(capture),
-        leave.clone(),
-        Pop,
-        Iconst_0,
-        leave,
+        &call(INVOKESTATIC, "java/lang/Thread", "currentThread", "()Ljava/lang/Thread;")?,
+        &with_operand(INVOKESTATIC, own_member(pool, CAPTURE, CAPTURE_DESCRIPTOR)?),
+    ]
+    .concat();
+    // A jump counts from its own start. These go past the first `leave` and the handler's `pop`.
+    let skip = 3 + tried.len() as u16 + 2;
+    let tests = [
+        &with_operand(GETSTATIC, own_member(pool, switch, c"Z")?)[..],
+        &with_operand(IFEQ, 7 + skip),
+        &[ALOAD_0],
+        &with_operand(INSTANCEOF, pool.intern_class(b"java/lang/Throwable")?),
+        &with_operand(IFEQ, skip),
     ];
-    guarded(pool, code, TRY..DONE, CATCH)
+    guarded(pool, &tests.concat(), &tried, &[leave, POP, ICONST_0, leave])
 }
 
-fn park_code(pool: &mut ConstantPool<'_>, this: u16) -> Result<Attribute> {
-    use Instruction::*;
-    let switch = pool.add_field_ref(this, &*PARKING.to_string_lossy(), "Z")?;
-    let parked =
-        pool.add_method_ref(this, &*PARKED.to_string_lossy(), &*PARK_DESCRIPTOR.to_string_lossy())?;
-    let code = vec![
-        Getstatic(switch),
-        Ifeq(5),
-        Aload_0,
-        Aload_1,
-        Invokestatic(parked),
-        Return,
-        Pop,
-        Return,
-    ];
-    guarded(pool, code, 2..5, 6)
+fn park_code(pool: &mut ConstantPool) -> Result<Code, TooLarge> {
+    let call = with_operand(INVOKESTATIC, own_member(pool, PARKED, PARK_DESCRIPTOR)?);
+    let tried = [&[ALOAD_0, ALOAD_1][..], &call].concat();
+    let switch = with_operand(GETSTATIC, own_member(pool, PARKING, c"Z")?);
+    let test = [switch, with_operand(IFEQ, 3 + tried.len() as u16)];
+    guarded(pool, test.as_flattened(), &tried, &[RETURN, POP, RETURN])
 }
 
-/// Code that catches the lack of stack or heap.
+fn own_member(pool: &mut ConstantPool, name: &CStr, descriptor: &CStr) -> Result<u16, TooLarge> {
+    pool.add_member(NAME, &name.to_string_lossy(), &descriptor.to_string_lossy())
+}
+
+/// Code in which `tried` may run out of stack or heap. The handler is the second instruction of `after`.
 fn guarded(
-    pool: &mut ConstantPool<'_>,
-    code: Vec<Instruction>,
-    tried: Range<u16>,
-    catch: u16,
-) -> Result<Attribute> {
-    let catch_type = pool.add_class("java/lang/VirtualMachineError")?;
-    Ok(Attribute::Code {
-        name_index: pool.add_utf8("Code")?,
+    pool: &mut ConstantPool,
+    before: &[u8],
+    tried: &[u8],
+    after: &[u8],
+) -> Result<Code, TooLarge> {
+    let caught = pool.intern_class(b"java/lang/VirtualMachineError")?;
+    let (start, end) = (before.len() as u16, (before.len() + tried.len()) as u16);
+    Ok(Code {
         max_stack: 5,
         max_locals: 2,
-        code,
-        exception_table: vec![ExceptionTableEntry {
-            range_pc: tried,
-            handler_pc: catch,
-            catch_type,
-        }],
+        bytecodes: [before, tried, after].concat(),
+        exception_table: vec![[start, end, end + 1, caught]],
         attributes: Vec::new(),
     })
-}
-
-/// Java 5's format needs no stack maps.
-fn declare(name: &str) -> Result<ClassFile<'static>> {
-    let mut constant_pool = ConstantPool::new();
-    Ok(ClassFile {
-        version: JAVA_5,
-        access_flags: ClassAccessFlags::PUBLIC | ClassAccessFlags::FINAL | ClassAccessFlags::SUPER,
-        this_class: constant_pool.add_class(name)?,
-        super_class: constant_pool.add_class("java/lang/Object")?,
-        constant_pool,
-        ..ClassFile::default()
-    })
-}
-
-pub(super) fn to_bytes(class: &ClassFile<'_>) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    class.to_bytes(&mut bytes)?;
-    Ok(bytes)
 }

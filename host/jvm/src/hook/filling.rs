@@ -10,79 +10,54 @@
 //! ```
 
 use super::class;
-use ristretto_classfile::ClassFile;
-use ristretto_classfile::attributes::{Attribute, Instruction, StackFrame};
+use super::rewrite::Refusal;
+use stackglot_classfile::Editor;
+use stackglot_classfile::opcode::*;
+use stackglot_classfile::write::Attribute;
 
 pub(super) const METHOD: &str = "fillInStackTrace";
-/// Places count instructions: where the call goes, and where the method returns.
-const WALK: u16 = 6;
-const END: u16 = 13;
-const ADDED: u16 = 3;
+/// Bytecode indices: where the call goes, and where `return this` starts.
+const WALK: u8 = 14;
+const END: u8 = 27;
+/// The size of what is added.
+const ADDED: u8 = 7;
 
 /// Refuses a method of any other shape than the one above.
-pub(super) fn add_hook(file: &mut ClassFile<'_>) -> Result<(), String> {
-    use Instruction::*;
-    let text = |error: ristretto_classfile::Error| error.to_string();
-    let pool = &mut file.constant_pool;
-    let hook_class = pool.add_class(class::NAME).map_err(text)?;
-    let fills =
-        pool.add_method_ref(hook_class, class::FILLS, class::FILLS_DESCRIPTOR).map_err(text)?;
-
-    let is_named =
-        |index| pool.try_get_utf8(index).is_ok_and(|name| name.as_bytes() == METHOD.as_bytes());
-    let named = file.methods.iter_mut().filter(|method| is_named(method.name_index));
-    let body =
-        named.flat_map(|method| &mut method.attributes).find_map(|attribute| match attribute {
-            Attribute::Code { code, attributes, exception_table, .. }
-                if exception_table.is_empty() =>
-            {
-                Some((code, attributes))
-            }
-            _ => None,
-        });
-    let unknown = || format!("`{METHOD}` is not as this agent knows it");
-    let (code, attributes) = body.ok_or_else(unknown)?;
-    let [
-        Aload_0,
-        Getfield(_),
-        Ifnonnull(WALK),
-        Aload_0,
-        Getfield(_),
-        Ifnull(skip @ END),
-        walk @ ..,
-        Aload_0,
-        Areturn,
-    ] = &mut code[..]
-    else {
-        return Err(unknown());
-    };
-    let [Aload_0, Iconst_0, Invokevirtual(_), Pop, Aload_0, Getstatic(_), Putfield(_)] = walk
-    else {
-        return Err(unknown());
-    };
-    *skip += ADDED;
-    code.splice(
-        usize::from(WALK)..usize::from(WALK),
-        [Aload_0, Invokestatic(fills), Ifne(END + ADDED)],
-    );
-
-    attributes.retain(|attribute| {
-        matches!(attribute, Attribute::StackMapTable { .. } | Attribute::LineNumberTable { .. })
+pub(super) fn add_hook(editor: &mut Editor<'_>) -> Result<(), Refusal> {
+    const TO_WALK: u8 = WALK - 4;
+    const TO_END: u8 = END - 11;
+    let file = editor.class;
+    let code = file.method(METHOD, "()Ljava/lang/Throwable;").and_then(|method| file.code(method));
+    let code = code.filter(|code| {
+        #[rustfmt::skip]
+        let is_known = matches!(code.bytes, [
+            ALOAD_0, GETFIELD, _, _, IFNONNULL, 0, TO_WALK,
+            ALOAD_0, GETFIELD, _, _, IFNULL, 0, TO_END,
+            ALOAD_0, ICONST_0, INVOKEVIRTUAL, _, _, POP,
+            ALOAD_0, GETSTATIC, _, _, PUTFIELD, _, _,
+            ALOAD_0, ARETURN,
+        ]);
+        is_known && code.handlers.is_empty() && code.stack_map.is_none_or(|it| it == stack_map(END))
     });
-    for attribute in attributes {
-        match attribute {
-            Attribute::StackMapTable { frames, .. } => match &mut frames[..] {
-                [StackFrame::SameFrame { .. }, StackFrame::SameFrame { frame_type }] => {
-                    *frame_type += ADDED as u8
-                }
-                _ => return Err(unknown()),
-            },
-            Attribute::LineNumberTable { line_numbers, .. } => {
-                let later = line_numbers.iter_mut().filter(|line| line.start_pc > WALK);
-                later.for_each(|line| line.start_pc += ADDED);
-            }
-            _ => {}
-        }
-    }
-    Ok(())
+    let code = code.ok_or(Refusal::UnknownShape(METHOD))?;
+
+    let fills = editor.pool.add_member(class::NAME, class::FILLS, class::FILLS_DESCRIPTOR)?;
+    let test = [with_operand(INVOKESTATIC, fills), with_operand(IFNE, (3 + END - WALK).into())];
+    let moved = |bci: u16| if bci > WALK.into() { bci + u16::from(ADDED) } else { bci };
+    let lines = code.lines.iter().map(|&(start, line)| (moved(start), line)).collect();
+    Ok(editor.change(&code, |new| {
+        let walk = usize::from(WALK);
+        new.bytecodes[walk - 1] += ADDED;
+        new.bytecodes.splice(walk..walk, [&[ALOAD_0], test.as_flattened()].concat());
+        new.attributes = vec![Attribute::LineNumberTable(lines)];
+        // A JVM drops the stack maps of classes that it does not verify.
+        new.attributes.extend(
+            code.stack_map.map(|_| Attribute::StackMapTable(stack_map(END + ADDED).into())),
+        );
+    })?)
+}
+
+/// Two `same_frame`s, at the walk and at `end`.
+fn stack_map(end: u8) -> [u8; 4] {
+    [0, 2, WALK, end - WALK - 1]
 }

@@ -3,7 +3,6 @@
 //! JVMTI's exception event is used only on request: merely holding its capability slows every throw.
 
 mod class;
-mod edit;
 mod filling;
 mod parking;
 mod rewrite;
@@ -133,14 +132,16 @@ impl Hooks {
         for (index, placement) in self.points.iter().filter(|(_, p)| p.point.class == class) {
             let current = rewritten.as_deref().unwrap_or(bytes);
             let hooked =
-                edit::edit(current, |file| match (class, placement.point.method.as_str()) {
+                rewrite::edit(current, |file| match (class, placement.point.method.as_str()) {
                     (THROWABLE, filling::METHOD) => filling::add_hook(file),
                     (parking::CLASS, parking::METHOD) => parking::add_hook(file),
                     (_, method) => rewrite::add_hook(file, method, placement.id(index)),
                 });
             match hooked {
                 Ok(bytes) => rewritten = Some(bytes),
-                Err(reason) => placement.fail(jvm, &Error::Rewrite(class.to_owned(), reason)),
+                Err(reason) => {
+                    placement.fail(jvm, &Error::Rewrite(class.to_owned(), reason.to_string()))
+                }
             }
         }
         rewritten

@@ -5,122 +5,193 @@
 //! form is refused: a class that failed verification would break the application.
 
 use super::{PointId, class};
-use ristretto_classfile::attributes::{Attribute, Instruction};
-use ristretto_classfile::{ClassFile, ConstantPool, MethodAccessFlags};
+use stackglot_classfile::opcode::*;
+use stackglot_classfile::write::TooLarge;
+use stackglot_classfile::{Access, ClassFile, Editor, Instruction, access, instructions};
 
-/// The JVM allows 65,535 bytes of code, and no instruction but a switch takes more than 6.
-const MAX_INSTRUCTIONS: usize = 10_000;
+/// Why a class is left as it is.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Refusal {
+    #[error("its class file cannot be read")]
+    Unreadable,
+    #[error(transparent)]
+    TooLarge(#[from] TooLarge),
+    #[error("`{0}` is not as this agent knows it")]
+    UnknownShape(&'static str),
+    #[error("it has no instance method `{0}`")]
+    NoMethod(String),
+    #[error("`{0}` does not end in its only return")]
+    NoSingleExit(String),
+    #[error("`{0}` gives up its `this`")]
+    LosesThis(String),
+}
 
-pub(super) fn add_hook(
-    file: &mut ClassFile<'_>,
-    method_name: &str,
-    point: PointId,
-) -> Result<(), String> {
-    let text = |error: ristretto_classfile::Error| error.to_string();
-    let pool = &mut file.constant_pool;
-    let hook_class = pool.add_class(class::NAME).map_err(text)?;
-    let made =
-        pool.add_method_ref(hook_class, class::MADE, class::MADE_DESCRIPTOR).map_err(text)?;
+/// The class file after `change`.
+pub(super) fn edit(
+    bytes: &[u8],
+    change: impl FnOnce(&mut Editor<'_>) -> Result<(), Refusal>,
+) -> Result<Vec<u8>, Refusal> {
+    let file = ClassFile::parse(bytes).ok_or(Refusal::Unreadable)?;
+    let mut editor = Editor::new(&file).ok_or(Refusal::Unreadable)?;
+    change(&mut editor)?;
+    Ok(editor.finish()?)
+}
 
-    let mut hooked = 0;
-    for method in &mut file.methods {
-        let skipped = MethodAccessFlags::STATIC | MethodAccessFlags::BRIDGE;
-        if method.access_flags.intersects(skipped) || !is_text(pool, method.name_index, method_name)
+pub(super) fn add_hook(editor: &mut Editor<'_>, name: &str, point: PointId) -> Result<(), Refusal> {
+    let made = editor.pool.add_member(class::NAME, class::MADE, class::MADE_DESCRIPTOR)?;
+    let call = [&[ALOAD_0][..], &with_operand(SIPUSH, point.0), &with_operand(INVOKESTATIC, made)]
+        .concat();
+
+    let (file, mut outcome) = (editor.class, Err(Refusal::NoMethod(name.into())));
+    for method in file.methods.iter().filter(|method| method.name.is(name)) {
+        if method.access & (access::STATIC | access::BRIDGE | access::NATIVE | access::ABSTRACT)
+            != 0
         {
             continue;
         }
-        for attribute in &mut method.attributes {
-            let Attribute::Code { code, max_stack, .. } = attribute else { continue };
-            if method_name == "<init>" && delegates(code, pool, file.this_class) {
-                continue;
+        let code = file.code(method).ok_or(Refusal::Unreadable)?;
+        if name == "<init>" && delegates(file, code.bytes) {
+            continue;
+        }
+        let end = code.bytes.len().saturating_sub(1);
+        let overwrites_this = |it: &Instruction| matches!(it.access(), Some(Access::Store(0, _)));
+        let first = instructions(code.bytes).find(|it| it.is_return() || overwrites_this(it));
+        if !first.is_some_and(|it| it.is_return() && usize::from(it.bci) == end) {
+            return Err(Refusal::NoSingleExit(name.into()));
+        }
+        if code.stack_map.is_some_and(|table| keeps_this(table) != Some(true)) {
+            return Err(Refusal::LosesThis(name.into()));
+        }
+        editor.change(&code, |code| {
+            code.bytecodes.splice(end..end, call.iter().copied());
+            code.max_stack = code.max_stack.saturating_add(2);
+        })?;
+        outcome = Ok(());
+    }
+    outcome
+}
+
+/// An optimiser may leave a `this` that is no longer used out of a `StackMapTable`. `None` for a table
+/// that is damaged, or has a kind of frame that is newer than this code.
+fn keeps_this(mut table: &[u8]) -> Option<bool> {
+    const TOP: u8 = 0;
+    fn short(table: &mut &[u8]) -> Option<u16> {
+        Some(u16::from_be_bytes(*table.split_off(..2)?.first_chunk()?))
+    }
+    fn skip_types(table: &mut &[u8], count: u16) -> Option<()> {
+        (0..count).try_for_each(|_| match table.split_off_first()? {
+            0..=6 => Some(()),
+            7 | 8 => short(table).map(drop),
+            _ => None,
+        })
+    }
+    // A lower bound on the number of locals, which is all that a chop frame can be checked by.
+    let (table, mut locals) = (&mut table, 1);
+    for _ in 0..short(table)? {
+        let kind = *table.split_off_first()?;
+        if kind >= 247 {
+            let _offset_delta = short(table)?;
+        }
+        match kind {
+            0..=63 => {}
+            64..=127 | 247 => skip_types(table, 1)?,
+            128..=246 => return None,
+            // Chop, same and append frames.
+            248..=254 => {
+                locals += i32::from(kind) - 251;
+                skip_types(table, kind.saturating_sub(251).into())?;
             }
-            let last = code.pop().filter(|last| is_return(last) && can_append_to(code));
-            let last = last.ok_or(format!("`{method_name}` does not end in its only return"))?;
-            let point = Instruction::Sipush(point.0.cast_signed());
-            code.extend([Instruction::Aload_0, point, Instruction::Invokestatic(made), last]);
-            *max_stack = max_stack.saturating_add(2);
-            hooked += 1;
+            255 => {
+                let count = short(table)?;
+                locals = if table.first() == Some(&TOP) { 0 } else { count.into() };
+                skip_types(table, count)?;
+                let stack = short(table)?;
+                skip_types(table, stack)?;
+            }
+        }
+        if locals <= 0 {
+            return Some(false);
         }
     }
-    if hooked == 0 {
-        return Err(format!("it has no instance method `{method_name}`"));
-    }
-    if !keeps_this_in_stack_maps(file, method_name) {
-        return Err(format!("`{method_name}` gives up its `this`"));
-    }
-    Ok(())
-}
-
-fn is_text(pool: &ConstantPool<'_>, index: u16, text: &str) -> bool {
-    pool.try_get_utf8(index).is_ok_and(|found| found.as_bytes() == text.as_bytes())
-}
-
-fn is_return(instruction: &Instruction) -> bool {
-    use Instruction::*;
-    matches!(instruction, Return | Areturn | Ireturn | Lreturn | Freturn | Dreturn)
-}
-
-/// Whether every normal exit passes the end, with `this` still in its slot.
-fn can_append_to(code: &[Instruction]) -> bool {
-    use Instruction::*;
-    let overwrites_this = |instruction: &Instruction| {
-        matches!(instruction, Astore_0 | Istore_0 | Lstore_0 | Fstore_0 | Dstore_0)
-            || matches!(instruction, Astore(0) | Istore(0) | Lstore(0) | Fstore(0) | Dstore(0))
-            || matches!(
-                instruction,
-                Astore_w(0) | Istore_w(0) | Lstore_w(0) | Fstore_w(0) | Dstore_w(0)
-            )
-    };
-    code.len() < MAX_INSTRUCTIONS && !code.iter().any(|i| is_return(i) || overwrites_this(i))
-}
-
-/// An optimiser may leave a `this` that is no longer used out of a stack map.
-fn keeps_this_in_stack_maps(file: &ClassFile<'_>, method_name: &str) -> bool {
-    use ristretto_classfile::attributes::{StackFrame, VerificationType};
-    let keeps_this = |frames: &[StackFrame]| {
-        // A lower bound on the number of locals, which is all that a chop frame can be checked by.
-        let mut locals = 1;
-        frames.iter().all(|frame| {
-            match frame {
-                StackFrame::AppendFrame { locals: added, .. } => locals += added.len() as isize,
-                StackFrame::ChopFrame { frame_type, .. } => {
-                    locals -= 251 - isize::from(*frame_type)
-                }
-                StackFrame::FullFrame { locals: all, .. } => {
-                    let has_this = all.first().is_some_and(|this| *this != VerificationType::Top);
-                    locals = if has_this { all.len() as isize } else { 0 };
-                }
-                _ => {}
-            }
-            locals > 0
-        })
-    };
-    let named =
-        file.methods.iter().filter(|m| is_text(&file.constant_pool, m.name_index, method_name));
-    named.flat_map(|method| &method.attributes).all(|attribute| match attribute {
-        Attribute::Code { attributes, .. } => attributes.iter().all(|attribute| match attribute {
-            Attribute::StackMapTable { frames, .. } => keeps_this(frames),
-            _ => true,
-        }),
-        _ => true,
-    })
+    Some(true)
 }
 
 /// Whether a constructor calls `this(...)`: it then calls more of its class's constructors than it
 /// makes objects of that class.
-fn delegates(code: &[Instruction], pool: &ConstantPool<'_>, this_class: u16) -> bool {
-    let is_this =
-        |class: u16| pool.try_get_class(class).ok() == pool.try_get_class(this_class).ok();
-    let is_own_constructor = |method: u16| {
-        pool.try_get_method_ref(method).is_ok_and(|(class, name_and_type)| {
-            let name = pool.try_get_name_and_type(*name_and_type);
-            is_this(*class) && name.is_ok_and(|(name, _)| is_text(pool, *name, "<init>"))
-        })
+fn delegates(file: &ClassFile<'_>, code: &[u8]) -> bool {
+    let is_own_constructor = |index| {
+        file.pool.member(index).is_some_and(|it| it.class == file.name && it.name.is("<init>"))
     };
-    let balance = code.iter().map(|instruction| match instruction {
-        Instruction::Invokespecial(method) if is_own_constructor(*method) => 1,
-        Instruction::New(class) if is_this(*class) => -1,
+    let balance = instructions(code).map(|it| match (it.opcode, it.constant()) {
+        (INVOKESPECIAL, Some(method)) if is_own_constructor(method) => 1,
+        (NEW, Some(class)) if file.pool.name(class) == Some(file.name) => -1,
         _ => 0,
     });
     balance.sum::<i32>() > 0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use stackglot_classfile::write::{self, Attribute, Code};
+
+    /// A class of this version whose method `run` has this code and stack map.
+    fn class_of(version: [u16; 2], bytecodes: &[u8], stack_map: &[u8]) -> Vec<u8> {
+        let mut class = write::ClassFile::new(0, "A").unwrap();
+        [class.minor_version, class.major_version] = version;
+        let attributes = vec![Attribute::StackMapTable(stack_map.into())];
+        let code = Code { bytecodes: bytecodes.into(), attributes, ..Code::default() };
+        class.add(0, "run", "()V", Some(code)).unwrap();
+        class.encode().unwrap()
+    }
+
+    fn hooked(bytes: &[u8]) -> Result<Vec<u8>, Refusal> {
+        edit(bytes, |editor| add_hook(editor, "run", PointId(7)))
+    }
+
+    #[test]
+    fn a_class_of_a_future_version_gets_the_same_hook_and_keeps_its_version() {
+        const PREVIEW: u16 = 0xffff;
+        let current = hooked(&class_of([0, 65], &[RETURN], &[0, 0])).unwrap();
+        let file = ClassFile::parse(&current).unwrap();
+        let code = file.code(&file.methods[0]).unwrap();
+        let &[ALOAD_0, SIPUSH, 0, 7, INVOKESTATIC, high, low, RETURN] = code.bytes else {
+            panic!()
+        };
+        assert!(file.pool.member(u16::from_be_bytes([high, low])).unwrap().name.is(class::MADE));
+        for version in [[0, 70], [PREVIEW, 71], [0, 300]] {
+            let original = class_of(version, &[RETURN], &[0, 0]);
+            assert_eq!(hooked(&original).unwrap(), [&original[..8], &current[8..]].concat());
+        }
+    }
+
+    #[test]
+    fn a_class_that_would_not_survive_is_refused() {
+        let original = class_of([0, 300], &[RETURN], &[0, 0]);
+        assert!(hooked(&original[..6]).is_err());
+        assert!(hooked(&[&original[..], b"a future section"].concat()).is_err());
+        for code in [
+            &[][..],
+            &[RETURN, RETURN],
+            &[ASTORE, 0, RETURN],
+            &[BREAKPOINT, RETURN],
+            &[BIPUSH, RETURN],
+        ] {
+            assert!(matches!(
+                hooked(&class_of([0, 65], code, &[0, 0])),
+                Err(Refusal::NoSingleExit(_))
+            ));
+        }
+    }
+
+    #[test]
+    fn a_stack_map_must_keep_this_in_every_frame() {
+        let accepts = |table: &[u8]| hooked(&class_of([0, 65], &[RETURN], table)).is_ok();
+        let (append_object, chop) = (&[252, 0, 0, 7, 0, 2][..], &[250, 0, 0][..]);
+        assert!(accepts(&[&[0, 2], append_object, chop].concat()));
+        assert!(!accepts(&[&[0, 3], append_object, chop, chop].concat()));
+        assert!(accepts(&[0, 1, 255, 0, 0, 0, 1, 7, 0, 2, 0, 0]));
+        assert!(!accepts(&[0, 1, 255, 0, 0, 0, 2, 0, 1, 0, 0]));
+        assert!(!accepts(&[0, 1, 246, 0, 0]));
+    }
 }

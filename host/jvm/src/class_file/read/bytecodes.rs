@@ -6,7 +6,7 @@
 use super::{ReadError, Reader, Result};
 use crate::class_file::layout::{Entries, ReferenceMap};
 use stackglot_classfile::opcode::*;
-use stackglot_classfile::{Constant, ConstantPool};
+use stackglot_classfile::write::{Constant, ConstantPool};
 
 const FAST_ALDC: u8 = 230;
 const FAST_ALDC_W: u8 = 231;

@@ -2,7 +2,7 @@
 
 use super::{ReadError, Reader, Result, present};
 use crate::class_file::layout::Fields;
-use stackglot_classfile::{Attribute, Member};
+use stackglot_classfile::write::{Attribute, Member};
 
 const FIELD_MODIFIERS: u16 = 0x50df;
 const MALFORMED: ReadError = ReadError::Malformed("a field");

@@ -2,7 +2,7 @@
 
 use super::bytecodes::Linkage;
 use super::{MAX_BYTES, ReadError, Reader, Result, WORD, present};
-use stackglot_classfile::{Attribute, ClassFile, ConstantPool, Member, TooLarge};
+use stackglot_classfile::write::{Attribute, ClassFile, ConstantPool, Member, TooLarge};
 
 const CLASS_MODIFIERS: u16 = 0x7631;
 

@@ -4,7 +4,7 @@
 use super::bytecodes::Linkage;
 use super::{ReadError, Reader, Result, WORD, shorts, words};
 use crate::memory::Word;
-use stackglot_classfile::{Attribute, Code, LocalVariable, Member};
+use stackglot_classfile::write::{Attribute, Code, LocalVariable, Member};
 
 const METHOD_MODIFIERS: u16 = 0x1dff;
 

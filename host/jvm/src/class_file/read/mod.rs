@@ -12,7 +12,7 @@ mod pool;
 
 use super::layout::Layout;
 use crate::memory::{Memory, SafeFetch, Word};
-use stackglot_classfile::TooLarge;
+use stackglot_classfile::write::TooLarge;
 use stackglot_model::WalkEnd;
 use std::cell::Cell;
 

@@ -3,7 +3,7 @@
 use super::{ReadError, Reader, Result, WORD, words};
 use crate::class_file::layout::BootstrapMethods;
 use foldhash::HashMap;
-use stackglot_classfile::{BootstrapMethod, Constant, ConstantPool};
+use stackglot_classfile::write::{BootstrapMethod, Constant, ConstantPool};
 
 /// The tags of the specification, and then HotSpot's own.
 const UTF8: u8 = 1;

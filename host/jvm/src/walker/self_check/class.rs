@@ -10,8 +10,9 @@
 //! ```
 
 use crate::jni::{Env, JavaMethod, Local, jvalue};
-use ristretto_classfile::attributes::{Attribute, Instruction};
-use ristretto_classfile::{ClassAccessFlags, ClassFile, JAVA_5, Method, MethodAccessFlags, Result};
+use stackglot_classfile::access::{FINAL, NATIVE, STATIC, SUPER};
+use stackglot_classfile::opcode::*;
+use stackglot_classfile::write::{ClassFile, Code, TooLarge};
 
 /// C1 compiles a method after some 200 calls.
 const CALLS: i32 = 512;
@@ -36,42 +37,20 @@ impl<'a> CheckClass<'a> {
     }
 }
 
-fn class_file() -> Result<Vec<u8>> {
-    use Instruction::*;
-    // Java 5's format needs no stack maps.
-    let mut class = ClassFile { version: JAVA_5, ..ClassFile::default() };
-    let pool = &mut class.constant_pool;
-    class.access_flags = ClassAccessFlags::FINAL | ClassAccessFlags::SUPER;
-    class.this_class = pool.add_class("java/lang/StackglotCheck")?;
-    class.super_class = pool.add_class("java/lang/Object")?;
-    let mut call = |name| pool.add_method_ref(class.this_class, name, "(I)V").map(Invokestatic);
-    let methods = [
-        ("run", vec![Iinc(0, -1), Iload_0, call("outer")?, Iload_0, Ifgt(0), Return]),
-        ("outer", vec![Iload_0, call("inner")?, Return]),
-        ("inner", vec![Iload_0, call("walk")?, Return]),
-        ("walk", Vec::new()),
-    ];
-    for (name, code) in methods {
-        let mut method = Method {
-            access_flags: MethodAccessFlags::STATIC,
-            name_index: pool.add_utf8(name)?,
-            descriptor_index: pool.add_utf8("(I)V")?,
-            attributes: Vec::new(),
-        };
-        if code.is_empty() {
-            method.access_flags |= MethodAccessFlags::NATIVE;
-        } else {
-            method.attributes.push(Attribute::Code {
-                name_index: pool.add_utf8("Code")?,
-                max_stack: 1,
-                max_locals: 1,
-                code,
-                exception_table: Vec::new(),
-                attributes: Vec::new(),
-            });
+fn class_file() -> Result<Vec<u8>, TooLarge> {
+    const NAME: &str = "java/lang/StackglotCheck";
+    let mut class = ClassFile::new(FINAL | SUPER, NAME)?;
+    for (name, callee) in [("run", "outer"), ("outer", "inner"), ("inner", "walk")] {
+        let call = with_operand(INVOKESTATIC, class.pool.add_member(NAME, callee, "(I)V")?);
+        let mut bytecodes = [&[ILOAD_0][..], &call].concat();
+        if name == "run" {
+            let repeat = with_operand(IFGT, (-8_i16).cast_unsigned());
+            bytecodes = [&[IINC, 0, u8::MAX][..], &bytecodes, &[ILOAD_0], &repeat].concat();
         }
-        class.methods.push(method);
+        bytecodes.push(RETURN);
+        let code = Code { max_stack: 1, max_locals: 1, bytecodes, ..Code::default() };
+        class.add(STATIC, name, "(I)V", Some(code))?;
     }
-    let mut bytes = Vec::new();
-    class.to_bytes(&mut bytes).map(|()| bytes)
+    class.add(STATIC | NATIVE, "walk", "(I)V", None)?;
+    class.encode()
 }

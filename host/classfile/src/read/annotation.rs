@@ -1,6 +1,7 @@
 //! The annotations of a class or a method.
 
-use crate::pool::{Pool, Reader, Text};
+use super::pool::{Pool, Text};
+use super::reader::Reader;
 
 /// Arrays and annotations nest no deeper, which bounds the recursion.
 const MAX_NESTING: u32 = 16;

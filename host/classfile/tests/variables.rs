@@ -1,6 +1,10 @@
 //! Variables of what javac writes, of code that it never would, and of damaged classes.
 
-use stackglot_variables::{lines, variables_at};
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::{RngSeed, TestRunner};
+use stackglot_classfile::variables::{lines, variables_at};
+use std::cell::Cell;
 use std::process::Command;
 
 const KINDS: (&str, &str) = ("kinds", "(ZBCSJFD[[I)J");
@@ -57,9 +61,9 @@ fn class_with(code: &[u8], max_locals: u16, handlers: &[[u16; 4]]) -> Vec<u8> {
         words(handlers.as_flattened()),
         words(&[0]),
     ];
-    let pool = b"\x01\0\x01m\x01\0\x04(I)V\x01\0\x04Code".to_vec();
-    let members = words(&[0, 0, 0, 0, 0, 1, 8, 1, 2, 1, 3]);
-    [words(&[0xCAFE, 0xBABE, 0, 49, 4]), pool, members, block(&body.concat()), words(&[0])].concat()
+    let pool = b"\x01\0\x01m\x01\0\x04(I)V\x01\0\x04Code\x07\0\x01".to_vec();
+    let members = words(&[0, 4, 0, 0, 0, 1, 8, 1, 2, 1, 3]);
+    [words(&[0xCAFE, 0xBABE, 0, 49, 5]), pool, members, block(&body.concat()), words(&[0])].concat()
 }
 
 fn built(code: &[u8], handlers: &[[u16; 4]], bci: u16) -> Option<String> {
@@ -173,23 +177,23 @@ fn a_method_that_would_take_too_long_gets_no_answer() {
 fn damaged_classes_never_panic() {
     let sample = Compiled::with("-g");
     let stops = METHODS.map(|method| (method, sample.stop_in(method.0)));
-    let mut state = 0x9E37_79B9_7F4A_7C15_u64;
-    let mut random = move || {
-        state ^= state << 13;
-        state ^= state >> 7;
-        state ^= state << 17;
-        state as usize
+    let damage = prop::collection::vec(any::<(Index, u8)>(), 1..=4);
+    let cases = (damage, prop::option::weighted(0.1, any::<Index>()));
+    let answers = Cell::new(0);
+    let config = ProptestConfig {
+        cases: 4000,
+        rng_seed: RngSeed::Fixed(0),
+        failure_persistence: None,
+        ..Default::default()
     };
-    let mut answers = 0;
-    for round in 0..4000 {
+    let outcome = TestRunner::new(config).run(&cases, |(damage, end)| {
         let mut class = sample.class.clone();
-        for _ in 0..=round % 4 {
-            class[random() % sample.class.len()] = random() as u8;
-        }
-        if round % 10 == 0 {
-            class.truncate(random() % sample.class.len());
-        }
-        answers += stops.iter().filter_map(|&(method, bci)| listed(&class, method, bci)).count();
-    }
-    assert!((1000..15_000).contains(&answers), "{answers} answers");
+        damage.iter().for_each(|(at, byte)| *at.get_mut(&mut class) = *byte);
+        class.truncate(end.map_or(usize::MAX, |end| end.index(class.len())));
+        let answered = stops.iter().filter_map(|&(method, bci)| listed(&class, method, bci));
+        answers.set(answers.get() + answered.count());
+        Ok(())
+    });
+    outcome.unwrap();
+    assert!((1000..15_000).contains(&answers.get()), "{answers:?} answers");
 }

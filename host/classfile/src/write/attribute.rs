@@ -1,6 +1,6 @@
 //! The attributes that a JVM keeps of a class that it has loaded.
 
-use crate::Member;
+use super::Member;
 
 /// An attribute. One that holds bytes is already encoded.
 #[derive(Clone, Debug)]
@@ -34,10 +34,12 @@ pub enum Attribute {
     SourceDebugExtension(Vec<u8>),
     SourceFile(u16),
     StackMapTable(Vec<u8>),
+    /// Any attribute of a file that is being edited: the constant of its name, and its body.
+    Unchanged(u16, Vec<u8>),
 }
 
 /// The body of a method.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[expect(missing_docs, reason = "these are the specification's items")]
 pub struct Code {
     pub max_stack: u16,
@@ -69,8 +71,9 @@ pub struct LocalVariable {
 }
 
 impl Attribute {
-    pub(crate) fn name(&self) -> &'static str {
-        match self {
+    /// Its name, or else the constant that already has it.
+    pub(super) fn name(&self) -> Result<&'static str, u16> {
+        Ok(match self {
             Self::AnnotationDefault(_) => "AnnotationDefault",
             Self::BootstrapMethods(_) => "BootstrapMethods",
             Self::Code(_) => "Code",
@@ -93,7 +96,8 @@ impl Attribute {
             Self::SourceDebugExtension(_) => "SourceDebugExtension",
             Self::SourceFile(_) => "SourceFile",
             Self::StackMapTable(_) => "StackMapTable",
-        }
+            Self::Unchanged(name, _) => return Err(*name),
+        })
     }
 }
 

@@ -1,13 +1,13 @@
 //! Encodes a class.
 
-use crate::{Attribute, ClassFile, ConstantPool, LocalVariable, Member, TooLarge};
+use super::{Attribute, ClassFile, Code, ConstantPool, LocalVariable, Member, TooLarge};
 
 const MAGIC: [u16; 2] = [0xCAFE, 0xBABE];
 
 impl ClassFile {
     /// The file. The names of attributes are added to the pool where it lacks them.
-    pub fn encode(self) -> Result<Vec<u8>, TooLarge> {
-        let mut out = Writer { pool: self.pool, names: Vec::new(), bytes: Vec::new() };
+    pub fn encode(mut self) -> Result<Vec<u8>, TooLarge> {
+        let mut out = Encoder { pool: &mut self.pool, names: Vec::new(), bytes: Vec::new() };
         out.shorts(&[self.access_flags, self.this_class, self.super_class]);
         out.indices(&self.interfaces)?;
         for members in [&self.fields, &self.methods] {
@@ -28,14 +28,21 @@ impl ClassFile {
     }
 }
 
-struct Writer {
-    pool: ConstantPool,
+/// A `Code` attribute, from its length on.
+pub(crate) fn encode_code(code: Code, pool: &mut ConstantPool) -> Result<Vec<u8>, TooLarge> {
+    let mut out = Encoder { pool, names: Vec::new(), bytes: Vec::new() };
+    out.sized(|out| out.attribute(&Attribute::Code(code)))?;
+    Ok(out.bytes)
+}
+
+struct Encoder<'a> {
+    pool: &'a mut ConstantPool,
     /// Those of the attributes so far, with their places in the pool.
     names: Vec<(&'static str, u16)>,
     bytes: Vec<u8>,
 }
 
-impl Writer {
+impl Encoder<'_> {
     fn shorts(&mut self, values: &[u16]) {
         self.bytes.extend(values.iter().flat_map(|value| value.to_be_bytes()));
     }
@@ -80,7 +87,7 @@ impl Writer {
     fn attributes(&mut self, attributes: &[Attribute]) -> Result<(), TooLarge> {
         self.count(attributes)?;
         for attribute in attributes {
-            let name = self.name(attribute.name())?;
+            let name = attribute.name().map_or_else(Ok, |name| self.name(name))?;
             self.shorts(&[name]);
             self.sized(|out| out.attribute(attribute))?;
         }
@@ -104,7 +111,8 @@ impl Writer {
             | RuntimeVisibleParameterAnnotations(bytes)
             | RuntimeVisibleTypeAnnotations(bytes)
             | SourceDebugExtension(bytes)
-            | StackMapTable(bytes) => self.bytes.extend(bytes),
+            | StackMapTable(bytes)
+            | Unchanged(_, bytes) => self.bytes.extend(bytes),
             ConstantValue(index) | NestHost(index) | Signature(index) | SourceFile(index) => {
                 self.shorts(&[*index]);
             }

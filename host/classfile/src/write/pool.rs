@@ -1,6 +1,6 @@
 //! The constant pool.
 
-use crate::TooLarge;
+use super::TooLarge;
 
 /// An entry of the pool.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,6 +59,22 @@ impl ConstantPool {
         }
         let name = self.intern_utf8(name)?;
         self.push(Constant::Class(name))
+    }
+
+    /// Adds a reference to a field or a method, as its descriptor says.
+    pub fn add_member(
+        &mut self,
+        class: &str,
+        name: &str,
+        descriptor: &str,
+    ) -> Result<u16, TooLarge> {
+        let kind =
+            if descriptor.starts_with('(') { Constant::Methodref } else { Constant::Fieldref };
+        let class = self.intern_class(class.as_bytes())?;
+        let (name, descriptor) =
+            (self.intern_utf8(name.as_bytes())?, self.intern_utf8(descriptor.as_bytes())?);
+        let name_and_type = self.push(Constant::NameAndType(name, descriptor))?;
+        self.push(kind(class, name_and_type))
     }
 
     /// The entries as a class file has them, without their count.

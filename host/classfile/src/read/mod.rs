@@ -1,8 +1,14 @@
 //! A class file, read in place. A method's tables are decoded only when they are asked for.
 
-use crate::annotation::Annotation;
-use crate::pool::{Pool, Reader, Text};
-use crate::smap::SourceMap;
+mod annotation;
+mod pool;
+mod reader;
+
+pub use annotation::{Annotation, Element};
+pub use pool::{Member, Pool, Text};
+
+use reader::Reader;
+use std::ops::Range;
 
 /// A class file.
 pub struct ClassFile<'a> {
@@ -15,6 +21,10 @@ pub struct ClassFile<'a> {
     /// The methods that it declares.
     pub methods: Vec<MethodInfo<'a>>,
     attributes: Attributes<'a>,
+    pub(crate) bytes: &'a [u8],
+    /// The offsets at which the pool ends, and the last attribute.
+    pub(crate) pool_end: usize,
+    pub(crate) end: usize,
 }
 
 /// A method's declaration.
@@ -30,14 +40,23 @@ pub struct MethodInfo<'a> {
 
 /// A method's bytecode and tables. Positions are bytecode indices.
 pub struct Code<'a> {
+    /// The most values on its operand stack.
+    pub max_stack: u16,
+    /// The number of its slots.
+    pub max_locals: u16,
     /// The instructions.
     pub bytes: &'a [u8],
     /// The exception table.
     pub handlers: Vec<Handler>,
-    /// Each position at which a line starts, with that line, ordered by position.
+    /// Each position at which a line starts, with that line, in the file's order.
     pub lines: Vec<(u16, u16)>,
     /// The local variable table.
     pub variables: Vec<Variable<'a>>,
+    /// The body of its `StackMapTable`.
+    pub stack_map: Option<&'a [u8]>,
+    pub(crate) attributes: Attributes<'a>,
+    /// Where the body of the `Code` attribute lies in the file.
+    pub(crate) range: Range<usize>,
 }
 
 /// An entry of an exception table.
@@ -45,8 +64,12 @@ pub struct Code<'a> {
 pub struct Handler {
     /// Where the protected code starts.
     pub start: u16,
+    /// Where it ends.
+    pub end: u16,
     /// Where the handler's own code starts.
     pub target: u16,
+    /// The constant of the class that it catches, or 0 for any.
+    pub catch_type: u16,
 }
 
 /// An entry of a local variable table.
@@ -57,13 +80,15 @@ pub struct Variable<'a> {
     pub length: u16,
     /// Its name.
     pub name: Text<'a>,
+    /// Its type, such as `I`.
+    pub descriptor: Text<'a>,
     /// Its index among the locals.
     pub slot: u16,
 }
 
 /// A table of attributes, from its count on.
 #[derive(Clone, Copy)]
-struct Attributes<'a>(Reader<'a>);
+pub(crate) struct Attributes<'a>(Reader<'a>);
 
 impl<'a> Attributes<'a> {
     fn read(reader: &mut Reader<'a>) -> Option<Self> {
@@ -75,11 +100,16 @@ impl<'a> Attributes<'a> {
         Some(Self(start))
     }
 
-    fn named(self, pool: &Pool<'a>, name: &str) -> impl Iterator<Item = Reader<'a>> {
+    /// The constant of each one's name, and its body.
+    pub(crate) fn all(self) -> impl Iterator<Item = (u16, &'a [u8])> {
         let mut reader = self.0;
-        let all = (0..reader.short().unwrap_or(0))
-            .map_while(move |_| Some((reader.short()?, reader.block()?)));
-        all.filter(move |(index, _)| pool.text(*index).is_some_and(|found| found.is(name)))
+        (0..reader.short().unwrap_or(0))
+            .map_while(move |_| Some((reader.short()?, reader.block()?)))
+    }
+
+    fn named(self, pool: &Pool<'a>, name: &str) -> impl Iterator<Item = Reader<'a>> {
+        self.all()
+            .filter(move |(index, _)| pool.text(*index).is_some_and(|found| found.is(name)))
             .map(|(_, body)| Reader(body))
     }
 
@@ -97,6 +127,7 @@ impl<'a> ClassFile<'a> {
         let mut file = Reader(bytes.strip_prefix(b"\xCA\xFE\xBA\xBE")?);
         let _version = file.take(4)?;
         let pool = Pool::read(&mut file)?;
+        let pool_end = bytes.len() - file.0.len();
         let _access = file.short()?;
         let (name, superclass) = (pool.name(file.short()?)?, pool.name(file.short()?));
         let _interfaces = file.list(Reader::short)?;
@@ -107,7 +138,8 @@ impl<'a> ClassFile<'a> {
         };
         let (_fields, methods) = (file.list(member)?, file.list(member)?);
         let attributes = Attributes::read(&mut file)?;
-        Some(Self { pool, name, superclass, methods, attributes })
+        let end = bytes.len() - file.0.len();
+        Some(Self { pool, name, superclass, methods, attributes, bytes, pool_end, end })
     }
 
     /// The `SourceFile` attribute.
@@ -115,14 +147,9 @@ impl<'a> ClassFile<'a> {
         self.pool.text(self.attribute("SourceFile")?.short()?)
     }
 
-    /// The `SourceDebugExtension` attribute.
+    /// The `SourceDebugExtension` attribute, which may be a source map.
     pub fn debug_extension(&self) -> Option<Text<'a>> {
         self.attribute("SourceDebugExtension").map(|body| Text(body.0))
-    }
-
-    /// That attribute, if it is a source map.
-    pub fn source_map(&self) -> Option<SourceMap> {
-        SourceMap::parse(&self.debug_extension()?.decode())
     }
 
     /// The class's run-time annotation of this type, such as `Ljava/lang/Deprecated;`.
@@ -153,11 +180,13 @@ impl<'a> ClassFile<'a> {
     /// The code of one of its methods, unless that is abstract or native.
     pub fn code(&self, method: &MethodInfo<'a>) -> Option<Code<'a>> {
         let mut body = method.attributes.named(&self.pool, "Code").next()?;
-        let _stack_and_locals = body.take(4)?;
+        let start = body.0.as_ptr().addr() - self.bytes.as_ptr().addr();
+        let range = start..start + body.0.len();
+        let (max_stack, max_locals) = (body.short()?, body.short()?);
         let bytes = body.block().filter(|bytes| bytes.len() <= u16::MAX.into())?;
         let handlers = body.list(|entry| {
-            let [start, _end, target, _class] = [(); 4].map(|()| entry.short());
-            Some(Handler { start: start?, target: target? })
+            let [start, end, target, catch_type] = [(); 4].map(|()| entry.short());
+            Some(Handler { start: start?, end: end?, target: target?, catch_type: catch_type? })
         })?;
         let attributes = Attributes::read(&mut body)?;
 
@@ -165,15 +194,33 @@ impl<'a> ClassFile<'a> {
         for mut table in attributes.named(&self.pool, "LineNumberTable") {
             lines.extend(table.list(|entry| Some((entry.short()?, entry.short()?)))?);
         }
-        lines.sort_by_key(|&(start, _)| start);
         for mut table in attributes.named(&self.pool, "LocalVariableTable") {
             variables.extend(table.list(|entry| {
-                let [start, length, name, _descriptor, slot] = [(); 5].map(|()| entry.short());
-                let name = self.pool.text(name?)?;
-                Some(Variable { start: start?, length: length?, name, slot: slot? })
+                let [start, length, name, descriptor, slot] = [(); 5].map(|()| entry.short());
+                let (name, descriptor) = (self.pool.text(name?)?, self.pool.text(descriptor?)?);
+                Some(Variable { start: start?, length: length?, name, descriptor, slot: slot? })
             })?);
         }
-        Some(Code { bytes, handlers, lines, variables })
+        let stack_map = attributes.named(&self.pool, "StackMapTable").next().map(|body| body.0);
+        Some(Code {
+            max_stack,
+            max_locals,
+            bytes,
+            handlers,
+            lines,
+            variables,
+            stack_map,
+            attributes,
+            range,
+        })
+    }
+
+    /// The names in a method's `MethodParameters`, which may leave some out.
+    pub(crate) fn parameter_names(&self, method: &MethodInfo<'a>) -> Option<Vec<Option<Text<'a>>>> {
+        let mut table = method.attributes.named(&self.pool, "MethodParameters").next()?;
+        let count = table.byte()?;
+        let name = |_| Some(self.pool.text(Reader(table.take(4)?).short()?));
+        (0..count).map(name).collect()
     }
 
     fn attribute(&self, name: &str) -> Option<Reader<'a>> {

@@ -1,6 +1,7 @@
 //! Seeded random maps and class files: the sound ones are read right, and none makes it panic.
 
-use stackglot_source_map::{ClassFile, SourceMap};
+use stackglot_sdk::classfile::ClassFile;
+use stackglot_sdk::source_map::SourceMap;
 use std::collections::HashMap;
 
 struct Random(u64);
@@ -157,7 +158,7 @@ fn class_file() -> Vec<u8> {
     let pool = texts.map(|text| [&[1], &*shorts(&[text.len() as u16]), text.as_bytes()].concat());
     let code = [
         shorts(&[1, 1, 0, 2, 0x00B1, 1, 0, 1, 1, 0, 2]),
-        attribute(4, &shorts(&[2, 1, 9, 0, 8])),
+        attribute(4, &shorts(&[2, 0, 8, 1, 9])),
         attribute(5, &shorts(&[1, 0, 2, 2, 1, 0])),
     ];
     [
@@ -183,7 +184,7 @@ fn read_all(bytes: &[u8]) -> Option<(String, u32)> {
         .chain(members)
         .chain(class.source_file())
         .for_each(|text| drop(text.decode()));
-    let (annotation, map) = (class.annotation("A"), class.source_map());
+    let (annotation, map) = (class.annotation("A"), SourceMap::of(&class));
     let code = class.code(class.method("run", "A")?)?;
     annotation?.get("run")?;
     place(&map?, code.lines.last()?.1.into())

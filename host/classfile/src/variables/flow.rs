@@ -2,9 +2,7 @@
 //!
 //! Every function gives `None` once the budget is spent.
 
-use crate::Kind;
-use crate::class_file::Method;
-use crate::instruction::{self, Access, Instruction};
+use crate::{Access, Code, Instruction, Kind, instructions};
 
 /// Steps for one answer: some tens of milliseconds.
 const BUDGET: usize = 8_000_000;
@@ -20,30 +18,35 @@ struct Edge {
     is_thrown: bool,
 }
 
-pub(crate) struct Flow {
-    instructions: Vec<Instruction>,
+pub(super) struct Flow<'a> {
+    instructions: Vec<Instruction<'a>>,
     successors: Vec<Vec<Edge>>,
     predecessors: Vec<Vec<Edge>>,
     budget: usize,
 }
 
-impl Flow {
-    pub fn of(method: &Method<'_>) -> Option<Self> {
-        let instructions = instruction::decode(method.code)?;
+impl<'a> Flow<'a> {
+    pub fn of(code: &Code<'a>) -> Option<Self> {
+        let instructions: Vec<_> = instructions(code.bytes).collect();
+        instructions.last().filter(|last| last.end() == code.bytes.len())?;
         let count = instructions.len();
         let edges = vec![Vec::new(); count];
         let mut flow =
             Self { instructions, successors: edges.clone(), predecessors: edges, budget: BUDGET };
+        let mut targets = Vec::new();
         for from in 0..count {
-            for target in std::mem::take(&mut flow.instructions[from].targets) {
+            let instruction = flow.instructions[from];
+            instruction.successors(|target| targets.push(target))?;
+            for target in targets.drain(..) {
                 flow.link(from, target, false)?;
             }
-            flow.spend(method.handlers.len())?;
-            let offset = flow.instructions[from].offset;
-            for handler in method.handlers.iter().filter(|it| it.range.contains(&offset)) {
+            flow.spend(code.handlers.len())?;
+            for handler in
+                code.handlers.iter().filter(|it| (it.start..it.end).contains(&instruction.bci))
+            {
                 flow.spend(HANDLER_EDGE_STEPS)?;
                 flow.link(from, handler.target, true)?;
-                if handler.catches_all {
+                if handler.catch_type == 0 {
                     break;
                 }
             }
@@ -51,19 +54,19 @@ impl Flow {
         Some(flow)
     }
 
-    fn link(&mut self, from: usize, target: usize, is_thrown: bool) -> Option<()> {
+    fn link(&mut self, from: usize, target: u16, is_thrown: bool) -> Option<()> {
         let to = self.index_of(target)?;
         self.successors[from].push(Edge { other: to, is_thrown });
         self.predecessors[to].push(Edge { other: from, is_thrown });
         Some(())
     }
 
-    pub fn index_of(&self, offset: usize) -> Option<usize> {
-        self.instructions.binary_search_by_key(&offset, |instruction| instruction.offset).ok()
+    pub fn index_of(&self, bci: u16) -> Option<usize> {
+        self.instructions.binary_search_by_key(&bci, |instruction| instruction.bci).ok()
     }
 
     pub fn is_call(&self, index: usize) -> bool {
-        self.instructions[index].is_call
+        self.instructions[index].is_call()
     }
 
     pub fn spend(&mut self, steps: usize) -> Option<()> {
@@ -82,7 +85,7 @@ impl Flow {
                 return Some(None);
             }
             for edge in &self.predecessors[index] {
-                match self.instructions[edge.other].access.filter(|_| !edge.is_thrown) {
+                match self.instructions[edge.other].access().filter(|_| !edge.is_thrown) {
                     Some(Access::Store(to, kind)) if to == slot => {
                         if !agrees(Some(kind)) {
                             return Some(None);
@@ -109,7 +112,7 @@ impl Flow {
         let mut search = self.search_from(here)?;
         while let Some(index) = search.pending.pop() {
             self.spend(1 + self.successors[index].len())?;
-            let is_written = match self.instructions[index].access {
+            let is_written = match self.instructions[index].access() {
                 Some(Access::Load(from)) if from == slot => return Some(true),
                 Some(Access::Store(to, kind)) => {
                     to == slot || (kind.slots() == 2 && follows(slot, to))

@@ -1,5 +1,7 @@
 //! The text of a `SourceDebugExtension` attribute, as JSR 45 defines it.
 
+use stackglot_classfile::ClassFile;
+
 /// Maps the lines of a class file to those of the sources that it was generated from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceMap {
@@ -54,6 +56,11 @@ enum Section {
 }
 
 impl SourceMap {
+    /// The map of a class, if it has a sound one.
+    pub fn of(class: &ClassFile<'_>) -> Option<Self> {
+        Self::parse(&class.debug_extension()?.decode())
+    }
+
     /// Parses a map that is whole and resolved, which is to say that it embeds no others.
     pub fn parse(text: &str) -> Option<Self> {
         let lines = text.split('\n').flat_map(|l| l.strip_suffix('\r').unwrap_or(l).split('\r'));

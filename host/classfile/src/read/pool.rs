@@ -1,5 +1,6 @@
 //! The constant pool, read in place.
 
+use super::reader::Reader;
 use std::borrow::Cow;
 
 const UTF8: u8 = 1;
@@ -27,9 +28,6 @@ pub struct Member<'a> {
 /// The tag and bytes of each constant.
 pub struct Pool<'a>(Vec<(u8, &'a [u8])>);
 
-#[derive(Clone, Copy)]
-pub(crate) struct Reader<'a>(pub(crate) &'a [u8]);
-
 impl<'a> Text<'a> {
     /// The same in UTF-8.
     pub fn decode(self) -> Cow<'a, str> {
@@ -39,37 +37,6 @@ impl<'a> Text<'a> {
     /// Whether it is this text.
     pub fn is(self, text: &str) -> bool {
         if text.is_ascii() { self.0 == text.as_bytes() } else { self.decode() == text }
-    }
-}
-
-impl<'a> Reader<'a> {
-    #[inline]
-    pub(crate) fn take(&mut self, size: usize) -> Option<&'a [u8]> {
-        self.0.split_off(..size)
-    }
-
-    #[inline]
-    pub(crate) fn byte(&mut self) -> Option<u8> {
-        self.0.split_off_first().copied()
-    }
-
-    #[inline]
-    pub(crate) fn short(&mut self) -> Option<u16> {
-        Some(u16::from_be_bytes(*self.take(2)?.first_chunk()?))
-    }
-
-    /// Bytes that follow their 32-bit count.
-    pub(crate) fn block(&mut self) -> Option<&'a [u8]> {
-        let size = u32::from_be_bytes(*self.take(4)?.first_chunk()?);
-        self.take(size.try_into().ok()?)
-    }
-
-    /// Items that follow their 16-bit count.
-    pub(crate) fn list<T>(
-        &mut self,
-        mut item: impl FnMut(&mut Self) -> Option<T>,
-    ) -> Option<Vec<T>> {
-        (0..self.short()?).map(|_| item(self)).collect()
     }
 }
 
@@ -94,6 +61,11 @@ impl<'a> Pool<'a> {
             }
         }
         Some(Self(constants))
+    }
+
+    /// The file's `constant_pool_count`.
+    pub(crate) fn count(&self) -> usize {
+        self.0.len()
     }
 
     /// Every text in the pool.
@@ -131,7 +103,7 @@ impl<'a> Pool<'a> {
     }
 
     /// The name in a class constant.
-    pub(crate) fn name(&self, index: u16) -> Option<Text<'a>> {
+    pub fn name(&self, index: u16) -> Option<Text<'a>> {
         self.text(Reader(self.0.get(usize::from(index))?.1).short()?)
     }
 

@@ -2,60 +2,10 @@
 //!
 //! Any bytes are safe to pass: nothing panics, and the work for one answer is bounded.
 
-#![forbid(unsafe_code)]
-
-mod class_file;
 mod flow;
-mod instruction;
-mod reader;
 
-use class_file::Method;
+use crate::{ClassFile, Kind, Text, access};
 use flow::Flow;
-
-/// The type of a variable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "these are the JVM's types")]
-pub enum Kind {
-    Boolean,
-    Byte,
-    Char,
-    Short,
-    Int,
-    Long,
-    Float,
-    Double,
-    Reference,
-}
-
-impl Kind {
-    /// The kind of a field descriptor that begins with `letter`.
-    fn of(letter: u8) -> Option<Self> {
-        Some(match letter {
-            b'Z' => Self::Boolean,
-            b'B' => Self::Byte,
-            b'C' => Self::Char,
-            b'S' => Self::Short,
-            b'I' => Self::Int,
-            b'J' => Self::Long,
-            b'F' => Self::Float,
-            b'D' => Self::Double,
-            b'L' | b'[' => Self::Reference,
-            _ => return None,
-        })
-    }
-
-    /// The kind as instructions know it.
-    fn stored(self) -> Self {
-        match self {
-            Self::Boolean | Self::Byte | Self::Char | Self::Short => Self::Int,
-            other => other,
-        }
-    }
-
-    fn slots(self) -> u16 {
-        if matches!(self, Self::Long | Self::Double) { 2 } else { 1 }
-    }
-}
 
 /// A variable of a frame.
 #[derive(Clone, Debug)]
@@ -84,30 +34,37 @@ pub fn variables_at(
     descriptor: &str,
     bci: u16,
 ) -> Option<Vec<Variable>> {
-    let method = Method::find(class_file, method, descriptor)?;
-    let parameters = parameters(&method, descriptor)?;
-    let mut flow = Flow::of(&method)?;
-    let here = flow.index_of(bci.into())?;
+    let class = ClassFile::parse(class_file)?;
+    let method = class.method(method, descriptor)?;
+    let (code, names) = (class.code(method)?, class.parameter_names(method).unwrap_or_default());
+    let parameters = parameters(method.access & access::STATIC != 0, descriptor, &names)?;
+    let mut flow = Flow::of(&code)?;
+    let here = flow.index_of(bci)?;
 
+    let in_scope =
+        |it: &&crate::Variable| bci.checked_sub(it.start).is_some_and(|at| at < it.length);
     let mut variables = Vec::new();
-    for slot in 0..method.max_locals {
+    for slot in 0..code.max_locals {
         let parameter = parameters.iter().find(|parameter| parameter.slot == slot);
-        flow.spend(parameters.len() + method.scopes.len())?;
-        let scope = method.scopes.iter().find(|it| it.slot == slot && it.covers(bci));
-        if scope.is_none() && !method.scopes.is_empty() {
+        flow.spend(parameters.len() + code.variables.len())?;
+        let declared = code.variables.iter().filter(in_scope).find(|it| it.slot == slot);
+        if declared.is_none() && !code.variables.is_empty() {
             continue;
         }
         let on_entry = parameter.map(|parameter| parameter.kind.stored());
         let Some(held) = flow.held(here, slot, on_entry)? else { continue };
-        let (name, kind) = match (scope, parameter) {
-            (Some(scope), _) if scope.kind.stored() == held => (scope.name.clone(), scope.kind),
-            // The JVM does not check the table against the code.
-            (Some(_), _) => continue,
+        let (name, kind) = match (declared, parameter) {
+            (Some(it), _) => (it.name.decode().into_owned(), Kind::of(*it.descriptor.0.first()?)?),
             (None, Some(it)) if on_entry == Some(held) => (it.name.clone(), it.kind),
             (None, _) => (format!("slot{slot}"), held),
         };
-        let is_live = flow.is_call(here) && flow.is_live(here, slot)?;
-        variables.push(Variable { name, slot, kind, is_live });
+        // Many entries can share one long name.
+        flow.spend(8 * name.len())?;
+        // The JVM does not check the table against the code.
+        if kind.stored() == held {
+            let is_live = flow.is_call(here) && flow.is_live(here, slot)?;
+            variables.push(Variable { name, slot, kind, is_live });
+        }
     }
     Some(variables)
 }
@@ -115,21 +72,25 @@ pub fn variables_at(
 /// A method's `LineNumberTable` as byte offsets and lines, in the class file's order. It is empty
 /// if the method has none.
 pub fn lines(class_file: &[u8], method: &str, descriptor: &str) -> Option<Vec<(u16, u16)>> {
-    Some(Method::find(class_file, method, descriptor)?.lines)
+    let class = ClassFile::parse(class_file)?;
+    Some(class.code(class.method(method, descriptor)?)?.lines)
 }
 
 /// The JVM's limit on the parameters of a method.
 const MAX_PARAMETERS: usize = 255;
+/// In bytes, so that all of a method's take no more than 1 MiB.
+const MAX_PARAMETER_NAME: usize = 4096;
 
 /// `this` and the parameters.
-fn parameters(method: &Method<'_>, descriptor: &str) -> Option<Vec<Variable>> {
+fn parameters(is_static: bool, descriptor: &str, names: &[Option<Text>]) -> Option<Vec<Variable>> {
     let kinds = parameter_kinds(descriptor)?;
     // A compiler may leave out the parameters that it added, and then no position is certain.
-    let names = Some(&method.parameter_names).filter(|names| names.len() == kinds.len());
-    let this = (!method.is_static).then(|| ("this".to_owned(), Kind::Reference));
+    let names = Some(names).filter(|names| names.len() == kinds.len());
+    let this = (!is_static).then(|| ("this".to_owned(), Kind::Reference));
     let declared = kinds.iter().enumerate().map(|(index, &kind)| {
-        let name = names.and_then(|names| names.get(index)?.clone());
-        (name.unwrap_or_else(|| format!("arg{index}")), kind)
+        let name =
+            names.and_then(|names| names[index]).filter(|name| name.0.len() <= MAX_PARAMETER_NAME);
+        (name.map_or_else(|| format!("arg{index}"), |name| name.decode().into_owned()), kind)
     });
     let mut next = 0;
     let placed = this.into_iter().chain(declared).map(|(name, kind)| {
