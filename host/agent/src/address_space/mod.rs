@@ -12,7 +12,7 @@ const MIB: usize = 1 << 20;
 const PARTS: usize = 4;
 /// Its threads' stacks, its tables and the allocator's reserve.
 const AGENT_MEMORY: usize = 48 * MIB;
-const AGENT_THREADS: usize = 5;
+const AGENT_THREADS: usize = 7;
 /// What glibc reserves for each thread that allocates, up to a number of them.
 const ARENA: usize = 64 * MIB;
 /// The threads of a JVM that has only just started.

@@ -1,23 +1,22 @@
 //! Noticing that the policy file or a plugin has changed.
 //!
 //! The truth is what `stat` says of each path, with links followed, so every way of replacing a
-//! file looks alike. The kernel's events only say when to look, and whether a writer is still busy.
+//! file looks alike. The kernel's events only say when to poll, and whether a writer is still busy.
 
 mod events;
-mod stopper;
-mod subject;
+mod path_set;
 
-pub use stopper::Stopper;
+pub use events::Stopper;
 
 use events::Events;
+use path_set::PathSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
-use subject::Subject;
 
-/// How often to look with no event. Network file systems send none.
-const POLL: Duration = Duration::from_millis(300);
-/// How often to look while a change is settling.
-const GLANCE: Duration = Duration::from_millis(4);
+/// How often to poll with no event. Network file systems send none.
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
+/// How often to poll while a change is settling.
+const SETTLING_INTERVAL: Duration = Duration::from_millis(4);
 /// How long to do without events. A process that has asked for them takes longer to exit, which a
 /// short-lived JVM would notice.
 const EVENTS_AFTER: Duration = Duration::from_millis(150);
@@ -33,10 +32,10 @@ pub struct Change {
     pub plugins: bool,
 }
 
-/// Watches one policy file and any number of plugins. It starts no thread.
+/// Watches one policy file and any number of plugins.
 pub struct Watcher {
-    policy: Subject,
-    plugins: Subject,
+    policy: PathSet,
+    plugins: PathSet,
     events: Option<Events>,
     /// When to start asking for events, until that has been tried.
     events_due: Option<Instant>,
@@ -49,8 +48,8 @@ impl Watcher {
     /// Notes the file as it is now, so call this before reading it.
     pub fn new(policy: Option<&Path>) -> Self {
         Self {
-            policy: Subject::new(policy.into_iter().map(Path::to_owned).collect()),
-            plugins: Subject::new(Vec::new()),
+            policy: PathSet::new(policy.into_iter().map(Path::to_owned).collect()),
+            plugins: PathSet::new(Vec::new()),
             events: None,
             events_due: Some(Instant::now() + EVENTS_AFTER),
             last_report: SystemTime::now(),
@@ -61,10 +60,10 @@ impl Watcher {
     /// Replaces the set of plugin folders and single plugin files. They need not exist.
     pub fn watch_plugins(&mut self, paths: &[PathBuf]) {
         if self.plugins.paths() != paths {
-            self.plugins = Subject::new(paths.to_vec());
+            self.plugins = PathSet::new(paths.to_vec());
             // The caller may have read them already.
             self.plugins.suspect_changes_since(self.last_report);
-            self.aim_events();
+            self.update_watches();
         }
     }
 
@@ -90,9 +89,10 @@ impl Watcher {
         loop {
             let now = Instant::now();
             let settling = self.policy.is_settling(now) || self.plugins.is_settling(now);
-            let until = (now + if settling { GLANCE } else { POLL }).min(deadline);
+            let until =
+                (now + if settling { SETTLING_INTERVAL } else { POLL_INTERVAL }).min(deadline);
             let woken = self.sleep_until(self.events_due.map_or(until, |due| due.min(until)));
-            let changed = self.look(woken);
+            let changed = self.poll(woken || settling);
 
             let (events, now) = (self.events.as_ref(), Instant::now());
             let is_busy = |file: &Path| events.is_some_and(|events| events.is_being_written(file));
@@ -115,45 +115,46 @@ impl Watcher {
     /// Whether the policy file has changed again since it was reported. Ask after reading it: if
     /// so, what was read may be half of the next save, and `wait` will report that save.
     pub fn policy_changed_again(&mut self) -> bool {
-        self.look(false);
+        self.poll(true);
         self.policy.has_changed()
     }
 
     /// Returns whether an event cut the sleep short.
     fn sleep_until(&mut self, until: Instant) -> bool {
         let pause = until.saturating_duration_since(Instant::now());
-        if let Some(events) = &mut self.events {
-            return events.wait(pause);
-        }
-        self.stopper.sleep(pause);
+        let woken = self.stopper.wait(pause);
         if self.events_due.take_if(|due| *due <= Instant::now()).is_some() {
             // The user's quota of inotify instances may be spent; polling then does it all.
             self.events = Events::new(&self.stopper).ok();
-            self.aim_events();
+            self.update_watches();
         }
-        false
+        woken
     }
 
-    /// Returns whether anything differs from the last look.
-    fn look(&mut self, woken: bool) -> bool {
+    /// Returns whether anything differs from the last poll. If `is_urgent`, writes that `stat` is too
+    /// coarse to show count even if their events are still on the way.
+    fn poll(&mut self, is_urgent: bool) -> bool {
         // Files first: the events that follow then cover whatever was seen.
-        let looks = [self.policy.look(), self.plugins.look()];
-        let news = self.events.as_mut().map(Events::drain).unwrap_or_default();
+        let listings = [self.policy.scan(), self.plugins.scan()];
+        let differs = self.policy.differs(&listings[0]) || self.plugins.differs(&listings[1]);
+        // An idle poll leaves the threads of the events asleep.
+        self.events.iter_mut().filter(|_| differs || is_urgent).for_each(Events::catch_up);
+        let pending = self.events.as_ref().map(Events::take).unwrap_or_default();
         let mut changed = false;
-        for (subject, look) in [&mut self.policy, &mut self.plugins].into_iter().zip(looks) {
-            changed |= subject.update(look, woken || news.any, &news.modified);
+        for (set, listing) in [&mut self.policy, &mut self.plugins].into_iter().zip(listings) {
+            changed |= set.update(listing, pending.any, &pending.modified);
         }
-        if changed || news.folder_added {
-            self.aim_events();
+        if changed || pending.folder_added {
+            self.update_watches();
         }
         changed
     }
 
-    fn aim_events(&mut self) {
+    fn update_watches(&mut self) {
         if let Some(events) = &mut self.events {
-            let subjects = [&self.policy, &self.plugins];
-            let folders = subjects.iter().flat_map(|subject| subject.folders());
-            events.aim(folders, subjects.iter().flat_map(|subject| subject.files()));
+            let sets = [&self.policy, &self.plugins];
+            let folders = sets.iter().flat_map(|set| set.folders());
+            events.watch(folders, sets.iter().flat_map(|set| set.files()));
         }
     }
 }

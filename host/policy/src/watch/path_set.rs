@@ -1,6 +1,6 @@
 //! A set of watched paths, and when a change to them has settled.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -38,7 +38,7 @@ impl From<Metadata> for Stamp {
 }
 
 /// The files that exist at one moment.
-pub(super) type Look = BTreeMap<PathBuf, Stamp>;
+pub(super) type Listing = BTreeMap<PathBuf, Stamp>;
 
 struct Unsettled {
     first: Instant,
@@ -46,17 +46,17 @@ struct Unsettled {
     announced: bool,
 }
 
-pub(super) struct Subject {
+pub(super) struct PathSet {
     paths: Vec<PathBuf>,
-    seen: Look,
-    reported: Look,
+    seen: Listing,
+    reported: Listing,
     unsettled: Option<Unsettled>,
 }
 
-impl Subject {
+impl PathSet {
     /// Each path is a file, or a folder that stands for its `.wasm` files.
     pub(super) fn new(paths: Vec<PathBuf>) -> Self {
-        let seen = look(&paths);
+        let seen = scan(&paths);
         Self { paths, reported: seen.clone(), seen, unsettled: None }
     }
 
@@ -80,16 +80,26 @@ impl Subject {
         folders
     }
 
-    pub(super) fn look(&self) -> Look {
-        look(&self.paths)
+    pub(super) fn scan(&self) -> Listing {
+        scan(&self.paths)
     }
 
-    /// Takes in a new look, and the files that were written to, whose stamps may be too coarse to
+    pub(super) fn differs(&self, listing: &Listing) -> bool {
+        *listing != self.seen
+    }
+
+    /// Takes in a new listing, and the files that were written to, whose stamps may be too coarse to
     /// show it. Returns whether anything has changed.
-    pub(super) fn update(&mut self, look: Look, announced: bool, modified: &[PathBuf]) -> bool {
-        let changed = look != self.seen || modified.iter().any(|file| look.contains_key(file));
+    pub(super) fn update(
+        &mut self,
+        listing: Listing,
+        announced: bool,
+        modified: &HashSet<PathBuf>,
+    ) -> bool {
+        let changed =
+            self.differs(&listing) || modified.iter().any(|file| listing.contains_key(file));
         if changed {
-            self.seen = look;
+            self.seen = listing;
             self.unsettle(announced);
         }
         changed
@@ -140,8 +150,8 @@ impl Subject {
     }
 }
 
-fn look(paths: &[PathBuf]) -> Look {
-    let mut look = Look::new();
+fn scan(paths: &[PathBuf]) -> Listing {
+    let mut listing = Listing::new();
     for path in paths {
         match fs::metadata(path) {
             Ok(folder) if folder.is_dir() => {
@@ -150,11 +160,11 @@ fn look(paths: &[PathBuf]) -> Look {
                     file.extension().is_some_and(|e| e.eq_ignore_ascii_case("wasm"))
                 };
                 for file in entries.map(|entry| entry.path()).filter(is_plugin) {
-                    look.extend(fs::metadata(&file).map(|metadata| (file, metadata.into())));
+                    listing.extend(fs::metadata(&file).map(|metadata| (file, metadata.into())));
                 }
             }
-            found => look.extend(found.map(|metadata| (path.clone(), metadata.into()))),
+            found => listing.extend(found.map(|metadata| (path.clone(), metadata.into()))),
         }
     }
-    look
+    listing
 }
