@@ -396,32 +396,6 @@ fn faults_found_later_are_located_too() {
 }
 
 #[test]
-fn a_mangled_file_is_accepted_or_located_but_never_a_panic() {
-    let noise: Vec<char> = "[]{}\"'=,.\\#*!-0 \t\r\n\0é漢\u{200d}\u{202e}".chars().collect();
-    let mut seed = 7_u64;
-    let mut below = |bound: usize| {
-        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (seed >> 33) as usize % bound
-    };
-    let mut refused = 0;
-    for _ in 0..3000 {
-        let mut text: Vec<char> = FULL.chars().collect();
-        for _ in 0..=below(3) {
-            let at = below(text.len() - 8);
-            let inserted: Vec<char> = (0..below(3)).map(|_| noise[below(noise.len())]).collect();
-            text.splice(at..at + below(8), inserted);
-        }
-        if let Err(error) = parse(&String::from_iter(text)) {
-            let line =
-                error.to_string().split(':').nth(1).and_then(|line| line.parse::<u32>().ok());
-            assert!(line.is_some(), "{error}");
-            refused += 1;
-        }
-    }
-    assert!(refused > 2000, "{refused}");
-}
-
-#[test]
 fn the_published_schema_and_policies_are_current() {
     let config = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../config");
     let published = config.join("policy.schema.json");

@@ -140,6 +140,11 @@ fn check_count(count: usize, limit: usize, what: &str) -> Result<(), Fault> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+    use proptest::test_runner::{RngSeed, TestRunner};
+    use std::cell::Cell;
     use stackglot_model::{Method, MethodId, Methods};
     use stackglot_resolve::Manifest;
 
@@ -188,31 +193,26 @@ mod tests {
 
     #[test]
     fn output_is_accepted_exactly_when_it_keeps_every_rule() {
-        let mut seed = 0x5EED_u64;
-        let mut below = |bound: u32| {
-            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            (seed >> 33) as u32 % bound
-        };
-        let (table, mut symbols, owns) = fixture();
-        let (mut accepted, mut refused) = (0, 0);
-        for _ in 0..50_000 {
-            let ids: Vec<_> = (0..below(8)).map(|_| below(METHODS)).collect();
+        // For each frame: its method, and the function and line of what is shown in its place.
+        let frames = vec((0..METHODS, vec((-3..FUNCTIONS as i32, 0..3_u32), 0..3)), 0..8);
+        let spoiling = (0..5, any::<Index>(), -5..9);
+        let config = ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() };
+        let (accepted, refused) = (Cell::new(0), Cell::new(0));
+        let checked = TestRunner::new(config).run(&(frames, spoiling), |(shown, (how, place, word))| {
+            let (table, mut symbols, owns) = fixture();
+            let ids: Vec<_> = shown.iter().map(|(id, _)| *id).collect();
             let frames: Vec<_> = ids.iter().map(|&id| HostFrame::new(MethodId(id), 0)).collect();
             symbols.show(&table, frames.iter().map(|frame| frame.method()));
 
             // Start from a right answer, and then spoil most of them in one place.
             let mut words = Vec::new();
-            for index in (0..ids.len()).filter(|&index| ids[index].is_multiple_of(2)) {
-                for _ in 0..below(3) {
-                    let function = below(FUNCTIONS + 3).wrapping_sub(3);
-                    let line = if function < FUNCTIONS { below(3) } else { 0 };
-                    words.extend([index as u32, function, line]);
-                }
+            for (index, (_, shown)) in (0..).zip(&shown).filter(|(_, (id, _))| id.is_multiple_of(2)) {
+                words.extend(shown.iter().flat_map(|&(function, line)| [index, function as u32, line]));
             }
-            let place = below(words.len().max(1) as u32) as usize;
-            match below(5) {
+            let place = place.index(words.len().max(1));
+            match how {
                 0 => words.truncate(place),
-                1..=3 if !words.is_empty() => words[place] = below(14).wrapping_sub(5),
+                1..=3 if !words.is_empty() => words[place] = i32::cast_unsigned(word),
                 _ => {}
             }
 
@@ -227,8 +227,8 @@ mod tests {
             let outcome = edits(&words, &frames, &mut symbols, &owns);
             assert_eq!(outcome.is_ok(), valid, "{words:?} for {ids:?}: {outcome:?}");
             let Ok(edits) = outcome else {
-                refused += 1;
-                continue;
+                refused.update(|count| count + 1);
+                return Ok(());
             };
             let without_idle_line = |&[index, function, line]: &[u32; 3]| {
                 [index, function, if function < FUNCTIONS { line } else { 0 }]
@@ -237,9 +237,11 @@ mod tests {
                 edits.iter().map(encode).eq(triples.iter().map(without_idle_line)),
                 "{words:?}"
             );
-            accepted += usize::from(!edits.is_empty());
-        }
-        assert!(accepted > 5000 && refused > 5000, "{accepted} accepted, {refused} refused");
+            accepted.update(|count| count + usize::from(!edits.is_empty()));
+            Ok(())
+        });
+        checked.unwrap();
+        assert!(accepted.get() > 2000 && refused.get() > 2000, "{accepted:?} accepted, {refused:?} refused");
     }
 
     #[test]

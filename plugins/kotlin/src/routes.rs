@@ -58,6 +58,8 @@ impl Routes {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
+    use stackglot_fuzz::strategy::one_of;
     use stackglot_sdk::classfile::instructions;
     use stackglot_sdk::classfile::opcode::{ATHROW, GOTO, TABLESWITCH};
 
@@ -87,21 +89,12 @@ mod tests {
 
     #[test]
     fn any_bytes_give_routes_that_end() {
-        let mut state = 1_u64;
-        let mut byte = || {
-            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            let byte = (state >> 56) as u8;
-            if state >> 40 & 1 == 0 {
-                byte
-            } else {
-                [0, 0xFF, GOTO, TABLESWITCH][byte as usize % 4]
-            }
-        };
-        for _ in 0..5000 {
-            let code: Vec<u8> = (0..40).map(|_| byte()).collect();
-            let routes = Routes::new(&code, &[handler(0, byte().into())]);
+        let byte = prop_oneof![any::<u8>(), one_of(&[0, 0xFF, GOTO, TABLESWITCH])];
+        stackglot_fuzz::cases(5000, (prop::collection::vec(byte, 40), 0..64_u16), |(code, target)| {
+            let routes = Routes::new(&code, &[handler(0, target)]);
             assert!(instructions(&code).take(41).count() <= 40);
             assert!((0..42).all(|bci| routes.back_from(bci).take(41).count() <= 40));
-        }
+            true
+        });
     }
 }

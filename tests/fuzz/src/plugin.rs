@@ -1,7 +1,11 @@
 //! Properties of any language plugin. The application chooses its names, class files and heap, and
 //! a plugin that panics on them is soon set aside.
 
-use crate::{Random, cases, corpus};
+use crate::strategy::{damage, number, one_of, text};
+use crate::{cases, corpus};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 use stackglot_plan::{Plan, Read};
 use stackglot_sdk::Plugin;
 use stackglot_sdk::classfile::{ClassFile, MethodInfo};
@@ -13,28 +17,31 @@ const JOINTS: [&str; 8] = ["$", "$$", ".", "_", "-", "1", "a", "Cart"];
 /// No names and no heap make the plugin in `folder` panic. Names are made of the strings in its
 /// source, and the heap has the shape of its read plans.
 pub fn survives_any_names_and_heap<P: Plugin>(folder: &str) {
-    let maker = Maker::for_plugin(Path::new(folder));
-    let changed = cases(1500, |random| {
-        let kinds: Vec<_> = (0..=random.below(4)).map(|_| maker.frame(random)).collect();
-        let stack: Vec<_> = (0..=random.below(6)).map(|_| random.pick(&kinds).clone()).collect();
-        let state = maker.record(&maker.read, random);
-        let exceptions = maker.exceptions.iter().map(|plan| maker.record(plan, random));
-        changes::<P>(&stack, &state, &exceptions.collect::<Vec<_>>())
+    let inputs = Inputs::for_plugin(Path::new(folder));
+    let stack = (vec(inputs.frame(), 1..=4), vec(any::<Index>(), 1..=6))
+        .prop_map(|(kinds, picks)| picks.iter().map(|pick| pick.get(&kinds).clone()).collect::<Vec<_>>());
+    let exceptions: Vec<_> = inputs.exceptions.iter().map(|plan| inputs.record(plan)).collect();
+    let changed = cases(1500, (stack, inputs.record(&inputs.read), exceptions), |(stack, state, exceptions)| {
+        changes::<P>(&stack, &state, &exceptions)
     });
     assert!(changed > 0.0, "no case got past the plugin's first checks");
 }
 
 /// Neither `classes` nor damaged copies of them make the plugin panic.
 pub fn survives_damaged_classes<P: Plugin>(classes: &[Vec<u8>]) {
-    let changed = cases(600, |random| {
-        let whole = random.pick(classes);
+    let places = vec((any::<Index>(), any::<Index>(), 0..8), 4);
+    let input = (any::<Index>(), prop::option::weighted(0.875, damage(16)), places);
+    let changed = cases(600, input, |(class, damage, places)| {
+        let whole = class.get(classes);
         let class = ClassFile::parse(whole).expect("a compiler wrote it");
         if class.methods.is_empty() {
             return false;
         }
-        let bytes = if random.one_in(8) { whole.clone() } else { random.damage_bytes(whole) };
-        let frame = |_| frame_in(&class, random.pick(&class.methods), random).class_file(&bytes);
-        changes::<P>(&(0..4).map(frame).collect::<Vec<_>>(), &State::missing(), &[])
+        let bytes = damage.map_or_else(|| whole.clone(), |damage| damage.to(whole));
+        let frames = places.iter().map(|(method, line, offset)| {
+            frame_in(&class, method.get(&class.methods), line, *offset).class_file(&bytes)
+        });
+        changes::<P>(&frames.collect::<Vec<_>>(), &State::missing(), &[])
     });
     assert!(changed > 0.05, "the plugin changed only {changed} of the stacks");
 }
@@ -50,7 +57,8 @@ fn changes<P: Plugin>(stack: &[HostFrame], state: &State, exceptions: &[State]) 
     std::thread::scope(|scope| scope.spawn(run).join().expect("the plugin panicked"))
 }
 
-fn frame_in(class: &ClassFile, method: &MethodInfo, random: &mut Random) -> HostFrame {
+/// A frame that is `offset` bytes past the start of one of the method's lines.
+fn frame_in(class: &ClassFile, method: &MethodInfo, line: &Index, offset: i32) -> HostFrame {
     let dotted = |name: stackglot_sdk::classfile::Text| name.decode().replace('/', ".");
     let mut frame = HostFrame::new(&dotted(class.name), &method.name.decode())
         .descriptor(&method.descriptor.decode())
@@ -61,21 +69,21 @@ fn frame_in(class: &ClassFile, method: &MethodInfo, random: &mut Random) -> Host
     }
     match class.code(method).filter(|code| !code.lines.is_empty()) {
         Some(code) => {
-            let &(start, line) = random.pick(&code.lines);
-            frame.bci(i32::from(start) + random.below(8) as i32).line(line.into())
+            let &(start, line) = line.get(&code.lines);
+            frame.bci(i32::from(start) + offset).line(line.into())
         }
         None => frame,
     }
 }
 
-/// Makes input that one plugin may take for its runtime's.
-struct Maker {
-    words: Vec<String>,
+/// Strategies for input that one plugin may take for its runtime's.
+struct Inputs {
+    name: BoxedStrategy<String>,
     read: Plan,
     exceptions: Vec<Plan>,
 }
 
-impl Maker {
+impl Inputs {
     fn for_plugin(folder: &Path) -> Self {
         let manifest = std::fs::read_to_string(folder.join("plugin.toml")).unwrap();
         let sources = corpus::texts(&folder.join("src"), ".rs");
@@ -95,66 +103,75 @@ impl Maker {
                 .collect()
         };
         Self {
-            words: words.collect(),
+            name: names(words.collect()),
             read: plan(manifest.get("read")),
             exceptions: families.into_iter().flatten().map(all_plans).collect(),
         }
     }
 
-    fn name(&self, random: &mut Random) -> String {
-        let mut name = random.pick(&self.words).clone();
-        while random.one_in(2) {
-            let part = if random.one_in(2) {
-                random.text(&JOINTS, 2)
-            } else {
-                random.text(&self.words, 1)
-            };
-            let at = [0, name.len(), random.below(name.len() + 1)];
-            name.insert_str(name.floor_char_boundary(*random.pick(&at)), &part);
+    fn frame(&self) -> impl Strategy<Value = HostFrame> + use<> {
+        let access = one_of(&[0, 0x8, 0x100, 0x1008, 0x1040]);
+        let names = prop::array::uniform5(self.name.clone());
+        (names, access, one_of(&[-1, 0, 7, 0xFFFF]), 0..8, number()).prop_map(
+            |([class, method, superclass, descriptor, file], access, bci, form, line)| {
+                let frame = HostFrame::new(&class, &method).superclass(&superclass).descriptor(&descriptor).access(access).bci(bci);
+                match form {
+                    0 => frame.foreign(),
+                    1 => frame,
+                    _ => frame.file(&file).line((line as u16).into()),
+                }
+            },
+        )
+    }
+
+    fn record(&self, plan: &Plan) -> BoxedStrategy<State> {
+        let (names, values): (Vec<_>, Vec<_>) = plan.iter().map(|(name, read)| (name.to_string(), self.value(read))).unzip();
+        values.prop_map(move |values| State::record(names.iter().map(String::as_str).zip(values))).boxed()
+    }
+
+    /// Mostly of the shape that `read` gives.
+    fn value(&self, read: &Read) -> BoxedStrategy<State> {
+        let mut value = match read.fields.is_empty() {
+            true => self.leaf(),
+            false => self.mostly(self.record(&read.fields)),
+        };
+        let lists = [read.all, read.frame.is_some(), read.chain.is_some() || read.slice.is_some()];
+        for _ in lists.into_iter().filter(|&is_list| is_list) {
+            value = self.mostly(vec(value, 0..4).prop_map(State::list).boxed());
+        }
+        if read.slice.is_some() && read.fields.is_empty() {
+            let bytes = prop_oneof![self.name.clone().prop_map(String::into_bytes), vec(any::<u8>(), 0..=40)];
+            value = prop_oneof![value, bytes.prop_map(|bytes| State::bytes(&bytes))].boxed();
+        }
+        value
+    }
+
+    fn mostly(&self, expected: BoxedStrategy<State>) -> BoxedStrategy<State> {
+        prop_oneof![55 => expected.clone(), 2 => expected.prop_map(State::cut), 3 => self.leaf()].boxed()
+    }
+
+    fn leaf(&self) -> BoxedStrategy<State> {
+        let leaf = prop_oneof![
+            1 => Just(State::missing()),
+            1 => Just(State::null()),
+            1 => self.name.clone().prop_map(|class| State::object(&class)),
+            4 => number().prop_map(State::from),
+            5 => self.name.clone().prop_map(|text| text.as_str().into()),
+        ];
+        (leaf, prop::bool::weighted(0.03)).prop_map(|(leaf, is_cut)| if is_cut { leaf.cut() } else { leaf }).boxed()
+    }
+}
+
+/// One of `words`, in half of the cases with other words and `JOINTS` before, after or inside it.
+fn names(words: Vec<String>) -> BoxedStrategy<String> {
+    let part = prop_oneof![text(&JOINTS, 2), text(&words.iter().map(String::as_str).collect::<Vec<_>>(), 1)];
+    let parts = prop::option::of(vec((part, 0..3_usize, any::<Index>()), 1..=3));
+    let join = |(mut name, parts): (String, Option<Vec<(String, usize, Index)>>)| {
+        for (part, side, inside) in parts.into_iter().flatten() {
+            let at = [0, name.len(), inside.index(name.len() + 1)][side];
+            name.insert_str(name.floor_char_boundary(at), &part);
         }
         name
-    }
-
-    fn frame(&self, random: &mut Random) -> HostFrame {
-        let frame = HostFrame::new(&self.name(random), &self.name(random))
-            .superclass(&self.name(random))
-            .descriptor(&self.name(random))
-            .access(*random.pick(&[0, 0x8, 0x100, 0x1008, 0x1040]))
-            .bci(*random.pick(&[-1, 0, 7, 0xFFFF]));
-        match random.below(8) {
-            0 => frame.foreign(),
-            1 => frame,
-            _ => frame.file(&self.name(random)).line(random.number() as u16 as u32),
-        }
-    }
-
-    fn record(&self, plan: &Plan, random: &mut Random) -> State {
-        State::record(plan.iter().map(|(name, read)| (&**name, self.value(read, random))))
-    }
-
-    fn value(&self, read: &Read, random: &mut Random) -> State {
-        let is_bytes = read.slice.is_some() && read.fields.is_empty() && random.one_in(2);
-        let lists = [read.all, read.frame.is_some(), read.chain.is_some() || read.slice.is_some()];
-        if is_bytes {
-            let bytes = [self.name(random).into_bytes(), random.bytes(40)];
-            return State::bytes(random.pick(&bytes));
-        }
-        self.nested(read, lists.into_iter().filter(|&is_list| is_list).count(), random)
-    }
-
-    fn nested(&self, read: &Read, lists: usize, random: &mut Random) -> State {
-        let is_leaf = lists == 0 && read.fields.is_empty() || random.one_in(20);
-        let value = match random.below(12) {
-            _ if !is_leaf && lists == 0 => self.record(&read.fields, random),
-            count if !is_leaf => {
-                State::list((0..count % 4).map(|_| self.nested(read, lists - 1, random)))
-            }
-            0 => State::missing(),
-            1 => State::null(),
-            2 => State::object(&self.name(random)),
-            3..=6 => random.number().into(),
-            _ => self.name(random).as_str().into(),
-        };
-        if random.one_in(30) { value.cut() } else { value }
-    }
+    };
+    (select(words), parts).prop_map(join).boxed()
 }

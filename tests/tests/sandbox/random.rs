@@ -2,7 +2,11 @@
 
 use crate::toy::{In, Toy};
 use crate::{alphabet, functions, policy};
-use stackglot_fuzz::{Random, cases};
+use stackglot_fuzz::{cases};
+use stackglot_fuzz::strategy::{one_of};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::Index;
 use stackglot_tests::{Scene, eventually};
 
 const THROWS: usize = 8;
@@ -12,17 +16,19 @@ const OWNED: &str = "bdfhjlnprtvx";
 const WORDS: [i32; 16] =
     [0, 1, 2, 3, 4, 27, -1, -2, -3, i32::MAX, i32::MIN, 1024, 4096, 4097, 0x1F_FFFC, 0x20_0000];
 
+/// Which words of an answer are replaced, and by what.
+type Damage = Vec<(Index, i32)>;
+
+const DECIDERS: usize = 12;
+
 /// Code that leaves a damaged copy of `result` at address 0, and of `items` at 4096.
-fn answer(random: &mut Random, result: &[i32], items: &[i32]) -> String {
+fn answer(damage: &Damage, result: &[i32], items: &[i32]) -> String {
     let mut stores: Vec<(i32, i32)> = (0..)
         .step_by(4)
         .zip(result.to_vec())
         .chain((4096..).step_by(4).zip(items.to_vec()))
         .collect();
-    for _ in 0..random.below(3) {
-        let at = random.below(stores.len());
-        stores[at].1 = *random.pick(&WORDS);
-    }
+    damage.iter().for_each(|(at, word)| at.get_mut(&mut stores).1 = *word);
     let store = |(at, word)| format!("(i32.store (i32.const {at}) (i32.const {word}))");
     stores.into_iter().map(store).collect()
 }
@@ -34,40 +40,41 @@ fn export(name: &str, parameters: &str, code: &str) -> String {
 }
 
 /// Function 0 is the toy's text, and a string of two bytes is at 1024.
-fn language(name: &str, letter: char, random: &mut Random) -> Toy {
+fn language(name: &str, letter: char, function: u8, damage: &Damage) -> Toy {
     let (toy, frame) = (Toy::language(name, &letter.to_string()), letter as i32 - 'a' as i32);
     let interned = |code: String| format!("(drop (call $text)) {code}");
-    match random.below(3) {
-        0 => toy.with(In::Classify, &interned(answer(random, &[2, 0, 1, 4096, 1], &[1024, 2]))),
+    match function {
+        0 => toy.with(In::Classify, &interned(answer(damage, &[2, 0, 1, 4096, 1], &[1024, 2]))),
         1 => {
             let triples = [frame, 0, 7, frame, -3, 0];
-            toy.with(In::Transform, &interned(answer(random, &[4096, 6], &triples)))
+            toy.with(In::Transform, &interned(answer(damage, &[4096, 6], &triples)))
         }
         _ => {
-            let code = answer(random, &[4096, 1], &[frame, 0, 1024, 2, 1, 1024, 2]);
+            let code = answer(damage, &[4096, 1], &[frame, 0, 1024, 2, 1, 1024, 2]);
             toy.declares("variables.it = { thread_local = 'Alphabet$State', path = 'number' }")
                 .with(In::Items, &export("variables@1.0.0#variables", "i32 i32 i32 i32", &code))
         }
     }
 }
 
-fn namer(random: &mut Random) -> Toy {
-    let code = answer(random, &[1, 1024, 2, 4096, 1, 1, 1024, 2, 4096, 1], &[1024, 2, 1, 1024, 2]);
+fn namer(damage: &Damage) -> Toy {
+    let code = answer(damage, &[1, 1024, 2, 4096, 1, 1, 1024, 2, 4096, 1], &[1024, 2, 1, 1024, 2]);
     Toy::language("namer", "")
         .declares("owns.classes = ['Alphabet$Failure']")
         .declares("exceptions = [{ class = 'Alphabet$Failure', complete = '<init>' }]")
         .with(In::Items, &export("exceptions@1.0.0#name-exception", "i32 i32", &code))
 }
 
-fn scene(random: &mut Random) -> Scene {
-    let mut toys = vec![namer(random)];
-    for (index, letter) in OWNED.repeat(3).chars().enumerate() {
-        toys.push(language(&format!("language-{index}"), letter, random));
+fn scene(namer: Toy, languages: &[(u8, Damage)], deciders: &[Damage]) -> Scene {
+    let mut toys = vec![namer];
+    for (index, (letter, (function, damage))) in OWNED.chars().cycle().zip(languages).enumerate() {
+        toys.push(language(&format!("language-{index}"), letter, *function, damage));
     }
     let grant = |toy: &Toy| format!("[plugin.{}]\nallow = ['heap', 'locals']\n", toy.name);
     let mut tables: String = toys.iter().map(grant).collect();
-    for name in (0..12).map(|index| format!("decider-{index}")) {
-        let verdict = answer(random, &[1, 4, 2, 0, 1000, 0], &[]);
+    for (index, damage) in deciders.iter().enumerate() {
+        let name = format!("decider-{index}");
+        let verdict = answer(damage, &[1, 4, 2, 0, 1000, 0], &[]);
         toys.push(Toy::decider(&name).with(In::Decide, &verdict));
         tables += &format!(
             "[[policy]]\nname = '{name}'\non = 'exception'\nclass = 'Alphabet$Failure'\n\
@@ -83,9 +90,11 @@ fn scene(random: &mut Random) -> Scene {
 fn no_answer_harms_the_jvm_or_a_frame_of_another_owner() {
     let kept = ('a'..='z').filter(|letter| !OWNED.contains(*letter));
     let kept: Vec<_> = kept.map(|letter| format!("Alphabet.{letter}")).collect();
-    let mixed = cases(2, |random| {
-        let scene = scene(random);
-        let mut jvm = alphabet(&scene, *random.pick(&[17, 25]), &["-Xcheck:jni"]);
+    let damage = || vec((any::<Index>(), one_of(&WORDS)), 0..3);
+    let input = (damage(), vec((0..3_u8, damage()), 3 * OWNED.len()), vec(damage(), DECIDERS), one_of(&[17, 25]));
+    let mixed = cases(2, input, |(names, languages, deciders, jdk)| {
+        let scene = scene(namer(&names), &languages, &deciders);
+        let mut jvm = alphabet(&scene, jdk, &["-Xcheck:jni"]);
         assert_eq!(jvm.ask(&format!("throw {THROWS} random")), format!("caught {THROWS}"));
         let records = eventually("every record", || {
             let mut records = scene.records();

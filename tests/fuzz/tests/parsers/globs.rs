@@ -1,6 +1,9 @@
 //! Patterns, against the textbook table.
 
 use stackglot_fuzz::cases;
+use stackglot_fuzz::strategy::{text};
+use proptest::collection::vec;
+use proptest::prelude::*;
 use stackglot_model::Patterns;
 
 fn by_the_table(pattern: &str, name: &str) -> bool {
@@ -21,16 +24,16 @@ fn by_the_table(pattern: &str, name: &str) -> bool {
 
 #[test]
 fn a_pattern_is_refused_or_matches_what_the_table_says() {
-    let matched = cases(10_000, |random| {
-        let name = random.text(&["a", "ab", "é", "*", "?", "[", "-", "]", "{", ",", "}", "."], 10);
-        let blur = |c: char| match random.below(12) {
-            0 => "*".to_owned(),
-            1 => "?".to_owned(),
-            2 => format!("\\{c}"),
-            3 => random.text(&["a", "*", "**?"], 2),
-            _ => c.to_string(),
-        };
-        let pattern: String = name.chars().map(blur).collect();
+    let name = text(&["a", "ab", "é", "*", "?", "[", "-", "]", "{", ",", "}", "."], 10);
+    // What stands for a character of the name in the pattern. `%` is that character.
+    let stand_in = prop_oneof![
+        8 => Just("%".to_owned()),
+        3 => text(&["*", "?", "\\%"], 1),
+        1 => text(&["a", "*", "**?"], 2),
+    ];
+    let matched = cases(10_000, (name, vec(stand_in, 12)), |(name, stand_ins)| {
+        let pairs = name.chars().zip(stand_ins.iter().cycle());
+        let pattern: String = pairs.map(|(c, stand_in)| stand_in.replace('%', &c.to_string())).collect();
         let Ok(patterns) = Patterns::new(vec![pattern.clone()]) else { return false };
         let expected = by_the_table(&pattern, &name);
         assert_eq!(patterns.accepts([&*name]), expected, "{pattern:?} on {name:?}");

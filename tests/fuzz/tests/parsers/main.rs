@@ -7,6 +7,7 @@ mod manifests;
 mod options;
 mod policies;
 mod records;
+mod source_maps;
 mod spellings;
 
 use stackglot_policy::{Options, PolicyFile, Rules};

@@ -1,6 +1,8 @@
 //! Plugins' manifests and read plans, which a stranger may have written, and recordings.
 
 use stackglot_fuzz::{cases, corpus};
+use stackglot_fuzz::strategy::{damaged_text, text};
+use proptest::prelude::*;
 use stackglot_pipeline::recording::Recording;
 use stackglot_plan::{MAX_STEPS, Path, Shifted};
 use stackglot_resolve::{MAX_MANIFEST_SIZE, Manifest};
@@ -13,8 +15,8 @@ const STEPS: [&str; 12] =
 fn a_damaged_manifest_is_refused_or_survives_being_printed() {
     let manifests = corpus::texts(&repository().join("plugins"), "plugin.toml");
     let words = [&STEPS[..], &["\"", "{", "}", "[", "]", "=", ",", "fields.", "*"]].concat();
-    let accepted = cases(400, |random| {
-        let Ok(manifest) = Manifest::parse(&random.damage_text(&manifests, &words)) else {
+    let accepted = cases(400, damaged_text(manifests, &words), |text| {
+        let Ok(manifest) = Manifest::parse(&text) else {
             return false;
         };
         // What `plugin inspect` shows an operator must be what the agent will do.
@@ -37,9 +39,7 @@ fn a_plan_that_nests_without_end_is_refused() {
 
 #[test]
 fn a_path_is_refused_or_has_a_bounded_number_of_steps_in_every_route() {
-    let accepted = cases(10_000, |random| {
-        let longest = *random.pick(&[4, 200]);
-        let text = random.text(&STEPS, longest);
+    let accepted = cases(10_000, prop_oneof![text(&STEPS, 4), text(&STEPS, 200)], |text| {
         if let Ok(bound) = Shifted::try_from(text.clone()) {
             let again = Shifted::try_from(String::from(bound.clone()));
             assert_eq!(again, Ok(bound), "{text:?}");
@@ -57,8 +57,8 @@ fn a_damaged_recording_is_refused_or_replays() {
     let cases_of_plugins = corpus::texts(&repository().join("tests/fixtures"), ".json");
     let capture = |case: &String| case.parse::<Value>().unwrap()["capture"].to_string();
     let recordings: Vec<_> = cases_of_plugins.iter().map(capture).collect();
-    let accepted = cases(3000, |random| {
-        let line = random.damage_text(&recordings, &["1", "9", "-", "null", ",", "[]", "\""]);
+    let damaged = damaged_text(recordings, &["1", "9", "-", "null", ",", "[]", "\""]);
+    let accepted = cases(3000, damaged, |line| {
         Recording::parse(&line).map(|recording| recording.replay(&[])).is_ok()
     });
     assert!((0.05..0.9).contains(&accepted), "{accepted}");

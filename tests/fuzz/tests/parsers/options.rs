@@ -1,6 +1,9 @@
 //! Start-up options.
 
 use stackglot_fuzz::cases;
+use stackglot_fuzz::strategy::{one_of, text};
+use proptest::collection::vec;
+use proptest::prelude::*;
 use stackglot_policy::Options;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -9,13 +12,11 @@ const PATHS: [&str; 5] = ["policy", "output_dir", "status_file", "record", "plug
 
 #[test]
 fn any_path_reaches_the_agent_as_one_word() {
-    cases(2000, |random| {
-        let mut path =
-            random.text(&["%", "2C", ",", "=", "\"", "'", "{", "/", "a"], 6).into_bytes();
-        path.extend(random.bytes(4));
+    let start = text(&["%", "2C", ",", "=", "\"", "'", "{", "/", "a"], 6);
+    cases(2000, (one_of(&PATHS), start, vec(any::<u8>(), 0..=4)), |(key, start, end)| {
+        let mut path = [start.into_bytes(), end].concat();
         path.retain(|&byte| byte != 0);
         let mut options = Options::default();
-        let key = *random.pick(&PATHS);
         options.set(key, OsStr::from_bytes(&[b"/", &path[..]].concat())).unwrap();
         let text = options.to_string();
         assert!(
@@ -32,9 +33,9 @@ fn any_text_is_refused_or_means_what_it_prints_as() {
     let switches = ["strict", "locals", "vm_exceptions", "perf-events", " POLICY"];
     let keys = [PATHS, switches].concat();
     let values = ["true", "False", "off", "exact", "/a", "%", "%2", "%ff", "=", "..", ","];
-    let accepted = cases(3000, |random| {
-        let pair = |_| format!("{}={}", random.text(&keys, 1), random.text(&values, 2));
-        let text = (0..2).map(pair).collect::<Vec<_>>().join(",");
+    let pair = (text(&keys, 1), text(&values, 2)).prop_map(|(key, value)| format!("{key}={value}"));
+    let accepted = cases(3000, vec(pair, 2), |pairs| {
+        let text = pairs.join(",");
         let Ok(options) = Options::parse(&text) else { return false };
         assert_eq!(Options::parse(&options.to_string()), Ok(options), "{text}");
         true

@@ -2,6 +2,7 @@
 
 use crate::{FILE, quoted, rules};
 use stackglot_fuzz::{cases, corpus};
+use stackglot_fuzz::strategy::{damaged_text, one_of, text};
 use stackglot_policy::{MAX_DEPTH, MAX_FILE_SIZE};
 use stackglot_tests::repository;
 use std::time::Duration;
@@ -51,9 +52,7 @@ fn every_documented_policy_is_valid() {
 
 #[test]
 fn a_damaged_file_gives_sound_rules_or_an_error_at_one_of_its_places() {
-    let texts = documented();
-    let accepted = cases(4000, |random| {
-        let text = random.damage_text(&texts, &WORDS);
+    let accepted = cases(4000, damaged_text(documented(), &WORDS), |text| {
         match rules(&text) {
             Ok(rules) => rules.policies.iter().for_each(|policy| {
                 assert!((1..=MAX_DEPTH).contains(&policy.depth), "{text}");
@@ -114,11 +113,10 @@ fn a_quantity_is_its_number_times_its_unit_or_else_out_of_range() {
         ("on = 'lock'\nthreshold", times, Duration::from_hours(1).as_nanos() as u64),
         ("on = 'alloc'\ninterval", sizes, 1 << 30),
     ];
-    let accepted = cases(1000, |random| {
-        let (key, units, most) = random.pick(&keys);
-        let ((unit, size), tenths) = (*random.pick(units), random.below(20_000) as u64);
+    let accepted = cases(1000, (one_of(&keys), 0..times.len(), 0..20_000_u64), |((key, units, most), unit, tenths)| {
+        let (unit, size) = units[unit];
         let text = format!("{POLICY}{key} = '{}.{}{unit}'", tenths / 10, tenths % 10);
-        let expected = Some((tenths * size + 5) / 10).filter(|amount| amount <= most);
+        let expected = Some((tenths * size + 5) / 10).filter(|amount| *amount <= most);
         assert_eq!(rules(&text).ok().map(|rules| rules.policies[0].spacing), expected, "{text}");
         expected.is_some()
     });
@@ -127,9 +125,9 @@ fn a_quantity_is_its_number_times_its_unit_or_else_out_of_range() {
 
 #[test]
 fn any_rate_that_is_accepted_can_be_kept() {
-    let accepted = cases(2000, |random| {
-        let count = random.text(&["1", "0", "_", ".", "+", "e"], 2);
-        let period = random.text(&["1", "0", ".", "-", "s", "ms", "us", "h", "d", "/"], 2);
+        let count = text(&["1", "0", "_", ".", "+", "e"], 2);
+        let period = text(&["1", "0", ".", "-", "s", "ms", "us", "h", "d", "/"], 2);
+    let accepted = cases(2000, (count, period), |(count, period)| {
         let text = format!("{POLICY}on = 'mark'\nrate = {}", quoted(&format!("{count}/{period}")));
         let Ok(rules) = rules(&text) else { return false };
         let rate = rules.policies[0].rate.unwrap();
@@ -141,9 +139,8 @@ fn any_rate_that_is_accepted_can_be_kept() {
 
 #[test]
 fn doubled_braces_keep_any_text_beside_a_placeholder() {
-    let filled = cases(1000, |random| {
-        let [before, after] =
-            [(); 2].map(|()| random.text(&["{", "}", "pid", "env:", "a", "$"], 5));
+    let side = text(&["{", "}", "pid", "env:", "a", "$"], 5);
+    let filled = cases(1000, (side.clone(), side), |(before, after)| {
         let escaped = |text: &str| text.replace('{', "{{").replace('}', "}}");
         let template = format!("{}{{pid}}{}", escaped(&before), escaped(&after));
         let label = rules(&format!("labels.it = {}", quoted(&template)));

@@ -1,7 +1,11 @@
 //! The reader of capture records, and the writers of every format.
 
 use stackglot_formats::{BadLine, Decoder, JsonEncoder, Reader, Report};
-use stackglot_fuzz::{Random, cases};
+use stackglot_fuzz::{cases};
+use stackglot_fuzz::strategy::{self, damage, number, one_of};
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
 use stackglot_model::locals::Local;
 use stackglot_model::{
     Exception, Frame, Function, Lock, LockState, Record, Thread, ThreadState, Trigger,
@@ -34,79 +38,84 @@ const TRIGGERS: [Trigger; 8] = {
     [Exception, Mark, Cpu, Wall, Alloc, Lock, JniError, Dump]
 };
 
-fn text<T: From<String>>(random: &mut Random) -> T {
-    random.text(&WORDS, 3).into()
+fn text<T: From<String> + std::fmt::Debug>() -> impl Strategy<Value = T> {
+    strategy::text(&WORDS, 3).prop_map(T::from)
 }
 
-fn maybe<T>(random: &mut Random, make: impl FnOnce(&mut Random) -> T) -> Option<T> {
-    random.one_in(2).then(|| make(random))
+fn some<S: Strategy>(item: S) -> impl Strategy<Value = Vec<S::Value>> {
+    vec(item, 0..5)
 }
 
-fn some<T, C: FromIterator<T>>(random: &mut Random, mut make: impl FnMut(&mut Random) -> T) -> C {
-    (0..random.below(5)).map(|_| make(random)).collect()
+fn rarely() -> impl Strategy<Value = bool> {
+    prop::bool::weighted(0.25)
 }
 
-fn exception(random: &mut Random) -> Exception {
-    let (class, host_class, message) = (text(random), maybe(random, text), maybe(random, text));
-    Exception { class, host_class, message, cause: maybe(random, exception).map(Box::new) }
+/// An exception with its causes, or none.
+fn exception() -> impl Strategy<Value = Option<Exception>> {
+    vec((text(), option::of(text()), option::of(text())), 0..3).prop_map(|chain| {
+        chain.into_iter().fold(None, |cause, (class, host_class, message)| {
+            Some(Exception { class, host_class, message, cause: cause.map(Box::new) })
+        })
+    })
 }
 
-fn frame(random: &mut Random) -> Frame {
-    let function = Function {
-        lang: text(random),
-        name: text(random),
-        file: maybe(random, text),
-        owner: maybe(random, text),
-        builtin: random.one_in(4),
-        is_async: random.one_in(4),
-        is_context: random.one_in(4),
-    };
-    let line = maybe(random, |random| random.number() as u32);
-    Frame { function: function.into(), line, unresolved: random.one_in(4) }
+prop_compose! {
+    fn frame()(
+        (lang, name, file, owner) in (text(), text(), option::of(text()), option::of(text())),
+        (builtin, is_async, is_context) in (rarely(), rarely(), rarely()),
+        (line, unresolved) in (option::of(number()), rarely()),
+    ) -> Frame {
+        let function = Function { lang, name, file, owner, builtin, is_async, is_context };
+        Frame { function: function.into(), line: line.map(|line| line as u32), unresolved }
+    }
 }
 
-fn local(random: &mut Random) -> (String, Local) {
-    let choices = [Local::Value(text(random)), Local::Redacted, Local::Unavailable];
-    (text(random), random.pick(&choices).clone())
+fn local() -> impl Strategy<Value = (String, Local)> {
+    (text(), prop_oneof![text().prop_map(Local::Value), Just(Local::Redacted), Just(Local::Unavailable)])
 }
 
-fn lock(random: &mut Random) -> Lock {
-    let state = *random.pick(&[LockState::Held, LockState::Entering, LockState::Parked]);
-    let owner = maybe(random, |random| (random.number(), text(random)));
-    Lock { state, class: text(random), id: random.number() as u32, owner }
+fn lock() -> impl Strategy<Value = Lock> {
+    let state = one_of(&[LockState::Held, LockState::Entering, LockState::Parked]);
+    (state, text(), number(), option::of((number(), text())))
+        .prop_map(|(state, class, id, owner)| Lock { state, class, id: id as u32, owner })
 }
 
-fn record(random: &mut Random) -> Record {
-    let (trigger, frames): (_, Vec<_>) = (*random.pick(&TRIGGERS), some(random, frame));
-    let locals: Vec<_> =
-        frames.iter().map(|_| maybe(random, |random| some(random, local))).collect();
-    Record {
-        time: UNIX_EPOCH + Duration::from_millis(random.below(1 << 44) as u64),
-        pid: random.number() as u32,
-        policy: text(random),
-        trigger,
-        weight: random.number() as u64,
-        value: trigger.unit().and(maybe(random, |random| random.number() as u64)),
-        thread: Thread {
-            id: random.number(),
-            name: text(random),
-            is_virtual: random.one_in(2),
-            state: maybe(random, |random| {
-                *random.pick(&[ThreadState::Blocked, ThreadState::TimedWaiting])
-            }),
-            carrier: maybe(random, text),
-            is_deadlocked: random.one_in(4),
-        },
-        labels: Arc::new(some(random, |random| (text(random), text(random)))),
-        plugins: some(random, text),
-        exception: maybe(random, exception),
-        tag: maybe(random, text),
-        class: maybe(random, text),
-        message: maybe(random, text),
-        truncated: random.one_in(4),
-        locals: if locals.iter().any(Option::is_some) { locals } else { Vec::new() },
-        locks: (0..frames.len()).filter_map(|at| Some((at, maybe(random, lock)?))).collect(),
-        frames,
+fn thread() -> impl Strategy<Value = Thread> {
+    let state = option::of(one_of(&[ThreadState::Blocked, ThreadState::TimedWaiting]));
+    (number(), text(), any::<bool>(), state, option::of(text()), rarely()).prop_map(
+        |(id, name, is_virtual, state, carrier, is_deadlocked)| Thread { id, name, is_virtual, state, carrier, is_deadlocked },
+    )
+}
+
+prop_compose! {
+    fn record()(
+        (millis, pid, weight, value) in (0..1_u64 << 44, number(), number(), option::of(number())),
+        (policy, trigger, thread) in (text(), one_of(&TRIGGERS), thread()),
+        (labels, plugins, exception) in (some((text(), text())), some(text()), exception()),
+        (tag, class, message) in (option::of(text()), option::of(text()), option::of(text())),
+        frames in some((frame(), option::of(some(local())), option::of(lock()))).boxed(),
+        truncated in rarely(),
+    ) -> Record {
+        let (frames, locals, locks): (_, Vec<_>, Vec<_>) = frames.into_iter().collect();
+        Record {
+            time: UNIX_EPOCH + Duration::from_millis(millis),
+            pid: pid as u32,
+            policy,
+            trigger,
+            weight: weight as u64,
+            value: trigger.unit().and(value).map(|value| value as u64),
+            thread,
+            labels: Arc::new(labels.into_iter().collect()),
+            plugins: plugins.into_iter().collect(),
+            exception,
+            tag,
+            class,
+            message,
+            truncated,
+            locals: if locals.iter().any(Option::is_some) { locals } else { Vec::new() },
+            locks: locks.into_iter().enumerate().filter_map(|(at, lock)| Some((at, lock?))).collect(),
+            frames,
+        }
     }
 }
 
@@ -124,13 +133,13 @@ fn written(format: Format, records: &[Record]) -> Vec<u8> {
 
 #[test]
 fn records_are_read_as_they_were_written_however_their_lines_end() {
-    cases(200, |random| {
-        let records: Vec<_> = some(random, record);
-        let mut file = random.pick(&["", "\u{feff}"]).as_bytes().to_vec();
-        for record in &records {
-            file.extend(line(record).trim_ascii());
-            file.extend(random.pick(&["\n", "\r\n", "\n\n", " \r\n\r\n"]).bytes());
+    let end = one_of(&["\n", "\r\n", "\n\n", " \r\n\r\n"]);
+    cases(200, (one_of(&["", "\u{feff}"]), some((record(), end))), |(start, lines)| {
+        let mut file = start.as_bytes().to_vec();
+        for (record, end) in &lines {
+            file.extend([line(record).trim_ascii(), end.as_bytes()].concat());
         }
+        let records: Vec<_> = lines.into_iter().map(|(record, _)| record).collect();
         let mut reader = Reader::new(&file[..]);
         let read = std::iter::from_fn(|| reader.read().unwrap()).map(Result::unwrap);
         assert_eq!(read.collect::<Vec<_>>(), records);
@@ -140,8 +149,8 @@ fn records_are_read_as_they_were_written_however_their_lines_end() {
 
 #[test]
 fn a_line_that_is_cut_anywhere_is_known_to_be_torn() {
-    cases(10, |random| {
-        let line = line(&record(random));
+    cases(10, record(), |record| {
+        let line = line(&record);
         for end in 1..line.len() - 1 {
             let read = Decoder::default().decode(&line[..end]);
             assert_eq!(read, Err(BadLine::Torn), "{}", line[..end].escape_ascii());
@@ -152,9 +161,9 @@ fn a_line_that_is_cut_anywhere_is_known_to_be_torn() {
 
 #[test]
 fn a_damaged_line_is_refused_or_can_be_written_in_every_format() {
-    let accepted = cases(500, |random| {
-        let whole = line(&record(random));
-        let damaged = random.damage_bytes(whole.trim_ascii());
+    let accepted = cases(500, (record(), damage(3)), |(record, damage)| {
+        let whole = line(&record);
+        let damaged = damage.to(whole.trim_ascii());
         let read = Decoder::default().decode(&damaged).ok();
         // A space keeps a line from the reader's short cut.
         if let Some(start) = damaged.strip_suffix(b"]}") {
@@ -171,8 +180,7 @@ fn a_damaged_line_is_refused_or_can_be_written_in_every_format() {
 
 #[test]
 fn no_name_can_drive_a_terminal_end_a_script_or_change_a_total() {
-    cases(200, |random| {
-        let mut records: Vec<_> = some(random, record);
+    cases(200, some(record()), |mut records| {
         records.iter_mut().for_each(|r| (r.weight, r.value) = (r.weight % 100, None));
         let total: u64 = records.iter().map(|record| record.weight).sum();
         let [folded, flame, ..] = [Format::Folded, Format::Flame, Format::Summary, Format::Text]

@@ -1,7 +1,10 @@
 //! However people and their editors write a policy, its rules are the same.
 
 use crate::rules;
-use stackglot_fuzz::{Random, cases};
+use std::cell::OnceCell;
+use stackglot_fuzz::{cases};
+use stackglot_fuzz::strategy::{one_of};
+use proptest::prelude::*;
 
 #[derive(Clone, Copy)]
 enum Value {
@@ -39,60 +42,61 @@ const TABLES: [(&str, &[(&str, Value)]); 4] = [
 
 #[test]
 fn every_spelling_gives_the_same_rules() {
-    let mut first = None;
-    cases(1000, |random| {
-        let text = spell(random);
+    let first = OnceCell::new();
+    cases(1000, spelling(), |text| {
         let rules = rules(&text).unwrap_or_else(|error| panic!("{error}\n\n{text}"));
         assert_eq!(rules.policies[0].trace, Some(stackglot_policy::Trace::Top(10)));
-        assert_eq!(first.get_or_insert(rules.clone()), &rules, "{text}");
+        assert_eq!(first.get_or_init(|| rules.clone()), &rules, "{text}");
         true
     });
 }
 
-fn spell(random: &mut Random) -> String {
-    let (mut tables, mut lines) = (TABLES, Vec::new());
-    random.shuffle(&mut tables);
-    for (header, keys) in tables {
-        lines.push(header.to_owned());
-        let mut keys = keys.to_vec();
-        random.shuffle(&mut keys);
-        for (key, value) in keys {
-            let key = any_case(key, random).replace('_', random.pick::<&str>(&["_", "-"]));
-            let equals = random.pick(&["=", " = ", "\t=  "]);
-            lines.push(format!("{key}{equals}{}", spell_value(value, random)));
-        }
-    }
-    let mut text = random.pick(&["", "\u{feff}", "\n\n", "# on = 'cpu'\n"]).to_string();
-    for line in lines {
-        text += *random.pick(&["", "  ", "\t"]);
-        text += &line;
-        text += *random.pick(&["\n", " \n", "\n\n", " # \"a\" = [é\n"]);
-    }
-    let text = if random.one_in(2) { text.trim_end() } else { &text };
-    text.replace('\n', random.pick::<&str>(&["\n", "\r\n"]))
+fn spelling() -> impl Strategy<Value = String> {
+    let table = |(header, keys): (&str, &[(&'static str, Value)])| {
+        let keys: Vec<_> = keys.iter().map(|&(key, value)| line(assignment(key, value))).collect();
+        (line(Just(header.to_owned())), keys.prop_shuffle()).prop_map(|(header, keys)| header + &keys.concat()).boxed()
+    };
+    let start = one_of(&["", "\u{feff}", "\n\n", "# on = 'cpu'\n"]);
+    (start, TABLES.map(table).to_vec().prop_shuffle(), any::<bool>(), one_of(&["\n", "\r\n"])).prop_map(
+        |(start, tables, is_trimmed, line_end)| {
+            let text = format!("{start}{}", tables.concat());
+            if is_trimmed { text.trim_end() } else { &text }.replace('\n', line_end)
+        },
+    )
 }
 
-fn spell_value(value: Value, random: &mut Random) -> String {
-    let quote = *random.pick(&["\"", "'", "\"\"\""]);
-    let string = |text: &str| format!("{quote}{text}{quote}");
-    match value {
-        Word(word) => string(&any_case(word, random)),
-        Text(text) => string(text),
-        List([only]) if random.one_in(2) => string(only),
-        List(items) => {
-            let items: Vec<_> = items.iter().map(|item| string(item)).collect();
-            format!(
-                "[{}{}]",
-                items.join(random.pick::<&str>(&[",", ",\n  "])),
-                random.pick(&["", ",\n"])
-            )
-        }
-        Bare(text) => text.to_owned(),
-    }
+fn line(content: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
+    let end = one_of(&["\n", " \n", "\n\n", " # \"a\" = [é\n"]);
+    (one_of(&["", "  ", "\t"]), content, end).prop_map(|(indent, content, end)| format!("{indent}{content}{end}"))
 }
 
-fn any_case(word: &str, random: &mut Random) -> String {
-    word.chars().map(|c| if random.one_in(4) { c.to_ascii_uppercase() } else { c }).collect()
+fn assignment(key: &'static str, value: Value) -> impl Strategy<Value = String> {
+    (any_case(key), one_of(&["_", "-"]), one_of(&["=", " = ", "\t=  "]), spelled(value))
+        .prop_map(|(key, joint, equals, value)| format!("{}{equals}{value}", key.replace('_', joint)))
+}
+
+fn spelled(value: Value) -> impl Strategy<Value = String> {
+    let word = any_case(if let Word(word) = value { word } else { "" });
+    let list_style = (any::<bool>(), one_of(&[",", ",\n  "]), one_of(&["", ",\n"]));
+    (one_of(&["\"", "'", "\"\"\""]), word, list_style).prop_map(move |(quote, word, (is_bare, comma, last))| {
+        let string = |text: &str| format!("{quote}{text}{quote}");
+        match value {
+            Word(_) => string(&word),
+            Text(text) => string(text),
+            List([only]) if is_bare => string(only),
+            List(items) => {
+                let items: Vec<_> = items.iter().map(|item| string(item)).collect();
+                format!("[{}{last}]", items.join(comma))
+            }
+            Bare(text) => text.to_owned(),
+        }
+    })
+}
+
+fn any_case(word: &'static str) -> impl Strategy<Value = String> {
+    prop::collection::vec(prop::bool::weighted(0.25), word.len()).prop_map(move |upper| {
+        word.chars().zip(upper).map(|(c, is_upper)| if is_upper { c.to_ascii_uppercase() } else { c }).collect()
+    })
 }
 
 #[test]

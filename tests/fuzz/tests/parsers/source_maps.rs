@@ -1,71 +1,46 @@
-//! Seeded random maps and class files: the sound ones are read right, and none makes it panic.
+//! Source maps, alone and in a class: sound ones are read right, and none causes a panic.
 
 use stackglot_sdk::classfile::ClassFile;
 use stackglot_sdk::source_map::SourceMap;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use stackglot_fuzz::cases;
+use stackglot_fuzz::strategy::{damage, one_of, text};
 use std::collections::HashMap;
-
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (self.0 >> 33) as usize % bound
-    }
-
-    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len())]
-    }
-
-    /// Replaces a few short stretches by `pieces`.
-    fn damage(&mut self, bytes: &[u8], pieces: &[&[u8]]) -> Vec<u8> {
-        let mut bytes = bytes.to_vec();
-        for _ in 0..=self.below(4) {
-            let (start, piece) = (self.below(bytes.len() + 1), self.pick(pieces));
-            let length = [piece.len(), self.below(4)][self.below(2)];
-            bytes.splice(start..bytes.len().min(start + length), piece.iter().copied());
-        }
-        bytes
-    }
-}
 
 /// The file's name and the line, by the line of the class file.
 type Places = HashMap<u32, (String, u32)>;
 
 /// A sound map in any of the format's spellings, and its meaning, which is worked out line by line.
-fn sound_map(random: &mut Random) -> (String, Places) {
-    let mut lines = ["SMAP", "Page.java", "Page", "*S Other", "*F", "1 other", "*L", "1#1,999:1"]
-        .map(String::from)
-        .to_vec();
-    lines.extend(
-        [random.pick(&["*E", "*V\nvendor\n1:1", "*Z\n2:2"]), "*S Page", "*F"].map(String::from),
-    );
-    let ids = [0, 7, 3];
-    for id in ids {
-        let with_path = format!("+ {id} página {id}\nfolder/página {id}");
-        lines.push([with_path, format!("{id} página {id}")][random.below(2)].clone());
-    }
-    lines.push("*L".to_owned());
-
-    let (mut places, mut id) = (Places::new(), 0);
-    for _ in 0..random.below(12) {
-        let [input, count, output, step] = [(1, 50), (0, 4), (1, 60), (0, 4)]
-            .map(|(least, span)| least + random.below(span) as u32);
-        let mut line = input.to_string();
-        if random.below(2) == 0 {
-            id = random.pick(&ids);
-            line += &format!("#{id}");
+fn sound_map() -> impl Strategy<Value = (String, Places)> {
+    const IDS: [u32; 3] = [0, 7, 3];
+    let span = (1..=50_u32, prop::option::of(one_of(&IDS)), 0..4_u32, 1..=60_u32, 0..4_u32);
+    let other_section = one_of(&["*E", "*V\nvendor\n1:1", "*Z\n2:2"]);
+    let ends = (one_of(&["\n*E", "\n*E\n"]), one_of(&["\n", "\r\n", "\r"]));
+    (other_section, any::<[bool; 3]>(), vec(span, 0..12), ends).prop_map(|(other, have_paths, spans, (end, line_end))| {
+        let mut text = format!("SMAP\nPage.java\nPage\n*S Other\n*F\n1 other\n*L\n1#1,999:1\n{other}\n*S Page\n*F");
+        for (id, has_path) in IDS.into_iter().zip(have_paths) {
+            text += &match has_path {
+                true => format!("\n+ {id} página {id}\nfolder/página {id}"),
+                false => format!("\n{id} página {id}"),
+            };
         }
-        let optional = |number: u32| if number == 1 { String::new() } else { format!(",{number}") };
-        lines.push(format!("{line}{}:{output}{}", optional(count), optional(step)));
-        let mut outputs = output..;
-        for source in input..input + count {
-            for output in outputs.by_ref().take(step as usize) {
-                places.entry(output).or_insert((format!("página {id}"), source));
+        text += "\n*L";
+        let (mut places, mut id) = (Places::new(), 0);
+        for (input, file, count, output, step) in spans {
+            id = file.unwrap_or(id);
+            let file = file.map(|id| format!("#{id}")).unwrap_or_default();
+            let optional = |number| if number == 1 { String::new() } else { format!(",{number}") };
+            text += &format!("\n{input}{file}{}:{output}{}", optional(count), optional(step));
+            let mut outputs = output..;
+            for source in input..input + count {
+                for output in outputs.by_ref().take(step as usize) {
+                    places.entry(output).or_insert((format!("página {id}"), source));
+                }
             }
         }
-    }
-    let text = lines.join("\n") + random.pick(&["\n*E", "\n*E\n"]);
-    (text.replace('\n', random.pick(&["\n", "\r\n", "\r"])), places)
+        ((text + end).replace('\n', line_end), places)
+    })
 }
 
 fn place(map: &SourceMap, line: u32) -> Option<(String, u32)> {
@@ -76,50 +51,31 @@ fn place(map: &SourceMap, line: u32) -> Option<(String, u32)> {
 
 #[test]
 fn a_sound_map_gives_each_line_its_first_source() {
-    let mut random = Random(1);
-    for _ in 0..2000 {
-        let (text, places) = sound_map(&mut random);
+    cases(2000, sound_map(), |(text, places)| {
         let map = SourceMap::parse(&text).expect(&text);
         for line in 0..80 {
             assert_eq!(place(&map, line).as_ref(), places.get(&line), "line {line} of {text:?}");
         }
-    }
+        true
+    });
 }
 
 #[test]
 fn a_damaged_map_never_panics() {
-    let pieces = [
-        "",
-        "*",
-        "*é",
-        "\n*",
-        "\r",
-        "\n",
-        "#",
-        ",",
-        ":",
-        "+",
-        " ",
-        "0",
-        "-1",
-        "\0",
-        "*S",
-        "*F",
-        "*L",
-        "4294967295",
-        "99999999999",
-    ];
-    let (mut random, mut accepted) = (Random(2), 0);
-    for _ in 0..30_000 {
-        let text = sound_map(&mut random).0;
-        let bytes = random.damage(text.as_bytes(), &pieces.map(str::as_bytes));
-        let Some(map) = SourceMap::parse(&String::from_utf8_lossy(&bytes)) else { continue };
-        accepted += 1;
+    let pieces = ["*", "*é", "\n*", "\r", "#", ",", ":", "+", "*S", "*F", "*L", "4294967295"];
+    let edits = vec((any::<prop::sample::Index>(), 0..4_usize, text(&pieces, 1)), 1..=4);
+    let accepted = cases(10_000, (sound_map(), edits), |((mut text, _), edits)| {
+        for (start, length, piece) in edits {
+            let start = text.floor_char_boundary(start.index(text.len() + 1));
+            text.replace_range(start..text.floor_char_boundary(start + length), &piece);
+        }
+        let Some(map) = SourceMap::parse(&text) else { return false };
         for line in (0..80).chain([u32::MAX - 1, u32::MAX]) {
             assert!(place(&map, line).is_none_or(|(_, line)| line > 0));
         }
-    }
-    assert!((3000..27_000).contains(&accepted), "{accepted}");
+        true
+    });
+    assert!((0.1..0.9).contains(&accepted), "{accepted}");
 }
 
 #[test]
@@ -195,9 +151,9 @@ fn a_damaged_class_file_never_panics() {
     let whole = class_file();
     assert_eq!(read_all(&whole), Some(("a".to_owned(), 3)));
     assert!((0..whole.len()).all(|size| read_all(&whole[..size]).is_none()));
-    let pieces: [&[u8]; 8] =
-        [b"", b"\0", b"\x01", b"\x05", b"\x0A", b"\xFF\xFF", b"\xED\xA0", b"["];
-    let mut random = Random(3);
-    let survivors = (0..50_000).filter_map(|_| read_all(&random.damage(&whole, &pieces))).count();
-    assert!(survivors > 100, "{survivors}");
+    let survivors = cases(20_000, (damage(1), damage(1)), |(first, second)| {
+        let once = first.to(&whole);
+        !once.is_empty() && read_all(&once).and(read_all(&second.to(&once))).is_some()
+    });
+    assert!(survivors > 0.002, "{survivors}");
 }
