@@ -1,4 +1,4 @@
-//! Records gathered for a format that is written whole.
+//! Records aggregated for a format that is written whole.
 
 use crate::jfr::Chunk;
 use crate::profile::{Limits, Tree};
@@ -17,7 +17,7 @@ enum Contents {
     Jfr(Chunk),
 }
 
-/// Whether `format` writes a record of `trigger` as it comes, and does not gather it.
+/// Whether `format` writes a record of `trigger` as it comes, and does not aggregate it.
 pub fn is_streamed(format: Format, trigger: Trigger) -> bool {
     let is_sample =
         matches!(trigger, Trigger::Cpu | Trigger::Wall | Trigger::Alloc | Trigger::Lock);

@@ -11,7 +11,7 @@ use std::io::{self, Write};
 pub struct Report<W> {
     format: Format,
     limits: Limits,
-    gathered: Option<Aggregate>,
+    aggregated: Option<Aggregate>,
     full_ones: u64,
     buffer: Vec<u8>,
     out: W,
@@ -24,7 +24,7 @@ impl<W: Write> Report<W> {
         Self {
             format,
             limits,
-            gathered: Some(Aggregate::new(format, limits, 0)),
+            aggregated: Some(Aggregate::new(format, limits, 0)),
             full_ones: 0,
             buffer: Vec::new(),
             out,
@@ -36,8 +36,8 @@ impl<W: Write> Report<W> {
     pub fn push(&mut self, record: &Record, line: &[u8]) -> io::Result<()> {
         if !is_streamed(self.format, record.trigger) {
             let new = || Aggregate::new(self.format, self.limits, self.full_ones);
-            self.gathered.get_or_insert_with(new).add(record);
-            let full = self.gathered.take_if(|gathered| gathered.is_full());
+            self.aggregated.get_or_insert_with(new).add(record);
+            let full = self.aggregated.take_if(|aggregated| aggregated.is_full());
             self.full_ones += u64::from(full.is_some());
             return full.map_or(Ok(()), |full| full.write("", &mut self.out));
         }
@@ -49,10 +49,10 @@ impl<W: Write> Report<W> {
         self.out.write_all(&self.buffer)
     }
 
-    /// Writes what has been gathered, and flushes.
+    /// Writes what has been aggregated, and flushes.
     pub fn finish(mut self) -> io::Result<W> {
-        if let Some(gathered) = &self.gathered {
-            gathered.write("", &mut self.out)?;
+        if let Some(aggregated) = &self.aggregated {
+            aggregated.write("", &mut self.out)?;
         }
         self.out.flush().map(|()| self.out)
     }

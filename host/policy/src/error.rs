@@ -45,6 +45,25 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// A message, and the bytes of the file that it is about.
+pub(crate) struct Fault {
+    pub(crate) span: Range<usize>,
+    pub(crate) message: String,
+}
+
+pub(crate) fn fault(span: &Range<usize>, message: impl Into<String>) -> Fault {
+    Fault { span: span.clone(), message: message.into() }
+}
+
+/// A part of the file that only the plugins can find fault with.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    /// The `decide` of the policy with this name.
+    Decide(String),
+    /// The `[plugin.NAME]` table with this name.
+    Plugin(String),
+}
+
 /// The fix for a name that is not among `known`: the nearest one, or else the list.
 pub fn did_you_mean<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();

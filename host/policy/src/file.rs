@@ -1,6 +1,7 @@
 //! Reading a policy file.
 
-use crate::validate::{Fault, Validator};
+use crate::error::{Fault, Place};
+use crate::validate::Validator;
 use crate::{Error, Options, Rules, placeholders, syntax};
 use rustix::fs::{Mode, OFlags};
 use std::collections::HashMap;
@@ -12,15 +13,6 @@ use std::sync::LazyLock;
 
 /// The largest policy file, in bytes.
 pub const MAX_FILE_SIZE: usize = 256 << 10;
-
-/// A part of the file that only the plugins can find fault with.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Place {
-    /// The `decide` of the policy with this name.
-    Decide(String),
-    /// The `[plugin.NAME]` table with this name.
-    Plugin(String),
-}
 
 /// A valid policy file.
 #[derive(Clone, Debug)]

@@ -11,8 +11,8 @@ mod syntax;
 mod validate;
 mod watch;
 
-pub use error::{Error, did_you_mean};
-pub use file::{MAX_FILE_SIZE, Place, PolicyFile};
+pub use error::{Error, Place, did_you_mean};
+pub use file::{MAX_FILE_SIZE, PolicyFile};
 pub use options::Options;
 pub use paths::path_below;
 pub use rules::*;

@@ -1,8 +1,8 @@
 //! Start-up options: what follows `-agentpath:LIBRARY=`.
 
 use crate::error::did_you_mean;
+use crate::paths::url_scheme;
 use crate::placeholders;
-use crate::validate::url_scheme;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};

@@ -22,3 +22,12 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
     }
     resolved
 }
+
+/// A colon alone makes no URL: a file's name can hold one.
+pub(crate) fn url_scheme(path: &str) -> Option<&str> {
+    let (scheme, rest) = path.trim_start().split_once(":/")?;
+    let is_scheme = scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c));
+    let is_known = ["file", "http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
+    (is_scheme && rest.starts_with('/') || is_known).then_some(scheme)
+}

@@ -16,7 +16,7 @@ pub(crate) fn start() -> bool {
     let spawn = || {
         let (sender, jobs) = mpsc::channel::<Job>();
         let work = move || jobs.iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(job))));
-        let builder = thread::Builder::new().name("stackglot-mend".to_owned());
+        let builder = thread::Builder::new().name("stackglot-restart".to_owned());
         builder.stack_size(2 << 20).spawn(work).ok().map(|_| sender)
     };
     JOBS.get_or_init(spawn).is_some()

@@ -7,7 +7,7 @@ use crate::code::Code;
 use crate::inspect::hex;
 use crate::instance::NotStarted;
 use crate::plugin::{Sandboxed, rejection};
-use crate::tenant::{self, Tenant};
+use crate::registration::{self, Registration};
 use crate::{compiler, files};
 use stackglot_model::notice;
 use stackglot_policy::{PluginSettings, Rules};
@@ -99,7 +99,7 @@ impl Catalog {
             plugin.strong_count() > 0 && file.as_ref().is_none_or(|file| file.exists())
         });
         let earlier = self.chosen.iter().rev();
-        let mut round = Round {
+        let mut round = Loader {
             catalog: self,
             earlier: earlier.filter_map(|(file, p)| Some((file.clone(), p.upgrade()?))).collect(),
             rules,
@@ -112,7 +112,7 @@ impl Catalog {
         round.report_stray_tables(&candidates);
         let chosen: Vec<_> =
             candidates.into_iter().filter_map(|(name, all)| round.choose(&name, all)).collect();
-        let Round { tried, problems, rejected, .. } = round;
+        let Loader { tried, problems, rejected, .. } = round;
 
         self.tried = tried;
         let mut plugins = Vec::<Arc<dyn Plugin>>::new();
@@ -129,7 +129,7 @@ impl Catalog {
 }
 
 /// One load.
-struct Round<'a> {
+struct Loader<'a> {
     catalog: &'a Catalog,
     /// Plugins of earlier loads that are still in use, latest first.
     earlier: Vec<(Option<PathBuf>, Arc<Sandboxed>)>,
@@ -140,7 +140,7 @@ struct Round<'a> {
     rejected: Vec<(String, String)>,
 }
 
-impl Round<'_> {
+impl Loader<'_> {
     fn report(&mut self, name: Option<&str>, file: Option<&Path>, message: String) {
         let table = name.filter(|name| self.rules.plugins.contains_key(*name)).map(str::to_owned);
         let modified = file.and_then(|file| file.metadata().ok()?.modified().ok());
@@ -152,7 +152,7 @@ impl Round<'_> {
         self.report(
             Some(name),
             file,
-            format!("{} is not loaded: {why}", tenant::label(name, file)),
+            format!("{} is not loaded: {why}", registration::label(name, file)),
         );
     }
 
@@ -199,7 +199,7 @@ impl Round<'_> {
             let now = files::read(&file).and_then(|bytes| self.code(bytes));
             let before = (self.earlier.iter())
                 .find(|(f, plugin)| f.as_ref() == Some(&file) && !plugin.is_broken())
-                .map(|(_, plugin)| Arc::clone(&plugin.tenant.code));
+                .map(|(_, plugin)| Arc::clone(&plugin.code));
             let before = before.filter(|before| match &now {
                 Ok(now) => !Arc::ptr_eq(now, before) && now.manifest.name == before.manifest.name,
                 Err(_) => true,
@@ -233,7 +233,7 @@ impl Round<'_> {
     }
 
     fn code(&self, bytes: Vec<u8>) -> Result<Arc<Code>, String> {
-        match self.known().map(|plugin| &plugin.tenant.code).find(|code| *code.bytes == *bytes) {
+        match self.known().map(|plugin| &plugin.code).find(|code| *code.bytes == *bytes) {
             Some(code) => Ok(Arc::clone(code)),
             None => Code::new(Cow::Owned(bytes)).map(Arc::new),
         }
@@ -316,7 +316,7 @@ impl Round<'_> {
                     ));
                 }
                 NotStarted::Broken(why) => {
-                    if let Some(message) = plugin.tenant.set_aside(&why) {
+                    if let Some(message) = plugin.registration.set_aside(&why) {
                         self.report(Some(name), candidate.file.as_deref(), message);
                     }
                 }
@@ -371,15 +371,20 @@ impl Round<'_> {
     /// The plugin that already runs this code on these terms, or else a new one.
     fn plugin(&mut self, candidate: &Candidate, settings: &PluginSettings) -> Arc<Sandboxed> {
         let Candidate { code, file, .. } = candidate;
-        let bundled_grants = || file.is_none().then(|| tenant::needs(code));
+        let bundled_grants = || file.is_none().then(|| registration::needs(&code.manifest));
         let grants = settings.allow.or_else(bundled_grants).unwrap_or_default();
         let same = self.known().find(|plugin| {
-            let other = &plugin.tenant;
-            Arc::ptr_eq(&other.code, code) && other.settings == *settings && other.grants == grants
+            let other = &plugin.registration;
+            Arc::ptr_eq(&plugin.code, code) && other.settings == *settings && other.grants == grants
         });
         let plugin = same.cloned().unwrap_or_else(|| {
-            let tenant = Tenant::new(Arc::clone(code), file.as_deref(), settings.clone(), grants);
-            Arc::new(Sandboxed::new(tenant))
+            let registration = Registration::new(
+                Arc::clone(&code.manifest),
+                file.as_deref(),
+                settings.clone(),
+                grants,
+            );
+            Arc::new(Sandboxed::new(Arc::clone(code), registration))
         });
         self.tried.push(Arc::clone(&plugin));
         plugin
@@ -387,7 +392,7 @@ impl Round<'_> {
 
     /// Starts the plugin unless it can stay asleep.
     fn try_start(&self, candidate: &Candidate, plugin: &Arc<Sandboxed>) -> Result<(), NotStarted> {
-        let (code, config) = (&candidate.code, &plugin.tenant.settings.config);
+        let (code, config) = (&candidate.code, &plugin.registration.settings.config);
         let name = &code.manifest.name;
         let deciders = self.rules.policies.iter().filter_map(|policy| policy.decide.as_ref());
         let uses: Vec<_> = deciders.filter(|decide| decide.plugin == *name).collect();

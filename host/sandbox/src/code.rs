@@ -11,13 +11,13 @@ use sha2::{Digest, Sha256};
 use stackglot_resolve::Manifest;
 use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 /// Shared by every configuration of the same bytes, so that new settings compile nothing.
 pub(crate) struct Code {
     /// Borrowed for a bundled plugin, and for no other.
     pub bytes: Cow<'static, [u8]>,
-    pub manifest: Manifest,
+    pub manifest: Arc<Manifest>,
     digest: OnceLock<[u8; 32]>,
     linked: OnceLock<Result<Linked, String>>,
     /// For the file and its machine code. Held while it is compiled.
@@ -29,7 +29,7 @@ impl Code {
         let (_, manifest) = inspect::declarations(&bytes)?;
         let claim = Claim::new(if let Cow::Owned(bytes) = &bytes { bytes.len() } else { 0 })?;
         let (digest, linked) = Default::default();
-        Ok(Self { bytes, manifest, digest, linked, claim: Mutex::new(claim) })
+        Ok(Self { bytes, manifest: manifest.into(), digest, linked, claim: Mutex::new(claim) })
     }
 
     pub(crate) fn digest(&self) -> &[u8; 32] {

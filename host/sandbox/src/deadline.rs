@@ -15,7 +15,7 @@ use wasmtime::Engine;
 
 const TICK: Duration = Duration::from_millis(2);
 /// How many ticks follow the last call. Each is a context switch, and calls mostly come one by one.
-const LINGER: u32 = 1;
+const TRAILING_TICKS: u32 = 1;
 
 pub(crate) struct Ticker {
     demand: Arc<Demand>,
@@ -45,7 +45,7 @@ impl Ticker {
         // Pairs with the fence in `tick`: whoever saw the last epoch also sees 0 here.
         fence(Acquire);
         let left = &self.demand.ticks_left;
-        if left.load(Relaxed) != LINGER && left.swap(LINGER, SeqCst) == 0 {
+        if left.load(Relaxed) != TRAILING_TICKS && left.swap(TRAILING_TICKS, SeqCst) == 0 {
             self.thread.unpark();
         }
     }
@@ -92,7 +92,7 @@ impl Stopwatch {
     }
 
     /// Does host work that is not charged to the plugin.
-    pub(crate) fn excusing<R>(&mut self, work: impl FnOnce() -> R) -> R {
+    pub(crate) fn excluding<R>(&mut self, work: impl FnOnce() -> R) -> R {
         let before = cpu_time();
         let result = work();
         self.start += cpu_time().saturating_sub(before);

@@ -1,11 +1,12 @@
 //! A decider: a few ready instances that application threads borrow without waiting.
 
 use crate::background;
+use crate::code::Code;
 use crate::counters::Counters;
 use crate::fault::Fault;
 use crate::instance::{Instance, NotStarted, Setup};
+use crate::registration::{MAX_SLOTS, Registration};
 use crate::side_stack::SideStack;
-use crate::tenant::{MAX_SEATS, Tenant};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 use stackglot_model::notice;
@@ -22,57 +23,63 @@ const SLOW_PERIOD: Duration = Duration::from_secs(10);
 const MIN_SLOW_TIME: Duration = Duration::from_secs(1);
 
 thread_local! {
-    /// Where this thread last found a free seat. Threads that collide drift apart.
-    static USUAL_SEAT: Cell<usize> = const { Cell::new(0) };
+    /// Where this thread last found a free slot. Threads that collide drift apart.
+    static LAST_SLOT: Cell<usize> = const { Cell::new(0) };
 }
 
 pub(crate) struct Pool {
     this: Weak<Self>,
-    tenant: Arc<Tenant>,
+    code: Arc<Code>,
+    registration: Arc<Registration>,
     config: Config,
     counters: Arc<Counters>,
     /// A power of two of them. Deciding only ever tries these locks.
-    seats: Vec<CachePadded<Mutex<Seat>>>,
+    slots: Vec<CachePadded<Mutex<Slot>>>,
     slow: Mutex<(Instant, Duration)>,
 }
 
-struct Seat {
+struct Slot {
     stack: SideStack,
     /// Empty from a fault until the background thread has started another.
     instance: Option<Instance>,
 }
 
 impl Pool {
-    pub(crate) fn start(tenant: &Arc<Tenant>, config: Config) -> Result<Arc<Self>, NotStarted> {
+    pub(crate) fn start(
+        code: &Arc<Code>,
+        registration: &Arc<Registration>,
+        config: Config,
+    ) -> Result<Arc<Self>, NotStarted> {
         if !background::start() {
             return Err(NotStarted::Broken("no thread could be started for it".to_owned()));
         }
-        // More seats than cores, since a thread can lose its core while it is seated.
+        // More slots than cores, since a thread can lose its core while it holds one.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let count = if cores > 2 { MAX_SEATS } else { MAX_SEATS / 2 };
+        let count = if cores > 2 { MAX_SLOTS } else { MAX_SLOTS / 2 };
         let counters = Arc::default();
-        let seat = |seat| {
-            let setup = Setup { config: &config, counters: Some(&counters), seat, quiet: seat > 0 };
-            let instance = Some(Instance::start(tenant, &setup)?);
+        let slot = |slot| {
+            let setup = Setup { config: &config, counters: Some(&counters), slot, quiet: slot > 0 };
+            let instance = Some(Instance::start(code, registration, &setup)?);
             let stack = SideStack::new().map_err(NotStarted::Broken)?;
-            Ok(CachePadded::new(Mutex::new(Seat { stack, instance })))
+            Ok(CachePadded::new(Mutex::new(Slot { stack, instance })))
         };
-        let seats = (0..count).map(seat).collect::<Result<_, NotStarted>>()?;
+        let slots = (0..count).map(slot).collect::<Result<_, NotStarted>>()?;
         Ok(Arc::new_cyclic(|this| Self {
             this: this.clone(),
-            tenant: Arc::clone(tenant),
+            code: Arc::clone(code),
+            registration: Arc::clone(registration),
             config,
             counters,
-            seats,
+            slots,
             slow: Mutex::new((Instant::now(), Duration::ZERO)),
         }))
     }
 
-    /// `None` if the seat is taken or empty.
+    /// `None` if the slot is taken or empty.
     #[inline]
     fn ask(&self, index: usize, question: &Question<'_>) -> Option<Result<Verdict, NoVerdict>> {
-        let mut seat = self.seats[index].try_lock()?;
-        let Seat { stack, instance: place } = &mut *seat;
+        let mut slot = self.slots[index].try_lock()?;
+        let Slot { stack, instance: place } = &mut *slot;
         let instance = place.as_mut()?;
         let answer = stack.run(|| {
             let verdict = instance.decide(question);
@@ -100,60 +107,63 @@ impl Pool {
         }
         *total += time;
         let allowed =
-            self.tenant.settings.limits.time.saturating_mul(SLOW_CALLS).max(MIN_SLOW_TIME);
+            self.registration.settings.limits.time.saturating_mul(SLOW_CALLS).max(MIN_SLOW_TIME);
         if *total > allowed {
             let why = format!(
                 "its slow verdicts held application threads for more than {allowed:?} in {SLOW_PERIOD:?}"
             );
-            let message = self.tenant.set_aside(&why);
-            self.mend_later(message, None);
+            let message = self.registration.set_aside(&why);
+            self.restart_later(message, None);
         }
     }
 
     #[cold]
     fn retire(&self, index: usize, broken: Option<Instance>, fault: &Fault) {
-        self.mend_later(self.tenant.fault("decide", fault), broken.map(|broken| (index, broken)));
+        self.restart_later(
+            self.registration.fault("decide", fault),
+            broken.map(|broken| (index, broken)),
+        );
     }
 
-    fn mend_later(&self, message: Option<String>, broken: Option<(usize, Instance)>) {
+    fn restart_later(&self, message: Option<String>, broken: Option<(usize, Instance)>) {
         let pool = self.this.clone();
         background::run(move || {
             message.into_iter().for_each(notice);
-            let empty_seat = broken.map(|(index, _)| index);
+            let empty_slot = broken.map(|(index, _)| index);
             if let Some(pool) = pool.upgrade() {
-                pool.mend(empty_seat);
+                pool.restart(empty_slot);
             }
         });
     }
 
-    fn mend(&self, empty_seat: Option<usize>) {
-        if let Some(seat) = empty_seat.filter(|_| !self.tenant.is_set_aside()) {
+    fn restart(&self, empty_slot: Option<usize>) {
+        if let Some(slot) = empty_slot.filter(|_| !self.registration.is_set_aside()) {
             let counters = Some(&self.counters);
-            let setup = Setup { config: &self.config, counters, seat, quiet: true };
-            match Instance::start(&self.tenant, &setup) {
-                Ok(instance) => self.seats[seat].lock().instance = Some(instance),
+            let setup = Setup { config: &self.config, counters, slot, quiet: true };
+            match Instance::start(&self.code, &self.registration, &setup) {
+                Ok(instance) => self.slots[slot].lock().instance = Some(instance),
                 Err(NotStarted::Broken(why) | NotStarted::Rejected(why)) => {
-                    self.tenant.set_aside(&why).into_iter().for_each(notice);
+                    self.registration.set_aside(&why).into_iter().for_each(notice);
                 }
             }
         }
-        if self.tenant.is_set_aside() {
-            self.seats.iter().for_each(|seat| seat.lock().instance = None);
+        if self.registration.is_set_aside() {
+            self.slots.iter().for_each(|slot| slot.lock().instance = None);
         }
     }
 }
 
 impl Decider for Pool {
     fn decide(&self, question: &Question<'_>) -> Result<Verdict, NoVerdict> {
-        if self.tenant.is_set_aside() {
+        if self.registration.is_set_aside() {
             return Err(NoVerdict::Failed);
         }
-        let usual = USUAL_SEAT.get();
-        for step in 0..self.seats.len() {
-            let index = (usual + step) & (self.seats.len() - 1);
+        let usual = LAST_SLOT.get();
+        for step in 0..self.slots.len() {
+            let index = (usual + step) & (self.slots.len() - 1);
             if let Some(answer) = self.ask(index, question) {
                 if step > 0 {
-                    USUAL_SEAT.set(index);
+                    LAST_SLOT.set(index);
                 }
                 return answer;
             }

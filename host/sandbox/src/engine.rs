@@ -3,6 +3,7 @@
 use crate::address_space::Claim;
 use crate::deadline::Ticker;
 use crate::imports::{self, State};
+use crate::memory::RESERVATION;
 use parking_lot::Mutex;
 use std::sync::OnceLock;
 use wasmtime::component::Linker;
@@ -10,8 +11,6 @@ use wasmtime::{Config, Engine};
 
 /// How much native stack Wasm may use. Its callers must have this, and room for host calls.
 pub(crate) const WASM_STACK: usize = 256 << 10;
-/// The address space set aside for a memory. One that grows past it is moved.
-pub(crate) const RESERVATION: usize = 16 << 20;
 
 pub(crate) struct Runtime {
     pub engine: Engine,

@@ -1,15 +1,15 @@
 //! One running copy of a plugin. After any fault it must be dropped.
 
-use crate::bare::Bare;
 use crate::code::Code;
+use crate::core_module::CoreDecider;
 use crate::counters::Counters;
 use crate::deadline::{Stopwatch, Ticker};
 use crate::fault::{Fault, detail, excerpt};
 use crate::imports::{Phase, State};
 use crate::linked::Linked;
+use crate::registration::Registration;
 use crate::symbols::Symbols;
-use crate::tenant::Tenant;
-use crate::{abi, edits, engine, side_stack};
+use crate::{abi, engine, side_stack, validate};
 use stackglot_model::{HostFrame, MethodId, Methods, Snapshot, Trigger};
 use stackglot_policy::{Config, MAX_DEPTH};
 use stackglot_resolve::{Action, Edit, GuestException, GuestVariable, Question, Role, Verdict};
@@ -41,8 +41,8 @@ pub(crate) struct Setup<'a> {
     pub config: &'a Config,
     /// For a decider.
     pub counters: Option<&'a Arc<Counters>>,
-    /// Below `MAX_SEATS`.
-    pub seat: usize,
+    /// Below `MAX_SLOTS`.
+    pub slot: usize,
     /// Drop what it logs while it starts.
     pub quiet: bool,
 }
@@ -53,33 +53,33 @@ type Variables<'a> = TypedFunc<(&'a [u64], &'a [u8]), (Vec<abi::Variable>,)>;
 type NameException<'a> = TypedFunc<(&'a [u8],), (Option<abi::GuestException>,)>;
 
 pub(crate) struct Instance {
-    cell: Cell,
+    store: LimitedStore,
     classify: Option<TypedFunc<(u32,), (abi::Role,)>>,
     transform: Option<Transform<'static>>,
     variables: Option<Variables<'static>>,
     name_exception: Option<NameException<'static>>,
     decide: Option<TypedFunc<(abi::Event,), (abi::Verdict,)>>,
     /// In place of all the above.
-    bare: Option<Bare>,
+    core_decider: Option<CoreDecider>,
     words: Vec<u64>,
 }
 
 /// A store, entered only under the plugin's limits.
-struct Cell {
-    store: Store<State>,
+struct LimitedStore {
+    inner: Store<State>,
     ticker: &'static Ticker,
-    seat: usize,
+    slot: usize,
     /// CPU time that calls took after they had met a tick.
     slow_time: Duration,
 }
 
-impl Cell {
-    fn new(tenant: &Arc<Tenant>, setup: &Setup<'_>) -> Result<Self, String> {
+impl LimitedStore {
+    fn new(registration: &Arc<Registration>, setup: &Setup<'_>) -> Result<Self, String> {
         let runtime = engine::runtime()?;
-        let (ticker, limits) = (&runtime.ticker, tenant.settings.limits);
-        let state = State::new(Arc::clone(tenant), setup.counters.cloned());
+        let (ticker, limits) = (&runtime.ticker, registration.settings.limits);
+        let state = State::new(Arc::clone(registration), setup.counters.cloned());
         let mut store = Store::new(&runtime.engine, state);
-        store.limiter(|state| &mut state.allowance);
+        store.limiter(|state| &mut state.limiter);
         store.set_hostcall_fuel(usize::try_from(limits.output).unwrap_or(usize::MAX));
         store.set_max_component_handles(MAX_RESOURCE_HANDLES);
         store.epoch_deadline_callback(move |mut context| {
@@ -89,7 +89,7 @@ impl Cell {
             }
             Ok(UpdateDeadline::Continue(1))
         });
-        Ok(Self { store, ticker, seat: setup.seat, slow_time: Duration::ZERO })
+        Ok(Self { inner: store, ticker, slot: setup.slot, slow_time: Duration::ZERO })
     }
 
     #[inline]
@@ -98,14 +98,14 @@ impl Cell {
         phase: Phase,
         wasm: impl FnOnce(&mut Store<State>) -> wasmtime::Result<R>,
     ) -> Result<R, Fault> {
-        self.store.data_mut().phase = phase;
-        self.store.data().tenant.count_call(self.seat);
-        self.store.set_epoch_deadline(1);
+        self.inner.data_mut().phase = phase;
+        self.inner.data().registration.count_call(self.slot);
+        self.inner.set_epoch_deadline(1);
         self.ticker.request();
-        let result = wasm(&mut self.store);
+        let result = wasm(&mut self.inner);
 
-        let state = self.store.data_mut();
-        let (call, limits) = (state.call.take(), &state.tenant.settings.limits);
+        let state = self.inner.data_mut();
+        let (call, limits) = (state.call.take(), &state.registration.settings.limits);
         if let Some(stopwatch) = call.as_ref().and_then(|call| call.stopwatch.as_ref()) {
             self.slow_time += stopwatch.elapsed().min(limits.time);
         }
@@ -132,14 +132,15 @@ impl Cell {
     fn export<P, R>(
         &mut self,
         instance: component::Instance,
-        (interface, name): (&str, &str),
+        interface: &str,
+        name: &str,
         needed: bool,
     ) -> Result<Option<TypedFunc<P, R>>, NotStarted>
     where
         P: ComponentNamedList + Lower,
         R: ComponentNamedList + Lift,
     {
-        let store = &mut self.store;
+        let store = &mut self.inner;
         let broken = |clause| Err(NotStarted::Broken(clause));
         let parent = instance.get_export_index(&mut *store, None, &abi::interface(interface));
         match parent.and_then(|parent| instance.get_export_index(&mut *store, Some(&parent), name))
@@ -157,36 +158,41 @@ impl Cell {
 
 impl Instance {
     /// Compiles the plugin if need be, instantiates it and configures it.
-    pub(crate) fn start(tenant: &Arc<Tenant>, setup: &Setup<'_>) -> Result<Self, NotStarted> {
-        let linked = tenant.code.linked().map_err(NotStarted::Broken)?;
-        side_stack::introduce_thread().map_err(NotStarted::Broken)?;
+    pub(crate) fn start(
+        code: &Code,
+        registration: &Arc<Registration>,
+        setup: &Setup<'_>,
+    ) -> Result<Self, NotStarted> {
+        let linked = code.linked().map_err(NotStarted::Broken)?;
+        side_stack::prepare_thread().map_err(NotStarted::Broken)?;
         let mut instance = Self {
-            cell: Cell::new(tenant, setup).map_err(NotStarted::Broken)?,
+            store: LimitedStore::new(registration, setup).map_err(NotStarted::Broken)?,
             classify: None,
             transform: None,
             variables: None,
             name_exception: None,
             decide: None,
-            bare: None,
+            core_decider: None,
             words: Vec::new(),
         };
         let phase = if setup.quiet { Phase::StartingQuietly } else { Phase::Working };
         let json = serde_json::Value::Object(setup.config.clone()).to_string();
         let answer: Option<Result<(), String>> = match linked {
             Linked::Component(component) => {
-                let wasm = instance.cell.enter(phase, |store| component.instantiate(store))?;
-                instance.find_exports(wasm, &tenant.code)?;
-                let cell = &mut instance.cell;
-                let configure = cell.export(wasm, ("lifecycle", "configure"), false)?;
-                configure.map(|_| cell.call(phase, configure, (json.as_str(),))).transpose()?
+                let wasm = instance.store.enter(phase, |store| component.instantiate(store))?;
+                instance.find_exports(wasm, code)?;
+                let store = &mut instance.store;
+                let configure = store.export(wasm, "lifecycle", "configure", false)?;
+                configure.map(|_| store.call(phase, configure, (json.as_str(),))).transpose()?
             }
-            Linked::Bare(module) => {
-                let bare = instance.cell.enter(phase, |store| Bare::instantiate(store, module))?;
-                let bare = instance.bare.insert(bare);
-                instance.cell.enter(phase, |store| bare.configure(store, &json))?
+            Linked::CoreModule(module) => {
+                let core_decider =
+                    instance.store.enter(phase, |store| CoreDecider::instantiate(store, module))?;
+                let core_decider = instance.core_decider.insert(core_decider);
+                instance.store.enter(phase, |store| core_decider.configure(store, &json))?
             }
         };
-        instance.cell.slow_time = Duration::ZERO;
+        instance.store.slow_time = Duration::ZERO;
         match answer {
             Some(Err(reason)) => Err(NotStarted::Rejected(excerpt(&reason))),
             None if !setup.config.is_empty() => {
@@ -197,25 +203,25 @@ impl Instance {
     }
 
     fn find_exports(&mut self, wasm: component::Instance, code: &Code) -> Result<(), NotStarted> {
-        let (cell, manifest) = (&mut self.cell, &code.manifest);
+        let (store, manifest) = (&mut self.store, &code.manifest);
         let names_exceptions = !manifest.exceptions.is_empty();
-        self.classify = cell.export(wasm, ("language", "classify"), code.is_language())?;
-        self.transform = cell.export(wasm, ("language", "transform"), code.is_language())?;
+        self.classify = store.export(wasm, "language", "classify", code.is_language())?;
+        self.transform = store.export(wasm, "language", "transform", code.is_language())?;
         self.variables =
-            cell.export(wasm, ("variables", "variables"), !manifest.variables.is_empty())?;
+            store.export(wasm, "variables", "variables", !manifest.variables.is_empty())?;
         self.name_exception =
-            cell.export(wasm, ("exceptions", "name-exception"), names_exceptions)?;
-        self.decide = cell.export(wasm, ("decider", "decide"), manifest.decider.is_some())?;
+            store.export(wasm, "exceptions", "name-exception", names_exceptions)?;
+        self.decide = store.export(wasm, "decider", "decide", manifest.decider.is_some())?;
         Ok(())
     }
 
     pub(crate) fn symbols(&self) -> &Symbols {
-        &self.cell.store.data().symbols
+        &self.store.inner.data().symbols
     }
 
     /// The CPU time of its slow calls since this was last asked. Quick calls add next to nothing.
     pub(crate) fn take_slow_time(&mut self) -> Duration {
-        std::mem::take(&mut self.cell.slow_time)
+        std::mem::take(&mut self.store.slow_time)
     }
 
     pub(crate) fn classify(
@@ -223,9 +229,9 @@ impl Instance {
         methods: &Arc<dyn Methods>,
         method: MethodId,
     ) -> Result<Role, Fault> {
-        self.cell.store.data_mut().symbols.show(methods, [method]);
-        let role = self.cell.call(Phase::Working, self.classify, (method.0,))?;
-        edits::role(role, self.symbols())
+        self.store.inner.data_mut().symbols.show(methods, [method]);
+        let role = self.store.call(Phase::Working, self.classify, (method.0,))?;
+        validate::role(role, self.symbols())
     }
 
     pub(crate) fn transform(
@@ -236,9 +242,9 @@ impl Instance {
     ) -> Result<Vec<Edit>, Fault> {
         self.show(methods, frames);
         let transform: Option<Transform<'_>> = self.transform;
-        let triples = self.cell.call(Phase::Working, transform, (&self.words, &snapshot.0))?;
-        let state = self.cell.store.data_mut();
-        edits::edits(&triples, frames, &mut state.symbols, &state.tenant.code.manifest.owns)
+        let triples = self.store.call(Phase::Working, transform, (&self.words, &snapshot.0))?;
+        let state = self.store.inner.data_mut();
+        validate::edits(&triples, frames, &mut state.symbols, &state.registration.manifest.owns)
     }
 
     pub(crate) fn variables(
@@ -249,13 +255,17 @@ impl Instance {
     ) -> Result<Vec<GuestVariable>, Fault> {
         self.show(methods, frames);
         let variables: Option<Variables<'_>> = self.variables;
-        let given = self.cell.call(Phase::Working, variables, (&self.words, &snapshot.0))?;
-        let state = self.cell.store.data_mut();
-        edits::variables(given, frames, &mut state.symbols, &state.tenant.code.manifest.owns)
+        let given = self.store.call(Phase::Working, variables, (&self.words, &snapshot.0))?;
+        let state = self.store.inner.data_mut();
+        validate::variables(given, frames, &mut state.symbols, &state.registration.manifest.owns)
     }
 
     fn show(&mut self, methods: &Arc<dyn Methods>, frames: &[HostFrame]) {
-        self.cell.store.data_mut().symbols.show(methods, frames.iter().map(|frame| frame.method()));
+        self.store
+            .inner
+            .data_mut()
+            .symbols
+            .show(methods, frames.iter().map(|frame| frame.method()));
         self.words.clear();
         self.words.extend(frames.iter().map(|frame| frame.0));
     }
@@ -265,13 +275,13 @@ impl Instance {
         snapshot: &Snapshot,
     ) -> Result<Option<GuestException>, Fault> {
         let name_exception: Option<NameException<'_>> = self.name_exception;
-        let named = self.cell.call(Phase::Working, name_exception, (&snapshot.0,))?;
-        named.map(edits::exception).transpose()
+        let named = self.store.call(Phase::Working, name_exception, (&snapshot.0,))?;
+        named.map(validate::exception).transpose()
     }
 
     #[inline]
     pub(crate) fn decide(&mut self, question: &Question<'_>) -> Result<Verdict, Fault> {
-        self.cell.store.data_mut().event.set(question);
+        self.store.inner.data_mut().event.set(question);
         let peeked = question.frames.is_some();
         let trigger = match question.trigger {
             Trigger::Exception => abi::Trigger::Exception,
@@ -284,9 +294,11 @@ impl Instance {
         };
         let Question { site, time, size, leased, .. } = *question;
         let event = abi::Event { trigger, site, time, size, leased, peeked };
-        let verdict = match &self.bare {
-            Some(bare) => self.cell.enter(Phase::Deciding, |store| bare.decide(store, event))?,
-            None => self.cell.call(Phase::Deciding, self.decide, (event,))?,
+        let verdict = match &self.core_decider {
+            Some(core_decider) => {
+                self.store.enter(Phase::Deciding, |store| core_decider.decide(store, event))?
+            }
+            None => self.store.call(Phase::Deciding, self.decide, (event,))?,
         };
         let depth = verdict.depth.min(MAX_DEPTH);
         let action = match verdict.action {

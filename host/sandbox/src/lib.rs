@@ -1,7 +1,7 @@
 //! Loads, limits and calls WebAssembly plugins.
 //!
 //! [`Catalog`] chooses the plugins that a set of rules asks for, and hands them out as the
-//! pipeline's `Plugin` trait. Nothing is compiled, and no thread starts, until one is needed.
+//! resolver's `Plugin` trait. Nothing is compiled, and no thread starts, until one is needed.
 //! `docs/sandbox.md` says what a plugin can and cannot do.
 //!
 //! `unsafe` is confined to loading machine code, the compiler's process, and `side_stack`.
@@ -9,16 +9,14 @@
 mod abi;
 mod address_space;
 mod background;
-mod bare;
 mod cache;
 mod catalog;
-mod class_files;
 mod code;
 mod compiler;
+mod core_module;
 mod counters;
 mod deadline;
 mod decider;
-mod edits;
 mod engine;
 mod fault;
 mod files;
@@ -28,9 +26,10 @@ mod instance;
 mod linked;
 mod memory;
 mod plugin;
+mod registration;
 mod side_stack;
 mod symbols;
-mod tenant;
+mod validate;
 
 pub use address_space::free as free_address_space;
 pub use background::settle;

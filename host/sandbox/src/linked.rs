@@ -1,7 +1,7 @@
 //! Machine code that is loaded, with its imports resolved.
 #![allow(unsafe_code, reason = "Wasmtime cannot verify compiled code")]
 
-use crate::bare;
+use crate::core_module;
 use crate::fault::detail;
 use crate::imports::State;
 use wasmtime::component::{self, Component, Linker};
@@ -9,7 +9,7 @@ use wasmtime::{Engine, Module, Precompiled};
 
 pub(crate) enum Linked {
     Component(component::InstancePre<State>),
-    Bare(wasmtime::InstancePre<State>),
+    CoreModule(wasmtime::InstancePre<State>),
 }
 
 impl Linked {
@@ -21,7 +21,7 @@ impl Linked {
         let linked = if Engine::detect_precompiled(code) == Some(Precompiled::Module) {
             // SAFETY: by the contract.
             let module = unsafe { Module::deserialize(engine, code) }.map_err(unloadable)?;
-            bare::link(engine, &module).map(Self::Bare)
+            core_module::link(engine, &module).map(Self::CoreModule)
         } else {
             // SAFETY: by the contract.
             let component = unsafe { Component::deserialize(engine, code) }.map_err(unloadable)?;

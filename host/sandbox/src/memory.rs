@@ -1,16 +1,17 @@
 //! Caps on what one instance allocates.
 
 use crate::address_space::Claim;
-use crate::engine::RESERVATION;
 use crate::fault::{self, Fault};
 use wasmtime::ResourceLimiter;
 
+/// The address space set aside for a memory. One that grows past it is moved.
+pub(crate) const RESERVATION: usize = 16 << 20;
 const MAX_TABLE_ELEMENTS: usize = 100_000;
 const MAX_CORE_INSTANCES: usize = 16;
 
 /// Counts all of an instance's memories together, and likewise its tables. Going past a cap traps at
 /// once, since a refusal would only surface later as an abort with no reason.
-pub(crate) struct Allowance {
+pub(crate) struct MemoryLimiter {
     limit: u64,
     bytes: usize,
     elements: usize,
@@ -18,13 +19,13 @@ pub(crate) struct Allowance {
     claim: Claim,
 }
 
-impl Allowance {
+impl MemoryLimiter {
     pub(crate) fn new(limit: u64) -> Self {
         Self { limit, bytes: 0, elements: 0, memories: 0, claim: Claim::default() }
     }
 }
 
-impl ResourceLimiter for Allowance {
+impl ResourceLimiter for MemoryLimiter {
     fn memory_growing(
         &mut self,
         now: usize,

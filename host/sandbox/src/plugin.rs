@@ -1,12 +1,13 @@
 //! A plugin as the pipeline sees it: started on demand, restarted after a fault.
 
 use crate::address_space::Claim;
+use crate::code::Code;
 use crate::decider::{Broken, Pool};
-use crate::engine::RESERVATION;
 use crate::fault::Fault;
 use crate::instance::{Instance, NotStarted, Setup};
+use crate::memory::RESERVATION;
+use crate::registration::{MAX_SLOTS, Registration};
 use crate::side_stack;
-use crate::tenant::{MAX_SEATS, Tenant};
 use parking_lot::{Mutex, MutexGuard};
 use stackglot_model::{Grants, HostFrame, MethodId, Methods, Snapshot, notice};
 use stackglot_policy::Config;
@@ -17,16 +18,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) struct Sandboxed {
-    pub tenant: Arc<Tenant>,
+    pub code: Arc<Code>,
+    pub registration: Arc<Registration>,
     first_start: OnceLock<Result<(), NotStarted>>,
     /// For the language calls. Each is started when all before it are busy.
-    instances: [Mutex<Option<Instance>>; MAX_SEATS],
+    instances: [Mutex<Option<Instance>>; MAX_SLOTS],
 }
 
 impl Sandboxed {
-    pub(crate) fn new(tenant: Tenant) -> Self {
+    pub(crate) fn new(code: Arc<Code>, registration: Registration) -> Self {
         Self {
-            tenant: Arc::new(tenant),
+            code,
+            registration: Arc::new(registration),
             first_start: OnceLock::new(),
             instances: Default::default(),
         }
@@ -35,8 +38,8 @@ impl Sandboxed {
     /// Compiles and starts it, once, and reports nothing.
     pub(crate) fn start(&self) -> &Result<(), NotStarted> {
         self.first_start.get_or_init(|| {
-            // For a mere decider this is only a trial: each policy starts instances of its own.
-            let keep = self.tenant.code.is_language();
+            // For a plugin that only decides this is only a trial: each policy starts instances of its own.
+            let keep = self.code.is_language();
             let instance = self.new_instance(!keep)?;
             *self.instances[0].lock() = keep.then_some(instance);
             Ok(())
@@ -52,20 +55,21 @@ impl Sandboxed {
     }
 
     fn new_instance(&self, quiet: bool) -> Result<Instance, NotStarted> {
-        let setup = Setup { config: &self.tenant.settings.config, counters: None, seat: 0, quiet };
-        Instance::start(&self.tenant, &setup)
+        let setup =
+            Setup { config: &self.registration.settings.config, counters: None, slot: 0, quiet };
+        Instance::start(&self.code, &self.registration, &setup)
     }
 
-    fn give_up(&self, failure: &NotStarted) -> Failed {
+    fn set_aside_for(&self, failure: &NotStarted) -> Failed {
         let message = match failure {
-            NotStarted::Broken(why) => self.tenant.set_aside(why),
-            NotStarted::Rejected(why) => self.tenant.set_aside(&rejection(why)),
+            NotStarted::Broken(why) => self.registration.set_aside(why),
+            NotStarted::Rejected(why) => self.registration.set_aside(&rejection(why)),
         };
         message.into_iter().for_each(notice);
         Failed
     }
 
-    fn free_place(&self) -> MutexGuard<'_, Option<Instance>> {
+    fn free_slot(&self) -> MutexGuard<'_, Option<Instance>> {
         match self.instances.iter().find_map(Mutex::try_lock) {
             Some(place) if place.is_some() || Claim::new(RESERVATION).is_ok() => place,
             // With no address space for another instance, threads take turns in the first.
@@ -73,7 +77,7 @@ impl Sandboxed {
                 drop(empty);
                 self.instances[0].lock()
             }
-            None => self.instances[MAX_SEATS - 1].lock(),
+            None => self.instances[MAX_SLOTS - 1].lock(),
         }
     }
 
@@ -83,10 +87,10 @@ impl Sandboxed {
         methods: Option<&Arc<dyn Methods>>,
         call: impl FnOnce(&mut Instance) -> Result<R, Fault>,
     ) -> Result<R, Failed> {
-        self.start().as_ref().map_err(|failure| self.give_up(failure))?;
-        side_stack::introduce_thread().map_err(|why| self.give_up(&NotStarted::Broken(why)))?;
-        let mut place = self.free_place();
-        if self.tenant.is_set_aside() {
+        self.start().as_ref().map_err(|failure| self.set_aside_for(failure))?;
+        side_stack::prepare_thread().map_err(|why| self.set_aside_for(&NotStarted::Broken(why)))?;
+        let mut place = self.free_slot();
+        if self.registration.is_set_aside() {
             *place = None;
             return Err(Failed);
         }
@@ -96,15 +100,14 @@ impl Sandboxed {
         });
         let instance = match &mut *place {
             Some(instance) => instance,
-            empty => {
-                empty.insert(self.new_instance(true).map_err(|failure| self.give_up(&failure))?)
-            }
+            empty => empty
+                .insert(self.new_instance(true).map_err(|failure| self.set_aside_for(&failure))?),
         };
         let answer = catch_unwind(AssertUnwindSafe(|| call(instance)))
             .unwrap_or_else(|_| Err(Fault::new("the sandbox itself panicked")));
         answer.map_err(|fault| {
             *place = None;
-            self.tenant.fault(function, &fault).into_iter().for_each(notice);
+            self.registration.fault(function, &fault).into_iter().for_each(notice);
             Failed
         })
     }
@@ -116,25 +119,25 @@ pub(crate) fn rejection(reason: &str) -> String {
 
 impl Plugin for Sandboxed {
     fn manifest(&self) -> &Manifest {
-        &self.tenant.code.manifest
+        &self.registration.manifest
     }
 
     fn grants(&self) -> Grants {
-        self.tenant.grants
+        self.registration.grants
     }
 
     fn priority(&self) -> i32 {
-        self.tenant.settings.priority
+        self.registration.settings.priority
     }
 
     fn wake(&self) {
-        // A mere decider costs nothing until a policy names it.
-        if !self.tenant.code.is_language() {
+        // A plugin that only decides costs nothing until a policy names it.
+        if !self.code.is_language() {
             return;
         }
         match self.start() {
-            Ok(()) => self.tenant.missing_grants().into_iter().for_each(notice),
-            Err(failure) => _ = self.give_up(failure),
+            Ok(()) => self.registration.missing_grants().into_iter().for_each(notice),
+            Err(failure) => _ = self.set_aside_for(failure),
         }
     }
 
@@ -143,11 +146,11 @@ impl Plugin for Sandboxed {
     }
 
     fn is_set_aside(&self) -> bool {
-        self.tenant.is_set_aside()
+        self.registration.is_set_aside()
     }
 
     fn calls(&self) -> u64 {
-        self.tenant.calls()
+        self.registration.calls()
     }
 
     fn classify(&self, methods: &Arc<dyn Methods>, method: MethodId) -> Result<Role, Failed> {
@@ -183,16 +186,16 @@ impl Plugin for Sandboxed {
         if self.is_set_aside() {
             return Ok(Arc::new(Broken));
         }
-        let mut merged = self.tenant.settings.config.clone();
+        let mut merged = self.registration.settings.config.clone();
         merged.extend(config.clone());
-        match Pool::start(&self.tenant, merged) {
+        match Pool::start(&self.code, &self.registration, merged) {
             Ok(pool) => {
-                self.tenant.missing_grants().into_iter().for_each(notice);
+                self.registration.missing_grants().into_iter().for_each(notice);
                 Ok(pool)
             }
             Err(NotStarted::Rejected(reason)) => Err(reason),
             Err(broken) => {
-                self.give_up(&broken);
+                self.set_aside_for(&broken);
                 Ok(Arc::new(Broken))
             }
         }

@@ -20,9 +20,9 @@ thread_local!(static INTRODUCED: Cell<bool> = const { Cell::new(false) });
 
 /// Comes before Wasm runs on a thread's own stack. The error is a clause about the plugin.
 #[inline]
-pub(crate) fn introduce_thread() -> Result<(), String> {
+pub(crate) fn prepare_thread() -> Result<(), String> {
     if !INTRODUCED.get() {
-        SideStack::new()?.introduce_thread();
+        SideStack::new()?.prepare_thread();
     }
     Ok(())
 }
@@ -58,7 +58,7 @@ impl SideStack {
     #[inline]
     pub(crate) fn run<R>(&mut self, work: impl FnOnce() -> R) -> thread::Result<R> {
         if !INTRODUCED.get() {
-            self.introduce_thread();
+            self.prepare_thread();
         }
         // SAFETY: the range is page-aligned and writable, has a guard below it, and is borrowed
         // exclusively. No panic unwinds out of the callback.
@@ -69,7 +69,7 @@ impl SideStack {
     /// off, unless it finds one as large. So this stack poses as one for that moment, and the thread
     /// is left as it was.
     #[cold]
-    fn introduce_thread(&mut self) {
+    fn prepare_thread(&mut self) {
         INTRODUCED.set(true);
         let ours = libc::stack_t { ss_sp: self.base(), ss_flags: 0, ss_size: SIZE };
         let mut theirs = ours;

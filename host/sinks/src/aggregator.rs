@@ -1,4 +1,4 @@
-//! Gathers records into an aggregate, and decides when it is written and when it starts afresh.
+//! Adds records to an aggregate, and decides when it is written and when it starts afresh.
 
 use crate::destination::Destination;
 use crate::names;
@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 /// A file is left alone for this many times the CPU time that writing it took, whatever `flush` says.
-const REST_FACTOR: u32 = 100;
+const PAUSE_FACTOR: u32 = 100;
 /// How often a full aggregate that could not be written is tried again. Records are lost meanwhile.
 const RETRY_WHEN_FULL: Duration = Duration::from_secs(1);
 /// A JVM can end without notice, as by `-XX:+ExitOnOutOfMemoryError`. So `flush` is not waited for
@@ -37,7 +37,7 @@ pub(crate) struct Aggregator {
     last_end: SystemTime,
     last_file: Option<PathBuf>,
     /// Since the sink was opened.
-    gathered: Counts,
+    aggregated: Counts,
     lost: Counts,
 }
 
@@ -52,7 +52,7 @@ struct Window {
     unsaved: Counts,
     save_at: Option<Instant>,
     /// Until when the file is left alone after the last write.
-    rests_until: Instant,
+    paused_until: Instant,
 }
 
 impl Aggregator {
@@ -65,7 +65,7 @@ impl Aggregator {
             window: None,
             last_end: UNIX_EPOCH,
             last_file: None,
-            gathered: Counts::new(),
+            aggregated: Counts::new(),
             lost: Counts::new(),
         }
     }
@@ -98,14 +98,14 @@ impl Aggregator {
         }
         aggregate.add(record);
         // Reloads can bring any number of names.
-        if self.gathered.len() > MAX_POLICIES {
-            self.gathered.clear();
+        if self.aggregated.len() > MAX_POLICIES {
+            self.aggregated.clear();
         }
         let unsaved = count(&mut window.unsaved, &record.policy);
-        let is_urgent = unsaved * UNSAVED_SHARE > count(&mut self.gathered, &record.policy);
+        let is_urgent = unsaved * UNSAVED_SHARE > count(&mut self.aggregated, &record.policy);
         if window.file.is_some() && (is_urgent || window.save_at.is_none()) {
             let delay = if is_urgent { EARLY_FLUSH_DELAY } else { self.sink.flush };
-            let at = (Instant::now() + delay).max(window.rests_until);
+            let at = (Instant::now() + delay).max(window.paused_until);
             window.save_at = Some(window.save_at.map_or(at, |earlier| earlier.min(at)));
         }
         if aggregate.is_full() {
@@ -131,7 +131,7 @@ impl Aggregator {
             Snapshot::new(timed.unwrap_or_else(|| path.clone()), self.output_dir.clone())
         });
         let (aggregate, parts, unsaved, save_at) = Default::default();
-        Window { aggregate, parts, file, end, unsaved, save_at, rests_until: Instant::now() }
+        Window { aggregate, parts, file, end, unsaved, save_at, paused_until: Instant::now() }
     }
 
     pub(crate) fn has_aggregate(&self) -> bool {
@@ -189,14 +189,14 @@ impl Aggregator {
         self.retention.register();
         let (start, is_new) = (cpu_time(), !file.is_written());
         let outcome = file.write(window.aggregate.as_ref());
-        window.rests_until = Instant::now() + cpu_time().saturating_sub(start) * REST_FACTOR;
+        window.paused_until = Instant::now() + cpu_time().saturating_sub(start) * PAUSE_FACTOR;
         let name = match outcome {
             Ok(name) => name,
             Err(cause) => {
                 let is_full = window.aggregate.as_ref().is_some_and(Aggregate::is_full);
                 let pause = if is_full { RETRY_WHEN_FULL } else { self.sink.flush };
-                window.rests_until = window.rests_until.max(Instant::now() + pause);
-                window.save_at = Some(window.rests_until);
+                window.paused_until = window.paused_until.max(Instant::now() + pause);
+                window.save_at = Some(window.paused_until);
                 let outcome = if is_last { "its records are dropped" } else { "it will try again" };
                 return self.destination.failed(&file.path(), &cause, outcome);
             }

@@ -9,9 +9,9 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-/// How long a sink must go without a failure to count as mended. A nearly full disk or a slow pipe
+/// How long a sink must go without a failure to count as recovered. A nearly full disk or a slow pipe
 /// fails on and off, and that is one problem.
-const MENDED_AFTER: Duration = Duration::from_secs(10);
+const RECOVERY_INTERVAL: Duration = Duration::from_secs(10);
 
 pub(crate) struct Destination {
     name: String,
@@ -55,7 +55,7 @@ impl Destination {
     }
 
     pub(crate) fn succeeded(&mut self) {
-        if self.last_failure.take_if(|at| at.elapsed() > MENDED_AFTER).is_some() {
+        if self.last_failure.take_if(|at| at.elapsed() > RECOVERY_INTERVAL).is_some() {
             routine(format_args!("the sink `{}` is being written again", self.name));
         }
     }

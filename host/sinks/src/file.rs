@@ -1,20 +1,20 @@
 //! A sink's file, which other processes may share, rotate or delete.
 
+use crate::file_id::{FileId, identity, is_at, is_same_as};
 use crate::folder::Folder;
 use crate::retention::{DEFAULT_FILES_BY_SIZE, Retention};
 use rustix::fs as sys;
-use stackglot_model::stream::Stream;
-use stackglot_model::stream::{Batch, Failure};
+use stackglot_model::stream::{Batch, Failure, Stream};
 use stackglot_policy::Sink;
-use std::fs::{self, File, Metadata, TryLockError};
+use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, Write};
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// How long to wait for another process to finish its write.
-const LOCK_PATIENCE: Duration = Duration::from_millis(250);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(250);
 /// How often in a row another process may be the first to fill a new file.
 const MAX_RACES: u32 = 16;
 
@@ -29,7 +29,7 @@ pub(crate) struct SinkFile {
 
 struct Open {
     file: File,
-    identity: (u64, u64),
+    identity: FileId,
     kind: Kind,
 }
 
@@ -143,24 +143,12 @@ fn rotation(sink: &Sink) -> Option<(u64, u32)> {
     sink.max_size.map(|size| (size, sink.max_files.unwrap_or(DEFAULT_FILES_BY_SIZE)))
 }
 
-pub(crate) fn identity(metadata: &Metadata) -> (u64, u64) {
-    (metadata.dev(), metadata.ino())
-}
-
-pub(crate) fn is_at(path: &Path, file: (u64, u64)) -> bool {
-    fs::metadata(path).is_ok_and(|metadata| identity(&metadata) == file)
-}
-
-pub(crate) fn is_same_as(stream: impl AsFd, file: &Metadata) -> bool {
-    sys::fstat(stream).is_ok_and(|stream| (stream.st_dev, stream.st_ino) == identity(file))
-}
-
 fn is_standard_output(file: &Metadata) -> bool {
     let is_null = file.file_type().is_char_device() && file.rdev() == sys::makedev(1, 3);
     !is_null && is_same_as(io::stdout(), file)
 }
 
-/// Appending keeps whole writes apart by itself. The lock is for rotating and mending: while it is
+/// Appending keeps whole writes apart by itself. The lock is for rotation and repair: while it is
 /// held, a file that ends inside a line was torn, and is not just being written by another JVM.
 #[derive(Default)]
 struct Regular {
@@ -202,7 +190,7 @@ impl Regular {
         loop {
             match file.try_lock() {
                 Err(TryLockError::WouldBlock)
-                    if !self.lock_is_stuck && start.elapsed() < LOCK_PATIENCE =>
+                    if !self.lock_is_stuck && start.elapsed() < LOCK_TIMEOUT =>
                 {
                     std::thread::sleep(Duration::from_micros(200));
                 }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) const OWNER_ONLY: Mode = Mode::RUSR.union(Mode::WUSR);
 /// For a file that anyone may have put there.
-const WARY: OFlags =
+const UNTRUSTED_FILE: OFlags =
     OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
@@ -91,7 +91,8 @@ impl Folder {
     }
 
     pub(crate) fn open_or_create(&self, name: &OsStr) -> io::Result<File> {
-        Ok(sys::openat(&self.fd, name, OFlags::RDWR | OFlags::CREATE | WARY, OWNER_ONLY)?.into())
+        Ok(sys::openat(&self.fd, name, OFlags::RDWR | OFlags::CREATE | UNTRUSTED_FILE, OWNER_ONLY)?
+            .into())
     }
 
     /// Makes a hidden file, for `work` to fill and rename. It comes back open for reading, and counts
@@ -116,7 +117,7 @@ impl Folder {
             return Ok(None);
         }
         let lock = |access| {
-            let fd = sys::openat(&self.fd, name, access | WARY, Mode::empty())?;
+            let fd = sys::openat(&self.fd, name, access | UNTRUSTED_FILE, Mode::empty())?;
             sys::flock(&fd, FlockOperation::NonBlockingLockExclusive).map(|()| File::from(fd))
         };
         // NFS gives this lock only to a writer.

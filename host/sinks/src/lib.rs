@@ -5,6 +5,7 @@ mod aggregator;
 mod claim;
 mod destination;
 mod file;
+mod file_id;
 mod folder;
 mod log;
 mod names;
@@ -26,7 +27,7 @@ use std::time::Instant;
 
 /// Writes one sink's records. It may block on a slow disk, so it belongs on an agent thread.
 ///
-/// A record is either buffered, until [`flush`](Self::flush), or gathered into an aggregate, which is
+/// A record is either buffered, until [`flush`](Self::flush), or added to an aggregate, which is
 /// written by [`tick`](Self::tick), [`write_all`](Self::write_all) and [`close`](Self::close).
 pub struct Writer {
     format: Format,
@@ -95,7 +96,7 @@ impl Writer {
         self.aggregator.close();
     }
 
-    /// How many gathered records of each policy have been lost since this was last asked.
+    /// How many aggregated records of each policy have been lost since this was last asked.
     pub fn take_lost(&mut self) -> Vec<(Arc<str>, u64)> {
         self.aggregator.take_lost()
     }

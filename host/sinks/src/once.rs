@@ -1,7 +1,7 @@
 //! A file that is written once, such as the status file.
 
 use crate::claim::claim;
-use crate::file::is_same_as;
+use crate::file_id::is_same_as;
 use crate::folder::Folder;
 use crate::names;
 use rustix::fs::Mode;

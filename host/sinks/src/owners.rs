@@ -3,7 +3,7 @@
 //! A name is no proof that a sink made a file: `{host}.jsonl` fits any `jsonl` file. So each JVM
 //! leaves a small hidden file that holds its path, and locks it for as long as its sink is open.
 
-use crate::file::{identity, is_at};
+use crate::file_id::{identity, is_at};
 use crate::folder::Folder;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

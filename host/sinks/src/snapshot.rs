@@ -1,7 +1,7 @@
 //! An aggregate's file, which is replaced whole, so that a reader never finds half of one.
 
 use crate::claim::{claim, promote};
-use crate::file::{identity, is_at, is_same_as};
+use crate::file_id::{identity, is_at, is_same_as};
 use crate::folder::{Folder, OWNER_ONLY};
 use crate::names;
 use stackglot_formats::Aggregate;

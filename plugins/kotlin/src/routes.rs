@@ -90,11 +90,15 @@ mod tests {
     #[test]
     fn any_bytes_give_routes_that_end() {
         let byte = prop_oneof![any::<u8>(), one_of(&[0, 0xFF, GOTO, TABLESWITCH])];
-        stackglot_fuzz::cases(5000, (prop::collection::vec(byte, 40), 0..64_u16), |(code, target)| {
-            let routes = Routes::new(&code, &[handler(0, target)]);
-            assert!(instructions(&code).take(41).count() <= 40);
-            assert!((0..42).all(|bci| routes.back_from(bci).take(41).count() <= 40));
-            true
-        });
+        stackglot_fuzz::cases(
+            5000,
+            (prop::collection::vec(byte, 40), 0..64_u16),
+            |(code, target)| {
+                let routes = Routes::new(&code, &[handler(0, target)]);
+                assert!(instructions(&code).take(41).count() <= 40);
+                assert!((0..42).all(|bci| routes.back_from(bci).take(41).count() <= 40));
+                true
+            },
+        );
     }
 }

@@ -18,12 +18,16 @@ const JOINTS: [&str; 8] = ["$", "$$", ".", "_", "-", "1", "a", "Cart"];
 /// source, and the heap has the shape of its read plans.
 pub fn survives_any_names_and_heap<P: Plugin>(folder: &str) {
     let inputs = Inputs::for_plugin(Path::new(folder));
-    let stack = (vec(inputs.frame(), 1..=4), vec(any::<Index>(), 1..=6))
-        .prop_map(|(kinds, picks)| picks.iter().map(|pick| pick.get(&kinds).clone()).collect::<Vec<_>>());
+    let stack =
+        (vec(inputs.frame(), 1..=4), vec(any::<Index>(), 1..=6)).prop_map(|(kinds, picks)| {
+            picks.iter().map(|pick| pick.get(&kinds).clone()).collect::<Vec<_>>()
+        });
     let exceptions: Vec<_> = inputs.exceptions.iter().map(|plan| inputs.record(plan)).collect();
-    let changed = cases(1500, (stack, inputs.record(&inputs.read), exceptions), |(stack, state, exceptions)| {
-        changes::<P>(&stack, &state, &exceptions)
-    });
+    let changed = cases(
+        1500,
+        (stack, inputs.record(&inputs.read), exceptions),
+        |(stack, state, exceptions)| changes::<P>(&stack, &state, &exceptions),
+    );
     assert!(changed > 0.0, "no case got past the plugin's first checks");
 }
 
@@ -114,7 +118,11 @@ impl Inputs {
         let names = prop::array::uniform5(self.name.clone());
         (names, access, one_of(&[-1, 0, 7, 0xFFFF]), 0..8, number()).prop_map(
             |([class, method, superclass, descriptor, file], access, bci, form, line)| {
-                let frame = HostFrame::new(&class, &method).superclass(&superclass).descriptor(&descriptor).access(access).bci(bci);
+                let frame = HostFrame::new(&class, &method)
+                    .superclass(&superclass)
+                    .descriptor(&descriptor)
+                    .access(access)
+                    .bci(bci);
                 match form {
                     0 => frame.foreign(),
                     1 => frame,
@@ -125,8 +133,11 @@ impl Inputs {
     }
 
     fn record(&self, plan: &Plan) -> BoxedStrategy<State> {
-        let (names, values): (Vec<_>, Vec<_>) = plan.iter().map(|(name, read)| (name.to_string(), self.value(read))).unzip();
-        values.prop_map(move |values| State::record(names.iter().map(String::as_str).zip(values))).boxed()
+        let (names, values): (Vec<_>, Vec<_>) =
+            plan.iter().map(|(name, read)| (name.to_string(), self.value(read))).unzip();
+        values
+            .prop_map(move |values| State::record(names.iter().map(String::as_str).zip(values)))
+            .boxed()
     }
 
     /// Mostly of the shape that `read` gives.
@@ -140,14 +151,18 @@ impl Inputs {
             value = self.mostly(vec(value, 0..4).prop_map(State::list).boxed());
         }
         if read.slice.is_some() && read.fields.is_empty() {
-            let bytes = prop_oneof![self.name.clone().prop_map(String::into_bytes), vec(any::<u8>(), 0..=40)];
+            let bytes = prop_oneof![
+                self.name.clone().prop_map(String::into_bytes),
+                vec(any::<u8>(), 0..=40)
+            ];
             value = prop_oneof![value, bytes.prop_map(|bytes| State::bytes(&bytes))].boxed();
         }
         value
     }
 
     fn mostly(&self, expected: BoxedStrategy<State>) -> BoxedStrategy<State> {
-        prop_oneof![55 => expected.clone(), 2 => expected.prop_map(State::cut), 3 => self.leaf()].boxed()
+        prop_oneof![55 => expected.clone(), 2 => expected.prop_map(State::cut), 3 => self.leaf()]
+            .boxed()
     }
 
     fn leaf(&self) -> BoxedStrategy<State> {
@@ -158,20 +173,25 @@ impl Inputs {
             4 => number().prop_map(State::from),
             5 => self.name.clone().prop_map(|text| text.as_str().into()),
         ];
-        (leaf, prop::bool::weighted(0.03)).prop_map(|(leaf, is_cut)| if is_cut { leaf.cut() } else { leaf }).boxed()
+        (leaf, prop::bool::weighted(0.03))
+            .prop_map(|(leaf, is_cut)| if is_cut { leaf.cut() } else { leaf })
+            .boxed()
     }
 }
 
 /// One of `words`, in half of the cases with other words and `JOINTS` before, after or inside it.
 fn names(words: Vec<String>) -> BoxedStrategy<String> {
-    let part = prop_oneof![text(&JOINTS, 2), text(&words.iter().map(String::as_str).collect::<Vec<_>>(), 1)];
+    let part = prop_oneof![
+        text(&JOINTS, 2),
+        text(&words.iter().map(String::as_str).collect::<Vec<_>>(), 1)
+    ];
     let parts = prop::option::of(vec((part, 0..3_usize, any::<Index>()), 1..=3));
-    let join = |(mut name, parts): (String, Option<Vec<(String, usize, Index)>>)| {
+    let joined = (select(words), parts).prop_map(|(mut name, parts)| {
         for (part, side, inside) in parts.into_iter().flatten() {
             let at = [0, name.len(), inside.index(name.len() + 1)][side];
             name.insert_str(name.floor_char_boundary(at), &part);
         }
         name
-    };
-    (select(words), parts).prop_map(join).boxed()
+    });
+    joined.boxed()
 }

@@ -30,7 +30,9 @@ const AWKWARD: [&str; 16] = [
 ];
 
 /// One of `items`.
-pub fn one_of<T: Clone + Debug + 'static>(items: &[T]) -> impl Strategy<Value = T> + Clone + use<T> {
+pub fn one_of<T: Clone + Debug + 'static>(
+    items: &[T],
+) -> impl Strategy<Value = T> + Clone + use<T> {
     select(items.to_vec())
 }
 
@@ -42,8 +44,11 @@ pub fn number() -> impl Strategy<Value = i64> + Clone {
 
 /// From one to `most` of `words`, joined, with an awkward one now and then.
 pub fn text(words: &[&str], most: usize) -> BoxedStrategy<String> {
-    let any_of = |words: &[&str]| select(words.iter().map(|word| word.to_string()).collect::<Vec<_>>());
-    vec(prop_oneof![7 => any_of(words), 1 => any_of(&AWKWARD)], 1..=most).prop_map(|words| words.concat()).boxed()
+    let any_of =
+        |words: &[&str]| select(words.iter().map(|word| word.to_string()).collect::<Vec<_>>());
+    vec(prop_oneof![7 => any_of(words), 1 => any_of(&AWKWARD)], 1..=most)
+        .prop_map(|words| words.concat())
+        .boxed()
 }
 
 /// Overwrites a few bytes, and now and then cuts the end off.
@@ -78,7 +83,9 @@ impl Damage {
             let rest = &mut bytes[at.index(whole.len())..];
             match change {
                 Change::Add(amount) => rest[0] = rest[0].wrapping_add(*amount),
-                Change::Overwrite(new) => rest.iter_mut().zip(new).for_each(|(old, new)| *old = *new),
+                Change::Overwrite(new) => {
+                    rest.iter_mut().zip(new).for_each(|(old, new)| *old = *new)
+                }
             }
         }
         bytes.truncate(self.end.map_or(whole.len(), |end| end.index(whole.len())));

@@ -2,11 +2,11 @@
 
 use crate::toy::{In, Toy};
 use crate::{alphabet, functions, policy};
-use stackglot_fuzz::{cases};
-use stackglot_fuzz::strategy::{one_of};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
+use stackglot_fuzz::cases;
+use stackglot_fuzz::strategy::one_of;
 use stackglot_tests::{Scene, eventually};
 
 const THROWS: usize = 8;
@@ -91,7 +91,12 @@ fn no_answer_harms_the_jvm_or_a_frame_of_another_owner() {
     let kept = ('a'..='z').filter(|letter| !OWNED.contains(*letter));
     let kept: Vec<_> = kept.map(|letter| format!("Alphabet.{letter}")).collect();
     let damage = || vec((any::<Index>(), one_of(&WORDS)), 0..3);
-    let input = (damage(), vec((0..3_u8, damage()), 3 * OWNED.len()), vec(damage(), DECIDERS), one_of(&[17, 25]));
+    let input = (
+        damage(),
+        vec((0..3_u8, damage()), 3 * OWNED.len()),
+        vec(damage(), DECIDERS),
+        one_of(&[17, 25]),
+    );
     let mixed = cases(2, input, |(names, languages, deciders, jdk)| {
         let scene = scene(namer(&names), &languages, &deciders);
         let mut jvm = alphabet(&scene, jdk, &["-Xcheck:jni"]);

@@ -13,9 +13,9 @@ pub(super) struct Group<'a> {
     pub(super) busy: u64,
 }
 
-struct Likeness<'a>(&'a Record);
+struct GroupKey<'a>(&'a Record);
 
-impl PartialEq for Likeness<'_> {
+impl PartialEq for GroupKey<'_> {
     fn eq(&self, Self(b): &Self) -> bool {
         let Self(a) = self;
         let kind = |each: &Record| {
@@ -30,9 +30,9 @@ impl PartialEq for Likeness<'_> {
     }
 }
 
-impl Eq for Likeness<'_> {}
+impl Eq for GroupKey<'_> {}
 
-impl Hash for Likeness<'_> {
+impl Hash for GroupKey<'_> {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         for frame in &self.0.frames {
             (&frame.function.name, frame.line).hash(hasher);
@@ -43,9 +43,9 @@ impl Hash for Likeness<'_> {
 
 /// Busiest first.
 pub(super) fn groups(records: &[Record]) -> Vec<Group<'_>> {
-    let mut alike: HashMap<Likeness<'_>, Vec<&Record>> = HashMap::default();
+    let mut alike: HashMap<GroupKey<'_>, Vec<&Record>> = HashMap::default();
     for record in records {
-        alike.entry(Likeness(record)).or_default().push(record);
+        alike.entry(GroupKey(record)).or_default().push(record);
     }
     let owners: HashSet<i64> = records.iter().filter_map(|each| Some(awaited(each)?.1)).collect();
     let busy = |record: &Record| record.value.unwrap_or(0);

@@ -11,12 +11,12 @@ use std::io::{self, Write};
 /// The most threads of a group that are named, and the most owners of its locks.
 const MAX_NAMES: usize = 6;
 /// What stands under a frame starts here.
-const UNDER: &str = "              ";
+const DETAIL_INDENT: &str = "              ";
 
 const PLAIN: &str = "";
 const BOLD: &str = "1";
 const FAINT: &str = "2";
-const ALARM: &str = "1;31";
+const BOLD_RED: &str = "1;31";
 const LOCK: &str = "33";
 /// For the guest languages, in the order in which they are met. Java stays plain.
 const GUESTS: [&str; 4] = ["36", "35", "32", "34"];
@@ -49,7 +49,7 @@ impl<'a, W: Write> Page<'a, W> {
     }
 
     fn deadlock(&mut self, cycle: &[&Record]) -> io::Result<()> {
-        self.line("\n", ALARM, "Deadlock:")?;
+        self.line("\n", BOLD_RED, "Deadlock:")?;
         for record in cycle {
             write!(self.out, "  {}", Named::of(&record.thread))?;
             if let Some((lock, _)) = awaited(record) {
@@ -69,8 +69,10 @@ impl<'a, W: Write> Page<'a, W> {
             for (name, local) in first.locals.get(at).into_iter().flatten().flatten() {
                 let name = Escaped(name);
                 match local.state() {
-                    Ok(value) => writeln!(self.out, "{UNDER}{name} = {}", Escaped(value))?,
-                    Err(state) => self.line(UNDER, FAINT, format_args!("{name} is {state}"))?,
+                    Ok(value) => writeln!(self.out, "{DETAIL_INDENT}{name} = {}", Escaped(value))?,
+                    Err(state) => {
+                        self.line(DETAIL_INDENT, FAINT, format_args!("{name} is {state}"))?
+                    }
                 }
             }
         }
@@ -98,7 +100,7 @@ impl<'a, W: Write> Page<'a, W> {
         }
         if thread.is_deadlocked {
             self.paint(PLAIN, ", ")?;
-            self.paint(ALARM, "deadlocked")?;
+            self.paint(BOLD_RED, "deadlocked")?;
         }
         if members.len() > 1 {
             write!(
@@ -153,7 +155,7 @@ impl<'a, W: Write> Page<'a, W> {
                 LockState::Parked => "parked for",
             };
             let all: Vec<_> = group.members.iter().map(|each| &each.locks[index].1).collect();
-            self.line(UNDER, LOCK, format_args!("- {verb} {}", objects(&all)))?;
+            self.line(DETAIL_INDENT, LOCK, format_args!("- {verb} {}", objects(&all)))?;
         }
         Ok(())
     }

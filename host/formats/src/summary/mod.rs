@@ -26,7 +26,7 @@ pub(crate) struct Summary {
 struct Section {
     trigger: Trigger,
     total: Amount,
-    functions: HashMap<SymbolId, Heat>,
+    functions: HashMap<SymbolId, FunctionCost>,
     sites: HashMap<Site, Amount>,
     states: HashMap<ThreadState, Amount>,
     unknown: Amount,
@@ -35,7 +35,7 @@ struct Section {
 }
 
 #[derive(Default)]
-struct Heat {
+struct FunctionCost {
     /// While it was the top frame.
     top: Amount,
     /// While it was the innermost guest function.

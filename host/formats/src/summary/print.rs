@@ -1,7 +1,7 @@
 //! A summary as text. Every line but a heading is indented.
 
 use super::units::{self, Grouped, counted};
-use super::{Heat, Place, Section, Site, Summary};
+use super::{FunctionCost, Place, Section, Site, Summary};
 use crate::profile::{Amount, Kind, OTHER, words};
 use stackglot_model::{Escaped, Trigger};
 use std::cmp::Reverse;
@@ -79,7 +79,7 @@ impl Summary {
         &self,
         section: &Section,
         rows: usize,
-        own: impl Fn(&Heat) -> Option<Amount>,
+        own: impl Fn(&FunctionCost) -> Option<Amount>,
     ) -> Vec<String> {
         let all = section.functions.iter();
         let all = all.filter_map(|(&id, heat)| Some((id, own(heat)?, heat.total))).collect();

@@ -4,7 +4,7 @@
 mod shapes;
 mod values;
 
-use crate::validate::Fault;
+use crate::error::Fault;
 use crate::{Format, MAX_DEPTH, Rate};
 use schemars::JsonSchema;
 use serde::Deserialize;

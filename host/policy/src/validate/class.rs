@@ -6,7 +6,7 @@ use crate::syntax::{self, At};
 use stackglot_model::Trigger;
 
 /// Often written without their package, and the names of no guest's classes.
-const FAMILIAR: [&str; 12] = [
+const COMMON_CLASSES: [&str; 12] = [
     "java.io.FileNotFoundException",
     "java.io.IOException",
     "java.lang.IllegalArgumentException",
@@ -35,7 +35,7 @@ pub(super) fn warnings(table: &syntax::Policy, options: &Options) -> Vec<Fault> 
 
 fn lacks_package(pattern: &str) -> Option<String> {
     let written = pattern.trim_start_matches('!');
-    let whole = FAMILIAR.iter().find(|name| name.rsplit('.').next() == Some(written))?;
+    let whole = COMMON_CLASSES.iter().find(|name| name.rsplit('.').next() == Some(written))?;
     Some(format!("a pattern matches the whole name; did you mean `{whole}`?"))
 }
 

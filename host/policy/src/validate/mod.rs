@@ -5,7 +5,8 @@ mod plugin;
 mod sink;
 mod trigger;
 
-use crate::error::did_you_mean;
+use crate::error::{Fault, did_you_mean, fault};
+use crate::paths::url_scheme;
 use crate::placeholders::{self, Unfilled};
 use crate::syntax::{self, At, List, NameOr, Table, Unlisted};
 use crate::{Decide, Format, MAX_POLICIES, Options, Place, Policy, Rules, Sink, Trace};
@@ -25,16 +26,6 @@ const MAX_NAME: usize = 128;
 const MAX_TEXT: usize = 4096;
 const STDERR: &str = "stderr";
 const NOT_STDOUT: &str = "standard output belongs to the application; use a file, or \"stderr\"";
-
-/// A message, and the bytes of the file that it is about.
-pub(crate) struct Fault {
-    pub(crate) span: Range<usize>,
-    pub(crate) message: String,
-}
-
-fn fault(span: &Range<usize>, message: impl Into<String>) -> Fault {
-    Fault { span: span.clone(), message: message.into() }
-}
 
 pub(crate) struct Validator<'a> {
     /// The policy file's absolute path, with its links not followed.
@@ -220,15 +211,6 @@ impl<'a> Validator<'a> {
 
 fn with_home(path: &str) -> String {
     path.strip_prefix("~/").map_or_else(|| path.to_owned(), |rest| format!("{{env:HOME}}/{rest}"))
-}
-
-/// A colon alone makes no URL: a file's name can hold one.
-pub(crate) fn url_scheme(path: &str) -> Option<&str> {
-    let (scheme, rest) = path.trim_start().split_once(":/")?;
-    let is_scheme = scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c));
-    let is_known = ["file", "http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
-    (is_scheme && rest.starts_with('/') || is_known).then_some(scheme)
 }
 
 fn items<T>(list: Option<List<T>>, limit: usize, what: &str) -> Result<Vec<At<T>>, Fault> {

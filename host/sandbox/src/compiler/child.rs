@@ -31,7 +31,7 @@ unsafe fn close_inherited() -> io::Result<()> {
     let number = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
     let open: Vec<i32> = fs::read_dir("/proc/self/fd")?.flatten().filter_map(number).collect();
     for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2) {
-        // SAFETY: by the contract. The listing's own is closed already, which is a mere error.
+        // SAFETY: by the contract. The listing's own is closed already, which is only an error.
         unsafe { libc::close(descriptor) };
     }
     Ok(())

@@ -14,9 +14,9 @@ mod process;
 
 use crate::address_space::Claim;
 use crate::fault::{detail, excerpt};
-use crate::{bare, cache};
+use crate::{cache, core_module};
 use componentize::componentize;
-use process::Ending;
+use process::ExitKind;
 use stackglot_resolve::Manifest;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
@@ -64,7 +64,7 @@ pub(crate) fn compile_bundled(
 
 fn compile_here(engine: &Engine, file: &[u8], manifest: &Manifest) -> Result<Vec<u8>, String> {
     let compile = || {
-        if manifest.owns.is_empty() && bare::suits(file) {
+        if manifest.owns.is_empty() && core_module::suits(file) {
             engine.precompile_module(file)
         } else {
             engine.precompile_component(&componentize(file).map_err(wasmtime::Error::from_boxed)?)
@@ -86,22 +86,22 @@ pub(crate) fn compile_bounded(file: &[u8]) -> Result<Vec<u8>, Failure> {
     let output = finished.output.ok_or_else(|| too_costly("too much machine code"))?;
     let said = |output: &[u8]| excerpt(&String::from_utf8_lossy(&output[..output.len().min(4096)]));
     match finished.ending {
-        Ending::Exited(0) => reply(output),
-        Ending::Exited(REFUSED) => Err(Failure::Refused(said(&reply(output)?))),
-        Ending::Exited(code) => Err(unavailable(&format!("exit code {code}: {}", said(&output)))),
-        Ending::TimedOut => Err(Failure::Unavailable(format!(
+        ExitKind::Exited(0) => reply(output),
+        ExitKind::Exited(REFUSED) => Err(Failure::Refused(said(&reply(output)?))),
+        ExitKind::Exited(code) => Err(unavailable(&format!("exit code {code}: {}", said(&output)))),
+        ExitKind::TimedOut => Err(Failure::Unavailable(format!(
             "its compilation was stopped after {timeout:?} on a busy machine"
         ))),
-        Ending::Signalled(libc::SIGXCPU) => {
+        ExitKind::Signalled(libc::SIGXCPU) => {
             Err(too_costly(&format!("more than {seconds}s of CPU time")))
         }
         // How Rust ends a process whose allocation has failed.
-        Ending::Signalled(libc::SIGABRT) if said(&output).contains("memory allocation") => {
+        ExitKind::Signalled(libc::SIGABRT) if said(&output).contains("memory allocation") => {
             Err(too_costly(&format!("more than {}MiB of memory", MAX_MEMORY >> 20)))
         }
-        Ending::Signalled(libc::SIGSYS) => Err(unavailable("a seccomp filter killed it")),
-        Ending::Signalled(libc::SIGKILL) => Err(unavailable("it was killed")),
-        Ending::Signalled(signal) => {
+        ExitKind::Signalled(libc::SIGSYS) => Err(unavailable("a seccomp filter killed it")),
+        ExitKind::Signalled(libc::SIGKILL) => Err(unavailable("it was killed")),
+        ExitKind::Signalled(signal) => {
             Err(Failure::Refused(format!("the compiler crashed on it, with signal {signal}")))
         }
     }

@@ -35,12 +35,12 @@ pub(super) struct Command {
 }
 
 pub(super) struct Finished {
-    pub ending: Ending,
+    pub ending: ExitKind,
     /// Standard output and error together. `None` if there was more than allowed.
     pub output: Option<Vec<u8>>,
 }
 
-pub(super) enum Ending {
+pub(super) enum ExitKind {
     Exited(i32),
     Signalled(i32),
     TimedOut,
@@ -128,9 +128,9 @@ pub(super) fn run(
     supervisor?;
     let status = shared.status.load(SeqCst);
     let ending = match shared.errno.load(SeqCst) {
-        0 if shared.timed_out.load(SeqCst) => Ending::TimedOut,
-        0 if libc::WIFSIGNALED(status) => Ending::Signalled(libc::WTERMSIG(status)),
-        0 => Ending::Exited(libc::WEXITSTATUS(status)),
+        0 if shared.timed_out.load(SeqCst) => ExitKind::TimedOut,
+        0 if libc::WIFSIGNALED(status) => ExitKind::Signalled(libc::WTERMSIG(status)),
+        0 => ExitKind::Exited(libc::WEXITSTATUS(status)),
         errno => return Err(io::Error::from_raw_os_error(errno)),
     };
     match pipes.output {

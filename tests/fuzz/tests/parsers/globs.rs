@@ -1,9 +1,9 @@
 //! Patterns, against the textbook table.
 
-use stackglot_fuzz::cases;
-use stackglot_fuzz::strategy::{text};
 use proptest::collection::vec;
 use proptest::prelude::*;
+use stackglot_fuzz::cases;
+use stackglot_fuzz::strategy::text;
 use stackglot_model::Patterns;
 
 fn by_the_table(pattern: &str, name: &str) -> bool {
@@ -33,7 +33,8 @@ fn a_pattern_is_refused_or_matches_what_the_table_says() {
     ];
     let matched = cases(10_000, (name, vec(stand_in, 12)), |(name, stand_ins)| {
         let pairs = name.chars().zip(stand_ins.iter().cycle());
-        let pattern: String = pairs.map(|(c, stand_in)| stand_in.replace('%', &c.to_string())).collect();
+        let pattern: String =
+            pairs.map(|(c, stand_in)| stand_in.replace('%', &c.to_string())).collect();
         let Ok(patterns) = Patterns::new(vec![pattern.clone()]) else { return false };
         let expected = by_the_table(&pattern, &name);
         assert_eq!(patterns.accepts([&*name]), expected, "{pattern:?} on {name:?}");

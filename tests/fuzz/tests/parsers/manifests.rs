@@ -1,8 +1,8 @@
 //! Plugins' manifests and read plans, which a stranger may have written, and recordings.
 
-use stackglot_fuzz::{cases, corpus};
-use stackglot_fuzz::strategy::{damaged_text, text};
 use proptest::prelude::*;
+use stackglot_fuzz::strategy::{damaged_text, text};
+use stackglot_fuzz::{cases, corpus};
 use stackglot_pipeline::recording::Recording;
 use stackglot_plan::{MAX_STEPS, Path, Shifted};
 use stackglot_resolve::{MAX_MANIFEST_SIZE, Manifest};

@@ -1,9 +1,9 @@
 //! Start-up options.
 
-use stackglot_fuzz::cases;
-use stackglot_fuzz::strategy::{one_of, text};
 use proptest::collection::vec;
 use proptest::prelude::*;
+use stackglot_fuzz::cases;
+use stackglot_fuzz::strategy::{one_of, text};
 use stackglot_policy::Options;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

@@ -1,8 +1,8 @@
 //! Policy files: the documented ones, damaged ones, and single values.
 
 use crate::{FILE, quoted, rules};
-use stackglot_fuzz::{cases, corpus};
 use stackglot_fuzz::strategy::{damaged_text, one_of, text};
+use stackglot_fuzz::{cases, corpus};
 use stackglot_policy::{MAX_DEPTH, MAX_FILE_SIZE};
 use stackglot_tests::repository;
 use std::time::Duration;
@@ -113,20 +113,28 @@ fn a_quantity_is_its_number_times_its_unit_or_else_out_of_range() {
         ("on = 'lock'\nthreshold", times, Duration::from_hours(1).as_nanos() as u64),
         ("on = 'alloc'\ninterval", sizes, 1 << 30),
     ];
-    let accepted = cases(1000, (one_of(&keys), 0..times.len(), 0..20_000_u64), |((key, units, most), unit, tenths)| {
-        let (unit, size) = units[unit];
-        let text = format!("{POLICY}{key} = '{}.{}{unit}'", tenths / 10, tenths % 10);
-        let expected = Some((tenths * size + 5) / 10).filter(|amount| *amount <= most);
-        assert_eq!(rules(&text).ok().map(|rules| rules.policies[0].spacing), expected, "{text}");
-        expected.is_some()
-    });
+    let accepted = cases(
+        1000,
+        (one_of(&keys), 0..times.len(), 0..20_000_u64),
+        |((key, units, most), unit, tenths)| {
+            let (unit, size) = units[unit];
+            let text = format!("{POLICY}{key} = '{}.{}{unit}'", tenths / 10, tenths % 10);
+            let expected = Some((tenths * size + 5) / 10).filter(|amount| *amount <= most);
+            assert_eq!(
+                rules(&text).ok().map(|rules| rules.policies[0].spacing),
+                expected,
+                "{text}"
+            );
+            expected.is_some()
+        },
+    );
     assert!((0.3..0.95).contains(&accepted), "{accepted}");
 }
 
 #[test]
 fn any_rate_that_is_accepted_can_be_kept() {
-        let count = text(&["1", "0", "_", ".", "+", "e"], 2);
-        let period = text(&["1", "0", ".", "-", "s", "ms", "us", "h", "d", "/"], 2);
+    let count = text(&["1", "0", "_", ".", "+", "e"], 2);
+    let period = text(&["1", "0", ".", "-", "s", "ms", "us", "h", "d", "/"], 2);
     let accepted = cases(2000, (count, period), |(count, period)| {
         let text = format!("{POLICY}on = 'mark'\nrate = {}", quoted(&format!("{count}/{period}")));
         let Ok(rules) = rules(&text) else { return false };

@@ -1,11 +1,11 @@
 //! The reader of capture records, and the writers of every format.
 
-use stackglot_formats::{BadLine, Decoder, JsonEncoder, Reader, Report};
-use stackglot_fuzz::{cases};
-use stackglot_fuzz::strategy::{self, damage, number, one_of};
 use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
+use stackglot_formats::{BadLine, Decoder, JsonEncoder, Reader, Report};
+use stackglot_fuzz::cases;
+use stackglot_fuzz::strategy::{self, damage, number, one_of};
 use stackglot_model::locals::Local;
 use stackglot_model::{
     Exception, Frame, Function, Lock, LockState, Record, Thread, ThreadState, Trigger,
@@ -71,7 +71,10 @@ prop_compose! {
 }
 
 fn local() -> impl Strategy<Value = (String, Local)> {
-    (text(), prop_oneof![text().prop_map(Local::Value), Just(Local::Redacted), Just(Local::Unavailable)])
+    (
+        text(),
+        prop_oneof![text().prop_map(Local::Value), Just(Local::Redacted), Just(Local::Unavailable)],
+    )
 }
 
 fn lock() -> impl Strategy<Value = Lock> {
@@ -83,7 +86,14 @@ fn lock() -> impl Strategy<Value = Lock> {
 fn thread() -> impl Strategy<Value = Thread> {
     let state = option::of(one_of(&[ThreadState::Blocked, ThreadState::TimedWaiting]));
     (number(), text(), any::<bool>(), state, option::of(text()), rarely()).prop_map(
-        |(id, name, is_virtual, state, carrier, is_deadlocked)| Thread { id, name, is_virtual, state, carrier, is_deadlocked },
+        |(id, name, is_virtual, state, carrier, is_deadlocked)| Thread {
+            id,
+            name,
+            is_virtual,
+            state,
+            carrier,
+            is_deadlocked,
+        },
     )
 }
 

@@ -1,11 +1,11 @@
 //! Source maps, alone and in a class: sound ones are read right, and none causes a panic.
 
-use stackglot_sdk::classfile::ClassFile;
-use stackglot_sdk::source_map::SourceMap;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use stackglot_fuzz::cases;
 use stackglot_fuzz::strategy::{damage, one_of, text};
+use stackglot_sdk::classfile::ClassFile;
+use stackglot_sdk::source_map::SourceMap;
 use std::collections::HashMap;
 
 /// The file's name and the line, by the line of the class file.
@@ -17,30 +17,35 @@ fn sound_map() -> impl Strategy<Value = (String, Places)> {
     let span = (1..=50_u32, prop::option::of(one_of(&IDS)), 0..4_u32, 1..=60_u32, 0..4_u32);
     let other_section = one_of(&["*E", "*V\nvendor\n1:1", "*Z\n2:2"]);
     let ends = (one_of(&["\n*E", "\n*E\n"]), one_of(&["\n", "\r\n", "\r"]));
-    (other_section, any::<[bool; 3]>(), vec(span, 0..12), ends).prop_map(|(other, have_paths, spans, (end, line_end))| {
-        let mut text = format!("SMAP\nPage.java\nPage\n*S Other\n*F\n1 other\n*L\n1#1,999:1\n{other}\n*S Page\n*F");
-        for (id, has_path) in IDS.into_iter().zip(have_paths) {
-            text += &match has_path {
-                true => format!("\n+ {id} página {id}\nfolder/página {id}"),
-                false => format!("\n{id} página {id}"),
-            };
-        }
-        text += "\n*L";
-        let (mut places, mut id) = (Places::new(), 0);
-        for (input, file, count, output, step) in spans {
-            id = file.unwrap_or(id);
-            let file = file.map(|id| format!("#{id}")).unwrap_or_default();
-            let optional = |number| if number == 1 { String::new() } else { format!(",{number}") };
-            text += &format!("\n{input}{file}{}:{output}{}", optional(count), optional(step));
-            let mut outputs = output..;
-            for source in input..input + count {
-                for output in outputs.by_ref().take(step as usize) {
-                    places.entry(output).or_insert((format!("página {id}"), source));
+    (other_section, any::<[bool; 3]>(), vec(span, 0..12), ends).prop_map(
+        |(other, have_paths, spans, (end, line_end))| {
+            let mut text = format!(
+                "SMAP\nPage.java\nPage\n*S Other\n*F\n1 other\n*L\n1#1,999:1\n{other}\n*S Page\n*F"
+            );
+            for (id, has_path) in IDS.into_iter().zip(have_paths) {
+                text += &match has_path {
+                    true => format!("\n+ {id} página {id}\nfolder/página {id}"),
+                    false => format!("\n{id} página {id}"),
+                };
+            }
+            text += "\n*L";
+            let (mut places, mut id) = (Places::new(), 0);
+            for (input, file, count, output, step) in spans {
+                id = file.unwrap_or(id);
+                let file = file.map(|id| format!("#{id}")).unwrap_or_default();
+                let optional =
+                    |number| if number == 1 { String::new() } else { format!(",{number}") };
+                text += &format!("\n{input}{file}{}:{output}{}", optional(count), optional(step));
+                let mut outputs = output..;
+                for source in input..input + count {
+                    for output in outputs.by_ref().take(step as usize) {
+                        places.entry(output).or_insert((format!("página {id}"), source));
+                    }
                 }
             }
-        }
-        ((text + end).replace('\n', line_end), places)
-    })
+            ((text + end).replace('\n', line_end), places)
+        },
+    )
 }
 
 fn place(map: &SourceMap, line: u32) -> Option<(String, u32)> {

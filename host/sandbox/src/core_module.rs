@@ -1,4 +1,4 @@
-//! Runs a mere decider as the core module that it is.
+//! Runs a plugin that only decides as the core module that it is.
 //!
 //! Wasmtime's component calls cost several times as much as its core calls, and `decide` is the one
 //! function that application threads wait for. So this file speaks the canonical ABI itself, for
@@ -115,7 +115,7 @@ fn words<const N: usize>(memory: &[u8], at: u32) -> Result<[u32; N]> {
 }
 
 fn text<'a>(memory: &'a [u8], at: u32, len: u32, state: &State) -> Result<&'a str> {
-    let limits = &state.tenant.settings.limits;
+    let limits = &state.registration.settings.limits;
     if u64::from(len) > limits.output {
         return Err(Fault::too_much_output(limits).into());
     }
@@ -201,13 +201,13 @@ fn typed<P: WasmParams, R: WasmResults>(
 }
 
 /// One instance's exports.
-pub(crate) struct Bare {
+pub(crate) struct CoreDecider {
     guest: Guest,
     configure: Option<Export<(u32, u32)>>,
     decide: Export<Flat>,
 }
 
-impl Bare {
+impl CoreDecider {
     pub(crate) fn instantiate(
         store: &mut Store<State>,
         module: &InstancePre<State>,

@@ -1,4 +1,4 @@
-//! Checks what a language plugin returns, and turns it into the pipeline's types.
+//! Checks what a language plugin returns, and turns it into the resolver's types.
 
 use crate::abi;
 use crate::fault::{Fault, check_name, excerpt, prefix};
@@ -144,9 +144,9 @@ mod tests {
     use proptest::prelude::*;
     use proptest::sample::Index;
     use proptest::test_runner::{RngSeed, TestRunner};
-    use std::cell::Cell;
     use stackglot_model::{Method, MethodId, Methods};
     use stackglot_resolve::Manifest;
+    use std::cell::Cell;
 
     const METHODS: u32 = 6;
     const FUNCTIONS: u32 = 3;
@@ -196,52 +196,67 @@ mod tests {
         // For each frame: its method, and the function and line of what is shown in its place.
         let frames = vec((0..METHODS, vec((-3..FUNCTIONS as i32, 0..3_u32), 0..3)), 0..8);
         let spoiling = (0..5, any::<Index>(), -5..9);
-        let config = ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() };
+        let config = ProptestConfig {
+            cases: 20_000,
+            rng_seed: RngSeed::Fixed(0),
+            failure_persistence: None,
+            ..Default::default()
+        };
         let (accepted, refused) = (Cell::new(0), Cell::new(0));
-        let checked = TestRunner::new(config).run(&(frames, spoiling), |(shown, (how, place, word))| {
-            let (table, mut symbols, owns) = fixture();
-            let ids: Vec<_> = shown.iter().map(|(id, _)| *id).collect();
-            let frames: Vec<_> = ids.iter().map(|&id| HostFrame::new(MethodId(id), 0)).collect();
-            symbols.show(&table, frames.iter().map(|frame| frame.method()));
+        let checked =
+            TestRunner::new(config).run(&(frames, spoiling), |(shown, (how, place, word))| {
+                let (table, mut symbols, owns) = fixture();
+                let ids: Vec<_> = shown.iter().map(|(id, _)| *id).collect();
+                let frames: Vec<_> =
+                    ids.iter().map(|&id| HostFrame::new(MethodId(id), 0)).collect();
+                symbols.show(&table, frames.iter().map(|frame| frame.method()));
 
-            // Start from a right answer, and then spoil most of them in one place.
-            let mut words = Vec::new();
-            for (index, (_, shown)) in (0..).zip(&shown).filter(|(_, (id, _))| id.is_multiple_of(2)) {
-                words.extend(shown.iter().flat_map(|&(function, line)| [index, function as u32, line]));
-            }
-            let place = place.index(words.len().max(1));
-            match how {
-                0 => words.truncate(place),
-                1..=3 if !words.is_empty() => words[place] = i32::cast_unsigned(word),
-                _ => {}
-            }
+                // Start from a right answer, and then spoil most of them in one place.
+                let mut words = Vec::new();
+                for (index, (_, shown)) in
+                    (0..).zip(&shown).filter(|(_, (id, _))| id.is_multiple_of(2))
+                {
+                    words.extend(
+                        shown.iter().flat_map(|&(function, line)| [index, function as u32, line]),
+                    );
+                }
+                let place = place.index(words.len().max(1));
+                match how {
+                    0 => words.truncate(place),
+                    1..=3 if !words.is_empty() => words[place] = i32::cast_unsigned(word),
+                    _ => {}
+                }
 
-            let (triples, rest) = words.as_chunks::<3>();
-            let owned = |index: u32| ids.get(index as usize).is_some_and(|id| id.is_multiple_of(2));
-            let valid = rest.is_empty()
-                && triples.is_sorted_by_key(|[index, ..]| index)
-                && triples.iter().all(|&[index, ..]| owned(index))
-                && triples
-                    .iter()
-                    .all(|[_, function, _]| !(FUNCTIONS..0xFFFF_FFFD).contains(function));
-            let outcome = edits(&words, &frames, &mut symbols, &owns);
-            assert_eq!(outcome.is_ok(), valid, "{words:?} for {ids:?}: {outcome:?}");
-            let Ok(edits) = outcome else {
-                refused.update(|count| count + 1);
-                return Ok(());
-            };
-            let without_idle_line = |&[index, function, line]: &[u32; 3]| {
-                [index, function, if function < FUNCTIONS { line } else { 0 }]
-            };
-            assert!(
-                edits.iter().map(encode).eq(triples.iter().map(without_idle_line)),
-                "{words:?}"
-            );
-            accepted.update(|count| count + usize::from(!edits.is_empty()));
-            Ok(())
-        });
+                let (triples, rest) = words.as_chunks::<3>();
+                let owned =
+                    |index: u32| ids.get(index as usize).is_some_and(|id| id.is_multiple_of(2));
+                let valid = rest.is_empty()
+                    && triples.is_sorted_by_key(|[index, ..]| index)
+                    && triples.iter().all(|&[index, ..]| owned(index))
+                    && triples
+                        .iter()
+                        .all(|[_, function, _]| !(FUNCTIONS..0xFFFF_FFFD).contains(function));
+                let outcome = edits(&words, &frames, &mut symbols, &owns);
+                assert_eq!(outcome.is_ok(), valid, "{words:?} for {ids:?}: {outcome:?}");
+                let Ok(edits) = outcome else {
+                    refused.update(|count| count + 1);
+                    return Ok(());
+                };
+                let without_idle_line = |&[index, function, line]: &[u32; 3]| {
+                    [index, function, if function < FUNCTIONS { line } else { 0 }]
+                };
+                assert!(
+                    edits.iter().map(encode).eq(triples.iter().map(without_idle_line)),
+                    "{words:?}"
+                );
+                accepted.update(|count| count + usize::from(!edits.is_empty()));
+                Ok(())
+            });
         checked.unwrap();
-        assert!(accepted.get() > 2000 && refused.get() > 2000, "{accepted:?} accepted, {refused:?} refused");
+        assert!(
+            accepted.get() > 2000 && refused.get() > 2000,
+            "{accepted:?} accepted, {refused:?} refused"
+        );
     }
 
     #[test]

@@ -1,13 +1,14 @@
 //! Everything that a plugin can call, and the state behind it.
 
+mod class_files;
+
 use crate::counters::Counters;
 use crate::deadline::Stopwatch;
 use crate::fault::{Fault, excerpt, prefix};
-use crate::memory::Allowance;
+use crate::memory::MemoryLimiter;
+use crate::registration::Registration;
 use crate::symbols::Symbols;
-use crate::tenant::Tenant;
-use crate::{abi, background, class_files};
-
+use crate::{abi, background};
 use stackglot_model::{Frame, notice};
 use stackglot_resolve::Question;
 use std::sync::Arc;
@@ -31,8 +32,8 @@ pub(crate) enum Phase {
 }
 
 pub(crate) struct State {
-    pub tenant: Arc<Tenant>,
-    pub allowance: Allowance,
+    pub registration: Arc<Registration>,
+    pub limiter: MemoryLimiter,
     pub symbols: Symbols,
     pub counters: Option<Arc<Counters>>,
     pub event: Event,
@@ -88,11 +89,11 @@ impl Event {
 }
 
 impl State {
-    pub(crate) fn new(tenant: Arc<Tenant>, counters: Option<Arc<Counters>>) -> Self {
+    pub(crate) fn new(registration: Arc<Registration>, counters: Option<Arc<Counters>>) -> Self {
         Self {
-            allowance: Allowance::new(tenant.settings.limits.memory),
-            language: tenant.code.manifest.language.as_deref().map(Arc::from),
-            tenant,
+            limiter: MemoryLimiter::new(registration.settings.limits.memory),
+            language: registration.manifest.language.as_deref().map(Arc::from),
+            registration,
             symbols: Symbols::default(),
             counters,
             event: Event::default(),
@@ -124,7 +125,7 @@ impl State {
         if let Some(panic) = text.strip_prefix("panic: ") {
             self.call.get_or_insert_default().panic = Some(excerpt(panic));
         } else if self.phase != Phase::StartingQuietly {
-            self.say(self.tenant.log(text));
+            self.say(self.registration.log(text));
         }
     }
 
@@ -148,9 +149,9 @@ impl State {
 
     pub(crate) fn message(&self) -> Result<Option<String>, Fault> {
         let event = self.event()?;
-        let declared = self.tenant.code.manifest.decider.is_some_and(|decider| decider.messages);
-        if !(declared && self.tenant.grants.messages) {
-            self.say(self.tenant.refused("message", "decider.messages", "messages"));
+        let declared = self.registration.manifest.decider.is_some_and(|decider| decider.messages);
+        if !(declared && self.registration.grants.messages) {
+            self.say(self.registration.refused("message", "decider.messages", "messages"));
             return Ok(None);
         }
         Ok(event.message.get())
@@ -185,7 +186,7 @@ pub(crate) fn linker(engine: &Engine) -> Result<Linker<State>> {
     symbols.func_wrap("owns", |mut context: Context<'_>, (method,): (u32,)| {
         let state = context.data_mut();
         state.symbols()?;
-        Ok((state.symbols.is_owned(method, &state.tenant.code.manifest.owns)?,))
+        Ok((state.symbols.is_owned(method, &state.registration.manifest.owns)?,))
     })?;
     symbols.func_wrap("class-file", class_files::of_method)?;
     symbols.func_wrap("class-file-beside", class_files::beside)?;
@@ -237,7 +238,8 @@ fn intern(mut context: Context<'_>, (function,): (abi::Function,)) -> Result<(u3
     let language = language.ok_or_else(|| Fault::new("it used `intern`, and has no `language`"))?;
     let (handle, new_bytes) = symbols.intern(&language, function)?;
     if new_bytes > 0 {
-        let (call, limits) = (state.call.get_or_insert_default(), &state.tenant.settings.limits);
+        let (call, limits) =
+            (state.call.get_or_insert_default(), &state.registration.settings.limits);
         call.interned_bytes += new_bytes as u64;
         if call.interned_bytes > limits.output {
             return Err(Fault::too_much_output(limits).into());

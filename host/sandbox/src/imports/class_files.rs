@@ -1,7 +1,7 @@
 //! The imports that give a plugin class files.
 
+use super::{Context, State};
 use crate::fault::Fault;
-use crate::imports::{Context, State};
 use foldhash::HashMap;
 use stackglot_model::{Beside, Method, MethodId};
 use std::sync::Arc;
@@ -27,7 +27,7 @@ pub(crate) enum Request {
 pub(crate) fn of_method(mut context: Context<'_>, (handle,): (u32,)) -> Result<(File,)> {
     let state = context.data_mut();
     state.symbols()?;
-    let is_owned = state.symbols.is_owned(handle, &state.tenant.code.manifest.owns)?;
+    let is_owned = state.symbols.is_owned(handle, &state.registration.manifest.owns)?;
     Ok((if is_granted(state) && is_owned {
         fetch(state, Request::Declaring(handle))?
     } else {
@@ -45,9 +45,10 @@ pub(crate) fn beside(mut context: Context<'_>, (class_id, name): (u64, String)) 
 }
 
 fn is_granted(state: &State) -> bool {
-    let is_granted = state.tenant.code.manifest.class_files && state.tenant.grants.class_files;
+    let is_granted =
+        state.registration.manifest.class_files && state.registration.grants.class_files;
     if !is_granted {
-        state.say(state.tenant.refused("class-file", "class_files", "class-files"));
+        state.say(state.registration.refused("class-file", "class_files", "class-files"));
     }
     is_granted
 }
@@ -63,13 +64,13 @@ fn fetch(state: &mut State, request: Request) -> Result<File, Fault> {
             "it asked for more than {MAX_CLASS_FILES} class files in one call"
         )));
     }
-    let is_owned = |class: &Method| state.tenant.code.manifest.owns.method(class);
+    let is_owned = |class: &Method| state.registration.manifest.owns.method(class);
     let read = || match &request {
         Request::Declaring(handle) => state.symbols.table()?.class_file(MethodId(*handle)),
         Request::Beside(wanted) => state.symbols.table()?.class_file_beside(wanted, &is_owned),
     };
     let file = match &mut call.stopwatch {
-        Some(stopwatch) => stopwatch.excusing(read),
+        Some(stopwatch) => stopwatch.excluding(read),
         None => read(),
     };
     call.class_files.insert(request, file.clone());

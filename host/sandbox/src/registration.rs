@@ -1,46 +1,46 @@
-//! One plugin with one table of settings: its terms, and the record of how it has behaved.
+//! One plugin with one table of settings: its grants and limits, and its count of faults.
 
-use crate::code::Code;
 use crate::fault::{Fault, excerpt};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 use stackglot_model::Grants;
 use stackglot_policy::PluginSettings;
+use stackglot_resolve::Manifest;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
-/// A plugin is set aside at this many faults, unless it has gone [`FORGIVEN_AFTER`] without one.
+/// A plugin is set aside at this many faults, unless it has gone [`FAULT_RESET_INTERVAL`] without one.
 const MAX_FAULTS: u32 = 5;
-const FORGIVEN_AFTER: Duration = Duration::from_secs(600);
+const FAULT_RESET_INTERVAL: Duration = Duration::from_secs(600);
 const LOG_LINES: u32 = 10;
 const LOG_PERIOD: Duration = Duration::from_secs(60);
-/// The most threads that can be in one decider at once.
-pub(crate) const MAX_SEATS: usize = 8;
+/// The most instances of a language plugin, and of a decider for one policy.
+pub(crate) const MAX_SLOTS: usize = 8;
 
 /// Its methods return messages, since only the caller knows whether this thread may write them.
-pub(crate) struct Tenant {
-    pub code: Arc<Code>,
+pub(crate) struct Registration {
+    pub manifest: Arc<Manifest>,
     pub settings: PluginSettings,
     pub grants: Grants,
     /// How messages name it.
     pub label: String,
     set_aside: AtomicBool,
-    told_of_grants: AtomicBool,
-    faults: Mutex<Tally>,
-    log_lines: Mutex<Tally>,
-    /// One for each seat, so that threads do not share a cache line.
-    calls: [CachePadded<AtomicU64>; MAX_SEATS],
+    grants_reported: AtomicBool,
+    faults: Mutex<PeriodCount>,
+    log_lines: Mutex<PeriodCount>,
+    /// One for each slot, so that threads do not share a cache line.
+    calls: [CachePadded<AtomicU64>; MAX_SLOTS],
 }
 
-struct Tally {
+struct PeriodCount {
     count: u32,
     since: Instant,
 }
 
-impl Tally {
+impl PeriodCount {
     fn new() -> Self {
         Self { count: 0, since: Instant::now() }
     }
@@ -64,37 +64,37 @@ pub(crate) fn label(name: &str, file: Option<&Path>) -> String {
 }
 
 /// The grants that the manifest calls for.
-pub(crate) fn needs(code: &Code) -> Grants {
+pub(crate) fn needs(manifest: &Manifest) -> Grants {
     Grants {
-        heap: code.manifest.reads_heap(),
-        class_files: code.manifest.class_files,
-        messages: code.manifest.decider.is_some_and(|decider| decider.messages),
-        locals: code.manifest.reads_locals(),
+        heap: manifest.reads_heap(),
+        class_files: manifest.class_files,
+        messages: manifest.decider.is_some_and(|decider| decider.messages),
+        locals: manifest.reads_locals(),
     }
 }
 
-impl Tenant {
+impl Registration {
     pub(crate) fn new(
-        code: Arc<Code>,
+        manifest: Arc<Manifest>,
         file: Option<&Path>,
         settings: PluginSettings,
         grants: Grants,
     ) -> Self {
         Self {
-            label: label(&code.manifest.name, file),
-            code,
+            label: label(&manifest.name, file),
+            manifest,
             settings,
             grants,
             set_aside: AtomicBool::new(false),
-            told_of_grants: AtomicBool::new(false),
-            faults: Mutex::new(Tally::new()),
-            log_lines: Mutex::new(Tally::new()),
+            grants_reported: AtomicBool::new(false),
+            faults: Mutex::new(PeriodCount::new()),
+            log_lines: Mutex::new(PeriodCount::new()),
             calls: Default::default(),
         }
     }
 
-    pub(crate) fn count_call(&self, seat: usize) {
-        self.calls[seat].fetch_add(1, Relaxed);
+    pub(crate) fn count_call(&self, slot: usize) {
+        self.calls[slot].fetch_add(1, Relaxed);
     }
 
     pub(crate) fn calls(&self) -> u64 {
@@ -116,7 +116,7 @@ impl Tenant {
     pub(crate) fn fault(&self, function: &str, fault: &Fault) -> Option<String> {
         let count = {
             let mut faults = self.faults.lock();
-            let count = faults.add(FORGIVEN_AFTER);
+            let count = faults.add(FAULT_RESET_INTERVAL);
             faults.since = Instant::now();
             count
         };
@@ -133,7 +133,7 @@ impl Tenant {
     }
 
     pub(crate) fn log(&self, text: &str) -> Option<String> {
-        let name = &self.code.manifest.name;
+        let name = &self.manifest.name;
         let count = self.log_lines.lock().add(LOG_PERIOD);
         match count {
             ..=LOG_LINES => Some(format!("plugin `{name}` says: {}", excerpt(text))),
@@ -146,7 +146,7 @@ impl Tenant {
 
     /// Names the grants that it needs and lacks, once.
     pub(crate) fn missing_grants(&self) -> Option<String> {
-        let (needs, has) = (needs(&self.code), self.grants);
+        let (needs, has) = (needs(&self.manifest), self.grants);
         let grants = [
             ("heap", needs.heap, has.heap),
             ("class-files", needs.class_files, has.class_files),
@@ -158,13 +158,13 @@ impl Tenant {
             chosen.map(|(name, ..)| *name).collect()
         };
         let missing = names(|needs, has| needs && !has);
-        (!missing.is_empty() && self.first_word_on_grants()).then(|| {
+        (!missing.is_empty() && self.should_report_grants()).then(|| {
             format!(
                 "{} runs without `{}`, which it needs. If you trust it, put this in the policy \
                  file:\n[plugin.{}]\nallow = {:?}",
                 self.label,
                 missing.join("` and `"),
-                self.code.manifest.name,
+                self.manifest.name,
                 names(|needs, has| needs || has),
             )
         })
@@ -172,21 +172,21 @@ impl Tenant {
 
     /// It has called `function` and got nothing. `key` is what its manifest must say to use that.
     pub(crate) fn refused(&self, function: &str, key: &str, grant: &str) -> Option<String> {
-        if self.told_of_grants.load(Relaxed) {
+        if self.grants_reported.load(Relaxed) {
             return None;
         }
         self.missing_grants().or_else(|| {
-            self.first_word_on_grants().then(|| {
+            self.should_report_grants().then(|| {
                 format!(
                     "{} gets nothing from `{function}`: its manifest must say `{key} = true`, and \
                      the policy file:\n[plugin.{}]\nallow = [\"{grant}\"]",
-                    self.label, self.code.manifest.name
+                    self.label, self.manifest.name
                 )
             })
         })
     }
 
-    fn first_word_on_grants(&self) -> bool {
-        !self.told_of_grants.swap(true, Relaxed)
+    fn should_report_grants(&self) -> bool {
+        !self.grants_reported.swap(true, Relaxed)
     }
 }
