@@ -136,9 +136,12 @@ unsafe extern "system" fn class_prepare(
     // SAFETY: the JVM passes this thread's environment, and a reference that lasts for this call.
     if let (env, Some(class)) = unsafe { (Env::from_raw(env), Object::from_raw(class)) } {
         contained(|jvm| {
-            if jvm.class_index.is_following() {
-                env.preserving_exception(|| jvm.class_index.note(env, class));
-            }
+            env.preserving_exception(|| {
+                crate::transitions::note_class(env, class, || jvm.jvmti.class_name(class).ok());
+                if jvm.class_index.is_following() {
+                    jvm.class_index.note(env, class);
+                }
+            });
         });
     }
 }

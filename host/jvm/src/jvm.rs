@@ -14,8 +14,8 @@ use crate::threads::{AGENT_THREAD, JavaThread, ThreadFields};
 use crate::traces::Traces;
 use crate::triggers::Watching;
 use crate::vm_structs::VMStructs;
-use crate::{Listener, Walker, events};
-use jvmti_bindings::sys::jni::JNI_EDETACHED;
+use crate::{Listener, Walker, events, transitions};
+use jvmti_bindings::sys::jni::{JNI_EDETACHED, JNI_VERSION_1_8};
 use jvmti_bindings::sys::jvmti::JVMTI_VERSION_1_2;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
@@ -48,6 +48,9 @@ pub enum Error {
     /// A JVM takes requests to attach some time before it offers JVMTI.
     #[error("the JVM has not finished starting; try again")]
     Starting,
+    /// Switching a JVMTI event just now could stop every virtual thread for good.
+    #[error("a virtual thread is stuck in mounting or unmounting; try again")]
+    StuckTransition,
 }
 
 /// The process's one JVM.
@@ -99,8 +102,15 @@ impl Jvm {
         if JVM.get().is_some() {
             return Err(Error::AlreadyLoaded);
         }
-        // SAFETY: by the contract.
-        let vm = unsafe { JavaVm::from_raw(vm) };
+        // SAFETY: by the contract. It starts with the address of its table of functions.
+        let (vm, address_in_jvm) = unsafe { (JavaVm::from_raw(vm), *vm.cast::<usize>()) };
+        if vm.get_env(JNI_VERSION_1_8).is_ok() {
+            transitions::note_possible();
+        }
+        // Making a JVMTI environment in a running JVM waits for every transition.
+        if !transitions::await_prompt(address_in_jvm, transitions::SWITCH_TIMEOUT) {
+            return Err(Error::StuckTransition);
+        }
         let jvmti = match vm.get_env(JVMTI_VERSION_1_2) {
             // SAFETY: that version is JVMTI's.
             Ok(raw) => unsafe { Jvmti::from_raw(raw.cast()) },
@@ -152,7 +162,7 @@ impl Jvm {
     /// Whether a virtual thread can run or wait for other code than the JDK's own as it mounts or unmounts:
     /// the printing of `jdk.tracePinnedThreads`, a Java agent's transformer, or a channel's closing.
     pub fn runs_code_in_transitions(&self) -> bool {
-        matches!(self.release(), Some(19..24))
+        self.release().is_some_and(|release| transitions::BLOCKING_RELEASES.contains(&release))
     }
 
     /// Not so if the agent has come late.
@@ -214,6 +224,9 @@ impl Jvm {
         let jdk = self.jdk.get_or_init(|| Jdk::find(env, self.jvmti));
         let jdk = jdk.as_ref().map_err(Clone::clone)?;
         self.class_files.prepare(self, env);
+        if self.runs_code_in_transitions() {
+            transitions::watch_classes(env);
+        }
         self.walker.get_or_init(|| Walker::new(self, env, jdk));
         Ok(jdk)
     }
@@ -248,7 +261,12 @@ impl Jvm {
         if name.starts_with("java.lang.VirtualThread$")
             && !self.has_virtual_threads.swap(true, Ordering::AcqRel)
         {
+            transitions::note_possible();
             self.listener.virtual_threads_starting(self);
+        }
+        // It prints from inside a transition.
+        if name == "java.lang.PinnedThreadPrinter" {
+            transitions::note_deadlock_risk();
         }
         self.listener.class_loading(name);
     }

@@ -35,6 +35,7 @@ mod threads;
 mod throwable;
 mod thrown;
 mod traces;
+mod transitions;
 mod triggers;
 mod vm_structs;
 mod walker;

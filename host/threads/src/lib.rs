@@ -35,8 +35,8 @@ use std::time::Duration;
 /// How long the first readers wait for the native walker.
 const SELF_CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 
-const SPREAD: &str = "a set of stacks may not be from one instant, since it was too large for the JVM to read \
-    safely, or a virtual thread was stuck in mounting or unmounting";
+const SPREAD: &str = "a set of stacks may not be from one instant, since this JVM could not safely read \
+    them together";
 
 /// What to read of each thread.
 #[derive(Clone, Copy)]

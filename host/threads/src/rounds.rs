@@ -134,6 +134,7 @@ impl Rounds<'_, '_> {
         } else if reading.is_secret.is_some()
             || !reading.plans.all().is_empty()
             || others.is_in_transition
+            || !others.jvm.walker().is_some_and(|walker| walker.can_ask_for_several())
         {
             // Otherwise JVMTI has all that is wanted, and has it sooner.
             others.hold(&due.map(|index| threads[index]).collect::<Vec<_>>());
@@ -174,6 +175,11 @@ impl Rounds<'_, '_> {
         let has_moving = self.has_moving();
         let was_moving: Vec<_> = self.looks.iter().map(Look::is_moving).collect();
         if has_moving {
+            // Those that were suspended go on, and have no stamp to show that they stayed.
+            let was_stopped = |(is_suspended, moved): (&bool, &bool)| *is_suspended && !moved;
+            if self.is_one_instant && self.is_suspended.iter().zip(&was_moving).any(was_stopped) {
+                others.is_spread.set(true);
+            }
             self.suspension = None;
             others.holds.take();
             others.has_gaps.set(others.has_gaps.get() || !reading.plans.all().is_empty());

@@ -83,3 +83,9 @@ fn a_set_of_threads_that_park_in_the_same_places_is_from_one_instant() {
         assert_eq!(jvm.finish().success().stdout, "both 0\n", "JDK {jdk}");
     }
 }
+
+#[test]
+fn reading_sets_does_not_stop_virtual_threads_that_interrupt_each_other() {
+    let scene = Scene::with_policy("# No policy.");
+    assert_eq!(start(&scene, 21, &[], &["Interrupts"]).finish().success().stdout, "ended\n");
+}

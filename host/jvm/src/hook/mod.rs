@@ -229,6 +229,7 @@ impl Jvm {
         for class in self.jvmti.loaded_classes(env)? {
             let name = self.jvmti.class_name(class.get())?;
             self.note_class(&name);
+            crate::transitions::note_class(env, class.get(), || Some(name.clone()));
             if let Some(stratum) = self.jvmti.stratum(class.get()) {
                 self.listener.stratum_loading(&stratum);
             }

@@ -1,11 +1,12 @@
 //! The JVMTI calls that the agent makes. JVMTI checks the kind of each reference that it is given.
 
-use crate::Error;
 use crate::jni::{Env, Local, Object};
+use crate::{Error, transitions};
 use jvmti_bindings::sys::jni::{JNINativeInterface_, jclass};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv};
 use std::ffi::{CStr, c_char};
 use std::ptr::{null_mut, slice_from_raw_parts};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Calls a function of the JVMTI table, and gives a `Result`. The caller supplies the `unsafe` block.
 macro_rules! jvmti {
@@ -96,14 +97,32 @@ impl Jvmti {
 
     pub(crate) fn set_callbacks(self, callbacks: &sys::jvmtiEventCallbacks) -> Result<(), Error> {
         let size = size_of_val(callbacks) as i32;
+        self.await_transitions()?;
         // SAFETY: the call copies at most `size` bytes.
         unsafe { jvmti!(self, SetEventCallbacks, callbacks, size) }
     }
 
     pub(crate) fn set_event(self, event: sys::jvmtiEvent, on: bool) -> Result<(), Error> {
+        static ENABLED: AtomicU64 = AtomicU64::new(0);
+        let bit = 1 << (event - sys::JVMTI_EVENT_VM_INIT);
+        if (ENABLED.load(Ordering::Acquire) & bit != 0) == on {
+            return Ok(());
+        }
+        self.await_transitions()?;
         let mode = if on { sys::JVMTI_ENABLE } else { sys::JVMTI_DISABLE };
         // SAFETY: a null thread means every thread.
-        unsafe { jvmti!(self, SetEventNotificationMode, mode, event, null_mut()) }
+        unsafe { jvmti!(self, SetEventNotificationMode, mode, event, null_mut()) }?;
+        match on {
+            true => ENABLED.fetch_or(bit, Ordering::AcqRel),
+            false => ENABLED.fetch_and(!bit, Ordering::AcqRel),
+        };
+        Ok(())
+    }
+
+    fn await_transitions(self) -> Result<(), Error> {
+        transitions::await_prompt(self.address_in_jvm(), transitions::SWITCH_TIMEOUT)
+            .then_some(())
+            .ok_or(Error::StuckTransition)
     }
 
     /// Copies `bytes` into memory that the JVM will free.

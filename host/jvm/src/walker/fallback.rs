@@ -9,9 +9,9 @@ use crate::class_file;
 use crate::jni::{Env, Local, Object};
 use crate::jvmti::{LiveMethod, Trace};
 use crate::memory::Memory;
+use crate::transitions::{self, Transitions};
 use stackglot_model::{HostFrame, WalkEnd};
-use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const TRIES: usize = 8;
 /// From this release on, an id is a number that JVMTI looks up, and no pointer.
@@ -19,8 +19,6 @@ const IDS_ARE_NUMBERS: u32 = 26;
 /// How many frames are asked for in one call, of all threads together: at first, and at most.
 const FIRST_LIST_FRAMES: usize = 1 << 16;
 const MAX_LIST_FRAMES: usize = 1 << 21;
-/// A transition that takes longer may be waiting for a lock.
-const PROMPT_TRANSITION: Duration = Duration::from_micros(200);
 const TRANSITIONS_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// JVMTI's answer, with its methods named.
@@ -44,7 +42,7 @@ impl Walker {
     /// waits for the end of that, even if it is the same thread that asks.
     pub fn is_in_transition(&self, env: Env<'_>) -> bool {
         let jvm = self.jvm;
-        let flag = || self.transition_flag(self.own_thread(env)?);
+        let flag = || Transitions::of(jvm.jvmti.address_in_jvm())?.include(self.own_thread(env)?);
         let is_virtual = || {
             let thread = jvm.jvmti.current_thread(env)?;
             Some(jvm.jdk()?.threads.checked(env, thread.get())?.is_virtual())
@@ -52,39 +50,6 @@ impl Walker {
         jvm.runs_code_in_transitions()
             && jvm.has_virtual_threads()
             && flag().unwrap_or_else(|| is_virtual() != Some(false))
-    }
-
-    /// Of the thread with this `JavaThread`.
-    fn transition_flag(&self, thread: usize) -> Option<bool> {
-        static OFFSET: OnceLock<Option<usize>> = OnceLock::new();
-        let (vm, memory) = (self.jvm.structs()?, self.jvm.memory()?);
-        let find = || vm.jvmci_offset(memory, c"JavaThread", c"_is_in_VTMS_transition");
-        Some(memory.field::<u8>(thread, (*OFFSET.get_or_init(find))?).ok()? != 0)
-    }
-
-    /// Waits until no transition is lingering. A call that waits for all of them lets no other begin
-    /// meanwhile, so one that needs a lock of the application's would stop every virtual thread.
-    fn await_prompt_transitions(&self, env: Env<'_>) -> Option<()> {
-        if !(self.jvm.runs_code_in_transitions() && self.jvm.has_virtual_threads()) {
-            return Some(());
-        }
-        let (threads, start) = (&self.jvm.jdk()?.threads, Instant::now());
-        self.transition_flag(self.own_thread(env)?)?;
-        loop {
-            let all = self.jvm.jvmti.all_threads(env).ok()?;
-            let address = |thread: &Local<'_>| threads.checked(env, thread.get())?.address();
-            let mut busy: Vec<_> = all.iter().filter_map(address).collect();
-            let scan = Instant::now();
-            while scan.elapsed() < PROMPT_TRANSITION {
-                busy.retain(|thread| self.transition_flag(*thread) == Some(true));
-                if busy.is_empty() {
-                    return Some(());
-                }
-                std::hint::spin_loop();
-            }
-            (start.elapsed() < TRANSITIONS_TIMEOUT).then_some(())?;
-            std::thread::sleep(Duration::from_millis(1));
-        }
     }
 
     /// At most `max` frames of a thread.
@@ -99,6 +64,11 @@ impl Walker {
         self.name_traces(env, names, max, ask)?.pop()?
     }
 
+    /// Not so where that could stop every virtual thread for good.
+    pub fn can_ask_for_several(&self) -> bool {
+        !(self.jvm.has_virtual_threads() && transitions::can_deadlock())
+    }
+
     /// The same for several, from one pause of the JVM. One that is not alive has `None`.
     pub fn ask_jvmti_for_all(
         &self,
@@ -107,12 +77,14 @@ impl Walker {
         threads: &[Object<'_>],
         max: usize,
     ) -> Option<Vec<Option<JvmtiStack>>> {
+        self.can_ask_for_several().then_some(())?;
         // The JVM allocates the most frames for each thread, and aborts if it cannot.
         let mut depth = (FIRST_LIST_FRAMES / threads.len().max(1)).max(64).min(max);
         loop {
             (depth * threads.len() <= MAX_LIST_FRAMES).then_some(())?;
             let stacks = self.name_traces(env, names, depth, || {
-                self.await_prompt_transitions(env)?;
+                transitions::await_prompt(self.jvm.jvmti.address_in_jvm(), TRANSITIONS_TIMEOUT)
+                    .then_some(())?;
                 self.jvm.jvmti.stack_traces(threads, depth).ok()
             })?;
             let goes_on = |stack: &JvmtiStack| stack.progress == WalkEnd::Limit;

@@ -1,0 +1,134 @@
+//! The mounting and unmounting of virtual threads, which HotSpot calls VTMS transitions.
+//!
+//! Some JVMTI calls wait for every transition, and let none begin meanwhile. Before JDK 24, one can be waiting
+//! for a lock whose owner is about to begin another. Then no virtual thread ever runs again.
+
+use crate::jni::{BootClass, Env, Object};
+use crate::memory::{Memory, SafeFetch};
+use crate::vm_structs::VMStructs;
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+/// The releases in which a transition can wait for the application.
+pub(crate) const BLOCKING_RELEASES: Range<u32> = 19..24;
+/// A transition that takes longer may be waiting for a lock.
+const PROMPT: Duration = Duration::from_micros(200);
+/// How long attaching, or switching an event, waits for a transition that lingers.
+pub(crate) const SWITCH_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_THREADS: usize = 1 << 20;
+
+static ARE_POSSIBLE: AtomicBool = AtomicBool::new(false);
+static CAN_DEADLOCK: AtomicBool = AtomicBool::new(false);
+static INTERRUPTIBLE_CHANNEL: OnceLock<BootClass> = OnceLock::new();
+
+/// Where HotSpot lists its threads, and marks those that are in a transition. Reading it calls nothing.
+pub(crate) struct Transitions {
+    memory: SafeFetch,
+    /// The address of the pointer to the current `ThreadsList`.
+    list: usize,
+    list_length: usize,
+    list_threads: usize,
+    thread_flag: usize,
+}
+
+/// The application has begun to use virtual threads, or may have before the agent came.
+pub(crate) fn note_possible() {
+    ARE_POSSIBLE.store(true, Ordering::Release);
+}
+
+/// Whether a class is loaded whose code can wait for a virtual thread with a lock that a transition needs.
+pub(crate) fn can_deadlock() -> bool {
+    CAN_DEADLOCK.load(Ordering::Acquire)
+}
+
+/// Makes [`note_class`] look for such classes.
+pub(crate) fn watch_classes(env: Env<'_>) {
+    if INTERRUPTIBLE_CHANNEL.get().is_none()
+        && let Ok(class) = env.boot_class(c"java/nio/channels/spi/AbstractInterruptibleChannel")
+    {
+        INTERRUPTIBLE_CHANNEL.set(class).ok();
+    }
+}
+
+/// An interrupt closes a channel under such a lock. Files, sockets and pipes close without waiting.
+pub(crate) fn note_class(env: Env<'_>, class: Object<'_>, name: impl FnOnce() -> Option<String>) {
+    let Some(channel) = INTERRUPTIBLE_CHANNEL.get() else { return };
+    // SAFETY: each is a class.
+    let superclass = |class: Object<'_>| unsafe { env.superclass(class) };
+    let mut superclasses = std::iter::successors(superclass(class), |it| superclass(it.get()));
+    let is_harmless = |name: String| {
+        name.starts_with("sun.nio.ch.")
+            || (name.starts_with("java.nio.channels.") && !name.contains('$'))
+    };
+    if superclasses.any(|it| env.same(it.get(), channel.get())) && !name().is_some_and(is_harmless)
+    {
+        note_deadlock_risk();
+    }
+}
+
+pub(crate) fn note_deadlock_risk() {
+    CAN_DEADLOCK.store(true, Ordering::Release);
+}
+
+/// For just before a call that waits for every transition. Says whether all those under way have been seen to end.
+pub(crate) fn await_prompt(address_in_jvm: usize, timeout: Duration) -> bool {
+    let transitions = ARE_POSSIBLE.load(Ordering::Acquire).then(|| Transitions::of(address_in_jvm));
+    let Some(transitions) = transitions.flatten() else { return true };
+    let start = Instant::now();
+    while !transitions.end_promptly() {
+        if start.elapsed() > timeout {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    true
+}
+
+impl Transitions {
+    /// `None` outside [`BLOCKING_RELEASES`].
+    pub(crate) fn of(address_in_jvm: usize) -> Option<&'static Self> {
+        static FOUND: OnceLock<Option<Transitions>> = OnceLock::new();
+        FOUND.get_or_init(|| Self::find(&VMStructs::load(address_in_jvm)?)).as_ref()
+    }
+
+    fn find(vm: &VMStructs) -> Option<Self> {
+        // SAFETY: it is an `int`.
+        let release = unsafe { vm.value("Abstract_VM_Version::_vm_major_version") }.ok()?;
+        let memory = BLOCKING_RELEASES.contains(&release).then(|| SafeFetch::find(vm))??;
+        Some(Self {
+            memory,
+            list: vm.get("ThreadsSMRSupport::_java_thread_list").ok()?,
+            list_length: vm.get("ThreadsList::_length").ok()?,
+            list_threads: vm.get("ThreadsList::_threads").ok()?,
+            thread_flag: vm.jvmci_offset(memory, c"JavaThread", c"_is_in_VTMS_transition")?,
+        })
+    }
+
+    /// Whether the thread with this `JavaThread` is in one.
+    pub(crate) fn include(&self, thread: usize) -> Option<bool> {
+        Some(self.memory.field::<u8>(thread, self.thread_flag).ok()? != 0)
+    }
+
+    fn end_promptly(&self) -> bool {
+        let Some(mut busy) = self.threads() else { return false };
+        let start = Instant::now();
+        loop {
+            busy.retain(|thread| self.include(*thread) == Some(true));
+            if busy.is_empty() || start.elapsed() > PROMPT {
+                return busy.is_empty();
+            }
+        }
+    }
+
+    /// `None` if the list was replaced meanwhile.
+    fn threads(&self) -> Option<Vec<usize>> {
+        let memory = self.memory;
+        let list: usize = memory.read(self.list).ok()?;
+        let length = memory.field::<u32>(list, self.list_length).ok()? as usize;
+        let first: usize = memory.field(list, self.list_threads).ok()?;
+        let threads = (0..length.min(MAX_THREADS)).map(|at| memory.field(first, at * 8).ok());
+        threads.collect::<Option<_>>().filter(|_| memory.read(self.list) == Ok(list))
+    }
+}
