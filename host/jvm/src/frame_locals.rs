@@ -5,10 +5,11 @@
 
 use crate::jni::{Env, Local, Object};
 use crate::render::Renderer;
-use crate::{FrameKinds, Here, JniHeap, Jvm, live_frames};
+use crate::{Here, JniHeap, Jvm, live_frames};
 use stackglot_model::locals::{MAX_TEXT_OF_SLOTS, Slot, Slots, Tier};
 use stackglot_model::{Lock, LockState, Stack, WalkEnd};
 use stackglot_plan::{Heap, Shape, Value};
+use stackglot_unwind::FrameKind;
 
 /// `LiveStackFrame` visits every frame, at a few microseconds each, so a deeper stack is not read.
 const MAX_DEPTH: usize = 4096;
@@ -22,7 +23,7 @@ pub(crate) fn read<'a>(
     (class, name): (&str, &str),
     most: usize,
 ) -> Option<Vec<Local<'a>>> {
-    let (mut walk, mut frames) = (jvm.walker()?.cursor(env), Vec::new());
+    let (mut walk, mut frames) = (jvm.walker()?.walk(env), Vec::new());
     let is_whole = walk.fill(&mut frames, MAX_DEPTH) == WalkEnd::Bottom;
     let is_wanted = |index: &usize| {
         let method = walk.methods().get(frames[*index].method());
@@ -86,17 +87,15 @@ pub(crate) fn monitors(here: &Here<'_>) -> Option<Vec<(usize, Lock)>> {
 fn tiers(here: &Here<'_>) -> Option<Vec<Tier>> {
     let (mut walk, mut frames, mut tiers) = (here.stack()?, Vec::new(), Vec::new());
     while tiers.len() < MAX_DEPTH {
-        let mut met = FrameKinds::default();
-        let mut progress = walk.fill_and_count(&mut frames, tiers.len() + 1, &mut met);
-        let tier = match met {
-            _ if walk.has_fallen_back() => {
-                progress = walk.fill(&mut frames, MAX_DEPTH);
-                Tier::C2
+        let mut tier = Tier::C2;
+        let mut progress = walk.fill_observed(&mut frames, tiers.len() + 1, |met| {
+            if let Some((FrameKind::Compiled(..4), _)) = met {
+                tier = Tier::C1;
             }
-
-            FrameKinds { c1: 1.., .. } => Tier::C1,
-            _ => Tier::C2,
-        };
+        });
+        if walk.has_fallen_back() {
+            (progress, tier) = (walk.fill(&mut frames, MAX_DEPTH), Tier::C2);
+        }
         tiers.resize(frames.len(), tier);
         if progress != WalkEnd::Limit {
             return (progress == WalkEnd::Bottom).then_some(tiers);

@@ -1,12 +1,12 @@
 //! Reads the heap through JNI. Each read is checked against the object's real class first, so no
 //! plan can make it treat memory as the wrong type.
 
-use crate::chunks::{Chunks, STACK_CHUNK, Words};
 use crate::classes::{Class, Classified};
 use crate::jni::{Env, Local, Object};
 use crate::{Here, Jvm, ObjectMap, frame_locals};
 use stackglot_model::{Lock, LockState};
 use stackglot_plan::{Heap, MAX_ROOTS, Shape, Value};
+use stackglot_unwind::chunks::{Chunks, STACK_CHUNK, Words};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;

@@ -53,7 +53,7 @@ impl<'a> Here<'a> {
     /// A walk of its stack.
     #[inline]
     pub fn stack(&self) -> Option<SyncWalk<'a>> {
-        Some(self.jvm.walker()?.cursor(self.env))
+        Some(self.jvm.walker()?.walk(self.env))
     }
 
     /// How many bytes of its stack are unused.

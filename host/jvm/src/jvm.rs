@@ -17,6 +17,7 @@ use crate::vm_structs::VMStructs;
 use crate::{Listener, Walker, events, transitions};
 use jvmti_bindings::sys::jni::{JNI_EDETACHED, JNI_VERSION_1_8};
 use jvmti_bindings::sys::jvmti::JVMTI_VERSION_1_2;
+use stackglot_unwind::release::Release;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -159,10 +160,9 @@ impl Jvm {
         self.jvmti.release().ok()
     }
 
-    /// Whether a virtual thread can run or wait for other code than the JDK's own as it mounts or unmounts:
-    /// the printing of `jdk.tracePinnedThreads`, a Java agent's transformer, or a channel's closing.
+    /// See [`Release::runs_code_in_transitions`].
     pub fn runs_code_in_transitions(&self) -> bool {
-        self.release().is_some_and(|release| transitions::BLOCKING_RELEASES.contains(&release))
+        self.release().is_some_and(|release| Release(release).runs_code_in_transitions())
     }
 
     /// Not so if the agent has come late.

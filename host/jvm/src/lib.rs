@@ -5,7 +5,6 @@
 #![allow(unsafe_code, reason = "this is the crate that talks to the JVM")]
 
 mod api;
-pub mod chunks;
 mod class_file;
 mod class_index;
 mod classes;
@@ -49,11 +48,12 @@ pub use jni::{Env, Global, Local, Object};
 pub use jvm::{Error, Jvm};
 pub use jvmti::Jvmti;
 pub use kept::KeptObject;
+pub use memory::SafeFetch;
 pub use object_map::ObjectMap;
-pub use raw_heap::{RawClasses, RawHeap};
+pub use raw_heap::{Address, RawClasses, RawHeap};
 pub use raw_locals::RawLocals;
 pub use threads::JavaThread;
 pub use throwable::{NewThrowable, WeakThrowable};
 pub use triggers::{Occurrence, Triggers};
 pub use vm_structs::VmFlags;
-pub use walker::{FrameKinds, JvmtiStack, MethodCache, SyncWalk, WalkCounts, Walker, outside};
+pub use walker::{AsyncWalker, JvmtiStack, MethodCache, SyncWalk, VmThread, WalkCounts, Walker};

@@ -10,59 +10,32 @@
 use crate::vm_structs::VMStructs;
 use memchr::memmem;
 use stackglot_model::WalkEnd;
-use std::marker::PhantomData;
+use stackglot_unwind::arch::{SAFE_FETCH_CODE, SAFE_FETCH_N, SAFE_FETCH_STUBS};
+use stackglot_unwind::{Mapped, Memory, Word};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-/// `SafeFetch32` and `SafeFetchN`, which follows it: `mov rax, [rdi]; ret`, and where a fault goes on.
-const STATIC_CODE: &[u8] = b"\x8b\x07\xc3\x89\xf0\xc3\x48\x8b\x07\xc3\x48\x89\xf0\xc3";
-/// The same pair as stubs, in JDK 8, 11 and early updates of 17: `mov rsi, [rdi]; mov rax, rsi; ret`.
-const STUB_CODE: &[u8] = b"\x8b\x37\x48\x8b\xc6\xc3\x48\x8b\x37\x48\x8b\xc6\xc3";
-const SAFE_FETCH_32_SIZE: usize = 6;
 /// What a fault gives. A word that really has this value is read again.
 const FAULT: usize = 0xdead_5afe_fe7c_4bad;
 
-/// An integer: any bytes are a value.
-pub(crate) trait Word: Copy {}
-impl Word for u8 {}
-impl Word for u16 {}
-impl Word for u32 {}
-impl Word for i32 {}
-impl Word for usize {}
-impl<const N: usize> Word for [u8; N] {}
-
-/// A source of the JVM's memory.
-pub(crate) trait Memory {
-    fn read<T: Word>(&self, address: usize) -> Result<T, WalkEnd>;
-
-    /// The field at `offset` in the structure at `base`.
-    #[inline(always)]
-    fn field<T: Word>(&self, base: usize, offset: usize) -> Result<T, WalkEnd> {
-        self.read(base.wrapping_add(offset))
-    }
-}
-
 /// Reads any address. An aligned value is read in one step, though the JVM may be changing it.
 #[derive(Clone, Copy)]
-pub(crate) struct SafeFetch(extern "C" fn(usize, usize) -> usize);
+pub struct SafeFetch(extern "C" fn(usize, usize) -> usize);
 
 impl SafeFetch {
     /// HotSpot does not export the function, so it is found by its code.
     pub(crate) fn find(vm: &VMStructs) -> Option<Self> {
-        cfg!(target_arch = "x86_64").then_some(())?;
         let maps = std::fs::read("/proc/self/maps").ok()?;
         let maps = String::from_utf8_lossy(&maps);
         // SAFETY: the field is an address. It and the symbol lie in code that is never unmapped.
         let found = unsafe {
             let stubs = || vm.value("StubRoutines::_call_stub_return_address").ok();
-            search_near(&maps, vm.signal_handler()?, STATIC_CODE)
-                .or_else(|| search_near(&maps, stubs()?, STUB_CODE))?
+            search_near(&maps, vm.signal_handler()?, SAFE_FETCH_CODE)
+                .or_else(|| search_near(&maps, stubs()?, SAFE_FETCH_STUBS))?
         };
         // SAFETY: those instructions are such a function.
         Some(Self(unsafe {
-            std::mem::transmute::<usize, extern "C" fn(usize, usize) -> usize>(
-                found + SAFE_FETCH_32_SIZE,
-            )
+            std::mem::transmute::<usize, extern "C" fn(usize, usize) -> usize>(found + SAFE_FETCH_N)
         }))
     }
 
@@ -102,6 +75,12 @@ impl Memory for SafeFetch {
             self.fill(address, bytes).map(|()| value.assume_init())
         }
     }
+
+    #[inline(always)]
+    fn reread<T: Word>(&self, address: Mapped) -> Result<T, WalkEnd> {
+        // SAFETY: such an address is aligned and stays mapped, and any bytes are a `Word`.
+        Ok(unsafe { (address.address() as *const T).read_volatile() })
+    }
 }
 
 /// Looks below `address` first, where the linker has put the function, so that few pages are touched.
@@ -125,26 +104,18 @@ unsafe fn search_near(maps: &str, address: usize, code: &[u8]) -> Option<usize> 
 
 /// Plain loads within one range that cannot go away, and [`SafeFetch`] for every other address.
 #[derive(Clone, Copy)]
-pub(crate) struct Resident<'a> {
+pub(crate) struct Resident {
     start: usize,
     size: usize,
     elsewhere: SafeFetch,
-    lifetime: PhantomData<&'a ()>,
 }
 
-impl<'a> Resident<'a> {
+impl Resident {
     /// # Safety
     /// The range stays readable while the result is used, as the current thread's older frames do.
     #[inline(always)]
     pub(crate) unsafe fn new(range: Range<usize>, elsewhere: SafeFetch) -> Self {
-        Self { start: range.start, size: range.len(), elsewhere, lifetime: PhantomData }
-    }
-
-    #[inline]
-    pub(crate) fn of_words(words: &'a [usize], elsewhere: SafeFetch) -> Self {
-        let Range { start, end } = words.as_ptr_range();
-        // SAFETY: they are borrowed for as long.
-        unsafe { Self::new(start as usize..end as usize, elsewhere) }
+        Self { start: range.start, size: range.len(), elsewhere }
     }
 
     #[cold]
@@ -154,7 +125,7 @@ impl<'a> Resident<'a> {
     }
 }
 
-impl Memory for Resident<'_> {
+impl Memory for Resident {
     #[inline(always)]
     fn read<T: Word>(&self, address: usize) -> Result<T, WalkEnd> {
         if address.wrapping_sub(self.start) < self.size.saturating_sub(size_of::<T>() - 1) {
@@ -166,19 +137,8 @@ impl Memory for Resident<'_> {
 }
 
 #[cfg(test)]
-pub(crate) mod tests {
+mod tests {
     use super::*;
-
-    /// Memory that starts at the address 0.
-    pub(crate) struct Bytes(pub(crate) Vec<u8>);
-
-    impl Memory for Bytes {
-        fn read<T: Word>(&self, address: usize) -> Result<T, WalkEnd> {
-            let bytes = self.0.get(address..).filter(|rest| rest.len() >= size_of::<T>());
-            // SAFETY: there are that many bytes, and any bytes are a `Word`.
-            Ok(unsafe { bytes.ok_or(WalkEnd::Fault)?.as_ptr().cast::<T>().read_unaligned() })
-        }
-    }
 
     static WORDS: [usize; 3] = [0x0807_0605_0403_0201, 0x100f_0e0d_0c0b_0a09, FAULT];
 
@@ -208,8 +168,10 @@ pub(crate) mod tests {
 
     #[test]
     fn a_resident_range_ends_with_its_last_byte() {
-        let words = [5, 6];
-        let (memory, start) = (Resident::of_words(&words, SafeFetch(fetch)), words.as_ptr());
+        let words = [5_usize, 6];
+        let Range { start, end } = words.as_ptr_range();
+        // SAFETY: the words outlive it.
+        let memory = unsafe { Resident::new(start as usize..end as usize, SafeFetch(fetch)) };
         assert_eq!(memory.read(start as usize + 8), Ok(6_usize));
         assert_eq!(memory.read::<usize>(start as usize + 9), Err(WalkEnd::Fault));
         assert_eq!(memory.read::<u8>(start as usize - 1), Err(WalkEnd::Fault));

@@ -3,11 +3,12 @@
 
 use crate::raw_heap::{Address, RawClasses, RawHeap};
 use crate::render::Renderer;
-use crate::walker::outside::{AsyncWalker, FrameWords, RawSlot, StackTop};
+use crate::walker::AsyncWalker;
 use crate::{Env, JniHeap, Jvm};
 use stackglot_model::locals::{MAX_FRAMES_WITH_SLOTS, MAX_TEXT_OF_SLOTS, Slot, Slots};
 use stackglot_model::{HostFrame, Methods};
 use stackglot_plan::{Heap, Plans};
+use stackglot_unwind::{FrameWords, RawSlot, StackTop};
 use std::cell::OnceCell;
 
 /// The most classes that are looked up for one value.
@@ -36,15 +37,15 @@ impl<'a> RawLocals<'a> {
         is_secret: &dyn Fn(&str) -> bool,
     ) -> Option<Vec<(usize, Slots)>> {
         let (sight, limit) = (&self.sight, frames.len() + skipped);
-        let collections = sight.collections();
+        let collections = sight.unwinder().collections();
         let (mut words, goes_on) =
-            stopped.map_or((Vec::new(), true), |stopped| sight.slots_of_stopped(stopped, limit));
+            stopped.map_or((Vec::new(), true), |stopped| sight.unwinder().slots(stopped, limit));
         if goes_on {
-            sight.slots_of_chunks(heap, &heap.thread()?, &mut words, limit);
+            sight.unwinder().slots_of_chunks(heap, &heap.thread()?, &mut words, limit);
         }
         let is_wanted = |frame: HostFrame| {
             plans.has_variables(frame)
-                && sight.names.get(frame.method()).is_some_and(|method| !method.hidden)
+                && sight.methods.get(frame.method()).is_some_and(|method| !method.hidden)
         };
         let wanted = words
             .into_iter()
@@ -76,7 +77,7 @@ impl<'a> RawLocals<'a> {
         let slots = wanted.take(MAX_FRAMES_WITH_SLOTS).map(of_frame).collect();
         // The addresses in the frames hold only until the next collection.
         (sight.encoding().is_none()
-            || (collections.is_some() && sight.collections() == collections))
+            || (collections.is_some() && sight.unwinder().collections() == collections))
             .then_some(slots)
     }
 

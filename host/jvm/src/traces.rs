@@ -155,7 +155,7 @@ impl Traces {
         methods: &dyn Methods,
         known: &HostTraces,
     ) -> Option<()> {
-        let (mut walk, mut frames) = (jvm.walker()?.cursor(env), Vec::new());
+        let (mut walk, mut frames) = (jvm.walker()?.walk(env), Vec::new());
         walk.fill(&mut frames, 4 * MAX_JVM_FRAMES);
         if walk.methods().serial() != methods.serial() || !thread_stack::has_room_for_java() {
             return None;

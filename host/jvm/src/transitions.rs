@@ -4,15 +4,14 @@
 //! for a lock whose owner is about to begin another. Then no virtual thread ever runs again.
 
 use crate::jni::{BootClass, Env, Object};
-use crate::memory::{Memory, SafeFetch};
+use crate::memory::SafeFetch;
 use crate::vm_structs::VMStructs;
-use std::ops::Range;
+use stackglot_unwind::Memory;
+use stackglot_unwind::release::Release;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-/// The releases in which a transition can wait for the application.
-pub(crate) const BLOCKING_RELEASES: Range<u32> = 19..24;
 /// A transition that takes longer may be waiting for a lock.
 const PROMPT: Duration = Duration::from_micros(200);
 /// How long attaching, or switching an event, waits for a transition that lingers.
@@ -87,7 +86,7 @@ pub(crate) fn await_prompt(address_in_jvm: usize, timeout: Duration) -> bool {
 }
 
 impl Transitions {
-    /// `None` outside [`BLOCKING_RELEASES`].
+    /// `None` in releases whose transitions cannot wait for the application.
     pub(crate) fn of(address_in_jvm: usize) -> Option<&'static Self> {
         static FOUND: OnceLock<Option<Transitions>> = OnceLock::new();
         FOUND.get_or_init(|| Self::find(&VMStructs::load(address_in_jvm)?)).as_ref()
@@ -96,7 +95,7 @@ impl Transitions {
     fn find(vm: &VMStructs) -> Option<Self> {
         // SAFETY: it is an `int`.
         let release = unsafe { vm.value("Abstract_VM_Version::_vm_major_version") }.ok()?;
-        let memory = BLOCKING_RELEASES.contains(&release).then(|| SafeFetch::find(vm))??;
+        let memory = Release(release).runs_code_in_transitions().then(|| SafeFetch::find(vm))??;
         Some(Self {
             memory,
             list: vm.get("ThreadsSMRSupport::_java_thread_list").ok()?,

@@ -1,8 +1,7 @@
 //! The tables in which HotSpot describes its own structures to debuggers.
 
-use crate::memory::{Memory, SafeFetch};
-use crate::walker::code::starts_with;
 use foldhash::HashMap;
+use stackglot_unwind::Memory;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::MaybeUninit;
 
@@ -111,7 +110,7 @@ impl VMStructs {
     /// same columns, and the linker puts it near the debuggers' table.
     pub(crate) fn jvmci_offset(
         &self,
-        memory: SafeFetch,
+        memory: impl Memory,
         owner: &CStr,
         field: &CStr,
     ) -> Option<usize> {
@@ -122,7 +121,7 @@ impl VMStructs {
             // Only an address near the other names is followed, since each fault takes microseconds.
             let is_near = |address: &usize| address.abs_diff(first) < 64 << 20;
             let address = memory.field(entry, column).ok().filter(is_near);
-            address.is_some_and(|address| starts_with(&memory, address, text) == Ok(true))
+            address.is_some_and(|address| memory.starts_with(address, text) == Ok(true))
         };
         let mapped = |entry: &usize| memory.read::<usize>(*entry).is_ok();
         let above = (first..first + REACH).step_by(8).take_while(mapped);

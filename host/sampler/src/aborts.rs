@@ -5,8 +5,7 @@
 
 use crate::SinkSource;
 use parking_lot::Mutex;
-use stackglot_jvm::outside::VmThread;
-use stackglot_jvm::{Env, Jvm};
+use stackglot_jvm::{Env, Jvm, VmThread};
 use stackglot_model::{Capture, Trigger};
 use stackglot_threads::system::{self, Futex, ThreadKey};
 use stackglot_threads::{Others, Reading};

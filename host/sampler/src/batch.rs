@@ -4,10 +4,10 @@
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use crate::Audience;
-use stackglot_jvm::RawClasses;
-use stackglot_jvm::outside::{AsyncWalker, MAX_FRAMES, SPARE_FRAMES, UnresolvedMethod};
+use stackglot_jvm::{AsyncWalker, RawClasses};
 use stackglot_model::{HostFrame, Moment, Snapshot, WalkEnd};
 use stackglot_plan::ROOM_AFTER_LIMIT;
+use stackglot_unwind::{MAX_FRAMES, SPARE_FRAMES, UnresolvedMethod};
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::null_mut;
 use std::sync::Arc;

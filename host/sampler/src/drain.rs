@@ -5,12 +5,12 @@ use crate::clocks::Unsampled;
 use crate::handler::may_be_mounted;
 use crate::seats::{self, POSTS, Seat};
 use crate::{Schedule, SinkSource, count};
-use stackglot_jvm::outside::{FrameBuffer, UnresolvedMethod};
-use stackglot_jvm::{Env, JniHeap, Jvm, chunks, leave_out_hook_frames};
+use stackglot_jvm::{Env, JniHeap, Jvm, leave_out_hook_frames};
 use stackglot_model::{
     Capture, GuestState, HostFrame, Snapshot, Thread, ThreadState, Trigger, WalkEnd,
 };
 use stackglot_plan::Heap;
+use stackglot_unwind::{FrameBuffer, UnresolvedMethod, chunks};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Once};
 use std::time::Duration;
@@ -46,7 +46,7 @@ impl Setup {
         earlier: Option<&Self>,
     ) -> Option<Self> {
         let sight = jvm.walker()?.async_walker(env)?;
-        let audience = sinks.audience(&[Trigger::Cpu, Trigger::Wall], &*sight.names)?;
+        let audience = sinks.audience(&[Trigger::Cpu, Trigger::Wall], &*sight.methods)?;
         let fresh = || {
             let classes = sight.raw_classes()?;
             classes.add_strings(jvm, env)?;
@@ -107,7 +107,7 @@ impl<'a> Drain<'a> {
             let thread =
                 Thread { id: seat.id, name: name.unwrap_or_default(), ..Thread::default() };
             count(Some(WalkEnd::NotSampled));
-            let sample = Capture::new(thread, self.setup.sight.names.clone());
+            let sample = Capture::new(thread, self.setup.sight.methods.clone());
             self.setup.audience.hear(Trigger::Cpu, nanoseconds, sample);
         }
     }
@@ -145,14 +145,15 @@ impl<'a> Drain<'a> {
             parts.mounted = heap.integer(thread, "tid").zip(heap.text(thread, "name"));
             if parts.ending == WalkEnd::ReturnBarrier {
                 let is_still = || gate.get() == ticket;
-                let mut trail = FrameBuffer::resume(
+                let mut trail = FrameBuffer::new(
                     &mut parts.frames,
                     &mut parts.strangers,
-                    (0, 0),
                     setup.audience.plans().depth(),
                 )
+                .started_at(0, 0)
                 .while_still(&is_still);
-                parts.ending = setup.sight.walk_chunks(&heap, &heap.thread()?, &mut trail, |_| ());
+                parts.ending =
+                    setup.sight.unwinder().walk_chunks(&heap, &heap.thread()?, &mut trail, |_| ());
             }
         }
         parts.states = setup.audience.plans().read(&heap, &parts.frames);
@@ -179,13 +180,13 @@ impl<'a> Drain<'a> {
             _ if is_unowned => 0,
             // A redefinition may have given its number to another method.
             Some(first) if note.epoch != self.jvm.epoch() => first.frame as usize,
-            _ => setup.sight.introduce(self.env, &mut frames, &strangers, Some(note.moment)),
+            _ => setup.sight.resolve(self.env, &mut frames, &strangers, Some(note.moment)),
         };
         let is_whole = named == frames.len()
             && ending == if mounted.is_some() { WalkEnd::Continuation } else { WalkEnd::Bottom };
         let cause = if named < frames.len() && !is_unowned { WalkEnd::NoMethodId } else { ending };
         frames.truncate(named);
-        leave_out_hook_frames(&mut frames, &*setup.sight.names);
+        leave_out_hook_frames(&mut frames, &*setup.sight.methods);
         count((!is_whole && frames.is_empty()).then_some(cause));
 
         let thread = match mounted {
@@ -198,7 +199,7 @@ impl<'a> Drain<'a> {
             },
             None => Thread { id: seat.id, name: name.to_owned(), ..Thread::default() },
         };
-        let (time, moment, methods) = (note.time, note.moment, setup.sight.names.clone());
+        let (time, moment, methods) = (note.time, note.moment, setup.sight.methods.clone());
         let sample = Capture {
             time,
             moment,

@@ -6,12 +6,12 @@ use crate::batch::{Batch, LANES, MAX_STATE_BYTES, MAX_STATES, Note};
 use crate::clocks::KERNEL_STRIDE;
 use crate::seats::POSTS;
 use crate::{LOST, counters, rouse};
-use stackglot_jvm::outside::{FrameBuffer, Registers, VmThread};
-use stackglot_jvm::{Jvm, RawHeap, chunks};
+use stackglot_jvm::{Address, Jvm, RawHeap, VmThread};
 use stackglot_model::{Moment, Surprise, WalkEnd};
 use stackglot_plan::Heap;
 use stackglot_threads::signal::{Interrupted, Purpose, Source};
 use stackglot_threads::{hold, system};
+use stackglot_unwind::{FrameBuffer, Registers, StackTop, chunks};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
@@ -26,7 +26,7 @@ const MAX_NAME: u32 = 256;
 static HELD: AtomicUsize = AtomicUsize::new(0);
 
 pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
-    let Interrupted { thread: address, registers, was_in_kernel } = interrupted;
+    let Interrupted { thread: address, registers } = interrupted;
     let seat = match source {
         Source::Timer(Purpose::Cpu(seat) | Purpose::Wall(seat), _) => seat,
         Source::Timer(Purpose::Hold(_), _) => return None,
@@ -36,7 +36,7 @@ pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
     let intervals = match source {
         Source::Counter(_) => 1,
         Source::Timer(Purpose::Cpu(_), ticks) if !post.has_counter.load(Ordering::Acquire) => ticks,
-        Source::Timer(Purpose::Cpu(_), ticks) if was_in_kernel => ticks * KERNEL_STRIDE,
+        Source::Timer(Purpose::Cpu(_), ticks) if registers.was_in_kernel() => ticks * KERNEL_STRIDE,
         Source::Timer(..) => 0,
     };
     if intervals == 0 && post.owed.load(Ordering::Acquire) == 0 {
@@ -89,9 +89,8 @@ fn walk(batch: &mut Batch, seat: usize, thread: VmThread, at: Registers) -> Opti
     let Batch { setup, frames, strangers, states, .. } = batch;
     let (time, moment, epoch) = (SystemTime::now(), Moment::next(), Jvm::get()?.epoch());
     let starts = (frames.len(), strangers.len());
-    let ending = setup.sight.walk_interrupted(
-        thread,
-        at,
+    let ending = setup.sight.unwinder().walk_async(
+        &StackTop::Interrupted(thread.address, at),
         &mut FrameBuffer::new(frames, strangers, setup.audience.plans().depth()),
     );
     let (frames, strangers, states) =
@@ -128,15 +127,11 @@ fn needs_heap(batch: &Batch, note: &Note) -> bool {
 /// Adds to the note only if it could read everything.
 fn read_heap(batch: &mut Batch, note: &mut Note, thread: VmThread) -> Option<()> {
     let Batch { setup, frames, strangers, states, bytes, .. } = batch;
-    let (plans, mut subject) = (setup.audience.plans(), thread.still_object()?);
+    let (plans, mut subject) = (setup.audience.plans(), Address(thread.still_object()?));
     let mut heap = RawHeap::in_handler(setup.classes.as_ref()?);
     let (first_byte, mut ending, mut mounted) = (bytes.0.len(), note.ending, None);
-    let mut trail = FrameBuffer::resume(
-        frames,
-        strangers,
-        (note.frames.start, note.strangers.start),
-        plans.depth(),
-    );
+    let mut trail = FrameBuffer::new(frames, strangers, plans.depth())
+        .started_at(note.frames.start, note.strangers.start);
 
     if let Some(found) = may_be_mounted(note).then(|| chunks::mounted_on(&heap, &subject)).flatten()
     {
@@ -145,7 +140,7 @@ fn read_heap(batch: &mut Batch, note: &mut Note, thread: VmThread) -> Option<()>
             .map(|name| heap.append_text(&name, MAX_NAME, &mut bytes.0));
         mounted = heap.integer(&subject, "tid").map(|id| (id, first_byte..bytes.0.len()));
         if ending == WalkEnd::ReturnBarrier {
-            ending = setup.sight.walk_chunks(&heap, &subject, &mut trail, |_| ());
+            ending = setup.sight.unwinder().walk_chunks(&heap, &subject, &mut trail, |_| ());
         }
     }
     heap.thread = Some(subject);

@@ -233,7 +233,7 @@ fn run_with_signals(
     let mut left = Vec::new();
     loop {
         let rung = BELL.get();
-        if is_stopped() || drain.setup.sight.is_discredited() || !signal.is_ours() {
+        if is_stopped() || drain.setup.sight.has_failed_self_check() || !signal.is_ours() {
             wall.settle(&drain.setup);
             return Ok(());
         }

@@ -174,7 +174,7 @@ impl Poller<'_> {
     }
 
     fn add_unknown(&self, id: i64, name: String, nanoseconds: u64) -> Option<()> {
-        let names = self.jvm.walker()?.names().clone();
+        let names = self.jvm.walker()?.methods().clone();
         let audience = self.sinks.audience(&[Trigger::Cpu, Trigger::Wall], &*names)?;
         count(Some(WalkEnd::NotSampled));
         let thread = Thread { id, name, ..Thread::default() };

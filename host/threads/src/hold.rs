@@ -8,8 +8,8 @@
 use crate::limits::Limits;
 use crate::signal::{Interrupted, ON_HOLD, Purpose, Signal};
 use crate::system::{Futex, Timer};
-use stackglot_jvm::outside::{Registers, VmThread};
-use stackglot_jvm::{Env, Jvm};
+use stackglot_jvm::{Env, Jvm, VmThread};
+use stackglot_unwind::Registers;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -30,14 +30,14 @@ const EXPIRED: u32 = 6;
 struct Slot {
     step: Futex,
     thread: AtomicUsize,
-    registers: [AtomicUsize; 6],
+    registers: [AtomicUsize; Registers::COUNT],
 }
 
 static SLOTS: [Slot; MAX_HOLDS] = [const {
     Slot {
         step: Futex::new(FREE),
         thread: AtomicUsize::new(0),
-        registers: [const { AtomicUsize::new(0) }; 6],
+        registers: [const { AtomicUsize::new(0) }; _],
     }
 }; MAX_HOLDS];
 
@@ -83,9 +83,8 @@ impl Hold {
     /// Where the thread has stopped, for as long as it stays there.
     pub(crate) fn registers(&self) -> Option<Registers> {
         (self.slot.step.get() == HELD).then_some(())?;
-        let [pc, sp, fp, rax, rbx, r13] =
-            self.slot.registers.each_ref().map(|register| register.load(Ordering::Relaxed));
-        Some(Registers { pc, sp, fp, rax, rbx, r13 })
+        let words = self.slot.registers.each_ref().map(|register| register.load(Ordering::Relaxed));
+        Some(Registers::of_words(words))
     }
 }
 
@@ -110,8 +109,7 @@ fn on_signal(slot: usize, interrupted: Interrupted) -> Option<()> {
         slot.step.set(REQUESTED);
         return None;
     }
-    let Registers { pc, sp, fp, rax, rbx, r13 } = interrupted.registers;
-    for (register, value) in slot.registers.iter().zip([pc, sp, fp, rax, rbx, r13]) {
+    for (register, value) in slot.registers.iter().zip(interrupted.registers.words()) {
         register.store(value, Ordering::Relaxed);
     }
     slot.step.set(HELD);

@@ -21,13 +21,13 @@ pub use limits::Limits;
 pub use look::{Look, Stamp};
 pub use suspension::await_suspension;
 
-use stackglot_jvm::outside::AsyncWalker;
 use stackglot_jvm::{
-    Env, Global, HeapObject, Here, JavaThread, JniHeap, Jvm, MethodCache, Object, RawLocals,
-    Threads, chunks,
+    AsyncWalker, Env, Global, HeapObject, Here, JavaThread, JniHeap, Jvm, MethodCache, Object,
+    RawLocals, Threads,
 };
 use stackglot_model::{Capture, HostFrame, MethodId, Methods};
 use stackglot_plan::Plans;
+use stackglot_unwind::chunks;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
@@ -105,12 +105,12 @@ impl<'a> Others<'a> {
 
     /// One that does without the native walker.
     pub fn through_jvmti(jvm: &'static Jvm, env: Env<'a>) -> Option<Self> {
-        Self::of_table(jvm, env, jvm.walker()?.names().clone())
+        Self::of_table(jvm, env, jvm.walker()?.methods().clone())
     }
 
     /// One that uses this walker.
     pub fn with(jvm: &'static Jvm, env: Env<'a>, sight: AsyncWalker) -> Option<Self> {
-        let names = sight.names.clone();
+        let names = sight.methods.clone();
         let locals = Some(RawLocals::new(jvm, env, sight.clone()));
         Some(Self { sight: Some(sight), locals, ..Self::of_table(jvm, env, names)? })
     }

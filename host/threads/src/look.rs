@@ -4,10 +4,12 @@ use crate::locks::Subject;
 use crate::system::cpu_time;
 use crate::{Others, Reading, delegate, last_seen};
 use foldhash::fast::FixedState;
-use stackglot_jvm::outside::{AsyncWalker, FrameBuffer, MAX_FRAMES, StackTop};
-use stackglot_jvm::{Env, Global, JavaThread, JniHeap, JvmtiStack, MethodCache, Object, chunks};
+use stackglot_jvm::{
+    AsyncWalker, Env, Global, JavaThread, JniHeap, JvmtiStack, MethodCache, Object,
+};
 use stackglot_model::{Capture, HostFrame, Methods, Thread, WalkEnd};
 use stackglot_plan::Heap;
+use stackglot_unwind::{FrameBuffer, MAX_FRAMES, StackTop, chunks};
 use std::cell::LazyCell;
 use std::hash::{BuildHasher, Hash, Hasher};
 
@@ -63,7 +65,7 @@ impl Stamp {
     /// Only a clock can tell.
     pub fn has_not_run(&self, sight: &AsyncWalker) -> bool {
         let Self::Clock { address, kernel_id, time, top_hash } = *self else { return false };
-        cpu_time(kernel_id) == Some(time) && sight.top_hash(sight.thread(address)) == Some(top_hash)
+        cpu_time(kernel_id) == Some(time) && sight.unwinder().top_hash(address) == Some(top_hash)
     }
 }
 
@@ -106,7 +108,7 @@ impl Others<'_> {
         let is_recalled = can_recall && last_seen::recall(sample, stamp, limit).is_some();
         let stopped = match stamp {
             Stamp::Clock { address, .. } if !is_recalled => {
-                match sight.stack_top(sight.thread(address)) {
+                match sight.unwinder().stack_top(address) {
                     Ok(stopped) => Some(stopped),
                     Err(WalkEnd::Bottom) if !sample.thread.is_virtual => {
                         sample.is_whole = true;
@@ -127,7 +129,7 @@ impl Others<'_> {
         self.jvm.walker()?.count(self.env, fallback);
         if !is_native {
             let stack = self.ask_jvmti(&[thread], limit)?.pop()??;
-            (sample.frames, sample.is_whole) = (stack.frames, stack.progress == WalkEnd::Bottom);
+            (sample.frames, sample.is_whole) = (stack.frames, stack.end == WalkEnd::Bottom);
         } else if can_recall && !is_recalled {
             last_seen::note(sample, stamp);
         }
@@ -161,17 +163,20 @@ impl Others<'_> {
     ) -> Result<(), WalkEnd> {
         let (mut frames, mut strangers) = (Vec::with_capacity(64), Vec::new());
         let trail = &mut FrameBuffer::new(&mut frames, &mut strangers, limit).while_still(is_still);
-        let mut ending =
-            stopped.map_or(WalkEnd::ReturnBarrier, |stopped| sight.walk_stopped(stopped, trail));
+        let mut ending = stopped
+            .map_or(WalkEnd::ReturnBarrier, |stopped| sight.unwinder().walk_async(stopped, trail));
         // Its carrier is about to thaw its frames, or has just frozen them.
         (ending != WalkEnd::Continuation || !trail.frames().is_empty())
             .then_some(())
             .ok_or(ending)?;
         if ending == WalkEnd::ReturnBarrier && sample.thread.is_virtual {
             let mut hasher = FixedState::default().build_hasher();
-            ending = sight.walk_chunks(&**heap, &heap.thread().ok_or(ending)?, trail, |words| {
-                words.hash(&mut hasher)
-            });
+            ending = sight.unwinder().walk_chunks(
+                &**heap,
+                &heap.thread().ok_or(ending)?,
+                trail,
+                |words| words.hash(&mut hasher),
+            );
             // It may run and park again, leaving the same words, between the stamp and its check.
             (stopped.is_some() || stamp == Some(Stamp::Chunks(hasher.finish())))
                 .then_some(())
@@ -182,7 +187,7 @@ impl Others<'_> {
         (sample.is_whole || (ending.is_cut() && !trail.has_room())).then_some(()).ok_or(ending)?;
         // Naming a method is slow, and what was read of a thread that has moved can be anything.
         (strangers.is_empty() || is_still()).then_some(()).ok_or(WalkEnd::Running)?;
-        let named = sight.introduce(self.env, &mut frames, &strangers, None);
+        let named = sight.resolve(self.env, &mut frames, &strangers, None);
         (named == frames.len()).then(|| sample.frames = frames).ok_or(WalkEnd::NoMethodId)
     }
 
@@ -206,7 +211,7 @@ impl Others<'_> {
             Some(_) => WalkEnd::Running,
         };
         walker.count(self.env, Some(cause));
-        (sample.frames, sample.is_whole) = (stack.frames, stack.progress == WalkEnd::Bottom);
+        (sample.frames, sample.is_whole) = (stack.frames, stack.end == WalkEnd::Bottom);
         if self.own == Some(sample.thread.id) {
             self.skip_api(&mut sample);
         }
@@ -232,9 +237,8 @@ impl Others<'_> {
         limit: usize,
     ) -> Option<Vec<Option<JvmtiStack>>> {
         let (walker, limit) = (self.jvm.walker()?, limit.min(MAX_FRAMES));
-        let ask = move |env: Env<'_>, names: &MethodCache, threads: &[Object<'_>]| match *threads {
-            [only] => Some(vec![walker.ask_jvmti(env, names, only, limit)]),
-            _ => walker.ask_jvmti_for_all(env, names, threads, limit),
+        let ask = move |env: Env<'_>, names: &MethodCache, threads: &[Object<'_>]| {
+            walker.ask_jvmti(env, names, threads, limit)
         };
         let objects = threads.iter().map(|thread| thread.object);
         if !self.may_deadlock(threads) {
@@ -262,7 +266,7 @@ impl Others<'_> {
         let heap = &JniHeap::of(self.jvm, self.env, thread.object);
         let mut sample =
             Capture::new(Thread { name: thread.name(), ..thread.identity() }, self.names.clone());
-        if let Ok(stopped) = sight.stack_top(sight.thread(address)) {
+        if let Ok(stopped) = sight.unwinder().stack_top(address) {
             let (stopped, limit) = (Some(&stopped), reading.plans.depth());
             let target = Target { stopped, stamp: None, is_still: &|| true, limit };
             let is_walked = self.walk(sight, &mut sample, &heap, target).is_ok();
@@ -336,7 +340,7 @@ impl Others<'_> {
 fn stamp_of_clock(sight: &AsyncWalker, thread: JavaThread<'_>) -> Option<Stamp> {
     let address = thread.address()?;
     let kernel_id = sight.thread(address).kernel_id().filter(|id| *id > 0)?;
-    let (time, top_hash) = (cpu_time(kernel_id)?, sight.top_hash(sight.thread(address))?);
+    let (time, top_hash) = (cpu_time(kernel_id)?, sight.unwinder().top_hash(address)?);
     // Once the thread has ended, its memory may be another's.
     (thread.address() == Some(address)).then_some(Stamp::Clock {
         address,

@@ -3,8 +3,8 @@
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use crate::system::{self, ThreadKey};
-use stackglot_jvm::outside::Registers;
 use stackglot_jvm::{Env, Jvm};
+use stackglot_unwind::Registers;
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
@@ -57,8 +57,6 @@ pub struct Interrupted {
     pub thread: usize,
     /// Where it has stopped.
     pub registers: Registers,
-    /// Whether it has just left a system call.
-    pub was_in_kernel: bool,
 }
 
 /// The parts of a `siginfo_t` that a timer or a descriptor fills.
@@ -130,7 +128,7 @@ extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void)
             .iter()
             .all(|fault| !system::has(&context.uc_sigmask, *fault));
         if can_fault && room >= STACK_NEEDED.min(context.uc_stack.ss_size) {
-            let dispatch = || dispatch(&*info.cast::<Info>(), &context.uc_mcontext.gregs);
+            let dispatch = || dispatch(&*info.cast::<Info>(), Registers::of_signal(context));
             catch_unwind(AssertUnwindSafe(dispatch)).ok();
         } else {
             REFUSED.fetch_add(1, Ordering::Relaxed);
@@ -139,7 +137,7 @@ extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void)
     }
 }
 
-fn dispatch(info: &Info, registers: &[libc::greg_t]) -> Option<()> {
+fn dispatch(info: &Info, registers: Registers) -> Option<()> {
     let source = match info.code {
         libc::SI_TIMER => Source::Timer(
             Purpose::of(info.token_or_descriptor as usize),
@@ -148,16 +146,7 @@ fn dispatch(info: &Info, registers: &[libc::greg_t]) -> Option<()> {
         POLL_IN => Source::Counter(info.token_or_descriptor),
         _ => return None,
     };
-    let register = |index: c_int| registers.get(index as usize).map_or(0, |value| *value as usize);
-    let [pc, sp, fp, rax, rbx, r13] =
-        [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP, libc::REG_RAX, libc::REG_RBX, libc::REG_R13]
-            .map(register);
-    let interrupted = Interrupted {
-        thread: KEY.get()?.current()?,
-        registers: Registers { pc, sp, fp, rax, rbx, r13 },
-        // `syscall` leaves its return address there. A call that will be restarted is two bytes back.
-        was_in_kernel: matches!(register(libc::REG_RCX).wrapping_sub(pc), 0 | 2),
-    };
+    let interrupted = Interrupted { thread: KEY.get()?.current()?, registers };
     match source {
         Source::Timer(Purpose::Hold(slot), _) => ON_HOLD.get()?(slot, interrupted),
         _ => ON_SAMPLE.get()?(source, interrupted),

@@ -5,8 +5,8 @@ use crate::hold::{Hold, Holder};
 use crate::system::cpu_time;
 use crate::{Look, Others, Reading, Stamp};
 use stackglot_jvm::JavaThread;
-use stackglot_jvm::outside::StackTop;
 use stackglot_model::{Capture, HostFrame, Methods};
+use stackglot_unwind::StackTop;
 use std::time::{Duration, Instant};
 
 /// How long running threads are given to stop. Each has to be on a processor at one of the kernel's ticks.
@@ -75,7 +75,7 @@ impl Others<'_> {
     pub(crate) fn held_at(&self, place: usize) -> Option<StackTop> {
         let holds = self.holds.borrow();
         let Held { hold, address, .. } = holds.get(place)?.as_ref()?;
-        Some(StackTop::Interrupted(self.sight.as_ref()?.thread(*address), hold.registers()?))
+        Some(StackTop::Interrupted(*address, hold.registers()?))
     }
 
     /// Has JVMTI read the threads that may have moved, in one pause. The others keep what was read of them

@@ -1,17 +1,20 @@
 //! The native methods of `tests/programs/walker`: each capture is compared with JVMTI's.
 
-use crate::{cursor, oracle};
+use crate::{oracle, sync_walk};
 use foldhash::fast::FixedState;
 use foldhash::{HashSet, HashSetExt};
 use jvmti_bindings::sys::jni::{JNIEnv, jbyteArray, jclass, jint, jobject};
 use jvmti_bindings::sys::jvmti::jvmtiFrameInfo;
 use parking_lot::Mutex;
-use stackglot_jvm::FrameKinds;
 use stackglot_model::{HostFrame, Method, Methods, Stack, WalkEnd};
+use stackglot_unwind::FrameKind;
 use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+const KINDS: [&str; 8] =
+    ["interpreted", "c1", "c2", "inlined", "native", "deoptimised", "stubs", "stale_entries"];
 
 /// Odd while a class is being redefined.
 static REDEFINITIONS: AtomicU64 = AtomicU64::new(0);
@@ -24,7 +27,7 @@ struct Totals {
     fallbacks: u64,
     mismatches: u64,
     stacks: HashSet<u64>,
-    kinds: [u64; 8],
+    kinds: [u64; KINDS.len()],
 }
 
 /// Our table and id, JVMTI's id and the redefinition count.
@@ -40,11 +43,26 @@ thread_local! {
 unsafe extern "system" fn Java_Probe_compare(env: *mut JNIEnv, _: jclass, first: jint) {
     let before = REDEFINITIONS.load(Ordering::SeqCst);
     // SAFETY: the JVM passes this thread's environment.
-    let mut walk = unsafe { cursor(env) };
-    let (mut ours, mut theirs, mut kinds) = (Vec::new(), Vec::new(), FrameKinds::default());
-    let mut progress = walk.fill_and_count(&mut ours, first as usize, &mut kinds);
-    if progress == WalkEnd::Limit {
-        progress = walk.fill_and_count(&mut ours, oracle::MAX_FRAMES, &mut kinds);
+    let mut walk = unsafe { sync_walk(env) };
+    let (mut ours, mut theirs, mut kinds) = (Vec::new(), Vec::new(), [0; KINDS.len()]);
+    let mut observe = |frame: Option<(FrameKind, usize)>| {
+        let mut add =
+            |name, count| kinds[KINDS.iter().position(|it| *it == name).unwrap()] += count;
+        let Some((kind, methods)) = frame else { return add("stale_entries", 1) };
+        add("inlined", methods.saturating_sub(1) as u64);
+        let name = match kind {
+            FrameKind::Interpreted => "interpreted",
+            FrameKind::Stub => "stubs",
+            FrameKind::NativeWrapper => "native",
+            FrameKind::Compiled(4) => "c2",
+            FrameKind::Compiled(_) => "c1",
+            FrameKind::Deoptimised(_) => "deoptimised",
+        };
+        add(name, 1);
+    };
+    let mut end = walk.fill_observed(&mut ours, first as usize, &mut observe);
+    if end == WalkEnd::Limit {
+        end = walk.fill_observed(&mut ours, oracle::MAX_FRAMES, &mut observe);
     }
     oracle::stack_trace(&mut theirs);
 
@@ -60,24 +78,21 @@ unsafe extern "system" fn Java_Probe_compare(env: *mut JNIEnv, _: jclass, first:
             && unsafe { is_same_method(methods, *ours, theirs, before) }
     };
     let differing = ours.iter().zip(&theirs).position(|pair| !is_equal(pair));
-    let is_wrong = progress != WalkEnd::Bottom || ours.len() != theirs.len() || differing.is_some();
+    let is_wrong = end != WalkEnd::Bottom || ours.len() != theirs.len() || differing.is_some();
 
     let mut totals = TOTALS.lock();
     if is_wrong && totals.mismatches < 5 {
         let named =
             ours.iter().map(|frame| (methods.get(frame.method()).map(|m| &m.name), frame.bci()));
         let (named, count) = (named.collect::<Vec<_>>(), theirs.len());
-        eprintln!("mismatch at {differing:?} of JVMTI's {count}, {progress:?}: {named:?}");
+        eprintln!("mismatch at {differing:?} of JVMTI's {count}, {end:?}: {named:?}");
     }
     totals.captures += 1;
     totals.frames += ours.len() as u64;
     totals.mismatches += u64::from(is_wrong);
     totals.fallbacks += u64::from(walk.has_fallen_back());
     totals.stacks.insert(FixedState::default().hash_one(&ours));
-    let FrameKinds { interpreted, c1, c2, inlined, native, deoptimised, stubs, stale_entries } =
-        kinds;
-    let met = [interpreted, c1, c2, inlined, native, deoptimised, stubs, stale_entries];
-    totals.kinds.iter_mut().zip(met).for_each(|(total, met)| *total += met);
+    totals.kinds.iter_mut().zip(kinds).for_each(|(total, met)| *total += met);
 }
 
 fn key(methods: &dyn Methods, ours: HostFrame, theirs: &jvmtiFrameInfo, before: u64) -> Key {
@@ -149,8 +164,6 @@ unsafe extern "system" fn Java_Probe_redefine(
 extern "system" fn Java_Probe_report(_: *mut JNIEnv, _: jclass) {
     let Totals { captures, frames, fallbacks, mismatches, stacks, kinds } =
         std::mem::take(&mut *TOTALS.lock());
-    let names =
-        ["interpreted", "c1", "c2", "inlined", "native", "deoptimised", "stubs", "stale_entries"];
     let counts = [
         ("captures", captures),
         ("frames", frames),
@@ -158,7 +171,7 @@ extern "system" fn Java_Probe_report(_: *mut JNIEnv, _: jclass) {
         ("mismatches", mismatches),
         ("stacks", stacks.len() as u64),
     ];
-    let fields = counts.into_iter().chain(names.into_iter().zip(kinds));
+    let fields = counts.into_iter().chain(KINDS.into_iter().zip(kinds));
     println!(
         "{{{}}}",
         fields.map(|(name, count)| format!("{name:?}:{count}")).collect::<Vec<_>>().join(",")

@@ -38,8 +38,8 @@ unsafe extern "system" fn Agent_OnLoad(vm: *mut c_void, _: *mut c_void, _: *mut 
 
 /// # Safety
 /// `env` is this thread's, and the walk ends before the native method does.
-unsafe fn cursor<'a>(env: *mut JNIEnv) -> SyncWalk<'a> {
+unsafe fn sync_walk<'a>(env: *mut JNIEnv) -> SyncWalk<'a> {
     let walker = JVM.get().and_then(|jvm| jvm.walker()).expect("the JVM has started");
     // SAFETY: by the contract.
-    walker.cursor(unsafe { Env::from_raw(env) })
+    walker.walk(unsafe { Env::from_raw(env) })
 }

@@ -1,6 +1,6 @@
 //! The native methods of `Walks.java` and `Profiled.java`, in `bench/programs`.
 
-use crate::{cursor, oracle};
+use crate::{oracle, sync_walk};
 use foldhash::quality::FixedState;
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject};
 use jvmti_bindings::sys::jvmti::{jvmtiEnv, jvmtiFrameInfo};
@@ -34,7 +34,7 @@ impl Buffers {
         if natively {
             self.ours.clear();
             // SAFETY: by the contract.
-            unsafe { cursor(env) }.fill(&mut self.ours, oracle::MAX_FRAMES);
+            unsafe { sync_walk(env) }.fill(&mut self.ours, oracle::MAX_FRAMES);
             black_box(&self.ours).len()
         } else {
             oracle::stack_trace(&mut self.theirs);

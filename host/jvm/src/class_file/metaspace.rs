@@ -4,7 +4,8 @@ use super::layout::Layout;
 use super::read::Reader;
 use crate::Jvm;
 use crate::jni::{BootClass, Env, FieldId, Object};
-use crate::memory::{Memory, SafeFetch};
+use crate::memory::SafeFetch;
+use stackglot_unwind::Memory;
 
 /// How often something is tried that a collection or a redefinition can spoil.
 const TRIES: usize = 4;

@@ -4,9 +4,9 @@
 use super::{Address, Encoding, RawClasses, RawHeap};
 use crate::classes::Classified;
 use crate::jni::{Env, Object, Weak};
-use crate::memory::Memory;
 use crate::{HeapObject, JniHeap, Jvm};
 use stackglot_plan::{Heap, Shape, Value};
+use stackglot_unwind::Memory;
 
 /// A collection between two reads makes them differ, and so can a field that changes.
 const TRIES: usize = 8;

@@ -7,15 +7,15 @@ mod check;
 
 pub(crate) use check::agrees_with_jni;
 
-use crate::chunks::{Chunks, STACK_CHUNK, Words};
 use crate::classes::{Class, Classified};
 use crate::jni::Env;
-use crate::memory::{Memory, SafeFetch, Word};
+use crate::memory::SafeFetch;
 use crate::peek::instance_size;
 use crate::vm_structs::VMStructs;
-use crate::walker::cache::Cache;
 use crate::{JniHeap, Jvm};
 use stackglot_plan::{Heap, ROOM_AFTER_LIMIT, Shape, Value};
+use stackglot_unwind::chunks::{Chunks, STACK_CHUNK, Words};
+use stackglot_unwind::{Cache, Memory, Word};
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -153,7 +153,7 @@ impl RawClasses {
 
 /// An object's address.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Address(pub(crate) usize);
+pub struct Address(pub usize);
 
 /// The heap, for as long as no collection begins.
 pub struct RawHeap<'a> {

@@ -3,19 +3,17 @@
 //! After a redefinition, HotSpot 17 and 21 can free a class's table of ids while another thread is reading
 //! it. `GetStackTrace` then gives whatever lay there, and any use of that would crash the JVM.
 
-use super::layout::Method;
-use super::{MethodCache, Walker};
+use super::Walker;
+use super::method_cache::MethodCache;
 use crate::class_file;
 use crate::jni::{Env, Local, Object};
 use crate::jvmti::{LiveMethod, Trace};
-use crate::memory::Memory;
 use crate::transitions::{self, Transitions};
 use stackglot_model::{HostFrame, WalkEnd};
+use stackglot_unwind::release::{Release, is_safe_method_id};
 use std::time::Duration;
 
 const TRIES: usize = 8;
-/// From this release on, an id is a number that JVMTI looks up, and no pointer.
-const IDS_ARE_NUMBERS: u32 = 26;
 /// How many frames are asked for in one call, of all threads together: at first, and at most.
 const FIRST_LIST_FRAMES: usize = 1 << 16;
 const MAX_LIST_FRAMES: usize = 1 << 21;
@@ -26,7 +24,7 @@ pub struct JvmtiStack {
     /// Innermost first.
     pub frames: Vec<HostFrame>,
     /// `NoMethodId` if a method could not be named, and `Limit` if there may be more frames than were asked for.
-    pub progress: WalkEnd,
+    pub end: WalkEnd,
     pub(super) bottom: Option<LiveMethod>,
 }
 
@@ -52,42 +50,34 @@ impl Walker {
             && flag().unwrap_or_else(|| is_virtual() != Some(false))
     }
 
-    /// At most `max` frames of a thread.
-    pub fn ask_jvmti(
-        &self,
-        env: Env<'_>,
-        names: &MethodCache,
-        thread: Object<'_>,
-        max: usize,
-    ) -> Option<JvmtiStack> {
-        let ask = || Some(vec![Some(self.jvm.jvmti.stack_trace(thread, max).ok()?)]);
-        self.name_traces(env, names, max, ask)?.pop()?
-    }
-
     /// Not so where that could stop every virtual thread for good.
     pub fn can_ask_for_several(&self) -> bool {
         !(self.jvm.has_virtual_threads() && transitions::can_deadlock())
     }
 
-    /// The same for several, from one pause of the JVM. One that is not alive has `None`.
-    pub fn ask_jvmti_for_all(
+    /// At most `max` frames of each thread, all from one instant. One that is not alive has `None`.
+    pub fn ask_jvmti(
         &self,
         env: Env<'_>,
-        names: &MethodCache,
+        methods: &MethodCache,
         threads: &[Object<'_>],
         max: usize,
     ) -> Option<Vec<Option<JvmtiStack>>> {
+        if let [thread] = *threads {
+            let ask = || Some(vec![self.jvm.jvmti.stack_trace(thread, max).ok()]);
+            return self.name_traces(env, methods, max, ask).or_else(|| Some(vec![None]));
+        }
         self.can_ask_for_several().then_some(())?;
         // The JVM allocates the most frames for each thread, and aborts if it cannot.
         let mut depth = (FIRST_LIST_FRAMES / threads.len().max(1)).max(64).min(max);
         loop {
             (depth * threads.len() <= MAX_LIST_FRAMES).then_some(())?;
-            let stacks = self.name_traces(env, names, depth, || {
+            let stacks = self.name_traces(env, methods, depth, || {
                 transitions::await_prompt(self.jvm.jvmti.address_in_jvm(), TRANSITIONS_TIMEOUT)
                     .then_some(())?;
                 self.jvm.jvmti.stack_traces(threads, depth).ok()
             })?;
-            let goes_on = |stack: &JvmtiStack| stack.progress == WalkEnd::Limit;
+            let goes_on = |stack: &JvmtiStack| stack.end == WalkEnd::Limit;
             if depth == max || !stacks.iter().flatten().any(goes_on) {
                 return Some(stacks);
             }
@@ -99,24 +89,25 @@ impl Walker {
     fn name_traces(
         &self,
         env: Env<'_>,
-        names: &MethodCache,
+        methods: &MethodCache,
         max: usize,
         ask: impl Fn() -> Option<Vec<Option<Trace>>>,
     ) -> Option<Vec<Option<JvmtiStack>>> {
-        let frame =
-            |(method, bci): &(_, i32)| Some(HostFrame::new(self.name(env, names, *method)?, *bci));
+        let frame = |(method, bci): &(_, i32)| {
+            Some(HostFrame::new(self.method_id(env, methods, *method)?, *bci))
+        };
         let stack = |trace: Trace| {
             let frames: Vec<_> = trace.iter().map_while(frame).collect();
-            let progress = match trace.len() {
+            let end = match trace.len() {
                 length if frames.len() < length => WalkEnd::NoMethodId,
                 length if length < max => WalkEnd::Bottom,
                 _ => WalkEnd::Limit,
             };
-            JvmtiStack { frames, progress, bottom: trace.last().map(|(method, _)| *method) }
+            JvmtiStack { frames, end, bottom: trace.last().map(|(method, _)| *method) }
         };
         for _ in 0..TRIES {
             let (replacements, traces) = (class_file::replacements(), ask()?);
-            if traces.iter().flatten().all(|trace| self.has_sound_ids(names, trace)) {
+            if traces.iter().flatten().all(|trace| self.has_sound_ids(methods, trace)) {
                 let stacks = traces.into_iter().map(|trace| trace.map(stack)).collect();
                 if class_file::replacements() == replacements {
                     return Some(stacks);
@@ -126,40 +117,12 @@ impl Walker {
         None
     }
 
-    fn has_sound_ids(&self, names: &MethodCache, trace: &Trace) -> bool {
-        let is_pointer = self.jvm.release() < Some(IDS_ARE_NUMBERS);
+    fn has_sound_ids(&self, methods: &MethodCache, trace: &Trace) -> bool {
+        let is_pointer = self.jvm.release().is_none_or(|it| Release(it).method_ids_are_pointers());
         let Some(memory) = self.jvm.memory().filter(|_| is_pointer) else { return true };
-        let layout = self.proven().map(|native| &native.layout.method);
+        let layout = self.checked().map(|native| &native.layout.method);
         trace.iter().all(|(method, _)| {
-            names.table.has_met(*method) || is_method_id(&memory, layout, method.address())
+            methods.table.has_met(*method) || is_safe_method_id(&memory, layout, method.address())
         })
-    }
-}
-
-/// JVMTI itself refuses an id that has been cleared.
-fn is_method_id(memory: &impl Memory, layout: Option<&Method>, id: usize) -> bool {
-    match (memory.read(id), layout) {
-        _ if !id.is_multiple_of(8) => false,
-        (Ok(0), _) => true,
-        (Ok(_), Some(layout)) => layout.is_id(memory, id),
-        (Ok(method), None) => memory.read::<usize>(method).is_ok(),
-        (Err(_), _) => false,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::memory::tests::Bytes;
-
-    #[test]
-    fn what_a_freed_table_holds_is_no_id() {
-        const SIZE_OF_A_MALLOC_CHUNK: usize = 0x3a5;
-        let words = [1, 1, 8, 0, SIZE_OF_A_MALLOC_CHUNK];
-        let memory = Bytes(words.into_iter().flat_map(usize::to_ne_bytes).collect());
-        let (live, cleared, stray) = (16, 24, 32);
-        let verdicts = [live, cleared, stray, SIZE_OF_A_MALLOC_CHUNK, 1 << 60]
-            .map(|id| is_method_id(&memory, None, id));
-        assert_eq!(verdicts, [true, true, false, false, false]);
     }
 }

@@ -3,8 +3,8 @@
 
 use super::bytecodes::Linkage;
 use super::{ReadError, Reader, Result, WORD, shorts, words};
-use crate::memory::Word;
 use stackglot_classfile::write::{Attribute, Code, LocalVariable, Member};
+use stackglot_unwind::Word;
 
 const METHOD_MODIFIERS: u16 = 0x1dff;
 

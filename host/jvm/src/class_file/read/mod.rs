@@ -11,9 +11,10 @@ mod method;
 mod pool;
 
 use super::layout::Layout;
-use crate::memory::{Memory, SafeFetch, Word};
+use crate::memory::SafeFetch;
 use stackglot_classfile::write::TooLarge;
 use stackglot_model::WalkEnd;
+use stackglot_unwind::{Memory, Word};
 use std::cell::Cell;
 
 /// The most bytes that one reader copies, which bounds the cost of a wild length.

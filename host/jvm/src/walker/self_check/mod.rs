@@ -4,14 +4,13 @@
 //! A thread of the agent's supplies such stacks. Captures that come before it has finished count too.
 
 mod class;
-mod comparer;
 
 use super::{Native, Walker, warn_of_fallback};
 use crate::events::contained;
 use crate::jni::Env;
-use comparer::Verdict;
 use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint};
 use parking_lot::{Condvar, Mutex};
+use stackglot_unwind::compare::{Verdict, compare};
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
@@ -117,13 +116,14 @@ impl Walker {
     /// and JVMTI leaves frames out of a carrier's, so neither counts.
     pub(super) fn compare_with_jvmti(&self, env: Env<'_>) -> Option<()> {
         let check = &self.self_check;
-        let Native { layout, memory } = self.native.as_ref().filter(|_| !check.is_settled())?;
+        let Native { layout, memory, .. } = self.native.as_ref().filter(|_| !check.is_settled())?;
         let thread = self.own_subject(env)?;
         let thread = self.jvm.jdk()?.threads.checked(env, thread.get())?;
         let address = thread.address().filter(|_| !thread.is_carrying())?;
         let expected = self.jvm.jvmti.stack_trace(thread.object, MAX_FRAMES).ok()?;
         (1..MAX_FRAMES).contains(&expected.len()).then_some(())?;
-        match comparer::compare(memory, layout, address, &expected) {
+        let expected = Vec::from_iter(expected.iter().map(|(id, bci)| (id.address(), *bci)));
+        match compare(memory, layout, address, &expected) {
             Verdict::Agrees { has_compiled } => {
                 check.stacks.fetch_add(1, Ordering::Relaxed);
                 check.compiled.fetch_add(has_compiled.into(), Ordering::Relaxed);

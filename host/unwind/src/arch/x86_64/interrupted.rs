@@ -3,13 +3,15 @@
 //! The JVM describes a frame only where it makes a call. Elsewhere the instructions say how much of it
 //! exists; where they leave a choice, each reading is tried until one leads to the thread's entry.
 
-use super::super::code::{self, COMPILED, NATIVE_WRAPPER, Scopes};
-use super::super::frames::{BYTECODE_POINTER, CALLER_SP, METHOD, Position, SP_AT_CALL};
-use super::layout::{Codelet, Entry};
-use super::trail::{FrameBuffer, Reader};
-use super::x86::{self, Framing, Stacking};
-use super::{AsyncWalker, IN_JAVA, VmThread};
-use crate::memory::Memory;
+use super::instructions::{self as x86, Framing, Stacking};
+use super::{BCP, LAST_SP, METHOD, Registers, SENDER_SP};
+use crate::code_cache::{self, NATIVE_WRAPPER, NMETHOD};
+use crate::frame::Frame;
+use crate::frame_buffer::FrameBuffer;
+use crate::memory::{Memory, USER_SPACE};
+use crate::release::{Codelet, Layout};
+use crate::scope_desc::Scopes;
+use crate::unwinder::{Found, Unwinder};
 use stackglot_model::WalkEnd;
 
 /// How far below its frame pointer an interpreter frame's fixed part ends.
@@ -26,92 +28,89 @@ const MAX_FRAMELESS_STUB: usize = 1024;
 /// How far below a return address stubs leave a copy of it.
 const MAX_WORDS_TO_ORIGINAL: usize = 4;
 
-/// The registers that tell where HotSpot's code is.
-#[derive(Clone, Copy)]
-pub struct Registers {
-    /// The instruction pointer.
-    pub pc: usize,
-    /// The stack pointer.
-    pub sp: usize,
-    /// The frame pointer.
-    pub fp: usize,
-    /// A return address, while arguments are moved.
-    pub rax: usize,
-    /// The method that is being entered, or the stack pointer that is being returned to.
-    pub rbx: usize,
-    /// The interpreter's bytecode pointer or, during a call, the caller's stack pointer.
-    pub r13: usize,
-}
-
-pub(super) struct Search<'r, 't, M> {
-    pub(super) reader: Reader<'r, 't, M>,
+struct Search<'s, 'b, M> {
+    unwinder: &'s Unwinder<'s, M>,
+    memory: &'s M,
+    layout: &'s Layout,
+    buffer: &'s mut FrameBuffer<'b>,
     at: Registers,
     stack_base: usize,
+    /// Where the last reading went on from, and how many frames it had by then.
+    first_caller: Option<(Frame, usize)>,
 }
 
-impl AsyncWalker {
-    /// Walks a thread that is inside a signal handler.
-    pub fn walk_interrupted(
+impl<M: Memory + Copy> Unwinder<'_, M> {
+    /// Walks the `JavaThread` at this address, which is inside a signal handler.
+    pub(crate) fn search(
         &self,
-        thread: VmThread,
+        thread: usize,
         at: Registers,
-        trail: &mut FrameBuffer<'_>,
-    ) -> WalkEnd {
-        self.search(thread, at, trail).map_or(WalkEnd::UnknownFrame, |(ending, _)| ending)
-    }
-
-    /// Also gives the first frame that is making a call, and its place.
-    pub(super) fn search(
-        &self,
-        thread: VmThread,
-        at: Registers,
-        trail: &mut FrameBuffer<'_>,
-    ) -> Option<(WalkEnd, Option<(Position, usize)>)> {
-        let (layout, outside, memory) = (self.layout, self.outside, &self.memory);
-        let stack_base: usize = thread.field(layout.thread_stack_base)?;
-        let stack = stack_base.checked_sub(thread.field(outside.thread_stack_size)?)?..stack_base;
-        let last_java_sp: usize = thread.field(layout.thread_anchor + layout.anchor_sp)?;
-        let has_pc = thread.field::<usize>(layout.thread_anchor + layout.anchor_pc)? != 0;
-        let is_in_java = thread.state()? == IN_JAVA;
+        buffer: &mut FrameBuffer<'_>,
+    ) -> Result<Found, WalkEnd> {
+        let (memory, layout, thread) = (&self.memory, self.layout, self.thread(thread));
+        let stack_base: usize = thread.field(layout.thread.stack_base)?;
+        let stack = stack_base.saturating_sub(thread.field(layout.thread.stack_size)?)..stack_base;
+        let anchor = thread.address + layout.thread.anchor;
+        let last_java_sp: usize = memory.field(anchor, layout.thread.last_java_sp)?;
+        let has_pc = memory.field::<usize>(anchor, layout.thread.last_java_pc)? != 0;
         let is_in_code = layout.code.contains(&at.pc);
         // A decider runs on a stack of its own.
         let sp = if stack.contains(&at.sp) { at.sp } else { last_java_sp.wrapping_sub(16) };
-        if !stack.contains(&sp) || thread.field::<usize>(outside.unpacking)? != 0 {
-            return None;
+        let is_plausible = [sp, stack_base, at.sp, at.pc].iter().all(|it| USER_SPACE.contains(it));
+        if !stack.contains(&sp) || !is_plausible {
+            return Err(WalkEnd::Fault);
+        }
+        if thread.is_deoptimising()? {
+            return Err(WalkEnd::Running);
         }
 
-        let mut search = Search { reader: Reader::new(self, memory, trail), at, stack_base };
+        let mut search =
+            Search { unwinder: self, memory, layout, buffer, at, stack_base, first_caller: None };
         let from_anchor = |search: &mut Search<'_, '_, _>| {
-            let here = search.position(0, sp - 8, 0);
             search.attempt(|search| {
-                let mut top = here.anchor(memory, layout, thread.address + layout.thread_anchor)?;
+                let mut top = search.frame(0, sp - 8, 0).anchored(memory, layout, anchor)?;
                 // Until a stub makes its call, an older word lies where the return address will.
                 if is_in_code && !has_pc && at.sp >= last_java_sp {
                     top.pc = at.pc;
                 }
-                search.reader.finish(top)
+                search.finish(top)
             })
         };
-        let ending = match (is_in_java, last_java_sp) {
+        let end = match (thread.is_in_java(), last_java_sp) {
             (true, 0) => search.in_java(),
             (true, _) if is_in_code => search.in_java().or_else(|| from_anchor(&mut search)),
             _ => from_anchor(&mut search),
         };
-        match ending {
-            Some(ending) => Some((ending, search.reader.first_caller)),
-            None => search.top_alone().map(|ending| (ending, None)),
-        }
+        let first_caller = end.and(search.first_caller);
+        let end = end.or_else(|| search.top_alone()).ok_or(WalkEnd::UnknownFrame)?;
+        Ok(Found { end, first_caller })
     }
 }
 
-impl<M: Memory> Search<'_, '_, M> {
-    fn position(&self, pc: usize, sp: usize, fp: usize) -> Position {
-        Position { pc, sp, fp, stack_base: self.stack_base }
+impl<M: Memory + Copy> Search<'_, '_, M> {
+    fn frame(&self, pc: usize, sp: usize, fp: usize) -> Frame {
+        Frame { pc, sp, fp, stack_base: self.stack_base }
     }
 
-    pub(super) fn word(&self, address: usize) -> Result<usize, WalkEnd> {
+    /// Walks on from a frame that has made a call.
+    fn finish(&mut self, mut frame: Frame) -> Result<WalkEnd, WalkEnd> {
+        self.first_caller = Some((frame, self.buffer.frames().len()));
+        let end = self.unwinder.walk(self.memory, &mut frame, self.buffer);
+        if end.is_failure() { Err(end) } else { Ok(end) }
+    }
+
+    /// Adds the frame of a method that is being entered.
+    fn push_entered(&mut self, method: usize) -> Result<(), WalkEnd> {
+        self.unwinder.collector(self.buffer).push(method, 0)
+    }
+
+    fn push_scopes(&mut self, scopes: Scopes) -> Result<(), WalkEnd> {
+        self.unwinder.collector(self.buffer).push_scopes(scopes)
+    }
+
+    fn word(&self, address: usize) -> Result<usize, WalkEnd> {
         if (self.at.sp..self.stack_base - 8).contains(&address) {
-            self.reader.memory.read(address)
+            self.memory.read(address)
         } else {
             Err(WalkEnd::Fault)
         }
@@ -122,24 +121,14 @@ impl<M: Memory> Search<'_, '_, M> {
         &mut self,
         read: impl FnOnce(&mut Self) -> Result<WalkEnd, WalkEnd>,
     ) -> Option<WalkEnd> {
-        read(self).inspect_err(|_| self.reader.trail.truncate(0)).ok()
-    }
-
-    pub(super) fn blob_at(&self, pc: usize) -> Result<usize, WalkEnd> {
-        Ok(code::find_block(self.reader.memory, self.reader.sight.layout, pc)?.blob)
-    }
-
-    pub(super) fn is_named(&self, blob: usize, prefix: &[u8]) -> bool {
-        let memory = self.reader.memory;
-        let name = memory.field(blob, self.reader.sight.layout.blob.name);
-        name.and_then(|name| code::starts_with(memory, name, prefix)) == Ok(true)
+        read(self).inspect_err(|_| self.buffer.truncate(0)).ok()
     }
 
     fn in_java(&mut self) -> Option<WalkEnd> {
         let Registers { pc, sp, fp, .. } = self.at;
-        let AsyncWalker { layout, outside, .. } = self.reader.sight;
+        let layout = self.layout;
         if layout.interpreter.contains(&pc) {
-            return match outside.codelet_at(pc) {
+            return match layout.codelet_at(pc) {
                 Some(Codelet::Entry { framed_from, .. }) if pc < framed_from => {
                     self.between_frames(true)
                 }
@@ -152,9 +141,9 @@ impl<M: Memory> Search<'_, '_, M> {
                 _ => self.attempt(|search| search.in_interpreter(sp, fp)),
             };
         }
-        let blob = self.blob_at(pc).ok();
-        let is_named = |prefix| blob.is_some_and(|blob| self.is_named(blob, prefix));
-        if is_named(COMPILED) || is_named(NATIVE_WRAPPER) {
+        let blob = self.unwinder.blob_at(pc).ok();
+        let is_named = |prefix| blob.is_some_and(|blob| self.unwinder.is_named(blob, prefix));
+        if is_named(NMETHOD) || is_named(NATIVE_WRAPPER) {
             return self.in_compiled_code(blob?);
         }
         if is_named(b"I2C") {
@@ -165,15 +154,13 @@ impl<M: Memory> Search<'_, '_, M> {
 
     /// Whether `fp` is already that of a frame which is making a call. Compiled frames may lie in between.
     fn has_left_frame(&self, pc: usize, fp: usize) -> bool {
-        matches!(
-            self.reader.sight.outside.codelet_at(pc),
-            Some(Codelet::Entry { .. } | Codelet::Unwind)
-        ) && self.word(fp.wrapping_sub(SP_AT_CALL)) != Ok(0)
+        matches!(self.layout.codelet_at(pc), Some(Codelet::Entry { .. } | Codelet::Unwind))
+            && self.word(fp.wrapping_sub(LAST_SP)) != Ok(0)
     }
 
     /// Whether the interpreter frame at `fp` is making a call, with no room for a frame between it and `sp`.
     fn is_calling_at(&self, sp: usize, fp: usize) -> bool {
-        self.word(fp.wrapping_sub(SP_AT_CALL)).is_ok_and(|stored| {
+        self.word(fp.wrapping_sub(LAST_SP)).is_ok_and(|stored| {
             // Newer JDKs store the distance from `fp`, in words.
             let ways = [stored, fp.wrapping_add(stored.wrapping_mul(8))];
             ways.iter().any(|at_call| at_call.abs_diff(sp) <= MAX_SHUFFLE)
@@ -182,40 +169,34 @@ impl<M: Memory> Search<'_, '_, M> {
 
     /// The place in the frame's method that `r13` points to, if it does.
     fn bci_in_register(&self, fp: usize) -> Option<usize> {
-        let (memory, AsyncWalker { layout, outside, .. }) = (self.reader.memory, self.reader.sight);
-        let method = self.word(fp.wrapping_sub(METHOD)).ok()?;
-        let start = layout.method.bytecode(memory, method).ok()??;
-        let size: u16 =
-            memory.field(start.wrapping_sub(layout.method.bytecode), outside.code_size).ok()?;
+        let (method, layout) = (self.word(fp.wrapping_sub(METHOD)).ok()?, &self.layout.method);
+        let start @ 1.. = layout.bytecode(self.memory, method).ok()? else { return None };
+        let size: u16 = layout.constant(self.memory, method, layout.code_size).ok()?;
         Some(self.at.r13.wrapping_sub(start)).filter(|bci| *bci < size.into())
     }
 
     fn in_interpreter(&mut self, sp: usize, fp: usize) -> Result<WalkEnd, WalkEnd> {
-        if fp < sp + BYTECODE_POINTER {
+        if fp < sp + BCP {
             return Err(WalkEnd::Fault);
         }
-        let ending = self.reader.finish(self.position(
-            self.reader.sight.layout.interpreter.start,
-            sp,
-            fp,
-        ))?;
+        let ending = self.finish(self.frame(self.layout.interpreter.start, sp, fp))?;
         // The frame has the place of its last call.
         if let Some(bci) = self.bci_in_register(fp) {
-            self.reader.trail.move_top(bci as i32);
+            self.buffer.set_top_bci(bci as i32);
         }
         Ok(ending)
     }
 
     fn in_new_frame(&mut self) -> Result<WalkEnd, WalkEnd> {
         let Registers { sp, fp, rbx, r13, .. } = self.at;
-        let caller_sp = if sp < fp { self.word(fp - CALLER_SP)? } else { r13 };
-        self.reader.push(rbx, |_| Ok(0))?;
+        let caller_sp = if sp < fp { self.word(fp - SENDER_SP)? } else { r13 };
+        self.push_entered(rbx)?;
         self.caller(self.word(fp + 8)?, caller_sp, self.word(fp)?)
     }
 
     fn caller(&mut self, pc: usize, sp: usize, fp: usize) -> Result<WalkEnd, WalkEnd> {
         self.word(sp)?;
-        self.reader.finish(self.position(pc, sp, fp))
+        self.finish(self.frame(pc, sp, fp))
     }
 
     /// As `caller`, for a word that may be an old return address. `callee` is the method that returns there.
@@ -226,7 +207,7 @@ impl<M: Memory> Search<'_, '_, M> {
         sp: usize,
         fp: usize,
     ) -> Result<WalkEnd, WalkEnd> {
-        if self.calls_agree(callee, pc, sp) {
+        if self.unwinder.calls_agree(callee, pc, sp, |address| self.word(address)) {
             self.caller(pc, sp, fp)
         } else {
             Err(WalkEnd::UnknownFrame)
@@ -238,11 +219,11 @@ impl<M: Memory> Search<'_, '_, M> {
         let Registers { sp, fp, rax, rbx: callee, r13, .. } = self.at;
         let extension = self.bytes_of_locals(callee).ok()? + MAX_LINKAGE;
         let saved = Some(r13).filter(|saved| saved.wrapping_sub(sp) <= extension);
-        let next = x86::before_stacking_rax(self.reader.memory, self.at.pc);
+        let next = x86::before_stacking_rax(self.memory, self.at.pc);
         // The caller's stack pointer is ours only while the return address is off the stack.
         let stacked = [0, 8].map(|offset| self.word(sp + offset).ok().filter(|_| r13 != sp));
         // With a return address at the top of the stack, `rax` and the next word may hold older ones.
-        let is_stacked = stacked[0].is_some_and(|pc| self.reader.sight.layout.code.contains(&pc));
+        let is_stacked = stacked[0].is_some_and(|pc| self.layout.code.contains(&pc));
         let unless_stacked = |pc: Option<usize>| pc.filter(|_| !is_stacked);
         let readings = [
             (unless_stacked(Some(rax)), saved),
@@ -259,23 +240,22 @@ impl<M: Memory> Search<'_, '_, M> {
         readings.iter().find_map(|(pc, sp)| {
             let (pc, sp) = pc.zip(*sp)?;
             self.attempt(|search| {
-                has_entered.then(|| search.reader.push(callee, |_| Ok(0))).transpose()?;
+                has_entered.then(|| search.push_entered(callee)).transpose()?;
                 search.guessed_caller(Some(callee), pc, sp, fp)
             })
         })
     }
 
     fn bytes_of_locals(&self, method: usize) -> Result<usize, WalkEnd> {
-        let (memory, AsyncWalker { layout, outside, .. }) = (self.reader.memory, self.reader.sight);
-        let constant_part = memory.field(method, layout.method.constant_part)?;
+        let layout = &self.layout.method;
         let [parameters, locals] =
-            outside.slot_counts.map(|count| memory.field::<u16>(constant_part, count));
+            layout.slot_counts.map(|count| layout.constant::<u16>(self.memory, method, count));
         Ok(usize::from(parameters?.max(locals?)) * 8)
     }
 
     /// Whether the return address at the top of the stack has only been left there, and the true one follows.
     fn top_is_a_copy(&self) -> bool {
-        let (sp, code) = (self.at.sp, &self.reader.sight.layout.code);
+        let (sp, code) = (self.at.sp, &self.layout.code);
         let top = self.word(sp).ok().filter(|top| code.contains(top));
         top.is_some_and(|top| {
             (1..=MAX_WORDS_TO_ORIGINAL).any(|words| self.word(sp + words * 8) == Ok(top))
@@ -291,12 +271,12 @@ impl<M: Memory> Search<'_, '_, M> {
     }
 
     fn scopes_near(&self, blob: usize, pc: usize) -> Result<Scopes, WalkEnd> {
-        let (memory, layout) = (self.reader.memory, self.reader.sight.layout);
-        let recorded = if self.is_named(blob, COMPILED) {
+        let (memory, layout) = (self.memory, self.layout);
+        let recorded = if self.unwinder.is_named(blob, NMETHOD) {
             // A barrier's slow path lies after all that is described, and belongs where it returns to.
             let origin =
                 || Some(x86::jumps_back(memory, layout.blob.code.of(memory, blob).ok()?..pc));
-            let near = |pc| code::scopes_from(memory, layout, blob, pc).ok()?;
+            let near = |pc| Scopes::at_or_after(memory, layout, blob, pc).ok()?;
             // A description stands at the end of its instructions, and the interrupted one has yet to run.
             near(pc + usize::from(pc == self.at.pc))
                 .or_else(|| origin()?.find_map(|target| near(target + 1)))
@@ -309,44 +289,30 @@ impl<M: Memory> Search<'_, '_, M> {
         )
     }
 
-    fn framing(&self, blob: usize, size: usize) -> Result<Framing, WalkEnd> {
-        let (memory, AsyncWalker { layout, outside, .. }, pc) =
-            (self.reader.memory, self.reader.sight, self.at.pc);
-        let code = layout.blob.code.of(memory, blob)?;
-        let entry = match outside.entry {
-            Entry::Address(field) => memory.field(blob, field)?,
-            Entry::FromCode(field) => code + usize::from(memory.field::<u16>(blob, field)?),
-        };
-        // The field has four bytes before 25, and two since. No prologue is that long.
-        let complete = memory.field::<u16>(blob, outside.frame_complete)?.cast_signed().max(0);
-        if pc < code + complete as usize {
-            x86::in_prologue(memory, entry, pc, size)
-        } else {
-            x86::in_body(memory, pc)
-        }
-    }
-
     fn in_compiled_code(&mut self, blob: usize) -> Option<WalkEnd> {
-        let (Registers { pc, sp, fp, .. }, memory, layout) =
-            (self.at, self.reader.memory, self.reader.sight.layout);
+        let (Registers { pc, sp, fp, .. }, memory, layout) = (self.at, self.memory, self.layout);
         let method = memory.field(blob, layout.blob.method).ok()?;
         // A method handle's intrinsic only jumps on.
-        let Some(size) = code::frame_size(memory, layout, blob).ok()? else {
+        let Some(size) = code_cache::frame_size(memory, layout, blob).ok()? else {
             return self.in_stub(None);
         };
-        if method == self.reader.sight.outside.continuation_entry {
+        if method == self.layout.continuation_entry {
             return None;
         }
         if x86::is_in_call_stub(memory, pc)
-            && self.word(sp).and_then(|to| self.blob_at(to)) == Ok(blob)
+            && self.word(sp).and_then(|to| self.unwinder.blob_at(to)) == Ok(blob)
             && let Some(ending) = self.attempt(|search| search.caller(search.word(sp)?, sp + 8, fp))
         {
             return Some(ending);
         }
-        let framing = self.framing(blob, size).ok()?;
+        let prologue = layout.blob.prologue(memory, blob).ok()?;
+        let framing = match pc < prologue.end {
+            true => x86::in_prologue(memory, prologue.start, pc, size).ok()?,
+            false => x86::in_body(memory, pc).ok()?,
+        };
         let mut partly_framed = |used: usize, has_link: bool| {
             self.attempt(|search| {
-                search.reader.push_scopes(Scopes::Sole(method))?;
+                search.push_scopes(Scopes::Sole(method))?;
                 let fp = if has_link { search.word(sp + used - 16)? } else { fp };
                 search.caller(search.word(sp + used - 8)?, sp + used, fp)
             })
@@ -361,20 +327,20 @@ impl<M: Memory> Search<'_, '_, M> {
 
     /// In a compiled frame that is whole, perhaps with a few words pushed onto it.
     fn in_frame(&mut self, blob: usize, pc: usize, sp: usize) -> Option<WalkEnd> {
-        let (memory, layout) = (self.reader.memory, self.reader.sight.layout);
-        let size = code::frame_size(memory, layout, blob).ok()??;
+        let (memory, layout) = (self.memory, self.layout);
+        let size = code_cache::frame_size(memory, layout, blob).ok()??;
         let method = memory.field(blob, layout.blob.method).ok()?;
         let (saved, own_pc) = (x86::saved_bytes(memory, pc).ok()?, self.at.pc);
         // A return address on top means that the frame has gone, and its caller's would pass for it.
         let may_have_pushed = self.word(sp).is_ok_and(|top| !layout.code.contains(&top));
         // The code that the compiler describes keeps to its frame.
         let is_plain = || {
-            pc == own_pc && matches!(code::scopes_from(memory, layout, blob, pc + 1), Ok(Some(_)))
+            pc == own_pc && matches!(Scopes::at_or_after(memory, layout, blob, pc + 1), Ok(Some(_)))
         };
         [saved, 0].into_iter().chain(may_have_pushed.then_some(8)).find_map(|pushed| {
             self.attempt(|search| {
                 let end = sp + pushed + size;
-                search.reader.push_scopes(search.scopes_near(blob, pc)?)?;
+                search.push_scopes(search.scopes_near(blob, pc)?)?;
                 let (to, fp) = (search.word(end - 8)?, search.word(end - 16)?);
                 match pushed == 0 && is_plain() {
                     true => search.caller(to, end, fp),
@@ -386,9 +352,9 @@ impl<M: Memory> Search<'_, '_, M> {
 
     /// From the return address of a call to a stub or to native code, for which the JVM records nothing.
     fn after_leaf_call(&mut self, pc: usize, sp: usize, fp: usize) -> Option<WalkEnd> {
-        if self.reader.sight.layout.interpreter.contains(&pc) {
+        if self.layout.interpreter.contains(&pc) {
             // An intrinsic has no frame, so `fp` is its caller's if that is interpreted.
-            let is_frames_own = match self.reader.sight.outside.codelet_at(pc) {
+            let is_frames_own = match self.layout.codelet_at(pc) {
                 Some(Codelet::Entry { framed_from, .. }) if pc < framed_from => {
                     self.is_calling_at(sp, fp)
                 }
@@ -397,14 +363,14 @@ impl<M: Memory> Search<'_, '_, M> {
             is_frames_own.then_some(())?;
             return self.attempt(|search| search.in_interpreter(sp, fp));
         }
-        self.in_frame(self.method_blob_at(pc)?, pc, sp)
+        self.in_frame(self.unwinder.method_blob_at(pc)?, pc, sp)
     }
 
     /// In a stub, or in native code that Java code has called directly. The time goes to that caller.
     fn in_stub(&mut self, blob: Option<usize>) -> Option<WalkEnd> {
         let Registers { sp, mut fp, .. } = self.at;
-        let (memory, layout) = (self.reader.memory, self.reader.sight.layout);
-        let size = blob.and_then(|blob| code::frame_size(memory, layout, blob).ok()?);
+        let (memory, layout) = (self.memory, self.layout);
+        let size = blob.and_then(|blob| code_cache::frame_size(memory, layout, blob).ok()?);
         // The stub that rethrows copies its return address to the top of its frame.
         if size.is_some() && self.top_is_a_copy() || x86::jumps_after_pop(memory, self.at.pc) {
             return None;
@@ -412,16 +378,16 @@ impl<M: Memory> Search<'_, '_, M> {
         // A method's entry barrier pushes this between its return address and its link.
         if self.word(fp.wrapping_add(8)) == Ok(usize::MAX)
             && let (Ok(link), Ok(pc)) = (self.word(fp), self.word(fp + 16))
-            && self.is_after_leaf_call(pc)
+            && self.unwinder.is_after_leaf_call(pc)
         {
             return self.after_leaf_call(pc, fp + 24, link);
         }
         let is_linking = self.word(sp) == Ok(fp);
         for sp in [Some(sp + 8), is_linking.then_some(sp + 16)].into_iter().flatten() {
             let pc = self.word(sp - 8).ok()?;
-            let ending = match self.is_after_leaf_call(pc) {
+            let ending = match self.unwinder.is_after_leaf_call(pc) {
                 true => self.after_leaf_call(pc, sp, fp),
-                false if size.is_some() && !self.is_passage(blob?) => None,
+                false if size.is_some() && !self.unwinder.is_passage(blob?) => None,
                 false => self.stubs_caller(pc, sp, fp),
             };
             if ending.is_some() {
@@ -436,13 +402,14 @@ impl<M: Memory> Search<'_, '_, M> {
             else {
                 break;
             };
-            if self.is_after_leaf_call(pc)
+            if self.unwinder.is_after_leaf_call(pc)
                 && let Some(ending) = self.after_leaf_call(pc, fp + 16, link)
             {
                 return Some(ending);
             }
-            if self.blob_at(pc).is_ok_and(|blob| {
-                self.is_named(blob, COMPILED) || self.is_named(blob, b"Interpreter")
+            if self.unwinder.blob_at(pc).is_ok_and(|blob| {
+                self.unwinder.is_named(blob, NMETHOD)
+                    || self.unwinder.is_named(blob, b"Interpreter")
             }) {
                 break;
             }
@@ -450,9 +417,9 @@ impl<M: Memory> Search<'_, '_, M> {
         }
         // Some stubs push registers and make no frame. The word after those follows a call to this very blob.
         let pushed = (2..MAX_PUSHED_WORDS).map(|words| sp + words * 8).find_map(|sp| {
-            let pc = self.word(sp - 8).ok().filter(|pc| self.blob_at(*pc).is_ok())?;
-            let target = x86::call_target(self.reader.memory, pc)?;
-            (self.blob_at(target).ok()? == blob?
+            let pc = self.word(sp - 8).ok().filter(|pc| self.unwinder.blob_at(*pc).is_ok())?;
+            let target = x86::call_target(self.memory, pc)?;
+            (self.unwinder.blob_at(target).ok()? == blob?
                 && self.at.pc.wrapping_sub(target) < MAX_FRAMELESS_STUB)
                 .then_some((pc, sp))
         });
@@ -462,14 +429,15 @@ impl<M: Memory> Search<'_, '_, M> {
         // Above a large frame that is half built lie the return addresses of outer callers.
         let end = sp + size?;
         let pc = self.word(end - 8).ok()?;
-        (self.at.fp == end - 16 || size == Some(16) && self.is_after_leaf_call(pc)).then_some(())?;
+        (self.at.fp == end - 16 || size == Some(16) && self.unwinder.is_after_leaf_call(pc))
+            .then_some(())?;
         self.stubs_caller(pc, end, self.word(end - 16).ok()?)
     }
 
     /// From a word that may be a stub's return address, and that the JVM has recorded if so.
     fn stubs_caller(&mut self, pc: usize, sp: usize, fp: usize) -> Option<WalkEnd> {
         // An old address in the interpreter would pass with any outer `fp`.
-        if self.reader.sight.layout.interpreter.contains(&pc) && !self.is_calling_at(sp, fp) {
+        if self.layout.interpreter.contains(&pc) && !self.is_calling_at(sp, fp) {
             return None;
         }
         self.attempt(|search| search.guessed_caller(None, pc, sp, fp))
@@ -477,12 +445,13 @@ impl<M: Memory> Search<'_, '_, M> {
 
     /// The compiled method that is running is certain, even where its callers are not.
     fn top_alone(&mut self) -> Option<WalkEnd> {
-        let blob = self.blob_at(self.at.pc).ok().filter(|blob| self.is_named(*blob, COMPILED))?;
+        let blob = self
+            .unwinder
+            .blob_at(self.at.pc)
+            .ok()
+            .filter(|blob| self.unwinder.is_named(*blob, NMETHOD))?;
         self.attempt(|search| {
-            search
-                .reader
-                .push_scopes(search.scopes_near(blob, search.at.pc)?)
-                .map(|()| WalkEnd::NoCaller)
+            search.push_scopes(search.scopes_near(blob, search.at.pc)?).map(|()| WalkEnd::NoCaller)
         })
     }
 }

@@ -3,90 +3,97 @@
 //! JVMTI would deoptimise the frames. This reads the same descriptions that deoptimisation does, and
 //! changes nothing.
 
-use super::super::code::{self, Origin, Scope, varint};
-use super::super::frames::{self, LOCALS, Visitor};
-use super::AsyncWalker;
-use super::stopped::StackTop;
+use crate::arch::{FP_REGISTER, LINK, LOCALS, RETURN_ADDRESS};
 use crate::chunks::{self, Chunks, Words};
+use crate::code_cache::{CodeFrame, FrameKind};
+use crate::frame::{self, Visitor};
+use crate::frame_buffer::FrameBuffer;
 use crate::memory::Memory;
+use crate::release::Layout;
+use crate::scope_desc::{ScopeDesc, varint};
+use crate::unwinder::{StackTop, Unwinder};
 use stackglot_model::WalkEnd;
 use stackglot_model::locals::Tier;
 
 /// One slot of a frame.
 #[derive(Clone, Copy)]
-pub(crate) enum RawSlot {
+pub enum RawSlot {
     /// Dead, in a register that is not saved, or an object that was never allocated.
     Gone,
+    /// A primitive.
     Bits(i64),
     /// An address, or 0 for null.
     Reference(usize),
+    /// The same, as a `narrowOop`.
     CompressedReference(u32),
-    /// Either of those: the interpreter does not say.
+    /// A primitive or an address: the interpreter does not say.
     Word(usize),
 }
 
 /// The slots of one frame. A `long` or `double` is in the second of its two.
-pub(crate) struct FrameWords {
-    pub(crate) tier: Tier,
-    pub(crate) slots: Vec<RawSlot>,
+pub struct FrameWords {
+    /// What made the frame.
+    pub tier: Tier,
+    /// By index.
+    pub slots: Vec<RawSlot>,
 }
 
 struct Slots<'a, M> {
-    sight: &'a AsyncWalker,
+    layout: &'a Layout,
     memory: &'a M,
     frames: &'a mut Vec<FrameWords>,
     limit: usize,
     is_on_heap: bool,
-    /// Where the last frame has saved `rbp`, the one register in which C2 keeps a value across a call.
+    /// Where the last frame has saved its caller's frame pointer, which C2 may use for a value.
     link: Option<usize>,
 }
 
-impl AsyncWalker {
+impl<M: Memory + Copy> Unwinder<'_, M> {
     /// The first `limit` frames' slots, and whether the others are on the heap.
-    pub(crate) fn slots_of_stopped(
-        &self,
-        stopped: &StackTop,
-        limit: usize,
-    ) -> (Vec<FrameWords>, bool) {
-        let Some((top, place)) = self.first_caller(stopped) else { return Default::default() };
+    pub fn slots(&self, top: &StackTop, limit: usize) -> (Vec<FrameWords>, bool) {
+        let first_caller = match *top {
+            StackTop::Anchored(frame) => Some((frame, 0)),
+            StackTop::Interrupted(thread, at) => {
+                let (frames, unresolved) = &mut Default::default();
+                let mut buffer =
+                    FrameBuffer::new(frames, unresolved, usize::MAX).while_still(&|| false);
+                self.search(thread, at, &mut buffer).ok().and_then(|found| found.first_caller)
+            }
+        };
+        let Some((caller, place)) = first_caller else { return Default::default() };
         // The JVM describes no variables between two calls.
         let unknown = || FrameWords { tier: Tier::C2, slots: Vec::new() };
-        let (memory, mut frames) = (&self.memory, (0..place).map(|_| unknown()).collect());
-        let mut slots = Slots {
-            sight: self,
-            memory,
-            frames: &mut frames,
-            limit,
-            is_on_heap: false,
-            link: None,
-        };
+        let mut all = (0..place).map(|_| unknown()).collect();
+        let (memory, layout, frames) = (&self.memory, self.layout, &mut all);
+        let mut slots = Slots { memory, layout, frames, limit, is_on_heap: false, link: None };
         let goes_on =
-            top.advance(memory, self.layout, &mut slots).err() == Some(WalkEnd::ReturnBarrier);
-        if let (StackTop::Interrupted(..), Some(top)) = (stopped, frames.first_mut()) {
+            caller.visit(memory, layout, &mut slots).err() == Some(WalkEnd::ReturnBarrier);
+        if let (StackTop::Interrupted(..), Some(top)) = (top, all.first_mut()) {
             *top = unknown();
         }
-        (frames, goes_on)
+        (all, goes_on)
     }
 
-    /// Adds those of a virtual thread's frames on the heap.
-    pub(crate) fn slots_of_chunks<H: Chunks>(
+    /// Adds those of a virtual thread's frames on the heap, as far as they can be read.
+    pub fn slots_of_chunks<H: Chunks>(
         &self,
         heap: &H,
         thread: &H::Object,
         frames: &mut Vec<FrameWords>,
         limit: usize,
     ) {
+        let (memory, layout) = (&self.memory, self.layout);
         let visit = |words: Words<'_>| {
-            let (memory, link) = (&self.memory, Some(words.frames.start - 16));
-            let mut slots = Slots { sight: self, memory, frames, limit, is_on_heap: true, link };
-            frames::visit_chunk(memory, self.layout, words.frames, &mut slots)
+            let link = Some(words.frames.start - LINK);
+            let mut slots = Slots { memory, layout, frames, limit, is_on_heap: true, link };
+            frame::visit_chunk(memory, layout, words.frames, &mut slots)
         };
         chunks::each(heap, thread, visit).ok();
     }
 }
 
 impl<M: Memory> Slots<'_, M> {
-    fn of_scope(&self, scope: &Scope, sp: usize) -> Result<Vec<RawSlot>, WalkEnd> {
+    fn of_scope(&self, scope: &ScopeDesc, sp: usize) -> Result<Vec<RawSlot>, WalkEnd> {
         let (mut at, mut slots) = (scope.locals, Vec::new());
         if at != 0 {
             for _ in 0..self.number(&mut at)?.min(u16::MAX.into()) {
@@ -99,7 +106,7 @@ impl<M: Memory> Slots<'_, M> {
     }
 
     fn number(&self, at: &mut usize) -> Result<u32, WalkEnd> {
-        varint(self.memory, at, self.sight.layout.blob.varint_bias)
+        varint(self.memory, at, self.layout.blob.varint_bias)
     }
 
     fn signed(&self, at: &mut usize) -> Result<i32, WalkEnd> {
@@ -136,11 +143,13 @@ impl<M: Memory> Slots<'_, M> {
 
     /// HotSpot's `Location`: a type in four bits, whether it is a register, and an offset in ints.
     fn located(&self, location: u32, sp: usize) -> Result<RawSlot, WalkEnd> {
-        const RBP: usize = 10;
         let (kind, is_register, offset) =
             (location & 0xf, location & 0x10 != 0, (location >> 5) as usize);
-        let address =
-            if is_register { self.link.filter(|_| offset == RBP) } else { Some(sp + offset * 4) };
+        let address = if is_register {
+            self.link.filter(|_| offset == FP_REGISTER)
+        } else {
+            Some(sp.wrapping_add(offset * 4))
+        };
         let Some(address) = address else { return Ok(RawSlot::Gone) };
         let (normal, oop, int_in_long, long, double, narrow_oop) = (1, 2, 3, 4, 6, 9);
         Ok(match kind {
@@ -166,13 +175,13 @@ impl<M: Memory> Visitor for Slots<'_, M> {
 
     fn interpreted(&mut self, _: usize, _: usize, fp: usize) -> Result<(), WalkEnd> {
         let stored: usize = self.memory.read(fp - LOCALS)?;
-        let first = if self.sight.outside.has_relative_locals {
+        let first = if self.layout.has_relative_locals {
             fp.wrapping_add(stored.wrapping_mul(8))
         } else {
             stored
         };
         // They lie between there and the return address, the first one highest.
-        let count = (first.wrapping_sub(fp + 8) / 8).min(u16::MAX.into());
+        let count = (first.wrapping_sub(fp + LINK - RETURN_ADDRESS) / 8).min(u16::MAX.into());
         let word = |index: usize| match self.memory.read(first.wrapping_sub(index * 8))? {
             word if self.is_on_heap => Ok(RawSlot::Bits(word as i64)),
             word => Ok(RawSlot::Word(word)),
@@ -183,19 +192,16 @@ impl<M: Memory> Visitor for Slots<'_, M> {
         Ok(())
     }
 
-    fn generated(&mut self, pc: usize, sp: usize) -> Result<Option<usize>, WalkEnd> {
-        let frame = code::decode(self.memory, self.sight.layout, (pc, sp), true)?;
-        let tier = if let Origin::Compiled { level: ..4, .. } = frame.origin {
-            Tier::C1
-        } else {
-            Tier::C2
-        };
+    fn compiled(&mut self, pc: usize, sp: usize) -> Result<usize, WalkEnd> {
+        let frame = CodeFrame::read(self.memory, self.layout, pc, sp, true)?;
+        let is_c1 = matches!(frame.kind, FrameKind::Compiled(..4) | FrameKind::Deoptimised(..4));
+        let tier = if is_c1 { Tier::C1 } else { Tier::C2 };
         frame.scopes.each(self.memory, |scope| {
             let slots = self.of_scope(&scope, sp)?;
             self.frames.push(FrameWords { tier, slots });
             Ok(())
         })?;
-        self.link = Some(sp + frame.size - 16);
-        Ok(Some(frame.size))
+        self.link = Some(sp.wrapping_add(frame.size).wrapping_sub(LINK));
+        Ok(frame.size)
     }
 }

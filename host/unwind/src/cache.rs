@@ -1,7 +1,5 @@
 //! A fixed-size cache from addresses to a few words, shared by all threads. Nobody ever waits:
 //! a reader that meets a writer misses, and a writer that meets a writer gives up.
-// A signal handler runs this, and a panic allocates.
-#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use std::sync::atomic::{AtomicU64, Ordering, fence};
 
@@ -13,35 +11,34 @@ const COUNT_MASK: u64 = (1 << COUNT_BITS) - 1;
 const CACHE_LINE_WORDS: usize = 8;
 
 /// `SLOTS` slots of `WORDS` words, of which the first is the stamp. Both are powers of two.
-pub(crate) struct Cache<const WORDS: usize, const SLOTS: usize> {
+pub struct Cache<const WORDS: usize, const SLOTS: usize> {
     words: Box<[AtomicU64]>,
     /// The first word that starts a cache line.
-    first: usize,
+    first: u8,
 }
 
 impl<const WORDS: usize, const SLOTS: usize> Cache<WORDS, SLOTS> {
-    pub(crate) fn new() -> Self {
-        // Zeroed pages cost nothing until they are used.
-        // SAFETY: zero bytes are an `AtomicU64`.
-        let words: Box<[AtomicU64]> =
-            unsafe { Box::new_zeroed_slice(WORDS * SLOTS + CACHE_LINE_WORDS).assume_init() };
+    /// Its pages cost nothing until they are used.
+    #[expect(clippy::new_without_default, reason = "it can take megabytes")]
+    pub fn new() -> Self {
+        let words = bytemuck::zeroed_slice_box(WORDS * SLOTS + CACHE_LINE_WORDS);
         let first = (words.as_ptr() as usize).wrapping_neg() / 8 % CACHE_LINE_WORDS;
-        Self { words, first }
+        Self { words, first: first as u8 }
     }
 
     /// Nearby addresses get nearby slots, which spares the processor's page tables.
     #[inline(always)]
-    fn slot(&self, address: usize, way: usize) -> &[AtomicU64; WORDS] {
+    fn slot(&self, address: usize, way: usize) -> Option<&[AtomicU64; WORDS]> {
         let index = (((address >> 4) ^ (address >> 19)) + way) % SLOTS;
-        // SAFETY: `first` is less than a cache line, and `SLOTS` whole slots follow it.
-        unsafe { &*self.words.as_ptr().add(self.first + index * WORDS).cast() }
+        let start = usize::from(self.first) + index * WORDS;
+        self.words.get(start..start + WORDS)?.first_chunk()
     }
 
     /// Word 0 of the result is meaningless.
     #[inline(always)]
-    pub(crate) fn get(&self, address: usize) -> Option<[u64; WORDS]> {
+    pub fn get(&self, address: usize) -> Option<[u64; WORDS]> {
         for way in 0..WAYS {
-            let slot = self.slot(address, way);
+            let slot = self.slot(address, way)?;
             let stamp = slot[0].load(Ordering::Acquire);
             if stamp >> COUNT_BITS == address as u64 {
                 let words = slot.each_ref().map(|word| word.load(Ordering::Relaxed));
@@ -53,16 +50,16 @@ impl<const WORDS: usize, const SLOTS: usize> Cache<WORDS, SLOTS> {
     }
 
     /// Word 0 of `words` is ignored.
-    pub(crate) fn insert(&self, address: usize, words: [u64; WORDS]) {
+    pub fn insert(&self, address: usize, words: [u64; WORDS]) {
         let key = address as u64;
-        let slots = || (0..WAYS).map(|way| self.slot(address, way));
+        let slots = || (0..WAYS).filter_map(|way| self.slot(address, way));
         let holding =
             |key| slots().find(|slot| slot[0].load(Ordering::Relaxed) >> COUNT_BITS == key);
         // The victim changes with every write, so that two addresses do not keep evicting each other.
         let writes =
             || slots().map(|slot| (slot[0].load(Ordering::Relaxed) & COUNT_MASK) as usize / 2);
         let victim = || self.slot(address, writes().sum::<usize>() % WAYS);
-        let slot = holding(key).or_else(|| holding(0)).unwrap_or_else(victim);
+        let Some(slot) = holding(key).or_else(|| holding(0)).or_else(victim) else { return };
 
         let stamp = slot[0].load(Ordering::Relaxed);
         let busy = (stamp + 1) & COUNT_MASK;

@@ -1,33 +1,51 @@
 //! The frames that a virtual thread keeps on the heap, in a list of `StackChunk` objects.
-// A signal handler runs this, and a panic allocates.
-#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
+use crate::arch::LINK;
+use crate::memory::{Memory, Word};
+use crate::release::chunk_bottom;
 use stackglot_model::WalkEnd;
 use stackglot_plan::Heap;
 use std::ops::Range;
 
-pub(crate) const STACK_CHUNK: &str = "jdk.internal.vm.StackChunk";
+/// The class of a chunk.
+pub const STACK_CHUNK: &str = "jdk.internal.vm.StackChunk";
 /// More chunks, and more words in one, than any stack has.
 const MAX_CHUNKS: usize = 4096;
 const MAX_WORDS: i64 = 1 << 24;
 /// The frame pointer and the return address of a chunk's top frame lie before it.
-const LINK_WORDS: i64 = 2;
+const LINK_WORDS: i64 = LINK as i64 / 8;
 
 /// The used part of a chunk's stack.
 pub struct Words<'a> {
     /// The addresses of its frames, which follow the link: in `copy`, or else on the heap.
-    pub(crate) frames: Range<usize>,
+    pub frames: Range<usize>,
     /// Empty where the heap is read in place.
     pub copy: &'a [usize],
 }
 
 impl<'a> Words<'a> {
-    pub(crate) fn of_copy(copy: &'a [usize]) -> Self {
+    /// For a copy of the words, the link included.
+    pub fn of_copy(copy: &'a [usize]) -> Self {
         Self { copy, ..Self::at(copy.as_ptr() as usize, copy.len()) }
     }
 
-    pub(crate) fn at(start: usize, count: usize) -> Self {
-        Self { frames: start + LINK_WORDS as usize * 8..start + count * 8, copy: &[] }
+    /// For so many words on the heap, the link included.
+    pub fn at(start: usize, count: usize) -> Self {
+        Self { frames: start + LINK..start + count * 8, copy: &[] }
+    }
+
+    /// Reads the copy directly, and every other address from `elsewhere`.
+    pub(crate) fn memory<M: Memory>(&self, elsewhere: &'a M) -> impl Memory {
+        struct Copied<'a, M>(&'a [u8], &'a M);
+        impl<M: Memory> Memory for Copied<'_, M> {
+            fn read<T: Word>(&self, address: usize) -> Result<T, WalkEnd> {
+                let rest = self.0.get(address.wrapping_sub(self.0.as_ptr() as usize)..);
+                let bytes = rest.and_then(|rest| rest.get(..size_of::<T>()));
+                bytes
+                    .map_or_else(|| self.1.read(address), |it| Ok(bytemuck::pod_read_unaligned(it)))
+            }
+        }
+        Copied(bytemuck::cast_slice(self.copy), elsewhere)
     }
 }
 
@@ -59,12 +77,9 @@ pub fn each<H: Chunks>(
     let mut next = heap.reference(&continuation, "tail");
     for _ in 0..MAX_CHUNKS {
         let Some(chunk) = next else { return Ok(()) };
-        let number = |name| heap.integer(&chunk, name);
+        let number = |name: &str| heap.integer(&chunk, name);
         let (sp, size) = number("sp").zip(number("size")).ok_or(WalkEnd::ReturnBarrier)?;
-        // Early updates of 21 keep the size of the bottom frame's arguments instead.
-        let end = number("bottom")
-            .or_else(|| Some(size - number("argsize")?))
-            .ok_or(WalkEnd::ReturnBarrier)?;
+        let end = chunk_bottom(number).ok_or(WalkEnd::ReturnBarrier)?;
         if sp < end {
             if sp < LINK_WORDS || end > size.min(MAX_WORDS) {
                 return Err(WalkEnd::Fault);

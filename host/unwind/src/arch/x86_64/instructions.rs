@@ -35,7 +35,7 @@ pub(super) fn in_prologue(
     size: usize,
 ) -> Result<Framing, WalkEnd> {
     let (mut at, mut framing) = (entry, Framing::Bare);
-    while at < pc && at < entry + MAX_PROLOGUE {
+    while at < pc && at - entry < MAX_PROLOGUE {
         let (length, subtracted) = match memory.read::<[u8; 7]>(at)? {
             [0x48, 0x83, 0xec, amount, ..] => (4, amount.into()),
             [0x48, 0x81, 0xec, a, b, c, d] => (7, u32::from_le_bytes([a, b, c, d]) as usize),
@@ -52,8 +52,8 @@ pub(super) fn in_prologue(
             _ => (1, 0),
         };
         match framing {
-            Framing::Bare if subtracted == size - 8 => return Ok(Framing::Sized),
-            Framing::Linked if subtracted == size - 16 => return Ok(Framing::Whole),
+            Framing::Bare if subtracted + 8 == size => return Ok(Framing::Sized),
+            Framing::Linked if subtracted + 16 == size => return Ok(Framing::Whole),
             Framing::Whole => break,
             _ => at += length,
         }

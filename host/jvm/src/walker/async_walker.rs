@@ -1,0 +1,177 @@
+//! Sets up walks in a signal handler or of another thread, and resolves their methods afterwards.
+
+use super::method_cache::MethodCache;
+use super::{Native, Walker, warn_of_fallback};
+use crate::Jvm;
+use crate::jni::{Env, Object};
+use crate::jvmti::LiveMethod;
+use crate::memory::SafeFetch;
+use crate::raw_heap::{self, Encoding, RawClasses};
+use stackglot_model::{HostFrame, MethodId, Moment};
+use stackglot_unwind::release::{Layout, Release};
+use stackglot_unwind::{Memory, UnresolvedMethod, Unwinder};
+use std::sync::Arc;
+use std::time::Duration;
+
+const POLL_WORD_TRIES: u32 = 64;
+
+/// A `JavaThread` of the running JVM.
+pub type VmThread = stackglot_unwind::VmThread<'static, SafeFetch>;
+
+/// Gives the [`Unwinder`] for asynchronous walks, all with one cache of methods.
+#[derive(Clone)]
+pub struct AsyncWalker {
+    walker: &'static Walker,
+    setup: &'static AsyncSetup,
+    /// What its frames' ids refer to.
+    pub methods: Arc<MethodCache>,
+}
+
+pub(super) struct AsyncSetup {
+    layout: Layout,
+    memory: SafeFetch,
+    encoding: Option<Encoding>,
+}
+
+impl AsyncSetup {
+    /// The error says what is missing.
+    fn find(jvm: &'static Jvm, env: Env<'_>, native: &Native) -> Result<Self, String> {
+        let (vm, release) = jvm.structs().zip(jvm.release()).ok_or("this JVM is not HotSpot")?;
+        if !has_exact_cpu_clocks() {
+            return Err("this JVM has no usable CPU clock for each thread".to_owned());
+        }
+        let memory = native.memory;
+        let entry = || memory.read(continuation_entry(env)?).ok();
+        let entry = Release(release).has_continuations().then(entry).flatten().unwrap_or(0);
+        let mut layout = native.layout.for_async_walks(&|name| vm.get(name), &memory, entry)?;
+        layout.thread.poll_word = (0..POLL_WORD_TRIES).find_map(|tries| {
+            // A call into the JVM disarms it, but a concurrent collector must first have scanned this stack.
+            std::thread::sleep(Duration::from_micros(100) * tries);
+            drop(jvm.jvmti.current_thread(env));
+            layout.thread.find_poll_word(&memory, env.raw() as usize - native.thread_env)
+        });
+        let encoding = Encoding::find(vm).filter(|it| raw_heap::agrees_with_jni(jvm, env, *it));
+        Ok(Self { layout, memory, encoding })
+    }
+}
+
+impl Walker {
+    /// `None` if only JVMTI can walk this JVM's threads, as before the self-check has passed.
+    pub fn async_walker(&'static self, env: Env<'_>) -> Option<AsyncWalker> {
+        let native = self.checked().filter(|_| self.self_check.covers_compiled_code())?;
+        if self.async_setup.get().is_none() {
+            // Not under the cell's lock, since it calls the JVM.
+            let found = AsyncSetup::find(self.jvm, env, native);
+            let reason = found.as_ref().err().cloned();
+            if let (Ok(()), Some(reason)) = (self.async_setup.set(found.ok()), reason) {
+                warn_of_fallback(self.jvm, &reason);
+            }
+        }
+        let setup = self.async_setup.get()?.as_ref()?;
+        Some(AsyncWalker { walker: self, setup, methods: self.methods().clone() })
+    }
+
+    /// The same as [`AsyncWalker::thread`], once there has been one. A signal handler may call this.
+    pub fn vm_thread(&'static self, address: usize) -> Option<VmThread> {
+        let AsyncSetup { layout, memory, .. } = self.async_setup.get()?.as_ref()?;
+        Some(VmThread::new(*memory, &layout.thread, address))
+    }
+}
+
+impl AsyncWalker {
+    /// For one walk. A signal handler may call this.
+    #[inline]
+    pub fn unwinder(&self) -> Unwinder<'_, SafeFetch> {
+        let AsyncSetup { ref layout, memory, .. } = *self.setup;
+        Unwinder { memory, layout, cache: &self.methods.frames, epoch: self.walker.jvm.epoch() }
+    }
+
+    /// The `JavaThread` at this address.
+    #[inline]
+    pub fn thread(&self, address: usize) -> VmThread {
+        VmThread::new(self.setup.memory, &self.setup.layout.thread, address)
+    }
+
+    /// Whether the native walker has since been found to disagree with JVMTI.
+    pub fn has_failed_self_check(&self) -> bool {
+        self.walker.self_check.has_failed()
+    }
+
+    /// Whether new walks still use its cache.
+    pub fn is_current(&self) -> bool {
+        Arc::ptr_eq(&self.methods, &self.walker.methods())
+    }
+
+    /// How references are encoded, if the heap can be read by address.
+    pub(crate) fn encoding(&self) -> Option<Encoding> {
+        self.setup.encoding
+    }
+
+    /// An empty table of classes for reading it so.
+    pub fn raw_classes(&self) -> Option<RawClasses> {
+        Some(RawClasses::new(self.encoding()?, self.setup.memory))
+    }
+
+    /// Gives ids to the unresolved methods of `frames`, and says how many frames from the top have one.
+    /// With no `moment`, the frames are still on their stack.
+    pub fn resolve(
+        &self,
+        env: Env<'_>,
+        frames: &mut [HostFrame],
+        unresolved: &[UnresolvedMethod],
+        moment: Option<Moment>,
+    ) -> usize {
+        let jvm = self.walker.jvm;
+        for method in unresolved {
+            let class = jvm.class_index.find(jvm, env, method.klass, moment);
+            let place = method.frame as usize;
+            let id = class.and_then(|class| self.resolve_in(env, class.get(), method));
+            let Some((id, frame)) = id.zip(frames.get_mut(place)) else { return place };
+            *frame = HostFrame::new(id, frame.bci());
+        }
+        frames.len()
+    }
+
+    /// For a method of this class, which has been alive since the walk.
+    fn resolve_in(
+        &self,
+        env: Env<'_>,
+        class: Object<'_>,
+        method: &UnresolvedMethod,
+    ) -> Option<MethodId> {
+        let (jvmti, memory, layout) =
+            (self.walker.jvm.jvmti, &self.setup.memory, &self.setup.layout.method);
+        // If the thread has moved on, an array's class can have taken the address.
+        jvmti.has_class_file(class).then_some(())?;
+        let find = || {
+            layout
+                .id_in(memory, method.klass, method.idnum)
+                .ok()
+                .filter(|id| layout.is_id(memory, *id))
+        };
+        let id = find().or_else(|| {
+            jvmti.make_method_ids(class);
+            find()
+        })?;
+        // SAFETY: it is the id of a method of `class`, to which the caller has a reference.
+        self.walker.method_id(env, &self.methods, unsafe { LiveMethod::new(id) })
+    }
+}
+
+/// A `jmethodID`.
+fn continuation_entry(env: Env<'_>) -> Option<usize> {
+    let class = env.find_class(c"jdk/internal/vm/Continuation")?;
+    let descriptor = c"(Ljdk/internal/vm/Continuation;ZZ)V";
+    Some(env.static_method_id(class.get(), c"enterSpecial", descriptor).ok()?.id)
+}
+
+/// Not so in gVisor, whose threads' clocks move only at its ticks.
+fn has_exact_cpu_clocks() -> bool {
+    let read = || {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the call writes one struct.
+        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+        (time.tv_sec, time.tv_nsec)
+    };
+    (0..4).all(|_| read() != read())
+}

@@ -1,0 +1,213 @@
+//! A thread's walk of its own stack, from inside a native method or an event.
+
+use super::Walker;
+use super::method_cache::{Lookup, MethodCache};
+use crate::jni::{Env, Local};
+use crate::memory::{Resident, SafeFetch};
+use crate::traces::HostTraces;
+use crate::{JniHeap, thread_stack};
+use arc_swap::Guard;
+use stackglot_model::{HostFrame, MethodId, Methods, Stack, WalkEnd};
+use stackglot_plan::Heap;
+use stackglot_unwind::release::MethodLayout;
+use stackglot_unwind::{
+    CachedMethod, Frame, FrameBuffer, FrameKind, Memory, MethodResolver, Unwinder,
+};
+use std::sync::Arc;
+
+const CONTINUATION: &str = "jdk.internal.vm.Continuation";
+
+/// A walk that can stop and go on.
+pub struct SyncWalk<'a> {
+    walker: &'a Walker,
+    env: Env<'a>,
+    methods: Guard<Arc<MethodCache>>,
+    state: State,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    Fresh,
+    Paused(Frame),
+    Ended,
+    Fallback,
+}
+
+struct Resolver<'a, O> {
+    lookup: Lookup<'a>,
+    may_decode: bool,
+    observe: O,
+}
+
+impl<O: FnMut(Option<(FrameKind, usize)>)> MethodResolver for Resolver<'_, O> {
+    const IS_ASYNC: bool = false;
+
+    fn resolve(
+        &mut self,
+        memory: &impl Memory,
+        layout: &MethodLayout,
+        method: usize,
+        _: usize,
+    ) -> Result<CachedMethod, WalkEnd> {
+        self.lookup.resolve(memory, layout, method)
+    }
+
+    fn may_decode(&self) -> bool {
+        self.may_decode
+    }
+
+    fn is_continuation_entry(&self, method: MethodId) -> bool {
+        let method = self.lookup.methods.get(method);
+        method.is_some_and(|it| &*it.name == "enterSpecial" && &*it.class == CONTINUATION)
+    }
+
+    #[inline(always)]
+    fn observe(&mut self, frame: Option<(FrameKind, usize)>) {
+        (self.observe)(frame);
+    }
+}
+
+impl Walker {
+    /// A walk of the current thread, from its innermost Java frame.
+    #[inline]
+    pub fn walk<'a>(&'a self, env: Env<'a>) -> SyncWalk<'a> {
+        self.count(env, None);
+        SyncWalk { walker: self, env, methods: self.methods(), state: State::Fresh }
+    }
+}
+
+impl Stack for SyncWalk<'_> {
+    #[inline]
+    fn methods(&self) -> &dyn Methods {
+        &**self.methods
+    }
+
+    fn share_methods(&self) -> Arc<dyn Methods> {
+        Arc::<MethodCache>::clone(&self.methods)
+    }
+
+    fn fill(&mut self, frames: &mut Vec<HostFrame>, wanted: usize) -> WalkEnd {
+        self.fill_observed(frames, wanted, |_| ())
+    }
+}
+
+impl SyncWalk<'_> {
+    #[inline]
+    pub(crate) fn traces(&self) -> &HostTraces {
+        &self.methods.traces
+    }
+
+    /// Whether JVMTI has taken over this walk.
+    pub fn has_fallen_back(&self) -> bool {
+        matches!(self.state, State::Fallback)
+    }
+
+    /// Like `fill`, with a [`MethodResolver::observe`], so that a test can show what it has covered.
+    #[inline(always)]
+    pub fn fill_observed(
+        &mut self,
+        frames: &mut Vec<HostFrame>,
+        wanted: usize,
+        observe: impl FnMut(Option<(FrameKind, usize)>),
+    ) -> WalkEnd {
+        match self.walk_natively(frames, wanted, observe) {
+            Ok(state) => {
+                self.state = state;
+                if let State::Ended = state { WalkEnd::Bottom } else { WalkEnd::Limit }
+            }
+            Err(cause) => self.fall_back(frames, wanted, cause),
+        }
+    }
+
+    #[inline(always)]
+    fn walk_natively(
+        &self,
+        frames: &mut Vec<HostFrame>,
+        wanted: usize,
+        observe: impl FnMut(Option<(FrameKind, usize)>),
+    ) -> Result<State, WalkEnd> {
+        let Self { walker, env, ref methods, state } = *self;
+        let native = || walker.checked().ok_or_else(|| walker.why_not_native());
+        let (native, mut frame) = match state {
+            State::Fallback => return Err(WalkEnd::UnknownFrame),
+            State::Ended => return Ok(state),
+            State::Paused(frame) => (native()?, frame),
+            State::Fresh => {
+                let native = native()?;
+                let (thread, layout) = (env.raw() as usize - native.thread_env, &native.layout);
+                // SAFETY: it is the current thread's `JavaThread`.
+                let fields =
+                    unsafe { Resident::new(thread..thread + layout.thread.size, native.memory) };
+                (native, Frame::last_java(&fields, layout, thread)?)
+            }
+        };
+        let (memory, epoch) = (native.memory, walker.jvm.epoch());
+        // SAFETY: they are the frames of this thread's callers.
+        let stack = unsafe { Resident::new(frame.stack(), memory) };
+        let unwinder = Unwinder { memory, layout: &native.layout, cache: &methods.frames, epoch };
+        let lookup = Lookup { jvm: walker.jvm, env, methods, epoch };
+        let may_decode = walker.self_check.covers_compiled_code();
+        let mut buffer =
+            FrameBuffer::with_resolver(frames, Resolver { lookup, may_decode, observe }, wanted);
+        match unwinder.walk(&stack, &mut frame, &mut buffer) {
+            WalkEnd::Limit => Ok(State::Paused(frame)),
+            WalkEnd::Bottom => Ok(State::Ended),
+            end => self.finish_continuation(unwinder, buffer, end).map(|()| State::Ended),
+        }
+    }
+
+    /// Adds all the frames that a virtual thread has not needed since it last parked. Any other use of a
+    /// continuation is left to JVMTI.
+    #[cold]
+    #[inline(never)]
+    fn finish_continuation(
+        &self,
+        unwinder: Unwinder<'_, SafeFetch>,
+        mut buffer: FrameBuffer<'_, impl MethodResolver>,
+        mut end: WalkEnd,
+    ) -> Result<(), WalkEnd> {
+        if end == WalkEnd::ReturnBarrier {
+            let jvm = self.walker.jvm;
+            let thread =
+                jvm.jvmti.current_thread(self.env).filter(|_| thread_stack::has_room_for_java());
+            let thread = thread.ok_or(end)?;
+            let heap = JniHeap::of(jvm, self.env, thread.get());
+            buffer.limit = usize::MAX;
+            end = unwinder.walk_chunks(&heap, &heap.thread().ok_or(end)?, &mut buffer, |_| ());
+        }
+        let bottom = buffer.frames().iter().rev().take(4);
+        let mut bottom = bottom.filter_map(|frame| self.methods.get(frame.method()));
+        let is_virtual_thread = end == WalkEnd::Continuation
+            && bottom.any(|method| method.class.starts_with("java.lang.VirtualThread"));
+        if is_virtual_thread { Ok(()) } else { Err(end) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fall_back(&mut self, frames: &mut Vec<HostFrame>, wanted: usize, cause: WalkEnd) -> WalkEnd {
+        let (walker, env, wanted) = (self.walker, self.env, wanted.max(frames.len()));
+        if !self.has_fallen_back() {
+            self.state = State::Fallback;
+            walker.fallbacks.add(cause);
+        }
+        if cause == WalkEnd::Unchecked {
+            walker.compare_with_jvmti(env);
+        }
+        let ask = |thread: Local<'_>| {
+            walker.ask_jvmti(env, &self.methods, &[thread.get()], wanted)?.pop()?
+        };
+        // The frames so far are right, and stay if JVMTI has no answer.
+        let Some(stack) = walker.own_subject(env).and_then(ask) else { return cause };
+        frames.clear();
+        frames.extend(&stack.frames);
+        // JVMTI ends a virtual thread just above the continuation's entry, and so never gives it an id.
+        if matches!(cause, WalkEnd::NoMethodId | WalkEnd::ReturnBarrier)
+            && let Some((bottom, frame)) = stack.bottom.zip(frames.last())
+            && self.methods.get(frame.method()).is_some_and(|method| &*method.class == CONTINUATION)
+            && let Ok(class) = walker.jvm.jvmti.method_class(env, bottom)
+        {
+            walker.jvm.jvmti.make_method_ids(class.get());
+        }
+        stack.end
+    }
+}

@@ -1,0 +1,148 @@
+//! All that depends on the JDK's release, and the offsets that a JVM exports in its `VMStructs`.
+
+mod code_blob;
+mod interpreter;
+mod method;
+mod thread;
+
+pub(crate) use code_blob::{CodeBlobLayout, CodeHeap};
+pub(crate) use interpreter::Codelet;
+pub use method::{MethodLayout, is_safe_method_id};
+pub(crate) use thread::{DISARMED, ThreadLayout};
+
+use crate::memory::Memory;
+use std::ops::Range;
+
+/// The releases whose unexported details are known.
+const KNOWN_RELEASES: [u32; 3] = [17, 21, 25];
+
+/// A feature release, such as 21.
+#[derive(Clone, Copy)]
+pub struct Release(pub u32);
+
+impl Release {
+    /// The error says why a release cannot be walked.
+    pub fn known(release: u32) -> Result<Self, String> {
+        let unknown = || format!("it knows JDK 17, 21 and 25, and this is {release}");
+        KNOWN_RELEASES.contains(&release).then_some(Self(release)).ok_or_else(unknown)
+    }
+
+    /// Whether it has virtual threads.
+    pub fn has_continuations(self) -> bool {
+        self.0 >= 21
+    }
+
+    /// Whether a virtual thread can run or wait for other code than the JDK's own as it mounts or unmounts:
+    /// the printing of `jdk.tracePinnedThreads`, a Java agent's transformer, or a channel's closing.
+    pub fn runs_code_in_transitions(self) -> bool {
+        matches!(self.0, 19..24)
+    }
+
+    /// Later, a `jmethodID` is a number that JVMTI looks up.
+    pub fn method_ids_are_pointers(self) -> bool {
+        self.0 < 26
+    }
+}
+
+/// The JVM's `VMStructs`. It gives a field's offset or a static field's address by `Type::field`, and a
+/// size by `Type`. The error is the name.
+pub type Exports<'a> = &'a dyn Fn(&'static str) -> Result<usize, &'static str>;
+
+/// Reads fields by name. The error is the name.
+struct Fields<'a, M>(Exports<'a>, &'a M);
+
+impl<M: Memory> Fields<'_, M> {
+    /// `base` is 0 for a static field.
+    fn word(&self, base: usize, name: &'static str) -> Result<usize, &'static str> {
+        self.1.field(base, self.0(name)?).map_err(|_| name)
+    }
+
+    fn int(&self, base: usize, name: &'static str) -> Result<usize, &'static str> {
+        self.1.field::<u32>(base, self.0(name)?).map(|int| int as usize).map_err(|_| name)
+    }
+}
+
+/// Where things are in one JVM. Offsets are in bytes.
+#[derive(Clone)]
+pub struct Layout {
+    /// Of a `JavaThread`.
+    pub thread: ThreadLayout,
+    /// Of a `Method` and its `ConstMethod`.
+    pub method: MethodLayout,
+    pub(crate) blob: CodeBlobLayout,
+    pub(crate) heaps: Vec<CodeHeap>,
+    /// From the first of those to the last.
+    pub(crate) code: Range<usize>,
+    pub(crate) interpreter: Range<usize>,
+    /// The return address of an entry frame, by which the JVM or JNI calls Java.
+    pub(crate) call_stub_return: usize,
+    /// Since 21, an interpreter frame has the distance to its locals, and not their address.
+    pub(crate) has_relative_locals: bool,
+    /// In order of address. This and the rest are set by [`for_async_walks`](Self::for_async_walks).
+    codelets: Vec<(Range<usize>, Codelet)>,
+    /// The `Method` at which a virtual thread's stack ends, or 0.
+    pub(crate) continuation_entry: usize,
+    /// The addresses of the heap's count of collections, and of its flag for one under way.
+    pub(crate) collections: Option<(usize, usize)>,
+}
+
+impl Layout {
+    /// For a [known](Release::known) release. The error says what this JVM lacks.
+    pub fn find(vm: Exports<'_>, memory: &impl Memory, release: Release) -> Result<Self, String> {
+        let fields = Fields(vm, memory);
+        let read = || {
+            let heaps = CodeHeap::read_all(&fields)?;
+            let bounds = || heaps.iter().flat_map(|it| [it.addresses.start, it.addresses.end]);
+            Ok(Self {
+                thread: ThreadLayout::read(vm)?,
+                method: MethodLayout::read(vm, release)?,
+                blob: CodeBlobLayout::read(vm, release)?,
+                code: bounds().min().unwrap_or(0)..bounds().max().unwrap_or(0),
+                heaps,
+                interpreter: interpreter::addresses(&fields)?,
+                call_stub_return: fields.word(0, "StubRoutines::_call_stub_return_address")?,
+                has_relative_locals: release.0 >= 21,
+                codelets: Vec::new(),
+                continuation_entry: 0,
+                collections: None,
+            })
+        };
+        read().map_err(unusable)
+    }
+
+    /// Adds what takes longer to find, and only walks of other or interrupted threads need.
+    /// `continuation_entry` is the `Method` of `Continuation.enterSpecial`, or 0.
+    pub fn for_async_walks(
+        &self,
+        vm: Exports<'_>,
+        memory: &impl Memory,
+        continuation_entry: usize,
+    ) -> Result<Self, String> {
+        let fields = Fields(vm, memory);
+        let collections = || {
+            let heap = fields.word(0, "Universe::_collectedHeap")?;
+            let count = vm("CollectedHeap::_total_collections")?;
+            let is_active =
+                vm("CollectedHeap::_is_gc_active").or(vm("CollectedHeap::_is_stw_gc_active"))?;
+            Ok::<_, &str>((heap.wrapping_add(count), heap.wrapping_add(is_active)))
+        };
+        let codelets = interpreter::codelets(&fields, &self.interpreter).map_err(unusable)?;
+        Ok(Self { codelets, continuation_entry, collections: collections().ok(), ..self.clone() })
+    }
+
+    pub(crate) fn codelet_at(&self, pc: usize) -> Option<Codelet> {
+        let place = self.codelets.partition_point(|(addresses, _)| addresses.end <= pc);
+        let (addresses, codelet) = self.codelets.get(place)?;
+        addresses.contains(&pc).then_some(*codelet)
+    }
+}
+
+fn unusable(name: &str) -> String {
+    format!("this JVM has no usable {name}")
+}
+
+/// Where a `StackChunk`'s frames end, in words. `field` reads its integer fields.
+pub(crate) fn chunk_bottom(field: impl Fn(&str) -> Option<i64>) -> Option<i64> {
+    // Early updates of 21 keep the size of the bottom frame's arguments instead.
+    field("bottom").or_else(|| field("size")?.checked_sub(field("argsize")?))
+}

@@ -1,0 +1,67 @@
+//! `JavaThread` and `JavaFrameAnchor`.
+
+use super::Exports;
+use crate::arch::PAGE_SIZE;
+use crate::memory::Memory;
+
+/// A thread's poll word while the JVM wants nothing of it. The low bit is set when it does.
+pub(crate) const DISARMED: usize = !1;
+
+/// Offsets in a `JavaThread`, and in what it points to.
+#[derive(Clone)]
+pub struct ThreadLayout {
+    /// The size of the whole.
+    pub size: usize,
+    /// It is not exported: see [`find_poll_word`](Self::find_poll_word).
+    pub poll_word: Option<usize>,
+    pub(crate) state: usize,
+    pub(crate) object: usize,
+    pub(crate) stack_base: usize,
+    pub(crate) stack_size: usize,
+    /// Not null while the thread rebuilds a deoptimised frame.
+    pub(crate) vframe_array: usize,
+    pub(crate) os_thread: usize,
+    pub(crate) kernel_id: usize,
+    pub(crate) anchor: usize,
+    pub(crate) call_wrapper_anchor: usize,
+    pub(crate) last_java_sp: usize,
+    pub(crate) last_java_pc: usize,
+    pub(crate) last_java_fp: usize,
+}
+
+impl ThreadLayout {
+    pub(super) fn read(vm: Exports<'_>) -> Result<Self, &'static str> {
+        Ok(Self {
+            size: vm("JavaThread")?,
+            poll_word: None,
+            state: vm("JavaThread::_thread_state")?,
+            object: vm("JavaThread::_threadObj")?,
+            stack_base: vm("JavaThread::_stack_base")?,
+            stack_size: vm("JavaThread::_stack_size")?,
+            vframe_array: vm("JavaThread::_vframe_array_head")?,
+            os_thread: vm("JavaThread::_osthread").or(vm("Thread::_osthread"))?,
+            kernel_id: vm("OSThread::_thread_id")?,
+            anchor: vm("JavaThread::_anchor")?,
+            call_wrapper_anchor: vm("JavaCallWrapper::_anchor")?,
+            last_java_sp: vm("JavaFrameAnchor::_last_Java_sp")?,
+            last_java_pc: vm("JavaFrameAnchor::_last_Java_pc")?,
+            last_java_fp: vm("JavaFrameAnchor::_last_Java_fp")?,
+        })
+    }
+
+    /// The offset of this thread's first word that is disarmed, and has the address of the readable
+    /// polling page after it. The unreadable page lies just below that one.
+    pub fn find_poll_word(&self, memory: &impl Memory, thread: usize) -> Option<usize> {
+        let is_readable = |page: usize| memory.read::<u8>(page).is_ok();
+        let is_page = |page: usize| {
+            page.is_multiple_of(PAGE_SIZE)
+                && is_readable(page)
+                && !is_readable(page.wrapping_sub(PAGE_SIZE))
+        };
+        // It follows the thread's state in JDK 17 and 21, and is near the start in 25.
+        (0..=self.state + 8).step_by(8).find(|offset| {
+            memory.field(thread, *offset) == Ok(DISARMED)
+                && memory.field(thread, offset + 8).is_ok_and(is_page)
+        })
+    }
+}

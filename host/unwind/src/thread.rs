@@ -1,0 +1,68 @@
+//! The state of a thread, as its `JavaThread` has it.
+
+use crate::memory::{Memory, Word};
+use crate::release::{DISARMED, ThreadLayout};
+use stackglot_model::WalkEnd;
+
+/// HotSpot's `JavaThreadState`.
+const IN_VM: u32 = 6;
+const IN_JAVA: u32 = 8;
+
+/// A `JavaThread`, which may have been freed.
+#[derive(Clone, Copy)]
+pub struct VmThread<'a, M> {
+    /// Where it is.
+    pub address: usize,
+    pub(crate) layout: &'a ThreadLayout,
+    pub(crate) memory: M,
+}
+
+impl<'a, M: Memory + Copy> VmThread<'a, M> {
+    /// Nothing is read yet.
+    pub fn new(memory: M, layout: &'a ThreadLayout, address: usize) -> Self {
+        Self { address, layout, memory }
+    }
+
+    pub(crate) fn field<T: Word>(self, offset: usize) -> Result<T, WalkEnd> {
+        self.memory.field(self.address, offset)
+    }
+
+    fn poll_word(self) -> Option<usize> {
+        self.field(self.layout.poll_word?).ok()
+    }
+
+    /// The kernel's id for it.
+    pub fn kernel_id(self) -> Option<i32> {
+        self.memory.field(self.field(self.layout.os_thread).ok()?, self.layout.kernel_id).ok()
+    }
+
+    /// Whether it is running Java code.
+    pub fn is_in_java(self) -> bool {
+        self.field(self.layout.state) == Ok(IN_JAVA)
+    }
+
+    /// Whether it is running the JVM's own code.
+    pub fn is_in_vm(self) -> bool {
+        self.field(self.layout.state) == Ok(IN_VM)
+    }
+
+    pub(crate) fn is_deoptimising(self) -> Result<bool, WalkEnd> {
+        Ok(self.field::<usize>(self.layout.vframe_array)? != 0)
+    }
+
+    /// Whether a safepoint or a handshake may be waiting for it.
+    pub fn is_awaited(self) -> bool {
+        matches!(self.field(self.layout.state), Ok(IN_JAVA | IN_VM))
+            && self.poll_word().is_none_or(|word| word & 1 == 1)
+    }
+
+    /// The address of its `Thread`, if no collection can begin before it goes on.
+    pub fn still_object(self) -> Option<usize> {
+        // A thread says that it is in the VM just before it finds that a safepoint is under way.
+        let state: u32 = self.field(self.layout.state).ok()?;
+        (state == IN_JAVA || (state == IN_VM && self.poll_word() == Some(DISARMED)))
+            .then_some(())?;
+        let handle @ 1.. = self.field::<usize>(self.layout.object).ok()? else { return None };
+        self.memory.read(handle).ok().filter(|object| *object != 0)
+    }
+}
