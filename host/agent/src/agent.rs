@@ -116,7 +116,7 @@ impl Agent {
             jvm.keep_dead_locals()?;
         }
         if agent.options.vm_exceptions {
-            jvm.report_bare_throwables()?;
+            stackglot_jvm::events::report_preallocated_throwables(jvm.jvmti)?;
         }
 
         // With no policy, the agent serves only the Java API and the command.
@@ -216,9 +216,5 @@ impl Listener for Agent {
 
     fn forbids_native_walker(&self) -> bool {
         self.options.forbids_native_walker
-    }
-
-    fn warn(&self, message: String) {
-        notice(message);
     }
 }

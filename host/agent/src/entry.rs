@@ -3,7 +3,6 @@
 
 use crate::agent::Agent;
 use crate::{first_copy, remote, tool};
-use stackglot_jvm::Jvm;
 use stackglot_model::notice;
 use stackglot_threads::signal::is_in_signal_handler;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
@@ -26,7 +25,9 @@ unsafe extern "system" fn Agent_OnLoad(
         return unsafe { first(vm, options, reserved) };
     }
     // SAFETY: these are this call's arguments, and the closure runs before it returns.
-    let load = || unsafe { Agent::load(&enter(options), |agent| Jvm::load(vm, agent)) };
+    let load = || unsafe {
+        Agent::load(&enter(options), |agent| stackglot_jvm::events::connect(vm, agent))
+    };
     if catch_unwind(load).unwrap_or(true) { JNI_OK } else { JNI_ERR }
 }
 
@@ -42,7 +43,9 @@ unsafe extern "system" fn Agent_OnAttach(
         return unsafe { first(vm, options, reserved) };
     }
     // SAFETY: these are this call's arguments, and the closure runs before it returns.
-    let attach = || unsafe { remote::attach(&enter(options), |agent| Jvm::load(vm, agent)) };
+    let attach = || unsafe {
+        remote::attach(&enter(options), |agent| stackglot_jvm::events::connect(vm, agent))
+    };
     catch_unwind(attach).ok();
     // After an error the JVM would unload the library, which may have threads by now.
     JNI_OK

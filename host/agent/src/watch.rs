@@ -105,8 +105,10 @@ impl Watch {
         let wanted = wanted.map(|needs| needs.hooks.clone());
         if self.told != wanted {
             let change = |env: Env<'_>| match &wanted {
-                Some(hooks) => jvm.hook(env, &hooks.points, hooks.switches),
-                None => jvm.unhook(env),
+                Some(hooks) => {
+                    stackglot_jvm::events::install_hooks(jvm, env, &hooks.points, hooks.switches)
+                }
+                None => stackglot_jvm::events::disable_hooks(jvm, env),
             };
             match jvm.attached(change).flatten() {
                 Ok(()) => self.told = wanted,

@@ -3,21 +3,40 @@
 //! JVMTI can do that only with a capability that slows the whole JVM, and it stops every thread for
 //! each slot. The JDK's own `LiveStackFrame` needs neither, and deoptimises nothing.
 
+use crate::heap::{FrameLocals, Renderer};
 use crate::jni::{Env, Local, Object};
-use crate::render::Renderer;
 use crate::{Here, JniHeap, Jvm, live_frames};
 use stackglot_model::locals::{MAX_TEXT_OF_SLOTS, Slot, Slots, Tier};
 use stackglot_model::{Lock, LockState, Stack, WalkEnd};
-use stackglot_plan::{Heap, Shape, Value};
+use stackglot_plan::{Heap, MAX_ROOTS, Shape, Value};
 use stackglot_unwind::FrameKind;
 
 /// `LiveStackFrame` visits every frame, at a few microseconds each, so a deeper stack is not read.
 const MAX_DEPTH: usize = 4096;
 const PRIMITIVE_SLOT: &str = "java.lang.LiveStackFrame$PrimitiveSlot";
 
+impl Here<'_> {
+    /// The monitors that its frames hold, each with the place of its frame.
+    pub fn locks(&self) -> Vec<(usize, Lock)> {
+        self.may_run_java.then(|| monitors(self)).flatten().unwrap_or_default()
+    }
+
+    /// The slots of the frames at `places`, for as many as can be read. The values of fields whose names
+    /// are secret are left out.
+    pub fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {
+        self.may_run_java.then(|| slots(self, places, is_secret)).flatten().unwrap_or_default()
+    }
+}
+
+impl FrameLocals for Jvm {
+    fn read<'a>(&'static self, env: Env<'a>, class: &str, method: &str) -> Option<Vec<Local<'a>>> {
+        read(self, env, (class, method), MAX_ROOTS)
+    }
+}
+
 /// For each frame of the method, innermost first, an `Object[]` of its local variables. A dead or
 /// primitive slot holds a placeholder of the JDK's.
-pub(crate) fn read<'a>(
+fn read<'a>(
     jvm: &'static Jvm,
     env: Env<'a>,
     (class, name): (&str, &str),
@@ -38,7 +57,7 @@ pub(crate) fn read<'a>(
 }
 
 /// The slots of the frames at `places`, in order, for as many as can be read.
-pub(crate) fn slots(
+fn slots(
     here: &Here<'_>,
     places: &[usize],
     is_secret: &dyn Fn(&str) -> bool,
@@ -72,9 +91,9 @@ pub(crate) fn slots(
 }
 
 /// The monitors that the frames hold, each with the place of its frame.
-pub(crate) fn monitors(here: &Here<'_>) -> Option<Vec<(usize, Lock)>> {
+fn monitors(here: &Here<'_>) -> Option<Vec<(usize, Lock)>> {
     let frames = live_frames::all(here.jvm, here.env)?;
-    let heap = &JniHeap::new(here.jvm, here.env);
+    let heap = &JniHeap::new(here.jvm.heap, here.env);
     let of_frame = |(place, frame)| {
         let monitors = heap.elements(heap.reference(&frame, "monitors"));
         monitors.filter_map(move |monitor| Some((place, heap.lock(&monitor, LockState::Held)?)))

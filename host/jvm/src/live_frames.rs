@@ -6,7 +6,8 @@
 //! none of that.
 
 use crate::jni::{BootClass, Env, Global, Local};
-use crate::{Jvm, security, thread_stack};
+use crate::thread_stack;
+use crate::vm::{Vm, security};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Once, OnceLock};
 use std::time::{Duration, Instant};
@@ -29,13 +30,13 @@ struct LiveWalker {
 }
 
 /// An `Object[]` of every frame, hidden ones too, so that places agree with the walker's.
-pub(crate) fn all<'a>(jvm: &'static Jvm, env: Env<'a>) -> Option<Local<'a>> {
+pub(crate) fn all<'a>(jvm: &'static Vm, env: Env<'a>) -> Option<Local<'a>> {
     thread_stack::has_room_for_java().then_some(())?;
     WALKER.get().or_else(|| prepare_on_another_thread(jvm))?.walk(env)
 }
 
 /// Makes the first walk. The current thread must have no Java frames.
-pub(crate) fn prepare(jvm: &Jvm, env: Env<'_>) {
+pub(crate) fn prepare(jvm: &Vm, env: Env<'_>) {
     if WALKER.get().is_some() {
         return;
     }
@@ -52,12 +53,14 @@ pub(crate) fn prepare(jvm: &Jvm, env: Env<'_>) {
         "the JDK's `LiveStackFrame` has failed"
     };
     static TOLD: Once = Once::new();
-    TOLD.call_once(|| jvm.listener.warn(format!("local variables cannot be read: {obstacle}")));
+    TOLD.call_once(|| {
+        stackglot_model::notice(format!("local variables cannot be read: {obstacle}"))
+    });
 }
 
 /// For a plugin or the Java API, which need frames although no policy has asked for locals.
 #[cold]
-fn prepare_on_another_thread(jvm: &'static Jvm) -> Option<&'static LiveWalker> {
+fn prepare_on_another_thread(jvm: &'static Vm) -> Option<&'static LiveWalker> {
     static ASKED: OnceLock<Instant> = OnceLock::new();
     static IS_OVER: AtomicBool = AtomicBool::new(false);
     let asked = ASKED.get_or_init(|| {

@@ -1,7 +1,7 @@
 //! What only the JDK's own Java code can tell of threads: their monitors, and the virtual ones.
 
 use crate::jni::{Env, Local, Object, jvalue};
-use crate::{JavaThread, Jvm, security};
+use crate::vm::{JavaThread, Vm, security};
 use std::ffi::CStr;
 
 const THREAD_SNAPSHOT: &CStr = c"jdk/internal/vm/ThreadSnapshot";
@@ -12,8 +12,8 @@ pub struct ThreadImpl<'a>(Env<'a>, Local<'a>);
 
 impl<'a> ThreadImpl<'a> {
     /// The error says what a dump lacks without it, and why.
-    pub fn load(jvm: &Jvm, env: Env<'a>) -> Result<Self, &'static str> {
-        if !security::may_initialise(jvm, env, "java.lang.management.ManagementFactory") {
+    pub fn load(vm: &Vm, env: Env<'a>) -> Result<Self, &'static str> {
+        if !security::may_initialise(vm.jvmti, env, "java.lang.management.ManagementFactory") {
             return Err(
                 "monitors are not shown, since loading java.management would call the application's security manager",
             );
@@ -25,14 +25,14 @@ impl<'a> ThreadImpl<'a> {
     }
 
     /// Has the JDK load and link all that [`dump`](Self::dump) and [`thread_snapshot`] need.
-    pub fn link(&self, jvm: &'static Jvm) -> Option<()> {
+    pub fn link(&self, vm: &'static Vm) -> Option<()> {
         let env = self.0;
-        if jvm.release() >= Some(25) {
+        if vm.release() >= Some(25) {
             env.find_class(THREAD_SNAPSHOT);
             env.find_class(THREAD_LOCK);
         }
-        let own = jvm.jvmti.current_thread(env)?;
-        self.dump(&[jvm.thread(env, own.get())?.id().cast_unsigned()])?;
+        let own = vm.jvmti.current_thread(env)?;
+        self.dump(&[vm.thread(env, own.get())?.id().cast_unsigned()])?;
         env.find_class(c"java/lang/management/MonitorInfo").map(drop)
     }
 
@@ -61,8 +61,8 @@ pub fn thread_snapshot<'a>(env: Env<'a>, thread: JavaThread<'_>) -> Option<Local
 }
 
 /// The root `ThreadContainer`, in a JDK that has virtual threads.
-pub fn root_container<'a>(jvm: &Jvm, env: Env<'a>) -> Option<Local<'a>> {
-    jvm.jdk().filter(|jdk| jdk.threads.has_virtual())?;
+pub fn root_container<'a>(vm: &Vm, env: Env<'a>) -> Option<Local<'a>> {
+    vm.threads().filter(|threads| threads.has_virtual())?;
     let descriptor = c"()Ljdk/internal/vm/ThreadContainer;";
     // SAFETY: the method takes nothing.
     unsafe { env.call_static(c"jdk/internal/vm/ThreadContainers", c"root", descriptor, &[]) }

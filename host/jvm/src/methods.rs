@@ -1,15 +1,13 @@
 //! Copies what is known of a method while its class is alive.
 
-use crate::class_file::{ClassVersion, Origin};
+use crate::ObjectMap;
+use crate::class_file::{ClassFiles, ClassVersion, Origin};
 use crate::jni::{Env, Object, Weak};
 use crate::jvmti::LiveMethod;
-use crate::{Jvm, ObjectMap};
 use foldhash::HashMap;
-use foldhash::fast::FixedState;
 use parking_lot::RwLock;
 use stackglot_classfile::opcode::{self, MONITORENTER};
 use stackglot_model::{Beside, ClassFileHold, MAX_METHODS, Method, MethodId, Methods};
-use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -26,7 +24,7 @@ pub(crate) struct Version {
 }
 
 pub(crate) struct MethodTable {
-    jvm: &'static Jvm,
+    class_files: &'static ClassFiles,
     serial: u64,
     is_spent: AtomicBool,
     entries: boxcar::Vec<Entry>,
@@ -52,10 +50,8 @@ struct Known {
 
 struct Class {
     this: Weak,
-    name: Arc<str>,
-    superclass: Option<Arc<str>>,
-    file: Option<Arc<str>>,
-    stratum: Option<Arc<str>>,
+    /// What its methods have in common.
+    template: Method,
 }
 
 impl Entry {
@@ -68,10 +64,10 @@ impl Entry {
 }
 
 impl MethodTable {
-    pub(crate) fn new(jvm: &'static Jvm) -> Self {
+    pub(crate) fn new(class_files: &'static ClassFiles) -> Self {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         Self {
-            jvm,
+            class_files,
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
             is_spent: AtomicBool::new(false),
             entries: boxcar::Vec::new(),
@@ -135,7 +131,7 @@ impl MethodTable {
         let by_jvm_id = self.by_jvm_id.read();
         let known = by_jvm_id.get(&live.address()).filter(|known| known.version == version)?;
         // The epoch rises some time before a redefinition takes effect. An address shows when it has.
-        let is_replaced = |current: &Arc<_>| self.jvm.class_files.is_replaced(current);
+        let is_replaced = |current: &Arc<_>| self.class_files.is_replaced(current);
         (version.address != 0 || !known.current.as_ref().is_some_and(is_replaced))
             .then_some(known.id)
     }
@@ -155,7 +151,7 @@ impl MethodTable {
         else {
             return true;
         };
-        let Some(code) = self.jvm.jvmti.bytecode(*live) else { return true };
+        let Some(code) = self.class_files.vm.jvmti.bytecode(*live) else { return true };
         code.contains(&MONITORENTER) && opcode::contains(&code, MONITORENTER) != Some(false)
     }
 
@@ -167,29 +163,27 @@ impl MethodTable {
         version: Version,
         flagged: bool,
     ) -> Option<(Entry, Option<Arc<ClassVersion>>)> {
-        let jvmti = self.jvm.jvmti;
+        let jvmti = self.class_files.vm.jvmti;
         let mirror = jvmti.method_class(env, live).ok()?;
         let class = self.class(env, mirror.get())?;
         let describe = || {
             let (name, descriptor) = jvmti.method_name(live).ok()?;
             // A redefinition can change the file.
-            let file = jvmti.source_file(mirror.get());
+            let (file, class) = (jvmti.source_file(mirror.get()), &class.template);
             let same_file = file.as_deref() == class.file.as_deref();
             Some(Method {
-                class: class.name.clone(),
-                superclass: class.superclass.clone(),
                 name: name.into(),
                 descriptor: descriptor.into(),
                 file: if same_file { class.file.clone() } else { file.map(Arc::from) },
-                stratum: class.stratum.clone(),
                 access: jvmti.method_access(live).ok()?,
-                hidden: flagged || class.name.contains('/'),
+                hidden: flagged || class.class.contains('/'),
                 lines: jvmti.method_lines(live),
+                ..class.clone()
             })
         };
         // SAFETY: JVMTI has given it as a class.
         let (method, Origin { version: class_version, current, is_hidden }) = unsafe {
-            self.jvm.class_files.with_origin(env, mirror.get(), live, version.address, describe)
+            self.class_files.with_origin(env, mirror.get(), live, version.address, describe)
         };
         let mut method = method?;
         method.hidden |= is_hidden;
@@ -197,21 +191,12 @@ impl MethodTable {
     }
 
     fn class(&self, env: Env<'_>, mirror: Object<'_>) -> Option<Arc<Class>> {
-        let jvmti = self.jvm.jvmti;
-        let name = jvmti.class_name(mirror).ok()?;
-        let hash = FixedState::default().hash_one(&name) as u32;
+        let jvmti = self.class_files.vm.jvmti;
         let read = || {
-            // SAFETY: JVMTI has just accepted it as a class.
-            let superclass = unsafe { env.superclass(mirror) };
-            Some(Arc::new(Class {
-                this: Weak::new(env, mirror)?,
-                name: name.into(),
-                superclass: superclass.and_then(|c| jvmti.class_name(c.get()).ok()).map(Arc::from),
-                file: jvmti.source_file(mirror).map(Arc::from),
-                stratum: jvmti.stratum(mirror).map(Arc::from),
-            }))
+            let template = jvmti.describe_class(env, mirror)?;
+            Some(Arc::new(Class { this: Weak::new(env, mirror)?, template }))
         };
-        self.classes.with(env, mirror, hash, read, Arc::clone)
+        self.classes.with(env, mirror, jvmti.name_hash(mirror).ok()?, read, Arc::clone)
     }
 }
 
@@ -226,13 +211,13 @@ impl Methods for MethodTable {
     }
 
     fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>> {
-        self.jvm.class_files.file(self.jvm, self.entry(id)?.class_version.as_ref())
+        self.class_files.file(self.entry(id)?.class_version.as_ref())
     }
 
     fn hold_class_files(&self, methods: &[MethodId]) -> Option<ClassFileHold> {
         let versions = methods.iter().filter_map(|id| self.entry(*id)?.class_version.clone());
-        let hold = |env: Env<'_>| self.jvm.class_files.hold(self.jvm, env, versions.collect());
-        Some(Box::new(self.jvm.attached(hold).ok()?))
+        let hold = |env: Env<'_>| self.class_files.hold(env, versions.collect());
+        Some(Box::new(self.class_files.vm.attached(hold).ok()?))
     }
 
     fn class_file_beside(
@@ -240,10 +225,10 @@ impl Methods for MethodTable {
         wanted: &Beside,
         is_allowed: &dyn Fn(&Method) -> bool,
     ) -> Option<Arc<[u8]>> {
-        self.jvm.class_files.beside(self.jvm, wanted, is_allowed)
+        self.class_files.sibling_file(wanted, is_allowed)
     }
 
     fn given_beside(&self) -> Vec<(Beside, Arc<[u8]>)> {
-        self.jvm.class_files.given_beside()
+        self.class_files.given_siblings()
     }
 }

@@ -1,10 +1,9 @@
 //! Turns the words of another thread's frames into values. An address is followed only by loads that
 //! survive a fault, and only as far as the classes that are loaded say.
 
-use crate::raw_heap::{Address, RawClasses, RawHeap};
-use crate::render::Renderer;
+use crate::heap::{Address, RawClasses, RawHeap, Renderer};
 use crate::walker::AsyncWalker;
-use crate::{Env, JniHeap, Jvm};
+use crate::{Env, JniHeap};
 use stackglot_model::locals::{MAX_FRAMES_WITH_SLOTS, MAX_TEXT_OF_SLOTS, Slot, Slots};
 use stackglot_model::{HostFrame, Methods};
 use stackglot_plan::{Heap, Plans};
@@ -16,7 +15,6 @@ const MAX_CLASSES: usize = 80;
 
 /// Reads the variables of stacks that stand still.
 pub struct RawLocals<'a> {
-    jvm: &'static Jvm,
     env: Env<'a>,
     sight: AsyncWalker,
     classes: OnceCell<Option<RawClasses>>,
@@ -24,8 +22,8 @@ pub struct RawLocals<'a> {
 
 impl<'a> RawLocals<'a> {
     /// For the current thread to use.
-    pub fn new(jvm: &'static Jvm, env: Env<'a>, sight: AsyncWalker) -> Self {
-        Self { jvm, env, sight, classes: OnceCell::new() }
+    pub fn new(env: Env<'a>, sight: AsyncWalker) -> Self {
+        Self { env, sight, classes: OnceCell::new() }
     }
 
     /// For `frames`, which follow `skipped` others.
@@ -83,14 +81,13 @@ impl<'a> RawLocals<'a> {
 
     /// `None` if there is no object at this address.
     fn render(&self, address: usize, is_secret: &dyn Fn(&str) -> bool) -> Option<String> {
-        let (jvm, env) = (self.jvm, self.env);
         (address.is_multiple_of(8) && address >= 4096).then_some(())?;
         let classes = self.classes.get_or_init(|| self.sight.raw_classes()).as_ref()?;
         for _ in 0..MAX_CLASSES {
             let heap = RawHeap::new(classes);
             let text = Renderer { heap: &heap, is_secret }.try_object(&Address(address));
             let Some(missed) = heap.missed.get() else { return text };
-            classes.add_at(jvm, env, missed)?;
+            classes.add_at(self.env, missed)?;
         }
         None
     }

@@ -4,12 +4,8 @@
 
 use crate::jni::jvalue;
 use crate::jni::{BootClass, Env, FieldId, Global, Local, Object};
-use crate::{Error, Jvm, thread_stack};
-use foldhash::HashMap;
-use parking_lot::RwLock;
-use stackglot_model::{Frame, HostFrame, Methods, Stack};
-use std::borrow::Borrow;
-use std::hash::Hash;
+use crate::{Error, thread_stack};
+use stackglot_model::{Cache, Frame, HostFrame, Methods};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -18,60 +14,30 @@ const MAX_ELEMENTS: usize = 16_384;
 const MAX_ARRAYS: usize = 4096;
 /// A longer trace seldom comes again.
 const MAX_SHARED_FRAMES: usize = 32;
-/// By default, the JVM's own trace has no more.
-const MAX_JVM_FRAMES: usize = 1024;
 
 /// After so many failures in a row, elements are asked for only now and then.
-const PATIENT_FAILURES: u32 = 64;
+const MAX_FAILURES: u32 = 64;
 const RETRY_EVERY: u32 = 256;
 
 /// What is remembered of one method table.
 #[derive(Default)]
 pub(crate) struct HostTraces {
-    elements: Shared<HostFrame, MAX_ELEMENTS>,
-    arrays: Shared<Box<[HostFrame]>, MAX_ARRAYS>,
+    elements: Cache<HostFrame, Arc<Global>, MAX_ELEMENTS>,
+    arrays: Cache<Box<[HostFrame]>, Arc<Global>, MAX_ARRAYS>,
     /// How many times in a row the JVM's own trace has lacked an element, as it may be told to.
     failures: AtomicU32,
 }
 
-pub(crate) struct Traces {
+pub(crate) struct StackTraces {
     element_class: BootClass,
     throwable_class: BootClass,
     /// `Throwable.stackTrace`.
     field: FieldId,
     empty: Global,
-    named: Shared<Frame, MAX_ELEMENTS>,
+    named: Cache<Frame, Arc<Global>, MAX_ELEMENTS>,
 }
 
-struct Shared<K, const MAX: usize>(RwLock<HashMap<K, Arc<Global>>>);
-
-impl<K, const MAX: usize> Default for Shared<K, MAX> {
-    fn default() -> Self {
-        Self(RwLock::default())
-    }
-}
-
-impl<K: Eq + Hash, const MAX: usize> Shared<K, MAX> {
-    #[inline]
-    fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<Arc<Global>>
-    where
-        K: Borrow<Q>,
-    {
-        self.0.read().get(key).cloned()
-    }
-
-    fn insert(&self, env: Env<'_>, key: K, object: Object<'_>) -> Option<Arc<Global>> {
-        let global = Arc::new(Global::new(env, object)?);
-        let mut map = self.0.write();
-        if map.len() == MAX {
-            map.clear();
-        }
-        map.insert(key, global.clone());
-        Some(global)
-    }
-}
-
-impl Traces {
+impl StackTraces {
     pub(crate) fn find(env: Env<'_>, throwable_class: BootClass) -> Result<Self, Error> {
         let element_class = env.boot_class(c"java/lang/StackTraceElement")?;
         let empty = array(env, element_class, &[]).and_then(|empty| Global::new(env, empty.get()));
@@ -84,21 +50,23 @@ impl Traces {
                 c"stackTrace",
                 c"[Ljava/lang/StackTraceElement;",
             )?,
-            named: Shared::default(),
+            named: Cache::default(),
         })
     }
 
-    /// Gives `throwable` these frames of the current stack, which the JVM does not hide.
+    /// Gives `throwable` these frames of the current stack, which the JVM does not hide. If an element is
+    /// not known, `learn` calls [`Self::learn`].
     ///
     /// # Safety
     /// `throwable` is a `Throwable`.
     #[inline]
     pub(crate) unsafe fn set_host(
         &self,
-        (jvm, env): (&Jvm, Env<'_>),
+        env: Env<'_>,
         throwable: Object<'_>,
-        (methods, known): (&dyn Methods, &HostTraces),
+        known: &HostTraces,
         frames: &[HostFrame],
+        learn: impl FnOnce() -> Option<()>,
     ) -> Option<()> {
         if let Some(array) = known.arrays.get(frames) {
             // SAFETY: by the contract; only arrays of elements are remembered.
@@ -108,14 +76,14 @@ impl Traces {
             || frames.iter().map(|frame| known.elements.get(frame)).collect::<Option<Vec<_>>>();
         let learn = || {
             let failures = known.failures.fetch_add(1, Ordering::Relaxed);
-            (failures < PATIENT_FAILURES || failures.is_multiple_of(RETRY_EVERY)).then_some(())?;
-            self.learn(jvm, env, methods, known)?;
+            (failures < MAX_FAILURES || failures.is_multiple_of(RETRY_EVERY)).then_some(())?;
+            learn()?;
             elements().inspect(|_| known.failures.store(0, Ordering::Relaxed))
         };
         let elements = elements().or_else(learn)?;
         let array = array(env, self.element_class, &elements)?;
         if frames.len() <= MAX_SHARED_FRAMES {
-            known.arrays.insert(env, frames.into(), array.get());
+            share(env, array.get()).map(|array| known.arrays.insert(frames.into(), array));
         }
         // SAFETY: by the contract.
         unsafe { self.set(env, throwable, array.get()) }
@@ -132,9 +100,9 @@ impl Traces {
         frames: &[Frame],
     ) -> Option<()> {
         let element = |frame: &Frame| {
-            self.named
-                .get(frame)
-                .or_else(|| self.named.insert(env, frame.clone(), self.element(env, frame)?.get()))
+            self.named.get(frame).or_else(|| {
+                Some(self.named.insert(frame.clone(), share(env, self.element(env, frame)?.get())?))
+            })
         };
         let array = array(
             env,
@@ -145,21 +113,17 @@ impl Traces {
         unsafe { self.set(env, throwable, array.get()) }
     }
 
-    /// Takes the elements of the whole current stack from the JVM itself, so that they have their
-    /// modules and loaders, and equal those of any other trace.
+    /// Takes the elements of `frames`, the whole current stack, from the JVM itself, so that they have
+    /// their modules and loaders, and equal those of any other trace.
     #[cold]
-    fn learn(
+    pub(crate) fn learn(
         &self,
-        jvm: &Jvm,
         env: Env<'_>,
         methods: &dyn Methods,
         known: &HostTraces,
+        frames: &[HostFrame],
     ) -> Option<()> {
-        let (mut walk, mut frames) = (jvm.walker()?.walk(env), Vec::new());
-        walk.fill(&mut frames, 4 * MAX_JVM_FRAMES);
-        if walk.methods().serial() != methods.serial() || !thread_stack::has_room_for_java() {
-            return None;
-        }
+        thread_stack::has_room_for_java().then_some(())?;
         // SAFETY: the constructor takes nothing, and nor does the method.
         let elements = unsafe {
             let throwable = env.construct(self.throwable_class, c"()V", &[])?;
@@ -193,7 +157,7 @@ impl Traces {
                 continue;
             }
             if known.elements.get(&frame).is_none() {
-                known.elements.insert(env, frame, element.get());
+                known.elements.insert(frame, share(env, element.get())?);
             }
         }
         Some(())
@@ -237,6 +201,10 @@ impl Traces {
         unsafe { env.set_field(throwable, self.field, array) };
         Some(())
     }
+}
+
+fn share(env: Env<'_>, object: Object<'_>) -> Option<Arc<Global>> {
+    Global::new(env, object).map(Arc::new)
 }
 
 fn array<'a>(env: Env<'a>, class: BootClass, elements: &[Arc<Global>]) -> Option<Local<'a>> {

@@ -45,7 +45,7 @@ pub fn report_aborts(
         reader.join().ok();
     }
     if is_wanted && jvm.checks_jni() && start(jvm, env, sinks).is_none() {
-        jvm.listener.warn(
+        stackglot_model::notice(
             "`jni-error` sees FatalError, but cannot see the errors of -Xcheck:jni in this JVM"
                 .to_owned(),
         );
@@ -78,14 +78,15 @@ fn report(jvm: &'static Jvm, env: Env<'_>, sinks: &dyn SinkSource) -> Option<()>
     let sample = others
         .read_aborting(ABORTING.load(Ordering::Acquire), &Reading::frames(audience.plans()))?;
     audience.hear(Trigger::JniError, 0, Capture { message: Some(MESSAGE.to_owned()), ..sample });
-    jvm.listener.aborting();
+    stackglot_jvm::events::report_abort();
     Some(())
 }
 
 extern "C" fn on_abort(signal: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
     if let Some((key, fault_handler)) = KNOWN.get()
         && system::handler_of(libc::SIGSEGV) == *fault_handler
-        && let Some(jvm) = Jvm::get().filter(|jvm| !jvm.has_reported_fatal_error())
+        && !stackglot_jvm::events::has_reported_fatal_error()
+        && let Some(jvm) = Jvm::get()
         && let Some(thread) = key.current()
         && jvm.walker().and_then(|walker| walker.vm_thread(thread)).is_some_and(VmThread::is_in_vm)
         && ABORTING.compare_exchange(0, thread, Ordering::AcqRel, Ordering::Acquire).is_ok()

@@ -49,7 +49,7 @@ impl Setup {
         let audience = sinks.audience(&[Trigger::Cpu, Trigger::Wall], &*sight.methods)?;
         let fresh = || {
             let classes = sight.raw_classes()?;
-            classes.add_strings(jvm, env)?;
+            classes.add_strings(env)?;
             Some(Arc::new(classes))
         };
         let kept =
@@ -101,7 +101,7 @@ impl<'a> Drain<'a> {
         static TOLD: Once = Once::new();
         for (seat, Unsampled { nanoseconds, lacked_timer, .. }) in seats::rebalance() {
             if lacked_timer {
-                TOLD.call_once(|| self.jvm.listener.warn(FEW_TIMERS.to_owned()));
+                TOLD.call_once(|| stackglot_model::notice(FEW_TIMERS.to_owned()));
             }
             let name = seat.thread(self.jvm, self.env).map(|thread| thread.name());
             let thread =
@@ -136,11 +136,14 @@ impl<'a> Drain<'a> {
         let (jvm, env, setup) = (self.jvm, self.env, &batch.setup);
         let (gate, ticket, seat) = (&POSTS[note.seat].gate, note.ticket?, seats::get(note.seat)?);
         let (mut parts, carrier) = (Parts::of(batch, note), seat.thread(jvm, env)?);
-        let outer = JniHeap::of(jvm, env, carrier.object);
+        let outer = JniHeap::of(jvm.heap, env, carrier.object);
         let mounted =
             may_be_mounted(note).then(|| chunks::mounted_on(&outer, &outer.thread()?)).flatten();
-        let heap =
-            JniHeap::of(jvm, env, mounted.as_ref().map_or(carrier.object, |thread| thread.get()));
+        let heap = JniHeap::of(
+            jvm.heap,
+            env,
+            mounted.as_ref().map_or(carrier.object, |thread| thread.get()),
+        );
         if let Some(thread) = &mounted {
             parts.mounted = heap.integer(thread, "tid").zip(heap.text(thread, "name"));
             if parts.ending == WalkEnd::ReturnBarrier {
@@ -160,10 +163,10 @@ impl<'a> Drain<'a> {
         let is_in_time = gate.change(ticket, ticket.wrapping_add(1));
 
         if let Some((classes, missed)) = setup.classes.as_ref().zip(note.missed) {
-            classes.add_read_by(jvm, env, &outer);
-            classes.add_read_by(jvm, env, &heap);
+            classes.add_read_by(env, &outer);
+            classes.add_read_by(env, &heap);
             if missed != 0 {
-                classes.add_at(jvm, env, missed);
+                classes.add_at(env, missed);
             }
         }
         (is_in_time && !parts.ending.is_failure()).then_some(parts)

@@ -134,7 +134,7 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    /// It needs [`Jvm::hook`] first.
+    /// It needs [`install_hooks`](stackglot_jvm::events::install_hooks) first.
     pub fn start(
         jvm: &'static Jvm,
         sinks: &'static dyn SinkSource,
@@ -148,7 +148,7 @@ impl Sampler {
             if let Err(error) =
                 jvm.attached(|env| run(jvm, env, sinks, schedule, &is_stopped)).flatten()
             {
-                jvm.listener.warn(format!("`cpu` and `wall` capture nothing: {error}"));
+                stackglot_model::notice(format!("`cpu` and `wall` capture nothing: {error}"));
             }
         };
         let spawned = std::thread::Builder::new().name("stackglot-sample".into()).spawn(work);
@@ -184,7 +184,9 @@ fn run(
             has_timers.then_some(signal).ok_or("hardly any queued signals are free (`ulimit -i`)")
         });
         let Ok(signal) = claimed.inspect_err(|why| {
-            jvm.listener.warn(format!("sampling through JVMTI, which sees only safepoints: {why}"))
+            stackglot_model::notice(format!(
+                "sampling through JVMTI, which sees only safepoints: {why}"
+            ))
         }) else {
             break;
         };
@@ -193,8 +195,9 @@ fn run(
             break;
         }
         let number = signal.0;
-        jvm.listener
-            .warn(format!("something else has taken signal {number}, so the sampler leaves it"));
+        stackglot_model::notice(format!(
+            "something else has taken signal {number}, so the sampler leaves it"
+        ));
     }
     polling::run(jvm, env, sinks, schedule, is_stopped);
     Ok(())
@@ -217,7 +220,7 @@ fn run_with_signals(
     }
 
     ON_SAMPLE.get_or_init(|| handler::sample);
-    jvm.index_classes(env);
+    jvm.class_index.follow(env);
     let Some(setup) = Setup::new(jvm, env, sinks, schedule, None) else { return Ok(()) };
     let _clear = Finally(|| {
         seats::clear();

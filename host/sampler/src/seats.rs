@@ -129,7 +129,9 @@ pub(crate) fn take(jvm: &Jvm, env: Env<'_>, thread: JavaThread<'_>, kernel_id: i
         None
     });
     is_newly_full?.then(|| {
-        jvm.listener.warn(format!("some threads are not sampled: there are more than {MAX_SEATS}"))
+        stackglot_model::notice(format!(
+            "some threads are not sampled: there are more than {MAX_SEATS}"
+        ))
     })
 }
 

@@ -23,7 +23,7 @@ impl<'a> Others<'a> {
         reading: &Reading<'_>,
         visit: &mut dyn FnMut(Capture, u64) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let (jvmti, heap) = (self.jvm.jvmti, &JniHeap::new(self.jvm, self.env));
+        let (jvmti, heap) = (self.jvm.jvmti, &JniHeap::new(self.jvm.heap, self.env));
         let all = jvmti.all_threads(self.env).unwrap_or_default();
         let platform: Vec<_> = all.iter().filter_map(|thread| self.thread(thread.get())).collect();
         let cpu_time = |thread: &JavaThread<'_>| jvmti.cpu_time(thread.object).unwrap_or_default();

@@ -94,12 +94,12 @@ impl<'a> Others<'a> {
         })
     }
 
-    /// It needs [`Jvm::hook`] first.
+    /// It needs [`install_hooks`](stackglot_jvm::events::install_hooks) first.
     pub fn new(jvm: &'static Jvm, env: Env<'a>) -> Option<Self> {
         let walker = jvm.walker()?;
         walker.await_self_check(SELF_CHECK_TIMEOUT);
         let Some(sight) = walker.async_walker(env) else { return Self::through_jvmti(jvm, env) };
-        jvm.index_classes(env);
+        jvm.class_index.follow(env);
         Self::with(jvm, env, sight)
     }
 
@@ -111,7 +111,7 @@ impl<'a> Others<'a> {
     /// One that uses this walker.
     pub fn with(jvm: &'static Jvm, env: Env<'a>, sight: AsyncWalker) -> Option<Self> {
         let names = sight.methods.clone();
-        let locals = Some(RawLocals::new(jvm, env, sight.clone()));
+        let locals = Some(RawLocals::new(env, sight.clone()));
         Some(Self { sight: Some(sight), locals, ..Self::of_table(jvm, env, names)? })
     }
 
@@ -166,7 +166,7 @@ impl<'a> Others<'a> {
 
     /// The virtual thread that a platform thread is running.
     pub fn mounted_on(&self, carrier: JavaThread<'_>) -> Option<HeapObject<'a>> {
-        let heap = carrier.is_carrying().then(|| JniHeap::new(self.jvm, self.env))?;
+        let heap = carrier.is_carrying().then(|| JniHeap::new(self.jvm.heap, self.env))?;
         chunks::mounted_on(&heap, &heap.object(carrier.object)?)
     }
 

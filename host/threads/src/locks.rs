@@ -59,7 +59,7 @@ impl<'a> Others<'a> {
     }
 
     pub(crate) fn add_locks(&self, subjects: Vec<Subject<'_, '_>>) {
-        let heap = &JniHeap::new(self.jvm, self.env);
+        let heap = &JniHeap::new(self.jvm.heap, self.env);
         let (mut first, mut alike, mut stacks) = (Vec::new(), Vec::new(), HashSet::default());
         for mut subject in subjects
             .into_iter()

@@ -100,7 +100,7 @@ impl Others<'_> {
     ) -> Option<()> {
         let sight = self.sight.as_ref()?;
         let limit = reading.plans.depth();
-        let heap = LazyCell::new(|| JniHeap::of(self.jvm, self.env, thread.object));
+        let heap = LazyCell::new(|| JniHeap::of(self.jvm.heap, self.env, thread.object));
         let can_recall = matches!(stamp, Stamp::Clock { .. })
             && !is_own
             && !sample.thread.is_virtual
@@ -263,7 +263,7 @@ impl Others<'_> {
         let mounted = self.mounted_on(thread);
         let thread =
             mounted.as_ref().and_then(|mounted| self.thread(mounted.get())).unwrap_or(thread);
-        let heap = &JniHeap::of(self.jvm, self.env, thread.object);
+        let heap = &JniHeap::of(self.jvm.heap, self.env, thread.object);
         let mut sample =
             Capture::new(Thread { name: thread.name(), ..thread.identity() }, self.names.clone());
         if let Ok(stopped) = sight.unwinder().stack_top(address) {
@@ -322,8 +322,10 @@ impl Others<'_> {
     }
 
     fn stamp_of_chunks(&self, thread: JavaThread<'_>) -> Option<Stamp> {
-        let (heap, mut hasher) =
-            (JniHeap::of(self.jvm, self.env, thread.object), FixedState::default().build_hasher());
+        let (heap, mut hasher) = (
+            JniHeap::of(self.jvm.heap, self.env, thread.object),
+            FixedState::default().build_hasher(),
+        );
         let thread = heap.thread()?;
         let continuation = heap.reference(&thread, "cont")?;
         let is_unmounted = || (heap.integer(&continuation, "mounted") == Some(0)).then_some(());

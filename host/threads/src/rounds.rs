@@ -56,7 +56,7 @@ impl Others<'_> {
             std::thread::sleep(SETTLING);
         }
         let Some(mut sample) = self.trace(thread, reading) else { return Look::Ended };
-        let heap = JniHeap::of(self.jvm, self.env, thread.object);
+        let heap = JniHeap::of(self.jvm.heap, self.env, thread.object);
         sample.states = reading.plans.read(&heap, &sample.frames);
         Look::Seen(Box::new(sample), None)
     }

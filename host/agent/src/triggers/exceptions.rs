@@ -3,7 +3,7 @@
 use super::Memory;
 use crate::api::recent;
 use stackglot_jvm::{
-    HeapObject, Here, JniHeap, Jvm, KeptObject, NewThrowable, ObjectMap, Point, PointId, SyncWalk,
+    HeapObject, Here, JniHeap, NewThrowable, ObjectMap, Point, PointId, SoftObject, SyncWalk,
 };
 use stackglot_model::locals::Slots;
 use stackglot_model::{Exception, Frame, HostFrame, Snapshot, Surprise, Thread};
@@ -63,9 +63,8 @@ fn with_class(
     throwable: &NewThrowable<'_>,
     visit: impl FnOnce(&KnownClass),
 ) {
-    let meet = |jvm: &Jvm, lineage| {
-        let (matched, hook) =
-            rules.live.match_class(lineage, |class, method| jvm.placed(class, method));
+    let meet = |lineage| {
+        let (matched, hook) = rules.live.match_class(lineage, PointId::of);
         let complete = hook.unwrap_or_else(|| vec![PointId::THROWABLE]);
         KnownClass { matched: Arc::new(matched), complete, kinds: ObjectMap::default() }
     };
@@ -157,7 +156,7 @@ impl<'a> Event for Made<'_, 'a> {
     }
 }
 
-struct Kept(KeptObject);
+struct Kept(SoftObject);
 
 impl KeptThrowable for Kept {
     fn copy(&self, plan: &Plan) -> Option<(Snapshot, Option<Surprise>)> {

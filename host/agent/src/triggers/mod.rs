@@ -59,7 +59,12 @@ impl Wanted {
     /// Switches these on, and all others off.
     pub(crate) fn switch(self, jvm: &'static Jvm, env: Env<'_>) {
         let Some(agent) = Agent::get() else { return };
-        stackglot_sampler::report_aborts(jvm, env, agent, jvm.watch(self.events).jni_errors);
+        stackglot_sampler::report_aborts(
+            jvm,
+            env,
+            agent,
+            stackglot_jvm::events::switch_triggers(jvm, self.events).jni_errors,
+        );
         samples::set(agent, jvm, env, self.samples);
     }
 }

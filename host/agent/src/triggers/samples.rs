@@ -21,11 +21,13 @@ pub(super) fn set(
 ) {
     let sampler = &mut *SAMPLER.lock();
     *sampler = None;
-    let Some(schedule) = schedule else { return jvm.forget_class_index(env) };
+    let Some(schedule) = schedule else { return jvm.class_index.forget(env) };
     let trigger = if schedule.cpu.is_some() { Trigger::Cpu } else { Trigger::Wall };
     match Sampler::start(jvm, agent, schedule) {
         Ok(started) => *sampler = Some(started),
-        Err(error) => jvm.listener.warn(format!("`{}` captures nothing: {error}", trigger.name())),
+        Err(error) => {
+            stackglot_model::notice(format!("`{}` captures nothing: {error}", trigger.name()))
+        }
     }
 }
 

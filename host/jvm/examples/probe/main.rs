@@ -18,12 +18,8 @@ struct Probe;
 
 impl Listener for Probe {
     fn started(&self, jvm: &'static Jvm, env: Env<'_>) {
-        jvm.watch_classes(env).expect("classes can be watched");
+        stackglot_jvm::events::watch_classes(jvm, env).expect("classes can be watched");
         JVM.set(jvm).ok();
-    }
-
-    fn warn(&self, message: String) {
-        eprintln!("stackglot: {message}");
     }
 }
 
@@ -32,7 +28,7 @@ unsafe extern "system" fn Agent_OnLoad(vm: *mut c_void, _: *mut c_void, _: *mut 
     // SAFETY: the JVM passes itself, and is still loading.
     unsafe {
         oracle::connect(vm.cast());
-        Jvm::load(vm, &Probe).is_err().into()
+        stackglot_jvm::events::connect(vm, &Probe).is_err().into()
     }
 }
 

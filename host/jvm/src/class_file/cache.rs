@@ -26,7 +26,7 @@ struct State {
 impl Cache {
     pub(super) fn insert(&self, version: &Arc<ClassVersion>, file: &Arc<[u8]>) {
         let mut state = self.0.lock();
-        if version.kept_file().is_none() {
+        if version.cached_file().is_none() {
             // The new file stays, whatever its size, since a plugin asks again for each method.
             let cost = file.len() + OVERHEAD;
             state.bytes += cost;

@@ -2,7 +2,7 @@
 
 use super::layout::Layout;
 use super::read::Reader;
-use crate::Jvm;
+use crate::Vm;
 use crate::jni::{BootClass, Env, FieldId, Object};
 use crate::memory::SafeFetch;
 use stackglot_unwind::Memory;
@@ -27,10 +27,10 @@ pub(super) struct Metaspace {
 
 impl Metaspace {
     /// The error says why classes cannot be read.
-    pub(super) fn find(jvm: &Jvm, env: Env<'_>) -> Result<Self, String> {
-        let structs = jvm.structs().ok_or("this JVM is not HotSpot")?;
+    pub(super) fn find(vm: &Vm, env: Env<'_>) -> Result<Self, String> {
+        let structs = vm.structs().ok_or("this JVM is not HotSpot")?;
         let layout = Layout::find(structs).map_err(|name| format!("this JVM has no {name}"))?;
-        let memory = jvm.memory().ok_or("this JVM's memory cannot be read safely")?;
+        let memory = vm.memory().ok_or("this JVM's memory cannot be read safely")?;
         let find = || {
             let string = env.boot_class(c"java/lang/String")?;
             let class = env.boot_class(c"java/lang/Class")?;

@@ -4,22 +4,24 @@
 //! A class is read when it is asked for, unless it could be gone by then: before it is redefined, and
 //! soon after a capture if it can be unloaded.
 
-mod beside;
 mod cache;
 mod check;
 mod layout;
 mod metaspace;
 mod read;
 mod read_ahead;
+mod siblings;
 mod versions;
 
-use crate::Jvm;
+use crate::Vm;
+use crate::classes::ClassLayouts;
 use crate::jni::{Env, Object, get_or_make};
 use crate::jvmti::{Jvmti, LiveMethod};
-use beside::FoundBeside;
 use cache::Cache;
 use metaspace::Metaspace;
 use read_ahead::ReadAhead;
+use siblings::Siblings;
+use stackglot_model::notice;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use versions::Versions;
@@ -28,14 +30,15 @@ pub(crate) use versions::{ClassVersion, replacements};
 /// The JDK's own loaders, which are never collected.
 const BUILT_IN_LOADERS: [&str; 2] = ["jdk.internal.loader.ClassLoaders$", "sun.misc.Launcher$"];
 
-#[derive(Default)]
 pub(crate) struct ClassFiles {
+    pub(crate) vm: &'static Vm,
+    layouts: &'static ClassLayouts,
     metaspace: OnceLock<Result<Metaspace, String>>,
     /// The outcome of the self-check, which waits until a file is first wanted.
     is_sound: OnceLock<bool>,
     versions: Versions,
     cache: Cache,
-    found_beside: FoundBeside,
+    siblings: Siblings,
     read_ahead: ReadAhead,
 }
 
@@ -56,8 +59,13 @@ pub(crate) struct Hold {
 }
 
 impl ClassFiles {
-    pub(crate) fn prepare(&self, jvm: &Jvm, env: Env<'_>) {
-        get_or_make(&self.metaspace, || Metaspace::find(jvm, env));
+    pub(crate) fn new(vm: &'static Vm, layouts: &'static ClassLayouts) -> Self {
+        let (metaspace, is_sound, versions, cache, siblings, read_ahead) = Default::default();
+        Self { vm, layouts, metaspace, is_sound, versions, cache, siblings, read_ahead }
+    }
+
+    pub(crate) fn prepare(&self, env: Env<'_>) {
+        get_or_make(&self.metaspace, || Metaspace::find(self.vm, env));
     }
 
     #[inline]
@@ -101,8 +109,8 @@ impl ClassFiles {
     }
 
     /// The version that new calls run. An array or a primitive type has none.
-    fn current(&self, jvmti: Jvmti, env: Env<'_>, mirror: Object<'_>) -> Option<Arc<ClassVersion>> {
-        let metaspace = self.metaspace().filter(|_| jvmti.has_class_file(mirror))?;
+    pub(crate) fn current(&self, env: Env<'_>, mirror: Object<'_>) -> Option<Arc<ClassVersion>> {
+        let metaspace = self.metaspace().filter(|_| self.vm.jvmti.has_class_file(mirror))?;
         self.versions.class(metaspace, env, mirror)?.current(metaspace)
     }
 
@@ -113,22 +121,22 @@ impl ClassFiles {
     }
 
     /// The file of this version, and never of another.
-    pub(crate) fn file(&self, jvm: &Jvm, version: Option<&Arc<ClassVersion>>) -> Option<Arc<[u8]>> {
-        match (self.is_sound.get(), version.map(|version| version.kept_file())) {
+    pub(crate) fn file(&self, version: Option<&Arc<ClassVersion>>) -> Option<Arc<[u8]>> {
+        match (self.is_sound.get(), version.map(|version| version.cached_file())) {
             (Some(true), Some(Some(file))) => return Some(file),
             (Some(false), _) | (Some(true), None) => return None,
             _ => {}
         }
         let read = |env: Env<'_>| {
-            let version = self.check(jvm, env).then_some(version)??;
+            let version = self.check(env).then_some(version)??;
             version
-                .kept_file()
+                .cached_file()
                 .or_else(|| self.save(env, version, version.class.mirror.upgrade(env)?.get()))
         };
-        jvm.attached(read).ok()?
+        self.vm.attached(read).ok()?
     }
 
-    fn check(&self, jvm: &Jvm, env: Env<'_>) -> bool {
+    fn check(&self, env: Env<'_>) -> bool {
         if let Some(is_sound) = self.is_sound.get() {
             return *is_sound;
         }
@@ -136,7 +144,7 @@ impl ClassFiles {
             None => return false,
             Some(Err(reason)) => Err(reason.clone()),
             Some(Ok(metaspace)) => {
-                let check = || metaspace.check_classes(jvm.jvmti, env);
+                let check = || metaspace.check_classes(self.vm.jvmti, env);
                 // SAFETY: it is a class.
                 let outcome = unsafe { metaspace.undisturbed(env, metaspace.string.get(), check) };
                 let Some(outcome) = outcome else { return false };
@@ -144,7 +152,7 @@ impl ClassFiles {
             }
         };
         if let (Ok(()), Err(reason)) = (self.is_sound.set(outcome.is_ok()), &outcome) {
-            jvm.listener.warn(format!(
+            notice(format_args!(
                 "cannot read class files: {reason}; JVM frames will have no locals, and plugins \
                  that read class files will tell less"
             ));
@@ -159,7 +167,7 @@ impl ClassFiles {
         version: &Arc<ClassVersion>,
         mirror: Object<'_>,
     ) -> Option<Arc<[u8]>> {
-        if let Some(file) = version.kept_file() {
+        if let Some(file) = version.cached_file() {
             return Some(file);
         }
         let metaspace = self.metaspace()?;
@@ -173,7 +181,7 @@ impl ClassFiles {
         // SAFETY: a version is made only of a class.
         let Some(class) = unsafe { metaspace.undisturbed(env, mirror, read) }.flatten() else {
             // The redefinition that came between has saved it.
-            return version.kept_file();
+            return version.cached_file();
         };
         let file = class.encode().ok()?.into();
         self.cache.insert(version, &file);
@@ -182,9 +190,8 @@ impl ClassFiles {
 
     /// Saves a class that is about to be redefined, for the captures that have its code and the frames
     /// that will go on running it. The redefinition itself takes far longer.
-    pub(crate) fn redefining(&self, jvmti: Jvmti, env: Env<'_>, mirror: Object<'_>) {
-        if let (Some(metaspace), Some(version)) =
-            (self.metaspace(), self.current(jvmti, env, mirror))
+    pub(crate) fn redefining(&self, env: Env<'_>, mirror: Object<'_>) {
+        if let (Some(metaspace), Some(version)) = (self.metaspace(), self.current(env, mirror))
             && metaspace.reader().is_linked(version.class.klass) == Ok(true)
         {
             self.save(env, &version, mirror);
@@ -192,27 +199,22 @@ impl ClassFiles {
     }
 
     /// Sees to it that these versions' files can be had while the result lasts.
-    pub(crate) fn hold(
-        &'static self,
-        jvm: &'static Jvm,
-        env: Env<'_>,
-        versions: Vec<Arc<ClassVersion>>,
-    ) -> Hold {
+    pub(crate) fn hold(&'static self, env: Env<'_>, versions: Vec<Arc<ClassVersion>>) -> Hold {
         for version in &versions {
             let class = &version.class;
             // The first hold has seen to it for those that overlap it.
             if version.holds.fetch_add(1, Ordering::AcqRel) == 0
                 && class.can_unload.get() != Some(&false)
-                && version.kept_file().is_none()
+                && version.cached_file().is_none()
                 && let Some(mirror) = class.mirror.upgrade(env)
             {
-                let can_unload = can_unload(jvm.jvmti, env, mirror.get());
+                let can_unload = can_unload(self.vm.jvmti, env, mirror.get());
                 if *class.can_unload.get_or_init(|| can_unload) {
                     let version = version.clone();
                     let read = move |env: Env<'_>, mirror: Object<'_>| {
                         _ = self.save(env, &version, mirror)
                     };
-                    self.read_ahead.request(jvm, env, mirror.get(), Box::new(read));
+                    self.read_ahead.request(self.vm, env, mirror.get(), Box::new(read));
                 }
             }
         }
@@ -232,12 +234,5 @@ impl Drop for Hold {
             version.holds.fetch_sub(1, Ordering::AcqRel);
         }
         self.files.cache.trim();
-    }
-}
-
-impl Jvm {
-    /// The class file of a loaded class, as it is now. An array or a primitive type has none.
-    pub fn class_file(&self, env: Env<'_>, class: Object<'_>) -> Option<Arc<[u8]>> {
-        self.class_files.file(self, self.class_files.current(self.jvmti, env, class).as_ref())
     }
 }

@@ -4,7 +4,7 @@
 //! Metaspace. So the thread that captures takes only a reference, and a thread that has nothing else to do
 //! reads the class at once and lets go.
 
-use crate::Jvm;
+use crate::Vm;
 use crate::jni::{Env, Global, Object};
 use parking_lot::{Condvar, Mutex};
 use std::collections::VecDeque;
@@ -40,7 +40,7 @@ struct Request {
 impl ReadAhead {
     pub(super) fn request(
         &'static self,
-        jvm: &'static Jvm,
+        vm: &'static Vm,
         env: Env<'_>,
         mirror: Object<'_>,
         read: Read,
@@ -52,15 +52,15 @@ impl ReadAhead {
         let needs_thread = !std::mem::replace(&mut state.has_thread, true);
         drop(state);
         self.has_work.notify_one();
-        if needs_thread && !self.start(jvm) {
+        if needs_thread && !self.start(vm) {
             self.serve(env, Duration::ZERO);
         }
         late.into_iter().for_each(|request| request.serve(env));
     }
 
-    fn start(&'static self, jvm: &'static Jvm) -> bool {
+    fn start(&'static self, vm: &'static Vm) -> bool {
         let run = move || {
-            if jvm.attached(|env| self.serve(env, IDLE_TIMEOUT)).is_err() {
+            if vm.attached(|env| self.serve(env, IDLE_TIMEOUT)).is_err() {
                 // The references are deleted when the next one is made.
                 while self.next(Duration::ZERO).is_some() {}
             }
@@ -88,7 +88,7 @@ impl Request {
     fn serve(self, env: Env<'_>) {
         let Self { read, mirror, .. } = self;
         // A panic must not leave the queue without a thread.
-        crate::events::contained(|_| read(env, mirror.get()));
+        crate::vm::catch_panic(|| read(env, mirror.get()));
         drop(mirror);
         env.release_dropped();
     }

@@ -131,7 +131,7 @@ impl ClassVersion {
     }
 
     /// Its class file, if that has been read and is still kept.
-    pub(crate) fn kept_file(&self) -> Option<Arc<[u8]>> {
+    pub(crate) fn cached_file(&self) -> Option<Arc<[u8]>> {
         self.file.lock().clone()
     }
 }

@@ -1,7 +1,7 @@
-//! Finds a class by the address of its `Klass`. A walk from outside gives such addresses, which must not
+//! Finds a class by the address of its `Klass`. An async walk gives such addresses, which must not
 //! be followed, since their classes may have been unloaded since.
 
-use crate::Jvm;
+use crate::Vm;
 use crate::jni::{Env, Local, Object, Weak};
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -14,12 +14,15 @@ const MAX_NEW: usize = 16_384;
 /// The JVM does not announce every class, so a miss has all of them listed, but no more often than this.
 const LISTING_GAP: Duration = Duration::from_secs(1);
 /// A word that only looks like an object misses too, so on a slow machine the gap is this many listings long.
-const LISTING_REST: u32 = 20;
-/// The longest that a listing holds up the next, while it is under way or by its rest. A pause can stretch one.
+const LISTING_GAP_FACTOR: u32 = 20;
+/// The longest that a listing holds up the next, while it is under way or by the gap after it. A pause can stretch one.
 const MAX_LISTING: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
-pub(crate) struct ClassIndex(Mutex<State>);
+/// The loaded classes, by the address of their `Klass`.
+pub struct ClassIndex {
+    vm: &'static Vm,
+    state: Mutex<State>,
+}
 
 #[derive(Default)]
 struct State {
@@ -38,30 +41,32 @@ struct Entry {
     since: Moment,
 }
 
-impl Jvm {
-    /// Keeps every class findable by the address of its `Klass`, while classes are watched.
-    pub fn index_classes(&self, env: Env<'_>) {
-        if !std::mem::replace(&mut self.class_index.0.lock().is_following, true) {
-            self.class_index.list(self, env);
+impl ClassIndex {
+    pub(crate) fn new(vm: &'static Vm) -> Self {
+        Self { vm, state: Mutex::default() }
+    }
+
+    /// Keeps every class findable from now on, while classes are watched.
+    pub fn follow(&self, env: Env<'_>) {
+        if !std::mem::replace(&mut self.state.lock().is_following, true) {
+            self.list(env);
         }
     }
 
-    /// Frees that index.
-    pub fn forget_class_index(&self, env: Env<'_>) {
-        drop(std::mem::take(&mut *self.class_index.0.lock()));
+    /// Frees the index, until it is followed again.
+    pub fn forget(&self, env: Env<'_>) {
+        drop(std::mem::take(&mut *self.state.lock()));
         env.release_dropped();
     }
-}
 
-impl ClassIndex {
     pub(crate) fn is_following(&self) -> bool {
-        self.0.lock().is_following
+        self.state.lock().is_following
     }
 
     /// Notes a class that is about to be used.
     pub(crate) fn note(&self, env: Env<'_>, class: Object<'_>) {
         let Some(class) = Weak::new(env, class) else { return };
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         if state.new.len() == MAX_NEW {
             (state.new, state.next_listing) = (Vec::new(), None);
         }
@@ -73,7 +78,6 @@ impl ClassIndex {
     /// The class that has been at this address from `moment` until now.
     pub(crate) fn find<'a>(
         &self,
-        jvm: &Jvm,
         env: Env<'a>,
         klass: usize,
         moment: Option<Moment>,
@@ -81,56 +85,58 @@ impl ClassIndex {
         let (class, since) = self
             .get(env, klass)
             .or_else(|| {
-                let new = std::mem::take(&mut self.0.lock().new);
-                self.add(jvm, env, new);
+                let new = std::mem::take(&mut self.state.lock().new);
+                self.add(env, new);
                 self.get(env, klass)
             })
             .or_else(|| {
-                self.list(jvm, env);
+                self.list(env);
                 self.get(env, klass)
             })?;
         moment.is_none_or(|moment| since <= moment).then_some(class)
     }
 
     fn get<'a>(&self, env: Env<'a>, klass: usize) -> Option<(Local<'a>, Moment)> {
-        let entry = self.0.lock().by_address.get(&klass)?.clone();
+        let entry = self.state.lock().by_address.get(&klass)?.clone();
         Some((entry.class.upgrade(env)?, entry.since))
     }
 
-    fn list(&self, jvm: &Jvm, env: Env<'_>) {
-        let (mut state, start) = (self.0.lock(), Instant::now());
+    fn list(&self, env: Env<'_>) {
+        let (mut state, start) = (self.state.lock(), Instant::now());
         if state.next_listing.is_some_and(|next| start < next) {
             return;
         }
         state.next_listing = Some(start + MAX_LISTING);
         drop(state);
-        let classes = jvm.jvmti.loaded_classes(env).unwrap_or_default();
+        let classes = self.vm.jvmti.loaded_classes(env).unwrap_or_default();
         let since = Moment::now();
         let entry = |class: Local<'_>| Some(Entry { class: Weak::new(env, class.get())?, since });
-        self.add(jvm, env, classes.into_iter().filter_map(entry));
-        if let Some(next) = &mut self.0.lock().next_listing {
-            *next =
-                Instant::now() + (start.elapsed() * LISTING_REST).clamp(LISTING_GAP, MAX_LISTING);
+        self.add(env, classes.into_iter().filter_map(entry));
+        if let Some(next) = &mut self.state.lock().next_listing {
+            *next = Instant::now()
+                + (start.elapsed() * LISTING_GAP_FACTOR).clamp(LISTING_GAP, MAX_LISTING);
         }
     }
 
-    fn add(&self, jvm: &Jvm, env: Env<'_>, entries: impl IntoIterator<Item = Entry>) {
-        let Some(peek) = jvm.peek(env) else { return };
+    fn add(&self, env: Env<'_>, entries: impl IntoIterator<Item = Entry>) {
+        let Some(access) = self.vm.unsafe_access(env) else { return };
         for entry in entries {
             // SAFETY: it is a class.
-            let address =
-                entry.class.upgrade(env).and_then(|class| unsafe { peek.klass(env, class.get()) });
+            let address = entry
+                .class
+                .upgrade(env)
+                .and_then(|class| unsafe { access.klass(env, class.get()) });
             if let Some((address, _)) =
                 address.filter(|(address, _)| self.get(env, *address).is_none())
             {
-                self.0.lock().by_address.insert(address, Arc::new(entry));
+                self.state.lock().by_address.insert(address, Arc::new(entry));
             }
         }
         self.sweep(env);
     }
 
     fn sweep(&self, env: Env<'_>) {
-        let state = self.0.lock();
+        let state = self.state.lock();
         let Some(mut dead) =
             (state.by_address.len() > state.sweep_at).then(|| state.by_address.clone())
         else {
@@ -139,7 +145,7 @@ impl ClassIndex {
         drop(state);
         // An upgrade would keep each class alive through a concurrent collection.
         dead.retain(|_, entry| entry.class.is_cleared(env));
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         state.by_address.retain(|address, entry| {
             dead.get(address).is_none_or(|dead| !Arc::ptr_eq(dead, entry))
         });

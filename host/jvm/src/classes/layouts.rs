@@ -1,7 +1,7 @@
-//! The fields and lineage of the classes that read plans have met.
+//! The fields and superclasses of the classes that read plans have met.
 
 use crate::jni::{Env, FieldId, Local, Object, Weak};
-use crate::{Jvm, ObjectMap};
+use crate::{Jvmti, ObjectMap, Vm};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use stackglot_plan::Heap;
@@ -11,24 +11,29 @@ use std::sync::{Arc, OnceLock};
 pub(crate) const ENUM_NAME: &str = "Enum.name";
 
 /// The layouts of the classes that have been read.
-#[derive(Default)]
-pub(crate) struct Classes {
-    layouts: ObjectMap<Arc<Class>>,
+pub(crate) struct ClassLayouts {
+    jvmti: Jvmti,
+    layouts: ObjectMap<Arc<ClassLayout>>,
     /// Those whose id a plan has read, and how many ids there have been.
-    by_id: Mutex<(HashMap<u64, std::sync::Weak<Class>>, u64)>,
+    by_id: Mutex<(HashMap<u64, std::sync::Weak<ClassLayout>>, u64)>,
 }
 
-impl Classes {
-    pub(crate) fn layout(&self, jvm: &Jvm, env: Env<'_>, class: Object<'_>) -> Option<Arc<Class>> {
-        let read = || Class::read(jvm, env, class).map(Arc::new);
-        self.layouts.with(env, class, jvm.jvmti.identity_hash(class)?, read, Arc::clone)
+impl ClassLayouts {
+    pub(crate) fn new(vm: &Vm) -> Self {
+        Self { jvmti: vm.jvmti, layouts: ObjectMap::default(), by_id: Mutex::default() }
     }
 
-    pub(crate) fn id(&self, class: &Arc<Class>) -> u64 {
+    #[inline]
+    pub(crate) fn get(&self, env: Env<'_>, class: Object<'_>) -> Option<Arc<ClassLayout>> {
+        let read = || ClassLayout::read(self.jvmti, env, class).map(Arc::new);
+        self.layouts.with(env, class, self.jvmti.identity_hash(class)?, read, Arc::clone)
+    }
+
+    pub(crate) fn id(&self, class: &Arc<ClassLayout>) -> u64 {
         *class.id.get_or_init(|| self.new_id(class))
     }
 
-    fn new_id(&self, class: &Arc<Class>) -> u64 {
+    fn new_id(&self, class: &Arc<ClassLayout>) -> u64 {
         let (by_id, count) = &mut *self.by_id.lock();
         *count += 1;
         if count.is_multiple_of(1024) {
@@ -46,14 +51,14 @@ impl Classes {
 
 /// A heap that knows the classes of its objects.
 pub(crate) trait Classified: Heap {
-    fn class_of<'o>(&'o self, object: &'o Self::Object) -> Option<&'o Class>;
+    fn class_of<'o>(&'o self, object: &'o Self::Object) -> Option<&'o ClassLayout>;
 }
 
-pub(crate) struct Class {
+pub(crate) struct ClassLayout {
     pub(crate) this: Weak,
     pub(crate) id: OnceLock<u64>,
     /// Its own name first, then its superclasses'.
-    lineage: Vec<String>,
+    names: Vec<Arc<str>>,
     pub(crate) fields: HashMap<String, Field>,
     /// Its own fields first.
     pub(crate) field_order: Vec<String>,
@@ -67,18 +72,15 @@ pub(crate) struct Field {
     pub(crate) is_text: bool,
 }
 
-impl Class {
-    fn read(jvm: &Jvm, env: Env<'_>, class: Object<'_>) -> Option<Self> {
-        let (mut lineage, mut fields, mut field_order) =
-            (Vec::new(), HashMap::default(), Vec::new());
-        jvm.for_lineage(env, class, |class, name| {
-            let is_enum = name == "java.lang.Enum";
-            lineage.push(name);
-            for field in jvm.jvmti.instance_fields(class)? {
+impl ClassLayout {
+    fn read(jvmti: Jvmti, env: Env<'_>, class: Object<'_>) -> Option<Self> {
+        let (mut fields, mut field_order) = (HashMap::default(), Vec::new());
+        let names = jvmti.superclasses(env, class, |class, name| {
+            for field in jvmti.instance_fields(class)? {
                 let kind = field.descriptor.bytes().next().unwrap_or_default();
                 let is_text = field.descriptor == "Ljava/lang/String;";
                 let known = Field { id: field.id, kind, is_text };
-                if is_enum && field.name == "name" {
+                if name == "java.lang.Enum" && field.name == "name" {
                     fields.insert(ENUM_NAME.to_owned(), known);
                 }
                 fields.entry(field.name).or_insert_with_key(|name| {
@@ -87,23 +89,22 @@ impl Class {
                 });
             }
             Ok(())
-        })
-        .ok()?;
+        });
         Some(Self {
             this: Weak::new(env, class)?,
             id: OnceLock::new(),
-            lineage,
+            names: names.ok()?,
             fields,
             field_order,
         })
     }
 
     pub(crate) fn name(&self) -> &str {
-        self.lineage.first().map_or("", String::as_str)
+        self.names.first().map_or("", |name| name)
     }
 
     pub(crate) fn extends(&self, class: &str) -> bool {
-        self.lineage.iter().any(|name| name == class)
+        self.names.iter().any(|name| **name == *class)
     }
 
     /// For an array, the first letter of its elements' descriptor.

@@ -1,8 +1,8 @@
 //! The JVM's samples of allocations.
 
-use super::Occurrence;
+use super::listener::on_event;
+use super::occurrence::Occurrence;
 use crate::Error;
-use crate::events::on_thread;
 use crate::jni::Object;
 use crate::jvmti::{Capabilities, Jvmti};
 use jvmti_bindings::sys::jni::{JNIEnv, jclass, jlong, jobject};
@@ -13,37 +13,32 @@ use std::sync::atomic::{AtomicU64, Ordering};
 const CAPABILITY: Capabilities =
     |wanted, on| wanted.set_can_generate_sampled_object_alloc_events(on);
 
-#[derive(Default)]
-pub(super) struct Allocations {
-    interval: AtomicU64,
+static INTERVAL: AtomicU64 = AtomicU64::new(0);
+
+pub(super) fn set(jvmti: Jvmti, interval: Option<u64>) -> Result<(), Error> {
+    let Some(interval) = interval else {
+        jvmti.set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false)?;
+        return jvmti.hold(CAPABILITY, false);
+    };
+    if jvmti.release()? < 11 {
+        return Err(Error::Jni("sample allocations, which needs JDK 11 or later"));
+    }
+    jvmti.hold(CAPABILITY, true).map_err(|_| Error::Taken("samples allocations"))?;
+    INTERVAL.store(interval, Ordering::Relaxed);
+    jvmti.set_sampling_interval(interval)?;
+    jvmti.set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true)
 }
 
-impl Allocations {
-    pub(super) fn set(&self, jvmti: Jvmti, interval: Option<u64>) -> Result<(), Error> {
-        let Some(interval) = interval else {
-            jvmti.set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false)?;
-            return jvmti.hold(CAPABILITY, false);
-        };
-        if jvmti.release()? < 11 {
-            return Err(Error::Jni("sample allocations, which needs JDK 11 or later"));
-        }
-        jvmti.hold(CAPABILITY, true).map_err(|_| Error::Taken("samples allocations"))?;
-        self.interval.store(interval, Ordering::Relaxed);
-        jvmti.set_sampling_interval(interval)?;
-        jvmti.set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true)
-    }
-
-    /// The JVM picks bytes at random, so an object stands for itself divided by its chance.
-    #[inline]
-    fn stands_for(&self, size: u64) -> u64 {
-        match self.interval.load(Ordering::Relaxed) {
-            0 => size,
-            interval => (size as f64 / -(-(size as f64) / interval as f64).exp_m1()) as u64,
-        }
+/// The JVM picks bytes at random, so an object stands for itself divided by its chance.
+#[inline]
+fn stands_for(size: u64) -> u64 {
+    match INTERVAL.load(Ordering::Relaxed) {
+        0 => size,
+        interval => (size as f64 / -(-(size as f64) / interval as f64).exp_m1()) as u64,
     }
 }
 
-pub(crate) unsafe extern "system" fn sampled(
+pub(super) unsafe extern "system" fn sampled(
     _: *mut jvmtiEnv,
     env: *mut JNIEnv,
     thread: jobject,
@@ -53,18 +48,10 @@ pub(crate) unsafe extern "system" fn sampled(
 ) {
     // SAFETY: the JVM passes this thread's environment, its `Thread` and a class, which last for this call.
     unsafe {
-        on_thread(env, thread, |here| {
-            let occurrence = Occurrence::new(
-                here,
-                Trigger::Alloc,
-                Object::from_raw(class),
-                size.cast_unsigned(),
-            );
-            Occurrence {
-                value: here.jvm.watching.allocations.stands_for(occurrence.size),
-                ..occurrence
-            }
-            .report();
+        on_event(env, thread, |here, listener| {
+            let (class, size) = (Object::from_raw(class), size.cast_unsigned());
+            let occurrence = Occurrence::new(here, Trigger::Alloc, class, size);
+            listener.occurred(&Occurrence { value: stands_for(size), ..occurrence });
         });
     }
 }

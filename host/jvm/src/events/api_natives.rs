@@ -1,12 +1,11 @@
 //! The native methods of the Java API's class `stackglot.Native`. The JVM finds them by name, for a
 //! copy of that class in any loader. No panic passes them.
 
-use crate::events::{Quiet, contained};
-use crate::here::Here;
+use super::api::{Api, Threads};
+use super::listener::{callback, on_thread};
 use crate::jni::{BootClass, Env, Local, Object, get_or_make};
-use crate::{Jvm, WeakThrowable};
+use crate::{Here, Jvm};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject};
-use std::cell::Cell;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
@@ -15,47 +14,6 @@ const VERSION: jint = 1;
 /// What `caller` and `nearestGuest` give when the Java side must do without the agent.
 const NO_ANSWER: jlong = -1;
 const MAX_PUSHED_STRINGS: u32 = 4 * 128;
-
-/// Serves the Java API. A key stands for a frame, and is neither 0 nor -1. `None` makes the Java side
-/// do without the agent.
-pub trait Api: Sync {
-    /// A copy of the API has been loaded.
-    fn link(&self, jvm: &'static Jvm);
-    /// Calls `give` with 1 if the stack goes on or else 0, followed by keys.
-    fn capture(&self, here: &Here<'_>, depth: u32, give: &mut dyn FnMut(&[u64]));
-    /// For each thread: -1 if it is not alive, or else how many keys it has and what `capture` gives.
-    fn of(&self, here: &Here<'_>, threads: &Threads<'_>, depth: u32) -> Option<Vec<u64>>;
-    /// The same with frames for keys, and what `locals_of` gives.
-    fn of_with_locals(
-        &self,
-        here: &Here<'_>,
-        threads: &Threads<'_>,
-        depth: u32,
-    ) -> Option<Vec<Option<String>>>;
-    /// The key of the second frame, or 0.
-    fn caller(&self, here: &Here<'_>) -> Option<u64>;
-    /// The key of the first guest frame, or 0.
-    fn nearest_guest(&self, here: &Here<'_>) -> Option<u64>;
-    /// Language, function, file, line, owner and flags; nothing for a frame that is not shown.
-    fn describe(&self, key: u64) -> Option<[Option<String>; 6]>;
-    /// What `Native.localsOf` gives, for the throwable that `is_it` knows.
-    fn locals_of(
-        &self,
-        here: &Here<'_>,
-        is_it: &dyn Fn(&WeakThrowable) -> bool,
-    ) -> Option<Vec<Option<String>>>;
-    /// Fires the `mark` policies.
-    fn mark(&self, here: &Here<'_>, tag: &str);
-    /// Opens a scope of frames, each a language, function, file and line, and gives its token.
-    fn push(
-        &self,
-        here: &Here<'_>,
-        frames: &[[Option<String>; 4]],
-        is_adopted: bool,
-    ) -> Option<u64>;
-    /// Closes a scope of the thread with this id.
-    fn pop(&self, thread: i64, token: u64);
-}
 
 /// Refuses a call from code that the agent itself has set off.
 ///
@@ -67,18 +25,8 @@ unsafe fn serve<T>(
     thread: jobject,
     work: impl FnOnce(&dyn Api, &Here<'_>) -> Option<T>,
 ) -> Option<T> {
-    let (quiet, mut result) = (Quiet::enter(), None);
-    contained(|jvm| {
-        // SAFETY: by the contract.
-        let (env, thread) = unsafe { (Env::from_raw(env), Object::from_raw(thread)) };
-        if let (false, Some(api), Some(Ok(jdk)), Some(thread)) =
-            (quiet.was_quiet, jvm.listener.api(), jvm.jdk.get(), thread)
-        {
-            result =
-                work(api, &Here { jvm, jdk, env, thread, may_run_java: true, left: &Cell::new(0) });
-        }
-    });
-    result
+    // SAFETY: by the contract.
+    unsafe { on_thread(env, thread, |here, listener| work(listener.api()?, &here)) }
 }
 
 #[unsafe(no_mangle)]
@@ -87,12 +35,10 @@ extern "system" fn Java_stackglot_Native_link(
     _: jclass,
     version: jint,
 ) -> jboolean {
-    let mut is_linked = false;
-    contained(|jvm| {
-        is_linked =
-            jvm.listener.api().filter(|_| version == VERSION).inspect(|api| api.link(jvm)).is_some()
+    let is_linked = callback(|jvm, listener| {
+        listener.api().filter(|_| version == VERSION).inspect(|api| api.link(jvm)).is_some()
     });
-    is_linked.into()
+    is_linked.unwrap_or(false).into()
 }
 
 #[unsafe(no_mangle)]
@@ -112,9 +58,6 @@ unsafe extern "system" fn Java_stackglot_Native_capture(
     // SAFETY: the JVM passes this thread's environment, and a `Thread`.
     unsafe { serve(env, thread, capture) }.unwrap_or(null_mut())
 }
-
-/// The objects that the application has passed as threads.
-pub struct Threads<'a>(pub Vec<crate::Local<'a>>);
 
 /// # Safety
 /// `env` is this thread's, and `array` is null or an array of objects; both last for the call.
@@ -202,12 +145,10 @@ unsafe extern "system" fn Java_stackglot_Native_describe(
     key: jlong,
 ) -> jobject {
     // SAFETY: the JVM passes this thread's environment.
-    let (env, mut array) = (unsafe { Env::from_raw(env) }, None);
-    contained(|jvm| {
-        let parts = jvm.listener.api().and_then(|api| api.describe(key.cast_unsigned()));
-        array = parts.and_then(|parts| strings(env, &parts));
-    });
-    array.map_or(null_mut(), |array| array.leak().raw())
+    let env = unsafe { Env::from_raw(env) };
+    let array =
+        callback(|_, listener| strings(env, &listener.api()?.describe(key.cast_unsigned())?));
+    array.flatten().map_or(null_mut(), |array| array.leak().raw())
 }
 
 #[unsafe(no_mangle)]

@@ -1,9 +1,9 @@
 //! Stands in for JNI's `FatalError`, to report the stack before the process dies.
 
-use super::Occurrence;
-use crate::events::{contained, on_thread};
+use super::listener::{Listener, callback, on_event};
+use super::occurrence::Occurrence;
 use crate::jni::Env;
-use crate::{Error, Here, Jvm};
+use crate::{Error, Here, Jvmti};
 use jvmti_bindings::sys::jni::JNIEnv;
 use stackglot_model::Trigger;
 use std::ffi::{CStr, c_char};
@@ -17,16 +17,21 @@ static ORIGINAL: OnceLock<FatalError> = OnceLock::new();
 static IS_PLACED: AtomicBool = AtomicBool::new(false);
 static IS_WANTED: AtomicBool = AtomicBool::new(false);
 /// The abort that follows needs no second report.
-pub(super) static HAS_REPORTED: AtomicBool = AtomicBool::new(false);
+static HAS_REPORTED: AtomicBool = AtomicBool::new(false);
 
-pub(super) fn set(jvm: &Jvm, is_wanted: bool) -> Result<(), Error> {
+/// Whether a call of `FatalError` has been reported. A signal handler may call this.
+pub fn has_reported_fatal_error() -> bool {
+    HAS_REPORTED.load(Ordering::Acquire)
+}
+
+pub(super) fn set(jvmti: Jvmti, is_wanted: bool) -> Result<(), Error> {
     IS_WANTED.store(is_wanted, Ordering::Relaxed);
     if IS_PLACED.load(Ordering::Relaxed) == is_wanted {
         return Ok(());
     }
     // SAFETY: ours ends by calling the original.
     unsafe {
-        jvm.jvmti.change_jni(|table| {
+        jvmti.change_jni(|table| {
             let original = *ORIGINAL.get_or_init(|| table.FatalError);
             if is_wanted || std::ptr::fn_addr_eq(table.FatalError, fatal_error as FatalError) {
                 table.FatalError = if is_wanted { fatal_error } else { original };
@@ -40,18 +45,20 @@ unsafe extern "system" fn fatal_error(raw: *mut JNIEnv, message: *const c_char) 
     // SAFETY: the caller passes its own environment, and null or a C string.
     let (env, text) =
         unsafe { (Env::from_raw(raw), (!message.is_null()).then(|| CStr::from_ptr(message))) };
-    let report = |here: Here<'_>| {
+    let report = |here: Here<'_>, listener: &dyn Listener| {
         let occurrence =
             Occurrence::new(Here { may_run_java: true, ..here }, Trigger::JniError, None, 0);
-        Occurrence { message: text.map(|text| text.to_string_lossy().into_owned()), ..occurrence }
-            .report();
-        here.jvm.listener.aborting();
+        listener.occurred(&Occurrence {
+            message: text.map(|text| text.to_string_lossy().into_owned()),
+            ..occurrence
+        });
+        listener.aborting();
     };
     if IS_WANTED.load(Ordering::Relaxed) {
-        contained(|jvm| {
+        callback(|jvm, _| {
             if let Some(thread) = jvm.jvmti.current_thread(env) {
                 // SAFETY: they are this thread's.
-                unsafe { on_thread(raw, thread.get().raw(), report) };
+                unsafe { on_event(raw, thread.get().raw(), report) };
             }
         });
         HAS_REPORTED.store(true, Ordering::Release);

@@ -1,33 +1,9 @@
-//! Switches the JVM's own events on and off, so that each costs nothing while no policy names it.
-
-pub(crate) mod allocations;
-mod jni_errors;
-pub(crate) mod locks;
+//! An allocation, a wait for a lock, or a JNI error.
 
 use crate::jni::Object;
-use crate::{Error, Here, Jvm, ObjectMap};
-use parking_lot::Mutex;
+use crate::{Here, ObjectMap};
 use stackglot_model::{ThreadState, Trigger};
 use std::sync::Arc;
-
-/// What to report, each with its least spacing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Triggers {
-    /// Bytes.
-    pub alloc: Option<u64>,
-    /// Nanoseconds of waiting.
-    pub lock: Option<u64>,
-    /// Fatal errors in the use of JNI.
-    pub jni_errors: bool,
-}
-
-#[derive(Default)]
-pub(crate) struct Watching {
-    allocations: allocations::Allocations,
-    pub(crate) locks: locks::Locks,
-    /// Held while the JVM is told, and so never by an application's thread.
-    told: Mutex<Triggers>,
-}
 
 /// Something that has just happened on the current thread, other than an exception.
 pub struct Occurrence<'a> {
@@ -45,17 +21,17 @@ pub struct Occurrence<'a> {
     pub state: Option<ThreadState>,
     /// What a JNI error said.
     pub message: Option<String>,
-    class: Option<Object<'a>>,
+    pub(super) class: Option<Object<'a>>,
 }
 
 impl<'a> Occurrence<'a> {
-    fn new(here: Here<'a>, trigger: Trigger, class: Option<Object<'a>>, size: u64) -> Self {
+    pub(super) fn new(
+        here: Here<'a>,
+        trigger: Trigger,
+        class: Option<Object<'a>>,
+        size: u64,
+    ) -> Self {
         Self { here, trigger, hook_frames: 0, size, value: size, state: None, message: None, class }
-    }
-
-    #[inline]
-    fn report(&self) {
-        self.here.jvm.listener.occurred(self);
     }
 
     /// Calls `visit` with what `map` remembers of the class of the object or the lock. The first time,
@@ -70,8 +46,8 @@ impl<'a> Occurrence<'a> {
         let Here { jvm, env, .. } = self.here;
         let Some(class) = self.class else { return visit(&make(&[])) };
         let make = || {
-            let names = jvm.lineage(env, class).ok()?;
-            Some(make(&names.iter().map(|name| spelt(name).into()).collect::<Vec<_>>()))
+            let names = jvm.jvmti.superclasses(env, class, |_, _| Ok(())).ok()?;
+            Some(make(&names.iter().map(|name| source_name(name).into()).collect::<Vec<_>>()))
         };
         if let Ok(hash) = jvm.jvmti.name_hash(class) {
             map.with(env, class, hash, make, visit);
@@ -80,7 +56,7 @@ impl<'a> Occurrence<'a> {
 }
 
 /// With no address or serial number, so that it is equal across runs.
-fn spelt(name: &str) -> String {
+fn source_name(name: &str) -> String {
     let element = name.trim_start_matches('[');
     let dimensions = name.len() - element.len();
     let element = match element {
@@ -100,46 +76,6 @@ fn spelt(name: &str) -> String {
     element[..end].to_owned() + &"[]".repeat(dimensions)
 }
 
-impl Jvm {
-    /// Reports these from now on, and no others. Each is tried, whatever became of those before it.
-    /// Gives what is reported now.
-    pub fn watch(&'static self, wanted: Triggers) -> Triggers {
-        let told = &mut *self.watching.told.lock();
-        let try_to = |trigger: Trigger, outcome: Result<(), Error>| {
-            let warn = |error: &Error| {
-                self.listener.warn(format!("`{}` captures nothing: {error}", trigger.name()))
-            };
-            outcome.inspect_err(warn).is_ok()
-        };
-        if wanted.alloc != told.alloc
-            && try_to(Trigger::Alloc, self.watching.allocations.set(self.jvmti, wanted.alloc))
-        {
-            told.alloc = wanted.alloc;
-        }
-        if wanted.lock != told.lock
-            && try_to(Trigger::Lock, self.watching.locks.set(self.jvmti, wanted.lock))
-        {
-            told.lock = wanted.lock;
-        }
-        if wanted.jni_errors != told.jni_errors
-            && try_to(Trigger::JniError, jni_errors::set(self, wanted.jni_errors))
-        {
-            told.jni_errors = wanted.jni_errors;
-        }
-        *told
-    }
-
-    /// Whether the JVM runs with `-Xcheck:jni`.
-    pub fn checks_jni(&self) -> bool {
-        self.structs().is_some_and(|structs| structs.flag("CheckJNICalls"))
-    }
-
-    /// Whether a call of `FatalError` has been reported. A signal handler may call this.
-    pub fn has_reported_fatal_error(&self) -> bool {
-        jni_errors::HAS_REPORTED.load(std::sync::atomic::Ordering::Acquire)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -155,7 +91,7 @@ mod tests {
             "a.B$C",
         ];
         assert_eq!(
-            names.map(spelt),
+            names.map(source_name),
             ["byte[]", "java.lang.String[][]", "B", "a.B$$Lambda", "a.B$$Lambda[]", "a.B$C"]
         );
     }

@@ -1,15 +1,19 @@
-//! Throwables that the JVM makes with no constructor. Only JVMTI's exception event shows them, and its
-//! capability slows every throw for the life of the JVM.
+//! Throwables: from the hooks in their constructors, and from JVMTI's `Exception` event.
+//!
+//! Only that event shows the ones that the JVM preallocates, and its capability slows every throw for the
+//! life of the JVM.
 
-use crate::events::{Quiet, contained};
-use crate::jni::{Env, Object};
-use crate::jvmti::LiveMethod;
-use crate::{Here, NewThrowable, PointId};
-use jvmti_bindings::sys::jni::{JNIEnv, jmethodID, jobject};
-use jvmti_bindings::sys::jvmti::{jlocation, jvmtiEnv};
+use super::listener::{Listener, on_thread};
+use crate::jni::Object;
+use crate::jvmti::{Jvmti, LiveMethod};
+use crate::throwable::ThrowableFields;
+use crate::{Error, Here, NewThrowable, PointId};
+use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jmethodID, jobject};
+use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_EXCEPTION, jlocation, jvmtiEnv};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-/// What the JVM allocates bare: always, or once the code that throws it is hot.
-const CLASSES: [&str; 7] = [
+/// What the JVM makes with no constructor: always, or once the code that throws it is hot.
+const PREALLOCATED: [&str; 7] = [
     "java.lang.StackOverflowError",
     "java.lang.OutOfMemoryError",
     "java.lang.NullPointerException",
@@ -20,7 +24,52 @@ const CLASSES: [&str; 7] = [
 ];
 const ATHROW: u8 = 0xbf;
 
-pub(crate) unsafe extern "system" fn exception(
+static HAS_EXCEPTION_EVENT: AtomicBool = AtomicBool::new(false);
+
+/// Makes the hooks also report what the JVM throws with no constructor, at a cost to every throw from now
+/// on. It works only while the agent is being loaded.
+pub fn report_preallocated_throwables(jvmti: Jvmti) -> Result<(), Error> {
+    jvmti.hold(|wanted, on| wanted.set_can_generate_exception_events(on), true)?;
+    HAS_EXCEPTION_EVENT.store(true, Ordering::Relaxed);
+    Ok(())
+}
+
+pub(super) fn switch(jvmti: Jvmti, is_on: bool) -> Result<(), Error> {
+    match HAS_EXCEPTION_EVENT.load(Ordering::Relaxed) {
+        true => jvmti.set_event(JVMTI_EVENT_EXCEPTION, is_on),
+        false => Ok(()),
+    }
+}
+
+/// The native half of the hook class. The JVM finds it by name: registering it instead would make
+/// the JVM print a warning on the application's standard output.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_java_lang_StackglotHook_capture(
+    env: *mut JNIEnv,
+    _: jclass,
+    throwable: jobject,
+    class: jobject,
+    name_hash: jint,
+    point: jint,
+    thread: jobject,
+) -> jboolean {
+    let report = |here: Here<'_>, listener: &dyn Listener| {
+        // SAFETY: the JVM passes references that last for this call.
+        let (object, class) = unsafe { (Object::from_raw(throwable)?, Object::from_raw(class)?) };
+        let (fields, name_hash, point) =
+            (ThrowableFields::get()?, name_hash as u32, PointId(point as u16));
+        let throwable = NewThrowable { here, fields, object, class, name_hash, point };
+        if point == PointId::FILLING {
+            return Some(listener.trace_filling(&throwable));
+        }
+        listener.throwable_made(&throwable);
+        None
+    };
+    // SAFETY: the JVM passes this thread's environment, and its `Thread`.
+    unsafe { on_thread(env, thread, report) }.unwrap_or(false).into()
+}
+
+pub(super) unsafe extern "system" fn exception(
     _: *mut jvmtiEnv,
     env: *mut JNIEnv,
     thread: jobject,
@@ -30,52 +79,29 @@ pub(crate) unsafe extern "system" fn exception(
     _catch_method: jmethodID,
     _catch_location: jlocation,
 ) {
-    let quiet = Quiet::enter();
-    if quiet.was_quiet {
-        return;
-    }
-    contained(|jvm| {
-        // SAFETY: the JVM passes this thread's environment, references that last for this call, and the
-        // method of the top frame.
-        let (env, thread, object, method) = unsafe {
-            (
-                Env::from_raw(env),
-                Object::from_raw(thread),
-                Object::from_raw(throwable),
-                LiveMethod::new(method as usize),
-            )
-        };
-        let (Some(Ok(jdk)), Some(thread), Some(object)) = (jvm.jdk.get(), thread, object) else {
-            return;
-        };
+    let report = |here: Here<'_>, listener: &dyn Listener| {
+        let (env, jvmti, fields) = (here.env, here.jvm.jvmti, ThrowableFields::get()?);
+        // SAFETY: the JVM passes a reference that lasts for this call, and the method of the top frame.
+        let (object, method) =
+            unsafe { (Object::from_raw(throwable)?, LiveMethod::new(method as usize)) };
         // The constructors of those classes always set it.
         // SAFETY: it is a reference field of `Throwable`.
-        if unsafe { env.object_field(object, jdk.suppressed) }.is_some() {
-            return;
+        if unsafe { env.object_field(object, fields.suppressed) }.is_some() {
+            return None;
         }
-        let Some(class) = env.class_of(object) else { return };
-        let Some(name) =
-            jvm.jvmti.class_name(class.get()).ok().filter(|name| CLASSES.contains(&&**name))
-        else {
-            return;
-        };
+        let class = env.class_of(object)?;
+        let name =
+            jvmti.class_name(class.get()).ok().filter(|name| PREALLOCATED.contains(&&**name))?;
         // A `finally` or a `catch` is passing it on.
-        if jvm
-            .jvmti
-            .bytecode(method)
-            .is_some_and(|code| code.get(location as usize) == Some(&ATHROW))
-        {
-            return;
+        if jvmti.bytecode(method).is_some_and(|code| code.get(location as usize) == Some(&ATHROW)) {
+            return None;
         }
         let name_hash =
             name.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
-        let here = Here { jvm, jdk, env, thread, may_run_java: true, left: &Default::default() };
-        jvm.listener.throwable_made(&NewThrowable {
-            here,
-            object,
-            class: class.get(),
-            name_hash,
-            point: PointId::THROWN,
-        });
-    });
+        let (class, point) = (class.get(), PointId::THROWN);
+        listener.throwable_made(&NewThrowable { here, fields, object, class, name_hash, point });
+        Some(())
+    };
+    // SAFETY: the JVM passes this thread's environment, and its `Thread`.
+    unsafe { on_thread(env, thread, report) };
 }

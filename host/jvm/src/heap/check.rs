@@ -1,10 +1,9 @@
 //! Compares reads by address with JNI's. The JVM does not export how a field id holds its offset, where a
 //! header has the class and an array its length, or how a handle is tagged.
 
-use super::{Address, Encoding, RawClasses, RawHeap};
+use super::{Address, Encoding, HeapContext, HeapObject, JniHeap, RawClasses, RawHeap};
 use crate::classes::Classified;
 use crate::jni::{Env, Object, Weak};
-use crate::{HeapObject, JniHeap, Jvm};
 use stackglot_plan::{Heap, Shape, Value};
 use stackglot_unwind::Memory;
 
@@ -12,17 +11,21 @@ use stackglot_unwind::Memory;
 const TRIES: usize = 8;
 
 /// On the current `Thread`, strings of both widths with their `byte[]`, and a `long[]`.
-pub(crate) fn agrees_with_jni(jvm: &'static Jvm, env: Env<'_>, encoding: Encoding) -> bool {
-    let Some(memory) = jvm.memory() else { return false };
-    let (classes, jni) = (&RawClasses::new(encoding, memory), &JniHeap::new(jvm, env));
-    let pair = Pair { jvm, env, classes, jni };
+pub(crate) fn agrees_with_jni(
+    heap: &'static HeapContext,
+    env: Env<'_>,
+    encoding: Encoding,
+) -> bool {
+    let Some(memory) = heap.vm.memory() else { return false };
+    let (classes, jni) = (&RawClasses::new(heap, encoding, memory), &JniHeap::new(heap, env));
+    let pair = Pair { env, classes, jni };
     let agrees = |object: Object<'_>, levels| {
         let handle = Weak::new(env, object)?;
         let raw = Address(memory.read(handle.slot()).ok()?);
         pair.compare(&raw, &jni.object(object)?, levels)
     };
     let all_agree = |_| {
-        agrees(jvm.jvmti.current_thread(env)?.get(), 1)?;
+        agrees(heap.vm.jvmti.current_thread(env)?.get(), 1)?;
         agrees(env.string("narrow")?.get(), 2)?;
         agrees(env.string("wide \u{3b1}")?.get(), 2)?;
         agrees(env.checked("make an array", env.new_longs(&[1 << 40, 2, 3])).ok()?.get(), 1)
@@ -31,7 +34,6 @@ pub(crate) fn agrees_with_jni(jvm: &'static Jvm, env: Env<'_>, encoding: Encodin
 }
 
 struct Pair<'p, 'a> {
-    jvm: &'static Jvm,
     env: Env<'a>,
     classes: &'p RawClasses,
     jni: &'p JniHeap<'a>,
@@ -42,7 +44,7 @@ impl<'a> Pair<'_, 'a> {
     fn compare(&self, address: &Address, object: &HeapObject<'a>, levels: u32) -> Option<()> {
         let Some(deeper) = levels.checked_sub(1) else { return Some(()) };
         let (jni, class) = (self.jni, self.jni.class(object)?);
-        self.classes.teach(self.jvm, self.env, class)?;
+        self.classes.add(self.env, class)?;
         let raw = RawHeap::new(self.classes);
         (std::ptr::eq(raw.class_of(address)?, &**class) && raw.shape(address) == jni.shape(object))
             .then_some(())?;

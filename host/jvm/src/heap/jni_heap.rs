@@ -1,9 +1,10 @@
 //! Reads the heap through JNI. Each read is checked against the object's real class first, so no
 //! plan can make it treat memory as the wrong type.
 
-use crate::classes::{Class, Classified};
+use super::HeapContext;
+use crate::ObjectMap;
+use crate::classes::{ClassLayout, Classified};
 use crate::jni::{Env, Local, Object};
-use crate::{Here, Jvm, ObjectMap, frame_locals};
 use stackglot_model::{Lock, LockState};
 use stackglot_plan::{Heap, MAX_ROOTS, Shape, Value};
 use stackglot_unwind::chunks::{Chunks, STACK_CHUNK, Words};
@@ -15,31 +16,37 @@ use std::sync::Arc;
 /// More local references than the deepest plan holds at once.
 const LOCAL_REFERENCES: usize = 256;
 /// Deleting a reference costs as much as making it, so the first ones are left to the JVM.
-const LEFT_REFERENCES: usize = 1024;
-const MAX_MET: usize = 64;
+const LEAKED_REFERENCES: usize = 1024;
+const MAX_RECENT_CLASSES: usize = 64;
+
+/// Reads the variables of the current thread's frames.
+pub(crate) trait FrameLocals {
+    /// For each frame of the method, innermost first, an `Object[]` of its variables.
+    fn read<'a>(&'static self, env: Env<'a>, class: &str, method: &str) -> Option<Vec<Local<'a>>>;
+}
 
 /// The heap, as one thread sees it.
 pub struct JniHeap<'a> {
-    jvm: &'static Jvm,
+    context: &'static HeapContext,
     env: Env<'a>,
     thread: Option<Object<'a>>,
-    /// That is the current thread, and it may run Java code.
-    can_read_frames: bool,
-    /// Without it, each reference is deleted.
-    left: Option<&'a Cell<usize>>,
-    met: RefCell<Met>,
+    /// Only if that is the current thread, and it may run Java code.
+    pub(crate) frames: Option<&'static dyn FrameLocals>,
+    /// Counts the references that are left for the JVM to free. Without it, each one is deleted.
+    pub(crate) leaked: Option<&'a Cell<usize>>,
+    recent: RefCell<RecentClasses>,
 }
 
-/// The classes that one reader has met. A plan meets them in the same order again and again, so each
-/// has the place of the one that followed it last.
+/// The classes that one reader has read. A plan reads them in the same order again and again, so each
+/// has the index of the one that followed it last.
 #[derive(Default)]
-struct Met {
-    classes: Vec<(MetClass, usize)>,
+struct RecentClasses {
+    classes: Vec<(SharedClass, usize)>,
     last: usize,
 }
 
 /// The outer count is one that no other thread shares, and so is cheap to change.
-type MetClass = Rc<Arc<Class>>;
+type SharedClass = Rc<Arc<ClassLayout>>;
 
 /// An object that a [`JniHeap`] has reached.
 #[derive(Clone)]
@@ -47,13 +54,13 @@ pub struct HeapObject<'a> {
     reference: Reference<'a>,
     /// Known from the field's declaration, which saves looking up the class.
     is_text: bool,
-    class: OnceCell<Option<MetClass>>,
+    class: OnceCell<Option<SharedClass>>,
     length: OnceCell<u32>,
 }
 
 #[derive(Clone)]
 enum Reference<'a> {
-    Left(Object<'a>),
+    Leaked(Object<'a>),
     Owned(Rc<Local<'a>>),
 }
 
@@ -62,7 +69,7 @@ impl HeapObject<'_> {
     #[inline]
     pub fn get(&self) -> Object<'_> {
         match &self.reference {
-            Reference::Left(object) => *object,
+            Reference::Leaked(object) => *object,
             Reference::Owned(local) => local.get(),
         }
     }
@@ -70,23 +77,14 @@ impl HeapObject<'_> {
 
 impl<'a> JniHeap<'a> {
     /// The view of no thread in particular.
-    pub fn new(jvm: &'static Jvm, env: Env<'a>) -> Self {
-        env.ensure_local_capacity(LOCAL_REFERENCES + LEFT_REFERENCES);
-        Self { jvm, env, thread: None, can_read_frames: false, left: None, met: RefCell::default() }
-    }
-
-    /// The current thread's view.
-    pub(crate) fn here(here: &Here<'a>) -> Self {
-        Self {
-            can_read_frames: here.may_run_java,
-            left: Some(here.left),
-            ..Self::of(here.jvm, here.env, here.thread)
-        }
+    pub fn new(context: &'static HeapContext, env: Env<'a>) -> Self {
+        env.ensure_local_capacity(LOCAL_REFERENCES + LEAKED_REFERENCES);
+        Self { context, env, thread: None, frames: None, leaked: None, recent: RefCell::default() }
     }
 
     /// The view of any thread, from anywhere.
-    pub fn of(jvm: &'static Jvm, env: Env<'a>, thread: Object<'a>) -> Self {
-        Self { thread: Some(thread), ..Self::new(jvm, env) }
+    pub fn of(context: &'static HeapContext, env: Env<'a>, thread: Object<'a>) -> Self {
+        Self { thread: Some(thread), ..Self::new(context, env) }
     }
 
     /// The text of a `String` field.
@@ -118,8 +116,8 @@ impl<'a> JniHeap<'a> {
     }
 
     /// The classes of the objects that it has read.
-    pub(crate) fn classes_met(&self) -> Vec<Arc<Class>> {
-        self.met.borrow().classes.iter().map(|(class, _)| Arc::clone(class)).collect()
+    pub(crate) fn classes_read(&self) -> Vec<Arc<ClassLayout>> {
+        self.recent.borrow().classes.iter().map(|(class, _)| Arc::clone(class)).collect()
     }
 
     /// Any object, as one of this heap.
@@ -129,10 +127,10 @@ impl<'a> JniHeap<'a> {
 
     #[inline]
     pub(crate) fn adopt(&self, local: Local<'a>, is_text: bool) -> HeapObject<'a> {
-        let reference = match self.left.filter(|left| left.get() < LEFT_REFERENCES) {
-            Some(left) => {
-                left.set(left.get() + 1);
-                Reference::Left(local.leak())
+        let reference = match self.leaked.filter(|leaked| leaked.get() < LEAKED_REFERENCES) {
+            Some(leaked) => {
+                leaked.set(leaked.get() + 1);
+                Reference::Leaked(local.leak())
             }
             None => Reference::Owned(Rc::new(local)),
         };
@@ -146,18 +144,18 @@ impl<'a> JniHeap<'a> {
         object: &HeapObject<'a>,
         make: impl FnOnce() -> V,
     ) -> Option<V> {
-        let hash = self.jvm.jvmti.identity_hash(object.get())?;
+        let hash = self.context.vm.jvmti.identity_hash(object.get())?;
         map.with(self.env, object.get(), hash, || Some(make()), V::clone)
     }
 
     #[inline]
-    pub(crate) fn class<'o>(&self, object: &'o HeapObject<'a>) -> Option<&'o Arc<Class>> {
+    pub(crate) fn class<'o>(&self, object: &'o HeapObject<'a>) -> Option<&'o Arc<ClassLayout>> {
         object.class.get_or_init(|| self.find_class(object)).as_deref()
     }
 
-    fn find_class(&self, object: &HeapObject<'a>) -> Option<MetClass> {
+    fn find_class(&self, object: &HeapObject<'a>) -> Option<SharedClass> {
         let mirror = self.adopt(self.env.class_of(object.get())?, false);
-        let Met { classes, last } = &mut *self.met.borrow_mut();
+        let RecentClasses { classes, last } = &mut *self.recent.borrow_mut();
         let expected = classes.get(*last).map(|(_, next)| *next);
         if let Some(next) =
             expected.filter(|next| classes[*next].0.this.refers_to(self.env, mirror.get()))
@@ -165,10 +163,10 @@ impl<'a> JniHeap<'a> {
             *last = next;
             return Some(classes[next].0.clone());
         }
-        let class = self.jvm.classes.layout(self.jvm, self.env, mirror.get())?;
-        let place = match classes.iter().position(|(met, _)| Arc::ptr_eq(met, &class)) {
+        let class = self.context.layouts.get(self.env, mirror.get())?;
+        let place = match classes.iter().position(|(known, _)| Arc::ptr_eq(known, &class)) {
             Some(place) => place,
-            None if classes.len() == MAX_MET => return Some(Rc::new(class)),
+            None if classes.len() == MAX_RECENT_CLASSES => return Some(Rc::new(class)),
             None => {
                 classes.push((Rc::new(class), classes.len()));
                 classes.len() - 1
@@ -211,14 +209,19 @@ impl Chunks for JniHeap<'_> {
         copy.resize(words.len(), 0);
         // SAFETY: it is a chunk, whose size never changes.
         unsafe {
-            self.jvm.peek(self.env)?.copy_stack(self.env, chunk.get(), words.start, &mut copy)
+            self.context.vm.unsafe_access(self.env)?.copy_stack(
+                self.env,
+                chunk.get(),
+                words.start,
+                &mut copy,
+            )
         }?;
         Some(visit(Words::of_copy(&copy)))
     }
 }
 
 impl Classified for JniHeap<'_> {
-    fn class_of<'o>(&'o self, object: &'o Self::Object) -> Option<&'o Class> {
+    fn class_of<'o>(&'o self, object: &'o Self::Object) -> Option<&'o ClassLayout> {
         self.class(object).map(|class| &**class)
     }
 }
@@ -230,8 +233,11 @@ impl<'a> Heap for JniHeap<'a> {
         self.object(self.thread?)
     }
 
-    fn frame_locals(&self, method: (&str, &str), class: &str) -> Option<Vec<Vec<Self::Object>>> {
-        self.can_read_frames.then_some(())?;
+    fn frame_locals(
+        &self,
+        (owner, method): (&str, &str),
+        class: &str,
+    ) -> Option<Vec<Vec<Self::Object>>> {
         let of_frame = |locals| {
             let locals = self.adopt(locals, false);
             let slots = (0..self.array(&locals)?.1)
@@ -240,10 +246,7 @@ impl<'a> Heap for JniHeap<'a> {
             Some(wanted.take(MAX_ROOTS + 1).collect::<Vec<_>>())
                 .filter(|found| found.len() <= MAX_ROOTS)
         };
-        frame_locals::read(self.jvm, self.env, method, MAX_ROOTS)?
-            .into_iter()
-            .map(of_frame)
-            .collect()
+        self.frames?.read(self.env, owner, method)?.into_iter().map(of_frame).collect()
     }
 
     fn field(&self, object: &Self::Object, name: &str) -> Value<Self::Object> {
@@ -283,19 +286,21 @@ impl<'a> Heap for JniHeap<'a> {
 
     fn line_at(&self, text: &Self::Object, index: u32) -> Option<u32> {
         // SAFETY: it is a string.
-        let line = || unsafe { self.jvm.lines.line_at(self.jvm, self.env, text.get(), index) };
+        let line = || unsafe {
+            self.context.lines.line_at(self.context.vm.jvmti, self.env, text.get(), index)
+        };
         (self.shape(text) == Shape::Text).then(line)?
     }
 
     fn identity(&self, object: &Self::Object) -> Option<u32> {
-        self.jvm.jvmti.identity_hash(object.get())
+        self.context.vm.jvmti.identity_hash(object.get())
     }
 
     fn class_id(&self, object: &Self::Object) -> Option<i64> {
         let class = self.class(object)?;
-        let (is_new, id) = (class.id.get().is_none(), self.jvm.classes.id(class));
-        if is_new && let Some((jvm, mirror)) = Jvm::get().zip(self.env.class_of(object.get())) {
-            jvm.class_files.identified(jvm, self.env, mirror.get(), id);
+        let (is_new, id) = (class.id.get().is_none(), self.context.layouts.id(class));
+        if is_new && let Some(mirror) = self.env.class_of(object.get()) {
+            self.context.class_files.identified(self.env, mirror.get(), id);
         }
         Some(id as i64)
     }

@@ -1,7 +1,7 @@
 //! Where the lines of a string start, so that a source text is scanned once.
 
 use crate::jni::{Env, Object};
-use crate::{Jvm, ObjectMap};
+use crate::{Jvmti, ObjectMap};
 use arc_swap::ArcSwap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -26,7 +26,7 @@ impl Lines {
     /// `text` is a `java.lang.String`.
     pub(crate) unsafe fn line_at(
         &self,
-        jvm: &Jvm,
+        jvmti: Jvmti,
         env: Env<'_>,
         text: Object<'_>,
         index: u32,
@@ -44,7 +44,7 @@ impl Lines {
             let (length, starts) = starts.split_last()?;
             (index <= *length).then(|| starts.partition_point(|start| *start <= index) as u32 + 1)
         };
-        self.starts.load().with(env, text, jvm.jvmti.identity_hash(text)?, scan, find)?
+        self.starts.load().with(env, text, jvmti.identity_hash(text)?, scan, find)?
     }
 }
 

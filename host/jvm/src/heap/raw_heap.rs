@@ -1,18 +1,13 @@
-//! Reads the heap by address, which a signal handler can do. It knows only the classes that it
-//! has been taught, and notes when it meets another.
+//! Reads the heap by address, which a signal handler can do. It knows only the classes that have
+//! been added to its table, and notes the first other one that it needs.
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-mod check;
-
-pub(crate) use check::agrees_with_jni;
-
-use crate::classes::{Class, Classified};
+use super::{Encoding, HeapContext, JniHeap};
+use crate::classes::{ClassLayout, Classified};
 use crate::jni::Env;
 use crate::memory::SafeFetch;
-use crate::peek::instance_size;
-use crate::vm_structs::VMStructs;
-use crate::{JniHeap, Jvm};
+use crate::vm::instance_size;
 use stackglot_plan::{Heap, ROOM_AFTER_LIMIT, Shape, Value};
 use stackglot_unwind::chunks::{Chunks, STACK_CHUNK, Words};
 use stackglot_unwind::{Cache, Memory, Word};
@@ -22,84 +17,20 @@ use std::sync::Arc;
 
 /// Past this many classes, a table is replaced by an empty one.
 const MAX_CLASSES: usize = 8192;
-/// With compact headers, where the class is in the mark word.
-const COMPACT_CLASS_SHIFT: u32 = 42;
 
-/// How this JVM encodes references and headers.
-#[derive(Clone, Copy)]
-pub(crate) struct Encoding {
-    /// The base and shift of compressed references, and of compressed class pointers.
-    references: Option<(usize, u32)>,
-    classes: Option<(usize, u32)>,
-    has_compact_headers: bool,
-}
-
-impl Encoding {
-    /// `None` if the collector moves objects while the application runs.
-    pub(crate) fn find(vm: &VMStructs) -> Option<Self> {
-        let collectors = ["UseG1GC", "UseParallelGC", "UseSerialGC", "UseEpsilonGC"];
-        collectors.into_iter().find(|name| vm.flag(name))?;
-        let pair = |[base, shift]: [&'static str; 2]| {
-            // SAFETY: one is an address, and the other an `int`.
-            unsafe { vm.value::<usize>(base).ok().zip(vm.value::<u32>(shift).ok()) }
-        };
-        let either = |flag, old, new| {
-            if vm.flag(flag) { pair(old).or_else(|| pair(new)).map(Some) } else { Some(None) }
-        };
-        Some(Self {
-            references: either(
-                "UseCompressedOops",
-                ["CompressedOops::_narrow_oop._base", "CompressedOops::_narrow_oop._shift"],
-                ["CompressedOops::_base", "CompressedOops::_shift"],
-            )?,
-            classes: either(
-                "UseCompressedClassPointers",
-                [
-                    "CompressedKlassPointers::_narrow_klass._base",
-                    "CompressedKlassPointers::_narrow_klass._shift",
-                ],
-                ["CompressedKlassPointers::_base", "CompressedKlassPointers::_shift"],
-            )?,
-            has_compact_headers: vm.flag("UseCompactObjectHeaders"),
-        })
-    }
-
-    /// The address of an object's `Klass`.
-    pub(crate) fn klass_of(&self, memory: &impl Memory, object: usize) -> Option<usize> {
-        let Some((base, shift)) = self.classes else { return memory.field(object, 8).ok() };
-        let narrow = match self.has_compact_headers {
-            true => memory.read::<usize>(object).ok()? >> COMPACT_CLASS_SHIFT,
-            false => memory.field::<u32>(object, 8).ok()? as usize,
-        };
-        Some(base.wrapping_add(narrow << shift))
-    }
-
-    /// The address that a compressed reference stands for.
-    pub(crate) fn widen(&self, narrow: u32) -> Option<usize> {
-        self.references.map(|(base, shift)| base + ((narrow as usize) << shift))
-    }
-
-    fn length_offset(&self) -> usize {
-        match self.classes {
-            None => 16,
-            Some(_) if self.has_compact_headers => 8,
-            Some(_) => 12,
-        }
-    }
-}
-
-/// Classes by the address of their `Klass`. Any thread reads; one teaches.
+/// Classes by the address of their `Klass`. Any thread reads; one adds.
 pub struct RawClasses {
+    heap: &'static HeapContext,
     encoding: Encoding,
     memory: SafeFetch,
     /// A place in `known`, and the layout helper.
     places: Cache<2, { MAX_CLASSES * 2 }>,
-    known: boxcar::Vec<Arc<Class>>,
+    known: boxcar::Vec<Arc<ClassLayout>>,
 }
 
 impl RawClasses {
-    pub(crate) fn new(encoding: Encoding, memory: SafeFetch) -> Self {
-        Self { encoding, memory, places: Cache::new(), known: boxcar::Vec::new() }
+    pub(crate) fn new(heap: &'static HeapContext, encoding: Encoding, memory: SafeFetch) -> Self {
+        Self { heap, encoding, memory, places: Cache::new(), known: boxcar::Vec::new() }
     }
 
     /// Whether it is time for an empty one.
@@ -113,28 +44,29 @@ impl RawClasses {
     }
 
     /// Adds the classes of a string, which JNI reads without meeting them.
-    pub fn add_strings(&self, jvm: &Jvm, env: Env<'_>) -> Option<()> {
+    pub fn add_strings(&self, env: Env<'_>) -> Option<()> {
         [c"java/lang/String", c"[B"].into_iter().try_for_each(|name| {
-            self.teach(jvm, env, &jvm.classes.layout(jvm, env, env.find_class(name)?.get())?)
+            self.add(env, &self.heap.layouts.get(env, env.find_class(name)?.get())?)
         })
     }
 
     /// Adds the classes of the objects that `heap` has read.
-    pub fn add_read_by(&self, jvm: &Jvm, env: Env<'_>, heap: &JniHeap<'_>) {
-        for class in heap.classes_met() {
-            self.teach(jvm, env, &class);
+    pub fn add_read_by(&self, env: Env<'_>, heap: &JniHeap<'_>) {
+        for class in heap.classes_read() {
+            self.add(env, &class);
         }
     }
 
     /// Adds the class whose `Klass` is at this address, if there is one.
-    pub fn add_at(&self, jvm: &Jvm, env: Env<'_>, klass: usize) -> Option<()> {
-        let class = jvm.class_index.find(jvm, env, klass, None)?;
-        self.teach(jvm, env, &jvm.classes.layout(jvm, env, class.get())?)
+    pub fn add_at(&self, env: Env<'_>, klass: usize) -> Option<()> {
+        let class = self.heap.class_index.find(env, klass, None)?;
+        self.add(env, &self.heap.layouts.get(env, class.get())?)
     }
 
-    pub(crate) fn teach(&self, jvm: &Jvm, env: Env<'_>, class: &Arc<Class>) -> Option<()> {
+    pub(crate) fn add(&self, env: Env<'_>, class: &Arc<ClassLayout>) -> Option<()> {
         // SAFETY: it is a class.
-        let (klass, layout) = unsafe { jvm.peek(env)?.klass(env, class.this.upgrade(env)?.get()) }?;
+        let (klass, layout) =
+            unsafe { self.heap.vm.unsafe_access(env)?.klass(env, class.this.upgrade(env)?.get()) }?;
         if self.get(klass).is_none() {
             let place = self.known.push(class.clone()) as u64;
             self.places
@@ -144,7 +76,7 @@ impl RawClasses {
     }
 
     /// An address is used again only after its class has died, which clears the weak reference.
-    pub(crate) fn get(&self, klass: usize) -> Option<(&Class, i32)> {
+    pub(crate) fn get(&self, klass: usize) -> Option<(&ClassLayout, i32)> {
         let [_, word] = self.places.get(Self::key(klass))?;
         let class = self.known.get((word >> 32) as usize)?;
         matches!(self.memory.read(class.this.slot()), Ok(1_usize..)).then_some((class, word as i32))
@@ -162,7 +94,7 @@ pub struct RawHeap<'a> {
     may_allocate: bool,
     /// What [`Heap::thread`] gives.
     pub thread: Option<Address>,
-    last: Cell<Option<(usize, &'a Class, i32)>>,
+    last: Cell<Option<(usize, &'a ClassLayout, i32)>>,
     /// The first `Klass` that it did not know, or 0 for a read that only JNI can do.
     pub missed: Cell<Option<usize>>,
 }
@@ -188,7 +120,7 @@ impl<'a> RawHeap<'a> {
     }
 
     #[inline]
-    fn class(&self, object: &Address) -> Option<(&'a Class, i32)> {
+    fn class(&self, object: &Address) -> Option<(&'a ClassLayout, i32)> {
         let klass = self.classes.encoding.klass_of(&self.classes.memory, object.0)?;
         if let Some((_, class, layout)) = self.last.get().filter(|(last, ..)| *last == klass) {
             return Some((class, layout));
@@ -362,7 +294,7 @@ impl Heap for RawHeap<'_> {
 }
 
 impl Classified for RawHeap<'_> {
-    fn class_of<'o>(&'o self, object: &'o Address) -> Option<&'o Class> {
+    fn class_of<'o>(&'o self, object: &'o Address) -> Option<&'o ClassLayout> {
         self.class(object).map(|(class, _)| class)
     }
 }

@@ -7,17 +7,15 @@ mod filling;
 mod parking;
 mod rewrite;
 
-use crate::jni::jvalue;
-use crate::jni::{BootClass, Env, Object};
-use crate::{Error, JniHeap, Jvm, ObjectMap, live_frames};
-use jvmti_bindings::sys::jvmti::{
-    JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_CLASS_PREPARE, JVMTI_EVENT_EXCEPTION,
-};
+use crate::jni::{BootClass, Env, Object, jvalue};
+use crate::{Error, Jvmti, ObjectMap};
 use parking_lot::Mutex;
-use stackglot_model::{HostFrame, Methods};
-use stackglot_plan::{Heap, Value};
-use std::sync::OnceLock;
+use stackglot_model::{HostFrame, Methods, notice};
+use stackglot_plan::Value;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, OnceLock};
+
+pub(crate) static HOOKS: LazyLock<Hooks> = LazyLock::new(Hooks::default);
 
 /// The most hooks that are ever placed in one JVM.
 const MAX_POINTS: usize = 256;
@@ -44,6 +42,12 @@ impl PointId {
     pub const THROWN: Self = Self(u16::MAX - 1);
     /// Before the JVM's own walk.
     pub(crate) const FILLING: Self = Self(u16::MAX);
+
+    /// The id of a point, if every class of its name has the hook.
+    pub fn of(class: &str, method: &str) -> Option<Self> {
+        let (index, placement) = HOOKS.find(class, method)?;
+        (!placement.failed.load(Ordering::Acquire)).then_some(placement.id(index))
+    }
 }
 
 /// Which of the listener's methods the hooks call.
@@ -64,10 +68,8 @@ pub struct Switches {
 pub(crate) struct Hooks {
     class: OnceLock<Result<BootClass, Error>>,
     points: boxcar::Vec<Placement>,
-    watching: AtomicBool,
     /// For each class that was retransformed: its count of redefinitions then, and how many hooks it got.
-    placed_in: ObjectMap<Mutex<Option<(i64, usize)>>>,
-    pub(crate) reports_bare: AtomicBool,
+    placed_in: ObjectMap<Mutex<Option<(i32, usize)>>>,
 }
 
 struct Placement {
@@ -78,56 +80,106 @@ struct Placement {
     up_to_date: AtomicBool,
 }
 
+/// The hooks that classes which are already loaded may lack.
+pub(crate) struct Pending(Vec<&'static Placement>);
+
+impl Pending {
+    /// Retransforms a loaded class, if one of them belongs in it.
+    pub(crate) fn place_in(&self, jvmti: Jvmti, env: Env<'_>, class: Object<'_>, name: String) {
+        if let Some(placement) = self.0.iter().find(|placement| placement.point.class == name)
+            && let Err(error) = HOOKS.retransform(jvmti, env, class, &name)
+        {
+            placement.fail(&Error::Rewrite(name, error.to_string()));
+        }
+    }
+}
+
 impl Hooks {
-    pub(crate) fn is_watching(&self) -> bool {
-        self.watching.load(Ordering::Acquire)
+    /// Defines the class that hooks call, if any is switched on.
+    pub(crate) fn define_class(&self, env: Env<'_>, switches: Switches) -> Result<(), Error> {
+        if switches.made || switches.filling || switches.parks {
+            self.class.get_or_init(|| define_hook_class(env)).clone()?;
+        }
+        Ok(())
     }
 
-    fn add(&self, point: &Point) {
-        if self.points.count() < MAX_POINTS && self.points.iter().all(|(_, p)| p.point != *point) {
-            let (failed, up_to_date) = Default::default();
-            self.points.push(Placement { point: point.clone(), failed, up_to_date });
+    /// From now on, classes get the hooks that `switches` need as they are loaded.
+    pub(crate) fn add(&self, env: Env<'_>, points: &[Point], switches: Switches) {
+        if switches.parks {
+            self.add_point(parking::CLASS, parking::METHOD);
+        }
+        if switches.made || switches.filling {
+            self.add_point(THROWABLE, "<init>");
+            points.iter().for_each(|point| self.add_point(&point.class, &point.method));
+        }
+        if switches.filling {
+            // `getStackTrace` needs it, and must not initialise it inside an exception's constructor.
+            env.find_class(c"java/lang/StackTraceElement$HashedModules");
+            self.add_point(THROWABLE, filling::METHOD);
         }
     }
 
+    fn add_point(&self, class: &str, method: &str) {
+        if self.points.count() < MAX_POINTS && self.find(class, method).is_none() {
+            let point = Point { class: class.to_owned(), method: method.to_owned() };
+            let (failed, up_to_date) = Default::default();
+            self.points.push(Placement { point, failed, up_to_date });
+        }
+    }
+
+    fn find(&self, class: &str, method: &str) -> Option<(usize, &Placement)> {
+        self.points.iter().find(|(_, p)| p.point.class == class && p.point.method == method)
+    }
+
+    /// The caller goes on to offer it every loaded class.
+    pub(crate) fn pending(&'static self) -> Pending {
+        let all = self.points.iter().map(|(_, placement)| placement);
+        Pending(all.filter(|p| !p.up_to_date.swap(true, Ordering::AcqRel)).collect())
+    }
+
+    /// For when classes are loaded unseen.
+    pub(crate) fn set_all_pending(&self) {
+        self.points.iter().for_each(|(_, p)| p.up_to_date.store(false, Ordering::Release));
+    }
+
+    pub(crate) fn switch(&self, env: Env<'_>, switches: Switches) -> Result<(), Error> {
+        let Some(&Ok(class)) = self.class.get() else { return Ok(()) };
+        env.set_static_flag(class, class::ARMED, switches.made)?;
+        env.set_static_flag(class, class::TRACING, switches.filling)?;
+        env.set_static_flag(class, class::PARKING, switches.parks)
+    }
+
     /// Each retransformation costs the JVM memory for good, so a class that still has its hooks is spared.
-    fn place_in(
+    fn retransform(
         &self,
-        jvm: &'static Jvm,
+        jvmti: Jvmti,
         env: Env<'_>,
         class: Object<'_>,
         name: &str,
     ) -> Result<(), Error> {
         let state = || {
-            let heap = JniHeap::new(jvm, env);
-            let redefinitions = heap.integer(&heap.object(class)?, "classRedefinedCount")?;
-            Some((
-                redefinitions,
-                self.points.iter().filter(|(_, placement)| placement.point.class == name).count(),
-            ))
+            let count = env.field_id(env.class_of(class)?.get(), c"classRedefinedCount", c"I");
+            let hooks = self.points.iter().filter(|(_, placement)| placement.point.class == name);
+            // SAFETY: it is an `int` field of the object's own class.
+            Some((unsafe { env.int_field(class, count.ok()?) }, hooks.count()))
         };
-        let place = |last: &Mutex<Option<(i64, usize)>>| {
+        let place = |last: &Mutex<Option<(i32, usize)>>| {
             let known = *last.lock();
             if known.is_none() || known != state() {
-                jvm.jvmti.retransform(class)?;
+                jvmti.retransform(class)?;
                 let now = state();
                 *last.lock() = now;
             }
             Ok(())
         };
-        let placed = self.placed_in.with(
-            env,
-            class,
-            jvm.jvmti.name_hash(class)?,
-            || Some(Mutex::default()),
-            place,
-        );
+        let hash = jvmti.name_hash(class)?;
+        let placed = self.placed_in.with(env, class, hash, || Some(Mutex::default()), place);
         placed.unwrap_or(Err(Error::Jni("remember a class")))
     }
 
     /// The class with its hooks, if it has any. This runs again whenever another agent
     /// retransforms the class, since the JVM then starts from the original.
-    pub(crate) fn rewrite(&self, jvm: &Jvm, class: &str, bytes: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn rewrite(&self, class: &str, bytes: &[u8]) -> Option<Vec<u8>> {
         let mut rewritten: Option<Vec<u8>> = None;
         for (index, placement) in self.points.iter().filter(|(_, p)| p.point.class == class) {
             let current = rewritten.as_deref().unwrap_or(bytes);
@@ -140,7 +192,7 @@ impl Hooks {
             match hooked {
                 Ok(bytes) => rewritten = Some(bytes),
                 Err(reason) => {
-                    placement.fail(jvm, &Error::Rewrite(class.to_owned(), reason.to_string()))
+                    placement.fail(&Error::Rewrite(class.to_owned(), reason.to_string()))
                 }
             }
         }
@@ -158,7 +210,7 @@ impl Placement {
         }
     }
 
-    fn fail(&self, jvm: &Jvm, error: &Error) {
+    fn fail(&self, error: &Error) {
         if !self.failed.swap(true, Ordering::AcqRel) {
             let consequence = match self.point.class.as_str() {
                 THROWABLE if self.point.method == filling::METHOD => "`trace` has no effect",
@@ -166,110 +218,8 @@ impl Placement {
                 parking::CLASS => "`lock` sees only monitors",
                 _ => "its exceptions keep their JVM names",
             };
-            jvm.listener.warn(format!("{error}; {consequence}"));
+            notice(format_args!("{error}; {consequence}"));
         }
-    }
-}
-
-impl Jvm {
-    /// Starts to follow class loading and redefinition, which the walker relies on.
-    pub fn watch_classes(&'static self, env: Env<'_>) -> Result<(), Error> {
-        self.prepare(env)?;
-        if !self.hooks.is_watching() {
-            self.jvmti.set_event(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, true)?;
-            // Switching an event can wait for virtual threads, so `Stacks.of` must not have to.
-            self.jvmti.set_event(JVMTI_EVENT_CLASS_PREPARE, true)?;
-            self.next_epoch();
-            self.hooks.watching.store(true, Ordering::Release);
-            self.walker().inspect(|walker| walker.start_self_check());
-        }
-        Ok(())
-    }
-
-    /// Hooks `Throwable` and each of `points`, in classes loaded now or later, and tells the
-    /// listener of every class that is already loaded. With no hook switched on, it only does the latter.
-    pub fn hook(
-        &'static self,
-        env: Env<'_>,
-        points: &[Point],
-        switches: Switches,
-    ) -> Result<(), Error> {
-        if (switches.made || switches.filling || switches.parks)
-            && let Err(error) = self.hooks.class.get_or_init(|| define_hook_class(env))
-        {
-            // The other triggers need no hook.
-            return self.hook(env, &[], Switches::default()).and(Err(error.clone()));
-        }
-        if switches.parks {
-            self.watching.locks.prepare(env)?;
-            self.hooks.add(&Point {
-                class: parking::CLASS.to_owned(),
-                method: parking::METHOD.to_owned(),
-            });
-        }
-        if switches.made || switches.filling {
-            self.hooks.add(&Point { class: THROWABLE.to_owned(), method: "<init>".to_owned() });
-            points.iter().for_each(|point| self.hooks.add(point));
-        }
-        if switches.locals {
-            live_frames::prepare(self, env);
-        }
-        if switches.filling {
-            // `getStackTrace` needs it, and must not initialise it inside an exception's constructor.
-            env.find_class(c"java/lang/StackTraceElement$HashedModules");
-            self.hooks
-                .add(&Point { class: THROWABLE.to_owned(), method: filling::METHOD.to_owned() });
-        }
-        self.watch_classes(env)?;
-        // Inside a native method of the API, `FindClass` would call the application's class loader.
-        self.peek(env);
-
-        let all = self.hooks.points.iter().map(|(_, placement)| placement);
-        let stale: Vec<_> = all.filter(|p| !p.up_to_date.swap(true, Ordering::AcqRel)).collect();
-        for class in self.jvmti.loaded_classes(env)? {
-            let name = self.jvmti.class_name(class.get())?;
-            self.note_class(&name);
-            crate::transitions::note_class(env, class.get(), || Some(name.clone()));
-            if let Some(stratum) = self.jvmti.stratum(class.get()) {
-                self.listener.stratum_loading(&stratum);
-            }
-            if let Some(placement) = stale.iter().find(|placement| placement.point.class == name)
-                && let Err(error) = self.hooks.place_in(self, env, class.get(), &name)
-            {
-                placement.fail(self, &Error::Rewrite(name, error.to_string()));
-            }
-        }
-        self.switch_hooks(env, switches)
-    }
-
-    fn switch_hooks(&self, env: Env<'_>, switches: Switches) -> Result<(), Error> {
-        if self.hooks.reports_bare.load(Ordering::Relaxed) {
-            self.jvmti.set_event(JVMTI_EVENT_EXCEPTION, switches.made)?;
-        }
-        match self.hooks.class.get() {
-            Some(Ok(class)) => switch(env, *class, switches),
-            _ => Ok(()),
-        }
-    }
-
-    /// Makes every hook return at once, and stops watching classes.
-    pub fn unhook(&self, env: Env<'_>) -> Result<(), Error> {
-        self.switch_hooks(env, Switches::default())?;
-        self.jvmti.set_event(JVMTI_EVENT_CLASS_PREPARE, false)?;
-        self.forget_class_index(env);
-        self.hooks.watching.store(false, Ordering::Release);
-        for (_, placement) in &self.hooks.points {
-            placement.up_to_date.store(false, Ordering::Release);
-        }
-        self.jvmti.set_event(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, false)
-    }
-
-    /// The id of a point, if every class of its name has the hook.
-    pub fn placed(&self, class: &str, method: &str) -> Option<PointId> {
-        let mut points = self.hooks.points.iter();
-        let (index, placement) =
-            points.find(|(_, p)| p.point.class == class && p.point.method == method)?;
-        (!placement.failed.load(Ordering::Acquire)).then_some(placement.id(index))
     }
 }
 
@@ -310,10 +260,4 @@ fn is_archiving(env: Env<'_>) -> bool {
     // SAFETY: it is a static method of that class, which takes nothing.
     let answer = method.and_then(|method| unsafe { env.invoke_static(class.get(), method, &[]) });
     matches!(answer, Ok(Value::Int(1)))
-}
-
-fn switch(env: Env<'_>, class: BootClass, switches: Switches) -> Result<(), Error> {
-    env.set_static_flag(class, class::ARMED, switches.made)?;
-    env.set_static_flag(class, class::TRACING, switches.filling)?;
-    env.set_static_flag(class, class::PARKING, switches.parks)
 }

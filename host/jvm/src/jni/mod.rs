@@ -5,11 +5,13 @@
 
 mod calls;
 mod global;
+mod object_map;
 mod raw;
 
 pub(crate) use ::jni::sys::jvalue;
 pub use global::Global;
 pub(crate) use global::Weak;
+pub use object_map::ObjectMap;
 pub(crate) use raw::JavaVm;
 
 use crate::Error;

@@ -1,6 +1,6 @@
 //! Remembers a value for each of some objects, without keeping them alive.
 
-use crate::jni::{Env, Object, Weak};
+use super::{Env, Object, Weak};
 use arc_swap::ArcSwapOption;
 use std::cell::OnceCell;
 use std::sync::{Arc, OnceLock};

@@ -1,13 +1,15 @@
 //! What JVMTI says of classes.
 
-use super::Jvmti;
+use super::{Jvmti, source_map};
+use crate::Error;
 use crate::jni::{Env, FieldId, Local, Object};
-use crate::{Error, source_map};
 use foldhash::fast::FixedState;
 use jvmti_bindings::sys::jni::jclass;
+use stackglot_model::Method;
 use std::ffi::CStr;
 use std::hash::BuildHasher;
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 const ACC_STATIC: i32 = 0x8;
 
@@ -37,6 +39,38 @@ impl Jvmti {
         Ok(plain.unwrap_or(&signature).chars().map(swap).collect())
     }
 
+    /// Calls `visit` with a class and each of its superclasses, nearest first, and gives their names.
+    pub(crate) fn superclasses(
+        self,
+        env: Env<'_>,
+        class: Object<'_>,
+        mut visit: impl FnMut(Object<'_>, &str) -> Result<(), Error>,
+    ) -> Result<Vec<Arc<str>>, Error> {
+        let (mut names, mut current) = (Vec::new(), env.local(class));
+        while let Some(class) = current {
+            let name = self.class_name(class.get())?;
+            visit(class.get(), &name)?;
+            names.push(name.into());
+            // SAFETY: JVMTI has just accepted it as a class.
+            current = unsafe { env.superclass(class.get()) };
+        }
+        Ok(names)
+    }
+
+    /// What a class's methods have in common, as a method with no name.
+    pub(crate) fn describe_class(self, env: Env<'_>, class: Object<'_>) -> Option<Method> {
+        let name = self.class_name(class).ok()?;
+        // SAFETY: JVMTI has just accepted it as a class.
+        let superclass = unsafe { env.superclass(class) };
+        Some(Method {
+            class: name.into(),
+            superclass: superclass.and_then(|it| self.class_name(it.get()).ok()).map(Arc::from),
+            file: self.source_file(class).map(Arc::from),
+            stratum: self.stratum(class).map(Arc::from),
+            ..Method::default()
+        })
+    }
+
     pub(crate) fn source_file(self, class: Object<'_>) -> Option<String> {
         let mut name = null_mut();
         // SAFETY: on success the call has allocated the string.
@@ -58,7 +92,7 @@ impl Jvmti {
     }
 
     /// The loaded class of this name that has the same defining loader as `class`.
-    pub(crate) fn class_beside<'a>(
+    pub(crate) fn sibling_class<'a>(
         self,
         env: Env<'a>,
         class: Object<'_>,

@@ -22,6 +22,7 @@ macro_rules! jvmti {
 
 mod classes;
 mod methods;
+pub(crate) mod source_map;
 mod threads;
 
 pub(crate) use methods::LiveMethod;

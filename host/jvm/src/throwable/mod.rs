@@ -1,17 +1,60 @@
 //! A throwable that has just been made, on the thread that made it.
 
-use crate::jni::{Object, Weak};
-use crate::{HeapObject, Here, JniHeap, Jvm, KeptObject, ObjectMap, PointId, SyncWalk};
+mod soft;
+
+pub use soft::SoftObject;
+
+use crate::jni::{Env, FieldId, Object, Weak};
+use crate::stack_traces::StackTraces;
+use crate::{Error, HeapObject, Here, JniHeap, ObjectMap, PointId, SyncWalk};
+use soft::SoftReferences;
 use stackglot_model::{Exception, Frame, HostFrame, Stack};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// The most causes that are followed.
 const MAX_CAUSES: usize = 8;
+/// By default, the JVM's own trace has no more.
+const MAX_JVM_FRAMES: usize = 1024;
+
+static FIELDS: OnceLock<Result<ThrowableFields, Error>> = OnceLock::new();
+
+/// What the agent reads and writes of `java.lang.Throwable`.
+pub(crate) struct ThrowableFields {
+    message: FieldId,
+    cause: FieldId,
+    pub(crate) suppressed: FieldId,
+    soft_references: SoftReferences,
+    traces: StackTraces,
+}
+
+impl ThrowableFields {
+    /// Looks them up, before any hook is placed.
+    pub(crate) fn prepare(env: Env<'_>) -> Result<(), Error> {
+        let find = || {
+            let class = env.boot_class(c"java/lang/Throwable")?;
+            let field = |name, descriptor| env.field_id(class.get(), name, descriptor);
+            Ok(Self {
+                message: field(c"detailMessage", c"Ljava/lang/String;")?,
+                cause: field(c"cause", c"Ljava/lang/Throwable;")?,
+                suppressed: field(c"suppressedExceptions", c"Ljava/util/List;")?,
+                soft_references: SoftReferences::find(env)?,
+                traces: StackTraces::find(env, class)?,
+            })
+        };
+        FIELDS.get_or_init(find).as_ref().map(drop).map_err(Clone::clone)
+    }
+
+    #[inline]
+    pub(crate) fn get() -> Option<&'static Self> {
+        FIELDS.get()?.as_ref().ok()
+    }
+}
 
 /// A throwable at a hook. The top frames of the thread's stack are the hook's own.
 pub struct NewThrowable<'a> {
     /// Its thread.
     pub here: Here<'a>,
+    pub(crate) fields: &'static ThrowableFields,
     pub(crate) object: Object<'a>,
     pub(crate) class: Object<'a>,
     /// Of the class's name. Its identity hash would shift the ones that the application sees.
@@ -35,23 +78,18 @@ impl<'a> NewThrowable<'a> {
     pub fn with_class<V>(
         &self,
         map: &ObjectMap<V>,
-        make: impl FnOnce(&Jvm, Vec<Arc<str>>) -> V,
+        make: impl FnOnce(Vec<Arc<str>>) -> V,
         visit: impl FnOnce(&V),
     ) {
-        let make = || {
-            self.here
-                .jvm
-                .lineage(self.here.env, self.class)
-                .ok()
-                .map(|names| make(self.here.jvm, names))
-        };
+        let Here { jvm, env, .. } = self.here;
+        let make = || jvm.jvmti.superclasses(env, self.class, |_, _| Ok(())).ok().map(make);
         map.with(self.here.env, self.class, self.name_hash, make, visit);
     }
 
     /// The message that the constructor was given. `getMessage` is application code.
     pub fn message(&self) -> Option<String> {
         // SAFETY: the hook passes a `Throwable`, whose message is a `String`.
-        unsafe { self.here.env.text_field(self.object, self.here.jdk.message) }
+        unsafe { self.here.env.text_field(self.object, self.fields.message) }
     }
 
     /// The chain of causes.
@@ -66,28 +104,21 @@ impl<'a> NewThrowable<'a> {
         messages: bool,
         effects: &[Object<'_>],
     ) -> Option<Box<Exception>> {
+        let Here { jvm, env, .. } = self.here;
         // SAFETY: `effect` is a `Throwable`.
-        let cause = unsafe { self.here.env.object_field(effect, self.here.jdk.cause) }?;
+        let cause = unsafe { env.object_field(effect, self.fields.cause) }?;
         let cause = cause.get();
         // A throwable with no cause yet has itself in that field.
-        let seen = self.here.env.same(cause, effect)
-            || effects.iter().any(|e| self.here.env.same(cause, *e));
-        if seen || effects.len() == MAX_CAUSES {
+        let is_seen = [effect].iter().chain(effects).any(|effect| env.same(cause, *effect));
+        if is_seen || effects.len() == MAX_CAUSES {
             return None;
         }
+        // SAFETY: a cause is a `Throwable`, whose message is a `String`.
+        let message = || unsafe { env.text_field(cause, self.fields.message) };
         Some(Box::new(Exception {
-            class: self
-                .here
-                .jvm
-                .jvmti
-                .class_name(self.here.env.class_of(cause)?.get())
-                .ok()?
-                .into(),
+            class: jvm.jvmti.class_name(env.class_of(cause)?.get()).ok()?.into(),
             host_class: None,
-            // SAFETY: a cause is a `Throwable`, whose message is a `String`.
-            message: messages
-                .then(|| unsafe { self.here.env.text_field(cause, self.here.jdk.message) })
-                .flatten(),
+            message: messages.then(message).flatten(),
             cause: self.cause_of(cause, messages, &[effects, &[effect]].concat()),
         }))
     }
@@ -95,30 +126,28 @@ impl<'a> NewThrowable<'a> {
     /// Makes these frames of `walk` its own trace, and says whether that worked.
     #[inline]
     pub fn set_host_trace(&self, walk: &SyncWalk<'_>, frames: &[HostFrame]) -> bool {
-        let table = (walk.methods(), walk.traces());
+        let (env, traces, methods) = (self.here.env, &self.fields.traces, walk.methods());
+        let learn = || {
+            let (mut whole, mut all) = (self.here.stack()?, Vec::new());
+            whole.fill(&mut all, 4 * MAX_JVM_FRAMES);
+            (whole.methods().serial() == methods.serial()).then_some(())?;
+            traces.learn(env, methods, walk.traces(), &all)
+        };
         // SAFETY: the hook passes a `Throwable`.
-        unsafe {
-            self.here.jdk.traces.set_host(
-                (self.here.jvm, self.here.env),
-                self.object,
-                table,
-                frames,
-            )
-        }
-        .is_some()
+        unsafe { traces.set_host(env, self.object, walk.traces(), frames, learn) }.is_some()
     }
 
     /// Makes its own trace empty.
     #[inline]
     pub fn clear_trace(&self) {
         // SAFETY: the hook passes a `Throwable`.
-        unsafe { self.here.jdk.traces.clear(self.here.env, self.object) };
+        unsafe { self.fields.traces.clear(self.here.env, self.object) };
     }
 
     /// Makes these frames its own trace, and says whether that worked.
     pub fn set_trace(&self, frames: &[Frame]) -> bool {
         // SAFETY: the hook passes a `Throwable`.
-        unsafe { self.here.jdk.traces.set_named(self.here.env, self.object, frames) }.is_some()
+        unsafe { self.fields.traces.set_named(self.here.env, self.object, frames) }.is_some()
     }
 
     /// A way to know it again.
@@ -127,8 +156,13 @@ impl<'a> NewThrowable<'a> {
     }
 
     /// The throwable, for later.
-    pub fn keep(&self) -> Option<KeptObject> {
-        KeptObject::new(self.here.jvm, &self.here.jdk.soft_references, self.here.env, self.object)
+    pub fn keep(&self) -> Option<SoftObject> {
+        SoftObject::new(
+            self.here.jvm.heap,
+            &self.fields.soft_references,
+            self.here.env,
+            self.object,
+        )
     }
 
     /// A reader of the heap, and the throwable as an object of it.

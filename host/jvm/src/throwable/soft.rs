@@ -1,7 +1,8 @@
 //! An object that an agent thread reads a moment later.
 
+use crate::heap::HeapContext;
 use crate::jni::{BootClass, Env, FieldId, Global, JavaMethod, Object, Weak};
-use crate::{Error, HeapObject, JniHeap, Jvm};
+use crate::{Error, HeapObject, JniHeap};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// The most objects that are held softly at once, so that a backlog does not burden the collector.
@@ -17,8 +18,8 @@ pub(crate) struct SoftReferences {
 }
 
 /// An object for later. It is let go if the heap runs short, or while many are waiting.
-pub struct KeptObject {
-    jvm: &'static Jvm,
+pub struct SoftObject {
+    heap: &'static HeapContext,
     /// Taken as this is dropped.
     reference: Option<Reference>,
 }
@@ -46,9 +47,9 @@ impl SoftReferences {
     }
 }
 
-impl KeptObject {
+impl SoftObject {
     pub(crate) fn new(
-        jvm: &'static Jvm,
+        heap: &'static HeapContext,
         soft: &SoftReferences,
         env: Env<'_>,
         object: Object<'_>,
@@ -56,7 +57,7 @@ impl KeptObject {
         let held =
             (HELD.load(Ordering::Relaxed) < MAX_HELD).then(|| soft.hold(env, object)).flatten();
         let reference = held.or_else(|| Weak::new(env, object).map(Reference::Weak))?;
-        Some(Self { jvm, reference: Some(reference) })
+        Some(Self { heap, reference: Some(reference) })
     }
 
     /// Calls `read` with the object, if it is still there.
@@ -64,7 +65,7 @@ impl KeptObject {
         &self,
         read: impl for<'a> FnOnce(&JniHeap<'a>, &HeapObject<'a>) -> T,
     ) -> Option<T> {
-        let attached = self.jvm.attached(|env| {
+        let attached = self.heap.vm.attached(|env| {
             let local = match self.reference.as_ref()? {
                 // SAFETY: the field is of its class.
                 Reference::Soft(global, referent) => unsafe {
@@ -72,18 +73,18 @@ impl KeptObject {
                 },
                 Reference::Weak(weak) => weak.upgrade(env),
             };
-            let heap = JniHeap::new(self.jvm, env);
+            let heap = JniHeap::new(self.heap, env);
             Some(read(&heap, &heap.adopt(local?, false)))
         });
         attached.ok()?
     }
 }
 
-impl Drop for KeptObject {
+impl Drop for SoftObject {
     fn drop(&mut self) {
         if let Some(Reference::Soft(global, _)) = self.reference.take() {
             drop(global);
-            self.jvm.attached(|env| env.release_dropped()).ok();
+            self.heap.vm.attached(|env| env.release_dropped()).ok();
             HELD.fetch_sub(1, Ordering::Relaxed);
         }
     }

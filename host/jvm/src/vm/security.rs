@@ -3,7 +3,7 @@
 //! The JDK consults the manager as it initialises many of its classes, even in privileged code. If the
 //! manager refuses, that class is lost to the application too.
 
-use crate::Jvm;
+use crate::Jvmti;
 use crate::jni::{Env, Global};
 
 /// Whether a subclass of `SecurityManager` is installed. The JDK's own allows a thread with no
@@ -20,8 +20,7 @@ pub(crate) fn has_custom_manager(env: Env<'_>) -> bool {
 }
 
 /// Whether using this class of the JDK cannot reach such a manager through its static initialiser.
-pub(crate) fn may_initialise(jvm: &Jvm, env: Env<'_>, name: &str) -> bool {
-    let jvmti = jvm.jvmti;
+pub(crate) fn may_initialise(jvmti: Jvmti, env: Env<'_>, name: &str) -> bool {
     !has_custom_manager(env)
         || jvmti.loaded_classes(env).is_ok_and(|all| {
             all.iter().any(|class| {

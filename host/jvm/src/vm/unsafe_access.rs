@@ -7,7 +7,7 @@ use stackglot_plan::Value;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-pub(crate) struct Peek {
+pub(crate) struct UnsafeAccess {
     /// The one `Unsafe`.
     instance: Global,
     get_long: JavaMethod,
@@ -18,7 +18,7 @@ pub(crate) struct Peek {
     chunk_header: OnceLock<usize>,
 }
 
-impl Peek {
+impl UnsafeAccess {
     pub(crate) fn find(env: Env<'_>, vm: &VMStructs) -> Option<Self> {
         let class = env.boot_class(c"jdk/internal/misc/Unsafe").ok()?;
         let method = |name, descriptor| env.method_id(class.get(), name, descriptor).ok();

@@ -2,11 +2,10 @@
 
 use super::method_cache::MethodCache;
 use super::{Native, Walker, warn_of_fallback};
-use crate::Jvm;
+use crate::heap::{self, Encoding, HeapContext, RawClasses};
 use crate::jni::{Env, Object};
 use crate::jvmti::LiveMethod;
 use crate::memory::SafeFetch;
-use crate::raw_heap::{self, Encoding, RawClasses};
 use stackglot_model::{HostFrame, MethodId, Moment};
 use stackglot_unwind::release::{Layout, Release};
 use stackglot_unwind::{Memory, UnresolvedMethod, Unwinder};
@@ -35,22 +34,25 @@ pub(super) struct AsyncSetup {
 
 impl AsyncSetup {
     /// The error says what is missing.
-    fn find(jvm: &'static Jvm, env: Env<'_>, native: &Native) -> Result<Self, String> {
-        let (vm, release) = jvm.structs().zip(jvm.release()).ok_or("this JVM is not HotSpot")?;
+    fn find(context: &'static HeapContext, env: Env<'_>, native: &Native) -> Result<Self, String> {
+        let vm = context.vm;
+        let (structs, release) = vm.structs().zip(vm.release()).ok_or("this JVM is not HotSpot")?;
         if !has_exact_cpu_clocks() {
             return Err("this JVM has no usable CPU clock for each thread".to_owned());
         }
         let memory = native.memory;
         let entry = || memory.read(continuation_entry(env)?).ok();
         let entry = Release(release).has_continuations().then(entry).flatten().unwrap_or(0);
-        let mut layout = native.layout.for_async_walks(&|name| vm.get(name), &memory, entry)?;
+        let mut layout =
+            native.layout.for_async_walks(&|name| structs.get(name), &memory, entry)?;
         layout.thread.poll_word = (0..POLL_WORD_TRIES).find_map(|tries| {
             // A call into the JVM disarms it, but a concurrent collector must first have scanned this stack.
             std::thread::sleep(Duration::from_micros(100) * tries);
-            drop(jvm.jvmti.current_thread(env));
+            drop(vm.jvmti.current_thread(env));
             layout.thread.find_poll_word(&memory, env.raw() as usize - native.thread_env)
         });
-        let encoding = Encoding::find(vm).filter(|it| raw_heap::agrees_with_jni(jvm, env, *it));
+        let encoding =
+            Encoding::find(structs).filter(|it| heap::agrees_with_jni(context, env, *it));
         Ok(Self { layout, memory, encoding })
     }
 }
@@ -61,10 +63,10 @@ impl Walker {
         let native = self.checked().filter(|_| self.self_check.covers_compiled_code())?;
         if self.async_setup.get().is_none() {
             // Not under the cell's lock, since it calls the JVM.
-            let found = AsyncSetup::find(self.jvm, env, native);
+            let found = AsyncSetup::find(self.heap, env, native);
             let reason = found.as_ref().err().cloned();
             if let (Ok(()), Some(reason)) = (self.async_setup.set(found.ok()), reason) {
-                warn_of_fallback(self.jvm, &reason);
+                warn_of_fallback(&reason);
             }
         }
         let setup = self.async_setup.get()?.as_ref()?;
@@ -83,7 +85,7 @@ impl AsyncWalker {
     #[inline]
     pub fn unwinder(&self) -> Unwinder<'_, SafeFetch> {
         let AsyncSetup { ref layout, memory, .. } = *self.setup;
-        Unwinder { memory, layout, cache: &self.methods.frames, epoch: self.walker.jvm.epoch() }
+        Unwinder { memory, layout, cache: &self.methods.frames, epoch: self.walker.vm.epoch() }
     }
 
     /// The `JavaThread` at this address.
@@ -109,7 +111,7 @@ impl AsyncWalker {
 
     /// An empty table of classes for reading it so.
     pub fn raw_classes(&self) -> Option<RawClasses> {
-        Some(RawClasses::new(self.encoding()?, self.setup.memory))
+        Some(RawClasses::new(self.walker.heap, self.encoding()?, self.setup.memory))
     }
 
     /// Gives ids to the unresolved methods of `frames`, and says how many frames from the top have one.
@@ -121,9 +123,8 @@ impl AsyncWalker {
         unresolved: &[UnresolvedMethod],
         moment: Option<Moment>,
     ) -> usize {
-        let jvm = self.walker.jvm;
         for method in unresolved {
-            let class = jvm.class_index.find(jvm, env, method.klass, moment);
+            let class = self.walker.heap.class_index.find(env, method.klass, moment);
             let place = method.frame as usize;
             let id = class.and_then(|class| self.resolve_in(env, class.get(), method));
             let Some((id, frame)) = id.zip(frames.get_mut(place)) else { return place };
@@ -140,7 +141,7 @@ impl AsyncWalker {
         method: &UnresolvedMethod,
     ) -> Option<MethodId> {
         let (jvmti, memory, layout) =
-            (self.walker.jvm.jvmti, &self.setup.memory, &self.setup.layout.method);
+            (self.walker.vm.jvmti, &self.setup.memory, &self.setup.layout.method);
         // If the thread has moved on, an array's class can have taken the address.
         jvmti.has_class_file(class).then_some(())?;
         let find = || {
@@ -160,8 +161,8 @@ impl AsyncWalker {
 
 /// A `jmethodID`.
 fn continuation_entry(env: Env<'_>) -> Option<usize> {
-    let class = env.find_class(c"jdk/internal/vm/Continuation")?;
-    let descriptor = c"(Ljdk/internal/vm/Continuation;ZZ)V";
+    let class = env.find_class(c"jdk/internal/structs/Continuation")?;
+    let descriptor = c"(Ljdk/internal/structs/Continuation;ZZ)V";
     Some(env.static_method_id(class.get(), c"enterSpecial", descriptor).ok()?.id)
 }
 

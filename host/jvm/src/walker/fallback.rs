@@ -33,26 +33,26 @@ impl Walker {
     /// with no thread the JVM waits until no virtual thread is mounting or unmounting, and one of those
     /// may need a lock that this thread holds.
     pub(super) fn own_subject<'a>(&self, env: Env<'a>) -> Option<Local<'a>> {
-        self.jvm.jvmti.current_thread(env).filter(|_| !self.is_in_transition(env))
+        self.vm.jvmti.current_thread(env).filter(|_| !self.is_in_transition(env))
     }
 
     /// Whether the current thread may be halfway through mounting or unmounting a virtual thread. JVMTI
     /// waits for the end of that, even if it is the same thread that asks.
     pub fn is_in_transition(&self, env: Env<'_>) -> bool {
-        let jvm = self.jvm;
-        let flag = || Transitions::of(jvm.jvmti.address_in_jvm())?.include(self.own_thread(env)?);
+        let vm = self.vm;
+        let flag = || Transitions::of(vm.jvmti.address_in_jvm())?.include(self.own_thread(env)?);
         let is_virtual = || {
-            let thread = jvm.jvmti.current_thread(env)?;
-            Some(jvm.jdk()?.threads.checked(env, thread.get())?.is_virtual())
+            let thread = vm.jvmti.current_thread(env)?;
+            Some(vm.threads()?.checked(env, thread.get())?.is_virtual())
         };
-        jvm.runs_code_in_transitions()
-            && jvm.has_virtual_threads()
+        vm.runs_code_in_transitions()
+            && vm.has_virtual_threads()
             && flag().unwrap_or_else(|| is_virtual() != Some(false))
     }
 
     /// Not so where that could stop every virtual thread for good.
     pub fn can_ask_for_several(&self) -> bool {
-        !(self.jvm.has_virtual_threads() && transitions::can_deadlock())
+        !(self.vm.has_virtual_threads() && transitions::can_deadlock())
     }
 
     /// At most `max` frames of each thread, all from one instant. One that is not alive has `None`.
@@ -64,7 +64,7 @@ impl Walker {
         max: usize,
     ) -> Option<Vec<Option<JvmtiStack>>> {
         if let [thread] = *threads {
-            let ask = || Some(vec![self.jvm.jvmti.stack_trace(thread, max).ok()]);
+            let ask = || Some(vec![self.vm.jvmti.stack_trace(thread, max).ok()]);
             return self.name_traces(env, methods, max, ask).or_else(|| Some(vec![None]));
         }
         self.can_ask_for_several().then_some(())?;
@@ -73,9 +73,9 @@ impl Walker {
         loop {
             (depth * threads.len() <= MAX_LIST_FRAMES).then_some(())?;
             let stacks = self.name_traces(env, methods, depth, || {
-                transitions::await_prompt(self.jvm.jvmti.address_in_jvm(), TRANSITIONS_TIMEOUT)
+                transitions::await_prompt(self.vm.jvmti.address_in_jvm(), TRANSITIONS_TIMEOUT)
                     .then_some(())?;
-                self.jvm.jvmti.stack_traces(threads, depth).ok()
+                self.vm.jvmti.stack_traces(threads, depth).ok()
             })?;
             let goes_on = |stack: &JvmtiStack| stack.end == WalkEnd::Limit;
             if depth == max || !stacks.iter().flatten().any(goes_on) {
@@ -118,8 +118,8 @@ impl Walker {
     }
 
     fn has_sound_ids(&self, methods: &MethodCache, trace: &Trace) -> bool {
-        let is_pointer = self.jvm.release().is_none_or(|it| Release(it).method_ids_are_pointers());
-        let Some(memory) = self.jvm.memory().filter(|_| is_pointer) else { return true };
+        let is_pointer = self.vm.release().is_none_or(|it| Release(it).method_ids_are_pointers());
+        let Some(memory) = self.vm.memory().filter(|_| is_pointer) else { return true };
         let layout = self.checked().map(|native| &native.layout.method);
         trace.iter().all(|(method, _)| {
             methods.table.has_met(*method) || is_safe_method_id(&memory, layout, method.address())

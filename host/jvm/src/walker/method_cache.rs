@@ -1,11 +1,12 @@
 //! From the JVM's methods to the ids in a capture.
 
 use super::Walker;
-use crate::Jvm;
+use crate::Vm;
+use crate::class_file::ClassFiles;
 use crate::jni::Env;
 use crate::jvmti::LiveMethod;
 use crate::methods::{MethodTable, Version};
-use crate::traces::HostTraces;
+use crate::stack_traces::HostTraces;
 use stackglot_model::{Beside, ClassFileHold, Method, MethodId, Methods, WalkEnd};
 use stackglot_unwind::release::MethodLayout;
 use stackglot_unwind::{CachedMethod, FrameCache, Memory};
@@ -23,16 +24,16 @@ pub struct MethodCache {
 /// Resolves methods by calling the JVM.
 #[derive(Clone, Copy)]
 pub(super) struct Lookup<'a> {
-    pub(super) jvm: &'static Jvm,
+    pub(super) vm: &'static Vm,
     pub(super) env: Env<'a>,
     pub(super) methods: &'a MethodCache,
     pub(super) epoch: u32,
 }
 
 impl MethodCache {
-    pub(super) fn new(jvm: &'static Jvm) -> Self {
+    pub(super) fn new(class_files: &'static ClassFiles) -> Self {
         Self {
-            table: MethodTable::new(jvm),
+            table: MethodTable::new(class_files),
             traces: HostTraces::default(),
             frames: FrameCache::default(),
         }
@@ -67,7 +68,7 @@ impl Lookup<'_> {
         let id = id.ok_or(WalkEnd::NoMethodId)?;
         // Some JVMs leave an obsolete method's id dangling once the method is freed.
         let can_keep =
-            version.address == method && matches!(self.jvm.jvmti.is_obsolete(live), Ok(false));
+            version.address == method && matches!(self.vm.jvmti.is_obsolete(live), Ok(false));
         // A redefinition in the meantime may have given the id to a newer version.
         if layout.id(memory, method)? != jmethod_id
             || memory.read::<usize>(jmethod_id)? != version.address
@@ -90,16 +91,16 @@ impl Walker {
         methods: &MethodCache,
         live: LiveMethod,
     ) -> Option<MethodId> {
-        let jvm = self.jvm;
+        let vm = self.vm;
         if let Some(native) = self.checked() {
-            let (memory, epoch) = (&native.memory, jvm.epoch());
+            let (memory, epoch) = (&native.memory, vm.epoch());
             let method = || memory.read::<usize>(live.address()).ok().filter(|method| *method != 0);
             if let Some(cached) = methods.frames.method(memory, method()?, epoch) {
                 return Some(cached.id);
             }
             // Its thread may have moved on, so the class is kept from being unloaded.
-            let _class = jvm.jvmti.method_class(env, live).ok()?;
-            let lookup = Lookup { jvm, env, methods, epoch };
+            let _class = vm.jvmti.method_class(env, live).ok()?;
+            let lookup = Lookup { vm, env, methods, epoch };
             if let Ok(resolved) = lookup.resolve(memory, &native.layout.method, method()?) {
                 return Some(resolved.id);
             }
@@ -110,7 +111,7 @@ impl Walker {
                 method.is_ok_and(|method| native.layout.method.is_hidden(&native.memory, method))
             })
         };
-        methods.table.intern(env, live, Version { epoch: jvm.epoch(), address: 0 }, is_hidden)
+        methods.table.intern(env, live, Version { epoch: vm.epoch(), address: 0 }, is_hidden)
     }
 }
 

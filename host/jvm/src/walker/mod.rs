@@ -12,9 +12,9 @@ pub use fallback::JvmtiStack;
 pub use method_cache::MethodCache;
 pub use sync_walk::SyncWalk;
 
-use crate::Jvm;
+use crate::Vm;
+use crate::heap::HeapContext;
 use crate::jni::Env;
-use crate::jvm::Jdk;
 use crate::memory::SafeFetch;
 use arc_swap::{ArcSwap, Guard};
 use async_walker::AsyncSetup;
@@ -29,7 +29,8 @@ const COUNT_SHARDS: usize = 16;
 
 /// What all walks share. Any number of threads may use it at once.
 pub struct Walker {
-    jvm: &'static Jvm,
+    vm: &'static Vm,
+    heap: &'static HeapContext,
     native: Option<Native>,
     self_check: SelfCheck,
     /// From a `JavaThread` to its `JNIEnv`, also where the rest of the layout is unknown.
@@ -63,15 +64,12 @@ pub struct WalkCounts {
 
 impl Native {
     /// The error says why the native walker cannot be used.
-    fn find(
-        jvm: &Jvm,
-        memory: Option<SafeFetch>,
-        thread_env: Option<usize>,
-    ) -> Result<Self, String> {
-        let (thread_env, vm) = thread_env.zip(jvm.structs()).ok_or("this JVM is not HotSpot")?;
-        let release = Release::known(jvm.jvmti.release().map_err(|error| error.to_string())?)?;
+    fn find(vm: &Vm, memory: Option<SafeFetch>, thread_env: Option<usize>) -> Result<Self, String> {
+        let (thread_env, structs) =
+            thread_env.zip(vm.structs()).ok_or("this JVM is not HotSpot")?;
+        let release = Release::known(vm.jvmti.release().map_err(|error| error.to_string())?)?;
         let memory = memory.ok_or("this JVM has no usable SafeFetch")?;
-        let layout = Layout::find(&|name| vm.get(name), &memory, release)?;
+        let layout = Layout::find(&|name| structs.get(name), &memory, release)?;
         if thread_env >= layout.thread.size {
             return Err("this JVM has no usable JavaThread::_jni_environment".to_owned());
         }
@@ -81,20 +79,21 @@ impl Native {
 
 impl Walker {
     /// The current thread must be a platform thread.
-    pub(crate) fn new(jvm: &'static Jvm, env: Env<'_>, jdk: &'static Jdk) -> Self {
-        let thread = jvm.jvmti.current_thread(env);
-        let address = thread.and_then(|thread| jdk.threads.checked(env, thread.get())?.address());
+    pub(crate) fn new(heap: &'static HeapContext, env: Env<'_>, is_forbidden: bool) -> Self {
+        let vm = heap.vm;
+        let thread = vm.jvmti.current_thread(env);
+        let address = thread.and_then(|thread| vm.thread(env, thread.get())?.address());
         let thread_env = address.map(|address| (env.raw() as usize).wrapping_sub(address));
-        let memory = jvm.memory();
-        let find =
-            || Native::find(jvm, memory, thread_env).inspect_err(|why| warn_of_fallback(jvm, why));
+        let memory = vm.memory();
+        let find = || Native::find(vm, memory, thread_env).inspect_err(|why| warn_of_fallback(why));
         Self {
-            jvm,
-            native: if jvm.listener.forbids_native_walker() { None } else { find().ok() },
+            vm,
+            heap,
+            native: if is_forbidden { None } else { find().ok() },
             self_check: SelfCheck::default(),
             thread_env,
             async_setup: OnceLock::new(),
-            methods: ArcSwap::from_pointee(MethodCache::new(jvm)),
+            methods: ArcSwap::from_pointee(MethodCache::new(heap.class_files)),
             walks: Default::default(),
             fallbacks: WalkEndCounts::new(),
         }
@@ -107,7 +106,7 @@ impl Walker {
         if !methods.is_spent() {
             return methods;
         }
-        self.methods.compare_and_swap(&methods, Arc::new(MethodCache::new(self.jvm)));
+        self.methods.compare_and_swap(&methods, Arc::new(MethodCache::new(self.heap.class_files)));
         self.methods.load()
     }
 
@@ -142,7 +141,8 @@ impl Walker {
     }
 }
 
-fn warn_of_fallback(jvm: &Jvm, reason: &str) {
-    jvm.listener
-        .warn(format!("capturing through JVMTI, which is slower than the native walker: {reason}"));
+fn warn_of_fallback(reason: &str) {
+    stackglot_model::notice(format!(
+        "capturing through JVMTI, which is slower than the native walker: {reason}"
+    ));
 }

@@ -4,7 +4,7 @@ use super::Walker;
 use super::method_cache::{Lookup, MethodCache};
 use crate::jni::{Env, Local};
 use crate::memory::{Resident, SafeFetch};
-use crate::traces::HostTraces;
+use crate::stack_traces::HostTraces;
 use crate::{JniHeap, thread_stack};
 use arc_swap::Guard;
 use stackglot_model::{HostFrame, MethodId, Methods, Stack, WalkEnd};
@@ -141,11 +141,11 @@ impl SyncWalk<'_> {
                 (native, Frame::last_java(&fields, layout, thread)?)
             }
         };
-        let (memory, epoch) = (native.memory, walker.jvm.epoch());
+        let (memory, epoch) = (native.memory, walker.vm.epoch());
         // SAFETY: they are the frames of this thread's callers.
         let stack = unsafe { Resident::new(frame.stack(), memory) };
         let unwinder = Unwinder { memory, layout: &native.layout, cache: &methods.frames, epoch };
-        let lookup = Lookup { jvm: walker.jvm, env, methods, epoch };
+        let lookup = Lookup { vm: walker.vm, env, methods, epoch };
         let may_decode = walker.self_check.covers_compiled_code();
         let mut buffer =
             FrameBuffer::with_resolver(frames, Resolver { lookup, may_decode, observe }, wanted);
@@ -167,11 +167,11 @@ impl SyncWalk<'_> {
         mut end: WalkEnd,
     ) -> Result<(), WalkEnd> {
         if end == WalkEnd::ReturnBarrier {
-            let jvm = self.walker.jvm;
+            let vm = self.walker.vm;
             let thread =
-                jvm.jvmti.current_thread(self.env).filter(|_| thread_stack::has_room_for_java());
+                vm.jvmti.current_thread(self.env).filter(|_| thread_stack::has_room_for_java());
             let thread = thread.ok_or(end)?;
-            let heap = JniHeap::of(jvm, self.env, thread.get());
+            let heap = JniHeap::of(self.walker.heap, self.env, thread.get());
             buffer.limit = usize::MAX;
             end = unwinder.walk_chunks(&heap, &heap.thread().ok_or(end)?, &mut buffer, |_| ());
         }
@@ -204,9 +204,9 @@ impl SyncWalk<'_> {
         if matches!(cause, WalkEnd::NoMethodId | WalkEnd::ReturnBarrier)
             && let Some((bottom, frame)) = stack.bottom.zip(frames.last())
             && self.methods.get(frame.method()).is_some_and(|method| &*method.class == CONTINUATION)
-            && let Ok(class) = walker.jvm.jvmti.method_class(env, bottom)
+            && let Ok(class) = walker.vm.jvmti.method_class(env, bottom)
         {
-            walker.jvm.jvmti.make_method_ids(class.get());
+            walker.vm.jvmti.make_method_ids(class.get());
         }
         stack.end
     }

@@ -6,9 +6,8 @@
 mod class;
 
 use super::{Native, Walker, warn_of_fallback};
-use crate::events::contained;
 use crate::jni::Env;
-use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint};
+use crate::vm::catch_panic;
 use parking_lot::{Condvar, Mutex};
 use stackglot_unwind::compare::{Verdict, compare};
 use std::sync::Once;
@@ -67,7 +66,7 @@ impl Walker {
         STARTED.call_once(|| {
             *self.self_check.running_since.lock() = Some(Instant::now());
             let run = || {
-                contained(|jvm| drop(jvm.attached(|env| self.run_self_check(env))));
+                catch_panic(|| self.vm.attached(|env| self.run_self_check(env)));
                 self.self_check.end();
             };
             let builder = std::thread::Builder::new().name("stackglot-check".into());
@@ -91,10 +90,17 @@ impl Walker {
         }
     }
 
+    /// For each call of the check's native method. All but the last few only make the JIT count.
+    pub(crate) fn on_self_check_call(&self, env: Env<'_>, calls_left: i32) {
+        if calls_left < AGREEMENTS.cast_signed() {
+            self.compare_with_jvmti(env);
+        }
+    }
+
     fn run_self_check(&self, env: Env<'_>) {
         let (check, start) = (&self.self_check, Instant::now());
         // With no compiler there is nothing of its to decode.
-        if self.jvm.structs().is_some_and(|vm| !vm.flag("UseCompiler")) {
+        if self.vm.structs().is_some_and(|structs| !structs.flag("UseCompiler")) {
             check.compiled.store(AGREEMENTS, Ordering::Relaxed);
         }
         let Some(class) = class::CheckClass::define(env) else { return };
@@ -104,7 +110,7 @@ impl Walker {
             }
         }
         if !check.is_settled() {
-            self.jvm.listener.warn(
+            stackglot_model::notice(
                 "the JIT has not compiled the native walker's self-check, so samples and dumps go \
                  through JVMTI until a capture has met compiled code"
                     .to_owned(),
@@ -118,9 +124,9 @@ impl Walker {
         let check = &self.self_check;
         let Native { layout, memory, .. } = self.native.as_ref().filter(|_| !check.is_settled())?;
         let thread = self.own_subject(env)?;
-        let thread = self.jvm.jdk()?.threads.checked(env, thread.get())?;
+        let thread = self.vm.threads()?.checked(env, thread.get())?;
         let address = thread.address().filter(|_| !thread.is_carrying())?;
-        let expected = self.jvm.jvmti.stack_trace(thread.object, MAX_FRAMES).ok()?;
+        let expected = self.vm.jvmti.stack_trace(thread.object, MAX_FRAMES).ok()?;
         (1..MAX_FRAMES).contains(&expected.len()).then_some(())?;
         let expected = Vec::from_iter(expected.iter().map(|(id, bci)| (id.address(), *bci)));
         match compare(memory, layout, address, &expected) {
@@ -130,27 +136,11 @@ impl Walker {
             }
             Verdict::Differs => {
                 if check.disagreements.fetch_add(1, Ordering::Relaxed) + 1 == DISAGREEMENTS {
-                    warn_of_fallback(self.jvm, "its self-check disagrees with this JVM");
+                    warn_of_fallback("its self-check disagrees with this JVM");
                 }
             }
             Verdict::Unfinished => {}
         }
         check.is_settled().then(|| check.end())
     }
-}
-
-/// The native method of the check's class. Its other calls only make the JIT count.
-#[unsafe(no_mangle)]
-unsafe extern "system" fn Java_java_lang_StackglotCheck_walk(
-    env: *mut JNIEnv,
-    _: jclass,
-    calls_left: jint,
-) {
-    // SAFETY: the JVM passes this thread's environment.
-    let env = unsafe { Env::from_raw(env) };
-    contained(|jvm| {
-        if let Some(walker) = jvm.walker().filter(|_| calls_left < AGREEMENTS.cast_signed()) {
-            walker.compare_with_jvmti(env);
-        }
-    });
 }

@@ -1,0 +1,150 @@
+//! Follows class loading and redefinition, and places the hooks in classes as they come.
+
+use super::listener::{LISTENER, Listener, callback};
+use super::{locks, throwables};
+use crate::hook::{HOOKS, Point, Switches};
+use crate::jni::{Env, Object};
+use crate::jvmti::{self, source_map};
+use crate::throwable::ThrowableFields;
+use crate::{Error, Jvm, live_frames, transitions};
+use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jobject};
+use jvmti_bindings::sys::jvmti::{
+    JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_CLASS_PREPARE, jvmtiEnv,
+};
+use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+
+/// Starts to follow class loading and redefinition, which the walker relies on.
+pub fn watch_classes(jvm: &'static Jvm, env: Env<'_>) -> Result<(), Error> {
+    ThrowableFields::prepare(env)?;
+    jvm.prepare(env, LISTENER.wait().forbids_native_walker())?;
+    if !IS_WATCHING.load(Ordering::Acquire) {
+        jvm.jvmti.set_event(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, true)?;
+        // Switching an event can wait for virtual threads, so `Stacks.of` must not have to.
+        jvm.jvmti.set_event(JVMTI_EVENT_CLASS_PREPARE, true)?;
+        jvm.next_epoch();
+        IS_WATCHING.store(true, Ordering::Release);
+        jvm.walker().inspect(|walker| walker.start_self_check());
+    }
+    Ok(())
+}
+
+/// Hooks `Throwable` and each of `points`, in classes loaded now or later, and tells the listener of
+/// every class that is already loaded. With no hook switched on, it only does the latter.
+pub fn install_hooks(
+    jvm: &'static Jvm,
+    env: Env<'_>,
+    points: &[Point],
+    switches: Switches,
+) -> Result<(), Error> {
+    if let Err(error) = HOOKS.define_class(env, switches) {
+        // The other triggers need no hook.
+        return install_hooks(jvm, env, &[], Switches::default()).and(Err(error));
+    }
+    if switches.parks {
+        locks::prepare(env)?;
+    }
+    HOOKS.add(env, points, switches);
+    if switches.locals {
+        live_frames::prepare(jvm, env);
+    }
+    watch_classes(jvm, env)?;
+    // Now, so that no capture has to.
+    jvm.unsafe_access(env);
+
+    let (listener, pending) = (*LISTENER.wait(), HOOKS.pending());
+    for class in jvm.jvmti.loaded_classes(env)? {
+        let name = jvm.jvmti.class_name(class.get())?;
+        announce(jvm, listener, &name);
+        transitions::note_class(env, class.get(), || Some(name.clone()));
+        if let Some(stratum) = jvm.jvmti.stratum(class.get()) {
+            listener.stratum_loading(&stratum);
+        }
+        pending.place_in(jvm.jvmti, env, class.get(), name);
+    }
+    throwables::switch(jvm.jvmti, switches.made)?;
+    HOOKS.switch(env, switches)
+}
+
+/// Makes every hook return at once, and stops watching classes.
+pub fn disable_hooks(jvm: &Jvm, env: Env<'_>) -> Result<(), Error> {
+    throwables::switch(jvm.jvmti, false)?;
+    HOOKS.switch(env, Switches::default())?;
+    jvm.jvmti.set_event(JVMTI_EVENT_CLASS_PREPARE, false)?;
+    jvm.class_index.forget(env);
+    IS_WATCHING.store(false, Ordering::Release);
+    HOOKS.set_all_pending();
+    jvm.jvmti.set_event(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, false)
+}
+
+/// A class of this name is being loaded, or has been.
+fn announce(jvm: &Jvm, listener: &dyn Listener, name: &str) {
+    if name.starts_with("java.lang.VirtualThread$") && jvm.set_has_virtual_threads() {
+        transitions::note_possible();
+        listener.virtual_threads_starting(jvm);
+    }
+    // It prints from inside a transition.
+    if name == "java.lang.PinnedThreadPrinter" {
+        transitions::note_deadlock_risk();
+    }
+    listener.class_loading(name);
+}
+
+pub(super) unsafe extern "system" fn class_prepare(
+    _: *mut jvmtiEnv,
+    env: *mut JNIEnv,
+    _: jobject,
+    class: jclass,
+) {
+    // SAFETY: the JVM passes this thread's environment, and a reference that lasts for this call.
+    let (env, Some(class)) = (unsafe { (Env::from_raw(env), Object::from_raw(class)) }) else {
+        return;
+    };
+    callback(|jvm, _| {
+        env.preserving_exception(|| {
+            transitions::note_class(env, class, || jvm.jvmti.class_name(class).ok());
+            if jvm.class_index.is_following() {
+                jvm.class_index.note(env, class);
+            }
+        });
+    });
+}
+
+pub(super) unsafe extern "system" fn class_file_load(
+    _: *mut jvmtiEnv,
+    env: *mut JNIEnv,
+    redefined: jclass,
+    _loader: jobject,
+    name: *const c_char,
+    _domain: jobject,
+    size: jint,
+    bytes: *const u8,
+    new_size: *mut jint,
+    new_bytes: *mut *mut u8,
+) {
+    callback(|jvm, listener| {
+        // SAFETY: the JVM passes `size` bytes, and a name that is null or a C string.
+        let (bytes, name) = unsafe {
+            let name = (!name.is_null()).then(|| jvmti::decode(CStr::from_ptr(name)));
+            (std::slice::from_raw_parts(bytes, size as usize), name)
+        };
+        let name = name.unwrap_or_default().replace('/', ".");
+        // SAFETY: the JVM passes null, or a reference that lasts for this call.
+        if let Some(class) = unsafe { Object::from_raw(redefined) } {
+            jvm.next_epoch();
+            // SAFETY: by then the JVM has started, and passes this thread's environment.
+            let env = unsafe { Env::from_raw(env) };
+            env.preserving_exception(|| jvm.class_files.redefining(env, class));
+        } else {
+            announce(jvm, listener, &name);
+            source_map::strata_in(bytes).for_each(|stratum| listener.stratum_loading(stratum));
+        }
+        let replacement = HOOKS.rewrite(&name, bytes)?;
+        let copy = jvm.jvmti.hand_over(&replacement).ok()?;
+        // SAFETY: both are the event's out-parameters.
+        unsafe { (*new_size, *new_bytes) = (replacement.len() as jint, copy) };
+        Some(())
+    });
+}

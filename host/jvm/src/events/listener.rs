@@ -1,0 +1,109 @@
+//! Who receives the events, and the one way from a callback to it.
+
+use super::api::Api;
+use super::occurrence::Occurrence;
+use crate::jni::{Env, Object};
+use crate::vm::{ReentrancyGuard, catch_panic};
+use crate::{Here, Jvm, NewThrowable};
+use jvmti_bindings::sys::jni::{JNIEnv, jobject};
+use std::cell::Cell;
+use std::sync::OnceLock;
+
+pub(super) static LISTENER: OnceLock<&'static dyn Listener> = OnceLock::new();
+
+/// Receives the JVM's events, each on the thread where it happens.
+pub trait Listener: Sync {
+    /// The JVM is ready, and the application has not begun.
+    fn started(&self, jvm: &'static Jvm, env: Env<'_>);
+
+    /// The JVM is about to exit.
+    fn stopping(&self) {}
+
+    /// A class is being loaded, while classes are watched.
+    fn class_loading(&self, _name: &str) {}
+
+    /// A class with a source map of this default stratum is being loaded, likewise.
+    fn stratum_loading(&self, _stratum: &str) {}
+
+    /// A throwable has reached a hook.
+    fn throwable_made(&self, _throwable: &NewThrowable<'_>) {}
+
+    /// The JVM is about to walk the stack for a throwable. Says whether it need not.
+    fn trace_filling(&self, _throwable: &NewThrowable<'_>) -> bool {
+        false
+    }
+
+    /// A thread has allocated an object, waited for a lock, or reported a JNI error.
+    fn occurred(&self, _occurrence: &Occurrence<'_>) {}
+
+    /// The process is about to abort.
+    fn aborting(&self) {}
+
+    /// A platform thread has started, while [that is reported](Jvmti::report_thread_starts).
+    fn thread_started(&self, _thread: &Here<'_>) {}
+
+    /// One is about to end, while [that is reported](Jvmti::report_thread_ends).
+    fn thread_ending(&self, _thread: &Here<'_>) {}
+
+    /// The first virtual thread is about to be made, while classes are watched.
+    fn virtual_threads_starting(&self, _jvm: &Jvm) {}
+
+    /// What serves the Java API.
+    fn api(&self) -> Option<&dyn Api> {
+        None
+    }
+
+    /// Whether every stack is to come from JVMTI.
+    fn forbids_native_walker(&self) -> bool {
+        false
+    }
+}
+
+/// Runs `work` for a callback. No panic passes it.
+#[inline]
+pub(super) fn callback<T>(work: impl FnOnce(&'static Jvm, &dyn Listener) -> T) -> Option<T> {
+    let (jvm, listener) = (Jvm::get()?, *LISTENER.get()?);
+    catch_panic(|| work(jvm, listener))
+}
+
+/// The same on an application's thread, unless the agent has caused the call itself.
+///
+/// # Safety
+/// `env` is this thread's, and `thread` is null or a `Thread`; both last for the call.
+#[inline]
+pub(super) unsafe fn on_thread<T>(
+    env: *mut JNIEnv,
+    thread: jobject,
+    work: impl FnOnce(Here<'_>, &dyn Listener) -> Option<T>,
+) -> Option<T> {
+    let guard = ReentrancyGuard::enter();
+    if guard.is_nested {
+        return None;
+    }
+    callback(|jvm, listener| {
+        // SAFETY: by the contract.
+        let (env, thread) = unsafe {
+            let env = Env::from_raw(env);
+            (env, jvm.threads()?.of(env, Object::from_raw(thread)?))
+        };
+        work(Here { jvm, env, thread, may_run_java: true, leaked: &Cell::new(0) }, listener)
+    })?
+}
+
+/// The same for an event that can come at almost any place in the JDK, even with an exception pending.
+///
+/// # Safety
+/// As for [`on_thread`].
+#[inline]
+pub(super) unsafe fn on_event(
+    env: *mut JNIEnv,
+    thread: jobject,
+    work: impl FnOnce(Here<'_>, &dyn Listener),
+) {
+    let work = |here: Here<'_>, listener: &dyn Listener| {
+        here.env.preserving_exception(|| work(Here { may_run_java: false, ..here }, listener));
+        Some(())
+    };
+    // SAFETY: by the contract.
+    unsafe { on_thread(env, thread, work) };
+}
