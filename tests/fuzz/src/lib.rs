@@ -7,7 +7,7 @@ pub mod plugin;
 pub mod strategy;
 
 use proptest::strategy::Strategy;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestRunner};
 use std::cell::Cell;
 
 const SCALE: &str = "STACKGLOT_FUZZ_SCALE";
@@ -21,6 +21,8 @@ pub fn cases<S: Strategy>(count: u32, input: S, case: impl Fn(S::Value) -> bool)
     let config = Config {
         cases,
         rng_seed: RngSeed::Fixed(seed),
+        // The default is several times slower in a debug build.
+        rng_algorithm: RngAlgorithm::XorShift,
         failure_persistence: None,
         // A property that can afford only a few cases can afford only a few attempts to shrink one.
         max_shrink_iters: 4 * count,
