@@ -13,6 +13,7 @@ use stackglot_jvm::{Api, Env, Error, Here, Jvm, Listener, NewThrowable, Occurren
 use stackglot_model::notice;
 use stackglot_pipeline::{Pipeline, Setup};
 use stackglot_policy::Options;
+use stackglot_resolve::LocalsSettings;
 use stackglot_sandbox::Catalog;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -90,8 +91,10 @@ impl Agent {
         let pipeline = Pipeline::start(&Setup {
             output_dir: options.output_dir.clone(),
             record_dir: options.record.clone(),
-            forbids_locals: options.forbids_locals,
-            exact_locals: options.exact_locals,
+            locals: LocalsSettings {
+                are_forbidden: options.forbids_locals,
+                are_exact: options.exact_locals,
+            },
             attach,
         })?;
         let (reloads, jvm, first_rules, keys, catalog, follower, watch) = Default::default();

@@ -1,7 +1,7 @@
 //! A raw stack, before any plugin has seen it.
 
 use crate::locals::Slots;
-use crate::{Frame, HostFrame, Lock, Methods, Snapshot, Surprise, Thread};
+use crate::{Frame, HostFrame, Lock, Methods, PlanError, Snapshot, Thread};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
@@ -76,7 +76,7 @@ pub struct GuestState {
     /// The copy.
     pub snapshot: Snapshot,
     /// How the heap differed from what the plan expects.
-    pub surprise: Option<Surprise>,
+    pub error: Option<PlanError>,
 }
 
 /// What guest state is read for.

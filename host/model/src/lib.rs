@@ -26,5 +26,5 @@ pub use method::{Beside, ClassFileHold, HostFrame, MAX_METHODS, Method, MethodId
 pub use notice::{collect_notices, notice, routine};
 pub use patterns::Patterns;
 pub use record::{Exception, Lock, LockState, Record, Thread, ThreadState, Trigger};
-pub use snapshot::{Block, Snapshot, Surprise};
+pub use snapshot::{Block, PlanError, Snapshot};
 pub use walk::{Stack, WalkEnd, WalkEndCounts};

@@ -36,7 +36,7 @@ pub enum Block {
 
 /// A way in which the heap was not what a plan expects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Surprise {
+pub enum PlanError {
     /// A chain led back to itself, and was cut there.
     Cycle,
     /// A value was of another type, and is missing.

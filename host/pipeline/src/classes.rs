@@ -1,16 +1,11 @@
-//! Which policies want an exception class. It is worked out once for each class and rule set.
+//! Which policies want an event's class. It is worked out once for each class and rule set.
 
 use crate::gate::Gate;
-use crate::live::{Live, PolicySet};
-use crate::scan::hash;
-use foldhash::HashMap;
-use parking_lot::RwLock;
-use stackglot_model::{Patterns, Snapshot, Trigger};
-use stackglot_resolve::{GuestException, GuestExceptions};
+use crate::rule_set::{PolicySet, RuleSet};
+use stackglot_model::{Cache, Patterns, Snapshot, Trigger};
+use stackglot_resolve::{GuestException, GuestExceptions, hash};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
-
-const MAX_NEXT_KINDS: usize = 64;
 
 /// What a rule set makes of one JVM class under one trigger, or of a mark's tag.
 // Apart from its reference count, which the worker keeps changing.
@@ -50,7 +45,7 @@ pub(crate) struct Family {
 pub struct Kind {
     serial: u64,
     /// By the serial of the next object's kind, where several objects make one.
-    with_next: RwLock<HashMap<u64, Arc<Kind>>>,
+    with_next: Cache<u64, Arc<Kind>, 64>,
     /// The worker sets it, once a plugin has named an exception of this kind.
     pub(crate) matched: OnceLock<NameMatch>,
     pub(crate) read_once: OnceLock<Snapshot>,
@@ -67,27 +62,18 @@ impl Default for Kind {
 impl Kind {
     /// The kind of this one's objects, followed by another's or by none.
     pub(crate) fn with_next(&self, next: Option<&Self>) -> Arc<Self> {
-        let next = next.map_or(0, |next| next.serial);
-        if let Some(known) = self.with_next.read().get(&next) {
-            return known.clone();
-        }
-        let mut known = self.with_next.write();
-        if known.len() == MAX_NEXT_KINDS {
-            known.clear();
-        }
-        known.entry(next).or_default().clone()
+        self.with_next.get_or_insert_with(next.map_or(0, |next| next.serial), Arc::default)
     }
 }
 
 impl Family {
-    pub(crate) fn description<'a>(&self, live: &'a Live) -> &'a GuestExceptions {
-        &live.guests.all[self.guest].plugin.manifest().exceptions[self.index]
+    pub(crate) fn description<'a>(&self, rules: &'a RuleSet) -> &'a GuestExceptions {
+        &rules.resolver.guests[self.guest].manifest().exceptions[self.index]
     }
 }
 
 impl ClassMatch {
-    /// For a trigger other than exceptions.
-    pub(crate) fn named(trigger: Trigger, name: Arc<str>, policies: PolicySet) -> Self {
+    fn named(trigger: Trigger, name: Arc<str>, policies: PolicySet) -> Self {
         let (lineage, internal, is_plain, is_null_pointer, tracing, family) = Default::default();
         let host = NameMatch { hash: hash(&name), name, policies };
         Self { trigger, lineage, internal, is_plain, is_null_pointer, tracing, host, family }
@@ -106,18 +92,18 @@ impl ClassMatch {
     }
 
     /// Matches the names that a plugin gives, together with the JVM's.
-    pub(crate) fn match_guest(&self, live: &Live, guest: Option<&GuestException>) -> NameMatch {
+    pub(crate) fn match_guest(&self, rules: &RuleSet, guest: Option<&GuestException>) -> NameMatch {
         let name =
             guest.map_or_else(|| self.lineage[0].clone(), |guest| guest.class.as_str().into());
         let guest_names =
             guest.iter().flat_map(|guest| guest.ancestors.iter().chain([&guest.class]));
         let names = guest_names.map(String::as_str).chain(self.lineage.iter().map(|name| &**name));
-        let listed = self.family.iter().flat_map(|family| &family.description(live).internal);
+        let listed = self.family.iter().flat_map(|family| &family.description(rules).internal);
         let listed =
             listed.map(String::as_str).filter(|listed| names.clone().any(|name| name == *listed));
         let internal: Vec<_> =
             listed.chain(self.lineage[..self.internal].iter().map(|name| &**name)).collect();
-        let policies = live.select(|gate| match &gate.policy.class {
+        let policies = rules.select(|gate| match &gate.policy.class {
             _ if !gate.captures_exceptions() => false,
             None => internal.is_empty(),
             Some(patterns) => {
@@ -128,29 +114,35 @@ impl ClassMatch {
         });
         NameMatch { hash: hash(&name), name, policies }
     }
-}
 
-impl Live {
+    /// For a mark.
+    pub fn of_tag(rules: &RuleSet, tag: &str) -> Self {
+        let policies = rules.select(|Gate { policy, .. }| {
+            policy.on == Trigger::Mark && policy.tag.as_ref().is_none_or(|tags| tags.accepts([tag]))
+        });
+        Self::named(Trigger::Mark, tag.into(), policies)
+    }
+
     /// For an allocation or a lock. `lineage` is a class's name and then its superclasses'; an event
     /// that has no class has none.
-    pub fn match_object(&self, trigger: Trigger, lineage: &[Arc<str>]) -> ClassMatch {
+    pub fn of_object(rules: &RuleSet, trigger: Trigger, lineage: &[Arc<str>]) -> Self {
         let names = || lineage.iter().map(|name| &**name);
-        let policies = self.select(|Gate { policy, .. }| {
+        let policies = rules.select(|Gate { policy, .. }| {
             policy.on == trigger && policy.class.as_ref().is_none_or(|class| class.accepts(names()))
         });
-        ClassMatch::named(trigger, lineage.first().cloned().unwrap_or_default(), policies)
+        Self::named(trigger, lineage.first().cloned().unwrap_or_default(), policies)
     }
 
     /// `lineage` is a class's name and then its superclasses', and is never empty. `hook` looks up
     /// the hook on a class and method. The result has the hooks at which exceptions of this class
     /// are complete, unless that is `Throwable`'s own.
-    pub fn match_class<H>(
-        &self,
+    pub fn of_exception<H>(
+        rules: &RuleSet,
         lineage: Vec<Arc<str>>,
         hook: impl Fn(&str, &str) -> Option<H>,
-    ) -> (ClassMatch, Option<Vec<H>>) {
-        let heeded = || self.guests.all.iter().enumerate().filter(|(_, guest)| guest.is_heeded());
-        let guests = || heeded().map(|(index, guest)| (index, &guest.plugin));
+    ) -> (Self, Option<Vec<H>>) {
+        let guests =
+            || rules.resolver.guests.iter().enumerate().filter(|(_, guest)| guest.may_read_heap());
         let is_internal = |class: &Arc<str>| {
             guests().any(|(_, plugin)| {
                 plugin.manifest().internal_throwables.iter().any(|c| **c == **class)
@@ -175,12 +167,12 @@ impl Live {
             lineage.iter().any(|name| &**name == "java.lang.NullPointerException");
         // A bare `Throwable` is made to read the stack, and a runtime reads the traces of its own.
         let is_spared = lineage.len() <= 2 || family.is_some() || internal > 0;
-        let tracing = self.select(|Gate { policy, .. }| {
+        let tracing = rules.select(|Gate { policy, .. }| {
             let accepts =
                 |patterns: &Patterns| patterns.accepts(lineage.iter().map(|name| &**name));
             !is_spared && policy.trace.is_some() && policy.class.as_ref().is_none_or(accepts)
         });
-        let mut class = ClassMatch {
+        let mut class = Self {
             trigger: Trigger::Exception,
             lineage,
             internal,
@@ -190,7 +182,7 @@ impl Live {
             host: unmatched,
             family,
         };
-        class.host = class.match_guest(self, None);
+        class.host = class.match_guest(rules, None);
         (class, hook)
     }
 }

@@ -2,9 +2,8 @@
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use stackglot_model::{Frame, HostFrame, Moment, notice};
+use stackglot_model::{Context, Frame, HostFrame, Moment, PlacedContexts, notice};
 use std::collections::VecDeque;
-
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
@@ -39,17 +38,6 @@ struct Scope {
     context: Arc<Context>,
 }
 
-/// What one scope adds to a stack.
-pub(crate) struct Context {
-    /// Innermost first.
-    pub(crate) frames: Vec<Frame>,
-    /// The method table and the whole stack at the push. With none, it goes below everything.
-    pub(crate) anchor: Option<(u64, Box<[HostFrame]>)>,
-}
-
-/// Contexts, outermost first, each with the number of host frames below it.
-pub(crate) type Placed = Vec<(usize, Arc<Context>)>;
-
 impl Default for Contexts {
     fn default() -> Self {
         let (open, last_token, has_overflowed) = Default::default();
@@ -57,29 +45,27 @@ impl Default for Contexts {
     }
 }
 
-impl Context {
-    /// Roughly, in bytes.
-    fn size(&self) -> usize {
-        let text = |frame: &Frame| {
-            frame.function.name.len() + frame.function.file.as_deref().map_or(0, str::len)
-        };
-        self.frames.iter().map(|frame| 192 + text(frame)).sum::<usize>()
-            + self.anchor.as_ref().map_or(0, |(_, frames)| size_of_val(&**frames))
-    }
+/// Roughly, in bytes.
+fn size(context: &Context) -> usize {
+    let text = |frame: &Frame| {
+        frame.function.name.len() + frame.function.file.as_deref().map_or(0, str::len)
+    };
+    context.frames.iter().map(|frame| 192 + text(frame)).sum::<usize>()
+        + context.anchor.as_ref().map_or(0, |(_, frames)| size_of_val(&**frames))
+}
 
-    /// The frames that have been there since the push lie below it. The last of them has moved on.
-    /// `None` if the methods have been numbered afresh since.
-    fn place(&self, table: u64, stack: &[HostFrame]) -> Option<usize> {
-        let Some((anchored, then)) = &self.anchor else { return Some(0) };
-        (*anchored == table).then_some(())?;
-        let pairs = || then.iter().rev().zip(stack.iter().rev());
-        let same = pairs().take_while(|(then, now)| then == now).count();
-        Some(
-            same + usize::from(
-                pairs().nth(same).is_some_and(|(then, now)| then.method() == now.method()),
-            ),
-        )
-    }
+/// The frames that have been there since the push lie below it. The last of them has moved on.
+/// `None` if the methods have been numbered afresh since.
+fn frames_below(context: &Context, table: u64, stack: &[HostFrame]) -> Option<usize> {
+    let Some((anchored, then)) = &context.anchor else { return Some(0) };
+    (*anchored == table).then_some(())?;
+    let pairs = || then.iter().rev().zip(stack.iter().rev());
+    let same = pairs().take_while(|(then, now)| then == now).count();
+    Some(
+        same + usize::from(
+            pairs().nth(same).is_some_and(|(then, now)| then.method() == now.method()),
+        ),
+    )
 }
 
 impl Contexts {
@@ -106,14 +92,14 @@ impl Contexts {
                 );
             }
             for forgotten in threads.remove(&oldest)? {
-                *bytes -= forgotten.context.size();
+                *bytes -= size(&forgotten.context);
                 self.open.fetch_sub(1, Ordering::Relaxed);
             }
         }
         let scopes = Some(threads.entry(thread).or_default())
             .filter(|scopes| scopes.len() < MAX_OPEN_ON_A_THREAD)?;
         let token = self.last_token.fetch_add(1, Ordering::Relaxed) + 1;
-        *bytes += context.size();
+        *bytes += size(&context);
         scopes.push(Scope { token, opened: Moment::now(), context: Arc::new(context) });
         self.open.fetch_add(1, Ordering::Relaxed);
         Some(token)
@@ -125,7 +111,7 @@ impl Contexts {
         let Some(scopes) = threads.get_mut(&thread) else { return };
         if let Some(place) = scopes.iter().rposition(|scope| scope.token == token) {
             let (scope, now) = (scopes.remove(place), Moment::now());
-            *bytes -= scope.context.size();
+            *bytes -= size(&scope.context);
             if scope.opened < now {
                 if closed.len() == MAX_CLOSED {
                     closed.pop_front();
@@ -177,11 +163,15 @@ impl Contexts {
 }
 
 /// Places contexts in a whole stack. None goes below an older one.
-pub(crate) fn place(mut contexts: Vec<Arc<Context>>, table: u64, stack: &[HostFrame]) -> Placed {
+pub(crate) fn place(
+    mut contexts: Vec<Arc<Context>>,
+    table: u64,
+    stack: &[HostFrame],
+) -> PlacedContexts {
     contexts.sort_by_key(|context| context.anchor.is_some());
     let mut below = 0;
     let placed = contexts.into_iter().filter_map(|context| {
-        below = below.max(context.place(table, stack)?);
+        below = below.max(frames_below(&context, table, stack)?);
         Some((below, context))
     });
     placed.collect()

@@ -1,256 +1,156 @@
-//! Turns a raw capture into records, on the worker.
+//! Turns a job into records, on the worker.
 
-use crate::capture::{Capture, Ticket};
 use crate::classes::NameMatch;
-use crate::gate::{Facts, Gate, Stage};
-use crate::guests::Meanings;
-use crate::scan::Scan;
-use crate::view::{self, Shown, Source, Transforms};
+use crate::gate::{Facts, Stage};
+use crate::job::{Claim, Job};
 use crate::weight::Weight;
-use crate::within;
-use stackglot_model::{Exception, Frame, Lock, Record, Snapshot, Thread, Trigger, View};
+use crate::{record, within};
+use stackglot_model::{
+    Exception, Frame, PlanError, Purpose, Record, Snapshot, Trigger, View, notice,
+};
 use stackglot_policy::Policy;
-use stackglot_resolve::{GuestException, Question};
-use std::sync::{Arc, LazyLock};
+use stackglot_resolve::{Question, Resolution, RoleTable, hash};
 
-static PID: LazyLock<u32> = LazyLock::new(std::process::id);
+/// Adds to a guest exception's state what is read once for its kind, and what is read later. Tells the
+/// user where a plan has met something that it does not expect.
+pub(crate) fn complete_state(job: &mut Job) {
+    let Job { capture, rules, class, kind, throwable, .. } = job;
+    for state in &mut capture.states {
+        if let (Purpose::Exception, Some(family), Some(kind)) =
+            (state.purpose, &class.family, &kind)
+        {
+            let later = throwable
+                .as_ref()
+                .and_then(|kept| kept.copy(&family.description(rules).read_later));
+            let (later, error) = later.unzip();
+            state.error = state.error.or(error.flatten());
+            state.snapshot = Snapshot::merge(
+                [&state.snapshot].into_iter().chain(kind.read_once.get()).chain(&later),
+            );
+        }
+        let what = match state.error {
+            Some(PlanError::Cycle) => "met a cycle, and was cut there",
+            Some(PlanError::WrongType) => "met a field of another type than it expects",
+            Some(PlanError::TooMuch) => "asks for more than one capture may copy, and was cut",
+            None => continue,
+        };
+        let guest = &rules.resolver.guests[state.guest];
+        if matches!(state.purpose, Purpose::Frames | Purpose::Exception)
+            && guest.is_first_plan_error()
+        {
+            notice(format_args!("plugin `{}`: its read plan {what}", guest.name));
+        }
+    }
+}
 
-/// A capture that is being finished. Plugins are called only when something needs their answer.
+/// A job that is being finished.
 pub(crate) struct Finishing<'a> {
-    pub(crate) capture: &'a Capture,
+    job: &'a Job,
+    resolution: Resolution<'a>,
     name: &'a NameMatch,
+    /// The event's class or tag and its message, whatever the trigger.
     exception: Exception,
-    /// The guest that was asked to name the exception, and what it was given.
-    pub(crate) naming: Option<(usize, Snapshot)>,
-    is_named: bool,
-    meanings: Arc<Meanings>,
-    transforms: Option<Transforms>,
-    views: Vec<(View, Shown)>,
+    /// The guest that has named it.
+    named_by: Option<usize>,
 }
 
 impl<'a> Finishing<'a> {
-    pub(crate) fn new(capture: &'a Capture) -> Self {
-        let (live, class) = (&capture.live, &capture.class);
-        let (message, cause) = (capture.message(), capture.cause.clone());
+    pub(crate) fn new(job: &'a Job, roles: &'a RoleTable) -> Self {
+        let Job { capture, rules, class, .. } = job;
+        let (message, cause) = (capture.message.clone(), job.cause.clone());
         let mut exception =
             Exception { class: class.host.name.clone(), host_class: None, message, cause };
-        let (mut name, mut naming, mut is_named) = (&class.host, None, false);
-
-        if let (Some(family), Some(parts)) = (&class.family, &capture.guest) {
-            let guest = &live.guests.all[family.guest];
-            let later = parts
-                .kept
-                .as_ref()
-                .and_then(|kept| kept.copy(&family.description(live).read_later));
-            let (later, surprise) = later.unzip();
-            guest.report(parts.surprise.or(surprise.flatten()));
-            let state = Snapshot::merge(
-                [&parts.state].into_iter().chain(parts.kind.read_once.get()).chain(&later),
-            );
-            let named = guest.plugin.name_exception(&state);
+        let (mut name, mut named_by) = (&class.host, None);
+        if let (Some(family), Some(kind)) = (&class.family, &job.kind) {
+            let named = rules.resolver.name_exception(capture);
             // One failure says nothing about the next exception of this kind.
-            if named.is_ok() || guest.plugin.is_set_aside() {
+            if named.is_ok() || rules.resolver.guests[family.guest].plugin.is_set_aside() {
                 let named = named.as_ref().ok().and_then(Option::as_ref);
-                name = parts.kind.matched.get_or_init(|| class.match_guest(live, named));
+                name = kind.matched.get_or_init(|| class.match_guest(rules, named));
             }
             if let Ok(Some(named)) = named {
-                (exception, is_named) = (guest_exception(named, exception), true);
+                (exception, named_by) = (named.in_place_of(exception), Some(family.guest));
             }
-            naming = Some((family.guest, state));
         }
-        for state in &capture.states {
-            live.guests.all[state.guest].report(state.surprise);
-        }
-        let meanings = live.guests.meanings(&*capture.methods);
-        Self {
-            capture,
-            name,
-            exception,
-            naming,
-            is_named,
-            meanings,
-            transforms: None,
-            views: Vec::new(),
-        }
+        let resolution = Resolution::new(&rules.resolver, roles, capture);
+        Self { job, resolution, name, exception, named_by }
     }
 
     /// Takes the remaining steps for one policy, and gives its record unless the event is skipped.
-    pub(crate) fn record(&mut self, ticket: Ticket) -> Option<Record> {
-        let capture = self.capture;
-        let gate = &capture.live.gates[ticket.policy];
-        let stage = match ticket.stage {
+    pub(crate) fn record(&mut self, claim: Claim) -> Option<Record> {
+        let gate = &self.job.rules.gates[claim.policy];
+        let stage = match claim.stage {
             Stage::Unmatched
-                if self.name.policies.contains(ticket.policy) && self.is_within(gate) =>
+                if self.name.policies.contains(claim.policy)
+                    && within::accepts(&gate.policy, &mut self.resolution) =>
             {
-                gate.enter(ticket.own, self)?
+                gate.enter(claim.own, self)?
             }
             Stage::Unmatched => return None,
-            stage => gate.advance(stage, ticket.own, self)?,
+            stage => gate.advance(stage, claim.own, self)?,
         };
         let Stage::Admitted { depth, weight } = stage else {
             gate.drop_event(stage);
             return None;
         };
-        let Policy { name, frames: view, locals, message, .. } = &gate.policy;
-        let mut record = self.build(name.clone(), (*view, depth), *locals, weight);
-        if !message {
+        Some(self.build(&gate.policy, depth, weight))
+    }
+
+    fn build(&mut self, policy: &Policy, depth: u32, weight: Weight) -> Record {
+        let Job { capture, rules, .. } = self.job;
+        let mut resolved = self.resolution.resolve(policy.frames, depth);
+        let locals =
+            policy.locals.then(|| self.resolution.locals(&resolved, &|name| rules.is_secret(name)));
+        if let Some(guest) = self.named_by
+            && let Err(place) = resolved.guests.binary_search(&guest)
+        {
+            resolved.guests.insert(place, guest);
+        }
+        let mut record =
+            record::new(rules, policy.name.clone(), policy.on, weight, capture, resolved);
+        record.locals = locals.unwrap_or_default();
+        let exception = &self.exception;
+        match policy.on {
+            Trigger::Exception => record.exception = Some(exception.clone()),
+            Trigger::Mark => record.tag = Some(exception.class.clone()),
+            Trigger::Alloc | Trigger::Lock => record.class = Some(exception.class.clone()),
+            Trigger::JniError => record.message = exception.message.clone(),
+            Trigger::Cpu | Trigger::Wall | Trigger::Dump => {}
+        }
+        if !policy.message {
             record.message = None;
             record.exception.iter_mut().for_each(forget_messages);
         }
-        Some(record)
-    }
-
-    pub(crate) fn build(
-        &mut self,
-        policy: Arc<str>,
-        (view, depth): (View, u32),
-        with_locals: bool,
-        weight: Weight,
-    ) -> Record {
-        let capture = self.capture;
-        let named_by = self.naming.as_ref().filter(|_| self.is_named);
-        let named_by = named_by.map(|(guest, _)| *guest);
-        let shown = self.take_view(view);
-        let locals = capture.locals.as_ref().filter(|_| with_locals).map(|copied| {
-            let state_of = |guest| capture.state_of(guest).map(|state| &state.snapshot);
-            copied.name(
-                (&capture.live, &self.meanings),
-                (&capture.methods, &capture.frames),
-                state_of,
-                (&shown, depth),
-            )
-        });
-        let locks = place_locks(&capture.locks, &shown, depth);
-        let Shown { mut frames, guests, .. } = shown;
-        let truncated = frames.len() > depth as usize || !capture.is_whole;
-        frames.truncate(depth as usize);
-        let plugins = capture.live.guests.all.iter().enumerate();
-        let plugins =
-            plugins.filter(|(index, _)| guests.contains(index) || named_by == Some(*index));
-        let (trigger, exception) = (capture.class.trigger, &self.exception);
-        Record {
-            time: capture.time,
-            pid: *PID,
-            policy,
-            trigger,
-            weight: weight.events,
-            value: trigger.unit().map(|_| weight.value),
-            thread: Thread {
-                name: capture.thread_name.as_str().to_owned(),
-                ..capture.thread.clone()
-            },
-            labels: capture.live.rules.labels.clone(),
-            plugins: plugins.map(|(_, guest)| guest.name.clone()).collect(),
-            exception: (trigger == Trigger::Exception).then(|| exception.clone()),
-            tag: (trigger == Trigger::Mark).then(|| exception.class.clone()),
-            class: matches!(trigger, Trigger::Alloc | Trigger::Lock)
-                .then(|| exception.class.clone()),
-            message: exception.message.as_ref().filter(|_| trigger == Trigger::JniError).cloned(),
-            truncated,
-            frames,
-            locals: locals.unwrap_or_default(),
-            locks,
-        }
-    }
-
-    /// `within` sees the mixed view too, so that it can name a guest or a Java function whichever
-    /// frames are shown.
-    fn is_within(&mut self, gate: &Gate) -> bool {
-        let Some(patterns) = &gate.policy.within else { return true };
-        let views =
-            [View::Mixed, if gate.policy.frames == View::Host { View::Host } else { View::Mixed }];
-        let indices = views.map(|view| self.view_index(view));
-        let distinct = &indices[..if views[0] == views[1] { 1 } else { 2 }];
-        within::accepts(patterns, distinct.iter().flat_map(|index| &self.views[*index].1.frames))
-    }
-
-    fn view_index(&mut self, view: View) -> usize {
-        self.views.iter().position(|(known, _)| *known == view).unwrap_or_else(|| {
-            let shown = self.show(view);
-            self.views.push((view, shown));
-            self.views.len() - 1
-        })
-    }
-
-    fn take_view(&mut self, view: View) -> Shown {
-        let index = self.view_index(view);
-        self.views.swap_remove(index).1
-    }
-
-    fn show(&mut self, view: View) -> Shown {
-        let Capture { live, methods, frames, contexts, .. } = self.capture;
-        let (guests, meanings) = (&*live.guests, &*self.meanings);
-        let source = Source { guests, meanings, methods: &**methods, frames, contexts };
-        let needs_origins = self.capture.locals.is_some() || !self.capture.locks.is_empty();
-        let show = if needs_origins { Source::show_with_origins } else { Source::show };
-        if view == View::Host && !guests.all.is_empty() {
-            return show(&source, view, &Vec::new());
-        }
-        let state_of = |guest| self.capture.state_of(guest).map(|state| &state.snapshot);
-        let consult = || view::consult(guests, meanings, methods, frames, state_of);
-        show(&source, view, self.transforms.get_or_insert_with(consult))
+        record
     }
 }
 
 impl Facts for Finishing<'_> {
     fn site(&mut self, view: View) -> Option<u64> {
-        let Capture { live, methods, frames, .. } = self.capture;
-        if view != View::Host {
-            frames
-                .iter()
-                .for_each(|frame| live.guests.learn(&self.meanings, methods, frame.method()));
-        }
-        let meanings = (!live.guests.all.is_empty()).then_some(&*self.meanings);
-        let top = Scan { frames, methods: &**methods, meanings }.top(view);
-        top.site(self.name.hash, |guest| self.capture.state_of(guest).map(|state| state.top))
+        let state_top = |guest| self.job.capture.state(guest, Purpose::Site).map(hash);
+        self.resolution.top(view).site(self.name.hash, state_top)
     }
 
     fn peek(&mut self, view: View, depth: u32) -> Option<Vec<Frame>> {
-        let index = self.view_index(view);
-        Some(self.views[index].1.frames.iter().take(depth as usize).cloned().collect())
+        Some(self.resolution.frames(view).iter().take(depth as usize).cloned().collect())
     }
 
     fn question(&mut self, with_message: bool) -> Option<Question<'_>> {
-        let message = self.exception.message.as_deref().filter(|_| with_message);
-        Some(Question::about(
-            (self.capture.class.trigger, self.capture.size),
-            &self.exception.class,
-            message,
-            self.capture.thread_name.as_str(),
-        ))
+        Some(Question {
+            size: self.job.size,
+            class: Some(&self.exception.class),
+            message: self.exception.message.as_deref().filter(|_| with_message),
+            thread: &self.job.capture.thread.name,
+            ..Question::about(self.job.class.trigger)
+        })
     }
 
     fn time(&self) -> u64 {
-        self.capture.tick
+        self.job.tick
     }
 
     fn can_wait(&self) -> bool {
         true
-    }
-}
-
-/// A lock of a frame that is not shown goes to the nearest caller that is.
-fn place_locks(locks: &[(usize, Lock)], shown: &Shown, depth: u32) -> Vec<(usize, Lock)> {
-    let place = |(host, lock): &(usize, Lock)| {
-        let at = shown.origins.iter().position(|origin| *origin >= Some(*host));
-        Some((
-            at.or(shown.frames.len().checked_sub(1)).filter(|at| *at < depth as usize)?,
-            lock.clone(),
-        ))
-    };
-    locks.iter().filter_map(place).collect()
-}
-
-/// An exception under the name that its plugin gives it.
-pub(crate) fn guest_exception(named: GuestException, host: Exception) -> Exception {
-    let link = |cause, (class, message): (String, _)| {
-        Some(Box::new(Exception { class: class.into(), host_class: None, message, cause }))
-    };
-    Exception {
-        host_class: Some(host.class).filter(|host| **host != named.class),
-        class: named.class.into(),
-        message: named.message,
-        cause: named.causes.into_iter().rev().fold(None, link).or(host.cause),
     }
 }
 

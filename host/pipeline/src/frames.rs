@@ -5,7 +5,6 @@
 use crossbeam_queue::ArrayQueue;
 use stackglot_model::HostFrame;
 use std::cell::Cell;
-use std::ops::Deref;
 use std::sync::LazyLock;
 
 /// How many buffers wait for their next use.
@@ -19,12 +18,6 @@ static POOL: LazyLock<ArrayQueue<Vec<HostFrame>>> = LazyLock::new(|| ArrayQueue:
 thread_local! {
     /// From this thread's last walk, if that was not captured.
     static OWN: Cell<Vec<HostFrame>> = const { Cell::new(Vec::new()) };
-}
-
-/// A captured stack.
-pub(crate) struct Frames {
-    buffer: Vec<HostFrame>,
-    skipped: usize,
 }
 
 /// An empty buffer.
@@ -50,31 +43,10 @@ pub(crate) fn shrink() {
     }
 }
 
-impl Frames {
-    /// All but the first `skipped` of `buffer`.
-    pub(crate) fn new(buffer: Vec<HostFrame>, skipped: usize) -> Self {
-        Self { skipped: skipped.min(buffer.len()), buffer }
-    }
-
-    /// In bytes.
-    pub(crate) fn size(&self) -> usize {
-        self.buffer.capacity() * size_of::<HostFrame>()
-    }
-}
-
-impl Deref for Frames {
-    type Target = [HostFrame];
-
-    fn deref(&self) -> &[HostFrame] {
-        &self.buffer[self.skipped..]
-    }
-}
-
-impl Drop for Frames {
-    fn drop(&mut self) {
-        if self.buffer.capacity() <= MAX_CAPACITY {
-            self.buffer.clear();
-            POOL.push(std::mem::take(&mut self.buffer)).ok();
-        }
+/// Keeps a capture's buffer for any thread's walk.
+pub(crate) fn recycle(mut buffer: Vec<HostFrame>) {
+    if buffer.capacity() <= MAX_CAPACITY {
+        buffer.clear();
+        POOL.push(buffer).ok();
     }
 }

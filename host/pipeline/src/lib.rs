@@ -1,29 +1,28 @@
-//! Match, rate, decide and transform. The JVM and the plugins appear as traits.
+//! Match, decide, rate, count, queue and write. The JVM and the plugins appear as traits.
 //!
-//! An application thread does what native code can answer from memory, and queues raw frames. The
+//! An application thread does what native code can answer from memory, and queues a capture. The
 //! worker does the rest, including any step that the application thread could not finish.
 #![forbid(unsafe_code)]
 
-mod capture;
-mod class_files;
 mod classes;
 mod contexts;
 mod counts;
+mod current;
 mod event;
 mod finish;
 mod frames;
 mod gate;
-mod guests;
-mod live;
+mod job;
 mod locals;
-mod marks;
 mod outputs;
 mod pipeline;
+mod published;
 mod queue;
-pub mod recording;
+mod record;
+mod recorder;
+mod request;
+mod rule_set;
 mod samples;
-mod scan;
-mod view;
 mod weight;
 mod within;
 mod worker;
@@ -31,9 +30,13 @@ mod worker;
 pub use classes::{ClassMatch, Kind};
 pub use contexts::Contexts;
 pub use counts::Tally;
-pub use event::{Event, KeptThrowable, Taken};
-pub use live::Live;
-pub use locals::KeptCapture;
-pub use pipeline::{Pipeline, PluginStatus, Prepared, Published, Setup, check_deciders};
+pub use current::{TopFrames, fill_trace, push_context, replace_trace, take_frame, take_stack};
+pub use event::{Event, EventThread, KeptThrowable, NewTrace, Throwable};
+pub use locals::PendingLocals;
+pub use pipeline::{Pipeline, PluginStatus, Prepared, check_deciders};
+pub use published::Published;
+pub use request::StackRequest;
+pub use rule_set::RuleSet;
 pub use samples::Sampling;
 pub use weight::Amount;
+pub use worker::Setup;

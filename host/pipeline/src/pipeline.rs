@@ -3,19 +3,19 @@
 use crate::contexts::Contexts;
 use crate::counts::{Counts, Tally};
 use crate::gate::{Decisions, Gate, Limiter};
-use crate::guests::Guests;
-use crate::live::Live;
+use crate::job::drop_claims;
+use crate::published::Published;
 use crate::queue::Queue;
-use crate::worker::{Errand, Shared, Worker};
+use crate::rule_set::RuleSet;
+use crate::worker::{Setup, Shared, SinkCommand, Worker};
 use arc_swap::{ArcSwapOption, Guard};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::Serialize;
 use stackglot_model::Trigger;
 use stackglot_policy::{Policy, Rules};
-use stackglot_resolve::Plugin;
+use stackglot_resolve::{LocalsSettings, Plugin, Resolver};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -27,31 +27,9 @@ const MAX_STRATA: usize = 64;
 /// Compiling a plugin needs a deep stack.
 const WORKER_STACK: usize = 8 << 20;
 /// At exit: how long a sink may block, how long any other step may take, and the wait in all.
-const SINK_PATIENCE: Duration = Duration::from_secs(2);
-const STEP_PATIENCE: Duration = Duration::from_secs(10);
-const EXIT_PATIENCE: Duration = Duration::from_secs(20);
-
-/// What stays the same for the life of a pipeline.
-pub struct Setup {
-    /// The only folder below which sinks may write.
-    pub output_dir: Option<PathBuf>,
-    /// Where raw captures are recorded for plugin authors.
-    pub record_dir: Option<PathBuf>,
-    /// Whether no plugin may read local variables, whatever its grants.
-    pub forbids_locals: bool,
-    /// Whether the JIT keeps dead variables.
-    pub exact_locals: bool,
-    /// Runs its argument, with the thread attached to the JVM if it can be.
-    pub attach: fn(&mut dyn FnMut()),
-}
-
-/// The rule set in force, and a place for a trigger to remember things for just as long.
-pub struct Published<M> {
-    /// The rule set.
-    pub live: Arc<Live>,
-    /// The trigger's own.
-    pub memory: M,
-}
+const SINK_TIMEOUT: Duration = Duration::from_secs(2);
+const STEP_TIMEOUT: Duration = Duration::from_secs(10);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Rules and plugins that have been checked against each other, but are not yet in force.
 pub struct Prepared {
@@ -74,8 +52,7 @@ pub struct Pipeline<M> {
     shared: Arc<Shared>,
     contexts: Arc<Contexts>,
     is_recording: bool,
-    forbids_locals: bool,
-    exact_locals: bool,
+    locals: LocalsSettings,
     /// Never held across a call to a plugin or the JVM.
     state: Mutex<State>,
 }
@@ -127,9 +104,9 @@ impl<M: Default> Pipeline<M> {
     pub fn start(setup: &Setup) -> std::io::Result<Self> {
         let shared = Arc::new(Shared {
             queue: Arc::new(Queue::new()),
-            live: ArcSwapOption::empty(),
+            current: ArcSwapOption::empty(),
             is_writing: AtomicBool::new(false),
-            errands: Mutex::default(),
+            commands: Mutex::default(),
         });
         let worker = Worker::new(shared.clone(), setup);
         let thread =
@@ -141,8 +118,7 @@ impl<M: Default> Pipeline<M> {
             shared,
             contexts: Arc::default(),
             is_recording,
-            forbids_locals: setup.forbids_locals,
-            exact_locals: setup.exact_locals,
+            locals: setup.locals,
             state: Mutex::default(),
         })
     }
@@ -269,28 +245,29 @@ impl<M: Default> Pipeline<M> {
             .installed
             .as_ref()
             .filter(|i| (!i.gates.is_empty() || state.has_readers) && !state.is_closed);
-        let live = installed.map(|Prepared { rules, gates, plugins }| {
-            let awake = Guests::new(
-                plugins.iter().filter(|plugin| state.is_awake(&***plugin)).cloned(),
-                self.forbids_locals,
-            );
-            let earlier = self.shared.live.load().as_ref().map(|live| live.guests.clone());
-            let guests = earlier.filter(|earlier| earlier.has_same_plugins(&awake));
-            let (guests, queue) =
-                (guests.unwrap_or_else(|| Arc::new(awake)), self.shared.queue.clone());
-            Arc::new(Live::new(
+        let current = installed.map(|Prepared { rules, gates, plugins }| {
+            let awake = plugins.iter().filter(|plugin| state.is_awake(&***plugin));
+            let awake = Resolver::new(awake.cloned(), self.locals);
+            let earlier =
+                self.shared.current.load().as_ref().map(|current| current.resolver.clone());
+            let resolver = earlier.filter(|earlier| earlier.has_same_plugins(&awake));
+            let (resolver, contexts) =
+                (resolver.unwrap_or_else(|| Arc::new(awake)), self.contexts.clone());
+            Arc::new(RuleSet::new(
                 rules.clone(),
                 gates.clone(),
-                guests,
-                (queue, self.contexts.clone()),
-                (self.is_recording, self.exact_locals),
+                resolver,
+                contexts,
+                self.is_recording,
             ))
         });
         if !state.is_closed {
-            self.shared.live.store(live.clone());
+            self.shared.current.store(current.clone());
         }
-        self.shared.queue.wake_worker();
-        self.published.swap(live.map(|live| Arc::new(Published { live, memory: M::default() })))
+        let queue = self.shared.queue.clone();
+        queue.wake_worker();
+        self.published
+            .swap(current.map(|rules| Arc::new(Published { rules, memory: M::default(), queue })))
     }
 
     /// Each policy's counts so far.
@@ -305,10 +282,11 @@ impl<M: Default> Pipeline<M> {
 
     /// Whether a plugin that is awake owns classes by their source maps.
     pub fn wants_source_maps(&self) -> bool {
-        let live = self.shared.live.load();
-        live.iter()
-            .flat_map(|live| &live.guests.all)
-            .any(|guest| !guest.plugin.manifest().owns.strata.is_empty())
+        let current = self.shared.current.load();
+        current
+            .iter()
+            .flat_map(|current| &current.resolver.guests)
+            .any(|guest| !guest.manifest().owns.strata.is_empty())
     }
 
     /// Whether a policy of this name is in force, and has a sink.
@@ -345,10 +323,10 @@ impl<M: Default> Pipeline<M> {
         drop(state);
 
         self.wait_for_worker();
-        while let Some((capture, _)) = self.shared.queue.pop() {
-            capture.live.drop_tickets(&capture.tickets);
+        while let Some((job, _)) = self.shared.queue.pop() {
+            drop_claims(&job.rules.gates, &job.claims);
         }
-        self.run_errand(Errand::Close);
+        self.run_command(SinkCommand::Close);
         let mut tallies = self.tallies();
         tallies.values_mut().for_each(|tally| tally.dropped += tally.under_way());
         tallies
@@ -357,20 +335,20 @@ impl<M: Default> Pipeline<M> {
     /// Writes what has been captured and closes every file, after the last policy has been taken away.
     pub fn close_sinks(&self) {
         self.wait_for_worker();
-        self.run_errand(Errand::Close);
+        self.run_command(SinkCommand::Close);
     }
 
     /// Writes what has been captured so far, as the process may be about to die.
     pub fn write_all(&self) {
-        self.run_errand(Errand::WriteAll);
+        self.run_command(SinkCommand::WriteAll);
     }
 
-    fn run_errand(&self, errand: Errand) {
+    fn run_command(&self, command: SinkCommand) {
         let (sender, done) = std::sync::mpsc::channel();
-        self.shared.errands.lock().push((errand, sender));
+        self.shared.commands.lock().push((command, sender));
         self.shared.queue.wake_worker();
         let is_stuck = self.shared.is_writing.load(Ordering::Relaxed);
-        done.recv_timeout(if is_stuck { SINK_PATIENCE } else { STEP_PATIENCE }).ok();
+        done.recv_timeout(if is_stuck { SINK_TIMEOUT } else { STEP_TIMEOUT }).ok();
     }
 
     fn wait_for_worker(&self) {
@@ -378,8 +356,8 @@ impl<M: Default> Pipeline<M> {
         let (mut left, mut last_progress) = (queue.bytes(), start);
         while left > 0 || self.tallies().values().any(|tally| tally.under_way() > 0) {
             let is_waiting_for_worker = left > 0 && !self.shared.is_writing.load(Ordering::Relaxed);
-            let patience = if is_waiting_for_worker { STEP_PATIENCE } else { SINK_PATIENCE };
-            if last_progress.elapsed() > patience || start.elapsed() > EXIT_PATIENCE {
+            let timeout = if is_waiting_for_worker { STEP_TIMEOUT } else { SINK_TIMEOUT };
+            if last_progress.elapsed() > timeout || start.elapsed() > EXIT_TIMEOUT {
                 break;
             }
             queue.wake_worker();

@@ -1,9 +1,10 @@
 //! The bounded queue from application threads to the worker. A producer never waits.
 
-use crate::capture::Capture;
 use crate::frames::SPARES;
+use crate::job::Job;
 use crossbeam_queue::{ArrayQueue, SegQueue};
 use crossbeam_utils::CachePadded;
+use smallvec::SmallVec;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::thread::{self, Thread};
@@ -16,14 +17,14 @@ const CROWDED_BYTES: usize = MAX_BYTES / 2;
 /// What each site may still send while the queue is crowded.
 const CROWDED_ALLOWANCE: u32 = 4;
 const SITE_BUCKETS: usize = 4096;
-/// A backlog of this size ends the worker's nap.
-const ROUSING_BYTES: usize = 1 << 20;
+/// A backlog of this size wakes the worker early.
+const WAKING_BYTES: usize = 1 << 20;
 
 pub(crate) struct Queue {
     /// Boxed, so that the queue's own blocks are small enough for the allocator's fast path.
-    captures: SegQueue<(Box<Option<Capture>>, usize)>,
+    jobs: SegQueue<(Box<Option<Waiting>>, usize)>,
     /// Empty boxes, on their way back.
-    spares: ArrayQueue<Box<Option<Capture>>>,
+    spares: ArrayQueue<Box<Option<Waiting>>>,
     /// Of the captures that are waiting, or that the worker has not released yet.
     bytes: CachePadded<AtomicUsize>,
     sent_while_crowded: Box<[AtomicU32]>,
@@ -32,10 +33,28 @@ pub(crate) struct Queue {
     has_overflowed: AtomicBool,
 }
 
+/// A job, with its text apart. Memory that another thread will free is slow, and short text needs none.
+struct Waiting {
+    job: Job,
+    thread_name: Text,
+    message: Option<Text>,
+}
+
+type Text = SmallVec<[u8; 32]>;
+
+#[inline]
+fn pack(text: String) -> Text {
+    if text.len() <= 32 { text.as_bytes().into() } else { text.into_bytes().into() }
+}
+
+fn unpack(text: Text) -> String {
+    String::from_utf8(text.into_vec()).unwrap_or_default()
+}
+
 impl Queue {
     pub(crate) fn new() -> Self {
         Self {
-            captures: SegQueue::new(),
+            jobs: SegQueue::new(),
             spares: ArrayQueue::new(SPARES),
             bytes: CachePadded::default(),
             sent_while_crowded: (0..SITE_BUCKETS).map(|_| AtomicU32::new(0)).collect(),
@@ -65,15 +84,17 @@ impl Queue {
     }
 
     #[inline]
-    pub(crate) fn push(&self, capture: Capture) {
-        let size = capture.size();
+    pub(crate) fn push(&self, mut job: Job) {
+        let size = job.bytes();
         let before = self.bytes.fetch_add(size, Ordering::SeqCst);
         let mut boxed = self.spares.pop().unwrap_or_default();
-        *boxed = Some(capture);
-        self.captures.push((boxed, size));
+        let thread_name = pack(std::mem::take(&mut job.capture.thread.name));
+        let message = job.capture.message.take().map(pack);
+        *boxed = Some(Waiting { job, thread_name, message });
+        self.jobs.push((boxed, size));
         // A worker that has had work lately looks again by itself, which saves a system call.
         if (self.is_parked.load(Ordering::SeqCst) && self.is_parked.swap(false, Ordering::SeqCst))
-            || (before..before + size).contains(&ROUSING_BYTES)
+            || (before..before + size).contains(&WAKING_BYTES)
         {
             self.wake_worker();
         }
@@ -89,12 +110,13 @@ impl Queue {
         self.has_overflowed.load(Ordering::Relaxed)
     }
 
-    /// The capture's size stays counted until it is released.
-    pub(crate) fn pop(&self) -> Option<(Capture, usize)> {
-        let (mut boxed, size) = self.captures.pop()?;
-        let capture = boxed.take()?;
+    /// The job's size stays counted until it is released.
+    pub(crate) fn pop(&self) -> Option<(Job, usize)> {
+        let (mut boxed, size) = self.jobs.pop()?;
+        let Waiting { mut job, thread_name, message } = boxed.take()?;
+        (job.capture.thread.name, job.capture.message) = (unpack(thread_name), message.map(unpack));
         self.spares.push(boxed).ok();
-        Some((capture, size))
+        Some((job, size))
     }
 
     pub(crate) fn release(&self, size: usize) {

@@ -1,9 +1,9 @@
 //! What an event stands for, with each policy.
 
 use crate::counts::Count;
-use crate::scan::hash;
 use stackglot_model::Trigger;
 use stackglot_policy::Policy;
+use stackglot_resolve::hash;
 use std::ops::Add;
 use std::sync::atomic::{AtomicU64, Ordering};
 

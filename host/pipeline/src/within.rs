@@ -1,10 +1,9 @@
 //! Settles `within` for most stacks on the application's thread, before they take room in the queue.
 
-use crate::contexts::Context;
-use crate::scan::Scan;
 use arc_swap::ArcSwapOption;
-use stackglot_model::{Frame, MAX_METHODS, MethodId, Patterns};
-use stackglot_resolve::Role;
+use stackglot_model::{Context, Frame, MAX_METHODS, MethodId, Patterns, View};
+use stackglot_policy::Policy;
+use stackglot_resolve::{Alias, Resolution, Scan};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
@@ -16,20 +15,30 @@ const MAY_BE_EITHER: u8 = MAY_BE_INCLUDED | MAY_BE_EXCLUDED;
 
 /// What one policy's patterns make of each method, under one set of plugins.
 #[derive(Default)]
-pub(crate) struct Sieve(ArcSwapOption<Verdicts>);
+pub(crate) struct WithinFilter(ArcSwapOption<Verdicts>);
 
 struct Verdicts {
     table: u64,
     by_method: Box<[AtomicU8]>,
 }
 
-/// Whether finished frames match.
-pub(crate) fn accepts<'a>(
-    patterns: &Patterns,
-    frames: impl IntoIterator<Item = &'a Frame>,
-) -> bool {
-    let functions = frames.into_iter().map(|frame| &frame.function);
-    patterns.accepts(functions.flat_map(|function| names(&function.name, function.file.as_deref())))
+/// Judges by the resolved frames. It sees the mixed view too, so that it can name a guest or a Java
+/// function whichever frames are shown.
+pub(crate) fn accepts(policy: &Policy, resolution: &mut Resolution<'_>) -> bool {
+    let Some(patterns) = &policy.within else { return true };
+    let views =
+        [View::Mixed].into_iter().chain((policy.frames == View::Host).then_some(View::Host));
+    let mut is_included = patterns.only_excludes();
+    for view in views {
+        let functions = resolution.frames(view).iter().map(|frame| &frame.function);
+        for name in functions.flat_map(|function| names(&function.name, function.file.as_deref())) {
+            if patterns.excludes(name) {
+                return false;
+            }
+            is_included = is_included || patterns.includes(name);
+        }
+    }
+    is_included
 }
 
 /// The names by which `within` knows a function.
@@ -39,7 +48,7 @@ fn names<'a>(name: &'a str, file: Option<&'a str>) -> impl Iterator<Item = &'a s
     [Some(name), file, base_name].into_iter().flatten()
 }
 
-impl Sieve {
+impl WithinFilter {
     /// Whether a whole stack with these contexts matches; `None` if only its finished frames can tell.
     /// It calls no plugin.
     pub(crate) fn matches(
@@ -81,18 +90,12 @@ fn bits(patterns: &Patterns, name: &str, file: Option<&str>) -> u8 {
 
 #[cold]
 fn judge(patterns: &Patterns, scan: Scan<'_>, id: MethodId) -> Option<u8> {
-    let role = match scan.meanings {
-        Some(meanings) => &meanings.get(id)?.role,
-        None => &Role::Keep,
+    let as_guest = match scan.alias(id)? {
+        Alias::None => 0,
+        Alias::One(function) => bits(patterns, &function.name, function.file.as_deref()),
+        Alias::Any => MAY_BE_EITHER,
     };
     let method = scan.methods.get(id)?;
     let host_name = format!("{}.{}", method.class, method.name);
-    let as_guest = match role {
-        Role::Keep | Role::Hide => 0,
-        Role::Rename(renamed) => {
-            bits(patterns, &renamed.function.name, renamed.function.file.as_deref())
-        }
-        Role::NeedsMore => MAY_BE_EITHER,
-    };
     Some(JUDGED | bits(patterns, &host_name, method.file.as_deref()) | as_guest)
 }

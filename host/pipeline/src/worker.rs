@@ -1,19 +1,19 @@
 //! The thread that finishes captures and writes them.
 
-use crate::capture::Capture;
-use crate::finish::Finishing;
+use crate::finish::{Finishing, complete_state};
 use crate::frames;
 use crate::gate::coarse_now;
-use crate::guests::Guests;
-use crate::live::Live;
+use crate::job::Job;
 use crate::outputs::Outputs;
-use crate::pipeline::Setup;
 use crate::queue::Queue;
-use crate::recording::Recorder;
+use crate::recorder::Recorder;
+use crate::rule_set::RuleSet;
 use arc_swap::ArcSwapOption;
 use parking_lot::Mutex;
 use stackglot_model::notice;
+use stackglot_resolve::{LocalsSettings, Resolver};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Weak};
@@ -21,26 +21,38 @@ use std::time::{Duration, Instant};
 
 /// While captures keep coming, the worker looks for more this often instead of being woken. It is
 /// several times cheaper to finish them in batches, with warm caches.
-const NAP: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// After this long without one, it sleeps until it is woken.
-const LINGER: Duration = Duration::from_millis(500);
+const IDLE_TIMEOUT: Duration = Duration::from_millis(500);
 /// How long a runtime gets to finish an exception before `read_later` is carried out.
 const SETTLE_NANOS: u64 = 20_000_000;
 /// Under a steady load, records are still written this often.
-const FLUSH_EVERY: Duration = Duration::from_millis(100);
+const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
+
+/// What stays the same for the life of a pipeline.
+pub struct Setup {
+    /// The only folder below which sinks may write.
+    pub output_dir: Option<PathBuf>,
+    /// Where raw captures are recorded for plugin authors.
+    pub record_dir: Option<PathBuf>,
+    /// How local variables are read.
+    pub locals: LocalsSettings,
+    /// Runs its argument, with the thread attached to the JVM if it can be.
+    pub attach: fn(&mut dyn FnMut()),
+}
 
 /// What the worker shares with the rest of the pipeline.
 pub(crate) struct Shared {
     pub(crate) queue: Arc<Queue>,
-    pub(crate) live: ArcSwapOption<Live>,
+    pub(crate) current: ArcSwapOption<RuleSet>,
     pub(crate) is_writing: AtomicBool,
-    /// For when the queue is next empty. Each sender is dropped once its errand is done.
-    pub(crate) errands: Mutex<Vec<(Errand, Sender<()>)>>,
+    /// For when the queue is next empty. Each sender is dropped once its command is done.
+    pub(crate) commands: Mutex<Vec<(SinkCommand, Sender<()>)>>,
 }
 
 /// Something to do with every sink.
 #[derive(Clone, Copy)]
-pub(crate) enum Errand {
+pub(crate) enum SinkCommand {
     WriteAll,
     Close,
 }
@@ -50,8 +62,8 @@ pub(crate) struct Worker {
     attach: fn(&mut dyn FnMut()),
     outputs: Outputs,
     recorder: Option<Recorder>,
-    /// The guests that have been told to wake.
-    woken: Weak<Guests>,
+    /// The plugins that have been told to wake.
+    woken: Weak<Resolver>,
     /// The size of the captures finished since the last flush.
     unreleased: usize,
     last_flush: Instant,
@@ -85,95 +97,88 @@ impl Worker {
     /// capture needs that, and then stays attached, since attaching is slow.
     fn serve(&mut self) {
         let mut next = self.next(Duration::ZERO);
-        while let Some((capture, size)) = next.take_if(|(capture, _)| !capture.needs_the_jvm()) {
-            self.finish(capture, size);
-            next = self.next(LINGER);
+        while let Some((job, size)) = next.take_if(|(job, _)| !job.needs_the_jvm()) {
+            self.finish(job, size);
+            next = self.next(IDLE_TIMEOUT);
         }
         if next.is_some() {
             (self.attach)(&mut || {
-                while let Some((capture, size)) = next.take() {
-                    self.finish(capture, size);
-                    next = self.next(LINGER);
+                while let Some((job, size)) = next.take() {
+                    self.finish(job, size);
+                    next = self.next(IDLE_TIMEOUT);
                 }
             });
         }
     }
 
-    fn next(&mut self, patience: Duration) -> Option<(Capture, usize)> {
+    fn next(&mut self, timeout: Duration) -> Option<(Job, usize)> {
         if let Some(next) = self.shared.queue.pop() {
             return Some(next);
         }
         self.flush();
         let start = Instant::now();
         loop {
-            let errands = std::mem::take(&mut *self.shared.errands.lock());
+            let commands = std::mem::take(&mut *self.shared.commands.lock());
             if let Some(next) = self.shared.queue.pop() {
-                self.shared.errands.lock().extend(errands);
+                self.shared.commands.lock().extend(commands);
                 return Some(next);
             }
             self.follow_rules();
             if self.outputs.due().is_some_and(|due| due <= Instant::now()) {
                 self.flush();
             }
-            for (errand, _done) in errands {
-                match errand {
-                    Errand::WriteAll => self.outputs.write_all(),
-                    Errand::Close => self.outputs.close(),
+            for (command, _done) in commands {
+                match command {
+                    SinkCommand::WriteAll => self.outputs.write_all(),
+                    SinkCommand::Close => self.outputs.close(),
                 }
             }
-            if start.elapsed() >= patience {
+            if start.elapsed() >= timeout {
                 return None;
             }
-            std::thread::park_timeout(NAP);
+            std::thread::park_timeout(POLL_INTERVAL);
         }
     }
 
     fn follow_rules(&mut self) {
-        let live = self.shared.live.load_full();
-        self.outputs.keep_only(live.as_ref().map(|live| &*live.rules));
-        if let Some(live) = live {
-            self.wake(&live);
+        let current = self.shared.current.load_full();
+        self.outputs.keep_only(current.as_ref().map(|current| &*current.config));
+        if let Some(current) = current {
+            self.wake(&current);
         }
     }
 
-    fn wake(&mut self, live: &Live) {
-        let guests = &live.guests;
-        if self.woken.as_ptr() != Arc::as_ptr(guests) {
-            self.woken = Arc::downgrade(guests);
-            live.wake_plugins();
+    fn wake(&mut self, rules: &RuleSet) {
+        if self.woken.as_ptr() != Arc::as_ptr(&rules.resolver) {
+            self.woken = Arc::downgrade(&rules.resolver);
+            rules.resolver.wake();
         }
     }
 
-    fn finish(&mut self, capture: Capture, size: usize) {
+    fn finish(&mut self, mut job: Job, size: usize) {
         self.unreleased += size;
-        self.wake(&capture.live);
-        if capture.reads_later() {
-            // A whole period, so that the captures which follow have settled too.
-            if coarse_now() < capture.tick + SETTLE_NANOS {
-                std::thread::sleep(Duration::from_nanos(SETTLE_NANOS));
-            }
+        self.wake(&job.rules);
+        // A whole period, so that the captures which follow have settled too.
+        if job.throwable.is_some() && coarse_now() < job.tick + SETTLE_NANOS {
+            std::thread::sleep(Duration::from_nanos(SETTLE_NANOS));
         }
-        let mut finishing = Finishing::new(&capture);
-        let mut is_wanted = false;
-        for ticket in &capture.tickets {
-            if let Some(record) = finishing.record(*ticket) {
-                self.outputs.push(&capture.live.rules, &capture.live.gates[ticket.policy], &record);
+        complete_state(&mut job);
+        let (rules, roles) = (&job.rules, job.rules.resolver.roles(&*job.capture.methods));
+        let (mut finishing, mut is_wanted) = (Finishing::new(&job, &roles), false);
+        for claim in &job.claims {
+            if let Some(record) = finishing.record(*claim) {
+                self.outputs.push(&rules.config, &rules.gates[claim.policy], &record);
                 is_wanted = true;
             }
         }
         if let Some(recorder) = self.recorder.as_mut().filter(|_| is_wanted) {
-            recorder.add(&finishing);
+            recorder.add(&rules.resolver, &job.capture, &job.class.host.name);
         }
-        if self.outputs.has_a_batch() || self.last_flush.elapsed() >= FLUSH_EVERY {
+        if self.outputs.has_a_batch() || self.last_flush.elapsed() >= FLUSH_INTERVAL {
             self.flush();
             // A backlog from earlier rules still needs their sinks.
-            if self
-                .shared
-                .live
-                .load()
-                .as_ref()
-                .is_some_and(|live| Arc::ptr_eq(&live.rules, &capture.live.rules))
-            {
+            let is_current = |current: &Arc<RuleSet>| Arc::ptr_eq(&current.config, &rules.config);
+            if self.shared.current.load().as_ref().is_some_and(is_current) {
                 self.follow_rules();
             }
         }

@@ -23,7 +23,7 @@ impl GuestPlan {
 
     /// A copy that it has given, as a capture holds it.
     pub fn state(&self, snapshot: Snapshot) -> GuestState {
-        GuestState { guest: self.guest, purpose: self.purpose, snapshot, surprise: None }
+        GuestState { guest: self.guest, purpose: self.purpose, snapshot, error: None }
     }
 }
 
@@ -34,8 +34,8 @@ pub fn read_state<'a, H: Heap>(
     plans: impl Iterator<Item = &'a GuestPlan>,
 ) -> Vec<GuestState> {
     let read = |plan: &GuestPlan| {
-        let (snapshot, surprise) = copy(heap, &plan.reads, start, plan.extent());
-        GuestState { surprise, ..plan.state(snapshot) }
+        let (snapshot, error) = copy(heap, &plan.reads, start, plan.extent());
+        GuestState { error, ..plan.state(snapshot) }
     };
     plans.map(read).collect()
 }

@@ -6,7 +6,7 @@ use crate::heap::{
     DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, Heap, MAX_SNAPSHOT, MAX_VISITS, Shape, Value,
 };
 use crate::syntax::{Bound, Line, MAX_NAME, MAX_READS, Path, Plan, Read, Seek, Slice, Step};
-use stackglot_model::{Block, Snapshot, Surprise};
+use stackglot_model::{Block, PlanError, Snapshot};
 use std::ops::Range;
 
 /// The most objects that one `seek` tries.
@@ -25,10 +25,10 @@ pub fn copy<H: Heap>(
     plan: &Plan,
     start: Option<&H::Object>,
     extent: Extent,
-) -> (Snapshot, Option<Surprise>) {
+) -> (Snapshot, Option<PlanError>) {
     let mut out = Snapshot::default();
-    let surprise = append(heap, (plan, extent), start, &mut out, MAX_SNAPSHOT);
-    (out, surprise)
+    let error = append(heap, (plan, extent), start, &mut out, MAX_SNAPSHOT);
+    (out, error)
 }
 
 /// Like [`copy`], at the end of `out`, and cut once that has `limit` bytes. It allocates nothing itself
@@ -39,7 +39,7 @@ pub fn append<H: Heap>(
     start: Option<&H::Object>,
     out: &mut Snapshot,
     limit: usize,
-) -> Option<Surprise> {
+) -> Option<PlanError> {
     let mut reader = Reader { out: std::mem::take(out), limit, ..Reader::new(heap, extent) };
     let record = reader.out.open(Block::Record);
     for (name, read) in plan {
@@ -57,7 +57,7 @@ pub fn append<H: Heap>(
     }
     reader.out.close(record, false);
     *out = reader.out;
-    reader.surprise
+    reader.error
 }
 
 /// The object at the end of `path`, if there is one.
@@ -77,31 +77,24 @@ struct Reader<'a, H> {
     out: Snapshot,
     limit: usize,
     visits: u32,
-    surprise: Option<Surprise>,
+    error: Option<PlanError>,
 }
 
 impl<'a, H: Heap> Reader<'a, H> {
     fn new(heap: &'a H, extent: Extent) -> Self {
-        Self {
-            heap,
-            extent,
-            out: Snapshot::default(),
-            limit: MAX_SNAPSHOT,
-            visits: 0,
-            surprise: None,
-        }
+        Self { heap, extent, out: Snapshot::default(), limit: MAX_SNAPSHOT, visits: 0, error: None }
     }
 
     fn exhausted(&mut self) -> bool {
         let exhausted = self.visits >= MAX_VISITS || self.out.0.len() >= self.limit;
         if exhausted {
-            self.surprise = Some(Surprise::TooMuch);
+            self.error = Some(PlanError::TooMuch);
         }
         exhausted
     }
 
     fn wrong_type(&mut self) {
-        self.surprise = Some(Surprise::WrongType);
+        self.error = Some(PlanError::WrongType);
         self.out.missing();
     }
 
@@ -119,7 +112,7 @@ impl<'a, H: Heap> Reader<'a, H> {
             }
         }
         if met_primitive {
-            self.surprise = Some(Surprise::WrongType);
+            self.error = Some(PlanError::WrongType);
         }
         Found::Value(last)
     }
@@ -156,7 +149,7 @@ impl<'a, H: Heap> Reader<'a, H> {
         match self.follow(start, path) {
             Found::Value(Value::Object(next)) => return Some(next),
             Found::Value(Value::Null | Value::Missing) => {}
-            _ => self.surprise = Some(Surprise::WrongType),
+            _ => self.error = Some(PlanError::WrongType),
         }
         None
     }
@@ -389,7 +382,7 @@ impl<'a, H: Heap> Reader<'a, H> {
         match self.follow(object, path) {
             Found::Value(Value::Int(number)) => return Some(number),
             Found::Value(Value::Missing | Value::Null) => {}
-            _ => self.surprise = Some(Surprise::WrongType),
+            _ => self.error = Some(PlanError::WrongType),
         }
         None
     }
@@ -410,7 +403,7 @@ impl<'a, H: Heap> Reader<'a, H> {
                 let period = count - landmark_index;
                 let distinct = self.lead_in(first, next, period, landmark_index) + period;
                 self.out.keep_items(list, distinct);
-                self.surprise = Some(Surprise::Cycle);
+                self.error = Some(PlanError::Cycle);
                 break;
             }
             if count.is_power_of_two() {

@@ -1,6 +1,6 @@
 //! Read plans over a made-up heap.
 
-use stackglot_model::Surprise;
+use stackglot_model::PlanError;
 use stackglot_plan::*;
 use std::ops::Range;
 
@@ -127,10 +127,10 @@ fn show(bytes: &mut &[u8]) -> String {
     if tag & 0x80 == 0 { text } else { text + "~" }
 }
 
-fn run(heap: &Toy, read: &str, extent: Extent) -> (String, Option<Surprise>) {
+fn run(heap: &Toy, read: &str, extent: Extent) -> (String, Option<PlanError>) {
     let plan: Plan = toml::from_str(&format!("[it]\nthread_local = 'Toy'\n{read}")).unwrap();
-    let (snapshot, surprise) = copy(heap, &plan, None, extent);
-    (show(&mut snapshot.0.as_slice()), surprise)
+    let (snapshot, error) = copy(heap, &plan, None, extent);
+    (show(&mut snapshot.0.as_slice()), error)
 }
 
 fn sample() -> Toy {
@@ -211,7 +211,7 @@ fn a_value_of_another_type_is_missing_and_reported() {
         "slice = { array = 'name' }",
         "slice = { array = 'items', last = 'name' }",
     ] {
-        let expected = ("missing".into(), Some(Surprise::WrongType));
+        let expected = ("missing".into(), Some(PlanError::WrongType));
         assert_eq!(run(&sample(), read, Extent::Whole), expected, "{read}");
     }
 }
@@ -229,7 +229,7 @@ fn a_chain_lists_each_link_once_whatever_the_shape_of_its_loop() {
             let numbers: Vec<_> = (0..length).map(|n| n.to_string()).collect();
             let expected = format!("[{}]{}", numbers.join(" "), back_to.map_or("", |_| "~"));
             let found = run(&heap, "chain = 'next'\nfields = { n = 'n' }", Extent::Whole);
-            assert_eq!(found, (expected, back_to.map(|_| Surprise::Cycle)));
+            assert_eq!(found, (expected, back_to.map(|_| PlanError::Cycle)));
         }
     }
 }
@@ -237,8 +237,8 @@ fn a_chain_lists_each_link_once_whatever_the_shape_of_its_loop() {
 #[test]
 fn nested_lists_stop_at_the_limits() {
     let heap = Toy(vec![Object::Array(vec![Slot::Ref(0); 10_000])]);
-    let (text, surprise) =
+    let (text, error) =
         run(&heap, "slice = {}\nfields.a = { slice = {}, fields.b.slice = {} }", Extent::Whole);
-    assert_eq!(surprise, Some(Surprise::TooMuch));
+    assert_eq!(error, Some(PlanError::TooMuch));
     assert!(text.ends_with('~') && text.len() < MAX_SNAPSHOT);
 }

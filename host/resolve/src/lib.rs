@@ -1,14 +1,33 @@
-//! Language plugins as the host sees them.
+//! Turns a capture into the frames that a view shows: see [`resolve`].
+//!
+//! Plugins appear as a trait. Each is asked once what a method means, and a [`RoleTable`] remembers it.
 #![forbid(unsafe_code)]
 
+mod class_files;
+mod decider;
+mod guest;
+mod locals;
 mod manifest;
 mod plugin;
+#[cfg(feature = "files")]
+mod recording;
+mod resolution;
+mod resolver;
+mod role;
+mod scan;
+mod view;
 
+pub use class_files::hold_class_files;
+pub use decider::{Action, Decider, NoVerdict, Question, Verdict};
+pub use guest::Guest;
 pub use manifest::{
     DeciderNeeds, Globs, GuestExceptions, MAX_MANIFEST_SIZE, Manifest, OncePer, Owns, Paths,
     Repeats, check_word, is_of_the_jdk,
 };
-pub use plugin::{
-    Action, Decider, Edit, Failed, GuestException, GuestVariable, Location, NoVerdict, Plugin,
-    Question, Renamed, Role, Show, Verdict,
-};
+pub use plugin::{Edit, Failed, GuestException, GuestVariable, Plugin, Show};
+#[cfg(feature = "files")]
+pub use recording::{Recording, Replayed};
+pub use resolution::{Resolution, Resolved, resolve};
+pub use resolver::{LocalsSettings, Resolver};
+pub use role::{Location, Renamed, Role, RoleTable};
+pub use scan::{Alias, Scan, Top, hash};

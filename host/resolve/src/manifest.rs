@@ -11,7 +11,7 @@ pub const MAX_MANIFEST_SIZE: usize = 64 << 10;
 const MAX_PATHS: usize = 3;
 
 /// A plugin's `plugin.toml`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
     /// The name that policy files use.
@@ -240,6 +240,7 @@ impl Owns {
 
 impl Manifest {
     /// Parses and checks a manifest.
+    #[cfg(feature = "files")]
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.len() > MAX_MANIFEST_SIZE {
             return Err(format!("it is larger than {} KiB", MAX_MANIFEST_SIZE >> 10));
@@ -268,7 +269,8 @@ impl Manifest {
         !self.variables.is_empty() || self.read.values().any(|read| read.frame.is_some())
     }
 
-    fn validate(&self) -> Result<(), String> {
+    /// Checks what its syntax cannot.
+    pub fn validate(&self) -> Result<(), String> {
         for word in std::iter::once(&self.name).chain(&self.language) {
             check_word(word)?;
         }

@@ -1,7 +1,9 @@
 //! Plugins, as the host sees them.
 
+use crate::decider::Decider;
 use crate::manifest::Manifest;
-use stackglot_model::{Frame, Function, Grants, HostFrame, MethodId, Methods, Snapshot, Trigger};
+use crate::role::Role;
+use stackglot_model::{Exception, Frame, Grants, HostFrame, MethodId, Methods, Snapshot};
 use std::sync::Arc;
 
 /// A plugin call gave no answer. The plugin has already told the user why.
@@ -9,7 +11,7 @@ use std::sync::Arc;
 pub struct Failed;
 
 /// One version of one plugin, with one configuration. Any change makes a new value, and what the
-/// pipeline remembered of the old one goes with it.
+/// host remembered of the old one goes with it.
 ///
 /// The methods that run Wasm may block to compile it, so an application thread calls them only once
 /// it [has woken](Self::has_woken), and with room on its stack.
@@ -66,41 +68,6 @@ pub trait Plugin: Send + Sync {
     ) -> Result<Arc<dyn Decider>, String>;
 }
 
-/// What a method means, whatever the stack.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// Leave it.
-    Keep,
-    /// Plumbing.
-    Hide,
-    /// Always one guest function.
-    Rename(Renamed),
-    /// Only `transform` can tell.
-    NeedsMore,
-}
-
-/// A method that is always one guest function.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Renamed {
-    /// That function.
-    pub function: Arc<Function>,
-    /// Where the file and line come from.
-    pub location: Location,
-    /// Methods, as `CLASS.NAME`. The frame is hidden when it has directly called one of them.
-    pub forwards_to: Vec<String>,
-}
-
-/// Where a renamed frame's file and line come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Location {
-    /// The function's file and the JVM's line.
-    Host,
-    /// The nearest calling frame of the same plugin.
-    Caller,
-    /// The function's file and no line.
-    NoLine,
-}
-
 /// Part of what replaces one host frame. Edits with one index are listed innermost first.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edit {
@@ -149,76 +116,17 @@ pub struct GuestException {
     pub causes: Vec<(String, Option<String>)>,
 }
 
-/// One policy's use of a decider plugin.
-pub trait Decider: Send + Sync {
-    /// Asks for a verdict. Safe on an application thread, however full its stack: it never waits,
-    /// compiles or writes a message.
-    fn decide(&self, event: &Question<'_>) -> Result<Verdict, NoVerdict>;
-}
-
-/// Why a decider did not answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NoVerdict {
-    /// No instance is free just now.
-    Busy,
-    /// It trapped, or has been set aside.
-    Failed,
-}
-
-/// What a decider is told.
-#[derive(Clone, Copy, Debug)]
-pub struct Question<'a> {
-    /// The kind of event.
-    pub trigger: Trigger,
-    /// Equal for events of one class at one top frame; 0 unless the decider works per site.
-    pub site: u64,
-    /// Nanoseconds on the monotonic clock.
-    pub time: u64,
-    /// The event's bytes or nanoseconds, or 0.
-    pub size: u64,
-    /// How many events a lease has answered since the last question.
-    pub leased: u64,
-    /// The class of the exception, the new object or the lock; or a mark's tag.
-    pub class: Option<&'a str>,
-    /// Its message, if the decider asks for messages and may see them.
-    pub message: Option<&'a str>,
-    /// The thread's name.
-    pub thread: &'a str,
-    /// The top frames, after [`Action::Peek`].
-    pub frames: Option<&'a [Frame]>,
-}
-
-impl<'a> Question<'a> {
-    /// The parts that describe an event, with the rest left blank.
-    pub fn about(
-        (trigger, size): (Trigger, u64),
-        class: &'a str,
-        message: Option<&'a str>,
-        thread: &'a str,
-    ) -> Self {
-        let class = Some(class).filter(|class| !class.is_empty());
-        Self { trigger, site: 0, time: 0, size, leased: 0, class, message, thread, frames: None }
+impl GuestException {
+    /// The exception that the JVM knows as `host`, under this name.
+    pub fn in_place_of(self, host: Exception) -> Exception {
+        let link = |cause, (class, message): (String, _)| {
+            Some(Box::new(Exception { class: class.into(), host_class: None, message, cause }))
+        };
+        Exception {
+            host_class: Some(host.class).filter(|host| **host != self.class),
+            class: self.class.into(),
+            message: self.message,
+            cause: self.causes.into_iter().rev().fold(None, link).or(host.cause),
+        }
     }
-}
-
-/// A decider's answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Verdict {
-    /// What to do.
-    pub action: Action,
-    /// For how many more events it holds; 0 is no such bound.
-    pub lease_events: u32,
-    /// For how long it holds; 0 is no such bound. With neither bound there is no lease.
-    pub lease_nanos: u64,
-}
-
-/// What to do with an event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    /// Count it, and no more.
-    Skip,
-    /// Capture this many frames; 0 leaves it to the policy.
-    Capture(u32),
-    /// Ask again with this many frames.
-    Peek(u32),
 }

@@ -7,7 +7,7 @@ use crate::clocks::KERNEL_STRIDE;
 use crate::seats::POSTS;
 use crate::{LOST, counters, rouse};
 use stackglot_jvm::{Address, Jvm, RawHeap, VmThread};
-use stackglot_model::{Moment, Surprise, WalkEnd};
+use stackglot_model::{Moment, PlanError, WalkEnd};
 use stackglot_plan::Heap;
 use stackglot_threads::signal::{Interrupted, Purpose, Source};
 use stackglot_threads::{hold, system};
@@ -148,14 +148,14 @@ fn read_heap(batch: &mut Batch, note: &mut Note, thread: VmThread) -> Option<()>
     for (index, plan) in plans.all().iter().enumerate() {
         if is_complete && plans.is_needed(index, trail.frames()) {
             let start = bytes.0.len();
-            let surprise = stackglot_plan::append(
+            let error = stackglot_plan::append(
                 &heap,
                 (&plan.reads, plan.extent()),
                 Some(&subject),
                 bytes,
                 limit,
             );
-            is_complete = surprise != Some(Surprise::TooMuch) && bytes.0.len() < limit;
+            is_complete = error != Some(PlanError::TooMuch) && bytes.0.len() < limit;
             states.push((index, start..bytes.0.len()));
         }
     }

@@ -8,66 +8,36 @@ pub(crate) use keys::Keys;
 
 use crate::agent::Agent;
 use crate::control;
+use crate::triggers::marks;
+use crate::triggers::thread::ThisThread;
 use crate::watch::Reader;
-use stackglot_jvm::{Api, HeapObject, Here, JniHeap, Jvm, SyncWalk, Threads, WeakThrowable};
-use stackglot_model::locals::{Locals, Slots};
-use stackglot_model::{Frame, Function, Thread, View};
-use stackglot_pipeline::{Event, Taken};
+use stackglot_jvm::{Api, Here, Jvm, Threads, WeakThrowable};
+use stackglot_model::locals::Locals;
+use stackglot_model::{Frame, Function, View};
+use stackglot_pipeline::{Event, TopFrames, push_context, take_frame, take_stack};
 use stackglot_policy::MAX_DEPTH;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// Past this, the Java API does without the agent until that is ready.
-const LINK_PATIENCE: Duration = Duration::from_secs(3);
+const LINK_TIMEOUT: Duration = Duration::from_secs(3);
 /// Keys of a stack up to this deep are gathered with no allocation.
 const USUAL_DEPTH: usize = 256;
 
-struct Call<'c, 'a>(&'c Here<'a>);
-
-impl<'a> Event for Call<'_, 'a> {
-    type Stack = SyncWalk<'a>;
-    type Heap = JniHeap<'a>;
-
-    #[inline]
-    fn hook_frames(&self) -> usize {
-        Here::HOOK_FRAMES
-    }
-
-    fn thread_name(&self) -> String {
-        self.0.thread_name()
-    }
-
-    fn thread(&self) -> Thread {
-        self.0.thread()
-    }
-
-    #[inline]
-    fn stack(&self) -> Option<SyncWalk<'a>> {
-        self.0.stack()
-    }
-
-    fn heap(&self) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
-        self.0.heap()
-    }
-
-    fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {
-        self.0.slots(places, is_secret)
-    }
-
-    fn stack_room(&self) -> usize {
-        self.0.stack_room()
-    }
+#[inline]
+fn call<'t, 'a>(here: &'t Here<'a>) -> Event<'t, ThisThread<'t, 'a>> {
+    Event::new(ThisThread::new(here), Here::HOOK_FRAMES)
 }
 
 impl Agent {
     /// The key of one frame of a view, or 0.
     #[inline]
     fn key_at(&self, here: &Here<'_>, view: View, place: u32) -> Option<u64> {
-        let rules = self.pipeline.current();
-        rules.as_ref()?.live.take_frame(&Call(here), (view, place), |taken| match taken {
-            Taken::Raw(stack, frames) => frames.first().map_or(0, self.keys.raw(stack)),
-            Taken::Shown(frames) => frames.first().map_or(0, |frame| self.keys.named(frame)),
+        let published = self.pipeline.current();
+        take_frame(&published.as_ref()?.rules, &call(here), view, place, |top| match top {
+            TopFrames::Raw(stack, frames) => frames.first().map_or(0, self.keys.raw(stack)),
+            TopFrames::Shown(frames) => frames.first().map_or(0, |frame| self.keys.named(frame)),
         })
     }
 }
@@ -89,7 +59,7 @@ impl Api for Agent {
             return;
         }
         let start = Instant::now();
-        while !IS_SERVED.load(Ordering::Acquire) && start.elapsed() < LINK_PATIENCE {
+        while !IS_SERVED.load(Ordering::Acquire) && start.elapsed() < LINK_TIMEOUT {
             std::thread::sleep(Duration::from_micros(200));
         }
     }
@@ -108,14 +78,15 @@ impl Api for Agent {
     }
 
     fn capture(&self, here: &Here<'_>, depth: u32, give: &mut dyn FnMut(&[u64])) {
-        let rules = self.pipeline.current();
-        let Some(rules) = rules.as_ref() else { return };
-        rules.live.take_stack(&Call(here), depth.min(MAX_DEPTH), |taken, is_cut| {
+        let Some(published) = &*self.pipeline.current() else { return };
+        take_stack(&published.rules, &call(here), depth.min(MAX_DEPTH), |top, is_cut| {
             let mut keys = smallvec::SmallVec::<[u64; USUAL_DEPTH]>::new();
             keys.push(is_cut.into());
-            match taken {
-                Taken::Raw(stack, frames) => keys.extend(frames.iter().map(self.keys.raw(stack))),
-                Taken::Shown(frames) => {
+            match top {
+                TopFrames::Raw(stack, frames) => {
+                    keys.extend(frames.iter().map(self.keys.raw(stack)))
+                }
+                TopFrames::Shown(frames) => {
                     keys.extend(frames.iter().map(|frame| self.keys.named(frame)))
                 }
             }
@@ -143,13 +114,13 @@ impl Api for Agent {
         here: &Here<'_>,
         is_it: &dyn Fn(&WeakThrowable) -> bool,
     ) -> Option<Vec<Option<String>>> {
-        let (frames, is_cut) = recent::find(is_it)?.1.finish(&Call(here))?;
-        Some(describe_with_locals(frames, is_cut))
+        let (resolved, locals) = recent::find(is_it)?.1.resolve(here.stack_room())?;
+        Some(describe_with_locals(resolved.frames, locals, resolved.truncated))
     }
 
     fn mark(&self, here: &Here<'_>, tag: &str) {
-        if let Some(rules) = &*self.pipeline.current() {
-            rules.live.mark(tag, &Call(here));
+        if let Some(published) = &*self.pipeline.current() {
+            marks::offer(published, tag, &call(here));
         }
     }
 
@@ -174,7 +145,7 @@ impl Api for Agent {
             Some(Frame { function: Arc::new(function), line, unresolved: false })
         };
         let frames = frames.iter().map(frame).collect::<Option<_>>()?;
-        self.pipeline.current().as_ref()?.live.push_context(&Call(here), frames, is_adopted)
+        push_context(&self.pipeline.current().as_ref()?.rules, &call(here), frames, is_adopted)
     }
 
     fn pop(&self, thread: i64, token: u64) {
@@ -201,11 +172,14 @@ fn describe(Frame { function, line, unresolved }: Frame) -> [Option<String>; 6] 
 
 /// Whether the stack goes on; then each frame, its number of variables, and each one's name, state and value.
 fn describe_with_locals(
-    frames: impl IntoIterator<Item = (Frame, Locals)>,
+    frames: Vec<Frame>,
+    locals: Vec<Option<Locals>>,
     is_cut: bool,
 ) -> Vec<Option<String>> {
     let mut texts = vec![Some(u8::from(is_cut).to_string())];
-    for (frame, locals) in frames {
+    let mut locals = locals.into_iter();
+    for frame in frames {
+        let locals = locals.next().flatten().unwrap_or_default();
         texts.extend(describe(frame).into_iter().chain([Some(locals.len().to_string())]));
         for (name, local) in locals {
             let (state, value) = (local.state().err().unwrap_or_default(), local.state().ok());

@@ -4,7 +4,7 @@ use super::describe_with_locals;
 use crate::agent::Agent;
 use stackglot_jvm::{Here, Threads};
 use stackglot_model::{Capture, Record, notice};
-use stackglot_pipeline::Sampling;
+use stackglot_pipeline::StackRequest;
 use stackglot_threads::{Others, Reading};
 use std::sync::Once;
 
@@ -16,16 +16,16 @@ pub(super) fn keys(
     threads: &Threads<'_>,
     depth: u32,
 ) -> Option<Vec<u64>> {
-    let ((sampling, samples), mut keys) = (read(agent, here, threads, (depth, false))?, Vec::new());
+    let ((request, samples), mut keys) = (read(agent, here, threads, depth, false)?, Vec::new());
     for sample in samples {
         match sample {
             None => keys.push(NOT_ALIVE.cast_unsigned()),
-            Some(sample) if sampling.is_plain() => {
+            Some(sample) if request.is_plain() => {
                 keys.extend([sample.frames.len() as u64, (!sample.is_whole).into()]);
                 keys.extend(agent.keys.of_sample(&sample));
             }
             Some(sample) => {
-                let Record { frames, truncated, .. } = sampling.record(sample, depth, 0);
+                let Record { frames, truncated, .. } = request.record(sample, 0);
                 keys.extend([frames.len() as u64, truncated.into()]);
                 keys.extend(frames.iter().map(|frame| agent.keys.named(frame)));
             }
@@ -40,19 +40,17 @@ pub(super) fn texts(
     threads: &Threads<'_>,
     depth: u32,
 ) -> Option<Vec<Option<String>>> {
-    let ((sampling, samples), mut texts) =
-        (read(agent, here, threads, (depth, !agent.options.forbids_locals))?, Vec::new());
+    let ((request, samples), mut texts) =
+        (read(agent, here, threads, depth, !agent.options.forbids_locals)?, Vec::new());
     for sample in samples {
         let Some(Record { frames, locals, truncated, .. }) =
-            sample.map(|sample| sampling.record(sample, depth, 0))
+            sample.map(|sample| request.record(sample, 0))
         else {
             texts.push(Some(NOT_ALIVE.to_string()));
             continue;
         };
-        let locals =
-            locals.into_iter().chain(std::iter::repeat(None)).map(Option::unwrap_or_default);
         texts.push(Some(frames.len().to_string()));
-        texts.extend(describe_with_locals(frames.into_iter().zip(locals), truncated));
+        texts.extend(describe_with_locals(frames, locals, truncated));
     }
     Some(texts)
 }
@@ -61,20 +59,24 @@ fn read(
     agent: &Agent,
     here: &Here<'_>,
     threads: &Threads<'_>,
-    (depth, with_locals): (u32, bool),
-) -> Option<(Sampling, Vec<Option<Capture>>)> {
+    depth: u32,
+    with_locals: bool,
+) -> Option<(StackRequest, Vec<Option<Capture>>)> {
     static TOLD: Once = Once::new();
-    let live = agent.pipeline.current().as_ref()?.live.clone();
-    let others =
-        live.can_call_plugins(here.stack_room()).then(|| Others::on_application_thread(here))??;
-    let (sampling, is_secret) =
-        (live.reading(others.methods(), depth, with_locals), |name: &str| live.is_secret(name));
+    let rules = agent.pipeline.current().as_ref()?.rules.clone();
+    let others = rules
+        .can_call_plugins(here.stack_room())
+        .then(|| Others::on_application_thread(here))??;
+    let (request, is_secret) =
+        (StackRequest::new(&rules, others.methods(), depth, with_locals), |name: &str| {
+            rules.is_secret(name)
+        });
     let samples = others.read(
         threads,
-        &Reading { is_secret: with_locals.then_some(&is_secret), ..Reading::frames(&sampling) },
+        &Reading { is_secret: with_locals.then_some(&is_secret), ..Reading::frames(&request) },
     )?;
     others
         .shortfalls()
         .for_each(|text| TOLD.call_once(|| notice(format_args!("Stacks.of: {text}"))));
-    Some((sampling, samples))
+    Some((request, samples))
 }

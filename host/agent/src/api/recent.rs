@@ -2,20 +2,20 @@
 
 use parking_lot::Mutex;
 use stackglot_jvm::WeakThrowable;
-use stackglot_pipeline::KeptCapture;
+use stackglot_pipeline::PendingLocals;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 const KEPT: usize = 64;
 
-type Entry = Arc<(WeakThrowable, KeptCapture)>;
+type Entry = Arc<(WeakThrowable, PendingLocals)>;
 
 /// Newest first.
 static RECENT: Mutex<VecDeque<Entry>> = Mutex::new(VecDeque::new());
 
-pub(crate) fn keep(throwable: WeakThrowable, capture: KeptCapture) {
+pub(crate) fn keep(throwable: WeakThrowable, locals: PendingLocals) {
     let mut recent = RECENT.lock();
-    recent.push_front(Arc::new((throwable, capture)));
+    recent.push_front(Arc::new((throwable, locals)));
     let oldest = (recent.len() > KEPT).then(|| recent.pop_back());
     // It may be the last to hold a plugin, which is slow to free.
     drop(recent);

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 use stackglot_jvm::Jvm;
 use stackglot_model::{Capture, Lock, LockState, Patterns};
+use stackglot_pipeline::StackRequest;
 use stackglot_policy::MAX_DEPTH;
 use stackglot_threads::{Others, Reading};
 use std::ops::ControlFlow;
@@ -23,22 +24,21 @@ pub(super) fn write(
     );
     let patterns =
         thread.map(|glob| Patterns::new(vec![glob])).transpose().map_err(anyhow::Error::msg)?;
-    let live = agent.pipeline.current().as_ref().context("the JVM is exiting")?.live.clone();
-    live.wake_plugins();
+    let rules = agent.pipeline.current().as_ref().context("the JVM is exiting")?.rules.clone();
+    rules.resolver.wake();
     jvm.attached(|env| {
         let others = Others::new(jvm, env).context("the agent cannot read this JVM's threads")?;
-        let (sampling, is_secret) =
-            (live.reading(others.methods(), MAX_DEPTH, with_locals), |name: &str| {
-                live.is_secret(name)
+        let (request, is_secret) =
+            (StackRequest::new(&rules, others.methods(), MAX_DEPTH, with_locals), |name: &str| {
+                rules.is_secret(name)
             });
         let reading =
-            Reading { plans: &sampling, is_secret: with_locals.then_some(&is_secret), locks: true };
-        let mut send = |(sample, cpu_time)| match connection
-            .record(&sampling.record(sample, MAX_DEPTH, cpu_time))
-        {
-            true => ControlFlow::Continue(()),
-            false => ControlFlow::Break(()),
-        };
+            Reading { plans: &request, is_secret: with_locals.then_some(&is_secret), locks: true };
+        let mut send =
+            |(sample, cpu_time)| match connection.record(&request.record(sample, cpu_time)) {
+                true => ControlFlow::Continue(()),
+                false => ControlFlow::Break(()),
+            };
         let (is_wanted, mut waits) = (
             |name: &str| patterns.as_ref().is_none_or(|patterns| patterns.accepts([name])),
             Waits::default(),

@@ -1,13 +1,16 @@
 //! The `exception` trigger: joins the JVM's hooks to the pipeline.
 
 use super::Memory;
+use super::thread::ThisThread;
 use crate::api::recent;
 use stackglot_jvm::{
     HeapObject, Here, JniHeap, NewThrowable, ObjectMap, Point, PointId, SoftObject, SyncWalk,
 };
-use stackglot_model::locals::Slots;
-use stackglot_model::{Exception, Frame, HostFrame, Snapshot, Surprise, Thread};
-use stackglot_pipeline::{ClassMatch, Event, KeptCapture, KeptThrowable, Kind, Published};
+use stackglot_model::{Exception, PlanError, Snapshot};
+use stackglot_pipeline::{
+    ClassMatch, Event, KeptThrowable, Kind, NewTrace, PendingLocals, Published, Throwable,
+    replace_trace,
+};
 use stackglot_plan::{Extent, Plan};
 use stackglot_resolve::Plugin;
 use std::sync::{Arc, LazyLock};
@@ -33,42 +36,46 @@ pub(crate) fn points(plugins: &[Arc<dyn Plugin>]) -> Vec<Point> {
 }
 
 #[inline]
-pub(crate) fn offer(rules: &Published<Memory>, throwable: &NewThrowable<'_>) {
-    with_class(rules, throwable, |class| {
-        let is_bare = throwable.point() == PointId::THROWN;
+pub(crate) fn offer(published: &Published<Memory>, throwable: &NewThrowable<'_>) {
+    with_class(published, throwable, |class| {
+        let (made, is_bare) = (Made { throwable, class }, throwable.point() == PointId::THROWN);
         // The JVM shares a bare one among throws.
         if !is_bare {
-            rules.live.replace_trace(&class.matched, &Made { throwable, class });
+            replace_trace(&published.rules, &class.matched, &made.event());
         }
         if !class.matched.is_ignored() && (is_bare || class.complete.contains(&throwable.point())) {
-            rules.live.offer(&class.matched, &Made { throwable, class });
+            published.offer(&class.matched, &made.event());
         }
     });
 }
 
 /// Says whether the JVM's own walk can be left out.
 #[inline]
-pub(crate) fn fill_trace(rules: &Published<Memory>, throwable: &NewThrowable<'_>) -> bool {
+pub(crate) fn fill_trace(published: &Published<Memory>, throwable: &NewThrowable<'_>) -> bool {
     let mut is_filled = false;
-    with_class(rules, throwable, |class| {
+    with_class(published, throwable, |class| {
         is_filled = class.matched.is_traced()
-            && rules.live.fill_trace(&class.matched, &Made { throwable, class });
+            && stackglot_pipeline::fill_trace(
+                &published.rules,
+                &class.matched,
+                &Made { throwable, class }.event(),
+            );
     });
     is_filled
 }
 
 #[inline]
 fn with_class(
-    rules: &Published<Memory>,
+    published: &Published<Memory>,
     throwable: &NewThrowable<'_>,
     visit: impl FnOnce(&KnownClass),
 ) {
     let meet = |lineage| {
-        let (matched, hook) = rules.live.match_class(lineage, PointId::of);
+        let (matched, hook) = ClassMatch::of_exception(&published.rules, lineage, PointId::of);
         let complete = hook.unwrap_or_else(|| vec![PointId::THROWABLE]);
         KnownClass { matched: Arc::new(matched), complete, kinds: ObjectMap::default() }
     };
-    throwable.with_class(&rules.memory.exceptions, meet, visit);
+    throwable.with_class(&published.memory.exceptions, meet, visit);
 }
 
 struct Made<'e, 'a> {
@@ -76,33 +83,24 @@ struct Made<'e, 'a> {
     class: &'e KnownClass,
 }
 
-impl<'a> Event for Made<'_, 'a> {
-    type Stack = SyncWalk<'a>;
-    type Heap = JniHeap<'a>;
-
+impl<'e, 'a> Made<'e, 'a> {
     #[inline]
-    fn hook_frames(&self) -> usize {
-        if self.throwable.point() == PointId::THROWN { 0 } else { Here::HOOK_FRAMES }
+    fn event(&self) -> Event<'_, ThisThread<'e, 'a>> {
+        // A bare throwable comes from no hook, and with no stack or heap to spare.
+        let is_bare = self.throwable.point() == PointId::THROWN;
+        let thread = ThisThread { reads_slots: !is_bare, ..ThisThread::new(&self.throwable.here) };
+        let hook_frames = if is_bare { 0 } else { Here::HOOK_FRAMES };
+        Event { throwable: Some(self), ..Event::new(thread, hook_frames) }
     }
+}
 
-    fn thread_name(&self) -> String {
-        self.throwable.here.thread_name()
-    }
-
-    fn thread(&self) -> Thread {
-        self.throwable.here.thread()
-    }
-
+impl<'a> Throwable<ThisThread<'_, 'a>> for Made<'_, 'a> {
     fn message(&self) -> Option<String> {
         self.throwable.message()
     }
 
     fn cause(&self, with_messages: bool) -> Option<Box<Exception>> {
         self.throwable.cause(with_messages)
-    }
-
-    fn stack(&self) -> Option<SyncWalk<'a>> {
-        self.throwable.here.stack()
     }
 
     fn heap(&self) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
@@ -118,37 +116,21 @@ impl<'a> Event for Made<'_, 'a> {
         heap.remembered(&CARRIED, object, || is_first = true).is_none() || is_first
     }
 
-    fn set_host_trace(&self, stack: &SyncWalk<'a>, frames: &[HostFrame]) -> bool {
-        self.throwable.set_host_trace(stack, frames)
-    }
-
-    #[inline]
-    fn clear_trace(&self) -> bool {
-        self.throwable.clear_trace();
-        true
-    }
-
-    fn set_trace(&self, frames: &[Frame]) -> bool {
-        self.throwable.set_trace(frames)
-    }
-
-    fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {
-        // A bare throwable comes with no stack or heap to spare.
-        if self.throwable.point() == PointId::THROWN {
-            Vec::new()
-        } else {
-            self.throwable.here.slots(places, is_secret)
+    fn set_trace(&self, trace: NewTrace<'_, SyncWalk<'a>>) -> bool {
+        match trace {
+            NewTrace::Empty => {
+                self.throwable.clear_trace();
+                true
+            }
+            NewTrace::Host(stack, frames) => self.throwable.set_host_trace(stack, frames),
+            NewTrace::Shown(frames) => self.throwable.set_trace(frames),
         }
     }
 
-    fn keep_locals(&self, capture: KeptCapture) {
+    fn keep_locals(&self, locals: PendingLocals) {
         if let Some(throwable) = self.throwable.weak() {
-            recent::keep(throwable, capture);
+            recent::keep(throwable, locals);
         }
-    }
-
-    fn stack_room(&self) -> usize {
-        self.throwable.here.stack_room()
     }
 
     fn keep(&self) -> Option<Box<dyn KeptThrowable>> {
@@ -159,7 +141,7 @@ impl<'a> Event for Made<'_, 'a> {
 struct Kept(SoftObject);
 
 impl KeptThrowable for Kept {
-    fn copy(&self, plan: &Plan) -> Option<(Snapshot, Option<Surprise>)> {
+    fn copy(&self, plan: &Plan) -> Option<(Snapshot, Option<PlanError>)> {
         self.0.read(|heap, object| stackglot_plan::copy(heap, plan, Some(object), Extent::Whole))
     }
 }

@@ -1,23 +1,26 @@
 //! Joins the JVM's events to the pipeline, one module for each kind.
 
 pub(crate) mod exceptions;
+pub(crate) mod marks;
 pub(crate) mod occurrences;
 pub(crate) mod samples;
+pub(crate) mod thread;
 
 use crate::agent::Agent;
 use stackglot_jvm::{Env, Jvm, ObjectMap, Switches, Triggers};
-use stackglot_model::Trigger;
+use stackglot_model::{Cache, Trigger};
 use stackglot_pipeline::ClassMatch;
 use stackglot_policy::{Options, Policy, Rules, Trace};
 use stackglot_sampler::Schedule;
 use std::sync::Arc;
 
-/// What is remembered about classes while one rule set is in force.
+/// What is remembered about classes and tags while one rule set is in force.
 #[derive(Default)]
 pub(crate) struct Memory {
     exceptions: ObjectMap<exceptions::KnownClass>,
     allocated: ObjectMap<Arc<ClassMatch>>,
     locked: ObjectMap<Arc<ClassMatch>>,
+    tags: Cache<Box<str>, Arc<ClassMatch>, 1024>,
 }
 
 /// Which hooks the policies need.

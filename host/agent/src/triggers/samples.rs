@@ -41,7 +41,7 @@ pub(crate) fn stop() {
 
 impl SinkSource for Agent {
     fn audience(&self, triggers: &[Trigger], methods: &dyn Methods) -> Option<Box<dyn Audience>> {
-        let sampling = self.pipeline.current().as_ref()?.live.sampling(triggers, methods);
+        let sampling = Sampling::new(self.pipeline.current().as_ref()?, triggers, methods);
         Some(Box::new(Policies(Agent::get()?, sampling)))
     }
 }
@@ -50,11 +50,11 @@ struct Policies(&'static Agent, Sampling);
 
 impl Audience for Policies {
     fn plans(&self) -> &dyn Plans {
-        &self.1
+        &self.1.request
     }
 
     fn is_current(&self) -> bool {
-        self.0.pipeline.current().as_ref().is_some_and(|rules| self.1.is_of(&rules.live))
+        self.0.pipeline.current().as_ref().is_some_and(|published| self.1.is_of(&published.rules))
     }
 
     fn hear(&self, trigger: Trigger, nanoseconds: u64, sample: Capture) {

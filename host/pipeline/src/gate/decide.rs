@@ -116,7 +116,8 @@ impl Decisions {
     pub(super) fn advance(
         &self,
         policy: &Policy,
-        (stage, own): (Stage, Weight),
+        stage: Stage,
+        own: Weight,
         facts: &mut impl Facts,
     ) -> Option<Stage> {
         let (site, scope) = match &self.sites {
@@ -157,7 +158,9 @@ impl Decisions {
             let can_wait = facts.can_wait();
             let basics = facts.question(self.needs.messages).ok_or(stage)?;
             let (time, leased) = (now(), scope.end_lease());
-            let question = Question { site, time, leased, frames: frames.as_deref(), ..basics };
+            let class = basics.class.filter(|class| !class.is_empty());
+            let question =
+                Question { site, time, leased, class, frames: frames.as_deref(), ..basics };
             let verdict = match self.call(&question, can_wait) {
                 Ok(verdict) => verdict,
                 Err(NoVerdict::Busy) if !can_wait => {
@@ -188,10 +191,10 @@ impl Decisions {
     }
 
     fn call(&self, question: &Question<'_>, can_wait: bool) -> Result<Verdict, NoVerdict> {
-        const PATIENCE: u64 = 2_000_000_000;
+        const BUSY_TIMEOUT: u64 = 2_000_000_000;
         loop {
             match self.decider.decide(question) {
-                Err(NoVerdict::Busy) if can_wait && now() - question.time < PATIENCE => {
+                Err(NoVerdict::Busy) if can_wait && now() - question.time < BUSY_TIMEOUT => {
                     std::thread::sleep(std::time::Duration::from_micros(200));
                 }
                 answer => return answer,

@@ -39,7 +39,7 @@ pub(crate) trait Facts {
     /// A hash of the event's class and top frame.
     fn site(&mut self, view: View) -> Option<u64>;
     fn peek(&mut self, view: View, depth: u32) -> Option<Vec<Frame>>;
-    /// The parts of a question that describe the event.
+    /// The parts of a question that describe the event. An empty class is none.
     fn question(&mut self, with_message: bool) -> Option<Question<'_>>;
     /// When it happened, by [`coarse_now`].
     fn time(&self) -> u64;
@@ -98,7 +98,7 @@ impl Gate {
     fn decide(&self, stage: Stage, own: Weight, facts: &mut impl Facts) -> Option<Stage> {
         match (stage, &self.decisions) {
             (Stage::Undecided | Stage::Peeking(_), Some(decisions)) => {
-                decisions.advance(&self.policy, (stage, own), facts)
+                decisions.advance(&self.policy, stage, own, facts)
             }
             (Stage::Undecided, None) => {
                 Some(Stage::Unrated { depth: self.policy.depth, weight: own })

@@ -3,8 +3,8 @@
 use proptest::prelude::*;
 use stackglot_fuzz::strategy::{damaged_text, text};
 use stackglot_fuzz::{cases, corpus};
-use stackglot_pipeline::recording::Recording;
 use stackglot_plan::{MAX_STEPS, Path, Shifted};
+use stackglot_resolve::Recording;
 use stackglot_resolve::{MAX_MANIFEST_SIZE, Manifest};
 use stackglot_tests::{Value, repository};
 

@@ -1,9 +1,10 @@
 //! Walks no more of the stack than the policies need.
 
-use crate::frames::{self, Frames};
-use crate::guests::{Guest, Guests, Meanings};
-use crate::scan::{Scan, Top};
-use stackglot_model::{HostFrame, Methods, Stack, View, WalkEnd};
+use crate::event::{Event, EventThread};
+use crate::frames;
+use stackglot_model::{Capture, HostFrame, Stack, View, WalkEnd};
+use stackglot_resolve::{Guest, Resolver, RoleTable, Scan, Top};
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// A deeper stack is cut.
@@ -17,26 +18,27 @@ pub(super) struct Walk<S> {
     /// How many of the frames are the hook's and the exception's own constructors.
     skipped: usize,
     progress: WalkEnd,
-    pub(super) meanings: Option<Arc<Meanings>>,
+    /// `None` where no plugin is awake.
+    roles: Option<Arc<RoleTable>>,
 }
 
 impl<S: Stack> Walk<S> {
     /// Walks past the frames that made the exception, which the JVM's own trace leaves out too.
-    pub(super) fn start(
-        stack: S,
-        guests: &Guests,
-        hook_frames: usize,
+    #[inline]
+    pub(super) fn start<T: EventThread<Stack = S>>(
+        event: &Event<'_, T>,
+        resolver: &Resolver,
         lineage: &[Arc<str>],
-    ) -> Self {
-        let meanings = (!guests.all.is_empty()).then(|| guests.meanings(stack.methods()));
-        let frames = frames::take();
-        let mut walk =
-            Self { stack, frames, skipped: hook_frames, progress: WalkEnd::Limit, meanings };
+    ) -> Option<Self> {
+        let stack = event.thread.stack()?;
+        let roles = (!resolver.guests.is_empty()).then(|| resolver.roles(stack.methods()));
+        let (frames, skipped) = (frames::take(), event.hook_frames);
+        let mut walk = Self { stack, frames, skipped, progress: WalkEnd::Limit, roles };
         if !lineage.is_empty() {
             walk.skip("fillInStackTrace", lineage);
             walk.skip("<init>", lineage);
         }
-        walk
+        Some(walk)
     }
 
     #[inline]
@@ -70,7 +72,7 @@ impl<S: Stack> Walk<S> {
     #[inline]
     pub(super) fn scan(&self) -> Scan<'_> {
         let frames = self.frames.get(self.skipped..).unwrap_or_default();
-        Scan { frames, methods: self.stack.methods(), meanings: self.meanings.as_deref() }
+        Scan { frames, methods: self.stack.methods(), roles: self.roles.as_deref() }
     }
 
     pub(super) fn top(&mut self, view: View) -> Top {
@@ -116,13 +118,13 @@ impl<S: Stack> Walk<S> {
     }
 
     /// Walks to the bottom if a plugin with frames so far needs that.
-    pub(super) fn deepen_for(&mut self, guests: &Guests) {
+    pub(super) fn deepen_for(&mut self, resolver: &Resolver) {
         let wants_bottom = |(index, guest): (usize, &Guest)| {
-            guest.plugin.manifest().whole_stacks
-                && guest.is_heeded()
-                && self.scan().may_need(Some(index))
+            guest.manifest().whole_stacks
+                && guest.may_read_heap()
+                && self.scan().may_call(Some(index))
         };
-        if !self.is_whole() && guests.all.iter().enumerate().any(wants_bottom) {
+        if !self.is_whole() && resolver.guests.iter().enumerate().any(wants_bottom) {
             self.reach_bottom();
         }
     }
@@ -139,12 +141,26 @@ impl<S: Stack> Walk<S> {
         self.progress == WalkEnd::Bottom
     }
 
-    pub(super) fn take_frames(&mut self) -> Frames {
-        Frames::new(std::mem::take(&mut self.frames), self.skipped)
+    /// The very table by which its frames have been judged, if there is one.
+    pub(super) fn roles(&self, resolver: &Resolver) -> Cow<'_, Arc<RoleTable>> {
+        self.roles
+            .as_ref()
+            .map_or_else(|| Cow::Owned(resolver.roles(self.stack.methods())), Cow::Borrowed)
     }
 
-    pub(super) fn share_methods(&self) -> Arc<dyn Methods> {
-        self.stack.share_methods()
+    /// A copy of the frames so far, or of the first `count`.
+    pub(super) fn copy(&self, count: Option<usize>) -> Capture {
+        let frames = self.scan().frames;
+        let frames = &frames[..count.unwrap_or(frames.len())];
+        Capture::of_frames(self.stack.share_methods(), frames.to_vec(), self.is_whole())
+    }
+
+    /// Moves the frames out, which ends the walk.
+    #[inline]
+    pub(super) fn take(&mut self) -> Capture {
+        let mut frames = std::mem::take(&mut self.frames);
+        frames.drain(..self.skipped.min(frames.len()));
+        Capture::of_frames(self.stack.share_methods(), frames, self.is_whole())
     }
 }
 

@@ -1,0 +1,56 @@
+//! The current thread, as the pipeline reads it.
+
+use stackglot_jvm::{HeapObject, Here, JniHeap, SyncWalk};
+use stackglot_model::locals::Slots;
+use stackglot_model::{Lock, Thread, ThreadState};
+use stackglot_pipeline::EventThread;
+
+pub(crate) struct ThisThread<'t, 'a> {
+    pub(super) here: &'t Here<'a>,
+    /// What it was doing, where that is not plain from the trigger.
+    pub(super) state: Option<ThreadState>,
+    pub(super) reads_slots: bool,
+    pub(super) reads_locks: bool,
+}
+
+impl<'t, 'a> ThisThread<'t, 'a> {
+    #[inline]
+    pub(crate) fn new(here: &'t Here<'a>) -> Self {
+        Self { here, state: None, reads_slots: true, reads_locks: false }
+    }
+}
+
+impl<'a> EventThread for ThisThread<'_, 'a> {
+    type Stack = SyncWalk<'a>;
+    type Heap = JniHeap<'a>;
+
+    fn name(&self) -> String {
+        self.here.thread_name()
+    }
+
+    fn identity(&self) -> Thread {
+        Thread { state: self.state, ..self.here.thread() }
+    }
+
+    #[inline]
+    fn stack(&self) -> Option<SyncWalk<'a>> {
+        self.here.stack()
+    }
+
+    fn stack_room(&self) -> usize {
+        self.here.stack_room()
+    }
+
+    fn heap(&self) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
+        self.here.heap()
+    }
+
+    fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {
+        if self.reads_slots { self.here.slots(places, is_secret) } else { Vec::new() }
+    }
+
+    #[inline]
+    fn locks(&self) -> Vec<(usize, Lock)> {
+        if self.reads_locks { self.here.locks() } else { Vec::new() }
+    }
+}

@@ -1,0 +1,98 @@
+//! Tells real exceptions from throwables that only hold a stack, or that repeat an earlier one.
+
+use super::probe::Probe;
+use crate::event::EventThread;
+use stackglot_model::{Method, Trigger};
+use stackglot_plan::Heap;
+use stackglot_resolve::{GuestExceptions, OncePer, Repeats, is_of_the_jdk};
+
+/// How far below its constructors `internal_within` is looked for.
+const INTERNAL_DEPTH: usize = 12;
+
+#[inline]
+pub(super) fn is_no_event(probe: &mut Probe<'_, impl EventThread>) -> bool {
+    if probe.class.trigger == Trigger::Exception
+        && !probe.rules.resolver.internal_methods.is_empty()
+        && is_a_runtimes_own(probe)
+    {
+        return true;
+    }
+    match probe.class.family.as_ref().filter(|_| probe.kind.is_some()) {
+        Some(family) => is_screened_by(probe, family.description(probe.rules)),
+        // `Thread` makes one to read the stack, which is never thrown.
+        None => {
+            probe.class.is_plain
+                && maker(probe, 0).is_some_and(|maker| {
+                    matches!(&*maker.name, "getStackTrace" | "dumpStack")
+                        && &*maker.class == "java.lang.Thread"
+                })
+        }
+    }
+}
+
+/// Whether one of `internal_within` has made it, through none of the application's own methods.
+fn is_a_runtimes_own(probe: &mut Probe<'_, impl EventThread>) -> bool {
+    let resolver = &probe.rules.resolver;
+    let Some(walk) = probe.walk() else { return false };
+    walk.reach(INTERNAL_DEPTH);
+    let scan = walk.scan();
+    let methods =
+        scan.frames.iter().take(INTERNAL_DEPTH).filter_map(|f| scan.methods.get(f.method()));
+    methods.clone().enumerate().any(|(depth, method)| {
+        resolver.internal_methods.iter().any(|(guest, class, name)| {
+            let is_runtime = |callee: &Method| {
+                is_of_the_jdk(&callee.class)
+                    || resolver.guests[*guest].manifest().owns.method(callee)
+            };
+            **name == *method.name
+                && **class == *method.class
+                && resolver.guests[*guest].may_read_heap()
+                && methods.clone().take(depth).all(is_runtime)
+        })
+    })
+}
+
+/// The method that called the throwable's constructor, or one so many calls further out.
+fn maker<'p>(probe: &'p mut Probe<'_, impl EventThread>, further: usize) -> Option<&'p Method> {
+    let walk = probe.walk()?;
+    walk.reach(further + 1);
+    let scan = walk.scan();
+    scan.methods.get(scan.frames.get(further)?.method())
+}
+
+fn is_screened_by(probe: &mut Probe<'_, impl EventThread>, family: &GuestExceptions) -> bool {
+    let GuestExceptions { not_from, not_from_caller, only_if, once_per, repeats, .. } = family;
+    for (further, globs) in [not_from, not_from_caller].into_iter().enumerate() {
+        let is_listed = |maker: &Method| globs.matches(&format!("{}.{}", maker.class, maker.name));
+        if !globs.is_empty() && maker(probe, further).is_some_and(is_listed) {
+            return true;
+        }
+    }
+    if only_if.is_none() && once_per.is_none() && repeats.is_none() {
+        return false;
+    }
+    let Some(((heap, object), throwable)) = probe.heap.get().zip(probe.event.throwable) else {
+        return false;
+    };
+    let was_carried = |OncePer { path, class }: &OncePer| {
+        let value =
+            stackglot_plan::find(heap, object, path).filter(|value| heap.is_instance(value, class));
+        value.is_some_and(|value| !throwable.is_first_to_carry(heap, &value))
+    };
+    only_if.as_ref().is_some_and(|path| stackglot_plan::find(heap, object, path).is_none())
+        || repeats.as_ref().is_some_and(|repeats| is_repeat(heap, object, repeats))
+        || once_per.as_ref().is_some_and(was_carried)
+}
+
+fn is_repeat<H: Heap>(heap: &H, throwable: &H::Object, repeats: &Repeats) -> bool {
+    let roots = heap.thread_locals(&repeats.thread_local).unwrap_or_default();
+    let mut earlier =
+        roots.iter().filter_map(|root| stackglot_plan::find(heap, root, &repeats.path));
+    earlier.any(|earlier| {
+        repeats.same.iter().all(|path| {
+            let both = stackglot_plan::find(heap, &earlier, path)
+                .zip(stackglot_plan::find(heap, throwable, path));
+            both.is_some_and(|(old, new)| heap.same(&old, &new))
+        })
+    })
+}

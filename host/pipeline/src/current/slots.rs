@@ -1,0 +1,47 @@
+//! Copies the slots of the current thread's frames.
+
+use super::walk::Walk;
+use crate::classes::ClassMatch;
+use crate::event::EventThread;
+use crate::rule_set::RuleSet;
+use stackglot_model::locals::{MAX_FRAMES_WITH_SLOTS, Slot, Slots};
+use std::sync::Arc;
+
+const THROWN_BY_THE_JVM: [&str; 6] = [
+    "java.lang.NullPointerException",
+    "java.lang.ArithmeticException",
+    "java.lang.ArrayIndexOutOfBoundsException",
+    "java.lang.ClassCastException",
+    "java.lang.ArrayStoreException",
+    "java.lang.NegativeArraySizeException",
+];
+
+/// Of the frames that may be shown, each with its place.
+pub(super) fn copy<T: EventThread>(
+    rules: &RuleSet,
+    class: &ClassMatch,
+    thread: &T,
+    walk: &Walk<T::Stack>,
+) -> Arc<[(usize, Slots)]> {
+    let scan = walk.scan();
+    let is_wanted = |index: &usize| {
+        let method = scan.frames[*index].method();
+        scan.methods.get(method).is_some_and(|method| !method.hidden)
+            && scan.roles.is_none_or(|roles| roles.hidden_by(method).is_none())
+    };
+    let places: Vec<_> =
+        (0..scan.frames.len()).filter(is_wanted).take(MAX_FRAMES_WITH_SLOTS).collect();
+    let whole_places: Vec<_> = places.iter().map(|place| place + walk.skipped()).collect();
+    let mut slots = thread.slots(&whole_places, &|name| rules.is_secret(name));
+    // Where the JVM itself throws, compiled code drops every variable that no handler needs, even in
+    // the callers that it has inlined. Once it has been deoptimised, only their emptiness shows that.
+    if !rules.resolver.locals.are_exact
+        && class.lineage.first().is_some_and(|name| THROWN_BY_THE_JVM.contains(&&**name))
+    {
+        let is_empty = |frame: &&mut Slots| {
+            frame.slots.iter().all(|slot| matches!(slot, Slot::Bits(0) | Slot::Null))
+        };
+        slots.iter_mut().take_while(is_empty).for_each(|frame| frame.slots.clear());
+    }
+    places.into_iter().zip(slots).collect()
+}

@@ -1,0 +1,64 @@
+//! What `trace` makes of an exception's own Java trace. It all happens on the thread that is making
+//! the exception, and whatever cannot be done for certain leaves the JVM's trace in place.
+
+use super::now::Wanted;
+use super::probe::Probe;
+use super::screen;
+use crate::classes::ClassMatch;
+use crate::event::{Event, EventThread, NewTrace};
+use crate::rule_set::RuleSet;
+use smallvec::SmallVec;
+use stackglot_policy::Trace;
+
+/// Gives the exception the trace that a policy asks for, just before the JVM would walk. Says whether
+/// that walk can be left out.
+#[inline]
+pub fn fill_trace<T: EventThread>(
+    rules: &RuleSet,
+    class: &ClassMatch,
+    event: &Event<'_, T>,
+) -> bool {
+    // Its helpful message needs the JVM's walk.
+    !class.is_null_pointer && set_trace(rules, class, event, |_| true) == Some(true)
+}
+
+/// Does what [`fill_trace`] could not, once the JVM has walked.
+#[inline]
+pub fn replace_trace<T: EventThread>(rules: &RuleSet, class: &ClassMatch, event: &Event<'_, T>) {
+    if class.is_null_pointer && !class.tracing.is_empty() {
+        set_trace(rules, class, event, |trace| matches!(trace, Trace::Guest(_)));
+    }
+}
+
+/// `None` if no trace was offered to the throwable.
+fn set_trace<T: EventThread>(
+    rules: &RuleSet,
+    class: &ClassMatch,
+    event: &Event<'_, T>,
+    is_allowed: impl Fn(Trace) -> bool,
+) -> Option<bool> {
+    let (mut probe, throwable) = (Probe::new(rules, class, event), event.throwable?);
+    for index in probe.of_its_thread(class.tracing).iter() {
+        let policy = &rules.gates[index].policy;
+        if !probe.is_within(index).or_else(|| probe.resolves_within(policy))? {
+            continue;
+        }
+        return Some(match policy.trace.filter(|trace| is_allowed(*trace))? {
+            Trace::Keep => return None,
+            _ if class.is_plain && screen::is_no_event(&mut probe) => return None,
+            // It may have had a trace before.
+            Trace::None => throwable.set_trace(NewTrace::Empty),
+            Trace::Top(depth) => {
+                let (walk, mut shown) = (probe.walk()?, SmallVec::<[_; 16]>::new());
+                walk.each_unhidden(depth as usize, |frame| shown.push(frame));
+                throwable.set_trace(NewTrace::Host(walk.stack(), &shown))
+            }
+            Trace::Guest(depth) => {
+                let wanted = Wanted { view: policy.frames, depth, with_contexts: true };
+                let resolved = wanted.resolve(rules, event, probe.walk()?)?;
+                throwable.set_trace(NewTrace::Shown(&resolved.frames))
+            }
+        });
+    }
+    None
+}

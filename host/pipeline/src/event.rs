@@ -1,0 +1,97 @@
+//! What the JVM offers of something that has just happened on the current thread. Each call costs
+//! something, so the pipeline asks only for what it needs.
+
+use crate::classes::Kind;
+use crate::locals::PendingLocals;
+use crate::weight::Amount;
+use stackglot_model::locals::Slots;
+use stackglot_model::{Exception, Frame, HostFrame, Lock, PlanError, Snapshot, Stack, Thread};
+use stackglot_plan::{Heap, Plan};
+use std::sync::Arc;
+
+/// An exception, an allocation, a lock wait, a JNI error or a call of the Java API.
+pub struct Event<'a, T: EventThread> {
+    /// The current thread.
+    pub thread: T,
+    /// How many frames at the top of its stack are the agent's.
+    pub hook_frames: usize,
+    /// What the trigger has measured.
+    pub amount: Amount,
+    /// What the JVM said of an event that is no exception.
+    pub message: Option<&'a str>,
+    /// Of an exception.
+    pub throwable: Option<&'a dyn Throwable<T>>,
+}
+
+pub(crate) type Object<T> = <<T as EventThread>::Heap as Heap>::Object;
+
+/// The current thread.
+pub trait EventThread {
+    /// A walk of its stack.
+    type Stack: Stack;
+    /// A reader of the heap.
+    type Heap: Heap;
+
+    /// Its name.
+    fn name(&self) -> String;
+    /// All else about it.
+    fn identity(&self) -> Thread;
+    /// Starts a walk.
+    fn stack(&self) -> Option<Self::Stack>;
+    /// How many bytes of its stack are unused.
+    fn stack_room(&self) -> usize;
+    /// A reader, and the thread as one of its objects.
+    fn heap(&self) -> Option<(Self::Heap, Object<Self>)>;
+    /// The slots of the frames at `places` of a whole walk, for as many as can be read.
+    fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots>;
+    /// The locks that the frames of a whole walk hold, each with its frame's place.
+    fn locks(&self) -> Vec<(usize, Lock)>;
+}
+
+/// A throwable that the current thread is making.
+pub trait Throwable<T: EventThread> {
+    /// Its message.
+    fn message(&self) -> Option<String>;
+    /// Its causes.
+    fn cause(&self, with_messages: bool) -> Option<Box<Exception>>;
+    /// A reader, and the throwable as one of its objects.
+    fn heap(&self) -> Option<(T::Heap, Object<T>)>;
+    /// The same value each time for one object and JVM class, while the rule set stays.
+    fn kind(&self, heap: &T::Heap, object: &Object<T>) -> Option<Arc<Kind>>;
+    /// Notes that it carries an object, and says whether no earlier throwable has.
+    fn is_first_to_carry(&self, heap: &T::Heap, object: &Object<T>) -> bool;
+    /// Sets its own Java trace, and says whether that worked.
+    fn set_trace(&self, trace: NewTrace<'_, T::Stack>) -> bool;
+    /// Keeps a capture, for when the application asks for the locals of this throwable.
+    fn keep_locals(&self, locals: PendingLocals);
+    /// A reference for the worker.
+    fn keep(&self) -> Option<Box<dyn KeptThrowable>>;
+}
+
+/// What a throwable's own Java trace is to hold.
+pub enum NewTrace<'a, S> {
+    /// No frames.
+    Empty,
+    /// These frames of a walk.
+    Host(&'a S, &'a [HostFrame]),
+    /// Frames of any language.
+    Shown(&'a [Frame]),
+}
+
+/// A throwable that the worker can read.
+pub trait KeptThrowable: Send {
+    /// Carries out a plan, unless the throwable has been collected.
+    fn copy(&self, plan: &Plan) -> Option<(Snapshot, Option<PlanError>)>;
+}
+
+impl<T: EventThread> Event<'_, T> {
+    /// One with no amount, message or throwable.
+    #[inline]
+    pub fn new(thread: T, hook_frames: usize) -> Self {
+        Self { thread, hook_frames, amount: Amount::default(), message: None, throwable: None }
+    }
+
+    pub(crate) fn read_message(&self) -> Option<String> {
+        self.throwable.map_or_else(|| self.message.map(str::to_owned), Throwable::message)
+    }
+}

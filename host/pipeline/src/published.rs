@@ -1,0 +1,25 @@
+//! Where triggers hand in their events.
+
+use crate::classes::ClassMatch;
+use crate::current;
+use crate::event::{Event, EventThread};
+use crate::queue::Queue;
+use crate::rule_set::RuleSet;
+use std::sync::Arc;
+
+/// The rule set in force, and a place for triggers to remember things for just as long.
+pub struct Published<M> {
+    /// The rule set.
+    pub rules: Arc<RuleSet>,
+    /// The triggers' own.
+    pub memory: M,
+    pub(crate) queue: Arc<Queue>,
+}
+
+impl<M> Published<M> {
+    /// Offers an event of the current thread to the policies. `class` is a match against these rules.
+    #[inline]
+    pub fn offer<T: EventThread>(&self, class: &Arc<ClassMatch>, event: &Event<'_, T>) {
+        current::offer(&self.rules, &self.queue, class, event);
+    }
+}

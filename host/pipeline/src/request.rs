@@ -1,0 +1,111 @@
+//! What to read of stacks that are captured on their threads' behalf: for samples, dumps and `Stacks.of`.
+
+use crate::rule_set::RuleSet;
+use crate::weight::Weight;
+use crate::{contexts, record};
+use stackglot_model::{Capture, ClassFileHold, HostFrame, Methods, Purpose, Record, Trigger, View};
+use stackglot_plan::{GuestPlan, Plans};
+use stackglot_resolve::{Resolution, RoleTable, hold_class_files};
+use std::sync::Arc;
+
+/// What one rule set wants of captures whose methods are in one table.
+pub struct StackRequest {
+    pub(crate) rules: Arc<RuleSet>,
+    roles: Arc<RoleTable>,
+    plans: Vec<GuestPlan>,
+    /// In shown frames.
+    depth: u32,
+    pub(crate) had_contexts: bool,
+    /// Whether plugins will be asked about the frames.
+    has_guests: bool,
+}
+
+impl StackRequest {
+    /// For stacks that someone has asked for, in the mixed view.
+    pub fn new(rules: &Arc<RuleSet>, methods: &dyn Methods, depth: u32, with_locals: bool) -> Self {
+        let purposes: &[_] =
+            if with_locals { &[Purpose::Frames, Purpose::Variables] } else { &[Purpose::Frames] };
+        Self::with_purposes(rules, methods, depth, purposes)
+    }
+
+    pub(crate) fn with_purposes(
+        rules: &Arc<RuleSet>,
+        methods: &dyn Methods,
+        depth: u32,
+        purposes: &[Purpose],
+    ) -> Self {
+        // Only a thread itself can read the variables of its frames.
+        let is_readable = |plan: &&GuestPlan| plan.reads.values().any(|read| read.frame.is_none());
+        Self {
+            rules: rules.clone(),
+            roles: rules.resolver.roles(methods),
+            plans: rules
+                .resolver
+                .plans(|it| purposes.contains(&it))
+                .filter(is_readable)
+                .cloned()
+                .collect(),
+            depth,
+            had_contexts: rules.contexts.are_used(),
+            has_guests: purposes.contains(&Purpose::Frames),
+        }
+    }
+
+    /// Whether every frame means itself, so that no record need be built to show them.
+    pub fn is_plain(&self) -> bool {
+        self.rules.resolver.guests.is_empty() && !self.had_contexts
+    }
+
+    /// Resolves a capture on the current thread, which can call the plugins.
+    pub fn record(&self, mut capture: Capture, cpu_time: u64) -> Record {
+        let (rules, _class_files) = (&self.rules, self.complete(&mut capture));
+        let roles = rules.resolver.roles(&*capture.methods);
+        let mut resolution = Resolution::new(&rules.resolver, &roles, &capture);
+        let resolved = resolution.resolve(View::Mixed, self.depth);
+        let locals = resolution.locals(&resolved, &|name| rules.is_secret(name));
+        let (trigger, weight) = (Trigger::Dump, Weight { events: 1, value: cpu_time });
+        Record {
+            locals,
+            ..record::new(rules, trigger.name().into(), trigger, weight, &capture, resolved)
+        }
+    }
+
+    /// Adds what the capture's own thread would have, and holds the class files that it will need.
+    pub(crate) fn complete(&self, capture: &mut Capture) -> Option<ClassFileHold> {
+        for state in &mut capture.states {
+            // The thread was stopped at any instruction, so its state may be anything.
+            state.error = None;
+            if state.purpose == Purpose::Frames {
+                state.snapshot.mark_as_sample();
+            }
+        }
+        capture.slots.take_if(|slots| slots.is_empty());
+        if capture.states.iter().any(|state| state.purpose == Purpose::Variables) {
+            capture.slots.get_or_insert_default();
+        }
+        if capture.is_whole {
+            let open = self.rules.contexts.at(capture.thread.id, capture.moment);
+            capture.contexts = contexts::place(open, capture.methods.serial(), &capture.frames);
+        }
+        hold_class_files(&self.rules.resolver, self.has_guests.then_some(&self.roles), capture)
+    }
+}
+
+impl Plans for StackRequest {
+    fn all(&self) -> &[GuestPlan] {
+        &self.plans
+    }
+
+    fn is_needed(&self, plan: usize, frames: &[HostFrame]) -> bool {
+        self.plans.get(plan).is_some_and(|plan| self.roles.may_need(frames, plan))
+    }
+
+    fn has_variables(&self, frame: HostFrame) -> bool {
+        self.roles.hidden_by(frame.method()).is_none()
+    }
+
+    fn depth(&self) -> usize {
+        // Hidden frames do not count, and a plugin or a context may need the whole stack.
+        if self.is_plain() { self.depth as usize * 4 + 32 } else { usize::MAX }
+    }
+}

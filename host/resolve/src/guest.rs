@@ -1,0 +1,60 @@
+//! A language plugin that is awake.
+
+use crate::manifest::Manifest;
+use crate::plugin::Plugin;
+use stackglot_model::Purpose;
+use stackglot_plan::Plan;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// A language plugin that is awake.
+pub struct Guest {
+    /// The plugin.
+    pub plugin: Arc<dyn Plugin>,
+    /// Its name, for records to share.
+    pub name: Arc<str>,
+    has_had_plan_error: AtomicBool,
+}
+
+impl Guest {
+    pub(crate) fn new(plugin: Arc<dyn Plugin>) -> Self {
+        let name = plugin.manifest().name.as_str().into();
+        Self { plugin, name, has_had_plan_error: AtomicBool::new(false) }
+    }
+
+    /// What it declares.
+    #[inline]
+    pub fn manifest(&self) -> &Manifest {
+        self.plugin.manifest()
+    }
+
+    /// Whether application threads read the heap, and pass over throwables, as its manifest asks.
+    #[inline]
+    pub fn may_read_heap(&self) -> bool {
+        self.plugin.grants().heap && !self.plugin.is_set_aside()
+    }
+
+    /// True once, so that the user is told of one error of its read plans and no more.
+    pub fn is_first_plan_error(&self) -> bool {
+        !self.has_had_plan_error.swap(true, Ordering::Relaxed)
+    }
+
+    pub(crate) fn reads_class_files(&self) -> bool {
+        self.manifest().class_files && self.plugin.grants().class_files
+    }
+
+    /// The plans of its manifest, less the reads that it is not granted.
+    pub(crate) fn plans(&self, forbids_locals: bool) -> Vec<(Purpose, Plan)> {
+        let (Manifest { read, variables, .. }, mut plans) = (self.manifest(), Vec::new());
+        let has_locals = self.plugin.grants().locals;
+        if !read.is_empty() {
+            let mut read = read.clone();
+            read.retain(|_, read| (has_locals && !forbids_locals) || read.frame.is_none());
+            plans.extend([(Purpose::Frames, read.clone()), (Purpose::Site, read)]);
+        }
+        if !variables.is_empty() && has_locals {
+            plans.push((Purpose::Variables, variables.clone()));
+        }
+        plans
+    }
+}

@@ -1,0 +1,139 @@
+//! Names the local variables that a capture has copied.
+
+use crate::guest::Guest;
+use crate::role::RoleTable;
+use stackglot_classfile::Kind;
+use stackglot_classfile::variables::{self, Variable};
+use stackglot_model::locals::{Local, Locals, Slot, Slots, Tier, primitive};
+use stackglot_model::{Cache, Capture, Frame, HostFrame, Methods, Purpose, Snapshot};
+use std::sync::Arc;
+
+type Variables = Option<Arc<[Variable]>>;
+
+/// The variables at places in code, by method table and frame.
+#[derive(Default)]
+pub(crate) struct VariableCache(Cache<(u64, HostFrame), Variables, 8192>);
+
+impl VariableCache {
+    pub(crate) fn knows(&self, methods: &dyn Methods, frame: HostFrame) -> bool {
+        self.0.get(&(methods.serial(), frame)).is_some()
+    }
+
+    fn at(&self, methods: &dyn Methods, frame: HostFrame) -> Variables {
+        let find = || {
+            let (method, bci) = (methods.get(frame.method())?, frame.bci().try_into().ok()?);
+            let file = methods.class_file(frame.method())?;
+            // Redefinitions go unseen while no policy is in force, and could leave an old file behind.
+            let lines = variables::lines(&file, &method.name, &method.descriptor)?;
+            (*lines == *method.lines)
+                .then(|| variables::variables_at(&file, &method.name, &method.descriptor, bci))?
+        };
+        self.0.get_or_insert_with((methods.serial(), frame), || find().map(Arc::from))
+    }
+}
+
+/// Gathers the variables of each resolved frame.
+pub(crate) struct Naming<'a> {
+    pub(crate) capture: &'a Capture,
+    pub(crate) roles: &'a RoleTable,
+    pub(crate) guests: &'a [Guest],
+    pub(crate) frames: &'a [Frame],
+    /// Of the frames, and of those that the depth has cut off.
+    pub(crate) origins: &'a [Option<usize>],
+    pub(crate) locals: Vec<Option<Locals>>,
+}
+
+impl Naming<'_> {
+    /// The places of the frames that are shown for a host frame, innermost first.
+    fn shown_for(&self, index: usize) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.origins.len()).filter(move |at| self.origins[*at] == Some(index))
+    }
+
+    fn guest_of(&self, index: usize) -> Option<usize> {
+        self.roles.get(self.capture.frames[index].method())?.guest
+    }
+
+    /// Adds the JVM's variables of one host frame. `are_exact` says that the JIT keeps dead ones.
+    pub(crate) fn add_slots(
+        &mut self,
+        index: usize,
+        slots: &Slots,
+        cache: &VariableCache,
+        are_exact: bool,
+    ) {
+        let Some(at) = self.shown_for(index).next_back().filter(|at| *at < self.frames.len())
+        else {
+            return;
+        };
+        let is_guest = &*self.frames[at].function.lang != "java";
+        let uses_them = |guest: usize| self.guests[guest].manifest().jvm_variables;
+        if is_guest && !self.guest_of(index).is_some_and(uses_them) {
+            return;
+        }
+        self.locals[at] = cache.at(&*self.capture.methods, self.capture.frames[index]).map(|all| {
+            let own = all.iter().filter(|variable| !(is_guest && variable.name.starts_with('$')));
+            own.map(|v| (v.name.clone(), value(v, slots, are_exact || v.is_live))).collect()
+        });
+    }
+
+    /// Adds those that a guest finds in its state.
+    pub(crate) fn add_guest(&mut self, guest: usize) {
+        let capture = self.capture;
+        let Some(state) = capture.state(guest, Purpose::Variables) else { return };
+        let state =
+            Snapshot::merge(capture.state(guest, Purpose::Frames).into_iter().chain([state]));
+        let variables =
+            self.guests[guest].plugin.variables(&capture.methods, &capture.frames, &state);
+        for variable in variables.unwrap_or_default() {
+            let at = self.shown_for(variable.index).nth(variable.nth);
+            if let Some(at) = at.filter(|at| self.frames.get(*at).is_some_and(|f| !f.unresolved))
+                && self.guest_of(variable.index) == Some(guest)
+            {
+                let value = variable.value.map_or(Local::Unavailable, Local::Value);
+                self.locals[at].get_or_insert_default().push((variable.name, value));
+            }
+        }
+    }
+
+    pub(crate) fn finish(mut self, is_secret: &dyn Fn(&str) -> bool) -> Vec<Option<Locals>> {
+        for locals in self.locals.iter_mut().flatten() {
+            // Of two with one name, the later is in the inner scope.
+            let mut names = foldhash::HashSet::default();
+            locals.reverse();
+            locals.retain(|(name, _)| names.insert(name.clone()));
+            locals.reverse();
+            let secrets = locals.iter_mut().filter(|(name, _)| is_secret(name));
+            secrets.for_each(|(_, local)| *local = Local::Redacted);
+        }
+        self.locals
+    }
+}
+
+/// A slot that the JIT has dropped reads as zero, so a zero counts only if it `is_kept`.
+fn value(variable: &Variable, frame: &Slots, is_kept: bool) -> Local {
+    let (descriptor, is_wide) = match variable.kind {
+        Kind::Boolean => (b'Z', false),
+        Kind::Char => (b'C', false),
+        Kind::Byte | Kind::Short | Kind::Int => (b'I', false),
+        Kind::Float => (b'F', false),
+        Kind::Long => (b'J', true),
+        Kind::Double => (b'D', true),
+        Kind::Reference => (b'L', false),
+    };
+    let is_kept = frame.tier == Tier::Interpreted || is_kept;
+    let is_zero = |bits: i64| if is_wide { bits == 0 } else { bits as i32 == 0 };
+    match (frame.slots.get(usize::from(variable.slot) + usize::from(is_wide)), descriptor) {
+        (Some(Slot::Object(text)), b'L') => Local::Value(text.clone()),
+        (Some(Slot::Null), b'L') if is_kept && frame.tier != Tier::C2 => {
+            Local::Value("null".to_owned())
+        }
+        (Some(Slot::Word(0, _)), b'L') if variable.is_live => Local::Value("null".to_owned()),
+        (Some(Slot::Word(_, Some(text))), b'L') if variable.is_live => Local::Value(text.clone()),
+        (Some(Slot::Bits(bits) | Slot::Word(bits, _)), _)
+            if descriptor != b'L' && (is_kept || !is_zero(*bits)) =>
+        {
+            Local::Value(primitive(descriptor, *bits))
+        }
+        _ => Local::Unavailable,
+    }
+}

@@ -1,0 +1,161 @@
+//! The language plugins that are awake, and all that is remembered of their answers.
+
+use crate::guest::Guest;
+use crate::locals::VariableCache;
+use crate::plugin::{Failed, GuestException, Plugin};
+use crate::role::{Entry, Role, RoleTable};
+use arc_swap::ArcSwapOption;
+use stackglot_model::{Capture, Method, MethodId, Methods, Purpose};
+use stackglot_plan::GuestPlan;
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+/// What the JVM's start-up options say of local variables.
+#[derive(Clone, Copy, Default)]
+pub struct LocalsSettings {
+    /// No plugin may read them, whatever its grants.
+    pub are_forbidden: bool,
+    /// The JIT keeps dead ones.
+    pub are_exact: bool,
+}
+
+/// One set of language plugins, which never changes. A new set starts with nothing remembered.
+pub struct Resolver {
+    /// Highest priority first.
+    pub guests: Vec<Guest>,
+    /// From `internal_within`: a guest, a class and a method.
+    pub internal_methods: Vec<(usize, String, String)>,
+    /// How local variables are read.
+    pub locals: LocalsSettings,
+    /// Whether any guest does.
+    pub(crate) reads_class_files: bool,
+    pub(crate) variables: VariableCache,
+    plans: Vec<GuestPlan>,
+    roles: ArcSwapOption<RoleTable>,
+    /// A thread has given up waiting for the plugins to wake.
+    has_timed_out: AtomicBool,
+}
+
+impl Resolver {
+    /// Takes those of `plugins` that own frames.
+    pub fn new(plugins: impl IntoIterator<Item = Arc<dyn Plugin>>, locals: LocalsSettings) -> Self {
+        let languages = plugins.into_iter().filter(|plugin| !plugin.manifest().owns.is_empty());
+        let mut guests: Vec<Guest> = languages.map(Guest::new).collect();
+        guests.sort_by_key(|guest| (Reverse(guest.plugin.priority()), guest.name.clone()));
+        let (mut internal_methods, mut plans) = (Vec::new(), Vec::new());
+        for (index, guest) in guests.iter().enumerate() {
+            let names = guest.manifest().internal_within.iter();
+            for (class, method) in names.filter_map(|name| name.rsplit_once('.')) {
+                internal_methods.push((index, class.to_owned(), method.to_owned()));
+            }
+            for (purpose, reads) in guest.plans(locals.are_forbidden) {
+                plans.push(GuestPlan { guest: index, purpose, reads });
+            }
+        }
+        Self {
+            reads_class_files: guests.iter().any(Guest::reads_class_files),
+            guests,
+            internal_methods,
+            locals,
+            variables: VariableCache::default(),
+            plans,
+            roles: ArcSwapOption::empty(),
+            has_timed_out: AtomicBool::new(false),
+        }
+    }
+
+    /// Whether the other has the very same plugins.
+    pub fn has_same_plugins(&self, other: &Self) -> bool {
+        let mut pairs = self.guests.iter().zip(&other.guests);
+        self.guests.len() == other.guests.len()
+            && pairs.all(|(a, b)| Arc::ptr_eq(&a.plugin, &b.plugin))
+    }
+
+    /// Readies the plugins for an agent thread that is about to call them. That may compile them.
+    pub fn wake(&self) {
+        self.guests.iter().for_each(|guest| guest.plugin.wake());
+    }
+
+    /// Whether the plugins can be called with no wait.
+    pub fn has_woken(&self) -> bool {
+        self.guests.iter().all(|guest| guest.plugin.has_woken())
+    }
+
+    /// Waits for another thread to wake the plugins. Once one has waited in vain, none waits again.
+    pub fn await_woken(&self, timeout: Duration) -> bool {
+        let mut start = None;
+        while !self.has_woken() {
+            if start.get_or_insert_with(Instant::now).elapsed() > timeout
+                || self.has_timed_out.load(Ordering::Relaxed)
+            {
+                self.has_timed_out.store(true, Ordering::Relaxed);
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        true
+    }
+
+    /// The read plans for some purposes that may be carried out just now.
+    #[inline]
+    pub fn plans(&self, is_wanted: impl Fn(Purpose) -> bool) -> impl Iterator<Item = &GuestPlan> {
+        let wanted = self.plans.iter().filter(move |plan| is_wanted(plan.purpose));
+        wanted.filter(|plan| self.guests[plan.guest].may_read_heap())
+    }
+
+    /// What is remembered about a table's methods. Only the table last used is remembered.
+    pub fn roles(&self, methods: &dyn Methods) -> Arc<RoleTable> {
+        let (table, current) = (methods.serial(), self.roles.load_full());
+        match current {
+            Some(current) if current.table == table => current,
+            _ => {
+                let fresh = Arc::new(RoleTable::new(table));
+                self.roles.compare_and_swap(&current, Some(fresh.clone()));
+                fresh
+            }
+        }
+    }
+
+    /// Asks about each of a capture's methods whose role is not yet known. Gives the guests that must
+    /// transform its frames, in order.
+    pub fn classify(&self, roles: &RoleTable, capture: &Capture) -> Vec<usize> {
+        let mut needed = Vec::new();
+        let methods = capture.frames.iter().map(|frame| frame.method());
+        for id in methods.filter(|id| roles.is_unsettled(*id)) {
+            if roles.get(id).is_none()
+                && let Some(method) = capture.methods.get(id)
+            {
+                roles.set(id, self.ask_owners(&capture.methods, id, method));
+            }
+            if let Some(Entry { role: Role::NeedsMore, guest: Some(guest), .. }) = roles.get(id)
+                && let Err(place) = needed.binary_search(guest)
+            {
+                needed.insert(place, *guest);
+            }
+        }
+        needed
+    }
+
+    #[cold]
+    fn ask_owners(&self, methods: &Arc<dyn Methods>, id: MethodId, method: &Method) -> Entry {
+        let (mut entry, guests) = (Entry::new(method), self.guests.iter().enumerate());
+        for (index, guest) in guests.filter(|(_, guest)| guest.manifest().owns.method(method)) {
+            match guest.plugin.classify(methods, id) {
+                Ok(Role::Keep) => {}
+                Ok(role) => return Entry { guest: Some(index), role, failed: false, ..entry },
+                Err(Failed) => entry.failed = true,
+            }
+        }
+        entry
+    }
+
+    /// Asks for the guest name of a capture's exception. It has none unless state was read for that.
+    pub fn name_exception(&self, capture: &Capture) -> Result<Option<GuestException>, Failed> {
+        let state = capture.states.iter().find(|state| state.purpose == Purpose::Exception);
+        state.map_or(Ok(None), |state| {
+            self.guests[state.guest].plugin.name_exception(&state.snapshot)
+        })
+    }
+}

@@ -1,0 +1,194 @@
+//! The roles that plugins give to methods, and the table that remembers them.
+
+use stackglot_model::{Frame, Function, HostFrame, MAX_METHODS, Method, MethodId, Purpose};
+use stackglot_plan::GuestPlan;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, OnceLock};
+
+const CHUNK: usize = 256;
+
+// A method's tag: as much of its entry as most loops over frames need.
+const UNKNOWN: u8 = 0;
+const OTHER: u8 = 1;
+const NEEDS_MORE: u8 = 2;
+/// Plus the guest that hides it.
+const HIDDEN: u8 = 3;
+/// A capture has had the method, and no plugin has been asked yet.
+const CAPTURED: u8 = u8::MAX;
+
+/// Classes whose frames only pass a call on.
+const REFLECTION: [&str; 4] = [
+    "java.lang.invoke.",
+    "jdk.internal.reflect.",
+    "java.lang.reflect.Method",
+    "java.lang.reflect.Constructor",
+];
+
+/// What a method means, whatever the stack.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Leave it.
+    Keep,
+    /// Plumbing.
+    Hide,
+    /// Always one guest function.
+    Rename(Renamed),
+    /// Only `transform` can tell.
+    NeedsMore,
+}
+
+/// A method that is always one guest function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Renamed {
+    /// That function.
+    pub function: Arc<Function>,
+    /// Where the file and line come from.
+    pub location: Location,
+    /// Methods, as `CLASS.NAME`. The frame is hidden when it has directly called one of them.
+    pub forwards_to: Vec<String>,
+}
+
+/// Where a renamed frame's file and line come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Location {
+    /// The function's file and the JVM's line.
+    Host,
+    /// The nearest calling frame of the same plugin.
+    Caller,
+    /// The function's file and no line.
+    NoLine,
+}
+
+impl Renamed {
+    /// Its frame, given the JVM's line and the nearest calling frame of the same plugin.
+    #[inline]
+    pub(crate) fn frame(
+        &self,
+        host_line: impl FnOnce() -> Option<u32>,
+        caller: Option<&Frame>,
+    ) -> Frame {
+        let (function, line) = match (self.location, caller) {
+            (Location::Host, _) => (self.function.clone(), host_line()),
+            (Location::Caller, Some(caller)) => {
+                let file = caller.function.file.clone();
+                (Arc::new(Function { file, ..(*self.function).clone() }), caller.line)
+            }
+            _ => (self.function.clone(), None),
+        };
+        Frame { function, line, unresolved: false }
+    }
+}
+
+/// What is remembered of one method.
+pub(crate) struct Entry {
+    /// The method under its JVM name.
+    pub(crate) host: Arc<Function>,
+    /// The JVM leaves it out of its own traces.
+    pub(crate) is_hidden: bool,
+    pub(crate) is_reflection: bool,
+    /// It is a dynamic proxy's.
+    pub(crate) is_proxy: bool,
+    /// The guest that has given it a role other than `Keep`.
+    pub(crate) guest: Option<usize>,
+    pub(crate) role: Role,
+    /// An owner failed to give it a role.
+    pub(crate) failed: bool,
+}
+
+impl Entry {
+    /// For a method that no plugin has taken.
+    pub(crate) fn new(method: &Method) -> Self {
+        Self {
+            host: method.function(),
+            is_hidden: method.hidden,
+            is_reflection: REFLECTION.iter().any(|prefix| method.class.starts_with(prefix)),
+            is_proxy: method.superclass.as_deref() == Some("java.lang.reflect.Proxy"),
+            guest: None,
+            role: Role::Keep,
+            failed: false,
+        }
+    }
+}
+
+type Chunk = Box<[OnceLock<Entry>]>;
+
+/// The roles of the methods of one method table. Reading it neither allocates nor locks.
+// Apart from its reference count, which the worker keeps changing.
+#[repr(align(128))]
+pub struct RoleTable {
+    /// The method table's serial.
+    pub(crate) table: u64,
+    chunks: Box<[OnceLock<Chunk>]>,
+    tags: Box<[AtomicU8]>,
+}
+
+impl RoleTable {
+    pub(crate) fn new(table: u64) -> Self {
+        Self {
+            table,
+            chunks: (0..MAX_METHODS / CHUNK).map(|_| OnceLock::new()).collect(),
+            tags: (0..MAX_METHODS).map(|_| AtomicU8::new(UNKNOWN)).collect(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, method: MethodId) -> Option<&Entry> {
+        let index = method.0 as usize;
+        self.chunks.get(index / CHUNK)?.get()?[index % CHUNK].get()
+    }
+
+    pub(crate) fn set(&self, method: MethodId, entry: Entry) {
+        let index = method.0 as usize % MAX_METHODS;
+        let chunk = self.chunks[index / CHUNK]
+            .get_or_init(|| (0..CHUNK).map(|_| OnceLock::new()).collect());
+        let entry = chunk[index % CHUNK].get_or_init(|| entry);
+        let tag = match (&entry.role, entry.guest) {
+            (Role::NeedsMore, _) => NEEDS_MORE,
+            (Role::Hide, Some(guest @ ..=250)) => HIDDEN + guest as u8,
+            _ => OTHER,
+        };
+        self.tags[index].store(tag, Ordering::Release);
+    }
+
+    #[inline]
+    fn tag(&self, method: MethodId) -> u8 {
+        self.tags[method.0 as usize % MAX_METHODS].load(Ordering::Acquire)
+    }
+
+    /// Whether showing a frame of the method may take a plugin call.
+    #[inline]
+    pub(crate) fn is_unsettled(&self, method: MethodId) -> bool {
+        matches!(self.tag(method), UNKNOWN | CAPTURED | NEEDS_MORE)
+    }
+
+    /// The guest that hides a method as its runtime's.
+    #[inline]
+    pub fn hidden_by(&self, method: MethodId) -> Option<usize> {
+        let tag = self.tag(method);
+        (HIDDEN..CAPTURED).contains(&tag).then(|| usize::from(tag - HIDDEN))
+    }
+
+    /// True once for a method, unless its role is known before.
+    #[inline]
+    pub(crate) fn is_first_capture(&self, method: MethodId) -> bool {
+        let (tag, order) = (&self.tags[method.0 as usize % MAX_METHODS], Ordering::Relaxed);
+        tag.load(order) == UNKNOWN && tag.compare_exchange(UNKNOWN, CAPTURED, order, order).is_ok()
+    }
+
+    /// Whether showing these frames may take a plugin call: this guest's, or anyone's.
+    pub fn may_call(&self, frames: &[HostFrame], guest: Option<usize>) -> bool {
+        frames.iter().map(|frame| frame.method()).any(|method| {
+            self.is_unsettled(method)
+                && (guest.is_none() || self.get(method).is_none_or(|entry| entry.guest == guest))
+        })
+    }
+
+    /// Whether a stack with these frames may need what a plan copies.
+    pub fn may_need(&self, frames: &[HostFrame], plan: &GuestPlan) -> bool {
+        let guest = Some(plan.guest);
+        if plan.purpose != Purpose::Variables {
+            return self.may_call(frames, guest);
+        }
+        frames.iter().any(|frame| self.get(frame.method()).is_none_or(|entry| entry.guest == guest))
+    }
+}

@@ -1,0 +1,239 @@
+//! What a role does to a frame, and what follows for a stack with no plugin call and no allocation.
+
+use crate::guest::Guest;
+use crate::role::{Entry, Location, Renamed, Role, RoleTable};
+use foldhash::quality::FixedState;
+use stackglot_model::{Frame, Function, HostFrame, MethodId, Methods, View};
+use stackglot_plan::GuestPlan;
+use std::hash::{BuildHasher, Hash};
+
+/// Raw frames, and what is remembered about their methods.
+#[derive(Clone, Copy)]
+pub struct Scan<'a> {
+    /// Innermost first.
+    pub frames: &'a [HostFrame],
+    /// The table that they refer to.
+    pub methods: &'a dyn Methods,
+    /// `None` where no plugin is awake, so that every method means itself.
+    pub roles: Option<&'a RoleTable>,
+}
+
+/// What becomes of a frame, unless a transform edits it. Each number is a guest.
+#[derive(Clone, Copy)]
+pub(crate) enum Effect<'a> {
+    /// No plugin has been asked yet.
+    Unknown,
+    /// Not shown: the JVM hides it, or the view does.
+    Omitted,
+    /// Not shown: it is the guest runtime's, or has only passed its call on.
+    Hidden,
+    /// Not shown: it is a dynamic proxy's, whose handler this guest hides.
+    Proxy(usize),
+    /// Shown as the JVM's, unless a guest's frame has called it.
+    Reflection,
+    /// Shown as the JVM's.
+    Host,
+    Renamed(usize, &'a Renamed),
+    /// Only this guest's transform can tell.
+    NeedsMore(usize),
+}
+
+/// The guest function that a method's frames may be shown as.
+pub enum Alias<'a> {
+    /// None.
+    None,
+    /// Only this one.
+    One(&'a Function),
+    /// Any.
+    Any,
+}
+
+/// The top frame that a view shows.
+pub enum Top {
+    /// A hash of its method and line.
+    Known(u64),
+    /// Only this guest's state can tell.
+    InState {
+        /// The guest.
+        guest: usize,
+        /// Its top host frame.
+        frame: HostFrame,
+    },
+    /// A plugin has yet to be asked about a method.
+    Unknown,
+    /// None of these frames is shown.
+    Deeper,
+}
+
+impl Top {
+    /// The site of an event of some class. `state_top` hashes the top of a guest's state.
+    #[inline]
+    pub fn site(self, class: u64, state_top: impl FnOnce(usize) -> Option<u64>) -> Option<u64> {
+        let top = match self {
+            Self::Known(top) => top,
+            Self::InState { guest, frame } => hash((frame, state_top(guest))),
+            Self::Deeper => 0,
+            Self::Unknown => return None,
+        };
+        Some(hash((class, top)))
+    }
+}
+
+/// A hash that is the same in every thread, for the life of the process.
+#[inline]
+pub fn hash(value: impl Hash) -> u64 {
+    FixedState::default().hash_one(value)
+}
+
+impl<'a> Scan<'a> {
+    /// The one place that says what each role does.
+    #[inline]
+    pub(crate) fn effect(&self, index: usize, view: View) -> Effect<'a> {
+        let method = self.frames[index].method();
+        let effect = match self.roles.filter(|_| view != View::Host) {
+            None if self.methods.get(method).is_none_or(|method| method.hidden) => Effect::Omitted,
+            None => Effect::Host,
+            Some(roles) if roles.hidden_by(method).is_some() => return Effect::Hidden,
+            Some(roles) => match roles.get(method) {
+                None => Effect::Unknown,
+                Some(entry @ Entry { guest: None, .. }) => self.host_effect(index, entry),
+                Some(Entry { guest: Some(guest), role, .. }) => match role {
+                    Role::Keep | Role::Hide => Effect::Hidden,
+                    Role::NeedsMore => Effect::NeedsMore(*guest),
+                    Role::Rename(renamed) => self.renamed_effect(index, *guest, renamed),
+                },
+            },
+        };
+        match effect {
+            Effect::Host | Effect::Reflection if view == View::Guest => Effect::Omitted,
+            effect => effect,
+        }
+    }
+
+    /// The same for a frame that no plugin speaks for.
+    #[inline]
+    pub(crate) fn host_effect(&self, index: usize, entry: &Entry) -> Effect<'a> {
+        match entry.is_proxy.then(|| self.callee(index)) {
+            _ if entry.is_hidden => Effect::Omitted,
+            Some(Err(unknown)) => unknown,
+            Some(Ok(Some(Entry { role: Role::Hide, guest: Some(guest), .. }))) => {
+                Effect::Proxy(*guest)
+            }
+            _ if entry.is_reflection => Effect::Reflection,
+            _ => Effect::Host,
+        }
+    }
+
+    #[inline]
+    fn renamed_effect(&self, index: usize, guest: usize, renamed: &'a Renamed) -> Effect<'a> {
+        let targets = &renamed.forwards_to;
+        match (!targets.is_empty()).then(|| self.callee(index)) {
+            Some(Err(unknown)) => unknown,
+            Some(Ok(Some(callee))) if targets.iter().any(|name| **name == *callee.host.name) => {
+                Effect::Hidden
+            }
+            _ => Effect::Renamed(guest, renamed),
+        }
+    }
+
+    /// The entry of the method that a frame has called, unless plugins have yet to be asked about it.
+    fn callee(&self, index: usize) -> Result<Option<&'a Entry>, Effect<'a>> {
+        let Some(callee) = index.checked_sub(1).map(|callee| self.frames[callee].method()) else {
+            return Ok(None);
+        };
+        match self.roles.and_then(|roles| roles.get(callee)) {
+            None if self.methods.get(callee).is_some() => Err(Effect::Unknown),
+            entry => Ok(entry),
+        }
+    }
+
+    fn line(&self, index: usize) -> Option<u32> {
+        self.methods.get(self.frames[index].method())?.line_at(self.frames[index].bci())
+    }
+
+    /// How many of the frames settle the view's first `depth` frames and prove that more follow.
+    pub fn covering(&self, view: View, depth: u32) -> Option<usize> {
+        // The guest whose next frame gives its location to one that is shown.
+        let (mut shown, mut owes_location) = (0, None);
+        let is_last = |index: usize| {
+            match self.effect(index, view) {
+                Effect::Renamed(guest, renamed) if renamed.location == Location::Caller => {
+                    owes_location = if shown < depth { Some(guest) } else { owes_location }
+                }
+                Effect::Renamed(guest, _) => owes_location = owes_location.filter(|g| *g != guest),
+                Effect::Host => {}
+                _ => return false,
+            }
+            shown += 1;
+            shown > depth && owes_location.is_none()
+        };
+        (0..self.frames.len()).position(is_last).map(|index| index + 1)
+    }
+
+    /// The top frame of a view that has a location of its own.
+    pub fn top(&self, view: View) -> Top {
+        let known =
+            |index: usize| Top::Known(hash((self.frames[index].method(), self.line(index))));
+        let mut reflection = None;
+        for index in 0..self.frames.len() {
+            match self.effect(index, view) {
+                Effect::Omitted | Effect::Proxy(_) => {}
+                Effect::Reflection => reflection = reflection.or(Some(index)),
+                Effect::Host => return known(reflection.unwrap_or(index)),
+                Effect::Renamed(_, renamed) if renamed.location != Location::Caller => {
+                    return known(index);
+                }
+                Effect::Hidden | Effect::Renamed(..) => reflection = None,
+                Effect::NeedsMore(guest) => {
+                    return Top::InState { guest, frame: self.frames[index] };
+                }
+                Effect::Unknown => return Top::Unknown,
+            }
+        }
+        Top::Deeper
+    }
+
+    /// The first frame of the guest view at or below `from`, or that these frames have none. `None` if
+    /// only resolving can tell.
+    pub fn first_guest(&self, from: usize, guests: &[Guest]) -> Option<Option<Frame>> {
+        let Some(roles) = self.roles else { return Some(None) };
+        for index in from..self.frames.len() {
+            match self.effect(index, View::Guest) {
+                Effect::Renamed(guest, renamed)
+                    if renamed.location == Location::Host
+                        && renamed.forwards_to.is_empty()
+                        && !guests[guest].plugin.is_set_aside() =>
+                {
+                    return Some(Some(renamed.frame(|| self.line(index), None)));
+                }
+                _ => {
+                    let entry = roles.get(self.frames[index].method())?;
+                    (!entry.failed && matches!(entry.role, Role::Keep | Role::Hide)).then_some(())?
+                }
+            }
+        }
+        Some(None)
+    }
+
+    /// `None` until plugins have been asked about the method.
+    pub fn alias(&self, method: MethodId) -> Option<Alias<'a>> {
+        let Some(roles) = self.roles else { return Some(Alias::None) };
+        Some(match &roles.get(method)?.role {
+            Role::Keep | Role::Hide => Alias::None,
+            Role::Rename(renamed) => Alias::One(&renamed.function),
+            Role::NeedsMore => Alias::Any,
+        })
+    }
+
+    /// Whether showing these frames may take a plugin call: this guest's, or anyone's.
+    #[inline]
+    pub fn may_call(&self, guest: Option<usize>) -> bool {
+        self.roles.is_some_and(|roles| roles.may_call(self.frames, guest))
+    }
+
+    /// Whether they may need what a plan copies.
+    #[inline]
+    pub fn may_need(&self, plan: &GuestPlan) -> bool {
+        self.roles.is_some_and(|roles| roles.may_need(self.frames, plan))
+    }
+}

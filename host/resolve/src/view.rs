@@ -1,0 +1,219 @@
+//! Builds the frames of one view, from roles and from what transforms have said. It calls no plugin.
+
+use crate::guest::Guest;
+use crate::plugin::{Edit, Failed, Show};
+use crate::role::{Location, RoleTable};
+use crate::scan::{Effect, Scan};
+use smallvec::SmallVec;
+use stackglot_model::{Capture, Context, Frame, HostFrame, Method, View};
+use std::sync::Arc;
+
+/// A whole capture, as one view shows it.
+#[derive(Default)]
+pub(crate) struct Shown {
+    pub(crate) frames: Vec<Frame>,
+    /// The guests that shaped it, in order.
+    pub(crate) guests: SmallVec<[usize; 4]>,
+    /// If the capture has slots or locks: for each frame, the place of the host frame that it stands for.
+    pub(crate) origins: Vec<Option<usize>>,
+    pub(crate) failed: bool,
+}
+
+/// A guest, and what its `transform` said.
+pub(crate) type Transform = (usize, Result<Vec<Edit>, Failed>);
+
+pub(crate) struct Builder<'a> {
+    scan: Scan<'a>,
+    roles: &'a RoleTable,
+    view: View,
+    guests: SmallVec<[GuestProgress<'a>; 4]>,
+    /// Whether the nearest caller, reflection aside, is a plugin's frame.
+    called_by_guest: bool,
+    shown: Shown,
+    /// Those not yet reached.
+    contexts: &'a [(usize, Arc<Context>)],
+}
+
+#[derive(Default)]
+struct GuestProgress<'a> {
+    /// The edits of frames not yet reached.
+    edits: &'a [Edit],
+    /// If so, all of its frames show as the host's.
+    has_failed: bool,
+    is_used: bool,
+    /// Its nearest frame so far, while no unresolved one lies between.
+    caller: Option<usize>,
+}
+
+impl<'a> Builder<'a> {
+    pub(crate) fn show(
+        capture: &'a Capture,
+        view: View,
+        roles: &'a RoleTable,
+        guests: &[Guest],
+        transforms: &'a [Transform],
+    ) -> Shown {
+        let start = |guest: &Guest| GuestProgress {
+            has_failed: guest.plugin.is_set_aside(),
+            ..Default::default()
+        };
+        let mut builder = Self {
+            scan: Scan { frames: &capture.frames, methods: &*capture.methods, roles: Some(roles) },
+            roles,
+            view,
+            guests: guests.iter().map(start).collect(),
+            called_by_guest: false,
+            shown: Shown { frames: Vec::with_capacity(capture.frames.len()), ..Shown::default() },
+            contexts: if view == View::Host { &[] } else { &capture.contexts },
+        };
+        for (guest, edits) in transforms {
+            match edits {
+                Ok(edits) => builder.guests[*guest].edits = edits,
+                Err(Failed) => builder.guests[*guest].has_failed = true,
+            }
+        }
+        match capture.slots.is_some() || !capture.locks.is_empty() {
+            true => builder.add_all::<true>(),
+            false => builder.add_all::<false>(),
+        }
+        let Self { mut shown, guests, .. } = builder;
+        shown.frames.reverse();
+        shown.origins.reverse();
+        shown.guests.extend((0..guests.len()).filter(|guest| guests[*guest].is_used));
+        shown
+    }
+
+    /// From the bottom up, since a frame's effect and location can depend on its callers.
+    fn add_all<const ORIGINS: bool>(&mut self) {
+        let Scan { frames, methods, .. } = self.scan;
+        let note_origin = |shown: &mut Shown, origin| {
+            if ORIGINS {
+                shown.origins.resize(shown.frames.len(), origin);
+            }
+        };
+        for (index, frame) in frames.iter().enumerate().rev() {
+            self.add_contexts(frames.len() - 1 - index);
+            note_origin(&mut self.shown, None);
+            if !self.skip_hidden(index, *frame)
+                && let Some(method) = methods.get(frame.method())
+            {
+                self.add(index, *frame, method);
+                note_origin(&mut self.shown, Some(index));
+            }
+        }
+        self.add_contexts(frames.len());
+        note_origin(&mut self.shown, None);
+    }
+
+    /// Adds those that have no more than so many host frames below them.
+    #[inline]
+    fn add_contexts(&mut self, below: usize) {
+        while let [(place, context), later @ ..] = self.contexts
+            && *place <= below
+        {
+            let is_shown =
+                |frame: &&Frame| self.view == View::Mixed || &*frame.function.lang != "java";
+            self.shown.frames.extend(context.frames.iter().rev().filter(is_shown).cloned());
+            self.contexts = later;
+        }
+    }
+
+    /// Deals with a runtime's frame that no transform has touched, which most frames are.
+    #[inline]
+    fn skip_hidden(&mut self, index: usize, frame: HostFrame) -> bool {
+        let Some(guest) = self.roles.hidden_by(frame.method()) else { return false };
+        let guest = &mut self.guests[guest];
+        if self.view == View::Host
+            || guest.has_failed
+            || guest.edits.last().is_some_and(|edit| edit.index >= index)
+        {
+            return false;
+        }
+        (guest.is_used, self.called_by_guest) = (true, true);
+        true
+    }
+
+    fn add(&mut self, index: usize, frame: HostFrame, method: &Method) {
+        let (entry, line) = (self.roles.get(frame.method()), || method.line_at(frame.bci()));
+        let host = |unresolved| Frame {
+            function: entry.map_or_else(|| method.function(), |entry| entry.host.clone()),
+            line: line(),
+            unresolved,
+        };
+        let Some(entry) = entry.filter(|_| self.view != View::Host) else {
+            if !method.hidden && self.view != View::Guest {
+                self.shown.frames.push(host(false));
+            }
+            return;
+        };
+
+        let (guest, edits) = take_edits(&mut self.guests, index, entry.guest);
+        let has_failed = guest.map_or(entry.failed, |guest| self.guests[guest].has_failed);
+        let Some(guest) = guest.filter(|_| !has_failed) else {
+            self.shown.failed |= has_failed;
+            match self.scan.host_effect(index, entry) {
+                Effect::Omitted => {}
+                Effect::Proxy(guest) if !self.guests[guest].has_failed => {}
+                Effect::Reflection if self.called_by_guest => {}
+                _ => {
+                    self.called_by_guest = false;
+                    if has_failed || self.view == View::Mixed {
+                        self.shown.frames.push(host(has_failed));
+                    }
+                }
+            }
+            return;
+        };
+
+        let (guest, frames) = (&mut self.guests[guest], &mut self.shown.frames);
+        (guest.is_used, self.called_by_guest) = (true, true);
+        let mut apply = |show: &Show| match show {
+            Show::Nothing => {}
+            Show::Host if self.view == View::Guest => {}
+            Show::Host => frames.push(host(false)),
+            Show::Unresolved => {
+                guest.caller = None;
+                frames.push(host(true));
+            }
+            Show::Guest(frame) => {
+                guest.caller = Some(frames.len());
+                frames.push(frame.clone());
+            }
+        };
+        if !edits.is_empty() {
+            return edits.iter().rev().for_each(|edit| apply(&edit.show));
+        }
+        match self.scan.effect(index, self.view) {
+            Effect::NeedsMore(_) => apply(&Show::Unresolved),
+            Effect::Renamed(_, renamed) => {
+                let frame = renamed.frame(line, guest.caller.map(|caller| &frames[caller]));
+                if renamed.location != Location::Caller {
+                    guest.caller = Some(frames.len());
+                }
+                frames.push(frame);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The guest that speaks for a frame, and its edits. That is the one which took the method or, if
+/// none did, the first that edits the frame.
+fn take_edits<'a>(
+    states: &mut [GuestProgress<'a>],
+    index: usize,
+    taker: Option<usize>,
+) -> (Option<usize>, &'a [Edit]) {
+    let mut found = (taker, &[][..]);
+    for (guest, state) in states.iter_mut().enumerate() {
+        // Its edits of a frame that another guest took may be left over.
+        let count = state.edits.iter().rev().take_while(|edit| edit.index >= index).count();
+        let (earlier, rest) = state.edits.split_at(state.edits.len() - count);
+        let here = &rest[..rest.partition_point(|edit| edit.index == index)];
+        state.edits = earlier;
+        if !here.is_empty() && found.0.is_none_or(|taker| taker == guest) {
+            found = (Some(guest), here);
+        }
+    }
+    found
+}
