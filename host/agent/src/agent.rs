@@ -140,7 +140,7 @@ impl Agent {
 
     fn note_waking(&self, has_woken: bool) {
         if has_woken && self.jvm.get().is_some() {
-            stackglot_sampler::rouse();
+            stackglot_sampler::wake();
         }
     }
 }

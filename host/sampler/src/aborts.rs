@@ -3,12 +3,13 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use crate::SinkSource;
+use crate::session::SinkSource;
 use parking_lot::Mutex;
-use stackglot_jvm::{Env, Jvm, VmThread};
-use stackglot_model::{Capture, Trigger};
-use stackglot_threads::system::{self, Futex, ThreadKey};
-use stackglot_threads::{Others, Reading};
+use stackglot_jvm::{Env, Jvm, VmThread, events};
+use stackglot_model::{Capture, Trigger, notice};
+use stackglot_threads::StackReader;
+use stackglot_threads::os::{self, Futex};
+use stackglot_threads::signal::{current_vm_thread, find_thread_key};
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -16,16 +17,16 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 /// The longest that the abort is put off. The thread holds up any safepoint meanwhile.
-const PATIENCE: Duration = Duration::from_secs(5);
+const REPORT_TIMEOUT: Duration = Duration::from_secs(5);
 const MESSAGE: &str = "a check of -Xcheck:jni failed; the JVM has printed which";
 const IDLE: u32 = 0;
 const ASKED: u32 = 1;
 const DONE: u32 = 2;
 
-/// And the JVM's handler of faults, which it replaces when it has crashed.
-static KNOWN: OnceLock<(ThreadKey, usize)> = OnceLock::new();
+/// The JVM's handler of faults, which it replaces when it has crashed.
+static FAULT_HANDLER: OnceLock<usize> = OnceLock::new();
 static IS_WANTED: AtomicBool = AtomicBool::new(false);
-static STEP: Futex = Futex::new(DONE);
+static STATE: Futex = Futex::new(DONE);
 static ABORTING: AtomicUsize = AtomicUsize::new(0);
 static READER: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
 
@@ -41,30 +42,28 @@ pub fn report_aborts(
     }
     let earlier = READER.lock().take();
     if let Some(reader) = earlier {
-        STEP.set(DONE);
+        STATE.set(DONE);
         reader.join().ok();
     }
     if is_wanted && jvm.checks_jni() && start(jvm, env, sinks).is_none() {
-        stackglot_model::notice(
-            "`jni-error` sees FatalError, but cannot see the errors of -Xcheck:jni in this JVM"
-                .to_owned(),
-        );
+        notice("`jni-error` sees FatalError, but cannot see the errors of -Xcheck:jni in this JVM");
     }
 }
 
 fn start(jvm: &'static Jvm, env: Env<'_>, sinks: &'static dyn SinkSource) -> Option<()> {
-    jvm.walker()?.await_self_check(PATIENCE);
+    jvm.walker()?.await_self_check(REPORT_TIMEOUT);
     jvm.walker()?.async_walker(env)?;
-    KNOWN.set((ThreadKey::find(jvm, env)?, system::handler_of(libc::SIGSEGV))).ok();
-    system::claim_signal(libc::SIGABRT, on_abort).then_some(())?;
-    STEP.set(IDLE);
+    find_thread_key(jvm, env)?;
+    FAULT_HANDLER.get_or_init(|| os::handler_of(libc::SIGSEGV));
+    os::install_handler(libc::SIGABRT, on_abort).then_some(())?;
+    STATE.set(IDLE);
     let wait = move || {
-        while STEP.get() == IDLE {
-            STEP.wait(IDLE, Duration::from_hours(1));
+        while STATE.get() == IDLE {
+            STATE.wait(IDLE, Duration::from_hours(1));
         }
-        if STEP.get() == ASKED {
+        if STATE.get() == ASKED {
             jvm.attached(|env| report(jvm, env, sinks)).ok();
-            STEP.set(DONE);
+            STATE.set(DONE);
         }
     };
     *READER.lock() =
@@ -73,26 +72,24 @@ fn start(jvm: &'static Jvm, env: Env<'_>, sinks: &'static dyn SinkSource) -> Opt
 }
 
 fn report(jvm: &'static Jvm, env: Env<'_>, sinks: &dyn SinkSource) -> Option<()> {
-    let others = Others::new(jvm, env)?;
-    let audience = sinks.audience(&[Trigger::JniError], others.methods())?;
-    let sample = others
-        .read_aborting(ABORTING.load(Ordering::Acquire), &Reading::frames(audience.plans()))?;
-    audience.hear(Trigger::JniError, 0, Capture { message: Some(MESSAGE.to_owned()), ..sample });
-    stackglot_jvm::events::report_abort();
+    let reader = StackReader::new(jvm, env)?;
+    let sink = sinks.sink(&[Trigger::JniError], &*reader.methods)?;
+    let capture = reader.read_aborting(ABORTING.load(Ordering::Acquire), sink.plans())?;
+    sink.accept(Trigger::JniError, 0, Capture { message: Some(MESSAGE.to_owned()), ..capture });
+    events::report_abort();
     Some(())
 }
 
 extern "C" fn on_abort(signal: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
-    if let Some((key, fault_handler)) = KNOWN.get()
-        && system::handler_of(libc::SIGSEGV) == *fault_handler
-        && !stackglot_jvm::events::has_reported_fatal_error()
+    if FAULT_HANDLER.get() == Some(&os::handler_of(libc::SIGSEGV))
+        && !events::has_reported_fatal_error()
         && let Some(jvm) = Jvm::get()
-        && let Some(thread) = key.current()
+        && let Some(thread) = current_vm_thread()
         && jvm.walker().and_then(|walker| walker.vm_thread(thread)).is_some_and(VmThread::is_in_vm)
         && ABORTING.compare_exchange(0, thread, Ordering::AcqRel, Ordering::Acquire).is_ok()
-        && STEP.change(IDLE, ASKED)
+        && STATE.compare_and_set(IDLE, ASKED)
     {
-        STEP.wait(ASKED, PATIENCE);
+        STATE.wait(ASKED, REPORT_TIMEOUT);
     }
     // SAFETY: both calls are allowed in a handler, and do what would have happened without it.
     unsafe {

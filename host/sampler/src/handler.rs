@@ -2,156 +2,158 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use crate::batch::{Batch, LANES, MAX_STATE_BYTES, MAX_STATES, Note};
-use crate::clocks::KERNEL_STRIDE;
-use crate::seats::POSTS;
-use crate::{LOST, counters, rouse};
+use crate::buffer::{BUFFERS, MAX_STATE_BYTES, MAX_STATES, RawSample, SampleBuffer};
+use crate::perf_event;
+use crate::session::{LOST, Weight, wake};
+use crate::slot::SLOTS;
+use crate::timers::KERNEL_STRIDE;
 use stackglot_jvm::{Address, Jvm, RawHeap, VmThread};
 use stackglot_model::{Moment, PlanError, WalkEnd};
 use stackglot_plan::Heap;
 use stackglot_threads::signal::{Interrupted, Purpose, Source};
-use stackglot_threads::{hold, system};
+use stackglot_threads::{os, wait_in_handler};
 use stackglot_unwind::{FrameBuffer, Registers, StackTop, chunks};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
 /// How long a thread waits for the sampler.
-const MAX_HOLD: Duration = Duration::from_millis(10);
+const WAIT_TIMEOUT: Duration = Duration::from_millis(10);
 /// The most threads that wait at once.
-const MAX_HELD: usize = 16;
+const MAX_WAITING: usize = 16;
 /// After a sample, a thread is left alone for this many times as long as that took.
-const REST: u64 = 2;
+const THROTTLE_FACTOR: u64 = 2;
 const MAX_NAME: u32 = 256;
 
-static HELD: AtomicUsize = AtomicUsize::new(0);
+static WAITING: AtomicUsize = AtomicUsize::new(0);
 
 pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
     let Interrupted { thread: address, registers } = interrupted;
-    let seat = match source {
-        Source::Timer(Purpose::Cpu(seat) | Purpose::Wall(seat), _) => seat,
+    let slot = match source {
+        Source::Timer(Purpose::Cpu(slot) | Purpose::Wall(slot), _) => slot,
         Source::Timer(Purpose::Hold(_), _) => return None,
-        Source::Counter(descriptor) => counters::on_signal(descriptor)?,
+        Source::PerfEvent(descriptor) => perf_event::on_signal(descriptor)?,
     };
-    let post = POSTS.get(seat).filter(|post| post.address.load(Ordering::Acquire) == address)?;
+    let state = SLOTS.get(slot).filter(|state| state.address.load(Ordering::Acquire) == address)?;
     let intervals = match source {
-        Source::Counter(_) => 1,
-        Source::Timer(Purpose::Cpu(_), ticks) if !post.has_counter.load(Ordering::Acquire) => ticks,
+        Source::PerfEvent(_) => 1,
+        Source::Timer(Purpose::Cpu(_), ticks) if !state.has_perf_event.load(Ordering::Acquire) => {
+            ticks
+        }
         Source::Timer(Purpose::Cpu(_), ticks) if registers.was_in_kernel() => ticks * KERNEL_STRIDE,
         Source::Timer(..) => 0,
     };
-    if intervals == 0 && post.owed.load(Ordering::Acquire) == 0 {
+    if intervals == 0 && state.pending_wall.load(Ordering::Acquire) == 0 {
         return None;
     }
     // A sample of a very deep stack can take longer than the interval, and must not starve its thread.
-    let start = system::now();
-    if start < post.rests_until.load(Ordering::Relaxed) {
-        post.carried.fetch_add(intervals, Ordering::Relaxed);
+    let start = os::now();
+    if start < state.throttled_until.load(Ordering::Relaxed) {
+        state.pending_intervals.fetch_add(intervals, Ordering::Relaxed);
         return None;
     }
-    let intervals = intervals + post.carried.swap(0, Ordering::Relaxed);
-    let Some(mut batch) =
-        LANES.iter().find_map(|lane| lane.borrow().filter(|batch| batch.has_room()))
+    let intervals = intervals + state.pending_intervals.swap(0, Ordering::Relaxed);
+    let Some(mut buffer) =
+        BUFFERS.iter().find_map(|shared| shared.borrow().filter(|buffer| buffer.has_room()))
     else {
         LOST.fetch_add(1, Ordering::Relaxed);
         return None;
     };
-    let thread = batch.setup.sight.thread(address);
-    let mut note = walk(&mut batch, seat, thread, registers)?;
-    (note.cpu, note.wall) = (intervals * batch.setup.interval, post.owed.swap(0, Ordering::AcqRel));
-    post.charged.fetch_add(note.cpu, Ordering::Relaxed);
+    let thread = buffer.context.walker.thread(address);
+    let mut sample = walk(&mut buffer, slot, thread, registers)?;
+    let wall = state.pending_wall.swap(0, Ordering::AcqRel);
+    sample.weight = Weight { cpu: intervals * buffer.context.interval, wall };
+    state.sampled_cpu.fetch_add(sample.weight.cpu, Ordering::Relaxed);
 
-    let needs_help =
-        needs_heap(&batch, &note) && read_heap(&mut batch, &mut note, thread).is_none();
-    let end = system::now();
-    post.rests_until.store(end + REST * (end - start), Ordering::Relaxed);
-    let may_hold = |held| (held < MAX_HELD).then_some(held + 1);
-    let is_held = needs_help
+    let needs_jni =
+        needs_heap(&buffer, &sample) && read_heap(&mut buffer, &mut sample, thread).is_none();
+    let now = os::now();
+    state.throttled_until.store(now + THROTTLE_FACTOR * (now - start), Ordering::Relaxed);
+    let may_wait = |waiting| (waiting < MAX_WAITING).then_some(waiting + 1);
+    let must_wait = needs_jni
         && !thread.is_awaited()
-        && HELD.fetch_update(Ordering::AcqRel, Ordering::Acquire, may_hold).is_ok();
-    let ticket = is_held.then(|| post.gate.raise());
-    batch.notes.push(Note { ticket, ..note });
-    let is_urgent = is_held
-        || batch.is_filling()
-        || (intervals > 0 && post.wants_counter.load(Ordering::Relaxed));
-    drop(batch);
+        && WAITING.fetch_update(Ordering::AcqRel, Ordering::Acquire, may_wait).is_ok();
+    let wait = must_wait.then(|| state.wait_sequence.increment());
+    buffer.samples.push(RawSample { wait, ..sample });
+    let is_urgent = must_wait
+        || buffer.is_filling()
+        || (intervals > 0 && state.wants_perf_event.load(Ordering::Relaxed));
+    drop(buffer);
     if is_urgent {
-        rouse();
+        wake();
     }
     // What the sampler reads of the heap after the thread has gone on would name the wrong function.
-    let ticket = ticket?;
-    hold::stand_still(thread, &post.gate, ticket, MAX_HOLD);
-    post.gate.change(ticket, ticket.wrapping_add(1));
-    HELD.fetch_sub(1, Ordering::AcqRel);
+    let wait = wait?;
+    wait_in_handler(thread, &state.wait_sequence, wait, WAIT_TIMEOUT);
+    state.end_wait(wait);
+    WAITING.fetch_sub(1, Ordering::AcqRel);
     Some(())
 }
 
-fn walk(batch: &mut Batch, seat: usize, thread: VmThread, at: Registers) -> Option<Note> {
-    let Batch { setup, frames, strangers, states, .. } = batch;
+fn walk(
+    buffer: &mut SampleBuffer,
+    slot: usize,
+    thread: VmThread,
+    at: Registers,
+) -> Option<RawSample> {
+    let SampleBuffer { context, frames, unresolved, states, .. } = buffer;
     let (time, moment, epoch) = (SystemTime::now(), Moment::next(), Jvm::get()?.epoch());
-    let starts = (frames.len(), strangers.len());
-    let ending = setup.sight.unwinder().walk_async(
+    let starts = (frames.len(), unresolved.len());
+    let end = context.walker.unwinder().walk_async(
         &StackTop::Interrupted(thread.address, at),
-        &mut FrameBuffer::new(frames, strangers, setup.audience.plans().depth()),
+        &mut FrameBuffer::new(frames, unresolved, context.sink.plans().depth()),
     );
-    let (frames, strangers, states) =
-        (starts.0..frames.len(), starts.1..strangers.len(), states.len()..states.len());
-    Some(Note {
-        seat,
+    let (frames, unresolved, states) =
+        (starts.0..frames.len(), starts.1..unresolved.len(), states.len()..states.len());
+    Some(RawSample {
+        slot,
         time,
         moment,
         epoch,
-        cpu: 0,
-        wall: 0,
-        ending,
+        weight: Weight { cpu: 0, wall: 0 },
+        end,
         frames,
-        strangers,
+        unresolved,
         states,
         mounted: None,
-        ticket: None,
-        missed: None,
+        wait: None,
+        unknown_class: None,
     })
 }
 
-pub(crate) fn may_be_mounted(note: &Note) -> bool {
-    matches!(note.ending, WalkEnd::Continuation | WalkEnd::ReturnBarrier)
-        || (note.ending.is_cut()
-            && POSTS.get(note.seat).is_some_and(|post| post.is_carrier.load(Ordering::Relaxed)))
+fn needs_heap(buffer: &SampleBuffer, sample: &RawSample) -> bool {
+    let plans = buffer.context.sink.plans();
+    let frames = buffer.frames.get(sample.frames.clone()).unwrap_or_default();
+    sample.may_be_virtual() || (0..plans.all().len()).any(|plan| plans.is_needed(plan, frames))
 }
 
-fn needs_heap(batch: &Batch, note: &Note) -> bool {
-    let plans = batch.setup.audience.plans();
-    let frames = batch.frames.get(note.frames.clone()).unwrap_or_default();
-    may_be_mounted(note) || (0..plans.all().len()).any(|plan| plans.is_needed(plan, frames))
-}
+/// Adds to the sample only if it could read everything.
+fn read_heap(buffer: &mut SampleBuffer, sample: &mut RawSample, thread: VmThread) -> Option<()> {
+    let SampleBuffer { context, frames, unresolved, states, bytes, .. } = buffer;
+    let (plans, mut object) = (context.sink.plans(), Address(thread.still_object()?));
+    let mut heap = RawHeap::in_handler(context.classes.as_ref()?);
+    let (first_byte, mut end, mut mounted) = (bytes.0.len(), sample.end, None);
+    let mut walk = FrameBuffer::new(frames, unresolved, plans.depth())
+        .started_at(sample.frames.start, sample.unresolved.start);
 
-/// Adds to the note only if it could read everything.
-fn read_heap(batch: &mut Batch, note: &mut Note, thread: VmThread) -> Option<()> {
-    let Batch { setup, frames, strangers, states, bytes, .. } = batch;
-    let (plans, mut subject) = (setup.audience.plans(), Address(thread.still_object()?));
-    let mut heap = RawHeap::in_handler(setup.classes.as_ref()?);
-    let (first_byte, mut ending, mut mounted) = (bytes.0.len(), note.ending, None);
-    let mut trail = FrameBuffer::new(frames, strangers, plans.depth())
-        .started_at(note.frames.start, note.strangers.start);
-
-    if let Some(found) = may_be_mounted(note).then(|| chunks::mounted_on(&heap, &subject)).flatten()
+    if let Some(found) =
+        sample.may_be_virtual().then(|| chunks::mounted_on(&heap, &object)).flatten()
     {
-        subject = found;
-        heap.reference(&subject, "name")
-            .map(|name| heap.append_text(&name, MAX_NAME, &mut bytes.0));
-        mounted = heap.integer(&subject, "tid").map(|id| (id, first_byte..bytes.0.len()));
-        if ending == WalkEnd::ReturnBarrier {
-            ending = setup.sight.unwinder().walk_chunks(&heap, &subject, &mut trail, |_| ());
+        object = found;
+        heap.reference(&object, "name").map(|name| heap.append_text(&name, MAX_NAME, &mut bytes.0));
+        mounted = heap.integer(&object, "tid").map(|id| (id, first_byte..bytes.0.len()));
+        if end == WalkEnd::ReturnBarrier {
+            end = context.walker.unwinder().walk_chunks(&heap, &object, &mut walk, |_| ());
         }
     }
-    heap.thread = Some(subject);
+    heap.thread = Some(object);
     let (mut is_complete, limit) = (plans.all().len() <= MAX_STATES, first_byte + MAX_STATE_BYTES);
     for (index, plan) in plans.all().iter().enumerate() {
-        if is_complete && plans.is_needed(index, trail.frames()) {
+        if is_complete && plans.is_needed(index, walk.frames()) {
             let start = bytes.0.len();
             let error = stackglot_plan::append(
                 &heap,
                 (&plan.reads, plan.extent()),
-                Some(&subject),
+                Some(&object),
                 bytes,
                 limit,
             );
@@ -159,15 +161,15 @@ fn read_heap(batch: &mut Batch, note: &mut Note, thread: VmThread) -> Option<()>
             states.push((index, start..bytes.0.len()));
         }
     }
-    note.missed = heap.missed.get();
-    if note.missed.is_some() || !is_complete || ending.is_failure() {
-        trail.truncate(note.frames.len());
-        states.truncate(note.states.start);
+    sample.unknown_class = heap.missed.get();
+    if sample.unknown_class.is_some() || !is_complete || end.is_failure() {
+        walk.truncate(sample.frames.len());
+        states.truncate(sample.states.start);
         bytes.0.truncate(first_byte);
         return None;
     }
-    (note.frames.end, note.strangers.end, note.states.end) =
-        (frames.len(), strangers.len(), states.len());
-    (note.ending, note.mounted) = (ending, mounted);
+    (sample.frames.end, sample.unresolved.end, sample.states.end) =
+        (frames.len(), unresolved.len(), states.len());
+    (sample.end, sample.mounted) = (end, mounted);
     Some(())
 }

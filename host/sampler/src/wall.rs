@@ -1,133 +1,120 @@
 //! Samples threads whatever they are doing. Each tick visits a bounded number of them in turn, and a
 //! sample stands for the time since its thread's last visit.
 //!
-//! A thread that is outside Java code is read from here, and never signalled. While its CPU clock stands
-//! still, its last sample holds. One that is running is asked for a sample by its own CPU timer.
+//! A thread that is outside Java code is read from here, and never signalled. Until it runs, its last
+//! sample holds. One that is running is asked for a sample by a CPU timer.
 
-use crate::batch::Setup;
-use crate::count;
-use crate::seats::{self, Seat};
+use crate::buffer::Context;
+use crate::registry::{self, SampledThread};
+use crate::session::{Session, Weight, deliver};
 use foldhash::HashMap;
-use stackglot_jvm::{Env, Jvm, leave_out_hook_frames};
-use stackglot_model::{Capture, Moment, Trigger, WalkEnd};
-use stackglot_threads::{Look, Others, Reading, Stamp};
+use stackglot_model::{Capture, Moment, WalkEnd};
+use stackglot_threads::{Attempt, Clock, Fingerprint, ReadOptions, StackReader};
 use std::time::{Instant, SystemTime};
 
 /// The most threads that one tick visits, and the most of those whose stacks it reads.
 const MAX_VISITS: usize = 256;
-const MAX_LOOKS: usize = 16;
+const MAX_READS: usize = 16;
 /// The most visits that one record of an unchanged thread stands for.
 const MAX_REPEATS: u32 = 20;
 
 #[derive(Default)]
-pub(crate) struct Wall {
+pub(crate) struct WallSampler {
     next: usize,
-    /// By seat.
+    /// By slot.
     visits: HashMap<usize, Visit>,
 }
 
 struct Visit {
     time: Instant,
-    last: Option<(Stamp, Capture)>,
+    last: Option<(Clock, Capture)>,
     /// The visits that have found `last` unchanged and are in no record yet, and their nanoseconds.
-    repeats: (u32, u64),
+    repeats: u32,
+    unreported: u64,
 }
 
-impl Visit {
-    fn report_repeats(&mut self, setup: &Setup) {
-        if let ((1.., nanoseconds), Some((_, sample))) =
-            (std::mem::take(&mut self.repeats), &self.last)
-        {
-            report(
-                setup,
-                nanoseconds,
-                Capture { time: SystemTime::now(), moment: Moment::next(), ..sample.clone() },
-            );
-        }
-    }
-}
-
-fn report(setup: &Setup, nanoseconds: u64, mut sample: Capture) {
-    leave_out_hook_frames(&mut sample.frames, &*sample.methods);
-    // The JVM has several threads that only ever wait, with no Java frame.
-    if !sample.frames.is_empty() || !sample.is_whole {
-        count(sample.frames.is_empty().then_some(WalkEnd::Bottom));
-        setup.audience.hear(Trigger::Wall, nanoseconds, sample);
-    }
-}
-
-impl Wall {
-    pub(crate) fn tick(&mut self, jvm: &'static Jvm, env: Env<'_>, setup: &Setup) -> Option<()> {
-        let (others, total, mut looks) =
-            (Others::with(jvm, env, setup.sight.clone())?, seats::count(), 0);
+impl WallSampler {
+    pub(crate) fn tick(&mut self, session: Session<'_>, context: &Context) -> Option<()> {
+        let reader = StackReader::with(session.jvm, session.env, Some(context.walker.clone()))?;
+        let (total, mut reads) = (registry::with(|registry| registry.threads.len())?, 0);
         for _ in 0..total.min(MAX_VISITS) {
             self.next = (self.next + 1) % total;
-            looks += usize::from(
-                seats::get(self.next)
-                    .and_then(|seat| self.visit((jvm, env), &others, setup, &seat))
-                    .is_some(),
-            );
-            if looks == MAX_LOOKS {
+            if let Some(thread) = registry::get(self.next) {
+                reads += usize::from(self.visit(session, &reader, context, &thread));
+            }
+            if reads == MAX_READS {
                 break;
             }
         }
         Some(())
     }
 
-    /// Gives `Some` if it had to look.
+    /// Says whether it had to read the thread.
     fn visit(
         &mut self,
-        (jvm, env): (&'static Jvm, Env<'_>),
-        others: &Others<'_>,
-        setup: &Setup,
-        seat: &Seat,
-    ) -> Option<()> {
-        let visit = self.visits.entry(seat.number).or_insert(Visit {
-            time: seat.since,
-            last: None,
-            repeats: (0, 0),
-        });
+        session: Session<'_>,
+        reader: &StackReader<'_>,
+        context: &Context,
+        thread: &SampledThread,
+    ) -> bool {
+        let first = Visit { time: thread.since, last: None, repeats: 0, unreported: 0 };
+        let visit = self.visits.entry(thread.slot).or_insert(first);
         let elapsed =
             std::mem::replace(&mut visit.time, Instant::now()).elapsed().as_nanos() as u64;
-        if visit.last.as_ref().is_some_and(|(stamp, _)| stamp.has_not_run(&setup.sight)) {
-            visit.repeats = (visit.repeats.0 + 1, visit.repeats.1 + elapsed);
-            if visit.repeats.0 == MAX_REPEATS {
-                visit.report_repeats(setup);
+        if visit.last.as_ref().is_some_and(|(clock, _)| clock.is_unchanged(&context.walker)) {
+            (visit.repeats, visit.unreported) = (visit.repeats + 1, visit.unreported + elapsed);
+            if visit.repeats == MAX_REPEATS {
+                visit.report_repeats(context);
             }
-            return None;
+            return false;
         }
-        visit.report_repeats(setup);
-        visit.last = None;
+        visit.end(context);
 
-        let thread = seat.thread(jvm, env)?;
-        let mounted = others.mounted_on(thread);
-        let thread = mounted
-            .as_ref()
-            .map_or(thread, |mounted| others.thread(mounted.get()).unwrap_or(thread));
-        match others.look(thread, &Reading::frames(setup.audience.plans())) {
-            Look::Ended => {}
-            Look::Seen(sample, Some(stamp)) if stamp.has_not_run(&setup.sight) => {
-                report(setup, elapsed, (*sample).clone());
-                visit.last = Some((stamp, *sample));
+        let Some(platform) = thread.java_thread(session) else { return false };
+        let options = ReadOptions::without_locals(context.sink.plans());
+        match reader.with_mounted(platform, |thread| reader.read(thread, &options)) {
+            Attempt::Ended => {}
+            Attempt::Read(capture, Some(Fingerprint::Clock(clock)))
+                if clock.is_unchanged(&context.walker) =>
+            {
+                report(context, elapsed, (*capture).clone());
+                visit.last = Some((clock, *capture));
             }
-            _ => seats::nudge(seat, elapsed),
+            _ => _ = registry::with(|it| it.timers.request_wall_sample(thread.slot, elapsed)),
         }
-        Some(())
+        true
     }
 
-    /// Reports what is known of seats that are about to be freed.
-    pub(crate) fn forget(&mut self, setup: &Setup, seats: &[usize]) {
-        seats
-            .iter()
-            .filter_map(|seat| self.visits.remove(seat))
-            .for_each(|mut visit| visit.report_repeats(setup));
+    /// Reports what is known of slots that are about to be freed.
+    pub(crate) fn forget(&mut self, context: &Context, slots: &[usize]) {
+        slots.iter().filter_map(|slot| self.visits.remove(slot)).for_each(|mut it| it.end(context));
     }
 
-    /// Reports all that is known, before the setup changes.
-    pub(crate) fn settle(&mut self, setup: &Setup) {
-        for visit in self.visits.values_mut() {
-            visit.report_repeats(setup);
-            visit.last = None;
+    /// Reports all that is known, before the context changes.
+    pub(crate) fn flush(&mut self, context: &Context) {
+        self.visits.values_mut().for_each(|visit| visit.end(context));
+    }
+}
+
+impl Visit {
+    fn report_repeats(&mut self, context: &Context) {
+        if let (1.., Some((_, last))) = (std::mem::take(&mut self.repeats), &self.last) {
+            let capture =
+                Capture { time: SystemTime::now(), moment: Moment::next(), ..last.clone() };
+            report(context, std::mem::take(&mut self.unreported), capture);
         }
+    }
+
+    /// The last sample holds no longer.
+    fn end(&mut self, context: &Context) {
+        self.report_repeats(context);
+        self.last = None;
+    }
+}
+
+fn report(context: &Context, wall: u64, capture: Capture) {
+    // The JVM has several threads that only ever wait, with no Java frame.
+    if !capture.frames.is_empty() || !capture.is_whole {
+        deliver(&*context.sink, capture, Weight { cpu: 0, wall }, WalkEnd::Bottom);
     }
 }

@@ -5,11 +5,10 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use crate::limits::Limits;
+use crate::os::{CpuTimer, Futex, Limits, cpu_time};
 use crate::signal::{Interrupted, ON_HOLD, Purpose, Signal};
-use crate::system::{Futex, Timer};
-use stackglot_jvm::{Env, Jvm, VmThread};
-use stackglot_unwind::Registers;
+use stackglot_jvm::{AsyncWalker, Env, JavaThread, Jvm, VmThread};
+use stackglot_unwind::{Registers, StackTop};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -17,8 +16,11 @@ const MAX_HOLDS: usize = 64;
 const HOLD_TIMEOUT: Duration = Duration::from_millis(100);
 /// How often a held thread looks whether the JVM is waiting for it.
 const POLL_INTERVAL: Duration = Duration::from_micros(250);
+/// How long running threads are given to stop. Each has to be on a processor at one of the kernel's ticks.
+const STOP_TIMEOUT: Duration = Duration::from_millis(60);
+const STOP_INTERVAL: Duration = Duration::from_micros(300);
 
-/// The steps of a slot. Whichever of the reader and the handler finishes last frees it.
+/// The states of a slot. Whichever of the reader and the handler finishes last frees it.
 const FREE: u32 = 0;
 const CLAIMED: u32 = 1;
 const REQUESTED: u32 = 2;
@@ -28,73 +30,125 @@ const RELEASED: u32 = 5;
 const EXPIRED: u32 = 6;
 
 struct Slot {
-    step: Futex,
+    state: Futex,
     thread: AtomicUsize,
     registers: [AtomicUsize; Registers::COUNT],
 }
 
 static SLOTS: [Slot; MAX_HOLDS] = [const {
     Slot {
-        step: Futex::new(FREE),
+        state: Futex::new(FREE),
         thread: AtomicUsize::new(0),
-        registers: [const { AtomicUsize::new(0) }; _],
+        registers: [const { AtomicUsize::new(0) }; Registers::COUNT],
     }
 }; MAX_HOLDS];
 
-/// Makes holds, within the agent's share of timers.
-pub(crate) struct Holder {
-    signal: Signal,
-    timers_left: usize,
-}
+/// One reader's holds. Their places never change, since fingerprints refer to them.
+#[derive(Default)]
+pub(crate) struct Holds(Vec<Option<Hold>>);
 
 /// A request that a thread stop when it has next used some CPU time. It goes on when this is dropped.
-pub(crate) struct Hold {
+struct Hold {
     slot: &'static Slot,
-    timer: Option<Timer>,
+    timer: Option<CpuTimer>,
+    /// The address of its `JavaThread`.
+    thread: usize,
+    kernel_id: i32,
 }
 
-impl Holder {
-    pub(crate) fn new(jvm: &'static Jvm, env: Env<'_>) -> Option<Self> {
+impl Holds {
+    /// Stops these threads, or their carriers, if they go on running. It keeps to the agent's share of timers.
+    pub(crate) fn add(
+        &mut self,
+        jvm: &'static Jvm,
+        env: Env<'_>,
+        walker: &AsyncWalker,
+        threads: &[JavaThread<'_>],
+    ) {
+        let Ok(signal) = Signal::claim(jvm, env) else { return };
         ON_HOLD.get_or_init(|| on_signal);
-        Some(Self { signal: Signal::claim(jvm, env).ok()?, timers_left: Limits::read().timers(0) })
+        let mut timers_left = Limits::read().timers(0);
+        let mut request = |platform: JavaThread<'_>| {
+            let thread = platform.address()?;
+            let is_active = |hold: &Hold| hold.is_pending() || hold.registers().is_some();
+            if !self.0.iter().flatten().any(|hold| hold.thread == thread && is_active(hold)) {
+                let kernel_id = walker.thread(thread).kernel_id()?;
+                timers_left = timers_left.checked_sub(1)?;
+                self.0.push(Some(Hold::request(signal, thread, kernel_id)?));
+            }
+            Some(())
+        };
+        for thread in threads {
+            thread.on_carrier(&mut request).unwrap_or_else(|| request(*thread));
+        }
+        self.await_stops(walker);
     }
 
-    pub(crate) fn request(&mut self, thread: usize, kernel_id: i32) -> Option<Hold> {
-        self.timers_left = self.timers_left.checked_sub(1)?;
-        let (index, slot) =
-            SLOTS.iter().enumerate().find(|(_, slot)| slot.step.change(FREE, CLAIMED))?;
-        slot.thread.store(thread, Ordering::Relaxed);
-        slot.step.set(REQUESTED);
-        let hold = Hold {
-            slot,
-            timer: Timer::new(kernel_id, self.signal.0, Purpose::Hold(index).token()),
-        };
-        hold.timer.as_ref()?.fire_soon();
-        Some(hold)
+    fn await_stops(&mut self, walker: &AsyncWalker) {
+        let (start, mut clocks) = (Instant::now(), vec![None; self.0.len()]);
+        while start.elapsed() < STOP_TIMEOUT {
+            let mut is_any_running = false;
+            for (hold, clock) in self.0.iter().zip(&mut clocks) {
+                if let Some(hold) = hold.as_ref().filter(|hold| hold.is_pending()) {
+                    let earlier = std::mem::replace(clock, cpu_time(hold.kernel_id));
+                    is_any_running |= earlier != *clock || walker.thread(hold.thread).is_in_java();
+                }
+            }
+            if !is_any_running {
+                break;
+            }
+            std::thread::sleep(STOP_INTERVAL);
+        }
+        // A thread that has blocked meanwhile must not be stopped later.
+        self.0.iter_mut().for_each(|hold| drop(hold.take_if(|hold| hold.registers().is_none())));
+    }
+
+    /// The place of the hold in which the thread with this `JavaThread` is waiting.
+    pub(crate) fn find(&self, thread: usize) -> Option<usize> {
+        let is_it = |hold: &Hold| hold.thread == thread && hold.registers().is_some();
+        self.0.iter().position(|hold| hold.as_ref().is_some_and(is_it))
+    }
+
+    /// `None` once the thread has gone on.
+    pub(crate) fn stack_top(&self, place: usize) -> Option<StackTop> {
+        let hold = self.0.get(place)?.as_ref()?;
+        Some(StackTop::Interrupted(hold.thread, hold.registers()?))
     }
 }
 
 impl Hold {
+    fn request(signal: Signal, thread: usize, kernel_id: i32) -> Option<Self> {
+        let (index, slot) =
+            SLOTS.iter().enumerate().find(|(_, slot)| slot.state.compare_and_set(FREE, CLAIMED))?;
+        slot.thread.store(thread, Ordering::Relaxed);
+        slot.state.set(REQUESTED);
+        let timer = CpuTimer::new(kernel_id, signal.0, Purpose::Hold(index).token());
+        let hold = Self { slot, timer, thread, kernel_id };
+        hold.timer.as_ref()?.fire_soon();
+        Some(hold)
+    }
+
     /// Whether the thread has yet to get its signal.
-    pub(crate) fn is_pending(&self) -> bool {
-        matches!(self.slot.step.get(), REQUESTED | ENTERING)
+    fn is_pending(&self) -> bool {
+        matches!(self.slot.state.get(), REQUESTED | ENTERING)
     }
 
     /// Where the thread has stopped, for as long as it stays there.
-    pub(crate) fn registers(&self) -> Option<Registers> {
-        (self.slot.step.get() == HELD).then_some(())?;
-        let words = self.slot.registers.each_ref().map(|register| register.load(Ordering::Relaxed));
-        Some(Registers::of_words(words))
+    fn registers(&self) -> Option<Registers> {
+        (self.slot.state.get() == HELD).then_some(())?;
+        Some(Registers::of_words(
+            self.slot.registers.each_ref().map(|register| register.load(Ordering::Relaxed)),
+        ))
     }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
         self.timer = None;
-        let step = &self.slot.step;
-        while !(step.change(REQUESTED, FREE)
-            || step.change(HELD, RELEASED)
-            || step.change(EXPIRED, FREE))
+        let state = &self.slot.state;
+        while !(state.compare_and_set(REQUESTED, FREE)
+            || state.compare_and_set(HELD, RELEASED)
+            || state.compare_and_set(EXPIRED, FREE))
         {
             std::thread::yield_now();
         }
@@ -103,24 +157,24 @@ impl Drop for Hold {
 
 fn on_signal(slot: usize, interrupted: Interrupted) -> Option<()> {
     let (slot, thread) = (SLOTS.get(slot)?, Jvm::get()?.walker()?.vm_thread(interrupted.thread)?);
-    slot.step.change(REQUESTED, ENTERING).then_some(())?;
+    slot.state.compare_and_set(REQUESTED, ENTERING).then_some(())?;
     // The signal may be that of an earlier request.
     if slot.thread.load(Ordering::Relaxed) != interrupted.thread {
-        slot.step.set(REQUESTED);
+        slot.state.set(REQUESTED);
         return None;
     }
     for (register, value) in slot.registers.iter().zip(interrupted.registers.words()) {
         register.store(value, Ordering::Relaxed);
     }
-    slot.step.set(HELD);
-    stand_still(thread, &slot.step, HELD, HOLD_TIMEOUT);
-    (!slot.step.change(HELD, EXPIRED)).then(|| slot.step.set(FREE))
+    slot.state.set(HELD);
+    wait_in_handler(thread, &slot.state, HELD, HOLD_TIMEOUT);
+    (!slot.state.compare_and_set(HELD, EXPIRED)).then(|| slot.state.set(FREE))
 }
 
-/// Waits while `gate` has this value, but not for long, and not while the JVM is waiting for the thread.
-pub fn stand_still(thread: VmThread, gate: &Futex, value: u32, timeout: Duration) {
+/// Waits while `futex` has this value, but not for long, and not while the JVM is waiting for the thread.
+pub fn wait_in_handler(thread: VmThread, futex: &Futex, value: u32, timeout: Duration) {
     let start = Instant::now();
-    while gate.get() == value && !thread.is_awaited() && start.elapsed() < timeout {
-        gate.wait(value, POLL_INTERVAL);
+    while futex.get() == value && !thread.is_awaited() && start.elapsed() < timeout {
+        futex.wait(value, POLL_INTERVAL);
     }
 }

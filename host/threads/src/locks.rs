@@ -4,197 +4,100 @@
 //! thread dumps need neither, but pause the JVM. Code alone decides which frames hold a monitor. So
 //! a thread is asked about only if one of its methods can lock, and if no other with its stack holds none.
 
-use crate::{Others, Stamp};
-use foldhash::HashSet;
+use crate::reader::{Fingerprint, StackReader};
+use foldhash::{HashMap, HashSet};
 use stackglot_jvm::management::{ThreadImpl, thread_snapshot};
 use stackglot_jvm::{HeapObject, JavaThread, JniHeap};
-use stackglot_model::{Capture, Lock, LockState, Methods, ThreadState};
+use stackglot_model::{Capture, HostFrame, Lock, LockState, MethodId, Methods, ThreadState};
 use stackglot_plan::Heap;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, Ordering};
+
+/// Adds locks to the captures of one dump.
+pub(crate) struct LockReader<'r, 'a> {
+    reader: &'r StackReader<'a>,
+    heap: &'r JniHeap<'a>,
+    /// Whether each method can hold a monitor.
+    may_lock: RefCell<HashMap<MethodId, bool>>,
+    /// Stacks that were found to hold no monitor.
+    unlocked: RefCell<HashSet<Vec<HostFrame>>>,
+    /// Why locks are missing.
+    missing: &'r Cell<Option<&'static str>>,
+}
 
 /// A thread that has just been read.
 pub(crate) struct Subject<'s, 't> {
-    pub(crate) thread: JavaThread<'t>,
-    pub(crate) sample: &'s mut Capture,
-    pub(crate) stamp: Option<Stamp>,
+    thread: JavaThread<'t>,
+    capture: &'s mut Capture,
+    fingerprint: Option<Fingerprint>,
+    /// How it waits for a monitor, if it does.
+    wait: Option<LockState>,
 }
 
-/// And how it waits for a monitor, if it does.
-type Asked<'s, 't> = (Subject<'s, 't>, Option<LockState>);
+impl<'s, 't> Subject<'s, 't> {
+    pub(crate) fn new(
+        thread: JavaThread<'t>,
+        capture: &'s mut Capture,
+        fingerprint: Option<Fingerprint>,
+    ) -> Self {
+        Self { thread, capture, fingerprint, wait: None }
+    }
+}
 
-impl<'a> Others<'a> {
-    /// Has the JDK load and link all that [`add_locks`](Self::add_locks) needs. Done while threads are
-    /// suspended, that could wait for one of them.
-    pub(crate) fn prepare_for_locks(&self) -> Option<()> {
-        static IS_PREPARED: AtomicBool = AtomicBool::new(false);
-        (!IS_PREPARED.load(Ordering::Acquire)).then_some(())?;
-        self.thread_impl()?.link(self.jvm)?;
-        IS_PREPARED.store(true, Ordering::Release);
-        Some(())
+impl<'r, 'a> LockReader<'r, 'a> {
+    pub(crate) fn new(
+        reader: &'r StackReader<'a>,
+        heap: &'r JniHeap<'a>,
+        missing: &'r Cell<Option<&'static str>>,
+    ) -> Self {
+        Self { reader, heap, may_lock: RefCell::default(), unlocked: RefCell::default(), missing }
     }
 
-    /// Whether some frame's method can hold a monitor.
-    fn may_lock(&self, sample: &Capture) -> bool {
-        let mut known = self.locking.borrow_mut();
-        sample.frames.iter().map(|frame| frame.method()).any(|method| {
-            *known.entry(method).or_insert_with(|| self.names.may_lock(self.env, method))
-        })
+    /// Has the JDK load and link all that [`add`](Self::add) needs. Done while threads are suspended, that
+    /// could wait for one of them.
+    pub(crate) fn prepare(&self) {
+        static IS_PREPARED: AtomicBool = AtomicBool::new(false);
+        if !IS_PREPARED.load(Ordering::Acquire)
+            && self.thread_impl().and_then(|class| class.link(self.reader.jvm)).is_some()
+        {
+            IS_PREPARED.store(true, Ordering::Release);
+        }
     }
 
     /// For a thread about which the JDK cannot be asked.
-    pub(crate) fn note_unknown_locks(&self, sample: &Capture) {
-        if self.may_lock(sample) && self.can_know_monitors(sample) {
-            self.has_gaps.set(true);
+    pub(crate) fn note_unknown(&self, capture: &Capture) {
+        if self.may_lock(capture) && self.can_know_monitors(capture) {
+            self.reader.has_gaps.set(true);
         }
     }
 
-    /// It notes why not.
-    fn can_know_monitors(&self, sample: &Capture) -> bool {
-        let can = !sample.thread.is_virtual || self.jvm.release() >= Some(25);
-        if !can && self.lockless.get().is_none() {
-            self.lockless
-                .set(Some("the monitors of virtual threads are shown only from JDK 25 on"));
-        }
-        can
-    }
-
-    pub(crate) fn add_locks(&self, subjects: Vec<Subject<'_, '_>>) {
-        let heap = &JniHeap::new(self.jvm.heap, self.env);
+    pub(crate) fn add(&self, subjects: Vec<Subject<'_, '_>>) {
         let (mut first, mut alike, mut stacks) = (Vec::new(), Vec::new(), HashSet::default());
-        for mut subject in subjects
-            .into_iter()
-            .filter(|subject| !subject.sample.frames.is_empty() && !subject.thread.is_carrying())
-        {
-            let way = self.way_of_waiting(subject.thread);
-            if way == Some(LockState::Parked) {
-                subject
-                    .sample
-                    .locks
-                    .extend(self.blocker(heap, subject.thread).map(|lock| (0, lock)));
-            }
-            let way = way.filter(|way| *way != LockState::Parked);
-            if subject.sample.thread.is_virtual {
-                self.add_from_snapshot(heap, &mut subject, way);
-            } else if way.is_some() || stacks.insert(subject.sample.frames.clone()) {
-                first.push((subject, way));
-            } else {
-                alike.push((subject, way));
-            }
-        }
-        self.add_to_platform(heap, first);
-        self.add_to_platform(heap, alike);
-    }
-
-    fn may_have_monitors(&self, subject: &Subject<'_, '_>, way: Option<LockState>) -> bool {
-        way.is_some()
-            || (self.may_lock(subject.sample)
-                && !self.unlocked.borrow().contains(&subject.sample.frames))
-    }
-
-    fn note_no_monitors(&self, subject: &Subject<'_, '_>, way: Option<LockState>) {
-        if way.is_none() && subject.stamp.is_some_and(|stamp| self.holds(subject.thread, &stamp)) {
-            self.unlocked.borrow_mut().insert(subject.sample.frames.clone());
-        }
-    }
-
-    fn blocker(&self, heap: &JniHeap<'a>, thread: JavaThread<'_>) -> Option<Lock> {
-        let blocker = heap.reference(&heap.object(thread.object)?, "parkBlocker")?;
-        let owner = heap.reference(&blocker, "exclusiveOwnerThread");
-        let owner = owner
-            .as_ref()
-            .and_then(|owner| self.thread(owner.get()))
-            .map(|owner| (owner.id(), owner.name()));
-        Some(Lock { owner, ..heap.lock(&blocker, LockState::Parked)? })
-    }
-
-    fn add_to_platform(&self, heap: &JniHeap<'a>, mut asked: Vec<Asked<'_, '_>>) -> Option<()> {
-        asked.retain(|(subject, way)| self.may_have_monitors(subject, *way));
-        let ids: Vec<_> =
-            asked.iter().map(|(subject, _)| subject.sample.thread.id.cast_unsigned()).collect();
-        let infos = heap.object(self.thread_impl()?.dump(&ids)?.get())?;
-        let lock = |lock: &HeapObject<'a>, state| {
-            Some(Lock {
-                state,
-                class: heap.text(lock, "className")?.into(),
-                id: heap.integer(lock, "identityHashCode")? as u32,
-                owner: None,
-            })
-        };
-        for (index, (mut subject, way)) in (0..).zip(asked) {
-            let Some(info) = heap.element(&infos, index).into_object() else { continue };
-            // A `ThreadInfo` names no monitor that an unmounted thread holds.
-            if way == Some(LockState::Entering)
-                && heap.reference(&info, "lock").is_none()
-                && self.jvm.release() >= Some(25)
-            {
-                self.add_from_snapshot(heap, &mut subject, way);
+        for mut subject in subjects {
+            if subject.capture.frames.is_empty() || subject.thread.is_carrying() {
                 continue;
             }
-            let awaited = heap
-                .reference(&info, "lock")
-                .zip(way)
-                .and_then(|(awaited, way)| lock(&awaited, way));
-            let owner = heap.integer(&info, "lockOwnerId").zip(heap.text(&info, "lockOwnerName"));
-            subject.sample.locks.extend(awaited.map(|awaited| (0, Lock { owner, ..awaited })));
-
-            let (depth, held) = (
-                heap.length(heap.reference(&info, "stackTrace").as_ref()),
-                heap.reference(&info, "lockedMonitors"),
-            );
-            if heap.length(held.as_ref()) == 0 {
-                self.note_no_monitors(&subject, way);
+            subject.wait = self.wait_of(subject.thread);
+            if subject.wait.take_if(|wait| *wait == LockState::Parked).is_some() {
+                subject
+                    .capture
+                    .locks
+                    .extend(self.park_blocker(subject.thread).map(|lock| (0, lock)));
             }
-            for monitor in heap.elements(held) {
-                let place = heap
-                    .integer(&monitor, "stackDepth")
-                    .and_then(|at| self.place(subject.sample, at, depth));
-                subject.sample.locks.extend(place.zip(lock(&monitor, LockState::Held)));
+            if subject.capture.thread.is_virtual {
+                self.add_from_snapshot(&mut subject);
+            } else if subject.wait.is_some() || stacks.insert(subject.capture.frames.clone()) {
+                first.push(subject);
+            } else {
+                alike.push(subject);
             }
         }
-        Some(())
+        self.add_from_thread_infos(first);
+        self.add_from_thread_infos(alike);
     }
 
-    fn thread_impl(&self) -> Option<ThreadImpl<'a>> {
-        ThreadImpl::load(self.jvm, self.env).inspect_err(|why| self.lockless.set(Some(why))).ok()
-    }
-
-    /// From the JDK's `ThreadSnapshot`, which takes one thread at a time.
-    fn add_from_snapshot(
-        &self,
-        heap: &JniHeap<'a>,
-        subject: &mut Subject<'_, '_>,
-        way: Option<LockState>,
-    ) -> Option<()> {
-        (self.may_have_monitors(subject, way) && self.can_know_monitors(subject.sample))
-            .then_some(())?;
-        let snapshot = heap.object(thread_snapshot(self.env, subject.thread)?.get())?;
-        let awaited =
-            way.and_then(|way| heap.lock(&heap.reference(&snapshot, "blockerObject")?, way));
-        subject.sample.locks.extend(awaited.map(|awaited| (0, awaited)));
-
-        let (depth, held) = (
-            heap.length(heap.reference(&snapshot, "stackTrace").as_ref()),
-            heap.reference(&snapshot, "locks"),
-        );
-        if heap.length(held.as_ref()) == 0 {
-            self.note_no_monitors(subject, way);
-        }
-        for monitor in heap.elements(held) {
-            let place = heap
-                .integer(&monitor, "depth")
-                .and_then(|at| self.place(subject.sample, at, depth));
-            subject.sample.locks.extend(
-                place.zip(
-                    heap.reference(&monitor, "obj")
-                        .and_then(|object| heap.lock(&object, LockState::Held)),
-                ),
-            );
-        }
-        Some(())
-    }
-
-    fn way_of_waiting(&self, thread: JavaThread<'_>) -> Option<LockState> {
-        let state = self.jvm.jvmti.thread_state(thread.object)?;
+    fn wait_of(&self, thread: JavaThread<'_>) -> Option<LockState> {
+        let state = self.reader.jvm.jvmti.thread_state(thread.object)?;
         match state.get() {
             ThreadState::Runnable => None,
             ThreadState::Blocked => Some(LockState::Entering),
@@ -203,18 +106,142 @@ impl<'a> Others<'a> {
         }
     }
 
-    /// The place among the sample's frames of one in the JDK's list of so many, which may lack hidden ones.
-    /// Native code's own monitors are in no frame, and go to the top one.
-    fn place(&self, sample: &Capture, at: i64, depth: usize) -> Option<usize> {
-        let at = at.max(0) as usize;
-        let is_shown = |place: &usize| {
-            self.names.get(sample.frames[*place].method()).is_some_and(|method| !method.hidden)
+    fn park_blocker(&self, thread: JavaThread<'_>) -> Option<Lock> {
+        let Self { reader, heap, .. } = *self;
+        let blocker = heap.reference(&heap.object(thread.object)?, "parkBlocker")?;
+        let owner = heap.reference(&blocker, "exclusiveOwnerThread");
+        let owner = owner.as_ref().and_then(|owner| reader.jvm.thread(reader.env, owner.get()));
+        let owner = owner.map(|owner| (owner.id(), owner.name()));
+        Some(Lock { owner, ..heap.lock(&blocker, LockState::Parked)? })
+    }
+
+    /// Whether some frame's method can hold a monitor.
+    fn may_lock(&self, capture: &Capture) -> bool {
+        let (reader, mut known) = (self.reader, self.may_lock.borrow_mut());
+        capture.frames.iter().map(|frame| frame.method()).any(|method| {
+            *known.entry(method).or_insert_with(|| reader.methods.may_lock(reader.env, method))
+        })
+    }
+
+    fn may_have_monitors(&self, Subject { capture, wait, .. }: &Subject<'_, '_>) -> bool {
+        wait.is_some()
+            || (self.may_lock(capture) && !self.unlocked.borrow().contains(&capture.frames))
+    }
+
+    /// It notes why not.
+    fn can_know_monitors(&self, capture: &Capture) -> bool {
+        const WHY: &str = "the monitors of virtual threads are shown only from JDK 25 on";
+        let can = !capture.thread.is_virtual || self.reader.jvm.release() >= Some(25);
+        self.missing.update(|earlier| earlier.or((!can).then_some(WHY)));
+        can
+    }
+
+    fn thread_impl(&self) -> Option<ThreadImpl<'a>> {
+        let loaded = ThreadImpl::load(self.reader.jvm, self.reader.env);
+        loaded.inspect_err(|why| self.missing.set(Some(why))).ok()
+    }
+
+    /// For platform threads, in one pause.
+    fn add_from_thread_infos(&self, mut subjects: Vec<Subject<'_, '_>>) -> Option<()> {
+        subjects.retain(|subject| self.may_have_monitors(subject));
+        let ids: Vec<_> = subjects.iter().map(|it| it.capture.thread.id.cast_unsigned()).collect();
+        let heap = self.heap;
+        let infos = heap.object(self.thread_impl()?.dump(&ids)?.get())?;
+        let lock = |info: &HeapObject<'a>, state| {
+            let (class, id) =
+                (heap.text(info, "className")?, heap.integer(info, "identityHashCode")?);
+            Some(Lock { state, class: class.into(), id: id as u32, owner: None })
         };
-        let mut shown = (0..sample.frames.len()).filter(is_shown);
-        match depth {
-            _ if depth == sample.frames.len() => Some(at),
-            _ if depth == shown.clone().count() => shown.nth(at),
-            _ => None,
+        for (index, mut subject) in (0..).zip(subjects) {
+            let Some(info) = heap.element(&infos, index).into_object() else { continue };
+            let awaited = heap.reference(&info, "lock");
+            // A `ThreadInfo` names no monitor that an unmounted thread holds.
+            if subject.wait == Some(LockState::Entering)
+                && awaited.is_none()
+                && self.reader.jvm.release() >= Some(25)
+            {
+                self.add_from_snapshot(&mut subject);
+                continue;
+            }
+            let awaited =
+                awaited.zip(subject.wait).and_then(|(awaited, wait)| lock(&awaited, wait));
+            let owner = heap.integer(&info, "lockOwnerId").zip(heap.text(&info, "lockOwnerName"));
+            subject.capture.locks.extend(awaited.map(|awaited| (0, Lock { owner, ..awaited })));
+            self.add_held(&mut subject, &info, "lockedMonitors", |monitor| {
+                heap.integer(monitor, "stackDepth").zip(lock(monitor, LockState::Held))
+            });
         }
+        Some(())
+    }
+
+    /// From the JDK's `ThreadSnapshot`, which takes one thread at a time.
+    fn add_from_snapshot(&self, subject: &mut Subject<'_, '_>) -> Option<()> {
+        (self.may_have_monitors(subject) && self.can_know_monitors(subject.capture))
+            .then_some(())?;
+        let heap = self.heap;
+        let snapshot = heap.object(thread_snapshot(self.reader.env, subject.thread)?.get())?;
+        let awaited =
+            |wait| Some((0, heap.lock(&heap.reference(&snapshot, "blockerObject")?, wait)?));
+        subject.capture.locks.extend(subject.wait.and_then(awaited));
+        self.add_held(subject, &snapshot, "locks", |monitor| {
+            heap.integer(monitor, "depth")
+                .zip(heap.lock(&heap.reference(monitor, "obj")?, LockState::Held))
+        });
+        Some(())
+    }
+
+    /// Adds the monitors in an array field of the JDK's report. `read` gives each one's depth and lock.
+    fn add_held(
+        &self,
+        subject: &mut Subject<'_, '_>,
+        report: &HeapObject<'a>,
+        field: &str,
+        read: impl Fn(&HeapObject<'a>) -> Option<(i64, Lock)>,
+    ) {
+        let (heap, Subject { thread, capture, fingerprint, wait }) = (self.heap, subject);
+        let (trace, monitors) =
+            (heap.reference(report, "stackTrace"), heap.reference(report, field));
+        if heap.length(monitors.as_ref()) == 0
+            && wait.is_none()
+            && fingerprint.is_some_and(|it| self.reader.is_unchanged(*thread, it))
+        {
+            self.unlocked.borrow_mut().insert(capture.frames.clone());
+        }
+        let is_hidden =
+            |frame: &HostFrame| self.reader.methods.get(frame.method()).is_none_or(|it| it.hidden);
+        for (depth, lock) in heap.elements(monitors).filter_map(|monitor| read(&monitor)) {
+            let hidden = capture.frames.iter().map(is_hidden);
+            let place = place_of(depth, heap.length(trace.as_ref()), hidden);
+            capture.locks.extend(place.map(|place| (place, lock)));
+        }
+    }
+}
+
+/// The place among our frames of the one at `depth` in the JDK's trace, which may lack the hidden ones.
+/// Native code's own monitors are in no frame, and go to the top one.
+fn place_of(
+    depth: i64,
+    trace_length: usize,
+    hidden: impl ExactSizeIterator<Item = bool> + Clone,
+) -> Option<usize> {
+    let depth = depth.max(0) as usize;
+    if trace_length == hidden.len() {
+        return Some(depth);
+    }
+    let mut shown = hidden.enumerate().filter(|(_, is_hidden)| !is_hidden).map(|(place, _)| place);
+    (trace_length == shown.clone().count()).then(|| shown.nth(depth))?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_monitor_goes_to_its_frame_whether_or_not_the_jdk_shows_hidden_ones() {
+        let hidden = || [false, true, true, false].into_iter();
+        assert_eq!([1, -1].map(|depth| place_of(depth, 4, hidden())), [Some(1), Some(0)]);
+        assert_eq!([1, -1].map(|depth| place_of(depth, 2, hidden())), [Some(3), Some(0)]);
+        // The thread has run, and the trace is of another stack.
+        assert_eq!(place_of(1, 3, hidden()), None);
     }
 }

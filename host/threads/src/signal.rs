@@ -2,7 +2,7 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use crate::system::{self, ThreadKey};
+use crate::os;
 use stackglot_jvm::{Env, Jvm};
 use stackglot_unwind::Registers;
 use std::ffi::{c_int, c_void};
@@ -17,8 +17,10 @@ const SIGNALS: [c_int; 5] =
 /// More stack than a sample takes, with the JVM's recovery from a fault.
 const STACK_NEEDED: usize = 26 << 10;
 const POLL_IN: c_int = 1;
+const PTHREAD_KEYS_MAX: libc::pthread_key_t = 1024;
 
-static KEY: OnceLock<ThreadKey> = OnceLock::new();
+/// The key under which HotSpot keeps each thread's `JavaThread`, for its own signal handlers.
+static THREAD_KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
 /// Takes the signals of holds.
 pub(crate) static ON_HOLD: OnceLock<fn(usize, Interrupted) -> Option<()>> = OnceLock::new();
 /// Takes all the others, inside the signal handler.
@@ -33,7 +35,7 @@ pub struct Signal(pub c_int);
 /// What a timer is for.
 #[derive(Clone, Copy)]
 pub enum Purpose {
-    /// A `cpu` sample, of the thread with this seat.
+    /// A `cpu` sample, of the thread in this slot of the sampler's.
     Cpu(usize),
     /// A `wall` sample, likewise.
     Wall(usize),
@@ -47,7 +49,7 @@ pub enum Source {
     /// It has expired so many times.
     Timer(Purpose, u64),
     /// The perf event with this descriptor.
-    Counter(c_int),
+    PerfEvent(c_int),
 }
 
 /// The thread that a signal has stopped.
@@ -61,7 +63,7 @@ pub struct Interrupted {
 
 /// The parts of a `siginfo_t` that a timer or a descriptor fills.
 #[repr(C)]
-struct Info {
+struct SigInfo {
     _signal_and_errno: [c_int; 2],
     code: c_int,
     _timer: [c_int; 2],
@@ -72,23 +74,20 @@ struct Info {
 impl Signal {
     /// The error says why the agent cannot use signals.
     pub fn claim(jvm: &'static Jvm, env: Env<'_>) -> Result<Self, &'static str> {
-        if !system::has_harmless_timers() {
+        if !os::has_harmless_timers() {
             return Err("before Linux 5.9, a CPU timer can interrupt a system call");
         }
-        if KEY.get().is_none() {
-            let key = ThreadKey::find(jvm, env).ok_or("this JVM's threads cannot be told apart")?;
-            KEY.set(key).ok();
-        }
+        find_thread_key(jvm, env).ok_or("this JVM's threads cannot be told apart")?;
         // One that is ours already comes first, so that two users of it agree.
         let mut signals = SIGNALS.map(Self).into_iter();
         (signals.clone().find(|signal| signal.is_ours()))
-            .or_else(|| signals.find(|signal| system::claim_signal(signal.0, handle)))
+            .or_else(|| signals.find(|signal| os::install_handler(signal.0, handle)))
             .ok_or("SIGURG, SIGSTKFLT, SIGPWR, SIGVTALRM and SIGPROF all have other handlers")
     }
 
     /// Not so once something has installed a handler over ours.
     pub fn is_ours(self) -> bool {
-        system::handler_of(self.0) == handle as system::Handler as usize
+        os::handler_of(self.0) == handle as os::Handler as usize
     }
 }
 
@@ -96,8 +95,8 @@ impl Purpose {
     /// What a timer's signal carries for it.
     pub fn token(self) -> usize {
         match self {
-            Self::Cpu(seat) => seat << 2,
-            Self::Wall(seat) => seat << 2 | 1,
+            Self::Cpu(slot) => slot << 2,
+            Self::Wall(slot) => slot << 2 | 1,
             Self::Hold(slot) => slot << 2 | 2,
         }
     }
@@ -111,11 +110,30 @@ impl Purpose {
     }
 }
 
+/// Makes [`current_vm_thread`] work.
+pub fn find_thread_key(jvm: &Jvm, env: Env<'_>) -> Option<()> {
+    let own = jvm.walker()?.own_thread(env)?;
+    let find = || (0..PTHREAD_KEYS_MAX).find(|key| thread_specific(*key) == Some(own));
+    THREAD_KEY.set(THREAD_KEY.get().copied().or_else(find)?).ok();
+    Some(())
+}
+
+/// The address of the current thread's `JavaThread`. A signal handler may call this.
+pub fn current_vm_thread() -> Option<usize> {
+    thread_specific(*THREAD_KEY.get()?)
+}
+
+fn thread_specific(key: libc::pthread_key_t) -> Option<usize> {
+    // SAFETY: glibc gives null for a key that is not in use, and neither locks nor allocates.
+    Some(unsafe { libc::pthread_getspecific(key) } as usize).filter(|address| *address != 0)
+}
+
 /// Whether the current thread is inside a signal handler of the agent's, and so must not allocate or lock.
 pub fn is_in_signal_handler() -> bool {
     // Only such a handler blocks these and lets faults through.
-    let mask = system::blocked_signals();
-    SIGNALS.iter().all(|signal| system::has(&mask, *signal)) && !system::has(&mask, libc::SIGSEGV)
+    let mask = os::blocked_signals();
+    SIGNALS.iter().all(|signal| os::has_signal(&mask, *signal))
+        && !os::has_signal(&mask, libc::SIGSEGV)
 }
 
 extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
@@ -126,9 +144,9 @@ extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void)
         // A fault ends the process while its signal is blocked, as in another library's handler of it.
         let can_fault = [libc::SIGSEGV, libc::SIGBUS]
             .iter()
-            .all(|fault| !system::has(&context.uc_sigmask, *fault));
+            .all(|fault| !os::has_signal(&context.uc_sigmask, *fault));
         if can_fault && room >= STACK_NEEDED.min(context.uc_stack.ss_size) {
-            let dispatch = || dispatch(&*info.cast::<Info>(), Registers::of_signal(context));
+            let dispatch = || dispatch(&*info.cast::<SigInfo>(), Registers::of_signal(context));
             catch_unwind(AssertUnwindSafe(dispatch)).ok();
         } else {
             REFUSED.fetch_add(1, Ordering::Relaxed);
@@ -137,16 +155,16 @@ extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void)
     }
 }
 
-fn dispatch(info: &Info, registers: Registers) -> Option<()> {
+fn dispatch(info: &SigInfo, registers: Registers) -> Option<()> {
     let source = match info.code {
         libc::SI_TIMER => Source::Timer(
             Purpose::of(info.token_or_descriptor as usize),
             1 + info.overruns.max(0) as u64,
         ),
-        POLL_IN => Source::Counter(info.token_or_descriptor),
+        POLL_IN => Source::PerfEvent(info.token_or_descriptor),
         _ => return None,
     };
-    let interrupted = Interrupted { thread: KEY.get()?.current()?, registers };
+    let interrupted = Interrupted { thread: current_vm_thread()?, registers };
     match source {
         Source::Timer(Purpose::Hold(slot), _) => ON_HOLD.get()?(slot, interrupted),
         _ => ON_SAMPLE.get()?(source, interrupted),

@@ -13,39 +13,44 @@ use std::sync::Arc;
 use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
-const MAX_SUSPENSION: Duration = Duration::from_secs(2);
+const SUSPENSION_TIMEOUT: Duration = Duration::from_secs(2);
 /// The same while the current thread may need a collection, and a suspended one may be holding that up.
-const MAX_CRITICAL_SUSPENSION: Duration = Duration::from_millis(200);
-const TURN_PATIENCE: Duration = Duration::from_secs(5);
-/// How often the watchdog looks, and for how long after the last suspension.
-const GLANCE: Duration = Duration::from_millis(50);
-const LINGER: Duration = Duration::from_millis(500);
+const CRITICAL_TIMEOUT: Duration = Duration::from_millis(200);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
+/// How often the watchdog checks, and for how long after the last suspension.
+const WATCHDOG_INTERVAL: Duration = Duration::from_millis(50);
+const WATCHDOG_IDLE_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub(crate) const TOO_SLOW: &str = "the JVM was too busy for threads to be stopped briefly";
 
-static TURN: Mutex<()> = Mutex::new(());
-static WATCHED: Mutex<Watched> =
-    Mutex::new(Watched { threads: Vec::new(), since: None, limit: MAX_SUSPENSION, is_open: false });
+/// Held by the one thread that may suspend others.
+static SUSPENDER: Mutex<()> = Mutex::new(());
+static WATCHDOG: Mutex<Watchdog> = Mutex::new(Watchdog {
+    threads: Vec::new(),
+    since: None,
+    limit: SUSPENSION_TIMEOUT,
+    is_suspending: false,
+});
 
-struct Watched {
+struct Watchdog {
     threads: Vec<Arc<Global>>,
     /// When the last suspension began; `None` while there is no watchdog.
     since: Option<Instant>,
     limit: Duration,
-    is_open: bool,
+    is_suspending: bool,
 }
 
 /// Its threads go on when it is dropped.
 pub(crate) struct Suspension {
     jvm: &'static Jvm,
     start: Instant,
-    _turn: MutexGuard<'static, ()>,
+    _suspender: MutexGuard<'static, ()>,
 }
 
 impl Suspension {
     /// The error says why not.
     pub(crate) fn begin(jvm: &'static Jvm) -> Result<Self, &'static str> {
-        let _turn = TURN.try_lock_for(TURN_PATIENCE).ok_or(TOO_SLOW)?;
+        let _suspender = SUSPENDER.try_lock_for(LOCK_TIMEOUT).ok_or(TOO_SLOW)?;
         if is_unsafe(jvm) {
             return Err(
                 "this JDK can hang if a thread is suspended while virtual threads are in use",
@@ -54,14 +59,14 @@ impl Suspension {
         jvm.jvmti
             .hold_can_suspend(true)
             .map_err(|_| "a debugger has the sole right to stop threads")?;
-        let mut suspension = Self { jvm, start: Instant::now(), _turn };
-        let mut watched = WATCHED.lock();
-        (watched.is_open, watched.limit) = (true, MAX_SUSPENSION);
-        let is_watched = watched.since.replace(suspension.start).is_some();
-        drop(watched);
-        if !is_watched {
+        let mut suspension = Self { jvm, start: Instant::now(), _suspender };
+        let mut watchdog = WATCHDOG.lock();
+        (watchdog.is_suspending, watchdog.limit) = (true, SUSPENSION_TIMEOUT);
+        let has_watchdog = watchdog.since.replace(suspension.start).is_some();
+        drop(watchdog);
+        if !has_watchdog {
             let since = start_watchdog(jvm).map(|()| Instant::now());
-            WATCHED.lock().since = since;
+            WATCHDOG.lock().since = since;
             suspension.start = since.ok_or(TOO_SLOW)?;
         }
         Ok(suspension)
@@ -70,34 +75,34 @@ impl Suspension {
     /// Says whether the thread is now stopped.
     pub(crate) fn add(&mut self, env: Env<'_>, thread: JavaThread<'_>) -> bool {
         let Some(global) = Global::new(env, thread.object) else { return false };
-        WATCHED.lock().threads.push(Arc::new(global));
+        WATCHDOG.lock().threads.push(Arc::new(global));
         let (is_stopped, is_ours) = self.jvm.jvmti.suspend(thread.object);
         if !is_ours {
-            WATCHED.lock().threads.pop();
+            WATCHDOG.lock().threads.pop();
         }
         is_stopped
     }
 
     /// Whether the watchdog may have resumed its threads.
-    pub(crate) fn has_lapsed(&self) -> bool {
-        self.start.elapsed() >= WATCHED.lock().limit
+    pub(crate) fn has_timed_out(&self) -> bool {
+        self.start.elapsed() >= WATCHDOG.lock().limit
     }
 
     /// For when the current thread is about to allocate, and a suspended one is in native code. If that has
     /// an array pinned, most collectors wait for it.
-    pub(crate) fn end_soon(&self) {
-        let limit = &mut WATCHED.lock().limit;
-        *limit = (*limit).min(self.start.elapsed() + MAX_CRITICAL_SUSPENSION);
+    pub(crate) fn shorten_timeout(&self) {
+        let limit = &mut WATCHDOG.lock().limit;
+        *limit = (*limit).min(self.start.elapsed() + CRITICAL_TIMEOUT);
     }
 }
 
 impl Drop for Suspension {
     fn drop(&mut self) {
-        let threads = WATCHED.lock().threads.clone();
+        let threads = WATCHDOG.lock().threads.clone();
         threads.iter().for_each(|thread| self.jvm.jvmti.resume(thread.get()));
-        let mut watched = WATCHED.lock();
-        (watched.threads, watched.is_open) = (Vec::new(), false);
-        drop(watched);
+        let mut watchdog = WATCHDOG.lock();
+        (watchdog.threads, watchdog.is_suspending) = (Vec::new(), false);
+        drop(watchdog);
         self.jvm.jvmti.hold_can_suspend(false).ok();
     }
 }
@@ -105,7 +110,7 @@ impl Drop for Suspension {
 /// The first virtual thread is about to be made. It waits for the end of a suspension that is under way.
 pub fn await_suspension(jvm: &Jvm) {
     if is_unsafe(jvm) {
-        drop(TURN.try_lock_for(TURN_PATIENCE));
+        drop(SUSPENDER.try_lock_for(LOCK_TIMEOUT));
     }
 }
 
@@ -127,18 +132,18 @@ fn start_watchdog(jvm: &'static Jvm) -> Option<()> {
         .name("stackglot-guard".into())
         .spawn(move || jvm.attached(watch))
         .ok()?;
-    attached.recv_timeout(TURN_PATIENCE).ok()
+    attached.recv_timeout(LOCK_TIMEOUT).ok()
 }
 
 /// After a moment; `None` once there is nothing more to watch.
 fn overdue_threads() -> Option<Vec<Arc<Global>>> {
-    std::thread::sleep(GLANCE);
-    let mut watched = WATCHED.lock();
-    let elapsed = watched.since?.elapsed();
-    if !watched.is_open && elapsed >= LINGER {
-        watched.since = None;
+    std::thread::sleep(WATCHDOG_INTERVAL);
+    let mut watchdog = WATCHDOG.lock();
+    let elapsed = watchdog.since?.elapsed();
+    if !watchdog.is_suspending && elapsed >= WATCHDOG_IDLE_TIMEOUT {
+        watchdog.since = None;
     }
-    watched
+    watchdog
         .since
-        .map(|_| if elapsed >= watched.limit { watched.threads.clone() } else { Vec::new() })
+        .map(|_| if elapsed >= watchdog.limit { watchdog.threads.clone() } else { Vec::new() })
 }

@@ -5,7 +5,7 @@ use crate::agent::Agent;
 use stackglot_jvm::{Here, Threads};
 use stackglot_model::{Capture, Record, notice};
 use stackglot_pipeline::StackRequest;
-use stackglot_threads::{Others, Reading};
+use stackglot_threads::{ReadOptions, ThreadDumper};
 use std::sync::Once;
 
 const NOT_ALIVE: i64 = -1;
@@ -64,18 +64,18 @@ fn read(
 ) -> Option<(StackRequest, Vec<Option<Capture>>)> {
     static TOLD: Once = Once::new();
     let rules = agent.pipeline.current().as_ref()?.rules.clone();
-    let others = rules
+    let dumper = rules
         .can_call_plugins(here.stack_room())
-        .then(|| Others::on_application_thread(here))??;
+        .then(|| ThreadDumper::on_application_thread(here))??;
     let (request, is_secret) =
-        (StackRequest::new(&rules, others.methods(), depth, with_locals), |name: &str| {
+        (StackRequest::new(&rules, dumper.methods(), depth, with_locals), |name: &str| {
             rules.is_secret(name)
         });
-    let samples = others.read(
+    let samples = dumper.snapshot(
         threads,
-        &Reading { is_secret: with_locals.then_some(&is_secret), ..Reading::frames(&request) },
+        &ReadOptions { is_secret: with_locals.then_some(&is_secret), plans: &request },
     )?;
-    others
+    dumper
         .shortfalls()
         .for_each(|text| TOLD.call_once(|| notice(format_args!("Stacks.of: {text}"))));
     Some((request, samples))

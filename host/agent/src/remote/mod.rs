@@ -109,7 +109,7 @@ impl Remote {
                 if !self.jvm.keeps_source_maps() && self.agent.pipeline.wants_source_maps() {
                     connection.notice(NO_SOURCE_MAPS);
                 }
-                dump::write(self.agent, self.jvm, (thread, locals), connection)?;
+                dump::write(self.agent, self.jvm, thread, locals, connection)?;
             }
         }
         Ok(self.status())

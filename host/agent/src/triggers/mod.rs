@@ -47,7 +47,7 @@ pub(crate) struct Wanted {
 impl Wanted {
     pub(crate) fn by(rules: &Rules, options: &Options) -> Self {
         let (cpu, wall) = (rules.finest(Trigger::Cpu), rules.finest(Trigger::Wall));
-        let (has_counters, must_poll) = (!options.forbids_perf_events, options.must_poll);
+        let (allows_perf_events, must_poll) = (!options.forbids_perf_events, options.must_poll);
         let events = Triggers {
             alloc: rules.finest(Trigger::Alloc),
             lock: rules.finest(Trigger::Lock),
@@ -55,7 +55,7 @@ impl Wanted {
         };
         Self {
             events,
-            samples: cpu.or(wall).map(|_| Schedule { cpu, wall, has_counters, must_poll }),
+            samples: cpu.or(wall).map(|_| Schedule { cpu, wall, allows_perf_events, must_poll }),
         }
     }
 

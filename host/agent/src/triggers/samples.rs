@@ -6,7 +6,7 @@ use stackglot_jvm::{Env, Jvm};
 use stackglot_model::{Capture, Methods, Trigger};
 use stackglot_pipeline::Sampling;
 use stackglot_plan::Plans;
-use stackglot_sampler::{Audience, Sampler, Schedule, SinkSource};
+use stackglot_sampler::{SampleSink, Sampler, Schedule, SinkSource};
 use std::time::Duration;
 
 /// Held while it changes, and so never by an application's thread.
@@ -40,7 +40,7 @@ pub(crate) fn stop() {
 }
 
 impl SinkSource for Agent {
-    fn audience(&self, triggers: &[Trigger], methods: &dyn Methods) -> Option<Box<dyn Audience>> {
+    fn sink(&self, triggers: &[Trigger], methods: &dyn Methods) -> Option<Box<dyn SampleSink>> {
         let sampling = Sampling::new(self.pipeline.current().as_ref()?, triggers, methods);
         Some(Box::new(Policies(Agent::get()?, sampling)))
     }
@@ -48,7 +48,7 @@ impl SinkSource for Agent {
 
 struct Policies(&'static Agent, Sampling);
 
-impl Audience for Policies {
+impl SampleSink for Policies {
     fn plans(&self) -> &dyn Plans {
         &self.1.request
     }
@@ -57,7 +57,7 @@ impl Audience for Policies {
         self.0.pipeline.current().as_ref().is_some_and(|published| self.1.is_of(&published.rules))
     }
 
-    fn hear(&self, trigger: Trigger, nanoseconds: u64, sample: Capture) {
+    fn accept(&self, trigger: Trigger, nanoseconds: u64, sample: Capture) {
         self.1.offer(trigger, nanoseconds, sample);
     }
 }

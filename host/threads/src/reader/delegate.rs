@@ -11,7 +11,7 @@ use std::time::Duration;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a delegate stays for another call.
-const LINGER: Duration = Duration::from_millis(500);
+const IDLE_TIMEOUT: Duration = Duration::from_millis(500);
 
 type Call = Box<dyn FnOnce(Env<'_>) + Send>;
 
@@ -19,7 +19,7 @@ type Call = Box<dyn FnOnce(Env<'_>) + Send>;
 static IDLE: Mutex<Vec<Sender<Call>>> = Mutex::new(Vec::new());
 
 /// `None` if it has not returned in time. Its thread then ends when it does.
-pub(crate) fn call<T: Send + 'static>(
+pub(super) fn call<T: Send + 'static>(
     jvm: &'static Jvm,
     work: impl Fn(Env<'_>) -> T + Send + Sync + 'static,
 ) -> Option<T> {
@@ -45,7 +45,7 @@ fn start(jvm: &'static Jvm) -> Option<Sender<Call>> {
     let (delegate, calls) = channel::<Call>();
     let serve = move || {
         let served = jvm.attached(|env| {
-            while let Ok(call) = calls.recv_timeout(LINGER) {
+            while let Ok(call) = calls.recv_timeout(IDLE_TIMEOUT) {
                 call(env);
             }
             env.release_dropped();

@@ -1,0 +1,46 @@
+//! What the signal handler knows of each sampled thread.
+
+use stackglot_threads::os::Futex;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+pub(crate) const MAX_THREADS: usize = 1 << 15;
+
+/// One thread's state. Its timers' signals carry its place in [`SLOTS`].
+pub(crate) struct ThreadSlot {
+    /// The `JavaThread`, or 0.
+    pub(crate) address: AtomicUsize,
+    /// Nanoseconds of `wall` time that its next sample stands for.
+    pub(crate) pending_wall: AtomicU64,
+    /// Intervals of CPU time that it stands for, beside its own.
+    pub(crate) pending_intervals: AtomicU64,
+    /// Nanoseconds of CPU time that its samples so far stand for.
+    pub(crate) sampled_cpu: AtomicU64,
+    /// When the next may be taken, in nanoseconds of the monotonic clock.
+    pub(crate) throttled_until: AtomicU64,
+    /// Rises when the thread begins to wait for the sampler, and again when that is over.
+    pub(crate) wait_sequence: Futex,
+    pub(crate) is_carrier: AtomicBool,
+    pub(crate) wants_perf_event: AtomicBool,
+    pub(crate) has_perf_event: AtomicBool,
+}
+
+pub(crate) static SLOTS: [ThreadSlot; MAX_THREADS] = [const {
+    ThreadSlot {
+        address: AtomicUsize::new(0),
+        pending_wall: AtomicU64::new(0),
+        pending_intervals: AtomicU64::new(0),
+        sampled_cpu: AtomicU64::new(0),
+        throttled_until: AtomicU64::new(0),
+        wait_sequence: Futex::new(0),
+        is_carrier: AtomicBool::new(false),
+        wants_perf_event: AtomicBool::new(false),
+        has_perf_event: AtomicBool::new(false),
+    }
+}; MAX_THREADS];
+
+impl ThreadSlot {
+    /// Ends the wait with this number, and says whether it was still under way.
+    pub(crate) fn end_wait(&self, wait: u32) -> bool {
+        self.wait_sequence.compare_and_set(wait, wait.wrapping_add(1))
+    }
+}
