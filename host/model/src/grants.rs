@@ -12,3 +12,20 @@ pub struct Grants {
     /// Local variables.
     pub locals: bool,
 }
+
+impl Grants {
+    /// As `allow` spells them, in the order of the fields.
+    pub const NAMES: [&str; 4] = ["heap", "class-files", "messages", "locals"];
+
+    /// Those that are among `names`.
+    pub fn named(names: &[&str]) -> Self {
+        let [heap, class_files, messages, locals] = Self::NAMES.map(|name| names.contains(&name));
+        Self { heap, class_files, messages, locals }
+    }
+
+    /// The names of those that are given.
+    pub fn names(self) -> Vec<&'static str> {
+        let given = [self.heap, self.class_files, self.messages, self.locals];
+        Self::NAMES.into_iter().zip(given).filter_map(|(name, is)| is.then_some(name)).collect()
+    }
+}

@@ -55,19 +55,22 @@ impl Trigger {
 }
 
 /// The thread on which a stack was captured.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
 pub struct Thread {
     /// `Thread.getId`.
     pub id: i64,
     /// `Thread.getName`.
     pub name: String,
     /// Whether it is a virtual thread.
+    #[serde(rename = "virtual")]
     pub is_virtual: bool,
     /// What it was doing, where that is not plain from the trigger.
     pub state: Option<ThreadState>,
     /// The name of the platform thread that a virtual one was running on.
     pub carrier: Option<Box<str>>,
     /// In a dump: it waits for a lock whose owner waits, in the end, for one of its own.
+    #[serde(rename = "deadlocked")]
     pub is_deadlocked: bool,
 }
 
@@ -145,7 +148,7 @@ impl LockState {
 }
 
 /// An exception, under its guest name where it has one.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 pub struct Exception {
     /// The class that users know it by.
     pub class: Arc<str>,

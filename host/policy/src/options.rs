@@ -89,6 +89,7 @@ impl Options {
             Some(_) => Err(format!("the option `{key}` is given twice; keep one")),
             None => Ok(()),
         };
+        let needs = |words| Err(format!("the option `{key}` cannot be `{word}`; use {words}"));
         match (key.as_str(), word.as_str()) {
             ("policy", _) => set_once(&mut self.policy)?,
             ("output_dir", _) => set_once(&mut self.output_dir)?,
@@ -101,27 +102,11 @@ impl Options {
             ("perf_events", "true" | "false") => self.forbids_perf_events = word == "false",
             ("walker", "native" | "jvmti") => self.forbids_native_walker = word == "jvmti",
             ("sampler", "signals" | "polling") => self.must_poll = word == "polling",
-            ("walker", _) => {
-                return Err(format!(
-                    "the option `walker` cannot be `{word}`; use `native` or `jvmti`"
-                ));
-            }
-            ("sampler", _) => {
-                return Err(format!(
-                    "the option `sampler` cannot be `{word}`; use `signals` or `polling`"
-                ));
-            }
             ("locals", "exact") => self.exact_locals = true,
-            ("locals", _) => {
-                return Err(format!(
-                    "the option `locals` cannot be `{word}`; use `off` or `exact`"
-                ));
-            }
-            ("strict" | "vm_exceptions" | "perf_events", _) => {
-                return Err(format!(
-                    "the option `{key}` cannot be `{word}`; use `true` or `false`"
-                ));
-            }
+            ("walker", _) => return needs("`native` or `jvmti`"),
+            ("sampler", _) => return needs("`signals` or `polling`"),
+            ("locals", _) => return needs("`off` or `exact`"),
+            ("strict" | "vm_exceptions" | "perf_events", _) => return needs("`true` or `false`"),
             _ => return Err(format!("unknown option `{key}`; {}", did_you_mean(&key, KEYS))),
         }
         Ok(())

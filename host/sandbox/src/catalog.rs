@@ -371,7 +371,7 @@ impl Loader<'_> {
     /// The plugin that already runs this code on these terms, or else a new one.
     fn plugin(&mut self, candidate: &Candidate, settings: &PluginSettings) -> Arc<Sandboxed> {
         let Candidate { code, file, .. } = candidate;
-        let bundled_grants = || file.is_none().then(|| registration::needs(&code.manifest));
+        let bundled_grants = || file.is_none().then(|| registration::needed_grants(&code.manifest));
         let grants = settings.allow.or_else(bundled_grants).unwrap_or_default();
         let same = self.known().find(|plugin| {
             let other = &plugin.registration;

@@ -1,7 +1,7 @@
 //! Runs a plugin that only decides as the core module that it is.
 //!
-//! Wasmtime's component calls cost several times as much as its core calls, and `decide` is the one
-//! function that application threads wait for. So this file speaks the canonical ABI itself, for
+//! A verdict costs more than twice as much through Wasmtime's component layer (`docs/deciders.md` has
+//! the figures), and application threads wait for it. So this file speaks the canonical ABI itself, for
 //! `lifecycle`, `decider`, `host` and `events`. A plugin cannot tell the difference.
 
 use crate::abi;

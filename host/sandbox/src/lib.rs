@@ -37,3 +37,4 @@ pub use catalog::{Catalog, Loaded};
 pub use compiler::run_compiler;
 pub use files::{list as list_files, read as read_file};
 pub use inspect::{INTERFACE, Inspection, MAX_FILE_SIZE, Version, inspect};
+pub use registration::needed_grants;

@@ -63,8 +63,8 @@ pub(crate) fn label(name: &str, file: Option<&Path>) -> String {
     }
 }
 
-/// The grants that the manifest calls for.
-pub(crate) fn needs(manifest: &Manifest) -> Grants {
+/// The grants that a plugin must have to do all that it declares.
+pub fn needed_grants(manifest: &Manifest) -> Grants {
     Grants {
         heap: manifest.reads_heap(),
         class_files: manifest.class_files,
@@ -146,18 +146,8 @@ impl Registration {
 
     /// Names the grants that it needs and lacks, once.
     pub(crate) fn missing_grants(&self) -> Option<String> {
-        let (needs, has) = (needs(&self.manifest), self.grants);
-        let grants = [
-            ("heap", needs.heap, has.heap),
-            ("class-files", needs.class_files, has.class_files),
-            ("messages", needs.messages, has.messages),
-            ("locals", needs.locals, has.locals),
-        ];
-        let names = |wanted: fn(bool, bool) -> bool| -> Vec<_> {
-            let chosen = grants.iter().filter(|(_, needs, has)| wanted(*needs, *has));
-            chosen.map(|(name, ..)| *name).collect()
-        };
-        let missing = names(|needs, has| needs && !has);
+        let (needs, has) = (needed_grants(&self.manifest), self.grants.names());
+        let missing = Vec::from_iter(needs.names().into_iter().filter(|name| !has.contains(name)));
         (!missing.is_empty() && self.should_report_grants()).then(|| {
             format!(
                 "{} runs without `{}`, which it needs. If you trust it, put this in the policy \
@@ -165,7 +155,7 @@ impl Registration {
                 self.label,
                 missing.join("` and `"),
                 self.manifest.name,
-                names(|needs, has| needs || has),
+                Grants::named(&[needs.names(), has].concat()).names(),
             )
         })
     }

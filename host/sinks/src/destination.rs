@@ -1,8 +1,7 @@
 //! A sink's file or standard error, and the telling of its failures.
 
 use crate::file::SinkFile;
-use stackglot_model::stream::Batch;
-use stackglot_model::stream::Stream;
+use stackglot_model::stream::{Batch, Stream};
 use stackglot_model::{notice, routine};
 use stackglot_policy::Sink;
 use std::io;

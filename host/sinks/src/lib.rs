@@ -7,7 +7,6 @@ mod destination;
 mod file;
 mod file_id;
 mod folder;
-mod log;
 mod names;
 mod once;
 mod owners;
@@ -17,13 +16,17 @@ mod snapshot;
 pub use once::write_keeping_earlier;
 
 use aggregator::Aggregator;
-use log::Log;
-use stackglot_formats::is_streamed;
+use destination::Destination;
+use stackglot_formats::{JsonEncoder, encode_text, is_streamed};
 use stackglot_model::Record;
+use stackglot_model::stream::Batch;
 use stackglot_policy::{Format, Sink};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
+
+/// The most buffer space that is kept after a flush, in bytes.
+const KEPT_CAPACITY: usize = 4 << 20;
 
 /// Writes one sink's records. It may block on a slow disk, so it belongs on an agent thread.
 ///
@@ -31,7 +34,9 @@ use std::time::Instant;
 /// written by [`tick`](Self::tick), [`write_all`](Self::write_all) and [`close`](Self::close).
 pub struct Writer {
     format: Format,
-    log: Log,
+    encoder: JsonEncoder,
+    buffer: Batch,
+    destination: Destination,
     aggregator: Aggregator,
 }
 
@@ -40,35 +45,50 @@ impl Writer {
     /// folder are written.
     pub fn new(name: &str, sink: &Sink, output_dir: Option<&Path>) -> Self {
         let aggregator = Aggregator::new(name, sink, output_dir);
-        Self { format: sink.format, log: Log::new(name, sink, output_dir), aggregator }
+        let destination = Destination::new(name, sink, output_dir);
+        let (encoder, buffer) = Default::default();
+        Self { format: sink.format, encoder, buffer, destination, aggregator }
     }
 
     /// Takes on the other keys of `sink`, which has the same format, path and window.
     pub fn adjust(&mut self, sink: &Sink) {
-        self.log.adjust(sink);
+        self.destination.adjust(sink);
         self.aggregator.adjust(sink);
     }
 
     /// Adds a record, and returns whether it is buffered.
     pub fn push(&mut self, record: &Record) -> bool {
-        let is_buffered = is_streamed(self.format, record.trigger);
-        if is_buffered {
-            self.log.push(record)
-        } else {
-            self.aggregator.push(record)
+        if !is_streamed(self.format, record.trigger) {
+            self.aggregator.push(record);
+            return false;
         }
-        is_buffered
+        let out = &mut self.buffer.bytes;
+        if self.format == Format::Jsonl {
+            self.encoder.encode(record, out);
+        } else {
+            out.extend(self.destination.lead().bytes());
+            encode_text(record, out);
+        }
+        self.buffer.ends.push(out.len());
+        true
     }
 
     /// The size of the buffer, in bytes.
     pub fn buffered(&self) -> usize {
-        self.log.buffered()
+        self.buffer.bytes.len()
     }
 
     /// Empties the buffer, and returns how many of its records, from the first on, were written
     /// whole. The rest are lost, and the failure is reported once.
     pub fn flush(&mut self) -> usize {
-        self.log.flush()
+        if self.buffer.ends.is_empty() {
+            return 0;
+        }
+        let whole = self.destination.append(&self.buffer);
+        self.buffer.ends.clear();
+        self.buffer.bytes.clear();
+        self.buffer.bytes.shrink_to(KEPT_CAPACITY);
+        whole
     }
 
     /// Whether closing it would write an aggregate or a summary.

@@ -5,8 +5,7 @@ use crate::file_id::is_same_as;
 use crate::folder::Folder;
 use crate::names;
 use rustix::fs::Mode;
-use stackglot_model::stream::Batch;
-use stackglot_model::stream::Stream;
+use stackglot_model::stream::{Batch, Stream};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 

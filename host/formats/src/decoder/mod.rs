@@ -5,7 +5,7 @@ mod written;
 use foldhash::HashMap;
 use memchr::{memchr, memmem};
 use serde::Deserialize;
-use stackglot_model::{Exception, Frame, Function, Record};
+use stackglot_model::{Frame, Function, Record};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -127,10 +127,10 @@ impl Decoder {
             trigger: written.trigger,
             weight: written.weight.unwrap_or(1),
             value: written.value,
-            thread: written.thread.into(),
+            thread: written.thread,
             labels: Arc::new(written.labels),
             plugins: written.plugins,
-            exception: written.exception.map(Exception::from),
+            exception: written.exception,
             tag: written.tag,
             class: written.class,
             message: written.message,

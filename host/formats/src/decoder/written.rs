@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use stackglot_model::locals::{Local, Locals};
-use stackglot_model::{Exception, Lock, LockState, Thread, ThreadState, Trigger};
+use stackglot_model::{Exception, Lock, LockState, Thread, Trigger};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -32,12 +32,12 @@ pub(super) struct WrittenRecord<'a> {
     pub(super) weight: Option<u64>,
     pub(super) value: Option<u64>,
     #[serde(default)]
-    pub(super) thread: WrittenThread,
+    pub(super) thread: Thread,
     #[serde(default)]
     pub(super) labels: BTreeMap<String, String>,
     #[serde(default)]
     pub(super) plugins: Vec<Arc<str>>,
-    pub(super) exception: Option<WrittenException>,
+    pub(super) exception: Option<Exception>,
     pub(super) tag: Option<Arc<str>>,
     pub(super) class: Option<Arc<str>>,
     pub(super) message: Option<String>,
@@ -45,39 +45,6 @@ pub(super) struct WrittenRecord<'a> {
     pub(super) truncated: bool,
     #[serde(borrow)]
     pub(super) frames: Vec<WrittenFrame<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct WrittenThread {
-    id: i64,
-    name: String,
-    #[serde(rename = "virtual")]
-    is_virtual: bool,
-    state: Option<ThreadState>,
-    carrier: Option<Box<str>>,
-    deadlocked: bool,
-}
-
-impl From<WrittenThread> for Thread {
-    fn from(written: WrittenThread) -> Self {
-        let WrittenThread { id, name, is_virtual, state, carrier, deadlocked } = written;
-        Self { id, name, is_virtual, state, carrier, is_deadlocked: deadlocked }
-    }
-}
-
-#[derive(Deserialize)]
-pub(super) struct WrittenException {
-    class: Arc<str>,
-    host_class: Option<Arc<str>>,
-    message: Option<String>,
-    cause: Option<Box<WrittenException>>,
-}
-
-impl From<WrittenException> for Exception {
-    fn from(WrittenException { class, host_class, message, cause }: WrittenException) -> Self {
-        Self { class, host_class, message, cause: cause.map(|cause| Box::new((*cause).into())) }
-    }
 }
 
 #[derive(Deserialize)]
@@ -110,7 +77,7 @@ pub(super) struct WrittenLock {
     class: Arc<str>,
     #[serde(default)]
     id: u32,
-    owner: Option<Box<WrittenThread>>,
+    owner: Option<Box<Thread>>,
 }
 
 impl From<WrittenLock> for Lock {

@@ -6,7 +6,7 @@ use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::de::{Error, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use stackglot_model::{Trigger, View};
+use stackglot_model::{Grants, Trigger, View};
 use std::fmt;
 use std::time::Duration;
 
@@ -59,22 +59,15 @@ impl Words for Unlisted {
     const WORDS: &[(&str, Self)] = &[("load", Self::Load), ("refuse", Self::Refuse)];
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Grant {
-    Heap,
-    ClassFiles,
-    Messages,
-    Locals,
-}
+#[derive(Clone, Copy)]
+pub(crate) struct Grant(pub(crate) &'static str);
 
 impl Words for Grant {
     const WHAT: &str = "grant";
-    const WORDS: &[(&str, Self)] = &[
-        ("heap", Self::Heap),
-        ("class-files", Self::ClassFiles),
-        ("messages", Self::Messages),
-        ("locals", Self::Locals),
-    ];
+    const WORDS: &[(&str, Self)] = &{
+        let [a, b, c, d] = Grants::NAMES;
+        [(a, Self(a)), (b, Self(b)), (c, Self(c)), (d, Self(d))]
+    };
 }
 
 /// A whole number within bounds.

@@ -1,22 +1,15 @@
 //! A `[plugin.NAME]` table.
 
 use super::{Fault, fault};
-use crate::syntax::{self, At, Grant, List, Table};
+use crate::syntax::{self, At, Grant, List, Table, Word};
 use crate::{Limits, PluginSettings};
 use stackglot_model::Grants;
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 pub(super) fn plugin_settings(table: syntax::Plugin) -> Result<PluginSettings, Fault> {
-    let grants = |list: List<_>| {
-        let has =
-            |grant| list.items.iter().any(|item: &At<syntax::Word<Grant>>| item.value.0 == grant);
-        Grants {
-            heap: has(Grant::Heap),
-            class_files: has(Grant::ClassFiles),
-            messages: has(Grant::Messages),
-            locals: has(Grant::Locals),
-        }
+    let grants = |list: List<Word<Grant>>| {
+        Grants::named(&Vec::from_iter(list.items.iter().map(|item| item.value.0.0)))
     };
     Ok(PluginSettings {
         enabled: table.enabled.unwrap_or(true),

@@ -1,6 +1,6 @@
 //! What a plugin file declares, for an operator who is deciding whether to trust it.
 
-use super::{granting_table, grants_needed};
+use super::granting_table;
 use stackglot_model::Escaped;
 use stackglot_plan::{Bound, Plan, Read, Slice};
 use stackglot_resolve::{GuestExceptions, Manifest, Owns};
@@ -10,7 +10,7 @@ pub(super) fn json(inspection: &Inspection) -> String {
     let mut object = serde_json::json!(inspection.manifest);
     object["interface"] = inspection.interface.to_string().into();
     object["sha256"] = inspection.sha256.as_str().into();
-    object["grants"] = grants_needed(&inspection.manifest).into();
+    object["grants"] = stackglot_sandbox::needed_grants(&inspection.manifest).names().into();
 
     // JSON lets through some characters that a terminal obeys, but none of them is printable ASCII.
     let mut text = String::new();
@@ -27,7 +27,8 @@ pub(super) fn text(inspection: &Inspection) -> String {
     let Inspection { interface, sha256, manifest } = inspection;
     let or =
         |lines: Vec<String>, none: &str| if lines.is_empty() { vec![none.into()] } else { lines };
-    let grants = grants_needed(manifest).into_iter().map(str::to_owned).collect();
+    let grants =
+        stackglot_sandbox::needed_grants(manifest).names().into_iter().map(str::to_owned).collect();
     let rows = [
         ("name", vec![manifest.name.clone()]),
         (

@@ -38,20 +38,13 @@ fn open(wasm: &Path) -> Result<Inspection> {
         .map_err(|why| anyhow!("{}", Escaped(&format!("{} cannot be used: {why}", wasm.display()))))
 }
 
-/// What `allow` must list for the plugin to do all that it declares.
-fn grants_needed(manifest: &Manifest) -> Vec<&'static str> {
-    let grants = [
-        ("heap", manifest.reads_heap()),
-        ("class-files", manifest.class_files),
-        ("messages", manifest.decider.is_some_and(|decider| decider.messages)),
-        ("locals", manifest.reads_locals()),
-    ];
-    grants.into_iter().filter_map(|(grant, needed)| needed.then_some(grant)).collect()
-}
-
-/// The head of the policy file's table that grants it that.
+/// The head of the policy file's table that grants what it needs.
 fn granting_table(manifest: &Manifest) -> String {
-    format!("[plugin.{}]\nallow = {:?}\n", manifest.name, grants_needed(manifest))
+    format!(
+        "[plugin.{}]\nallow = {:?}\n",
+        manifest.name,
+        stackglot_sandbox::needed_grants(manifest).names()
+    )
 }
 
 fn print(text: &str) -> Result<()> {
