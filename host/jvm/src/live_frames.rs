@@ -40,7 +40,7 @@ pub(crate) fn prepare(jvm: &Vm, env: Env<'_>) {
     if WALKER.get().is_some() {
         return;
     }
-    let obstacle = if jvm.release() == Some(8) {
+    let obstacle = if !jvm.release().has_live_stack_frames() {
         "JDK 8 has no `LiveStackFrame`"
     } else if security::has_custom_manager(env) {
         "setting that up would call the application's security manager; \

@@ -27,7 +27,7 @@ impl<'a> ThreadImpl<'a> {
     /// Has the JDK load and link all that [`dump`](Self::dump) and [`thread_snapshot`] need.
     pub fn link(&self, vm: &'static Vm) -> Option<()> {
         let env = self.0;
-        if vm.release() >= Some(25) {
+        if vm.release().has_thread_snapshots() {
             env.find_class(THREAD_SNAPSHOT);
             env.find_class(THREAD_LOCK);
         }

@@ -137,15 +137,6 @@ impl VMStructs {
         self.values.get(&(owner.as_bytes(), field.as_bytes())).copied().ok_or(name)
     }
 
-    /// For what releases name differently.
-    pub(crate) fn either(
-        &self,
-        name: &'static str,
-        other: &'static str,
-    ) -> Result<usize, &'static str> {
-        self.get(name).or_else(|_| self.get(other))
-    }
-
     /// The value of a static field.
     ///
     /// # Safety

@@ -131,7 +131,7 @@ impl<'r, 'a> LockReader<'r, 'a> {
     /// It notes why not.
     fn can_know_monitors(&self, capture: &Capture) -> bool {
         const WHY: &str = "the monitors of virtual threads are shown only from JDK 25 on";
-        let can = !capture.thread.is_virtual || self.reader.jvm.release() >= Some(25);
+        let can = !capture.thread.is_virtual || self.reader.jvm.release().has_thread_snapshots();
         self.missing.update(|earlier| earlier.or((!can).then_some(WHY)));
         can
     }
@@ -158,7 +158,7 @@ impl<'r, 'a> LockReader<'r, 'a> {
             // A `ThreadInfo` names no monitor that an unmounted thread holds.
             if subject.wait == Some(LockState::Entering)
                 && awaited.is_none()
-                && self.reader.jvm.release() >= Some(25)
+                && self.reader.jvm.release().has_thread_snapshots()
             {
                 self.add_from_snapshot(&mut subject);
                 continue;

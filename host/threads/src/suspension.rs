@@ -115,7 +115,7 @@ pub fn await_suspension(jvm: &Jvm) {
 }
 
 fn is_unsafe(jvm: &Jvm) -> bool {
-    jvm.has_virtual_threads() && jvm.runs_code_in_transitions()
+    jvm.has_virtual_threads() && jvm.release().runs_code_in_transitions()
 }
 
 /// It attaches before anybody is stopped, since that runs Java code.

@@ -122,7 +122,11 @@ impl Remote {
             let missing = [
                 (!self.jvm.keeps_source_maps(), NO_SOURCE_MAPS),
                 (self.agent.options.policy.is_none(), COARSE_SAMPLES),
-                (!self.jvm.keeps_source_maps() && self.jvm.release() == Some(17), RECOMPILING),
+                (
+                    !self.jvm.keeps_source_maps()
+                        && self.jvm.release().deoptimises_all_for_late_agent(),
+                    RECOMPILING,
+                ),
             ];
             missing
                 .iter()

@@ -5,6 +5,7 @@ use super::read::{ReadError, Reader};
 use crate::jni::{BootClass, Env};
 use crate::jvmti::Jvmti;
 use stackglot_classfile::write::{Attribute, ClassFile, Member};
+use stackglot_unwind::release::Release;
 
 const ACC_STATIC: u16 = 0x8;
 /// The first versions of class files that have these.
@@ -29,18 +30,11 @@ fn require(holds: bool, what: &'static str) -> Result<(), Mismatch> {
 
 impl Metaspace {
     /// Whether the flag for `@Hidden` is set on a method that has that, and clear on one that has not.
-    pub(super) fn check_hidden_flag(&self, env: Env<'_>) -> bool {
-        let (class, hidden, shown) = match self.layout.method.own_flags {
-            // 8 and 11 have it only in this package.
-            Some(_) if !self.layout.indices.are_in_pool => {
-                (c"java/lang/invoke/MethodHandleImpl", "guardWithCatch", "makeGuardWithCatch")
-            }
-            Some(_) => (c"java/security/AccessController", "executePrivileged", "checkPermission"),
-            None => (c"java/lang/Thread", "runWith", "getName"),
-        };
+    pub(super) fn check_hidden_flag(&self, env: Env<'_>, release: Release) -> bool {
+        let (class, hidden, shown) = release.hidden_method_example();
         let klass = env.find_class(class).and_then(|class| self.klass(env, class.get()));
         let reader = self.reader();
-        let is_hidden = |name| reader.is_hidden(reader.method_named(klass?, name).ok()?).ok();
+        let is_hidden = |name| Some(reader.is_hidden(reader.method_named(klass?, name).ok()?));
         (is_hidden(hidden), is_hidden(shown)) == (Some(true), Some(false))
     }
 

@@ -1,18 +1,18 @@
 //! The way from a `java.lang.Class` to the JVM's own structures. It runs no Java code.
 
-use super::layout::Layout;
 use super::read::Reader;
 use crate::Vm;
 use crate::jni::{BootClass, Env, FieldId, Object};
 use crate::memory::SafeFetch;
 use stackglot_unwind::Memory;
+use stackglot_unwind::release::metaspace::MetaspaceLayout;
 
 /// How often something is tried that a collection or a redefinition can spoil.
 const TRIES: usize = 4;
 
 pub(super) struct Metaspace {
     memory: SafeFetch,
-    pub(super) layout: Layout,
+    pub(super) layout: MetaspaceLayout,
     /// `Class.classRedefinedCount`.
     redefinitions: FieldId,
     pub(super) knows_hidden_flag: bool,
@@ -29,8 +29,9 @@ impl Metaspace {
     /// The error says why classes cannot be read.
     pub(super) fn find(vm: &Vm, env: Env<'_>) -> Result<Self, String> {
         let structs = vm.structs().ok_or("this JVM is not HotSpot")?;
-        let layout = Layout::find(structs).map_err(|name| format!("this JVM has no {name}"))?;
         let memory = vm.memory().ok_or("this JVM's memory cannot be read safely")?;
+        let layout = MetaspaceLayout::find(&|name| structs.get(name), &memory, vm.release());
+        let layout = layout.map_err(|name| format!("this JVM has no {name}"))?;
         let find = || {
             let string = env.boot_class(c"java/lang/String")?;
             let class = env.boot_class(c"java/lang/Class")?;
@@ -53,7 +54,7 @@ impl Metaspace {
             })
         };
         let found = find().map_err(|error: crate::Error| error.to_string())?;
-        Ok(Self { knows_hidden_flag: found.check_hidden_flag(env), ..found })
+        Ok(Self { knows_hidden_flag: found.check_hidden_flag(env, vm.release()), ..found })
     }
 
     pub(super) fn reader(&self) -> Reader<'_> {

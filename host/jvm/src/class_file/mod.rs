@@ -6,7 +6,6 @@
 
 mod cache;
 mod check;
-mod layout;
 mod metaspace;
 mod read;
 mod read_ahead;
@@ -99,7 +98,7 @@ impl ClassFiles {
                     version: pool.and_then(|pool| class.with_pool(metaspace, pool)),
                     current: class.current(metaspace),
                     is_hidden: metaspace.knows_hidden_flag
-                        && address.is_some_and(|address| reader.is_hidden(address) == Ok(true)),
+                        && address.is_some_and(|address| reader.is_hidden(address)),
                 }
             };
             // SAFETY: by the contract.

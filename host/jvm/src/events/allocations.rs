@@ -2,9 +2,9 @@
 
 use super::listener::on_event;
 use super::occurrence::Occurrence;
-use crate::Error;
 use crate::jni::Object;
-use crate::jvmti::{Capabilities, Jvmti};
+use crate::jvmti::Capabilities;
+use crate::{Error, Vm};
 use jvmti_bindings::sys::jni::{JNIEnv, jclass, jlong, jobject};
 use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, jvmtiEnv};
 use stackglot_model::Trigger;
@@ -15,12 +15,13 @@ const CAPABILITY: Capabilities =
 
 static INTERVAL: AtomicU64 = AtomicU64::new(0);
 
-pub(super) fn set(jvmti: Jvmti, interval: Option<u64>) -> Result<(), Error> {
+pub(super) fn set(vm: &Vm, interval: Option<u64>) -> Result<(), Error> {
+    let jvmti = vm.jvmti;
     let Some(interval) = interval else {
         jvmti.set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false)?;
         return jvmti.hold(CAPABILITY, false);
     };
-    if jvmti.release()? < 11 {
+    if !vm.release().samples_allocations() {
         return Err(Error::Jni("sample allocations, which needs JDK 11 or later"));
     }
     jvmti.hold(CAPABILITY, true).map_err(|_| Error::Taken("samples allocations"))?;

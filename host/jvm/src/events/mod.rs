@@ -95,7 +95,7 @@ pub fn switch_triggers(vm: &Vm, wanted: Triggers) -> Triggers {
         }
     }
     let (jvmti, now) = (vm.jvmti, &mut *CURRENT.lock());
-    switch(Trigger::Alloc, &mut now.alloc, wanted.alloc, |to| allocations::set(jvmti, to));
+    switch(Trigger::Alloc, &mut now.alloc, wanted.alloc, |to| allocations::set(vm, to));
     switch(Trigger::Lock, &mut now.lock, wanted.lock, |to| locks::set(jvmti, to));
     switch(Trigger::JniError, &mut now.jni_errors, wanted.jni_errors, |to| {
         jni_errors::set(jvmti, to)

@@ -1,11 +1,12 @@
 //! Compares reads by address with JNI's. The JVM does not export how a field id holds its offset, where a
 //! header has the class and an array its length, or how a handle is tagged.
 
-use super::{Address, Encoding, HeapContext, HeapObject, JniHeap, RawClasses, RawHeap};
+use super::{Address, HeapContext, HeapObject, JniHeap, RawClasses, RawHeap};
 use crate::classes::Classified;
 use crate::jni::{Env, Object, Weak};
 use stackglot_plan::{Heap, Shape, Value};
 use stackglot_unwind::Memory;
+use stackglot_unwind::release::Encoding;
 
 /// A collection between two reads makes them differ, and so can a field that changes.
 const TRIES: usize = 8;

@@ -1,14 +1,12 @@
 //! Two readers of the heap, for read plans and variables: through JNI, and by address.
 
 mod check;
-mod encoding;
 mod jni_heap;
 mod lines;
 mod raw_heap;
 mod render;
 
 pub(crate) use check::agrees_with_jni;
-pub(crate) use encoding::Encoding;
 pub(crate) use jni_heap::FrameLocals;
 pub use jni_heap::{HeapObject, JniHeap};
 pub use raw_heap::{Address, RawClasses, RawHeap};

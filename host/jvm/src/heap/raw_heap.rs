@@ -3,13 +3,14 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::{Encoding, HeapContext, JniHeap};
+use super::{HeapContext, JniHeap};
 use crate::classes::{ClassLayout, Classified};
 use crate::jni::Env;
 use crate::memory::SafeFetch;
 use crate::vm::instance_size;
 use stackglot_plan::{Heap, ROOM_AFTER_LIMIT, Shape, Value};
 use stackglot_unwind::chunks::{Chunks, STACK_CHUNK, Words};
+use stackglot_unwind::release::Encoding;
 use stackglot_unwind::{Cache, Memory, Word};
 use std::cell::Cell;
 use std::ops::Range;
@@ -152,12 +153,12 @@ impl<'a> RawHeap<'a> {
             b'J' => Value::Int(self.load::<usize>(object, offset)? as i64),
             b'F' => Value::Float(f32::from_bits(self.load(object, offset)?).into()),
             b'D' => Value::Float(f64::from_bits(self.load::<usize>(object, offset)? as u64)),
-            _ => match self.classes.encoding.references {
-                Some(_) => match self.load::<u32>(object, offset)? {
+            _ => match self.classes.encoding.has_compressed_oops() {
+                true => match self.load::<u32>(object, offset)? {
                     0 => Value::Null,
                     narrow => Value::Object(Address(self.classes.encoding.widen(narrow)?)),
                 },
-                None => match self.load(object, offset)? {
+                false => match self.load(object, offset)? {
                     0 => Value::Null,
                     address => Value::Object(Address(address)),
                 },

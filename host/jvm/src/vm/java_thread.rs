@@ -3,6 +3,7 @@
 use crate::jni::{BootClass, Env, FieldId, Local, Object, get_or_make};
 use crate::{Error, Jvmti};
 use stackglot_model::Thread;
+use stackglot_unwind::release::Release;
 use std::ffi::CStr;
 use std::sync::OnceLock;
 
@@ -31,9 +32,9 @@ pub struct JavaThread<'a> {
 }
 
 impl ThreadFields {
-    pub(crate) fn find(env: Env<'_>, release: u32) -> Result<Self, Error> {
+    pub(crate) fn find(env: Env<'_>, release: Release) -> Result<Self, Error> {
         let thread = env.boot_class(c"java/lang/Thread")?;
-        let has_virtual = release >= 19;
+        let has_virtual = release.has_virtual_threads();
         Ok(Self {
             class: thread,
             name: env.field_id(thread.get(), c"name", c"Ljava/lang/String;")?,

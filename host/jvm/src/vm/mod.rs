@@ -29,6 +29,7 @@ pub struct Vm {
     java_vm: JavaVm,
     /// Its tool interface.
     pub jvmti: Jvmti,
+    release: Release,
     keeps_source_maps: bool,
     structs: OnceLock<Option<VMStructs>>,
     memory: OnceLock<Option<SafeFetch>>,
@@ -76,6 +77,7 @@ impl Vm {
         Ok(Self {
             java_vm,
             jvmti,
+            release: Release(jvmti.release()?),
             keeps_source_maps,
             structs: OnceLock::new(),
             memory: OnceLock::new(),
@@ -89,23 +91,18 @@ impl Vm {
 
     /// Looks up what it needs of the JDK's classes, once the JVM has started.
     pub(crate) fn prepare(&self, env: Env<'_>) -> Result<(), Error> {
-        let threads = self.threads.get_or_init(|| ThreadFields::find(env, self.jvmti.release()?));
+        let threads = self.threads.get_or_init(|| ThreadFields::find(env, self.release));
         threads.as_ref().map_err(Clone::clone)?;
         self.thread_group.get_or_init(|| security::agent_thread_group(env));
-        if self.runs_code_in_transitions() {
+        if self.release.runs_code_in_transitions() {
             transitions::watch_classes(env);
         }
         Ok(())
     }
 
-    /// The feature release, such as 21.
-    pub fn release(&self) -> Option<u32> {
-        self.jvmti.release().ok()
-    }
-
-    /// See [`Release::runs_code_in_transitions`].
-    pub fn runs_code_in_transitions(&self) -> bool {
-        self.release().is_some_and(|release| Release(release).runs_code_in_transitions())
+    /// The JDK's feature release.
+    pub fn release(&self) -> Release {
+        self.release
     }
 
     /// Not so if the agent has come late.

@@ -2,12 +2,12 @@
 
 use super::method_cache::MethodCache;
 use super::{Native, Walker, warn_of_fallback};
-use crate::heap::{self, Encoding, HeapContext, RawClasses};
+use crate::heap::{self, HeapContext, RawClasses};
 use crate::jni::{Env, Object};
 use crate::jvmti::LiveMethod;
 use crate::memory::SafeFetch;
 use stackglot_model::{HostFrame, MethodId, Moment};
-use stackglot_unwind::release::{Layout, Release};
+use stackglot_unwind::release::{Encoding, Layout};
 use stackglot_unwind::{Memory, UnresolvedMethod, Unwinder};
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,13 +36,13 @@ impl AsyncSetup {
     /// The error says what is missing.
     fn find(context: &'static HeapContext, env: Env<'_>, native: &Native) -> Result<Self, String> {
         let vm = context.vm;
-        let (structs, release) = vm.structs().zip(vm.release()).ok_or("this JVM is not HotSpot")?;
+        let structs = vm.structs().ok_or("this JVM is not HotSpot")?;
         if !has_exact_cpu_clocks() {
             return Err("this JVM has no usable CPU clock for each thread".to_owned());
         }
         let memory = native.memory;
         let entry = || memory.read(continuation_entry(env)?).ok();
-        let entry = Release(release).has_continuations().then(entry).flatten().unwrap_or(0);
+        let entry = vm.release().has_continuations().then(entry).flatten().unwrap_or(0);
         let mut layout =
             native.layout.for_async_walks(&|name| structs.get(name), &memory, entry)?;
         layout.thread.poll_word = (0..POLL_WORD_TRIES).find_map(|tries| {
@@ -52,7 +52,8 @@ impl AsyncSetup {
             layout.thread.find_poll_word(&memory, env.raw() as usize - native.thread_env)
         });
         let encoding =
-            Encoding::find(structs).filter(|it| heap::agrees_with_jni(context, env, *it));
+            Encoding::find(&|name| structs.get(name), &memory, |flag| structs.flag(flag))
+                .filter(|it| heap::agrees_with_jni(context, env, *it));
         Ok(Self { layout, memory, encoding })
     }
 }

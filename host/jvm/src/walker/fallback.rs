@@ -10,7 +10,7 @@ use crate::jni::{Env, Local, Object};
 use crate::jvmti::{LiveMethod, Trace};
 use crate::transitions::{self, Transitions};
 use stackglot_model::{HostFrame, WalkEnd};
-use stackglot_unwind::release::{Release, is_safe_method_id};
+use stackglot_unwind::release::is_safe_method_id;
 use std::time::Duration;
 
 const TRIES: usize = 8;
@@ -45,7 +45,7 @@ impl Walker {
             let thread = vm.jvmti.current_thread(env)?;
             Some(vm.threads()?.checked(env, thread.get())?.is_virtual())
         };
-        vm.runs_code_in_transitions()
+        vm.release().runs_code_in_transitions()
             && vm.has_virtual_threads()
             && flag().unwrap_or_else(|| is_virtual() != Some(false))
     }
@@ -118,7 +118,7 @@ impl Walker {
     }
 
     fn has_sound_ids(&self, methods: &MethodCache, trace: &Trace) -> bool {
-        let is_pointer = self.vm.release().is_none_or(|it| Release(it).method_ids_are_pointers());
+        let is_pointer = self.vm.release().method_ids_are_pointers();
         let Some(memory) = self.vm.memory().filter(|_| is_pointer) else { return true };
         let layout = self.checked().map(|native| &native.layout.method);
         trace.iter().all(|(method, _)| {

@@ -67,7 +67,7 @@ impl Native {
     fn find(vm: &Vm, memory: Option<SafeFetch>, thread_env: Option<usize>) -> Result<Self, String> {
         let (thread_env, structs) =
             thread_env.zip(vm.structs()).ok_or("this JVM is not HotSpot")?;
-        let release = Release::known(vm.jvmti.release().map_err(|error| error.to_string())?)?;
+        let release = Release::known(vm.release().0)?;
         let memory = memory.ok_or("this JVM has no usable SafeFetch")?;
         let layout = Layout::find(&|name| structs.get(name), &memory, release)?;
         if thread_env >= layout.thread.size {

@@ -41,7 +41,7 @@ impl StackReader<'_> {
             _ => true,
         };
         self.own_id.is_some()
-            && self.jvm.runs_code_in_transitions()
+            && self.jvm.release().runs_code_in_transitions()
             && self.jvm.has_virtual_threads()
             && waits()
     }

@@ -7,17 +7,23 @@ use stackglot_model::WalkEnd;
 /// Reads a `Method`, given its address.
 #[derive(Clone)]
 pub struct MethodLayout {
-    access_flags: usize,
-    const_method: usize,
+    /// Its flags, as a class file has them.
+    pub access_flags: usize,
+    /// The pointer to its `ConstMethod`, which has the rest.
+    pub const_method: usize,
     /// The size of a `ConstMethod`, which its bytecode follows.
-    code: usize,
-    pub(crate) code_size: usize,
+    pub code: usize,
+    /// The length of its bytecode.
+    pub code_size: usize,
     /// Its counts of words for parameters and for locals. A native method has no locals.
     pub(crate) slot_counts: [usize; 2],
-    idnum: usize,
-    constants: usize,
+    /// Its number in its class.
+    pub idnum: usize,
+    /// The pointer to its `ConstantPool`.
+    pub constants: usize,
     pool_holder: usize,
-    jmethod_ids: usize,
+    /// The pointer to the table of ids, in the `InstanceKlass`.
+    pub jmethod_ids: usize,
     hidden: HiddenFlag,
 }
 
@@ -41,7 +47,9 @@ impl MethodLayout {
             pool_holder: vm("ConstantPool::_pool_holder")?,
             jmethod_ids: vm("InstanceKlass::_methods_jmethod_ids")?,
             hidden: if release < 21 {
-                HiddenFlag::InMethod(vm("Method::_flags")?, 1 << 3)
+                // On 8 they are bit fields, after an id of one byte.
+                let bit_fields = |_| vm("Method::_intrinsic_id").map(|id| id + 1);
+                HiddenFlag::InMethod(vm("Method::_flags").or_else(bit_fields)?, 1 << 3)
             } else {
                 HiddenFlag::InConstMethod(vm("ConstMethod::_flags._flags")?, 1 << 12)
             },
@@ -49,7 +57,7 @@ impl MethodLayout {
     }
 
     /// A field of its `ConstMethod`.
-    pub(crate) fn constant<T: Word>(
+    pub fn constant<T: Word>(
         &self,
         memory: &impl Memory,
         method: usize,

@@ -2,15 +2,19 @@
 
 mod code_blob;
 mod interpreter;
+pub mod metaspace;
 mod method;
+mod oops;
 mod thread;
 
 pub(crate) use code_blob::{CodeBlobLayout, CodeHeap};
 pub(crate) use interpreter::Codelet;
 pub use method::{MethodLayout, is_safe_method_id};
+pub use oops::Encoding;
 pub(crate) use thread::{DISARMED, ThreadLayout};
 
 use crate::memory::Memory;
+use std::ffi::CStr;
 use std::ops::Range;
 
 /// The releases whose unexported details are known.
@@ -27,7 +31,42 @@ impl Release {
         KNOWN_RELEASES.contains(&release).then_some(Self(release)).ok_or_else(unknown)
     }
 
-    /// Whether it has virtual threads.
+    /// Whether JVMTI can sample allocations.
+    pub fn samples_allocations(self) -> bool {
+        self.0 >= 11
+    }
+
+    /// Whether it has `LiveStackFrame`.
+    pub fn has_live_stack_frames(self) -> bool {
+        self.0 >= 9
+    }
+
+    /// Whether it discards all compiled code when an agent that came late first retransforms a class.
+    pub fn deoptimises_all_for_late_agent(self) -> bool {
+        self.0 == 17
+    }
+
+    /// Whether it has virtual threads, if only as a preview.
+    pub fn has_virtual_threads(self) -> bool {
+        self.0 >= 19
+    }
+
+    /// Whether it has `ThreadSnapshot`, which alone knows a virtual thread's monitors.
+    pub fn has_thread_snapshots(self) -> bool {
+        self.0 >= 25
+    }
+
+    /// A class of the JDK, a method of it that is `@Hidden`, and one that is not.
+    pub fn hidden_method_example(self) -> (&'static CStr, &'static str, &'static str) {
+        match self.0 {
+            // 8 and 11 heed the annotation only in this package.
+            ..15 => (c"java/lang/invoke/MethodHandleImpl", "guardWithCatch", "makeGuardWithCatch"),
+            15..21 => (c"java/security/AccessController", "executePrivileged", "checkPermission"),
+            21.. => (c"java/lang/Thread", "runWith", "getName"),
+        }
+    }
+
+    /// Whether the frames of its virtual threads can be walked.
     pub fn has_continuations(self) -> bool {
         self.0 >= 21
     }

@@ -4,9 +4,9 @@
 //! opcodes of its own in their place, and a debugger adds breakpoints. No instruction changes its size.
 
 use super::{ReadError, Reader, Result};
-use crate::class_file::layout::{Entries, ReferenceMap};
 use stackglot_classfile::opcode::*;
 use stackglot_classfile::write::{Constant, ConstantPool};
+use stackglot_unwind::release::metaspace::{Entries, ReferenceMap};
 
 const FAST_ALDC: u8 = 230;
 const FAST_ALDC_W: u8 = 231;

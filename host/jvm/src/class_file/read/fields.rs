@@ -1,8 +1,8 @@
 //! The fields that a class declares. Those that the JVM injects come after them, and are left out.
 
 use super::{ReadError, Reader, Result, present};
-use crate::class_file::layout::Fields;
 use stackglot_classfile::write::{Attribute, Member};
+use stackglot_unwind::release::metaspace::FieldInfos;
 
 const FIELD_MODIFIERS: u16 = 0x50df;
 const MALFORMED: ReadError = ReadError::Malformed("a field");
@@ -20,11 +20,11 @@ impl Reader<'_> {
     /// Without their annotations.
     pub(super) fn fields(&self, klass: usize) -> Result<Vec<Member>> {
         let fields = match self.layout.klass.fields {
-            Fields::Array { array, count } => {
+            FieldInfos::Array { array, count } => {
                 from_array(&self.shorts(klass, array)?, self.field(klass, count)?)
                     .ok_or(MALFORMED)?
             }
-            Fields::Stream(stream) => {
+            FieldInfos::Stream(stream) => {
                 self.field_stream(&self.array(self.field(klass, stream)?, 1)?)?
             }
         };

@@ -20,9 +20,6 @@ const HAS_ANNOTATIONS: u16 = 1 << 7;
 const HAS_PARAMETER_ANNOTATIONS: u16 = 1 << 8;
 const HAS_TYPE_ANNOTATIONS: u16 = 1 << 9;
 const HAS_DEFAULT_ANNOTATION: u16 = 1 << 10;
-const IS_HIDDEN: u16 = 1 << 12;
-/// The same, where it is a flag of the `Method`.
-const IS_HIDDEN_METHOD: u8 = 1 << 3;
 
 const MALFORMED: ReadError = ReadError::Malformed("a method");
 
@@ -56,18 +53,18 @@ impl Tail<'_> {
 impl Reader<'_> {
     /// `None` for an overpass, which the JVM has made itself.
     pub(super) fn method(&self, class: &Linkage<'_>, method: usize) -> Result<Option<Member>> {
-        let layout = &self.layout.method;
+        let (layout, rest) = (&self.layout.method, &self.layout.const_method);
         let header: usize = self.field(method, layout.const_method)?;
         let short = |offset| self.field::<u16>(header, offset);
-        let flags = short(layout.flags)?;
+        let flags = short(rest.flags)?;
         if flags & IS_OVERPASS != 0 {
             return Ok(None);
         }
         if self.field::<usize>(header, layout.constants)? != class.pool {
             return Err(MALFORMED);
         }
-        let (name, descriptor) = (short(layout.name_index)?, short(layout.signature_index)?);
-        let size = self.field::<u32>(header, layout.words)? as usize * WORD;
+        let (name, descriptor) = (short(rest.name_index)?, short(rest.signature_index)?);
+        let size = self.field::<u32>(header, rest.words)? as usize * WORD;
         let body =
             self.bytes(header, layout.code, size.checked_sub(layout.code).ok_or(MALFORMED)?)?;
         let (bytecodes, bytes) =
@@ -100,7 +97,7 @@ impl Reader<'_> {
     }
 
     fn code(&self, header: usize, bytecodes: &[u8], mut tail: Tail<'_>) -> Result<Code> {
-        let layout = &self.layout.method;
+        let layout = &self.layout.const_method;
         let exception_table = tail.table(HAS_EXCEPTION_TABLE)?.unwrap_or_default();
         let (mut variables, mut generic) = (Vec::new(), Vec::new());
         for [start, length, name, descriptor, signature, slot] in
@@ -151,16 +148,13 @@ impl Reader<'_> {
     }
 
     /// Whether the JVM heeds a `@Hidden` on this `Method`.
-    pub(crate) fn is_hidden(&self, method: usize) -> Result<bool> {
-        Ok(match self.layout.method.own_flags {
-            Some(flags) => self.field::<u8>(method, flags)? & IS_HIDDEN_METHOD != 0,
-            None => self.const_field::<u16>(method, self.layout.method.flags)? & IS_HIDDEN != 0,
-        })
+    pub(crate) fn is_hidden(&self, method: usize) -> bool {
+        self.layout.method.is_hidden(&self.memory, method)
     }
 
     /// The `Method` of the class's current version that has this `jmethodID`. An obsolete one is in none.
     pub(crate) fn method_with_id(&self, klass: usize, id: usize) -> Result<Option<usize>> {
-        let table: usize = self.field(klass, self.layout.klass.method_ids)?;
+        let table: usize = self.field(klass, self.layout.method.jmethod_ids)?;
         // The table starts with its length, and is indexed by idnum.
         let count = self.field::<usize>(table, 0)?.min(1 << 16);
         let ids = words(&self.bytes(table, WORD, count * WORD)?);
@@ -175,8 +169,9 @@ impl Reader<'_> {
     /// One of the class's methods of this name.
     pub(crate) fn method_named(&self, klass: usize, name: &str) -> Result<usize> {
         let pool = self.current_pool(klass)?;
-        let name_of =
-            |method| self.utf8(pool, self.const_field(method, self.layout.method.name_index)?);
+        let name_of = |method| {
+            self.utf8(pool, self.const_field(method, self.layout.const_method.name_index)?)
+        };
         let mut methods = self.addresses(klass, self.layout.klass.methods)?.into_iter();
         methods
             .find(|method| name_of(*method).is_ok_and(|own| own == name.as_bytes()))
@@ -184,6 +179,6 @@ impl Reader<'_> {
     }
 
     fn const_field<T: Word>(&self, method: usize, offset: usize) -> Result<T> {
-        self.field(self.field(method, self.layout.method.const_method)?, offset)
+        Ok(self.layout.method.constant(&self.memory, method, offset)?)
     }
 }

@@ -10,10 +10,10 @@ mod klass;
 mod method;
 mod pool;
 
-use super::layout::Layout;
 use crate::memory::SafeFetch;
 use stackglot_classfile::write::TooLarge;
 use stackglot_model::WalkEnd;
+use stackglot_unwind::release::metaspace::MetaspaceLayout;
 use stackglot_unwind::{Memory, Word};
 use std::cell::Cell;
 
@@ -44,12 +44,12 @@ type Result<T> = std::result::Result<T, ReadError>;
 
 pub(super) struct Reader<'a> {
     memory: SafeFetch,
-    layout: &'a Layout,
+    layout: &'a MetaspaceLayout,
     bytes_left: Cell<usize>,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(memory: SafeFetch, layout: &'a Layout) -> Self {
+    pub(super) fn new(memory: SafeFetch, layout: &'a MetaspaceLayout) -> Self {
         Self { memory, layout, bytes_left: Cell::new(MAX_BYTES) }
     }
 

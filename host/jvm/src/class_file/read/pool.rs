@@ -1,9 +1,9 @@
 //! A `ConstantPool`, whose entries keep their indices when they are resolved.
 
 use super::{ReadError, Reader, Result, WORD, words};
-use crate::class_file::layout::BootstrapMethods;
 use foldhash::HashMap;
 use stackglot_classfile::write::{BootstrapMethod, Constant, ConstantPool};
+use stackglot_unwind::release::metaspace::BootstrapMethods;
 
 /// The tags of the specification, and then HotSpot's own.
 const UTF8: u8 = 1;

@@ -1,0 +1,278 @@
+//! Where this JVM keeps the parts of a class. Offsets are in bytes.
+//!
+//! Most come from VMStructs. The others are guessed from their neighbours, and the reader of class
+//! files compares what they give with what is known of the JDK's own classes.
+#![allow(missing_docs, reason = "the fields are named after HotSpot's")]
+
+use super::{Exports, Fields, MethodLayout, Release};
+use crate::memory::Memory;
+
+const WORD: usize = size_of::<usize>();
+
+pub struct MetaspaceLayout {
+    /// From a `java.lang.Class` to the address of its `Klass`.
+    pub mirror_klass: usize,
+    pub symbol_length: usize,
+    pub symbol_body: usize,
+    /// From an `Array` of bytes, shorts or ints to its items. Its length comes first.
+    pub narrow_items: usize,
+    /// The same for items that hold an address.
+    pub wide_items: usize,
+    /// Since 21, the bytes of a compressed integer are stored plus one.
+    pub varint_bias: u32,
+    pub indices: Indices,
+    pub klass: InstanceKlass,
+    pub pool: ConstantPool,
+    pub method: MethodLayout,
+    pub const_method: ConstMethod,
+    pub breakpoint: BreakpointInfo,
+}
+
+/// A class's version, and the indices of its signature and its source file.
+pub struct Indices {
+    /// They are in the `ConstantPool` since 15, and were in the `InstanceKlass`.
+    pub are_in_pool: bool,
+    pub minor_version: usize,
+    pub major_version: usize,
+    pub signature: usize,
+    pub source_file: usize,
+}
+
+pub struct InstanceKlass {
+    pub name: usize,
+    pub access_flags: usize,
+    pub superclass: usize,
+    pub interfaces: usize,
+    pub constants: usize,
+    pub fields: FieldInfos,
+    pub methods: usize,
+    pub breakpoints: usize,
+    pub annotations: usize,
+    pub debug_extension: usize,
+    pub inner_classes: usize,
+    /// JDK 8 has none of the rest, and 11 has only nests.
+    pub nest: Option<Nest>,
+    pub permitted_subclasses: Option<usize>,
+    pub record_components: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Nest {
+    pub host_index: usize,
+    pub members: usize,
+}
+
+#[derive(Clone, Copy)]
+pub enum FieldInfos {
+    /// Six shorts for each field.
+    Array { array: usize, count: usize },
+    /// Compressed integers, since 21.
+    Stream(usize),
+}
+
+pub struct ConstantPool {
+    pub slots: usize,
+    pub length: usize,
+    pub tags: usize,
+    /// On 8 a class's slot has an address, and not the index of its name.
+    pub has_class_addresses: bool,
+    pub bootstrap_methods: BootstrapMethods,
+    pub cache: usize,
+    pub reference_map: ReferenceMap,
+    /// The rest are in the `ConstantPoolCache`.
+    pub field_entries: Entries,
+    pub method_entries: Entries,
+    pub indy_entries: Entries,
+}
+
+#[derive(Clone, Copy)]
+pub enum ReferenceMap {
+    /// On 8.
+    InPool(usize),
+    InCache(usize),
+}
+
+#[derive(Clone, Copy)]
+pub enum BootstrapMethods {
+    /// One array of shorts: where each entry starts, and then the entries.
+    Operands(usize),
+    /// Two arrays, since 26.
+    Entries { starts: usize, entries: usize },
+}
+
+/// A table of resolved references, to which a linked class's instructions refer.
+#[derive(Clone, Copy)]
+pub struct Entries {
+    /// The field that holds their array, unless they follow the `ConstantPoolCache` itself.
+    pub array: Option<usize>,
+    pub first: usize,
+    pub size: usize,
+    pub pool_index: usize,
+}
+
+/// The fields that a stack walk does not need.
+pub struct ConstMethod {
+    pub words: usize,
+    pub flags: usize,
+    pub name_index: usize,
+    pub signature_index: usize,
+    pub max_stack: usize,
+    pub max_locals: usize,
+    pub stack_map: usize,
+}
+
+pub struct BreakpointInfo {
+    pub opcode: usize,
+    pub bci: usize,
+    pub name_index: usize,
+    pub signature_index: usize,
+    pub next: usize,
+}
+
+impl MetaspaceLayout {
+    /// The error names what is missing.
+    pub fn find(
+        vm: Exports<'_>,
+        memory: &impl Memory,
+        release: Release,
+    ) -> Result<Self, &'static str> {
+        let indices = Indices::find(vm)?;
+        let klass = InstanceKlass::find(vm, &indices)?;
+        Ok(Self {
+            mirror_klass: Fields(vm, memory).int(0, "java_lang_Class::_klass_offset")?,
+            symbol_length: vm("Symbol::_length")?,
+            symbol_body: vm("Symbol::_body")?,
+            narrow_items: vm("Array<u1>::_data")?,
+            wide_items: vm("Array<Method*>::_data")?,
+            varint_bias: matches!(klass.fields, FieldInfos::Stream(_)).into(),
+            indices,
+            klass,
+            pool: ConstantPool::find(vm)?,
+            method: MethodLayout::read(vm, release)?,
+            const_method: ConstMethod {
+                words: vm("ConstMethod::_constMethod_size")?,
+                flags: vm("ConstMethod::_flags._flags").or(vm("ConstMethod::_flags"))?,
+                name_index: vm("ConstMethod::_name_index")?,
+                signature_index: vm("ConstMethod::_signature_index")?,
+                max_stack: vm("ConstMethod::_max_stack")?,
+                max_locals: vm("ConstMethod::_max_locals")?,
+                stack_map: vm("ConstMethod::_stackmap_data")?,
+            },
+            breakpoint: BreakpointInfo {
+                opcode: vm("BreakpointInfo::_orig_bytecode")?,
+                bci: vm("BreakpointInfo::_bci")?,
+                name_index: vm("BreakpointInfo::_name_index")?,
+                signature_index: vm("BreakpointInfo::_signature_index")?,
+                next: vm("BreakpointInfo::_next")?,
+            },
+        })
+    }
+}
+
+impl Indices {
+    fn find(vm: Exports<'_>) -> Result<Self, &'static str> {
+        Ok(Self {
+            are_in_pool: vm("ConstantPool::_major_version").is_ok(),
+            minor_version: vm("ConstantPool::_minor_version")
+                .or(vm("InstanceKlass::_minor_version"))?,
+            major_version: vm("ConstantPool::_major_version")
+                .or(vm("InstanceKlass::_major_version"))?,
+            signature: vm("ConstantPool::_generic_signature_index")
+                .or(vm("InstanceKlass::_generic_signature_index"))?,
+            source_file: vm("ConstantPool::_source_file_name_index")
+                .or(vm("InstanceKlass::_source_file_name_index"))?,
+        })
+    }
+}
+
+impl InstanceKlass {
+    fn find(vm: Exports<'_>, indices: &Indices) -> Result<Self, &'static str> {
+        let inner_classes = vm("InstanceKlass::_inner_classes")?;
+        let debug_extension = vm("InstanceKlass::_source_debug_extension")?;
+        let static_oop_count = vm("InstanceKlass::_static_oop_field_count")?;
+        // The release that moved the indices also moved that of the nest's host, and has sealed classes.
+        let is_recent = indices.are_in_pool;
+        let host_index = if is_recent { static_oop_count - 4 } else { inner_classes + 2 * WORD };
+        let nest = Nest {
+            host_index: vm("InstanceKlass::_nest_host_index").unwrap_or(host_index),
+            members: vm("InstanceKlass::_nest_members").unwrap_or(inner_classes + WORD),
+        };
+        Ok(Self {
+            name: vm("Klass::_name")?,
+            access_flags: vm("Klass::_access_flags").or(vm("InstanceKlass::_access_flags"))?,
+            superclass: vm("Klass::_super")?,
+            interfaces: vm("InstanceKlass::_local_interfaces")?,
+            constants: vm("InstanceKlass::_constants")?,
+            fields: match vm("InstanceKlass::_fieldinfo_stream") {
+                Ok(stream) => FieldInfos::Stream(stream),
+                Err(_) => FieldInfos::Array {
+                    array: vm("InstanceKlass::_fields")?,
+                    count: vm("InstanceKlass::_java_fields_count")?,
+                },
+            },
+            methods: vm("InstanceKlass::_methods")?,
+            breakpoints: vm("InstanceKlass::_breakpoints")?,
+            annotations: vm("InstanceKlass::_annotations")?,
+            debug_extension,
+            inner_classes,
+            nest: (debug_extension != inner_classes + WORD).then_some(nest),
+            permitted_subclasses: is_recent.then_some(debug_extension - 2 * WORD),
+            record_components: is_recent.then_some(debug_extension - WORD),
+        })
+    }
+}
+
+impl ConstantPool {
+    fn find(vm: Exports<'_>) -> Result<Self, &'static str> {
+        // One table served all kinds of reference, until each got its own.
+        let entries = |array, entry, pool_index| {
+            Ok::<_, &str>(match vm(array) {
+                Ok(array) => Entries {
+                    array: Some(array),
+                    first: vm("Array<ResolvedIndyEntry>::_data")?,
+                    size: vm(entry)?,
+                    pool_index: vm(pool_index)?,
+                },
+                Err(_) => Entries {
+                    array: None,
+                    first: vm("ConstantPoolCache")?,
+                    size: vm("ConstantPoolCacheEntry")?,
+                    pool_index: vm("ConstantPoolCacheEntry::_indices")?,
+                },
+            })
+        };
+        Ok(Self {
+            slots: vm("ConstantPool")?,
+            length: vm("ConstantPool::_length")?,
+            tags: vm("ConstantPool::_tags")?,
+            has_class_addresses: vm("ConstantPool::_resolved_klasses").is_err(),
+            bootstrap_methods: match vm("ConstantPool::_bsm_entries") {
+                Ok(both) => BootstrapMethods::Entries {
+                    starts: both + vm("BSMAttributeEntries::_offsets")?,
+                    entries: both + vm("BSMAttributeEntries::_bootstrap_methods")?,
+                },
+                Err(_) => BootstrapMethods::Operands(vm("ConstantPool::_operands")?),
+            },
+            cache: vm("ConstantPool::_cache")?,
+            reference_map: match vm("ConstantPool::_reference_map") {
+                Ok(map) => ReferenceMap::InPool(map),
+                Err(_) => ReferenceMap::InCache(vm("ConstantPoolCache::_reference_map")?),
+            },
+            field_entries: entries(
+                "ConstantPoolCache::_resolved_field_entries",
+                "ResolvedFieldEntry",
+                "ResolvedFieldEntry::_cpool_index",
+            )?,
+            method_entries: entries(
+                "ConstantPoolCache::_resolved_method_entries",
+                "ResolvedMethodEntry",
+                "ResolvedMethodEntry::_cpool_index",
+            )?,
+            indy_entries: entries(
+                "ConstantPoolCache::_resolved_indy_entries",
+                "ResolvedIndyEntry",
+                "ResolvedIndyEntry::_cpool_index",
+            )?,
+        })
+    }
+}
