@@ -10,21 +10,19 @@ use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, jvmtiEnv};
 use stackglot_model::Trigger;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-const CAPABILITY: Capabilities =
-    |wanted, on| wanted.set_can_generate_sampled_object_alloc_events(on);
-
 static INTERVAL: AtomicU64 = AtomicU64::new(0);
 
 pub(super) fn set(vm: &Vm, interval: Option<u64>) -> Result<(), Error> {
-    let jvmti = vm.jvmti;
+    let (jvmti, capability) =
+        (vm.jvmti, Capabilities::set_can_generate_sampled_object_alloc_events);
     let Some(interval) = interval else {
         jvmti.set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false)?;
-        return jvmti.hold(CAPABILITY, false);
+        return jvmti.set_capability(capability, false);
     };
     if !vm.release().samples_allocations() {
         return Err(Error::Jni("sample allocations, which needs JDK 11 or later"));
     }
-    jvmti.hold(CAPABILITY, true).map_err(|_| Error::Taken("samples allocations"))?;
+    jvmti.set_capability(capability, true).map_err(|_| Error::Taken("samples allocations"))?;
     INTERVAL.store(interval, Ordering::Relaxed);
     jvmti.set_sampling_interval(interval)?;
     jvmti.set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true)

@@ -15,7 +15,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, OnceLock};
 use std::time::Instant;
 
-const CAPABILITY: Capabilities = |wanted, on| wanted.set_can_generate_monitor_events(on);
 /// What threads park on, and the lock that users know. A park on anything else is a wait for work.
 const PARKED_ON: [(&CStr, &CStr); 3] = [
     (c"java/util/concurrent/locks/ReentrantLock$Sync", c"java/util/concurrent/locks/ReentrantLock"),
@@ -54,7 +53,7 @@ pub(super) fn prepare(env: Env<'_>) -> Result<(), Error> {
 
 pub(super) fn set(jvmti: Jvmti, threshold: Option<u64>) -> Result<(), Error> {
     THRESHOLD.store(threshold.unwrap_or(u64::MAX), Ordering::Relaxed);
-    jvmti.hold(CAPABILITY, true)?;
+    jvmti.set_capability(Capabilities::set_can_generate_monitor_events, true)?;
     jvmti.set_event(sys::JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, threshold.is_some())?;
     jvmti.set_event(sys::JVMTI_EVENT_MONITOR_CONTENDED_ENTER, threshold.is_some())?;
     if threshold.is_none() {

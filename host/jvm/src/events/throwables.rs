@@ -5,7 +5,7 @@
 
 use super::listener::{Listener, on_thread};
 use crate::jni::Object;
-use crate::jvmti::{Jvmti, LiveMethod};
+use crate::jvmti::{Capabilities, Jvmti, LiveMethod};
 use crate::throwable::ThrowableFields;
 use crate::{Error, Here, NewThrowable, PointId};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jmethodID, jobject};
@@ -29,7 +29,7 @@ static HAS_EXCEPTION_EVENT: AtomicBool = AtomicBool::new(false);
 /// Makes the hooks also report what the JVM throws with no constructor, at a cost to every throw from now
 /// on. It works only while the agent is being loaded.
 pub fn report_preallocated_throwables(jvmti: Jvmti) -> Result<(), Error> {
-    jvmti.hold(|wanted, on| wanted.set_can_generate_exception_events(on), true)?;
+    jvmti.set_capability(Capabilities::set_can_generate_exception_events, true)?;
     HAS_EXCEPTION_EVENT.store(true, Ordering::Relaxed);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! What JVMTI says of classes.
 
-use super::{Jvmti, source_map};
+use super::{Capabilities, Jvmti, source_map};
 use crate::Error;
 use crate::jni::{Env, FieldId, Local, Object};
 use foldhash::fast::FixedState;
@@ -135,7 +135,7 @@ impl Jvmti {
 
     /// Its entries, as a class file has them.
     pub(crate) fn constant_pool(self, class: Object<'_>) -> Result<Vec<u8>, Error> {
-        self.hold(|wanted, on| wanted.set_can_get_constant_pool(on), true)?;
+        self.set_capability(Capabilities::set_can_get_constant_pool, true)?;
         let (mut count, mut size, mut bytes) = (0, 0, null_mut());
         // SAFETY: on success the call has allocated `size` bytes.
         unsafe {

@@ -26,10 +26,8 @@ pub(crate) mod source_map;
 mod threads;
 
 pub(crate) use methods::LiveMethod;
+pub(crate) use sys::jvmtiCapabilities as Capabilities;
 pub(crate) use threads::Trace;
-
-/// Chooses capabilities.
-pub(crate) type Capabilities = fn(&mut sys::jvmtiCapabilities, bool);
 
 /// A JVMTI environment that is never disposed of. Any attached thread may use it.
 #[derive(Clone, Copy)]
@@ -57,9 +55,13 @@ impl Jvmti {
         Ok(((version as u32 >> 16) & 0xfff).max(8))
     }
 
-    /// Takes capabilities, or gives them back.
-    pub(crate) fn hold(self, choose: Capabilities, is_wanted: bool) -> Result<(), Error> {
-        let mut chosen = sys::jvmtiCapabilities::default();
+    /// Takes a capability, or gives it back.
+    pub(crate) fn set_capability(
+        self,
+        choose: fn(&mut Capabilities, bool),
+        is_wanted: bool,
+    ) -> Result<(), Error> {
+        let mut chosen = Capabilities::default();
         choose(&mut chosen, true);
         // SAFETY: either call reads one struct.
         unsafe {

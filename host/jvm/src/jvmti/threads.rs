@@ -1,6 +1,6 @@
 //! What JVMTI says of threads, and does to them.
 
-use super::{Jvmti, LiveMethod};
+use super::{Capabilities, Jvmti, LiveMethod};
 use crate::Error;
 use crate::jni::{Env, Local, Object};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiError, jvmtiFrameInfo};
@@ -83,7 +83,7 @@ impl Jvmti {
 
     /// Takes or gives up `can_suspend`. Only one agent can have it, and a debugger needs it.
     pub fn hold_can_suspend(self, on: bool) -> Result<(), Error> {
-        self.hold(|wanted, on| wanted.set_can_suspend(on), on)
+        self.set_capability(Capabilities::set_can_suspend, on)
     }
 
     /// Says whether the thread is now still, and whether that is this call's doing.

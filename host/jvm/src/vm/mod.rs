@@ -11,7 +11,7 @@ pub(crate) use reentrancy::{ReentrancyGuard, catch_panic};
 pub(crate) use unsafe_access::instance_size;
 
 use crate::jni::{Env, Global, JavaVm, Object, get_or_make};
-use crate::jvmti::Jvmti;
+use crate::jvmti::{Capabilities, Jvmti};
 use crate::memory::SafeFetch;
 use crate::vm_structs::VMStructs;
 use crate::{Error, transitions};
@@ -62,18 +62,17 @@ impl Vm {
         };
         // Without this the JVM discards source maps as it loads classes. It can be had only at start-up.
         let keeps_source_maps =
-            jvmti.hold(|wanted, on| wanted.set_can_get_source_debug_extension(on), true).is_ok();
+            jvmti.set_capability(Capabilities::set_can_get_source_debug_extension, true).is_ok();
         // These cost the application nothing.
-        jvmti.hold(
-            |wanted, on| {
-                wanted.set_can_retransform_classes(on);
-                wanted.set_can_get_source_file_name(on);
-                wanted.set_can_get_line_numbers(on);
-                wanted.set_can_get_bytecodes(on);
-                wanted.set_can_get_thread_cpu_time(on);
-            },
-            true,
-        )?;
+        for capability in [
+            Capabilities::set_can_retransform_classes,
+            Capabilities::set_can_get_source_file_name,
+            Capabilities::set_can_get_line_numbers,
+            Capabilities::set_can_get_bytecodes,
+            Capabilities::set_can_get_thread_cpu_time,
+        ] {
+            jvmti.set_capability(capability, true)?;
+        }
         Ok(Self {
             java_vm,
             jvmti,
@@ -113,7 +112,7 @@ impl Vm {
     /// Makes the JIT keep dead variables, at a cost to the whole JVM. It works only while the agent is
     /// being loaded.
     pub fn keep_dead_locals(&self) -> Result<(), Error> {
-        self.jvmti.hold(|wanted, on| wanted.set_can_access_local_variables(on), true)
+        self.jvmti.set_capability(Capabilities::set_can_access_local_variables, true)
     }
 
     /// Has the JIT say from now on which method each instruction belongs to, so that samples land on the
