@@ -7,7 +7,7 @@ use crate::jvmti::LiveMethod;
 use foldhash::HashMap;
 use parking_lot::RwLock;
 use stackglot_classfile::opcode::{self, MONITORENTER};
-use stackglot_model::{Beside, ClassFileHold, MAX_METHODS, Method, MethodId, Methods};
+use stackglot_model::{MAX_METHODS, Method, MethodId};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -24,20 +24,20 @@ pub(crate) struct Version {
 }
 
 pub(crate) struct MethodTable {
-    class_files: &'static ClassFiles,
-    serial: u64,
+    pub(crate) class_files: &'static ClassFiles,
+    pub(crate) serial: u64,
     is_spent: AtomicBool,
     entries: boxcar::Vec<Entry>,
     by_jvm_id: RwLock<HashMap<usize, Known>>,
     classes: ObjectMap<Arc<Class>>,
 }
 
-struct Entry {
-    method: Method,
+pub(crate) struct Entry {
+    pub(crate) method: Method,
     class: Arc<Class>,
     live: LiveMethod,
     /// The version of its class that has this code, if the JVM can tell.
-    class_version: Option<Arc<ClassVersion>>,
+    pub(crate) class_version: Option<Arc<ClassVersion>>,
 }
 
 /// What a `jmethodID` last stood for.
@@ -137,7 +137,7 @@ impl MethodTable {
     }
 
     #[inline]
-    fn entry(&self, id: MethodId) -> Option<&Entry> {
+    pub(crate) fn entry(&self, id: MethodId) -> Option<&Entry> {
         self.entries.get(id.0 as usize)
     }
 
@@ -197,38 +197,5 @@ impl MethodTable {
             Some(Arc::new(Class { this: Weak::new(env, mirror)?, template }))
         };
         self.classes.with(env, mirror, jvmti.name_hash(mirror).ok()?, read, Arc::clone)
-    }
-}
-
-impl Methods for MethodTable {
-    fn serial(&self) -> u64 {
-        self.serial
-    }
-
-    #[inline]
-    fn get(&self, id: MethodId) -> Option<&Method> {
-        self.entry(id).map(|entry| &entry.method)
-    }
-
-    fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>> {
-        self.class_files.file(self.entry(id)?.class_version.as_ref())
-    }
-
-    fn hold_class_files(&self, methods: &[MethodId]) -> Option<ClassFileHold> {
-        let versions = methods.iter().filter_map(|id| self.entry(*id)?.class_version.clone());
-        let hold = |env: Env<'_>| self.class_files.hold(env, versions.collect());
-        Some(Box::new(self.class_files.vm.attached(hold).ok()?))
-    }
-
-    fn class_file_beside(
-        &self,
-        wanted: &Beside,
-        is_allowed: &dyn Fn(&Method) -> bool,
-    ) -> Option<Arc<[u8]>> {
-        self.class_files.sibling_file(wanted, is_allowed)
-    }
-
-    fn given_beside(&self) -> Vec<(Beside, Arc<[u8]>)> {
-        self.class_files.given_siblings()
     }
 }

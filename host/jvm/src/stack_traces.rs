@@ -3,7 +3,7 @@
 //! A throwable hands out only copies of its array, so both arrays and elements are shared.
 
 use crate::jni::jvalue;
-use crate::jni::{BootClass, Env, FieldId, Global, Local, Object};
+use crate::jni::{BootClass, Env, Global, Local, Object};
 use crate::{Error, thread_stack};
 use stackglot_model::{Cache, Frame, HostFrame, Methods};
 use std::sync::Arc;
@@ -31,10 +31,14 @@ pub(crate) struct HostTraces {
 pub(crate) struct StackTraces {
     element_class: BootClass,
     throwable_class: BootClass,
-    /// `Throwable.stackTrace`.
-    field: FieldId,
-    empty: Global,
+    pub(crate) empty: Global,
     named: Cache<Frame, Arc<Global>, MAX_ELEMENTS>,
+}
+
+/// A `StackTraceElement[]`.
+pub(crate) enum Elements<'a> {
+    Shared(Arc<Global>),
+    New(Local<'a>),
 }
 
 impl StackTraces {
@@ -45,32 +49,22 @@ impl StackTraces {
             element_class,
             empty: empty.ok_or(Error::Jni("make an array"))?,
             throwable_class,
-            field: env.field_id(
-                throwable_class.get(),
-                c"stackTrace",
-                c"[Ljava/lang/StackTraceElement;",
-            )?,
             named: Cache::default(),
         })
     }
 
-    /// Gives `throwable` these frames of the current stack, which the JVM does not hide. If an element is
-    /// not known, `learn` calls [`Self::learn`].
-    ///
-    /// # Safety
-    /// `throwable` is a `Throwable`.
+    /// For these frames of the current stack, which the JVM does not hide. If an element is not known,
+    /// `learn` calls [`Self::learn`].
     #[inline]
-    pub(crate) unsafe fn set_host(
+    pub(crate) fn of_host_frames<'a>(
         &self,
-        env: Env<'_>,
-        throwable: Object<'_>,
+        env: Env<'a>,
         known: &HostTraces,
         frames: &[HostFrame],
         learn: impl FnOnce() -> Option<()>,
-    ) -> Option<()> {
+    ) -> Option<Elements<'a>> {
         if let Some(array) = known.arrays.get(frames) {
-            // SAFETY: by the contract; only arrays of elements are remembered.
-            return unsafe { self.set(env, throwable, array.get()) };
+            return Some(Elements::Shared(array));
         }
         let elements =
             || frames.iter().map(|frame| known.elements.get(frame)).collect::<Option<Vec<_>>>();
@@ -85,32 +79,18 @@ impl StackTraces {
         if frames.len() <= MAX_SHARED_FRAMES {
             share(env, array.get()).map(|array| known.arrays.insert(frames.into(), array));
         }
-        // SAFETY: by the contract.
-        unsafe { self.set(env, throwable, array.get()) }
+        Some(Elements::New(array))
     }
 
-    /// Gives `throwable` these frames.
-    ///
-    /// # Safety
-    /// `throwable` is a `Throwable`.
-    pub(crate) unsafe fn set_named(
-        &self,
-        env: Env<'_>,
-        throwable: Object<'_>,
-        frames: &[Frame],
-    ) -> Option<()> {
-        let element = |frame: &Frame| {
-            self.named.get(frame).or_else(|| {
-                Some(self.named.insert(frame.clone(), share(env, self.element(env, frame)?.get())?))
-            })
+    pub(crate) fn of_frames<'a>(&self, env: Env<'a>, frames: &[Frame]) -> Option<Elements<'a>> {
+        let new = |frame| share(env, self.element(env, frame)?.get());
+        let element = |frame| {
+            self.named
+                .get(frame)
+                .or_else(|| Some(self.named.insert(Frame::clone(frame), new(frame)?)))
         };
-        let array = array(
-            env,
-            self.element_class,
-            &frames.iter().map(element).collect::<Option<Vec<_>>>()?,
-        )?;
-        // SAFETY: by the contract.
-        unsafe { self.set(env, throwable, array.get()) }
+        let elements = frames.iter().map(element).collect::<Option<Vec<_>>>()?;
+        array(env, self.element_class, &elements).map(Elements::New)
     }
 
     /// Takes the elements of `frames`, the whole current stack, from the JVM itself, so that they have
@@ -183,23 +163,6 @@ impl StackTraces {
         let descriptor = c"(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;I)V";
         // SAFETY: the arguments are those of the descriptor.
         unsafe { env.construct(self.element_class, descriptor, &arguments) }
-    }
-
-    /// # Safety
-    /// `throwable` is a `Throwable`.
-    #[inline]
-    pub(crate) unsafe fn clear(&self, env: Env<'_>, throwable: Object<'_>) {
-        // SAFETY: by the contract; it is an array of elements.
-        unsafe { self.set(env, throwable, self.empty.get()) };
-    }
-
-    /// # Safety
-    /// `throwable` is a `Throwable`, and `array` is a `StackTraceElement[]`.
-    #[inline]
-    unsafe fn set(&self, env: Env<'_>, throwable: Object<'_>, array: Object<'_>) -> Option<()> {
-        // SAFETY: by the contract.
-        unsafe { env.set_field(throwable, self.field, array) };
-        Some(())
     }
 }
 

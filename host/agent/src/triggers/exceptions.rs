@@ -38,12 +38,12 @@ pub(crate) fn points(plugins: &[Arc<dyn Plugin>]) -> Vec<Point> {
 #[inline]
 pub(crate) fn offer(published: &Published<Memory>, throwable: &NewThrowable<'_>) {
     with_class(published, throwable, |class| {
-        let (made, is_bare) = (Made { throwable, class }, throwable.point() == PointId::THROWN);
+        let (made, is_bare) = (Made { throwable, class }, throwable.point == PointId::THROWN);
         // The JVM shares a bare one among throws.
         if !is_bare {
             replace_trace(&published.rules, &class.matched, &made.event());
         }
-        if !class.matched.is_ignored() && (is_bare || class.complete.contains(&throwable.point())) {
+        if !class.matched.is_ignored() && (is_bare || class.complete.contains(&throwable.point)) {
             published.offer(&class.matched, &made.event());
         }
     });
@@ -87,7 +87,7 @@ impl<'e, 'a> Made<'e, 'a> {
     #[inline]
     fn event(&self) -> Event<'_, ThisThread<'e, 'a>> {
         // A bare throwable comes from no hook, and with no stack or heap to spare.
-        let is_bare = self.throwable.point() == PointId::THROWN;
+        let is_bare = self.throwable.point == PointId::THROWN;
         let thread = ThisThread { reads_slots: !is_bare, ..ThisThread::new(&self.throwable.here) };
         let hook_frames = if is_bare { 0 } else { Here::HOOK_FRAMES };
         Event { throwable: Some(self), ..Event::new(thread, hook_frames) }

@@ -1,12 +1,11 @@
 //! The JVM's samples of allocations.
 
-use super::listener::on_event;
+use super::listener::{ThreadArgument, on_event};
 use super::occurrence::Occurrence;
-use crate::jni::Object;
+use crate::jni::{Env, Object};
 use crate::jvmti::Capabilities;
-use crate::{Error, Vm};
-use jvmti_bindings::sys::jni::{JNIEnv, jclass, jlong, jobject};
-use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, jvmtiEnv};
+use crate::{Error, Jvmti, Vm};
+use jvmti_bindings::sys::jvmti::JVMTI_EVENT_SAMPLED_OBJECT_ALLOC;
 use stackglot_model::Trigger;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -37,20 +36,16 @@ fn stands_for(size: u64) -> u64 {
     }
 }
 
-pub(super) unsafe extern "system" fn sampled(
-    _: *mut jvmtiEnv,
-    env: *mut JNIEnv,
-    thread: jobject,
-    _: jobject,
-    class: jclass,
-    size: jlong,
+pub(super) extern "system" fn sampled(
+    _: Jvmti,
+    env: Env<'_>,
+    thread: ThreadArgument<'_>,
+    _object: Option<Object<'_>>,
+    class: Option<Object<'_>>,
+    size: u64,
 ) {
-    // SAFETY: the JVM passes this thread's environment, its `Thread` and a class, which last for this call.
-    unsafe {
-        on_event(env, thread, |here, listener| {
-            let (class, size) = (Object::from_raw(class), size.cast_unsigned());
-            let occurrence = Occurrence::new(here, Trigger::Alloc, class, size);
-            listener.occurred(&Occurrence { value: stands_for(size), ..occurrence });
-        });
-    }
+    on_event(env, thread, |here, listener| {
+        let occurrence = Occurrence::new(*here, Trigger::Alloc, class, size);
+        listener.occurred(&Occurrence { value: stands_for(size), ..occurrence });
+    });
 }

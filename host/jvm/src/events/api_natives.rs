@@ -1,223 +1,179 @@
 //! The native methods of the Java API's class `stackglot.Native`. The JVM finds them by name, for a
-//! copy of that class in any loader. No panic passes them.
+//! copy of that class in any loader, and passes arguments of the types that the class declares.
 
 use super::api::{Api, Threads};
-use super::listener::{callback, on_thread};
-use crate::jni::{BootClass, Env, Local, Object, get_or_make};
-use crate::{Here, Jvm};
-use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject};
-use std::ptr::null_mut;
+use super::listener::{ThreadArgument, callback, on_current_thread, on_thread};
+use crate::Here;
+use crate::jni::{BootClass, Env, Object, get_or_make};
 use std::sync::OnceLock;
 
 /// The one version of `stackglot.Native` so far.
-const VERSION: jint = 1;
+const VERSION: i32 = 1;
 /// What `caller` and `nearestGuest` give when the Java side must do without the agent.
-const NO_ANSWER: jlong = -1;
+const NO_ANSWER: u64 = u64::MAX;
 const MAX_PUSHED_STRINGS: u32 = 4 * 128;
 
-/// Refuses a call from code that the agent itself has set off.
-///
-/// # Safety
-/// `env` is this thread's, and `thread` is null or a `Thread`; both last for the call.
+type Nullable<'a> = Option<Object<'a>>;
+
 #[inline]
-unsafe fn serve<T>(
-    env: *mut JNIEnv,
-    thread: jobject,
+fn serve<T>(
+    env: Env<'_>,
+    thread: ThreadArgument<'_>,
     work: impl FnOnce(&dyn Api, &Here<'_>) -> Option<T>,
 ) -> Option<T> {
+    on_thread(env, thread, |here, listener| work(listener.api()?, here))
+}
+
+/// # Safety
+/// `array` is an array of objects.
+unsafe fn serve_threads<T>(
+    env: Env<'_>,
+    array: Object<'_>,
+    work: impl FnOnce(&dyn Api, &Here<'_>, &Threads<'_>) -> Option<T>,
+) -> Option<T> {
     // SAFETY: by the contract.
-    unsafe { on_thread(env, thread, |here, listener| work(listener.api()?, &here)) }
+    let threads = || unsafe {
+        let count = env.array_length(array);
+        env.ensure_local_capacity(count as usize + 64);
+        (0..count).map(|at| env.object_element(array, at)).collect::<Option<_>>().map(Threads)
+    };
+    on_current_thread(env, |thread| serve(env, thread, |api, here| work(api, here, &threads()?)))?
 }
 
 #[unsafe(no_mangle)]
-extern "system" fn Java_stackglot_Native_link(
-    _: *mut JNIEnv,
-    _: jclass,
-    version: jint,
-) -> jboolean {
+extern "system" fn Java_stackglot_Native_link(_: Env<'_>, _: Object<'_>, version: i32) -> bool {
     let is_linked = callback(|jvm, listener| {
         listener.api().filter(|_| version == VERSION).inspect(|api| api.link(jvm)).is_some()
     });
-    is_linked.unwrap_or(false).into()
+    is_linked.unwrap_or(false)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Java_stackglot_Native_capture(
-    env: *mut JNIEnv,
-    _: jclass,
-    thread: jobject,
-    depth: jint,
-) -> jobject {
-    let capture = |api: &dyn Api, here: &Here<'_>| {
+extern "system" fn Java_stackglot_Native_capture<'a>(
+    env: Env<'a>,
+    _: Object<'_>,
+    thread: ThreadArgument<'_>,
+    depth: i32,
+) -> Nullable<'a> {
+    serve(env, thread, |api, here| {
         let mut array = None;
-        api.capture(here, depth.max(1).cast_unsigned(), &mut |keys| {
-            array = here.env.new_longs(keys).map(|a| a.leak().raw())
-        });
-        array
-    };
-    // SAFETY: the JVM passes this thread's environment, and a `Thread`.
-    unsafe { serve(env, thread, capture) }.unwrap_or(null_mut())
-}
-
-/// # Safety
-/// `env` is this thread's, and `array` is null or an array of objects; both last for the call.
-unsafe fn serve_threads(
-    env: *mut JNIEnv,
-    array: jobject,
-    work: impl FnOnce(&dyn Api, &Here<'_>, &Threads<'_>) -> Option<jobject>,
-) -> jobject {
-    let work = |api: &dyn Api, here: &Here<'_>| {
-        // SAFETY: by the contract.
-        let threads = unsafe {
-            let array = Object::from_raw(array)?;
-            let count = here.env.array_length(array);
-            here.env.ensure_local_capacity(count as usize + 64);
-            Threads((0..count).map(|at| here.env.object_element(array, at)).collect::<Option<_>>()?)
-        };
-        work(api, here, &threads)
-    };
-    // SAFETY: by the contract.
-    unsafe {
-        let current = Jvm::get().and_then(|jvm| jvm.jvmti.current_thread(Env::from_raw(env)));
-        current.and_then(|current| serve(env, current.get().raw(), work)).unwrap_or(null_mut())
-    }
+        api.capture(here, depth.max(1).cast_unsigned(), &mut |keys| array = env.new_longs(keys));
+        Some(array?.leak())
+    })
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Java_stackglot_Native_of(
-    env: *mut JNIEnv,
-    _: jclass,
-    threads: jobject,
-    depth: jint,
-) -> jobject {
+unsafe extern "system" fn Java_stackglot_Native_of<'a>(
+    env: Env<'a>,
+    _: Object<'_>,
+    threads: Nullable<'_>,
+    depth: i32,
+) -> Nullable<'a> {
     let read = |api: &dyn Api, here: &Here<'_>, threads: &Threads<'_>| {
-        Some(
-            here.env.new_longs(&api.of(here, threads, depth.max(1).cast_unsigned())?)?.leak().raw(),
-        )
+        Some(env.new_longs(&api.of(here, threads, depth.max(1).cast_unsigned())?)?.leak())
     };
-    // SAFETY: the JVM passes this thread's environment, and null or a `Thread[]`.
-    unsafe { serve_threads(env, threads, read) }
+    // SAFETY: the JVM passes a `Thread[]`.
+    unsafe { serve_threads(env, threads?, read) }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Java_stackglot_Native_ofWithLocals(
-    env: *mut JNIEnv,
-    _: jclass,
-    threads: jobject,
-    depth: jint,
-) -> jobject {
+unsafe extern "system" fn Java_stackglot_Native_ofWithLocals<'a>(
+    env: Env<'a>,
+    _: Object<'_>,
+    threads: Nullable<'_>,
+    depth: i32,
+) -> Nullable<'a> {
     let read = |api: &dyn Api, here: &Here<'_>, threads: &Threads<'_>| {
-        Some(
-            strings(here.env, &api.of_with_locals(here, threads, depth.max(1).cast_unsigned())?)?
-                .leak()
-                .raw(),
-        )
+        strings(env, &api.of_with_locals(here, threads, depth.max(1).cast_unsigned())?)
     };
-    // SAFETY: the JVM passes this thread's environment, and null or a `Thread[]`.
-    unsafe { serve_threads(env, threads, read) }
+    // SAFETY: the JVM passes a `Thread[]`.
+    unsafe { serve_threads(env, threads?, read) }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Java_stackglot_Native_caller(
-    env: *mut JNIEnv,
-    _: jclass,
-    thread: jobject,
-) -> jlong {
-    // SAFETY: the JVM passes this thread's environment, and a `Thread`.
-    unsafe { serve(env, thread, |api, here| api.caller(here)) }.map_or(NO_ANSWER, u64::cast_signed)
+extern "system" fn Java_stackglot_Native_caller(
+    env: Env<'_>,
+    _: Object<'_>,
+    thread: ThreadArgument<'_>,
+) -> u64 {
+    serve(env, thread, |api, here| api.caller(here)).unwrap_or(NO_ANSWER)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Java_stackglot_Native_nearestGuest(
-    env: *mut JNIEnv,
-    _: jclass,
-    thread: jobject,
-) -> jlong {
-    // SAFETY: the JVM passes this thread's environment, and a `Thread`.
-    unsafe { serve(env, thread, |api, here| api.nearest_guest(here)) }
-        .map_or(NO_ANSWER, u64::cast_signed)
+extern "system" fn Java_stackglot_Native_nearestGuest(
+    env: Env<'_>,
+    _: Object<'_>,
+    thread: ThreadArgument<'_>,
+) -> u64 {
+    serve(env, thread, |api, here| api.nearest_guest(here)).unwrap_or(NO_ANSWER)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Java_stackglot_Native_describe(
-    env: *mut JNIEnv,
-    _: jclass,
-    key: jlong,
-) -> jobject {
-    // SAFETY: the JVM passes this thread's environment.
-    let env = unsafe { Env::from_raw(env) };
-    let array =
-        callback(|_, listener| strings(env, &listener.api()?.describe(key.cast_unsigned())?));
-    array.flatten().map_or(null_mut(), |array| array.leak().raw())
+extern "system" fn Java_stackglot_Native_describe<'a>(
+    env: Env<'a>,
+    _: Object<'_>,
+    key: u64,
+) -> Nullable<'a> {
+    callback(|_, listener| strings(env, &listener.api()?.describe(key)?))?
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "system" fn Java_stackglot_Native_mark(
-    env: *mut JNIEnv,
-    _: jclass,
-    thread: jobject,
-    tag: jobject,
+    env: Env<'_>,
+    _: Object<'_>,
+    thread: ThreadArgument<'_>,
+    tag: Nullable<'_>,
 ) {
-    let mark = |api: &dyn Api, here: &Here<'_>| {
-        // SAFETY: the JVM passes null or a `String`.
-        api.mark(here, &unsafe { here.env.text(Object::from_raw(tag)?) }?);
-        Some(())
-    };
-    // SAFETY: the JVM passes this thread's environment, and a `Thread`.
-    unsafe { serve(env, thread, mark) };
+    // SAFETY: the JVM passes a `String`.
+    serve(env, thread, |api, here| unsafe { env.text(tag?) }.map(|tag| api.mark(here, &tag)));
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "system" fn Java_stackglot_Native_push(
-    env: *mut JNIEnv,
-    _: jclass,
-    thread: jobject,
-    frames: jobject,
-    is_adopted: jboolean,
-) -> jlong {
-    let push = |api: &dyn Api, here: &Here<'_>| {
-        // SAFETY: the JVM passes null or a `String[]`.
-        let parts = unsafe { texts(here.env, Object::from_raw(frames)?) }?;
-        api.push(here, parts.as_chunks().0, is_adopted != 0)
+    env: Env<'_>,
+    _: Object<'_>,
+    thread: ThreadArgument<'_>,
+    frames: Nullable<'_>,
+    is_adopted: u8,
+) -> u64 {
+    // SAFETY: the JVM passes a `String[]`.
+    let parts = |array| unsafe {
+        let count = Some(env.array_length(array)).filter(|count| *count <= MAX_PUSHED_STRINGS)?;
+        Some(Vec::from_iter((0..count).map(|at| env.text(env.object_element(array, at)?.get()))))
     };
-    // SAFETY: the JVM passes this thread's environment, and a `Thread`.
-    unsafe { serve(env, thread, push) }.map_or(0, u64::cast_signed)
+    serve(env, thread, |api, here| api.push(here, parts(frames?)?.as_chunks().0, is_adopted != 0))
+        .unwrap_or(0)
 }
 
+/// `owner` need not be the current thread: only its id is read.
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Java_stackglot_Native_pop(
-    env: *mut JNIEnv,
-    _: jclass,
-    owner: jobject,
-    token: jlong,
+extern "system" fn Java_stackglot_Native_pop(
+    env: Env<'_>,
+    _: Object<'_>,
+    owner: ThreadArgument<'_>,
+    token: u64,
 ) {
-    let pop = |api: &dyn Api, owner: &Here<'_>| {
-        api.pop(owner.thread().id, token.cast_unsigned());
+    serve(env, owner, |api, owner| {
+        api.pop(owner.thread.id(), token);
         Some(())
-    };
-    // SAFETY: the JVM passes this thread's environment, and a `Thread`, of which only the id is read.
-    unsafe { serve(env, owner, pop) };
+    });
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Java_stackglot_Native_localsOf(
-    env: *mut JNIEnv,
-    _: jclass,
-    thread: jobject,
-    throwable: jobject,
-) -> jobject {
-    let find = |api: &dyn Api, here: &Here<'_>| {
-        // SAFETY: the JVM passes null, or a reference that lasts for this call.
-        let throwable = unsafe { Object::from_raw(throwable) }?;
-        let texts = api.locals_of(here, &|known| known.0.refers_to(here.env, throwable))?;
-        Some(strings(here.env, &texts)?.leak().raw())
-    };
-    // SAFETY: the JVM passes this thread's environment, and a `Thread`.
-    unsafe { serve(env, thread, find) }.unwrap_or(null_mut())
+extern "system" fn Java_stackglot_Native_localsOf<'a>(
+    env: Env<'a>,
+    _: Object<'_>,
+    thread: ThreadArgument<'_>,
+    throwable: Nullable<'_>,
+) -> Nullable<'a> {
+    let throwable = throwable?;
+    serve(env, thread, |api, here| {
+        strings(env, &api.locals_of(here, &|known| known.0.refers_to(env, throwable))?)
+    })
 }
 
 /// An array that cannot be made leaves an error pending, since null would mean something else.
-fn strings<'a>(env: Env<'a>, texts: &[Option<String>]) -> Option<Local<'a>> {
+fn strings<'a>(env: Env<'a>, texts: &[Option<String>]) -> Nullable<'a> {
     static STRING: OnceLock<Option<BootClass>> = OnceLock::new();
     let class = (*get_or_make(&STRING, || env.boot_class(c"java/lang/String").ok()))?;
     let array = env.new_array(class, texts.len())?;
@@ -226,15 +182,5 @@ fn strings<'a>(env: Env<'a>, texts: &[Option<String>]) -> Option<Local<'a>> {
         // SAFETY: it is an array of objects.
         unsafe { env.set_element(array.get(), index, env.new_string(text)?.get()) }.ok()?;
     }
-    Some(array)
-}
-
-/// # Safety
-/// `array` is a `String[]`.
-unsafe fn texts(env: Env<'_>, array: Object<'_>) -> Option<Vec<Option<String>>> {
-    // SAFETY: by the contract.
-    unsafe {
-        let count = Some(env.array_length(array)).filter(|count| *count <= MAX_PUSHED_STRINGS)?;
-        Some((0..count).map(|index| env.text(env.object_element(array, index)?.get())).collect())
-    }
+    Some(array.leak())
 }

@@ -1,16 +1,13 @@
 //! Follows class loading and redefinition, and places the hooks in classes as they come.
 
-use super::listener::{LISTENER, Listener, callback};
+use super::listener::{LISTENER, Listener, ThreadArgument, callback};
 use super::{locks, throwables};
 use crate::hook::{HOOKS, Point, Switches};
 use crate::jni::{Env, Object};
 use crate::jvmti::{self, source_map};
 use crate::throwable::ThrowableFields;
-use crate::{Error, Jvm, live_frames, transitions};
-use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jobject};
-use jvmti_bindings::sys::jvmti::{
-    JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_CLASS_PREPARE, jvmtiEnv,
-};
+use crate::{Error, Jvm, Jvmti, live_frames, transitions};
+use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_CLASS_PREPARE};
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -92,16 +89,13 @@ fn announce(jvm: &Jvm, listener: &dyn Listener, name: &str) {
     listener.class_loading(name);
 }
 
-pub(super) unsafe extern "system" fn class_prepare(
-    _: *mut jvmtiEnv,
-    env: *mut JNIEnv,
-    _: jobject,
-    class: jclass,
+pub(super) extern "system" fn class_prepare(
+    _: Jvmti,
+    env: Env<'_>,
+    _: ThreadArgument<'_>,
+    class: Option<Object<'_>>,
 ) {
-    // SAFETY: the JVM passes this thread's environment, and a reference that lasts for this call.
-    let (env, Some(class)) = (unsafe { (Env::from_raw(env), Object::from_raw(class)) }) else {
-        return;
-    };
+    let Some(class) = class else { return };
     callback(|jvm, _| {
         env.preserving_exception(|| {
             transitions::note_class(env, class, || jvm.jvmti.class_name(class).ok());
@@ -112,16 +106,17 @@ pub(super) unsafe extern "system" fn class_prepare(
     });
 }
 
+/// `env` is null until the JVM has started, when nothing is redefined yet.
 pub(super) unsafe extern "system" fn class_file_load(
-    _: *mut jvmtiEnv,
-    env: *mut JNIEnv,
-    redefined: jclass,
-    _loader: jobject,
+    _: Jvmti,
+    env: Env<'_>,
+    redefined: Option<Object<'_>>,
+    _loader: Option<Object<'_>>,
     name: *const c_char,
-    _domain: jobject,
-    size: jint,
+    _domain: Option<Object<'_>>,
+    size: i32,
     bytes: *const u8,
-    new_size: *mut jint,
+    new_size: *mut i32,
     new_bytes: *mut *mut u8,
 ) {
     callback(|jvm, listener| {
@@ -131,11 +126,8 @@ pub(super) unsafe extern "system" fn class_file_load(
             (std::slice::from_raw_parts(bytes, size as usize), name)
         };
         let name = name.unwrap_or_default().replace('/', ".");
-        // SAFETY: the JVM passes null, or a reference that lasts for this call.
-        if let Some(class) = unsafe { Object::from_raw(redefined) } {
+        if let Some(class) = redefined {
             jvm.next_epoch();
-            // SAFETY: by then the JVM has started, and passes this thread's environment.
-            let env = unsafe { Env::from_raw(env) };
             env.preserving_exception(|| jvm.class_files.redefining(env, class));
         } else {
             announce(jvm, listener, &name);
@@ -144,7 +136,7 @@ pub(super) unsafe extern "system" fn class_file_load(
         let replacement = HOOKS.rewrite(&name, bytes)?;
         let copy = jvm.jvmti.hand_over(&replacement).ok()?;
         // SAFETY: both are the event's out-parameters.
-        unsafe { (*new_size, *new_bytes) = (replacement.len() as jint, copy) };
+        unsafe { (*new_size, *new_bytes) = (replacement.len() as i32, copy) };
         Some(())
     });
 }

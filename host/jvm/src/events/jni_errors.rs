@@ -1,6 +1,6 @@
 //! Stands in for JNI's `FatalError`, to report the stack before the process dies.
 
-use super::listener::{Listener, callback, on_event};
+use super::listener::{Listener, on_current_thread, on_event};
 use super::occurrence::Occurrence;
 use crate::jni::Env;
 use crate::{Error, Here, Jvmti};
@@ -45,22 +45,15 @@ unsafe extern "system" fn fatal_error(raw: *mut JNIEnv, message: *const c_char) 
     // SAFETY: the caller passes its own environment, and null or a C string.
     let (env, text) =
         unsafe { (Env::from_raw(raw), (!message.is_null()).then(|| CStr::from_ptr(message))) };
-    let report = |here: Here<'_>, listener: &dyn Listener| {
-        let occurrence =
-            Occurrence::new(Here { may_run_java: true, ..here }, Trigger::JniError, None, 0);
-        listener.occurred(&Occurrence {
-            message: text.map(|text| text.to_string_lossy().into_owned()),
-            ..occurrence
-        });
+    let report = |here: &Here<'_>, listener: &dyn Listener| {
+        let here = Here { may_run_java: true, ..*here };
+        let message = text.map(|text| text.to_string_lossy().into_owned());
+        listener
+            .occurred(&Occurrence { message, ..Occurrence::new(here, Trigger::JniError, None, 0) });
         listener.aborting();
     };
     if IS_WANTED.load(Ordering::Relaxed) {
-        callback(|jvm, _| {
-            if let Some(thread) = jvm.jvmti.current_thread(env) {
-                // SAFETY: they are this thread's.
-                unsafe { on_event(raw, thread.get().raw(), report) };
-            }
-        });
+        on_current_thread(env, |thread| on_event(env, thread, report));
         HAS_REPORTED.store(true, Ordering::Release);
     }
     // SAFETY: these are the caller's own arguments.

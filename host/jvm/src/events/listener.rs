@@ -5,7 +5,6 @@ use super::occurrence::Occurrence;
 use crate::jni::{Env, Object};
 use crate::vm::{ReentrancyGuard, catch_panic};
 use crate::{Here, Jvm, NewThrowable};
-use jvmti_bindings::sys::jni::{JNIEnv, jobject};
 use std::cell::Cell;
 use std::sync::OnceLock;
 
@@ -66,44 +65,46 @@ pub(super) fn callback<T>(work: impl FnOnce(&'static Jvm, &dyn Listener) -> T) -
     catch_panic(|| work(jvm, listener))
 }
 
+/// Null or a `Thread`. Only the JVM makes one, as an argument of a callback.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(super) struct ThreadArgument<'a>(Option<Object<'a>>);
+
 /// The same on an application's thread, unless the agent has caused the call itself.
-///
-/// # Safety
-/// `env` is this thread's, and `thread` is null or a `Thread`; both last for the call.
 #[inline]
-pub(super) unsafe fn on_thread<T>(
-    env: *mut JNIEnv,
-    thread: jobject,
-    work: impl FnOnce(Here<'_>, &dyn Listener) -> Option<T>,
+pub(super) fn on_thread<T>(
+    env: Env<'_>,
+    thread: ThreadArgument<'_>,
+    work: impl FnOnce(&Here<'_>, &dyn Listener) -> Option<T>,
 ) -> Option<T> {
     let guard = ReentrancyGuard::enter();
     if guard.is_nested {
         return None;
     }
     callback(|jvm, listener| {
-        // SAFETY: by the contract.
-        let (env, thread) = unsafe {
-            let env = Env::from_raw(env);
-            (env, jvm.threads()?.of(env, Object::from_raw(thread)?))
-        };
-        work(Here { jvm, env, thread, may_run_java: true, leaked: &Cell::new(0) }, listener)
+        // SAFETY: it is a `Thread`.
+        let thread = unsafe { jvm.threads()?.of(env, thread.0?) };
+        work(&Here { jvm, env, thread, may_run_java: true, leaked: &Cell::new(0) }, listener)
     })?
 }
 
-/// The same for an event that can come at almost any place in the JDK, even with an exception pending.
-///
-/// # Safety
-/// As for [`on_thread`].
+/// For a callback that is not given its thread.
+pub(super) fn on_current_thread<T>(
+    env: Env<'_>,
+    work: impl FnOnce(ThreadArgument<'_>) -> T,
+) -> Option<T> {
+    callback(|jvm, _| Some(work(ThreadArgument(Some(jvm.jvmti.current_thread(env)?.get())))))?
+}
+
+/// For an event that can come at almost any place in the JDK, even with an exception pending.
 #[inline]
-pub(super) unsafe fn on_event(
-    env: *mut JNIEnv,
-    thread: jobject,
-    work: impl FnOnce(Here<'_>, &dyn Listener),
+pub(super) fn on_event(
+    env: Env<'_>,
+    thread: ThreadArgument<'_>,
+    work: impl FnOnce(&Here<'_>, &dyn Listener),
 ) {
-    let work = |here: Here<'_>, listener: &dyn Listener| {
-        here.env.preserving_exception(|| work(Here { may_run_java: false, ..here }, listener));
+    on_thread(env, thread, |here, listener| {
+        env.preserving_exception(|| work(&Here { may_run_java: false, ..*here }, listener));
         Some(())
-    };
-    // SAFETY: by the contract.
-    unsafe { on_thread(env, thread, work) };
+    });
 }

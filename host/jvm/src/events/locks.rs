@@ -1,13 +1,12 @@
 //! Waits for monitors, and for the locks of `java.util.concurrent`.
 
-use super::listener::{Listener, on_event};
+use super::listener::{ThreadArgument, on_event};
 use super::occurrence::Occurrence;
 use crate::jni::{BootClass, Env, Object};
 use crate::jvmti::{Capabilities, Jvmti};
 use crate::{Error, Here};
 use foldhash::HashMap;
-use jvmti_bindings::sys::jni::{JNIEnv, jclass, jobject};
-use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv};
+use jvmti_bindings::sys::jvmti as sys;
 use parking_lot::Mutex;
 use stackglot_model::{ThreadState, Trigger};
 use std::ffi::CStr;
@@ -77,65 +76,49 @@ fn end(here: &Here<'_>) -> Option<(u64, Option<BootClass>)> {
     (waited >= THRESHOLD.load(Ordering::Relaxed)).then_some((waited, lock))
 }
 
-pub(super) unsafe extern "system" fn entering(
-    _: *mut jvmtiEnv,
-    env: *mut JNIEnv,
-    thread: jobject,
-    _: jobject,
+pub(super) extern "system" fn entering(
+    _: Jvmti,
+    env: Env<'_>,
+    thread: ThreadArgument<'_>,
+    _: Option<Object<'_>>,
 ) {
-    // SAFETY: the JVM passes this thread's environment, and its `Thread`.
-    unsafe { on_event(env, thread, |here, _| begin(&here, None)) };
+    on_event(env, thread, |here, _| begin(here, None));
 }
 
-pub(super) unsafe extern "system" fn entered(
-    _: *mut jvmtiEnv,
-    env: *mut JNIEnv,
-    thread: jobject,
-    monitor: jobject,
+pub(super) extern "system" fn entered(
+    _: Jvmti,
+    env: Env<'_>,
+    thread: ThreadArgument<'_>,
+    monitor: Option<Object<'_>>,
 ) {
-    // SAFETY: the JVM passes a reference that lasts for this call.
-    let Some(monitor) = (unsafe { Object::from_raw(monitor) }) else { return };
-    let report = |here: Here<'_>, listener: &dyn Listener| {
-        if let Some((waited, None)) = end(&here)
-            && let Some(class) = here.env.class_of(monitor)
+    on_event(env, thread, |here, listener| {
+        if let Some((waited, None)) = end(here)
+            && let Some(class) = monitor.and_then(|monitor| env.class_of(monitor))
         {
-            listener.occurred(&Occurrence {
-                state: Some(ThreadState::Blocked),
-                ..Occurrence::new(here, Trigger::Lock, Some(class.get()), waited)
-            });
+            let occurrence = Occurrence::new(*here, Trigger::Lock, Some(class.get()), waited);
+            listener.occurred(&Occurrence { state: Some(ThreadState::Blocked), ..occurrence });
         }
-    };
-    // SAFETY: the JVM passes this thread's environment, and its `Thread`.
-    unsafe { on_event(env, thread, report) };
+    });
 }
 
 /// A thread is about to park on `blocker` or, if that is null, has woken.
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Java_java_lang_StackglotHook_parked(
-    env: *mut JNIEnv,
-    _: jclass,
-    thread: jobject,
-    blocker: jobject,
+extern "system" fn Java_java_lang_StackglotHook_parked(
+    env: Env<'_>,
+    _: Object<'_>,
+    thread: ThreadArgument<'_>,
+    blocker: Option<Object<'_>>,
 ) {
-    // SAFETY: the JVM passes null, or a reference that lasts for this call.
-    let blocker = unsafe { Object::from_raw(blocker) };
-    let note = |here: Here<'_>, listener: &dyn Listener| {
+    on_event(env, thread, |here, listener| {
         if let Some(blocker) = blocker {
             let mut classes = CLASSES.get().into_iter().flatten();
-            if let Some((_, lock)) =
-                classes.find(|(class, _)| here.env.is_instance(blocker, *class))
-            {
-                begin(&here, Some(*lock));
+            if let Some((_, lock)) = classes.find(|(class, _)| env.is_instance(blocker, *class)) {
+                begin(here, Some(*lock));
             }
-        } else if let Some((waited, Some(lock))) = end(&here) {
-            let occurrence = Occurrence::new(here, Trigger::Lock, Some(lock.get()), waited);
-            listener.occurred(&Occurrence {
-                hook_frames: PARK_FRAMES,
-                state: Some(ThreadState::Waiting),
-                ..occurrence
-            });
+        } else if let Some((waited, Some(lock))) = end(here) {
+            let occurrence = Occurrence::new(*here, Trigger::Lock, Some(lock.get()), waited);
+            let state = Some(ThreadState::Waiting);
+            listener.occurred(&Occurrence { hook_frames: PARK_FRAMES, state, ..occurrence });
         }
-    };
-    // SAFETY: the JVM passes this thread's environment, and null or a `Thread`.
-    unsafe { on_event(env, thread, note) };
+    });
 }

@@ -19,15 +19,15 @@ pub use listener::Listener;
 pub use occurrence::Occurrence;
 pub use throwables::report_preallocated_throwables;
 
-use crate::jni::Env;
+use crate::jni::{Env, Object};
 use crate::vm::ReentrancyGuard;
-use crate::{Error, Jvm, Vm};
-use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jobject};
-use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv};
-use listener::{LISTENER, callback, on_event};
+use crate::{Error, Jvm, Jvmti, Vm};
+use jvmti_bindings::sys::jvmti as sys;
+use listener::{LISTENER, ThreadArgument, callback, on_event};
 use parking_lot::Mutex;
 use stackglot_model::{Trigger, notice};
 use std::ffi::c_void;
+use std::mem::transmute;
 
 /// What to report, each with its least spacing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,16 +56,24 @@ pub unsafe fn connect(
     LISTENER.get_or_init(|| listener);
     let jvm = Jvm::init(vm);
     let mut callbacks = sys::jvmtiEventCallbacks::default();
-    callbacks.VMInit = Some(vm_init);
-    callbacks.VMDeath = Some(vm_death);
-    callbacks.ClassFileLoadHook = Some(class_loading::class_file_load);
-    callbacks.Exception = Some(throwables::exception);
-    callbacks.ClassPrepare = Some(class_loading::class_prepare);
-    callbacks.ThreadStart = Some(thread_start);
-    callbacks.ThreadEnd = Some(thread_end);
-    callbacks.SampledObjectAlloc = Some(allocations::sampled);
-    callbacks.MonitorContendedEnter = Some(locks::entering);
-    callbacks.MonitorContendedEntered = Some(locks::entered);
+    macro_rules! set {
+        ($($event:ident = $function:path,)*) => {$(
+            // SAFETY: it takes the event's arguments, as types that have the same layout.
+            callbacks.$event = unsafe { transmute::<*const (), Option<_>>($function as *const ()) };
+        )*};
+    }
+    set! {
+        VMInit = vm_init,
+        VMDeath = vm_death,
+        ThreadStart = thread_start,
+        ThreadEnd = thread_end,
+        ClassFileLoadHook = class_loading::class_file_load,
+        ClassPrepare = class_loading::class_prepare,
+        Exception = throwables::exception,
+        SampledObjectAlloc = allocations::sampled,
+        MonitorContendedEnter = locks::entering,
+        MonitorContendedEntered = locks::entered,
+    }
     jvm.jvmti.set_callbacks(&callbacks)?;
     jvm.jvmti.set_event(sys::JVMTI_EVENT_VM_INIT, true)?;
     jvm.jvmti.set_event(sys::JVMTI_EVENT_VM_DEATH, true)?;
@@ -108,38 +116,27 @@ pub fn report_abort() {
     LISTENER.get().inspect(|listener| listener.aborting());
 }
 
-unsafe extern "system" fn vm_init(_: *mut jvmtiEnv, env: *mut JNIEnv, _: jobject) {
-    // SAFETY: the JVM passes this thread's environment.
-    let (env, _guard) = (unsafe { Env::from_raw(env) }, ReentrancyGuard::enter());
+extern "system" fn vm_init(_: Jvmti, env: Env<'_>, _: ThreadArgument<'_>) {
+    let _guard = ReentrancyGuard::enter();
     callback(|jvm, listener| listener.started(jvm, env));
 }
 
-unsafe extern "system" fn vm_death(_: *mut jvmtiEnv, _: *mut JNIEnv) {
+extern "system" fn vm_death(_: Jvmti, _: Env<'_>) {
     callback(|_, listener| listener.stopping());
 }
 
-unsafe extern "system" fn thread_start(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
-    // SAFETY: the JVM passes this thread's environment, and its `Thread`.
-    unsafe { on_event(env, thread, |here, listener| listener.thread_started(&here)) };
+extern "system" fn thread_start(_: Jvmti, env: Env<'_>, thread: ThreadArgument<'_>) {
+    on_event(env, thread, |here, listener| listener.thread_started(here));
 }
 
-unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
-    // SAFETY: the JVM passes this thread's environment, and its `Thread`.
-    unsafe {
-        // Native code may detach without having asked, and `-Xcheck:jni` would blame our next call.
-        Env::from_raw(env).has_exception();
-        on_event(env, thread, |here, listener| listener.thread_ending(&here));
-    }
+extern "system" fn thread_end(_: Jvmti, env: Env<'_>, thread: ThreadArgument<'_>) {
+    // Native code may detach without having asked, and `-Xcheck:jni` would blame our next call.
+    env.has_exception();
+    on_event(env, thread, |here, listener| listener.thread_ending(here));
 }
 
 /// The native method of the walker's self-check.
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Java_java_lang_StackglotCheck_walk(
-    env: *mut JNIEnv,
-    _: jclass,
-    calls_left: jint,
-) {
-    // SAFETY: the JVM passes this thread's environment.
-    let env = unsafe { Env::from_raw(env) };
-    callback(|jvm, _| jvm.walker().map(|walker| walker.on_self_check_call(env, calls_left)));
+extern "system" fn Java_java_lang_StackglotCheck_walk(env: Env<'_>, _: Object<'_>, left: i32) {
+    callback(|jvm, _| jvm.walker().map(|walker| walker.on_self_check_call(env, left)));
 }

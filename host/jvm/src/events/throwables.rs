@@ -3,13 +3,12 @@
 //! Only that event shows the ones that the JVM preallocates, and its capability slows every throw for the
 //! life of the JVM.
 
-use super::listener::{Listener, on_thread};
-use crate::jni::Object;
+use super::listener::{ThreadArgument, on_thread};
+use crate::jni::{Env, Object};
 use crate::jvmti::{Capabilities, Jvmti, LiveMethod};
 use crate::throwable::ThrowableFields;
-use crate::{Error, Here, NewThrowable, PointId};
-use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jmethodID, jobject};
-use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_EXCEPTION, jlocation, jvmtiEnv};
+use crate::{Error, NewThrowable, PointId};
+use jvmti_bindings::sys::jvmti::JVMTI_EVENT_EXCEPTION;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// What the JVM makes with no constructor: always, or once the code that throws it is hot.
@@ -44,46 +43,40 @@ pub(super) fn switch(jvmti: Jvmti, is_on: bool) -> Result<(), Error> {
 /// The native half of the hook class. The JVM finds it by name: registering it instead would make
 /// the JVM print a warning on the application's standard output.
 #[unsafe(no_mangle)]
-unsafe extern "system" fn Java_java_lang_StackglotHook_capture(
-    env: *mut JNIEnv,
-    _: jclass,
-    throwable: jobject,
-    class: jobject,
-    name_hash: jint,
-    point: jint,
-    thread: jobject,
-) -> jboolean {
-    let report = |here: Here<'_>, listener: &dyn Listener| {
-        // SAFETY: the JVM passes references that last for this call.
-        let (object, class) = unsafe { (Object::from_raw(throwable)?, Object::from_raw(class)?) };
-        let (fields, name_hash, point) =
-            (ThrowableFields::get()?, name_hash as u32, PointId(point as u16));
-        let throwable = NewThrowable { here, fields, object, class, name_hash, point };
+extern "system" fn Java_java_lang_StackglotHook_capture(
+    env: Env<'_>,
+    _: Object<'_>,
+    throwable: Option<Object<'_>>,
+    class: Option<Object<'_>>,
+    name_hash: u32,
+    point: i32,
+    thread: ThreadArgument<'_>,
+) -> bool {
+    let is_filled = on_thread(env, thread, |&here, listener| {
+        let (fields, point) = (ThrowableFields::get()?, PointId(point as u16));
+        let throwable =
+            NewThrowable { here, fields, object: throwable?, class: class?, name_hash, point };
         if point == PointId::FILLING {
             return Some(listener.trace_filling(&throwable));
         }
         listener.throwable_made(&throwable);
         None
-    };
-    // SAFETY: the JVM passes this thread's environment, and its `Thread`.
-    unsafe { on_thread(env, thread, report) }.unwrap_or(false).into()
+    });
+    is_filled.unwrap_or(false)
 }
 
-pub(super) unsafe extern "system" fn exception(
-    _: *mut jvmtiEnv,
-    env: *mut JNIEnv,
-    thread: jobject,
-    method: jmethodID,
-    location: jlocation,
-    throwable: jobject,
-    _catch_method: jmethodID,
-    _catch_location: jlocation,
+pub(super) extern "system" fn exception(
+    jvmti: Jvmti,
+    env: Env<'_>,
+    thread: ThreadArgument<'_>,
+    method: LiveMethod,
+    location: i64,
+    throwable: Option<Object<'_>>,
+    _catch_method: usize,
+    _catch_location: i64,
 ) {
-    let report = |here: Here<'_>, listener: &dyn Listener| {
-        let (env, jvmti, fields) = (here.env, here.jvm.jvmti, ThrowableFields::get()?);
-        // SAFETY: the JVM passes a reference that lasts for this call, and the method of the top frame.
-        let (object, method) =
-            unsafe { (Object::from_raw(throwable)?, LiveMethod::new(method as usize)) };
+    on_thread(env, thread, |&here, listener| {
+        let (object, fields) = (throwable?, ThrowableFields::get()?);
         // The constructors of those classes always set it.
         // SAFETY: it is a reference field of `Throwable`.
         if unsafe { env.object_field(object, fields.suppressed) }.is_some() {
@@ -101,7 +94,5 @@ pub(super) unsafe extern "system" fn exception(
         let (class, point) = (class.get(), PointId::THROWN);
         listener.throwable_made(&NewThrowable { here, fields, object, class, name_hash, point });
         Some(())
-    };
-    // SAFETY: the JVM passes this thread's environment, and its `Thread`.
-    unsafe { on_thread(env, thread, report) };
+    });
 }

@@ -2,6 +2,9 @@
 //!
 //! `calls` goes through the `jni` crate. `raw` has the calls for which the crate is too slow or does too
 //! much, and says which.
+//!
+//! `Env` and `Option<Object>` have the layout of JNI's own types, so a function that the JVM calls takes them
+//! as they are.
 
 mod calls;
 mod global;
@@ -27,10 +30,12 @@ const MAX_TEXT: u32 = 16_384;
 
 /// The current thread's JNI environment, for as long as its local references last.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Env<'a>(*mut JNIEnv, PhantomData<&'a ()>);
 
 /// A borrowed reference to an object, never null.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Object<'a>(NonNull<c_void>, PhantomData<&'a ()>);
 
 /// A local reference that is deleted when dropped, so that long reads hold few of them.

@@ -4,7 +4,6 @@ use super::{Capabilities, Jvmti, source_map};
 use crate::Error;
 use crate::jni::{Env, FieldId, Local, Object};
 use foldhash::fast::FixedState;
-use jvmti_bindings::sys::jni::jclass;
 use stackglot_model::Method;
 use std::ffi::CStr;
 use std::hash::BuildHasher;
@@ -102,12 +101,9 @@ impl Jvmti {
             return env.local(class);
         }
         let loader = self.class_loader(env, class)?;
-        let (mut count, mut classes): (_, *mut jclass) = (0, null_mut());
-        // SAFETY: on success the call has allocated `count` new local references.
+        // SAFETY: the call gives new local references.
         let visible = unsafe {
-            jvmti!(self, GetClassLoaderClasses, loader.get().raw(), &mut count, &mut classes)
-                .ok()?;
-            self.take_references(env, classes, count)
+            Self::own_all(env, jvmti_array!(self, GetClassLoaderClasses, loader.get().raw()).ok()?)
         };
         let named =
             visible.into_iter().find(|c| self.class_name(c.get()).is_ok_and(|n| n == name))?;
@@ -127,30 +123,19 @@ impl Jvmti {
     /// Whether it is a class or an interface, and not an array, a primitive type or some other object.
     pub(crate) fn has_class_file(self, class: Object<'_>) -> bool {
         const ARRAY_OR_PRIMITIVE: i32 = 16 | 32;
-        let mut status = 0;
-        // SAFETY: the call writes one integer.
-        unsafe { jvmti!(self, GetClassStatus, class.raw(), &mut status) }.is_ok()
-            && status & ARRAY_OR_PRIMITIVE == 0
+        self.class_status(class).is_ok_and(|status| status & ARRAY_OR_PRIMITIVE == 0)
     }
 
     /// Its entries, as a class file has them.
     pub(crate) fn constant_pool(self, class: Object<'_>) -> Result<Vec<u8>, Error> {
         self.set_capability(Capabilities::set_can_get_constant_pool, true)?;
-        let (mut count, mut size, mut bytes) = (0, 0, null_mut());
-        // SAFETY: on success the call has allocated `size` bytes.
-        unsafe {
-            jvmti!(self, GetConstantPool, class.raw(), &mut count, &mut size, &mut bytes)?;
-            Ok(self.take_array(bytes, size))
-        }
+        // SAFETY: the call also writes a count of entries.
+        unsafe { jvmti_array!(self, GetConstantPool, class.raw(), &mut 0) }
     }
 
     pub(crate) fn instance_fields(self, class: Object<'_>) -> Result<Vec<DeclaredField>, Error> {
-        let (mut count, mut ids) = (0, null_mut());
-        // SAFETY: on success the call has allocated `count` ids.
-        let ids = unsafe {
-            jvmti!(self, GetClassFields, class.raw(), &mut count, &mut ids)?;
-            self.take_array(ids, count)
-        };
+        // SAFETY: it takes a reference.
+        let ids = unsafe { jvmti_array!(self, GetClassFields, class.raw()) }?;
         let mut fields = Vec::new();
         for id in ids {
             let (mut access, mut name, mut descriptor) = (0, null_mut(), null_mut());
@@ -177,21 +162,20 @@ impl Jvmti {
     }
 
     pub(crate) fn loaded_classes(self, env: Env<'_>) -> Result<Vec<Local<'_>>, Error> {
-        let (mut count, mut classes): (_, *mut jclass) = (0, null_mut());
-        // SAFETY: on success the call has allocated `count` new local references.
-        unsafe {
-            jvmti!(self, GetLoadedClasses, &mut count, &mut classes)?;
-            Ok(self.take_references(env, classes, count))
-        }
+        // SAFETY: the call gives new local references.
+        Ok(unsafe { Self::own_all(env, jvmti_array!(self, GetLoadedClasses)?) })
     }
 
     /// Whether its static initialiser has finished.
     pub(crate) fn is_initialised(self, class: Object<'_>) -> bool {
         const INITIALIZED: i32 = 4;
+        self.class_status(class).is_ok_and(|status| status & INITIALIZED != 0)
+    }
+
+    fn class_status(self, class: Object<'_>) -> Result<i32, Error> {
         let mut status = 0;
         // SAFETY: the call writes one integer.
-        unsafe { jvmti!(self, GetClassStatus, class.raw(), &mut status) }.is_ok()
-            && status & INITIALIZED != 0
+        unsafe { jvmti!(self, GetClassStatus, class.raw(), &mut status) }.map(|()| status)
     }
 
     pub(crate) fn retransform(self, class: Object<'_>) -> Result<(), Error> {

@@ -9,6 +9,7 @@ use std::ptr::null_mut;
 
 /// A `jmethodID` of a method that is on some thread's stack, so that its class is loaded.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
 pub(crate) struct LiveMethod(usize);
 
 impl LiveMethod {
@@ -59,12 +60,8 @@ impl Jvmti {
     }
 
     fn method_ids(self, class: Object<'_>) -> Result<Vec<jmethodID>, Error> {
-        let (mut count, mut ids) = (0, null_mut());
-        // SAFETY: on success the call has allocated `count` ids.
-        unsafe {
-            jvmti!(self, GetClassMethods, class.raw(), &mut count, &mut ids)?;
-            Ok(self.take_array(ids, count))
-        }
+        // SAFETY: it takes a reference.
+        unsafe { jvmti_array!(self, GetClassMethods, class.raw()) }
     }
 
     pub(crate) fn method_access(self, method: LiveMethod) -> Result<u16, Error> {
@@ -76,12 +73,12 @@ impl Jvmti {
 
     /// Empty for a native method.
     pub(crate) fn bytecode(self, method: LiveMethod) -> Option<Vec<u8>> {
-        let (mut count, mut code) = (0, null_mut());
-        // SAFETY: the method is live; the code stays null unless the call has allocated it.
-        unsafe {
-            let outcome = jvmti!(self, GetBytecodes, method.raw(), &mut count, &mut code);
-            let is_native = matches!(outcome, Err(Error::Jvmti(_, error)) if error == jvmtiError::NATIVE_METHOD.raw());
-            (outcome.is_ok() || is_native).then(|| self.take_array(code, count))
+        // SAFETY: the method is live.
+        match unsafe { jvmti_array!(self, GetBytecodes, method.raw()) } {
+            Err(Error::Jvmti(_, code)) if code == jvmtiError::NATIVE_METHOD.raw() => {
+                Some(Vec::new())
+            }
+            outcome => outcome.ok(),
         }
     }
 
@@ -94,12 +91,9 @@ impl Jvmti {
 
     /// Empty for a native method, or one compiled without lines.
     pub(crate) fn method_lines(self, method: LiveMethod) -> Box<[(u16, u16)]> {
-        let (mut count, mut table) = (0, null_mut());
-        // SAFETY: the method is live; the table stays null unless the call has allocated it.
-        let table = unsafe {
-            jvmti!(self, GetLineNumberTable, method.raw(), &mut count, &mut table).ok();
-            self.take_array(table, count)
-        };
+        // SAFETY: the method is live.
+        let table =
+            unsafe { jvmti_array!(self, GetLineNumberTable, method.raw()) }.unwrap_or_default();
         table.iter().map(|entry| (entry.start_location as u16, entry.line_number as u16)).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::jni::{Env, Local, Object};
 use crate::{Error, transitions};
-use jvmti_bindings::sys::jni::{JNINativeInterface_, jclass};
+use jvmti_bindings::sys::jni::{JNINativeInterface_, jobject};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv};
 use std::ffi::{CStr, c_char};
 use std::ptr::{null_mut, slice_from_raw_parts};
@@ -20,6 +20,15 @@ macro_rules! jvmti {
     }};
 }
 
+/// Calls a function whose last arguments receive a count and an array, and gives a copy of that.
+macro_rules! jvmti_array {
+    ($jvmti:expr, $function:ident $(, $argument:expr)*) => {{
+        let (mut count, mut items) = (0, null_mut());
+        jvmti!($jvmti, $function $(, $argument)*, &mut count, &mut items)
+            .map(|()| $jvmti.take_array(items, count))
+    }};
+}
+
 mod classes;
 mod methods;
 pub(crate) mod source_map;
@@ -31,6 +40,7 @@ pub(crate) use threads::Trace;
 
 /// A JVMTI environment that is never disposed of. Any attached thread may use it.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Jvmti(usize);
 
 impl Jvmti {
@@ -165,18 +175,11 @@ impl Jvmti {
     }
 
     /// # Safety
-    /// JVMTI allocated `count` new local references at `items`, and nothing else frees them.
-    unsafe fn take_references(
-        self,
-        env: Env<'_>,
-        items: *mut jclass,
-        count: i32,
-    ) -> Vec<Local<'_>> {
-        env.ensure_local_capacity(count as usize + 64);
+    /// They are new local references, and nothing else deletes them.
+    unsafe fn own_all(env: Env<'_>, references: Vec<jobject>) -> Vec<Local<'_>> {
+        env.ensure_local_capacity(references.len() + 64);
         // SAFETY: by the contract.
-        unsafe {
-            self.take_array(items, count).into_iter().filter_map(|raw| env.own(raw)).collect()
-        }
+        references.into_iter().filter_map(|raw| unsafe { env.own(raw) }).collect()
     }
 
     #[inline]

@@ -47,12 +47,8 @@ impl Jvmti {
 
     /// The platform threads, but for the JVM's hidden ones.
     pub fn all_threads(self, env: Env<'_>) -> Result<Vec<Local<'_>>, Error> {
-        let (mut count, mut threads) = (0, null_mut());
-        // SAFETY: on success the call has allocated `count` new local references.
-        unsafe {
-            jvmti!(self, GetAllThreads, &mut count, &mut threads)?;
-            Ok(self.take_references(env, threads, count))
-        }
+        // SAFETY: the call gives new local references.
+        Ok(unsafe { Self::own_all(env, jvmti_array!(self, GetAllThreads)?) })
     }
 
     /// `None` if it has not started, or has ended.

@@ -5,7 +5,7 @@ mod soft;
 pub use soft::SoftObject;
 
 use crate::jni::{Env, FieldId, Object, Weak};
-use crate::stack_traces::StackTraces;
+use crate::stack_traces::{Elements, StackTraces};
 use crate::{Error, HeapObject, Here, JniHeap, ObjectMap, PointId, SyncWalk};
 use soft::SoftReferences;
 use stackglot_model::{Exception, Frame, HostFrame, Stack};
@@ -22,6 +22,7 @@ static FIELDS: OnceLock<Result<ThrowableFields, Error>> = OnceLock::new();
 pub(crate) struct ThrowableFields {
     message: FieldId,
     cause: FieldId,
+    stack_trace: FieldId,
     pub(crate) suppressed: FieldId,
     soft_references: SoftReferences,
     traces: StackTraces,
@@ -36,6 +37,7 @@ impl ThrowableFields {
             Ok(Self {
                 message: field(c"detailMessage", c"Ljava/lang/String;")?,
                 cause: field(c"cause", c"Ljava/lang/Throwable;")?,
+                stack_trace: field(c"stackTrace", c"[Ljava/lang/StackTraceElement;")?,
                 suppressed: field(c"suppressedExceptions", c"Ljava/util/List;")?,
                 soft_references: SoftReferences::find(env)?,
                 traces: StackTraces::find(env, class)?,
@@ -59,19 +61,14 @@ pub struct NewThrowable<'a> {
     pub(crate) class: Object<'a>,
     /// Of the class's name. Its identity hash would shift the ones that the application sees.
     pub(crate) name_hash: u32,
-    pub(crate) point: PointId,
+    /// The hook that it has reached.
+    pub point: PointId,
 }
 
 /// Tells one throwable from others, and does not keep it alive.
 pub struct WeakThrowable(pub(crate) Weak);
 
 impl<'a> NewThrowable<'a> {
-    /// The hook that it has reached.
-    #[inline]
-    pub fn point(&self) -> PointId {
-        self.point
-    }
-
     /// Calls `visit` with what `map` remembers of the throwable's class. The first time, `make`
     /// supplies that from the names of the class and its superclasses.
     #[inline]
@@ -133,21 +130,32 @@ impl<'a> NewThrowable<'a> {
             (whole.methods().serial() == methods.serial()).then_some(())?;
             traces.learn(env, methods, walk.traces(), &all)
         };
-        // SAFETY: the hook passes a `Throwable`.
-        unsafe { traces.set_host(env, self.object, walk.traces(), frames, learn) }.is_some()
+        self.set_elements(traces.of_host_frames(env, walk.traces(), frames, learn))
     }
 
     /// Makes its own trace empty.
     #[inline]
     pub fn clear_trace(&self) {
-        // SAFETY: the hook passes a `Throwable`.
-        unsafe { self.fields.traces.clear(self.here.env, self.object) };
+        let (fields, env) = (self.fields, self.here.env);
+        // SAFETY: the hook passes a `Throwable`, and it is an array of elements.
+        unsafe { env.set_field(self.object, fields.stack_trace, fields.traces.empty.get()) };
     }
 
     /// Makes these frames its own trace, and says whether that worked.
     pub fn set_trace(&self, frames: &[Frame]) -> bool {
-        // SAFETY: the hook passes a `Throwable`.
-        unsafe { self.fields.traces.set_named(self.here.env, self.object, frames) }.is_some()
+        self.set_elements(self.fields.traces.of_frames(self.here.env, frames))
+    }
+
+    #[inline]
+    fn set_elements(&self, elements: Option<Elements<'_>>) -> bool {
+        let array = match &elements {
+            Some(Elements::Shared(array)) => array.get(),
+            Some(Elements::New(array)) => array.get(),
+            None => return false,
+        };
+        // SAFETY: the hook passes a `Throwable`, and it is an array of elements.
+        unsafe { self.here.env.set_field(self.object, self.fields.stack_trace, array) };
+        true
     }
 
     /// A way to know it again.

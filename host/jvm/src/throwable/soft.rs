@@ -20,14 +20,10 @@ pub(crate) struct SoftReferences {
 /// An object for later. It is let go if the heap runs short, or while many are waiting.
 pub struct SoftObject {
     heap: &'static HeapContext,
-    /// Taken as this is dropped.
-    reference: Option<Reference>,
-}
-
-enum Reference {
     /// A `SoftReference`, and that class's field.
-    Soft(Global, FieldId),
-    Weak(Weak),
+    soft: Option<(Global, FieldId)>,
+    /// In its place.
+    weak: Option<Weak>,
 }
 
 impl SoftReferences {
@@ -36,14 +32,6 @@ impl SoftReferences {
         let constructor = env.method_id(class.get(), c"<init>", c"(Ljava/lang/Object;)V")?;
         let referent = env.field_id(class.get(), c"referent", c"Ljava/lang/Object;")?;
         Ok(Self { class, constructor, referent })
-    }
-
-    fn hold(&self, env: Env<'_>, object: Object<'_>) -> Option<Reference> {
-        // SAFETY: the constructor is of that class, and takes one object.
-        let soft = unsafe { env.new_object(self.class, self.constructor, &[object.argument()]) }?;
-        let global = Global::new(env, soft.get())?;
-        HELD.fetch_add(1, Ordering::Relaxed);
-        Some(Reference::Soft(global, self.referent))
     }
 }
 
@@ -54,10 +42,16 @@ impl SoftObject {
         env: Env<'_>,
         object: Object<'_>,
     ) -> Option<Self> {
-        let held =
-            (HELD.load(Ordering::Relaxed) < MAX_HELD).then(|| soft.hold(env, object)).flatten();
-        let reference = held.or_else(|| Weak::new(env, object).map(Reference::Weak))?;
-        Some(Self { heap, reference: Some(reference) })
+        let hold = || {
+            // SAFETY: the constructor is of that class, and takes one object.
+            let made =
+                unsafe { env.new_object(soft.class, soft.constructor, &[object.argument()]) };
+            Global::new(env, made?.get()).inspect(|_| _ = HELD.fetch_add(1, Ordering::Relaxed))
+        };
+        Some(match (HELD.load(Ordering::Relaxed) < MAX_HELD).then(hold).flatten() {
+            Some(held) => Self { heap, soft: Some((held, soft.referent)), weak: None },
+            None => Self { heap, soft: None, weak: Some(Weak::new(env, object)?) },
+        })
     }
 
     /// Calls `read` with the object, if it is still there.
@@ -66,12 +60,10 @@ impl SoftObject {
         read: impl for<'a> FnOnce(&JniHeap<'a>, &HeapObject<'a>) -> T,
     ) -> Option<T> {
         let attached = self.heap.vm.attached(|env| {
-            let local = match self.reference.as_ref()? {
+            let local = match &self.soft {
                 // SAFETY: the field is of its class.
-                Reference::Soft(global, referent) => unsafe {
-                    env.object_field(global.get(), *referent)
-                },
-                Reference::Weak(weak) => weak.upgrade(env),
+                Some((soft, referent)) => unsafe { env.object_field(soft.get(), *referent) },
+                None => self.weak.as_ref()?.upgrade(env),
             };
             let heap = JniHeap::new(self.heap, env);
             Some(read(&heap, &heap.adopt(local?, false)))
@@ -82,8 +74,7 @@ impl SoftObject {
 
 impl Drop for SoftObject {
     fn drop(&mut self) {
-        if let Some(Reference::Soft(global, _)) = self.reference.take() {
-            drop(global);
+        if self.soft.take().map(drop).is_some() {
             self.heap.vm.attached(|env| env.release_dropped()).ok();
             HELD.fetch_sub(1, Ordering::Relaxed);
         }

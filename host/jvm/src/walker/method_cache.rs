@@ -118,20 +118,22 @@ impl Walker {
 impl Methods for MethodCache {
     #[inline]
     fn serial(&self) -> u64 {
-        self.table.serial()
+        self.table.serial
     }
 
     #[inline]
     fn get(&self, id: MethodId) -> Option<&Method> {
-        self.table.get(id)
+        self.table.entry(id).map(|entry| &entry.method)
     }
 
     fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>> {
-        self.table.class_file(id)
+        self.table.class_files.file(self.table.entry(id)?.class_version.as_ref())
     }
 
     fn hold_class_files(&self, methods: &[MethodId]) -> Option<ClassFileHold> {
-        self.table.hold_class_files(methods)
+        let files = self.table.class_files;
+        let versions = methods.iter().filter_map(|id| self.table.entry(*id)?.class_version.clone());
+        Some(Box::new(files.vm.attached(|env| files.hold(env, versions.collect())).ok()?))
     }
 
     fn class_file_beside(
@@ -139,10 +141,10 @@ impl Methods for MethodCache {
         wanted: &Beside,
         is_allowed: &dyn Fn(&Method) -> bool,
     ) -> Option<Arc<[u8]>> {
-        self.table.class_file_beside(wanted, is_allowed)
+        self.table.class_files.sibling_file(wanted, is_allowed)
     }
 
     fn given_beside(&self) -> Vec<(Beside, Arc<[u8]>)> {
-        self.table.given_beside()
+        self.table.class_files.given_siblings()
     }
 }
