@@ -16,8 +16,8 @@ fn bundle() -> Result<(), String> {
         nested::rerun_if_changed(Path::new("build.rs"));
         return nested::write_output("bundled.rs", "&[]");
     }
+    // The folder is not watched, since it holds tests too. A new plugin changes `Cargo.lock`, which is.
     let folder = nested::workspace().join("plugins");
-    nested::rerun_if_changed(&folder);
     let packages =
         packages(&folder).map_err(|e| format!("cannot read {}: {e}", folder.display()))?;
 
