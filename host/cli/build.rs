@@ -62,7 +62,8 @@ fn jar() -> Result<Vec<u8>, String> {
 
 fn build() -> Result<Vec<u8>, String> {
     let target = variable("TARGET");
-    let mut build = Build::new("agent", (target != variable("HOST")).then_some(&target));
+    let profile = if nested::profile_folder().ends_with("demo") { "demo" } else { "agent" };
+    let mut build = Build::new(profile, (target != variable("HOST")).then_some(&target));
     build.command.arg("--package=stackglot-agent");
     let flags = variable("CARGO_ENCODED_RUSTFLAGS");
     if !flags.is_empty() {

@@ -44,6 +44,12 @@ pub fn workspace() -> PathBuf {
     package.ancestors().nth(2).expect("the package is in host/").to_owned()
 }
 
+/// The folder of the running build's profile. `OUT_DIR` is `TARGET_DIR/[TRIPLE/]PROFILE/build/PACKAGE/out`.
+pub fn profile_folder() -> PathBuf {
+    let out = PathBuf::from(variable("OUT_DIR"));
+    out.ancestors().nth(3).expect("OUT_DIR is below a profile's folder").to_owned()
+}
+
 /// Has this script run again when `path` changes.
 pub fn rerun_if_changed(path: &Path) {
     println!("cargo::rerun-if-changed={}", path.display());
@@ -66,9 +72,7 @@ pub struct Build {
 impl Build {
     /// Without a `target`, it builds for this machine.
     pub fn new(profile: &str, target: Option<&str>) -> Self {
-        // OUT_DIR is TARGET_DIR/[TRIPLE/]PROFILE/build/PACKAGE/out.
-        let out = PathBuf::from(variable("OUT_DIR"));
-        let outer = out.ancestors().nth(3).expect("OUT_DIR is below a profile's folder");
+        let outer = profile_folder();
         let mut folder = outer.with_file_name("");
         if folder.ends_with(variable("TARGET")) {
             folder.pop();
