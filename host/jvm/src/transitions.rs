@@ -20,7 +20,7 @@ const MAX_THREADS: usize = 1 << 20;
 
 static ARE_POSSIBLE: AtomicBool = AtomicBool::new(false);
 static CAN_DEADLOCK: AtomicBool = AtomicBool::new(false);
-static INTERRUPTIBLE_CHANNEL: OnceLock<BootClass> = OnceLock::new();
+static INTERRUPTIBLES: OnceLock<[BootClass; 2]> = OnceLock::new();
 
 /// Where HotSpot lists its threads, and marks those that are in a transition. Reading it calls nothing.
 pub(crate) struct Transitions {
@@ -37,38 +37,49 @@ pub(crate) fn note_possible() {
     ARE_POSSIBLE.store(true, Ordering::Release);
 }
 
-/// Whether a class is loaded whose code can wait for a virtual thread with a lock that a transition needs.
+/// Whether code is in use that can wait for a virtual thread with a lock that a transition needs.
 pub(crate) fn can_deadlock() -> bool {
-    CAN_DEADLOCK.load(Ordering::Acquire)
+    CAN_DEADLOCK.load(Ordering::Acquire) && ARE_POSSIBLE.load(Ordering::Acquire)
 }
 
-/// Makes [`note_class`] look for such classes.
+/// Makes [`note_class`] and [`note_tracing`] look for such code.
 pub(crate) fn watch_classes(env: Env<'_>) {
-    if INTERRUPTIBLE_CHANNEL.get().is_none()
-        && let Ok(class) = env.boot_class(c"java/nio/channels/spi/AbstractInterruptibleChannel")
+    if INTERRUPTIBLES.get().is_none()
+        && let Ok(channel) = env.boot_class(c"java/nio/channels/spi/AbstractInterruptibleChannel")
+        && let Ok(selector) = env.boot_class(c"java/nio/channels/spi/AbstractSelector")
     {
-        INTERRUPTIBLE_CHANNEL.set(class).ok();
+        INTERRUPTIBLES.set([channel, selector]).ok();
     }
 }
 
-/// An interrupt closes a channel under such a lock. Files, sockets and pipes close without waiting.
+/// An interrupt closes a channel, or wakes a selector, under such a lock. The JDK's own for files, sockets and
+/// pipes wait for no virtual thread there.
 pub(crate) fn note_class(env: Env<'_>, class: Object<'_>, name: impl FnOnce() -> Option<String>) {
-    let Some(channel) = INTERRUPTIBLE_CHANNEL.get() else { return };
+    let Some(bases) = INTERRUPTIBLES.get() else { return };
     // SAFETY: each is a class.
     let superclass = |class: Object<'_>| unsafe { env.superclass(class) };
-    let mut superclasses = std::iter::successors(superclass(class), |it| superclass(it.get()));
+    let is_interruptible = std::iter::successors(superclass(class), |it| superclass(it.get()))
+        .any(|it| bases.iter().any(|base| env.same(it.get(), base.get())));
     let is_harmless = |name: String| {
         name.starts_with("sun.nio.ch.")
             || (name.starts_with("java.nio.channels.") && !name.contains('$'))
     };
-    if superclasses.any(|it| env.same(it.get(), channel.get())) && !name().is_some_and(is_harmless)
-    {
-        note_deadlock_risk();
+    if is_interruptible && !name().is_some_and(is_harmless) {
+        CAN_DEADLOCK.store(true, Ordering::Release);
     }
 }
 
-pub(crate) fn note_deadlock_risk() {
-    CAN_DEADLOCK.store(true, Ordering::Release);
+/// `jdk.tracePinnedThreads` prints from inside a transition. Virtual threads must be in use, as this would
+/// initialise their class.
+pub(crate) fn note_tracing(env: Env<'_>) {
+    static IS_READ: AtomicBool = AtomicBool::new(false);
+    if INTERRUPTIBLES.get().is_some() && !IS_READ.load(Ordering::Acquire) {
+        let class = env.boot_class(c"java/lang/VirtualThread");
+        if class.and_then(|it| env.static_int(it, c"TRACE_PINNING_MODE")).is_ok_and(|it| it != 0) {
+            CAN_DEADLOCK.store(true, Ordering::Release);
+        }
+        IS_READ.store(true, Ordering::Release);
+    }
 }
 
 /// For just before a call that waits for every transition. Says whether all those under way have been seen to end.

@@ -87,5 +87,14 @@ fn a_set_of_threads_that_park_in_the_same_places_is_from_one_instant() {
 #[test]
 fn reading_sets_does_not_stop_virtual_threads_that_interrupt_each_other() {
     let scene = Scene::with_policy("# No policy.");
-    assert_eq!(start(&scene, 21, &[], &["Interrupts"]).finish().success().stdout, "ended\n");
+    let run = start(&scene, 21, &[], &["Interrupts"]).finish().success();
+    assert_eq!(run.stdout, "ended\n");
+    run.one_notice("one instant");
+}
+
+#[test]
+fn jvmti_is_not_asked_for_a_set_while_pinned_threads_are_traced() {
+    let scene = Scene::with_policy("# No policy.");
+    let jvm = start(&scene, 21, &[], &["-Djdk.tracePinnedThreads=short", "Relay"]);
+    jvm.finish().success().one_notice("one instant");
 }

@@ -3,7 +3,7 @@
 use super::listener::{ThreadArgument, on_event};
 use super::occurrence::Occurrence;
 use crate::jni::{Env, Object};
-use crate::jvmti::Capabilities;
+use crate::jvmti::{Capabilities, is_wanted};
 use crate::{Error, Jvmti, Vm};
 use jvmti_bindings::sys::jvmti::JVMTI_EVENT_SAMPLED_OBJECT_ALLOC;
 use stackglot_model::Trigger;
@@ -16,6 +16,7 @@ pub(super) fn set(vm: &Vm, interval: Option<u64>) -> Result<(), Error> {
         (vm.jvmti, Capabilities::set_can_generate_sampled_object_alloc_events);
     let Some(interval) = interval else {
         jvmti.set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false)?;
+        jvmti.set_sampling_interval(u64::MAX)?;
         return jvmti.set_capability(capability, false);
     };
     if !vm.release().samples_allocations() {
@@ -44,6 +45,9 @@ pub(super) extern "system" fn sampled(
     class: Option<Object<'_>>,
     size: u64,
 ) {
+    if !is_wanted(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC) {
+        return;
+    }
     on_event(env, thread, |here, listener| {
         let occurrence = Occurrence::new(*here, Trigger::Alloc, class, size);
         listener.occurred(&Occurrence { value: stands_for(size), ..occurrence });

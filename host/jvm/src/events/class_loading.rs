@@ -61,6 +61,7 @@ pub fn install_hooks(
         }
         pending.place_in(jvm.jvmti, env, class.get(), name);
     }
+    jvm.walker().inspect(|walker| walker.note_pin_tracing(env));
     throwables::switch(jvm.jvmti, switches.made)?;
     HOOKS.switch(env, switches)
 }
@@ -81,10 +82,6 @@ fn announce(jvm: &Jvm, listener: &dyn Listener, name: &str) {
     if name.starts_with("java.lang.VirtualThread$") && jvm.set_has_virtual_threads() {
         transitions::note_possible();
         listener.virtual_threads_starting(jvm);
-    }
-    // It prints from inside a transition.
-    if name == "java.lang.PinnedThreadPrinter" {
-        transitions::note_deadlock_risk();
     }
     listener.class_loading(name);
 }
@@ -120,6 +117,7 @@ pub(super) unsafe extern "system" fn class_file_load(
     new_bytes: *mut *mut u8,
 ) {
     callback(|jvm, listener| {
+        jvmti::is_wanted(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK).then_some(())?;
         // SAFETY: the JVM passes `size` bytes, and a name that is null or a C string.
         let (bytes, name) = unsafe {
             let name = (!name.is_null()).then(|| jvmti::decode(CStr::from_ptr(name)));

@@ -20,6 +20,7 @@ pub use occurrence::Occurrence;
 pub use throwables::report_preallocated_throwables;
 
 use crate::jni::{Env, Object};
+use crate::jvmti::is_wanted;
 use crate::vm::ReentrancyGuard;
 use crate::{Error, Jvm, Jvmti, Vm};
 use jvmti_bindings::sys::jvmti as sys;
@@ -126,13 +127,17 @@ extern "system" fn vm_death(_: Jvmti, _: Env<'_>) {
 }
 
 extern "system" fn thread_start(_: Jvmti, env: Env<'_>, thread: ThreadArgument<'_>) {
-    on_event(env, thread, |here, listener| listener.thread_started(here));
+    if is_wanted(sys::JVMTI_EVENT_THREAD_START) {
+        on_event(env, thread, |here, listener| listener.thread_started(here));
+    }
 }
 
 extern "system" fn thread_end(_: Jvmti, env: Env<'_>, thread: ThreadArgument<'_>) {
-    // Native code may detach without having asked, and `-Xcheck:jni` would blame our next call.
-    env.has_exception();
-    on_event(env, thread, |here, listener| listener.thread_ending(here));
+    if is_wanted(sys::JVMTI_EVENT_THREAD_END) {
+        // Native code may detach without having asked, and `-Xcheck:jni` would blame our next call.
+        env.has_exception();
+        on_event(env, thread, |here, listener| listener.thread_ending(here));
+    }
 }
 
 /// The native method of the walker's self-check.

@@ -76,6 +76,7 @@ pub(super) extern "system" fn exception(
     _catch_location: i64,
 ) {
     on_thread(env, thread, |&here, listener| {
+        crate::jvmti::is_wanted(JVMTI_EVENT_EXCEPTION).then_some(())?;
         let (object, fields) = (throwable?, ThrowableFields::get()?);
         // The constructors of those classes always set it.
         // SAFETY: it is a reference field of `Throwable`.

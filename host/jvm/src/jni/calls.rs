@@ -6,7 +6,7 @@ use super::{BootClass, Env, FieldId, JavaMethod, Local, Object, jvalue};
 use crate::Error;
 use ::jni::ids::{JMethodID, JStaticFieldID, JStaticMethodID};
 use ::jni::objects::{JClass, JObject, JThrowable};
-use ::jni::signature::JavaType;
+use ::jni::signature::{JavaType, Primitive};
 use ::jni::{AttachGuard, JValue, JValueOwned};
 use stackglot_plan::Value;
 use std::ffi::{CStr, c_void};
@@ -154,6 +154,17 @@ impl<'a> Env<'a> {
             env.get_static_field_unchecked(class, id, JavaType::Object)
         });
         self.finish("read a static field", value).ok()?.into_object()
+    }
+
+    pub(crate) fn static_int(self, class: BootClass, name: &CStr) -> Result<i32, Error> {
+        let field = self.static_field_id(class.get(), name, c"I")?;
+        // SAFETY: it is a static int field of that class.
+        let value = self.with_crate(|env| unsafe {
+            let class = &JClass::from_raw(env, class.get().raw().cast());
+            let id = JStaticFieldID::from_raw(field.0 as _);
+            env.get_static_field_unchecked(class, id, JavaType::Primitive(Primitive::Int))?.i()
+        });
+        value.map_err(|_| Error::Jni("read a static field"))
     }
 
     pub(crate) fn set_static_flag(

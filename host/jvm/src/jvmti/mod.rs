@@ -6,7 +6,7 @@ use jvmti_bindings::sys::jni::{JNINativeInterface_, jobject};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv};
 use std::ffi::{CStr, c_char};
 use std::ptr::{null_mut, slice_from_raw_parts};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Calls a function of the JVMTI table, and gives a `Result`. The caller supplies the `unsafe` block.
 macro_rules! jvmti {
@@ -37,6 +37,15 @@ mod threads;
 pub(crate) use methods::LiveMethod;
 pub(crate) use sys::jvmtiCapabilities as Capabilities;
 pub(crate) use threads::Trace;
+
+/// Above the highest event's number.
+const EVENTS: usize = 128;
+static WANTED: [AtomicBool; EVENTS] = [const { AtomicBool::new(false) }; EVENTS];
+
+#[inline]
+pub(crate) fn is_wanted(event: sys::jvmtiEvent) -> bool {
+    WANTED[event as usize].load(Ordering::Acquire)
+}
 
 /// A JVMTI environment that is never disposed of. Any attached thread may use it.
 #[derive(Clone, Copy)]
@@ -115,20 +124,19 @@ impl Jvmti {
         unsafe { jvmti!(self, SetEventCallbacks, callbacks, size) }
     }
 
+    /// Where switching could stop every virtual thread, an event stays on, so its callback asks [`is_wanted`].
     pub(crate) fn set_event(self, event: sys::jvmtiEvent, on: bool) -> Result<(), Error> {
-        static ENABLED: AtomicU64 = AtomicU64::new(0);
-        let bit = 1 << (event - sys::JVMTI_EVENT_VM_INIT);
-        if (ENABLED.load(Ordering::Acquire) & bit != 0) == on {
+        static ENABLED: [AtomicBool; EVENTS] = [const { AtomicBool::new(false) }; EVENTS];
+        WANTED[event as usize].store(on, Ordering::Release);
+        let enabled = &ENABLED[event as usize];
+        if enabled.load(Ordering::Acquire) == on || (!on && transitions::can_deadlock()) {
             return Ok(());
         }
         self.await_transitions()?;
         let mode = if on { sys::JVMTI_ENABLE } else { sys::JVMTI_DISABLE };
         // SAFETY: a null thread means every thread.
         unsafe { jvmti!(self, SetEventNotificationMode, mode, event, null_mut()) }?;
-        match on {
-            true => ENABLED.fetch_or(bit, Ordering::AcqRel),
-            false => ENABLED.fetch_and(!bit, Ordering::AcqRel),
-        };
+        enabled.store(on, Ordering::Release);
         Ok(())
     }
 
