@@ -1,6 +1,8 @@
 //! The thread that reads the policy file and the plugins, at start-up and whenever they change.
 
 use crate::agent::Agent;
+use crate::watch::WATCH;
+use parking_lot::Mutex;
 use stackglot_jvm::Jvm;
 use stackglot_model::{notice, routine};
 use stackglot_pipeline::Prepared;
@@ -13,7 +15,10 @@ use std::time::Duration;
 /// Compiling a plugin needs a deep stack.
 const STACK: usize = 8 << 20;
 /// How long the application waits for its first rules. Later than that, they apply as a reload does.
-const START_PATIENCE: Duration = Duration::from_secs(10);
+const START_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Of the policy file in force. Held while that changes.
+pub(crate) static FOLLOWER: Mutex<Option<Follower>> = Mutex::new(None);
 
 /// The rules that the JVM starts with, which may still be on their way.
 pub(crate) struct FirstRules {
@@ -28,7 +33,7 @@ impl FirstRules {
     }
 
     pub(crate) fn take(self) -> Option<Prepared> {
-        self.arrived.unwrap_or_else(|| self.coming.recv_timeout(START_PATIENCE).ok().flatten())
+        self.arrived.unwrap_or_else(|| self.coming.recv_timeout(START_TIMEOUT).ok().flatten())
     }
 }
 
@@ -82,7 +87,7 @@ pub(crate) fn switch_to(
     let earlier = follower.take().map(Follower::pause);
     control.accept(file);
     control.watch_plugins();
-    agent.watch.lock().apply(agent, jvm, prepared);
+    WATCH.lock().apply(agent, jvm, prepared);
     *follower = Some(control.follow(|_| None)?);
     Ok(earlier)
 }
@@ -95,7 +100,7 @@ pub(crate) fn resume(
 ) -> std::io::Result<Follower> {
     let mut control = Control { good, ..Control::new(agent, path) };
     if let Some((prepared, _)) = control.reload(true) {
-        agent.watch.lock().apply(agent, jvm, prepared);
+        WATCH.lock().apply(agent, jvm, prepared);
     }
     control.follow(|_| None)
 }
@@ -130,11 +135,11 @@ impl Control {
         let (agent, path, stopper) = (self.agent, self.path.clone(), self.watcher.stopper());
         let run = move || {
             let (first, jvm) = (first(&mut self), *agent.jvm.wait());
-            first.into_iter().for_each(|prepared| agent.watch.lock().apply(agent, jvm, prepared));
+            first.into_iter().for_each(|prepared| WATCH.lock().apply(agent, jvm, prepared));
             while let Some(change) = self.watcher.wait() {
                 if let Some((prepared, is_new_file)) = self.reload(change.policy) {
                     let count = prepared.rules().policies.len();
-                    agent.watch.lock().apply(agent, jvm, prepared);
+                    WATCH.lock().apply(agent, jvm, prepared);
                     self.announce(is_new_file, count);
                 }
             }

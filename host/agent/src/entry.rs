@@ -1,8 +1,7 @@
 //! The library's exported functions. No panic passes them.
 #![allow(unsafe_code, reason = "exported entry points take C arguments")]
 
-use crate::agent::Agent;
-use crate::{first_copy, remote, tool};
+use crate::{first_copy, lifecycle, remote, tool};
 use stackglot_model::notice;
 use stackglot_threads::signal::is_in_signal_handler;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
@@ -26,7 +25,7 @@ unsafe extern "system" fn Agent_OnLoad(
     }
     // SAFETY: these are this call's arguments, and the closure runs before it returns.
     let load = || unsafe {
-        Agent::load(&enter(options), |agent| stackglot_jvm::events::connect(vm, agent))
+        lifecycle::load(&enter(options), |agent| stackglot_jvm::events::connect(vm, agent))
     };
     if catch_unwind(load).unwrap_or(true) { JNI_OK } else { JNI_ERR }
 }

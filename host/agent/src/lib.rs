@@ -7,6 +7,7 @@ mod bundled;
 mod control;
 mod entry;
 mod first_copy;
+mod lifecycle;
 mod remote;
 mod status;
 mod tool;

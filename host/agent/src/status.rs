@@ -1,6 +1,7 @@
 //! The agent's counts, as it reports them.
 
-use crate::agent::Agent;
+use crate::agent::{Agent, Reloads};
+use crate::control::FOLLOWER;
 use serde::Serialize;
 use stackglot_jvm::WalkCounts;
 use stackglot_model::{Trigger, notice};
@@ -11,14 +12,6 @@ use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
-
-/// How reading the policy file has gone.
-#[derive(Clone, Default, Serialize)]
-pub(crate) struct Reloads {
-    pub(crate) reloads: u64,
-    /// Why the file, as it now stands, is not in force.
-    pub(crate) last_error: Option<String>,
-}
 
 #[derive(Serialize)]
 pub(crate) struct Status {
@@ -104,7 +97,7 @@ pub(crate) fn report_at_exit(agent: &Agent, tallies: BTreeMap<Arc<str>, Tally>) 
     let Some(path) = &agent.options.status_file else { return };
     // The exit does not wait for a command that is under way.
     let policy_file =
-        agent.follower.try_lock().and_then(|follower| Some(follower.as_ref()?.path.clone()));
+        FOLLOWER.try_lock().and_then(|follower| Some(follower.as_ref()?.path.clone()));
     if let Err(error) =
         write(path, &Status::new(agent, tallies, (policy_file.as_deref(), policy_file.is_some())))
     {

@@ -1,11 +1,17 @@
 //! Keeps what the JVM watches for in step with the rules, and with who else is being served.
 
 use crate::agent::Agent;
-use crate::triggers::{self, Wanted, exceptions, samples};
-use stackglot_jvm::{Env, Jvm, Point, Switches};
-use stackglot_model::notice;
+use crate::triggers::{self, exceptions, samples};
+use parking_lot::Mutex;
+use stackglot_jvm::{Env, Jvm, Point, Switches, Triggers, events};
+use stackglot_model::{Trigger, notice};
 use stackglot_pipeline::Prepared;
-use stackglot_policy::Rules;
+use stackglot_policy::{Options, Rules};
+use stackglot_sampler::Schedule;
+use std::sync::LazyLock;
+
+/// Held while the JVM is told, and so never by an application's thread.
+pub(crate) static WATCH: LazyLock<Mutex<Watch>> = LazyLock::new(Mutex::default);
 
 #[derive(Default)]
 pub(crate) struct Watch {
@@ -38,7 +44,7 @@ pub(crate) enum Reader {
 
 impl Watch {
     /// Puts rules into force. Hooks come first, so that nothing which the rules want is missed.
-    pub(crate) fn apply(&mut self, agent: &Agent, jvm: &'static Jvm, prepared: Prepared) {
+    pub(crate) fn apply(&mut self, agent: &'static Agent, jvm: &'static Jvm, prepared: Prepared) {
         let (rules, plugins) = (prepared.rules(), prepared.plugins());
         let hooks = Hooks {
             switches: triggers::switches(&rules.policies),
@@ -52,7 +58,7 @@ impl Watch {
         let needs = Needs { hooks, triggers, has_policy: !rules.policies.is_empty() };
         let earlier = self.needs.replace(needs).map(|needs| needs.triggers).unwrap_or_default();
         let watch = |triggers: Wanted| {
-            let told = jvm.attached(|env| triggers.switch(jvm, env));
+            let told = jvm.attached(|env| triggers.switch(agent, jvm, env));
             told.inspect_err(|error| notice(format_args!("cannot change the triggers: {error}")))
                 .ok();
         };
@@ -69,7 +75,7 @@ impl Watch {
         }
     }
 
-    pub(crate) fn serve(&mut self, agent: &Agent, jvm: &'static Jvm, reader: Reader) {
+    pub(crate) fn serve(&mut self, agent: &'static Agent, jvm: &'static Jvm, reader: Reader) {
         *match reader {
             Reader::Api => &mut self.serves_api,
             Reader::Dumps => &mut self.serves_dumps,
@@ -85,30 +91,28 @@ impl Watch {
     }
 
     /// Watches for nothing but what the Java API needs.
-    pub(crate) fn clear(&mut self, agent: &Agent, jvm: &'static Jvm) {
+    pub(crate) fn clear(&mut self, agent: &'static Agent, jvm: &'static Jvm) {
         self.serves_dumps = false;
         if self.needs.is_some() {
             self.apply_no_rules(agent, jvm);
         }
     }
 
-    fn apply_no_rules(&mut self, agent: &Agent, jvm: &'static Jvm) {
+    fn apply_no_rules(&mut self, agent: &'static Agent, jvm: &'static Jvm) {
         let plugins = agent.catalog().lock().load(&Rules::default()).plugins;
         if let Ok(prepared) = agent.pipeline.prepare(Rules::default(), plugins) {
             self.apply(agent, jvm, prepared);
         }
     }
 
-    fn tell(&mut self, agent: &Agent, jvm: &'static Jvm) {
+    fn tell(&mut self, agent: &'static Agent, jvm: &'static Jvm) {
         let has_readers = self.serves_api || self.serves_dumps;
         let wanted = self.needs.as_ref().filter(|needs| needs.has_policy || has_readers);
         let wanted = wanted.map(|needs| needs.hooks.clone());
         if self.told != wanted {
             let change = |env: Env<'_>| match &wanted {
-                Some(hooks) => {
-                    stackglot_jvm::events::install_hooks(jvm, env, &hooks.points, hooks.switches)
-                }
-                None => stackglot_jvm::events::disable_hooks(jvm, env),
+                Some(hooks) => events::install_hooks(jvm, env, &hooks.points, hooks.switches),
+                None => events::disable_hooks(jvm, env),
             };
             match jvm.attached(change).flatten() {
                 Ok(()) => self.told = wanted,
@@ -120,5 +124,35 @@ impl Watch {
             }
         }
         agent.pipeline.set_has_readers(has_readers);
+    }
+}
+
+/// The triggers that need no hook.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Wanted {
+    events: Triggers,
+    samples: Option<Schedule>,
+}
+
+impl Wanted {
+    fn by(rules: &Rules, options: &Options) -> Self {
+        let (cpu, wall) = (rules.finest(Trigger::Cpu), rules.finest(Trigger::Wall));
+        let (allows_perf_events, must_poll) = (!options.forbids_perf_events, options.must_poll);
+        let events = Triggers {
+            alloc: rules.finest(Trigger::Alloc),
+            lock: rules.finest(Trigger::Lock),
+            jni_errors: rules.finest(Trigger::JniError).is_some(),
+        };
+        Self {
+            events,
+            samples: cpu.or(wall).map(|_| Schedule { cpu, wall, allows_perf_events, must_poll }),
+        }
+    }
+
+    /// Switches these on, and all others off.
+    fn switch(self, agent: &'static Agent, jvm: &'static Jvm, env: Env<'_>) {
+        let events = events::switch_triggers(jvm, self.events);
+        stackglot_sampler::report_aborts(jvm, env, agent, events.jni_errors);
+        samples::set(agent, jvm, env, self.samples);
     }
 }

@@ -10,7 +10,7 @@ use crate::agent::Agent;
 use crate::control;
 use crate::triggers::marks;
 use crate::triggers::thread::ThisThread;
-use crate::watch::Reader;
+use crate::watch::{Reader, WATCH};
 use stackglot_jvm::{Api, Here, Jvm, Threads, WeakThrowable};
 use stackglot_model::locals::Locals;
 use stackglot_model::{Frame, Function, View};
@@ -50,7 +50,7 @@ impl Api for Agent {
         static IS_SERVED: AtomicBool = AtomicBool::new(false);
         let Some(agent) = Self::get() else { return };
         let serve = move || {
-            agent.watch.lock().serve(agent, jvm, Reader::Api);
+            WATCH.lock().serve(agent, jvm, Reader::Api);
             IS_SERVED.store(true, Ordering::Release);
         };
         if !IS_ASKED.swap(true, Ordering::AcqRel)

@@ -6,10 +6,11 @@
 mod connection;
 mod dump;
 
-use crate::agent::{Agent, Connect};
-use crate::control::{self, Follower, Paused};
+use crate::agent::Agent;
+use crate::control::{self, FOLLOWER, Follower, Paused};
+use crate::lifecycle::{self, Connect};
 use crate::status::Status;
-use crate::watch::Reader;
+use crate::watch::{Reader, WATCH};
 use anyhow::{Context, Result, ensure};
 use connection::Connection;
 use parking_lot::Mutex;
@@ -56,16 +57,15 @@ pub(crate) fn attach(options: &str, connect: impl Connect) {
             "`locals=exact` and `vm_exceptions` work only at start-up"
         );
         let policy = options.policy.clone();
-        let (agent, jvm) = Agent::join(options, connect)?;
+        let (agent, jvm) = lifecycle::join(options, connect)?;
         Ok((Remote { agent, jvm }, policy))
     };
     let loaded: Result<_> = load();
     let work = move || {
         let outcome = match socket {
             Some(socket) => serve(&socket, loaded.map(|(remote, _)| remote)),
-            None => loaded.and_then(|(remote, policy)| {
-                remote.attach(&mut remote.agent.follower.lock(), policy).map(drop)
-            }),
+            None => loaded
+                .and_then(|(remote, policy)| remote.attach(&mut FOLLOWER.lock(), policy).map(drop)),
         };
         outcome.inspect_err(|error| notice(format_args!("{error:#}"))).ok();
     };
@@ -104,7 +104,7 @@ impl Remote {
             Request::Status => {}
             Request::Dump { thread, locals } => {
                 self.change(connection, |_| {
-                    self.agent.watch.lock().serve(self.agent, self.jvm, Reader::Dumps)
+                    WATCH.lock().serve(self.agent, self.jvm, Reader::Dumps)
                 });
                 if !self.jvm.keeps_source_maps() && self.agent.pipeline.wants_source_maps() {
                     connection.notice(NO_SOURCE_MAPS);
@@ -141,7 +141,7 @@ impl Remote {
         connection: &mut Connection,
         work: impl FnOnce(&mut Option<Follower>) -> T,
     ) -> T {
-        let mut follower = self.agent.follower.lock();
+        let mut follower = FOLLOWER.lock();
         let (outcome, notices) = collect_notices(|| work(&mut follower));
         drop(follower);
         notices.iter().for_each(|text| connection.notice(text));
@@ -157,7 +157,7 @@ impl Remote {
         let Some(path) =
             policy.or_else(|| self.agent.options.policy.clone().filter(|_| follower.is_none()))
         else {
-            self.agent.watch.lock().serve(self.agent, self.jvm, Reader::Dumps);
+            WATCH.lock().serve(self.agent, self.jvm, Reader::Dumps);
             return Ok(None);
         };
         control::switch_to(self.agent, self.jvm, follower, path)
@@ -188,14 +188,14 @@ impl Remote {
 
     fn detach(self, follower: &mut Option<Follower>) {
         *follower = None;
-        self.agent.watch.lock().clear(self.agent, self.jvm);
+        WATCH.lock().clear(self.agent, self.jvm);
         self.agent.pipeline.close_sinks();
         self.agent.reloads.lock().last_error = None;
     }
 
     fn status(self) -> Status {
-        let path = self.agent.follower.lock().as_ref().map(|follower| follower.path.clone());
-        let is_attached = path.is_some() || self.agent.watch.lock().serves_dumps();
+        let path = FOLLOWER.lock().as_ref().map(|follower| follower.path.clone());
+        let is_attached = path.is_some() || WATCH.lock().serves_dumps();
         Status::new(self.agent, self.agent.pipeline.tallies(), (path.as_deref(), is_attached))
     }
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 static SAMPLER: Mutex<Option<Sampler>> = Mutex::new(None);
 
 /// Samples by this schedule from now on, or not at all.
-pub(super) fn set(
+pub(crate) fn set(
     agent: &'static Agent,
     jvm: &'static Jvm,
     env: Env<'_>,
