@@ -7,7 +7,7 @@ use crate::watch::WATCH;
 use crate::{address_space, status};
 use anyhow::ensure;
 use parking_lot::Mutex;
-use stackglot_jvm::{Api, Env, Error, Here, Jvm, Listener, NewThrowable, Occurrence};
+use stackglot_jvm::{Api, CurrentThread, Env, Error, Jvm, Listener, NewThrowable, Occurrence};
 use stackglot_model::notice;
 use stackglot_policy::Options;
 use std::time::{Duration, Instant};
@@ -119,14 +119,14 @@ impl Listener for Agent {
     }
 
     #[inline]
-    fn throwable_made(&self, throwable: &NewThrowable<'_>) {
+    fn throwable_constructed(&self, throwable: &NewThrowable<'_>) {
         if let Some(rules) = &*self.pipeline.current() {
             exceptions::offer(rules, throwable);
         }
     }
 
     #[inline]
-    fn trace_filling(&self, throwable: &NewThrowable<'_>) -> bool {
+    fn fill_in_stack_trace(&self, throwable: &NewThrowable<'_>) -> bool {
         self.pipeline
             .current()
             .as_ref()
@@ -139,11 +139,11 @@ impl Listener for Agent {
         }
     }
 
-    fn thread_started(&self, thread: &Here<'_>) {
+    fn thread_started(&self, thread: &CurrentThread<'_>) {
         stackglot_sampler::thread_started(thread);
     }
 
-    fn thread_ending(&self, thread: &Here<'_>) {
+    fn thread_ending(&self, thread: &CurrentThread<'_>) {
         stackglot_sampler::thread_ending(thread);
     }
 

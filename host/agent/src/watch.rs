@@ -3,7 +3,7 @@
 use crate::agent::Agent;
 use crate::triggers::{self, exceptions, samples};
 use parking_lot::Mutex;
-use stackglot_jvm::{Env, Jvm, Point, Switches, Triggers, events};
+use stackglot_jvm::{Env, HookPoint, Jvm, Switches, Triggers, events};
 use stackglot_model::{Trigger, notice};
 use stackglot_pipeline::Prepared;
 use stackglot_policy::{Options, Rules};
@@ -18,7 +18,7 @@ pub(crate) struct Watch {
     /// Under the rules in force; `None` until there are rules.
     needs: Option<Needs>,
     /// What the JVM was last told; `None` while nothing is watched.
-    told: Option<Hooks>,
+    applied: Option<Hooks>,
     serves_api: bool,
     serves_dumps: bool,
 }
@@ -31,7 +31,7 @@ struct Needs {
 
 #[derive(Clone, Default, PartialEq)]
 struct Hooks {
-    points: Vec<Point>,
+    points: Vec<HookPoint>,
     switches: Switches,
     waking_classes: Vec<String>,
 }
@@ -68,7 +68,7 @@ impl Watch {
         if triggers == Wanted::default() && earlier != triggers {
             watch(triggers);
         }
-        self.tell(agent, jvm);
+        self.apply_hooks(agent, jvm);
         agent.pipeline.install(prepared);
         if triggers != Wanted::default() {
             watch(triggers);
@@ -81,7 +81,7 @@ impl Watch {
             Reader::Dumps => &mut self.serves_dumps,
         } = true;
         match self.needs {
-            Some(_) => self.tell(agent, jvm),
+            Some(_) => self.apply_hooks(agent, jvm),
             None => self.apply_no_rules(agent, jvm),
         }
     }
@@ -105,21 +105,21 @@ impl Watch {
         }
     }
 
-    fn tell(&mut self, agent: &'static Agent, jvm: &'static Jvm) {
+    fn apply_hooks(&mut self, agent: &'static Agent, jvm: &'static Jvm) {
         let has_readers = self.serves_api || self.serves_dumps;
         let wanted = self.needs.as_ref().filter(|needs| needs.has_policy || has_readers);
         let wanted = wanted.map(|needs| needs.hooks.clone());
-        if self.told != wanted {
+        if self.applied != wanted {
             let change = |env: Env<'_>| match &wanted {
                 Some(hooks) => events::install_hooks(jvm, env, &hooks.points, hooks.switches),
                 None => events::disable_hooks(jvm, env),
             };
             match jvm.attached(change).flatten() {
-                Ok(()) => self.told = wanted,
+                Ok(()) => self.applied = wanted,
                 Err(error) => {
                     notice(format_args!("cannot hook exceptions: {error}"));
                     // Classes may be watched all the same, which a later change has to undo.
-                    self.told = Some(Hooks::default());
+                    self.applied = Some(Hooks::default());
                 }
             }
         }

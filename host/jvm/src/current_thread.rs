@@ -3,42 +3,26 @@
 use crate::heap::FrameLocals;
 use crate::jni::{Env, Object};
 use crate::{HeapObject, JavaThread, JniHeap, Jvm, SyncWalk, thread_stack};
-use stackglot_model::Thread;
 use std::cell::Cell;
 
 /// The current thread.
 #[derive(Clone, Copy)]
-pub struct Here<'a> {
+pub struct CurrentThread<'a> {
     /// Its JVM.
     pub jvm: &'static Jvm,
     /// Its JNI environment.
     pub env: Env<'a>,
-    pub(crate) thread: JavaThread<'a>,
+    /// Its `Thread`.
+    pub thread: JavaThread<'a>,
     /// Not so at an allocation or a lock, which the JDK's own code may be halfway through.
     pub(crate) may_run_java: bool,
     /// How many references all its readers of the heap have left for the JVM to free, when the call returns.
     pub(crate) leaked: &'a Cell<usize>,
 }
 
-impl<'a> Here<'a> {
+impl<'a> CurrentThread<'a> {
     /// How many frames a native method of the agent's, with its caller, puts on the stack.
     pub const HOOK_FRAMES: usize = 2;
-
-    /// The thread's name.
-    pub fn thread_name(&self) -> String {
-        self.java_thread().name()
-    }
-
-    /// The thread, but for its name.
-    pub fn thread(&self) -> Thread {
-        self.java_thread().identity()
-    }
-
-    /// Its `Thread`.
-    #[inline]
-    pub fn java_thread(&self) -> JavaThread<'a> {
-        self.thread
-    }
 
     /// A walk of its stack.
     #[inline]

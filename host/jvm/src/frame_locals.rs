@@ -5,7 +5,7 @@
 
 use crate::heap::{FrameLocals, Renderer};
 use crate::jni::{Env, Local, Object};
-use crate::{Here, JniHeap, Jvm, live_frames};
+use crate::{CurrentThread, JniHeap, Jvm, live_frames};
 use stackglot_model::locals::{MAX_TEXT_OF_SLOTS, Slot, Slots, Tier};
 use stackglot_model::{Lock, LockState, Stack, WalkEnd};
 use stackglot_plan::{Heap, MAX_ROOTS, Shape, Value};
@@ -15,7 +15,7 @@ use stackglot_unwind::FrameKind;
 const MAX_DEPTH: usize = 4096;
 const PRIMITIVE_SLOT: &str = "java.lang.LiveStackFrame$PrimitiveSlot";
 
-impl Here<'_> {
+impl CurrentThread<'_> {
     /// The monitors that its frames hold, each with the place of its frame.
     pub fn locks(&self) -> Vec<(usize, Lock)> {
         self.may_run_java.then(|| monitors(self)).flatten().unwrap_or_default()
@@ -58,11 +58,11 @@ fn read<'a>(
 
 /// The slots of the frames at `places`, in order, for as many as can be read.
 fn slots(
-    here: &Here<'_>,
+    current: &CurrentThread<'_>,
     places: &[usize],
     is_secret: &dyn Fn(&str) -> bool,
 ) -> Option<Vec<Slots>> {
-    let (tiers, (heap, _)) = (tiers(here)?, here.heap()?);
+    let (tiers, (heap, _)) = (tiers(current)?, current.heap()?);
     let (renderer, mut text) = (Renderer { heap: &heap, is_secret }, 0);
     let read = |(frame, place): (Option<(Local<'_>, bool)>, &usize)| {
         let (locals, is_interpreted) = frame?;
@@ -87,13 +87,13 @@ fn slots(
             slots: (0..count).map(slot).collect(),
         })
     };
-    Some(at(here.jvm, here.env, places, tiers.len())?.zip(places).map_while(read).collect())
+    Some(at(current.jvm, current.env, places, tiers.len())?.zip(places).map_while(read).collect())
 }
 
 /// The monitors that the frames hold, each with the place of its frame.
-fn monitors(here: &Here<'_>) -> Option<Vec<(usize, Lock)>> {
-    let frames = live_frames::all(here.jvm, here.env)?;
-    let heap = &JniHeap::new(here.jvm.heap, here.env);
+fn monitors(current: &CurrentThread<'_>) -> Option<Vec<(usize, Lock)>> {
+    let frames = live_frames::all(current.jvm, current.env)?;
+    let heap = &JniHeap::new(current.jvm.heap, current.env);
     let of_frame = |(place, frame)| {
         let monitors = heap.elements(heap.reference(&frame, "monitors"));
         monitors.filter_map(move |monitor| Some((place, heap.lock(&monitor, LockState::Held)?)))
@@ -103,8 +103,8 @@ fn monitors(here: &Here<'_>) -> Option<Vec<(usize, Lock)>> {
 
 /// Which compiler made each frame, if one did; `None` for a stack that is too deep. One step of the
 /// walker is one physical frame.
-fn tiers(here: &Here<'_>) -> Option<Vec<Tier>> {
-    let (mut walk, mut frames, mut tiers) = (here.stack()?, Vec::new(), Vec::new());
+fn tiers(current: &CurrentThread<'_>) -> Option<Vec<Tier>> {
+    let (mut walk, mut frames, mut tiers) = (current.stack()?, Vec::new(), Vec::new());
     while tiers.len() < MAX_DEPTH {
         let mut tier = Tier::C2;
         let mut progress = walk.fill_observed(&mut frames, tiers.len() + 1, |met| {

@@ -29,11 +29,11 @@ mod vm_structs;
 mod walker;
 
 pub use classes::ClassIndex;
-pub use current_thread::Here;
+pub use current_thread::CurrentThread;
 pub use error::Error;
 pub use events::{Api, Listener, Occurrence, Threads, Triggers};
 pub use heap::{Address, HeapContext, HeapObject, JniHeap, RawClasses, RawHeap};
-pub use hook::{Point, PointId, Switches, leave_out_hook_frames};
+pub use hook::{HookId, HookPoint, Switches, leave_out_hook_frames};
 pub use jni::{Env, Global, Local, Object, ObjectMap};
 pub use jvm::Jvm;
 pub use jvmti::Jvmti;

@@ -11,9 +11,9 @@ use stackglot_model::{MAX_METHODS, Method, MethodId};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-/// Each time that the table has grown by this many methods, a few are looked at to see if it is spent.
-const CENSUS_EVERY: usize = 4096;
-const CENSUS_SIZE: usize = 256;
+/// Each time that the table has grown by this many methods, a few are looked at to see if it needs replacing.
+const CHECK_EVERY: usize = 4096;
+const CHECKED_METHODS: usize = 256;
 
 /// Which version of a method a `jmethodID` stands for. The id survives redefinition; this does not.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub(crate) struct Version {
 pub(crate) struct MethodTable {
     pub(crate) class_files: &'static ClassFiles,
     pub(crate) serial: u64,
-    is_spent: AtomicBool,
+    needs_replacing: AtomicBool,
     entries: boxcar::Vec<Entry>,
     by_jvm_id: RwLock<HashMap<usize, Known>>,
     classes: ObjectMap<Arc<Class>>,
@@ -69,7 +69,7 @@ impl MethodTable {
         Self {
             class_files,
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
-            is_spent: AtomicBool::new(false),
+            needs_replacing: AtomicBool::new(false),
             entries: boxcar::Vec::new(),
             by_jvm_id: RwLock::default(),
             classes: ObjectMap::default(),
@@ -77,22 +77,23 @@ impl MethodTable {
     }
 
     /// Whether new walks should start another table.
-    pub(crate) fn is_spent(&self) -> bool {
-        self.is_spent.load(Ordering::Relaxed)
+    pub(crate) fn needs_replacing(&self) -> bool {
+        self.needs_replacing.load(Ordering::Relaxed)
     }
 
-    /// A table is spent when a third of its methods have been unloaded, so that memory follows the code
-    /// that is alive. It is also spent while there is still room for the walks under way.
+    /// A table is replaced when a third of its methods have been unloaded, so that memory follows the code
+    /// that is alive. It is also replaced while there is still room for the walks under way.
     #[cold]
-    fn take_census(&self, env: Env<'_>, count: usize) {
-        let picked = (0..count).step_by(count / CENSUS_SIZE).filter_map(|at| self.entries.get(at));
+    fn count_unloaded(&self, env: Env<'_>, count: usize) {
+        let picked =
+            (0..count).step_by(count / CHECKED_METHODS).filter_map(|at| self.entries.get(at));
         let unloaded = picked.filter(|entry| entry.class.this.is_cleared(env)).count();
-        if unloaded > CENSUS_SIZE / 3 || count >= MAX_METHODS / 4 * 3 {
-            self.is_spent.store(true, Ordering::Relaxed);
+        if unloaded > CHECKED_METHODS / 3 || count >= MAX_METHODS / 4 * 3 {
+            self.needs_replacing.store(true, Ordering::Relaxed);
         }
     }
 
-    pub(crate) fn has_met(&self, live: LiveMethod) -> bool {
+    pub(crate) fn contains(&self, live: LiveMethod) -> bool {
         self.by_jvm_id.read().contains_key(&live.address())
     }
 
@@ -121,8 +122,8 @@ impl MethodTable {
         by_jvm_id.insert(live.address(), Known { version, id, current });
         // A JNI call may wait for a safepoint.
         drop(by_jvm_id);
-        if id.0 as usize == count && (count + 1).is_multiple_of(CENSUS_EVERY) {
-            self.take_census(env, count + 1);
+        if id.0 as usize == count && (count + 1).is_multiple_of(CHECK_EVERY) {
+            self.count_unloaded(env, count + 1);
         }
         Some(id)
     }

@@ -7,7 +7,7 @@ use crate::timers::Budget;
 use crate::wall::WallSampler;
 use crate::{handler, polling, registry};
 use parking_lot::Mutex;
-use stackglot_jvm::{Error, Here, Jvm};
+use stackglot_jvm::{CurrentThread, Error, Jvm};
 use stackglot_model::notice;
 use stackglot_threads::signal::{ON_SAMPLE, Signal};
 use std::sync::Arc;
@@ -70,15 +70,15 @@ impl Drop for Sampler {
 }
 
 /// The current thread has just started.
-pub fn thread_started(here: &Here<'_>) {
+pub fn thread_started(current: &CurrentThread<'_>) {
     // SAFETY: the call takes nothing, and cannot fail.
     let kernel_id = unsafe { libc::syscall(libc::SYS_gettid) } as i32;
-    registry::add(here.jvm, here.env, here.java_thread(), kernel_id);
+    registry::add(current.jvm, current.env, current.thread, kernel_id);
 }
 
 /// The current thread is about to end.
-pub fn thread_ending(here: &Here<'_>) {
-    let thread = here.java_thread();
+pub fn thread_ending(current: &CurrentThread<'_>) {
+    let thread = current.thread;
     registry::end(thread.id());
     polling::note_end(thread);
 }

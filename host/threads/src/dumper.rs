@@ -6,7 +6,7 @@ use crate::reader::{ReadOptions, StackReader};
 use crate::snapshot::{Shortfalls, Snapshot};
 use foldhash::HashMap;
 use stackglot_jvm::{
-    Env, Global, HeapObject, Here, JavaThread, JniHeap, Jvm, Object, Threads, management,
+    CurrentThread, Env, Global, HeapObject, JavaThread, JniHeap, Jvm, Object, Threads, management,
 };
 use stackglot_model::{Capture, Methods};
 use std::cell::Cell;
@@ -48,10 +48,10 @@ impl<'a> ThreadDumper<'a> {
     }
 
     /// For an application's thread, which may be among those that it reads.
-    pub fn on_application_thread(here: &Here<'a>) -> Option<Self> {
-        let mut dumper = Self::new(here.jvm, here.env)?;
-        dumper.reader.own_id = Some(here.java_thread().id());
-        dumper.reader.is_in_transition = here.jvm.walker()?.is_in_transition(here.env);
+    pub fn on_application_thread(current: &CurrentThread<'a>) -> Option<Self> {
+        let mut dumper = Self::new(current.jvm, current.env)?;
+        dumper.reader.own_id = Some(current.thread.id());
+        dumper.reader.is_in_transition = current.jvm.walker()?.is_in_transition(current.env);
         Some(dumper)
     }
 

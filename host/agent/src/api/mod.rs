@@ -11,7 +11,7 @@ use crate::control;
 use crate::triggers::marks;
 use crate::triggers::thread::ThisThread;
 use crate::watch::{Reader, WATCH};
-use stackglot_jvm::{Api, Here, Jvm, Threads, WeakThrowable};
+use stackglot_jvm::{Api, CurrentThread, Jvm, Threads, WeakThrowable};
 use stackglot_model::locals::Locals;
 use stackglot_model::{Frame, Function, View};
 use stackglot_pipeline::{Event, TopFrames, push_context, take_frame, take_stack};
@@ -26,16 +26,16 @@ const LINK_TIMEOUT: Duration = Duration::from_secs(3);
 const USUAL_DEPTH: usize = 256;
 
 #[inline]
-fn call<'t, 'a>(here: &'t Here<'a>) -> Event<'t, ThisThread<'t, 'a>> {
-    Event::new(ThisThread::new(here), Here::HOOK_FRAMES)
+fn call<'t, 'a>(current: &'t CurrentThread<'a>) -> Event<'t, ThisThread<'t, 'a>> {
+    Event::new(ThisThread::new(current), CurrentThread::HOOK_FRAMES)
 }
 
 impl Agent {
     /// The key of one frame of a view, or 0.
     #[inline]
-    fn key_at(&self, here: &Here<'_>, view: View, place: u32) -> Option<u64> {
+    fn key_at(&self, current: &CurrentThread<'_>, view: View, place: u32) -> Option<u64> {
         let published = self.pipeline.current();
-        take_frame(&published.as_ref()?.rules, &call(here), view, place, |top| match top {
+        take_frame(&published.as_ref()?.rules, &call(current), view, place, |top| match top {
             TopFrames::Raw(stack, frames) => frames.first().map_or(0, self.keys.raw(stack)),
             TopFrames::Shown(frames) => frames.first().map_or(0, |frame| self.keys.named(frame)),
         })
@@ -64,22 +64,27 @@ impl Api for Agent {
         }
     }
 
-    fn of(&self, here: &Here<'_>, threads: &Threads<'_>, depth: u32) -> Option<Vec<u64>> {
-        others::keys(self, here, threads, depth.min(MAX_DEPTH))
+    fn of(
+        &self,
+        current: &CurrentThread<'_>,
+        threads: &Threads<'_>,
+        depth: u32,
+    ) -> Option<Vec<u64>> {
+        others::keys(self, current, threads, depth.min(MAX_DEPTH))
     }
 
     fn of_with_locals(
         &self,
-        here: &Here<'_>,
+        current: &CurrentThread<'_>,
         threads: &Threads<'_>,
         depth: u32,
     ) -> Option<Vec<Option<String>>> {
-        others::texts(self, here, threads, depth.min(MAX_DEPTH))
+        others::texts(self, current, threads, depth.min(MAX_DEPTH))
     }
 
-    fn capture(&self, here: &Here<'_>, depth: u32, give: &mut dyn FnMut(&[u64])) {
+    fn capture(&self, current: &CurrentThread<'_>, depth: u32, give: &mut dyn FnMut(&[u64])) {
         let Some(published) = &*self.pipeline.current() else { return };
-        take_stack(&published.rules, &call(here), depth.min(MAX_DEPTH), |top, is_cut| {
+        take_stack(&published.rules, &call(current), depth.min(MAX_DEPTH), |top, is_cut| {
             let mut keys = smallvec::SmallVec::<[u64; USUAL_DEPTH]>::new();
             keys.push(is_cut.into());
             match top {
@@ -97,12 +102,12 @@ impl Api for Agent {
         });
     }
 
-    fn caller(&self, here: &Here<'_>) -> Option<u64> {
-        self.key_at(here, View::Mixed, 1)
+    fn caller(&self, current: &CurrentThread<'_>) -> Option<u64> {
+        self.key_at(current, View::Mixed, 1)
     }
 
-    fn nearest_guest(&self, here: &Here<'_>) -> Option<u64> {
-        self.key_at(here, View::Guest, 0)
+    fn nearest_guest(&self, current: &CurrentThread<'_>) -> Option<u64> {
+        self.key_at(current, View::Guest, 0)
     }
 
     fn describe(&self, key: u64) -> Option<[Option<String>; 6]> {
@@ -111,22 +116,22 @@ impl Api for Agent {
 
     fn locals_of(
         &self,
-        here: &Here<'_>,
+        current: &CurrentThread<'_>,
         is_it: &dyn Fn(&WeakThrowable) -> bool,
     ) -> Option<Vec<Option<String>>> {
-        let (resolved, locals) = recent::find(is_it)?.1.resolve(here.stack_room())?;
+        let (resolved, locals) = recent::find(is_it)?.1.resolve(current.stack_room())?;
         Some(describe_with_locals(resolved.frames, locals, resolved.truncated))
     }
 
-    fn mark(&self, here: &Here<'_>, tag: &str) {
+    fn mark(&self, current: &CurrentThread<'_>, tag: &str) {
         if let Some(published) = &*self.pipeline.current() {
-            marks::offer(published, tag, &call(here));
+            marks::offer(published, tag, &call(current));
         }
     }
 
     fn push(
         &self,
-        here: &Here<'_>,
+        current: &CurrentThread<'_>,
         frames: &[[Option<String>; 4]],
         is_adopted: bool,
     ) -> Option<u64> {
@@ -145,7 +150,7 @@ impl Api for Agent {
             Some(Frame { function: Arc::new(function), line, unresolved: false })
         };
         let frames = frames.iter().map(frame).collect::<Option<_>>()?;
-        push_context(&self.pipeline.current().as_ref()?.rules, &call(here), frames, is_adopted)
+        push_context(&self.pipeline.current().as_ref()?.rules, &call(current), frames, is_adopted)
     }
 
     fn pop(&self, thread: i64, token: u64) {

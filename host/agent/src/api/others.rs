@@ -2,7 +2,7 @@
 
 use super::describe_with_locals;
 use crate::agent::Agent;
-use stackglot_jvm::{Here, Threads};
+use stackglot_jvm::{CurrentThread, Threads};
 use stackglot_model::{Capture, Record, notice};
 use stackglot_pipeline::StackRequest;
 use stackglot_threads::{ReadOptions, ThreadDumper};
@@ -12,11 +12,11 @@ const NOT_ALIVE: i64 = -1;
 
 pub(super) fn keys(
     agent: &Agent,
-    here: &Here<'_>,
+    current: &CurrentThread<'_>,
     threads: &Threads<'_>,
     depth: u32,
 ) -> Option<Vec<u64>> {
-    let ((request, samples), mut keys) = (read(agent, here, threads, depth, false)?, Vec::new());
+    let ((request, samples), mut keys) = (read(agent, current, threads, depth, false)?, Vec::new());
     for sample in samples {
         match sample {
             None => keys.push(NOT_ALIVE.cast_unsigned()),
@@ -36,12 +36,12 @@ pub(super) fn keys(
 
 pub(super) fn texts(
     agent: &Agent,
-    here: &Here<'_>,
+    current: &CurrentThread<'_>,
     threads: &Threads<'_>,
     depth: u32,
 ) -> Option<Vec<Option<String>>> {
     let ((request, samples), mut texts) =
-        (read(agent, here, threads, depth, !agent.options.forbids_locals)?, Vec::new());
+        (read(agent, current, threads, depth, !agent.options.forbids_locals)?, Vec::new());
     for sample in samples {
         let Some(Record { frames, locals, truncated, .. }) =
             sample.map(|sample| request.record(sample, 0))
@@ -57,7 +57,7 @@ pub(super) fn texts(
 
 fn read(
     agent: &Agent,
-    here: &Here<'_>,
+    current: &CurrentThread<'_>,
     threads: &Threads<'_>,
     depth: u32,
     with_locals: bool,
@@ -65,8 +65,8 @@ fn read(
     static TOLD: Once = Once::new();
     let rules = agent.pipeline.current().as_ref()?.rules.clone();
     let dumper = rules
-        .can_call_plugins(here.stack_room())
-        .then(|| ThreadDumper::on_application_thread(here))??;
+        .can_call_plugins(current.stack_room())
+        .then(|| ThreadDumper::on_application_thread(current))??;
     let (request, is_secret) =
         (StackRequest::new(&rules, dumper.methods(), depth, with_locals), |name: &str| {
             rules.is_secret(name)

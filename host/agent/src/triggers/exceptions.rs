@@ -4,7 +4,8 @@ use super::Memory;
 use super::thread::ThisThread;
 use crate::api::recent;
 use stackglot_jvm::{
-    HeapObject, Here, JniHeap, NewThrowable, ObjectMap, Point, PointId, SoftObject, SyncWalk,
+    CurrentThread, HeapObject, HookId, HookPoint, JniHeap, NewThrowable, ObjectMap, SoftObject,
+    SyncWalk,
 };
 use stackglot_model::{Exception, PlanError, Snapshot};
 use stackglot_pipeline::{
@@ -21,29 +22,32 @@ static CARRIED: LazyLock<ObjectMap<()>> = LazyLock::new(ObjectMap::default);
 pub(super) struct KnownClass {
     matched: Arc<ClassMatch>,
     /// The hooks at which its exceptions are complete.
-    complete: Vec<PointId>,
+    complete: Vec<HookId>,
     kinds: ObjectMap<Arc<Kind>>,
 }
 
 /// Where guest runtimes finish their exceptions.
-pub(crate) fn points(plugins: &[Arc<dyn Plugin>]) -> Vec<Point> {
+pub(crate) fn points(plugins: &[Arc<dyn Plugin>]) -> Vec<HookPoint> {
     let granted = plugins.iter().filter(|plugin| plugin.grants().heap);
     let families = granted.flat_map(|plugin| &plugin.manifest().exceptions);
     families
         .flat_map(|family| family.points())
-        .map(|(class, method)| Point { class: class.to_owned(), method: method.to_owned() })
+        .map(|(class, method)| HookPoint { class: class.to_owned(), method: method.to_owned() })
         .collect()
 }
 
 #[inline]
 pub(crate) fn offer(published: &Published<Memory>, throwable: &NewThrowable<'_>) {
     with_class(published, throwable, |class| {
-        let (made, is_bare) = (Made { throwable, class }, throwable.point == PointId::THROWN);
-        // The JVM shares a bare one among throws.
-        if !is_bare {
+        let (made, is_preallocated) =
+            (Made { throwable, class }, throwable.point == HookId::PREALLOCATED);
+        // The JVM shares a preallocated one among throws.
+        if !is_preallocated {
             replace_trace(&published.rules, &class.matched, &made.event());
         }
-        if !class.matched.is_ignored() && (is_bare || class.complete.contains(&throwable.point)) {
+        if !class.matched.is_ignored()
+            && (is_preallocated || class.complete.contains(&throwable.point))
+        {
             published.offer(&class.matched, &made.event());
         }
     });
@@ -71,8 +75,8 @@ fn with_class(
     visit: impl FnOnce(&KnownClass),
 ) {
     let meet = |lineage| {
-        let (matched, hook) = ClassMatch::of_exception(&published.rules, lineage, PointId::of);
-        let complete = hook.unwrap_or_else(|| vec![PointId::THROWABLE]);
+        let (matched, hook) = ClassMatch::of_exception(&published.rules, lineage, HookId::of);
+        let complete = hook.unwrap_or_else(|| vec![HookId::THROWABLE]);
         KnownClass { matched: Arc::new(matched), complete, kinds: ObjectMap::default() }
     };
     throwable.with_class(&published.memory.exceptions, meet, visit);
@@ -86,10 +90,13 @@ struct Made<'e, 'a> {
 impl<'e, 'a> Made<'e, 'a> {
     #[inline]
     fn event(&self) -> Event<'_, ThisThread<'e, 'a>> {
-        // A bare throwable comes from no hook, and with no stack or heap to spare.
-        let is_bare = self.throwable.point == PointId::THROWN;
-        let thread = ThisThread { reads_slots: !is_bare, ..ThisThread::new(&self.throwable.here) };
-        let hook_frames = if is_bare { 0 } else { Here::HOOK_FRAMES };
+        // A preallocated throwable comes from no hook, and with no stack or heap to spare.
+        let is_preallocated = self.throwable.point == HookId::PREALLOCATED;
+        let thread = ThisThread {
+            reads_slots: !is_preallocated,
+            ..ThisThread::new(&self.throwable.current)
+        };
+        let hook_frames = if is_preallocated { 0 } else { CurrentThread::HOOK_FRAMES };
         Event { throwable: Some(self), ..Event::new(thread, hook_frames) }
     }
 }
@@ -108,12 +115,12 @@ impl<'a> Throwable<ThisThread<'_, 'a>> for Made<'_, 'a> {
     }
 
     fn kind(&self, heap: &JniHeap<'a>, object: &HeapObject<'a>) -> Option<Arc<Kind>> {
-        heap.remembered(&self.class.kinds, object, Arc::default)
+        heap.get_or_insert(&self.class.kinds, object, Arc::default)
     }
 
     fn is_first_to_carry(&self, heap: &JniHeap<'a>, object: &HeapObject<'a>) -> bool {
         let mut is_first = false;
-        heap.remembered(&CARRIED, object, || is_first = true).is_none() || is_first
+        heap.get_or_insert(&CARRIED, object, || is_first = true).is_none() || is_first
     }
 
     fn set_trace(&self, trace: NewTrace<'_, SyncWalk<'a>>) -> bool {
@@ -134,7 +141,7 @@ impl<'a> Throwable<ThisThread<'_, 'a>> for Made<'_, 'a> {
     }
 
     fn keep(&self) -> Option<Box<dyn KeptThrowable>> {
-        Some(Box::new(Kept(self.throwable.keep()?)))
+        Some(Box::new(Kept(self.throwable.soft()?)))
     }
 }
 

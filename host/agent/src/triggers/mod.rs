@@ -25,11 +25,11 @@ pub(crate) struct Memory {
 pub(crate) fn switches(policies: &[Policy]) -> Switches {
     let any = |is_so: fn(&Policy) -> bool| policies.iter().any(is_so);
     Switches {
-        made: any(|policy| {
+        constructors: any(|policy| {
             (policy.on == Trigger::Exception && !policy.to.is_empty())
                 || matches!(policy.trace, Some(Trace::Guest(_)))
         }),
-        filling: any(|policy| policy.trace.is_some_and(|trace| trace != Trace::Keep)),
+        fill_in_stack_trace: any(|policy| policy.trace.is_some_and(|trace| trace != Trace::Keep)),
         parks: any(|policy| policy.on == Trigger::Lock),
         locals: any(|policy| policy.locals || policy.on == Trigger::JniError),
     }

@@ -17,7 +17,7 @@ pub(crate) fn offer(published: &Published<Memory>, occurrence: &Occurrence<'_>) 
         |class| {
             if !class.is_ignored() {
                 let thread =
-                    ThisThread { state, reads_locks: true, ..ThisThread::new(&occurrence.here) };
+                    ThisThread { state, reads_locks: true, ..ThisThread::new(&occurrence.current) };
                 let (amount, message) = (Amount { size, value }, occurrence.message.as_deref());
                 published.offer(
                     class,

@@ -1,12 +1,12 @@
 //! The current thread, as the pipeline reads it.
 
-use stackglot_jvm::{HeapObject, Here, JniHeap, SyncWalk};
+use stackglot_jvm::{CurrentThread, HeapObject, JniHeap, SyncWalk};
 use stackglot_model::locals::Slots;
 use stackglot_model::{Lock, Thread, ThreadState};
 use stackglot_pipeline::EventThread;
 
 pub(crate) struct ThisThread<'t, 'a> {
-    pub(super) here: &'t Here<'a>,
+    pub(super) current: &'t CurrentThread<'a>,
     /// What it was doing, where that is not plain from the trigger.
     pub(super) state: Option<ThreadState>,
     pub(super) reads_slots: bool,
@@ -15,8 +15,8 @@ pub(crate) struct ThisThread<'t, 'a> {
 
 impl<'t, 'a> ThisThread<'t, 'a> {
     #[inline]
-    pub(crate) fn new(here: &'t Here<'a>) -> Self {
-        Self { here, state: None, reads_slots: true, reads_locks: false }
+    pub(crate) fn new(current: &'t CurrentThread<'a>) -> Self {
+        Self { current, state: None, reads_slots: true, reads_locks: false }
     }
 }
 
@@ -25,32 +25,32 @@ impl<'a> EventThread for ThisThread<'_, 'a> {
     type Heap = JniHeap<'a>;
 
     fn name(&self) -> String {
-        self.here.thread_name()
+        self.current.thread.name()
     }
 
     fn identity(&self) -> Thread {
-        Thread { state: self.state, ..self.here.thread() }
+        Thread { state: self.state, ..self.current.thread.identity() }
     }
 
     #[inline]
     fn stack(&self) -> Option<SyncWalk<'a>> {
-        self.here.stack()
+        self.current.stack()
     }
 
     fn stack_room(&self) -> usize {
-        self.here.stack_room()
+        self.current.stack_room()
     }
 
     fn heap(&self) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
-        self.here.heap()
+        self.current.heap()
     }
 
     fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {
-        if self.reads_slots { self.here.slots(places, is_secret) } else { Vec::new() }
+        if self.reads_slots { self.current.slots(places, is_secret) } else { Vec::new() }
     }
 
     #[inline]
     fn locks(&self) -> Vec<(usize, Lock)> {
-        if self.reads_locks { self.here.locks() } else { Vec::new() }
+        if self.reads_locks { self.current.locks() } else { Vec::new() }
     }
 }

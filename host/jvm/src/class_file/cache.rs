@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 const USUAL_BYTES: usize = 8 << 20;
 /// Past this many, so are those that are held.
 const MAX_BYTES: usize = 32 << 20;
-/// For what is kept beside each file.
+/// For the bookkeeping of each file.
 const OVERHEAD: usize = 512;
 
 #[derive(Default)]

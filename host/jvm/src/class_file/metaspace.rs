@@ -79,7 +79,7 @@ impl Metaspace {
     ///
     /// # Safety
     /// `mirror` is a `java.lang.Class`.
-    pub(super) unsafe fn undisturbed<T>(
+    pub(super) unsafe fn between_redefinitions<T>(
         &self,
         env: Env<'_>,
         mirror: Object<'_>,

@@ -34,7 +34,7 @@ pub(crate) struct ClassFiles {
     layouts: &'static ClassLayouts,
     metaspace: OnceLock<Result<Metaspace, String>>,
     /// The outcome of the self-check, which waits until a file is first wanted.
-    is_sound: OnceLock<bool>,
+    is_verified: OnceLock<bool>,
     versions: Versions,
     cache: Cache,
     siblings: Siblings,
@@ -59,8 +59,8 @@ pub(crate) struct Hold {
 
 impl ClassFiles {
     pub(crate) fn new(vm: &'static Vm, layouts: &'static ClassLayouts) -> Self {
-        let (metaspace, is_sound, versions, cache, siblings, read_ahead) = Default::default();
-        Self { vm, layouts, metaspace, is_sound, versions, cache, siblings, read_ahead }
+        let (metaspace, is_verified, versions, cache, siblings, read_ahead) = Default::default();
+        Self { vm, layouts, metaspace, is_verified, versions, cache, siblings, read_ahead }
     }
 
     pub(crate) fn prepare(&self, env: Env<'_>) {
@@ -102,7 +102,7 @@ impl ClassFiles {
                 }
             };
             // SAFETY: by the contract.
-            unsafe { metaspace.undisturbed(env, mirror, || (describe(), origin())) }
+            unsafe { metaspace.between_redefinitions(env, mirror, || (describe(), origin())) }
         });
         both.unwrap_or_else(|| (describe(), Origin::default()))
     }
@@ -121,7 +121,7 @@ impl ClassFiles {
 
     /// The file of this version, and never of another.
     pub(crate) fn file(&self, version: Option<&Arc<ClassVersion>>) -> Option<Arc<[u8]>> {
-        match (self.is_sound.get(), version.map(|version| version.cached_file())) {
+        match (self.is_verified.get(), version.map(|version| version.cached_file())) {
             (Some(true), Some(Some(file))) => return Some(file),
             (Some(false), _) | (Some(true), None) => return None,
             _ => {}
@@ -136,8 +136,8 @@ impl ClassFiles {
     }
 
     fn check(&self, env: Env<'_>) -> bool {
-        if let Some(is_sound) = self.is_sound.get() {
-            return *is_sound;
+        if let Some(is_verified) = self.is_verified.get() {
+            return *is_verified;
         }
         let outcome = match self.metaspace.get() {
             None => return false,
@@ -145,12 +145,13 @@ impl ClassFiles {
             Some(Ok(metaspace)) => {
                 let check = || metaspace.check_classes(self.vm.jvmti, env);
                 // SAFETY: it is a class.
-                let outcome = unsafe { metaspace.undisturbed(env, metaspace.string.get(), check) };
+                let outcome =
+                    unsafe { metaspace.between_redefinitions(env, metaspace.string.get(), check) };
                 let Some(outcome) = outcome else { return false };
                 outcome.map_err(|mismatch| format!("in this JVM, {mismatch}"))
             }
         };
-        if let (Ok(()), Err(reason)) = (self.is_sound.set(outcome.is_ok()), &outcome) {
+        if let (Ok(()), Err(reason)) = (self.is_verified.set(outcome.is_ok()), &outcome) {
             notice(format_args!(
                 "cannot read class files: {reason}; JVM frames will have no locals, and plugins \
                  that read class files will tell less"
@@ -178,7 +179,8 @@ impl ClassFiles {
             class()?.ok().or_else(|| class()?.ok())
         };
         // SAFETY: a version is made only of a class.
-        let Some(class) = unsafe { metaspace.undisturbed(env, mirror, read) }.flatten() else {
+        let Some(class) = unsafe { metaspace.between_redefinitions(env, mirror, read) }.flatten()
+        else {
             // The redefinition that came between has saved it.
             return version.cached_file();
         };

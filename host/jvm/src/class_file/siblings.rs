@@ -1,4 +1,4 @@
-//! The files of classes that need not be on any stack, each named by another class of its loader.
+//! The files of classes that need not be on any stack, each named by a sibling: another class of its loader.
 
 use super::{ClassFiles, ClassVersion, can_unload};
 use crate::jni::{Env, Object};
@@ -56,7 +56,12 @@ impl ClassFiles {
     /// A read plan has just given this class its id. If it can be unloaded, it is read ahead, and so is
     /// the class in whose code it is declared.
     #[cold]
-    pub(crate) fn identified(&'static self, env: Env<'_>, mirror: Object<'_>, class_id: u64) {
+    pub(crate) fn read_ahead_for_id(
+        &'static self,
+        env: Env<'_>,
+        mirror: Object<'_>,
+        class_id: u64,
+    ) {
         let read = move |env: Env<'_>, mirror: Object<'_>| {
             let names = [self.vm.jvmti.class_name(mirror).ok(), self.enclosing_class(env, mirror)];
             for name in names.into_iter().flatten() {

@@ -130,7 +130,7 @@ impl ClassVersion {
             && !self.is_replaced.load(Ordering::Acquire)
     }
 
-    /// Its class file, if that has been read and is still kept.
+    /// Its class file, if that has been read and is still cached.
     pub(crate) fn cached_file(&self) -> Option<Arc<[u8]>> {
         self.file.lock().clone()
     }

@@ -1,4 +1,4 @@
-//! The fields and superclasses of the classes that read plans have met.
+//! The fields and superclasses of the classes that read plans have read.
 
 use crate::jni::{Env, FieldId, Local, Object, Weak};
 use crate::{Jvmti, ObjectMap, Vm};

@@ -48,8 +48,8 @@ pub(super) extern "system" fn sampled(
     if !is_wanted(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC) {
         return;
     }
-    on_event(env, thread, |here, listener| {
-        let occurrence = Occurrence::new(*here, Trigger::Alloc, class, size);
+    on_event(env, thread, |current, listener| {
+        let occurrence = Occurrence::new(*current, Trigger::Alloc, class, size);
         listener.occurred(&Occurrence { value: stands_for(size), ..occurrence });
     });
 }

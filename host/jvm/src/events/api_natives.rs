@@ -3,7 +3,7 @@
 
 use super::api::{Api, Threads};
 use super::listener::{ThreadArgument, callback, on_current_thread, on_thread};
-use crate::Here;
+use crate::CurrentThread;
 use crate::jni::{BootClass, Env, Object, get_or_make};
 use std::sync::OnceLock;
 
@@ -19,9 +19,9 @@ type Nullable<'a> = Option<Object<'a>>;
 fn serve<T>(
     env: Env<'_>,
     thread: ThreadArgument<'_>,
-    work: impl FnOnce(&dyn Api, &Here<'_>) -> Option<T>,
+    work: impl FnOnce(&dyn Api, &CurrentThread<'_>) -> Option<T>,
 ) -> Option<T> {
-    on_thread(env, thread, |here, listener| work(listener.api()?, here))
+    on_thread(env, thread, |current, listener| work(listener.api()?, current))
 }
 
 /// # Safety
@@ -29,7 +29,7 @@ fn serve<T>(
 unsafe fn serve_threads<T>(
     env: Env<'_>,
     array: Object<'_>,
-    work: impl FnOnce(&dyn Api, &Here<'_>, &Threads<'_>) -> Option<T>,
+    work: impl FnOnce(&dyn Api, &CurrentThread<'_>, &Threads<'_>) -> Option<T>,
 ) -> Option<T> {
     // SAFETY: by the contract.
     let threads = || unsafe {
@@ -37,7 +37,9 @@ unsafe fn serve_threads<T>(
         env.ensure_local_capacity(count as usize + 64);
         (0..count).map(|at| env.object_element(array, at)).collect::<Option<_>>().map(Threads)
     };
-    on_current_thread(env, |thread| serve(env, thread, |api, here| work(api, here, &threads()?)))?
+    on_current_thread(env, |thread| {
+        serve(env, thread, |api, current| work(api, current, &threads()?))
+    })?
 }
 
 #[unsafe(no_mangle)]
@@ -55,9 +57,9 @@ extern "system" fn Java_stackglot_Native_capture<'a>(
     thread: ThreadArgument<'_>,
     depth: i32,
 ) -> Nullable<'a> {
-    serve(env, thread, |api, here| {
+    serve(env, thread, |api, current| {
         let mut array = None;
-        api.capture(here, depth.max(1).cast_unsigned(), &mut |keys| array = env.new_longs(keys));
+        api.capture(current, depth.max(1).cast_unsigned(), &mut |keys| array = env.new_longs(keys));
         Some(array?.leak())
     })
 }
@@ -69,8 +71,8 @@ unsafe extern "system" fn Java_stackglot_Native_of<'a>(
     threads: Nullable<'_>,
     depth: i32,
 ) -> Nullable<'a> {
-    let read = |api: &dyn Api, here: &Here<'_>, threads: &Threads<'_>| {
-        Some(env.new_longs(&api.of(here, threads, depth.max(1).cast_unsigned())?)?.leak())
+    let read = |api: &dyn Api, current: &CurrentThread<'_>, threads: &Threads<'_>| {
+        Some(env.new_longs(&api.of(current, threads, depth.max(1).cast_unsigned())?)?.leak())
     };
     // SAFETY: the JVM passes a `Thread[]`.
     unsafe { serve_threads(env, threads?, read) }
@@ -83,8 +85,8 @@ unsafe extern "system" fn Java_stackglot_Native_ofWithLocals<'a>(
     threads: Nullable<'_>,
     depth: i32,
 ) -> Nullable<'a> {
-    let read = |api: &dyn Api, here: &Here<'_>, threads: &Threads<'_>| {
-        strings(env, &api.of_with_locals(here, threads, depth.max(1).cast_unsigned())?)
+    let read = |api: &dyn Api, current: &CurrentThread<'_>, threads: &Threads<'_>| {
+        strings(env, &api.of_with_locals(current, threads, depth.max(1).cast_unsigned())?)
     };
     // SAFETY: the JVM passes a `Thread[]`.
     unsafe { serve_threads(env, threads?, read) }
@@ -96,7 +98,7 @@ extern "system" fn Java_stackglot_Native_caller(
     _: Object<'_>,
     thread: ThreadArgument<'_>,
 ) -> u64 {
-    serve(env, thread, |api, here| api.caller(here)).unwrap_or(NO_ANSWER)
+    serve(env, thread, |api, current| api.caller(current)).unwrap_or(NO_ANSWER)
 }
 
 #[unsafe(no_mangle)]
@@ -105,7 +107,7 @@ extern "system" fn Java_stackglot_Native_nearestGuest(
     _: Object<'_>,
     thread: ThreadArgument<'_>,
 ) -> u64 {
-    serve(env, thread, |api, here| api.nearest_guest(here)).unwrap_or(NO_ANSWER)
+    serve(env, thread, |api, current| api.nearest_guest(current)).unwrap_or(NO_ANSWER)
 }
 
 #[unsafe(no_mangle)]
@@ -125,7 +127,7 @@ unsafe extern "system" fn Java_stackglot_Native_mark(
     tag: Nullable<'_>,
 ) {
     // SAFETY: the JVM passes a `String`.
-    serve(env, thread, |api, here| unsafe { env.text(tag?) }.map(|tag| api.mark(here, &tag)));
+    serve(env, thread, |api, current| unsafe { env.text(tag?) }.map(|tag| api.mark(current, &tag)));
 }
 
 #[unsafe(no_mangle)]
@@ -141,8 +143,10 @@ unsafe extern "system" fn Java_stackglot_Native_push(
         let count = Some(env.array_length(array)).filter(|count| *count <= MAX_PUSHED_STRINGS)?;
         Some(Vec::from_iter((0..count).map(|at| env.text(env.object_element(array, at)?.get()))))
     };
-    serve(env, thread, |api, here| api.push(here, parts(frames?)?.as_chunks().0, is_adopted != 0))
-        .unwrap_or(0)
+    serve(env, thread, |api, current| {
+        api.push(current, parts(frames?)?.as_chunks().0, is_adopted != 0)
+    })
+    .unwrap_or(0)
 }
 
 /// `owner` need not be the current thread: only its id is read.
@@ -167,8 +171,8 @@ extern "system" fn Java_stackglot_Native_localsOf<'a>(
     throwable: Nullable<'_>,
 ) -> Nullable<'a> {
     let throwable = throwable?;
-    serve(env, thread, |api, here| {
-        strings(env, &api.locals_of(here, &|known| known.0.refers_to(env, throwable))?)
+    serve(env, thread, |api, current| {
+        strings(env, &api.locals_of(current, &|known| known.0.refers_to(env, throwable))?)
     })
 }
 

@@ -2,7 +2,7 @@
 
 use super::listener::{LISTENER, Listener, ThreadArgument, callback};
 use super::{locks, throwables};
-use crate::hook::{HOOKS, Point, Switches};
+use crate::hook::{HOOKS, HookPoint, Switches};
 use crate::jni::{Env, Object};
 use crate::jvmti::{self, source_map};
 use crate::throwable::ThrowableFields;
@@ -33,7 +33,7 @@ pub fn watch_classes(jvm: &'static Jvm, env: Env<'_>) -> Result<(), Error> {
 pub fn install_hooks(
     jvm: &'static Jvm,
     env: Env<'_>,
-    points: &[Point],
+    points: &[HookPoint],
     switches: Switches,
 ) -> Result<(), Error> {
     if let Err(error) = HOOKS.define_class(env, switches) {
@@ -62,7 +62,7 @@ pub fn install_hooks(
         pending.place_in(jvm.jvmti, env, class.get(), name);
     }
     jvm.walker().inspect(|walker| walker.note_pin_tracing(env));
-    throwables::switch(jvm.jvmti, switches.made)?;
+    throwables::switch(jvm.jvmti, switches.constructors)?;
     HOOKS.switch(env, switches)
 }
 
@@ -132,7 +132,7 @@ pub(super) unsafe extern "system" fn class_file_load(
             source_map::strata_in(bytes).for_each(|stratum| listener.stratum_loading(stratum));
         }
         let replacement = HOOKS.rewrite(&name, bytes)?;
-        let copy = jvm.jvmti.hand_over(&replacement).ok()?;
+        let copy = jvm.jvmti.allocate_copy(&replacement).ok()?;
         // SAFETY: both are the event's out-parameters.
         unsafe { (*new_size, *new_bytes) = (replacement.len() as i32, copy) };
         Some(())

@@ -3,7 +3,7 @@
 use super::listener::{Listener, on_current_thread, on_event};
 use super::occurrence::Occurrence;
 use crate::jni::Env;
-use crate::{Error, Here, Jvmti};
+use crate::{CurrentThread, Error, Jvmti};
 use jvmti_bindings::sys::jni::JNIEnv;
 use stackglot_model::Trigger;
 use std::ffi::{CStr, c_char};
@@ -45,11 +45,13 @@ unsafe extern "system" fn fatal_error(raw: *mut JNIEnv, message: *const c_char) 
     // SAFETY: the caller passes its own environment, and null or a C string.
     let (env, text) =
         unsafe { (Env::from_raw(raw), (!message.is_null()).then(|| CStr::from_ptr(message))) };
-    let report = |here: &Here<'_>, listener: &dyn Listener| {
-        let here = Here { may_run_java: true, ..*here };
+    let report = |current: &CurrentThread<'_>, listener: &dyn Listener| {
+        let current = CurrentThread { may_run_java: true, ..*current };
         let message = text.map(|text| text.to_string_lossy().into_owned());
-        listener
-            .occurred(&Occurrence { message, ..Occurrence::new(here, Trigger::JniError, None, 0) });
+        listener.occurred(&Occurrence {
+            message,
+            ..Occurrence::new(current, Trigger::JniError, None, 0)
+        });
         listener.aborting();
     };
     if IS_WANTED.load(Ordering::Relaxed) {

@@ -4,7 +4,7 @@ use super::api::Api;
 use super::occurrence::Occurrence;
 use crate::jni::{Env, Object};
 use crate::vm::{ReentrancyGuard, catch_panic};
-use crate::{Here, Jvm, NewThrowable};
+use crate::{CurrentThread, Jvm, NewThrowable};
 use std::cell::Cell;
 use std::sync::OnceLock;
 
@@ -25,10 +25,10 @@ pub trait Listener: Sync {
     fn stratum_loading(&self, _stratum: &str) {}
 
     /// A throwable has reached a hook.
-    fn throwable_made(&self, _throwable: &NewThrowable<'_>) {}
+    fn throwable_constructed(&self, _throwable: &NewThrowable<'_>) {}
 
     /// The JVM is about to walk the stack for a throwable. Says whether it need not.
-    fn trace_filling(&self, _throwable: &NewThrowable<'_>) -> bool {
+    fn fill_in_stack_trace(&self, _throwable: &NewThrowable<'_>) -> bool {
         false
     }
 
@@ -39,10 +39,10 @@ pub trait Listener: Sync {
     fn aborting(&self) {}
 
     /// A platform thread has started, while [that is reported](Jvmti::report_thread_starts).
-    fn thread_started(&self, _thread: &Here<'_>) {}
+    fn thread_started(&self, _thread: &CurrentThread<'_>) {}
 
     /// One is about to end, while [that is reported](Jvmti::report_thread_ends).
-    fn thread_ending(&self, _thread: &Here<'_>) {}
+    fn thread_ending(&self, _thread: &CurrentThread<'_>) {}
 
     /// The first virtual thread is about to be made, while classes are watched.
     fn virtual_threads_starting(&self, _jvm: &Jvm) {}
@@ -75,7 +75,7 @@ pub(super) struct ThreadArgument<'a>(Option<Object<'a>>);
 pub(super) fn on_thread<T>(
     env: Env<'_>,
     thread: ThreadArgument<'_>,
-    work: impl FnOnce(&Here<'_>, &dyn Listener) -> Option<T>,
+    work: impl FnOnce(&CurrentThread<'_>, &dyn Listener) -> Option<T>,
 ) -> Option<T> {
     let guard = ReentrancyGuard::enter();
     if guard.is_nested {
@@ -84,7 +84,10 @@ pub(super) fn on_thread<T>(
     callback(|jvm, listener| {
         // SAFETY: it is a `Thread`.
         let thread = unsafe { jvm.threads()?.of(env, thread.0?) };
-        work(&Here { jvm, env, thread, may_run_java: true, leaked: &Cell::new(0) }, listener)
+        work(
+            &CurrentThread { jvm, env, thread, may_run_java: true, leaked: &Cell::new(0) },
+            listener,
+        )
     })?
 }
 
@@ -101,10 +104,12 @@ pub(super) fn on_current_thread<T>(
 pub(super) fn on_event(
     env: Env<'_>,
     thread: ThreadArgument<'_>,
-    work: impl FnOnce(&Here<'_>, &dyn Listener),
+    work: impl FnOnce(&CurrentThread<'_>, &dyn Listener),
 ) {
-    on_thread(env, thread, |here, listener| {
-        env.preserving_exception(|| work(&Here { may_run_java: false, ..*here }, listener));
+    on_thread(env, thread, |current, listener| {
+        env.preserving_exception(|| {
+            work(&CurrentThread { may_run_java: false, ..*current }, listener)
+        });
         Some(())
     });
 }

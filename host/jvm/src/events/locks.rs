@@ -4,7 +4,7 @@ use super::listener::{ThreadArgument, on_event};
 use super::occurrence::Occurrence;
 use crate::jni::{BootClass, Env, Object};
 use crate::jvmti::{Capabilities, Jvmti};
-use crate::{Error, Here};
+use crate::{CurrentThread, Error};
 use foldhash::HashMap;
 use jvmti_bindings::sys::jvmti as sys;
 use parking_lot::Mutex;
@@ -24,7 +24,7 @@ const PARKED_ON: [(&CStr, &CStr); 3] = [
     (c"java/util/concurrent/locks/StampedLock", c"java/util/concurrent/locks/StampedLock"),
 ];
 /// The native method, its caller, and `setBlocker`.
-const PARK_FRAMES: usize = Here::HOOK_FRAMES + 1;
+const PARK_FRAMES: usize = CurrentThread::HOOK_FRAMES + 1;
 const SHARDS: usize = 32;
 
 /// In nanoseconds.
@@ -61,16 +61,16 @@ pub(super) fn set(jvmti: Jvmti, threshold: Option<u64>) -> Result<(), Error> {
     Ok(())
 }
 
-fn begin(here: &Here<'_>, lock: Option<BootClass>) {
+fn begin(current: &CurrentThread<'_>, lock: Option<BootClass>) {
     if THRESHOLD.load(Ordering::Relaxed) != u64::MAX {
-        let id = here.java_thread().id();
+        let id = current.thread.id();
         WAITS[id as usize % SHARDS].lock().insert(id, Wait { start: Instant::now(), lock });
     }
 }
 
 /// How long the thread has waited, and for what, if that is long enough.
-fn end(here: &Here<'_>) -> Option<(u64, Option<BootClass>)> {
-    let id = here.java_thread().id();
+fn end(current: &CurrentThread<'_>) -> Option<(u64, Option<BootClass>)> {
+    let id = current.thread.id();
     let Wait { start, lock } = WAITS[id as usize % SHARDS].lock().remove(&id)?;
     let waited = start.elapsed().as_nanos() as u64;
     (waited >= THRESHOLD.load(Ordering::Relaxed)).then_some((waited, lock))
@@ -82,7 +82,7 @@ pub(super) extern "system" fn entering(
     thread: ThreadArgument<'_>,
     _: Option<Object<'_>>,
 ) {
-    on_event(env, thread, |here, _| begin(here, None));
+    on_event(env, thread, |current, _| begin(current, None));
 }
 
 pub(super) extern "system" fn entered(
@@ -91,11 +91,11 @@ pub(super) extern "system" fn entered(
     thread: ThreadArgument<'_>,
     monitor: Option<Object<'_>>,
 ) {
-    on_event(env, thread, |here, listener| {
-        if let Some((waited, None)) = end(here)
+    on_event(env, thread, |current, listener| {
+        if let Some((waited, None)) = end(current)
             && let Some(class) = monitor.and_then(|monitor| env.class_of(monitor))
         {
-            let occurrence = Occurrence::new(*here, Trigger::Lock, Some(class.get()), waited);
+            let occurrence = Occurrence::new(*current, Trigger::Lock, Some(class.get()), waited);
             listener.occurred(&Occurrence { state: Some(ThreadState::Blocked), ..occurrence });
         }
     });
@@ -109,14 +109,14 @@ extern "system" fn Java_java_lang_StackglotHook_parked(
     thread: ThreadArgument<'_>,
     blocker: Option<Object<'_>>,
 ) {
-    on_event(env, thread, |here, listener| {
+    on_event(env, thread, |current, listener| {
         if let Some(blocker) = blocker {
             let mut classes = CLASSES.get().into_iter().flatten();
             if let Some((_, lock)) = classes.find(|(class, _)| env.is_instance(blocker, *class)) {
-                begin(here, Some(*lock));
+                begin(current, Some(*lock));
             }
-        } else if let Some((waited, Some(lock))) = end(here) {
-            let occurrence = Occurrence::new(*here, Trigger::Lock, Some(lock.get()), waited);
+        } else if let Some((waited, Some(lock))) = end(current) {
+            let occurrence = Occurrence::new(*current, Trigger::Lock, Some(lock.get()), waited);
             let state = Some(ThreadState::Waiting);
             listener.occurred(&Occurrence { hook_frames: PARK_FRAMES, state, ..occurrence });
         }

@@ -128,7 +128,7 @@ extern "system" fn vm_death(_: Jvmti, _: Env<'_>) {
 
 extern "system" fn thread_start(_: Jvmti, env: Env<'_>, thread: ThreadArgument<'_>) {
     if is_wanted(sys::JVMTI_EVENT_THREAD_START) {
-        on_event(env, thread, |here, listener| listener.thread_started(here));
+        on_event(env, thread, |current, listener| listener.thread_started(current));
     }
 }
 
@@ -136,7 +136,7 @@ extern "system" fn thread_end(_: Jvmti, env: Env<'_>, thread: ThreadArgument<'_>
     if is_wanted(sys::JVMTI_EVENT_THREAD_END) {
         // Native code may detach without having asked, and `-Xcheck:jni` would blame our next call.
         env.has_exception();
-        on_event(env, thread, |here, listener| listener.thread_ending(here));
+        on_event(env, thread, |current, listener| listener.thread_ending(current));
     }
 }
 

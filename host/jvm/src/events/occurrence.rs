@@ -1,14 +1,14 @@
 //! An allocation, a wait for a lock, or a JNI error.
 
 use crate::jni::Object;
-use crate::{Here, ObjectMap};
+use crate::{CurrentThread, ObjectMap};
 use stackglot_model::{ThreadState, Trigger};
 use std::sync::Arc;
 
 /// Something that has just happened on the current thread, other than an exception.
 pub struct Occurrence<'a> {
     /// Its thread.
-    pub here: Here<'a>,
+    pub current: CurrentThread<'a>,
     /// What kind of thing.
     pub trigger: Trigger,
     /// How many frames at the top of the stack are the agent's.
@@ -26,12 +26,21 @@ pub struct Occurrence<'a> {
 
 impl<'a> Occurrence<'a> {
     pub(super) fn new(
-        here: Here<'a>,
+        current: CurrentThread<'a>,
         trigger: Trigger,
         class: Option<Object<'a>>,
         size: u64,
     ) -> Self {
-        Self { here, trigger, hook_frames: 0, size, value: size, state: None, message: None, class }
+        Self {
+            current,
+            trigger,
+            hook_frames: 0,
+            size,
+            value: size,
+            state: None,
+            message: None,
+            class,
+        }
     }
 
     /// Calls `visit` with what `map` remembers of the class of the object or the lock. The first time,
@@ -43,7 +52,7 @@ impl<'a> Occurrence<'a> {
         make: impl FnOnce(&[Arc<str>]) -> V,
         visit: impl FnOnce(&V),
     ) {
-        let Here { jvm, env, .. } = self.here;
+        let CurrentThread { jvm, env, .. } = self.current;
         let Some(class) = self.class else { return visit(&make(&[])) };
         let make = || {
             let names = jvm.jvmti.superclasses(env, class, |_, _| Ok(())).ok()?;

@@ -7,7 +7,7 @@ use super::listener::{ThreadArgument, on_thread};
 use crate::jni::{Env, Object};
 use crate::jvmti::{Capabilities, Jvmti, LiveMethod};
 use crate::throwable::ThrowableFields;
-use crate::{Error, NewThrowable, PointId};
+use crate::{Error, HookId, NewThrowable};
 use jvmti_bindings::sys::jvmti::JVMTI_EVENT_EXCEPTION;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -52,14 +52,14 @@ extern "system" fn Java_java_lang_StackglotHook_capture(
     point: i32,
     thread: ThreadArgument<'_>,
 ) -> bool {
-    let is_filled = on_thread(env, thread, |&here, listener| {
-        let (fields, point) = (ThrowableFields::get()?, PointId(point as u16));
+    let is_filled = on_thread(env, thread, |&current, listener| {
+        let (fields, point) = (ThrowableFields::get()?, HookId(point as u16));
         let throwable =
-            NewThrowable { here, fields, object: throwable?, class: class?, name_hash, point };
-        if point == PointId::FILLING {
-            return Some(listener.trace_filling(&throwable));
+            NewThrowable { current, fields, object: throwable?, class: class?, name_hash, point };
+        if point == HookId::FILL_IN_STACK_TRACE {
+            return Some(listener.fill_in_stack_trace(&throwable));
         }
-        listener.throwable_made(&throwable);
+        listener.throwable_constructed(&throwable);
         None
     });
     is_filled.unwrap_or(false)
@@ -75,7 +75,7 @@ pub(super) extern "system" fn exception(
     _catch_method: usize,
     _catch_location: i64,
 ) {
-    on_thread(env, thread, |&here, listener| {
+    on_thread(env, thread, |&current, listener| {
         crate::jvmti::is_wanted(JVMTI_EVENT_EXCEPTION).then_some(())?;
         let (object, fields) = (throwable?, ThrowableFields::get()?);
         // The constructors of those classes always set it.
@@ -92,8 +92,15 @@ pub(super) extern "system" fn exception(
         }
         let name_hash =
             name.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
-        let (class, point) = (class.get(), PointId::THROWN);
-        listener.throwable_made(&NewThrowable { here, fields, object, class, name_hash, point });
+        let (class, point) = (class.get(), HookId::PREALLOCATED);
+        listener.throwable_constructed(&NewThrowable {
+            current,
+            fields,
+            object,
+            class,
+            name_hash,
+            point,
+        });
         Some(())
     });
 }

@@ -138,7 +138,7 @@ impl<'a> JniHeap<'a> {
     }
 
     /// What `map` remembers of this very object; `make` supplies it the first time.
-    pub fn remembered<V: Clone>(
+    pub fn get_or_insert<V: Clone>(
         &self,
         map: &ObjectMap<V>,
         object: &HeapObject<'a>,
@@ -300,7 +300,7 @@ impl<'a> Heap for JniHeap<'a> {
         let class = self.class(object)?;
         let (is_new, id) = (class.id.get().is_none(), self.context.layouts.id(class));
         if is_new && let Some(mirror) = self.env.class_of(object.get()) {
-            self.context.class_files.identified(self.env, mirror.get(), id);
+            self.context.class_files.read_ahead_for_id(self.env, mirror.get(), id);
         }
         Some(id as i64)
     }

@@ -26,7 +26,7 @@
 //! }
 //! ```
 
-use super::PointId;
+use super::HookId;
 use stackglot_classfile::access::{FINAL, NATIVE, PRIVATE, PUBLIC, STATIC, SUPER, VOLATILE};
 use stackglot_classfile::opcode::*;
 use stackglot_classfile::write::{ClassFile, Code, ConstantPool, TooLarge};
@@ -51,7 +51,7 @@ pub(super) const CAPTURE_DESCRIPTOR: &CStr =
 pub(super) fn hook_class() -> Result<Vec<u8>, TooLarge> {
     let mut class = ClassFile::new(PUBLIC | FINAL | SUPER, NAME)?;
     let (pool, park_descriptor) = (&mut class.pool, &*PARK_DESCRIPTOR.to_string_lossy());
-    let filling = with_operand(SIPUSH, PointId::FILLING.0);
+    let filling = with_operand(SIPUSH, HookId::FILL_IN_STACK_TRACE.0);
     let hooks = [
         (ARMED, MADE, MADE_DESCRIPTOR, capture_code(pool, ARMED, &[ILOAD_1], RETURN)?),
         (TRACING, FILLS, FILLS_DESCRIPTOR, capture_code(pool, TRACING, &filling, IRETURN)?),

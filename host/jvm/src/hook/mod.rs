@@ -3,7 +3,7 @@
 //! JVMTI's exception event is used only on request: merely holding its capability slows every throw.
 
 mod class;
-mod filling;
+mod fill_in_stack_trace;
 mod parking;
 mod rewrite;
 
@@ -24,7 +24,7 @@ const HOOK_CLASS: &str = "java.lang.StackglotHook";
 
 /// A method at whose return a throwable is complete.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Point {
+pub struct HookPoint {
     /// The class that declares it, as `Class.getName` spells it.
     pub class: String,
     /// Its name. All overloads are hooked, but not constructors that delegate to another.
@@ -33,15 +33,15 @@ pub struct Point {
 
 /// Tells hooks apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PointId(pub(crate) u16);
+pub struct HookId(pub(crate) u16);
 
-impl PointId {
+impl HookId {
     /// The end of `Throwable`'s own constructors.
     pub const THROWABLE: Self = Self(0);
     /// Where the JVM throws one that it has made with no constructor. The stack has no frame of ours.
-    pub const THROWN: Self = Self(u16::MAX - 1);
+    pub const PREALLOCATED: Self = Self(u16::MAX - 1);
     /// Before the JVM's own walk.
-    pub(crate) const FILLING: Self = Self(u16::MAX);
+    pub(crate) const FILL_IN_STACK_TRACE: Self = Self(u16::MAX);
 
     /// The id of a point, if every class of its name has the hook.
     pub fn of(class: &str, method: &str) -> Option<Self> {
@@ -53,10 +53,10 @@ impl PointId {
 /// Which of the listener's methods the hooks call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Switches {
-    /// `throwable_made`.
-    pub made: bool,
-    /// `trace_filling`.
-    pub filling: bool,
+    /// `throwable_constructed`.
+    pub constructors: bool,
+    /// `fill_in_stack_trace`.
+    pub fill_in_stack_trace: bool,
     /// `occurred`, for the locks of `java.util.concurrent`.
     pub parks: bool,
     /// Whether it will read local variables.
@@ -73,7 +73,7 @@ pub(crate) struct Hooks {
 }
 
 struct Placement {
-    point: Point,
+    point: HookPoint,
     /// Some class of that name could not be hooked.
     failed: AtomicBool,
     /// Every loaded class of that name has been seen.
@@ -97,31 +97,31 @@ impl Pending {
 impl Hooks {
     /// Defines the class that hooks call, if any is switched on.
     pub(crate) fn define_class(&self, env: Env<'_>, switches: Switches) -> Result<(), Error> {
-        if switches.made || switches.filling || switches.parks {
+        if switches.constructors || switches.fill_in_stack_trace || switches.parks {
             self.class.get_or_init(|| define_hook_class(env)).clone()?;
         }
         Ok(())
     }
 
     /// From now on, classes get the hooks that `switches` need as they are loaded.
-    pub(crate) fn add(&self, env: Env<'_>, points: &[Point], switches: Switches) {
+    pub(crate) fn add(&self, env: Env<'_>, points: &[HookPoint], switches: Switches) {
         if switches.parks {
             self.add_point(parking::CLASS, parking::METHOD);
         }
-        if switches.made || switches.filling {
+        if switches.constructors || switches.fill_in_stack_trace {
             self.add_point(THROWABLE, "<init>");
             points.iter().for_each(|point| self.add_point(&point.class, &point.method));
         }
-        if switches.filling {
+        if switches.fill_in_stack_trace {
             // `getStackTrace` needs it, and must not initialise it inside an exception's constructor.
             env.find_class(c"java/lang/StackTraceElement$HashedModules");
-            self.add_point(THROWABLE, filling::METHOD);
+            self.add_point(THROWABLE, fill_in_stack_trace::METHOD);
         }
     }
 
     fn add_point(&self, class: &str, method: &str) {
         if self.points.count() < MAX_POINTS && self.find(class, method).is_none() {
-            let point = Point { class: class.to_owned(), method: method.to_owned() };
+            let point = HookPoint { class: class.to_owned(), method: method.to_owned() };
             let (failed, up_to_date) = Default::default();
             self.points.push(Placement { point, failed, up_to_date });
         }
@@ -144,8 +144,8 @@ impl Hooks {
 
     pub(crate) fn switch(&self, env: Env<'_>, switches: Switches) -> Result<(), Error> {
         let Some(&Ok(class)) = self.class.get() else { return Ok(()) };
-        env.set_static_flag(class, class::ARMED, switches.made)?;
-        env.set_static_flag(class, class::TRACING, switches.filling)?;
+        env.set_static_flag(class, class::ARMED, switches.constructors)?;
+        env.set_static_flag(class, class::TRACING, switches.fill_in_stack_trace)?;
         env.set_static_flag(class, class::PARKING, switches.parks)
     }
 
@@ -185,7 +185,7 @@ impl Hooks {
             let current = rewritten.as_deref().unwrap_or(bytes);
             let hooked =
                 rewrite::edit(current, |file| match (class, placement.point.method.as_str()) {
-                    (THROWABLE, filling::METHOD) => filling::add_hook(file),
+                    (THROWABLE, fill_in_stack_trace::METHOD) => fill_in_stack_trace::add_hook(file),
                     (parking::CLASS, parking::METHOD) => parking::add_hook(file),
                     (_, method) => rewrite::add_hook(file, method, placement.id(index)),
                 });
@@ -202,18 +202,20 @@ impl Hooks {
 
 impl Placement {
     /// Whatever the order in which the policies have asked for hooks.
-    fn id(&self, index: usize) -> PointId {
+    fn id(&self, index: usize) -> HookId {
         if self.point.class == THROWABLE && self.point.method == "<init>" {
-            PointId::THROWABLE
+            HookId::THROWABLE
         } else {
-            PointId(index as u16 + 1)
+            HookId(index as u16 + 1)
         }
     }
 
     fn fail(&self, error: &Error) {
         if !self.failed.swap(true, Ordering::AcqRel) {
             let consequence = match self.point.class.as_str() {
-                THROWABLE if self.point.method == filling::METHOD => "`trace` has no effect",
+                THROWABLE if self.point.method == fill_in_stack_trace::METHOD => {
+                    "`trace` has no effect"
+                }
                 THROWABLE => "no exception will be captured",
                 parking::CLASS => "`lock` sees only monitors",
                 _ => "its exceptions keep their JVM names",

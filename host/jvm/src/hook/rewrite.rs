@@ -4,7 +4,7 @@
 //! instruction moves, so every branch, stack map and debug table stays right. A method of any other
 //! form is refused: a class that failed verification would break the application.
 
-use super::{PointId, class};
+use super::{HookId, class};
 use stackglot_classfile::opcode::*;
 use stackglot_classfile::write::TooLarge;
 use stackglot_classfile::{Access, ClassFile, Editor, Instruction, access, instructions};
@@ -37,7 +37,7 @@ pub(super) fn edit(
     Ok(editor.finish()?)
 }
 
-pub(super) fn add_hook(editor: &mut Editor<'_>, name: &str, point: PointId) -> Result<(), Refusal> {
+pub(super) fn add_hook(editor: &mut Editor<'_>, name: &str, point: HookId) -> Result<(), Refusal> {
     let made = editor.pool.add_member(class::NAME, class::MADE, class::MADE_DESCRIPTOR)?;
     let call = [&[ALOAD_0][..], &with_operand(SIPUSH, point.0), &with_operand(INVOKESTATIC, made)]
         .concat();
@@ -146,7 +146,7 @@ mod tests {
     }
 
     fn hooked(bytes: &[u8]) -> Result<Vec<u8>, Refusal> {
-        edit(bytes, |editor| add_hook(editor, "run", PointId(7)))
+        edit(bytes, |editor| add_hook(editor, "run", HookId(7)))
     }
 
     #[test]

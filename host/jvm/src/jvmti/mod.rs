@@ -147,7 +147,7 @@ impl Jvmti {
     }
 
     /// Copies `bytes` into memory that the JVM will free.
-    pub(crate) fn hand_over(self, bytes: &[u8]) -> Result<*mut u8, Error> {
+    pub(crate) fn allocate_copy(self, bytes: &[u8]) -> Result<*mut u8, Error> {
         let mut copy = null_mut();
         // SAFETY: on success, `copy` has room for `bytes`.
         unsafe {

@@ -6,7 +6,7 @@ pub use soft::SoftObject;
 
 use crate::jni::{Env, FieldId, Object, Weak};
 use crate::stack_traces::{Elements, StackTraces};
-use crate::{Error, HeapObject, Here, JniHeap, ObjectMap, PointId, SyncWalk};
+use crate::{CurrentThread, Error, HeapObject, HookId, JniHeap, ObjectMap, SyncWalk};
 use soft::SoftReferences;
 use stackglot_model::{Exception, Frame, HostFrame, Stack};
 use std::sync::{Arc, OnceLock};
@@ -55,14 +55,14 @@ impl ThrowableFields {
 /// A throwable at a hook. The top frames of the thread's stack are the hook's own.
 pub struct NewThrowable<'a> {
     /// Its thread.
-    pub here: Here<'a>,
+    pub current: CurrentThread<'a>,
     pub(crate) fields: &'static ThrowableFields,
     pub(crate) object: Object<'a>,
     pub(crate) class: Object<'a>,
     /// Of the class's name. Its identity hash would shift the ones that the application sees.
     pub(crate) name_hash: u32,
     /// The hook that it has reached.
-    pub point: PointId,
+    pub point: HookId,
 }
 
 /// Tells one throwable from others, and does not keep it alive.
@@ -78,15 +78,15 @@ impl<'a> NewThrowable<'a> {
         make: impl FnOnce(Vec<Arc<str>>) -> V,
         visit: impl FnOnce(&V),
     ) {
-        let Here { jvm, env, .. } = self.here;
+        let CurrentThread { jvm, env, .. } = self.current;
         let make = || jvm.jvmti.superclasses(env, self.class, |_, _| Ok(())).ok().map(make);
-        map.with(self.here.env, self.class, self.name_hash, make, visit);
+        map.with(self.current.env, self.class, self.name_hash, make, visit);
     }
 
     /// The message that the constructor was given. `getMessage` is application code.
     pub fn message(&self) -> Option<String> {
         // SAFETY: the hook passes a `Throwable`, whose message is a `String`.
-        unsafe { self.here.env.text_field(self.object, self.fields.message) }
+        unsafe { self.current.env.text_field(self.object, self.fields.message) }
     }
 
     /// The chain of causes.
@@ -101,7 +101,7 @@ impl<'a> NewThrowable<'a> {
         messages: bool,
         effects: &[Object<'_>],
     ) -> Option<Box<Exception>> {
-        let Here { jvm, env, .. } = self.here;
+        let CurrentThread { jvm, env, .. } = self.current;
         // SAFETY: `effect` is a `Throwable`.
         let cause = unsafe { env.object_field(effect, self.fields.cause) }?;
         let cause = cause.get();
@@ -123,9 +123,9 @@ impl<'a> NewThrowable<'a> {
     /// Makes these frames of `walk` its own trace, and says whether that worked.
     #[inline]
     pub fn set_host_trace(&self, walk: &SyncWalk<'_>, frames: &[HostFrame]) -> bool {
-        let (env, traces, methods) = (self.here.env, &self.fields.traces, walk.methods());
+        let (env, traces, methods) = (self.current.env, &self.fields.traces, walk.methods());
         let learn = || {
-            let (mut whole, mut all) = (self.here.stack()?, Vec::new());
+            let (mut whole, mut all) = (self.current.stack()?, Vec::new());
             whole.fill(&mut all, 4 * MAX_JVM_FRAMES);
             (whole.methods().serial() == methods.serial()).then_some(())?;
             traces.learn(env, methods, walk.traces(), &all)
@@ -136,14 +136,14 @@ impl<'a> NewThrowable<'a> {
     /// Makes its own trace empty.
     #[inline]
     pub fn clear_trace(&self) {
-        let (fields, env) = (self.fields, self.here.env);
+        let (fields, env) = (self.fields, self.current.env);
         // SAFETY: the hook passes a `Throwable`, and it is an array of elements.
         unsafe { env.set_field(self.object, fields.stack_trace, fields.traces.empty.get()) };
     }
 
     /// Makes these frames its own trace, and says whether that worked.
     pub fn set_trace(&self, frames: &[Frame]) -> bool {
-        self.set_elements(self.fields.traces.of_frames(self.here.env, frames))
+        self.set_elements(self.fields.traces.of_frames(self.current.env, frames))
     }
 
     #[inline]
@@ -154,27 +154,27 @@ impl<'a> NewThrowable<'a> {
             None => return false,
         };
         // SAFETY: the hook passes a `Throwable`, and it is an array of elements.
-        unsafe { self.here.env.set_field(self.object, self.fields.stack_trace, array) };
+        unsafe { self.current.env.set_field(self.object, self.fields.stack_trace, array) };
         true
     }
 
     /// A way to know it again.
     pub fn weak(&self) -> Option<WeakThrowable> {
-        Weak::new(self.here.env, self.object).map(WeakThrowable)
+        Weak::new(self.current.env, self.object).map(WeakThrowable)
     }
 
     /// The throwable, for later.
-    pub fn keep(&self) -> Option<SoftObject> {
+    pub fn soft(&self) -> Option<SoftObject> {
         SoftObject::new(
-            self.here.jvm.heap,
+            self.current.jvm.heap,
             &self.fields.soft_references,
-            self.here.env,
+            self.current.env,
             self.object,
         )
     }
 
     /// A reader of the heap, and the throwable as an object of it.
     pub fn heap(&self) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
-        self.here.heap_with(self.object)
+        self.current.heap_with(self.object)
     }
 }

@@ -40,8 +40,8 @@ impl MethodCache {
     }
 
     #[inline]
-    pub(super) fn is_spent(&self) -> bool {
-        self.table.is_spent() || self.frames.is_nearly_full()
+    pub(super) fn needs_replacing(&self) -> bool {
+        self.table.needs_replacing() || self.frames.is_nearly_full()
     }
 
     /// Whether the method is synchronized, or may have a `monitorenter`.

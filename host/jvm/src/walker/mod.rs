@@ -103,7 +103,7 @@ impl Walker {
     #[inline]
     pub fn methods(&self) -> Guard<Arc<MethodCache>> {
         let methods = self.methods.load();
-        if !methods.is_spent() {
+        if !methods.needs_replacing() {
             return methods;
         }
         self.methods.compare_and_swap(&methods, Arc::new(MethodCache::new(self.heap.class_files)));
