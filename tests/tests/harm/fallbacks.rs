@@ -1,6 +1,7 @@
 //! The paths that serve where the native walker or signals cannot.
 
 use crate::{dump, has_function, java, policies, seconds, seconds_in};
+use serde_json::json;
 use stackglot_tests::{Jdk, Launch, Scene, frames, program};
 
 #[test]
@@ -19,6 +20,7 @@ fn jvmti_gives_the_frames_that_the_native_walker_does() {
             )
         });
         assert!(!native.is_empty() && walks["native"] == 0, "{jdk}: {walks}");
+        assert_eq!(walks["fallback_causes"], json!({"walker_off": walks["fallback"]}), "{jdk}");
         assert_eq!(native, jvmti, "{jdk}");
     }
 }
@@ -71,5 +73,12 @@ fn threads_that_end_before_their_sample_are_counted() {
         let records = scene.records();
         let time = seconds(records.iter().filter(|record| record["thread"]["name"] == "brief"));
         assert!((0.9..1.15).contains(&(time / truth)), "{option}: {time} of {truth} s");
+        let samples = &scene.status()["samples"];
+        let causes = samples["unknown_causes"].as_object().unwrap();
+        let counts = causes.values().map(|count| count.as_u64().unwrap());
+        assert!(
+            causes.contains_key("not_sampled") && samples["unknown"] == counts.sum::<u64>(),
+            "{samples}"
+        );
     }
 }

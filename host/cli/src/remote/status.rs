@@ -64,12 +64,17 @@ impl Status {
         facts.iter().try_for_each(|(name, text)| writeln!(out, "{name:<12}{text}"))
     }
 
-    fn facts(&self) -> [(&str, String); 5] {
+    fn facts(&self) -> [(&str, String); 7] {
         let counts = |name, keys: &[&str]| {
             let found = keys.iter().filter_map(|key| Some((self.0[name][key].as_u64()?, key)));
             let found: Vec<_> = found.collect();
             let any = found.iter().any(|(count, _)| *count > 0);
             let parts = found.iter().filter(|_| any).map(|(count, key)| format!("{count} {key}"));
+            parts.collect::<Vec<_>>().join(", ")
+        };
+        let causes = |counts: &Value| {
+            let all = counts.as_object().into_iter().flatten();
+            let parts = all.map(|(cause, count)| format!("{} {}", cell(count), Escaped(cause)));
             parts.collect::<Vec<_>>().join(", ")
         };
         let asleep = self.entries("plugins").filter(|(_, plugin)| plugin["awake"] == false);
@@ -79,7 +84,9 @@ impl Status {
         [
             ("asleep", asleep.join(", ")),
             ("walks", counts("walks", &["native", "fallback"])),
+            ("  fallback", causes(&self.0["walks"]["fallback_causes"])),
             ("samples", counts("samples", &["walked", "unknown", "lost"])),
+            ("  unknown", causes(&self.0["samples"]["unknown_causes"])),
             ("reloads", self.0["reloads"].as_u64().map(|n| n.to_string()).unwrap_or_default()),
             ("last error", error.join("\n            ")),
         ]
@@ -132,6 +139,20 @@ mod tests {
         let mut out = Vec::new();
         Status::new(status).write_details(&mut out).unwrap();
         String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn fallbacks_and_unknown_samples_are_listed_by_cause() {
+        let walks =
+            json!({"native": 9, "fallback": 3, "fallback_causes": {"self_check": 2, "upcall": 1}});
+        let samples = json!({"walked": 5, "unknown": 1, "unknown_causes": {"not_sampled": 1}});
+        let expected = "
+walks       9 native, 3 fallback
+  fallback  2 self_check, 1 upcall
+samples     5 walked, 1 unknown
+  unknown   1 not_sampled
+";
+        assert_eq!(details(json!({"walks": walks, "samples": samples})), expected);
     }
 
     #[test]
