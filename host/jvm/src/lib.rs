@@ -41,5 +41,5 @@ pub use memory::SafeFetch;
 pub use raw_locals::RawLocals;
 pub use throwable::{NewThrowable, SoftObject, WeakThrowable};
 pub use vm::{JavaThread, Vm};
-pub use vm_structs::VmFlags;
+pub use vm_structs::{VMStructs, VmFlags};
 pub use walker::{AsyncWalker, JvmtiStack, MethodCache, SyncWalk, VmThread, WalkCounts, Walker};

@@ -24,7 +24,7 @@ pub struct SafeFetch(extern "C" fn(usize, usize) -> usize);
 
 impl SafeFetch {
     /// HotSpot does not export the function, so it is found by its code.
-    pub(crate) fn find(vm: &VMStructs) -> Option<Self> {
+    pub fn find(vm: &VMStructs) -> Option<Self> {
         let maps = std::fs::read("/proc/self/maps").ok()?;
         let maps = String::from_utf8_lossy(&maps);
         // SAFETY: the field is an address. It and the symbol lie in code that is never unmapped.

@@ -6,7 +6,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::MaybeUninit;
 
 /// Field offsets and the addresses of static fields, by `Type::field`; and sizes, by `Type`.
-pub(crate) struct VMStructs {
+pub struct VMStructs {
     values: HashMap<(&'static [u8], &'static [u8]), usize>,
     signal_handler: Option<usize>,
     columns: Columns,
@@ -76,7 +76,7 @@ unsafe fn text_at(address: usize) -> Option<&'static [u8]> {
 
 impl VMStructs {
     /// `None` if the library that holds `address_in_jvm` is not HotSpot.
-    pub(crate) fn load(address_in_jvm: usize) -> Option<Self> {
+    pub fn load(address_in_jvm: usize) -> Option<Self> {
         let library = Library::containing(address_in_jvm)?;
         let column = |name: &str| library.variable(&format!("StructEntry{name}Offset"));
         let (field, is_static) = (column("FieldName")?, column("IsStatic")?);
@@ -132,7 +132,7 @@ impl VMStructs {
     }
 
     /// The error names what is missing.
-    pub(crate) fn get(&self, name: &'static str) -> Result<usize, &'static str> {
+    pub fn get(&self, name: &'static str) -> Result<usize, &'static str> {
         let (owner, field) = name.rsplit_once("::").unwrap_or((name, ""));
         self.values.get(&(owner.as_bytes(), field.as_bytes())).copied().ok_or(name)
     }

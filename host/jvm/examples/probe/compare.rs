@@ -1,6 +1,6 @@
 //! The native methods of `tests/programs/walker`: each capture is compared with JVMTI's.
 
-use crate::{oracle, sync_walk};
+use crate::{oracle, record, sync_walk};
 use foldhash::fast::FixedState;
 use foldhash::{HashSet, HashSetExt};
 use jvmti_bindings::sys::jni::{JNIEnv, jbyteArray, jclass, jint, jobject};
@@ -79,6 +79,11 @@ unsafe extern "system" fn Java_Probe_compare(env: *mut JNIEnv, _: jclass, first:
     };
     let differing = ours.iter().zip(&theirs).position(|pair| !is_equal(pair));
     let is_wrong = end != WalkEnd::Bottom || ours.len() != theirs.len() || differing.is_some();
+
+    if record::PATH.get().is_some() && !walk.has_fallen_back() {
+        // SAFETY: the JVM passes this thread's environment.
+        unsafe { record::capture(env, &theirs, &kinds) };
+    }
 
     let mut totals = TOTALS.lock();
     if is_wrong && totals.mismatches < 5 {

@@ -36,7 +36,8 @@ impl RawState {
 }
 
 impl Jvmti {
-    pub(crate) fn current_thread(self, env: Env<'_>) -> Option<Local<'_>> {
+    /// The `Thread` of the caller, which may be a virtual one.
+    pub fn current_thread(self, env: Env<'_>) -> Option<Local<'_>> {
         let mut thread = null_mut();
         // SAFETY: the result is a new local reference.
         unsafe {
