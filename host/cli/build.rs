@@ -1,4 +1,4 @@
-//! Builds the agent library and the Java API, which the command carries inside itself.
+//! Builds the agent library and the Java API, and gathers the SDK, which the command carries inside itself.
 
 use stackglot_build::{self as nested, Build, variable};
 use std::hash::{DefaultHasher, Hasher};
@@ -16,6 +16,7 @@ fn embed_all() -> Result<(), String> {
     nested::rerun_if_changed(Path::new("build.rs"));
     // Nothing that is linted is ever run.
     let (jar, library) = if cfg!(clippy) { Default::default() } else { (jar()?, build()?) };
+    embed_sdk()?;
     embed(JAR, &jar, "jar.rs")?;
     embed(LIBRARY, &library, "agent.rs")
 }
@@ -33,6 +34,31 @@ fn embed(name: &str, content: &[u8], source: &str) -> Result<(), String> {
         source,
         &format!("Embedded {{ name: {name:?}, digest: {digest}, bytes: {bytes} }}"),
     )
+}
+
+/// Lists the files of the SDK and of the crates that it needs, each with its path in a copy.
+fn embed_sdk() -> Result<(), String> {
+    let (root, mut list) = (nested::workspace(), String::new());
+    let mut pending = vec![(root.join("plugin-sdk/wit"), PathBuf::from("wit"))];
+    for name in ["", "classfile", "model", "plan", "resolve"] {
+        let from =
+            if name.is_empty() { root.join("plugin-sdk") } else { root.join("host").join(name) };
+        pending.extend(
+            ["Cargo.toml", "src"].map(|part| (from.join(part), Path::new(name).join(part))),
+        );
+    }
+    while let Some((from, to)) = pending.pop() {
+        nested::rerun_if_changed(&from);
+        match from.read_dir() {
+            Ok(entries) => {
+                pending.extend(entries.flatten().map(|it| (it.path(), to.join(it.file_name()))))
+            }
+            Err(_)
+                if from.extension().is_none_or(|it| it != "rs" && it != "toml" && it != "wit") => {}
+            Err(_) => list += &format!("({to:?}, include_str!({from:?})),"),
+        }
+    }
+    nested::write_output("sdk.rs", &format!("&[{list}]"))
 }
 
 fn jar() -> Result<Vec<u8>, String> {

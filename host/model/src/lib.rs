@@ -10,10 +10,12 @@ mod frame;
 mod grants;
 pub mod locals;
 mod method;
+#[cfg(feature = "messages")]
 mod notice;
 mod patterns;
 mod record;
 mod snapshot;
+#[cfg(feature = "messages")]
 pub mod stream;
 mod walk;
 
@@ -23,6 +25,7 @@ pub use escape::{Escaped, needs_escape};
 pub use frame::{Frame, Function, View};
 pub use grants::Grants;
 pub use method::{Beside, ClassFileHold, HostFrame, MAX_METHODS, Method, MethodId, Methods};
+#[cfg(feature = "messages")]
 pub use notice::{collect_notices, notice, routine};
 pub use patterns::Patterns;
 pub use record::{Exception, Lock, LockState, Record, Thread, ThreadState, Trigger};

@@ -14,7 +14,8 @@ pub struct Failed;
 /// host remembered of the old one goes with it.
 ///
 /// The methods that run Wasm may block to compile it, so an application thread calls them only once
-/// it [has woken](Self::has_woken), and with room on its stack.
+/// it [has woken](Self::has_woken), and with room on its stack. The defaults suit a plugin that is
+/// always ready, and has no variables, exceptions or decider.
 pub trait Plugin: Send + Sync {
     /// What it declares.
     fn manifest(&self) -> &Manifest;
@@ -23,19 +24,27 @@ pub trait Plugin: Send + Sync {
     fn grants(&self) -> Grants;
 
     /// Of two plugins that own a frame, the higher is asked first.
-    fn priority(&self) -> i32;
+    fn priority(&self) -> i32 {
+        0
+    }
 
     /// Its runtime has appeared: compile and start it, and name any grant that it lacks.
-    fn wake(&self);
+    fn wake(&self) {}
 
     /// Whether it has been compiled and started, or has failed to.
-    fn has_woken(&self) -> bool;
+    fn has_woken(&self) -> bool {
+        true
+    }
 
     /// Whether it has failed so often that it is no longer called.
-    fn is_set_aside(&self) -> bool;
+    fn is_set_aside(&self) -> bool {
+        false
+    }
 
     /// How many times Wasm has been entered.
-    fn calls(&self) -> u64;
+    fn calls(&self) -> u64 {
+        0
+    }
 
     /// What an owned method means.
     fn classify(&self, methods: &Arc<dyn Methods>, method: MethodId) -> Result<Role, Failed>;
@@ -51,21 +60,27 @@ pub trait Plugin: Send + Sync {
     /// The variables of its guest frames. Each is of a frame of the stack that it owns.
     fn variables(
         &self,
-        methods: &Arc<dyn Methods>,
-        frames: &[HostFrame],
-        state: &Snapshot,
-    ) -> Result<Vec<GuestVariable>, Failed>;
+        _: &Arc<dyn Methods>,
+        _: &[HostFrame],
+        _: &Snapshot,
+    ) -> Result<Vec<GuestVariable>, Failed> {
+        Ok(Vec::new())
+    }
 
     /// Names a guest exception.
-    fn name_exception(&self, state: &Snapshot) -> Result<Option<GuestException>, Failed>;
+    fn name_exception(&self, _state: &Snapshot) -> Result<Option<GuestException>, Failed> {
+        Ok(None)
+    }
 
     /// Starts a decider with its own counters. `config` is laid over the plugin's own table.
     /// The error is the reason for which the plugin rejects that configuration. A plugin that is
     /// merely broken gives a decider that always fails.
     fn decider(
         &self,
-        config: &serde_json::Map<String, serde_json::Value>,
-    ) -> Result<Arc<dyn Decider>, String>;
+        _config: &serde_json::Map<String, serde_json::Value>,
+    ) -> Result<Arc<dyn Decider>, String> {
+        Err("it has no decider".to_owned())
+    }
 }
 
 /// Part of what replaces one host frame. Edits with one index are listed innermost first.

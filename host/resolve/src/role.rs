@@ -119,7 +119,7 @@ pub struct RoleTable {
     /// The method table's serial.
     pub(crate) table: u64,
     chunks: Box<[OnceLock<Chunk>]>,
-    tags: Box<[AtomicU8]>,
+    tags: Box<[[AtomicU8; CHUNK]]>,
 }
 
 impl RoleTable {
@@ -127,7 +127,7 @@ impl RoleTable {
         Self {
             table,
             chunks: (0..MAX_METHODS / CHUNK).map(|_| OnceLock::new()).collect(),
-            tags: (0..MAX_METHODS).map(|_| AtomicU8::new(UNKNOWN)).collect(),
+            tags: (0..MAX_METHODS / CHUNK).map(|_| [const { AtomicU8::new(UNKNOWN) }; _]).collect(),
         }
     }
 
@@ -147,12 +147,12 @@ impl RoleTable {
             (Role::Hide, Some(guest @ ..=250)) => HIDDEN + guest as u8,
             _ => OTHER,
         };
-        self.tags[index].store(tag, Ordering::Release);
+        self.tags.as_flattened()[index].store(tag, Ordering::Release);
     }
 
     #[inline]
     fn tag(&self, method: MethodId) -> u8 {
-        self.tags[method.0 as usize % MAX_METHODS].load(Ordering::Acquire)
+        self.tags.as_flattened()[method.0 as usize % MAX_METHODS].load(Ordering::Acquire)
     }
 
     /// Whether showing a frame of the method may take a plugin call.
@@ -171,7 +171,8 @@ impl RoleTable {
     /// True once for a method, unless its role is known before.
     #[inline]
     pub(crate) fn is_first_capture(&self, method: MethodId) -> bool {
-        let (tag, order) = (&self.tags[method.0 as usize % MAX_METHODS], Ordering::Relaxed);
+        let (tag, order) =
+            (&self.tags.as_flattened()[method.0 as usize % MAX_METHODS], Ordering::Relaxed);
         tag.load(order) == UNKNOWN && tag.compare_exchange(UNKNOWN, CAPTURED, order, order).is_ok()
     }
 

@@ -140,7 +140,7 @@ impl<P: Plugin> Harness<P> {
         let TestEvent { trigger, site, nanos, size, .. } = event;
         host::with(|host| (host.event, host.counters) = (event, take(&mut self.policy.counters)));
         let event = Event { trigger, site, nanos, size, leased, peeked };
-        let verdict = self.instance.plugin.decide(&event);
+        let verdict = self.plugin().decide(&event);
         self.policy.counters = host::with(|host| take(&mut host.counters));
         verdict
     }

@@ -1,9 +1,14 @@
 //! Made-up stacks, and what a plugin makes of them.
 
+use super::adapter::{self, MadeUpMethods};
 use super::{Harness, State, host};
 use crate::method::Description;
-use crate::stack::{HIDE, KEEP, UNRESOLVED};
-use crate::{Location, Plugin, Role};
+use crate::{Plugin, Role};
+use stackglot_model::{
+    self as model, Capture, Frame, GuestState, MethodId, Purpose, Snapshot, View,
+};
+use stackglot_resolve::resolve;
+use std::sync::Arc;
 
 /// A JVM frame. The plugin owns it unless it is [`foreign`](Self::foreign).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,114 +88,62 @@ impl HostFrame {
         })
     }
 
-    fn name(&self) -> String {
-        format!("{}.{}", self.description.class, self.description.name)
-    }
-
-    fn shown(&self, note: &'static str) -> Shown {
-        let place = (self.description.file.clone(), self.line);
-        Shown { name: self.name(), place, note, guest: false, at_caller: false }
-    }
-}
-
-struct Shown {
-    name: String,
-    place: (Option<String>, Option<u32>),
-    note: &'static str,
-    guest: bool,
-    at_caller: bool,
-}
-
-impl Shown {
-    fn guest(function: u32, line: Option<u32>) -> Self {
-        let function = host::with(|host| host.functions[function as usize].clone());
-        let function = function.borrowed();
-        let owner = function.owner.map(|owner| format!("{owner}#")).unwrap_or_default();
-        Self {
-            name: owner + function.name,
-            place: (function.file.map(str::to_owned), line),
-            note: match (function.builtin, function.is_async) {
-                (false, false) => "",
-                (true, false) => " [builtin]",
-                (false, true) => " [async]",
-                (true, true) => " [builtin] [async]",
-            },
-            guest: true,
-            at_caller: false,
+    fn method(&self) -> model::Method {
+        let Description { class, superclass, name, file, .. } = &self.description;
+        let line = self.line.and_then(|line| u16::try_from(line).ok());
+        model::Method {
+            class: class.as_str().into(),
+            superclass: superclass.as_deref().map(Arc::from),
+            name: name.as_str().into(),
+            file: file.as_deref().map(Arc::from),
+            lines: line.map(|line| (0, line)).into_iter().collect(),
+            ..model::Method::default()
         }
     }
+}
 
-    fn text(&self) -> String {
-        let place = match &self.place {
-            (None, None) => String::new(),
-            (Some(file), None) => format!(" ({file})"),
-            (file, Some(line)) => format!(" ({}:{line})", file.as_deref().unwrap_or_default()),
-        };
-        format!("{}{place}{}", self.name, self.note)
-    }
+fn text(Frame { function, line, unresolved }: &Frame) -> String {
+    let owner = function.owner.as_ref().map(|owner| format!("{owner}#")).unwrap_or_default();
+    let place = match (function.file.as_deref(), line) {
+        (None, None) => String::new(),
+        (Some(file), None) => format!(" ({file})"),
+        (file, Some(line)) => format!(" ({}:{line})", file.unwrap_or_default()),
+    };
+    let notes = [
+        (" [host]", &*function.lang != adapter::LANGUAGE && !unresolved),
+        (" [unresolved]", *unresolved),
+        (" [builtin]", function.builtin),
+        (" [async]", function.is_async),
+    ];
+    let notes: String =
+        notes.into_iter().filter_map(|(note, is_so)| is_so.then_some(note)).collect();
+    format!("{owner}{}{place}{notes}", function.name)
 }
 
 impl<P: Plugin> Harness<P> {
     /// The role that the plugin gives to a frame's method.
     pub fn classify(&mut self, frame: &HostFrame) -> Role {
-        self.instance.classify(frame.handle())
+        self.instance().classify(frame.handle())
     }
 
     /// The frames that a user would see, innermost first, each as `OWNER#NAME (FILE:LINE)` less
     /// what is unknown, and then `[host]`, `[unresolved]`, `[builtin]` or `[async]` where that applies.
+    ///
+    /// They come from the agent's own resolver.
     pub fn show(&mut self, stack: &[HostFrame], state: &State) -> Vec<String> {
-        let role = |frame: &HostFrame| {
-            let ask =
-                || if frame.owned { self.instance.classify(frame.handle()) } else { Role::Keep };
-            self.roles.entry(frame.handle()).or_insert_with(ask).clone()
-        };
-        let roles: Vec<Role> = stack.iter().map(role).collect();
-        let needs_more = |role: &Role| matches!(role, Role::NeedsMore | Role::NeedsMoreTagged(_));
-        let mut edits = Vec::new();
-        if roles.iter().any(needs_more) {
-            let pack = |frame: &HostFrame| {
-                u64::from(frame.handle()) | u64::from(frame.bci.cast_unsigned()) << 32
-            };
-            edits = self.instance.transform(&stack.iter().map(pack).collect::<Vec<_>>(), &state.0);
-        }
-
-        let mut shown = Vec::new();
-        for (index, (frame, role)) in stack.iter().zip(&roles).enumerate() {
-            let mut own_edits = edits.iter().filter(|edit| edit[0] as usize == index).peekable();
-            if own_edits.peek().is_none() {
-                shown.extend(by_role(frame, role, stack[..index].last()));
-            }
-            shown.extend(own_edits.filter_map(|&[_, function, line]| match function {
-                HIDE => None,
-                KEEP => Some(frame.shown(" [host]")),
-                UNRESOLVED => Some(frame.shown(" [unresolved]")),
-                _ => Some(Shown::guest(function, (line > 0).then_some(line))),
-            }));
-        }
-
-        let mut callers_place = (None, None);
-        for frame in shown.iter_mut().rev().filter(|frame| frame.guest) {
-            if frame.at_caller {
-                frame.place = callers_place;
-            }
-            callers_place = frame.place.clone();
-        }
-        shown.iter().map(Shown::text).collect()
-    }
-}
-
-fn by_role(frame: &HostFrame, role: &Role, callee: Option<&HostFrame>) -> Option<Shown> {
-    match role {
-        Role::Keep => Some(frame.shown(" [host]")),
-        Role::Hide => None,
-        Role::NeedsMore | Role::NeedsMoreTagged(_) => Some(frame.shown(" [unresolved]")),
-        Role::Rename(rename) => {
-            if callee.is_some_and(|callee| rename.forwards_to.contains(&callee.name())) {
-                return None;
-            }
-            let line = frame.line.filter(|_| rename.location == Location::Host);
-            let at_caller = rename.location == Location::Caller;
-            Some(Shown { at_caller, ..Shown::guest(rename.function.0, line) })
-        }
+        let ids: Vec<_> = stack.iter().map(|frame| MethodId(frame.handle())).collect();
+        let methods =
+            MadeUpMethods(ids.iter().copied().zip(stack.iter().map(HostFrame::method)).collect());
+        let frames = ids.iter().zip(stack).map(|(id, frame)| model::HostFrame::new(*id, frame.bci));
+        let mut capture = Capture::of_frames(Arc::new(methods), frames.collect(), true);
+        let snapshot = Snapshot(state.0.clone());
+        capture.states.push(GuestState {
+            guest: 0,
+            purpose: Purpose::Frames,
+            snapshot,
+            error: None,
+        });
+        let resolve = || resolve(&self.resolver, &capture, View::Mixed, u32::MAX);
+        adapter::lend(&mut self.instance, resolve).frames.iter().map(text).collect()
     }
 }

@@ -20,6 +20,7 @@
 //! assert_eq!(Harness::<Toy>::new().show(&stack, &state), ["greet", "Main.main [host]"]);
 //! ```
 
+mod adapter;
 mod events;
 mod frames;
 pub(crate) mod host;
@@ -30,14 +31,14 @@ pub use frames::HostFrame;
 pub use state::State;
 
 use crate::instance::Instance;
-use crate::{GuestException, Plugin, Role};
-use std::collections::HashMap;
+use crate::{GuestException, Plugin};
+use stackglot_resolve::Resolver;
 
 /// One instance of a plugin, with the counters and leases of one policy.
 pub struct Harness<P> {
-    instance: Instance<P>,
-    /// By method, as the host remembers them.
-    roles: HashMap<u32, Role>,
+    /// Away only while the resolver calls it.
+    instance: Option<Instance<P>>,
+    resolver: Resolver,
     policy: events::Policy,
 }
 
@@ -50,20 +51,24 @@ impl<P: Plugin> Harness<P> {
     /// Starts the plugin with a `config` table, written as JSON.
     pub fn with_config(json: &str) -> Result<Self, String> {
         Ok(Self {
-            instance: Instance::start(json)?,
-            roles: HashMap::new(),
+            instance: Some(Instance::start(json)?),
+            resolver: adapter::resolver::<P>(),
             policy: events::Policy::default(),
         })
     }
 
     /// The plugin itself.
     pub fn plugin(&mut self) -> &mut P {
-        &mut self.instance.plugin
+        &mut self.instance().plugin
+    }
+
+    fn instance(&mut self) -> &mut Instance<P> {
+        self.instance.as_mut().expect("the plugin has panicked")
     }
 
     /// What the plugin calls the exception that this state was read from.
     pub fn name_exception(&mut self, state: &State) -> Option<GuestException> {
-        self.instance.plugin.name_exception(state.value())
+        self.plugin().name_exception(state.value())
     }
 }
 

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::path::Path;
+use toml::{Table, Value};
 
 /// The longest name that a manifest can have.
 const MAX_NAME: usize = 64;
@@ -13,67 +14,29 @@ const PROJECT: &[(&str, &str)] = &[
     ("Cargo.toml", include_str!("template/Cargo.toml.in")),
     ("plugin.toml", include_str!("template/plugin.toml.in")),
     ("src/lib.rs", include_str!("template/lib.rs.in")),
-    ("stackglot-sdk/Cargo.toml", include_str!("template/sdk.toml.in")),
-    ("stackglot-sdk/classfile/Cargo.toml", include_str!("template/classfile.toml.in")),
 ];
 
-macro_rules! copied {
-    ($from:literal => $to:literal: $($path:literal,)*) => {
-        &[$((concat!($to, $path), include_str!(concat!("../../../../", $from, $path)))),*]
-    };
-}
+/// The SDK's files, with those of the crates that it needs in folders of their own.
+const SDK: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
 
-const CLASSFILE: &[(&str, &str)] = copied!["host/classfile/" => "stackglot-sdk/classfile/":
-    "src/edit.rs",
-    "src/instruction.rs",
-    "src/lib.rs",
-    "src/opcode.rs",
-    "src/read/annotation.rs",
-    "src/read/mod.rs",
-    "src/read/pool.rs",
-    "src/read/reader.rs",
-    "src/variables/flow.rs",
-    "src/variables/mod.rs",
-    "src/write/attribute.rs",
-    "src/write/encoder.rs",
-    "src/write/mod.rs",
-    "src/write/pool.rs",
-];
-
-const SDK: &[(&str, &str)] = copied!["plugin-sdk/" => "stackglot-sdk/":
-    "src/bytes.rs",
-    "src/cache.rs",
-    "src/config.rs",
-    "src/event.rs",
-    "src/exception.rs",
-    "src/function.rs",
-    "src/instance.rs",
-    "src/lib.rs",
-    "src/method.rs",
-    "src/role.rs",
-    "src/source_map.rs",
-    "src/stack.rs",
-    "src/testing/events.rs",
-    "src/testing/frames.rs",
-    "src/testing/host.rs",
-    "src/testing/mod.rs",
-    "src/testing/state.rs",
-    "src/value.rs",
-    "src/verdict.rs",
-    "src/wasm.rs",
-    "wit/v1/plugin.wit",
-];
+const WORKSPACE: &str = include_str!("../../../../Cargo.toml");
+const SDK_NOTE: &str = "# A copy of the Stackglot SDK. To upgrade it, take this folder from a newer `stackglot plugin new`.";
 
 pub(super) fn create(dir: &Path) -> Result<()> {
     let name = name_from(dir)?;
-    let files =
-        || PROJECT.iter().chain(SDK).chain(CLASSFILE).map(|(path, text)| (dir.join(path), text));
-    for (path, _) in files() {
+    let mut files: Vec<_> = PROJECT
+        .iter()
+        .map(|(path, text)| (dir.join(path), text.replace("@NAME@", &name)))
+        .collect();
+    for &(path, text) in SDK {
+        let text = if path.ends_with("Cargo.toml") { detached(path, text)? } else { text.into() };
+        files.push((dir.join("stackglot-sdk").join(path), text));
+    }
+    for (path, _) in &files {
         let free = path.symlink_metadata().is_err();
         ensure!(free, "{} already exists; choose another folder", path.display());
     }
-    for (path, text) in files() {
-        let text = text.replace("@NAME@", &name).replace("@VERSION@", env!("CARGO_PKG_VERSION"));
+    for (path, text) in files {
         fs::create_dir_all(path.parent().unwrap_or(dir))
             .and_then(|()| fs::write(&path, text))
             .with_context(|| format!("cannot write {}", path.display()))?;
@@ -84,6 +47,30 @@ pub(super) fn create(dir: &Path) -> Result<()> {
     );
     eprintln!("  stackglot plugin record {dir} -- java ...");
     Ok(())
+}
+
+/// One of the SDK's manifests, as it must be outside this workspace.
+fn detached(path: &str, manifest: &str) -> Result<String> {
+    let (mut manifest, workspace) = (manifest.parse::<Table>()?, WORKSPACE.parse::<Table>()?);
+    manifest.retain(|key, _| !matches!(key, "dev-dependencies" | "lints"));
+    let up = if path.contains('/') { "../" } else { "" };
+    manifest.iter_mut().for_each(|(name, table)| detach(name, table, &workspace["workspace"], up));
+    Ok(format!("{SDK_NOTE}\n\n{manifest}"))
+}
+
+/// Fills in what a table inherits, and points its paths at the copies.
+fn detach(name: &str, table: &mut Value, workspace: &Value, up: &str) {
+    for (key, value) in table.as_table_mut().into_iter().flatten() {
+        let Value::Table(own) = value else { continue };
+        let inherited = own.remove("workspace").map(|_| workspace[name][key].clone());
+        match (key.strip_prefix("stackglot-"), inherited) {
+            (Some(folder), _) => own.extend([("path".into(), format!("{up}{folder}").into())]),
+            (_, None) => detach(key, value, workspace, up),
+            (_, Some(Value::Table(inherited))) => own.extend(inherited),
+            (_, Some(inherited)) if own.is_empty() => *value = inherited,
+            (_, Some(version)) => own.extend([("version".into(), version)]),
+        }
+    }
 }
 
 fn name_from(dir: &Path) -> Result<String> {
@@ -101,18 +88,6 @@ fn name_from(dir: &Path) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_copied_sdk_asks_for_the_versions_that_the_workspace_tests() {
-        let workspace = include_str!("../../../../Cargo.toml");
-        let copy = include_str!("template/sdk.toml.in");
-        let inherited = include_str!("../../../../plugin-sdk/Cargo.toml").lines();
-        let keys = inherited.filter_map(|line| line.strip_suffix(".workspace = true"));
-        for key in keys.filter(|key| *key != "version" && !key.starts_with("stackglot-")) {
-            let line = workspace.lines().find(|line| line.starts_with(&format!("{key} = ")));
-            assert!(copy.contains(line.unwrap()), "{key} differs");
-        }
-    }
 
     #[test]
     fn a_folder_gives_a_name_that_a_manifest_accepts() {
