@@ -1,6 +1,6 @@
 //! Read plans over a made-up heap.
 
-use stackglot_model::PlanError;
+use stackglot_model::{PlanError, Purpose};
 use stackglot_plan::*;
 use std::ops::Range;
 
@@ -241,4 +241,28 @@ fn nested_lists_stop_at_the_limits() {
         run(&heap, "slice = {}\nfields.a = { slice = {}, fields.b.slice = {} }", Extent::Whole);
     assert_eq!(error, Some(PlanError::TooMuch));
     assert!(text.ends_with('~') && text.len() < MAX_SNAPSHOT);
+}
+
+#[test]
+fn a_guests_plans_give_state_that_says_whose_it_is_and_what_went_wrong() {
+    let plan = |guest, purpose, read: &str| GuestPlan {
+        guest,
+        purpose,
+        reads: toml::from_str(&format!("[it]\n{read}")).unwrap(),
+    };
+    let items = "slice = { array = 'items' }\ntop = 1";
+    let plans = [
+        plan(0, Purpose::Frames, items),
+        plan(0, Purpose::Site, items),
+        plan(1, Purpose::Frames, "slice = { array = 'name' }"),
+    ];
+    let states = read_state(&sample(), Some(&0), plans.iter()).into_iter();
+    let states: Vec<_> =
+        states.map(|it| (it.guest, show(&mut it.snapshot.0.as_slice()), it.error)).collect();
+    let expected = [
+        (0, "[10 hello Toy]", None),
+        (0, "[10]~", None),
+        (1, "missing", Some(PlanError::WrongType)),
+    ];
+    assert_eq!(states, expected.map(|(guest, text, error)| (guest, text.to_owned(), error)));
 }
