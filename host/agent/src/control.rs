@@ -138,7 +138,7 @@ impl Control {
             first.into_iter().for_each(|prepared| WATCH.lock().apply(agent, jvm, prepared));
             while let Some(change) = self.watcher.wait() {
                 if let Some((prepared, is_new_file)) = self.reload(change.policy) {
-                    let count = prepared.rules().policies.len();
+                    let count = prepared.rules.policies.len();
                     WATCH.lock().apply(agent, jvm, prepared);
                     self.announce(is_new_file, count);
                 }

@@ -101,9 +101,9 @@ impl Listener for Agent {
 
     fn stopping(&self) {
         samples::stop();
-        let tallies = self.pipeline.close();
+        let policies = self.pipeline.close();
         stackglot_sandbox::settle();
-        status::report_at_exit(self, tallies);
+        status::report_at_exit(self, policies);
     }
 
     fn aborting(&self) {

@@ -4,8 +4,8 @@ use crate::agent::{Agent, Reloads};
 use crate::control::FOLLOWER;
 use serde::Serialize;
 use stackglot_jvm::WalkCounts;
-use stackglot_model::{Trigger, notice};
-use stackglot_pipeline::{PluginStatus, Tally};
+use stackglot_model::notice;
+use stackglot_pipeline::{PluginStatus, PolicyStatus};
 use stackglot_sampler::{SampleCounts, sample_counts};
 use stackglot_sinks::write_keeping_earlier;
 use std::collections::BTreeMap;
@@ -26,15 +26,6 @@ pub(crate) struct Status {
 }
 
 #[derive(Serialize)]
-struct PolicyStatus {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    on: Option<Trigger>,
-    live: bool,
-    #[serde(flatten)]
-    tally: Tally,
-}
-
-#[derive(Serialize)]
 struct Walks {
     native: u64,
     fallback: u64,
@@ -52,20 +43,16 @@ struct Samples {
 impl Status {
     pub(crate) fn new(
         agent: &Agent,
-        tallies: BTreeMap<Arc<str>, Tally>,
+        policies: BTreeMap<Arc<str>, PolicyStatus>,
         (policy_file, attached): (Option<&Path>, bool),
     ) -> Self {
         let walks = agent.jvm.get().and_then(|jvm| jvm.walker()).map(|walker| walker.counts());
         let (WalkCounts { native, fallbacks }, SampleCounts { walked, unknown, lost }) =
             (walks.unwrap_or_default(), sample_counts());
-        let policy = |(name, tally): (Arc<str>, Tally)| {
-            let (on, live) = agent.pipeline.policy(&name).unzip();
-            (name, PolicyStatus { on, live: live == Some(true), tally })
-        };
         Self {
             attached,
             policy_file: policy_file.map(|path| path.display().to_string()),
-            policies: tallies.into_iter().map(policy).collect(),
+            policies,
             reloads: agent.reloads.lock().clone(),
             walks: Walks { native, fallback: fallbacks.values().sum(), fallback_causes: fallbacks },
             samples: Samples {
@@ -79,14 +66,12 @@ impl Status {
     }
 }
 
-pub(crate) fn report_at_exit(agent: &Agent, tallies: BTreeMap<Arc<str>, Tally>) {
+pub(crate) fn report_at_exit(agent: &Agent, policies: BTreeMap<Arc<str>, PolicyStatus>) {
     // Someone who is watching would wonder at the silence. A server's log has no use for it.
-    if std::io::stderr().is_terminal() && tallies.values().all(|tally| tally.matched == 0) {
-        let names: Vec<_> = tallies
-            .keys()
-            .filter(|name| agent.pipeline.writes(name))
-            .map(|name| format!("`{name}`"))
-            .collect();
+    if std::io::stderr().is_terminal() && policies.values().all(|policy| policy.tally.matched == 0)
+    {
+        let writing = policies.iter().filter(|(_, policy)| policy.writes);
+        let names: Vec<_> = writing.map(|(name, _)| format!("`{name}`")).collect();
         if !names.is_empty() {
             notice(format_args!(
                 "nothing was captured, since no event matched {}",
@@ -99,7 +84,7 @@ pub(crate) fn report_at_exit(agent: &Agent, tallies: BTreeMap<Arc<str>, Tally>) 
     let policy_file =
         FOLLOWER.try_lock().and_then(|follower| Some(follower.as_ref()?.path.clone()));
     if let Err(error) =
-        write(path, &Status::new(agent, tallies, (policy_file.as_deref(), policy_file.is_some())))
+        write(path, &Status::new(agent, policies, (policy_file.as_deref(), policy_file.is_some())))
     {
         notice(format_args!("cannot write the status file {}: {error}", path.display()));
     }

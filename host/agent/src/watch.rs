@@ -45,7 +45,7 @@ pub(crate) enum Reader {
 impl Watch {
     /// Puts rules into force. Hooks come first, so that nothing which the rules want is missed.
     pub(crate) fn apply(&mut self, agent: &'static Agent, jvm: &'static Jvm, prepared: Prepared) {
-        let (rules, plugins) = (prepared.rules(), prepared.plugins());
+        let (rules, plugins) = (&prepared.rules, &prepared.plugins);
         let hooks = Hooks {
             switches: triggers::switches(&rules.policies),
             points: exceptions::points(plugins),

@@ -2,11 +2,14 @@
 //! something, so the pipeline asks only for what it needs.
 
 use crate::classes::Kind;
-use crate::locals::PendingLocals;
+use crate::rule_set::RuleSet;
 use crate::weight::Amount;
 use stackglot_model::locals::Slots;
-use stackglot_model::{Exception, Frame, HostFrame, Lock, PlanError, Snapshot, Stack, Thread};
+use stackglot_model::{
+    Capture, Exception, Frame, HostFrame, Lock, PlanError, Snapshot, Stack, Thread, View,
+};
 use stackglot_plan::{Heap, Plan};
+use stackglot_resolve::Resolved;
 use std::sync::Arc;
 
 /// An exception, an allocation, a lock wait, a JNI error or a call of the Java API.
@@ -76,6 +79,24 @@ pub enum NewTrace<'a, S> {
     Host(&'a S, &'a [HostFrame]),
     /// Frames of any language.
     Shown(&'a [Frame]),
+}
+
+/// What `Stacks.localsOf` needs of an exception.
+pub struct PendingLocals {
+    pub(crate) rules: Arc<RuleSet>,
+    pub(crate) capture: Capture,
+    pub(crate) view: View,
+    pub(crate) depth: u32,
+}
+
+impl PendingLocals {
+    /// `None` if the current thread, with so much of its stack unused, cannot call the plugins.
+    pub fn resolve(&self, stack_room: usize) -> Option<Resolved> {
+        let Self { rules, capture, view, depth } = self;
+        rules
+            .can_call_plugins(stack_room)
+            .then(|| rules.resolve_with_locals(capture, *view, *depth))
+    }
 }
 
 /// A throwable that the worker can read.

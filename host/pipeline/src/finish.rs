@@ -3,13 +3,17 @@
 use crate::classes::NameMatch;
 use crate::gate::{Facts, Stage};
 use crate::job::{Claim, Job};
+use crate::rule_set::RuleSet;
 use crate::weight::Weight;
-use crate::{record, within};
+use crate::within;
 use stackglot_model::{
-    Exception, Frame, PlanError, Purpose, Record, Snapshot, Trigger, View, notice,
+    Capture, Exception, Frame, PlanError, Purpose, Record, Snapshot, Trigger, View, notice,
 };
 use stackglot_policy::Policy;
-use stackglot_resolve::{Question, Resolution, RoleTable, hash};
+use stackglot_resolve::{Question, Resolution, Resolved, RoleTable, hash};
+use std::sync::{Arc, LazyLock};
+
+static PID: LazyLock<u32> = LazyLock::new(std::process::id);
 
 /// Adds to a guest exception's state what is read once for its kind, and what is read later. Tells the
 /// user where a plan has met something that it does not expect.
@@ -99,16 +103,16 @@ impl<'a> Finishing<'a> {
     fn build(&mut self, policy: &Policy, depth: u32, weight: Weight) -> Record {
         let Job { capture, rules, .. } = self.job;
         let mut resolved = self.resolution.resolve(policy.frames, depth);
-        let locals =
-            policy.locals.then(|| self.resolution.locals(&resolved, &|name| rules.is_secret(name)));
+        if policy.locals {
+            self.resolution.add_locals(&mut resolved, &|name| rules.is_secret(name));
+        }
         if let Some(guest) = self.named_by
             && let Err(place) = resolved.guests.binary_search(&guest)
         {
             resolved.guests.insert(place, guest);
         }
         let mut record =
-            record::new(rules, policy.name.clone(), policy.on, weight, capture, resolved);
-        record.locals = locals.unwrap_or_default();
+            new_record(rules, policy.name.clone(), policy.on, weight, capture, resolved);
         let exception = &self.exception;
         match policy.on {
             Trigger::Exception => record.exception = Some(exception.clone()),
@@ -151,6 +155,37 @@ impl Facts for Finishing<'_> {
 
     fn can_wait(&self) -> bool {
         true
+    }
+}
+
+/// A record with nothing that only some triggers have.
+pub(crate) fn new_record(
+    rules: &RuleSet,
+    policy: Arc<str>,
+    trigger: Trigger,
+    weight: Weight,
+    capture: &Capture,
+    resolved: Resolved,
+) -> Record {
+    let plugins = resolved.guests.iter().map(|guest| rules.resolver.guests[*guest].name.clone());
+    Record {
+        time: capture.time,
+        pid: *PID,
+        policy,
+        trigger,
+        weight: weight.events,
+        value: trigger.unit().map(|_| weight.value),
+        thread: capture.thread.clone(),
+        labels: rules.config.labels.clone(),
+        plugins: plugins.collect(),
+        exception: None,
+        tag: None,
+        class: None,
+        message: None,
+        truncated: resolved.truncated,
+        frames: resolved.frames,
+        locals: resolved.locals,
+        locks: resolved.locks,
     }
 }
 

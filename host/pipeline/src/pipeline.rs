@@ -33,9 +33,25 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Rules and plugins that have been checked against each other, but are not yet in force.
 pub struct Prepared {
-    rules: Arc<Rules>,
+    /// The rules.
+    pub rules: Arc<Rules>,
     gates: Arc<[Gate]>,
-    plugins: Vec<Arc<dyn Plugin>>,
+    /// The plugins, awake or not.
+    pub plugins: Vec<Arc<dyn Plugin>>,
+}
+
+/// How a policy is doing, or did.
+#[derive(Serialize)]
+pub struct PolicyStatus {
+    on: Trigger,
+    /// It is still in force.
+    live: bool,
+    /// It is in force, and has a sink.
+    #[serde(skip)]
+    pub writes: bool,
+    /// Its counts so far.
+    #[serde(flatten)]
+    pub tally: Tally,
 }
 
 /// How a plugin is doing.
@@ -50,7 +66,8 @@ pub struct PluginStatus {
 pub struct Pipeline<M> {
     published: ArcSwapOption<Published<M>>,
     shared: Arc<Shared>,
-    contexts: Arc<Contexts>,
+    /// The frames that the application has pushed.
+    pub contexts: Arc<Contexts>,
     is_recording: bool,
     locals: LocalsSettings,
     /// Never held across a call to a plugin or the JVM.
@@ -76,18 +93,6 @@ impl State {
         plugin.manifest().never_sleeps()
             || self.strata.iter().any(|stratum| strata.matches(stratum))
             || wakes.iter().any(|class| self.waking_classes.get(class) == Some(&true))
-    }
-}
-
-impl Prepared {
-    /// The rules.
-    pub fn rules(&self) -> &Rules {
-        &self.rules
-    }
-
-    /// The plugins, awake or not.
-    pub fn plugins(&self) -> &[Arc<dyn Plugin>] {
-        &self.plugins
     }
 }
 
@@ -121,11 +126,6 @@ impl<M: Default> Pipeline<M> {
             locals: setup.locals,
             state: Mutex::default(),
         })
-    }
-
-    /// The frames that the application has pushed.
-    pub fn contexts(&self) -> &Contexts {
-        &self.contexts
     }
 
     /// Whether to keep a rule set in force even if it has no policy.
@@ -170,16 +170,11 @@ impl<M: Default> Pipeline<M> {
                     earlier.and_then(|gate| gate.limiter.clone()).filter(|kept| kept.rate == rate);
                 kept.unwrap_or_else(|| Arc::new(Limiter::new(rate)))
             });
+            let counts = self.state.lock().counts.get(&policy.name).map(|(_, it)| it.clone());
             Ok::<_, (String, String)>(Gate {
                 decisions: decisions.transpose().map_err(|why| (policy.name.to_string(), why))?,
                 limiter,
-                counts: self
-                    .state
-                    .lock()
-                    .counts
-                    .get(&policy.name)
-                    .map(|(_, counts)| counts.clone())
-                    .unwrap_or_default(),
+                counts: counts.unwrap_or_default(),
                 policy: policy.clone(),
                 finest: rules.finest(policy.on).unwrap_or_default(),
             })
@@ -270,14 +265,19 @@ impl<M: Default> Pipeline<M> {
             .swap(current.map(|rules| Arc::new(Published { rules, memory: M::default(), queue })))
     }
 
-    /// Each policy's counts so far.
-    pub fn tallies(&self) -> BTreeMap<Arc<str>, Tally> {
-        self.state
-            .lock()
-            .counts
-            .iter()
-            .map(|(name, (_, counts))| (name.clone(), counts.tally()))
-            .collect()
+    /// How each policy that has counts is doing.
+    pub fn policies(&self) -> BTreeMap<Arc<str>, PolicyStatus> {
+        let state = self.state.lock();
+        let status = |(name, (on, counts)): (&Arc<str>, &(Trigger, Arc<Counts>))| {
+            let mut gates = state.installed.iter().flat_map(|installed| installed.gates.iter());
+            let gate = gates.find(|gate| gate.policy.name == *name);
+            let writes = gate.is_some_and(|gate| !gate.policy.to.is_empty());
+            (
+                name.clone(),
+                PolicyStatus { on: *on, live: gate.is_some(), writes, tally: counts.tally() },
+            )
+        };
+        state.counts.iter().map(status).collect()
     }
 
     /// Whether a plugin that is awake owns classes by their source maps.
@@ -287,20 +287,6 @@ impl<M: Default> Pipeline<M> {
             .iter()
             .flat_map(|current| &current.resolver.guests)
             .any(|guest| !guest.manifest().owns.strata.is_empty())
-    }
-
-    /// Whether a policy of this name is in force, and has a sink.
-    pub fn writes(&self, name: &str) -> bool {
-        let state = self.state.lock();
-        let mut gates = state.installed.iter().flat_map(|installed| installed.gates.iter());
-        gates.any(|gate| &*gate.policy.name == name && !gate.policy.to.is_empty())
-    }
-
-    /// The trigger of a policy that has counts, and whether it is still in force.
-    pub fn policy(&self, name: &str) -> Option<(Trigger, bool)> {
-        let state = self.state.lock();
-        let mut gates = state.installed.iter().flat_map(|installed| installed.gates.iter());
-        Some((state.counts.get(name)?.0, gates.any(|gate| &*gate.policy.name == name)))
     }
 
     /// How each plugin is doing.
@@ -316,7 +302,7 @@ impl<M: Default> Pipeline<M> {
 
     /// Stops taking events, waits while the worker makes progress, and gives the final counts.
     /// Whatever is not written by then counts as dropped.
-    pub fn close(&self) -> BTreeMap<Arc<str>, Tally> {
+    pub fn close(&self) -> BTreeMap<Arc<str>, PolicyStatus> {
         let mut state = self.state.lock();
         state.is_closed = true;
         self.publish(&state);
@@ -327,9 +313,11 @@ impl<M: Default> Pipeline<M> {
             drop_claims(&job.rules.gates, &job.claims);
         }
         self.run_command(SinkCommand::Close);
-        let mut tallies = self.tallies();
-        tallies.values_mut().for_each(|tally| tally.dropped += tally.under_way());
-        tallies
+        let mut policies = self.policies();
+        policies
+            .values_mut()
+            .for_each(|PolicyStatus { tally, .. }| tally.dropped += tally.under_way());
+        policies
     }
 
     /// Writes what has been captured and closes every file, after the last policy has been taken away.
@@ -354,7 +342,7 @@ impl<M: Default> Pipeline<M> {
     fn wait_for_worker(&self) {
         let (queue, start) = (&self.shared.queue, Instant::now());
         let (mut left, mut last_progress) = (queue.bytes(), start);
-        while left > 0 || self.tallies().values().any(|tally| tally.under_way() > 0) {
+        while left > 0 || self.policies().values().any(|policy| policy.tally.under_way() > 0) {
             let is_waiting_for_worker = left > 0 && !self.shared.is_writing.load(Ordering::Relaxed);
             let timeout = if is_waiting_for_worker { STEP_TIMEOUT } else { SINK_TIMEOUT };
             if last_progress.elapsed() > timeout || start.elapsed() > EXIT_TIMEOUT {

@@ -1,11 +1,12 @@
 //! What to read of stacks that are captured on their threads' behalf: for samples, dumps and `Stacks.of`.
 
+use crate::contexts;
+use crate::finish::new_record;
 use crate::rule_set::RuleSet;
 use crate::weight::Weight;
-use crate::{contexts, record};
 use stackglot_model::{Capture, ClassFileHold, HostFrame, Methods, Purpose, Record, Trigger, View};
 use stackglot_plan::{GuestPlan, Plans};
-use stackglot_resolve::{Resolution, RoleTable, hold_class_files};
+use stackglot_resolve::{Resolved, RoleTable, hold_class_files};
 use std::sync::Arc;
 
 /// What one rule set wants of captures whose methods are in one table.
@@ -51,23 +52,29 @@ impl StackRequest {
         }
     }
 
-    /// Whether every frame means itself, so that no record need be built to show them.
+    /// Whether every frame means itself, so that no capture need be resolved.
     pub fn is_plain(&self) -> bool {
         self.rules.resolver.guests.is_empty() && !self.had_contexts
     }
 
     /// Resolves a capture on the current thread, which can call the plugins.
+    pub fn resolve(&self, capture: &mut Capture) -> Resolved {
+        let _class_files = self.complete(capture);
+        self.rules.resolve_with_locals(capture, View::Mixed, self.depth)
+    }
+
+    /// The same, as a dump's record.
     pub fn record(&self, mut capture: Capture, cpu_time: u64) -> Record {
-        let (rules, _class_files) = (&self.rules, self.complete(&mut capture));
-        let roles = rules.resolver.roles(&*capture.methods);
-        let mut resolution = Resolution::new(&rules.resolver, &roles, &capture);
-        let resolved = resolution.resolve(View::Mixed, self.depth);
-        let locals = resolution.locals(&resolved, &|name| rules.is_secret(name));
-        let (trigger, weight) = (Trigger::Dump, Weight { events: 1, value: cpu_time });
-        Record {
-            locals,
-            ..record::new(rules, trigger.name().into(), trigger, weight, &capture, resolved)
-        }
+        let (resolved, weight) =
+            (self.resolve(&mut capture), Weight { events: 1, value: cpu_time });
+        new_record(
+            &self.rules,
+            Trigger::Dump.name().into(),
+            Trigger::Dump,
+            weight,
+            &capture,
+            resolved,
+        )
     }
 
     /// Adds what the capture's own thread would have, and holds the class files that it will need.

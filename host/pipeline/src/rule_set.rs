@@ -4,9 +4,9 @@
 use crate::contexts::Contexts;
 use crate::gate::Gate;
 use crate::within::WithinFilter;
-use stackglot_model::{Trigger, notice};
+use stackglot_model::{Capture, Trigger, View, notice};
 use stackglot_policy::Rules;
-use stackglot_resolve::Resolver;
+use stackglot_resolve::{Resolution, Resolved, Resolver};
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Once};
@@ -85,7 +85,8 @@ pub struct RuleSet {
     pub(crate) is_recording: bool,
     /// The policies that have a `thread` key.
     by_thread: PolicySet,
-    has_marks: bool,
+    /// Whether any policy is on marks.
+    pub has_marks: bool,
 }
 
 thread_local! {
@@ -115,10 +116,18 @@ impl RuleSet {
         }
     }
 
-    /// Whether any policy is on marks.
-    #[inline]
-    pub fn has_marks(&self) -> bool {
-        self.has_marks
+    /// Resolves a capture on a thread that can call the plugins.
+    pub(crate) fn resolve_with_locals(
+        &self,
+        capture: &Capture,
+        view: View,
+        depth: u32,
+    ) -> Resolved {
+        let roles = self.resolver.roles(&*capture.methods);
+        let mut resolution = Resolution::new(&self.resolver, &roles, capture);
+        let mut resolved = resolution.resolve(view, depth);
+        resolution.add_locals(&mut resolved, &|name| self.is_secret(name));
+        resolved
     }
 
     /// Whether the value of a variable or field of this name is hidden.

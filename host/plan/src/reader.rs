@@ -103,10 +103,10 @@ impl<'a, H: Heap> Reader<'a, H> {
             return Found::Value(Value::Object(start.clone()));
         }
         let (mut met_primitive, mut last) = (false, Value::Missing);
-        for route in path.alternatives() {
+        for route in &path.alternatives {
             match self.follow_route(start, route) {
                 Some(Found::Value(Value::Missing)) => last = Value::Missing,
-                Some(Found::Value(Value::Null)) if path.passes_null() => last = Value::Null,
+                Some(Found::Value(Value::Null)) if path.passes_null => last = Value::Null,
                 Some(found) => return found,
                 None => met_primitive = true,
             }

@@ -35,22 +35,13 @@ pub enum Step {
 #[serde(try_from = "String")]
 pub struct Path {
     text: String,
-    alternatives: Vec<Vec<Step>>,
-    passes_null: bool,
+    /// The routes to try, in order. The empty path has none.
+    pub alternatives: Vec<Vec<Step>>,
+    /// Whether a null, too, goes on to the next route.
+    pub(crate) passes_null: bool,
 }
 
 impl Path {
-    /// The routes to try, in order. The empty path has none.
-    #[inline]
-    pub fn alternatives(&self) -> &[Vec<Step>] {
-        &self.alternatives
-    }
-
-    /// Whether a null, too, goes on to the next route.
-    pub fn passes_null(&self) -> bool {
-        self.passes_null
-    }
-
     /// Whether the path is the object itself.
     #[inline]
     pub fn is_empty(&self) -> bool {

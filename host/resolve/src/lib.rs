@@ -26,8 +26,9 @@ pub use manifest::{
 };
 pub use plugin::{Edit, Failed, GuestException, GuestVariable, Plugin, Show};
 #[cfg(feature = "files")]
-pub use recording::{Recording, Replayed};
-pub use resolution::{Resolution, Resolved, resolve};
+pub use recording::Recording;
+pub use resolution::{Resolution, resolve};
 pub use resolver::{LocalsSettings, Resolver};
 pub use role::{Location, Renamed, Role, RoleTable};
 pub use scan::{Alias, Scan, Top, hash};
+pub use view::Resolved;

@@ -2,10 +2,11 @@
 
 use crate::guest::Guest;
 use crate::role::RoleTable;
+use crate::view::Resolved;
 use stackglot_classfile::Kind;
 use stackglot_classfile::variables::{self, Variable};
-use stackglot_model::locals::{Local, Locals, Slot, Slots, Tier, primitive};
-use stackglot_model::{Cache, Capture, Frame, HostFrame, Methods, Purpose, Snapshot};
+use stackglot_model::locals::{Local, Slot, Slots, Tier, primitive};
+use stackglot_model::{Cache, Capture, HostFrame, Methods, Purpose, Snapshot};
 use std::sync::Arc;
 
 type Variables = Option<Arc<[Variable]>>;
@@ -37,66 +38,19 @@ pub(crate) struct Naming<'a> {
     pub(crate) capture: &'a Capture,
     pub(crate) roles: &'a RoleTable,
     pub(crate) guests: &'a [Guest],
-    pub(crate) frames: &'a [Frame],
-    /// Of the frames, and of those that the depth has cut off.
-    pub(crate) origins: &'a [Option<usize>],
-    pub(crate) locals: Vec<Option<Locals>>,
+    pub(crate) cache: &'a VariableCache,
+    /// The JIT keeps dead variables.
+    pub(crate) are_exact: bool,
+    pub(crate) resolved: &'a mut Resolved,
 }
 
 impl Naming<'_> {
-    /// The places of the frames that are shown for a host frame, innermost first.
-    fn shown_for(&self, index: usize) -> impl DoubleEndedIterator<Item = usize> {
-        (0..self.origins.len()).filter(move |at| self.origins[*at] == Some(index))
-    }
-
-    fn guest_of(&self, index: usize) -> Option<usize> {
-        self.roles.get(self.capture.frames[index].method())?.guest
-    }
-
-    /// Adds the JVM's variables of one host frame. `are_exact` says that the JIT keeps dead ones.
-    pub(crate) fn add_slots(
-        &mut self,
-        index: usize,
-        slots: &Slots,
-        cache: &VariableCache,
-        are_exact: bool,
-    ) {
-        let Some(at) = self.shown_for(index).next_back().filter(|at| *at < self.frames.len())
-        else {
-            return;
-        };
-        let is_guest = &*self.frames[at].function.lang != "java";
-        let uses_them = |guest: usize| self.guests[guest].manifest().jvm_variables;
-        if is_guest && !self.guest_of(index).is_some_and(uses_them) {
-            return;
-        }
-        self.locals[at] = cache.at(&*self.capture.methods, self.capture.frames[index]).map(|all| {
-            let own = all.iter().filter(|variable| !(is_guest && variable.name.starts_with('$')));
-            own.map(|v| (v.name.clone(), value(v, slots, are_exact || v.is_live))).collect()
-        });
-    }
-
-    /// Adds those that a guest finds in its state.
-    pub(crate) fn add_guest(&mut self, guest: usize) {
-        let capture = self.capture;
-        let Some(state) = capture.state(guest, Purpose::Variables) else { return };
-        let state =
-            Snapshot::merge(capture.state(guest, Purpose::Frames).into_iter().chain([state]));
-        let variables =
-            self.guests[guest].plugin.variables(&capture.methods, &capture.frames, &state);
-        for variable in variables.unwrap_or_default() {
-            let at = self.shown_for(variable.index).nth(variable.nth);
-            if let Some(at) = at.filter(|at| self.frames.get(*at).is_some_and(|f| !f.unresolved))
-                && self.guest_of(variable.index) == Some(guest)
-            {
-                let value = variable.value.map_or(Local::Unavailable, Local::Value);
-                self.locals[at].get_or_insert_default().push((variable.name, value));
-            }
-        }
-    }
-
-    pub(crate) fn finish(mut self, is_secret: &dyn Fn(&str) -> bool) -> Vec<Option<Locals>> {
-        for locals in self.locals.iter_mut().flatten() {
+    pub(crate) fn run(mut self, is_secret: &dyn Fn(&str) -> bool) {
+        let Some(slots) = &self.capture.slots else { return };
+        self.resolved.locals = vec![None; self.resolved.frames.len()];
+        slots.iter().for_each(|(index, slots)| self.add_slots(*index, slots));
+        self.resolved.guests.clone().into_iter().for_each(|guest| self.add_guest(guest));
+        for locals in self.resolved.locals.iter_mut().flatten() {
             // Of two with one name, the later is in the inner scope.
             let mut names = foldhash::HashSet::default();
             locals.reverse();
@@ -105,7 +59,56 @@ impl Naming<'_> {
             let secrets = locals.iter_mut().filter(|(name, _)| is_secret(name));
             secrets.for_each(|(_, local)| *local = Local::Redacted);
         }
-        self.locals
+    }
+
+    /// The places of the frames that are shown for a host frame, innermost first.
+    fn shown_for(&self, index: usize) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.resolved.origins.len()).filter(move |at| self.resolved.origins[*at] == Some(index))
+    }
+
+    fn guest_of(&self, index: usize) -> Option<usize> {
+        self.roles.get(self.capture.frames[index].method())?.guest
+    }
+
+    /// Adds the JVM's variables of one host frame.
+    fn add_slots(&mut self, index: usize, slots: &Slots) {
+        let Some(at) =
+            self.shown_for(index).next_back().filter(|at| *at < self.resolved.frames.len())
+        else {
+            return;
+        };
+        let is_guest = &*self.resolved.frames[at].function.lang != "java";
+        let uses_them = |guest: usize| self.guests[guest].manifest().jvm_variables;
+        if is_guest && !self.guest_of(index).is_some_and(uses_them) {
+            return;
+        }
+        self.resolved.locals[at] =
+            self.cache.at(&*self.capture.methods, self.capture.frames[index]).map(|all| {
+                let own =
+                    all.iter().filter(|variable| !(is_guest && variable.name.starts_with('$')));
+                own.map(|v| (v.name.clone(), value(v, slots, self.are_exact || v.is_live)))
+                    .collect()
+            });
+    }
+
+    /// Adds those that a guest finds in its state.
+    fn add_guest(&mut self, guest: usize) {
+        let capture = self.capture;
+        let Some(state) = capture.state(guest, Purpose::Variables) else { return };
+        let state =
+            Snapshot::merge(capture.state(guest, Purpose::Frames).into_iter().chain([state]));
+        let variables =
+            self.guests[guest].plugin.variables(&capture.methods, &capture.frames, &state);
+        for variable in variables.unwrap_or_default() {
+            let at = self.shown_for(variable.index).nth(variable.nth);
+            if let Some(at) =
+                at.filter(|at| self.resolved.frames.get(*at).is_some_and(|f| !f.unresolved))
+                && self.guest_of(variable.index) == Some(guest)
+            {
+                let value = variable.value.map_or(Local::Unavailable, Local::Value);
+                self.resolved.locals[at].get_or_insert_default().push((variable.name, value));
+            }
+        }
     }
 }
 

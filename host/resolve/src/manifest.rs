@@ -185,16 +185,12 @@ pub struct DeciderNeeds {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct Globs {
-    patterns: Vec<String>,
+    /// As they were written.
+    pub patterns: Vec<String>,
     compiled: Option<Patterns>,
 }
 
 impl Globs {
-    /// The patterns as they were written.
-    pub fn patterns(&self) -> &[String] {
-        &self.patterns
-    }
-
     /// Whether there are no patterns.
     pub fn is_empty(&self) -> bool {
         self.patterns.is_empty()
@@ -234,7 +230,7 @@ impl Owns {
     /// Whether it owns nothing.
     pub fn is_empty(&self) -> bool {
         let all = [&self.classes, &self.superclasses, &self.methods, &self.files, &self.strata];
-        all.iter().all(|globs| globs.patterns.is_empty())
+        all.into_iter().all(Globs::is_empty)
     }
 }
 
@@ -252,7 +248,7 @@ impl Manifest {
 
     /// Whether nothing has to be loaded to wake it.
     pub fn never_sleeps(&self) -> bool {
-        self.wakes.is_empty() && self.owns.strata.patterns().is_empty()
+        self.wakes.is_empty() && self.owns.strata.is_empty()
     }
 
     /// Whether it needs the `heap` grant.

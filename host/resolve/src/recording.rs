@@ -3,14 +3,15 @@
 //! A line holds nothing that differs between runs, so equal captures give equal lines.
 
 use crate::plugin::Plugin;
-use crate::resolution::{Resolved, resolve};
+use crate::resolution::resolve;
 use crate::resolver::{LocalsSettings, Resolver};
+use crate::view::Resolved;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use stackglot_model::{
-    Beside, Capture, Exception, Frame, GuestState, HostFrame, MAX_METHODS, Method, MethodId,
-    Methods, Purpose, Snapshot, View,
+    Beside, Capture, Exception, GuestState, HostFrame, MAX_METHODS, Method, MethodId, Methods,
+    Purpose, Snapshot, View,
 };
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -37,18 +38,6 @@ pub struct Recording {
     class_files: BTreeMap<Arc<str>, Bytes>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     class_files_beside: Vec<(Beside, Bytes)>,
-}
-
-/// What plugins make of a [`Recording`], in the mixed view.
-pub struct Replayed {
-    /// The exception, under its guest name if it has one.
-    pub exception: Option<Exception>,
-    /// Innermost first.
-    pub frames: Vec<Frame>,
-    /// Whether the stack went on.
-    pub truncated: bool,
-    /// Whether a plugin call failed.
-    pub failed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -160,24 +149,21 @@ impl Recording {
         }
     }
 
-    /// Does what the agent would do, with all of `plugins` awake.
-    pub fn replay(&self, plugins: &[Arc<dyn Plugin>]) -> Replayed {
+    /// The exception and the mixed view that the agent would give, with all of `plugins` awake.
+    pub fn replay(&self, plugins: &[Arc<dyn Plugin>]) -> (Exception, Resolved) {
         let resolver = Resolver::new(plugins.iter().cloned(), LocalsSettings::default());
         let capture = self.capture(&resolver);
-        let Resolved { frames, truncated, failed, .. } =
-            resolve(&resolver, &capture, View::Mixed, u32::MAX);
-        let named = resolver.name_exception(&capture);
-        let failed = failed || named.is_err();
-        let host = Exception {
+        let mut resolved = resolve(&resolver, &capture, View::Mixed, u32::MAX);
+        let mut exception = Exception {
             class: self.class.clone(),
-            message: capture.message,
+            message: self.message.clone(),
             ..Exception::default()
         };
-        let exception = match named {
-            Ok(Some(named)) => named.in_place_of(host),
-            _ => host,
-        };
-        Replayed { exception: Some(exception), frames, truncated, failed }
+        match resolver.name_exception(&capture) {
+            Ok(Some(named)) => exception = named.in_place_of(exception),
+            named => resolved.failed |= named.is_err(),
+        }
+        (exception, resolved)
     }
 
     fn capture(&self, resolver: &Resolver) -> Capture {
@@ -200,7 +186,7 @@ impl Recording {
                 });
             }
         }
-        Capture { message: self.message.clone(), ..capture }
+        capture
     }
 }
 

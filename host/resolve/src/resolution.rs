@@ -1,12 +1,10 @@
 //! From a capture to shown frames, for every kind of capture.
 
-use crate::locals;
+use crate::locals::Naming;
 use crate::resolver::Resolver;
 use crate::role::RoleTable;
 use crate::scan::{Scan, Top};
-use crate::view::{Builder, Shown, Transform};
-use smallvec::SmallVec;
-use stackglot_model::locals::Locals;
+use crate::view::{Builder, Resolved, Transform};
 use stackglot_model::{Capture, Frame, Lock, Purpose, Snapshot, View};
 
 /// The top `depth` frames of a capture, as a view shows them.
@@ -16,21 +14,6 @@ pub fn resolve(resolver: &Resolver, capture: &Capture, view: View, depth: u32) -
     Resolution::new(resolver, &resolver.roles(&*capture.methods), capture).resolve(view, depth)
 }
 
-/// What [`resolve`] gives.
-pub struct Resolved {
-    /// Innermost first.
-    pub frames: Vec<Frame>,
-    /// Whether the stack goes on.
-    pub truncated: bool,
-    /// Each with the place of its frame.
-    pub locks: Vec<(usize, Lock)>,
-    /// The guests that shaped the frames, in order.
-    pub guests: SmallVec<[usize; 4]>,
-    /// Whether some plugin call failed.
-    pub failed: bool,
-    origins: Vec<Option<usize>>,
-}
-
 /// One capture while it is being resolved, for a caller that has several questions. A plugin is called
 /// only when its answer is needed, and only once.
 pub struct Resolution<'a> {
@@ -38,7 +21,7 @@ pub struct Resolution<'a> {
     roles: &'a RoleTable,
     capture: &'a Capture,
     transforms: Option<Vec<Transform>>,
-    views: Vec<(View, Shown)>,
+    views: Vec<(View, Resolved)>,
 }
 
 impl<'a> Resolution<'a> {
@@ -50,20 +33,21 @@ impl<'a> Resolution<'a> {
 
     /// See [`resolve`].
     pub fn resolve(&mut self, view: View, depth: u32) -> Resolved {
-        let Shown { mut frames, guests, origins, failed } = match self.known(view) {
+        let mut resolved = match self.known(view) {
             Some(index) => self.views.swap_remove(index).1,
             None => self.show(view),
         };
+        let Resolved { frames, origins, .. } = &resolved;
         // A lock of a frame that is not shown goes to the nearest caller that is.
         let place = |(host, lock): &(usize, Lock)| {
             let at = origins.iter().position(|origin| *origin >= Some(*host));
             let at = at.or(frames.len().checked_sub(1)).filter(|at| *at < depth as usize)?;
             Some((at, lock.clone()))
         };
-        let locks = self.capture.locks.iter().filter_map(place).collect();
-        let truncated = frames.len() > depth as usize || !self.capture.is_whole;
-        frames.truncate(depth as usize);
-        Resolved { frames, truncated, locks, guests, failed, origins }
+        resolved.locks = self.capture.locks.iter().filter_map(place).collect();
+        resolved.truncated = resolved.frames.len() > depth as usize || !self.capture.is_whole;
+        resolved.frames.truncate(depth as usize);
+        resolved
     }
 
     /// All the frames of a view, which are kept for a later [`resolve`](Self::resolve).
@@ -86,38 +70,19 @@ impl<'a> Resolution<'a> {
         Scan { frames, methods: &**methods, roles }.top(view)
     }
 
-    /// The variables of each resolved frame, or none at all if the capture has no locals.
-    pub fn locals(
-        &self,
-        resolved: &Resolved,
-        is_secret: &dyn Fn(&str) -> bool,
-    ) -> Vec<Option<Locals>> {
-        let Some(slots) = &self.capture.slots else { return Vec::new() };
-        let mut naming = locals::Naming {
-            capture: self.capture,
-            roles: self.roles,
-            guests: &self.resolver.guests,
-            frames: &resolved.frames,
-            origins: &resolved.origins,
-            locals: vec![None; resolved.frames.len()],
-        };
-        for (index, slots) in &**slots {
-            naming.add_slots(
-                *index,
-                slots,
-                &self.resolver.variables,
-                self.resolver.locals.are_exact,
-            );
-        }
-        resolved.guests.iter().for_each(|guest| naming.add_guest(*guest));
-        naming.finish(is_secret)
+    /// Names the variables of frames that it has resolved, if the capture has any.
+    pub fn add_locals(&self, resolved: &mut Resolved, is_secret: &dyn Fn(&str) -> bool) {
+        let Self { resolver, roles, capture, .. } = *self;
+        let (guests, cache, are_exact) =
+            (&resolver.guests, &resolver.variables, resolver.locals.are_exact);
+        Naming { capture, roles, guests, cache, are_exact, resolved }.run(is_secret);
     }
 
     fn known(&self, view: View) -> Option<usize> {
         self.views.iter().position(|(known, _)| *known == view)
     }
 
-    fn show(&mut self, view: View) -> Shown {
+    fn show(&mut self, view: View) -> Resolved {
         let guests = &self.resolver.guests;
         // With no plugin to call, classifying costs nothing and saves making each method's name again.
         if self.transforms.is_none() && (view != View::Host || guests.is_empty()) {

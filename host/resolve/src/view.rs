@@ -5,18 +5,27 @@ use crate::plugin::{Edit, Failed, Show};
 use crate::role::{Location, RoleTable};
 use crate::scan::{Effect, Scan};
 use smallvec::SmallVec;
-use stackglot_model::{Capture, Context, Frame, HostFrame, Method, View};
+use stackglot_model::locals::Locals;
+use stackglot_model::{Capture, Context, Frame, HostFrame, Lock, Method, View};
 use std::sync::Arc;
 
-/// A whole capture, as one view shows it.
+/// A capture, as one view shows it.
 #[derive(Default)]
-pub(crate) struct Shown {
-    pub(crate) frames: Vec<Frame>,
-    /// The guests that shaped it, in order.
-    pub(crate) guests: SmallVec<[usize; 4]>,
-    /// If the capture has slots or locks: for each frame, the place of the host frame that it stands for.
+pub struct Resolved {
+    /// Innermost first.
+    pub frames: Vec<Frame>,
+    /// Whether the stack goes on.
+    pub truncated: bool,
+    /// For each frame, once they have been [added](crate::Resolution::add_locals).
+    pub locals: Vec<Option<Locals>>,
+    /// Each with the place of its frame.
+    pub locks: Vec<(usize, Lock)>,
+    /// The guests that shaped the frames, in order.
+    pub guests: SmallVec<[usize; 4]>,
+    /// Whether some plugin call failed.
+    pub failed: bool,
+    /// If the capture has slots or locks: the host frame that each frame stands for, whatever the depth.
     pub(crate) origins: Vec<Option<usize>>,
-    pub(crate) failed: bool,
 }
 
 /// A guest, and what its `transform` said.
@@ -29,7 +38,7 @@ pub(crate) struct Builder<'a> {
     guests: SmallVec<[GuestProgress<'a>; 4]>,
     /// Whether the nearest caller, reflection aside, is a plugin's frame.
     called_by_guest: bool,
-    shown: Shown,
+    shown: Resolved,
     /// Those not yet reached.
     contexts: &'a [(usize, Arc<Context>)],
 }
@@ -52,7 +61,7 @@ impl<'a> Builder<'a> {
         roles: &'a RoleTable,
         guests: &[Guest],
         transforms: &'a [Transform],
-    ) -> Shown {
+    ) -> Resolved {
         let start = |guest: &Guest| GuestProgress {
             has_failed: guest.plugin.is_set_aside(),
             ..Default::default()
@@ -63,7 +72,10 @@ impl<'a> Builder<'a> {
             view,
             guests: guests.iter().map(start).collect(),
             called_by_guest: false,
-            shown: Shown { frames: Vec::with_capacity(capture.frames.len()), ..Shown::default() },
+            shown: Resolved {
+                frames: Vec::with_capacity(capture.frames.len()),
+                ..Resolved::default()
+            },
             contexts: if view == View::Host { &[] } else { &capture.contexts },
         };
         for (guest, edits) in transforms {
@@ -86,7 +98,7 @@ impl<'a> Builder<'a> {
     /// From the bottom up, since a frame's effect and location can depend on its callers.
     fn add_all<const ORIGINS: bool>(&mut self) {
         let Scan { frames, methods, .. } = self.scan;
-        let note_origin = |shown: &mut Shown, origin| {
+        let note_origin = |shown: &mut Resolved, origin| {
             if ORIGINS {
                 shown.origins.resize(shown.frames.len(), origin);
             }

@@ -6,6 +6,9 @@ use std::collections::HashMap;
 use std::mem::take;
 use std::time::Duration;
 
+/// The most frames that the host shows to a decider.
+const MAX_PEEK: u32 = 64;
+
 /// An event to decide on. The default is an exception at site 0 and time 0.
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -111,7 +114,7 @@ impl<P: Plugin> Harness<P> {
         let mut verdict = self.ask(event.clone(), leased, false);
         if let Action::Peek(depth) = verdict.action {
             let mut event = event.clone();
-            event.frames.truncate(depth as usize);
+            event.frames.truncate(depth.clamp(1, MAX_PEEK) as usize);
             verdict = self.ask(event, 0, true);
         }
         self.policy.sites.entry(event.site).or_default().last = Some((verdict, event.nanos));
@@ -122,7 +125,11 @@ impl<P: Plugin> Harness<P> {
     /// Treats an event as the host would: a lease answers if it can, and the plugin otherwise.
     pub fn offer(&mut self, event: &TestEvent) -> Option<Captured> {
         let leased = self.policy.sites.entry(event.site).or_default().leased_action(event.nanos);
-        let action = leased.unwrap_or_else(|| self.decide(event).action);
+        let action = leased.unwrap_or_else(|| match self.decide(event).action {
+            // A second peek is a fault, and a broken decider hides nothing.
+            Action::Peek(_) => Action::Capture(0),
+            action => action,
+        });
         let skipped = &mut self.policy.sites.entry(event.site).or_default().skipped;
         if let Action::Capture(depth) = action {
             return Some(Captured { depth, weight: take(skipped) + 1 });

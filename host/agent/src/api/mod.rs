@@ -12,10 +12,10 @@ use crate::triggers::marks;
 use crate::triggers::thread::ThisThread;
 use crate::watch::{Reader, WATCH};
 use stackglot_jvm::{Api, CurrentThread, Jvm, Threads, WeakThrowable};
-use stackglot_model::locals::Locals;
 use stackglot_model::{Frame, Function, View};
 use stackglot_pipeline::{Event, TopFrames, push_context, take_frame, take_stack};
 use stackglot_policy::MAX_DEPTH;
+use stackglot_resolve::Resolved;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -119,8 +119,7 @@ impl Api for Agent {
         current: &CurrentThread<'_>,
         is_it: &dyn Fn(&WeakThrowable) -> bool,
     ) -> Option<Vec<Option<String>>> {
-        let (resolved, locals) = recent::find(is_it)?.1.resolve(current.stack_room())?;
-        Some(describe_with_locals(resolved.frames, locals, resolved.truncated))
+        recent::find(is_it)?.1.resolve(current.stack_room()).map(describe_with_locals)
     }
 
     fn mark(&self, current: &CurrentThread<'_>, tag: &str) {
@@ -154,7 +153,7 @@ impl Api for Agent {
     }
 
     fn pop(&self, thread: i64, token: u64) {
-        self.pipeline.contexts().pop(thread, token);
+        self.pipeline.contexts.pop(thread, token);
     }
 }
 
@@ -176,12 +175,9 @@ fn describe(Frame { function, line, unresolved }: Frame) -> [Option<String>; 6] 
 }
 
 /// Whether the stack goes on; then each frame, its number of variables, and each one's name, state and value.
-fn describe_with_locals(
-    frames: Vec<Frame>,
-    locals: Vec<Option<Locals>>,
-    is_cut: bool,
-) -> Vec<Option<String>> {
-    let mut texts = vec![Some(u8::from(is_cut).to_string())];
+fn describe_with_locals(resolved: Resolved) -> Vec<Option<String>> {
+    let Resolved { frames, locals, truncated, .. } = resolved;
+    let mut texts = vec![Some(u8::from(truncated).to_string())];
     let mut locals = locals.into_iter();
     for frame in frames {
         let locals = locals.next().flatten().unwrap_or_default();

@@ -3,8 +3,9 @@
 use super::describe_with_locals;
 use crate::agent::Agent;
 use stackglot_jvm::{CurrentThread, Threads};
-use stackglot_model::{Capture, Record, notice};
+use stackglot_model::{Capture, notice};
 use stackglot_pipeline::StackRequest;
+use stackglot_resolve::Resolved;
 use stackglot_threads::{ReadOptions, ThreadDumper};
 use std::sync::Once;
 
@@ -24,8 +25,8 @@ pub(super) fn keys(
                 keys.extend([sample.frames.len() as u64, (!sample.is_whole).into()]);
                 keys.extend(agent.keys.of_sample(&sample));
             }
-            Some(sample) => {
-                let Record { frames, truncated, .. } = request.record(sample, 0);
+            Some(mut sample) => {
+                let Resolved { frames, truncated, .. } = request.resolve(&mut sample);
                 keys.extend([frames.len() as u64, truncated.into()]);
                 keys.extend(frames.iter().map(|frame| agent.keys.named(frame)));
             }
@@ -43,14 +44,10 @@ pub(super) fn texts(
     let ((request, samples), mut texts) =
         (read(agent, current, threads, depth, !agent.options.forbids_locals)?, Vec::new());
     for sample in samples {
-        let Some(Record { frames, locals, truncated, .. }) =
-            sample.map(|sample| request.record(sample, 0))
-        else {
-            texts.push(Some(NOT_ALIVE.to_string()));
-            continue;
-        };
-        texts.push(Some(frames.len().to_string()));
-        texts.extend(describe_with_locals(frames, locals, truncated));
+        let resolved = sample.map(|mut sample| request.resolve(&mut sample));
+        let count = resolved.as_ref().map_or(NOT_ALIVE, |resolved| resolved.frames.len() as i64);
+        texts.push(Some(count.to_string()));
+        texts.extend(resolved.into_iter().flat_map(describe_with_locals));
     }
     Some(texts)
 }

@@ -196,6 +196,6 @@ impl Remote {
     fn status(self) -> Status {
         let path = FOLLOWER.lock().as_ref().map(|follower| follower.path.clone());
         let is_attached = path.is_some() || WATCH.lock().serves_dumps();
-        Status::new(self.agent, self.agent.pipeline.tallies(), (path.as_deref(), is_attached))
+        Status::new(self.agent, self.agent.pipeline.policies(), (path.as_deref(), is_attached))
     }
 }

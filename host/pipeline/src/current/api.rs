@@ -29,7 +29,7 @@ pub fn take_stack<T: EventThread, R>(
     let mut walk = Walk::start(event, &rules.resolver, &[])?;
     if rules.resolver.guests.is_empty() && !has_contexts(rules, &event.thread) {
         walk.cover(View::Mixed, depth);
-        return Some(visit(TopFrames::Raw(walk.stack(), walk.scan().frames), !walk.is_whole()));
+        return Some(visit(TopFrames::Raw(&walk.stack, walk.scan().frames), !walk.is_whole()));
     }
     let wanted = Wanted { view: View::Mixed, depth, with_contexts: true };
     let resolved = wanted.resolve(rules, event, &mut walk)?;
@@ -51,7 +51,7 @@ pub fn take_frame<T: EventThread, R>(
         walk.each_unhidden(place as usize + 1, |frame| (met, last) = (met + 1, Some(frame)));
         let found = last.filter(|_| met > place);
         (found.is_some() || walk.is_whole()).then_some(())?;
-        return Some(visit(TopFrames::Raw(walk.stack(), found.as_slice())));
+        return Some(visit(TopFrames::Raw(&walk.stack, found.as_slice())));
     }
     if (view, place) == (View::Guest, 0)
         && let Some(known) = first_guest(rules, &mut walk)

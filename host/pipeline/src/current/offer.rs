@@ -4,10 +4,9 @@ use super::now::place_contexts;
 use super::probe::Probe;
 use super::{screen, slots};
 use crate::classes::ClassMatch;
-use crate::event::{Event, EventThread};
+use crate::event::{Event, EventThread, PendingLocals};
 use crate::gate::{Gate, MAX_PEEK, Stage, coarse_now};
 use crate::job::{Claim, Claims, Job, drop_claims};
-use crate::locals::PendingLocals;
 use crate::queue::Queue;
 use crate::rule_set::RuleSet;
 use crate::weight::Weight;
@@ -64,7 +63,7 @@ fn capture<T: EventThread>(
 ) {
     let (time, tick, event, resolver) =
         (SystemTime::now(), coarse_now(), probe.event, &*rules.resolver);
-    let Some(mut walk) = probe.take_walk() else { return drop_claims(&rules.gates, &claims) };
+    let Some(mut walk) = probe.walk.take() else { return drop_claims(&rules.gates, &claims) };
     let (mut needs_state, mut needs_site, mut needs_messages) = (rules.is_recording, false, false);
     let mut wants_locals = None;
     for Claim { policy, stage, .. } in &claims {
@@ -111,7 +110,7 @@ fn capture<T: EventThread>(
     }
 
     capture.locks = event.thread.locks();
-    capture.locks.iter_mut().for_each(|(at, _)| *at = at.saturating_sub(walk.skipped()));
+    capture.locks.iter_mut().for_each(|(at, _)| *at = at.saturating_sub(walk.skipped));
     let class_files =
         hold_class_files(resolver, walk.scan().roles.filter(|_| needs_state), &capture);
     let (mut kind, mut throwable) = (None, None);
@@ -120,7 +119,8 @@ fn capture<T: EventThread>(
         kind = probe.kind.take();
         throwable = event.throwable.filter(|_| reads_later).and_then(|it| it.keep());
     }
-    capture.thread = Thread { name: probe.take_thread_name(), ..event.thread.identity() };
+    let name = probe.thread_name.take().unwrap_or_else(|| event.thread.name());
+    capture.thread = Thread { name, ..event.thread.identity() };
     capture.message = needs_messages.then(|| event.read_message()).flatten();
     queue.push(Job {
         capture,

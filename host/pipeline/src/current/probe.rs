@@ -23,9 +23,9 @@ pub(super) struct Probe<'a, T: EventThread> {
     /// Its guest class, if a plugin is to name it.
     pub(super) kind: Option<Arc<Kind>>,
     pub(super) heap: LazyHeap<'a, T>,
-    thread_name: Option<String>,
+    pub(super) thread_name: Option<String>,
     message: Option<String>,
-    walk: Option<Walk<T::Stack>>,
+    pub(super) walk: Option<Walk<T::Stack>>,
     site: Option<(View, Option<u64>)>,
 }
 
@@ -69,19 +69,11 @@ impl<'a, T: EventThread> Probe<'a, T> {
         self.rules.of_thread(policies, || self.thread_name())
     }
 
-    pub(super) fn take_thread_name(&mut self) -> String {
-        self.thread_name.take().unwrap_or_else(|| self.event.thread.name())
-    }
-
     pub(super) fn walk(&mut self) -> Option<&mut Walk<T::Stack>> {
         if self.walk.is_none() {
             self.walk = Walk::start(self.event, &self.rules.resolver, &self.class.lineage);
         }
         self.walk.as_mut()
-    }
-
-    pub(super) fn take_walk(&mut self) -> Option<Walk<T::Stack>> {
-        self.walk.take()
     }
 
     /// `None` if only the resolved frames can tell.

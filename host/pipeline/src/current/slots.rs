@@ -31,7 +31,7 @@ pub(super) fn copy<T: EventThread>(
     };
     let places: Vec<_> =
         (0..scan.frames.len()).filter(is_wanted).take(MAX_FRAMES_WITH_SLOTS).collect();
-    let whole_places: Vec<_> = places.iter().map(|place| place + walk.skipped()).collect();
+    let whole_places: Vec<_> = places.iter().map(|place| place + walk.skipped).collect();
     let mut slots = thread.slots(&whole_places, &|name| rules.is_secret(name));
     // Where the JVM itself throws, compiled code drops every variable that no handler needs, even in
     // the callers that it has inlined. Once it has been deoptimised, only their emptiness shows that.

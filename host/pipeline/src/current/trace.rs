@@ -51,7 +51,7 @@ fn set_trace<T: EventThread>(
             Trace::Top(depth) => {
                 let (walk, mut shown) = (probe.walk()?, SmallVec::<[_; 16]>::new());
                 walk.each_unhidden(depth as usize, |frame| shown.push(frame));
-                throwable.set_trace(NewTrace::Host(walk.stack(), &shown))
+                throwable.set_trace(NewTrace::Host(&walk.stack, &shown))
             }
             Trace::Guest(depth) => {
                 let wanted = Wanted { view: policy.frames, depth, with_contexts: true };

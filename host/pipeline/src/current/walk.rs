@@ -13,10 +13,10 @@ const MAX_HOST_FRAMES: usize = 1 << 16;
 const FIRST_BATCH: usize = 6;
 
 pub(super) struct Walk<S> {
-    stack: S,
+    pub(super) stack: S,
     frames: Vec<HostFrame>,
     /// How many of the frames are the hook's and the exception's own constructors.
-    skipped: usize,
+    pub(super) skipped: usize,
     progress: WalkEnd,
     /// `None` where no plugin is awake.
     roles: Option<Arc<RoleTable>>,
@@ -127,14 +127,6 @@ impl<S: Stack> Walk<S> {
         if !self.is_whole() && resolver.guests.iter().enumerate().any(wants_bottom) {
             self.reach_bottom();
         }
-    }
-
-    pub(super) fn skipped(&self) -> usize {
-        self.skipped
-    }
-
-    pub(super) fn stack(&self) -> &S {
-        &self.stack
     }
 
     pub(super) fn is_whole(&self) -> bool {

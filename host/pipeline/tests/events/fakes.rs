@@ -299,7 +299,7 @@ impl Scene {
 
     /// The events that were matched, written and skipped, and the records. None may have been dropped.
     pub fn close(&self) -> ([u64; 3], Vec<Json>) {
-        let Tally { matched, written, skipped, dropped } = self.pipeline.close()["it"];
+        let Tally { matched, written, skipped, dropped } = self.pipeline.close()["it"].tally;
         assert_eq!(dropped, 0);
         let lines =
             std::fs::read_to_string(self.folder.path().join("out.jsonl")).unwrap_or_default();

@@ -192,9 +192,9 @@ fn a_throwable_keeps_the_capture_that_its_record_was_made_of() {
         FakeThrowable::default(),
     );
     scene.offer("Boom", scene.thread("runtime work main"), &throwable);
-    let (resolved, locals) = throwable.locals.take().unwrap().resolve(usize::MAX).unwrap();
+    let resolved = throwable.locals.take().unwrap().resolve(usize::MAX).unwrap();
     assert_eq!(
-        (&*resolved.frames[0].function.name, resolved.truncated, locals.len()),
+        (&*resolved.frames[0].function.name, resolved.truncated, resolved.locals.len()),
         ("App.work", true, 1)
     );
     assert_eq!(stacks(&scene.close().1), ["work"]);

@@ -118,11 +118,9 @@ fn guest_variables_go_to_their_frames_with_inner_scopes_and_secrets_applied() {
     capture.states.push(state(Purpose::Variables));
     let roles = resolver.roles(&*capture.methods);
     let mut resolution = Resolution::new(&resolver, &roles, &capture);
-    let resolved = resolution.resolve(View::Mixed, 9);
+    let mut resolved = resolution.resolve(View::Mixed, 9);
+    resolution.add_locals(&mut resolved, &|name| name == "key");
     let inner = vec![("x".into(), Local::Value("2".into())), ("key".into(), Local::Redacted)];
     let outer = vec![("y".into(), Local::Unavailable)];
-    assert_eq!(
-        resolution.locals(&resolved, &|name| name == "key"),
-        [Some(inner), Some(outer), None]
-    );
+    assert_eq!(resolved.locals, [Some(inner), Some(outer), None]);
 }

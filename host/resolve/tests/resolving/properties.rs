@@ -56,7 +56,7 @@ proptest! {
         let (toy, capture) = (Toy::new("toy", 0), capture(&stack));
         let resolver = resolver(&[&toy]);
         let line = serde_json::to_string(&Recording::new(&resolver, &capture, "Boom")).unwrap();
-        let replayed = Recording::parse(&line).unwrap().replay(&[toy as Arc<dyn Plugin>]);
+        let (_, replayed) = Recording::parse(&line).unwrap().replay(&[toy as Arc<dyn Plugin>]);
         let resolved = resolve(&resolver, &capture, View::Mixed, u32::MAX);
         prop_assert_eq!((replayed.frames, replayed.failed), (resolved.frames, resolved.failed));
     }

@@ -45,8 +45,8 @@ fn a_path_is_refused_or_has_a_bounded_number_of_steps_in_every_route() {
             assert_eq!(again, Ok(bound), "{text:?}");
         }
         let Ok(path) = Path::try_from(text.clone()) else { return false };
-        assert!(path.alternatives().iter().all(|route| !route.is_empty()), "{text:?}");
-        assert!(path.alternatives().concat().len() <= MAX_STEPS, "{text:?}");
+        assert!(path.alternatives.iter().all(|route| !route.is_empty()), "{text:?}");
+        assert!(path.alternatives.concat().len() <= MAX_STEPS, "{text:?}");
         true
     });
     assert!((0.1..0.9).contains(&accepted), "{accepted}");

@@ -67,7 +67,7 @@ pub(super) fn text(inspection: &Inspection) -> String {
 }
 
 fn wakes(manifest: &Manifest) -> Vec<String> {
-    let by_map = !manifest.owns.strata.patterns().is_empty();
+    let by_map = !manifest.owns.strata.is_empty();
     let by_map = by_map.then(|| "a class with a source map that it owns".to_owned());
     manifest.wakes.iter().cloned().chain(by_map).collect()
 }
@@ -86,7 +86,7 @@ fn owns(owns: &Owns) -> Vec<String> {
         ("source map", &owns.strata),
     ];
     let lines = kinds.into_iter().flat_map(|(kind, globs)| {
-        globs.patterns().iter().map(move |pattern| format!("{kind} {pattern}"))
+        globs.patterns.iter().map(move |pattern| format!("{kind} {pattern}"))
     });
     lines.collect()
 }

@@ -79,8 +79,8 @@ impl Replayer {
     }
 
     pub(super) fn show(&self, recording: &Recording) -> Shown {
-        let replayed = recording.replay(std::slice::from_ref(&self.plugin));
-        let chain = std::iter::successors(replayed.exception.as_ref(), |e| e.cause.as_deref());
+        let (exception, replayed) = recording.replay(std::slice::from_ref(&self.plugin));
+        let chain = std::iter::successors(Some(&exception), |e| e.cause.as_deref());
         let mut lines: Vec<_> = chain.enumerate().map(exception_line).collect();
         lines.extend(replayed.frames.iter().map(frame_line));
         lines.extend(replayed.truncated.then(|| "  ...".to_owned()));
