@@ -72,6 +72,14 @@ fn edits_in_any_order_replace_their_own_frames() {
 }
 
 #[test]
+fn the_kit_shows_reflection_and_callers_locations_as_the_agent_does() {
+    let invoke = HostFrame::new("java.lang.reflect.Method", "invoke").foreign();
+    let stack = [invoke, vm("each"), vm("loop"), vm("loop")];
+    let shown = Harness::<Vm>::new().show(&stack, &State::list([calls(&["a"])]));
+    assert_eq!(shown, ["List#each [builtin]", "Vm.loop (a.vm:3) [unresolved]", "a (a.vm:3)"]);
+}
+
+#[test]
 fn a_repeated_transform_does_not_call_the_host() {
     let mut plugin = Harness::<Vm>::new();
     let stack = [vm("loop"), HostFrame::new("Main", "main").foreign()];

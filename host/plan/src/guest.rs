@@ -1,7 +1,9 @@
 //! Runs the plans of language plugins for a capture.
 
-use crate::{Extent, Heap, Plan, copy};
-use stackglot_model::{GuestState, HostFrame, Purpose, Snapshot};
+use crate::heap::{Extent, Heap};
+use crate::reader::{Reader, copy};
+use crate::syntax::Plan;
+use stackglot_model::{GuestState, HostFrame, PlanError, Purpose, Snapshot};
 
 /// One plan of one language plugin.
 #[derive(Clone)]
@@ -15,10 +17,24 @@ pub struct GuestPlan {
 }
 
 impl GuestPlan {
-    /// How much of its lists to copy.
-    #[inline]
-    pub fn extent(&self) -> Extent {
+    fn extent(&self) -> Extent {
         if self.purpose == Purpose::Site { Extent::Top } else { Extent::Whole }
+    }
+
+    /// Carries it out at the end of `out`, and stops once that has `limit` bytes. It allocates nothing if
+    /// `out` has [`ROOM_AFTER_LIMIT`](crate::ROOM_AFTER_LIMIT) more than that, and than what the heap appends.
+    pub fn append<H: Heap>(
+        &self,
+        heap: &H,
+        start: &H::Object,
+        out: &mut Snapshot,
+        limit: usize,
+    ) -> Option<PlanError> {
+        let error;
+        let mut reader = Reader::new(heap, self.extent());
+        (reader.out, reader.limit) = (std::mem::take(out), limit);
+        (*out, error) = reader.run(&self.reads, Some(start));
+        error
     }
 
     /// A copy that it has given, as a capture holds it.

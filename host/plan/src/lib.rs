@@ -13,7 +13,7 @@ pub use heap::{
     DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, Heap, MAX_ROOTS, MAX_SNAPSHOT, MAX_VISITS, Roots,
     Shape, Value,
 };
-pub use reader::{ROOM_AFTER_LIMIT, append, copy, find};
+pub use reader::{ROOM_AFTER_LIMIT, copy, find};
 pub use syntax::{
     Bound, Line, MAX_NAME, MAX_NESTING, MAX_READS, MAX_STEPS, Path, Plan, Read, Seek, Shifted,
     Slice, Start, Step, validate,

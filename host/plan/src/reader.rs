@@ -26,38 +26,7 @@ pub fn copy<H: Heap>(
     start: Option<&H::Object>,
     extent: Extent,
 ) -> (Snapshot, Option<PlanError>) {
-    let mut out = Snapshot::default();
-    let error = append(heap, (plan, extent), start, &mut out, MAX_SNAPSHOT);
-    (out, error)
-}
-
-/// Like [`copy`], at the end of `out`, and cut once that has `limit` bytes. It allocates nothing itself
-/// if `out` has [`ROOM_AFTER_LIMIT`] more than that, and than what the heap appends.
-pub fn append<H: Heap>(
-    heap: &H,
-    (plan, extent): (&Plan, Extent),
-    start: Option<&H::Object>,
-    out: &mut Snapshot,
-    limit: usize,
-) -> Option<PlanError> {
-    let mut reader = Reader { out: std::mem::take(out), limit, ..Reader::new(heap, extent) };
-    let record = reader.out.open(Block::Record);
-    for (name, read) in plan {
-        reader.out.field_name(name);
-        match (&read.thread_local, start) {
-            (Some(class), _) => reader.thread_local(class, read),
-            (None, _) if read.frame.is_some() => reader.frames(read),
-            (None, Some(start))
-                if read.exception.as_ref().is_none_or(|class| heap.is_instance(start, class)) =>
-            {
-                reader.read(start, read)
-            }
-            (None, _) => reader.out.null(),
-        }
-    }
-    reader.out.close(record, false);
-    *out = reader.out;
-    reader.error
+    Reader::new(heap, extent).run(plan, start)
 }
 
 /// The object at the end of `path`, if there is one.
@@ -71,18 +40,44 @@ enum Found<O> {
     ClassOf(O),
 }
 
-struct Reader<'a, H> {
+pub(crate) struct Reader<'a, H> {
     heap: &'a H,
     extent: Extent,
-    out: Snapshot,
-    limit: usize,
+    pub(crate) out: Snapshot,
+    pub(crate) limit: usize,
     visits: u32,
     error: Option<PlanError>,
 }
 
 impl<'a, H: Heap> Reader<'a, H> {
-    fn new(heap: &'a H, extent: Extent) -> Self {
+    pub(crate) fn new(heap: &'a H, extent: Extent) -> Self {
         Self { heap, extent, out: Snapshot::default(), limit: MAX_SNAPSHOT, visits: 0, error: None }
+    }
+
+    pub(crate) fn run(
+        mut self,
+        plan: &Plan,
+        start: Option<&H::Object>,
+    ) -> (Snapshot, Option<PlanError>) {
+        let record = self.out.open(Block::Record);
+        for (name, read) in plan {
+            self.out.field_name(name);
+            match (&read.thread_local, start) {
+                (Some(class), _) => self.thread_local(class, read),
+                (None, _) if read.frame.is_some() => self.frames(read),
+                (None, Some(start))
+                    if read
+                        .exception
+                        .as_ref()
+                        .is_none_or(|class| self.heap.is_instance(start, class)) =>
+                {
+                    self.read(start, read)
+                }
+                (None, _) => self.out.null(),
+            }
+        }
+        self.out.close(record, false);
+        (self.out, self.error)
     }
 
     fn exhausted(&mut self) -> bool {

@@ -150,13 +150,7 @@ fn read_heap(buffer: &mut SampleBuffer, sample: &mut RawSample, thread: VmThread
     for (index, plan) in plans.all().iter().enumerate() {
         if is_complete && plans.is_needed(index, walk.frames()) {
             let start = bytes.0.len();
-            let error = stackglot_plan::append(
-                &heap,
-                (&plan.reads, plan.extent()),
-                Some(&object),
-                bytes,
-                limit,
-            );
+            let error = plan.append(&heap, &object, bytes, limit);
             is_complete = error != Some(PlanError::TooMuch) && bytes.0.len() < limit;
             states.push((index, start..bytes.0.len()));
         }
