@@ -40,21 +40,30 @@ impl Metaspace {
 
     /// `String` has instructions and constants of nearly every kind, and so many methods that the
     /// interpreter has rewritten some.
-    pub(super) fn check_classes(&self, jvmti: Jvmti, env: Env<'_>) -> Result<(), Mismatch> {
+    pub(super) fn check_classes(
+        &self,
+        jvmti: Jvmti,
+        env: Env<'_>,
+        mirror: BootClass,
+    ) -> Result<(), Mismatch> {
         let reader = self.reader();
         let klass = |class: BootClass| self.klass(env, class.get()).ok_or(Mismatch::In("classes"));
         let read = |class| Ok::<_, Mismatch>(reader.class(klass(class)?)?);
-        let string = read(self.string)?;
-        compare_with_jvmti(jvmti, self.string, &string)?;
+        let named = |name| read(env.boot_class(name)?);
+        let string = read(mirror)?;
+        compare_with_jvmti(jvmti, mirror, &string)?;
 
         // Of the rest, JVMTI tells nothing.
-        check_annotations(&read(self.runnable)?, &read(self.annotated)?)?;
-        match self.layout.klass.nest {
-            Some(_) => check_nest(&string, &read(self.comparator)?)?,
-            None => require(string.major_version < NESTS, "nests")?,
+        let runnable = named(c"java/lang/Runnable")?;
+        if self.layout.klass.nest.is_some() {
+            check_annotations(&runnable, &string)?;
+            check_nest(&string, &named(c"java/lang/String$CaseInsensitiveComparator")?)?;
+        } else {
+            check_annotations(&runnable, &named(c"java/lang/Thread")?)?;
+            require(string.major_version < NESTS, "nests")?;
         }
         let is_right = match self.layout.klass.permitted_subclasses {
-            Some(_) => self.is_permitted(&reader, klass(self.string)?)?,
+            Some(_) => self.is_permitted(&reader, klass(mirror)?)?,
             None => string.major_version < SEALED_CLASSES,
         };
         require(is_right, "the subclasses of sealed classes")

@@ -16,13 +16,6 @@ pub(super) struct Metaspace {
     /// `Class.classRedefinedCount`.
     redefinitions: FieldId,
     pub(super) knows_hidden_flag: bool,
-    /// For the self-check, which may run where a search for a class would call the application's loader.
-    pub(super) string: BootClass,
-    pub(super) runnable: BootClass,
-    /// A member of `String`'s nest.
-    pub(super) comparator: BootClass,
-    /// A class that has a field with an annotation.
-    pub(super) annotated: BootClass,
 }
 
 impl Metaspace {
@@ -32,28 +25,10 @@ impl Metaspace {
         let memory = vm.memory().ok_or("this JVM's memory cannot be read safely")?;
         let layout = MetaspaceLayout::find(&|name| structs.get(name), &memory, vm.release());
         let layout = layout.map_err(|name| format!("this JVM has no {name}"))?;
-        let find = || {
-            let string = env.boot_class(c"java/lang/String")?;
-            let class = env.boot_class(c"java/lang/Class")?;
-            let redefinitions = env.field_id(class.get(), c"classRedefinedCount", c"I")?;
-            let runnable = env.boot_class(c"java/lang/Runnable")?;
-            let comparator = env.boot_class(c"java/lang/String$CaseInsensitiveComparator")?;
-            let annotated = match layout.klass.nest {
-                Some(_) => string,
-                None => env.boot_class(c"java/lang/Thread")?,
-            };
-            Ok(Self {
-                memory,
-                layout,
-                redefinitions,
-                knows_hidden_flag: false,
-                string,
-                runnable,
-                comparator,
-                annotated,
-            })
-        };
-        let found = find().map_err(|error: crate::Error| error.to_string())?;
+        let count = |class: BootClass| env.field_id(class.get(), c"classRedefinedCount", c"I");
+        let redefinitions = env.boot_class(c"java/lang/Class").and_then(count);
+        let redefinitions = redefinitions.map_err(|error| error.to_string())?;
+        let found = Self { memory, layout, redefinitions, knows_hidden_flag: false };
         Ok(Self { knows_hidden_flag: found.check_hidden_flag(env, vm.release()), ..found })
     }
 

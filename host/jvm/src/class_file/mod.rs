@@ -143,10 +143,10 @@ impl ClassFiles {
             None => return false,
             Some(Err(reason)) => Err(reason.clone()),
             Some(Ok(metaspace)) => {
-                let check = || metaspace.check_classes(self.vm.jvmti, env);
+                let Ok(string) = env.boot_class(c"java/lang/String") else { return false };
+                let check = || metaspace.check_classes(self.vm.jvmti, env, string);
                 // SAFETY: it is a class.
-                let outcome =
-                    unsafe { metaspace.between_redefinitions(env, metaspace.string.get(), check) };
+                let outcome = unsafe { metaspace.between_redefinitions(env, string.get(), check) };
                 let Some(outcome) = outcome else { return false };
                 outcome.map_err(|mismatch| format!("in this JVM, {mismatch}"))
             }

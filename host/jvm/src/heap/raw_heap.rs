@@ -88,6 +88,15 @@ impl RawClasses {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Address(pub usize);
 
+struct Array {
+    /// The first letter of its elements' descriptor.
+    kind: u8,
+    length: u32,
+    /// The offset of the first element, and the size of each.
+    start: usize,
+    stride: usize,
+}
+
 /// The heap, for as long as no collection begins.
 pub struct RawHeap<'a> {
     classes: &'a RawClasses,
@@ -131,16 +140,11 @@ impl<'a> RawHeap<'a> {
         Some((class, layout))
     }
 
-    /// The kind of its elements, their number, the offset of the first and the size of each.
-    fn array(&self, object: &Address) -> Option<(u8, u32, usize, usize)> {
+    fn array(&self, object: &Address) -> Option<Array> {
         let (class, layout) = self.class(object)?;
         let (kind, [size_bits, _, header, _]) = (class.element_kind()?, layout.to_le_bytes());
-        Some((
-            kind,
-            self.load(object, self.classes.encoding.length_offset())?,
-            header.into(),
-            1 << (size_bits % 4),
-        ))
+        let length = self.load(object, self.classes.encoding.length_offset())?;
+        Some(Array { kind, length, start: header.into(), stride: 1 << (size_bits % 4) })
     }
 
     fn value(&self, object: &Address, offset: usize, kind: u8) -> Option<Value<Address>> {
@@ -182,7 +186,9 @@ impl<'a> RawHeap<'a> {
 
     fn text(&self, text: &Address, max: u32, out: &mut Vec<u8>) -> Option<bool> {
         let (bytes, is_wide) = (self.reference(text, "value")?, self.integer(text, "coder")? == 1);
-        let (b'B', size, start, _) = self.array(&bytes)? else { return None };
+        let Array { kind: b'B', length: size, start, .. } = self.array(&bytes)? else {
+            return None;
+        };
         let length = size >> u32::from(is_wide);
         let count = length.min(max) as usize;
         if !self.has_room(out, count * 3) {
@@ -229,18 +235,15 @@ impl Heap for RawHeap<'_> {
     }
 
     fn element(&self, array: &Address, index: u32) -> Value<Address> {
-        let found = self.array(array).filter(|(_, length, ..)| index < *length);
-        found
-            .and_then(|(kind, _, start, size)| {
-                self.value(array, start + index as usize * size, kind)
-            })
-            .unwrap_or(Value::Missing)
+        let found = self.array(array).filter(|found| index < found.length);
+        let read = |it: Array| self.value(array, it.start + index as usize * it.stride, it.kind);
+        found.and_then(read).unwrap_or(Value::Missing)
     }
 
     fn shape(&self, object: &Address) -> Shape {
         match self.array(object) {
-            Some((b'B', length, ..)) => Shape::Bytes(length),
-            Some((_, length, ..)) => Shape::Array(length),
+            Some(Array { kind: b'B', length, .. }) => Shape::Bytes(length),
+            Some(Array { length, .. }) => Shape::Array(length),
             None if self.is_instance(object, "java.lang.String") => Shape::Text,
             None => Shape::Plain,
         }
@@ -280,14 +283,11 @@ impl Heap for RawHeap<'_> {
 
     fn append_bytes(&self, array: &Address, range: Range<u32>, out: &mut Vec<u8>) {
         match self.array(array) {
-            Some((b'B', length, start, _))
+            Some(Array { kind: b'B', length, start, .. })
                 if range.end <= length && self.has_room(out, range.len()) =>
             {
-                self.append_raw(
-                    array.0.wrapping_add(start + range.start as usize),
-                    range.len(),
-                    out,
-                );
+                let first = array.0.wrapping_add(start + range.start as usize);
+                self.append_raw(first, range.len(), out);
             }
             _ => self.miss(0).unwrap_or(()),
         }

@@ -33,14 +33,9 @@ impl<'a> Env<'a> {
                 unsafe { self.own(object.into_raw().cast()) }.map_or(Value::Null, Value::Object)
             }
             JValueOwned::Bool(value) => Value::Int(value.into()),
-            JValueOwned::Byte(value) => Value::Int(value.into()),
-            JValueOwned::Char(value) => Value::Int(value.into()),
-            JValueOwned::Short(value) => Value::Int(value.into()),
             JValueOwned::Int(value) => Value::Int(value.into()),
             JValueOwned::Long(value) => Value::Int(value),
-            JValueOwned::Float(value) => Value::Float(value.into()),
-            JValueOwned::Double(value) => Value::Float(value),
-            JValueOwned::Void => Value::Missing,
+            _ => Value::Missing,
         })
     }
 

@@ -232,19 +232,16 @@ impl FieldId {
 }
 
 impl JavaMethod {
-    fn new(id: usize, descriptor: &CStr) -> Self {
+    /// The agent calls no method that returns any other primitive.
+    fn new(id: usize, descriptor: &CStr) -> Result<Self, Error> {
         let returns = match descriptor.to_bytes() {
-            [.., b')', b'V'] => Primitive::Void,
-            [.., b')', b'Z'] => Primitive::Boolean,
-            [.., b')', b'B'] => Primitive::Byte,
-            [.., b')', b'C'] => Primitive::Char,
-            [.., b')', b'S'] => Primitive::Short,
-            [.., b')', b'I'] => Primitive::Int,
-            [.., b')', b'J'] => Primitive::Long,
-            [.., b')', b'F'] => Primitive::Float,
-            [.., b')', b'D'] => Primitive::Double,
-            _ => return Self { id, returns: JavaType::Object },
+            [.., b')', b'V'] => JavaType::Primitive(Primitive::Void),
+            [.., b')', b'Z'] => JavaType::Primitive(Primitive::Boolean),
+            [.., b')', b'I'] => JavaType::Primitive(Primitive::Int),
+            [.., b')', b'J'] => JavaType::Primitive(Primitive::Long),
+            [.., b')', _] => return Err(Error::Jni("call a method of that type")),
+            _ => JavaType::Object,
         };
-        Self { id, returns: JavaType::Primitive(returns) }
+        Ok(Self { id, returns })
     }
 }

@@ -336,7 +336,7 @@ impl<'a> Env<'a> {
         name: &CStr,
         of: &CStr,
     ) -> Result<JavaMethod, Error> {
-        Ok(JavaMethod::new(self.look_up(|table| table.GetMethodID, class, name, of)?, of))
+        JavaMethod::new(self.look_up(|table| table.GetMethodID, class, name, of)?, of)
     }
 
     pub(crate) fn static_method_id(
@@ -345,7 +345,7 @@ impl<'a> Env<'a> {
         name: &CStr,
         of: &CStr,
     ) -> Result<JavaMethod, Error> {
-        Ok(JavaMethod::new(self.look_up(|table| table.GetStaticMethodID, class, name, of)?, of))
+        JavaMethod::new(self.look_up(|table| table.GetStaticMethodID, class, name, of)?, of)
     }
 
     pub(crate) fn new_string(self, text: &str) -> Option<Local<'a>> {
