@@ -32,7 +32,8 @@ impl Jvm {
             let (layouts, class_index) =
                 (forever(ClassLayouts::new(vm)), forever(ClassIndex::new(vm)));
             let class_files = forever(ClassFiles::new(vm, layouts));
-            let heap = forever(HeapContext::new(vm, layouts, class_index, class_files));
+            let lines = Default::default();
+            let heap = forever(HeapContext { vm, layouts, class_index, class_files, lines });
             Self { vm, class_index, class_files, heap, walker: OnceLock::new() }
         })
     }

@@ -1,4 +1,7 @@
-//! JVMTI, JNI and the native stack walker, behind safe types. It knows no policy and no plugin.
+//! The JVM, behind safe types. It knows no policy and no plugin.
+//!
+//! From the bottom up: `jni` and `jvmti`; `vm`, the connection; `classes`, `class_file`, `heap` and `walker`,
+//! which read; `jvm`, which puts those together; `hook`; and `events`, by which the JVM calls the agent.
 //!
 //! Two rules hold throughout. No lock is held across a call into the JVM, since a debugger can
 //! suspend a thread there. No application code is ever run.

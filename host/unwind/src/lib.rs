@@ -33,6 +33,7 @@ pub use frame::Frame;
 pub use frame_buffer::{FrameBuffer, MAX_FRAMES, MethodResolver, SPARE_FRAMES, UnresolvedMethod};
 pub use frame_cache::{CachedMethod, FrameCache};
 pub use memory::{Mapped, Memory, Word};
+pub use scope_desc::unsigned5;
 pub use slots::{FrameWords, RawSlot};
 pub use thread::VmThread;
 pub use unwinder::{StackTop, Unwinder};

@@ -92,12 +92,16 @@ impl Scopes {
     }
 }
 
-/// HotSpot's UNSIGNED5: up to five bytes, of which one below 192 is the last.
 pub(crate) fn varint(memory: &impl Memory, at: &mut usize, bias: u32) -> Result<u32, WalkEnd> {
+    unsigned5(bias, || memory.read(std::mem::replace(at, at.wrapping_add(1))))
+}
+
+/// HotSpot's UNSIGNED5: up to five bytes, of which one below 192 is the last. Each is stored plus `bias`.
+#[inline]
+pub fn unsigned5<E>(bias: u32, mut next: impl FnMut() -> Result<u8, E>) -> Result<u32, E> {
     let mut sum = 0u32;
     for position in 0..5 {
-        let byte = u32::from(memory.read::<u8>(*at)?);
-        *at += 1;
+        let byte = u32::from(next()?);
         sum = sum.wrapping_add(byte.wrapping_sub(bias) << (6 * position));
         if byte < 192 {
             break;

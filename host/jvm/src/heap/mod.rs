@@ -20,19 +20,8 @@ use lines::Lines;
 /// What the readers of all threads share.
 pub struct HeapContext {
     pub(crate) vm: &'static Vm,
-    layouts: &'static ClassLayouts,
+    pub(crate) layouts: &'static ClassLayouts,
     pub(crate) class_index: &'static ClassIndex,
     pub(crate) class_files: &'static ClassFiles,
-    lines: Lines,
-}
-
-impl HeapContext {
-    pub(crate) fn new(
-        vm: &'static Vm,
-        layouts: &'static ClassLayouts,
-        class_index: &'static ClassIndex,
-        class_files: &'static ClassFiles,
-    ) -> Self {
-        Self { vm, layouts, class_index, class_files, lines: Lines::default() }
-    }
+    pub(crate) lines: Lines,
 }

@@ -14,7 +14,7 @@ use crate::memory::SafeFetch;
 use stackglot_classfile::write::TooLarge;
 use stackglot_model::WalkEnd;
 use stackglot_unwind::release::metaspace::MetaspaceLayout;
-use stackglot_unwind::{Memory, Word};
+use stackglot_unwind::{Memory, Word, unsigned5};
 use std::cell::Cell;
 
 /// The most bytes that one reader copies, which bounds the cost of a wild length.
@@ -96,17 +96,8 @@ impl<'a> Reader<'a> {
 
     /// Takes one of HotSpot's compressed integers from the front of `bytes`.
     fn varint(&self, bytes: &mut &[u8]) -> Result<u32> {
-        const FIRST_CONTINUED: u8 = 192;
-        let mut value = 0_u32;
-        for shift in [0, 6, 12, 18, 24] {
-            let byte = *bytes.split_off_first().ok_or(ReadError::Malformed("an integer"))?;
-            let digit = u32::from(byte).wrapping_sub(self.layout.varint_bias);
-            value = value.wrapping_add(digit << shift);
-            if byte < FIRST_CONTINUED {
-                break;
-            }
-        }
-        Ok(value)
+        let next = || bytes.split_off_first().copied().ok_or(ReadError::Malformed("an integer"));
+        unsigned5(self.layout.varint_bias, next)
     }
 }
 
