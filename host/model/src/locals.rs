@@ -1,7 +1,9 @@
 //! Local variables, as they are copied and as they are shown.
 
+use crate::{HostFrame, Methods};
+
 /// The most JVM frames of one stack whose slots are read.
-pub const MAX_FRAMES_WITH_SLOTS: usize = 128;
+const MAX_FRAMES_WITH_SLOTS: usize = 128;
 /// The most bytes of text for the objects in those.
 pub const MAX_TEXT_OF_SLOTS: usize = 256 << 10;
 
@@ -16,29 +18,44 @@ pub enum Tier {
     C2,
 }
 
-/// One slot of a JVM frame.
+/// One slot of a JVM frame. `O` is how it has an object: as text, once that has been rendered.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Slot {
+pub enum Slot<O = String> {
     /// Anything but a live reference.
     Bits(i64),
     /// A null reference.
     Null,
     /// Nothing that can be shown.
     Gone,
-    /// An object, as text.
-    Object(String),
+    /// An object.
+    Object(O),
     /// A word of an interpreter's frame, whose type only its variable can tell, and the object at that
     /// address if there is one. The collector keeps it up to date only while the variable is live.
-    Word(i64, Option<String>),
+    Word(i64, Option<O>),
 }
 
 /// The slots of one JVM frame.
 #[derive(Clone, Debug)]
-pub struct Slots {
+pub struct Slots<O = String> {
     /// What made it.
     pub tier: Tier,
     /// A `long` or `double` is in the second of its two.
-    pub slots: Vec<Slot>,
+    pub slots: Vec<Slot<O>>,
+}
+
+/// The places of the frames whose slots are read, among those that `is_shown` accepts.
+pub fn places_with_slots(
+    frames: &[HostFrame],
+    methods: &dyn Methods,
+    is_shown: impl Fn(HostFrame) -> bool,
+) -> Vec<usize> {
+    let is_wanted = |frame: HostFrame| {
+        methods.get(frame.method()).is_some_and(|method| !method.hidden) && is_shown(frame)
+    };
+    (0..frames.len())
+        .filter(|place| is_wanted(frames[*place]))
+        .take(MAX_FRAMES_WITH_SLOTS)
+        .collect()
 }
 
 /// A variable's value.

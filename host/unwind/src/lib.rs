@@ -34,6 +34,6 @@ pub use frame_buffer::{FrameBuffer, MAX_FRAMES, MethodResolver, SPARE_FRAMES, Un
 pub use frame_cache::{CachedMethod, FrameCache};
 pub use memory::{Mapped, Memory, Word};
 pub use scope_desc::unsigned5;
-pub use slots::{FrameWords, RawSlot};
+pub use slots::Oop;
 pub use thread::VmThread;
 pub use unwinder::{StackTop, Unwinder};

@@ -13,35 +13,21 @@ use crate::release::Layout;
 use crate::scope_desc::{ScopeDesc, varint};
 use crate::unwinder::{StackTop, Unwinder};
 use stackglot_model::WalkEnd;
-use stackglot_model::locals::Tier;
+use stackglot_model::locals::{Slot, Slots, Tier};
 
-/// One slot of a frame.
+/// A reference as a frame has it.
 #[derive(Clone, Copy)]
-pub enum RawSlot {
-    /// Dead, in a register that is not saved, or an object that was never allocated.
-    Gone,
-    /// A primitive.
-    Bits(i64),
-    /// An address, or 0 for null.
-    Reference(usize),
-    /// The same, as a `narrowOop`.
-    CompressedReference(u32),
-    /// A primitive or an address: the interpreter does not say.
-    Word(usize),
+pub enum Oop {
+    /// An address.
+    Wide(usize),
+    /// A `narrowOop`.
+    Narrow(u32),
 }
 
-/// The slots of one frame. A `long` or `double` is in the second of its two.
-pub struct FrameWords {
-    /// What made the frame.
-    pub tier: Tier,
-    /// By index.
-    pub slots: Vec<RawSlot>,
-}
-
-struct Slots<'a, M> {
+struct SlotVisitor<'a, M> {
     layout: &'a Layout,
     memory: &'a M,
-    frames: &'a mut Vec<FrameWords>,
+    frames: &'a mut Vec<Slots<Oop>>,
     limit: usize,
     is_on_heap: bool,
     /// Where the last frame has saved its caller's frame pointer, which C2 may use for a value.
@@ -50,7 +36,7 @@ struct Slots<'a, M> {
 
 impl<M: Memory + Copy> Unwinder<'_, M> {
     /// The first `limit` frames' slots, and whether the others are on the heap.
-    pub fn slots(&self, top: &StackTop, limit: usize) -> (Vec<FrameWords>, bool) {
+    pub fn slots(&self, top: &StackTop, limit: usize) -> (Vec<Slots<Oop>>, bool) {
         let first_caller = match *top {
             StackTop::Anchored(frame) => Some((frame, 0)),
             StackTop::Interrupted(thread, at) => {
@@ -62,10 +48,11 @@ impl<M: Memory + Copy> Unwinder<'_, M> {
         };
         let Some((caller, place)) = first_caller else { return Default::default() };
         // The JVM describes no variables between two calls.
-        let unknown = || FrameWords { tier: Tier::C2, slots: Vec::new() };
+        let unknown = || Slots { tier: Tier::C2, slots: Vec::new() };
         let mut all = (0..place).map(|_| unknown()).collect();
         let (memory, layout, frames) = (&self.memory, self.layout, &mut all);
-        let mut slots = Slots { memory, layout, frames, limit, is_on_heap: false, link: None };
+        let mut slots =
+            SlotVisitor { memory, layout, frames, limit, is_on_heap: false, link: None };
         let goes_on =
             caller.visit(memory, layout, &mut slots).err() == Some(WalkEnd::ReturnBarrier);
         if let (StackTop::Interrupted(..), Some(top)) = (top, all.first_mut()) {
@@ -79,21 +66,21 @@ impl<M: Memory + Copy> Unwinder<'_, M> {
         &self,
         heap: &H,
         thread: &H::Object,
-        frames: &mut Vec<FrameWords>,
+        frames: &mut Vec<Slots<Oop>>,
         limit: usize,
     ) {
         let (memory, layout) = (&self.memory, self.layout);
         let visit = |words: Words<'_>| {
             let link = Some(words.frames.start - LINK);
-            let mut slots = Slots { memory, layout, frames, limit, is_on_heap: true, link };
+            let mut slots = SlotVisitor { memory, layout, frames, limit, is_on_heap: true, link };
             frame::visit_chunk(memory, layout, words.frames, &mut slots)
         };
         chunks::each(heap, thread, visit).ok();
     }
 }
 
-impl<M: Memory> Slots<'_, M> {
-    fn of_scope(&self, scope: &ScopeDesc, sp: usize) -> Result<Vec<RawSlot>, WalkEnd> {
+impl<M: Memory> SlotVisitor<'_, M> {
+    fn of_scope(&self, scope: &ScopeDesc, sp: usize) -> Result<Vec<Slot<Oop>>, WalkEnd> {
         let (mut at, mut slots) = (scope.locals, Vec::new());
         if at != 0 {
             for _ in 0..self.number(&mut at)?.min(u16::MAX.into()) {
@@ -114,35 +101,30 @@ impl<M: Memory> Slots<'_, M> {
     }
 
     /// HotSpot's `ScopeValue`.
-    fn value(&self, at: &mut usize, sp: usize) -> Result<Option<RawSlot>, WalkEnd> {
+    fn value(&self, at: &mut usize, sp: usize) -> Result<Option<Slot<Oop>>, WalkEnd> {
         Ok(Some(match self.number(at)? {
             0 => self.located(self.number(at)?, sp)?,
-            1 => RawSlot::Bits(self.signed(at)?.into()),
+            1 => Slot::Bits(self.signed(at)?.into()),
             // A constant object, by its index; 0 is null.
-            2 => {
-                if self.number(at)? == 0 {
-                    RawSlot::Reference(0)
-                } else {
-                    RawSlot::Gone
-                }
-            }
+            2 if self.number(at)? == 0 => Slot::Null,
+            2 => Slot::Gone,
             3 => {
                 let (low, high) = (self.signed(at)?, self.signed(at)?);
-                RawSlot::Bits(i64::from(high) << 32 | i64::from(low.cast_unsigned()))
+                Slot::Bits(i64::from(high) << 32 | i64::from(low.cast_unsigned()))
             }
             4 => {
                 let (high, low) =
                     (self.number(at)?.reverse_bits(), self.number(at)?.reverse_bits());
-                RawSlot::Bits(i64::from(high) << 32 | i64::from(low))
+                Slot::Bits(i64::from(high) << 32 | i64::from(low))
             }
             // An object that was never allocated, by its id.
-            6 => self.number(at).map(|_| RawSlot::Gone)?,
+            6 => self.number(at).map(|_| Slot::Gone)?,
             _ => return Ok(None),
         }))
     }
 
     /// HotSpot's `Location`: a type in four bits, whether it is a register, and an offset in ints.
-    fn located(&self, location: u32, sp: usize) -> Result<RawSlot, WalkEnd> {
+    fn located(&self, location: u32, sp: usize) -> Result<Slot<Oop>, WalkEnd> {
         let (kind, is_register, offset) =
             (location & 0xf, location & 0x10 != 0, (location >> 5) as usize);
         let address = if is_register {
@@ -150,25 +132,31 @@ impl<M: Memory> Slots<'_, M> {
         } else {
             Some(sp.wrapping_add(offset * 4))
         };
-        let Some(address) = address else { return Ok(RawSlot::Gone) };
+        let Some(address) = address else { return Ok(Slot::Gone) };
         let (normal, oop, int_in_long, long, double, narrow_oop) = (1, 2, 3, 4, 6, 9);
         Ok(match kind {
             _ if kind == normal || kind == int_in_long => {
-                RawSlot::Bits(self.memory.read::<i32>(address)?.into())
+                Slot::Bits(self.memory.read::<i32>(address)?.into())
             }
             _ if kind == long || kind == double => {
-                RawSlot::Bits(self.memory.read::<usize>(address)? as i64)
+                Slot::Bits(self.memory.read::<usize>(address)? as i64)
             }
             // A collection may have compressed the references of a chunk.
-            _ if self.is_on_heap => RawSlot::Gone,
-            _ if kind == oop => RawSlot::Reference(self.memory.read(address)?),
-            _ if kind == narrow_oop => RawSlot::CompressedReference(self.memory.read(address)?),
-            _ => RawSlot::Gone,
+            _ if self.is_on_heap => Slot::Gone,
+            _ if kind == oop => match self.memory.read(address)? {
+                0 => Slot::Null,
+                wide => Slot::Object(Oop::Wide(wide)),
+            },
+            _ if kind == narrow_oop => match self.memory.read(address)? {
+                0 => Slot::Null,
+                narrow => Slot::Object(Oop::Narrow(narrow)),
+            },
+            _ => Slot::Gone,
         })
     }
 }
 
-impl<M: Memory> Visitor for Slots<'_, M> {
+impl<M: Memory> Visitor for SlotVisitor<'_, M> {
     fn wants_more(&self) -> bool {
         self.frames.len() < self.limit
     }
@@ -183,11 +171,11 @@ impl<M: Memory> Visitor for Slots<'_, M> {
         // They lie between there and the return address, the first one highest.
         let count = (first.wrapping_sub(fp + LINK - RETURN_ADDRESS) / 8).min(u16::MAX.into());
         let word = |index: usize| match self.memory.read(first.wrapping_sub(index * 8))? {
-            word if self.is_on_heap => Ok(RawSlot::Bits(word as i64)),
-            word => Ok(RawSlot::Word(word)),
+            word if self.is_on_heap => Ok(Slot::Bits(word as i64)),
+            word => Ok(Slot::Word(word as i64, Some(Oop::Wide(word)))),
         };
         let slots = (0..count).map(word).collect::<Result<_, WalkEnd>>()?;
-        self.frames.push(FrameWords { tier: Tier::Interpreted, slots });
+        self.frames.push(Slots { tier: Tier::Interpreted, slots });
         self.link = Some(fp);
         Ok(())
     }
@@ -198,7 +186,7 @@ impl<M: Memory> Visitor for Slots<'_, M> {
         let tier = if is_c1 { Tier::C1 } else { Tier::C2 };
         frame.scopes.each(self.memory, |scope| {
             let slots = self.of_scope(&scope, sp)?;
-            self.frames.push(FrameWords { tier, slots });
+            self.frames.push(Slots { tier, slots });
             Ok(())
         })?;
         self.link = Some(sp.wrapping_add(frame.size).wrapping_sub(LINK));

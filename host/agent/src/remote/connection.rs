@@ -14,10 +14,10 @@ use std::time::{Duration, Instant};
 
 const MAX_REQUEST: u64 = 64 << 10;
 /// How long the command may take to speak, or to listen.
-const PATIENCE: Duration = Duration::from_secs(30);
+const IO_TIMEOUT: Duration = Duration::from_secs(30);
 const BUFFER: usize = 128 << 10;
 /// So that the command does not take a slow dump for a stuck one.
-const FLUSH_EVERY: Duration = Duration::from_secs(1);
+const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Connection {
     socket: UnixStream,
@@ -32,8 +32,8 @@ impl Connection {
         let (owner, own) = (path.symlink_metadata()?.uid(), rustix::process::geteuid().as_raw());
         ensure!(owner == own || owner == 0, "it belongs to another user");
         let socket = UnixStream::connect(path)?;
-        socket.set_read_timeout(Some(PATIENCE))?;
-        socket.set_write_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(IO_TIMEOUT))?;
+        socket.set_write_timeout(Some(IO_TIMEOUT))?;
         Ok(Self {
             socket,
             encoder: JsonEncoder::default(),
@@ -65,7 +65,7 @@ impl Connection {
     /// Says whether the command is still listening.
     pub(super) fn record(&mut self, record: &Record) -> bool {
         self.encoder.encode(record, &mut self.out);
-        if self.out.len() >= BUFFER || self.last_flush.elapsed() >= FLUSH_EVERY {
+        if self.out.len() >= BUFFER || self.last_flush.elapsed() >= FLUSH_INTERVAL {
             self.flush();
         }
         !self.is_broken

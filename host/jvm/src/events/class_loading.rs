@@ -6,7 +6,7 @@ use crate::hook::{HOOKS, HookPoint, Switches};
 use crate::jni::{Env, Object};
 use crate::jvmti::{self, source_map};
 use crate::throwable::ThrowableFields;
-use crate::{Error, Jvm, Jvmti, live_frames, transitions};
+use crate::{Error, Jvm, Jvmti, locals, transitions};
 use jvmti_bindings::sys::jvmti::{JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_CLASS_PREPARE};
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -45,7 +45,7 @@ pub fn install_hooks(
     }
     HOOKS.add(env, points, switches);
     if switches.locals {
-        live_frames::prepare(jvm, env);
+        locals::prepare(jvm, env);
     }
     watch_classes(jvm, env)?;
     // Now, so that no capture has to.

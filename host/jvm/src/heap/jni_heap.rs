@@ -22,7 +22,13 @@ const MAX_RECENT_CLASSES: usize = 64;
 /// Reads the variables of the current thread's frames.
 pub(crate) trait FrameLocals {
     /// For each frame of the method, innermost first, an `Object[]` of its variables.
-    fn read<'a>(&'static self, env: Env<'a>, class: &str, method: &str) -> Option<Vec<Local<'a>>>;
+    fn read<'a>(
+        &'static self,
+        env: Env<'a>,
+        heap: &JniHeap<'a>,
+        class: &str,
+        name: &str,
+    ) -> Option<Vec<HeapObject<'a>>>;
 }
 
 /// The heap, as one thread sees it.
@@ -239,14 +245,12 @@ impl<'a> Heap for JniHeap<'a> {
         class: &str,
     ) -> Option<Vec<Vec<Self::Object>>> {
         let of_frame = |locals| {
-            let locals = self.adopt(locals, false);
-            let slots = (0..self.array(&locals)?.1)
-                .filter_map(|slot| self.element(&locals, slot).into_object());
+            let slots = self.elements(Some(locals));
             let wanted = slots.filter(|local| self.is_instance(local, class));
             Some(wanted.take(MAX_ROOTS + 1).collect::<Vec<_>>())
                 .filter(|found| found.len() <= MAX_ROOTS)
         };
-        self.frames?.read(self.env, owner, method)?.into_iter().map(of_frame).collect()
+        self.frames?.read(self.env, self, owner, method)?.into_iter().map(of_frame).collect()
     }
 
     fn field(&self, object: &Self::Object, name: &str) -> Value<Self::Object> {

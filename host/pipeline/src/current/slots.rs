@@ -4,7 +4,7 @@ use super::walk::Walk;
 use crate::classes::ClassMatch;
 use crate::event::EventThread;
 use crate::rule_set::RuleSet;
-use stackglot_model::locals::{MAX_FRAMES_WITH_SLOTS, Slot, Slots};
+use stackglot_model::locals::{Slot, Slots, places_with_slots};
 use std::sync::Arc;
 
 const THROWN_BY_THE_JVM: [&str; 6] = [
@@ -24,13 +24,9 @@ pub(super) fn copy<T: EventThread>(
     walk: &Walk<T::Stack>,
 ) -> Arc<[(usize, Slots)]> {
     let scan = walk.scan();
-    let is_wanted = |index: &usize| {
-        let method = scan.frames[*index].method();
-        scan.methods.get(method).is_some_and(|method| !method.hidden)
-            && scan.roles.is_none_or(|roles| roles.hidden_by(method).is_none())
-    };
-    let places: Vec<_> =
-        (0..scan.frames.len()).filter(is_wanted).take(MAX_FRAMES_WITH_SLOTS).collect();
+    let places = places_with_slots(scan.frames, scan.methods, |frame| {
+        scan.roles.is_none_or(|roles| roles.hidden_by(frame.method()).is_none())
+    });
     let whole_places: Vec<_> = places.iter().map(|place| place + walk.skipped).collect();
     let mut slots = thread.slots(&whole_places, &|name| rules.is_secret(name));
     // Where the JVM itself throws, compiled code drops every variable that no handler needs, even in

@@ -10,8 +10,9 @@ pub use fingerprint::{Clock, Fingerprint};
 use crate::hold::Holds;
 use foldhash::fast::FixedState;
 use stackglot_jvm::{
-    AsyncWalker, Env, HeapObject, JavaThread, JniHeap, Jvm, MethodCache, RawLocals,
+    AsyncWalker, Env, HeapObject, JavaThread, JniHeap, Jvm, MethodCache, NativeSlots,
 };
+use stackglot_model::locals::places_with_slots;
 use stackglot_model::{Capture, HostFrame, Methods, Thread, WalkEnd};
 use stackglot_plan::{Heap, Plans};
 use stackglot_unwind::{FrameBuffer, StackTop, chunks};
@@ -58,7 +59,7 @@ pub struct StackReader<'a> {
     pub(crate) walker: Option<AsyncWalker>,
     /// The table that its captures use.
     pub methods: Arc<MethodCache>,
-    locals: Option<RawLocals<'a>>,
+    locals: Option<NativeSlots<'a>>,
     /// The current thread's id, where it may be among those that are read.
     pub(crate) own_id: Option<i64>,
     /// Whether the current thread is halfway through mounting or unmounting a virtual thread.
@@ -95,7 +96,7 @@ impl<'a> StackReader<'a> {
             Some(walker) => walker.methods.clone(),
             None => jvm.walker()?.methods().clone(),
         };
-        let locals = walker.clone().map(|walker| RawLocals::new(env, walker));
+        let locals = walker.clone().map(|walker| NativeSlots::new(env, walker));
         let (own_id, is_in_transition, holds, has_gaps) = Default::default();
         Some(Self { jvm, env, walker, methods, locals, own_id, is_in_transition, holds, has_gaps })
     }
@@ -177,9 +178,11 @@ impl<'a> StackReader<'a> {
             capture.states = plans.read(&*heap, &capture.frames);
         }
         if let (None, Some(is_secret)) = (failure, is_secret) {
-            let (stack, frames) = ((top.as_ref(), &*heap), (&*capture.frames, skipped));
-            capture.slots =
-                Some(self.locals.as_ref()?.slots(stack, frames, plans, is_secret)?.into());
+            let places =
+                places_with_slots(&capture.frames, &*self.methods, |it| plans.has_variables(it));
+            let in_stack: Vec<_> = places.iter().map(|place| place + skipped).collect();
+            let slots = self.locals.as_ref()?.slots(top.as_ref(), &heap, &in_stack, is_secret)?;
+            capture.slots = Some(places.into_iter().zip(slots).collect());
         }
         Some(())
     }

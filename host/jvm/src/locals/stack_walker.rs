@@ -30,7 +30,7 @@ struct LiveWalker {
 }
 
 /// An `Object[]` of every frame, hidden ones too, so that places agree with the walker's.
-pub(crate) fn all<'a>(jvm: &'static Vm, env: Env<'a>) -> Option<Local<'a>> {
+pub(super) fn live_frames<'a>(jvm: &'static Vm, env: Env<'a>) -> Option<Local<'a>> {
     thread_stack::has_room_for_java().then_some(())?;
     WALKER.get().or_else(|| prepare_on_another_thread(jvm))?.walk(env)
 }

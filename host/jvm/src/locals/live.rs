@@ -1,0 +1,133 @@
+//! The current thread's slots and monitors, from the JDK's `LiveStackFrame`s.
+
+use super::stack_walker::live_frames;
+use super::{IsSecret, SlotSource, read};
+use crate::heap::{FrameLocals, Renderer};
+use crate::{CurrentThread, Env, HeapObject, JniHeap, Jvm};
+use stackglot_model::locals::{Slot, Slots, Tier};
+use stackglot_model::{HostFrame, Lock, LockState, Stack, WalkEnd};
+use stackglot_plan::{Heap, MAX_ROOTS, Value};
+use stackglot_unwind::FrameKind;
+
+/// `LiveStackFrame` visits every frame, at a few microseconds each, so a deeper stack is not read.
+const MAX_DEPTH: usize = 4096;
+const PRIMITIVE_SLOT: &str = "java.lang.LiveStackFrame$PrimitiveSlot";
+const MODE_INTERPRETED: i64 = 1;
+
+struct LiveSlots<'a> {
+    heap: JniHeap<'a>,
+    /// An `Object[]` of `LiveStackFrameInfo`s.
+    frames: HeapObject<'a>,
+    /// Which compiler made each, if one did.
+    tiers: Vec<Tier>,
+}
+
+impl<'a> SlotSource for LiveSlots<'a> {
+    type Object = HeapObject<'a>;
+    const GOES_PAST_LIMIT: bool = false;
+
+    fn frame(&self, place: usize) -> Option<(Tier, impl Iterator<Item = Slot<HeapObject<'a>>>)> {
+        let (heap, compiled) = (&self.heap, *self.tiers.get(place)?);
+        let frame = heap.element(&self.frames, place as u32).into_object()?;
+        let is_interpreted = heap.integer(&frame, "mode") == Some(MODE_INTERPRETED);
+        let locals = heap.reference(&frame, "locals")?;
+        let slots = (0..heap.length(Some(&locals)) as u32).map(move |index| {
+            match heap.element(&locals, index) {
+                Value::Object(slot) if heap.is_instance(&slot, PRIMITIVE_SLOT) => {
+                    heap.integer(&slot, "value").map_or(Slot::Gone, Slot::Bits)
+                }
+                Value::Object(object) => Slot::Object(object),
+                _ => Slot::Null,
+            }
+        });
+        Some((if is_interpreted { Tier::Interpreted } else { compiled }, slots))
+    }
+
+    fn render(&self, object: &HeapObject<'a>, is_secret: IsSecret<'_>) -> Option<String> {
+        Some(Renderer { heap: &self.heap, is_secret }.object(object))
+    }
+}
+
+impl CurrentThread<'_> {
+    /// The slots of the frames at `places`, for as many as can be read.
+    pub fn slots(&self, places: &[usize], is_secret: IsSecret<'_>) -> Vec<Slots> {
+        let source = || {
+            let (tiers, (heap, _)) = (self.tiers()?, self.heap()?);
+            let frames = frames_of_depth(self.jvm, self.env, &heap, tiers.len())?;
+            Some(LiveSlots { heap, frames, tiers })
+        };
+        let source = self.may_run_java.then(source).flatten();
+        source.map_or_else(Vec::new, |source| read(&source, places, is_secret))
+    }
+
+    /// The monitors that its frames hold, each with the place of its frame.
+    pub fn locks(&self) -> Vec<(usize, Lock)> {
+        let frames = self.may_run_java.then(|| live_frames(self.jvm, self.env)).flatten();
+        let heap = &JniHeap::new(self.jvm.heap, self.env);
+        let of_frame = |(place, frame)| {
+            let monitors = heap.elements(heap.reference(&frame, "monitors"));
+            monitors.filter_map(move |monitor| Some((place, heap.lock(&monitor, LockState::Held)?)))
+        };
+        heap.elements(frames.map(|all| heap.adopt(all, false)))
+            .enumerate()
+            .flat_map(of_frame)
+            .collect()
+    }
+
+    /// `None` for a stack that is too deep. One step of the walker is one physical frame.
+    fn tiers(&self) -> Option<Vec<Tier>> {
+        let (mut walk, mut frames, mut tiers) = (self.stack()?, Vec::new(), Vec::new());
+        while tiers.len() < MAX_DEPTH {
+            let mut tier = Tier::C2;
+            let mut end = walk.fill_observed(&mut frames, tiers.len() + 1, |met| {
+                if let Some((FrameKind::Compiled(..4), _)) = met {
+                    tier = Tier::C1;
+                }
+            });
+            if walk.has_fallen_back() {
+                (end, tier) = (walk.fill(&mut frames, MAX_DEPTH), Tier::C2);
+            }
+            tiers.resize(frames.len(), tier);
+            if end != WalkEnd::Limit {
+                return (end == WalkEnd::Bottom).then_some(tiers);
+            }
+        }
+        None
+    }
+}
+
+impl FrameLocals for Jvm {
+    fn read<'a>(
+        &'static self,
+        env: Env<'a>,
+        heap: &JniHeap<'a>,
+        class: &str,
+        name: &str,
+    ) -> Option<Vec<HeapObject<'a>>> {
+        let (mut walk, mut frames) = (self.walker()?.walk(env), Vec::new());
+        (walk.fill(&mut frames, MAX_DEPTH) == WalkEnd::Bottom).then_some(())?;
+        let is_wanted = |(_, frame): &(u32, &HostFrame)| {
+            let method = walk.methods().get(frame.method());
+            method.is_some_and(|method| &*method.name == name && &*method.class == class)
+        };
+        let wanted: Vec<_> = (0..).zip(&frames).filter(is_wanted).collect();
+        if wanted.is_empty() {
+            return Some(Vec::new());
+        }
+        let all = (wanted.len() <= MAX_ROOTS)
+            .then(|| frames_of_depth(self, env, heap, frames.len()))??;
+        let locals =
+            |(place, _)| heap.reference(&heap.element(&all, place).into_object()?, "locals");
+        wanted.into_iter().map(locals).collect()
+    }
+}
+
+/// `None` unless the JDK finds as many frames as the walker has, so that their places agree.
+fn frames_of_depth<'a>(
+    jvm: &'static Jvm,
+    env: Env<'a>,
+    heap: &JniHeap<'a>,
+    depth: usize,
+) -> Option<HeapObject<'a>> {
+    Some(heap.adopt(live_frames(jvm, env)?, false)).filter(|all| heap.length(Some(all)) == depth)
+}
