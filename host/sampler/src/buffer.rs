@@ -5,17 +5,16 @@
 
 use crate::session::{SampleSink, Session, Weight};
 use crate::slot::SLOTS;
+use atomic_refcell::AtomicRefCell;
 use stackglot_jvm::{AsyncWalker, RawClasses};
 use stackglot_model::{HostFrame, Moment, Snapshot, WalkEnd};
 use stackglot_plan::ROOM_AFTER_LIMIT;
 use stackglot_unwind::{MAX_FRAMES, SPARE_FRAMES, UnresolvedMethod};
-use std::ops::{Deref, DerefMut, Range};
-use std::ptr::null_mut;
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
-const BUFFER_COUNT: usize = 8;
 const SAMPLES: usize = 1024;
 const FRAMES: usize = 4 * MAX_FRAMES;
 const STATES: usize = 4 * SAMPLES;
@@ -24,9 +23,9 @@ pub(crate) const MAX_STATES: usize = 64;
 pub(crate) const MAX_STATE_BYTES: usize = 256 << 10;
 const BYTES: usize = 4 * MAX_STATE_BYTES;
 
-/// Null while a handler or the sampler has the buffer, and while nothing is sampled.
-pub(crate) static BUFFERS: [SharedBuffer; BUFFER_COUNT] =
-    [const { SharedBuffer(AtomicPtr::new(null_mut())) }; BUFFER_COUNT];
+/// Empty while nothing is sampled. Borrowing one is an atomic operation that never waits.
+pub(crate) static BUFFERS: [AtomicRefCell<Option<SampleBuffer>>; 8] =
+    [const { AtomicRefCell::new(None) }; _];
 
 /// All that a handler works from.
 pub(crate) struct Context {
@@ -96,15 +95,15 @@ pub(crate) struct SampleBuffer {
 }
 
 impl SampleBuffer {
-    pub(crate) fn new(context: Arc<Context>) -> Box<Self> {
-        Box::new(Self {
+    pub(crate) fn new(context: Arc<Context>) -> Self {
+        Self {
             context,
             samples: Vec::with_capacity(SAMPLES),
             frames: Vec::with_capacity(FRAMES + SPARE_FRAMES),
             unresolved: Vec::with_capacity(FRAMES + SPARE_FRAMES),
             states: Vec::with_capacity(STATES),
             bytes: Snapshot(Vec::with_capacity(BYTES + 4 * ROOM_AFTER_LIMIT)),
-        })
+        }
     }
 
     pub(crate) fn clear(&mut self) {
@@ -127,49 +126,5 @@ impl SampleBuffer {
         self.samples.len() > SAMPLES / 2
             || self.frames.len() > FRAMES / 2
             || self.bytes.0.len() > BYTES / 2
-    }
-}
-
-pub(crate) struct SharedBuffer(AtomicPtr<SampleBuffer>);
-
-/// A buffer that goes back to its place.
-pub(crate) struct Borrowed(&'static SharedBuffer, *mut SampleBuffer);
-
-impl SharedBuffer {
-    /// Nobody else has a buffer here until it calls [`put`](Self::put).
-    pub(crate) fn take(&self) -> Option<Box<SampleBuffer>> {
-        let buffer = self.0.swap(null_mut(), Ordering::Acquire);
-        // SAFETY: it came from a box, and the swap has made it the caller's alone.
-        (!buffer.is_null()).then(|| unsafe { Box::from_raw(buffer) })
-    }
-
-    pub(crate) fn put(&self, buffer: Box<SampleBuffer>) {
-        self.0.store(Box::into_raw(buffer), Ordering::Release);
-    }
-
-    pub(crate) fn borrow(&'static self) -> Option<Borrowed> {
-        self.take().map(|buffer| Borrowed(self, Box::into_raw(buffer)))
-    }
-}
-
-impl Deref for Borrowed {
-    type Target = SampleBuffer;
-
-    fn deref(&self) -> &SampleBuffer {
-        // SAFETY: it is this value's alone.
-        unsafe { &*self.1 }
-    }
-}
-
-impl DerefMut for Borrowed {
-    fn deref_mut(&mut self) -> &mut SampleBuffer {
-        // SAFETY: it is this value's alone.
-        unsafe { &mut *self.1 }
-    }
-}
-
-impl Drop for Borrowed {
-    fn drop(&mut self) {
-        self.0.0.store(self.1, Ordering::Release);
     }
 }

@@ -5,6 +5,7 @@ use crate::registry;
 use crate::session::{Session, Weight, deliver};
 use crate::slot::SLOTS;
 use crate::timers::Unsampled;
+use atomic_refcell::AtomicRefCell;
 use stackglot_jvm::JniHeap;
 use stackglot_model::{
     Capture, GuestState, HostFrame, Snapshot, Thread, ThreadState, WalkEnd, notice,
@@ -23,7 +24,7 @@ const FEW_TIMERS: &str = "too few queued signals are free for every thread to ha
 pub(crate) struct Collector<'a> {
     session: Session<'a>,
     pub(crate) context: Arc<Context>,
-    spare: Option<Box<SampleBuffer>>,
+    spare: Option<SampleBuffer>,
 }
 
 /// What a raw sample refers to, copied out of its buffer.
@@ -39,7 +40,9 @@ struct Stack {
 impl<'a> Collector<'a> {
     pub(crate) fn new(session: Session<'a>, context: Context) -> Self {
         let context = Arc::new(context);
-        BUFFERS.iter().for_each(|shared| shared.put(SampleBuffer::new(context.clone())));
+        for shared in &BUFFERS {
+            exchange(shared, Some(SampleBuffer::new(context.clone())));
+        }
         Self { session, context, spare: None }
     }
 
@@ -47,22 +50,18 @@ impl<'a> Collector<'a> {
     pub(crate) fn drain(&mut self) -> bool {
         let mut has_all = true;
         for shared in &BUFFERS {
-            let Some(mut buffer) = shared.take() else {
-                has_all = false;
-                continue;
-            };
-            if buffer.samples.is_empty() {
-                buffer.context = self.context.clone();
-                shared.put(buffer);
-                continue;
-            }
             let mut spare =
                 self.spare.take().unwrap_or_else(|| SampleBuffer::new(self.context.clone()));
             spare.context = self.context.clone();
-            shared.put(spare);
-            self.read(&buffer);
-            buffer.clear();
-            self.spare = Some(buffer);
+            match shared.try_borrow_mut().as_deref_mut() {
+                Ok(Some(buffer)) if buffer.samples.is_empty() => {
+                    buffer.context = self.context.clone()
+                }
+                Ok(Some(buffer)) => std::mem::swap(buffer, &mut spare),
+                _ => has_all = false,
+            }
+            self.read(&spare);
+            self.spare.insert(spare).clear();
         }
         has_all
     }
@@ -190,15 +189,22 @@ impl Drop for Collector<'_> {
             self.add_unsampled();
         }
         for shared in &BUFFERS {
-            let buffer = loop {
-                match shared.take() {
-                    Some(buffer) => break buffer,
-                    None => std::thread::sleep(Duration::from_micros(100)),
-                }
-            };
-            if !std::thread::panicking() {
+            if let Some(buffer) = exchange(shared, None).filter(|_| !std::thread::panicking()) {
                 self.read(&buffer);
             }
+        }
+    }
+}
+
+/// Waits until no handler has the buffer.
+fn exchange(
+    shared: &AtomicRefCell<Option<SampleBuffer>>,
+    new: Option<SampleBuffer>,
+) -> Option<SampleBuffer> {
+    loop {
+        match shared.try_borrow_mut() {
+            Ok(mut buffer) => return std::mem::replace(&mut buffer, new),
+            Err(_) => std::thread::sleep(Duration::from_micros(100)),
         }
     }
 }

@@ -12,7 +12,7 @@ use stackglot_model::{Moment, PlanError, WalkEnd};
 use stackglot_plan::Heap;
 use stackglot_threads::signal::{Interrupted, Purpose, Source};
 use stackglot_threads::{os, wait_in_handler};
-use stackglot_unwind::{FrameBuffer, Registers, StackTop, chunks};
+use stackglot_unwind::{FrameBuffer, StackTop, chunks};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
@@ -52,20 +52,20 @@ pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
         return None;
     }
     let intervals = intervals + state.pending_intervals.swap(0, Ordering::Relaxed);
-    let Some(mut buffer) =
-        BUFFERS.iter().find_map(|shared| shared.borrow().filter(|buffer| buffer.has_room()))
+    let mut buffers = BUFFERS.iter().filter_map(|shared| shared.try_borrow_mut().ok());
+    let Some(mut borrowed) = buffers.find(|it| it.as_ref().is_some_and(SampleBuffer::has_room))
     else {
         LOST.fetch_add(1, Ordering::Relaxed);
         return None;
     };
-    let thread = buffer.context.walker.thread(address);
-    let mut sample = walk(&mut buffer, slot, thread, registers)?;
-    let wall = state.pending_wall.swap(0, Ordering::AcqRel);
-    sample.weight = Weight { cpu: intervals * buffer.context.interval, wall };
+    let buffer = borrowed.as_mut()?;
+    let (thread, cpu) =
+        (buffer.context.walker.thread(address), intervals * buffer.context.interval);
+    let mut sample = walk(buffer, slot, StackTop::Interrupted(address, registers))?;
+    sample.weight = Weight { cpu, wall: state.pending_wall.swap(0, Ordering::AcqRel) };
     state.sampled_cpu.fetch_add(sample.weight.cpu, Ordering::Relaxed);
 
-    let needs_jni =
-        needs_heap(&buffer, &sample) && read_heap(&mut buffer, &mut sample, thread).is_none();
+    let needs_jni = needs_heap(buffer, &sample) && read_heap(buffer, &mut sample, thread).is_none();
     let now = os::now();
     state.throttled_until.store(now + THROTTLE_FACTOR * (now - start), Ordering::Relaxed);
     let may_wait = |waiting| (waiting < MAX_WAITING).then_some(waiting + 1);
@@ -77,7 +77,7 @@ pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
     let is_urgent = must_wait
         || buffer.is_filling()
         || (intervals > 0 && state.wants_perf_event.load(Ordering::Relaxed));
-    drop(buffer);
+    drop(borrowed);
     if is_urgent {
         wake();
     }
@@ -89,19 +89,14 @@ pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
     Some(())
 }
 
-fn walk(
-    buffer: &mut SampleBuffer,
-    slot: usize,
-    thread: VmThread,
-    at: Registers,
-) -> Option<RawSample> {
+fn walk(buffer: &mut SampleBuffer, slot: usize, top: StackTop) -> Option<RawSample> {
     let SampleBuffer { context, frames, unresolved, states, .. } = buffer;
     let (time, moment, epoch) = (SystemTime::now(), Moment::next(), Jvm::get()?.epoch());
     let starts = (frames.len(), unresolved.len());
-    let end = context.walker.unwinder().walk_async(
-        &StackTop::Interrupted(thread.address, at),
-        &mut FrameBuffer::new(frames, unresolved, context.sink.plans().depth()),
-    );
+    let end = context
+        .walker
+        .unwinder()
+        .walk_async(&top, &mut FrameBuffer::new(frames, unresolved, context.sink.plans().depth()));
     let (frames, unresolved, states) =
         (starts.0..frames.len(), starts.1..unresolved.len(), states.len()..states.len());
     Some(RawSample {

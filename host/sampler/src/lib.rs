@@ -1,7 +1,7 @@
 //! The triggers that signals drive: `cpu`, `wall`, and the aborts of `-Xcheck:jni`.
 //!
 //! A signal handler walks its own thread into a buffer, and one agent thread turns those into captures.
-#![allow(unsafe_code, reason = "perf events, and buffers that signal handlers share")]
+#![allow(unsafe_code, reason = "perf events and signals are system calls")]
 
 mod aborts;
 mod balance;

@@ -71,8 +71,7 @@ impl Drop for Sampler {
 
 /// The current thread has just started.
 pub fn thread_started(current: &CurrentThread<'_>) {
-    // SAFETY: the call takes nothing, and cannot fail.
-    let kernel_id = unsafe { libc::syscall(libc::SYS_gettid) } as i32;
+    let kernel_id = rustix::thread::gettid().as_raw_pid();
     registry::add(current.jvm, current.env, current.thread, kernel_id);
 }
 

@@ -5,7 +5,7 @@
 //! system allows that. Its timer then counts only the time in system calls.
 //!
 //! With too few timers for all, they go to the threads that are using CPU time. What the others use
-//! meanwhile is read from their timers, and has no stack.
+//! meanwhile is read from their CPU clocks, and has no stack.
 
 use crate::balance::CpuBalance;
 use crate::perf_event::{PerfEvent, Registered};
@@ -255,5 +255,55 @@ impl Budget {
         let perf_events =
             if limits.is_filtered() { 0 } else { limits.descriptors(own.perf_events) };
         Self { timers: limits.timers(own.timers), perf_events }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const INTERVAL: u64 = 100_000;
+
+    /// Their signal is ignored by default.
+    fn timers(wall: Option<u64>, budget: usize) -> Timers {
+        let schedule =
+            Schedule { cpu: Some(INTERVAL), wall, allows_perf_events: false, must_poll: false };
+        let mut timers = Timers::new(schedule, Signal(libc::SIGURG));
+        timers.keep_within(Budget { timers: budget, perf_events: 0 });
+        timers
+    }
+
+    fn own_id() -> i32 {
+        rustix::thread::gettid().as_raw_pid()
+    }
+
+    fn own_time() -> u64 {
+        os::own_cpu_time().as_nanos() as u64
+    }
+
+    #[test]
+    fn timers_stay_within_a_budget_that_shrinks_and_wall_keeps_its_part() {
+        let mut timers = timers(Some(INTERVAL), 8);
+        (10..20).for_each(|slot| timers.add(slot, own_id()));
+        let requested = (10..20).filter_map(|slot| timers.request_wall_sample(slot, 1)).count();
+        assert_eq!((timers.cpu_timers.len(), requested, timers.usage().timers), (6, 2, 8));
+        timers.keep_within(Budget { timers: 4, perf_events: 0 });
+        assert_eq!(timers.usage().timers, 3);
+    }
+
+    #[test]
+    fn a_thread_with_no_timer_is_charged_what_its_clock_shows_and_only_once() {
+        let (mut timers, earliest) = (timers(None, 0), own_time());
+        timers.add(0, own_id());
+        let (start, mut unsampled) = (own_time(), Vec::new());
+        while own_time() < start + 50 * INTERVAL {
+            unsampled.extend(timers.rebalance());
+        }
+        timers.charge_ending(0);
+        timers.remove(0);
+        unsampled.extend(timers.rebalance());
+        let (charged, most) =
+            (unsampled.iter().map(|it| it.nanoseconds).sum(), own_time() - earliest);
+        assert!((49 * INTERVAL..=most + INTERVAL).contains(&charged), "{charged} of {most}");
     }
 }

@@ -3,13 +3,12 @@
 use crate::deadlocks::{Owners, WaitGraph};
 use crate::locks::LockReader;
 use crate::reader::{ReadOptions, StackReader};
-use crate::snapshot::{Shortfalls, Snapshot};
+use crate::snapshot::Snapshot;
 use foldhash::HashMap;
 use stackglot_jvm::{
     CurrentThread, Env, Global, HeapObject, JavaThread, JniHeap, Jvm, Object, Threads, management,
 };
 use stackglot_model::{Capture, Methods};
-use std::cell::Cell;
 use std::ffi::CStr;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
@@ -21,17 +20,8 @@ const BATCH: usize = 512;
 /// The JDK's scopes nest no deeper than the stacks that open them.
 const MAX_NESTING: usize = 256;
 
-const NOT_STOPPED: &str =
-    "so running threads have no locks, and some may have only their Java frames";
-const SPREAD: &str = "a set of stacks may not be from one instant, since this JVM could not safely read them together";
-
 /// Reads threads for the current one, and stops those that it must.
-pub struct ThreadDumper<'a> {
-    reader: StackReader<'a>,
-    shortfalls: Shortfalls,
-    /// Why locks are missing.
-    missing_locks: Cell<Option<&'static str>>,
-}
+pub struct ThreadDumper<'a>(StackReader<'a>);
 
 /// A thread that waits for another. It is handed over once all are known.
 struct Waiter {
@@ -43,30 +33,25 @@ struct Waiter {
 impl<'a> ThreadDumper<'a> {
     /// For a thread of the agent's. It needs [`install_hooks`](stackglot_jvm::events::install_hooks) first.
     pub fn new(jvm: &'static Jvm, env: Env<'a>) -> Option<Self> {
-        let (shortfalls, missing_locks) = Default::default();
-        Some(Self { reader: StackReader::new(jvm, env)?, shortfalls, missing_locks })
+        StackReader::new(jvm, env).map(Self)
     }
 
     /// For an application's thread, which may be among those that it reads.
     pub fn on_application_thread(current: &CurrentThread<'a>) -> Option<Self> {
         let mut dumper = Self::new(current.jvm, current.env)?;
-        dumper.reader.own_id = Some(current.thread.id());
-        dumper.reader.is_in_transition = current.jvm.walker()?.is_in_transition(current.env);
+        dumper.0.own_id = Some(current.thread.id());
+        dumper.0.is_in_transition = current.jvm.walker()?.is_in_transition(current.env);
         Some(dumper)
     }
 
     /// The table that its captures use.
     pub fn methods(&self) -> &dyn Methods {
-        &*self.reader.methods
+        &*self.0.methods
     }
 
     /// What its captures so far have lacked, and why.
     pub fn shortfalls(&self) -> impl Iterator<Item = String> + use<> {
-        let not_stopped =
-            self.shortfalls.cannot_suspend.get().filter(|_| self.reader.has_gaps.get());
-        let others = [self.missing_locks.get(), self.shortfalls.is_spread.get().then_some(SPREAD)];
-        let others = others.into_iter().flatten().map(str::to_owned);
-        not_stopped.map(|why| format!("{why}, {NOT_STOPPED}")).into_iter().chain(others)
+        self.0.shortfalls.messages().into_iter()
     }
 
     /// These threads at one instant, with `None` for one that is not alive.
@@ -76,11 +61,8 @@ impl<'a> ThreadDumper<'a> {
         options: &ReadOptions<'_>,
     ) -> Option<Vec<Option<Capture>>> {
         let threads: Option<Vec<_>> = threads.0.iter().map(|it| self.thread(it.get())).collect();
-        let Self { reader, shortfalls, .. } = self;
-        Some(
-            Snapshot { reader, options, locks: None, is_one_instant: true, shortfalls }
-                .take(&threads?),
-        )
+        let reader = &self.0;
+        Some(Snapshot { reader, options, locks: None, is_one_instant: true }.take(&threads?))
     }
 
     /// Calls `visit` with each thread whose name is wanted, and the CPU time that it has just used.
@@ -90,7 +72,7 @@ impl<'a> ThreadDumper<'a> {
         options: &ReadOptions<'_>,
         visit: &mut dyn FnMut(Capture, u64) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let Self { reader: reader @ StackReader { jvm, env, .. }, shortfalls, .. } = self;
+        let Self(reader @ StackReader { jvm, env, .. }) = self;
         let heap = &JniHeap::new(jvm.heap, *env);
         let all = jvm.jvmti.all_threads(*env).unwrap_or_default();
         let platform: Vec<_> = all.iter().filter_map(|thread| self.thread(thread.get())).collect();
@@ -103,8 +85,8 @@ impl<'a> ThreadDumper<'a> {
             used.entry(id).and_modify(|before| *before = now.saturating_sub(*before));
         }
 
-        let locks = Some(&LockReader::new(reader, heap, &self.missing_locks));
-        let snapshot = Snapshot { reader, options, locks, is_one_instant: false, shortfalls };
+        let locks = Some(&LockReader::new(reader, heap));
+        let snapshot = Snapshot { reader, options, locks, is_one_instant: false };
         let (mut owners, mut waiters) = (Owners::default(), Vec::new());
         let mut read = |mut threads: Vec<JavaThread<'_>>| {
             threads.retain(|thread| !thread.is_the_agents() && is_wanted(&thread.name()));
@@ -153,20 +135,18 @@ impl<'a> ThreadDumper<'a> {
     }
 
     fn thread<'t>(&'t self, object: Object<'t>) -> Option<JavaThread<'t>> {
-        self.reader.jvm.thread(self.reader.env, object)
+        self.0.jvm.thread(self.0.env, object)
     }
 
     /// The JDK keeps every virtual thread in one of these, so the heap need not be searched.
     fn containers(&self, heap: &JniHeap<'a>) -> Vec<HeapObject<'a>> {
-        let root = management::root_container(self.reader.jvm, self.reader.env);
+        let root = management::root_container(self.0.jvm, self.0.env);
         let mut all = Vec::from_iter(root.and_then(|root| heap.object(root.get())));
         let mut level = 0..all.len();
         for _ in 0..MAX_NESTING {
             for parent in level.clone() {
                 let children = self.list(heap, all[parent].get(), c"children");
-                self.reader
-                    .env
-                    .ensure_local_capacity(all.len() + heap.length(children.as_ref()) + 64);
+                self.0.env.ensure_local_capacity(all.len() + heap.length(children.as_ref()) + 64);
                 all.extend(heap.elements(children));
             }
             level = level.end..all.len();
@@ -180,7 +160,7 @@ impl<'a> ThreadDumper<'a> {
         container: Object<'_>,
         method: &CStr,
     ) -> Option<HeapObject<'a>> {
-        heap.object(management::list_container(self.reader.env, container, method)?.get())
+        heap.object(management::list_container(self.0.env, container, method)?.get())
     }
 }
 

@@ -10,6 +10,7 @@ mod hold;
 mod locks;
 pub mod os;
 mod reader;
+mod shortfalls;
 pub mod signal;
 mod snapshot;
 mod suspension;

@@ -10,7 +10,7 @@ use stackglot_jvm::management::{ThreadImpl, thread_snapshot};
 use stackglot_jvm::{HeapObject, JavaThread, JniHeap};
 use stackglot_model::{Capture, HostFrame, Lock, LockState, MethodId, Methods, ThreadState};
 use stackglot_plan::Heap;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Adds locks to the captures of one dump.
@@ -21,8 +21,6 @@ pub(crate) struct LockReader<'r, 'a> {
     may_lock: RefCell<HashMap<MethodId, bool>>,
     /// Stacks that were found to hold no monitor.
     unlocked: RefCell<HashSet<Vec<HostFrame>>>,
-    /// Why locks are missing.
-    missing: &'r Cell<Option<&'static str>>,
 }
 
 /// A thread that has just been read.
@@ -45,12 +43,8 @@ impl<'s, 't> Subject<'s, 't> {
 }
 
 impl<'r, 'a> LockReader<'r, 'a> {
-    pub(crate) fn new(
-        reader: &'r StackReader<'a>,
-        heap: &'r JniHeap<'a>,
-        missing: &'r Cell<Option<&'static str>>,
-    ) -> Self {
-        Self { reader, heap, may_lock: RefCell::default(), unlocked: RefCell::default(), missing }
+    pub(crate) fn new(reader: &'r StackReader<'a>, heap: &'r JniHeap<'a>) -> Self {
+        Self { reader, heap, may_lock: RefCell::default(), unlocked: RefCell::default() }
     }
 
     /// Has the JDK load and link all that [`add`](Self::add) needs. Done while threads are suspended, that
@@ -67,7 +61,7 @@ impl<'r, 'a> LockReader<'r, 'a> {
     /// For a thread about which the JDK cannot be asked.
     pub(crate) fn note_unknown(&self, capture: &Capture) {
         if self.may_lock(capture) && self.can_know_monitors(capture) {
-            self.reader.has_gaps.set(true);
+            self.reader.shortfalls.has_gaps.set(true);
         }
     }
 
@@ -132,13 +126,13 @@ impl<'r, 'a> LockReader<'r, 'a> {
     fn can_know_monitors(&self, capture: &Capture) -> bool {
         const WHY: &str = "the monitors of virtual threads are shown only from JDK 25 on";
         let can = !capture.thread.is_virtual || self.reader.jvm.release().has_thread_snapshots();
-        self.missing.update(|earlier| earlier.or((!can).then_some(WHY)));
+        self.reader.shortfalls.no_locks.update(|earlier| earlier.or((!can).then_some(WHY)));
         can
     }
 
     fn thread_impl(&self) -> Option<ThreadImpl<'a>> {
         let loaded = ThreadImpl::load(self.reader.jvm, self.reader.env);
-        loaded.inspect_err(|why| self.missing.set(Some(why))).ok()
+        loaded.inspect_err(|why| self.reader.shortfalls.no_locks.set(Some(why))).ok()
     }
 
     /// For platform threads, in one pause.

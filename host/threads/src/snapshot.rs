@@ -5,7 +5,6 @@ use crate::reader::{Attempt, Fingerprint, ReadOptions, StackReader};
 use crate::suspension::{self, Suspension};
 use stackglot_jvm::{JavaThread, JniHeap};
 use stackglot_model::{Capture, HostFrame, Methods, ThreadState};
-use std::cell::Cell;
 use std::time::Duration;
 
 /// In the first, nobody is stopped; in the last, everybody.
@@ -23,16 +22,6 @@ pub(crate) struct Snapshot<'r, 'a> {
     /// If frames are to have their locks.
     pub(crate) locks: Option<&'r LockReader<'r, 'a>>,
     pub(crate) is_one_instant: bool,
-    pub(crate) shortfalls: &'r Shortfalls,
-}
-
-/// What has gone wrong in any snapshot of one dumper.
-#[derive(Default)]
-pub(crate) struct Shortfalls {
-    /// Why running threads are not suspended. Later snapshots do not try again.
-    pub(crate) cannot_suspend: Cell<Option<&'static str>>,
-    /// Whether a set may not be from one instant.
-    pub(crate) is_spread: Cell<bool>,
 }
 
 struct Entry<'t> {
@@ -82,18 +71,18 @@ impl Snapshot<'_, '_> {
         if has_running {
             // Those that were suspended go on, and have no fingerprint to show that they stayed.
             if self.is_one_instant && entries.iter().any(|it| it.is_suspended && !it.is_running()) {
-                self.shortfalls.is_spread.set(true);
+                self.reader.shortfalls.is_spread.set(true);
             }
             suspension.take();
             reader.holds.take();
-            reader.has_gaps.update(|has| has || !options.plans.all().is_empty());
+            reader.shortfalls.has_gaps.update(|has| has || !options.plans.all().is_empty());
         }
         if self.is_one_instant
             && threads.len() > 1
             && (has_running || has_several_unmounted(&entries))
             && self.read_in_one_pause(&mut entries).is_none()
         {
-            self.shortfalls.is_spread.set(true);
+            self.reader.shortfalls.is_spread.set(true);
         }
         drop(suspension);
         reader.holds.take();
@@ -152,7 +141,7 @@ impl Snapshot<'_, '_> {
             }
         }
         if has_timed_out {
-            self.shortfalls.cannot_suspend.set(Some(suspension::TOO_SLOW));
+            self.reader.shortfalls.cannot_suspend.set(Some(suspension::TOO_SLOW));
         }
         if !self.is_one_instant {
             self.reader.holds.take();
@@ -161,11 +150,12 @@ impl Snapshot<'_, '_> {
     }
 
     fn stop(&self, entries: &mut [Entry<'_>], suspension: &mut Option<Suspension>) {
-        let Self { reader, options, shortfalls, .. } = *self;
-        if suspension.is_none() && shortfalls.cannot_suspend.get().is_none() {
+        let Self { reader, options, .. } = *self;
+        if suspension.is_none() && reader.shortfalls.cannot_suspend.get().is_none() {
             self.locks.inspect(|locks| locks.prepare());
             let begun = Suspension::begin(reader.jvm);
-            *suspension = begun.inspect_err(|why| shortfalls.cannot_suspend.set(Some(why))).ok();
+            *suspension =
+                begun.inspect_err(|why| reader.shortfalls.cannot_suspend.set(Some(why))).ok();
         }
         let is_exempt = |thread: JavaThread<'_>| {
             reader.own_id == Some(thread.id()) || thread.is_carrying() || thread.is_the_agents()

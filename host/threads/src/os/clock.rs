@@ -3,7 +3,7 @@ use std::mem::zeroed;
 use std::ptr::null_mut;
 use std::time::Duration;
 
-pub(super) fn timespec(nanoseconds: u64) -> libc::timespec {
+fn timespec(nanoseconds: u64) -> libc::timespec {
     libc::timespec {
         tv_sec: (nanoseconds / 1_000_000_000) as i64,
         tv_nsec: (nanoseconds % 1_000_000_000) as i64,
@@ -32,12 +32,7 @@ pub fn now() -> u64 {
 
 /// Before Linux 5.9, a [`CpuTimer`] can signal a thread that is about to block, and so interrupt its call.
 pub(crate) fn has_harmless_timers() -> bool {
-    // SAFETY: zero bytes are a `utsname`, which the call fills with C strings.
-    let release = unsafe {
-        let mut names: libc::utsname = zeroed();
-        libc::uname(&mut names);
-        std::ffi::CStr::from_ptr(names.release.as_ptr()).to_string_lossy().into_owned()
-    };
+    let release = rustix::system::uname().release().to_string_lossy().into_owned();
     release.split(['.', '-']).take(2).map(|number| number.parse().unwrap_or(0)).ge([5_u32, 9])
 }
 

@@ -1,4 +1,4 @@
-use super::clock::timespec;
+use rustix::thread::futex::{self, Flags, Timespec};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ impl Futex {
     }
 
     /// Its value.
+    #[inline]
     pub fn get(&self) -> u32 {
         self.0.load(Ordering::Acquire)
     }
@@ -29,26 +30,17 @@ impl Futex {
 
     /// Says whether it was `from`, and then wakes those that wait.
     pub fn compare_and_set(&self, from: u32, to: u32) -> bool {
-        self.0
-            .compare_exchange(from, to, Ordering::AcqRel, Ordering::Acquire)
-            .inspect(|_| self.wake())
-            .is_ok()
+        let exchanged = self.0.compare_exchange(from, to, Ordering::AcqRel, Ordering::Acquire);
+        exchanged.inspect(|_| self.wake()).is_ok()
     }
 
     /// Wakes those that wait.
     pub fn wake(&self) {
-        let operation = libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG;
-        // SAFETY: the address is this value's own.
-        unsafe { libc::syscall(libc::SYS_futex, self.0.as_ptr(), operation, i32::MAX) };
+        futex::wake(&self.0, Flags::PRIVATE, i32::MAX.cast_unsigned()).ok();
     }
 
     /// Sleeps if it is still `value`. It may wake early.
-    pub fn wait(&self, value: u32, limit: Duration) {
-        let (operation, limit) =
-            (libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG, timespec(limit.as_nanos() as u64));
-        // SAFETY: the call reads this value and one struct.
-        unsafe {
-            libc::syscall(libc::SYS_futex, self.0.as_ptr(), operation, value, &raw const limit)
-        };
+    pub fn wait(&self, value: u32, timeout: Duration) {
+        futex::wait(&self.0, Flags::PRIVATE, value, Timespec::try_from(timeout).ok().as_ref()).ok();
     }
 }

@@ -1,6 +1,7 @@
 //! How much is free of the limits that the agent shares with the application.
 
 use parking_lot::Mutex;
+use rustix::process::{Resource, getrlimit};
 use std::fs;
 
 /// Of the queued signals that would be free without us, our timers take one in so many. The limit is for
@@ -49,7 +50,7 @@ impl Limits {
     /// The same for descriptors.
     pub fn descriptors(&self, own: usize) -> usize {
         let free = || {
-            let limit = descriptor_limit();
+            let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) as usize;
             let at_least = limit.saturating_sub(self.value("FDSize")?.parse().ok()?);
             if at_least >= PLENTY_OF_DESCRIPTORS {
                 return Some(at_least);
@@ -59,13 +60,6 @@ impl Limits {
         };
         free().unwrap_or(0) / DESCRIPTOR_SHARE
     }
-}
-
-fn descriptor_limit() -> usize {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the call writes one struct.
-    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
-    limit.rlim_cur as usize
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ impl StackReader<'_> {
         options: &ReadOptions<'_>,
     ) -> Option<Capture> {
         let Some(mut stacks) = self.ask_jvmti(&[thread], options.plans.depth()) else {
-            self.has_gaps.set(true);
+            self.shortfalls.has_gaps.set(true);
             return self.empty_capture(thread);
         };
         self.capture_of(thread, stacks.pop()??)

@@ -8,6 +8,7 @@ mod last_seen;
 pub use fingerprint::{Clock, Fingerprint};
 
 use crate::hold::Holds;
+use crate::shortfalls::Shortfalls;
 use foldhash::fast::FixedState;
 use stackglot_jvm::{
     AsyncWalker, Env, HeapObject, JavaThread, JniHeap, Jvm, MethodCache, NativeSlots,
@@ -16,7 +17,7 @@ use stackglot_model::locals::places_with_slots;
 use stackglot_model::{Capture, HostFrame, Methods, Thread, WalkEnd};
 use stackglot_plan::{Heap, Plans};
 use stackglot_unwind::{FrameBuffer, StackTop, chunks};
-use std::cell::{Cell, LazyCell, RefCell};
+use std::cell::{LazyCell, RefCell};
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
@@ -65,8 +66,7 @@ pub struct StackReader<'a> {
     /// Whether the current thread is halfway through mounting or unmounting a virtual thread.
     pub(crate) is_in_transition: bool,
     pub(crate) holds: RefCell<Holds>,
-    /// Whether a capture lacks something because its thread could not be stopped.
-    pub(crate) has_gaps: Cell<bool>,
+    pub(crate) shortfalls: Shortfalls,
 }
 
 /// A stack to walk.
@@ -97,8 +97,18 @@ impl<'a> StackReader<'a> {
             None => jvm.walker()?.methods().clone(),
         };
         let locals = walker.clone().map(|walker| NativeSlots::new(env, walker));
-        let (own_id, is_in_transition, holds, has_gaps) = Default::default();
-        Some(Self { jvm, env, walker, methods, locals, own_id, is_in_transition, holds, has_gaps })
+        let (own_id, is_in_transition, holds, shortfalls) = Default::default();
+        Some(Self {
+            jvm,
+            env,
+            walker,
+            methods,
+            locals,
+            own_id,
+            is_in_transition,
+            holds,
+            shortfalls,
+        })
     }
 
     /// Calls `visit` with the virtual thread that a platform thread is running, or else with that itself.
