@@ -20,7 +20,6 @@ mod jvmti;
 mod locals;
 pub mod management;
 mod memory;
-mod methods;
 mod stack_traces;
 mod thread_stack;
 mod throwable;

@@ -129,7 +129,7 @@ impl Walker {
         let Some(memory) = self.vm.memory().filter(|_| is_pointer) else { return true };
         let layout = self.checked().map(|native| &native.layout.method);
         trace.iter().all(|(method, _)| {
-            methods.table.contains(*method) || is_safe_method_id(&memory, layout, method.address())
+            methods.contains(*method) || is_safe_method_id(&memory, layout, method.address())
         })
     }
 }

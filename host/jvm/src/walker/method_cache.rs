@@ -1,138 +1,234 @@
-//! From the JVM's methods to the ids in a capture.
+//! Copies what is known of a method while its class is alive.
 
-use super::Walker;
-use crate::Vm;
-use crate::class_file::ClassFiles;
-use crate::jni::Env;
+use crate::ObjectMap;
+use crate::class_file::{ClassFiles, ClassVersion, Origin};
+use crate::jni::{Env, Object, Weak};
 use crate::jvmti::LiveMethod;
-use crate::methods::{MethodTable, Version};
 use crate::stack_traces::HostTraces;
-use stackglot_model::{Beside, ClassFileHold, Method, MethodId, Methods, WalkEnd};
-use stackglot_unwind::release::MethodLayout;
-use stackglot_unwind::{CachedMethod, FrameCache, Memory};
+use foldhash::HashMap;
+use parking_lot::RwLock;
+use stackglot_classfile::opcode::{self, MONITORENTER};
+use stackglot_model::{Beside, ClassFileHold, MAX_METHODS, Method, MethodId, Methods};
+use stackglot_unwind::FrameCache;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-/// A method table and the caches whose entries point into it. They are replaced together.
+/// Each time that the table has grown by this many methods, a few are looked at to see if it needs replacing.
+const CHECK_EVERY: usize = 4096;
+const CHECKED_METHODS: usize = 256;
+
+/// Which version of a method a `jmethodID` stands for. The id survives redefinition; this does not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Version {
+    pub(super) epoch: u32,
+    /// The address of the JVM's `Method`, or 0 where the JVM's layout is unknown.
+    pub(super) address: usize,
+}
+
+/// A table of methods, and the caches whose entries point into it. They are replaced together.
 // Apart from its reference count, which the worker keeps changing.
 #[repr(align(128))]
 pub struct MethodCache {
-    pub(crate) table: MethodTable,
-    pub(super) traces: HostTraces,
     pub(super) frames: FrameCache,
+    pub(super) traces: HostTraces,
+    pub(super) class_files: &'static ClassFiles,
+    serial: u64,
+    needs_replacing: AtomicBool,
+    entries: boxcar::Vec<Entry>,
+    by_jvm_id: RwLock<HashMap<usize, Known>>,
+    classes: ObjectMap<Arc<Class>>,
 }
 
-/// Resolves methods by calling the JVM.
-#[derive(Clone, Copy)]
-pub(super) struct Lookup<'a> {
-    pub(super) vm: &'static Vm,
-    pub(super) env: Env<'a>,
-    pub(super) methods: &'a MethodCache,
-    pub(super) epoch: u32,
+struct Entry {
+    method: Method,
+    class: Arc<Class>,
+    live: LiveMethod,
+    /// The version of its class that has this code, if the JVM can tell.
+    class_version: Option<Arc<ClassVersion>>,
+}
+
+/// What a `jmethodID` last stood for.
+struct Known {
+    version: Version,
+    id: MethodId,
+    /// The version of its class that was current then.
+    current: Option<Arc<ClassVersion>>,
+}
+
+struct Class {
+    this: Weak,
+    /// What its methods have in common.
+    template: Method,
+}
+
+impl Entry {
+    /// Equal lines are not enough, since plugins and locals remember what the code of an id means.
+    fn is_same(&self, other: &Self) -> bool {
+        let [own, others] =
+            [self, other].map(|entry| entry.class_version.as_ref().map(Arc::as_ptr));
+        own == others && self.method == other.method
+    }
 }
 
 impl MethodCache {
     pub(super) fn new(class_files: &'static ClassFiles) -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(1);
         Self {
-            table: MethodTable::new(class_files),
-            traces: HostTraces::default(),
             frames: FrameCache::default(),
+            traces: HostTraces::default(),
+            class_files,
+            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            needs_replacing: AtomicBool::new(false),
+            entries: boxcar::Vec::new(),
+            by_jvm_id: RwLock::default(),
+            classes: ObjectMap::default(),
         }
+    }
+
+    /// Whether new walks should start another table.
+    #[inline]
+    pub(super) fn needs_replacing(&self) -> bool {
+        self.needs_replacing.load(Ordering::Relaxed) || self.frames.is_nearly_full()
+    }
+
+    /// A table is replaced when a third of its methods have been unloaded, so that memory follows the code
+    /// that is alive. It is also replaced while there is still room for the walks under way.
+    #[cold]
+    fn count_unloaded(&self, env: Env<'_>, count: usize) {
+        let picked =
+            (0..count).step_by(count / CHECKED_METHODS).filter_map(|at| self.entries.get(at));
+        let unloaded = picked.filter(|entry| entry.class.this.is_cleared(env)).count();
+        if unloaded > CHECKED_METHODS / 3 || count >= MAX_METHODS / 4 * 3 {
+            self.needs_replacing.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub(super) fn contains(&self, live: LiveMethod) -> bool {
+        self.by_jvm_id.read().contains_key(&live.address())
+    }
+
+    /// The id of this version of the method. `is_flagged_hidden` is asked only if it is new.
+    pub(super) fn intern(
+        &self,
+        env: Env<'_>,
+        live: LiveMethod,
+        version: Version,
+        is_flagged_hidden: impl FnOnce() -> bool,
+    ) -> Option<MethodId> {
+        if let Some(id) = self.known(live, version) {
+            return Some(id);
+        }
+        let (entry, current) = self.describe(env, live, version, is_flagged_hidden())?;
+        // Another thread may have got there meanwhile, and one method must have one id. A method also
+        // comes through the redefinition of another class unchanged.
+        let mut by_jvm_id = self.by_jvm_id.write();
+        let count = self.entries.count();
+        let is_same = |id: &MethodId| self.entry(*id).is_some_and(|known| known.is_same(&entry));
+        let id = match by_jvm_id.get(&live.address()).map(|known| known.id).filter(is_same) {
+            Some(id) => id,
+            None if count >= MethodId::UNKNOWN.0 as usize => return None,
+            None => MethodId(self.entries.push(entry) as u32),
+        };
+        by_jvm_id.insert(live.address(), Known { version, id, current });
+        // A JNI call may wait for a safepoint.
+        drop(by_jvm_id);
+        if id.0 as usize == count && (count + 1).is_multiple_of(CHECK_EVERY) {
+            self.count_unloaded(env, count + 1);
+        }
+        Some(id)
+    }
+
+    fn known(&self, live: LiveMethod, version: Version) -> Option<MethodId> {
+        let by_jvm_id = self.by_jvm_id.read();
+        let known = by_jvm_id.get(&live.address()).filter(|known| known.version == version)?;
+        // The epoch rises some time before a redefinition takes effect. An address shows when it has.
+        let is_replaced = |current: &Arc<_>| self.class_files.is_replaced(current);
+        (version.address != 0 || !known.current.as_ref().is_some_and(is_replaced))
+            .then_some(known.id)
     }
 
     #[inline]
-    pub(super) fn needs_replacing(&self) -> bool {
-        self.table.needs_replacing() || self.frames.is_nearly_full()
+    fn entry(&self, id: MethodId) -> Option<&Entry> {
+        self.entries.get(id.0 as usize)
     }
 
-    /// Whether the method is synchronized, or may have a `monitorenter`.
-    pub fn may_lock(&self, env: Env<'_>, method: MethodId) -> bool {
-        self.table.may_lock(env, method)
+    /// Whether a frame of this method may hold a monitor.
+    pub fn may_lock(&self, env: Env<'_>, id: MethodId) -> bool {
+        const ACC_SYNCHRONIZED: u16 = 0x20;
+        let Some(Entry { method, class, live, .. }) = self.entry(id) else { return true };
+        // The reference keeps the method alive.
+        let Some(_class) =
+            class.this.upgrade(env).filter(|_| method.access & ACC_SYNCHRONIZED == 0)
+        else {
+            return true;
+        };
+        let Some(code) = self.class_files.vm.jvmti.bytecode(*live) else { return true };
+        code.contains(&MONITORENTER) && opcode::contains(&code, MONITORENTER) != Some(false)
     }
-}
 
-impl Lookup<'_> {
-    /// For the `Method` at this address, whose class cannot be unloaded just now.
-    pub(super) fn resolve(
-        &self,
-        memory: &impl Memory,
-        layout: &MethodLayout,
-        method: usize,
-    ) -> Result<CachedMethod, WalkEnd> {
-        let jmethod_id = layout.id(memory, method)?;
-        layout.is_id(memory, jmethod_id).then_some(()).ok_or(WalkEnd::NoMethodId)?;
-        // SAFETY: it is the id of a method whose class cannot be unloaded just now.
-        let live = unsafe { LiveMethod::new(jmethod_id) };
-        let version = Version { epoch: self.epoch, address: memory.read(jmethod_id)? };
-        let id =
-            self.methods.table.intern(self.env, live, version, || layout.is_hidden(memory, method));
-        let id = id.ok_or(WalkEnd::NoMethodId)?;
-        // Some JVMs leave an obsolete method's id dangling once the method is freed.
-        let can_keep =
-            version.address == method && matches!(self.vm.jvmti.is_obsolete(live), Ok(false));
-        // A redefinition in the meantime may have given the id to a newer version.
-        if layout.id(memory, method)? != jmethod_id
-            || memory.read::<usize>(jmethod_id)? != version.address
-        {
-            return Err(WalkEnd::NoMethodId);
-        }
-        let resolved = CachedMethod { id, bytecode: layout.bytecode(memory, method)? };
-        if can_keep {
-            self.methods.frames.insert_method(method, jmethod_id, self.epoch, resolved);
-        }
-        Ok(resolved)
-    }
-}
-
-impl Walker {
-    /// The id of a method that JVMTI has reported, unless its class has been unloaded since.
-    pub(super) fn method_id(
+    /// With the current version of the method's class.
+    fn describe(
         &self,
         env: Env<'_>,
-        methods: &MethodCache,
         live: LiveMethod,
-    ) -> Option<MethodId> {
-        let vm = self.vm;
-        if let Some(native) = self.checked() {
-            let (memory, epoch) = (&native.memory, vm.epoch());
-            let method = || memory.read::<usize>(live.address()).ok().filter(|method| *method != 0);
-            if let Some(cached) = methods.frames.method(memory, method()?, epoch) {
-                return Some(cached.id);
-            }
-            // Its thread may have moved on, so the class is kept from being unloaded.
-            let _class = vm.jvmti.method_class(env, live).ok()?;
-            let lookup = Lookup { vm, env, methods, epoch };
-            if let Ok(resolved) = lookup.resolve(memory, &native.layout.method, method()?) {
-                return Some(resolved.id);
-            }
-        }
-        let is_hidden = || {
-            self.native.as_ref().is_some_and(|native| {
-                let method = native.memory.read(live.address());
-                method.is_ok_and(|method| native.layout.method.is_hidden(&native.memory, method))
+        version: Version,
+        flagged: bool,
+    ) -> Option<(Entry, Option<Arc<ClassVersion>>)> {
+        let jvmti = self.class_files.vm.jvmti;
+        let mirror = jvmti.method_class(env, live).ok()?;
+        let class = self.class(env, mirror.get())?;
+        let describe = || {
+            let (name, descriptor) = jvmti.method_name(live).ok()?;
+            // A redefinition can change the file.
+            let (file, class) = (jvmti.source_file(mirror.get()), &class.template);
+            let same_file = file.as_deref() == class.file.as_deref();
+            Some(Method {
+                name: name.into(),
+                descriptor: descriptor.into(),
+                file: if same_file { class.file.clone() } else { file.map(Arc::from) },
+                access: jvmti.method_access(live).ok()?,
+                hidden: flagged || class.class.contains('/'),
+                lines: jvmti.method_lines(live),
+                ..class.clone()
             })
         };
-        methods.table.intern(env, live, Version { epoch: vm.epoch(), address: 0 }, is_hidden)
+        // SAFETY: JVMTI has given it as a class.
+        let (method, Origin { version: class_version, current, is_hidden }) = unsafe {
+            self.class_files.with_origin(env, mirror.get(), live, version.address, describe)
+        };
+        let mut method = method?;
+        method.hidden |= is_hidden;
+        Some((Entry { method, class, live, class_version }, current))
+    }
+
+    fn class(&self, env: Env<'_>, mirror: Object<'_>) -> Option<Arc<Class>> {
+        let jvmti = self.class_files.vm.jvmti;
+        let read = || {
+            let template = jvmti.describe_class(env, mirror)?;
+            Some(Arc::new(Class { this: Weak::new(env, mirror)?, template }))
+        };
+        self.classes.with(env, mirror, jvmti.name_hash(mirror).ok()?, read, Arc::clone)
     }
 }
 
 impl Methods for MethodCache {
     #[inline]
     fn serial(&self) -> u64 {
-        self.table.serial
+        self.serial
     }
 
     #[inline]
     fn get(&self, id: MethodId) -> Option<&Method> {
-        self.table.entry(id).map(|entry| &entry.method)
+        self.entry(id).map(|entry| &entry.method)
     }
 
     fn class_file(&self, id: MethodId) -> Option<Arc<[u8]>> {
-        self.table.class_files.file(self.table.entry(id)?.class_version.as_ref())
+        self.class_files.file(self.entry(id)?.class_version.as_ref())
     }
 
     fn hold_class_files(&self, methods: &[MethodId]) -> Option<ClassFileHold> {
-        let files = self.table.class_files;
-        let versions = methods.iter().filter_map(|id| self.table.entry(*id)?.class_version.clone());
+        let files = self.class_files;
+        let versions = methods.iter().filter_map(|id| self.entry(*id)?.class_version.clone());
         Some(Box::new(files.vm.attached(|env| files.hold(env, versions.collect())).ok()?))
     }
 
@@ -141,10 +237,10 @@ impl Methods for MethodCache {
         wanted: &Beside,
         is_allowed: &dyn Fn(&Method) -> bool,
     ) -> Option<Arc<[u8]>> {
-        self.table.class_files.sibling_file(wanted, is_allowed)
+        self.class_files.sibling_file(wanted, is_allowed)
     }
 
     fn given_beside(&self) -> Vec<(Beside, Arc<[u8]>)> {
-        self.table.class_files.given_siblings()
+        self.class_files.given_siblings()
     }
 }

@@ -4,6 +4,7 @@
 mod async_walker;
 mod fallback;
 mod method_cache;
+mod resolver;
 mod self_check;
 mod sync_walk;
 

@@ -1,21 +1,17 @@
 //! A thread's walk of its own stack, from inside a native method or an event.
 
 use super::Walker;
-use super::method_cache::{Lookup, MethodCache};
+use super::method_cache::MethodCache;
+use super::resolver::{CONTINUATION, Resolver};
 use crate::jni::{Env, Local};
 use crate::memory::{Resident, SafeFetch};
 use crate::stack_traces::HostTraces;
 use crate::{JniHeap, thread_stack};
 use arc_swap::Guard;
-use stackglot_model::{HostFrame, MethodId, Methods, Stack, WalkEnd};
+use stackglot_model::{HostFrame, Methods, Stack, WalkEnd};
 use stackglot_plan::Heap;
-use stackglot_unwind::release::MethodLayout;
-use stackglot_unwind::{
-    CachedMethod, Frame, FrameBuffer, FrameKind, Memory, MethodResolver, Unwinder,
-};
+use stackglot_unwind::{Frame, FrameBuffer, FrameKind, MethodResolver, Unwinder};
 use std::sync::Arc;
-
-const CONTINUATION: &str = "jdk.internal.vm.Continuation";
 
 /// A walk that can stop and go on.
 pub struct SyncWalk<'a> {
@@ -31,40 +27,6 @@ enum State {
     Paused(Frame),
     Ended,
     Fallback,
-}
-
-struct Resolver<'a, O> {
-    lookup: Lookup<'a>,
-    may_decode: bool,
-    observe: O,
-}
-
-impl<O: FnMut(Option<(FrameKind, usize)>)> MethodResolver for Resolver<'_, O> {
-    const IS_ASYNC: bool = false;
-
-    fn resolve(
-        &mut self,
-        memory: &impl Memory,
-        layout: &MethodLayout,
-        method: usize,
-        _: usize,
-    ) -> Result<CachedMethod, WalkEnd> {
-        self.lookup.resolve(memory, layout, method)
-    }
-
-    fn may_decode(&self) -> bool {
-        self.may_decode
-    }
-
-    fn is_continuation_entry(&self, method: MethodId) -> bool {
-        let method = self.lookup.methods.get(method);
-        method.is_some_and(|it| &*it.name == "enterSpecial" && &*it.class == CONTINUATION)
-    }
-
-    #[inline(always)]
-    fn observe(&mut self, frame: Option<(FrameKind, usize)>) {
-        (self.observe)(frame);
-    }
 }
 
 impl Walker {
@@ -86,6 +48,7 @@ impl Stack for SyncWalk<'_> {
         Arc::<MethodCache>::clone(&self.methods)
     }
 
+    #[inline]
     fn fill(&mut self, frames: &mut Vec<HostFrame>, wanted: usize) -> WalkEnd {
         self.fill_observed(frames, wanted, |_| ())
     }
@@ -145,10 +108,9 @@ impl SyncWalk<'_> {
         // SAFETY: they are the frames of this thread's callers.
         let stack = unsafe { Resident::new(frame.stack(), memory) };
         let unwinder = Unwinder { memory, layout: &native.layout, cache: &methods.frames, epoch };
-        let lookup = Lookup { vm: walker.vm, env, methods, epoch };
         let may_decode = walker.self_check.covers_compiled_code();
-        let mut buffer =
-            FrameBuffer::with_resolver(frames, Resolver { lookup, may_decode, observe }, wanted);
+        let resolver = Resolver { env, methods, epoch, may_decode, observe };
+        let mut buffer = FrameBuffer::with_resolver(frames, resolver, wanted);
         match unwinder.walk(&stack, &mut frame, &mut buffer) {
             WalkEnd::Limit => Ok(State::Paused(frame)),
             WalkEnd::Bottom => Ok(State::Ended),

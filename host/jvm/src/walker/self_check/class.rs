@@ -9,7 +9,7 @@
 //! }
 //! ```
 
-use crate::jni::{Env, JavaMethod, Local, jvalue};
+use crate::jni::{Env, jvalue};
 use stackglot_classfile::access::{FINAL, NATIVE, STATIC, SUPER};
 use stackglot_classfile::opcode::*;
 use stackglot_classfile::write::{ClassFile, Code, TooLarge};
@@ -17,24 +17,12 @@ use stackglot_classfile::write::{ClassFile, Code, TooLarge};
 /// C1 compiles a method after some 200 calls.
 const CALLS: i32 = 512;
 
-pub(super) struct CheckClass<'a> {
-    class: Local<'a>,
-    run: JavaMethod,
-}
-
-impl<'a> CheckClass<'a> {
-    pub(super) fn define(env: Env<'a>) -> Option<Self> {
-        let class = env.define_class(&class_file().ok()?).ok()?;
-        let run = env.static_method_id(class.get(), c"run", c"(I)V").ok()?;
-        Some(Self { class, run })
-    }
-
-    pub(super) fn run(&self, env: Env<'_>) -> Option<()> {
-        // SAFETY: it is a static method of that class, which takes an `int`.
-        unsafe { env.invoke_static(self.class.get(), self.run, &[jvalue { i: CALLS }]) }
-            .ok()
-            .map(drop)
-    }
+/// Defines the class, and gives a function that runs it and says whether that worked.
+pub(super) fn define(env: Env<'_>) -> Option<impl Fn() -> bool> {
+    let class = env.define_class(&class_file().ok()?).ok()?;
+    let run = env.static_method_id(class.get(), c"run", c"(I)V").ok()?;
+    // SAFETY: it is a static method of that class, which takes an `int`.
+    Some(move || unsafe { env.invoke_static(class.get(), run, &[jvalue { i: CALLS }]) }.is_ok())
 }
 
 fn class_file() -> Result<Vec<u8>, TooLarge> {

@@ -103,8 +103,8 @@ impl Walker {
         if self.vm.structs().is_some_and(|structs| !structs.flag("UseCompiler")) {
             check.compiled.store(AGREEMENTS, Ordering::Relaxed);
         }
-        let Some(class) = class::CheckClass::define(env) else { return };
-        while class.run(env).is_some() && !check.is_settled() && start.elapsed() < COMPILE_TIMEOUT {
+        let Some(run) = class::define(env) else { return };
+        while run() && !check.is_settled() && start.elapsed() < COMPILE_TIMEOUT {
             if check.covers_stacks() {
                 std::thread::sleep(Duration::from_micros(200) + start.elapsed() / 16);
             }
