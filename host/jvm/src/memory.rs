@@ -118,10 +118,11 @@ impl Resident {
         Self { start: range.start, size: range.len(), elsewhere }
     }
 
+    /// An `Option` is returned in registers, so the plain load's result need not pass through the stack.
     #[cold]
     #[inline(never)]
-    fn read_elsewhere<T: Word>(elsewhere: SafeFetch, address: usize) -> Result<T, WalkEnd> {
-        elsewhere.read(address)
+    fn read_elsewhere<T: Word>(elsewhere: SafeFetch, address: usize) -> Option<T> {
+        elsewhere.read(address).ok()
     }
 }
 
@@ -132,7 +133,7 @@ impl Memory for Resident {
             // SAFETY: it lies within the range, and any bytes are a `Word`.
             return Ok(unsafe { (address as *const T).read_unaligned() });
         }
-        Self::read_elsewhere(self.elsewhere, address)
+        Self::read_elsewhere(self.elsewhere, address).ok_or(WalkEnd::Fault)
     }
 }
 

@@ -9,19 +9,26 @@ const WAYS: usize = 4;
 const COUNT_BITS: u32 = 16;
 const COUNT_MASK: u64 = (1 << COUNT_BITS) - 1;
 const CACHE_LINE_WORDS: usize = 8;
+/// More than any `u8`, so that the compiler can see that every slot is in bounds.
+const SPARE_WORDS: usize = 256;
 
-/// `SLOTS` slots of `WORDS` words, of which the first is the stamp. Both are powers of two.
-pub struct Cache<const WORDS: usize, const SLOTS: usize> {
-    words: Box<[AtomicU64]>,
+/// The `SIZE` of a cache with so many slots of so many words. Both are powers of two.
+pub const fn cache_size(words: usize, slots: usize) -> usize {
+    words * slots + SPARE_WORDS
+}
+
+/// Each slot has `WORDS` words, of which the first is the stamp. `SIZE` is from [`cache_size`].
+pub struct Cache<const WORDS: usize, const SIZE: usize> {
+    words: Box<[AtomicU64; SIZE]>,
     /// The first word that starts a cache line.
     first: u8,
 }
 
-impl<const WORDS: usize, const SLOTS: usize> Cache<WORDS, SLOTS> {
+impl<const WORDS: usize, const SIZE: usize> Cache<WORDS, SIZE> {
     /// Its pages cost nothing until they are used.
     #[expect(clippy::new_without_default, reason = "it can take megabytes")]
     pub fn new() -> Self {
-        let words = bytemuck::zeroed_slice_box(WORDS * SLOTS + CACHE_LINE_WORDS);
+        let words: Box<[AtomicU64; SIZE]> = bytemuck::zeroed_box();
         let first = (words.as_ptr() as usize).wrapping_neg() / 8 % CACHE_LINE_WORDS;
         Self { words, first: first as u8 }
     }
@@ -29,7 +36,7 @@ impl<const WORDS: usize, const SLOTS: usize> Cache<WORDS, SLOTS> {
     /// Nearby addresses get nearby slots, which spares the processor's page tables.
     #[inline(always)]
     fn slot(&self, address: usize, way: usize) -> Option<&[AtomicU64; WORDS]> {
-        let index = (((address >> 4) ^ (address >> 19)) + way) % SLOTS;
+        let index = (((address >> 4) ^ (address >> 19)) + way) % ((SIZE - SPARE_WORDS) / WORDS);
         let start = usize::from(self.first) + index * WORDS;
         self.words.get(start..start + WORDS)?.first_chunk()
     }
@@ -83,7 +90,7 @@ mod tests {
 
     #[test]
     fn racing_threads_never_see_another_address_or_a_torn_entry() {
-        let cache = Cache::<4, 4>::new();
+        let cache = Cache::<4, { cache_size(4, 4) }>::new();
         let hits: usize = std::thread::scope(|scope| {
             let race = |seed: usize| {
                 let hit = |round: &usize| {

@@ -1,6 +1,6 @@
 //! Remembers which methods a `Method` address or a return address stands for.
 
-use crate::cache::Cache;
+use crate::cache::{Cache, cache_size};
 use crate::code_cache::{CodeFrame, FrameKind, HeapBlock};
 use crate::memory::{Mapped, Memory};
 use crate::release::Layout;
@@ -17,9 +17,9 @@ const CHAIN_FRAMES: usize = 1 << 19;
 /// Its ids are those of one method table. All threads share it, and none waits for another.
 pub struct FrameCache {
     /// By `Method` address: `jmethodID`; epoch and id; the bytecode's address.
-    methods: Cache<4, { 1 << 14 }>,
+    methods: Cache<4, { cache_size(4, 1 << 14) }>,
     /// By return address: see [`CachedFrame`].
-    returns: Cache<8, { 1 << 15 }>,
+    returns: Cache<8, { cache_size(8, 1 << 15) }>,
     chains: Box<[AtomicU64]>,
     chains_used: AtomicUsize,
     chain_starts: Mutex<HashMap<Box<[HostFrame]>, usize>>,

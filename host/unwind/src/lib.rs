@@ -27,7 +27,7 @@ mod thread;
 mod unwinder;
 
 pub use arch::Registers;
-pub use cache::Cache;
+pub use cache::{Cache, cache_size};
 pub use code_cache::FrameKind;
 pub use frame::Frame;
 pub use frame_buffer::{FrameBuffer, MAX_FRAMES, MethodResolver, SPARE_FRAMES, UnresolvedMethod};

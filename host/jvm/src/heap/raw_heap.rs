@@ -11,7 +11,7 @@ use crate::vm::instance_size;
 use stackglot_plan::{Heap, ROOM_AFTER_LIMIT, Shape, Value};
 use stackglot_unwind::chunks::{Chunks, STACK_CHUNK, Words};
 use stackglot_unwind::release::Encoding;
-use stackglot_unwind::{Cache, Memory, Word};
+use stackglot_unwind::{Cache, Memory, Word, cache_size};
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ pub struct RawClasses {
     encoding: Encoding,
     memory: SafeFetch,
     /// A place in `known`, and the layout helper.
-    places: Cache<2, { MAX_CLASSES * 2 }>,
+    places: Cache<2, { cache_size(2, MAX_CLASSES * 2) }>,
     known: boxcar::Vec<Arc<ClassLayout>>,
 }
 
