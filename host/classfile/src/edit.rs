@@ -1,7 +1,7 @@
 //! Replaces the code of methods. Every other byte of the file is copied, understood or not.
 
 use crate::read::{ClassFile, Code};
-use crate::write::{self, Attribute, Constant, ConstantPool, TooLarge, encode_code};
+use crate::write::{self, ConstantPool, TooLarge, encode_block};
 use std::collections::BTreeMap;
 
 /// Where `constant_pool_count` is.
@@ -20,7 +20,7 @@ pub struct Editor<'a> {
 impl<'a> Editor<'a> {
     /// Refuses a file that goes on after its attributes, since what follows may refer to code.
     pub fn new(class: &'a ClassFile<'a>) -> Option<Self> {
-        let pool = ConstantPool(vec![Constant::Unusable; class.pool.count()]);
+        let pool = ConstantPool::blank(class.pool.count().try_into().ok()?);
         (class.end == class.bytes.len()).then(|| Self { class, pool, replaced: BTreeMap::new() })
     }
 
@@ -32,8 +32,7 @@ impl<'a> Editor<'a> {
         change: impl FnOnce(&mut write::Code),
     ) -> Result<(), TooLarge> {
         let handlers = code.handlers.iter().map(|it| [it.start, it.end, it.target, it.catch_type]);
-        let attributes =
-            code.attributes.all().map(|(name, body)| Attribute::Unchanged(name, body.to_vec()));
+        let attributes = code.attributes.all().map(|(name, body)| (name, body.to_vec()));
         let mut copy = write::Code {
             max_stack: code.max_stack,
             max_locals: code.max_locals,
@@ -42,24 +41,24 @@ impl<'a> Editor<'a> {
             attributes: attributes.collect(),
         };
         change(&mut copy);
-        u16::try_from(copy.bytecodes.len()).map_err(|_| TooLarge)?;
+
         let length_start = code.range.start - size_of::<u32>();
-        self.replaced.insert(length_start, (code.range.end, encode_code(copy, &mut self.pool)?));
+        self.replaced.insert(length_start, (code.range.end, encode_block(&copy.encode()?)?));
         Ok(())
     }
 
     /// The changed file.
-    pub fn finish(self) -> Result<Vec<u8>, TooLarge> {
+    pub fn finish(self) -> Vec<u8> {
         let (old, mut copied) = (self.class.bytes, self.class.pool_end);
-        let count = u16::try_from(self.pool.0.len()).map_err(|_| TooLarge)?.to_be_bytes();
+        let count = self.pool.count().to_be_bytes();
         let constants = &old[POOL_COUNT + count.len()..copied];
-        let mut new = [&old[..POOL_COUNT], &count, constants, &self.pool.encode()?].concat();
+        let mut new = [&old[..POOL_COUNT], &count, constants, &self.pool.into_bytes()].concat();
         for (start, (end, bytes)) in self.replaced {
             new.extend(&old[copied..start]);
             new.extend(bytes);
             copied = end;
         }
         new.extend(&old[copied..]);
-        Ok(new)
+        new
     }
 }

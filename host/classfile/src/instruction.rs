@@ -2,36 +2,28 @@
 
 use crate::opcode::*;
 
-/// The type of a variable.
+/// The type of a variable, as the first letter of its descriptor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "these are the JVM's types")]
+#[repr(u8)]
 pub enum Kind {
-    Boolean,
-    Byte,
-    Char,
-    Short,
-    Int,
-    Long,
-    Float,
-    Double,
-    Reference,
+    Boolean = b'Z',
+    Byte = b'B',
+    Char = b'C',
+    Short = b'S',
+    Int = b'I',
+    Long = b'J',
+    Float = b'F',
+    Double = b'D',
+    Reference = b'L',
 }
 
 impl Kind {
     /// The kind of a field descriptor that begins with `letter`.
     pub(crate) fn of(letter: u8) -> Option<Self> {
-        Some(match letter {
-            b'Z' => Self::Boolean,
-            b'B' => Self::Byte,
-            b'C' => Self::Char,
-            b'S' => Self::Short,
-            b'I' => Self::Int,
-            b'J' => Self::Long,
-            b'F' => Self::Float,
-            b'D' => Self::Double,
-            b'L' | b'[' => Self::Reference,
-            _ => return None,
-        })
+        use Kind::*;
+        let all = [Boolean, Byte, Char, Short, Int, Long, Float, Double, Reference];
+        all.into_iter().find(|kind| *kind as u8 == if letter == b'[' { b'L' } else { letter })
     }
 
     /// The kind as instructions know it.

@@ -18,6 +18,8 @@ pub struct ClassFile<'a> {
     pub name: Text<'a>,
     /// Spelled likewise.
     pub superclass: Option<Text<'a>>,
+    /// The fields that it declares.
+    pub fields: Vec<MethodInfo<'a>>,
     /// The methods that it declares.
     pub methods: Vec<MethodInfo<'a>>,
     attributes: Attributes<'a>,
@@ -27,7 +29,7 @@ pub struct ClassFile<'a> {
     pub(crate) end: usize,
 }
 
-/// A method's declaration.
+/// A method's or a field's declaration.
 pub struct MethodInfo<'a> {
     /// Its access flags.
     pub access: u16,
@@ -136,10 +138,10 @@ impl<'a> ClassFile<'a> {
             let (name, descriptor) = (pool.text(file.short()?)?, pool.text(file.short()?)?);
             Some(MethodInfo { access, name, descriptor, attributes: Attributes::read(file)? })
         };
-        let (_fields, methods) = (file.list(member)?, file.list(member)?);
+        let (fields, methods) = (file.list(member)?, file.list(member)?);
         let attributes = Attributes::read(&mut file)?;
         let end = bytes.len() - file.0.len();
-        Some(Self { pool, name, superclass, methods, attributes, bytes, pool_end, end })
+        Some(Self { pool, name, superclass, fields, methods, attributes, bytes, pool_end, end })
     }
 
     /// The `SourceFile` attribute.
@@ -157,7 +159,7 @@ impl<'a> ClassFile<'a> {
         self.attributes.annotation(&self.pool, descriptor)
     }
 
-    /// The same for one of its methods.
+    /// The same for one of its methods or fields.
     pub fn method_annotation(
         &self,
         method: &MethodInfo<'a>,
@@ -221,6 +223,16 @@ impl<'a> ClassFile<'a> {
         let count = table.byte()?;
         let name = |_| Some(self.pool.text(Reader(table.take(4)?).short()?));
         (0..count).map(name).collect()
+    }
+
+    /// The class that one of its attributes starts with, such as `NestHost` or `EnclosingMethod`.
+    pub fn class_in(&self, attribute: &str) -> Option<Text<'a>> {
+        self.pool.name(self.attribute(attribute)?.short()?)
+    }
+
+    /// The classes that one lists, such as `NestMembers`.
+    pub fn classes_in(&self, attribute: &str) -> Option<Vec<Text<'a>>> {
+        self.attribute(attribute)?.list(|list| self.pool.name(list.short()?))
     }
 
     fn attribute(&self, name: &str) -> Option<Reader<'a>> {

@@ -1,14 +1,8 @@
 //! The constant pool, read in place.
 
 use super::reader::Reader;
+use crate::tag::*;
 use std::borrow::Cow;
-
-const UTF8: u8 = 1;
-const INTEGER: u8 = 3;
-const LONG: u8 = 5;
-const DOUBLE: u8 = 6;
-const METHOD_HANDLE: u8 = 15;
-const INVOKE_DYNAMIC: u8 = 18;
 
 /// Text as a class file spells it, in modified UTF-8.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,9 +43,9 @@ impl<'a> Pool<'a> {
             let tag = file.byte()?;
             let size = match tag {
                 UTF8 => file.short()?.into(),
-                7 | 8 | 16 | 19 | 20 => 2,
+                CLASS | STRING | METHOD_TYPE | 19 | 20 => 2,
                 METHOD_HANDLE => 3,
-                INTEGER | 4 | 9..=12 | 17 | INVOKE_DYNAMIC => 4,
+                INTEGER | FLOAT | FIELDREF..=NAME_AND_TYPE | DYNAMIC | INVOKE_DYNAMIC => 4,
                 LONG | DOUBLE => 8,
                 _ => return None,
             };

@@ -1,64 +1,58 @@
-//! The constant pool.
+//! A constant pool that is being added to.
 
-use super::TooLarge;
+use super::{Attribute, TooLarge, encode_shorts};
+use crate::tag;
 
-/// An entry of the pool.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "these are the specification's constants")]
-pub enum Constant {
-    /// Entry 0, and the one after a long or a double.
-    Unusable,
-    /// In modified UTF-8.
-    Utf8(Vec<u8>),
-    Integer(u32),
-    Float(u32),
-    Long(u64),
-    Double(u64),
-    Class(u16),
-    String(u16),
-    Fieldref(u16, u16),
-    Methodref(u16, u16),
-    InterfaceMethodref(u16, u16),
-    NameAndType(u16, u16),
-    MethodHandle(u8, u16),
-    MethodType(u16),
-    Dynamic(u16, u16),
-    InvokeDynamic(u16, u16),
+/// Encoded constants, from entry 0 on.
+pub struct ConstantPool {
+    bytes: Vec<u8>,
+    /// Where each entry ends.
+    ends: Vec<usize>,
+    /// Those of the attributes so far, since a search of a large pool is slow.
+    names: Vec<(&'static str, u16)>,
 }
 
-/// Constants by their index, from entry 0 on.
-#[derive(Clone, Debug)]
-pub struct ConstantPool(pub Vec<Constant>);
-
 impl ConstantPool {
-    /// Past the end, every entry is unusable.
-    pub fn get(&self, index: u16) -> &Constant {
-        self.0.get(usize::from(index)).unwrap_or(&Constant::Unusable)
+    /// So many entries with no bytes, as entry 0 and the one after a long or a double are.
+    pub fn blank(count: u16) -> Self {
+        Self { bytes: Vec::new(), ends: vec![0; count.into()], names: Vec::new() }
     }
 
-    /// The text of a `Utf8` entry.
-    pub fn utf8(&self, index: u16) -> Option<&[u8]> {
-        if let Constant::Utf8(text) = self.get(index) { Some(text) } else { None }
+    /// Adds an entry, which starts with its tag.
+    pub fn push(&mut self, entry: &[u8]) -> Result<u16, TooLarge> {
+        let count = u16::try_from(self.ends.len() + 1).map_err(|_| TooLarge)?;
+        self.bytes.extend(entry);
+        self.ends.push(self.bytes.len());
+        Ok(count - 1)
     }
 
-    /// The name in a `Class` entry.
-    pub fn class_name(&self, index: u16) -> Option<&[u8]> {
-        if let Constant::Class(name) = self.get(index) { self.utf8(*name) } else { None }
+    /// An entry with its tag. It is empty if it is blank, or past the end.
+    pub fn get(&self, index: u16) -> &[u8] {
+        let end_of = |index: u16| self.ends.get(usize::from(index)).copied();
+        let range = index.checked_sub(1).and_then(end_of).zip(end_of(index));
+        range.map_or(&[], |(start, end)| &self.bytes[start..end])
+    }
+
+    /// The entry for a text in modified UTF-8.
+    pub fn utf8(text: &[u8]) -> Result<Vec<u8>, TooLarge> {
+        let size = u16::try_from(text.len()).map_err(|_| TooLarge)?;
+        Ok([&[tag::UTF8][..], &size.to_be_bytes(), text].concat())
+    }
+
+    /// The entry that refers to these others.
+    pub fn reference(tag: u8, indices: &[u16]) -> Vec<u8> {
+        [vec![tag], encode_shorts(indices)].concat()
     }
 
     /// The first entry with this text. One is added if there is none.
     pub fn intern_utf8(&mut self, text: &[u8]) -> Result<u16, TooLarge> {
-        let known = self.indices().find(|index| self.utf8(*index) == Some(text));
-        known.map_or_else(|| self.push(Constant::Utf8(text.to_vec())), Ok)
+        self.intern(&Self::utf8(text)?)
     }
 
     /// The same for a class.
     pub fn intern_class(&mut self, name: &[u8]) -> Result<u16, TooLarge> {
-        if let Some(known) = self.indices().find(|index| self.class_name(*index) == Some(name)) {
-            return Ok(known);
-        }
         let name = self.intern_utf8(name)?;
-        self.push(Constant::Class(name))
+        self.intern(&Self::reference(tag::CLASS, &[name]))
     }
 
     /// Adds a reference to a field or a method, as its descriptor says.
@@ -68,63 +62,42 @@ impl ConstantPool {
         name: &str,
         descriptor: &str,
     ) -> Result<u16, TooLarge> {
-        let kind =
-            if descriptor.starts_with('(') { Constant::Methodref } else { Constant::Fieldref };
+        let tag = if descriptor.starts_with('(') { tag::METHODREF } else { tag::FIELDREF };
         let class = self.intern_class(class.as_bytes())?;
-        let (name, descriptor) =
-            (self.intern_utf8(name.as_bytes())?, self.intern_utf8(descriptor.as_bytes())?);
-        let name_and_type = self.push(Constant::NameAndType(name, descriptor))?;
-        self.push(kind(class, name_and_type))
+        let texts = [self.intern_utf8(name.as_bytes())?, self.intern_utf8(descriptor.as_bytes())?];
+        let name_and_type = self.push(&Self::reference(tag::NAME_AND_TYPE, &texts))?;
+        self.push(&Self::reference(tag, &[class, name_and_type]))
     }
 
-    /// The entries as a class file has them, without their count.
-    pub fn encode(&self) -> Result<Vec<u8>, TooLarge> {
-        let mut bytes = Vec::new();
-        let mut put = |tag: u8, first: &[u8], second: &[u8]| {
-            bytes.push(tag);
-            bytes.extend_from_slice(first);
-            bytes.extend_from_slice(second);
-        };
-        let short = |value: &u16| value.to_be_bytes();
-        for constant in &self.0 {
-            match constant {
-                Constant::Unusable => {}
-                Constant::Utf8(text) => {
-                    put(1, &short(&text.len().try_into().map_err(|_| TooLarge)?), text);
-                }
-                Constant::Integer(bits) => put(3, &bits.to_be_bytes(), &[]),
-                Constant::Float(bits) => put(4, &bits.to_be_bytes(), &[]),
-                Constant::Long(bits) => put(5, &bits.to_be_bytes(), &[]),
-                Constant::Double(bits) => put(6, &bits.to_be_bytes(), &[]),
-                Constant::Class(name) => put(7, &short(name), &[]),
-                Constant::String(text) => put(8, &short(text), &[]),
-                Constant::Fieldref(class, member) => put(9, &short(class), &short(member)),
-                Constant::Methodref(class, member) => put(10, &short(class), &short(member)),
-                Constant::InterfaceMethodref(class, member) => {
-                    put(11, &short(class), &short(member));
-                }
-                Constant::NameAndType(name, descriptor) => {
-                    put(12, &short(name), &short(descriptor));
-                }
-                Constant::MethodHandle(kind, member) => put(15, &[*kind], &short(member)),
-                Constant::MethodType(descriptor) => put(16, &short(descriptor), &[]),
-                Constant::Dynamic(bootstrap, member) => put(17, &short(bootstrap), &short(member)),
-                Constant::InvokeDynamic(bootstrap, member) => {
-                    put(18, &short(bootstrap), &short(member));
-                }
-            }
-        }
-        Ok(bytes)
+    /// Those of these attributes that have a body. Their names are added where the pool lacks them.
+    pub fn attributes(
+        &mut self,
+        all: impl IntoIterator<Item = (&'static str, Option<Vec<u8>>)>,
+    ) -> Result<Vec<Attribute>, TooLarge> {
+        let present = all.into_iter().filter_map(|(name, body)| Some((name, body?)));
+        present.map(|(name, body)| Ok((self.intern_name(name)?, body))).collect()
     }
 
-    fn indices(&self) -> impl Iterator<Item = u16> + use<> {
-        (0..=u16::MAX).take(self.0.len())
+    pub(crate) fn count(&self) -> u16 {
+        self.ends.len() as u16
     }
 
-    fn push(&mut self, constant: Constant) -> Result<u16, TooLarge> {
-        let count = u16::try_from(self.0.len() + 1).map_err(|_| TooLarge)?;
-        self.0.push(constant);
-        Ok(count - 1)
+    pub(crate) fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+
+    fn intern_name(&mut self, name: &'static str) -> Result<u16, TooLarge> {
+        let known =
+            self.names.iter().find(|(known, _)| *known == name).map(|(_, index)| Ok(*index));
+        known.unwrap_or_else(|| {
+            self.intern_utf8(name.as_bytes()).inspect(|index| self.names.push((name, *index)))
+        })
+    }
+
+    fn intern(&mut self, entry: &[u8]) -> Result<u16, TooLarge> {
+        (0..self.count())
+            .find(|index| self.get(*index) == entry)
+            .map_or_else(|| self.push(entry), Ok)
     }
 }
 
@@ -134,7 +107,7 @@ mod tests {
 
     #[test]
     fn a_full_pool_still_finds_what_it_has_and_takes_no_more() {
-        let mut pool = ConstantPool(vec![Constant::Unusable; usize::from(u16::MAX) - 2]);
+        let mut pool = ConstantPool::blank(u16::MAX - 2);
         assert_eq!(pool.intern_class(b"Last"), Ok(u16::MAX - 1));
         assert_eq!(pool.intern_class(b"Last"), Ok(u16::MAX - 1));
         assert_eq!(pool.intern_utf8(b"Last"), Ok(u16::MAX - 2));

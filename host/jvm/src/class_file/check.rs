@@ -1,17 +1,16 @@
 //! The self-checks. What is read of the JDK's own classes must agree with JVMTI, or with what is known of them.
 
 use super::Metaspace;
-use super::read::{ReadError, Reader};
+use super::read::ReadError;
 use crate::jni::{BootClass, Env};
 use crate::jvmti::Jvmti;
-use stackglot_classfile::write::{Attribute, ClassFile, Member};
+use stackglot_classfile::{ClassFile, MethodInfo, Text, access};
 use stackglot_unwind::release::Release;
 
-const ACC_STATIC: u16 = 0x8;
 /// The first versions of class files that have these.
-const NESTS: u16 = 55;
-const SEALED_CLASSES: u16 = 61;
-const STRING: &[u8] = b"java/lang/String";
+const NESTS: u8 = 55;
+const SEALED_CLASSES: u8 = 61;
+const STRING: Text<'_> = Text(b"java/lang/String");
 
 /// What disagrees.
 #[derive(Debug, thiserror::Error)]
@@ -48,101 +47,82 @@ impl Metaspace {
     ) -> Result<(), Mismatch> {
         let reader = self.reader();
         let klass = |class: BootClass| self.klass(env, class.get()).ok_or(Mismatch::In("classes"));
-        let read = |class| Ok::<_, Mismatch>(reader.class(klass(class)?)?);
-        let named = |name| read(env.boot_class(name)?);
-        let string = read(mirror)?;
+        let named = |name| Ok::<_, Mismatch>(reader.class(klass(env.boot_class(name)?)?)?);
+        let file = reader.class(klass(mirror)?)?;
+        let (string, version) = (parse(&file)?, file[7]);
+        require(file[10..].starts_with(&jvmti.constant_pool(mirror.get())?), "constants")?;
         compare_with_jvmti(jvmti, mirror, &string)?;
 
         // Of the rest, JVMTI tells nothing.
         let runnable = named(c"java/lang/Runnable")?;
+        require(
+            parse(&runnable)?.annotation("Ljava/lang/FunctionalInterface;").is_some(),
+            "annotations",
+        )?;
         if self.layout.klass.nest.is_some() {
-            check_annotations(&runnable, &string)?;
-            check_nest(&string, &named(c"java/lang/String$CaseInsensitiveComparator")?)?;
+            check_field(&string, "value", "Ljdk/internal/vm/annotation/Stable;")?;
+            let member = named(c"java/lang/String$CaseInsensitiveComparator")?;
+            let is_own = |class: &Text<'_>| class.0.starts_with(b"java/lang/String$");
+            require(
+                string.classes_in("NestMembers").is_some_and(|all| all.iter().all(is_own)),
+                "nests",
+            )?;
+            require(parse(&member)?.class_in("NestHost") == Some(STRING), "nests")?;
         } else {
-            check_annotations(&runnable, &named(c"java/lang/Thread")?)?;
-            require(string.major_version < NESTS, "nests")?;
+            let thread = named(c"java/lang/Thread")?;
+            check_field(&parse(&thread)?, "threadLocalRandomSeed", "Lsun/misc/Contended;")?;
+            require(version < NESTS, "nests")?;
         }
-        let is_right = match self.layout.klass.permitted_subclasses {
-            Some(_) => self.is_permitted(&reader, klass(mirror)?)?,
-            None => string.major_version < SEALED_CLASSES,
-        };
+
+        // One of its interfaces is sealed.
+        let mut is_right =
+            self.layout.klass.permitted_subclasses.is_none() && version < SEALED_CLASSES;
+        for interface in
+            reader.addresses(klass(mirror)?, reader.offset("InstanceKlass::_local_interfaces")?)?
+        {
+            let file = reader.class(interface)?;
+            is_right |= parse(&file)?
+                .classes_in("PermittedSubclasses")
+                .is_some_and(|all| all.contains(&STRING));
+        }
         require(is_right, "the subclasses of sealed classes")
     }
-
-    /// Whether one of `String`'s interfaces is sealed, and permits it.
-    fn is_permitted(&self, reader: &Reader<'_>, string: usize) -> Result<bool, ReadError> {
-        let mut is_permitted = false;
-        for interface in reader.addresses(string, self.layout.klass.interfaces)? {
-            let ClassFile { pool, attributes, .. } = reader.class(interface)?;
-            let is_string = |class: &u16| pool.class_name(*class) == Some(STRING);
-            is_permitted |= attributes.iter().any(
-                |it| matches!(it, Attribute::PermittedSubclasses(all) if all.iter().any(is_string)),
-            );
-        }
-        Ok(is_permitted)
-    }
 }
 
-fn check_annotations(runnable: &ClassFile, annotated: &ClassFile) -> Result<(), Mismatch> {
-    let annotation = first_annotation(runnable, &runnable.attributes);
-    require(annotation == Some(b"Ljava/lang/FunctionalInterface;"), "annotations")?;
-    let is_known = |field: &Member| {
-        let annotation = first_annotation(annotated, &field.attributes).unwrap_or_default();
-        match annotated.pool.utf8(field.name) {
-            Some(b"value") => annotation.starts_with(b"Ljdk/internal/"),
-            Some(b"threadLocalRandomSeed") => annotation.ends_with(b"/Contended;"),
-            _ => false,
-        }
-    };
-    require(annotated.fields.iter().any(is_known), "fields' annotations")
+fn parse(file: &[u8]) -> Result<ClassFile<'_>, Mismatch> {
+    ClassFile::parse(file).ok_or(Mismatch::In("the parts of classes"))
 }
 
-fn check_nest(string: &ClassFile, member: &ClassFile) -> Result<(), Mismatch> {
-    let is_own = |class: &u16| {
-        string.pool.class_name(*class).is_some_and(|name| name.starts_with(b"java/lang/String$"))
-    };
-    let is_nest =
-        |it: &Attribute| matches!(it, Attribute::NestMembers(all) if all.iter().all(is_own));
-    let is_host = |it: &Attribute| matches!(it, Attribute::NestHost(host) if member.pool.class_name(*host) == Some(STRING));
-    require(string.attributes.iter().any(is_nest) && member.attributes.iter().any(is_host), "nests")
+fn check_field(class: &ClassFile<'_>, name: &str, annotation: &str) -> Result<(), Mismatch> {
+    let field = class.fields.iter().find(|field| field.name.is(name));
+    require(
+        field.and_then(|it| class.method_annotation(it, annotation)).is_some(),
+        "fields' annotations",
+    )
 }
 
-fn compare_with_jvmti(jvmti: Jvmti, boot: BootClass, class: &ClassFile) -> Result<(), Mismatch> {
-    let (mirror, pool) = (boot.get(), &class.pool);
-    require(pool.encode().ok() == Some(jvmti.constant_pool(mirror)?), "constants")?;
-    let is_named = |member: &Member, name: &str, descriptor: &str| {
-        pool.utf8(member.name) == Some(name.as_bytes())
-            && pool.utf8(member.descriptor) == Some(descriptor.as_bytes())
-    };
+fn compare_with_jvmti(
+    jvmti: Jvmti,
+    mirror: BootClass,
+    class: &ClassFile<'_>,
+) -> Result<(), Mismatch> {
+    let texts =
+        |it: &MethodInfo<'_>| [it.name, it.descriptor].map(|text| text.decode().into_owned());
+    let fields = class.fields.iter().filter(|field| field.access & access::STATIC == 0).map(texts);
+    let expected =
+        jvmti.instance_fields(mirror.get())?.into_iter().map(|it| [it.name, it.descriptor]);
+    require(fields.eq(expected), "fields")?;
 
-    let mut fields = class.fields.iter().filter(|field| field.access_flags & ACC_STATIC == 0);
-    for field in jvmti.instance_fields(mirror)? {
-        require(
-            fields.next().is_some_and(|own| is_named(own, &field.name, &field.descriptor)),
-            "fields",
-        )?;
-    }
-    require(fields.next().is_none(), "fields")?;
-
-    let methods = jvmti.class_methods(boot)?;
+    let methods = jvmti.class_methods(mirror)?;
     require(methods.len() == class.methods.len(), "methods")?;
     for method in methods {
         let (name, descriptor) = jvmti.method_name(method)?;
-        let own = class.methods.iter().find(|own| is_named(own, &name, &descriptor));
-        let own = own.ok_or(Mismatch::In("methods"))?;
-        require(own.access_flags == jvmti.method_access(method)?, "methods' flags")?;
+        let own = class.method(&name, &descriptor).ok_or(Mismatch::In("methods"))?;
+        require(own.access == jvmti.method_access(method)?, "methods' flags")?;
         let (bytecodes, lines) =
-            own.code().map(|code| (&*code.bytecodes, code.lines())).unwrap_or_default();
+            class.code(own).map(|code| (code.bytes, code.lines)).unwrap_or_default();
         require(jvmti.bytecode(method).as_deref() == Some(bytecodes), "bytecodes")?;
         require(*jvmti.method_lines(method) == *lines, "line numbers")?;
     }
     Ok(())
-}
-
-/// Its type's descriptor.
-fn first_annotation<'a>(class: &'a ClassFile, attributes: &[Attribute]) -> Option<&'a [u8]> {
-    attributes.iter().find_map(|attribute| {
-        let Attribute::RuntimeVisibleAnnotations(bytes) = attribute else { return None };
-        class.pool.utf8(u16::from_be_bytes(*bytes.get(2..)?.first_chunk()?))
-    })
 }

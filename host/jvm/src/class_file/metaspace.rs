@@ -4,6 +4,7 @@ use super::read::Reader;
 use crate::Vm;
 use crate::jni::{BootClass, Env, FieldId, Object};
 use crate::memory::SafeFetch;
+use crate::vm_structs::VMStructs;
 use stackglot_unwind::Memory;
 use stackglot_unwind::release::metaspace::MetaspaceLayout;
 
@@ -12,6 +13,7 @@ const TRIES: usize = 4;
 
 pub(super) struct Metaspace {
     memory: SafeFetch,
+    structs: &'static VMStructs,
     pub(super) layout: MetaspaceLayout,
     /// `Class.classRedefinedCount`.
     redefinitions: FieldId,
@@ -20,7 +22,7 @@ pub(super) struct Metaspace {
 
 impl Metaspace {
     /// The error says why classes cannot be read.
-    pub(super) fn find(vm: &Vm, env: Env<'_>) -> Result<Self, String> {
+    pub(super) fn find(vm: &'static Vm, env: Env<'_>) -> Result<Self, String> {
         let structs = vm.structs().ok_or("this JVM is not HotSpot")?;
         let memory = vm.memory().ok_or("this JVM's memory cannot be read safely")?;
         let layout = MetaspaceLayout::find(&|name| structs.get(name), &memory, vm.release());
@@ -28,12 +30,12 @@ impl Metaspace {
         let count = |class: BootClass| env.field_id(class.get(), c"classRedefinedCount", c"I");
         let redefinitions = env.boot_class(c"java/lang/Class").and_then(count);
         let redefinitions = redefinitions.map_err(|error| error.to_string())?;
-        let found = Self { memory, layout, redefinitions, knows_hidden_flag: false };
+        let found = Self { memory, structs, layout, redefinitions, knows_hidden_flag: false };
         Ok(Self { knows_hidden_flag: found.check_hidden_flag(env, vm.release()), ..found })
     }
 
     pub(super) fn reader(&self) -> Reader<'_> {
-        Reader::new(self.memory, &self.layout)
+        Reader::new(self.memory, self.structs, &self.layout)
     }
 
     /// The address of a class's `Klass`, which stays there while the class is loaded.

@@ -21,6 +21,7 @@ use metaspace::Metaspace;
 use read_ahead::ReadAhead;
 use siblings::Siblings;
 use stackglot_model::notice;
+use std::ffi::CStr;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use versions::Versions;
@@ -107,6 +108,14 @@ impl ClassFiles {
         both.unwrap_or_else(|| (describe(), Origin::default()))
     }
 
+    /// The address of a `Method` of a class of the boot loader. That is not initialised, which could
+    /// consult a security manager.
+    pub(crate) fn method_named(&self, env: Env<'_>, class: &CStr, name: &str) -> Option<usize> {
+        let (metaspace, class) =
+            (self.metaspace()?, env.checked("find a class", env.load_boot_class(class)).ok()?);
+        metaspace.reader().method_named(metaspace.klass(env, class.get())?, name).ok()
+    }
+
     /// The version that new calls run. An array or a primitive type has none.
     pub(crate) fn current(&self, env: Env<'_>, mirror: Object<'_>) -> Option<Arc<ClassVersion>> {
         let metaspace = self.metaspace().filter(|_| self.vm.jvmti.has_class_file(mirror))?;
@@ -184,7 +193,7 @@ impl ClassFiles {
             // The redefinition that came between has saved it.
             return version.cached_file();
         };
-        let file = class.encode().ok()?.into();
+        let file = class.into();
         self.cache.insert(version, &file);
         Some(file)
     }

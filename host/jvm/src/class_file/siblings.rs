@@ -3,7 +3,7 @@
 use super::{ClassFiles, ClassVersion, can_unload};
 use crate::jni::{Env, Object};
 use parking_lot::Mutex;
-use stackglot_classfile::write::{Attribute, ClassFile};
+use stackglot_classfile::ClassFile;
 use stackglot_model::{Beside, Method};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -79,12 +79,8 @@ impl ClassFiles {
 
     fn enclosing_class(&self, env: Env<'_>, mirror: Object<'_>) -> Option<String> {
         let klass = self.current(env, mirror)?.class.klass;
-        let ClassFile { pool, attributes, .. } = self.metaspace()?.reader().class(klass).ok()?;
-        let name = attributes.iter().find_map(|attribute| match attribute {
-            Attribute::EnclosingMethod { class, .. } => pool.class_name(*class),
-            _ => None,
-        })?;
-        Some(simd_cesu8::mutf8::decode_lossy(name).replace('/', "."))
+        let file = self.metaspace()?.reader().class(klass).ok()?;
+        Some(ClassFile::parse(&file)?.class_in("EnclosingMethod")?.decode().replace('/', "."))
     }
 
     fn find_sibling(&self, env: Env<'_>, other: Object<'_>, wanted: Beside) -> Option<Arc<Found>> {

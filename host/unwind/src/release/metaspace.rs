@@ -1,4 +1,4 @@
-//! Where this JVM keeps the parts of a class. Offsets are in bytes.
+//! Where this JVM keeps the parts of a class that differ between releases, or are read often. Offsets are in bytes.
 //!
 //! Most come from VMStructs. The others are guessed from their neighbours, and the reader of class
 //! files compares what they give with what is known of the JDK's own classes.
@@ -24,8 +24,7 @@ pub struct MetaspaceLayout {
     pub klass: InstanceKlass,
     pub pool: ConstantPool,
     pub method: MethodLayout,
-    pub const_method: ConstMethod,
-    pub breakpoint: BreakpointInfo,
+    pub const_method_flags: usize,
 }
 
 /// A class's version, and the indices of its signature and its source file.
@@ -39,17 +38,11 @@ pub struct Indices {
 }
 
 pub struct InstanceKlass {
-    pub name: usize,
     pub access_flags: usize,
-    pub superclass: usize,
-    pub interfaces: usize,
+
     pub constants: usize,
     pub fields: FieldInfos,
-    pub methods: usize,
-    pub breakpoints: usize,
-    pub annotations: usize,
-    pub debug_extension: usize,
-    pub inner_classes: usize,
+
     /// JDK 8 has none of the rest, and 11 has only nests.
     pub nest: Option<Nest>,
     pub permitted_subclasses: Option<usize>,
@@ -72,8 +65,7 @@ pub enum FieldInfos {
 
 pub struct ConstantPool {
     pub slots: usize,
-    pub length: usize,
-    pub tags: usize,
+
     /// On 8 a class's slot has an address, and not the index of its name.
     pub has_class_addresses: bool,
     pub bootstrap_methods: BootstrapMethods,
@@ -110,25 +102,6 @@ pub struct Entries {
     pub pool_index: usize,
 }
 
-/// The fields that a stack walk does not need.
-pub struct ConstMethod {
-    pub words: usize,
-    pub flags: usize,
-    pub name_index: usize,
-    pub signature_index: usize,
-    pub max_stack: usize,
-    pub max_locals: usize,
-    pub stack_map: usize,
-}
-
-pub struct BreakpointInfo {
-    pub opcode: usize,
-    pub bci: usize,
-    pub name_index: usize,
-    pub signature_index: usize,
-    pub next: usize,
-}
-
 impl MetaspaceLayout {
     /// The error names what is missing.
     pub fn find(
@@ -149,22 +122,7 @@ impl MetaspaceLayout {
             klass,
             pool: ConstantPool::find(vm)?,
             method: MethodLayout::read(vm, release)?,
-            const_method: ConstMethod {
-                words: vm("ConstMethod::_constMethod_size")?,
-                flags: vm("ConstMethod::_flags._flags").or(vm("ConstMethod::_flags"))?,
-                name_index: vm("ConstMethod::_name_index")?,
-                signature_index: vm("ConstMethod::_signature_index")?,
-                max_stack: vm("ConstMethod::_max_stack")?,
-                max_locals: vm("ConstMethod::_max_locals")?,
-                stack_map: vm("ConstMethod::_stackmap_data")?,
-            },
-            breakpoint: BreakpointInfo {
-                opcode: vm("BreakpointInfo::_orig_bytecode")?,
-                bci: vm("BreakpointInfo::_bci")?,
-                name_index: vm("BreakpointInfo::_name_index")?,
-                signature_index: vm("BreakpointInfo::_signature_index")?,
-                next: vm("BreakpointInfo::_next")?,
-            },
+            const_method_flags: vm("ConstMethod::_flags._flags").or(vm("ConstMethod::_flags"))?,
         })
     }
 }
@@ -198,10 +156,7 @@ impl InstanceKlass {
             members: vm("InstanceKlass::_nest_members").unwrap_or(inner_classes + WORD),
         };
         Ok(Self {
-            name: vm("Klass::_name")?,
             access_flags: vm("Klass::_access_flags").or(vm("InstanceKlass::_access_flags"))?,
-            superclass: vm("Klass::_super")?,
-            interfaces: vm("InstanceKlass::_local_interfaces")?,
             constants: vm("InstanceKlass::_constants")?,
             fields: match vm("InstanceKlass::_fieldinfo_stream") {
                 Ok(stream) => FieldInfos::Stream(stream),
@@ -210,11 +165,6 @@ impl InstanceKlass {
                     count: vm("InstanceKlass::_java_fields_count")?,
                 },
             },
-            methods: vm("InstanceKlass::_methods")?,
-            breakpoints: vm("InstanceKlass::_breakpoints")?,
-            annotations: vm("InstanceKlass::_annotations")?,
-            debug_extension,
-            inner_classes,
             nest: (debug_extension != inner_classes + WORD).then_some(nest),
             permitted_subclasses: is_recent.then_some(debug_extension - 2 * WORD),
             record_components: is_recent.then_some(debug_extension - WORD),
@@ -243,8 +193,6 @@ impl ConstantPool {
         };
         Ok(Self {
             slots: vm("ConstantPool")?,
-            length: vm("ConstantPool::_length")?,
-            tags: vm("ConstantPool::_tags")?,
             has_class_addresses: vm("ConstantPool::_resolved_klasses").is_err(),
             bootstrap_methods: match vm("ConstantPool::_bsm_entries") {
                 Ok(both) => BootstrapMethods::Entries {

@@ -5,7 +5,8 @@
 
 use super::{ReadError, Reader, Result};
 use stackglot_classfile::opcode::*;
-use stackglot_classfile::write::{Constant, ConstantPool};
+use stackglot_classfile::tag;
+use stackglot_classfile::write::ConstantPool;
 use stackglot_unwind::release::metaspace::{Entries, ReferenceMap};
 
 const FAST_ALDC: u8 = 230;
@@ -14,11 +15,11 @@ const MAX_BREAKPOINTS: usize = 4096;
 const MALFORMED: ReadError = ReadError::Malformed("an instruction");
 
 /// One version of a class, as its instructions need it.
-pub(super) struct Linkage<'a> {
+pub(super) struct Linkage {
     pub(super) klass: usize,
     /// The address of its `ConstantPool`.
     pub(super) pool: usize,
-    pub(super) constants: &'a ConstantPool,
+    pub(super) constants: ConstantPool,
     /// That of its `ConstantPoolCache`, or 0 until it is linked.
     pub(super) cache: usize,
 }
@@ -47,26 +48,19 @@ fn java_code(opcode: u8) -> u8 {
 }
 
 /// Whether an instruction may refer to this constant.
-fn fits(opcode: u8, constant: &Constant) -> bool {
-    use Constant::*;
-    match opcode {
-        GETSTATIC..=PUTFIELD => matches!(constant, Fieldref(..)),
-        INVOKEVIRTUAL..=INVOKEINTERFACE => {
-            matches!(constant, Methodref(..) | InterfaceMethodref(..))
-        }
-        INVOKEDYNAMIC => matches!(constant, InvokeDynamic(..)),
-        _ => matches!(constant, String(_) | MethodHandle(..) | MethodType(_) | Dynamic(..)),
-    }
+fn fits(opcode: u8, constant: &[u8]) -> bool {
+    let tags: &[u8] = match opcode {
+        GETSTATIC..=PUTFIELD => &[tag::FIELDREF],
+        INVOKEVIRTUAL..=INVOKEINTERFACE => &[tag::METHODREF, tag::INTERFACE_METHODREF],
+        INVOKEDYNAMIC => &[tag::INVOKE_DYNAMIC],
+        _ => &[tag::STRING, tag::METHOD_HANDLE, tag::METHOD_TYPE, tag::DYNAMIC],
+    };
+    constant.first().is_some_and(|tag| tags.contains(tag))
 }
 
 impl Reader<'_> {
     /// `method` is the indices of its name and descriptor.
-    pub(super) fn restore(
-        &self,
-        class: &Linkage<'_>,
-        method: [u16; 2],
-        code: &mut [u8],
-    ) -> Result<()> {
+    pub(super) fn restore(&self, class: &Linkage, method: [u16; 2], code: &mut [u8]) -> Result<()> {
         let mut bci = 0;
         while let Some(&found) = code.get(bci) {
             let own = match found {
@@ -94,7 +88,7 @@ impl Reader<'_> {
     }
 
     /// The constant that an instruction refers to, if it is of a kind that linking rewrites.
-    fn pool_index(&self, class: &Linkage<'_>, own: u8, operands: &[u8]) -> Result<Option<u16>> {
+    fn pool_index(&self, class: &Linkage, own: u8, operands: &[u8]) -> Result<Option<u16>> {
         let (layout, cache) = (&self.layout.pool, class.cache);
         let native = |a: u8, b: u8| usize::from(u16::from_ne_bytes([a, b]));
         let reference = |index: usize| {
@@ -127,15 +121,15 @@ impl Reader<'_> {
     }
 
     fn under_breakpoint(&self, klass: usize, method: [u16; 2], bci: usize) -> Result<u8> {
-        let layout = &self.layout.breakpoint;
-        let mut info: usize = self.field(klass, self.layout.klass.breakpoints)?;
+        let mut info: usize = self.get(klass, "InstanceKlass::_breakpoints")?;
         for _ in 0..MAX_BREAKPOINTS {
-            let its_method =
-                [self.field(info, layout.name_index)?, self.field(info, layout.signature_index)?];
-            if method == its_method && self.field::<u32>(info, layout.bci)? as usize == bci {
-                return Ok(self.field::<u32>(info, layout.opcode)? as u8);
+            let name = self.get(info, "BreakpointInfo::_name_index")?;
+            if method == [name, self.get(info, "BreakpointInfo::_signature_index")?]
+                && self.get::<u32>(info, "BreakpointInfo::_bci")? as usize == bci
+            {
+                return Ok(self.get::<u32>(info, "BreakpointInfo::_orig_bytecode")? as u8);
             }
-            info = self.field(info, layout.next)?;
+            info = self.get(info, "BreakpointInfo::_next")?;
         }
         Err(MALFORMED)
     }

@@ -1,42 +1,29 @@
 //! The fields that a class declares. Those that the JVM injects come after them, and are left out.
 
-use super::{ReadError, Reader, Result, present};
-use stackglot_classfile::write::{Attribute, Member};
+use super::{ReadError, Reader, Result};
 use stackglot_unwind::release::metaspace::FieldInfos;
 
-const FIELD_MODIFIERS: u16 = 0x50df;
 const MALFORMED: ReadError = ReadError::Malformed("a field");
 
 /// HotSpot's `FieldInfo`. Its indices are 0 where it has no such attribute.
-struct FieldInfo {
-    access_flags: u16,
-    name: u16,
-    descriptor: u16,
-    value: u16,
-    signature: u16,
+pub(super) struct FieldInfo {
+    pub(super) access_flags: u16,
+    pub(super) name: u16,
+    pub(super) descriptor: u16,
+    pub(super) value: u16,
+    pub(super) signature: u16,
 }
 
 impl Reader<'_> {
-    /// Without their annotations.
-    pub(super) fn fields(&self, klass: usize) -> Result<Vec<Member>> {
-        let fields = match self.layout.klass.fields {
+    pub(super) fn fields(&self, klass: usize) -> Result<Vec<FieldInfo>> {
+        match self.layout.klass.fields {
             FieldInfos::Array { array, count } => {
-                from_array(&self.shorts(klass, array)?, self.field(klass, count)?)
-                    .ok_or(MALFORMED)?
+                from_array(&self.shorts(klass, array)?, self.field(klass, count)?).ok_or(MALFORMED)
             }
             FieldInfos::Stream(stream) => {
-                self.field_stream(&self.array(self.field(klass, stream)?, 1)?)?
+                self.field_stream(&self.array(self.field(klass, stream)?, 1)?)
             }
-        };
-        let member = |FieldInfo { access_flags, name, descriptor, value, signature }| {
-            let attributes = [
-                present(value).map(Attribute::ConstantValue),
-                present(signature).map(Attribute::Signature),
-            ];
-            let attributes = attributes.into_iter().flatten().collect();
-            Member { access_flags: access_flags & FIELD_MODIFIERS, name, descriptor, attributes }
-        };
-        Ok(fields.into_iter().map(member).collect())
+        }
     }
 
     fn field_stream(&self, mut stream: &[u8]) -> Result<Vec<FieldInfo>> {

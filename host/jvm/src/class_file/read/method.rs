@@ -2,8 +2,8 @@
 //! tables are stacked from its end backwards.
 
 use super::bytecodes::Linkage;
-use super::{ReadError, Reader, Result, WORD, shorts, words};
-use stackglot_classfile::write::{Attribute, Code, LocalVariable, Member};
+use super::{ReadError, Reader, Result, WORD, filled, present, shorts, words};
+use stackglot_classfile::write::{Code, ConstantPool, Member, encode_shorts, encode_table};
 use stackglot_unwind::Word;
 
 const METHOD_MODIFIERS: u16 = 0x1dff;
@@ -52,19 +52,20 @@ impl Tail<'_> {
 
 impl Reader<'_> {
     /// `None` for an overpass, which the JVM has made itself.
-    pub(super) fn method(&self, class: &Linkage<'_>, method: usize) -> Result<Option<Member>> {
-        let (layout, rest) = (&self.layout.method, &self.layout.const_method);
+    pub(super) fn method(&self, class: &mut Linkage, method: usize) -> Result<Option<Member>> {
+        let layout = &self.layout.method;
         let header: usize = self.field(method, layout.const_method)?;
         let short = |offset| self.field::<u16>(header, offset);
-        let flags = short(rest.flags)?;
+        let flags = short(self.layout.const_method_flags)?;
         if flags & IS_OVERPASS != 0 {
             return Ok(None);
         }
         if self.field::<usize>(header, layout.constants)? != class.pool {
             return Err(MALFORMED);
         }
-        let (name, descriptor) = (short(rest.name_index)?, short(rest.signature_index)?);
-        let size = self.field::<u32>(header, rest.words)? as usize * WORD;
+        let name = self.get(header, "ConstMethod::_name_index")?;
+        let descriptor = self.get(header, "ConstMethod::_signature_index")?;
+        let size = self.get::<u32>(header, "ConstMethod::_constMethod_size")? as usize * WORD;
         let body =
             self.bytes(header, layout.code, size.checked_sub(layout.code).ok_or(MALFORMED)?)?;
         let (bytecodes, bytes) =
@@ -72,73 +73,79 @@ impl Reader<'_> {
 
         let mut tail = Tail { bytes, flags };
         let mut blob = |flag| self.blob(tail.take(flag)?.map_or(0, usize::from_ne_bytes));
+        let parameters = |rows: Vec<[u16; 2]>| {
+            [vec![rows.len() as u8], encode_shorts(rows.as_flattened())].concat()
+        };
         let mut attributes = vec![
-            blob(HAS_ANNOTATIONS)?.map(Attribute::RuntimeVisibleAnnotations),
-            blob(HAS_PARAMETER_ANNOTATIONS)?.map(Attribute::RuntimeVisibleParameterAnnotations),
-            blob(HAS_TYPE_ANNOTATIONS)?.map(Attribute::RuntimeVisibleTypeAnnotations),
-            blob(HAS_DEFAULT_ANNOTATION)?.map(Attribute::AnnotationDefault),
-            tail.take(HAS_GENERIC_SIGNATURE)?.map(u16::from_ne_bytes).map(Attribute::Signature),
-            tail.table(HAS_METHOD_PARAMETERS)?.map(Attribute::MethodParameters),
-            tail.table::<1>(HAS_CHECKED_EXCEPTIONS)?
-                .map(Vec::into_flattened)
-                .map(Attribute::Exceptions),
+            ("RuntimeVisibleAnnotations", blob(HAS_ANNOTATIONS)?),
+            ("RuntimeVisibleParameterAnnotations", blob(HAS_PARAMETER_ANNOTATIONS)?),
+            ("RuntimeVisibleTypeAnnotations", blob(HAS_TYPE_ANNOTATIONS)?),
+            ("AnnotationDefault", blob(HAS_DEFAULT_ANNOTATION)?),
+            (
+                "Signature",
+                tail.take(HAS_GENERIC_SIGNATURE)?.map(u16::from_ne_bytes).and_then(present),
+            ),
+            ("MethodParameters", tail.table(HAS_METHOD_PARAMETERS)?.map(parameters)),
+            ("Exceptions", filled::<1>(&tail.table(HAS_CHECKED_EXCEPTIONS)?.unwrap_or_default())?),
         ];
         if !bytecodes.is_empty() {
-            let mut code = self.code(header, bytecodes, tail)?;
+            let mut code = self.code(&mut class.constants, header, bytecodes, tail)?;
             self.restore(class, [name, descriptor], &mut code.bytecodes)?;
-            attributes.push(Some(Attribute::Code(code)));
+            attributes.push(("Code", Some(code.encode()?)));
         }
         Ok(Some(Member {
             access_flags: self.field::<u16>(method, layout.access_flags)? & METHOD_MODIFIERS,
             name,
             descriptor,
-            attributes: attributes.into_iter().rev().flatten().collect(),
+            attributes: class.constants.attributes(attributes.into_iter().rev())?,
         }))
     }
 
-    fn code(&self, header: usize, bytecodes: &[u8], mut tail: Tail<'_>) -> Result<Code> {
-        let layout = &self.layout.const_method;
+    fn code(
+        &self,
+        pool: &mut ConstantPool,
+        header: usize,
+        bytecodes: &[u8],
+        mut tail: Tail<'_>,
+    ) -> Result<Code> {
         let exception_table = tail.table(HAS_EXCEPTION_TABLE)?.unwrap_or_default();
         let (mut variables, mut generic) = (Vec::new(), Vec::new());
         for [start, length, name, descriptor, signature, slot] in
             tail.table(HAS_LOCAL_VARIABLES)?.unwrap_or_default()
         {
-            let variable = LocalVariable { start, length, name, descriptor, slot };
-            variables.push(variable);
-            generic.extend(
-                (signature != 0).then_some(LocalVariable { descriptor: signature, ..variable }),
-            );
+            variables.push([start, length, name, descriptor, slot]);
+            generic.extend((signature != 0).then_some([start, length, name, signature, slot]));
         }
         let lines = (tail.flags & HAS_LINE_NUMBERS != 0).then(|| self.lines(tail.bytes));
         let attributes = [
-            lines.transpose()?.map(Attribute::LineNumberTable),
-            (!variables.is_empty()).then_some(Attribute::LocalVariableTable(variables)),
-            (!generic.is_empty()).then_some(Attribute::LocalVariableTypeTable(generic)),
-            self.blob(self.field(header, layout.stack_map)?)?.map(Attribute::StackMapTable),
+            ("LineNumberTable", lines.transpose()?),
+            ("LocalVariableTable", filled(&variables)?),
+            ("LocalVariableTypeTable", filled(&generic)?),
+            ("StackMapTable", self.blob(self.get(header, "ConstMethod::_stackmap_data")?)?),
         ];
         Ok(Code {
-            max_stack: self.field(header, layout.max_stack)?,
-            max_locals: self.field(header, layout.max_locals)?,
+            max_stack: self.get(header, "ConstMethod::_max_stack")?,
+            max_locals: self.get(header, "ConstMethod::_max_locals")?,
             bytecodes: bytecodes.to_vec(),
             exception_table,
-            attributes: attributes.into_iter().flatten().collect(),
+            attributes: pool.attributes(attributes)?,
         })
     }
 
     /// Each entry is its distance from the last: in one byte, or after an escape as two signed integers.
-    fn lines(&self, mut stream: &[u8]) -> Result<Vec<(u16, u16)>> {
+    fn lines(&self, mut stream: &[u8]) -> Result<Vec<u8>> {
         const END: u8 = 0;
         const ESCAPE: u8 = 0xff;
         let signed = |value: u32| (value >> 1 ^ (value & 1).wrapping_neg()) as u16;
         let (mut lines, mut bci, mut line) = (Vec::new(), 0_u16, 0_u16);
         loop {
             let (bci_step, line_step) = match *stream.split_off_first().ok_or(MALFORMED)? {
-                END => return Ok(lines),
+                END => return Ok(encode_table(&lines)?),
                 ESCAPE => (signed(self.varint(&mut stream)?), signed(self.varint(&mut stream)?)),
                 both => ((both >> 3).into(), (both & 7).into()),
             };
             (bci, line) = (bci.wrapping_add(bci_step), line.wrapping_add(line_step));
-            lines.push((bci, line));
+            lines.push([bci, line]);
         }
     }
 
@@ -159,7 +166,7 @@ impl Reader<'_> {
         let count = self.field::<usize>(table, 0)?.min(1 << 16);
         let ids = words(&self.bytes(table, WORD, count * WORD)?);
         let Some(idnum) = ids.iter().position(|known| *known == id) else { return Ok(None) };
-        let methods = self.addresses(klass, self.layout.klass.methods)?;
+        let methods = self.methods(klass)?;
         // Until the class is redefined, that is also its index among the methods.
         let mut candidates = methods.get(idnum).into_iter().chain(&methods).copied();
         Ok(candidates
@@ -170,12 +177,16 @@ impl Reader<'_> {
     pub(crate) fn method_named(&self, klass: usize, name: &str) -> Result<usize> {
         let pool = self.current_pool(klass)?;
         let name_of = |method| {
-            self.utf8(pool, self.const_field(method, self.layout.const_method.name_index)?)
+            self.utf8(pool, self.const_field(method, self.offset("ConstMethod::_name_index")?)?)
         };
-        let mut methods = self.addresses(klass, self.layout.klass.methods)?.into_iter();
+        let mut methods = self.methods(klass)?.into_iter();
         methods
             .find(|method| name_of(*method).is_ok_and(|own| own == name.as_bytes()))
             .ok_or(MALFORMED)
+    }
+
+    pub(super) fn methods(&self, klass: usize) -> Result<Vec<usize>> {
+        self.addresses(klass, self.offset("InstanceKlass::_methods")?)
     }
 
     fn const_field<T: Word>(&self, method: usize, offset: usize) -> Result<T> {

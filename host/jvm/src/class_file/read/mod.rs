@@ -11,7 +11,8 @@ mod method;
 mod pool;
 
 use crate::memory::SafeFetch;
-use stackglot_classfile::write::TooLarge;
+use crate::vm_structs::VMStructs;
+use stackglot_classfile::write::{TooLarge, encode_shorts, encode_table};
 use stackglot_model::WalkEnd;
 use stackglot_unwind::release::metaspace::MetaspaceLayout;
 use stackglot_unwind::{Memory, Word, unsigned5};
@@ -44,17 +45,31 @@ type Result<T> = std::result::Result<T, ReadError>;
 
 pub(super) struct Reader<'a> {
     memory: SafeFetch,
+    structs: &'a VMStructs,
     layout: &'a MetaspaceLayout,
     bytes_left: Cell<usize>,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(memory: SafeFetch, layout: &'a MetaspaceLayout) -> Self {
-        Self { memory, layout, bytes_left: Cell::new(MAX_BYTES) }
+    pub(super) fn new(
+        memory: SafeFetch,
+        structs: &'a VMStructs,
+        layout: &'a MetaspaceLayout,
+    ) -> Self {
+        Self { memory, structs, layout, bytes_left: Cell::new(MAX_BYTES) }
     }
 
     pub(super) fn field<T: Word>(&self, base: usize, offset: usize) -> Result<T> {
         Ok(self.memory.field(base, offset)?)
+    }
+
+    /// The offset of a field that has one name in every release.
+    pub(super) fn offset(&self, name: &'static str) -> Result<usize> {
+        self.structs.get(name).map_err(ReadError::Malformed)
+    }
+
+    fn get<T: Word>(&self, base: usize, name: &'static str) -> Result<T> {
+        self.field(base, self.offset(name)?)
     }
 
     fn bytes(&self, base: usize, offset: usize, count: usize) -> Result<Vec<u8>> {
@@ -109,7 +124,12 @@ fn words(bytes: &[u8]) -> Vec<usize> {
     bytes.as_chunks().0.iter().copied().map(usize::from_ne_bytes).collect()
 }
 
-/// The index, unless it is 0, which stands for none.
-fn present(index: u16) -> Option<u16> {
-    (index != 0).then_some(index)
+/// The body of an attribute that is one index, unless that is 0, which stands for none.
+fn present(index: u16) -> Option<Vec<u8>> {
+    (index != 0).then(|| encode_shorts(&[index]))
+}
+
+/// The body of one that is a table, unless that is empty.
+fn filled<const N: usize>(rows: &[[u16; N]]) -> Result<Option<Vec<u8>>> {
+    Ok((!rows.is_empty()).then(|| encode_table(rows)).transpose()?)
 }

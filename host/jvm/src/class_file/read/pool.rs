@@ -2,25 +2,11 @@
 
 use super::{ReadError, Reader, Result, WORD, words};
 use foldhash::HashMap;
-use stackglot_classfile::write::{BootstrapMethod, Constant, ConstantPool};
+use stackglot_classfile::tag::*;
+use stackglot_classfile::write::{ConstantPool, encode_list, encode_shorts};
 use stackglot_unwind::release::metaspace::BootstrapMethods;
 
-/// The tags of the specification, and then HotSpot's own.
-const UTF8: u8 = 1;
-const INTEGER: u8 = 3;
-const FLOAT: u8 = 4;
-const LONG: u8 = 5;
-const DOUBLE: u8 = 6;
-const CLASS: u8 = 7;
-const STRING: u8 = 8;
-const FIELDREF: u8 = 9;
-const METHODREF: u8 = 10;
-const INTERFACE_METHODREF: u8 = 11;
-const NAME_AND_TYPE: u8 = 12;
-const METHOD_HANDLE: u8 = 15;
-const METHOD_TYPE: u8 = 16;
-const DYNAMIC: u8 = 17;
-const INVOKE_DYNAMIC: u8 = 18;
+/// HotSpot's own tags.
 const INVALID: u8 = 0;
 const UNRESOLVED_CLASS: u8 = 100;
 const UNRESOLVED_CLASS_IN_ERROR: u8 = 103;
@@ -37,8 +23,8 @@ const MALFORMED: ReadError = ReadError::Malformed("a constant");
 impl Reader<'_> {
     pub(super) fn constants(&self, pool: usize) -> Result<ConstantPool> {
         let layout = &self.layout.pool;
-        let length = self.field::<u32>(pool, layout.length)? as usize;
-        let tags = self.array(self.field(pool, layout.tags)?, 1)?;
+        let length = self.get::<u32>(pool, "ConstantPool::_length")? as usize;
+        let tags = self.array(self.get(pool, "ConstantPool::_tags")?, 1)?;
         let tags = tags.get(..length).filter(|_| length <= u16::MAX.into()).ok_or(MALFORMED)?;
         let slots = words(&self.bytes(pool, layout.slots, length * WORD)?);
         let entries = || (0..=u16::MAX).zip(tags.iter().copied().zip(slots.iter().copied()));
@@ -50,44 +36,42 @@ impl Reader<'_> {
         }
         let text = |symbol: usize| texts.get(&(symbol & !MARK)).copied().ok_or(MALFORMED);
 
-        let mut constants = Vec::with_capacity(length);
-        for (_, (tag, slot)) in entries() {
+        let (mut constants, mut is_wide) = (ConstantPool::blank(1), false);
+        for (_, (tag, slot)) in entries().skip(1) {
             let (low, high) = (slot as u16, (slot >> 16) as u16);
-            constants.push(match tag {
-                UTF8 => Constant::Utf8(self.symbol(slot)?),
-                INTEGER => Constant::Integer(slot as u32),
-                FLOAT => Constant::Float(slot as u32),
-                LONG => Constant::Long(slot as u64),
-                DOUBLE => Constant::Double(slot as u64),
+            let refer = ConstantPool::reference;
+            constants.push(&match tag {
+                UTF8 => ConstantPool::utf8(&self.symbol(slot)?)?,
+                INTEGER | FLOAT => refer(tag, &[high, low]),
+                LONG | DOUBLE => [&[tag][..], &slot.to_be_bytes()].concat(),
                 CLASS | UNRESOLVED_CLASS | UNRESOLVED_CLASS_IN_ERROR => {
-                    Constant::Class(text(match layout.has_class_addresses {
+                    let name = match layout.has_class_addresses {
                         false => *slots.get(usize::from(high)).ok_or(MALFORMED)?,
                         // The tag may be older than the slot.
                         true if slot & MARK != 0 => slot,
-                        true => self.field(slot, self.layout.klass.name)?,
-                    })?)
+                        true => self.get(slot, "Klass::_name")?,
+                    };
+                    refer(CLASS, &[text(name)?])
                 }
-                STRING => Constant::String(text(slot)?),
-                FIELDREF => Constant::Fieldref(low, high),
-                METHODREF => Constant::Methodref(low, high),
-                INTERFACE_METHODREF => Constant::InterfaceMethodref(low, high),
-                NAME_AND_TYPE => Constant::NameAndType(low, high),
-                METHOD_HANDLE | METHOD_HANDLE_IN_ERROR => Constant::MethodHandle(low as u8, high),
-                METHOD_TYPE | METHOD_TYPE_IN_ERROR => Constant::MethodType(low),
-                DYNAMIC | DYNAMIC_IN_ERROR => Constant::Dynamic(low, high),
-                INVOKE_DYNAMIC => Constant::InvokeDynamic(low, high),
-                INVALID => match constants.last() {
-                    None | Some(Constant::Long(_) | Constant::Double(_)) => Constant::Unusable,
-                    // A spare slot of the JVM's. A file can have no gap.
-                    Some(_) => Constant::Utf8(Vec::new()),
-                },
+                STRING => refer(tag, &[text(slot)?]),
+                FIELDREF..=NAME_AND_TYPE | INVOKE_DYNAMIC => refer(tag, &[low, high]),
+                DYNAMIC | DYNAMIC_IN_ERROR => refer(DYNAMIC, &[low, high]),
+                METHOD_HANDLE | METHOD_HANDLE_IN_ERROR => {
+                    [[METHOD_HANDLE, low as u8], high.to_be_bytes()].concat()
+                }
+                METHOD_TYPE | METHOD_TYPE_IN_ERROR => refer(METHOD_TYPE, &[low]),
+                INVALID if is_wide => Vec::new(),
+                // A spare slot of the JVM's. A file can have no gap.
+                INVALID => ConstantPool::utf8(&[])?,
                 _ => return Err(MALFORMED),
-            });
+            })?;
+            is_wide = matches!(tag, LONG | DOUBLE);
         }
-        Ok(ConstantPool(constants))
+        Ok(constants)
     }
 
-    pub(super) fn bootstrap_methods(&self, pool: usize) -> Result<Vec<BootstrapMethod>> {
+    /// The body of the attribute, if there are any.
+    pub(super) fn bootstrap_methods(&self, pool: usize) -> Result<Option<Vec<u8>>> {
         let (starts, entries) = match self.layout.pool.bootstrap_methods {
             BootstrapMethods::Operands(operands) => {
                 let entries = self.shorts(pool, operands)?;
@@ -107,13 +91,13 @@ impl Reader<'_> {
         let mut end = 0;
         let entry = |start: u32| {
             let start = Some(start as usize).filter(|start| *start >= end)?;
-            let ([method, count], rest) = entries.get(start..)?.split_first_chunk()?;
-            let arguments = rest.get(..usize::from(*count))?.to_vec();
-            end = start + 2 + arguments.len();
-            Some(BootstrapMethod { method: *method, arguments })
+            end = start + 2 + usize::from(*entries.get(start + 1)?);
+            entries.get(start..end)
         };
-        let methods = starts.into_iter().map(entry).collect::<Option<_>>();
-        methods.ok_or(ReadError::Malformed("a bootstrap method"))
+        let methods: Option<Vec<_>> = starts.into_iter().map(entry).collect();
+        let methods = methods.ok_or(ReadError::Malformed("a bootstrap method"))?;
+        let encode = || encode_list(&methods, |method| Ok(encode_shorts(method)));
+        Ok((!methods.is_empty()).then(encode).transpose()?)
     }
 
     /// The text of one `Utf8` entry.
