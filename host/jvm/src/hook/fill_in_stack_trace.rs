@@ -13,7 +13,7 @@ use super::class;
 use super::rewrite::Refusal;
 use stackglot_classfile::Editor;
 use stackglot_classfile::opcode::*;
-use stackglot_classfile::write::Attribute;
+use stackglot_classfile::write::encode_table;
 
 pub(super) const METHOD: &str = "fillInStackTrace";
 /// Bytecode indices: where the call goes, and where `return this` starts.
@@ -41,19 +41,20 @@ pub(super) fn add_hook(editor: &mut Editor<'_>) -> Result<(), Refusal> {
     });
     let code = code.ok_or(Refusal::UnknownShape(METHOD))?;
 
-    let fills = editor.pool.add_member(class::NAME, class::FILLS, class::FILLS_DESCRIPTOR)?;
+    let fills = editor.pool.add_member(class::NAME, "fills", "(Ljava/lang/Object;)Z")?;
     let test = [with_operand(INVOKESTATIC, fills), with_operand(IFNE, (3 + END - WALK).into())];
     let moved = |bci: u16| if bci > WALK.into() { bci + u16::from(ADDED) } else { bci };
-    let lines = code.lines.iter().map(|&(start, line)| (moved(start), line)).collect();
+    let lines = Vec::from_iter(code.lines.iter().map(|&(start, line)| [moved(start), line]));
+    let attributes = editor.pool.attributes([
+        ("LineNumberTable", Some(encode_table(&lines)?)),
+        // A JVM drops the stack maps of classes that it does not verify.
+        ("StackMapTable", code.stack_map.map(|_| stack_map(END + ADDED).into())),
+    ])?;
     Ok(editor.change(&code, |new| {
         let walk = usize::from(WALK);
         new.bytecodes[walk - 1] += ADDED;
         new.bytecodes.splice(walk..walk, [&[ALOAD_0], test.as_flattened()].concat());
-        new.attributes = vec![Attribute::LineNumberTable(lines)];
-        // A JVM drops the stack maps of classes that it does not verify.
-        new.attributes.extend(
-            code.stack_map.map(|_| Attribute::StackMapTable(stack_map(END + ADDED).into())),
-        );
+        new.attributes = attributes;
     })?)
 }
 

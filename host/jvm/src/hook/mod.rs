@@ -80,20 +80,6 @@ struct Placement {
     up_to_date: AtomicBool,
 }
 
-/// The hooks that classes which are already loaded may lack.
-pub(crate) struct Pending(Vec<&'static Placement>);
-
-impl Pending {
-    /// Retransforms a loaded class, if one of them belongs in it.
-    pub(crate) fn place_in(&self, jvmti: Jvmti, env: Env<'_>, class: Object<'_>, name: String) {
-        if let Some(placement) = self.0.iter().find(|placement| placement.point.class == name)
-            && let Err(error) = HOOKS.retransform(jvmti, env, class, &name)
-        {
-            placement.fail(&Error::Rewrite(name, error.to_string()));
-        }
-    }
-}
-
 impl Hooks {
     /// Defines the class that hooks call, if any is switched on.
     pub(crate) fn define_class(&self, env: Env<'_>, switches: Switches) -> Result<(), Error> {
@@ -131,10 +117,17 @@ impl Hooks {
         self.points.iter().find(|(_, p)| p.point.class == class && p.point.method == method)
     }
 
-    /// The caller goes on to offer it every loaded class.
-    pub(crate) fn pending(&'static self) -> Pending {
+    /// Gives what retransforms a loaded class, if it may lack a hook. The caller shows that every loaded class.
+    pub(crate) fn pending(&self, jvmti: Jvmti, env: Env<'_>) -> impl Fn(Object<'_>, String) {
         let all = self.points.iter().map(|(_, placement)| placement);
-        Pending(all.filter(|p| !p.up_to_date.swap(true, Ordering::AcqRel)).collect())
+        let pending: Vec<_> = all.filter(|p| !p.up_to_date.swap(true, Ordering::AcqRel)).collect();
+        move |class, name| {
+            if let Some(placement) = pending.iter().find(|placement| placement.point.class == name)
+                && let Err(error) = self.retransform(jvmti, env, class, &name)
+            {
+                placement.fail(&Error::Rewrite(name, error.to_string()));
+            }
+        }
     }
 
     /// For when classes are loaded unseen.
@@ -144,9 +137,9 @@ impl Hooks {
 
     pub(crate) fn switch(&self, env: Env<'_>, switches: Switches) -> Result<(), Error> {
         let Some(&Ok(class)) = self.class.get() else { return Ok(()) };
-        env.set_static_flag(class, class::ARMED, switches.constructors)?;
-        env.set_static_flag(class, class::TRACING, switches.fill_in_stack_trace)?;
-        env.set_static_flag(class, class::PARKING, switches.parks)
+        env.set_static_flag(class, c"armed", switches.constructors)?;
+        env.set_static_flag(class, c"tracing", switches.fill_in_stack_trace)?;
+        env.set_static_flag(class, c"parking", switches.parks)
     }
 
     /// Each retransformation costs the JVM memory for good, so a class that still has its hooks is spared.
@@ -242,12 +235,11 @@ fn define_hook_class(env: Env<'_>) -> Result<BootClass, Error> {
     if is_archiving(env) {
         return Err(Error::Archiving);
     }
-    let bytes = class::hook_class().map_err(|_| Error::Jni(WHAT))?;
-    let class = env.pin_class(env.define_class(&bytes).map_err(|_| Error::Jni(WHAT))?.get())?;
+
+    let class =
+        env.pin_class(env.define_class(class::FILE).map_err(|_| Error::Jni(WHAT))?.get())?;
     // Linking a native method runs Java code. Do it now, not inside some exception's constructor.
-    for (name, descriptor) in
-        [(class::CAPTURE, class::CAPTURE_DESCRIPTOR), (class::PARKED, class::PARK_DESCRIPTOR)]
-    {
+    for (name, descriptor) in class::NATIVE_METHODS {
         let method = env.static_method_id(class.get(), name, descriptor)?;
         // SAFETY: neither takes more than five arguments, and both ignore a call with nulls and zeros.
         unsafe { env.invoke_static(class.get(), method, &[jvalue { j: 0 }; 5]) }

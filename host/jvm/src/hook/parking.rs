@@ -18,12 +18,12 @@ pub(super) const METHOD: &str = "setBlocker";
 /// Refuses a method of any other shape than the one above.
 pub(super) fn add_hook(editor: &mut Editor<'_>) -> Result<(), Refusal> {
     const SHAPE: [u8; 6] = [GETSTATIC, ALOAD_0, GETSTATIC, ALOAD_1, INVOKEVIRTUAL, RETURN];
-    let (file, descriptor) = (editor.class, &*class::PARK_DESCRIPTOR.to_string_lossy());
+    let (file, descriptor) = (editor.class, class::PARK_DESCRIPTOR);
     let code = file.method(METHOD, descriptor).and_then(|method| file.code(method));
     let code = code.filter(|code| instructions(code.bytes).map(|it| it.opcode).eq(SHAPE));
     let code = code.ok_or(Refusal::UnknownShape(METHOD))?;
     let call =
-        with_operand(INVOKESTATIC, editor.pool.add_member(class::NAME, class::PARKS, descriptor)?);
+        with_operand(INVOKESTATIC, editor.pool.add_member(class::NAME, "parks", descriptor)?);
     let end = code.bytes.len() - 1;
     let added = [ALOAD_0, ALOAD_1].into_iter().chain(call);
     Ok(editor.change(&code, |code| drop(code.bytecodes.splice(end..end, added)))?)

@@ -34,11 +34,11 @@ pub(super) fn edit(
     let file = ClassFile::parse(bytes).ok_or(Refusal::Unreadable)?;
     let mut editor = Editor::new(&file).ok_or(Refusal::Unreadable)?;
     change(&mut editor)?;
-    Ok(editor.finish()?)
+    Ok(editor.finish())
 }
 
 pub(super) fn add_hook(editor: &mut Editor<'_>, name: &str, point: HookId) -> Result<(), Refusal> {
-    let made = editor.pool.add_member(class::NAME, class::MADE, class::MADE_DESCRIPTOR)?;
+    let made = editor.pool.add_member(class::NAME, "made", "(Ljava/lang/Object;I)V")?;
     let call = [&[ALOAD_0][..], &with_operand(SIPUSH, point.0), &with_operand(INVOKESTATIC, made)]
         .concat();
 
@@ -133,15 +133,27 @@ fn delegates(file: &ClassFile<'_>, code: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use stackglot_classfile::write::{self, Attribute, Code};
+    use stackglot_classfile::write::{self, Code};
 
     /// A class of this version whose method `run` has this code and stack map.
     fn class_of(version: [u16; 2], bytecodes: &[u8], stack_map: &[u8]) -> Vec<u8> {
-        let mut class = write::ClassFile::new(0, "A").unwrap();
-        [class.minor_version, class.major_version] = version;
-        let attributes = vec![Attribute::StackMapTable(stack_map.into())];
+        let mut pool = write::ConstantPool::blank(1);
+        let attributes = pool.attributes([("StackMapTable", Some(stack_map.into()))]).unwrap();
         let code = Code { bytecodes: bytecodes.into(), attributes, ..Code::default() };
-        class.add(0, "run", "()V", Some(code)).unwrap();
+        let [name, descriptor] = [&b"run"[..], b"()V"].map(|text| pool.intern_utf8(text).unwrap());
+        let attributes = pool.attributes([("Code", code.encode().ok())]).unwrap();
+        let class = write::ClassFile {
+            minor_version: version[0],
+            major_version: version[1],
+            access_flags: 0,
+            this_class: pool.intern_class(b"A").unwrap(),
+            super_class: 0,
+            pool,
+            interfaces: Vec::new(),
+            fields: Vec::new(),
+            methods: vec![write::Member { access_flags: 0, name, descriptor, attributes }],
+            attributes: Vec::new(),
+        };
         class.encode().unwrap()
     }
 
@@ -158,7 +170,7 @@ mod tests {
         let &[ALOAD_0, SIPUSH, 0, 7, INVOKESTATIC, high, low, RETURN] = code.bytes else {
             panic!()
         };
-        assert!(file.pool.member(u16::from_be_bytes([high, low])).unwrap().name.is(class::MADE));
+        assert!(file.pool.member(u16::from_be_bytes([high, low])).unwrap().name.is("made"));
         for version in [[0, 70], [PREVIEW, 71], [0, 300]] {
             let original = class_of(version, &[RETURN], &[0, 0]);
             assert_eq!(hooked(&original).unwrap(), [&original[..8], &current[8..]].concat());

@@ -6,9 +6,10 @@ use crate::heap::{self, HeapContext, RawClasses};
 use crate::jni::{Env, Object};
 use crate::jvmti::LiveMethod;
 use crate::memory::SafeFetch;
+use rustix::time::{ClockId, clock_gettime};
 use stackglot_model::{HostFrame, MethodId, Moment};
 use stackglot_unwind::release::{Encoding, Layout};
-use stackglot_unwind::{Memory, UnresolvedMethod, Unwinder};
+use stackglot_unwind::{UnresolvedMethod, Unwinder};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -41,8 +42,13 @@ impl AsyncSetup {
             return Err("this JVM has no usable CPU clock for each thread".to_owned());
         }
         let memory = native.memory;
-        let entry = || memory.read(continuation_entry(env)?).ok();
-        let entry = vm.release().has_continuations().then(entry).flatten().unwrap_or(0);
+        let entry = match vm.release().has_continuations() {
+            true => context
+                .class_files
+                .method_named(env, c"jdk/internal/vm/Continuation", "enterSpecial")
+                .ok_or("this JVM has no Continuation.enterSpecial")?,
+            false => 0,
+        };
         let mut layout =
             native.layout.for_async_walks(&|name| structs.get(name), &memory, entry)?;
         layout.thread.poll_word = (0..POLL_WORD_TRIES).find_map(|tries| {
@@ -160,20 +166,8 @@ impl AsyncWalker {
     }
 }
 
-/// A `jmethodID`.
-fn continuation_entry(env: Env<'_>) -> Option<usize> {
-    let class = env.find_class(c"jdk/internal/structs/Continuation")?;
-    let descriptor = c"(Ljdk/internal/structs/Continuation;ZZ)V";
-    Some(env.static_method_id(class.get(), c"enterSpecial", descriptor).ok()?.id)
-}
-
 /// Not so in gVisor, whose threads' clocks move only at its ticks.
 fn has_exact_cpu_clocks() -> bool {
-    let read = || {
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: the call writes one struct.
-        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-        (time.tv_sec, time.tv_nsec)
-    };
+    let read = || clock_gettime(ClockId::ThreadCPUTime);
     (0..4).all(|_| read() != read())
 }

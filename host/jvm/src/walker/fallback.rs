@@ -50,15 +50,9 @@ impl Walker {
             && flag().unwrap_or_else(|| is_virtual() != Some(false))
     }
 
-    pub(crate) fn note_pin_tracing(&self, env: Env<'_>) {
-        if self.vm.has_virtual_threads() {
-            transitions::note_tracing(env);
-        }
-    }
-
     /// Not so where that could stop every virtual thread for good.
-    pub fn can_ask_for_several(&self, env: Env<'_>) -> bool {
-        self.note_pin_tracing(env);
+    pub fn can_ask_for_several(&self) -> bool {
+        self.vm.note_pin_tracing();
         !(self.vm.has_virtual_threads() && transitions::can_deadlock())
     }
 
@@ -74,7 +68,7 @@ impl Walker {
             let ask = || Some(vec![self.vm.jvmti.stack_trace(thread, max).ok()]);
             return self.name_traces(env, methods, max, ask).or_else(|| Some(vec![None]));
         }
-        self.can_ask_for_several(env).then_some(())?;
+        self.can_ask_for_several().then_some(())?;
         // The JVM allocates the most frames for each thread, and aborts if it cannot.
         let mut depth = (FIRST_LIST_FRAMES / threads.len().max(1)).max(64).min(max);
         loop {

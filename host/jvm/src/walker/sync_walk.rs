@@ -3,10 +3,11 @@
 use super::Walker;
 use super::method_cache::MethodCache;
 use super::resolver::{CONTINUATION, Resolver};
+use crate::JniHeap;
 use crate::jni::{Env, Local};
 use crate::memory::{Resident, SafeFetch};
 use crate::stack_traces::HostTraces;
-use crate::{JniHeap, thread_stack};
+use crate::vm::has_room_for_java;
 use arc_swap::Guard;
 use stackglot_model::{HostFrame, Methods, Stack, WalkEnd};
 use stackglot_plan::Heap;
@@ -130,8 +131,7 @@ impl SyncWalk<'_> {
     ) -> Result<(), WalkEnd> {
         if end == WalkEnd::ReturnBarrier {
             let vm = self.walker.vm;
-            let thread =
-                vm.jvmti.current_thread(self.env).filter(|_| thread_stack::has_room_for_java());
+            let thread = vm.jvmti.current_thread(self.env).filter(|_| has_room_for_java());
             let thread = thread.ok_or(end)?;
             let heap = JniHeap::of(self.walker.heap, self.env, thread.get());
             buffer.limit = usize::MAX;

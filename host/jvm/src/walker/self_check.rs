@@ -3,10 +3,9 @@
 //!
 //! A thread of the agent's supplies such stacks. Captures that come before it has finished count too.
 
-mod class;
-
 use super::{Native, Walker, warn_of_fallback};
 use crate::jni::Env;
+use crate::jni::jvalue;
 use crate::vm::catch_panic;
 use parking_lot::{Condvar, Mutex};
 use stackglot_unwind::compare::{Verdict, compare};
@@ -14,6 +13,10 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
+/// Its source is in `host/java/src/hooks`.
+const CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/java/lang/StackglotCheck.class"));
+/// C1 compiles a method after some 200 calls.
+const CALLS: i32 = 512;
 /// How many walks must agree, for each kind of frame.
 const AGREEMENTS: u32 = 2;
 /// How many may differ. One can, by bad luck, if a class is redefined between the two walks.
@@ -103,7 +106,11 @@ impl Walker {
         if self.vm.structs().is_some_and(|structs| !structs.flag("UseCompiler")) {
             check.compiled.store(AGREEMENTS, Ordering::Relaxed);
         }
-        let Some(run) = class::define(env) else { return };
+        let Ok(class) = env.define_class(CLASS) else { return };
+        let Ok(method) = env.static_method_id(class.get(), c"run", c"(I)V") else { return };
+        // SAFETY: it is a static method of that class, which takes an `int`.
+        let run =
+            || unsafe { env.invoke_static(class.get(), method, &[jvalue { i: CALLS }]) }.is_ok();
         while run() && !check.is_settled() && start.elapsed() < COMPILE_TIMEOUT {
             if check.covers_stacks() {
                 std::thread::sleep(Duration::from_micros(200) + start.elapsed() / 16);

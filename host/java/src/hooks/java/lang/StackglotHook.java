@@ -1,0 +1,43 @@
+package java.lang;
+
+/** What hooks call. Every class loader delegates {@code java.*} to the JVM's own, so any class can. */
+public final class StackglotHook {
+    private static volatile boolean armed, tracing, parking;
+
+    private StackglotHook() {}
+
+    public static void made(Object it, int point) {
+        if (armed && it instanceof Throwable) {
+            try {
+                Class<?> type = it.getClass();
+                capture(it, type, type.getName().hashCode(), point, Thread.currentThread());
+            } catch (VirtualMachineError noStackOrHeapLeft) {
+            }
+        }
+    }
+
+    /** Says whether the JVM need not walk the stack. */
+    public static boolean fills(Object it) {
+        if (tracing && it instanceof Throwable) {
+            try {
+                Class<?> type = it.getClass();
+                return capture(it, type, type.getName().hashCode(), -1, Thread.currentThread());
+            } catch (VirtualMachineError noStackOrHeapLeft) {
+            }
+        }
+        return false;
+    }
+
+    public static void parks(Thread thread, Object blocker) {
+        if (parking) {
+            try {
+                parked(thread, blocker);
+            } catch (VirtualMachineError noStackOrHeapLeft) {
+            }
+        }
+    }
+
+    private static native boolean capture(Object it, Class<?> type, int hash, int point, Thread thread);
+
+    private static native void parked(Thread thread, Object blocker);
+}
