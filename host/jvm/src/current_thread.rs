@@ -2,7 +2,7 @@
 
 use crate::heap::FrameLocals;
 use crate::jni::{Env, Object};
-use crate::{HeapObject, JavaThread, JniHeap, Jvm, SyncWalk, thread_stack};
+use crate::{HeapObject, JavaThread, JniHeap, Jvm, SyncWalk};
 use std::cell::Cell;
 
 /// The current thread.
@@ -32,7 +32,7 @@ impl<'a> CurrentThread<'a> {
 
     /// How many bytes of its stack are unused.
     pub fn stack_room(&self) -> usize {
-        thread_stack::room_left().unwrap_or(0)
+        stacker::remaining_stack().unwrap_or(0)
     }
 
     /// A reader of the heap, and the thread as an object of it.

@@ -63,16 +63,18 @@ pub fn thread_snapshot<'a>(env: Env<'a>, thread: JavaThread<'_>) -> Option<Local
 /// The root `ThreadContainer`, in a JDK that has virtual threads.
 pub fn root_container<'a>(vm: &Vm, env: Env<'a>) -> Option<Local<'a>> {
     vm.threads().filter(|threads| threads.has_virtual())?;
+    // The first virtual thread initialises it.
+    security::may_initialise(vm.jvmti, env, "jdk.internal.vm.ThreadContainers").then_some(())?;
     let descriptor = c"()Ljdk/internal/vm/ThreadContainer;";
     // SAFETY: the method takes nothing.
     unsafe { env.call_static(c"jdk/internal/vm/ThreadContainers", c"root", descriptor, &[]) }
 }
 
-/// An array of the stream that a container's method gives: `threads` or `children`.
-pub fn list_container<'a>(env: Env<'a>, container: Object<'_>, method: &CStr) -> Option<Local<'a>> {
+/// An array of the stream that a method gives, such as a container's `threads` or `children`.
+pub fn list_stream<'a>(env: Env<'a>, object: Object<'_>, method: &CStr) -> Option<Local<'a>> {
     // SAFETY: neither method takes anything.
     unsafe {
-        let stream = env.call(container, method, c"()Ljava/util/stream/Stream;", &[])?;
+        let stream = env.call(object, method, c"()Ljava/util/stream/Stream;", &[])?;
         env.call(stream.get(), c"toArray", c"()[Ljava/lang/Object;", &[])
     }
 }

@@ -2,9 +2,10 @@
 //!
 //! A throwable hands out only copies of its array, so both arrays and elements are shared.
 
+use crate::Error;
 use crate::jni::jvalue;
 use crate::jni::{BootClass, Env, Global, Local, Object};
-use crate::{Error, thread_stack};
+use crate::vm::has_room_for_java;
 use stackglot_model::{Cache, Frame, HostFrame, Methods};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -103,7 +104,7 @@ impl StackTraces {
         known: &HostTraces,
         frames: &[HostFrame],
     ) -> Option<()> {
-        thread_stack::has_room_for_java().then_some(())?;
+        has_room_for_java().then_some(())?;
         // SAFETY: the constructor takes nothing, and nor does the method.
         let elements = unsafe {
             let throwable = env.construct(self.throwable_class, c"()V", &[])?;

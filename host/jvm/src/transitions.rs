@@ -6,6 +6,7 @@
 use crate::jni::{BootClass, Env, Object};
 use crate::memory::SafeFetch;
 use crate::vm_structs::VMStructs;
+use stackglot_plan::Value;
 use stackglot_unwind::Memory;
 use stackglot_unwind::release::Release;
 use std::sync::OnceLock;
@@ -32,7 +33,7 @@ pub(crate) struct Transitions {
     thread_flag: usize,
 }
 
-/// The application has begun to use virtual threads, or may have before the agent came.
+/// The application has begun to use virtual threads, or may have while classes were not watched.
 pub(crate) fn note_possible() {
     ARE_POSSIBLE.store(true, Ordering::Release);
 }
@@ -42,7 +43,7 @@ pub(crate) fn can_deadlock() -> bool {
     CAN_DEADLOCK.load(Ordering::Acquire) && ARE_POSSIBLE.load(Ordering::Acquire)
 }
 
-/// Makes [`note_class`] and [`note_tracing`] look for such code.
+/// Makes [`note_class`] look for such code.
 pub(crate) fn watch_classes(env: Env<'_>) {
     if INTERRUPTIBLES.get().is_none()
         && let Ok(channel) = env.boot_class(c"java/nio/channels/spi/AbstractInterruptibleChannel")
@@ -72,13 +73,10 @@ pub(crate) fn note_class(env: Env<'_>, class: Object<'_>, name: impl FnOnce() ->
 /// `jdk.tracePinnedThreads` prints from inside a transition. Virtual threads must be in use, as this would
 /// initialise their class.
 pub(crate) fn note_tracing(env: Env<'_>) {
-    static IS_READ: AtomicBool = AtomicBool::new(false);
-    if INTERRUPTIBLES.get().is_some() && !IS_READ.load(Ordering::Acquire) {
-        let class = env.boot_class(c"java/lang/VirtualThread");
-        if class.and_then(|it| env.static_int(it, c"TRACE_PINNING_MODE")).is_ok_and(|it| it != 0) {
-            CAN_DEADLOCK.store(true, Ordering::Release);
-        }
-        IS_READ.store(true, Ordering::Release);
+    let class = env.find_class(c"java/lang/VirtualThread");
+    let mode = class.map(|it| env.static_field(it.get(), c"TRACE_PINNING_MODE", c"I"));
+    if matches!(mode, Some(Ok(Value::Int(1..)))) {
+        CAN_DEADLOCK.store(true, Ordering::Release);
     }
 }
 

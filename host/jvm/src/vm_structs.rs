@@ -101,6 +101,14 @@ impl VMStructs {
         Some(Self { values, signal_handler, columns: Columns { first, owner, field, offset } })
     }
 
+    /// The same before the agent is connected to the JVM.
+    pub fn of_this_process() -> Option<Self> {
+        // SAFETY: the name is a C string.
+        Self::load(
+            unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"gHotSpotVMStructs".as_ptr()) } as usize
+        )
+    }
+
     /// The address of the JVM's handler of faults.
     pub(crate) fn signal_handler(&self) -> Option<usize> {
         self.signal_handler
@@ -165,8 +173,15 @@ impl VMStructs {
         }
     }
 
+    /// The value of a flag that is a size.
+    pub fn size_flag(&self, name: &str) -> Option<usize> {
+        let (value, _) = self.find_flag(name)?;
+        // SAFETY: the JVM has given the address, and no flag lies at the end of its library's data.
+        Some(unsafe { (value as *const usize).read_unaligned() })
+    }
+
     /// Whether the JVM has this boolean flag, and has it on.
-    pub(crate) fn flag(&self, name: &str) -> bool {
+    pub fn flag(&self, name: &str) -> bool {
         // SAFETY: every flag has at least one byte.
         self.find_flag(name).is_some_and(|(value, _)| unsafe { *(value as *const u8) != 0 })
     }
@@ -177,29 +192,5 @@ impl VMStructs {
             // SAFETY: it is a boolean, which each compilation reads once as it starts.
             unsafe { (value as *mut u8).write_volatile(1) };
         }
-    }
-}
-
-/// The JVM's `-XX` flags, which can be read before the agent is connected to it.
-pub struct VmFlags(Option<VMStructs>);
-
-impl VmFlags {
-    /// It has no flags if the JVM is not HotSpot.
-    pub fn of_this_process() -> Self {
-        // SAFETY: the name is a C string.
-        let table = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"gHotSpotVMStructs".as_ptr()) };
-        Self(VMStructs::load(table as usize))
-    }
-
-    /// For a flag that is a size.
-    pub fn size(&self, name: &str) -> Option<usize> {
-        let (value, _) = self.0.as_ref()?.find_flag(name)?;
-        // SAFETY: the JVM has given the address, and no flag lies at the end of its library's data.
-        Some(unsafe { (value as *const usize).read_unaligned() })
-    }
-
-    /// Whether the JVM has this boolean flag, and has it on.
-    pub fn is_on(&self, name: &str) -> bool {
-        self.0.as_ref().is_some_and(|vm| vm.flag(name))
     }
 }

@@ -1,8 +1,10 @@
-//! The Java API: joins its native methods to the pipeline.
+//! The native methods of the Java API's class `stackglot.Native`, which says what each gives. The JVM finds
+//! them by name, for a copy of that class in any loader.
+#![allow(unsafe_code, reason = "exports native methods")]
 
 mod keys;
-mod others;
 pub(crate) mod recent;
+mod threads;
 
 pub(crate) use keys::Keys;
 
@@ -11,9 +13,12 @@ use crate::control;
 use crate::triggers::marks;
 use crate::triggers::thread::ThisThread;
 use crate::watch::{Reader, WATCH};
-use stackglot_jvm::{Api, CurrentThread, Jvm, Threads, WeakThrowable};
+use stackglot_jvm::events::natives::{
+    self, ArrayArgument, StringArgument, ThreadArgument, longs, strings,
+};
+use stackglot_jvm::{CurrentThread, Env, Object};
 use stackglot_model::{Frame, Function, View};
-use stackglot_pipeline::{Event, TopFrames, push_context, take_frame, take_stack};
+use stackglot_pipeline::{Event, RuleSet, TopFrames, push_context, take_frame, take_stack};
 use stackglot_policy::MAX_DEPTH;
 use stackglot_resolve::Resolved;
 use std::sync::Arc;
@@ -25,136 +30,191 @@ const LINK_TIMEOUT: Duration = Duration::from_secs(3);
 /// Keys of a stack up to this deep are gathered with no allocation.
 const USUAL_DEPTH: usize = 256;
 
+/// The one version of `stackglot.Native` so far.
+const VERSION: i32 = 1;
+/// What `caller` and `nearestGuest` give when the Java side must do without the agent.
+const NO_ANSWER: u64 = u64::MAX;
+const MAX_PUSHED_STRINGS: u32 = 4 * 128;
+
+type Nullable<'a> = Option<Object<'a>>;
+
+/// Runs `work` with the rules in force, and the call as an event.
+#[inline]
+fn serve<T>(
+    env: Env<'_>,
+    thread: ThreadArgument<'_>,
+    work: impl FnOnce(&Agent, &RuleSet, &Event<'_, ThisThread>) -> Option<T>,
+) -> Option<T> {
+    natives::serve_thread(env, Some(thread), |current| {
+        let agent = Agent::get()?;
+        work(agent, &agent.pipeline.current().as_ref()?.rules, &call(current))
+    })
+}
+
 #[inline]
 fn call<'t, 'a>(current: &'t CurrentThread<'a>) -> Event<'t, ThisThread<'t, 'a>> {
     Event::new(ThisThread::new(current), CurrentThread::HOOK_FRAMES)
 }
 
-impl Agent {
-    /// The key of one frame of a view, or 0.
-    #[inline]
-    fn key_at(&self, current: &CurrentThread<'_>, view: View, place: u32) -> Option<u64> {
-        let published = self.pipeline.current();
-        take_frame(&published.as_ref()?.rules, &call(current), view, place, |top| match top {
-            TopFrames::Raw(stack, frames) => frames.first().map_or(0, self.keys.raw(stack)),
-            TopFrames::Shown(frames) => frames.first().map_or(0, |frame| self.keys.named(frame)),
-        })
-    }
+fn bounded(depth: i32) -> u32 {
+    depth.max(1).cast_unsigned().min(MAX_DEPTH)
 }
 
-impl Api for Agent {
-    /// Wakes plugins from now on, with or without a policy. The caller may be a virtual thread, or hold
-    /// a lock that a reload needs, so another thread does the work, and is not waited for long.
-    fn link(&self, jvm: &'static Jvm) {
-        static IS_ASKED: AtomicBool = AtomicBool::new(false);
-        static IS_SERVED: AtomicBool = AtomicBool::new(false);
-        let Some(agent) = Self::get() else { return };
+/// The key of one frame of a view, or 0.
+#[inline]
+fn key_at(env: Env<'_>, thread: ThreadArgument<'_>, view: View, place: u32) -> u64 {
+    let key = serve(env, thread, |Agent { keys, .. }, rules, event| {
+        take_frame(rules, event, view, place, |top| match top {
+            TopFrames::Raw(stack, frames) => frames.first().map_or(0, keys.raw(stack)),
+            TopFrames::Shown(frames) => frames.first().map_or(0, |frame| keys.named(frame)),
+        })
+    });
+    key.unwrap_or(NO_ANSWER)
+}
+
+/// Wakes plugins from now on, with or without a policy. The caller may be a virtual thread, or hold
+/// a lock that a reload needs, so another thread does the work, and is not waited for long.
+#[unsafe(no_mangle)]
+extern "system" fn Java_stackglot_Native_link(_: Env<'_>, _: Object<'_>, version: i32) -> bool {
+    static IS_ASKED: AtomicBool = AtomicBool::new(false);
+    static IS_SERVED: AtomicBool = AtomicBool::new(false);
+    let linked = natives::serve(|jvm| {
+        let agent = Agent::get().filter(|_| version == VERSION)?;
         let serve = move || {
             WATCH.lock().serve(agent, jvm, Reader::Api);
             IS_SERVED.store(true, Ordering::Release);
         };
-        if !IS_ASKED.swap(true, Ordering::AcqRel)
-            && control::thread("stackglot-link").spawn(serve).is_err()
+        if IS_ASKED.swap(true, Ordering::AcqRel)
+            || control::thread("stackglot-link").spawn(serve).is_ok()
         {
-            return;
+            let start = Instant::now();
+            while !IS_SERVED.load(Ordering::Acquire) && start.elapsed() < LINK_TIMEOUT {
+                std::thread::sleep(Duration::from_micros(200));
+            }
         }
-        let start = Instant::now();
-        while !IS_SERVED.load(Ordering::Acquire) && start.elapsed() < LINK_TIMEOUT {
-            std::thread::sleep(Duration::from_micros(200));
-        }
-    }
+        Some(())
+    });
+    linked.is_some()
+}
 
-    fn of(
-        &self,
-        current: &CurrentThread<'_>,
-        threads: &Threads<'_>,
-        depth: u32,
-    ) -> Option<Vec<u64>> {
-        others::keys(self, current, threads, depth.min(MAX_DEPTH))
-    }
-
-    fn of_with_locals(
-        &self,
-        current: &CurrentThread<'_>,
-        threads: &Threads<'_>,
-        depth: u32,
-    ) -> Option<Vec<Option<String>>> {
-        others::texts(self, current, threads, depth.min(MAX_DEPTH))
-    }
-
-    fn capture(&self, current: &CurrentThread<'_>, depth: u32, give: &mut dyn FnMut(&[u64])) {
-        let Some(published) = &*self.pipeline.current() else { return };
-        take_stack(&published.rules, &call(current), depth.min(MAX_DEPTH), |top, is_cut| {
+#[unsafe(no_mangle)]
+extern "system" fn Java_stackglot_Native_capture<'a>(
+    env: Env<'a>,
+    _: Object<'_>,
+    thread: ThreadArgument<'_>,
+    depth: i32,
+) -> Nullable<'a> {
+    serve(env, thread, |agent, rules, event| {
+        take_stack(rules, event, bounded(depth), |top, is_cut| {
             let mut keys = smallvec::SmallVec::<[u64; USUAL_DEPTH]>::new();
             keys.push(is_cut.into());
             match top {
                 TopFrames::Raw(stack, frames) => {
-                    keys.extend(frames.iter().map(self.keys.raw(stack)))
+                    keys.extend(frames.iter().map(agent.keys.raw(stack)))
                 }
                 TopFrames::Shown(frames) => {
-                    keys.extend(frames.iter().map(|frame| self.keys.named(frame)))
+                    keys.extend(frames.iter().map(|it| agent.keys.named(it)))
                 }
             }
             // Where neither walker could run, the JDK's own serves.
-            if !is_cut || keys.len() > 1 {
-                give(&keys);
-            }
-        });
-    }
+            (!is_cut || keys.len() > 1).then(|| longs(env, &keys))?
+        })?
+    })
+}
 
-    fn caller(&self, current: &CurrentThread<'_>) -> Option<u64> {
-        self.key_at(current, View::Mixed, 1)
-    }
+#[unsafe(no_mangle)]
+extern "system" fn Java_stackglot_Native_caller(
+    env: Env<'_>,
+    _: Object<'_>,
+    thread: ThreadArgument<'_>,
+) -> u64 {
+    key_at(env, thread, View::Mixed, 1)
+}
 
-    fn nearest_guest(&self, current: &CurrentThread<'_>) -> Option<u64> {
-        self.key_at(current, View::Guest, 0)
-    }
+#[unsafe(no_mangle)]
+extern "system" fn Java_stackglot_Native_nearestGuest(
+    env: Env<'_>,
+    _: Object<'_>,
+    thread: ThreadArgument<'_>,
+) -> u64 {
+    key_at(env, thread, View::Guest, 0)
+}
 
-    fn describe(&self, key: u64) -> Option<[Option<String>; 6]> {
-        self.keys.frame(key).map(describe)
-    }
+#[unsafe(no_mangle)]
+extern "system" fn Java_stackglot_Native_describe<'a>(
+    env: Env<'a>,
+    _: Object<'_>,
+    key: u64,
+) -> Nullable<'a> {
+    natives::serve(|_| strings(env, &describe(Agent::get()?.keys.frame(key)?)))
+}
 
-    fn locals_of(
-        &self,
-        current: &CurrentThread<'_>,
-        is_it: &dyn Fn(&WeakThrowable) -> bool,
-    ) -> Option<Vec<Option<String>>> {
-        recent::find(is_it)?.1.resolve(current.stack_room()).map(describe_with_locals)
-    }
+#[unsafe(no_mangle)]
+extern "system" fn Java_stackglot_Native_localsOf<'a>(
+    env: Env<'a>,
+    _: Object<'_>,
+    thread: ThreadArgument<'_>,
+    throwable: Nullable<'_>,
+) -> Nullable<'a> {
+    natives::serve_thread(env, Some(thread), |current| {
+        let resolved = recent::find(env, throwable?)?.1.resolve(current.stack_room())?;
+        strings(env, &describe_with_locals(resolved))
+    })
+}
 
-    fn mark(&self, current: &CurrentThread<'_>, tag: &str) {
-        if let Some(published) = &*self.pipeline.current() {
-            marks::offer(published, tag, &call(current));
-        }
-    }
+#[unsafe(no_mangle)]
+extern "system" fn Java_stackglot_Native_mark(
+    env: Env<'_>,
+    _: Object<'_>,
+    thread: ThreadArgument<'_>,
+    tag: StringArgument<'_>,
+) {
+    natives::serve_thread(env, Some(thread), |current| {
+        let (published, tag) = (Agent::get()?.pipeline.current(), tag.get(env)?);
+        published.as_ref().map(|published| marks::offer(published, &tag, &call(current)))
+    });
+}
 
-    fn push(
-        &self,
-        current: &CurrentThread<'_>,
-        frames: &[[Option<String>; 4]],
-        is_adopted: bool,
-    ) -> Option<u64> {
-        let frame = |[lang, name, file, line]: &[Option<String>; 4]| {
-            let [lang, name, file] = [lang, name, file].map(|text| text.as_deref().map(Arc::from));
-            let function = Function {
-                lang: lang?,
-                name: name?,
-                file,
-                owner: None,
-                builtin: false,
-                is_async: is_adopted,
-                is_context: true,
-            };
-            let line = line.as_ref().and_then(|line| line.parse().ok()).filter(|line| *line > 0);
-            Some(Frame { function: Arc::new(function), line, unresolved: false })
+#[unsafe(no_mangle)]
+extern "system" fn Java_stackglot_Native_push(
+    env: Env<'_>,
+    _: Object<'_>,
+    thread: ThreadArgument<'_>,
+    frames: ArrayArgument<'_, String>,
+    is_adopted: bool,
+) -> u64 {
+    let frame = |[lang, name, file, line]: &[Option<String>; 4]| {
+        let [lang, name, file] = [lang, name, file].map(|text| text.as_deref().map(Arc::from));
+        let function = Function {
+            lang: lang?,
+            name: name?,
+            file,
+            is_async: is_adopted,
+            is_context: true,
+            ..Function::default()
         };
-        let frames = frames.iter().map(frame).collect::<Option<_>>()?;
-        push_context(&self.pipeline.current().as_ref()?.rules, &call(current), frames, is_adopted)
-    }
+        let line = line.as_ref().and_then(|line| line.parse().ok()).filter(|line| *line > 0);
+        Some(Frame { function: Arc::new(function), line, unresolved: false })
+    };
+    let token = serve(env, thread, |_, rules, event| {
+        let texts = frames.texts(env, MAX_PUSHED_STRINGS)?;
+        let frames = texts.as_chunks().0.iter().map(frame).collect::<Option<_>>()?;
+        push_context(rules, event, frames, is_adopted)
+    });
+    token.unwrap_or(0)
+}
 
-    fn pop(&self, thread: i64, token: u64) {
-        self.pipeline.contexts.pop(thread, token);
-    }
+/// `owner` need not be the current thread: only its id is read.
+#[unsafe(no_mangle)]
+extern "system" fn Java_stackglot_Native_pop(
+    env: Env<'_>,
+    _: Object<'_>,
+    owner: ThreadArgument<'_>,
+    token: u64,
+) {
+    natives::serve_thread(env, Some(owner), |owner| {
+        Agent::get().map(|agent| agent.pipeline.contexts.pop(owner.thread.id(), token))
+    });
 }
 
 fn describe(Frame { function, line, unresolved }: Frame) -> [Option<String>; 6] {

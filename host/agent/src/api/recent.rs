@@ -1,7 +1,7 @@
 //! The last captures that have locals, by their throwables.
 
 use parking_lot::Mutex;
-use stackglot_jvm::WeakThrowable;
+use stackglot_jvm::{Env, Object, WeakThrowable};
 use stackglot_pipeline::PendingLocals;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -22,8 +22,8 @@ pub(crate) fn keep(throwable: WeakThrowable, locals: PendingLocals) {
     drop(oldest);
 }
 
-/// `is_it` calls the JVM, so it runs with no lock held.
-pub(super) fn find(is_it: &dyn Fn(&WeakThrowable) -> bool) -> Option<Entry> {
+/// Comparing calls the JVM, so it runs with no lock held.
+pub(super) fn find(env: Env<'_>, throwable: Object<'_>) -> Option<Entry> {
     let recent = RECENT.lock().clone();
-    recent.into_iter().find(|entry| is_it(&entry.0))
+    recent.into_iter().find(|entry| entry.0.is(env, throwable))
 }

@@ -9,6 +9,9 @@ use jvmti_bindings::sys::jvmti::JVMTI_EVENT_SAMPLED_OBJECT_ALLOC;
 use stackglot_model::Trigger;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+/// HotSpot's own.
+const DEFAULT_INTERVAL: u64 = 512 << 10;
+
 static INTERVAL: AtomicU64 = AtomicU64::new(0);
 
 pub(super) fn set(vm: &Vm, interval: Option<u64>) -> Result<(), Error> {
@@ -16,7 +19,8 @@ pub(super) fn set(vm: &Vm, interval: Option<u64>) -> Result<(), Error> {
         (vm.jvmti, Capabilities::set_can_generate_sampled_object_alloc_events);
     let Some(interval) = interval else {
         jvmti.set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false)?;
-        jvmti.set_sampling_interval(u64::MAX)?;
+        // The event may have stayed on. New threads draw their first sample from this even while it is off.
+        jvmti.set_sampling_interval(DEFAULT_INTERVAL)?;
         return jvmti.set_capability(capability, false);
     };
     if !vm.release().samples_allocations() {

@@ -12,6 +12,12 @@ use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+static HAS_SEEN_ALL: AtomicBool = AtomicBool::new(false);
+
+/// Whether every loaded class has been seen. Until then it is not known what can hang this JVM.
+pub fn has_seen_all_classes() -> bool {
+    HAS_SEEN_ALL.load(Ordering::Acquire)
+}
 
 /// Starts to follow class loading and redefinition, which the walker relies on.
 pub fn watch_classes(jvm: &'static Jvm, env: Env<'_>) -> Result<(), Error> {
@@ -51,7 +57,7 @@ pub fn install_hooks(
     // Now, so that no capture has to.
     jvm.unsafe_access(env);
 
-    let (listener, pending) = (*LISTENER.wait(), HOOKS.pending());
+    let (listener, place_hooks) = (*LISTENER.wait(), HOOKS.pending(jvm.jvmti, env));
     for class in jvm.jvmti.loaded_classes(env)? {
         let name = jvm.jvmti.class_name(class.get())?;
         announce(jvm, listener, &name);
@@ -59,9 +65,10 @@ pub fn install_hooks(
         if let Some(stratum) = jvm.jvmti.stratum(class.get()) {
             listener.stratum_loading(&stratum);
         }
-        pending.place_in(jvm.jvmti, env, class.get(), name);
+        place_hooks(class.get(), name);
     }
-    jvm.walker().inspect(|walker| walker.note_pin_tracing(env));
+    jvm.note_pin_tracing();
+    HAS_SEEN_ALL.store(true, Ordering::Release);
     throwables::switch(jvm.jvmti, switches.constructors)?;
     HOOKS.switch(env, switches)
 }
@@ -72,9 +79,11 @@ pub fn disable_hooks(jvm: &Jvm, env: Env<'_>) -> Result<(), Error> {
     HOOKS.switch(env, Switches::default())?;
     jvm.jvmti.set_event(JVMTI_EVENT_CLASS_PREPARE, false)?;
     jvm.class_index.forget(env);
-    IS_WATCHING.store(false, Ordering::Release);
+    [&IS_WATCHING, &HAS_SEEN_ALL].iter().for_each(|flag| flag.store(false, Ordering::Release));
     HOOKS.set_all_pending();
-    jvm.jvmti.set_event(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, false)
+    let outcome = jvm.jvmti.set_event(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, false);
+    transitions::note_possible();
+    outcome
 }
 
 /// A class of this name is being loaded, or has been.

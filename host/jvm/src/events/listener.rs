@@ -1,6 +1,5 @@
 //! Who receives the events, and the one way from a callback to it.
 
-use super::api::Api;
 use super::occurrence::Occurrence;
 use crate::jni::{Env, Object};
 use crate::vm::{ReentrancyGuard, catch_panic};
@@ -47,11 +46,6 @@ pub trait Listener: Sync {
     /// The first virtual thread is about to be made, while classes are watched.
     fn virtual_threads_starting(&self, _jvm: &Jvm) {}
 
-    /// What serves the Java API.
-    fn api(&self) -> Option<&dyn Api> {
-        None
-    }
-
     /// Whether every stack is to come from JVMTI.
     fn forbids_native_walker(&self) -> bool {
         false
@@ -68,7 +62,7 @@ pub(super) fn callback<T>(work: impl FnOnce(&'static Jvm, &dyn Listener) -> T) -
 /// Null or a `Thread`. Only the JVM makes one, as an argument of a callback.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(super) struct ThreadArgument<'a>(Option<Object<'a>>);
+pub struct ThreadArgument<'a>(Option<Object<'a>>);
 
 /// The same on an application's thread, unless the agent has caused the call itself.
 #[inline]

@@ -3,17 +3,15 @@
 //! Each kind has a module with its callbacks and its switch, so that it costs nothing while it is off.
 
 mod allocations;
-mod api;
-mod api_natives;
 mod class_loading;
 mod jni_errors;
 mod listener;
 mod locks;
+pub mod natives;
 mod occurrence;
 mod throwables;
 
-pub use api::{Api, Threads};
-pub use class_loading::{disable_hooks, install_hooks, watch_classes};
+pub use class_loading::{disable_hooks, has_seen_all_classes, install_hooks, watch_classes};
 pub use jni_errors::has_reported_fatal_error;
 pub use listener::Listener;
 pub use occurrence::Occurrence;
@@ -120,6 +118,9 @@ pub fn report_abort() {
 extern "system" fn vm_init(_: Jvmti, env: Env<'_>, _: ThreadArgument<'_>) {
     let _guard = ReentrancyGuard::enter();
     callback(|jvm, listener| listener.started(jvm, env));
+    if !has_seen_all_classes() {
+        crate::transitions::note_possible();
+    }
 }
 
 extern "system" fn vm_death(_: Jvmti, _: Env<'_>) {

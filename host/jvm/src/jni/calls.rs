@@ -2,7 +2,7 @@
 //!
 //! Only its `_unchecked` forms are used. The others look up classes through the application's loaders.
 
-use super::{BootClass, Env, FieldId, JavaMethod, Local, Object, jvalue};
+use super::{BootClass, Env, JavaMethod, Local, Object, jvalue};
 use crate::Error;
 use ::jni::ids::{JMethodID, JStaticFieldID, JStaticMethodID};
 use ::jni::objects::{JClass, JObject, JThrowable};
@@ -135,31 +135,25 @@ impl<'a> Env<'a> {
         unsafe { self.invoke_static(class.get(), method, arguments) }.ok()?.into_object()
     }
 
-    /// # Safety
-    /// `field` is a static reference field of `class`.
-    pub(crate) unsafe fn static_object(
+    /// `descriptor` is `I`, or that of a reference.
+    pub(crate) fn static_field(
         self,
-        class: BootClass,
-        field: FieldId,
-    ) -> Option<Local<'a>> {
-        // SAFETY: by the contract.
+        class: Object<'_>,
+        name: &CStr,
+        descriptor: &CStr,
+    ) -> Result<Value<Local<'a>>, Error> {
+        let field = self.static_field_id(class, name, descriptor)?;
+        let of = match descriptor.to_bytes() {
+            b"I" => JavaType::Primitive(Primitive::Int),
+            [b'L' | b'[', ..] => JavaType::Object,
+            _ => return Err(Error::Jni("read a field of that type")),
+        };
+        // SAFETY: it is a static field of that class, and of that type.
         let value = self.with_crate(|env| unsafe {
-            let class = &JClass::from_raw(env, class.get().raw().cast());
-            let id = JStaticFieldID::from_raw(field.0 as _);
-            env.get_static_field_unchecked(class, id, JavaType::Object)
+            let class = &JClass::from_raw(env, class.raw().cast());
+            env.get_static_field_unchecked(class, JStaticFieldID::from_raw(field.0 as _), of)
         });
-        self.finish("read a static field", value).ok()?.into_object()
-    }
-
-    pub(crate) fn static_int(self, class: BootClass, name: &CStr) -> Result<i32, Error> {
-        let field = self.static_field_id(class.get(), name, c"I")?;
-        // SAFETY: it is a static int field of that class.
-        let value = self.with_crate(|env| unsafe {
-            let class = &JClass::from_raw(env, class.get().raw().cast());
-            let id = JStaticFieldID::from_raw(field.0 as _);
-            env.get_static_field_unchecked(class, id, JavaType::Primitive(Primitive::Int))?.i()
-        });
-        value.map_err(|_| Error::Jni("read a static field"))
+        self.finish("read a static field", value)
     }
 
     pub(crate) fn set_static_flag(

@@ -278,7 +278,7 @@ type LookUp =
 /// Those that give an `Option` leave their exception pending. Only `-Xcheck:jni` checks that a `class` is one.
 impl<'a> Env<'a> {
     /// `FindClass` would ask the loader of the native method that is running.
-    pub(super) fn load_boot_class(self, name: &CStr) -> Option<Local<'a>> {
+    pub(crate) fn load_boot_class(self, name: &CStr) -> Option<Local<'a>> {
         type Find = unsafe extern "C" fn(*mut JNIEnv, *const c_char) -> jobject;
         static FIND: OnceLock<Option<usize>> = OnceLock::new();
         let find = FIND.get_or_init(|| {
@@ -321,7 +321,7 @@ impl<'a> Env<'a> {
         self.look_up(|table| table.GetFieldID, class, name, of).map(FieldId)
     }
 
-    pub(crate) fn static_field_id(
+    pub(super) fn static_field_id(
         self,
         class: Object<'_>,
         name: &CStr,

@@ -4,13 +4,12 @@ use super::{Capabilities, Jvmti, source_map};
 use crate::Error;
 use crate::jni::{Env, FieldId, Local, Object};
 use foldhash::fast::FixedState;
+use stackglot_classfile::access;
 use stackglot_model::Method;
 use std::ffi::CStr;
 use std::hash::BuildHasher;
 use std::ptr::null_mut;
 use std::sync::Arc;
-
-const ACC_STATIC: i32 = 0x8;
 
 /// An instance field, as its class declares it.
 pub(crate) struct DeclaredField {
@@ -22,12 +21,7 @@ pub(crate) struct DeclaredField {
 impl Jvmti {
     /// The name that `Class.getName` gives.
     pub(crate) fn class_name(self, class: Object<'_>) -> Result<String, Error> {
-        let mut signature = null_mut();
-        // SAFETY: on success the call has allocated the string.
-        let signature = unsafe {
-            jvmti!(self, GetClassSignature, class.raw(), &mut signature, null_mut())?;
-            self.take_text(signature)
-        };
+        let signature = self.with_signature(class, super::decode)?;
         let plain = signature.strip_prefix('L').and_then(|name| name.strip_suffix(';'));
         // A hidden class has a dot where its name has a slash.
         let swap = |c| match c {
@@ -36,6 +30,21 @@ impl Jvmti {
             other => other,
         };
         Ok(plain.unwrap_or(&signature).chars().map(swap).collect())
+    }
+
+    #[inline]
+    fn with_signature<T>(
+        self,
+        class: Object<'_>,
+        visit: impl FnOnce(&CStr) -> T,
+    ) -> Result<T, Error> {
+        let mut signature = null_mut();
+        // SAFETY: on success the call has allocated the string.
+        unsafe {
+            jvmti!(self, GetClassSignature, class.raw(), &mut signature, null_mut())?;
+            let result = visit(CStr::from_ptr(signature));
+            jvmti!(self, Deallocate, signature.cast()).map(|()| result)
+        }
     }
 
     /// Calls `visit` with a class and each of its superclasses, nearest first, and gives their names.
@@ -71,22 +80,15 @@ impl Jvmti {
     }
 
     pub(crate) fn source_file(self, class: Object<'_>) -> Option<String> {
-        let mut name = null_mut();
         // SAFETY: on success the call has allocated the string.
-        unsafe {
-            jvmti!(self, GetSourceFileName, class.raw(), &mut name).ok()?;
-            Some(self.take_text(name))
-        }
+        Some(unsafe { self.take_text(jvmti_get!(self, GetSourceFileName, class.raw()).ok()?) })
     }
 
     /// The default stratum of the class's source map.
     pub(crate) fn stratum(self, class: Object<'_>) -> Option<String> {
-        let mut map = null_mut();
         // SAFETY: on success the call has allocated the string.
-        let map = unsafe {
-            jvmti!(self, GetSourceDebugExtension, class.raw(), &mut map).ok()?;
-            self.take_text(map)
-        };
+        let map =
+            unsafe { self.take_text(jvmti_get!(self, GetSourceDebugExtension, class.raw()).ok()?) };
         source_map::stratum(map.as_bytes()).map(str::to_owned)
     }
 
@@ -112,12 +114,8 @@ impl Jvmti {
 
     /// `None` for the JVM's own loader.
     pub(crate) fn class_loader<'a>(self, env: Env<'a>, class: Object<'_>) -> Option<Local<'a>> {
-        let mut loader = null_mut();
         // SAFETY: the result is null or a new local reference.
-        unsafe {
-            jvmti!(self, GetClassLoader, class.raw(), &mut loader).ok()?;
-            env.own(loader)
-        }
+        unsafe { env.own(jvmti_get!(self, GetClassLoader, class.raw()).ok()?) }
     }
 
     /// Whether it is a class or an interface, and not an array, a primitive type or some other object.
@@ -138,22 +136,14 @@ impl Jvmti {
         let ids = unsafe { jvmti_array!(self, GetClassFields, class.raw()) }?;
         let mut fields = Vec::new();
         for id in ids {
-            let (mut access, mut name, mut descriptor) = (0, null_mut(), null_mut());
+            let (class, mut name, mut descriptor) = (class.raw(), null_mut(), null_mut());
             // SAFETY: `id` is a field of `class`; on success the second call has allocated both strings.
             let (name, descriptor) = unsafe {
-                jvmti!(self, GetFieldModifiers, class.raw(), id, &mut access)?;
-                if access & ACC_STATIC != 0 {
+                if jvmti_get!(self, GetFieldModifiers, class, id)? & i32::from(access::STATIC) != 0
+                {
                     continue;
                 }
-                jvmti!(
-                    self,
-                    GetFieldName,
-                    class.raw(),
-                    id,
-                    &mut name,
-                    &mut descriptor,
-                    null_mut()
-                )?;
+                jvmti!(self, GetFieldName, class, id, &mut name, &mut descriptor, null_mut())?;
                 (self.take_text(name), self.take_text(descriptor))
             };
             fields.push(DeclaredField { id: FieldId(id as usize), name, descriptor });
@@ -173,9 +163,8 @@ impl Jvmti {
     }
 
     fn class_status(self, class: Object<'_>) -> Result<i32, Error> {
-        let mut status = 0;
         // SAFETY: the call writes one integer.
-        unsafe { jvmti!(self, GetClassStatus, class.raw(), &mut status) }.map(|()| status)
+        unsafe { jvmti_get!(self, GetClassStatus, class.raw()) }
     }
 
     pub(crate) fn retransform(self, class: Object<'_>) -> Result<(), Error> {
@@ -186,12 +175,6 @@ impl Jvmti {
     /// Of a class's name. Its identity hash would shift the ones that the application sees.
     #[inline]
     pub(crate) fn name_hash(self, class: Object<'_>) -> Result<u32, Error> {
-        let mut signature = null_mut();
-        // SAFETY: on success the call has allocated the string.
-        unsafe {
-            jvmti!(self, GetClassSignature, class.raw(), &mut signature, null_mut())?;
-            let hash = FixedState::default().hash_one(CStr::from_ptr(signature).to_bytes());
-            jvmti!(self, Deallocate, signature.cast()).map(|()| hash as u32)
-        }
+        self.with_signature(class, |it| FixedState::default().hash_one(it.to_bytes()) as u32)
     }
 }

@@ -41,12 +41,9 @@ impl Jvmti {
     }
 
     pub(crate) fn method_class(self, env: Env<'_>, method: LiveMethod) -> Result<Local<'_>, Error> {
-        let mut class = null_mut();
         // SAFETY: the method is live, and the result is a new local reference.
-        unsafe {
-            jvmti!(self, GetMethodDeclaringClass, method.raw(), &mut class)?;
-            env.own(class).ok_or(Error::Jni("find a method's class"))
-        }
+        let class = unsafe { env.own(jvmti_get!(self, GetMethodDeclaringClass, method.raw())?) };
+        class.ok_or(Error::Jni("find a method's class"))
     }
 
     /// Gives every method of the class a `jmethodID`, which is never freed.
@@ -65,10 +62,8 @@ impl Jvmti {
     }
 
     pub(crate) fn method_access(self, method: LiveMethod) -> Result<u16, Error> {
-        let mut access = 0;
         // SAFETY: the method is live, and the call writes one integer.
-        unsafe { jvmti!(self, GetMethodModifiers, method.raw(), &mut access) }?;
-        Ok(access as u16)
+        unsafe { jvmti_get!(self, GetMethodModifiers, method.raw()) }.map(|it| it as u16)
     }
 
     /// Empty for a native method.
@@ -83,10 +78,8 @@ impl Jvmti {
     }
 
     pub(crate) fn is_obsolete(self, method: LiveMethod) -> Result<bool, Error> {
-        let mut obsolete = 0;
         // SAFETY: the method is live, and the call writes one boolean.
-        unsafe { jvmti!(self, IsMethodObsolete, method.raw(), &mut obsolete) }?;
-        Ok(obsolete != 0)
+        unsafe { jvmti_get!(self, IsMethodObsolete, method.raw()) }.map(|it| it != 0)
     }
 
     /// Empty for a native method, or one compiled without lines.

@@ -20,6 +20,14 @@ macro_rules! jvmti {
     }};
 }
 
+/// Calls a function whose last argument receives its result, and gives that.
+macro_rules! jvmti_get {
+    ($jvmti:expr, $function:ident $(, $argument:expr)*) => {{
+        let mut result = Default::default();
+        jvmti!($jvmti, $function $(, $argument)*, &mut result).map(|()| result)
+    }};
+}
+
 /// Calls a function whose last arguments receive a count and an array, and gives a copy of that.
 macro_rules! jvmti_array {
     ($jvmti:expr, $function:ident $(, $argument:expr)*) => {{
@@ -67,9 +75,8 @@ impl Jvmti {
 
     /// The JDK's feature release, such as 21.
     pub(crate) fn release(self) -> Result<u32, Error> {
-        let mut version = 0;
         // SAFETY: the call writes one integer.
-        unsafe { jvmti!(self, GetVersionNumber, &mut version) }?;
+        let version = unsafe { jvmti_get!(self, GetVersionNumber) }?;
         // Before JDK 9, JVMTI had versions of its own, which all begin with 1.
         Ok(((version as u32 >> 16) & 0xfff).max(8))
     }
@@ -107,10 +114,9 @@ impl Jvmti {
         self,
         change: impl FnOnce(&mut JNINativeInterface_),
     ) -> Result<(), Error> {
-        let mut table = null_mut();
         // SAFETY: on success the first call has allocated a whole table, which the second copies.
         unsafe {
-            jvmti!(self, GetJNIFunctionTable, &mut table)?;
+            let table = jvmti_get!(self, GetJNIFunctionTable)?;
             change(&mut *table);
             let outcome = jvmti!(self, SetJNIFunctionTable, table);
             jvmti!(self, Deallocate, table.cast()).and(outcome)
@@ -148,13 +154,12 @@ impl Jvmti {
 
     /// Copies `bytes` into memory that the JVM will free.
     pub(crate) fn allocate_copy(self, bytes: &[u8]) -> Result<*mut u8, Error> {
-        let mut copy = null_mut();
         // SAFETY: on success, `copy` has room for `bytes`.
         unsafe {
-            jvmti!(self, Allocate, bytes.len() as i64, &mut copy)?;
+            let copy = jvmti_get!(self, Allocate, bytes.len() as i64)?;
             copy.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            Ok(copy)
         }
-        Ok(copy)
     }
 
     /// # Safety
@@ -192,10 +197,8 @@ impl Jvmti {
 
     #[inline]
     pub(crate) fn identity_hash(self, object: Object<'_>) -> Option<u32> {
-        let mut hash = 0;
         // SAFETY: the call writes one integer.
-        unsafe { jvmti!(self, GetObjectHashCode, object.raw(), &mut hash) }.ok()?;
-        Some(hash as u32)
+        unsafe { jvmti_get!(self, GetObjectHashCode, object.raw()) }.ok().map(i32::cast_unsigned)
     }
 }
 

@@ -38,12 +38,8 @@ impl RawState {
 impl Jvmti {
     /// The `Thread` of the caller, which may be a virtual one.
     pub fn current_thread(self, env: Env<'_>) -> Option<Local<'_>> {
-        let mut thread = null_mut();
         // SAFETY: the result is a new local reference.
-        unsafe {
-            jvmti!(self, GetCurrentThread, &mut thread).ok()?;
-            env.own(thread)
-        }
+        unsafe { env.own(jvmti_get!(self, GetCurrentThread).ok()?) }
     }
 
     /// The platform threads, but for the JVM's hidden ones.
@@ -54,18 +50,15 @@ impl Jvmti {
 
     /// `None` if it has not started, or has ended.
     pub fn thread_state(self, thread: Object<'_>) -> Option<RawState> {
-        let mut state = 0;
         // SAFETY: the call writes one integer.
-        unsafe { jvmti!(self, GetThreadState, thread.raw(), &mut state) }.ok()?;
+        let state = unsafe { jvmti_get!(self, GetThreadState, thread.raw()) }.ok()?;
         (state & sys::JVMTI_THREAD_STATE_ALIVE != 0).then_some(RawState(state))
     }
 
     /// In nanoseconds. It needs its capability.
     pub fn cpu_time(self, thread: Object<'_>) -> Option<u64> {
-        let mut time = 0;
         // SAFETY: the call writes one integer.
-        unsafe { jvmti!(self, GetThreadCpuTime, thread.raw(), &mut time) }.ok()?;
-        time.try_into().ok()
+        unsafe { jvmti_get!(self, GetThreadCpuTime, thread.raw()) }.ok()?.try_into().ok()
     }
 
     /// Switches [`Listener::thread_started`](crate::Listener::thread_started).

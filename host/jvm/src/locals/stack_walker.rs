@@ -6,7 +6,8 @@
 //! none of that.
 
 use crate::jni::{BootClass, Env, Global, Local};
-use crate::thread_stack;
+use crate::management::list_stream;
+use crate::vm::has_room_for_java;
 use crate::vm::{Vm, security};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Once, OnceLock};
@@ -31,7 +32,7 @@ struct LiveWalker {
 
 /// An `Object[]` of every frame, hidden ones too, so that places agree with the walker's.
 pub(super) fn live_frames<'a>(jvm: &'static Vm, env: Env<'a>) -> Option<Local<'a>> {
-    thread_stack::has_room_for_java().then_some(())?;
+    has_room_for_java().then_some(())?;
     WALKER.get().or_else(|| prepare_on_another_thread(jvm))?.walk(env)
 }
 
@@ -118,7 +119,7 @@ impl LiveWalker {
             // SAFETY: the method takes any object.
             unsafe { env.call(builder.get(), c"add", add, &[self.walker.get().argument()]) }?;
         }
-        to_array(env, &builder).map(drop)
+        list_stream(env, builder.get(), c"build").map(drop)
     }
 
     fn walk<'a>(&self, env: Env<'a>) -> Option<Local<'a>> {
@@ -127,19 +128,11 @@ impl LiveWalker {
         let for_each = env.method_id(env.class_of(walker)?.get(), c"forEach", of_consumer).ok()?;
         // SAFETY: the method was looked up in the walker's own class, and the builder is a `Consumer`.
         unsafe { env.invoke(walker, for_each, &[builder.get().argument()]) }.ok()?;
-        to_array(env, &builder)
+        list_stream(env, builder.get(), c"build")
     }
 
     fn new_builder<'a>(&self, env: Env<'a>) -> Option<Local<'a>> {
         // SAFETY: the constructor takes nothing.
         unsafe { env.construct(self.builder, c"()V", &[]) }
-    }
-}
-
-fn to_array<'a>(env: Env<'a>, builder: &Local<'_>) -> Option<Local<'a>> {
-    // SAFETY: neither method takes anything.
-    unsafe {
-        let stream = env.call(builder.get(), c"build", c"()Ljava/util/stream/Stream;", &[])?;
-        env.call(stream.get(), c"toArray", c"()[Ljava/lang/Object;", &[])
     }
 }

@@ -66,7 +66,14 @@ pub struct NewThrowable<'a> {
 }
 
 /// Tells one throwable from others, and does not keep it alive.
-pub struct WeakThrowable(pub(crate) Weak);
+pub struct WeakThrowable(Weak);
+
+impl WeakThrowable {
+    /// Whether it is this object.
+    pub fn is(&self, env: Env<'_>, object: Object<'_>) -> bool {
+        self.0.refers_to(env, object)
+    }
+}
 
 impl<'a> NewThrowable<'a> {
     /// Calls `visit` with what `map` remembers of the throwable's class. The first time, `make`

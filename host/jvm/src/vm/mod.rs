@@ -163,6 +163,17 @@ impl Vm {
         self.has_virtual_threads.load(Ordering::Acquire)
     }
 
+    /// Comes before anything that may switch an event off, or ask for several stacks.
+    pub fn note_pin_tracing(&self) {
+        static IS_READ: AtomicBool = AtomicBool::new(false);
+        if self.release.runs_code_in_transitions()
+            && self.has_virtual_threads()
+            && !IS_READ.load(Ordering::Acquire)
+        {
+            IS_READ.store(self.attached(transitions::note_tracing).is_ok(), Ordering::Release);
+        }
+    }
+
     /// Says whether that is news.
     pub(crate) fn set_has_virtual_threads(&self) -> bool {
         !self.has_virtual_threads.swap(true, Ordering::AcqRel)
@@ -177,4 +188,10 @@ impl Vm {
     pub(crate) fn next_epoch(&self) {
         self.redefinitions.fetch_add(1, Ordering::AcqRel);
     }
+}
+
+/// Whether the JDK's code can be called. A class whose initialiser overflows the stack is lost to the
+/// application too.
+pub(crate) fn has_room_for_java() -> bool {
+    stacker::remaining_stack() >= Some(160 << 10)
 }

@@ -22,9 +22,10 @@ impl UnsafeAccess {
     pub(crate) fn find(env: Env<'_>, vm: &VMStructs) -> Option<Self> {
         let class = env.boot_class(c"jdk/internal/misc/Unsafe").ok()?;
         let method = |name, descriptor| env.method_id(class.get(), name, descriptor).ok();
-        let field = env.static_field_id(class.get(), c"theUnsafe", c"Ljdk/internal/misc/Unsafe;");
-        // SAFETY: it is a static reference field of that class.
-        let instance = unsafe { env.static_object(class, field.ok()?) }?;
+        let instance = env
+            .static_field(class.get(), c"theUnsafe", c"Ljdk/internal/misc/Unsafe;")
+            .ok()?
+            .into_object()?;
         Some(Self {
             instance: Global::new(env, instance.get())?,
             get_long: method(c"getLong", c"(Ljava/lang/Object;J)J")?,
