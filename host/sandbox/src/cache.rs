@@ -3,7 +3,6 @@
 //! An entry is machine code that the JVM will run, so it is believed only if nobody else could have
 //! written it. Any failure here just means compiling.
 
-use crate::inspect::hex;
 use crate::{abi, address_space};
 use rustix::fs::{Mode, OFlags};
 use sha2::{Digest, Sha256};
@@ -33,7 +32,7 @@ impl Entry {
             env!("CARGO_PKG_VERSION"),
             abi::WIT,
         ));
-        let name = format!("{}-{settings:016x}", hex(plugin_digest));
+        let name = format!("{}-{settings:016x}", hex::encode(plugin_digest));
         Some(Self { folder: base.join("stackglot/code"), name })
     }
 

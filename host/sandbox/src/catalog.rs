@@ -4,7 +4,6 @@
 //! that are tried and refused disturb nothing, and a plugin is freed with its last user.
 
 use crate::code::Code;
-use crate::inspect::hex;
 use crate::instance::NotStarted;
 use crate::plugin::{Sandboxed, rejection};
 use crate::registration::{self, Registration};
@@ -259,7 +258,7 @@ impl Loader<'_> {
         let name = &candidate.code.manifest.name;
         if let Some(table) = self.rules.plugins.get(name) {
             let pin = table.sha256.filter(|pin| pin != candidate.code.digest())?;
-            let (found, pin) = (hex(candidate.code.digest()), hex(&pin));
+            let (found, pin) = (hex::encode(candidate.code.digest()), hex::encode(pin));
             return Some(format!("its sha256 is {found}, and the policy file expects {pin}"));
         }
         if candidate.file.as_ref().is_none_or(|file| self.catalog.extra_files.contains(file)) {

@@ -4,7 +4,7 @@
 //! the figures), and application threads wait for it. So this file speaks the canonical ABI itself, for
 //! `lifecycle`, `decider`, `host` and `events`. A plugin cannot tell the difference.
 
-use crate::abi;
+use crate::abi::{self, events::Host as _, host::Host as _};
 use crate::fault::Fault;
 use crate::imports::State;
 use wasmparser::{Parser, Payload};
@@ -62,36 +62,35 @@ pub(crate) fn link(engine: &Engine, module: &Module) -> Result<InstancePre<State
     }
     linker.func_wrap(&host, "log", |mut caller: Caller<'_, State>, at: u32, len: u32| {
         let (memory, state) = Guest::of(&mut caller)?.memory.data_and_store_mut(&mut caller);
-        state.log(text(memory, at, len, state)?);
-        Ok(())
+        state.log(text(memory, at, len, state)?.to_owned())
     })?;
     linker.func_wrap(&events, "class", |mut caller: Caller<'_, State>, out: u32| {
-        let (guest, class) = (Guest::of(&mut caller)?, caller.data().class()?);
+        let (guest, class) = (Guest::of(&mut caller)?, caller.data_mut().class()?);
         let words = guest.optional_string(&mut caller, class.as_deref())?;
         guest.write_words(&mut caller, out, &words)
     })?;
     linker.func_wrap(&events, "message", |mut caller: Caller<'_, State>, out: u32| {
-        let (guest, message) = (Guest::of(&mut caller)?, caller.data().message()?);
+        let (guest, message) = (Guest::of(&mut caller)?, caller.data_mut().message()?);
         let words = guest.optional_string(&mut caller, message.as_deref())?;
         guest.write_words(&mut caller, out, &words)
     })?;
     linker.func_wrap(&events, "thread-name", |mut caller: Caller<'_, State>, out: u32| {
-        let (guest, name) = (Guest::of(&mut caller)?, caller.data().thread_name()?);
+        let (guest, name) = (Guest::of(&mut caller)?, caller.data_mut().thread_name()?);
         let words = guest.string(&mut caller, &name)?;
         guest.write_words(&mut caller, out, &words)
     })?;
     linker.func_wrap(&events, "frames", frames)?;
-    linker.func_wrap(&events, "add", |caller: Caller<'_, State>, key: u64, amount: i64| {
-        Ok(caller.data().counters()?.add(key, amount))
+    linker.func_wrap(&events, "add", |mut it: Caller<'_, State>, key, by| {
+        it.data_mut().add(key, by)
     })?;
-    linker.func_wrap(&events, "swap", |caller: Caller<'_, State>, key: u64, value: i64| {
-        Ok(caller.data().counters()?.swap(key, value))
+    linker.func_wrap(&events, "swap", |mut it: Caller<'_, State>, key, to| {
+        it.data_mut().swap(key, to)
     })?;
     linker.instantiate_pre(module)
 }
 
 fn frames(mut caller: Caller<'_, State>, out: u32) -> Result<()> {
-    let (guest, frames) = (Guest::of(&mut caller)?, caller.data().frames()?);
+    let (guest, frames) = (Guest::of(&mut caller)?, caller.data_mut().frames()?);
     let mut words = Vec::new();
     for frame in &frames {
         words.extend(guest.string(&mut caller, &frame.lang)?);

@@ -55,11 +55,7 @@ pub struct Inspection {
 /// as "it is not WebAssembly", to follow the file's name.
 pub fn inspect(bytes: &[u8]) -> Result<Inspection, String> {
     let (interface, manifest) = declarations(bytes)?;
-    Ok(Inspection { interface, sha256: hex(&Sha256::digest(bytes)), manifest })
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    Ok(Inspection { interface, sha256: hex::encode(Sha256::digest(bytes)), manifest })
 }
 
 pub(crate) fn too_large() -> String {

@@ -105,8 +105,7 @@ impl Symbols {
             file: given.file.map(Arc::from),
             owner: given.owner.map(Arc::from),
             builtin: given.builtin,
-            is_async: false,
-            is_context: false,
+            ..Function::default()
         };
         self.add(function, text)
     }

@@ -1,18 +1,18 @@
 //! Checking a policy file against its plugins. Each job takes one argument: the start-up options.
 
 use crate::bundled::BUNDLED;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use stackglot_model::{Escaped, collect_notices, notice};
 use stackglot_pipeline::check_deciders;
 use stackglot_policy::{Error, Options, Place, PolicyFile, Trace};
 use stackglot_sandbox::{Catalog, Loaded};
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::io::{self, Write};
 
 /// `stackglot check`: a plugin that cannot run is a failure, even though the agent would go on
 /// without it.
-pub(super) fn everything(args: &[OsString]) -> Result<i32> {
-    let (file, options) = read(args)?;
+pub(super) fn everything(options: &OsStr) -> Result<i32> {
+    let (file, options) = read(options)?;
     file.warnings.iter().for_each(notice);
     let mut catalog = Catalog::new(BUNDLED, options.plugins);
     let problems = catalog.check(&file.rules);
@@ -34,8 +34,8 @@ pub(super) fn everything(args: &[OsString]) -> Result<i32> {
 
 /// `stackglot run`: fails only for what would make the agent refuse the policy. Anything else is
 /// the agent's to say, once, when it starts.
-pub(super) fn before_run(args: &[OsString]) -> Result<i32> {
-    let (file, options) = read(args)?;
+pub(super) fn before_run(options: &OsStr) -> Result<i32> {
+    let (file, options) = read(options)?;
     let (faults, reasons) = collect_notices(|| {
         let loaded = Catalog::new(BUNDLED, options.plugins).load(&file.rules);
         let rejected = loaded.rejected.iter();
@@ -52,8 +52,7 @@ pub(super) fn before_run(args: &[OsString]) -> Result<i32> {
     Ok(1)
 }
 
-fn read(args: &[OsString]) -> Result<(PolicyFile, Options)> {
-    let [options] = args else { bail!("this job takes the start-up options as its one argument") };
+fn read(options: &OsStr) -> Result<(PolicyFile, Options)> {
     let options = Options::parse(&options.to_string_lossy()).map_err(anyhow::Error::msg)?;
     let path = options.policy.as_ref().context("the options name no policy")?;
     Ok((PolicyFile::read(path, &options)?, options))

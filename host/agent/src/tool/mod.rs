@@ -6,9 +6,11 @@ mod compiler;
 mod plugin;
 
 use anyhow::{Result, bail};
+use plugin::{captures, inspect, list, open, print, replay};
 use stackglot_model::notice;
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 
 /// Runs the job that the first argument names, and returns the exit code.
 pub(crate) fn run(args: Vec<OsString>) -> i32 {
@@ -25,10 +27,19 @@ pub(crate) fn run(args: Vec<OsString>) -> i32 {
 
 fn dispatch(args: &[OsString]) -> Result<i32> {
     let Some((job, rest)) = args.split_first() else { bail!("no job was named") };
-    match job.to_str() {
-        Some("check") => check::everything(rest),
-        Some("check-before-run") => check::before_run(rest),
-        Some("plugin") => plugin::run(rest),
-        _ => bail!("the agent library has no job `{}`", job.display()),
+    let paths: Vec<&Path> = rest.iter().map(Path::new).collect();
+    match (job.to_str().unwrap_or_default(), &paths[..]) {
+        ("check", [_]) => return check::everything(&rest[0]),
+        ("check-before-run", [_]) => return check::before_run(&rest[0]),
+        ("built", [wasm]) => open(wasm).and_then(|_| print(&format!("{}\n", wasm.display())))?,
+        ("inspect", [wasm]) => print(&inspect::text(&open(wasm)?))?,
+        ("inspect-json", [wasm]) => print(&inspect::json(&open(wasm)?))?,
+        ("list", [] | [_]) => return list::list(paths.first().copied()),
+        ("write-policy", [wasm, file, ..]) => replay::write_policy(wasm, file, &rest[2..])?,
+        ("keep", [wasm, project, recordings]) => return captures::keep(wasm, project, recordings),
+        ("test", [wasm, project]) => return captures::test(wasm, project, false),
+        ("accept", [wasm, project]) => return captures::test(wasm, project, true),
+        _ => bail!("the agent library has no job {args:?}"),
     }
+    Ok(0)
 }

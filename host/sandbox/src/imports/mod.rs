@@ -2,23 +2,23 @@
 
 mod class_files;
 
+use crate::abi::{self, events, host, symbols};
+use crate::background;
 use crate::counters::Counters;
 use crate::deadline::Stopwatch;
 use crate::fault::{Fault, excerpt, prefix};
 use crate::memory::MemoryLimiter;
 use crate::registration::Registration;
 use crate::symbols::Symbols;
-use crate::{abi, background};
-use stackglot_model::{Frame, notice};
+use class_files::Request;
+use stackglot_model::{Beside, Frame, notice};
 use stackglot_resolve::Question;
 use std::sync::Arc;
-use wasmtime::component::Linker;
-use wasmtime::{Engine, Result, StoreContextMut};
+use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{Engine, Result};
 
 /// The most bytes of an exception's message, or a thread's name, that a decider sees.
 const MAX_EVENT_TEXT: usize = 4096;
-
-pub(crate) type Context<'a> = StoreContextMut<'a, State>;
 
 /// What an instance is doing.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -121,16 +121,8 @@ impl State {
         }
     }
 
-    pub(crate) fn log(&mut self, text: &str) {
-        if let Some(panic) = text.strip_prefix("panic: ") {
-            self.call.get_or_insert_default().panic = Some(excerpt(panic));
-        } else if self.phase != Phase::StartingQuietly {
-            self.say(self.registration.log(text));
-        }
-    }
-
     #[inline]
-    pub(crate) fn counters(&self) -> Result<&Counters, Fault> {
+    fn counters(&self) -> Result<&Counters, Fault> {
         let counters = self.counters.as_deref().filter(|_| self.phase == Phase::Deciding);
         counters.ok_or_else(|| Fault::new("it used `events` outside `decide`"))
     }
@@ -138,16 +130,35 @@ impl State {
     fn event(&self) -> Result<&Event, Fault> {
         self.counters().map(|_| &self.event)
     }
+}
 
-    pub(crate) fn class(&self) -> Result<Option<String>, Fault> {
+pub(crate) fn linker(engine: &Engine) -> Result<Linker<State>> {
+    let mut linker = Linker::new(engine);
+    abi::Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    Ok(linker)
+}
+
+impl host::Host for State {
+    fn log(&mut self, text: String) -> Result<()> {
+        if let Some(panic) = text.strip_prefix("panic: ") {
+            self.call.get_or_insert_default().panic = Some(excerpt(panic));
+        } else if self.phase != Phase::StartingQuietly {
+            self.say(self.registration.log(&text));
+        }
+        Ok(())
+    }
+}
+
+impl events::Host for State {
+    fn class(&mut self) -> Result<Option<String>> {
         Ok(self.event()?.class.get())
     }
 
-    pub(crate) fn thread_name(&self) -> Result<String, Fault> {
+    fn thread_name(&mut self) -> Result<String> {
         Ok(self.event()?.thread.buffer.clone())
     }
 
-    pub(crate) fn message(&self) -> Result<Option<String>, Fault> {
+    fn message(&mut self) -> Result<Option<String>> {
         let event = self.event()?;
         let declared = self.registration.manifest.decider.is_some_and(|decider| decider.messages);
         if !(declared && self.registration.grants.messages) {
@@ -157,8 +168,8 @@ impl State {
         Ok(event.message.get())
     }
 
-    pub(crate) fn frames(&self) -> Result<Vec<abi::Frame>, Fault> {
-        let describe = |frame: &Frame| abi::Frame {
+    fn frames(&mut self) -> Result<Vec<events::Frame>> {
+        let describe = |frame: &Frame| events::Frame {
             lang: frame.function.lang.to_string(),
             function: frame.function.name.to_string(),
             file: frame.function.file.as_deref().map(str::to_owned),
@@ -166,84 +177,73 @@ impl State {
         };
         Ok(self.event()?.frames.iter().map(describe).collect())
     }
-}
 
-pub(crate) fn linker(engine: &Engine) -> Result<Linker<State>> {
-    let mut linker = Linker::new(engine);
-    linker.instance(&abi::interface("host"))?.func_wrap(
-        "log",
-        |mut context: Context<'_>, (text,): (String,)| {
-            context.data_mut().log(&text);
-            Ok(())
-        },
-    )?;
-
-    let mut symbols = linker.instance(&abi::interface("symbols"))?;
-    symbols.func_wrap("describe", describe)?;
-    symbols.func_wrap("line-at", |mut context: Context<'_>, (method, bci): (u32, i32)| {
-        Ok((context.data_mut().symbols()?.method(method)?.line_at(bci),))
-    })?;
-    symbols.func_wrap("owns", |mut context: Context<'_>, (method,): (u32,)| {
-        let state = context.data_mut();
-        state.symbols()?;
-        Ok((state.symbols.is_owned(method, &state.registration.manifest.owns)?,))
-    })?;
-    symbols.func_wrap("class-file", class_files::of_method)?;
-    symbols.func_wrap("class-file-beside", class_files::beside)?;
-    symbols.func_wrap("intern", intern)?;
-    symbols.func_wrap(
-        "in-language",
-        |mut context: Context<'_>, (function, lang): (u32, String)| {
-            Ok((context.data_mut().symbols()?.in_language(function, &lang)?,))
-        },
-    )?;
-    symbols.func_wrap("as-async", |mut context: Context<'_>, (function,): (u32,)| {
-        Ok((context.data_mut().symbols()?.as_async(function)?,))
-    })?;
-
-    let mut events = linker.instance(&abi::interface("events"))?;
-    events.func_wrap("class", |context: Context<'_>, (): ()| Ok((context.data().class()?,)))?;
-    events
-        .func_wrap("message", |context: Context<'_>, (): ()| Ok((context.data().message()?,)))?;
-    events.func_wrap("thread-name", |context: Context<'_>, (): ()| {
-        Ok((context.data().thread_name()?,))
-    })?;
-    events.func_wrap("frames", |context: Context<'_>, (): ()| Ok((context.data().frames()?,)))?;
-    events.func_wrap("add", |context: Context<'_>, (key, amount): (u64, i64)| {
-        Ok((context.data().counters()?.add(key, amount),))
-    })?;
-    events.func_wrap("swap", |context: Context<'_>, (key, value): (u64, i64)| {
-        Ok((context.data().counters()?.swap(key, value),))
-    })?;
-    Ok(linker)
-}
-
-fn describe(mut context: Context<'_>, (handle,): (u32,)) -> Result<(abi::Method,)> {
-    let method = context.data_mut().symbols()?.method(handle)?;
-    Ok((abi::Method {
-        class: method.class.to_string(),
-        superclass: method.superclass.as_deref().map(str::to_owned),
-        name: method.name.to_string(),
-        descriptor: method.descriptor.to_string(),
-        file: method.file.as_deref().map(str::to_owned),
-        access: method.access,
-        has_lines: !method.lines.is_empty(),
-    },))
-}
-
-fn intern(mut context: Context<'_>, (function,): (abi::Function,)) -> Result<(u32,)> {
-    let state = context.data_mut();
-    let language = state.language.clone();
-    let symbols = state.symbols()?;
-    let language = language.ok_or_else(|| Fault::new("it used `intern`, and has no `language`"))?;
-    let (handle, new_bytes) = symbols.intern(&language, function)?;
-    if new_bytes > 0 {
-        let (call, limits) =
-            (state.call.get_or_insert_default(), &state.registration.settings.limits);
-        call.interned_bytes += new_bytes as u64;
-        if call.interned_bytes > limits.output {
-            return Err(Fault::too_much_output(limits).into());
-        }
+    fn add(&mut self, key: u64, amount: i64) -> Result<i64> {
+        Ok(self.counters()?.add(key, amount))
     }
-    Ok((handle,))
+
+    fn swap(&mut self, key: u64, value: i64) -> Result<i64> {
+        Ok(self.counters()?.swap(key, value))
+    }
+}
+
+impl symbols::Host for State {
+    fn describe(&mut self, method: u32) -> Result<symbols::Method> {
+        let method = self.symbols()?.method(method)?;
+        Ok(symbols::Method {
+            class: method.class.to_string(),
+            superclass: method.superclass.as_deref().map(str::to_owned),
+            name: method.name.to_string(),
+            descriptor: method.descriptor.to_string(),
+            file: method.file.as_deref().map(str::to_owned),
+            access: method.access,
+            has_lines: !method.lines.is_empty(),
+        })
+    }
+
+    fn owns(&mut self, method: u32) -> Result<bool> {
+        self.symbols()?;
+        Ok(self.symbols.is_owned(method, &self.registration.manifest.owns)?)
+    }
+
+    fn line_at(&mut self, method: u32, bci: i32) -> Result<Option<u32>> {
+        Ok(self.symbols()?.method(method)?.line_at(bci))
+    }
+
+    fn class_file(&mut self, method: u32) -> Result<Option<Vec<u8>>> {
+        let request = self.owns(method)?.then_some(Request::Declaring(method));
+        Ok(class_files::fetch(self, request)?)
+    }
+
+    fn class_file_beside(&mut self, class_id: u64, name: String) -> Result<Option<Vec<u8>>> {
+        self.symbols()?;
+        // No class has a longer name.
+        let is_name = name.len() <= u16::MAX.into();
+        Ok(class_files::fetch(self, is_name.then_some(Request::Beside(Beside { class_id, name })))?)
+    }
+
+    fn intern(&mut self, function: abi::Function) -> Result<u32> {
+        let language = self.language.clone();
+        let symbols = self.symbols()?;
+        let language =
+            language.ok_or_else(|| Fault::new("it used `intern`, and has no `language`"))?;
+        let (handle, new_bytes) = symbols.intern(&language, function)?;
+        if new_bytes > 0 {
+            let (call, limits) =
+                (self.call.get_or_insert_default(), &self.registration.settings.limits);
+            call.interned_bytes += new_bytes as u64;
+            if call.interned_bytes > limits.output {
+                return Err(Fault::too_much_output(limits).into());
+            }
+        }
+        Ok(handle)
+    }
+
+    fn as_async(&mut self, function: u32) -> Result<u32> {
+        Ok(self.symbols()?.as_async(function)?)
+    }
+
+    fn in_language(&mut self, function: u32, language: String) -> Result<u32> {
+        Ok(self.symbols()?.in_language(function, &language)?)
+    }
 }

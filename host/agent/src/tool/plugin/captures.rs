@@ -52,7 +52,7 @@ impl Case {
 }
 
 /// Adds the distinct captures in `recordings` that have a frame of the plugin's.
-pub(super) fn keep(wasm: &Path, project: &Path, recordings: &Path) -> Result<i32> {
+pub(crate) fn keep(wasm: &Path, project: &Path, recordings: &Path) -> Result<i32> {
     let replayer = Replayer::start(wasm)?;
     let manifest = replayer.manifest();
     let folder = project.join("captures");
@@ -162,7 +162,7 @@ fn slept_throughout(name: &str, recordings: &Path) -> Result<bool> {
 }
 
 /// Replays every capture, and prints how each differs from what is expected.
-pub(super) fn test(wasm: &Path, project: &Path, accept: bool) -> Result<i32> {
+pub(crate) fn test(wasm: &Path, project: &Path, accept: bool) -> Result<i32> {
     let replayer = Replayer::start(wasm)?;
     let files = files_in(&project.join("captures"), "json")?;
     let project = project.display();

@@ -6,7 +6,7 @@ use stackglot_plan::{Bound, Plan, Read, Slice};
 use stackglot_resolve::{GuestExceptions, Manifest, Owns};
 use stackglot_sandbox::Inspection;
 
-pub(super) fn json(inspection: &Inspection) -> String {
+pub(crate) fn json(inspection: &Inspection) -> String {
     let mut object = serde_json::json!(inspection.manifest);
     object["interface"] = inspection.interface.to_string().into();
     object["sha256"] = inspection.sha256.as_str().into();
@@ -23,7 +23,7 @@ pub(super) fn json(inspection: &Inspection) -> String {
     text + "\n"
 }
 
-pub(super) fn text(inspection: &Inspection) -> String {
+pub(crate) fn text(inspection: &Inspection) -> String {
     let Inspection { interface, sha256, manifest } = inspection;
     let or =
         |lines: Vec<String>, none: &str| if lines.is_empty() { vec![none.into()] } else { lines };

@@ -9,7 +9,7 @@ use stackglot_resolve::Manifest;
 use std::path::Path;
 
 /// Lists what it can, and fails if a folder or a file could not be read.
-pub(super) fn list(policy: Option<&Path>) -> Result<i32> {
+pub(crate) fn list(policy: Option<&Path>) -> Result<i32> {
     let read = |path| PolicyFile::read(path, &Options::default()).map_err(|why| anyhow!("{why}"));
     let rules = policy.map(read).transpose()?.map(|file| file.rules).unwrap_or_default();
 

@@ -27,7 +27,7 @@ fn language_manifest(wasm: &Path) -> Result<Manifest> {
 }
 
 /// Writes the policy under which `plugin record` runs its command.
-pub(super) fn write_policy(wasm: &Path, file: &Path, classes: &[OsString]) -> Result<()> {
+pub(crate) fn write_policy(wasm: &Path, file: &Path, classes: &[OsString]) -> Result<()> {
     let mut policy = granting_table(&language_manifest(wasm)?);
     policy += r#"
 [sink.nowhere]
@@ -97,16 +97,6 @@ fn exception_line((place, exception): (usize, &Exception)) -> String {
 
 fn frame_line(frame: &Frame) -> String {
     let function = &frame.function;
-    let mut line = format!("  {:<7} {}", function.lang, function.name);
-    match (&function.file, frame.line) {
-        (Some(file), Some(number)) => line += &format!(" ({file}:{number})"),
-        (Some(file), None) => line += &format!(" ({file})"),
-        (None, Some(number)) => line += &format!(" (line {number})"),
-        (None, None) => {}
-    }
-    line.extend(function.owner.as_ref().map(|owner| format!(" [in {owner}]")));
-    line.extend(function.builtin.then_some(" [builtin]"));
-    line.extend(function.is_async.then_some(" [async]"));
-    line.extend(frame.unresolved.then_some(" [unresolved]"));
-    line
+    let owner = function.owner.as_ref().map(|owner| format!(" [in {owner}]")).unwrap_or_default();
+    format!("  {:<7} {}{}{owner}{}", function.lang, function.name, frame.place(), frame.marks())
 }
