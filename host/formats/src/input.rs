@@ -1,6 +1,7 @@
 //! A file that is given as `jsonl`: it may be in gzip, or in another format altogether.
 
 use flate2::bufread::MultiGzDecoder;
+use prost::encoding::decode_varint;
 use stackglot_policy::Format;
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -47,23 +48,17 @@ fn identify(head: &[u8]) -> Option<Format> {
 fn is_pprof(head: &[u8]) -> bool {
     let mut rest = head;
     let mut skip_field = || {
-        let tag = varint(&mut rest)?;
+        let tag = decode_varint(&mut rest).ok()?;
         match (tag >> 3, tag & 7) {
             (1..=6 | 11 | 13, 2) => {
-                let length = varint(&mut rest)?.try_into().ok()?;
+                let length = decode_varint(&mut rest).ok()?.try_into().ok()?;
                 rest.split_off(..length).map(drop)
             }
-            (7..=10 | 12..=15, 0) => varint(&mut rest).map(drop),
+            (7..=10 | 12..=15, 0) => decode_varint(&mut rest).ok().map(drop),
             _ => None,
         }
     };
     (0..3).all(|_| skip_field().is_some()) && head.iter().any(|&byte| byte < b'\t')
-}
-
-fn varint(bytes: &mut &[u8]) -> Option<u64> {
-    let length = bytes.iter().take(10).position(|byte| byte & 0x80 == 0)? + 1;
-    let digits = bytes.split_off(..length)?.iter().rev();
-    Some(digits.fold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)))
 }
 
 fn is_folded(text: &[u8]) -> bool {

@@ -1,14 +1,17 @@
 //! One JSON object a line.
 //!
-//! Written by hand because this is the agent's busiest loop. Frames share their functions, so each
-//! function is encoded once, and after that a frame is one copy and a line number.
+//! This is the agent's busiest loop. Frames share their functions, so each function is encoded once, and
+//! after that a frame is one copy and a line number.
 
 use crate::MAX_RECORD_SIZE;
+use crate::decoder::WrittenLocal;
 use foldhash::HashMap;
-use stackglot_model::locals::Locals;
-use stackglot_model::{Exception, Function, Lock, Record};
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
+use stackglot_model::{Function, Record, needs_escape};
 use std::borrow::Cow;
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 /// The most bytes of encoded functions that are remembered. Past that, all are forgotten.
@@ -39,19 +42,19 @@ impl JsonEncoder {
         out.extend(br#","frames":["#);
         for (index, frame) in record.frames.iter().enumerate() {
             self.function(&frame.function, out);
-            if let Some(line) = frame.line {
-                number(out, r#","line":"#, line);
-            }
-            if frame.unresolved {
-                out.extend(br#","unresolved":true"#);
-            }
+            optional(out, r#","line":"#, frame.line);
+            optional(out, r#","unresolved":"#, frame.unresolved.then_some(true));
             if let Some(Some(variables)) = record.locals.get(index) {
-                locals(out, variables);
+                let written = variables.iter().map(|(name, local)| (name, WrittenLocal::of(local)));
+                field(out, r#","locals":"#, IndexMap::<_, _>::from_iter(written));
             }
             if !record.locks.is_empty() {
-                locks(
+                let locks =
+                    record.locks.iter().filter(|(at, _)| *at == index).map(|(_, lock)| lock);
+                optional(
                     out,
-                    record.locks.iter().filter(|(at, _)| *at == index).map(|(_, lock)| lock),
+                    r#","locks":"#,
+                    Some(Vec::from_iter(locks)).filter(|it| !it.is_empty()),
                 );
             }
             out.extend(b"},");
@@ -97,157 +100,62 @@ fn head(record: &Record, out: &mut Vec<u8>) {
     if let Ok(time) = jiff::Timestamp::try_from(record.time) {
         let _ = write!(out, r#","time":"{time:.3}""#);
     }
-    number(out, r#","pid":"#, record.pid);
-    string(out, r#","policy":"#, &record.policy);
-    string(out, r#","trigger":"#, record.trigger.name());
-    number(out, r#","weight":"#, record.weight);
+    field(out, r#","pid":"#, record.pid);
+    field(out, r#","policy":"#, &record.policy);
+    field(out, r#","trigger":"#, record.trigger);
+    field(out, r#","weight":"#, record.weight);
     if let Some((value, unit)) = record.value.zip(record.trigger.unit()) {
-        number(out, r#","value":"#, value);
-        string(out, r#","unit":"#, unit);
+        field(out, r#","value":"#, value);
+        field(out, r#","unit":"#, unit);
     }
-    number(out, r#","thread":{"id":"#, record.thread.id);
-    string(out, r#","name":"#, &record.thread.name);
-    boolean(out, r#","virtual":"#, record.thread.is_virtual);
-    if let Some(state) = record.thread.state {
-        string(out, r#","state":"#, state.name());
-    }
-    if let Some(carrier) = &record.thread.carrier {
-        string(out, r#","carrier":"#, carrier);
-    }
-    if record.thread.is_deadlocked {
-        out.extend(br#","deadlocked":true"#);
-    }
-    out.extend(br#"},"labels":{"#);
-    for (index, (name, value)) in record.labels.iter().enumerate() {
-        string(out, comma(index), name);
-        string(out, ":", value);
-    }
-    out.extend(br#"},"plugins":["#);
-    for (index, plugin) in record.plugins.iter().enumerate() {
-        string(out, comma(index), plugin);
-    }
-    out.push(b']');
-    if let Some(outermost) = &record.exception {
-        exception(out, outermost);
-    }
-    if let Some(tag) = &record.tag {
-        string(out, r#","tag":"#, tag);
-    }
-    if let Some(class) = &record.class {
-        string(out, r#","class":"#, class);
-    }
-    if let Some(message) = &record.message {
-        string(out, r#","message":"#, message);
-    }
-    boolean(out, r#","truncated":"#, record.truncated);
-}
-
-fn exception(out: &mut Vec<u8>, outermost: &Exception) {
-    let mut open = 0;
-    for each in std::iter::successors(Some(outermost), |each| each.cause.as_deref()) {
-        let key = if open == 0 { r#","exception":{"class":"# } else { r#","cause":{"class":"# };
-        string(out, key, &each.class);
-        if let Some(class) = &each.host_class {
-            string(out, r#","host_class":"#, class);
-        }
-        if let Some(message) = &each.message {
-            string(out, r#","message":"#, message);
-        }
-        open += 1;
-    }
-    out.extend(std::iter::repeat_n(b'}', open));
-}
-
-fn locals(out: &mut Vec<u8>, variables: &Locals) {
-    out.extend(br#","locals":{"#);
-    for (index, (name, local)) in variables.iter().enumerate() {
-        string(out, comma(index), name);
-        match local.state() {
-            Ok(value) => string(out, r#":{"value":"#, value),
-            Err(state) => string(out, r#":{"state":"#, state),
-        }
-        out.push(b'}');
-    }
-    out.push(b'}');
-}
-
-fn locks<'a>(out: &mut Vec<u8>, locks: impl Iterator<Item = &'a Lock>) {
-    let start = out.len();
-    for (index, lock) in locks.enumerate() {
-        let key = if index == 0 { r#","locks":[{"state":"# } else { r#",{"state":"# };
-        string(out, key, lock.state.name());
-        string(out, r#","class":"#, &lock.class);
-        number(out, r#","id":"#, lock.id);
-        if let Some((id, name)) = &lock.owner {
-            number(out, r#","owner":{"id":"#, *id);
-            string(out, r#","name":"#, name);
-            out.push(b'}');
-        }
-        out.push(b'}');
-    }
-    if out.len() > start {
-        out.push(b']');
-    }
+    field(out, r#","thread":"#, &record.thread);
+    field(out, r#","labels":"#, &record.labels);
+    field(out, r#","plugins":"#, &record.plugins);
+    optional(out, r#","exception":"#, record.exception.as_ref());
+    optional(out, r#","tag":"#, record.tag.as_ref());
+    optional(out, r#","class":"#, record.class.as_ref());
+    optional(out, r#","message":"#, record.message.as_ref());
+    field(out, r#","truncated":"#, record.truncated);
 }
 
 fn open_frame(function: &Function, out: &mut Vec<u8>) {
-    string(out, r#"{"lang":"#, &function.lang);
-    string(out, r#","function":"#, &function.name);
-    if let Some(owner) = &function.owner {
-        string(out, r#","owner":"#, owner);
-    }
-    if function.builtin {
-        out.extend(br#","builtin":true"#);
-    }
-    if function.is_context {
-        out.extend(br#","context":true"#);
-    }
-    if function.is_async {
-        out.extend(br#","async":true"#);
-    }
-    if let Some(file) = &function.file {
-        string(out, r#","file":"#, file);
-    }
-}
-
-fn comma(index: usize) -> &'static str {
-    if index == 0 { "" } else { "," }
-}
-
-fn boolean(out: &mut Vec<u8>, before: &str, value: bool) {
-    out.extend(before.as_bytes());
-    out.extend(if value { "true" } else { "false" }.as_bytes());
+    field(out, r#"{"lang":"#, &function.lang);
+    field(out, r#","function":"#, &function.name);
+    optional(out, r#","owner":"#, function.owner.as_ref());
+    optional(out, r#","builtin":"#, function.builtin.then_some(true));
+    optional(out, r#","context":"#, function.is_context.then_some(true));
+    optional(out, r#","async":"#, function.is_async.then_some(true));
+    optional(out, r#","file":"#, function.file.as_ref());
 }
 
 #[inline(always)]
-fn number(out: &mut Vec<u8>, before: &str, value: impl itoa::Integer) {
-    out.extend(before.as_bytes());
-    out.extend(itoa::Buffer::new().format(value).as_bytes());
+fn optional(out: &mut Vec<u8>, before: &str, value: Option<impl Serialize>) {
+    value.into_iter().for_each(|value| field(out, before, value));
 }
 
-fn string(out: &mut Vec<u8>, before: &str, text: &str) {
-    out.extend(before.as_bytes());
-    out.push(b'"');
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
-        out.extend(text.as_bytes());
-    } else {
-        escape(out, text);
-    }
-    out.push(b'"');
+#[inline(always)]
+fn field(out: &mut Vec<u8>, before: &str, value: impl Serialize) {
+    out.extend_from_slice(before.as_bytes());
+    // Writing to a vector cannot fail.
+    let _ = value.serialize(&mut Serializer::with_formatter(out, Escaping));
 }
 
 /// Beyond what JSON demands, this escapes what some readers take for the end of a line and what a
 /// terminal would obey.
-fn escape(out: &mut Vec<u8>, text: &str) {
-    for c in text.chars() {
-        match c {
-            '"' | '\\' => out.extend([b'\\', c as u8]),
-            '\n' => out.extend(br"\n"),
-            '\t' => out.extend(br"\t"),
-            c if stackglot_model::needs_escape(c) => {
-                let _ = write!(out, "\\u{:04x}", u32::from(c));
-            }
-            c => out.extend(c.encode_utf8(&mut [0; 4]).as_bytes()),
+struct Escaping;
+
+impl Formatter for Escaping {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        if text.bytes().all(|byte| byte <= b'~') {
+            return out.write_all(text.as_bytes());
         }
+        text.chars().try_for_each(|c| match needs_escape(c) {
+            true => write!(out, "\\u{:04x}", u32::from(c)),
+            false => out.write_all(c.encode_utf8(&mut [0; 4]).as_bytes()),
+        })
     }
 }

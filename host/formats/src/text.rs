@@ -1,6 +1,6 @@
 //! Records for people to read.
 
-use stackglot_model::{Escaped, Exception, Frame, Lock, Record};
+use stackglot_model::{Escaped, Exception, Lock, Record};
 use std::io::{self, Write};
 
 /// Appends `record` in the `text` format.
@@ -35,7 +35,9 @@ fn write_record(record: &Record, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "  {}: {}", record.trigger.name(), Escaped(message))?;
     }
     for (index, frame) in record.frames.iter().enumerate() {
-        write_frame(frame, out)?;
+        let (lang, name) =
+            (Escaped(&frame.function.lang).to_string(), Escaped(&frame.function.name));
+        writeln!(out, "    {lang:<7} {name}{}{}", frame.place(), frame.marks())?;
         for (_, lock) in record.locks.iter().filter(|(at, _)| *at == index) {
             write_lock(lock, out)?;
         }
@@ -62,29 +64,8 @@ fn write_exception(lead: &str, exception: &Exception, out: &mut impl Write) -> i
 
 fn write_lock(lock: &Lock, out: &mut impl Write) -> io::Result<()> {
     write!(out, "              {} {}@{:x}", lock.state.name(), Escaped(&lock.class), lock.id)?;
-    if let Some((_, name)) = &lock.owner {
-        write!(out, ", held by \"{}\"", Escaped(name))?;
-    }
-    writeln!(out)
-}
-
-fn write_frame(frame: &Frame, out: &mut impl Write) -> io::Result<()> {
-    let function = &frame.function;
-    write!(out, "    {:<7} {}", Escaped(&function.lang).to_string(), Escaped(&function.name))?;
-    match (&function.file, frame.line) {
-        (Some(file), Some(line)) => write!(out, " ({}:{line})", Escaped(file))?,
-        (Some(file), None) => write!(out, " ({})", Escaped(file))?,
-        (None, Some(line)) => write!(out, " (line {line})")?,
-        (None, None) => {}
-    }
-    if function.builtin {
-        write!(out, " [builtin]")?;
-    }
-    if function.is_async {
-        write!(out, " [async]")?;
-    }
-    if frame.unresolved {
-        write!(out, " [unresolved]")?;
+    if let Some(owner) = &lock.owner {
+        write!(out, ", held by \"{}\"", Escaped(&owner.name))?;
     }
     writeln!(out)
 }

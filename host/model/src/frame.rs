@@ -1,9 +1,11 @@
 //! Frames as users see them.
 
+use crate::Escaped;
+use std::fmt::Display;
 use std::sync::{Arc, LazyLock};
 
 /// A function in any language. Frames share it, so a name is built once.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Function {
     /// The language, such as `java`.
     pub lang: Arc<str>,
@@ -25,15 +27,7 @@ impl Function {
     /// A function of the JVM's own language.
     pub fn java(name: Arc<str>, file: Option<Arc<str>>) -> Arc<Self> {
         static JAVA: LazyLock<Arc<str>> = LazyLock::new(|| "java".into());
-        Arc::new(Self {
-            lang: JAVA.clone(),
-            name,
-            file,
-            owner: None,
-            builtin: false,
-            is_async: false,
-            is_context: false,
-        })
+        Arc::new(Self { lang: JAVA.clone(), name, file, ..Self::default() })
     }
 }
 
@@ -58,4 +52,29 @@ pub enum View {
     Guest,
     /// What the JVM's own stack trace holds.
     Host,
+}
+
+impl Frame {
+    /// What follows its name when it is printed, such as ` (shop.rb:12)`.
+    pub fn place(&self) -> String {
+        place(self.function.file.as_deref().map(Escaped), self.line)
+    }
+
+    /// What follows that, such as ` [builtin]`.
+    pub fn marks(&self) -> String {
+        let Function { builtin, is_async, .. } = *self.function;
+        let marks =
+            [(builtin, " [builtin]"), (is_async, " [async]"), (self.unresolved, " [unresolved]")];
+        marks.into_iter().filter_map(|(is_set, mark)| is_set.then_some(mark)).collect()
+    }
+}
+
+/// A file and a line, as they follow a function's name.
+pub fn place(file: Option<impl Display>, line: Option<u32>) -> String {
+    match (file, line) {
+        (Some(file), Some(line)) => format!(" ({file}:{line})"),
+        (Some(file), None) => format!(" ({file})"),
+        (None, Some(line)) => format!(" (line {line})"),
+        (None, None) => String::new(),
+    }
 }

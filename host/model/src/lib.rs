@@ -22,12 +22,12 @@ mod walk;
 pub use cache::Cache;
 pub use capture::{Capture, Context, GuestState, Moment, PlacedContexts, Purpose};
 pub use escape::{Escaped, needs_escape};
-pub use frame::{Frame, Function, View};
+pub use frame::{Frame, Function, View, place};
 pub use grants::Grants;
 pub use method::{Beside, ClassFileHold, HostFrame, MAX_METHODS, Method, MethodId, Methods};
 #[cfg(feature = "messages")]
 pub use notice::{collect_notices, notice, routine};
 pub use patterns::Patterns;
-pub use record::{Exception, Lock, LockState, Record, Thread, ThreadState, Trigger};
+pub use record::{Exception, Lock, LockOwner, LockState, Record, Thread, ThreadState, Trigger};
 pub use snapshot::{Block, PlanError, Snapshot};
 pub use walk::{Stack, WalkEnd, WalkEndCounts};

@@ -13,8 +13,6 @@ use std::time::SystemTime;
 pub enum Trigger {
     /// An exception was made.
     Exception,
-    /// The application called `Stacks.mark`.
-    Mark,
     /// A thread has used some CPU time.
     Cpu,
     /// Some time has passed, whatever the thread was doing.
@@ -23,6 +21,8 @@ pub enum Trigger {
     Alloc,
     /// A thread has had to wait for a lock.
     Lock,
+    /// The application called `Stacks.mark`.
+    Mark,
     /// Native code has reported or made an error in its use of JNI.
     JniError,
     /// Someone asked for every thread's stack. No policy has this trigger.
@@ -30,18 +30,21 @@ pub enum Trigger {
 }
 
 impl Trigger {
-    /// As policy files and records spell it.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Exception => "exception",
-            Self::Mark => "mark",
-            Self::Cpu => "cpu",
-            Self::Wall => "wall",
-            Self::Alloc => "alloc",
-            Self::Lock => "lock",
-            Self::JniError => "jni-error",
-            Self::Dump => "dump",
-        }
+    /// As policy files and records spell them, in the order of the variants.
+    pub const NAMES: [(&str, Self); 8] = [
+        ("exception", Self::Exception),
+        ("cpu", Self::Cpu),
+        ("wall", Self::Wall),
+        ("alloc", Self::Alloc),
+        ("lock", Self::Lock),
+        ("mark", Self::Mark),
+        ("jni-error", Self::JniError),
+        ("dump", Self::Dump),
+    ];
+
+    /// Its name among those.
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
     }
 
     /// What its records' values count, if they have any.
@@ -55,7 +58,7 @@ impl Trigger {
 }
 
 /// The thread on which a stack was captured.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Thread {
     /// `Thread.getId`.
@@ -66,11 +69,13 @@ pub struct Thread {
     #[serde(rename = "virtual")]
     pub is_virtual: bool,
     /// What it was doing, where that is not plain from the trigger.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<ThreadState>,
     /// The name of the platform thread that a virtual one was running on.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub carrier: Option<Box<str>>,
     /// In a dump: it waits for a lock whose owner waits, in the end, for one of its own.
-    #[serde(rename = "deadlocked")]
+    #[serde(rename = "deadlocked", skip_serializing_if = "std::ops::Not::not")]
     pub is_deadlocked: bool,
 }
 
@@ -101,16 +106,28 @@ impl ThreadState {
 }
 
 /// A lock that a frame holds or waits for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lock {
     /// What the frame does with it.
     pub state: LockState,
     /// The class of the locked object.
     pub class: Arc<str>,
     /// That object's identity hash.
+    #[serde(default)]
     pub id: u32,
-    /// The id and the name of the other thread that holds it.
-    pub owner: Option<(i64, String)>,
+    /// The other thread that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<LockOwner>,
+}
+
+/// The thread that holds a lock.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LockOwner {
+    /// `Thread.getId`.
+    pub id: i64,
+    /// `Thread.getName`.
+    pub name: String,
 }
 
 impl Lock {
@@ -148,15 +165,18 @@ impl LockState {
 }
 
 /// An exception, under its guest name where it has one.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Exception {
     /// The class that users know it by.
     pub class: Arc<str>,
     /// The JVM class that carries a guest exception.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub host_class: Option<Arc<str>>,
     /// The message.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// The exception that caused it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Box<Exception>>,
 }
 

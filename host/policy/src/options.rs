@@ -3,6 +3,7 @@
 use crate::error::did_you_mean;
 use crate::paths::url_scheme;
 use crate::placeholders;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -140,32 +141,16 @@ impl fmt::Display for Options {
     }
 }
 
-fn encode(value: &OsStr) -> String {
-    let encoded = value.as_bytes().iter().map(|&byte| {
-        if byte.is_ascii_alphanumeric() || b"/._-+:@{}".contains(&byte) {
-            char::from(byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    });
-    encoded.collect()
+fn encode(value: &OsStr) -> impl fmt::Display {
+    const PUNCTUATION: AsciiSet =
+        NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'_').remove(b'-');
+    const ESCAPED: &AsciiSet =
+        &PUNCTUATION.remove(b'+').remove(b':').remove(b'@').remove(b'{').remove(b'}');
+    percent_encode(value.as_bytes(), ESCAPED)
 }
 
 fn decode(value: &str) -> OsString {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let (mut rest, mut decoded) = (value.as_bytes(), Vec::new());
-    while let [first, after @ ..] = rest {
-        if let (b'%', [high, low, after @ ..]) = (first, after)
-            && let (Some(high), Some(low)) = (digit(high), digit(low))
-        {
-            decoded.push((high * 16 + low) as u8);
-            rest = after;
-        } else {
-            decoded.push(*first);
-            rest = after;
-        }
-    }
-    OsString::from_vec(decoded)
+    OsString::from_vec(percent_decode_str(value).collect())
 }
 
 #[cfg(test)]

@@ -114,15 +114,8 @@ impl Naming<'_> {
 
 /// A slot that the JIT has dropped reads as zero, so a zero counts only if it `is_kept`.
 fn value(variable: &Variable, frame: &Slots, is_kept: bool) -> Local {
-    let (descriptor, is_wide) = match variable.kind {
-        Kind::Boolean => (b'Z', false),
-        Kind::Char => (b'C', false),
-        Kind::Byte | Kind::Short | Kind::Int => (b'I', false),
-        Kind::Float => (b'F', false),
-        Kind::Long => (b'J', true),
-        Kind::Double => (b'D', true),
-        Kind::Reference => (b'L', false),
-    };
+    let (descriptor, is_wide) =
+        (variable.kind as u8, matches!(variable.kind, Kind::Long | Kind::Double));
     let is_kept = frame.tier == Tier::Interpreted || is_kept;
     let is_zero = |bits: i64| if is_wide { bits == 0 } else { bits as i32 == 0 };
     match (frame.slots.get(usize::from(variable.slot) + usize::from(is_wide)), descriptor) {

@@ -125,6 +125,5 @@ impl Owners {
 
 /// The same in every release, as they share folders.
 fn digest(path: &Path) -> String {
-    let digest = Sha256::digest(path.as_os_str().as_bytes());
-    digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(path.as_os_str().as_bytes())[..8])
 }

@@ -90,5 +90,5 @@ pub(crate) fn run(command: Command) -> Result<ExitCode> {
 }
 
 fn job(name: &str, arguments: &[&OsStr]) -> Result<ExitCode> {
-    crate::agent::job([OsStr::new("plugin"), OsStr::new(name)].iter().chain(arguments))
+    crate::agent::job([OsStr::new(name)].iter().chain(arguments))
 }

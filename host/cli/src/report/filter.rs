@@ -12,21 +12,6 @@ use std::time::SystemTime;
 /// The most names of each kind that an explanation lists.
 const MAX_LISTED: usize = 8;
 
-const TRIGGERS: [(&str, Trigger); 8] = [
-    named(Trigger::Cpu),
-    named(Trigger::Wall),
-    named(Trigger::Alloc),
-    named(Trigger::Lock),
-    named(Trigger::Exception),
-    named(Trigger::Mark),
-    named(Trigger::JniError),
-    named(Trigger::Dump),
-];
-
-const fn named(trigger: Trigger) -> (&'static str, Trigger) {
-    (trigger.name(), trigger)
-}
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub(super) struct Filter {
@@ -37,7 +22,7 @@ pub(super) struct Filter {
     #[arg(long, value_name = "GLOB")]
     thread: Vec<String>,
     /// Only records of this trigger. Can be repeated
-    #[arg(long, value_delimiter = ',', value_parser = one_of(&TRIGGERS))]
+    #[arg(long, value_delimiter = ',', value_parser = one_of(&Trigger::NAMES))]
     trigger: Vec<Trigger>,
     /// Only records from this time on: 2026-01-02T03:04:05Z, or 15m for so long ago
     #[arg(long, value_name = "TIME", value_parser = parse_time)]

@@ -9,7 +9,9 @@ use stackglot_model::{Frame, Function, Record};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
-use written::{Text, WrittenFrame, WrittenLocals, WrittenRecord};
+use written::{Text, WrittenFrame, WrittenRecord};
+
+pub(crate) use written::WrittenLocal;
 
 /// The longest line of `jsonl`, in bytes, that is written or read.
 pub const MAX_RECORD_SIZE: usize = 16 << 20;
@@ -114,11 +116,12 @@ impl Decoder {
         let depth = written.frames.len();
         for (index, frame) in written.frames.into_iter().enumerate() {
             frames.push(self.frame(&frame));
-            if let Some(WrittenLocals(variables)) = frame.locals {
+            if let Some(variables) = frame.locals {
                 locals.resize(depth, None);
-                locals[index] = Some(variables);
+                locals[index] =
+                    Some(variables.into_iter().map(|(name, it)| (name, it.read())).collect());
             }
-            locks.extend(frame.locks.into_iter().map(|lock| (index, lock.into())));
+            locks.extend(frame.locks.into_iter().map(|lock| (index, lock)));
         }
         Ok(Record {
             time: written.time.map_or(Ok(UNIX_EPOCH), |time| parse_time(&time.0))?,

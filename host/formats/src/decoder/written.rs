@@ -1,12 +1,11 @@
 //! A record's fields, as a line has them.
 
-use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
-use stackglot_model::locals::{Local, Locals};
-use stackglot_model::{Exception, Lock, LockState, Thread, Trigger};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use stackglot_model::locals::Local;
+use stackglot_model::{Exception, Lock, Thread, Trigger};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
 /// Borrowed from the line unless it has escapes.
@@ -66,57 +65,29 @@ pub(super) struct WrittenFrame<'a> {
     pub(super) context: bool,
     #[serde(default)]
     pub(super) unresolved: bool,
-    pub(super) locals: Option<WrittenLocals>,
+    pub(super) locals: Option<IndexMap<String, WrittenLocal>>,
     #[serde(default)]
-    pub(super) locks: Vec<WrittenLock>,
+    pub(super) locks: Vec<Lock>,
 }
 
-#[derive(Deserialize)]
-pub(super) struct WrittenLock {
-    state: LockState,
-    class: Arc<str>,
-    #[serde(default)]
-    id: u32,
-    owner: Option<Box<Thread>>,
-}
-
-impl From<WrittenLock> for Lock {
-    fn from(WrittenLock { state, class, id, owner }: WrittenLock) -> Self {
-        Self { state, class, id, owner: owner.map(|owner| (owner.id, owner.name)) }
-    }
-}
-
-/// In the order in which they were written.
-pub(super) struct WrittenLocals(pub(super) Locals);
-
-#[derive(Deserialize)]
-struct WrittenLocal {
+#[derive(Serialize, Deserialize)]
+pub(crate) struct WrittenLocal {
+    #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     state: Option<String>,
 }
 
-impl<'de> Deserialize<'de> for WrittenLocals {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for WrittenLocals {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object of variables")
+impl WrittenLocal {
+    pub(crate) fn of(local: &Local) -> Self {
+        let (value, state) = (local.state().ok(), local.state().err());
+        Self { value: value.map(str::to_owned), state: state.map(str::to_owned) }
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((name, WrittenLocal { value, state })) = map.next_entry()? {
-            let local = match (value, state.as_deref()) {
-                (_, Some("redacted")) => Local::Redacted,
-                (Some(value), _) => Local::Value(value),
-                (None, _) => Local::Unavailable,
-            };
-            self.0.push((name, local));
+    pub(super) fn read(self) -> Local {
+        match self.state.as_deref() {
+            Some("redacted") => Local::Redacted,
+            _ => self.value.map_or(Local::Unavailable, Local::Value),
         }
-        Ok(self)
     }
 }

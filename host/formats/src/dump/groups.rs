@@ -70,7 +70,7 @@ pub(super) fn groups(records: &[Record]) -> Vec<Group<'_>> {
 /// The lock that a thread waits to get, and the id of its owner.
 pub(super) fn awaited(record: &Record) -> Option<(&Lock, i64)> {
     let mut wanted = record.locks.iter().filter(|(_, lock)| lock.state != LockState::Held);
-    wanted.find_map(|(_, lock)| Some((lock, lock.owner.as_ref()?.0)))
+    wanted.find_map(|(_, lock)| Some((lock, lock.owner.as_ref()?.id)))
 }
 
 /// In each, a thread waits for the next, and the last for the first. Threads that the dump leaves

@@ -117,21 +117,9 @@ impl<'a, W: Write> Page<'a, W> {
         let (style, lang) = (self.style_of(&function.lang), Escaped(&function.lang).to_string());
         write!(self.out, "    ")?;
         self.paint(style, format_args!("{lang:<7} {}", Escaped(&function.name)))?;
-        match (function.file.as_deref().map(Escaped), frame.line) {
-            (Some(file), Some(line)) => self.paint(FAINT, format_args!(" ({file}:{line})"))?,
-            (Some(file), None) => self.paint(FAINT, format_args!(" ({file})"))?,
-            (None, Some(line)) => self.paint(FAINT, format_args!(" (line {line})"))?,
-            (None, None) => {}
-        }
-        let flags = [
-            (function.builtin, "builtin"),
-            (function.is_async, "async"),
-            (frame.unresolved, "unresolved"),
-        ];
-        for (_, flag) in flags.iter().filter(|(is_set, _)| *is_set) {
-            write!(self.out, " [{flag}]")?;
-        }
-        writeln!(self.out)
+        let place = frame.place();
+        self.paint(if place.is_empty() { PLAIN } else { FAINT }, place)?;
+        writeln!(self.out, "{}", frame.marks())
     }
 
     fn style_of(&mut self, lang: &'a str) -> &'static str {
@@ -170,7 +158,7 @@ fn objects(locks: &[&Lock]) -> String {
         count => format!("{class} ({count} objects)"),
     };
     let owners: BTreeSet<_> = locks.iter().filter_map(|lock| lock.owner.as_ref()).collect();
-    let owners = owners.iter().map(|(id, name)| Named { id: *id, name, carrier: None });
+    let owners = owners.iter().map(|it| Named { id: it.id, name: &it.name, carrier: None });
     if owners.len() == 0 { what } else { format!("{what}, held by {}", some_of(owners)) }
 }
 

@@ -32,7 +32,15 @@ fn thread(id: i64, name: &str, state: ThreadState, frames: Vec<Frame>) -> Record
 }
 
 fn lock(state: LockState, id: u32, owner: Option<i64>) -> (usize, Lock) {
-    (0, Lock { state, class: "Fork".into(), id, owner: owner.map(|id| (id, format!("p{id}"))) })
+    (
+        0,
+        Lock {
+            state,
+            class: "Fork".into(),
+            id,
+            owner: owner.map(|id| stackglot_model::LockOwner { id, name: format!("p{id}") }),
+        },
+    )
 }
 
 fn philosopher(id: i64, next: i64) -> Record {
@@ -122,7 +130,7 @@ fn only_our_own_colours_reach_the_terminal() {
     let mut record = thread(1, evil, ThreadState::Blocked, frames);
     record.thread.carrier = Some(evil.into());
     record.locals = vec![Some(vec![(evil.into(), Local::Value(evil.into()))])];
-    let owner = Some((2, evil.into()));
+    let owner = Some(stackglot_model::LockOwner { id: 2, name: evil.into() });
     record.locks = vec![(0, Lock { state: LockState::Entering, class: evil.into(), id: 1, owner })];
     let records = [record];
 

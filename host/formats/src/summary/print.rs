@@ -3,7 +3,7 @@
 use super::units::{self, Grouped, counted};
 use super::{FunctionCost, Place, Section, Site, Summary};
 use crate::profile::{Amount, Kind, OTHER, words};
-use stackglot_model::{Escaped, Trigger};
+use stackglot_model::{Escaped, Trigger, place};
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
@@ -124,13 +124,7 @@ impl Summary {
         // A Java method's name already says where it is.
         let is_plain = symbol.lang.as_deref() == Some("java") && symbol.kind == Kind::Function;
         let file = symbol.file.as_deref().filter(|_| line.is_some() || !is_plain).map(short_path);
-        let location = match (file, line) {
-            (Some(file), Some(line)) => format!(" ({file}:{line})"),
-            (Some(file), None) => format!(" ({file})"),
-            (None, Some(line)) => format!(" (line {line})"),
-            (None, None) => String::new(),
-        };
-        format!("{}{location}{}", shortened(&symbol.name), symbol.suffix())
+        format!("{}{}{}", shortened(&symbol.name), place(file, line), symbol.suffix())
     }
 }
 

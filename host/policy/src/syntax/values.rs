@@ -12,15 +12,7 @@ use std::time::Duration;
 
 impl Words for Trigger {
     const WHAT: &str = "trigger";
-    const WORDS: &[(&str, Self)] = &[
-        (Self::Exception.name(), Self::Exception),
-        (Self::Cpu.name(), Self::Cpu),
-        (Self::Wall.name(), Self::Wall),
-        (Self::Alloc.name(), Self::Alloc),
-        (Self::Lock.name(), Self::Lock),
-        (Self::Mark.name(), Self::Mark),
-        (Self::JniError.name(), Self::JniError),
-    ];
+    const WORDS: &[(&str, Self)] = Self::NAMES.split_at(Self::Dump as usize).0;
 }
 
 impl Words for View {
@@ -224,9 +216,7 @@ impl FromText for Digest {
     const EXPECTED: &str = "the 64 hexadecimal digits that `sha256sum FILE` prints";
 
     fn from_text(text: &str) -> Option<Self> {
-        let digits = text.strip_prefix("sha256:").unwrap_or(text).chars().map(|c| c.to_digit(16));
-        let digits: [u32; 64] = digits.collect::<Option<Vec<_>>>()?.try_into().ok()?;
-        Some(Self(std::array::from_fn(|at| (digits[2 * at] * 16 + digits[2 * at + 1]) as u8)))
+        hex::FromHex::from_hex(text.strip_prefix("sha256:").unwrap_or(text)).ok().map(Self)
     }
 }
 

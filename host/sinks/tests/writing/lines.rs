@@ -190,7 +190,7 @@ fn output_dir_holds_against_links_that_are_made_later() {
 fn text_shows_events_as_they_come_and_samples_only_as_a_summary_at_the_end() {
     let (_folder, path) = folder_with("out");
     let mut writer = Writer::new("out", &Sink::new(Format::Text, Some(path.clone())), None);
-    let owner = Some((7, "other".into()));
+    let owner = Some(stackglot_model::LockOwner { id: 7, name: "other".into() });
     let lock = Lock { state: LockState::Entering, class: "Cart".into(), id: 255, owner };
     let error = Record {
         trigger: Trigger::JniError,

@@ -8,7 +8,7 @@ use stackglot_fuzz::cases;
 use stackglot_fuzz::strategy::{self, damage, number, one_of};
 use stackglot_model::locals::Local;
 use stackglot_model::{
-    Exception, Frame, Function, Lock, LockState, Record, Thread, ThreadState, Trigger,
+    Exception, Frame, Function, Lock, LockOwner, LockState, Record, Thread, ThreadState, Trigger,
 };
 use stackglot_policy::Format;
 use stackglot_tests::Value;
@@ -79,7 +79,12 @@ fn local() -> impl Strategy<Value = (String, Local)> {
 
 fn lock() -> impl Strategy<Value = Lock> {
     let state = one_of(&[LockState::Held, LockState::Entering, LockState::Parked]);
-    (state, text(), number(), option::of((number(), text())))
+    (
+        state,
+        text(),
+        number(),
+        option::of((number(), text()).prop_map(|(id, name)| LockOwner { id, name })),
+    )
         .prop_map(|(state, class, id, owner)| Lock { state, class, id: id as u32, owner })
 }
 

@@ -1,11 +1,11 @@
-//! Adds records to an aggregate, and decides when it is written and when it starts afresh.
+//! One open sink: buffers records or aggregates them, and decides when an aggregate is written.
 
 use crate::destination::Destination;
 use crate::names;
 use crate::retention::Retention;
 use crate::snapshot::Snapshot;
 use rustix::time::{ClockId, clock_gettime};
-use stackglot_formats::{Aggregate, Limits};
+use stackglot_formats::{Aggregate, JsonEncoder, Limits, encode_text, is_streamed};
 use stackglot_model::stream::Batch;
 use stackglot_model::{Record, routine};
 use stackglot_policy::{Format, MAX_POLICIES, Sink};
@@ -13,6 +13,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+/// The most buffer space that is kept after a flush, in bytes.
+const KEPT_CAPACITY: usize = 4 << 20;
 /// A file is left alone for this many times the CPU time that writing it took, whatever `flush` says.
 const PAUSE_FACTOR: u32 = 100;
 /// How often a full aggregate that could not be written is tried again. Records are lost meanwhile.
@@ -26,11 +28,17 @@ const EARLY_FLUSH_DELAY: Duration = Duration::from_millis(100);
 /// How many records there are of each policy.
 type Counts = Vec<(Arc<str>, u64)>;
 
-pub(crate) struct Aggregator {
+/// Writes one sink's records. It may block on a slow disk, so it belongs on an agent thread.
+///
+/// A record is either buffered, until [`flush`](Self::flush), or added to an aggregate, which is
+/// written by [`tick`](Self::tick), [`write_all`](Self::write_all) and [`close`](Self::close).
+pub struct Writer {
     sink: Sink,
     output_dir: Option<PathBuf>,
     destination: Destination,
     retention: Retention,
+    encoder: JsonEncoder,
+    buffer: Batch,
     /// None until there is a record for it.
     window: Option<Window>,
     /// Where the last window ended. A record that comes late goes in the next one.
@@ -55,13 +63,17 @@ struct Window {
     paused_until: Instant,
 }
 
-impl Aggregator {
-    pub(crate) fn new(name: &str, sink: &Sink, output_dir: Option<&Path>) -> Self {
+impl Writer {
+    /// Opens nothing until there is a record to write. With `output_dir`, only files below that
+    /// folder are written.
+    pub fn new(name: &str, sink: &Sink, output_dir: Option<&Path>) -> Self {
         Self {
             sink: sink.clone(),
             output_dir: output_dir.map(Path::to_owned),
             destination: Destination::new(name, sink, output_dir),
             retention: Retention::new(sink, output_dir),
+            encoder: JsonEncoder::default(),
+            buffer: Batch::default(),
             window: None,
             last_end: UNIX_EPOCH,
             last_file: None,
@@ -70,7 +82,8 @@ impl Aggregator {
         }
     }
 
-    pub(crate) fn adjust(&mut self, sink: &Sink) {
+    /// Takes on the other keys of `sink`, which has the same format, path and window.
+    pub fn adjust(&mut self, sink: &Sink) {
         if let Some(at) = self.window.as_mut().and_then(|window| window.save_at.as_mut()) {
             *at = (*at).min(Instant::now() + sink.flush);
         }
@@ -79,7 +92,42 @@ impl Aggregator {
         self.sink = sink.clone();
     }
 
-    pub(crate) fn push(&mut self, record: &Record) {
+    /// Adds a record, and returns whether it is buffered.
+    pub fn push(&mut self, record: &Record) -> bool {
+        if !is_streamed(self.sink.format, record.trigger) {
+            self.aggregate(record);
+            return false;
+        }
+        let out = &mut self.buffer.bytes;
+        if self.sink.format == Format::Jsonl {
+            self.encoder.encode(record, out);
+        } else {
+            out.extend(self.destination.lead().bytes());
+            encode_text(record, out);
+        }
+        self.buffer.ends.push(out.len());
+        true
+    }
+
+    /// The size of the buffer, in bytes.
+    pub fn buffered(&self) -> usize {
+        self.buffer.bytes.len()
+    }
+
+    /// Empties the buffer, and returns how many of its records, from the first on, were written
+    /// whole. The rest are lost, and the failure is reported once.
+    pub fn flush(&mut self) -> usize {
+        if self.buffer.ends.is_empty() {
+            return 0;
+        }
+        let whole = self.destination.append(&self.buffer);
+        self.buffer.ends.clear();
+        self.buffer.bytes.clear();
+        self.buffer.bytes.shrink_to(KEPT_CAPACITY);
+        whole
+    }
+
+    fn aggregate(&mut self, record: &Record) {
         let end = self.window.as_ref().and_then(|window| window.end);
         if end.is_some_and(|(end, _)| record.time >= end) {
             self.end_window();
@@ -134,16 +182,19 @@ impl Aggregator {
         Window { aggregate, parts, file, end, unsaved, save_at, paused_until: Instant::now() }
     }
 
-    pub(crate) fn has_aggregate(&self) -> bool {
+    /// Whether closing it would write an aggregate or a summary.
+    pub fn has_aggregate(&self) -> bool {
         self.window.is_some() || self.last_file.is_some()
     }
 
-    pub(crate) fn due(&self) -> Option<Instant> {
+    /// When [`tick`](Self::tick) next has work.
+    pub fn due(&self) -> Option<Instant> {
         let window = self.window.as_ref()?;
         window.save_at.into_iter().chain(window.end.map(|(_, at)| at)).min()
     }
 
-    pub(crate) fn tick(&mut self, now: Instant) {
+    /// Rewrites the aggregate or ends its window, if that is due by `now`.
+    pub fn tick(&mut self, now: Instant) {
         let Some(window) = &self.window else { return };
         if window.end.is_some_and(|(_, at)| at <= now) {
             self.end_window();
@@ -152,20 +203,23 @@ impl Aggregator {
         }
     }
 
-    pub(crate) fn save(&mut self) {
+    /// Rewrites the aggregate if it has changed. One that can be written only once is left for later.
+    pub fn write_all(&mut self) {
         if self.window.as_ref().is_some_and(|window| window.save_at.is_some()) {
             self.write(false);
         }
     }
 
-    pub(crate) fn close(&mut self) {
+    /// Writes the aggregate for the last time, and says where a flame graph is.
+    pub fn close(&mut self) {
         self.end_window();
         if let Some(path) = self.last_file.take().filter(|_| self.sink.format == Format::Flame) {
             routine(format_args!("the flame graph is in {}", path.display()));
         }
     }
 
-    pub(crate) fn take_lost(&mut self) -> Counts {
+    /// How many aggregated records of each policy have been lost since this was last asked.
+    pub fn take_lost(&mut self) -> Counts {
         std::mem::take(&mut self.lost)
     }
 
