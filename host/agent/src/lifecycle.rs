@@ -7,7 +7,7 @@ use crate::watch::WATCH;
 use crate::{address_space, status};
 use anyhow::ensure;
 use parking_lot::Mutex;
-use stackglot_jvm::{Api, CurrentThread, Env, Error, Jvm, Listener, NewThrowable, Occurrence};
+use stackglot_jvm::{CurrentThread, Env, Error, Jvm, Listener, NewThrowable, Occurrence};
 use stackglot_model::notice;
 use stackglot_policy::Options;
 use std::time::{Duration, Instant};
@@ -149,10 +149,6 @@ impl Listener for Agent {
 
     fn virtual_threads_starting(&self, jvm: &Jvm) {
         stackglot_threads::await_suspension(jvm);
-    }
-
-    fn api(&self) -> Option<&dyn Api> {
-        Some(self)
     }
 
     fn forbids_native_walker(&self) -> bool {

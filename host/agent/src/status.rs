@@ -3,6 +3,7 @@
 use crate::agent::{Agent, Reloads};
 use crate::control::FOLLOWER;
 use serde::Serialize;
+use serde_json::{Value, json};
 use stackglot_jvm::WalkCounts;
 use stackglot_model::notice;
 use stackglot_pipeline::{PluginStatus, PolicyStatus};
@@ -20,24 +21,9 @@ pub(crate) struct Status {
     policies: BTreeMap<Arc<str>, PolicyStatus>,
     #[serde(flatten)]
     reloads: Reloads,
-    walks: Walks,
-    samples: Samples,
+    walks: Value,
+    samples: Value,
     plugins: BTreeMap<String, PluginStatus>,
-}
-
-#[derive(Serialize)]
-struct Walks {
-    native: u64,
-    fallback: u64,
-    fallback_causes: BTreeMap<&'static str, u64>,
-}
-
-#[derive(Serialize)]
-struct Samples {
-    walked: u64,
-    unknown: u64,
-    unknown_causes: BTreeMap<&'static str, u64>,
-    lost: u64,
 }
 
 impl Status {
@@ -54,13 +40,8 @@ impl Status {
             policy_file: policy_file.map(|path| path.display().to_string()),
             policies,
             reloads: agent.reloads.lock().clone(),
-            walks: Walks { native, fallback: fallbacks.values().sum(), fallback_causes: fallbacks },
-            samples: Samples {
-                walked,
-                unknown: unknown.values().sum(),
-                unknown_causes: unknown,
-                lost,
-            },
+            walks: json!({"native": native, "fallback": fallbacks.values().sum::<u64>(), "fallback_causes": fallbacks}),
+            samples: json!({"walked": walked, "unknown": unknown.values().sum::<u64>(), "unknown_causes": unknown, "lost": lost}),
             plugins: agent.pipeline.plugins(),
         }
     }

@@ -16,6 +16,7 @@ const IN_USE: u64 = 1 << 31;
 const SAMPLES_PER_PERIOD: u64 = 8;
 
 /// A perf event, as a signal handler finds it.
+#[derive(bytemuck::Zeroable)]
 struct Entry {
     /// A descriptor plus one in the high half, and its thread's slot in the low. Or 0.
     owner: AtomicU64,
@@ -26,14 +27,7 @@ struct Entry {
     signals: AtomicU64,
 }
 
-static ENTRIES: [Entry; MAX_EVENTS] = [const {
-    Entry {
-        owner: AtomicU64::new(0),
-        interval: AtomicU64::new(0),
-        jitter: AtomicU64::new(0),
-        signals: AtomicU64::new(0),
-    }
-}; MAX_EVENTS];
+static ENTRIES: [Entry; MAX_EVENTS] = bytemuck::zeroed();
 
 /// One thread's task clock.
 pub(crate) struct PerfEvent {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 pub(crate) const MAX_THREADS: usize = 1 << 15;
 
 /// One thread's state. Its timers' signals carry its place in [`SLOTS`].
+#[derive(bytemuck::Zeroable)]
 pub(crate) struct ThreadSlot {
     /// The `JavaThread`, or 0.
     pub(crate) address: AtomicUsize,
@@ -24,19 +25,7 @@ pub(crate) struct ThreadSlot {
     pub(crate) has_perf_event: AtomicBool,
 }
 
-pub(crate) static SLOTS: [ThreadSlot; MAX_THREADS] = [const {
-    ThreadSlot {
-        address: AtomicUsize::new(0),
-        pending_wall: AtomicU64::new(0),
-        pending_intervals: AtomicU64::new(0),
-        sampled_cpu: AtomicU64::new(0),
-        throttled_until: AtomicU64::new(0),
-        wait_sequence: Futex::new(0),
-        is_carrier: AtomicBool::new(false),
-        wants_perf_event: AtomicBool::new(false),
-        has_perf_event: AtomicBool::new(false),
-    }
-}; MAX_THREADS];
+pub(crate) static SLOTS: [ThreadSlot; MAX_THREADS] = bytemuck::zeroed();
 
 impl ThreadSlot {
     /// Ends the wait with this number, and says whether it was still under way.

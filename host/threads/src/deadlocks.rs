@@ -1,13 +1,13 @@
 //! Finds the threads that wait, through any number of others, for themselves.
 
 use foldhash::HashMap;
-use stackglot_model::{Lock, LockState, Thread};
+use stackglot_model::{Lock, LockOwner, LockState, Thread};
 use std::sync::Arc;
 
 /// Who holds each monitor, by its class and identity hash. The JVM does not say so where a virtual thread
 /// holds one, or waits for one.
 #[derive(Default)]
-pub(crate) struct Owners(HashMap<(Arc<str>, u32), (i64, String)>);
+pub(crate) struct Owners(HashMap<(Arc<str>, u32), LockOwner>);
 
 /// By a thread's id, that of the thread which it waits for.
 #[derive(Default)]
@@ -19,7 +19,10 @@ impl Owners {
         // In `Object.wait`, a frame still lists the monitor.
         let is_released = |id| locks().any(|lock| lock.state != LockState::Held && lock.id == id);
         for lock in locks().filter(|lock| lock.state == LockState::Held && !is_released(lock.id)) {
-            self.0.insert((lock.class.clone(), lock.id), (thread.id, thread.name.clone()));
+            self.0.insert(
+                (lock.class.clone(), lock.id),
+                LockOwner { id: thread.id, name: thread.name.clone() },
+            );
         }
     }
 }
@@ -30,7 +33,7 @@ impl WaitGraph {
         for (_, lock) in locks.iter_mut().filter(|(_, lock)| lock.is_contended()) {
             let known = || owners.0.get(&(lock.class.clone(), lock.id)).cloned();
             lock.owner = lock.owner.take().or_else(known);
-            self.0.extend(lock.owner.as_ref().map(|(owner, _)| (thread, *owner)));
+            self.0.extend(lock.owner.as_ref().map(|owner| (thread, owner.id)));
         }
     }
 

@@ -6,7 +6,7 @@ use crate::reader::{ReadOptions, StackReader};
 use crate::snapshot::Snapshot;
 use foldhash::HashMap;
 use stackglot_jvm::{
-    CurrentThread, Env, Global, HeapObject, JavaThread, JniHeap, Jvm, Object, Threads, management,
+    CurrentThread, Env, Global, HeapObject, JavaThread, JniHeap, Jvm, Local, Object, management,
 };
 use stackglot_model::{Capture, Methods};
 use std::ffi::CStr;
@@ -57,10 +57,10 @@ impl<'a> ThreadDumper<'a> {
     /// These threads at one instant, with `None` for one that is not alive.
     pub fn snapshot(
         &self,
-        threads: &Threads<'_>,
+        threads: &[Local<'_>],
         options: &ReadOptions<'_>,
     ) -> Option<Vec<Option<Capture>>> {
-        let threads: Option<Vec<_>> = threads.0.iter().map(|it| self.thread(it.get())).collect();
+        let threads: Option<Vec<_>> = threads.iter().map(|it| self.thread(it.get())).collect();
         let reader = &self.0;
         Some(Snapshot { reader, options, locks: None, is_one_instant: true }.take(&threads?))
     }
@@ -160,7 +160,7 @@ impl<'a> ThreadDumper<'a> {
         container: Object<'_>,
         method: &CStr,
     ) -> Option<HeapObject<'a>> {
-        heap.object(management::list_container(self.0.env, container, method)?.get())
+        heap.object(management::list_stream(self.0.env, container, method)?.get())
     }
 }
 

@@ -29,19 +29,14 @@ const HELD: u32 = 4;
 const RELEASED: u32 = 5;
 const EXPIRED: u32 = 6;
 
+#[derive(bytemuck::Zeroable)]
 struct Slot {
     state: Futex,
     thread: AtomicUsize,
     registers: [AtomicUsize; Registers::COUNT],
 }
 
-static SLOTS: [Slot; MAX_HOLDS] = [const {
-    Slot {
-        state: Futex::new(FREE),
-        thread: AtomicUsize::new(0),
-        registers: [const { AtomicUsize::new(0) }; Registers::COUNT],
-    }
-}; MAX_HOLDS];
+static SLOTS: [Slot; MAX_HOLDS] = bytemuck::zeroed();
 
 /// One reader's holds. Their places never change, since fingerprints refer to them.
 #[derive(Default)]

@@ -8,7 +8,9 @@ use crate::reader::{Fingerprint, StackReader};
 use foldhash::{HashMap, HashSet};
 use stackglot_jvm::management::{ThreadImpl, thread_snapshot};
 use stackglot_jvm::{HeapObject, JavaThread, JniHeap};
-use stackglot_model::{Capture, HostFrame, Lock, LockState, MethodId, Methods, ThreadState};
+use stackglot_model::{
+    Capture, HostFrame, Lock, LockOwner, LockState, MethodId, Methods, ThreadState,
+};
 use stackglot_plan::Heap;
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -105,7 +107,7 @@ impl<'r, 'a> LockReader<'r, 'a> {
         let blocker = heap.reference(&heap.object(thread.object)?, "parkBlocker")?;
         let owner = heap.reference(&blocker, "exclusiveOwnerThread");
         let owner = owner.as_ref().and_then(|owner| reader.jvm.thread(reader.env, owner.get()));
-        let owner = owner.map(|owner| (owner.id(), owner.name()));
+        let owner = owner.map(|owner| LockOwner { id: owner.id(), name: owner.name() });
         Some(Lock { owner, ..heap.lock(&blocker, LockState::Parked)? })
     }
 
@@ -160,6 +162,7 @@ impl<'r, 'a> LockReader<'r, 'a> {
             let awaited =
                 awaited.zip(subject.wait).and_then(|(awaited, wait)| lock(&awaited, wait));
             let owner = heap.integer(&info, "lockOwnerId").zip(heap.text(&info, "lockOwnerName"));
+            let owner = owner.map(|(id, name)| LockOwner { id, name });
             subject.capture.locks.extend(awaited.map(|awaited| (0, Lock { owner, ..awaited })));
             self.add_held(&mut subject, &info, "lockedMonitors", |monitor| {
                 heap.integer(monitor, "stackDepth").zip(lock(monitor, LockState::Held))

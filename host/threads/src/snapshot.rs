@@ -165,7 +165,7 @@ impl Snapshot<'_, '_> {
         let needs_holds = options.is_secret.is_some()
             || !options.plans.all().is_empty()
             || reader.is_in_transition
-            || !reader.jvm.walker().is_some_and(|walker| walker.can_ask_for_several(reader.env));
+            || !reader.jvm.walker().is_some_and(|walker| walker.can_ask_for_several());
         if let Some(suspension) = suspension {
             due.for_each(|entry| entry.is_suspended = suspension.add(reader.env, entry.thread));
         } else if needs_holds && let Some(walker) = &reader.walker {

@@ -4,59 +4,45 @@
 //! process at the agent's next allocation, so that comes from the reserve.
 #![allow(unsafe_code, reason = "implements an allocator")]
 
+use linked_list_allocator::Heap;
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::ptr;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const RESERVE: usize = 16 << 20;
-const MAX_ALIGN: usize = 4096;
+
 /// Where no allocation can be.
 const NOWHERE: usize = usize::MAX - RESERVE;
 
 #[global_allocator]
-static ALLOCATOR: Allocator = Allocator::new();
+static ALLOCATOR: Allocator =
+    Allocator { start: AtomicUsize::new(NOWHERE), reserve: Mutex::new(Heap::empty()) };
 
 /// Sets the reserve aside. It takes address space, and no memory until it is used.
 pub(super) fn reserve() {
-    ALLOCATOR.reserve();
+    let mut reserve = ALLOCATOR.reserve();
+    // SAFETY: the size is not zero, and the heap is given the block once, for good.
+    unsafe {
+        if reserve.size() == 0
+            && let Some(start) = NonNull::new(System.alloc(Layout::new::<[u8; RESERVE]>()))
+        {
+            reserve.init(start.as_ptr(), RESERVE);
+            ALLOCATOR.start.store(start.addr().get(), Relaxed);
+        }
+    }
 }
 
 struct Allocator {
     start: AtomicUsize,
     /// This lock, unlike `parking_lot`'s, never allocates.
-    blocks: Mutex<Blocks>,
-}
-
-/// The size of each is a power of two.
-struct Blocks {
-    /// The bytes of the reserve that have been made into blocks.
-    used: usize,
-    /// For each power, the first free block or 0. A free block starts with the address of the next.
-    free: [usize; RESERVE.ilog2() as usize + 1],
-}
-
-fn power(layout: Layout) -> usize {
-    layout.size().max(layout.align()).max(size_of::<usize>()).next_power_of_two().ilog2() as usize
+    reserve: Mutex<Heap>,
 }
 
 impl Allocator {
-    const fn new() -> Self {
-        Self {
-            start: AtomicUsize::new(NOWHERE),
-            blocks: Mutex::new(Blocks { used: 0, free: [0; _] }),
-        }
-    }
-
-    fn reserve(&self) {
-        let _blocks = self.blocks.lock();
-        if self.start.load(Relaxed) == NOWHERE {
-            // SAFETY: the size is not zero, and the alignment is a power of two.
-            let start =
-                unsafe { System.alloc(Layout::from_size_align_unchecked(RESERVE, MAX_ALIGN)) };
-            self.start.store(if start.is_null() { NOWHERE } else { start as usize }, Relaxed);
-        }
+    #[cold]
+    fn reserve(&self) -> MutexGuard<'_, Heap> {
+        self.reserve.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     #[inline]
@@ -66,33 +52,7 @@ impl Allocator {
 
     #[cold]
     fn take(&self, layout: Layout) -> *mut u8 {
-        let blocks = &mut *self.blocks.lock().unwrap_or_else(PoisonError::into_inner);
-        let (start, power) = (self.start.load(Relaxed), power(layout));
-        if start == NOWHERE || layout.align() > MAX_ALIGN || power >= blocks.free.len() {
-            return ptr::null_mut();
-        }
-        if let block @ 1.. = blocks.free[power] {
-            // SAFETY: `give_back` wrote this word, and nobody has had the block since.
-            blocks.free[power] = unsafe { *(block as *const usize) };
-            return block as *mut u8;
-        }
-        let offset = blocks.used.next_multiple_of(MAX_ALIGN.min(1 << power));
-        if offset + (1 << power) > RESERVE {
-            return ptr::null_mut();
-        }
-        blocks.used = offset + (1 << power);
-        (start + offset) as *mut u8
-    }
-
-    /// # Safety
-    /// `take` gave the block for this layout, and it is no longer used.
-    #[cold]
-    unsafe fn give_back(&self, block: *mut u8, layout: Layout) {
-        let mut blocks = self.blocks.lock().unwrap_or_else(PoisonError::into_inner);
-        let first = &mut blocks.free[power(layout)];
-        // SAFETY: every block has the size and the alignment of a word, at least.
-        unsafe { block.cast::<usize>().write(*first) };
-        *first = block as usize;
+        self.reserve().allocate_first_fit(layout).map_or(ptr::null_mut(), NonNull::as_ptr)
     }
 }
 
@@ -125,7 +85,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the block goes back where it came from.
         unsafe {
             if self.is_reserved(block) {
-                self.give_back(block, layout)
+                self.reserve().deallocate(NonNull::new_unchecked(block), layout)
             } else {
                 System.dealloc(block, layout)
             }

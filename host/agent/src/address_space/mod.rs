@@ -1,7 +1,7 @@
 //! Keeps the agent off where `ulimit -v` leaves too little for it and the JVM both.
 
 use rustix::process::{Resource, getrlimit};
-use stackglot_jvm::VmFlags;
+use stackglot_jvm::VMStructs;
 use stackglot_sandbox::free_address_space;
 use std::{env, fs, io};
 
@@ -53,13 +53,15 @@ fn require_share_of(free: usize) -> io::Result<()> {
 /// Where a flag cannot be read, its largest default stands in.
 fn jvm_reservations() -> usize {
     let half = getrlimit(Resource::As).current.map_or(0, |limit| limit as usize / 2);
-    let flags = VmFlags::of_this_process();
-    let heap = flags.size("MaxHeapSize").unwrap_or(half);
+    let flags = VMStructs::of_this_process();
+    let size = |name| flags.as_ref()?.size_flag(name);
+    let heap = size("MaxHeapSize").unwrap_or(half);
     // ZGC reserves many times its heap, up to half of the limit.
-    let reserved_heap = if flags.is_on("UseZGC") { heap.max(half) } else { heap };
+    let reserved_heap =
+        if flags.as_ref().is_some_and(|it| it.flag("UseZGC")) { heap.max(half) } else { heap };
     let collector_tables = heap / 16;
-    let classes = flags.size("CompressedClassSpaceSize").unwrap_or(1024 * MIB);
-    let code = flags.size("ReservedCodeCacheSize").unwrap_or(240 * MIB);
+    let classes = size("CompressedClassSpaceSize").unwrap_or(1024 * MIB);
+    let code = size("ReservedCodeCacheSize").unwrap_or(240 * MIB);
     // The first arena reserves nothing, and the second is there already.
     let arenas = max_arenas().min(JVM_THREADS).saturating_sub(2) * ARENA;
     let parts = [reserved_heap, collector_tables, classes, code, arenas, JVM_MEMORY];

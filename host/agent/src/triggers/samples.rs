@@ -33,6 +33,7 @@ pub(crate) fn set(
 
 /// Hands over the last samples, and takes no more until the next [`set`].
 pub(crate) fn stop() {
+    Jvm::get().inspect(|jvm| jvm.note_pin_tracing());
     // A reload may be inside the JVM, which is ending.
     if let Some(mut sampler) = SAMPLER.try_lock_for(Duration::from_secs(2)) {
         *sampler = None;

@@ -3,6 +3,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 /// A number that threads can wait on, even in a signal handler.
+#[derive(bytemuck::Zeroable)]
 pub struct Futex(AtomicU32);
 
 impl Futex {

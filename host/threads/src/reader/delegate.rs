@@ -5,25 +5,33 @@
 
 use parking_lot::Mutex;
 use stackglot_jvm::{Env, Jvm};
-use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a delegate stays for another call.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// While so many calls have not returned in time, no more are made.
+const MAX_STUCK: usize = 4;
+
 type Call = Box<dyn FnOnce(Env<'_>) + Send>;
 
 /// The delegates that have answered their last call. Some may have ended since.
 static IDLE: Mutex<Vec<Sender<Call>>> = Mutex::new(Vec::new());
+/// The work of those calls, which lives until they return.
+static STUCK: Mutex<Vec<Weak<dyn Send + Sync>>> = Mutex::new(Vec::new());
 
 /// `None` if it has not returned in time. Its thread then ends when it does.
 pub(super) fn call<T: Send + 'static>(
     jvm: &'static Jvm,
     work: impl Fn(Env<'_>) -> T + Send + Sync + 'static,
 ) -> Option<T> {
+    STUCK.lock().retain(|work| work.strong_count() > 0);
+    (STUCK.lock().len() < MAX_STUCK).then_some(())?;
     let work = Arc::new(work);
+    let weak = Arc::downgrade(&work);
     loop {
         let idle = IDLE.lock().pop();
         let is_new = idle.is_none();
@@ -36,7 +44,10 @@ pub(super) fn call<T: Send + 'static>(
                 return Some(result);
             }
             Err(RecvTimeoutError::Disconnected) if !is_new => {}
-            Err(_) => return None,
+            Err(_) => {
+                STUCK.lock().push(weak);
+                return None;
+            }
         }
     }
 }

@@ -10,6 +10,7 @@ pub use fingerprint::{Clock, Fingerprint};
 use crate::hold::Holds;
 use crate::shortfalls::Shortfalls;
 use foldhash::fast::FixedState;
+use stackglot_jvm::events;
 use stackglot_jvm::{
     AsyncWalker, Env, HeapObject, JavaThread, JniHeap, Jvm, MethodCache, NativeSlots,
 };
@@ -82,7 +83,9 @@ struct Target<'t> {
 impl<'a> StackReader<'a> {
     /// It needs [`install_hooks`](stackglot_jvm::events::install_hooks) first, and waits for the native walker's self-check.
     pub fn new(jvm: &'static Jvm, env: Env<'a>) -> Option<Self> {
-        jvm.walker()?.await_self_check(SELF_CHECK_TIMEOUT);
+        jvm.walker()
+            .filter(|_| events::has_seen_all_classes())?
+            .await_self_check(SELF_CHECK_TIMEOUT);
         Self::with(
             jvm,
             env,
