@@ -25,8 +25,9 @@ fn every_trigger() -> String {
     format!("sink.out.path = '{CAPTURES}'\n{}", policies.concat())
 }
 
-fn guarded(scene: &Scene) -> Live {
-    let mut java = scene.run(Jdk::get(17).java());
+fn guarded(scene: &Scene, jdk: u32) -> Live {
+    let mut java = scene.run(Jdk::get(jdk).java());
+    java.arg("-Djava.security.manager=allow");
     // The JVM itself needs a permission to start its attach listener later.
     java.arg("-XX:+StartAttachListener");
     let mut jvm = java.args(["-XX:TieredStopAtLevel=1", "-cp", &class_path(), "Guarded"]).start();
@@ -53,16 +54,18 @@ fn exercise(scene: &Scene, mut jvm: Live) -> (Value, Finished) {
 
 #[test]
 fn a_security_manager_is_asked_for_no_permission() {
-    let scene = Scene::with_policy(&every_trigger());
-    let (record, run) = exercise(&scene, guarded(&scene));
-    assert_eq!(record["frames"][0]["locals"]["amount"]["value"], "1200");
-    assert_eq!(run.notices(), [""; 0]);
+    for jdk in [17, 21] {
+        let scene = Scene::with_policy(&every_trigger());
+        let (record, run) = exercise(&scene, guarded(&scene, jdk));
+        assert_eq!(record["frames"][0]["locals"]["amount"]["value"], "1200");
+        assert_eq!(run.notices(), [""; 0], "JDK {jdk}");
+    }
 }
 
 #[test]
 fn locals_that_are_wanted_only_after_a_security_manager_has_come_are_done_without() {
     let scene = Scene::with_policy(&capture_policy("class = 'Absent'"));
-    let mut jvm = guarded(&scene);
+    let mut jvm = guarded(&scene, 17);
     scene.write(POLICY, every_trigger());
     jvm.wait_for_stderr("reloaded");
     let (record, run) = exercise(&scene, jvm);

@@ -53,6 +53,10 @@ fn every_trigger_captures_and_hangs_none() {
             assert_eq!(jvm.ask(""), "read 5");
         }
         jvm.finish().success();
+        for record in scene.records().iter().filter(|record| record["thread"]["virtual"] == true) {
+            let has_carrier = has_function(record, "java.util.concurrent.ForkJoinPool.runWorker");
+            assert!(!(has_carrier && has_function(record, "Gossips.hop")), "{record}");
+        }
     }
 }
 

@@ -1,5 +1,5 @@
 use crate::{assert_near, functions, java, measured, policy, total};
-use stackglot_tests::{Jdk, Launch, Scene};
+use stackglot_tests::{Jdk, Launch, POLICY, Scene};
 
 const KINDS: [(&str, &str); 2] = [("small", "Allocations$Point"), ("large", "byte[]")];
 
@@ -53,4 +53,19 @@ fn what_a_rate_turns_down_is_in_the_next_records_value() {
     let records = scene.records();
     assert!(records.iter().any(|record| record["weight"].as_u64() > Some(1)));
     assert_eq!(total(&records, "value"), total(&records, "weight") * 32.0);
+}
+
+#[test]
+fn a_thread_that_started_while_sampling_was_off_is_sampled() {
+    let (on, off) = (policy("on = 'alloc'\nwithin = '*.allocate'"), policy("on = 'mark'"));
+    let scene = Scene::with_policy(&on);
+    let mut jvm = java(&scene, &Jdk::get(21), &["Latecomer"]).start();
+    jvm.wait_for_stdout("ready");
+    scene.write(POLICY, off);
+    jvm.wait_for_stderr("reloaded");
+    assert_eq!(jvm.ask(""), "started");
+    scene.write(POLICY, on);
+    jvm.wait_for_stderr("reloaded");
+    jvm.finish().success();
+    assert_near("bytes", total(&scene.records(), "value"), 100_000.0 * 1016.0, 35.0);
 }
