@@ -1,18 +1,14 @@
 //! Builds the agent library and the Java API, and gathers the SDK, which the command carries inside itself.
 
+use anyhow::{Result, ensure};
 use stackglot_build::{self as nested, Build, variable};
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 const JAR: &str = "stackglot.jar";
 const LIBRARY: &str = "libstackglot_agent.so";
 
-fn main() -> ExitCode {
-    nested::exit_code(embed_all())
-}
-
-fn embed_all() -> Result<(), String> {
+fn main() -> Result<()> {
     nested::rerun_if_changed(Path::new("build.rs"));
     // Nothing that is linted is ever run.
     let (jar, library) = if cfg!(clippy) { Default::default() } else { (jar()?, build()?) };
@@ -21,10 +17,8 @@ fn embed_all() -> Result<(), String> {
     embed(LIBRARY, &library, "agent.rs")
 }
 
-fn embed(name: &str, content: &[u8], source: &str) -> Result<(), String> {
-    let copy = Path::new(&variable("OUT_DIR")).join(name);
-    std::fs::write(&copy, content).map_err(|e| format!("cannot write {}: {e}", copy.display()))?;
-
+fn embed(name: &str, content: &[u8], source: &str) -> Result<()> {
+    nested::write_output(name, content)?;
     // Hashed here, so that no run has to.
     let mut hasher = DefaultHasher::new();
     hasher.write(content);
@@ -32,12 +26,12 @@ fn embed(name: &str, content: &[u8], source: &str) -> Result<(), String> {
     let bytes = format!(r#"include_bytes!(concat!(env!("OUT_DIR"), "/{name}"))"#);
     nested::write_output(
         source,
-        &format!("Embedded {{ name: {name:?}, digest: {digest}, bytes: {bytes} }}"),
+        format!("Embedded {{ name: {name:?}, digest: {digest}, bytes: {bytes} }}"),
     )
 }
 
 /// Lists the files of the SDK and of the crates that it needs, each with its path in a copy.
-fn embed_sdk() -> Result<(), String> {
+fn embed_sdk() -> Result<()> {
     let (root, mut list) = (nested::workspace(), String::new());
     let mut pending = vec![(root.join("plugin-sdk/wit"), PathBuf::from("wit"))];
     for name in ["", "classfile", "model", "plan", "resolve"] {
@@ -58,19 +52,16 @@ fn embed_sdk() -> Result<(), String> {
             Err(_) => list += &format!("({to:?}, include_str!({from:?})),"),
         }
     }
-    nested::write_output("sdk.rs", &format!("&[{list}]"))
+    nested::write_output("sdk.rs", format!("&[{list}]"))
 }
 
-fn jar() -> Result<Vec<u8>, String> {
+fn jar() -> Result<Vec<u8>> {
     let (sources, out) =
         (nested::workspace().join("host/java/src/main/java"), PathBuf::from(variable("OUT_DIR")));
     nested::rerun_if_changed(&sources);
     let (classes, jar) = (out.join("classes"), out.join(JAR));
     let _ = std::fs::remove_dir_all(&classes);
-    let files = sources
-        .join("stackglot")
-        .read_dir()
-        .map_err(|e| format!("cannot read {}: {e}", sources.display()))?;
+    let files = fs_err::read_dir(sources.join("stackglot"))?;
 
     let mut javac = nested::jdk_tool("javac");
     javac
@@ -80,13 +71,13 @@ fn jar() -> Result<Vec<u8>, String> {
     javac.args(files.flatten().map(|file| file.path()));
     let mut pack = nested::jdk_tool("jar");
     pack.args(["--create", "--file"]).arg(&jar).arg("-C").arg(&classes).arg(".");
-    if ![javac, pack].iter_mut().all(|tool| tool.status().is_ok_and(|status| status.success())) {
-        return Err("Building the Java API failed; the reason is above.".to_owned());
+    for mut tool in [javac, pack] {
+        ensure!(tool.status()?.success(), "Building the Java API failed; the reason is above.");
     }
-    std::fs::read(&jar).map_err(|error| format!("cannot read {}: {error}", jar.display()))
+    Ok(fs_err::read(jar)?)
 }
 
-fn build() -> Result<Vec<u8>, String> {
+fn build() -> Result<Vec<u8>> {
     let target = variable("TARGET");
     let profile = if nested::profile_folder().ends_with("demo") { "demo" } else { "agent" };
     let mut build = Build::new(profile, (target != variable("HOST")).then_some(&target));
@@ -99,5 +90,5 @@ fn build() -> Result<Vec<u8>, String> {
 
     let library = build.products.join(LIBRARY);
     nested::rerun_if_sources_change(&library)?;
-    std::fs::read(&library).map_err(|error| format!("cannot read {}: {error}", library.display()))
+    Ok(fs_err::read(library)?)
 }

@@ -5,9 +5,10 @@ mod jdk;
 
 pub use jdk::jdk_tool;
 
+use anyhow::{Result, ensure};
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
 /// What cargo tells a build script about its own package. A nested cargo that saw these would take
 /// them for settings, and rebuild what a direct call has already built.
@@ -25,13 +26,6 @@ const PACKAGE_VARIABLES: [&str; 12] = [
     "PROFILE",
     "TARGET",
 ];
-
-/// Prints the failure, if any, for cargo to show.
-pub fn exit_code(outcome: Result<(), String>) -> ExitCode {
-    let Err(message) = outcome else { return ExitCode::SUCCESS };
-    eprintln!("\n{message}\n");
-    ExitCode::FAILURE
-}
 
 /// One of the environment variables that cargo sets.
 pub fn variable(name: &str) -> String {
@@ -56,9 +50,8 @@ pub fn rerun_if_changed(path: &Path) {
 }
 
 /// Writes a file in `OUT_DIR`.
-pub fn write_output(name: &str, text: &str) -> Result<(), String> {
-    let path = Path::new(&variable("OUT_DIR")).join(name);
-    std::fs::write(&path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))
+pub fn write_output(name: &str, content: impl AsRef<[u8]>) -> Result<()> {
+    Ok(fs_err::write(Path::new(&variable("OUT_DIR")).join(name), content)?)
 }
 
 /// One `cargo build`, in the target folder of the build that is running.
@@ -105,22 +98,17 @@ impl Build {
     }
 
     /// Runs it. `what` names its products, for messages.
-    pub fn run(&mut self, what: &str) -> Result<(), String> {
+    pub fn run(&mut self, what: &str) -> Result<()> {
         rerun_if_changed(&workspace().join("Cargo.toml"));
         rerun_if_changed(&workspace().join("Cargo.lock"));
-        match self.command.status() {
-            Ok(status) if status.success() => Ok(()),
-            Ok(_) => Err(format!("Building {what} failed; the reason is above.")),
-            Err(error) => Err(format!("cannot run cargo to build {what}: {error}")),
-        }
+        ensure!(self.command.status()?.success(), "Building {what} failed; the reason is above.");
+        Ok(())
     }
 }
 
 /// Has this script run again when a source of `product` changes. Cargo lists them beside it.
-pub fn rerun_if_sources_change(product: &Path) -> Result<(), String> {
-    let list = product.with_extension("d");
-    let rule = std::fs::read_to_string(&list)
-        .map_err(|error| format!("cannot read {}: {error}", list.display()))?;
+pub fn rerun_if_sources_change(product: &Path) -> Result<()> {
+    let rule = fs_err::read_to_string(product.with_extension("d"))?;
     // The first word is the product. A space within a path is written `\ `.
     for source in rule.replace("\\ ", "\0").split_whitespace().skip(1) {
         let source = workspace().join(source.replace('\0', " "));
