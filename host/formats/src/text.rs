@@ -63,7 +63,7 @@ fn write_exception(lead: &str, exception: &Exception, out: &mut impl Write) -> i
 }
 
 fn write_lock(lock: &Lock, out: &mut impl Write) -> io::Result<()> {
-    write!(out, "              {} {}@{:x}", lock.state.name(), Escaped(&lock.class), lock.id)?;
+    write!(out, "              {} {}@{:x}", lock.state, Escaped(&lock.class), lock.id)?;
     if let Some(owner) = &lock.owner {
         write!(out, ", held by \"{}\"", Escaped(&owner.name))?;
     }

@@ -43,7 +43,8 @@ pub struct Frame {
 }
 
 /// Which frames a policy shows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum View {
     /// Guest frames in place of their runtime's, among the other Java frames.
     #[default]

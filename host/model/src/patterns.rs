@@ -5,7 +5,7 @@
 //! application's threads.
 
 /// Globs to include, and `!globs` to exclude. A list with only exclusions includes everything else.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Patterns {
     include: Vec<Glob>,
     exclude: Vec<Glob>,
@@ -22,8 +22,8 @@ impl Patterns {
     /// Adds one pattern, or says what is wrong with it.
     pub fn add(&mut self, pattern: &str) -> Result<(), String> {
         match pattern.strip_prefix('!') {
-            Some(pattern) => self.exclude.push(Glob::new(pattern)?),
-            None => self.include.push(Glob::new(pattern)?),
+            Some(pattern) => self.exclude.push(compile(pattern)?),
+            None => self.include.push(compile(pattern)?),
         }
         Ok(())
     }
@@ -57,89 +57,39 @@ impl Patterns {
 
     /// Whether a pattern asks for this name, rather than for everything.
     pub fn singles_out(&self, name: &str) -> bool {
-        self.include.iter().any(|glob| glob.0 != [Piece::AnyText] && glob.matches(name))
+        self.include.iter().any(|glob| glob.pattern_chars() != [ANY_TEXT] && glob.matches(name))
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Glob(Vec<Piece>);
+/// The wildcards, once escapes are undone. They are noncharacters, which no one types.
+const ANY_TEXT: char = '\u{fdd0}';
+const ANY_CHARACTER: char = '\u{fdd1}';
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Piece {
-    Text(String),
-    AnyCharacter,
-    AnyText,
-}
+type Glob = wildmatch::WildMatchPattern<ANY_TEXT, ANY_CHARACTER>;
 
-impl Glob {
-    fn new(pattern: &str) -> Result<Self, String> {
-        if pattern.is_empty() {
-            return Err("a pattern cannot be empty; `*` matches everything".to_owned());
-        }
-        if pattern.starts_with(".*") {
-            return Err(
-                "patterns are globs, not regular expressions; write `*` for `.*`".to_owned()
-            );
-        }
-        let mut pieces = Vec::new();
-        let mut chars = pattern.chars();
-        while let Some(c) = chars.next() {
-            let literal = match c {
-                '*' | '?' => {
-                    let piece = if c == '*' { Piece::AnyText } else { Piece::AnyCharacter };
-                    if c == '?' || pieces.last() != Some(&piece) {
-                        pieces.push(piece);
-                    }
-                    continue;
-                }
-                '\\' => chars.next().ok_or("the pattern ends in a lone `\\`; write `\\\\`")?,
-                '[' | '{' if opens_a_choice(c, chars.as_str()) => {
-                    return Err(format!(
-                        "only `*` and `?` are wildcards; list each name, or write `\\{c}` in \
+fn compile(pattern: &str) -> Result<Glob, String> {
+    if pattern.is_empty() {
+        return Err("a pattern cannot be empty; `*` matches everything".to_owned());
+    }
+    if pattern.starts_with(".*") {
+        return Err("patterns are globs, not regular expressions; write `*` for `.*`".to_owned());
+    }
+    let (mut plain, mut chars) = (String::new(), pattern.chars());
+    while let Some(c) = chars.next() {
+        plain.push(match c {
+            '*' => ANY_TEXT,
+            '?' => ANY_CHARACTER,
+            '\\' => chars.next().ok_or("the pattern ends in a lone `\\`; write `\\\\`")?,
+            '[' | '{' if opens_a_choice(c, chars.as_str()) => {
+                return Err(format!(
+                    "only `*` and `?` are wildcards; list each name, or write `\\{c}` in \
                          single quotes to match `{c}` itself"
-                    ));
-                }
-                c => c,
-            };
-            match pieces.last_mut() {
-                Some(Piece::Text(text)) => text.push(literal),
-                _ => pieces.push(Piece::Text(literal.into())),
+                ));
             }
-        }
-        Ok(Self(pieces))
+            c => c,
+        });
     }
-
-    fn matches(&self, name: &str) -> bool {
-        let (mut pieces, mut rest) = (&self.0[..], name);
-        // What follows the last `*`, and the text that it was last tried on.
-        let mut retry = None;
-        loop {
-            let advanced = match pieces {
-                [] if rest.is_empty() => return true,
-                [] => None,
-                [Piece::AnyText] => return true,
-                [Piece::AnyText, Piece::Text(text)] => return rest.ends_with(text),
-                [Piece::AnyText, after @ ..] => {
-                    retry = Some((after, rest));
-                    Some(rest)
-                }
-                [Piece::AnyCharacter, ..] => after_first_character(rest),
-                [Piece::Text(text), ..] => rest.strip_prefix(text),
-            };
-            if let Some(advanced) = advanced {
-                (pieces, rest) = (&pieces[1..], advanced);
-                continue;
-            }
-            retry = retry.and_then(|(after, tried)| Some((after, after_first_character(tried)?)));
-            let Some(next) = retry else { return false };
-            (pieces, rest) = next;
-        }
-    }
-}
-
-fn after_first_character(text: &str) -> Option<&str> {
-    let mut chars = text.chars();
-    chars.next().map(|_| chars.as_str())
+    Ok(Glob::new(&plain))
 }
 
 /// Whether the author may have meant a shell's `[0-9]` or `{a,b}`.
@@ -211,7 +161,7 @@ mod tests {
         }
         let names = words(&['a', 'é']);
         for pattern in &words(&['a', 'é', '*', '?'])[1..] {
-            let glob = Glob::new(&String::from_iter(pattern)).unwrap();
+            let glob = compile(&String::from_iter(pattern)).unwrap();
             for name in &names {
                 let matched = glob.matches(&String::from_iter(name));
                 assert_eq!(matched, defined(pattern, name), "{pattern:?} on {name:?}");

@@ -6,10 +6,14 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::SystemTime;
+use strum::{Display, IntoStaticStr, VariantArray};
 
 /// The kind of event that starts a capture.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Trigger {
     /// An exception was made.
     Exception,
@@ -30,21 +34,9 @@ pub enum Trigger {
 }
 
 impl Trigger {
-    /// As policy files and records spell them, in the order of the variants.
-    pub const NAMES: [(&str, Self); 8] = [
-        ("exception", Self::Exception),
-        ("cpu", Self::Cpu),
-        ("wall", Self::Wall),
-        ("alloc", Self::Alloc),
-        ("lock", Self::Lock),
-        ("mark", Self::Mark),
-        ("jni-error", Self::JniError),
-        ("dump", Self::Dump),
-    ];
-
-    /// Its name among those.
+    /// As policy files and records spell it.
     pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize].0
+        self.into()
     }
 
     /// What its records' values count, if they have any.
@@ -80,8 +72,11 @@ pub struct Thread {
 }
 
 /// `Thread.State`, of a thread that is alive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, IntoStaticStr,
+)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum ThreadState {
     /// Running, or inside a native method.
     Runnable,
@@ -91,18 +86,6 @@ pub enum ThreadState {
     Waiting,
     /// The same with one, or asleep.
     TimedWaiting,
-}
-
-impl ThreadState {
-    /// As Java and records spell it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Runnable => "RUNNABLE",
-            Self::Blocked => "BLOCKED",
-            Self::Waiting => "WAITING",
-            Self::TimedWaiting => "TIMED_WAITING",
-        }
-    }
 }
 
 /// A lock that a frame holds or waits for.
@@ -139,8 +122,11 @@ impl Lock {
 }
 
 /// What a frame does with a lock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum LockState {
     /// It holds the monitor.
     Held,
@@ -150,18 +136,6 @@ pub enum LockState {
     Waiting,
     /// It is parked, with this as its blocker.
     Parked,
-}
-
-impl LockState {
-    /// As records spell it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Held => "held",
-            Self::Entering => "entering",
-            Self::Waiting => "waiting",
-            Self::Parked => "parked",
-        }
-    }
 }
 
 /// An exception, under its guest name where it has one.

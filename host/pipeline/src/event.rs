@@ -68,7 +68,7 @@ pub trait Throwable<T: EventThread> {
     /// Keeps a capture, for when the application asks for the locals of this throwable.
     fn keep_locals(&self, locals: PendingLocals);
     /// A reference for the worker.
-    fn keep(&self) -> Option<Box<dyn KeptThrowable>>;
+    fn keep(&self) -> Option<Box<KeptThrowable>>;
 }
 
 /// What a throwable's own Java trace is to hold.
@@ -99,11 +99,8 @@ impl PendingLocals {
     }
 }
 
-/// A throwable that the worker can read.
-pub trait KeptThrowable: Send {
-    /// Carries out a plan, unless the throwable has been collected.
-    fn copy(&self, plan: &Plan) -> Option<(Snapshot, Option<PlanError>)>;
-}
+/// Carries out a plan on a throwable, from the worker, unless the throwable has been collected.
+pub type KeptThrowable = dyn Fn(&Plan) -> Option<(Snapshot, Option<PlanError>)> + Send;
 
 impl<T: EventThread> Event<'_, T> {
     /// One with no amount, message or throwable.

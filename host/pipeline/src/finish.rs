@@ -23,9 +23,8 @@ pub(crate) fn complete_state(job: &mut Job) {
         if let (Purpose::Exception, Some(family), Some(kind)) =
             (state.purpose, &class.family, &kind)
         {
-            let later = throwable
-                .as_ref()
-                .and_then(|kept| kept.copy(&family.description(rules).read_later));
+            let later =
+                throwable.as_ref().and_then(|kept| kept(&family.description(rules).read_later));
             let (later, error) = later.unzip();
             state.error = state.error.or(error.flatten());
             state.snapshot = Snapshot::merge(

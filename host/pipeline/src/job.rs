@@ -22,7 +22,7 @@ pub(crate) struct Job {
     /// The guest class, if a plugin is to name the exception.
     pub(crate) kind: Option<Arc<Kind>>,
     /// For `read_later`.
-    pub(crate) throwable: Option<Box<dyn KeptThrowable>>,
+    pub(crate) throwable: Option<Box<KeptThrowable>>,
     pub(crate) _class_files: Option<ClassFileHold>,
     /// The event's own bytes or nanoseconds.
     pub(crate) size: u64,

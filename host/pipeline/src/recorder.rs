@@ -43,15 +43,8 @@ impl Recorder {
         let mut line = serde_json::to_vec(&recording)?;
         line.push(b'\n');
         self.bytes += line.len();
-        self.file()?.write_all(&line)
-    }
-
-    fn file(&mut self) -> io::Result<&mut File> {
-        let file = match self.file.take() {
-            Some(file) => file,
-            None => self.create()?,
-        };
-        Ok(self.file.insert(file))
+        let file = self.file.take().map_or_else(|| self.create(), Ok)?;
+        self.file.insert(file).write_all(&line)
     }
 
     /// A JVM with the same pid may be writing its own, or may have left half a line.

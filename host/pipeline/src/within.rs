@@ -3,7 +3,7 @@
 use arc_swap::ArcSwapOption;
 use stackglot_model::{Context, Frame, MAX_METHODS, MethodId, Patterns, View};
 use stackglot_policy::Policy;
-use stackglot_resolve::{Alias, Resolution, Scan};
+use stackglot_resolve::{Resolution, Role, Scan};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
@@ -90,10 +90,10 @@ fn bits(patterns: &Patterns, name: &str, file: Option<&str>) -> u8 {
 
 #[cold]
 fn judge(patterns: &Patterns, scan: Scan<'_>, id: MethodId) -> Option<u8> {
-    let as_guest = match scan.alias(id)? {
-        Alias::None => 0,
-        Alias::One(function) => bits(patterns, &function.name, function.file.as_deref()),
-        Alias::Any => MAY_BE_EITHER,
+    let as_guest = match scan.role(id)? {
+        Role::Keep | Role::Hide => 0,
+        Role::Rename(it) => bits(patterns, &it.function.name, it.function.file.as_deref()),
+        Role::NeedsMore => MAY_BE_EITHER,
     };
     let method = scan.methods.get(id)?;
     let host_name = format!("{}.{}", method.class, method.name);

@@ -2,10 +2,10 @@
 
 use crate::error::{Fault, Place};
 use crate::validate::Validator;
-use crate::{Error, Options, Rules, placeholders, syntax};
-use rustix::fs::{Mode, OFlags};
+use crate::{Error, Options, Rules, open_regular, placeholders, syntax};
+
 use std::collections::HashMap;
-use std::fs::File;
+
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -85,14 +85,8 @@ fn shortened(message: &str) -> String {
 }
 
 fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
-    // Without `NONBLOCK`, opening a pipe would wait for a writer.
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
-    if !file.metadata()?.is_file() {
-        return Err(io::Error::other("it is not a regular file; give the path of a TOML file"));
-    }
     let mut bytes = Vec::new();
-    file.take(MAX_FILE_SIZE as u64 + 1).read_to_end(&mut bytes)?;
+    open_regular(path)?.take(MAX_FILE_SIZE as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MAX_FILE_SIZE {
         return Err(io::Error::other(format!(
             "it is over the limit of {} KiB",

@@ -3,6 +3,7 @@
 
 mod error;
 mod file;
+mod files;
 mod options;
 mod paths;
 mod placeholders;
@@ -13,6 +14,7 @@ mod watch;
 
 pub use error::{Error, Place, did_you_mean};
 pub use file::{MAX_FILE_SIZE, PolicyFile};
+pub use files::{open_regular, plugin_files};
 pub use options::Options;
 pub use paths::path_below;
 pub use rules::*;

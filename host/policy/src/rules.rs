@@ -148,7 +148,8 @@ pub struct PathPattern {
 }
 
 /// How a sink writes records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Format {
     /// One JSON object a line.
     Jsonl,
@@ -167,17 +168,6 @@ pub enum Format {
 }
 
 impl Format {
-    /// As users spell them.
-    pub const NAMES: [(&str, Self); 7] = [
-        ("jsonl", Self::Jsonl),
-        ("text", Self::Text),
-        ("summary", Self::Summary),
-        ("folded", Self::Folded),
-        ("flame", Self::Flame),
-        ("pprof", Self::Pprof),
-        ("jfr", Self::Jfr),
-    ];
-
     /// Whether its file is rewritten whole, and not added to.
     pub fn aggregates(self) -> bool {
         !matches!(self, Self::Jsonl | Self::Text)

@@ -30,5 +30,5 @@ pub use recording::Recording;
 pub use resolution::{Resolution, resolve};
 pub use resolver::{LocalsSettings, Resolver};
 pub use role::{Location, Renamed, Role, RoleTable};
-pub use scan::{Alias, Scan, Top, hash};
+pub use scan::{Scan, Top, hash};
 pub use view::Resolved;

@@ -3,7 +3,7 @@
 use crate::guest::Guest;
 use crate::role::{Entry, Location, Renamed, Role, RoleTable};
 use foldhash::quality::FixedState;
-use stackglot_model::{Frame, Function, HostFrame, MethodId, Methods, View};
+use stackglot_model::{Frame, HostFrame, MethodId, Methods, View};
 use stackglot_plan::GuestPlan;
 use std::hash::{BuildHasher, Hash};
 
@@ -36,16 +36,6 @@ pub(crate) enum Effect<'a> {
     Renamed(usize, &'a Renamed),
     /// Only this guest's transform can tell.
     NeedsMore(usize),
-}
-
-/// The guest function that a method's frames may be shown as.
-pub enum Alias<'a> {
-    /// None.
-    None,
-    /// Only this one.
-    One(&'a Function),
-    /// Any.
-    Any,
 }
 
 /// The top frame that a view shows.
@@ -215,14 +205,9 @@ impl<'a> Scan<'a> {
         Some(None)
     }
 
-    /// `None` until plugins have been asked about the method.
-    pub fn alias(&self, method: MethodId) -> Option<Alias<'a>> {
-        let Some(roles) = self.roles else { return Some(Alias::None) };
-        Some(match &roles.get(method)?.role {
-            Role::Keep | Role::Hide => Alias::None,
-            Role::Rename(renamed) => Alias::One(&renamed.function),
-            Role::NeedsMore => Alias::Any,
-        })
+    /// A method's role in this view. `None` until plugins have been asked about it.
+    pub fn role(&self, method: MethodId) -> Option<&'a Role> {
+        self.roles.map_or(Some(&Role::Keep), |roles| Some(&roles.get(method)?.role))
     }
 
     /// Whether showing these frames may take a plugin call: this guest's, or anyone's.

@@ -4,10 +4,10 @@
 //! that are tried and refused disturb nothing, and a plugin is freed with its last user.
 
 use crate::code::Code;
+use crate::compiler;
 use crate::instance::NotStarted;
 use crate::plugin::{Sandboxed, rejection};
 use crate::registration::{self, Registration};
-use crate::{compiler, files};
 use stackglot_model::notice;
 use stackglot_policy::{PluginSettings, Rules};
 use stackglot_resolve::Plugin;
@@ -166,7 +166,7 @@ impl Loader<'_> {
             let _ = compiler::prepare();
         }
         for folder in &self.rules.plugin_dirs {
-            match files::list(folder) {
+            match stackglot_policy::plugin_files(folder) {
                 Ok(found) => files.extend(found),
                 Err(error) => {
                     let folder = folder.display();
@@ -195,7 +195,7 @@ impl Loader<'_> {
     fn candidates(&mut self) -> BTreeMap<String, Vec<Candidate>> {
         let mut all = Vec::new();
         for file in self.files() {
-            let now = files::read(&file).and_then(|bytes| self.code(bytes));
+            let now = crate::read_file(&file).and_then(|bytes| self.code(bytes));
             let before = (self.earlier.iter())
                 .find(|(f, plugin)| f.as_ref() == Some(&file) && !plugin.is_broken())
                 .map(|(_, plugin)| Arc::clone(&plugin.code));

@@ -5,6 +5,8 @@ use crate::fault::excerpt;
 use sha2::{Digest, Sha256};
 use stackglot_resolve::Manifest;
 use std::fmt;
+use std::io::{self, Read};
+use std::path::Path;
 use wasmparser::{Parser, Payload};
 
 /// The newest plugin interface that this release implements.
@@ -217,4 +219,20 @@ impl<'a> Outline<'a> {
             None => Ok(()),
         }
     }
+}
+
+/// The bytes of a plugin file. The error is a clause about the file.
+pub fn read_file(path: &Path) -> Result<Vec<u8>, String> {
+    let unreadable = |error: io::Error| match error.kind() {
+        io::ErrorKind::Other => error.to_string(),
+        _ => format!("it cannot be read: {error}"),
+    };
+    let file = stackglot_policy::open_regular(path).map_err(unreadable)?;
+    let size = file.metadata().map_err(unreadable)?.len();
+    if size > MAX_FILE_SIZE as u64 {
+        return Err(too_large());
+    }
+    let mut bytes = crate::address_space::buffer(size as usize)?;
+    file.take(MAX_FILE_SIZE as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    Ok(bytes)
 }

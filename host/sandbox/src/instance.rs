@@ -261,11 +261,8 @@ impl Instance {
     }
 
     fn show(&mut self, methods: &Arc<dyn Methods>, frames: &[HostFrame]) {
-        self.store
-            .inner
-            .data_mut()
-            .symbols
-            .show(methods, frames.iter().map(|frame| frame.method()));
+        let symbols = &mut self.store.inner.data_mut().symbols;
+        symbols.show(methods, frames.iter().map(|frame| frame.method()));
         self.words.clear();
         self.words.extend(frames.iter().map(|frame| frame.0));
     }

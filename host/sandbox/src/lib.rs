@@ -19,7 +19,7 @@ mod deadline;
 mod decider;
 mod engine;
 mod fault;
-mod files;
+
 mod imports;
 mod inspect;
 mod instance;
@@ -35,6 +35,6 @@ pub use address_space::free as free_address_space;
 pub use background::settle;
 pub use catalog::{Catalog, Loaded};
 pub use compiler::run_compiler;
-pub use files::{list as list_files, read as read_file};
+pub use inspect::read_file;
 pub use inspect::{INTERFACE, Inspection, MAX_FILE_SIZE, Version, inspect};
 pub use registration::needed_grants;

@@ -4,15 +4,14 @@ use super::Memory;
 use super::thread::ThisThread;
 use crate::api::recent;
 use stackglot_jvm::{
-    CurrentThread, HeapObject, HookId, HookPoint, JniHeap, NewThrowable, ObjectMap, SoftObject,
-    SyncWalk,
+    CurrentThread, HeapObject, HookId, HookPoint, JniHeap, NewThrowable, ObjectMap, SyncWalk,
 };
-use stackglot_model::{Exception, PlanError, Snapshot};
+use stackglot_model::Exception;
 use stackglot_pipeline::{
     ClassMatch, Event, KeptThrowable, Kind, NewTrace, PendingLocals, Published, Throwable,
     replace_trace,
 };
-use stackglot_plan::{Extent, Plan};
+use stackglot_plan::Extent;
 use stackglot_resolve::Plugin;
 use std::sync::{Arc, LazyLock};
 
@@ -125,10 +124,7 @@ impl<'a> Throwable<ThisThread<'_, 'a>> for Made<'_, 'a> {
 
     fn set_trace(&self, trace: NewTrace<'_, SyncWalk<'a>>) -> bool {
         match trace {
-            NewTrace::Empty => {
-                self.throwable.clear_trace();
-                true
-            }
+            NewTrace::Empty => self.throwable.clear_trace(),
             NewTrace::Host(stack, frames) => self.throwable.set_host_trace(stack, frames),
             NewTrace::Shown(frames) => self.throwable.set_trace(frames),
         }
@@ -140,15 +136,10 @@ impl<'a> Throwable<ThisThread<'_, 'a>> for Made<'_, 'a> {
         }
     }
 
-    fn keep(&self) -> Option<Box<dyn KeptThrowable>> {
-        Some(Box::new(Kept(self.throwable.soft()?)))
-    }
-}
-
-struct Kept(SoftObject);
-
-impl KeptThrowable for Kept {
-    fn copy(&self, plan: &Plan) -> Option<(Snapshot, Option<PlanError>)> {
-        self.0.read(|heap, object| stackglot_plan::copy(heap, plan, Some(object), Extent::Whole))
+    fn keep(&self) -> Option<Box<KeptThrowable>> {
+        let soft = self.throwable.soft()?;
+        Some(Box::new(move |plan| {
+            soft.read(|heap, it| stackglot_plan::copy(heap, plan, Some(it), Extent::Whole))
+        }))
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Filter {
     #[arg(long, value_name = "GLOB")]
     thread: Vec<String>,
     /// Only records of this trigger. Can be repeated
-    #[arg(long, value_delimiter = ',', value_parser = one_of(&Trigger::NAMES))]
+    #[arg(long, value_delimiter = ',', value_parser = one_of::<Trigger>())]
     trigger: Vec<Trigger>,
     /// Only records from this time on: 2026-01-02T03:04:05Z, or 15m for so long ago
     #[arg(long, value_name = "TIME", value_parser = parse_time)]

@@ -16,6 +16,7 @@ use stackglot_sinks::write_keeping_earlier;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use strum::VariantArray;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -23,7 +24,7 @@ pub(crate) struct Arguments {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// What to write [default: by the extension of OUT, or else summary]
-    #[arg(long, short, value_name = "F", value_parser = one_of(&Format::NAMES))]
+    #[arg(long, short, value_name = "F", value_parser = one_of::<Format>())]
     format: Option<Format>,
     /// The file to write [default: standard output]
     #[arg(long, short, value_name = "OUT")]
@@ -50,17 +51,17 @@ fn report(Arguments { files, format, output, top, filter }: &Arguments) -> Resul
     let format = format.or_else(|| format_of(path?)).unwrap_or(Format::Summary);
     let mut sieve = filter.compile()?;
     let mut inputs = Inputs::new(files)?;
-    let output = Output::open(path, format, &inputs)?;
+    let mut output = Output::open(path, format, &inputs)?;
     if format.aggregates() || !output.is_terminal() {
         inputs.show_progress();
     }
     let cannot_write = output.failure();
-    let mut report = Report::new(format, *top as usize, output);
+    let mut report = Report::new(format, *top as usize, &mut output.file);
     inputs.read(|record, line| match sieve.passes(record) {
         true => report.push(record, line).with_context(|| cannot_write.clone()),
         false => Ok(()),
     })?;
-    report.finish().and_then(Output::keep).context(cannot_write)?;
+    report.finish().map(drop).and_then(|()| output.keep()).context(cannot_write)?;
     if let Some(why) = sieve.why_nothing_passed() {
         routine(why);
     }
@@ -108,10 +109,9 @@ fn format_of(path: &Path) -> Option<Format> {
     }
 }
 
-fn one_of<T: Copy + Send + Sync>(
-    choices: &'static [(&'static str, T)],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(choices.iter().map(|(name, _)| name)).try_map(|chosen| {
-        choices.iter().find(|(name, _)| *name == chosen).map(|(_, value)| *value).ok_or("unknown")
-    })
+fn one_of<T: VariantArray + Into<&'static str> + Copy + Send + Sync>()
+-> impl TypedValueParser<Value = T> {
+    let all = || T::VARIANTS.iter().copied();
+    PossibleValuesParser::new(all().map(Into::into))
+        .try_map(move |chosen| all().find(|&it| it.into() == chosen).ok_or("unknown"))
 }

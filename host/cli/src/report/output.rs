@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 pub(super) struct Output {
-    file: BufWriter<File>,
+    pub(super) file: BufWriter<File>,
     name: String,
     /// The file that is being written, and the one that it will become.
     replacement: Option<(TempPath, PathBuf)>,
@@ -63,14 +63,4 @@ fn create(path: Option<&Path>) -> io::Result<(File, Option<(TempPath, PathBuf)>)
     let (file, scratch) =
         tempfile::Builder::new().prefix(".stackglot-").tempfile_in(folder)?.into_parts();
     Ok((file, Some((scratch, path))))
-}
-
-impl Write for Output {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
 }

@@ -3,7 +3,7 @@
 mod groups;
 
 use groups::{Group, awaited, deadlocks, groups};
-use stackglot_model::{Escaped, Frame, Lock, LockState, Record, Thread, ThreadState};
+use stackglot_model::{Escaped, Frame, Lock, LockState, Record, Thread};
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
@@ -92,7 +92,7 @@ impl<'a, W: Write> Page<'a, W> {
             1 => self.paint(BOLD, format_args!("{kind} {}", Named::of(thread)))?,
             count => self.paint(BOLD, format_args!("{count} {kind}s"))?,
         }
-        if let Some(state) = thread.state.map(ThreadState::name) {
+        if let Some(state) = thread.state {
             write!(self.out, ", {state}")?;
         }
         if *busy > 0 {

@@ -1,4 +1,5 @@
 use super::*;
+use stackglot_model::ThreadState;
 use stackglot_model::locals::Local;
 use stackglot_model::{Function, Trigger};
 use std::sync::Arc;

@@ -9,6 +9,7 @@ pub(crate) use tree::{Node, Shape, Tree};
 use stackglot_model::{Record, Trigger};
 use std::ops::AddAssign;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use strum::VariantArray;
 
 /// The frame of a sample whose stack could not be walked.
 pub(crate) const UNKNOWN: &str = "[unknown]";
@@ -56,38 +57,31 @@ pub(crate) fn subject(record: &Record) -> Option<&str> {
         Trigger::Exception => record.exception.as_ref().map(|exception| &*exception.class),
         Trigger::Mark => record.tag.as_deref(),
         Trigger::Alloc | Trigger::Lock => record.class.as_deref(),
-        Trigger::Wall | Trigger::Dump => record.thread.state.map(|state| state.name()),
+        Trigger::Wall | Trigger::Dump => record.thread.state.map(Into::into),
         Trigger::JniError => record.message.as_deref(),
         Trigger::Cpu => None,
     }
 }
 
-/// The order in which triggers are shown.
-pub(crate) fn rank(trigger: Trigger) -> u8 {
-    match trigger {
-        Trigger::Cpu => 0,
-        Trigger::Wall => 1,
-        Trigger::Alloc => 2,
-        Trigger::Lock => 3,
-        Trigger::Exception => 4,
-        Trigger::JniError => 5,
-        Trigger::Mark => 6,
-        Trigger::Dump => 7,
-    }
+/// The triggers in the order in which they are shown, each with a heading and a word for one event.
+const SECTIONS: [(Trigger, &str, &str); Trigger::VARIANTS.len()] = [
+    (Trigger::Cpu, "CPU time", "sample"),
+    (Trigger::Wall, "Wall time", "sample"),
+    (Trigger::Alloc, "Allocations", "object"),
+    (Trigger::Lock, "Lock waits", "wait"),
+    (Trigger::Exception, "Exceptions", "exception"),
+    (Trigger::JniError, "JNI errors", "error"),
+    (Trigger::Mark, "Marks", "mark"),
+    (Trigger::Dump, "Threads", "thread"),
+];
+
+pub(crate) fn rank(trigger: Trigger) -> usize {
+    SECTIONS.iter().position(|section| section.0 == trigger).unwrap_or_default()
 }
 
-/// A heading for a trigger's records, and a word for one of its events.
 pub(crate) fn words(trigger: Trigger) -> (&'static str, &'static str) {
-    match trigger {
-        Trigger::Cpu => ("CPU time", "sample"),
-        Trigger::Wall => ("Wall time", "sample"),
-        Trigger::Alloc => ("Allocations", "object"),
-        Trigger::Lock => ("Lock waits", "wait"),
-        Trigger::Exception => ("Exceptions", "exception"),
-        Trigger::JniError => ("JNI errors", "error"),
-        Trigger::Mark => ("Marks", "mark"),
-        Trigger::Dump => ("Threads", "thread"),
-    }
+    let (_, heading, noun) = SECTIONS[rank(trigger)];
+    (heading, noun)
 }
 
 /// A sum of records of one trigger.

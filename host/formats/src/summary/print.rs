@@ -43,10 +43,10 @@ impl Summary {
             heading += &format!(", over {}", units::time(nanoseconds));
         }
         let mut states: Vec<_> = section.states.iter().collect();
-        states.sort_by_key(|(state, amount)| (Reverse(section.size(**amount)), state.name()));
+        states.sort_by_key(|(state, amount)| (Reverse(section.size(**amount)), state.to_string()));
         for (index, (state, &amount)) in states.into_iter().enumerate() {
             let separator = if index == 0 { ";" } else { "," };
-            heading += &format!("{separator} {} {}", section.percent(amount), state.name());
+            heading += &format!("{separator} {} {state}", section.percent(amount));
         }
         if !section.unknown.is_zero() {
             heading += &format!("; {} with an unknown stack", section.percent(section.unknown));

@@ -1,9 +1,10 @@
 //! The self-checks. What is read of the JDK's own classes must agree with JVMTI, or with what is known of them.
 
 use super::Metaspace;
-use super::read::ReadError;
+
 use crate::jni::{BootClass, Env};
 use crate::jvmti::Jvmti;
+use anyhow::Result;
 use stackglot_classfile::{ClassFile, MethodInfo, Text, access};
 use stackglot_unwind::release::Release;
 
@@ -12,19 +13,12 @@ const NESTS: u8 = 55;
 const SEALED_CLASSES: u8 = 61;
 const STRING: Text<'_> = Text(b"java/lang/String");
 
-/// What disagrees.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Mismatch {
-    #[error("{0} are not where they should be")]
-    In(&'static str),
-    #[error(transparent)]
-    Read(#[from] ReadError),
-    #[error(transparent)]
-    Jvm(#[from] crate::Error),
+fn misplaced(what: &str) -> anyhow::Error {
+    anyhow::anyhow!("{what} are not where they should be")
 }
 
-fn require(holds: bool, what: &'static str) -> Result<(), Mismatch> {
-    if holds { Ok(()) } else { Err(Mismatch::In(what)) }
+fn require(holds: bool, what: &str) -> Result<()> {
+    holds.then_some(()).ok_or_else(|| misplaced(what))
 }
 
 impl Metaspace {
@@ -44,10 +38,11 @@ impl Metaspace {
         jvmti: Jvmti,
         env: Env<'_>,
         mirror: BootClass,
-    ) -> Result<(), Mismatch> {
+    ) -> Result<()> {
         let reader = self.reader();
-        let klass = |class: BootClass| self.klass(env, class.get()).ok_or(Mismatch::In("classes"));
-        let named = |name| Ok::<_, Mismatch>(reader.class(klass(env.boot_class(name)?)?)?);
+        let klass =
+            |class: BootClass| self.klass(env, class.get()).ok_or_else(|| misplaced("classes"));
+        let named = |name| anyhow::Ok(reader.class(klass(env.boot_class(name)?)?)?);
         let file = reader.class(klass(mirror)?)?;
         let (string, version) = (parse(&file)?, file[7]);
         require(file[10..].starts_with(&jvmti.constant_pool(mirror.get())?), "constants")?;
@@ -89,11 +84,11 @@ impl Metaspace {
     }
 }
 
-fn parse(file: &[u8]) -> Result<ClassFile<'_>, Mismatch> {
-    ClassFile::parse(file).ok_or(Mismatch::In("the parts of classes"))
+fn parse(file: &[u8]) -> Result<ClassFile<'_>> {
+    ClassFile::parse(file).ok_or_else(|| misplaced("the parts of classes"))
 }
 
-fn check_field(class: &ClassFile<'_>, name: &str, annotation: &str) -> Result<(), Mismatch> {
+fn check_field(class: &ClassFile<'_>, name: &str, annotation: &str) -> Result<()> {
     let field = class.fields.iter().find(|field| field.name.is(name));
     require(
         field.and_then(|it| class.method_annotation(it, annotation)).is_some(),
@@ -101,11 +96,7 @@ fn check_field(class: &ClassFile<'_>, name: &str, annotation: &str) -> Result<()
     )
 }
 
-fn compare_with_jvmti(
-    jvmti: Jvmti,
-    mirror: BootClass,
-    class: &ClassFile<'_>,
-) -> Result<(), Mismatch> {
+fn compare_with_jvmti(jvmti: Jvmti, mirror: BootClass, class: &ClassFile<'_>) -> Result<()> {
     let texts =
         |it: &MethodInfo<'_>| [it.name, it.descriptor].map(|text| text.decode().into_owned());
     let fields = class.fields.iter().filter(|field| field.access & access::STATIC == 0).map(texts);
@@ -117,7 +108,7 @@ fn compare_with_jvmti(
     require(methods.len() == class.methods.len(), "methods")?;
     for method in methods {
         let (name, descriptor) = jvmti.method_name(method)?;
-        let own = class.method(&name, &descriptor).ok_or(Mismatch::In("methods"))?;
+        let own = class.method(&name, &descriptor).ok_or_else(|| misplaced("methods"))?;
         require(own.access == jvmti.method_access(method)?, "methods' flags")?;
         let (bytecodes, lines) =
             class.code(own).map(|code| (code.bytes, code.lines)).unwrap_or_default();

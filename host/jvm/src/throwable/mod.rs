@@ -24,7 +24,7 @@ pub(crate) struct ThrowableFields {
     cause: FieldId,
     stack_trace: FieldId,
     pub(crate) suppressed: FieldId,
-    soft_references: SoftReferences,
+    soft: SoftReferences,
     traces: StackTraces,
 }
 
@@ -39,7 +39,7 @@ impl ThrowableFields {
                 cause: field(c"cause", c"Ljava/lang/Throwable;")?,
                 stack_trace: field(c"stackTrace", c"[Ljava/lang/StackTraceElement;")?,
                 suppressed: field(c"suppressedExceptions", c"Ljava/util/List;")?,
-                soft_references: SoftReferences::find(env)?,
+                soft: SoftReferences::find(env)?,
                 traces: StackTraces::find(env, class)?,
             })
         };
@@ -140,12 +140,10 @@ impl<'a> NewThrowable<'a> {
         self.set_elements(traces.of_host_frames(env, walk.traces(), frames, learn))
     }
 
-    /// Makes its own trace empty.
+    /// Makes its own trace empty, and says whether that worked.
     #[inline]
-    pub fn clear_trace(&self) {
-        let (fields, env) = (self.fields, self.current.env);
-        // SAFETY: the hook passes a `Throwable`, and it is an array of elements.
-        unsafe { env.set_field(self.object, fields.stack_trace, fields.traces.empty.get()) };
+    pub fn clear_trace(&self) -> bool {
+        self.set_array(self.fields.traces.empty.get())
     }
 
     /// Makes these frames its own trace, and says whether that worked.
@@ -155,11 +153,15 @@ impl<'a> NewThrowable<'a> {
 
     #[inline]
     fn set_elements(&self, elements: Option<Elements<'_>>) -> bool {
-        let array = match &elements {
-            Some(Elements::Shared(array)) => array.get(),
-            Some(Elements::New(array)) => array.get(),
-            None => return false,
-        };
+        match &elements {
+            Some(Elements::Shared(array)) => self.set_array(array.get()),
+            Some(Elements::New(array)) => self.set_array(array.get()),
+            None => false,
+        }
+    }
+
+    #[inline]
+    fn set_array(&self, array: Object<'_>) -> bool {
         // SAFETY: the hook passes a `Throwable`, and it is an array of elements.
         unsafe { self.current.env.set_field(self.object, self.fields.stack_trace, array) };
         true
@@ -172,12 +174,7 @@ impl<'a> NewThrowable<'a> {
 
     /// The throwable, for later.
     pub fn soft(&self) -> Option<SoftObject> {
-        SoftObject::new(
-            self.current.jvm.heap,
-            &self.fields.soft_references,
-            self.current.env,
-            self.object,
-        )
+        SoftObject::new(self.current.jvm.heap, &self.fields.soft, self.current.env, self.object)
     }
 
     /// A reader of the heap, and the throwable as an object of it.

@@ -173,7 +173,7 @@ impl<'a> Throwable<FakeThread<'a>> for FakeThrowable {
         self.locals.replace(Some(locals));
     }
 
-    fn keep(&self) -> Option<Box<dyn KeptThrowable>> {
+    fn keep(&self) -> Option<Box<KeptThrowable>> {
         None
     }
 }

@@ -56,13 +56,13 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
 inline_schema!([T: JsonSchema] At<T>, |generator| generator.subschema_for::<T>());
 
 /// A fixed set of words.
-pub(crate) trait Words: Copy + 'static {
+pub(crate) trait Words: Copy + Into<&'static str> + 'static {
     /// What the words are, for messages.
     const WHAT: &str;
-    const WORDS: &[(&str, Self)];
+    const ALL: &[Self];
 
     fn names() -> Vec<&'static str> {
-        Self::WORDS.iter().map(|(name, _)| *name).collect()
+        Self::ALL.iter().map(|&word| word.into()).collect()
     }
 }
 
@@ -73,7 +73,7 @@ impl<'de, T: Words> Deserialize<'de> for Word<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let names = T::names();
         string(deserializer, &format!("\"{}\"", names.join("\" or \"")), |written| {
-            recognise(written, T::WHAT, &names).map(|index| Self(T::WORDS[index].1))
+            recognise(written, T::WHAT, &names).map(|index| Self(T::ALL[index]))
         })
     }
 }

@@ -9,24 +9,25 @@ use serde_json::Value;
 use stackglot_model::{Grants, Trigger, View};
 use std::fmt;
 use std::time::Duration;
+use strum::VariantArray;
 
 impl Words for Trigger {
     const WHAT: &str = "trigger";
-    const WORDS: &[(&str, Self)] = Self::NAMES.split_at(Self::Dump as usize).0;
+    const ALL: &[Self] = Self::VARIANTS.split_at(Self::Dump as usize).0;
 }
 
 impl Words for View {
     const WHAT: &str = "view";
-    const WORDS: &[(&str, Self)] =
-        &[("mixed", Self::Mixed), ("guest", Self::Guest), ("host", Self::Host)];
+    const ALL: &[Self] = Self::VARIANTS;
 }
 
 impl Words for Format {
     const WHAT: &str = "format";
-    const WORDS: &[(&str, Self)] = &Self::NAMES;
+    const ALL: &[Self] = Self::VARIANTS;
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Trace {
     Keep,
     None,
@@ -36,11 +37,11 @@ pub(crate) enum Trace {
 
 impl Words for Trace {
     const WHAT: &str = "trace";
-    const WORDS: &[(&str, Self)] =
-        &[("keep", Self::Keep), ("none", Self::None), ("top", Self::Top), ("guest", Self::Guest)];
+    const ALL: &[Self] = Self::VARIANTS;
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Unlisted {
     Load,
     Refuse,
@@ -48,17 +49,23 @@ pub(crate) enum Unlisted {
 
 impl Words for Unlisted {
     const WHAT: &str = "choice";
-    const WORDS: &[(&str, Self)] = &[("load", Self::Load), ("refuse", Self::Refuse)];
+    const ALL: &[Self] = Self::VARIANTS;
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Grant(pub(crate) &'static str);
 
+impl From<Grant> for &str {
+    fn from(grant: Grant) -> Self {
+        grant.0
+    }
+}
+
 impl Words for Grant {
     const WHAT: &str = "grant";
-    const WORDS: &[(&str, Self)] = &{
+    const ALL: &[Self] = &{
         let [a, b, c, d] = Grants::NAMES;
-        [(a, Self(a)), (b, Self(b)), (c, Self(c)), (d, Self(d))]
+        [Self(a), Self(b), Self(c), Self(d)]
     };
 }
 

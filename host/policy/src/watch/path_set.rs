@@ -155,11 +155,7 @@ fn scan(paths: &[PathBuf]) -> Listing {
     for path in paths {
         match fs::metadata(path) {
             Ok(folder) if folder.is_dir() => {
-                let entries = fs::read_dir(path).into_iter().flatten().flatten();
-                let is_plugin = |file: &PathBuf| {
-                    file.extension().is_some_and(|e| e.eq_ignore_ascii_case("wasm"))
-                };
-                for file in entries.map(|entry| entry.path()).filter(is_plugin) {
+                for file in crate::plugin_files(path).unwrap_or_default() {
                     listing.extend(fs::metadata(&file).map(|metadata| (file, metadata.into())));
                 }
             }

@@ -103,7 +103,8 @@ pub(super) fn run(
     let (from_program, stdout) = pipe::pipe_with(pipe::PipeFlags::CLOEXEC)?;
     fcntl_setfl(&to_program, OFlags::NONBLOCK)?;
     fcntl_setfl(&from_program, OFlags::NONBLOCK)?;
-    let mut pipes = Pipes { to_program, input, from_program, output: Ok(Vec::new()), max_output };
+    let mut pipes =
+        Pipes { to_program, input, from_program, output: Ok(Some(Vec::new())), max_output };
     let stack = |()| Box::into_raw(vec![0; STACK_SIZE / size_of::<u128>()].into_boxed_slice());
     let shared = Box::leak(Box::new(Shared {
         argv: command.arguments.iter().map(|each| each.as_ptr()).chain([ptr::null()]).collect(),
@@ -133,11 +134,7 @@ pub(super) fn run(
         0 => ExitKind::Exited(libc::WEXITSTATUS(status)),
         errno => return Err(io::Error::from_raw_os_error(errno)),
     };
-    match pipes.output {
-        Ok(output) => Ok(Finished { ending, output: Some(output) }),
-        Err(Lost::TooLong) => Ok(Finished { ending, output: None }),
-        Err(Lost::NoRoom) => Err(io::ErrorKind::OutOfMemory.into()),
-    }
+    Ok(Finished { ending, output: pipes.output? })
 }
 
 /// The JVM's ends of the program's standard streams.
@@ -145,13 +142,8 @@ struct Pipes<'a> {
     to_program: OwnedFd,
     input: [&'a [u8]; 2],
     from_program: OwnedFd,
-    output: Result<Vec<u8>, Lost>,
+    output: io::Result<Option<Vec<u8>>>,
     max_output: usize,
-}
-
-enum Lost {
-    TooLong,
-    NoRoom,
 }
 
 impl Pipes<'_> {
@@ -173,19 +165,19 @@ impl Pipes<'_> {
     }
 
     fn keep(&mut self, chunk: &[u8]) {
-        let Ok(output) = &mut self.output else { return };
+        let Ok(Some(output)) = &mut self.output else { return };
         let len = output.len() + chunk.len();
         if len > self.max_output {
-            self.output = Err(Lost::TooLong);
+            self.output = Ok(None);
         } else if len <= output.capacity() {
             output.extend(chunk);
         } else {
-            let larger = address_space::buffer(len.next_power_of_two()).map_err(|_| Lost::NoRoom);
-            self.output = larger.map(|mut larger| {
-                larger.extend_from_slice(output);
-                larger.extend_from_slice(chunk);
-                larger
-            });
+            let larger = address_space::buffer(len.next_power_of_two());
+            self.output =
+                larger.map_err(|_| io::ErrorKind::OutOfMemory.into()).map(|mut larger| {
+                    larger.extend(output.iter().chain(chunk));
+                    Some(larger)
+                });
         }
     }
 

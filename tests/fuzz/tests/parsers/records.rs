@@ -185,9 +185,9 @@ fn a_damaged_line_is_refused_or_can_be_written_in_every_format() {
             assert_eq!(Decoder::default().decode(&[start, b"] }"].concat()).ok(), read);
         }
         let Some(record) = read else { return false };
-        Format::NAMES
+        <Format as strum::VariantArray>::VARIANTS
             .iter()
-            .for_each(|&(_, format)| drop(written(format, std::slice::from_ref(&record))));
+            .for_each(|&format| drop(written(format, std::slice::from_ref(&record))));
         true
     });
     assert!((0.02..0.9).contains(&accepted), "{accepted}");

@@ -20,7 +20,7 @@ pub(crate) fn list(policy: Option<&Path>) -> Result<i32> {
     }
     let mut problems = Vec::new();
     for folder in &rules.plugin_dirs {
-        let files = stackglot_sandbox::list_files(folder).unwrap_or_else(|error| {
+        let files = stackglot_policy::plugin_files(folder).unwrap_or_else(|error| {
             problems.push(format!("cannot read the plugin folder {}: {error}", folder.display()));
             Vec::new()
         });
