@@ -3,6 +3,7 @@
 use crate::figures::{Samples, row, table, time};
 use crate::{AS_A_SERVER, classes, jdks, use_one_processor};
 use stackglot_tests::{Jdk, Launch, Scene, capture_policy, target};
+use wit_component::ComponentEncoder;
 
 const POLICY: &str = r#"
 sink.out = { format = "jsonl", path = "/dev/null" }
@@ -15,10 +16,16 @@ policy = [
 ]
 "#;
 
-fn measure(jdk: &Jdk, mode: &str) -> Samples {
+fn decider() -> Vec<u8> {
+    let path = target().join("wasm32-unknown-unknown/plugin/stackglot_bench_decider.wasm");
+    std::fs::read(path).unwrap()
+}
+
+fn measure(jdk: &Jdk, mode: &str, decider: &[u8]) -> Samples {
     let scene = Scene::with_policy(POLICY);
-    let decider = target().join("wasm32-unknown-unknown/plugin/stackglot_bench_decider.wasm");
-    let mut java = scene.java_with_agent(jdk, &[&format!("plugin={}", decider.display())]);
+    scene.write("counting.wasm", decider);
+    let mut java =
+        scene.java_with_agent(jdk, &[&format!("plugin={}", scene.path("counting.wasm").display())]);
     java.args(AS_A_SERVER);
     java.args(["--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp", &classes(), "Throws", mode]);
     let run = use_one_processor(|| java.finish().success());
@@ -41,7 +48,7 @@ pub fn costs() {
     );
     for (stack, mode) in [("The same, hot", "traced"), ("Varied, cold", "cold")] {
         for jdk in jdks() {
-            let samples = measure(&jdk, mode);
+            let samples = measure(&jdk, mode, &decider());
             let added =
                 |side| samples.compare(side, "plain", |a, b| (a / b - 1.0) * 100.0).signed(1, "%");
             row(&[
@@ -83,7 +90,9 @@ fn unwinding() {
 }
 
 pub fn verdicts() {
-    let all = jdks().map(|jdk| measure(&jdk, "verdicts"));
+    let all = jdks().map(|jdk| measure(&jdk, "verdicts", &decider()));
+    let component = ComponentEncoder::default().module(&decider()).unwrap().encode().unwrap();
+    let as_component = jdks().map(|jdk| measure(&jdk, "verdicts", &component));
     let each = |what: &str, figure: &dyn Fn(&Samples) -> String| {
         row(&[what, &figure(&all[0]), &figure(&all[1])])
     };
@@ -94,6 +103,8 @@ pub fn verdicts() {
     each("A traceless exception and a native match", &|samples| time(samples.median("match")));
     each("A leased verdict, over that", &over("leased", "match"));
     each("A fresh verdict, over that", &over("fresh", "match"));
+    let [old, new] = as_component.each_ref().map(over("fresh", "match"));
+    row(&["The same from a component, in a JVM of its own", &old, &new]);
     each("Finding the site for a `rate`, over that", &over("rated", "match"));
     each("A verdict leased for a site, over a `rate`", &over("leased-by-site", "rated"));
     each("`new Throwable()`", &|samples| time(samples.median("throwable")));
