@@ -21,6 +21,8 @@ pub(crate) struct Watch {
     applied: Option<Hooks>,
     serves_api: bool,
     serves_dumps: bool,
+    /// Those under way. Classes stay watched for them, since they must know of virtual threads.
+    dumps: usize,
 }
 
 struct Needs {
@@ -86,6 +88,16 @@ impl Watch {
         }
     }
 
+    pub(crate) fn begin_dump(&mut self, agent: &'static Agent, jvm: &'static Jvm) {
+        self.dumps += 1;
+        self.serve(agent, jvm, Reader::Dumps);
+    }
+
+    pub(crate) fn end_dump(&mut self, agent: &'static Agent, jvm: &'static Jvm) {
+        self.dumps -= 1;
+        self.apply_hooks(agent, jvm);
+    }
+
     pub(crate) fn serves_dumps(&self) -> bool {
         self.serves_dumps
     }
@@ -106,7 +118,7 @@ impl Watch {
     }
 
     fn apply_hooks(&mut self, agent: &'static Agent, jvm: &'static Jvm) {
-        let has_readers = self.serves_api || self.serves_dumps;
+        let has_readers = self.serves_api || self.serves_dumps || self.dumps > 0;
         let wanted = self.needs.as_ref().filter(|needs| needs.has_policy || has_readers);
         let wanted = wanted.map(|needs| needs.hooks.clone());
         if self.applied != wanted {

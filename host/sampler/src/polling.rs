@@ -67,6 +67,7 @@ pub(crate) fn run(session: Session<'_>, is_over: &dyn Fn() -> bool) {
         let (start, used, wakeups) = (Instant::now(), own_cpu_time(), WAKEUP.get());
         let mut before = std::mem::take(&mut poller.accounts);
         if is_over() {
+            jvm.note_pin_tracing();
             jvm.jvmti.report_thread_ends(false).ok();
             let ended = ENDED.lock().take();
             return poller.close(ended, before);

@@ -80,6 +80,7 @@ pub(crate) fn open(
 
 /// Stops every timer. The threads stay until they are [cleared](clear).
 pub(crate) fn close(jvm: &Jvm) {
+    jvm.note_pin_tracing();
     jvm.jvmti.report_thread_starts(false).ok();
     jvm.jvmti.report_thread_ends(false).ok();
     with(|registry| {

@@ -103,13 +103,13 @@ impl Remote {
             Request::Detach => self.change(connection, |follower| self.detach(follower)),
             Request::Status => {}
             Request::Dump { thread, locals } => {
-                self.change(connection, |_| {
-                    WATCH.lock().serve(self.agent, self.jvm, Reader::Dumps)
-                });
+                self.change(connection, |_| WATCH.lock().begin_dump(self.agent, self.jvm));
                 if !self.jvm.keeps_source_maps() && self.agent.pipeline.wants_source_maps() {
                     connection.notice(NO_SOURCE_MAPS);
                 }
-                dump::write(self.agent, self.jvm, thread, locals, connection)?;
+                let written = dump::write(self.agent, self.jvm, thread, locals, connection);
+                WATCH.lock().end_dump(self.agent, self.jvm);
+                written?;
             }
         }
         Ok(self.status())
