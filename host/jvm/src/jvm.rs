@@ -12,7 +12,7 @@ pub struct Jvm {
     vm: &'static Vm,
     /// Its classes, by address.
     pub class_index: &'static ClassIndex,
-    pub(crate) class_files: &'static ClassFiles,
+
     /// What its heap's readers share.
     pub heap: &'static HeapContext,
     walker: OnceLock<Walker>,
@@ -34,7 +34,7 @@ impl Jvm {
             let class_files = forever(ClassFiles::new(vm, layouts));
             let lines = Default::default();
             let heap = forever(HeapContext { vm, layouts, class_index, class_files, lines });
-            Self { vm, class_index, class_files, heap, walker: OnceLock::new() }
+            Self { vm, class_index, heap, walker: OnceLock::new() }
         })
     }
 
@@ -47,7 +47,7 @@ impl Jvm {
     /// Looks up what captures need, before any hook is placed.
     pub(crate) fn prepare(&self, env: Env<'_>, forbids_native_walker: bool) -> Result<(), Error> {
         self.vm.prepare(env)?;
-        self.class_files.prepare(env);
+        self.heap.class_files.prepare(env);
         self.walker.get_or_init(|| Walker::new(self.heap, env, forbids_native_walker));
         Ok(())
     }
@@ -60,7 +60,7 @@ impl Jvm {
 
     /// The class file of a loaded class, as it is now. An array or a primitive type has none.
     pub fn class_file(&self, env: Env<'_>, class: Object<'_>) -> Option<Arc<[u8]>> {
-        self.class_files.file(self.class_files.current(env, class).as_ref())
+        self.heap.class_files.file(self.heap.class_files.current(env, class).as_ref())
     }
 }
 

@@ -86,7 +86,11 @@ fn shortened(message: &str) -> String {
 
 fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    open_regular(path)?.take(MAX_FILE_SIZE as u64 + 1).read_to_end(&mut bytes)?;
+    let file = open_regular(path).map_err(|error| match error.kind() {
+        io::ErrorKind::Other => io::Error::other(format!("{error}; give the path of a TOML file")),
+        _ => error,
+    })?;
+    file.take(MAX_FILE_SIZE as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MAX_FILE_SIZE {
         return Err(io::Error::other(format!(
             "it is over the limit of {} KiB",

@@ -3,15 +3,15 @@
 #![allow(unsafe_code, reason = "exports native methods")]
 
 mod keys;
-pub(crate) mod recent;
+
 mod threads;
 
 pub(crate) use keys::Keys;
 
 use crate::agent::Agent;
 use crate::control;
-use crate::triggers::marks;
 use crate::triggers::thread::ThisThread;
+use crate::triggers::{marks, recent_locals};
 use crate::watch::{Reader, WATCH};
 use stackglot_jvm::events::natives::{
     self, ArrayArgument, StringArgument, ThreadArgument, longs, strings,
@@ -157,7 +157,7 @@ extern "system" fn Java_stackglot_Native_localsOf<'a>(
     throwable: Nullable<'_>,
 ) -> Nullable<'a> {
     natives::serve_thread(env, Some(thread), |current| {
-        let resolved = recent::find(env, throwable?)?.1.resolve(current.stack_room())?;
+        let resolved = recent_locals::find(env, throwable?)?.1.resolve(current.stack_room())?;
         strings(env, &describe_with_locals(resolved))
     })
 }

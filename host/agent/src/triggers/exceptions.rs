@@ -1,8 +1,8 @@
 //! The `exception` trigger: joins the JVM's hooks to the pipeline.
 
 use super::Memory;
+use super::recent_locals;
 use super::thread::ThisThread;
-use crate::api::recent;
 use stackglot_jvm::{
     CurrentThread, HeapObject, HookId, HookPoint, JniHeap, NewThrowable, ObjectMap, SyncWalk,
 };
@@ -132,7 +132,7 @@ impl<'a> Throwable<ThisThread<'_, 'a>> for Made<'_, 'a> {
 
     fn keep_locals(&self, locals: PendingLocals) {
         if let Some(throwable) = self.throwable.weak() {
-            recent::keep(throwable, locals);
+            recent_locals::keep(throwable, locals);
         }
     }
 

@@ -3,6 +3,7 @@
 pub(crate) mod exceptions;
 pub(crate) mod marks;
 pub(crate) mod occurrences;
+pub(crate) mod recent_locals;
 pub(crate) mod samples;
 pub(crate) mod thread;
 
@@ -16,8 +17,8 @@ use std::sync::Arc;
 #[derive(Default)]
 pub(crate) struct Memory {
     exceptions: ObjectMap<exceptions::KnownClass>,
-    allocated: ObjectMap<Arc<ClassMatch>>,
-    locked: ObjectMap<Arc<ClassMatch>>,
+    /// The classes of occurrences, by trigger.
+    objects: [ObjectMap<Arc<ClassMatch>>; Trigger::Dump as usize],
     tags: Cache<Box<str>, Arc<ClassMatch>, 1024>,
 }
 

@@ -3,16 +3,14 @@
 use super::Memory;
 use super::thread::ThisThread;
 use stackglot_jvm::Occurrence;
-use stackglot_model::Trigger;
 use stackglot_pipeline::{Amount, ClassMatch, Event, Published};
 use std::sync::Arc;
 
 #[inline]
 pub(crate) fn offer(published: &Published<Memory>, occurrence: &Occurrence<'_>) {
-    let (memory, &Occurrence { trigger, size, value, state, .. }) = (&published.memory, occurrence);
-    let classes = if trigger == Trigger::Alloc { &memory.allocated } else { &memory.locked };
+    let &Occurrence { trigger, size, value, state, .. } = occurrence;
     occurrence.with_class(
-        classes,
+        &published.memory.objects[trigger as usize],
         |lineage| Arc::new(ClassMatch::of_object(&published.rules, trigger, lineage)),
         |class| {
             if !class.is_ignored() {

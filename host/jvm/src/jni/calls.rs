@@ -142,7 +142,7 @@ impl<'a> Env<'a> {
         name: &CStr,
         descriptor: &CStr,
     ) -> Result<Value<Local<'a>>, Error> {
-        let field = self.static_field_id(class, name, descriptor)?;
+        let field = self.look_up(|table| table.GetStaticFieldID, class, name, descriptor)?;
         let of = match descriptor.to_bytes() {
             b"I" => JavaType::Primitive(Primitive::Int),
             [b'L' | b'[', ..] => JavaType::Object,
@@ -151,7 +151,7 @@ impl<'a> Env<'a> {
         // SAFETY: it is a static field of that class, and of that type.
         let value = self.with_crate(|env| unsafe {
             let class = &JClass::from_raw(env, class.raw().cast());
-            env.get_static_field_unchecked(class, JStaticFieldID::from_raw(field.0 as _), of)
+            env.get_static_field_unchecked(class, JStaticFieldID::from_raw(field as _), of)
         });
         self.finish("read a static field", value)
     }
@@ -162,11 +162,11 @@ impl<'a> Env<'a> {
         name: &CStr,
         on: bool,
     ) -> Result<(), Error> {
-        let field = self.static_field_id(class.get(), name, c"Z")?;
+        let field = self.look_up(|table| table.GetStaticFieldID, class.get(), name, c"Z")?;
         // SAFETY: it is a static boolean field of that class.
         let outcome = self.with_crate(|env| unsafe {
             let class = &JClass::from_raw(env, class.get().raw().cast());
-            let id = JStaticFieldID::from_raw(field.0 as _);
+            let id = JStaticFieldID::from_raw(field as _);
             env.set_static_field_unchecked(class, id, JValue::Bool(on))
         });
         outcome.map_err(|_| Error::Jni("set a static field"))

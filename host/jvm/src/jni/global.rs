@@ -13,7 +13,7 @@ use std::ptr::NonNull;
 pub struct Global(usize);
 
 /// A reference that does not keep its object alive.
-pub(crate) struct Weak(usize);
+pub struct Weak(usize);
 
 static DROPPED_GLOBAL: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 static DROPPED_WEAK: Mutex<Vec<usize>> = Mutex::new(Vec::new());
@@ -59,8 +59,9 @@ impl Weak {
         weak.ok().map(|weak| Self(weak.as_ptr() as usize))
     }
 
+    /// Whether it is this object.
     #[inline]
-    pub(crate) fn refers_to(&self, env: Env<'_>, object: Object<'_>) -> bool {
+    pub fn refers_to(&self, env: Env<'_>, object: Object<'_>) -> bool {
         // SAFETY: both are references.
         unsafe { env.same_raw(self.0 as jobject, object.raw()) }
     }

@@ -12,8 +12,8 @@ mod object_map;
 mod raw;
 
 pub(crate) use ::jni::sys::jvalue;
-pub use global::Global;
-pub(crate) use global::Weak;
+pub use global::{Global, Weak};
+
 pub use object_map::ObjectMap;
 pub(crate) use raw::JavaVm;
 

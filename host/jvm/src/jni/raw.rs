@@ -298,7 +298,7 @@ impl<'a> Env<'a> {
         self.checked("define a class", class)
     }
 
-    fn look_up(
+    pub(super) fn look_up(
         self,
         function: fn(&sys::JNINativeInterface_) -> LookUp,
         class: Object<'_>,
@@ -319,15 +319,6 @@ impl<'a> Env<'a> {
         of: &CStr,
     ) -> Result<FieldId, Error> {
         self.look_up(|table| table.GetFieldID, class, name, of).map(FieldId)
-    }
-
-    pub(super) fn static_field_id(
-        self,
-        class: Object<'_>,
-        name: &CStr,
-        of: &CStr,
-    ) -> Result<FieldId, Error> {
-        self.look_up(|table| table.GetStaticFieldID, class, name, of).map(FieldId)
     }
 
     pub(crate) fn method_id(

@@ -65,16 +65,6 @@ pub struct NewThrowable<'a> {
     pub point: HookId,
 }
 
-/// Tells one throwable from others, and does not keep it alive.
-pub struct WeakThrowable(Weak);
-
-impl WeakThrowable {
-    /// Whether it is this object.
-    pub fn is(&self, env: Env<'_>, object: Object<'_>) -> bool {
-        self.0.refers_to(env, object)
-    }
-}
-
 impl<'a> NewThrowable<'a> {
     /// Calls `visit` with what `map` remembers of the throwable's class. The first time, `make`
     /// supplies that from the names of the class and its superclasses.
@@ -168,8 +158,8 @@ impl<'a> NewThrowable<'a> {
     }
 
     /// A way to know it again.
-    pub fn weak(&self) -> Option<WeakThrowable> {
-        Weak::new(self.current.env, self.object).map(WeakThrowable)
+    pub fn weak(&self) -> Option<Weak> {
+        Weak::new(self.current.env, self.object)
     }
 
     /// The throwable, for later.
