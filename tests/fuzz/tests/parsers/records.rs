@@ -12,6 +12,7 @@ use stackglot_model::{
 };
 use stackglot_policy::Format;
 use stackglot_tests::Value;
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -70,11 +71,15 @@ prop_compose! {
     }
 }
 
-fn local() -> impl Strategy<Value = (String, Local)> {
-    (
-        text(),
-        prop_oneof![text().prop_map(Local::Value), Just(Local::Redacted), Just(Local::Unavailable)],
-    )
+/// A frame's variables have distinct names.
+fn locals() -> impl Strategy<Value = Vec<(String, Local)>> {
+    let value =
+        prop_oneof![text().prop_map(Local::Value), Just(Local::Redacted), Just(Local::Unavailable)];
+    some((text::<String>(), value)).prop_map(|mut locals| {
+        let mut names = HashSet::new();
+        locals.retain(|(name, _)| names.insert(name.clone()));
+        locals
+    })
 }
 
 fn lock() -> impl Strategy<Value = Lock> {
@@ -108,7 +113,7 @@ prop_compose! {
         (policy, trigger, thread) in (text(), one_of(&TRIGGERS), thread()),
         (labels, plugins, exception) in (some((text(), text())), some(text()), exception()),
         (tag, class, message) in (option::of(text()), option::of(text()), option::of(text())),
-        frames in some((frame(), option::of(some(local())), option::of(lock()))).boxed(),
+        frames in some((frame(), option::of(locals()), option::of(lock()))).boxed(),
         truncated in rarely(),
     ) -> Record {
         let (frames, locals, locks): (_, Vec<_>, Vec<_>) = frames.into_iter().collect();
