@@ -12,7 +12,7 @@ use arc_swap::{ArcSwapOption, Guard};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::Serialize;
-use stackglot_model::Trigger;
+use stackglot_model::{Trigger, notice};
 use stackglot_policy::{Policy, Rules};
 use stackglot_resolve::{LocalsSettings, Plugin, Resolver};
 use std::collections::BTreeMap;
@@ -26,9 +26,9 @@ const MAX_COUNTED_POLICIES: usize = 4096;
 const MAX_STRATA: usize = 64;
 /// Compiling a plugin needs a deep stack.
 const WORKER_STACK: usize = 8 << 20;
-/// At exit: how long a sink may block, how long any other step may take, and the wait in all.
+/// At exit: how long a sink may block, how long closing them all may take, and how long the queue may.
 const SINK_TIMEOUT: Duration = Duration::from_secs(2);
-const STEP_TIMEOUT: Duration = Duration::from_secs(10);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Rules and plugins that have been checked against each other, but are not yet in force.
@@ -308,15 +308,20 @@ impl<M: Default> Pipeline<M> {
         self.publish(&state);
         drop(state);
 
-        self.wait_for_worker();
+        let (is_late, mut lost) = (self.wait_for_worker() > EXIT_TIMEOUT, 0);
         while let Some((job, _)) = self.shared.queue.pop() {
             drop_claims(&job.rules.gates, &job.claims);
+            lost += 1;
         }
         self.run_command(SinkCommand::Close);
         let mut policies = self.policies();
-        policies
-            .values_mut()
-            .for_each(|PolicyStatus { tally, .. }| tally.dropped += tally.under_way());
+        for PolicyStatus { tally, .. } in policies.values_mut() {
+            lost += tally.under_way();
+            tally.dropped += tally.under_way();
+        }
+        if is_late && lost > 0 {
+            notice(format_args!("the JVM's exit could not wait for {lost} of the captures"));
+        }
         policies
     }
 
@@ -336,16 +341,18 @@ impl<M: Default> Pipeline<M> {
         self.shared.commands.lock().push((command, sender));
         self.shared.queue.wake_worker();
         let is_stuck = self.shared.is_writing.load(Ordering::Relaxed);
-        done.recv_timeout(if is_stuck { SINK_TIMEOUT } else { STEP_TIMEOUT }).ok();
+        done.recv_timeout(if is_stuck { SINK_TIMEOUT } else { CLOSE_TIMEOUT }).ok();
     }
 
-    fn wait_for_worker(&self) {
+    /// Returns how long it has waited.
+    fn wait_for_worker(&self) -> Duration {
         let (queue, start) = (&self.shared.queue, Instant::now());
         let (mut left, mut last_progress) = (queue.bytes(), start);
         while left > 0 || self.policies().values().any(|policy| policy.tally.under_way() > 0) {
             let is_waiting_for_worker = left > 0 && !self.shared.is_writing.load(Ordering::Relaxed);
-            let timeout = if is_waiting_for_worker { STEP_TIMEOUT } else { SINK_TIMEOUT };
-            if last_progress.elapsed() > timeout || start.elapsed() > EXIT_TIMEOUT {
+            // One step can be long: on a busy machine, the worker may be compiling a plugin.
+            let is_stuck = !is_waiting_for_worker && last_progress.elapsed() > SINK_TIMEOUT;
+            if is_stuck || start.elapsed() > EXIT_TIMEOUT {
                 break;
             }
             queue.wake_worker();
@@ -354,5 +361,6 @@ impl<M: Default> Pipeline<M> {
                 last_progress = Instant::now();
             }
         }
+        start.elapsed()
     }
 }

@@ -161,6 +161,18 @@ fn hostile_language_plugins_on_jdk_25() {
 }
 
 #[test]
+fn the_exit_says_how_many_captures_a_slow_plugin_has_cost() {
+    let scene = Scene::with_policy(&policy("[plugin.slow]\nlimits.time = '6s'"));
+    Toy::language("slow", "a").with(In::Transform, LOOP).install(&scene);
+    let mut jvm = alphabet(&scene, 21, &[]);
+    assert_eq!(jvm.ask("throw 8 main"), "caught 8");
+    let finished = jvm.finish().success();
+    let written = scene.records().len();
+
+    finished.one_notice(&format!("could not wait for {} of the captures", 8 - written));
+}
+
+#[test]
 fn a_handle_from_before_a_restart_is_stale() {
     // The first instance would give 0 for its first function, and the second has made none.
     let first_time = "(if (i32.eq (local.get $depth) (i32.const 28))
