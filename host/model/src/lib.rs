@@ -5,6 +5,8 @@
 
 mod cache;
 mod capture;
+#[cfg(feature = "messages")]
+pub mod clock;
 mod escape;
 mod frame;
 mod grants;

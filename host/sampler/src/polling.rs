@@ -6,8 +6,8 @@ use crate::session::{Session, WAKEUP, Weight, deliver};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use stackglot_jvm::JavaThread;
+use stackglot_model::clock::own_cpu_time;
 use stackglot_model::{Capture, Thread, ThreadState, WalkEnd};
-use stackglot_threads::os::own_cpu_time;
 use stackglot_threads::{ReadOptions, StackReader};
 use std::time::{Duration, Instant};
 

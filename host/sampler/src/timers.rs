@@ -278,7 +278,7 @@ mod tests {
     }
 
     fn own_time() -> u64 {
-        os::own_cpu_time().as_nanos() as u64
+        stackglot_model::clock::own_cpu_time().as_nanos() as u64
     }
 
     #[test]

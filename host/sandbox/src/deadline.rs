@@ -5,7 +5,7 @@
 //! for a core, a collector or `SIGCONT` is free.
 
 use crate::fault::Fault;
-use rustix::time::{ClockId, clock_gettime};
+use stackglot_model::clock::own_cpu_time;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicUsize, fence};
@@ -74,11 +74,11 @@ impl Stopwatch {
     pub(crate) fn start(ticker: &'static Ticker) -> Self {
         ticker.demand.watched.fetch_add(1, SeqCst);
         ticker.thread.unpark();
-        Self { ticker, start: cpu_time(), overdue: false }
+        Self { ticker, start: own_cpu_time(), overdue: false }
     }
 
     pub(crate) fn elapsed(&self) -> Duration {
-        cpu_time().saturating_sub(self.start)
+        own_cpu_time().saturating_sub(self.start)
     }
 
     /// Called at each later tick. It takes two in a row to fail, because a pause of a whole virtual
@@ -93,9 +93,9 @@ impl Stopwatch {
 
     /// Does host work that is not charged to the plugin.
     pub(crate) fn excluding<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        let before = cpu_time();
+        let before = own_cpu_time();
         let result = work();
-        self.start += cpu_time().saturating_sub(before);
+        self.start += own_cpu_time().saturating_sub(before);
         result
     }
 }
@@ -104,8 +104,4 @@ impl Drop for Stopwatch {
     fn drop(&mut self) {
         self.ticker.demand.watched.fetch_sub(1, SeqCst);
     }
-}
-
-fn cpu_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

@@ -4,8 +4,8 @@ use crate::destination::Destination;
 use crate::names;
 use crate::retention::Retention;
 use crate::snapshot::Snapshot;
-use rustix::time::{ClockId, clock_gettime};
 use stackglot_formats::{Aggregate, JsonEncoder, Limits, encode_text, is_streamed};
+use stackglot_model::clock::own_cpu_time;
 use stackglot_model::stream::Batch;
 use stackglot_model::{Record, routine};
 use stackglot_policy::{Format, MAX_POLICIES, Sink};
@@ -241,9 +241,9 @@ impl Writer {
             return window.append_to(&mut self.destination, &mut self.lost);
         };
         self.retention.register();
-        let (start, is_new) = (cpu_time(), !file.is_written());
+        let (start, is_new) = (own_cpu_time(), !file.is_written());
         let outcome = file.write(window.aggregate.as_ref());
-        window.paused_until = Instant::now() + cpu_time().saturating_sub(start) * PAUSE_FACTOR;
+        window.paused_until = Instant::now() + own_cpu_time().saturating_sub(start) * PAUSE_FACTOR;
         let name = match outcome {
             Ok(name) => name,
             Err(cause) => {
@@ -288,8 +288,4 @@ fn count(counts: &mut Counts, policy: &Arc<str>) -> u64 {
     });
     counts[index].1 += 1;
     counts[index].1
-}
-
-fn cpu_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

@@ -13,7 +13,7 @@ use stackglot_formats::Report;
 use stackglot_model::{Trigger, routine};
 use stackglot_policy::Format;
 use stackglot_sinks::write_keeping_earlier;
-use std::io;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use strum::VariantArray;
@@ -52,10 +52,10 @@ fn report(Arguments { files, format, output, top, filter }: &Arguments) -> Resul
     let mut sieve = filter.compile()?;
     let mut inputs = Inputs::new(files)?;
     let mut output = Output::open(path, format, &inputs)?;
-    if format.aggregates() || !output.is_terminal() {
+    if format.aggregates() || !output.file.get_ref().is_terminal() {
         inputs.show_progress();
     }
-    let cannot_write = output.failure();
+    let cannot_write = format!("cannot write {}", output.name);
     let mut report = Report::new(format, *top as usize, &mut output.file);
     inputs.read(|record, line| match sieve.passes(record) {
         true => report.push(record, line).with_context(|| cannot_write.clone()),

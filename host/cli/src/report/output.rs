@@ -11,7 +11,8 @@ use tempfile::TempPath;
 
 pub(super) struct Output {
     pub(super) file: BufWriter<File>,
-    name: String,
+    /// For messages.
+    pub(super) name: String,
     /// The file that is being written, and the one that it will become.
     replacement: Option<(TempPath, PathBuf)>,
 }
@@ -31,15 +32,6 @@ impl Output {
             "this format is not for a terminal; add `-o FILE`"
         );
         Ok(Self { file: BufWriter::with_capacity(64 << 10, file), name, replacement })
-    }
-
-    pub(super) fn is_terminal(&self) -> bool {
-        self.file.get_ref().is_terminal()
-    }
-
-    /// How the message of an error in writing starts.
-    pub(super) fn failure(&self) -> String {
-        format!("cannot write {}", self.name)
     }
 
     /// Puts the file in place.

@@ -6,7 +6,7 @@ use crate::heap::{self, HeapContext, RawClasses};
 use crate::jni::{Env, Object};
 use crate::jvmti::LiveMethod;
 use crate::memory::SafeFetch;
-use rustix::time::{ClockId, clock_gettime};
+use stackglot_model::clock::own_cpu_time;
 use stackglot_model::{HostFrame, MethodId, Moment};
 use stackglot_unwind::release::{Encoding, Layout};
 use stackglot_unwind::{UnresolvedMethod, Unwinder};
@@ -168,6 +168,5 @@ impl AsyncWalker {
 
 /// Not so in gVisor, whose threads' clocks move only at its ticks.
 fn has_exact_cpu_clocks() -> bool {
-    let read = || clock_gettime(ClockId::ThreadCPUTime);
-    (0..4).all(|_| read() != read())
+    (0..4).all(|_| own_cpu_time() != own_cpu_time())
 }

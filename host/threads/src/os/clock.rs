@@ -1,7 +1,6 @@
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
 use std::ptr::null_mut;
-use std::time::Duration;
 
 fn timespec(nanoseconds: u64) -> libc::timespec {
     libc::timespec {
@@ -18,11 +17,6 @@ fn clock_of(kernel_id: i32) -> libc::clockid_t {
 /// In nanoseconds, for one of this process's threads.
 pub fn cpu_time(kernel_id: i32) -> Option<u64> {
     read_clock(clock_of(kernel_id))
-}
-
-/// Of the current thread.
-pub fn own_cpu_time() -> Duration {
-    Duration::from_nanos(read_clock(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0))
 }
 
 /// In nanoseconds.
