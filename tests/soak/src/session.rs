@@ -155,7 +155,10 @@ impl<'a> Session<'a> {
 
     fn is_drained(&self) -> bool {
         let pid = self.jvm.pid().to_string();
-        let status = self.scene.stackglot().args(["status", &pid, "--json"]).finish().success();
+        let status = self.scene.stackglot().args(["status", &pid, "--json"]).finish();
+        if !status.status.success() {
+            self.give_up(&format!("`status` failed: {}", status.stderr));
+        }
         let status: Value = status.stdout.parse().unwrap();
         status["policies"].as_object().expect("it has policies").values().all(|policy| {
             let count = |key: &str| policy[key].as_u64().expect("it is a count");
