@@ -81,7 +81,7 @@ impl Jvm {
         let (pid, release) = (self.pid(), self.release()?.unwrap_or(OLDEST_RELEASE));
         ensure!(
             release >= OLDEST_RELEASE,
-            "JVM {pid} is JDK {release}, and the agent needs {OLDEST_RELEASE} or later"
+            "JVM {pid} is JDK {release}, and before {OLDEST_RELEASE} the agent must start with the JVM: use `stackglot run`"
         );
         let is_allowed =
             || self.flags().iter().any(|flag| flag == "-XX:+EnableDynamicAgentLoading");
