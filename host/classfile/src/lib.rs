@@ -24,7 +24,6 @@ pub mod access {
     pub const PUBLIC: u16 = 0x0001;
     pub const PRIVATE: u16 = 0x0002;
     pub const STATIC: u16 = 0x0008;
-
     pub const FINAL: u16 = 0x0010;
     pub const BRIDGE: u16 = 0x0040;
     pub const NATIVE: u16 = 0x0100;

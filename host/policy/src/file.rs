@@ -3,7 +3,6 @@
 use crate::error::{Fault, Place};
 use crate::validate::Validator;
 use crate::{Error, Options, Rules, open_regular, placeholders, syntax};
-
 use std::collections::HashMap;
 
 use std::io::{self, Read};

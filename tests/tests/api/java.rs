@@ -1,7 +1,7 @@
 //! The programs in `tests/programs/api`, most of which check themselves.
 
 use crate::{IDLE, class_path, jar};
-use stackglot_tests::{Jdk, Launch, Scene, Value, capture_policy, frames};
+use stackglot_tests::{Jdk, Launch, POLICY, Scene, Value, capture_policy, frames};
 
 /// `-Xcheck:jni` complains on standard output, so that must hold the program's last line alone.
 fn passes(jdk: &Jdk, agent: bool, arguments: &[&str]) {
@@ -62,6 +62,27 @@ fn own_frames(record: &Value) -> Vec<String> {
     let mut frames = frames(record);
     frames.retain(|frame| !frame.starts_with("java java.") && !frame.contains("lambda$"));
     frames
+}
+
+#[test]
+fn a_late_attach_serves_a_program_that_has_used_the_api() {
+    for jdk in Jdk::all() {
+        let scene = Scene::with_policy(&capture_policy(MARKS));
+        let mut java = scene.plain(jdk.java());
+        let mut jvm = java.args(["-Xcheck:jni", "-cp", &class_path("api"), "Late"]).start();
+        assert_eq!(jvm.ask("shop.before"), "false step early Late.main");
+
+        let attach = ["attach", &jvm.pid().to_string(), "--policy", POLICY];
+        scene.stackglot().args(attach).finish().success();
+        assert_eq!(jvm.ask("shop.open"), "true step early Late.main");
+        assert_eq!(jvm.ask("close"), "true step Late.main");
+        assert_eq!(jvm.ask("shop.closed"), "true step Late.main");
+        jvm.finish().success();
+
+        let stacks: Vec<_> = scene.records().iter().map(own_frames).collect();
+        let main = "java Late.main Late.java:22";
+        assert_eq!(stacks, [&[main][..], &["job step", main]], "{jdk}");
+    }
 }
 
 #[test]

@@ -3,7 +3,6 @@
 #![allow(unsafe_code, reason = "exports native methods")]
 
 mod keys;
-
 mod threads;
 
 pub(crate) use keys::Keys;

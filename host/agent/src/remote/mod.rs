@@ -16,6 +16,7 @@ use connection::Connection;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use stackglot_jvm::Jvm;
+use stackglot_jvm::events::natives::raise_flag;
 use stackglot_model::{collect_notices, notice};
 use stackglot_policy::Options;
 use std::path::{Path, PathBuf};
@@ -154,6 +155,8 @@ impl Remote {
         follower: &mut Option<Follower>,
         policy: Option<PathBuf>,
     ) -> Result<Option<Paused>> {
+        // A Java API that has been used has found no agent, and does not look again unasked.
+        self.jvm.attached(|env| raise_flag(self.jvm, env, "stackglot.Native", c"attached"))?;
         let Some(path) =
             policy.or_else(|| self.agent.options.policy.clone().filter(|_| follower.is_none()))
         else {

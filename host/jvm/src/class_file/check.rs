@@ -1,7 +1,6 @@
 //! The self-checks. What is read of the JDK's own classes must agree with JVMTI, or with what is known of them.
 
 use super::Metaspace;
-
 use crate::jni::{BootClass, Env};
 use crate::jvmti::Jvmti;
 use anyhow::Result;

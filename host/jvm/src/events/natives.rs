@@ -5,6 +5,7 @@
 use super::listener::{callback, on_current_thread, on_thread};
 use crate::jni::{BootClass, Env, Local, Object, get_or_make};
 use crate::{CurrentThread, Jvm};
+use std::ffi::CStr;
 use std::sync::OnceLock;
 
 pub use super::listener::ThreadArgument;
@@ -31,6 +32,13 @@ pub fn serve_thread<T>(
 ) -> Option<T> {
     let serve = |thread: ThreadArgument<'_>| on_thread(env, thread, |current, _| work(current));
     if let Some(thread) = thread { serve(thread) } else { on_current_thread(env, serve)? }
+}
+
+/// Sets a static flag in each copy of a class that is in use. One that lacks the flag is left alone.
+pub fn raise_flag(jvm: &Jvm, env: Env<'_>, class: &str, flag: &CStr) {
+    for class in jvm.jvmti.initialised_classes(env, class) {
+        env.set_static_flag(class.get(), flag, true).ok();
+    }
 }
 
 impl StringArgument<'_> {

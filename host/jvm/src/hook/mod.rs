@@ -137,9 +137,9 @@ impl Hooks {
 
     pub(crate) fn switch(&self, env: Env<'_>, switches: Switches) -> Result<(), Error> {
         let Some(&Ok(class)) = self.class.get() else { return Ok(()) };
-        env.set_static_flag(class, c"armed", switches.constructors)?;
-        env.set_static_flag(class, c"tracing", switches.fill_in_stack_trace)?;
-        env.set_static_flag(class, c"parking", switches.parks)
+        env.set_static_flag(class.get(), c"armed", switches.constructors)?;
+        env.set_static_flag(class.get(), c"tracing", switches.fill_in_stack_trace)?;
+        env.set_static_flag(class.get(), c"parking", switches.parks)
     }
 
     /// Each retransformation costs the JVM memory for good, so a class that still has its hooks is spared.

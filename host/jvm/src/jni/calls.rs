@@ -158,14 +158,14 @@ impl<'a> Env<'a> {
 
     pub(crate) fn set_static_flag(
         self,
-        class: BootClass,
+        class: Object<'_>,
         name: &CStr,
         on: bool,
     ) -> Result<(), Error> {
-        let field = self.look_up(|table| table.GetStaticFieldID, class.get(), name, c"Z")?;
+        let field = self.look_up(|table| table.GetStaticFieldID, class, name, c"Z")?;
         // SAFETY: it is a static boolean field of that class.
         let outcome = self.with_crate(|env| unsafe {
-            let class = &JClass::from_raw(env, class.get().raw().cast());
+            let class = &JClass::from_raw(env, class.raw().cast());
             let id = JStaticFieldID::from_raw(field as _);
             env.set_static_field_unchecked(class, id, JValue::Bool(on))
         });

@@ -156,10 +156,13 @@ impl Jvmti {
         Ok(unsafe { Self::own_all(env, jvmti_array!(self, GetLoadedClasses)?) })
     }
 
-    /// Whether its static initialiser has finished.
-    pub(crate) fn is_initialised(self, class: Object<'_>) -> bool {
+    /// Those of this name, in any loader, whose static initialiser has finished.
+    pub(crate) fn initialised_classes<'a>(self, env: Env<'a>, name: &str) -> Vec<Local<'a>> {
         const INITIALIZED: i32 = 4;
-        self.class_status(class).is_ok_and(|status| status & INITIALIZED != 0)
+        let mut all = self.loaded_classes(env).unwrap_or_default();
+        all.retain(|it| self.class_name(it.get()).is_ok_and(|its| its == name));
+        all.retain(|it| self.class_status(it.get()).is_ok_and(|status| status & INITIALIZED != 0));
+        all
     }
 
     fn class_status(self, class: Object<'_>) -> Result<i32, Error> {

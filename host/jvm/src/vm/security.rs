@@ -21,13 +21,7 @@ pub(crate) fn has_custom_manager(env: Env<'_>) -> bool {
 
 /// Whether using this class of the JDK cannot reach such a manager through its static initialiser.
 pub(crate) fn may_initialise(jvmti: Jvmti, env: Env<'_>, name: &str) -> bool {
-    !has_custom_manager(env)
-        || jvmti.loaded_classes(env).is_ok_and(|all| {
-            all.iter().any(|class| {
-                jvmti.is_initialised(class.get())
-                    && jvmti.class_name(class.get()).is_ok_and(|its| its == name)
-            })
-        })
+    !has_custom_manager(env) || !jvmti.initialised_classes(env, name).is_empty()
 }
 
 /// A `ThreadGroup` for the agent's threads. It has no parent, so the application does not count them,

@@ -9,7 +9,6 @@ use anyhow::{Result, anyhow};
 use stackglot_model::Escaped;
 use stackglot_resolve::Manifest;
 use stackglot_sandbox::Inspection;
-
 use std::io::{self, Write};
 use std::path::Path;
 

@@ -25,7 +25,7 @@ final class Fallback {
     }
 
     /** {@code anchor} is the stack at the push, innermost first. It is empty for adopted frames. */
-    private record Context(Scope scope, List<Frame> frames, List<Place> anchor) {
+    record Context(Scope scope, List<Frame> frames, List<Place> anchor) {
         /** How many frames at the bottom of {@code stack} were there at the push. */
         int height(List<Place> stack) {
             int shared = 0;
@@ -134,7 +134,7 @@ final class Fallback {
     }
 
     private static Scope open(List<Frame> frames, List<Place> anchor) {
-        Scope scope = new Scope();
+        Scope scope = new Scope(Native.REFUSED);
         List<Context> contexts = openContexts();
         if (contexts.size() < MAX_OPEN_SCOPES) {
             contexts.add(new Context(scope, frames, anchor));
@@ -142,7 +142,7 @@ final class Fallback {
         return scope;
     }
 
-    private static List<Context> openContexts() {
+    static List<Context> openContexts() {
         List<Context> contexts = CONTEXTS.get();
         contexts.removeIf(context -> !context.scope.isOpen());
         return contexts;

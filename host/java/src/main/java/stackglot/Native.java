@@ -16,9 +16,21 @@ final class Native {
 
     private static final int VERSION = 1;
 
-    static final boolean LINKED = tryToLink();
+    private static final boolean LINKED_AT_FIRST = tryToLink();
+    /** Set by an agent that is attached after that. */
+    private static volatile boolean attached;
+    private static volatile boolean linkedLater;
 
     private Native() {}
+
+    static boolean isLinked() {
+        return LINKED_AT_FIRST || linkedLater || attached && (linkedLater = tryToLink());
+    }
+
+    /** Whether the agent has this thread's context frames. It lacks those from before it was attached. */
+    static boolean hasContexts() {
+        return LINKED_AT_FIRST || isLinked() && Fallback.openContexts().isEmpty();
+    }
 
     private static boolean tryToLink() {
         try {

@@ -5,16 +5,11 @@ import java.util.concurrent.atomic.AtomicBoolean;
 /** Keeps context frames on the stack of the thread that opened it, until it is closed. */
 public final class Scope implements AutoCloseable {
     private final AtomicBoolean open = new AtomicBoolean(true);
-    private final Thread owner;
+    private final Thread owner = Thread.currentThread();
     private final long token;
 
-    /** A scope that the agent does not know of. */
-    Scope() {
-        this(null, Native.REFUSED);
-    }
-
-    Scope(Thread owner, long token) {
-        this.owner = owner;
+    /** With {@link Native#REFUSED}, the agent does not know of it. */
+    Scope(long token) {
         this.token = token;
     }
 

@@ -32,10 +32,7 @@ public final class Stack {
     }
 
     Stack(List<Frame> frames, int depth) {
-        this.keys = null;
-        this.depth = depth;
-        int count = Math.min(depth, frames.size());
-        this.given = new Resolved(List.copyOf(frames.subList(0, count)), count < frames.size());
+        this(frames.subList(0, Math.min(depth, frames.size())), depth < frames.size());
     }
 
     Stack(List<Frame> frames, boolean truncated) {

@@ -38,12 +38,12 @@ public final class Stacks {
     private Stacks() {}
 
     /**
-     * Tells whether the agent serves these calls. That is settled when the API is first used.
+     * Tells whether the agent serves these calls. One that is attached later does from then on.
      *
      * @return false if there is no agent, or one that does not know this version of the API
      */
     public static boolean isAgentLoaded() {
-        return Native.LINKED;
+        return Native.isLinked();
     }
 
     /**
@@ -55,7 +55,7 @@ public final class Stacks {
      */
     public static Stack capture(int depth) {
         int bounded = bounded(depth);
-        long[] keys = Native.LINKED ? Native.capture(Thread.currentThread(), bounded) : null;
+        long[] keys = Native.hasContexts() ? Native.capture(Thread.currentThread(), bounded) : null;
         return keys != null ? new Stack(keys, bounded) : Fallback.capture(bounded);
     }
 
@@ -71,7 +71,7 @@ public final class Stacks {
     public static Stack of(Thread thread, int depth) {
         Thread[] one = {Objects.requireNonNull(thread, "thread")};
         int bounded = bounded(depth);
-        long[] keys = Native.LINKED ? Native.of(one, bounded) : null;
+        long[] keys = Native.isLinked() ? Native.of(one, bounded) : null;
         return (keys != null ? Stack.split(keys, 1, bounded) : Fallback.of(one, bounded))[0];
     }
 
@@ -87,7 +87,7 @@ public final class Stacks {
     public static Map<Thread, Stack> of(Collection<? extends Thread> threads, int depth) {
         Thread[] all = array(threads);
         int bounded = bounded(depth);
-        long[] keys = Native.LINKED ? Native.of(all, bounded) : null;
+        long[] keys = Native.isLinked() ? Native.of(all, bounded) : null;
         return byThread(all, keys != null ? Stack.split(keys, all.length, bounded) : Fallback.of(all, bounded));
     }
 
@@ -103,7 +103,7 @@ public final class Stacks {
     public static Stack ofWithLocals(Thread thread, int depth) {
         Thread[] one = {Objects.requireNonNull(thread, "thread")};
         int bounded = bounded(depth);
-        String[] texts = Native.LINKED ? Native.ofWithLocals(one, bounded) : null;
+        String[] texts = Native.isLinked() ? Native.ofWithLocals(one, bounded) : null;
         return (texts != null ? StackWithLocals.split(texts, 1) : Fallback.of(one, bounded))[0];
     }
 
@@ -118,7 +118,7 @@ public final class Stacks {
     public static Map<Thread, Stack> ofWithLocals(Collection<? extends Thread> threads, int depth) {
         Thread[] all = array(threads);
         int bounded = bounded(depth);
-        String[] texts = Native.LINKED ? Native.ofWithLocals(all, bounded) : null;
+        String[] texts = Native.isLinked() ? Native.ofWithLocals(all, bounded) : null;
         return byThread(all, texts != null ? StackWithLocals.split(texts, all.length) : Fallback.of(all, bounded));
     }
 
@@ -128,7 +128,7 @@ public final class Stacks {
      * @return the caller, or null at the bottom of the stack
      */
     public static Frame caller() {
-        long key = Native.LINKED ? Native.caller(Thread.currentThread()) : Native.UNAVAILABLE;
+        long key = Native.isLinked() ? Native.caller(Thread.currentThread()) : Native.UNAVAILABLE;
         if (key == Native.UNAVAILABLE) {
             return Fallback.caller();
         }
@@ -141,7 +141,7 @@ public final class Stacks {
      * @return the frame, or nothing if there is none or the agent is not loaded
      */
     public static Optional<Frame> nearestGuest() {
-        long key = Native.LINKED ? Native.nearestGuest(Thread.currentThread()) : Native.UNAVAILABLE;
+        long key = Native.isLinked() ? Native.nearestGuest(Thread.currentThread()) : Native.UNAVAILABLE;
         if (key == Native.NONE || key == Native.UNAVAILABLE) {
             return Optional.empty();
         }
@@ -157,7 +157,7 @@ public final class Stacks {
      * @return the stack, or nothing if it is not kept or the agent is not loaded
      */
     public static Optional<Stack> localsOf(Throwable throwable) {
-        String[] texts = Native.LINKED ? Native.localsOf(Thread.currentThread(), throwable) : null;
+        String[] texts = Native.isLinked() ? Native.localsOf(Thread.currentThread(), throwable) : null;
         return Optional.ofNullable(texts).map(StackWithLocals::parse);
     }
 
@@ -169,7 +169,7 @@ public final class Stacks {
      */
     public static void mark(String tag) {
         Objects.requireNonNull(tag, "tag");
-        if (Native.LINKED) {
+        if (Native.isLinked()) {
             Native.mark(Thread.currentThread(), tag);
         }
     }
@@ -183,11 +183,9 @@ public final class Stacks {
      */
     public static Scope push(String lang, String name) {
         Frame frame = context(lang, name, null, Frame.NO_LINE);
-        if (!Native.LINKED) {
-            return Fallback.push(frame);
-        }
-        Thread current = Thread.currentThread();
-        return new Scope(current, Native.push(current, flatten(List.of(frame)), false));
+        return Native.hasContexts()
+                ? new Scope(Native.push(Thread.currentThread(), flatten(List.of(frame)), false))
+                : Fallback.push(frame);
     }
 
     /**
@@ -205,11 +203,9 @@ public final class Stacks {
      */
     public static Scope push(String lang, String name, String file, int line) {
         Frame frame = context(lang, name, file, line);
-        if (!Native.LINKED) {
-            return Fallback.push(frame);
-        }
-        Thread current = Thread.currentThread();
-        return new Scope(current, Native.push(current, flatten(List.of(frame)), false));
+        return Native.hasContexts()
+                ? new Scope(Native.push(Thread.currentThread(), flatten(List.of(frame)), false))
+                : Fallback.push(frame);
     }
 
     /**
@@ -223,7 +219,7 @@ public final class Stacks {
      * @return at most {@link #MAX_CONTEXT_LENGTH} characters, all safe in a header, URL or cookie
      */
     public static String exportContext() {
-        long[] keys = Native.LINKED ? Native.capture(Thread.currentThread(), MAX_DEPTH) : null;
+        long[] keys = Native.hasContexts() ? Native.capture(Thread.currentThread(), MAX_DEPTH) : null;
         Stack stack = keys != null ? new Stack(keys, MAX_DEPTH) : Fallback.capture(MAX_DEPTH);
         return ContextFormat.export(stack.frames());
     }
@@ -242,13 +238,11 @@ public final class Stacks {
     public static Scope adoptContext(String context) {
         List<Frame> frames = ContextFormat.parse(Objects.requireNonNull(context, "context"));
         if (frames.isEmpty()) {
-            return new Scope();
+            return new Scope(Native.REFUSED);
         }
-        if (!Native.LINKED) {
-            return Fallback.adopt(frames);
-        }
-        Thread current = Thread.currentThread();
-        return new Scope(current, Native.push(current, flatten(frames), true));
+        return Native.hasContexts()
+                ? new Scope(Native.push(Thread.currentThread(), flatten(frames), true))
+                : Fallback.adopt(frames);
     }
 
     private static int bounded(int depth) {
