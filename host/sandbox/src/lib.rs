@@ -19,7 +19,6 @@ mod deadline;
 mod decider;
 mod engine;
 mod fault;
-
 mod imports;
 mod inspect;
 mod instance;
