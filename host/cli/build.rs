@@ -86,6 +86,10 @@ fn build() -> Result<Vec<u8>> {
     if !flags.is_empty() {
         build.command.env("CARGO_ENCODED_RUSTFLAGS", flags);
     }
+    // CI lowers these, and a benchmark that follows it must not measure that build.
+    for setting in ["OPT_LEVEL", "LTO"] {
+        println!("cargo::rerun-if-env-changed=CARGO_PROFILE_AGENT_{setting}");
+    }
     build.run("the agent library")?;
 
     let library = build.products.join(LIBRARY);
