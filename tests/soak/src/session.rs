@@ -263,6 +263,8 @@ impl<'a> Session<'a> {
 fn check_output(soak: &Soak, finished: &Finished) {
     let mut notices = finished.notices();
     notices.retain(|notice| !EXPECTED_NOTICES.iter().any(|text| notice.contains(text)));
+    // Before JDK 24 the wait for JVMTI's pause is bounded, and the soak overloads the machine.
+    notices.retain(|notice| soak.jdk.version >= 24 || !notice.contains("from one instant"));
     assert_eq!(notices, [""; 0]);
     assert!(!finished.stdout.contains("WARNING"), "-Xcheck:jni complains; see stdout.txt");
     let has_started = finished.stderr.contains("opentelemetry-javaagent - version");
