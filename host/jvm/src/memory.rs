@@ -12,7 +12,6 @@ use memchr::memmem;
 use stackglot_model::WalkEnd;
 use stackglot_unwind::arch::{SAFE_FETCH_CODE, SAFE_FETCH_N, SAFE_FETCH_STUBS};
 use stackglot_unwind::{Mapped, Memory, Word};
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 /// What a fault gives. A word that really has this value is read again.
@@ -48,7 +47,12 @@ impl SafeFetch {
     }
 
     /// Copies the bytes from `address` on.
+    #[inline]
     pub(crate) fn fill(&self, mut address: usize, mut bytes: &mut [u8]) -> Result<(), WalkEnd> {
+        while address.is_multiple_of(8) && bytes.len() >= 8 {
+            bytes.split_off_mut(..8).unwrap_or_default().copy_from_slice(&self.word(address)?);
+            address = address.wrapping_add(8);
+        }
         while !bytes.is_empty() {
             let (word, skipped) = (self.word(address & !7)?, address & 7);
             let count = bytes.len().min(8 - skipped);
@@ -68,12 +72,8 @@ impl Memory for SafeFetch {
             // SAFETY: the value lies within the word, and any bytes are a `Word`.
             return Ok(unsafe { word.as_ptr().add(address & 7).cast::<T>().read_unaligned() });
         }
-        let mut value = MaybeUninit::<T>::zeroed();
-        // SAFETY: the value is that many initialised bytes, and any bytes are a `Word`.
-        unsafe {
-            let bytes = std::slice::from_raw_parts_mut(value.as_mut_ptr().cast(), size_of::<T>());
-            self.fill(address, bytes).map(|()| value.assume_init())
-        }
+        let mut value = T::zeroed();
+        self.fill(address, bytemuck::bytes_of_mut(&mut value)).map(|()| value)
     }
 
     #[inline(always)]

@@ -27,7 +27,8 @@ pub(crate) struct Collector<'a, M, R> {
 impl<M: Memory, R: MethodResolver> Collector<'_, M, R> {
     #[inline(always)]
     fn method(&mut self, method: usize) -> Result<CachedMethod, WalkEnd> {
-        self.cache.method(self.memory, method, self.epoch).map_or_else(|| self.resolve(method), Ok)
+        let cached = self.cache.method(self.memory, method, self.epoch);
+        Ok(if let Some(cached) = cached { cached } else { self.resolve(method)? })
     }
 
     #[cold]
@@ -101,13 +102,15 @@ impl<M: Memory, R: MethodResolver> Visitor for Collector<'_, M, R> {
     #[inline(always)]
     fn compiled(&mut self, pc: usize, sp: usize) -> Result<usize, WalkEnd> {
         let cache = self.cache;
-        let Some(cached) = cache.frame(pc) else { return self.decode(pc, sp) };
-        if !cached.is_current(self.memory, self.layout) {
+        if let Some(cached) = cache.frame(pc) {
+            if cached.is_current(self.memory, self.layout) {
+                cache.append(&cached, self.frames);
+                self.resolver.observe(Some((cached.kind(), cached.count())));
+                return Ok(cached.size());
+            }
             self.resolver.observe(None);
-            return self.decode(pc, sp);
         }
-        cache.append(&cached, self.frames);
-        self.resolver.observe(Some((cached.kind(), cached.count())));
-        Ok(cached.size())
+        #[expect(clippy::needless_question_mark, reason = "keeps a hit's result in registers")]
+        Ok(self.decode(pc, sp)?)
     }
 }

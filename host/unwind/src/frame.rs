@@ -106,8 +106,8 @@ impl Frame {
                 if !self.lies_ahead(sp) {
                     return Err(WalkEnd::Fault);
                 }
-                let pc = memory.read(fp + LINK - RETURN_ADDRESS)?;
-                self = Self { pc, sp, fp: memory.read(fp)?, ..self };
+                let [fp, pc] = memory.read(fp)?;
+                self = Self { pc, sp, fp, ..self };
             } else if pc == layout.call_stub_return {
                 let wrapper =
                     if self.lies_ahead(fp) { memory.read(fp - CALL_WRAPPER)? } else { 0 };
@@ -121,8 +121,8 @@ impl Frame {
                 if !self.lies_ahead(sp) {
                     return Err(WalkEnd::Fault);
                 }
-                let pc = memory.read(sp - RETURN_ADDRESS)?;
-                self = Self { pc, sp, fp: memory.read(sp - LINK)?, ..self };
+                let [fp, pc] = memory.read(sp - LINK)?;
+                self = Self { pc, sp, fp, ..self };
             }
         }
         Ok(self)

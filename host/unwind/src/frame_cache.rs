@@ -136,7 +136,8 @@ impl FrameCache {
             out.extend_from_slice(&frames.map(HostFrame));
             out.truncate(end);
         } else {
-            let chain = self.chains.iter().skip(frames[0] as usize).take(count);
+            let start = frames[0] as u32 as usize;
+            let chain = self.chains.get(start..start + count).unwrap_or_default().iter();
             out.extend(chain.map(|word| HostFrame(word.load(Ordering::Relaxed))));
         }
     }
