@@ -349,15 +349,14 @@ impl<M: Default> Pipeline<M> {
         let (queue, start) = (&self.shared.queue, Instant::now());
         let (mut left, mut last_progress) = (queue.bytes(), start);
         while left > 0 || self.policies().values().any(|policy| policy.tally.under_way() > 0) {
-            let is_waiting_for_worker = left > 0 && !self.shared.is_writing.load(Ordering::Relaxed);
-            // One step can be long: on a busy machine, the worker may be compiling a plugin.
-            let is_stuck = !is_waiting_for_worker && last_progress.elapsed() > SINK_TIMEOUT;
-            if is_stuck || start.elapsed() > EXIT_TIMEOUT {
+            if last_progress.elapsed() > SINK_TIMEOUT || start.elapsed() > EXIT_TIMEOUT {
                 break;
             }
             queue.wake_worker();
             std::thread::sleep(Duration::from_micros(500));
-            if std::mem::replace(&mut left, queue.bytes()) != left {
+            // Only a sink's time counts. A step can be long: the worker may be compiling a plugin.
+            let is_in_a_step = left > 0 && !self.shared.is_writing.load(Ordering::Relaxed);
+            if std::mem::replace(&mut left, queue.bytes()) != left || is_in_a_step {
                 last_progress = Instant::now();
             }
         }
