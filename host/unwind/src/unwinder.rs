@@ -9,9 +9,7 @@ use crate::frame_cache::FrameCache;
 use crate::memory::Memory;
 use crate::release::Layout;
 use crate::thread::VmThread;
-use foldhash::fast::FixedState;
 use stackglot_model::WalkEnd;
-use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
 
 /// How much of a stack's top [`Unwinder::top_hash`] covers: some dozens of frames.
@@ -118,11 +116,12 @@ impl<'a, M: Memory + Copy> Unwinder<'a, M> {
     /// A hash of where a thread's Java frames start, and of their first words.
     pub fn top_hash(&self, thread: usize) -> Option<u64> {
         let stack = Frame::last_java(&self.memory, self.layout, thread).ok()?.stack();
-        let mut hasher = FixedState::with_seed(stack.start as u64).build_hasher();
-        for address in stack.take(HASHED_BYTES).step_by(8) {
-            hasher.write_usize(self.memory.read(address).ok()?);
-        }
-        Some(hasher.finish())
+        let mut words = stack.start / 8..stack.end.min(stack.start + HASHED_BYTES) / 8;
+        // A library's hasher keeps state that does not fit in registers across `SafeFetch`.
+        words.try_fold(stack.start as u64, |hash, word| {
+            let mixed = hash.rotate_left(23) ^ self.memory.read::<u64>(word * 8).ok()?;
+            Some(mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15))
+        })
     }
 
     /// Changes whenever a collection starts; `None` during one.

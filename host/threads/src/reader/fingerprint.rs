@@ -1,6 +1,6 @@
 //! Shows that a thread has not run between two instants, and so that what was read of it is right.
 
-use super::StackReader;
+use super::{StackReader, last_seen};
 use crate::os::cpu_time;
 use foldhash::fast::FixedState;
 use stackglot_jvm::{AsyncWalker, JavaThread, JniHeap};
@@ -34,15 +34,25 @@ impl Clock {
     fn read(walker: &AsyncWalker, thread: JavaThread<'_>) -> Option<Self> {
         let address = thread.address()?;
         let kernel_id = walker.thread(address).kernel_id().filter(|id| *id > 0)?;
-        let (time, top_hash) = (cpu_time(kernel_id)?, walker.unwinder().top_hash(address)?);
+        let time = cpu_time(kernel_id)?;
+        // The last reading's hash will do, since whoever uses this one checks it afterwards.
+        let last = last_seen::clock(thread.id()).filter(|last| last.time == time);
+        let top_hash =
+            last.map(|it| it.top_hash).or_else(|| walker.unwinder().top_hash(address))?;
         // Once the thread has ended, its memory may be another's.
         (thread.address() == Some(address)).then_some(Self { address, kernel_id, time, top_hash })
     }
 
     /// Whether the thread has not run since.
     pub fn is_unchanged(&self, walker: &AsyncWalker) -> bool {
-        cpu_time(self.kernel_id) == Some(self.time)
-            && walker.unwinder().top_hash(self.address) == Some(self.top_hash)
+        if cpu_time(self.kernel_id) != Some(self.time) {
+            return false;
+        }
+        let has_same_top = walker.unwinder().top_hash(self.address) == Some(self.top_hash);
+        if !has_same_top {
+            last_seen::forget_all();
+        }
+        has_same_top
     }
 }
 

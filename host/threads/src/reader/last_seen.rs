@@ -1,7 +1,7 @@
 //! Each platform thread's frames when it was last read, which hold until it runs again. Most threads of
 //! a server have not run since someone last asked.
 
-use super::fingerprint::Fingerprint;
+use super::Clock;
 use parking_lot::Mutex;
 use stackglot_model::{Cache, Capture, HostFrame};
 use std::sync::LazyLock;
@@ -14,18 +14,26 @@ static LAST_SEEN: LazyLock<Mutex<Cache<i64, Option<Seen>, 8192>>> = LazyLock::ne
 
 #[derive(Clone)]
 struct Seen {
-    fingerprint: Fingerprint,
+    clock: Clock,
     /// The serial number of the frames' table of methods.
     methods: u64,
     frames: Vec<HostFrame>,
     is_whole: bool,
 }
 
+pub(super) fn clock(thread: i64) -> Option<Clock> {
+    LAST_SEEN.lock().entry(thread).as_ref().map(|seen| seen.clock)
+}
+
+pub(super) fn forget_all() {
+    *LAST_SEEN.lock() = Cache::default();
+}
+
 /// Gives the capture its frames, if at least `limit` of them, or all, are known.
-pub(super) fn restore(capture: &mut Capture, fingerprint: Fingerprint, limit: usize) -> bool {
+pub(super) fn restore(capture: &mut Capture, clock: Clock, limit: usize) -> bool {
     let mut all = LAST_SEEN.lock();
     let Some(seen) = all.entry(capture.thread.id).as_ref().filter(|seen| {
-        (seen.fingerprint, seen.methods) == (fingerprint, capture.methods.serial())
+        (seen.clock, seen.methods) == (clock, capture.methods.serial())
             && (seen.is_whole || seen.frames.len() >= limit)
     }) else {
         return false;
@@ -35,10 +43,10 @@ pub(super) fn restore(capture: &mut Capture, fingerprint: Fingerprint, limit: us
     true
 }
 
-pub(super) fn save(capture: &Capture, fingerprint: Fingerprint) {
+pub(super) fn save(capture: &Capture, clock: Clock) {
     let Capture { thread, methods, frames, is_whole, .. } = capture;
     *LAST_SEEN.lock().entry(thread.id) = (frames.len() <= MAX_FRAMES).then(|| Seen {
-        fingerprint,
+        clock,
         methods: methods.serial(),
         frames: frames.clone(),
         is_whole: *is_whole,

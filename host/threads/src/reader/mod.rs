@@ -159,9 +159,13 @@ impl<'a> StackReader<'a> {
         let (is_own, is_virtual) =
             (self.own_id == Some(capture.thread.id), capture.thread.is_virtual);
         let heap = LazyCell::new(|| JniHeap::of(self.jvm.heap, self.env, thread.object));
-        let is_cacheable = matches!(fingerprint, Fingerprint::Clock(_))
-            && !(is_own || is_virtual || is_secret.is_some());
-        let is_cached = is_cacheable && last_seen::restore(capture, fingerprint, limit);
+        let cacheable = match fingerprint {
+            Fingerprint::Clock(clock) if !(is_own || is_virtual || is_secret.is_some()) => {
+                Some(clock)
+            }
+            _ => None,
+        };
+        let is_cached = cacheable.is_some_and(|clock| last_seen::restore(capture, clock, limit));
         let top = match fingerprint {
             Fingerprint::Clock(clock) if !is_cached => {
                 let top = walker.unwinder().stack_top(clock.address);
@@ -183,8 +187,8 @@ impl<'a> StackReader<'a> {
         if failure.is_some() {
             let stack = self.ask_jvmti(&[thread], limit)?.pop()??;
             (capture.frames, capture.is_whole) = (stack.frames, stack.end == WalkEnd::Bottom);
-        } else if is_cacheable && !is_cached {
-            last_seen::save(capture, fingerprint);
+        } else if let Some(clock) = cacheable.filter(|_| !is_cached) {
+            last_seen::save(capture, clock);
         }
         let skipped = self.skip_api_frames(capture);
         if (0..plans.all().len()).any(|plan| plans.is_needed(plan, &capture.frames)) {
@@ -263,13 +267,13 @@ impl<'a> StackReader<'a> {
 
     /// `None` if the thread is not alive.
     fn empty_capture(&self, thread: JavaThread<'_>) -> Option<Capture> {
-        let state = match self.may_deadlock(&[thread]) {
-            // The API shows none.
-            true => None,
-            false => Some(self.jvm.jvmti.thread_state(thread.object)?.get()),
-        };
-        let thread = Thread { name: thread.name(), state, ..thread.identity() };
-        Some(Capture::new(thread, self.methods.clone()))
+        let mut identity = thread.identity();
+        // The API shows no name or state, and JVMTI visits every thread to give one.
+        if !(self.own_id.is_some() && thread.address().is_some() || self.may_deadlock(&[thread])) {
+            identity.state = Some(self.jvm.jvmti.thread_state(thread.object)?.get());
+            identity.name = thread.name();
+        }
+        Some(Capture::new(identity, self.methods.clone()))
     }
 
     /// Takes the Java API's frames off the current thread's own stack, and says how many those were.
