@@ -17,6 +17,9 @@ final class Fallback {
     /** Oldest first. Only the owner touches its list, so closed scopes stay until it next looks. */
     private static final ThreadLocal<List<Context>> CONTEXTS = ThreadLocal.withInitial(ArrayList::new);
 
+    /** Whether any thread has opened a scope here. Each need only see its own write. */
+    static boolean hasOpened;
+
     /** Where a call stands. It holds names, so that no class is kept alive. */
     private record Place(String type, String method, int bytecode) {
         static Place of(StackFrame frame) {
@@ -134,6 +137,7 @@ final class Fallback {
     }
 
     private static Scope open(List<Frame> frames, List<Place> anchor) {
+        hasOpened = true;
         Scope scope = new Scope(Native.REFUSED);
         List<Context> contexts = openContexts();
         if (contexts.size() < MAX_OPEN_SCOPES) {

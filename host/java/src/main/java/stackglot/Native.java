@@ -24,12 +24,16 @@ final class Native {
     private Native() {}
 
     static boolean isLinked() {
-        return LINKED_AT_FIRST || linkedLater || attached && (linkedLater = tryToLink());
+        if (!LINKED_AT_FIRST && attached) {
+            linkedLater = tryToLink();
+            attached = false;
+        }
+        return LINKED_AT_FIRST || linkedLater;
     }
 
     /** Whether the agent has this thread's context frames. It lacks those from before it was attached. */
     static boolean hasContexts() {
-        return LINKED_AT_FIRST || isLinked() && Fallback.openContexts().isEmpty();
+        return LINKED_AT_FIRST || isLinked() && (!Fallback.hasOpened || Fallback.openContexts().isEmpty());
     }
 
     private static boolean tryToLink() {
