@@ -8,7 +8,7 @@ struct FileKind {
 
 /// Each can name those that follow it, and no other.
 const FILE_KINDS: [FileKind; 3] = [
-    FileKind { prefix: "@", parse: split_argument_file },
+    FileKind { prefix: "@", parse: |text| split_words(text, true) },
     FileKind { prefix: "-XX:VMOptionsFile=", parse: split },
     FileKind { prefix: "-XX:Flags=", parse: split_flags_file },
 ];
@@ -30,39 +30,28 @@ pub(crate) fn expand(mut flags: Vec<String>, mut read: impl FnMut(&str) -> Vec<u
 
 /// At white space outside quotes of either kind, as the JVM does.
 pub(crate) fn split(text: &str) -> Vec<String> {
-    let (mut words, mut word, mut quote) = (Vec::new(), String::new(), None);
-    for c in text.chars() {
-        match (quote, c) {
-            (None, '"' | '\'') => quote = Some(c),
-            (Some(open), _) if open == c => quote = None,
-            (None, _) if c.is_whitespace() => words.push(std::mem::take(&mut word)),
-            _ => word.push(c),
-        }
-    }
-    words.push(word);
-    words.retain(|word| !word.is_empty());
-    words
+    split_words(text, false)
 }
 
-/// Outside quotes, `#` starts a comment. Inside them, `\` escapes a character or joins two lines, and
-/// the end of a line closes them.
-fn split_argument_file(text: &str) -> Vec<String> {
+/// In an argument file, `#` outside quotes starts a comment. Inside them, `\` escapes a character or joins
+/// two lines, and the end of a line closes them.
+fn split_words(text: &str, is_file: bool) -> Vec<String> {
     let (mut words, mut word, mut quote) = (Vec::new(), String::new(), None);
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
         match (quote, c) {
-            (_, '\n' | '\r') | (None, ' ' | '\t' | '\x0c') => {
+            (_, '\n' | '\r') | (None, ' ' | '\t' | '\x0c') if is_file || quote.is_none() => {
                 words.push(std::mem::take(&mut word));
                 quote = None;
             }
-            (None, '#') => {
+            (None, '#') if is_file => {
                 // The launcher drops a word that runs into a comment.
                 word.clear();
                 while chars.next_if(|c| !matches!(c, '\n' | '\r')).is_some() {}
             }
             (None, '"' | '\'') => quote = Some(c),
             (Some(open), _) if open == c => quote = None,
-            (Some(_), '\\') => match chars.next() {
+            (Some(_), '\\') if is_file => match chars.next() {
                 Some('\n' | '\r') => while chars.next_if(char::is_ascii_whitespace).is_some() {},
                 Some('n') => word.push('\n'),
                 Some('r') => word.push('\r'),

@@ -5,19 +5,19 @@
 
 mod cache;
 mod capture;
-#[cfg(feature = "messages")]
+#[cfg(feature = "process")]
 pub mod clock;
 mod escape;
 mod frame;
 mod grants;
 pub mod locals;
 mod method;
-#[cfg(feature = "messages")]
+#[cfg(feature = "process")]
 mod notice;
 mod patterns;
 mod record;
 mod snapshot;
-#[cfg(feature = "messages")]
+#[cfg(feature = "process")]
 pub mod stream;
 mod walk;
 
@@ -27,7 +27,7 @@ pub use escape::{Escaped, needs_escape};
 pub use frame::{Frame, Function, View, place};
 pub use grants::Grants;
 pub use method::{Beside, ClassFileHold, HostFrame, MAX_METHODS, Method, MethodId, Methods};
-#[cfg(feature = "messages")]
+#[cfg(feature = "process")]
 pub use notice::{collect_notices, notice, routine};
 pub use patterns::Patterns;
 pub use record::{Exception, Lock, LockOwner, LockState, Record, Thread, ThreadState, Trigger};

@@ -188,18 +188,14 @@ impl<'a> Scan<'a> {
     pub fn first_guest(&self, from: usize, guests: &[Guest]) -> Option<Option<Frame>> {
         let Some(roles) = self.roles else { return Some(None) };
         for index in from..self.frames.len() {
-            match self.effect(index, View::Guest) {
-                Effect::Renamed(guest, renamed)
-                    if renamed.location == Location::Host
-                        && renamed.forwards_to.is_empty()
-                        && !guests[guest].plugin.is_set_aside() =>
-                {
-                    return Some(Some(renamed.frame(|| self.line(index), None)));
-                }
-                _ => {
-                    let entry = roles.get(self.frames[index].method())?;
-                    (!entry.failed && matches!(entry.role, Role::Keep | Role::Hide)).then_some(())?
-                }
+            let entry = roles.get(self.frames[index].method()).filter(|entry| !entry.failed)?;
+            if !matches!(entry.role, Role::Keep | Role::Hide) {
+                let Effect::Renamed(guest, it) = self.effect(index, View::Guest) else {
+                    return None;
+                };
+                let is_plain = it.location == Location::Host && it.forwards_to.is_empty();
+                return (is_plain && !guests[guest].plugin.is_set_aside())
+                    .then(|| Some(it.frame(|| self.line(index), None)));
             }
         }
         Some(None)

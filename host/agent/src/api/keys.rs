@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 use parking_lot::RwLock;
-use stackglot_model::{Capture, Frame, Function, HostFrame, Methods, Stack};
+use stackglot_model::{Frame, Function, HostFrame, Methods};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -34,32 +34,19 @@ struct Named {
     lists: VecDeque<(u16, Vec<Frame>)>,
 }
 
-#[inline]
-fn key(serial: u64, frame: &HostFrame) -> u64 {
-    frame.0 & ((1 << GENERATION_SHIFT) - 1) | serial << GENERATION_SHIFT
-}
-
 impl Keys {
-    /// The key of each frame of `stack`.
+    /// The key of each frame of a table, which `share` gives if it is new.
     #[inline]
-    pub(crate) fn raw<S: Stack>(&self, stack: &S) -> impl Fn(&HostFrame) -> u64 + use<S> {
-        let serial = self.note(stack.methods(), || stack.share_methods());
-        move |frame| key(serial, frame)
-    }
-
-    /// The key of each of the sample's frames.
-    pub(crate) fn of_sample(&self, sample: &Capture) -> impl Iterator<Item = u64> {
-        let serial = self.note(&*sample.methods, || sample.methods.clone());
-        sample.frames.iter().map(move |frame| key(serial, frame))
-    }
-
-    #[inline]
-    fn note(&self, table: &dyn Methods, share: impl FnOnce() -> Arc<dyn Methods>) -> u64 {
+    pub(crate) fn raw<F: FnOnce() -> Arc<dyn Methods>>(
+        &self,
+        table: &dyn Methods,
+        share: F,
+    ) -> impl Fn(&HostFrame) -> u64 + use<F> {
         let serial = table.serial();
         if serial != self.newest_table.load(Ordering::Acquire) {
             self.keep(share());
         }
-        serial
+        move |frame| frame.0 & ((1 << GENERATION_SHIFT) - 1) | serial << GENERATION_SHIFT
     }
 
     #[cold]

@@ -16,7 +16,7 @@ use stackglot_jvm::events::natives::{
     self, ArrayArgument, StringArgument, ThreadArgument, longs, strings,
 };
 use stackglot_jvm::{CurrentThread, Env, Object};
-use stackglot_model::{Frame, Function, View};
+use stackglot_model::{Frame, Function, Stack, View};
 use stackglot_pipeline::{Event, RuleSet, TopFrames, push_context, take_frame, take_stack};
 use stackglot_policy::MAX_DEPTH;
 use stackglot_resolve::Resolved;
@@ -64,7 +64,9 @@ fn bounded(depth: i32) -> u32 {
 fn key_at(env: Env<'_>, thread: ThreadArgument<'_>, view: View, place: u32) -> u64 {
     let key = serve(env, thread, |Agent { keys, .. }, rules, event| {
         take_frame(rules, event, view, place, |top| match top {
-            TopFrames::Raw(stack, frames) => frames.first().map_or(0, keys.raw(stack)),
+            TopFrames::Raw(stack, frames) => {
+                frames.first().map_or(0, keys.raw(stack.methods(), || stack.share_methods()))
+            }
             TopFrames::Shown(frames) => frames.first().map_or(0, |frame| keys.named(frame)),
         })
     });
@@ -109,7 +111,8 @@ extern "system" fn Java_stackglot_Native_capture<'a>(
             keys.push(is_cut.into());
             match top {
                 TopFrames::Raw(stack, frames) => {
-                    keys.extend(frames.iter().map(agent.keys.raw(stack)))
+                    let key = agent.keys.raw(stack.methods(), || stack.share_methods());
+                    keys.extend(frames.iter().map(key))
                 }
                 TopFrames::Shown(frames) => {
                     keys.extend(frames.iter().map(|it| agent.keys.named(it)))

@@ -28,7 +28,8 @@ extern "system" fn Java_stackglot_Native_of<'a>(
                 None => keys.push(NOT_ALIVE.cast_unsigned()),
                 Some(capture) if request.is_plain() => {
                     keys.extend([capture.frames.len() as u64, (!capture.is_whole).into()]);
-                    keys.extend(agent.keys.of_sample(&capture));
+                    let key = agent.keys.raw(&*capture.methods, || capture.methods.clone());
+                    keys.extend(capture.frames.iter().map(key));
                 }
                 Some(mut capture) => {
                     let Resolved { frames, truncated, .. } = request.resolve(&mut capture);

@@ -65,10 +65,6 @@ impl<S: Stack> Walk<S> {
         true
     }
 
-    fn extend(&mut self) -> bool {
-        self.extend_by(self.frames.len())
-    }
-
     #[inline]
     pub(super) fn scan(&self) -> Scan<'_> {
         let frames = self.frames.get(self.skipped..).unwrap_or_default();
@@ -78,7 +74,7 @@ impl<S: Stack> Walk<S> {
     pub(super) fn top(&mut self, view: View) -> Top {
         loop {
             let top = self.scan().top(view);
-            if !matches!(top, Top::Deeper) || !self.extend() {
+            if !matches!(top, Top::Deeper) || !self.extend_by(self.frames.len()) {
                 return top;
             }
         }
@@ -89,7 +85,7 @@ impl<S: Stack> Walk<S> {
         self.extend_by((depth as usize + 1).saturating_sub(self.scan().frames.len()));
         while self.progress == WalkEnd::Limit
             && self.scan().covering(view, depth).is_none()
-            && self.extend()
+            && self.extend_by(self.frames.len())
         {}
     }
 
