@@ -6,8 +6,10 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Action {
-    /// Add it to the weight of the next record.
+    /// Add it to its site's weight.
     Skip,
+    /// Leave it out of every weight.
+    NotMine,
     /// Capture this many frames; 0 leaves it to the policy.
     Capture(u32),
     /// Ask again with this many frames at hand.
@@ -31,9 +33,14 @@ impl Verdict {
         Self { action, lease_events: 0, lease_nanos: 0 }
     }
 
-    /// Write no record. The event is added to the weight of the next one.
+    /// Write no record. The event is added to the weight of its site.
     pub const fn skip() -> Self {
         Self::of(Action::Skip)
+    }
+
+    /// Write no record and add no weight, as if the policy had not matched the event.
+    pub const fn not_mine() -> Self {
+        Self::of(Action::NotMine)
     }
 
     /// Capture to the policy's depth.

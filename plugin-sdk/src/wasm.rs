@@ -148,6 +148,7 @@ impl<P: Plugin> decider::Guest for Exports<P> {
         let verdict = Self::with(|instance| instance.plugin.decide(&event));
         let (action, depth) = match verdict.action {
             Action::Skip => (decider::Action::Skip, 0),
+            Action::NotMine => (decider::Action::Skip, u32::MAX),
             Action::Capture(depth) => (decider::Action::Capture, depth),
             Action::Peek(depth) => (decider::Action::Peek, depth),
         };

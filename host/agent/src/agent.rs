@@ -7,7 +7,7 @@ use crate::triggers::Memory;
 use parking_lot::Mutex;
 use serde::Serialize;
 use stackglot_jvm::Jvm;
-use stackglot_pipeline::{Pipeline, Setup};
+use stackglot_pipeline::{Launch, Pipeline, Setup};
 use stackglot_policy::Options;
 use stackglot_resolve::LocalsSettings;
 use stackglot_sandbox::Catalog;
@@ -46,6 +46,12 @@ impl Agent {
             locals: LocalsSettings {
                 are_forbidden: options.forbids_locals,
                 are_exact: options.exact_locals,
+            },
+            launch: || {
+                Jvm::get().map(|jvm| Launch {
+                    class_path: jvm.class_path.clone(),
+                    command: jvm.command.clone(),
+                })
             },
             attach,
         })?;

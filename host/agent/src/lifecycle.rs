@@ -2,12 +2,14 @@
 
 use crate::agent::Agent;
 use crate::control::{self, FOLLOWER, FirstRules};
-use crate::triggers::{exceptions, occurrences, samples};
+use crate::triggers::{errors, exceptions, occurrences, samples};
 use crate::watch::WATCH;
 use crate::{address_space, status};
 use anyhow::ensure;
 use parking_lot::Mutex;
-use stackglot_jvm::{CurrentThread, Env, Error, Jvm, Listener, NewThrowable, Occurrence};
+use stackglot_jvm::{
+    CurrentThread, Env, Error, HookId, Jvm, Listener, NewThrowable, Object, Occurrence,
+};
 use stackglot_model::notice;
 use stackglot_policy::Options;
 use std::time::{Duration, Instant};
@@ -122,6 +124,12 @@ impl Listener for Agent {
     fn throwable_constructed(&self, throwable: &NewThrowable<'_>) {
         if let Some(rules) = &*self.pipeline.current() {
             exceptions::offer(rules, throwable);
+        }
+    }
+
+    fn throwable_read(&self, current: &CurrentThread<'_>, object: Object<'_>, point: HookId) {
+        if let Some(rules) = &*self.pipeline.current() {
+            errors::read(rules, current, object, point);
         }
     }
 

@@ -47,6 +47,43 @@ impl<'a> Editor<'a> {
         Ok(())
     }
 
+    /// Puts `prologue` in front of a method's code, and corrects its tables. The prologue must leave the
+    /// stack and the variables as they were, and be a multiple of four bytes long, as switches are aligned.
+    /// `None` for a table that is damaged, or is newer than this code.
+    pub fn prepend(&mut self, code: &Code<'_>, prologue: &[u8], stack: u16) -> Option<()> {
+        let added = u16::try_from(prologue.len()).ok().filter(|added| added % 4 == 0)?;
+        u16::try_from(code.bytes.len()).ok()?.checked_add(added)?;
+        let mut attributes = Vec::new();
+        for (name, body) in code.attributes.all() {
+            let (mut table, title) = (body.to_vec(), self.class.pool.text(name)?);
+            let (pairs, _) = table.get_mut(2..).unwrap_or_default().as_chunks_mut();
+            let raise = |pair: &mut [u8; 2]| {
+                *pair = u16::from_be_bytes(*pair).wrapping_add(added).to_be_bytes()
+            };
+            if title.is("LineNumberTable") {
+                pairs.iter_mut().step_by(2).filter(|start| **start != [0, 0]).for_each(raise);
+            } else if title.is("LocalVariableTable") || title.is("LocalVariableTypeTable") {
+                // A parameter's scope grows, and any other moves.
+                pairs
+                    .chunks_exact_mut(5)
+                    .for_each(|row| raise(&mut row[usize::from(row[0] == [0, 0])]));
+            } else if title.is("StackMapTable") {
+                table = move_stack_map(body, added)?;
+            } else {
+                continue;
+            }
+            attributes.push((name, table));
+        }
+        let changed = self.change(code, |new| {
+            new.bytecodes.splice(..0, prologue.iter().copied());
+            new.exception_table
+                .iter_mut()
+                .for_each(|row| row[..3].iter_mut().for_each(|at| *at = at.wrapping_add(added)));
+            (new.max_stack, new.attributes) = (new.max_stack.max(stack), attributes);
+        });
+        changed.ok()
+    }
+
     /// The changed file.
     pub fn finish(self) -> Vec<u8> {
         let (old, mut copied) = (self.class.bytes, self.class.pool_end);
@@ -61,4 +98,48 @@ impl<'a> Editor<'a> {
         new.extend(&old[copied..]);
         new
     }
+}
+
+/// Only the first frame's place is absolute, and that of each `new` whose object is not yet initialised.
+fn move_stack_map(mut table: &[u8], added: u16) -> Option<Vec<u8>> {
+    const UNINITIALISED: u8 = 8;
+    fn short(table: &mut &[u8], added: u16, out: &mut Vec<u8>) -> Option<u16> {
+        let value = u16::from_be_bytes(*table.split_off(..2)?.first_chunk()?);
+        out.extend(value.checked_add(added)?.to_be_bytes());
+        Some(value)
+    }
+    let (table, mut out) = (&mut table, Vec::new());
+    let types = |table: &mut &[u8], count: u16, out: &mut Vec<u8>| {
+        (0..count).try_for_each(|_| {
+            let tag = *table.split_off_first().filter(|tag| **tag <= UNINITIALISED)?;
+            out.push(tag);
+            (tag < 7 || short(table, if tag == UNINITIALISED { added } else { 0 }, out).is_some())
+                .then_some(())
+        })
+    };
+    for index in 0..short(table, 0, &mut out)? {
+        let (kind, moved) = (*table.split_off_first()?, if index == 0 { added } else { 0 });
+        match kind {
+            // The short forms become their extended ones.
+            0..=127 => {
+                out.push(if kind < 64 { 251 } else { 247 });
+                out.extend(u16::from(kind % 64).checked_add(moved)?.to_be_bytes());
+            }
+            128..=246 => return None,
+            _ => {
+                out.push(kind);
+                short(table, moved, &mut out)?;
+            }
+        }
+        match kind {
+            64..=127 | 247 => types(table, 1, &mut out)?,
+            252..=254 => types(table, u16::from(kind - 251), &mut out)?,
+            255 => (0..2).try_for_each(|_| {
+                let count = short(table, 0, &mut out)?;
+                types(table, count, &mut out)
+            })?,
+            _ => {}
+        }
+    }
+    Some(out)
 }

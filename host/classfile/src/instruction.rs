@@ -39,6 +39,18 @@ impl Kind {
     }
 }
 
+/// The descriptors of a method descriptor's parameters.
+pub fn parameters(descriptor: &str) -> impl Iterator<Item = &str> + Clone {
+    let mut rest = descriptor.get(1..).and_then(|it| it.split(')').next()).unwrap_or_default();
+    std::iter::from_fn(move || {
+        let element = rest.find(|letter| letter != '[')?;
+        let end = if rest[element..].starts_with('L') { rest.find(';')? } else { element };
+        let first;
+        (first, rest) = rest.split_at_checked(end + 1)?;
+        Some(first)
+    })
+}
+
 /// What an instruction does to a slot. `iinc` counts as neither: to HotSpot, a counter that is only
 /// ever incremented is dead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +91,8 @@ impl<'a> Instruction<'a> {
         usize::from(self.bci) + 1 + self.operands.len()
     }
 
-    fn operand<const N: usize>(self, offset: usize) -> Option<[u8; N]> {
+    /// Its operands' bytes from an offset on.
+    pub fn operand<const N: usize>(self, offset: usize) -> Option<[u8; N]> {
         self.operands.get(offset..)?.first_chunk().copied()
     }
 

@@ -13,9 +13,10 @@ pub mod variables;
 pub mod write;
 
 pub use edit::Editor;
-pub use instruction::{Access, Instruction, Kind, instructions};
+pub use instruction::{Access, Instruction, Kind, instructions, parameters};
 pub use read::{
-    Annotation, ClassFile, Code, Element, Handler, Member, MethodInfo, Pool, Text, Variable,
+    Annotation, ClassFile, Code, Constant, Element, Handler, Member, MethodInfo, Pool, Text,
+    Variable,
 };
 
 /// The access flags of classes and their members.
@@ -27,6 +28,7 @@ pub mod access {
     pub const FINAL: u16 = 0x0010;
     pub const BRIDGE: u16 = 0x0040;
     pub const NATIVE: u16 = 0x0100;
+    pub const INTERFACE: u16 = 0x0200;
     pub const ABSTRACT: u16 = 0x0400;
     pub const SYNTHETIC: u16 = 0x1000;
 }

@@ -9,7 +9,8 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
-use stackglot_model::{Function, Record, needs_escape};
+use stackglot_model::locals::NoLocals;
+use stackglot_model::{Code, Function, Record, needs_escape};
 use std::borrow::Cow;
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -44,9 +45,14 @@ impl JsonEncoder {
             self.function(&frame.function, out);
             optional(out, r#","line":"#, frame.line);
             optional(out, r#","unresolved":"#, frame.unresolved.then_some(true));
-            if let Some(Some(variables)) = record.locals.get(index) {
-                let written = variables.iter().map(|(name, local)| (name, WrittenLocal::of(local)));
-                field(out, r#","locals":"#, IndexMap::<_, _>::from_iter(written));
+            match record.locals.get(index) {
+                Some(Ok(variables)) => {
+                    let written =
+                        variables.iter().map(|(name, local)| (name, WrittenLocal::of(local)));
+                    field(out, r#","locals":"#, IndexMap::<_, _>::from_iter(written));
+                }
+                None | Some(Err(NoLocals::Unknown)) => {}
+                Some(Err(why)) => field(out, r#","no_locals":"#, why),
             }
             if !record.locks.is_empty() {
                 let locks =
@@ -104,6 +110,8 @@ fn head(record: &Record, out: &mut Vec<u8>) {
     field(out, r#","policy":"#, &record.policy);
     field(out, r#","trigger":"#, record.trigger);
     field(out, r#","weight":"#, record.weight);
+    optional(out, r#","at_least":"#, record.at_least.then_some(true));
+    optional(out, r#","repeat":"#, record.is_repeat.then_some(true));
     if let Some((value, unit)) = record.value.zip(record.trigger.unit()) {
         field(out, r#","value":"#, value);
         field(out, r#","unit":"#, unit);
@@ -122,6 +130,7 @@ fn open_frame(function: &Function, out: &mut Vec<u8>) {
     field(out, r#"{"lang":"#, &function.lang);
     field(out, r#","function":"#, &function.name);
     optional(out, r#","owner":"#, function.owner.as_ref());
+    optional(out, r#","app":"#, (function.code == Code::App).then_some(true));
     optional(out, r#","builtin":"#, function.builtin.then_some(true));
     optional(out, r#","context":"#, function.is_context.then_some(true));
     optional(out, r#","async":"#, function.is_async.then_some(true));

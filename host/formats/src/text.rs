@@ -1,5 +1,6 @@
 //! Records for people to read.
 
+use stackglot_model::locals::NoLocals;
 use stackglot_model::{Escaped, Exception, Lock, Record};
 use std::io::{self, Write};
 
@@ -19,8 +20,14 @@ fn write_record(record: &Record, out: &mut impl Write) -> io::Result<()> {
     for (name, value) in record.labels.iter() {
         write!(out, ", {}={}", Escaped(name), Escaped(value))?;
     }
-    if record.weight != 1 {
-        write!(out, ", stands for {} events", record.weight)?;
+    if let Some(fate) = record.exception.as_ref().and_then(|exception| exception.fate) {
+        write!(out, ", {fate}")?;
+    }
+    if record.weight != 1 || record.at_least || record.is_repeat {
+        let bound = if record.at_least { "at least " } else { "" };
+        let more = if record.is_repeat { " more" } else { "" };
+        let noun = if record.weight == 1 { "event" } else { "events" };
+        write!(out, ", stands for {bound}{}{more} {noun}", record.weight)?;
     }
     writeln!(out)?;
 
@@ -41,6 +48,13 @@ fn write_record(record: &Record, out: &mut impl Write) -> io::Result<()> {
         for (_, lock) in record.locks.iter().filter(|(at, _)| *at == index) {
             write_lock(lock, out)?;
         }
+        let why = match record.locals.get(index) {
+            Some(Err(NoLocals::NotRead)) => Some("were not read"),
+            Some(Err(NoLocals::NoClassFile)) => Some("need a class file that is gone"),
+            Some(Err(NoLocals::Unsupported)) => Some("are not given by its plugin"),
+            _ => None,
+        };
+        why.into_iter().try_for_each(|why| writeln!(out, "              (its variables {why})"))?;
         for (name, local) in record.locals.get(index).into_iter().flatten().flatten() {
             match local.state() {
                 Ok(value) => writeln!(out, "              {} = {}", Escaped(name), Escaped(value))?,
@@ -58,8 +72,12 @@ fn write_exception(lead: &str, exception: &Exception, out: &mut impl Write) -> i
     write!(out, "  {lead}{}", Escaped(&exception.class))?;
     if let Some(message) = &exception.message {
         write!(out, ": {}", Escaped(message))?;
+    } else if exception.message_state.is_some() {
+        write!(out, ", whose message is unavailable")?;
     }
-    writeln!(out)
+    writeln!(out)?;
+    let mut data = exception.data.iter();
+    data.try_for_each(|(name, value)| writeln!(out, "      {} = {}", Escaped(name), Escaped(value)))
 }
 
 fn write_lock(lock: &Lock, out: &mut impl Write) -> io::Result<()> {

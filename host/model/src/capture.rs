@@ -1,6 +1,6 @@
 //! A raw stack, before any plugin has seen it.
 
-use crate::locals::Slots;
+use crate::locals::{Slot, Slots};
 use crate::{Frame, HostFrame, Lock, Methods, PlanError, Snapshot, Thread};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -59,6 +59,19 @@ impl Capture {
         }
     }
 
+    /// Roughly the memory that it has allocated.
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        let Self { thread, frames, message, states, slots, .. } = self;
+        let slots = slots.as_deref().unwrap_or_default().iter().flat_map(|(_, frame)| &frame.slots);
+        let text = |slot: &Slot| if let Slot::Object(text) = slot { text.len() } else { 0 };
+        frames.capacity() * size_of::<HostFrame>()
+            + thread.name.len()
+            + message.as_ref().map_or(0, String::len)
+            + slots.map(|slot| size_of::<Slot>() + text(slot)).sum::<usize>()
+            + states.iter().map(|state| state.snapshot.0.len()).sum::<usize>()
+    }
+
     /// What was copied of one guest for one purpose.
     pub fn state(&self, guest: usize, purpose: Purpose) -> Option<&Snapshot> {
         let is_it = |state: &&GuestState| (state.guest, state.purpose) == (guest, purpose);
@@ -90,6 +103,8 @@ pub enum Purpose {
     Variables,
     /// For `name-exception`.
     Exception,
+    /// For `transform`, in place of the whole stack: the backtrace that an exception was given.
+    Backtrace,
 }
 
 /// What one scope of the Java API adds to a stack.

@@ -21,6 +21,20 @@ pub struct Function {
     pub is_async: bool,
     /// The application has pushed or adopted it.
     pub is_context: bool,
+    /// Whose it is.
+    pub code: Code,
+}
+
+/// Whose code a function is. A record tells only the application's from the rest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Code {
+    /// The user's own.
+    App,
+    /// Any other's.
+    #[default]
+    Dependency,
+    /// The JDK's, or that of a language's own library.
+    Platform,
 }
 
 impl Function {
@@ -56,6 +70,11 @@ pub enum View {
 }
 
 impl Frame {
+    /// Whether it is the user's own code.
+    pub fn is_app(&self) -> bool {
+        self.function.code == Code::App
+    }
+
     /// What follows its name when it is printed, such as ` (shop.rb:12)`.
     pub fn place(&self) -> String {
         place(self.function.file.as_deref().map(Escaped), self.line)

@@ -1,6 +1,7 @@
 //! Local variables, as they are copied and as they are shown.
 
 use crate::{HostFrame, Methods};
+use serde::{Deserialize, Serialize};
 
 /// The most JVM frames of one stack whose slots are read.
 const MAX_FRAMES_WITH_SLOTS: usize = 128;
@@ -12,6 +13,8 @@ pub const MAX_TEXT_OF_SLOTS: usize = 256 << 10;
 pub enum Tier {
     /// Every slot is as the program left it.
     Interpreted,
+    /// It is interpreted, but may have been compiled, so a dead slot may read as zero.
+    Deoptimised,
     /// A dead slot reads as zero.
     C1,
     /// And an object that was never allocated reads as null.
@@ -43,19 +46,21 @@ pub struct Slots<O = String> {
     pub slots: Vec<Slot<O>>,
 }
 
-/// The places of the frames whose slots are read, among those that `is_shown` accepts.
+/// The places of the frames whose slots are read, among those that `is_shown` accepts. Those that `is_app`
+/// accepts come first, for the limits.
 pub fn places_with_slots(
     frames: &[HostFrame],
     methods: &dyn Methods,
     is_shown: impl Fn(HostFrame) -> bool,
+    is_app: impl Fn(HostFrame) -> bool,
 ) -> Vec<usize> {
     let is_wanted = |frame: HostFrame| {
         methods.get(frame.method()).is_some_and(|method| !method.hidden) && is_shown(frame)
     };
-    (0..frames.len())
-        .filter(|place| is_wanted(frames[*place]))
-        .take(MAX_FRAMES_WITH_SLOTS)
-        .collect()
+    let mut places: Vec<_> = (0..frames.len()).filter(|place| is_wanted(frames[*place])).collect();
+    places.sort_by_cached_key(|place| !is_app(frames[*place]));
+    places.truncate(MAX_FRAMES_WITH_SLOTS);
+    places
 }
 
 /// A variable's value.
@@ -65,12 +70,31 @@ pub enum Local {
     Value(String),
     /// The JIT has dropped it, or it cannot be read.
     Unavailable,
-    /// Its name marks it as secret.
+    /// Its name marks it as secret, or it is text and has no name.
     Redacted,
 }
 
 /// One frame's variables, by name.
 pub type Locals = Vec<(String, Local)>;
+
+/// Why a frame has no variables to show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoLocals {
+    /// It is a native method, or a builtin.
+    Native,
+    /// It is a suspended caller or a context, and so not on the stack.
+    NotOnStack,
+    /// It is past a limit, or the stack could not be read.
+    NotRead,
+    /// Its class file is not at hand, to name them by.
+    NoClassFile,
+    /// Its language's plugin gives none for it.
+    Unsupported,
+    /// A record of an earlier release does not say.
+    #[serde(other)]
+    Unknown,
+}
 
 impl Local {
     /// The word for a variable that has no value to show.

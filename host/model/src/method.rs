@@ -57,6 +57,9 @@ pub struct Method {
     /// The default stratum of the class's source map.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stratum: Option<Arc<str>>,
+    /// Where the class was loaded from, as its `CodeSource` has it. The JDK's own loaders give `jrt:`.
+    #[serde(skip)]
+    pub location: Option<Arc<str>>,
     /// The access flags of the class file.
     pub access: u16,
     /// Whether the JVM leaves the method out of its own stack traces.

@@ -1,7 +1,7 @@
 //! A finished capture, ready for a sink.
 
 use crate::Frame;
-use crate::locals::Locals;
+use crate::locals::{Locals, NoLocals};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,6 +17,8 @@ use strum::{Display, IntoStaticStr, VariantArray};
 pub enum Trigger {
     /// An exception was made.
     Exception,
+    /// An exception has ended a thread, or the application has read its trace.
+    Error,
     /// A thread has used some CPU time.
     Cpu,
     /// Some time has passed, whatever the thread was doing.
@@ -39,12 +41,17 @@ impl Trigger {
         self.into()
     }
 
+    /// Whether its events are throwables.
+    pub fn is_of_exceptions(self) -> bool {
+        matches!(self, Self::Exception | Self::Error)
+    }
+
     /// What its records' values count, if they have any.
     pub fn unit(self) -> Option<&'static str> {
         match self {
             Self::Cpu | Self::Wall | Self::Lock | Self::Dump => Some("nanoseconds"),
             Self::Alloc => Some("bytes"),
-            Self::Exception | Self::Mark | Self::JniError => None,
+            Self::Exception | Self::Error | Self::Mark | Self::JniError => None,
         }
     }
 }
@@ -149,9 +156,58 @@ pub struct Exception {
     /// The message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// Why there is none, if it may have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_state: Option<MessageState>,
+    /// Values that the language keeps with it, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub data: BTreeMap<String, String>,
+    /// What has made it an error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fate: Option<Fate>,
     /// The exception that caused it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Box<Exception>>,
+}
+
+impl Exception {
+    /// One of which only the class is known.
+    pub fn of(class: Arc<str>) -> Self {
+        Self { class, ..Self::default() }
+    }
+
+    /// The last of its causes.
+    pub fn root_cause(&self) -> Option<&Self> {
+        std::iter::successors(self.cause.as_deref(), |cause| cause.cause.as_deref()).last()
+    }
+
+    /// Calls `visit` with this one, and then with each of its causes.
+    pub fn for_each(&mut self, mut visit: impl FnMut(&mut Self)) {
+        let mut next = Some(self);
+        while let Some(exception) = next {
+            visit(exception);
+            next = exception.cause.as_deref_mut();
+        }
+    }
+}
+
+/// Why an exception has no message in its record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MessageState {
+    /// Only running the application's code would give it.
+    Unavailable,
+}
+
+/// What has made an exception an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Fate {
+    /// It has ended a thread or a program.
+    Uncaught,
+    /// The application has read its trace.
+    Reported,
 }
 
 /// One stack, as one policy asked for it.
@@ -167,6 +223,10 @@ pub struct Record {
     pub trigger: Trigger,
     /// How many events the record stands for.
     pub weight: u64,
+    /// There may have been more, which the JVM has thrown with no constructor.
+    pub at_least: bool,
+    /// It is a copy of its site's last record, with the weight of the events since.
+    pub is_repeat: bool,
     /// Their total, in the trigger's [unit](Trigger::unit). In a dump, the CPU time used just before.
     pub value: Option<u64>,
     /// Where the event happened.
@@ -188,7 +248,21 @@ pub struct Record {
     /// Innermost first.
     pub frames: Vec<Frame>,
     /// For each frame, if the policy asks for locals.
-    pub locals: Vec<Option<Locals>>,
+    pub locals: Vec<Result<Locals, NoLocals>>,
     /// Each with the place of its frame, in order.
     pub locks: Vec<(usize, Lock)>,
+}
+
+impl Record {
+    /// One event of which nothing else is known.
+    pub fn new(pid: u32, policy: Arc<str>, trigger: Trigger) -> Self {
+        let (at_least, is_repeat, value, thread, labels, plugins, exception) = Default::default();
+        let (tag, class, message, truncated, frames, locals, locks) = Default::default();
+        #[rustfmt::skip]
+        let record = Self {
+            time: SystemTime::UNIX_EPOCH, pid, policy, trigger, weight: 1, at_least, is_repeat, value, thread, labels,
+            plugins, exception, tag, class, message, truncated, frames, locals, locks,
+        };
+        record
+    }
 }

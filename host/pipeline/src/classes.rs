@@ -7,6 +7,15 @@ use stackglot_resolve::{GuestException, GuestExceptions, hash};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+/// What C2 comes to throw with no constructor, under `OmitStackTraceInFastThrow`.
+const FAST_THROWN: [&str; 5] = [
+    "java.lang.ArithmeticException",
+    "java.lang.ArrayIndexOutOfBoundsException",
+    "java.lang.ArrayStoreException",
+    "java.lang.ClassCastException",
+    "java.lang.NullPointerException",
+];
+
 /// What a rule set makes of one JVM class under one trigger, or of a mark's tag.
 // Apart from its reference count, which the worker keeps changing.
 #[repr(align(128))]
@@ -19,6 +28,16 @@ pub struct ClassMatch {
     /// It is `java.lang.Exception` itself.
     pub(crate) is_plain: bool,
     pub(crate) is_null_pointer: bool,
+    /// It is neither an `Exception` nor an `Error`, as those are that only hold a stack.
+    pub(crate) is_bare: bool,
+    /// Whether any policy at all has its trigger.
+    has_policies: bool,
+    /// Hot code may throw one that the JVM has made in advance.
+    pub(crate) is_fast_throw: bool,
+    /// It overrides `getMessage` or `getCause`.
+    pub(crate) is_computed: bool,
+    /// Until then, on the coarse clock, each one's origin is kept: an error of this class has lacked that.
+    pub(crate) keeps_origins_until: AtomicU64,
     /// The policies that may set its trace.
     pub(crate) tracing: PolicySet,
     pub(crate) host: NameMatch,
@@ -74,15 +93,38 @@ impl Family {
 
 impl ClassMatch {
     fn named(trigger: Trigger, name: Arc<str>, policies: PolicySet) -> Self {
-        let (lineage, internal, is_plain, is_null_pointer, tracing, family) = Default::default();
-        let host = NameMatch { hash: hash(&name), name, policies };
-        Self { trigger, lineage, internal, is_plain, is_null_pointer, tracing, host, family }
+        Self {
+            trigger,
+            lineage: Vec::new(),
+            internal: 0,
+            is_plain: false,
+            is_null_pointer: false,
+            is_bare: false,
+            has_policies: true,
+            is_fast_throw: false,
+            is_computed: false,
+            keeps_origins_until: AtomicU64::new(0),
+            tracing: PolicySet::default(),
+            host: NameMatch { hash: hash(&name), name, policies },
+            family: None,
+        }
+    }
+
+    /// `None` until a plugin has named an exception of this kind.
+    #[inline]
+    pub(crate) fn name<'a>(&'a self, kind: Option<&'a Kind>) -> Option<&'a NameMatch> {
+        kind.map_or(Some(&self.host), |kind| kind.matched.get())
     }
 
     /// Whether no exception of this class can be wanted.
     #[inline]
     pub fn is_ignored(&self) -> bool {
-        self.host.policies.is_empty() && self.family.is_none()
+        self.host.policies.is_empty() && (self.family.is_none() || !self.has_policies)
+    }
+
+    /// Whether a runtime uses it for control flow, or as a wrapper.
+    pub fn is_internal(&self) -> bool {
+        self.internal > 0
     }
 
     /// Whether a policy may set its trace.
@@ -98,13 +140,19 @@ impl ClassMatch {
         let guest_names =
             guest.iter().flat_map(|guest| guest.ancestors.iter().chain([&guest.class]));
         let names = guest_names.map(String::as_str).chain(self.lineage.iter().map(|name| &**name));
-        let listed = self.family.iter().flat_map(|family| &family.description(rules).internal);
+        // What has been reported was not control flow, unless it has ended the program on purpose.
+        let is_error = self.trigger == Trigger::Error;
+        let families = self.family.iter().map(|family| family.description(rules));
+        let listed = families.flat_map(|it| if is_error { &it.exits } else { &it.internal });
         let listed =
             listed.map(String::as_str).filter(|listed| names.clone().any(|name| name == *listed));
-        let internal: Vec<_> =
-            listed.chain(self.lineage[..self.internal].iter().map(|name| &**name)).collect();
+        let internal: Vec<_> = listed
+            .chain(
+                self.lineage[..if is_error { 0 } else { self.internal }].iter().map(|name| &**name),
+            )
+            .collect();
         let policies = rules.select(|gate| match &gate.policy.class {
-            _ if !gate.captures_exceptions() => false,
+            _ if !gate.captures(self.trigger) => false,
             None => internal.is_empty(),
             Some(patterns) => {
                 let mut own = internal.iter().copied().chain([&*name]);
@@ -133,12 +181,14 @@ impl ClassMatch {
         Self::named(trigger, lineage.first().cloned().unwrap_or_default(), policies)
     }
 
-    /// `lineage` is a class's name and then its superclasses', and is never empty. `hook` looks up
-    /// the hook on a class and method. The result has the hooks at which exceptions of this class
-    /// are complete, unless that is `Throwable`'s own.
+    /// `lineage` is a class's name and then its superclasses', and is never empty. `is_computed` says that
+    /// it overrides `getMessage` or `getCause`. `hook` looks up the hook on a class and method. The result has
+    /// the hooks at which exceptions of this class are complete, unless that is `Throwable`'s own.
     pub fn of_exception<H>(
         rules: &RuleSet,
+        trigger: Trigger,
         lineage: Vec<Arc<str>>,
+        is_computed: bool,
         hook: impl Fn(&str, &str) -> Option<H>,
     ) -> (Self, Option<Vec<H>>) {
         let guests =
@@ -160,8 +210,9 @@ impl ClassMatch {
         let (family, hook) = lineage.iter().find_map(family_of).unzip();
         let internal = lineage.iter().rposition(is_internal).map_or(0, |index| index + 1);
 
-        let unmatched =
-            NameMatch { name: lineage[0].clone(), hash: 0, policies: PolicySet::default() };
+        let unmatched = Self::named(trigger, lineage[0].clone(), PolicySet::default());
+        let is_bare =
+            !lineage.iter().any(|it| matches!(&**it, "java.lang.Exception" | "java.lang.Error"));
         let is_plain = &*lineage[0] == "java.lang.Exception";
         let is_null_pointer =
             lineage.iter().any(|name| &**name == "java.lang.NullPointerException");
@@ -173,14 +224,17 @@ impl ClassMatch {
             !is_spared && policy.trace.is_some() && policy.class.as_ref().is_none_or(accepts)
         });
         let mut class = Self {
-            trigger: Trigger::Exception,
+            is_fast_throw: FAST_THROWN.contains(&&*lineage[0]),
+            is_bare,
+            has_policies: !rules.select(|gate| gate.captures(trigger)).is_empty(),
+            is_computed,
             lineage,
             internal,
             is_plain,
             is_null_pointer,
             tracing,
-            host: unmatched,
             family,
+            ..unmatched
         };
         class.host = class.match_guest(rules, None);
         (class, hook)

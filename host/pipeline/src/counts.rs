@@ -11,11 +11,11 @@ pub(crate) struct Count(AtomicU64);
 impl Count {
     #[inline]
     pub(crate) fn add(&self, amount: u64) {
-        self.0.fetch_add(amount, Ordering::Relaxed);
+        self.0.fetch_add(amount, Ordering::SeqCst);
     }
 
     pub(crate) fn get(&self) -> u64 {
-        self.0.load(Ordering::Relaxed)
+        self.0.load(Ordering::SeqCst)
     }
 
     pub(crate) fn take(&self) -> u64 {
@@ -50,6 +50,13 @@ pub struct Tally {
 }
 
 impl Counts {
+    /// An event that was skipped or dropped is to have a record after all.
+    pub(crate) fn reopen(&self) {
+        let Tally { skipped, dropped, .. } = self.tally();
+        let count = if skipped == 0 && dropped > 0 { &self.dropped } else { &self.skipped };
+        count.add(1_u64.wrapping_neg());
+    }
+
     pub(crate) fn tally(&self) -> Tally {
         let (written, skipped, dropped) =
             (self.written.get(), self.skipped.get(), self.dropped.get());
@@ -57,7 +64,7 @@ impl Counts {
         Tally {
             matched: self.matched.get() + turned_away,
             written,
-            skipped: skipped + turned_away,
+            skipped: skipped.wrapping_add(turned_away).cast_signed().max(0).cast_unsigned(),
             dropped,
         }
     }

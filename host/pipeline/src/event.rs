@@ -8,7 +8,7 @@ use stackglot_model::locals::Slots;
 use stackglot_model::{
     Capture, Exception, Frame, HostFrame, Lock, PlanError, Snapshot, Stack, Thread, View,
 };
-use stackglot_plan::{Heap, Plan};
+use stackglot_plan::{Heap, Path, Plan};
 use stackglot_resolve::Resolved;
 use std::sync::Arc;
 
@@ -51,7 +51,7 @@ pub trait EventThread {
     fn locks(&self) -> Vec<(usize, Lock)>;
 }
 
-/// A throwable that the current thread is making.
+/// A throwable that the current thread is making, or reporting.
 pub trait Throwable<T: EventThread> {
     /// Its message.
     fn message(&self) -> Option<String>;
@@ -68,7 +68,13 @@ pub trait Throwable<T: EventThread> {
     /// Keeps a capture, for when the application asks for the locals of this throwable.
     fn keep_locals(&self, locals: PendingLocals);
     /// A reference for the worker.
-    fn keep(&self) -> Option<Box<KeptThrowable>>;
+    fn keep(&self) -> Option<Box<dyn KeptThrowable>>;
+    /// Whether the JVM has recorded where it was made.
+    fn has_backtrace(&self) -> bool;
+    /// At most so many frames of that record, with the methods of a walk, and whether those are all.
+    fn backtrace(&self, stack: &T::Stack, limit: usize) -> (Vec<HostFrame>, bool);
+    /// Whether the JVM has made it at this frame of a walk, where it may come to throw without making one.
+    fn may_be_omitted(&self, stack: &T::Stack, frame: HostFrame) -> bool;
 }
 
 /// What a throwable's own Java trace is to hold.
@@ -99,8 +105,23 @@ impl PendingLocals {
     }
 }
 
-/// Carries out a plan on a throwable, from the worker, unless the throwable has been collected.
-pub type KeptThrowable = dyn Fn(&Plan) -> Option<(Snapshot, Option<PlanError>)> + Send;
+/// A throwable that the worker reads. Each method gives `None` once it has been collected.
+pub trait KeptThrowable: Send {
+    /// Carries out a plan on it.
+    fn read(&self, plan: &Plan) -> Option<(Snapshot, Option<PlanError>)>;
+    /// What its `getMessage` and `getCause` give now. Unless `is_computed`, they are taken to be `Throwable`'s.
+    fn describe(&self, is_computed: bool, with_messages: bool) -> Option<Late>;
+    /// The entries of the map at the end of a path, as text.
+    fn data(&self, path: &Path, is_secret: &dyn Fn(&str) -> bool) -> Option<Vec<(String, String)>>;
+}
+
+/// A throwable, some time after it was made.
+pub struct Late {
+    /// Under its JVM name.
+    pub exception: Exception,
+    /// A field that was read is still empty, so its constructor may not have finished.
+    pub may_be_early: bool,
+}
 
 impl<T: EventThread> Event<'_, T> {
     /// One with no amount, message or throwable.

@@ -1,30 +1,39 @@
 //! Turns a job into records, on the worker.
 
 use crate::classes::NameMatch;
-use crate::gate::{Facts, Stage};
-use crate::job::{Claim, Job};
+use crate::event::Late;
+use crate::gate::{Claim, Facts, Stage, coarse_now};
+use crate::job::Job;
 use crate::rule_set::RuleSet;
 use crate::weight::Weight;
 use crate::within;
 use stackglot_model::{
-    Capture, Exception, Frame, PlanError, Purpose, Record, Snapshot, Trigger, View, notice,
+    Capture, Exception, Frame, MessageState, PlanError, Purpose, Record, Snapshot, Trigger, View,
+    notice,
 };
 use stackglot_policy::Policy;
-use stackglot_resolve::{Question, Resolution, Resolved, RoleTable, hash};
+use stackglot_resolve::{Question, Resolution, Resolved, RoleTable, Site, hash};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
-static PID: LazyLock<u32> = LazyLock::new(std::process::id);
+/// How long a throwable gets to be finished: always, and if it looks as if it is not.
+const SETTLE_NANOS: u64 = 20_000_000;
+const SLOW_SETTLE_NANOS: u64 = 120_000_000;
+
+pub(crate) static PID: LazyLock<u32> = LazyLock::new(std::process::id);
 
 /// Adds to a guest exception's state what is read once for its kind, and what is read later. Tells the
 /// user where a plan has met something that it does not expect.
 pub(crate) fn complete_state(job: &mut Job) {
+    await_age(job, SETTLE_NANOS);
     let Job { capture, rules, class, kind, throwable, .. } = job;
     for state in &mut capture.states {
         if let (Purpose::Exception, Some(family), Some(kind)) =
             (state.purpose, &class.family, &kind)
         {
-            let later =
-                throwable.as_ref().and_then(|kept| kept(&family.description(rules).read_later));
+            let later = Some(&family.description(rules).read_later).filter(|plan| !plan.is_empty());
+            let later = throwable.as_ref().zip(later).and_then(|(kept, plan)| kept.read(plan));
             let (later, error) = later.unzip();
             state.error = state.error.or(error.flatten());
             state.snapshot = Snapshot::merge(
@@ -46,6 +55,43 @@ pub(crate) fn complete_state(job: &mut Job) {
     }
 }
 
+/// Sleeps until a throwable that has just been made is so old. Says whether it had to.
+fn await_age(job: &Job, nanos: u64) -> bool {
+    let is_young = job.throwable.is_some() && job.fate.is_none() && coarse_now() < job.tick + nanos;
+    // A whole period, so that the captures which follow have settled too.
+    is_young.then(|| std::thread::sleep(Duration::from_nanos(nanos))).is_some()
+}
+
+/// The event's class or tag, with its message and causes as the JVM has them. A guest exception that has been
+/// named needs no more than its Java causes.
+fn describe(job: &Job, is_named: bool) -> Exception {
+    let Job { capture, rules, class, claims, throwable, .. } = job;
+    let mut gates = claims.iter().map(|claim| &rules.gates[claim.policy]);
+    let with_messages = gates.any(|gate| gate.policy.message || gate.judges_messages());
+    let read = || throwable.as_ref()?.describe(class.is_computed && !is_named, with_messages);
+    let late = match read() {
+        Some(Late { may_be_early: true, .. }) if await_age(job, SLOW_SETTLE_NANOS) => read(),
+        late => late,
+    };
+    let exception = late.map(|late| late.exception).unwrap_or_else(|| Exception {
+        message: capture.message.clone().filter(|_| !class.is_computed || class.is_null_pointer),
+        message_state: (class.is_computed && !(class.is_null_pointer && capture.message.is_some()))
+            .then_some(MessageState::Unavailable),
+        cause: job.cause.clone(),
+        ..Exception::default()
+    });
+    Exception { class: class.host.name.clone(), fate: job.fate, ..exception }
+}
+
+/// The values that a guest keeps with an exception.
+fn read_data(Job { rules, class, throwable, .. }: &Job) -> Option<Vec<(String, String)>> {
+    let guests =
+        rules.resolver.guests.iter().filter(|it| it.may_read_heap() && it.plugin.grants().locals);
+    let mut paths = guests.flat_map(|guest| &guest.manifest().exception_data);
+    let (_, path) = paths.find(|(name, _)| class.lineage.iter().any(|own| **own == ***name))?;
+    throwable.as_ref()?.data(path, &|name| rules.is_secret(name))
+}
+
 /// A job that is being finished.
 pub(crate) struct Finishing<'a> {
     job: &'a Job,
@@ -60,10 +106,7 @@ pub(crate) struct Finishing<'a> {
 impl<'a> Finishing<'a> {
     pub(crate) fn new(job: &'a Job, roles: &'a RoleTable) -> Self {
         let Job { capture, rules, class, .. } = job;
-        let (message, cause) = (capture.message.clone(), job.cause.clone());
-        let mut exception =
-            Exception { class: class.host.name.clone(), host_class: None, message, cause };
-        let (mut name, mut named_by) = (&class.host, None);
+        let (mut guest, mut name, mut is_carrier) = (None, &class.host, false);
         if let (Some(family), Some(kind)) = (&class.family, &job.kind) {
             let named = rules.resolver.name_exception(capture);
             // One failure says nothing about the next exception of this kind.
@@ -71,39 +114,57 @@ impl<'a> Finishing<'a> {
                 let named = named.as_ref().ok().and_then(Option::as_ref);
                 name = kind.matched.get_or_init(|| class.match_guest(rules, named));
             }
-            if let Ok(Some(named)) = named {
-                (exception, named_by) = (named.in_place_of(exception), Some(family.guest));
-            }
+            // Names such as `<rethrown>` only mark what is no event of its own.
+            let named = named.ok().flatten();
+            is_carrier =
+                job.fate.is_some() && named.as_ref().is_some_and(|it| it.class.starts_with('<'));
+            guest = named.filter(|_| !is_carrier).zip(Some(family));
         }
-        let resolution = Resolution::new(&rules.resolver, roles, capture);
+        let (mut exception, named_by) =
+            (describe(job, guest.is_some()), guest.as_ref().map(|(_, it)| it.guest));
+        if let Some((named, family)) = guest {
+            exception = named.in_place_of(exception, family.description(rules).always_has_message);
+        } else if let Some(cause) = exception.cause.take_if(|_| is_carrier) {
+            exception = Exception { fate: exception.fate, ..*cause };
+        }
+        let mut resolution = Resolution::new(&rules.resolver, roles, capture);
+        resolution.keeps_top_frame = class.trigger.is_of_exceptions() && class.family.is_none();
         Self { job, resolution, name, exception, named_by }
     }
 
     /// Takes the remaining steps for one policy, and gives its record unless the event is skipped.
-    pub(crate) fn record(&mut self, claim: Claim) -> Option<Record> {
+    pub(crate) fn record(&mut self, claim: &mut Claim) -> Option<Record> {
         let gate = &self.job.rules.gates[claim.policy];
-        let stage = match claim.stage {
-            Stage::Unmatched
-                if self.name.policies.contains(claim.policy)
-                    && within::accepts(&gate.policy, &mut self.resolution) =>
-            {
-                gate.enter(claim.own, self)?
+        let (policy, message) =
+            (&gate.policy, self.exception.message.as_deref().unwrap_or_default());
+        let is_matched = claim.stage != Stage::Unmatched
+            || self.name.policies.contains(claim.policy)
+                && policy.message_matches.as_ref().is_none_or(|it| it.accepts([message]))
+                && within::accepts(policy, &mut self.resolution);
+        (is_matched && gate.advance(claim, self)).then_some(())?;
+        let (mut depth, weight) = match claim.stage {
+            Stage::Admitted { depth, weight } => (depth, weight),
+            Stage::Held { depth } => (depth, claim.own),
+            _ => {
+                gate.drop_event(claim, Some(&self.name.name));
+                return None;
             }
-            Stage::Unmatched => return None,
-            stage => gate.advance(stage, claim.own, self)?,
         };
-        let Stage::Admitted { depth, weight } = stage else {
-            gate.drop_event(stage);
-            return None;
-        };
-        Some(self.build(&gate.policy, depth, weight))
+        // However shallow, it has to show which site it is of.
+        if depth < policy.depth && gate.shows_every_site() {
+            let app = self.resolution.frames(policy.frames).iter().position(Frame::is_app);
+            depth = app.map_or(depth, |app| depth.max(app as u32 + 1).min(policy.depth));
+        }
+        let at_least =
+            self.job.at_least || claim.site.as_ref().is_some_and(|it| it.at_least.load(Relaxed));
+        Some(Record { at_least, ..self.build(policy, depth, weight) })
     }
 
     fn build(&mut self, policy: &Policy, depth: u32, weight: Weight) -> Record {
         let Job { capture, rules, .. } = self.job;
         let mut resolved = self.resolution.resolve(policy.frames, depth);
         if policy.locals {
-            self.resolution.add_locals(&mut resolved, &|name| rules.is_secret(name));
+            rules.add_locals(&self.resolution, &mut resolved);
         }
         if let Some(guest) = self.named_by
             && let Err(place) = resolved.guests.binary_search(&guest)
@@ -114,24 +175,54 @@ impl<'a> Finishing<'a> {
             new_record(rules, policy.name.clone(), policy.on, weight, capture, resolved);
         let exception = &self.exception;
         match policy.on {
-            Trigger::Exception => record.exception = Some(exception.clone()),
+            Trigger::Exception | Trigger::Error => {
+                let data = policy.locals.then(|| read_data(self.job)).flatten().unwrap_or_default();
+                record.exception =
+                    Some(Exception { data: data.into_iter().collect(), ..exception.clone() });
+            }
             Trigger::Mark => record.tag = Some(exception.class.clone()),
             Trigger::Alloc | Trigger::Lock => record.class = Some(exception.class.clone()),
             Trigger::JniError => record.message = exception.message.clone(),
             Trigger::Cpu | Trigger::Wall | Trigger::Dump => {}
         }
         if !policy.message {
-            record.message = None;
-            record.exception.iter_mut().for_each(forget_messages);
+            forget_messages(&mut record);
         }
+        let redact = |text| rules.redact(text);
+        record.message.iter_mut().for_each(redact);
+        record.exception.iter_mut().for_each(|exception| {
+            exception.for_each(|it| {
+                it.message.iter_mut().chain(it.data.values_mut()).for_each(|it| rules.redact(it))
+            });
+        });
         record
     }
 }
 
 impl Facts for Finishing<'_> {
-    fn site(&mut self, view: View) -> Option<u64> {
-        let state_top = |guest| self.job.capture.state(guest, Purpose::Site).map(hash);
-        self.resolution.top(view).site(self.name.hash, state_top)
+    fn site(&mut self, view: View) -> Option<(u64, &Arc<str>)> {
+        let Job { capture, rules, fate, .. } = self.job;
+        // What has ended a thread is counted apart, and so is each cause that one place wraps.
+        let cause = self.exception.root_cause().map(|it| &it.class);
+        let class = fate.map_or(self.name.hash, |fate| hash((self.name.hash, fate, cause)));
+        let site = match self.resolution.site(view) {
+            Site::Known(site) | Site::SoFar(site) => hash((class, site)),
+            in_state => {
+                let (site, is_at_top) = Site::of_frames(self.resolution.frames(view));
+                let site = hash((class, site));
+                if let Site::InState(start, guest) = in_state
+                    && let Some(top) = capture.state(guest, Purpose::Site).filter(|_| is_at_top)
+                {
+                    rules.sites_by_state.insert(hash((class, start, hash(top))), site);
+                }
+                site
+            }
+        };
+        Some((site, &self.name.name))
+    }
+
+    fn is_at_least(&mut self) -> bool {
+        self.job.at_least
     }
 
     fn peek(&mut self, view: View, depth: u32) -> Option<Vec<Frame>> {
@@ -169,28 +260,23 @@ pub(crate) fn new_record(
     let plugins = resolved.guests.iter().map(|guest| rules.resolver.guests[*guest].name.clone());
     Record {
         time: capture.time,
-        pid: *PID,
-        policy,
-        trigger,
         weight: weight.events,
         value: trigger.unit().map(|_| weight.value),
         thread: capture.thread.clone(),
         labels: rules.config.labels.clone(),
         plugins: plugins.collect(),
-        exception: None,
-        tag: None,
-        class: None,
-        message: None,
         truncated: resolved.truncated,
         frames: resolved.frames,
         locals: resolved.locals,
         locks: resolved.locks,
+        ..Record::new(*PID, policy, trigger)
     }
 }
 
-fn forget_messages(exception: &mut Exception) {
-    exception.message = None;
-    if let Some(cause) = &mut exception.cause {
-        forget_messages(cause);
-    }
+pub(crate) fn forget_messages(record: &mut Record) {
+    record.message = None;
+    record
+        .exception
+        .iter_mut()
+        .for_each(|it| it.for_each(|it| (it.message, it.message_state) = (None, None)));
 }

@@ -1,14 +1,12 @@
 //! A capture on its way to the worker, with the policies that may want it.
 
-use crate::classes::{ClassMatch, Kind};
+use crate::classes::{ClassMatch, Kind, NameMatch};
 use crate::event::KeptThrowable;
 use crate::frames;
-use crate::gate::{Gate, Stage};
+use crate::gate::{Claim, Gate, coarse_now};
 use crate::rule_set::RuleSet;
-use crate::weight::Weight;
 use smallvec::SmallVec;
-use stackglot_model::locals::Slot;
-use stackglot_model::{Capture, ClassFileHold, Exception};
+use stackglot_model::{Capture, ClassFileHold, Exception, Fate};
 use std::sync::Arc;
 
 pub(crate) struct Job {
@@ -21,8 +19,12 @@ pub(crate) struct Job {
     pub(crate) cause: Option<Box<Exception>>,
     /// The guest class, if a plugin is to name the exception.
     pub(crate) kind: Option<Arc<Kind>>,
-    /// For `read_later`.
-    pub(crate) throwable: Option<Box<KeptThrowable>>,
+    /// For what is set after its hook, and for what its class computes.
+    pub(crate) throwable: Option<Box<dyn KeptThrowable>>,
+    /// Of an error.
+    pub(crate) fate: Option<Fate>,
+    /// The JVM may throw more like it with no constructor.
+    pub(crate) at_least: bool,
     pub(crate) _class_files: Option<ClassFileHold>,
     /// The event's own bytes or nanoseconds.
     pub(crate) size: u64,
@@ -30,34 +32,49 @@ pub(crate) struct Job {
 
 pub(crate) type Claims = SmallVec<[Claim; 1]>;
 
-/// One policy's claim on an event.
-#[derive(Clone, Copy)]
-pub(crate) struct Claim {
-    pub(crate) policy: usize,
-    pub(crate) stage: Stage,
-    /// Of this event alone.
-    pub(crate) own: Weight,
-}
-
-/// Counts an event that will go no further.
-pub(crate) fn drop_claims(gates: &[Gate], claims: &[Claim]) {
-    claims.iter().for_each(|claim| gates[claim.policy].drop_event(claim.stage));
+/// Counts an event that will go no further. `class` is `None` for a guest exception that has no name yet.
+pub(crate) fn drop_claims(gates: &[Gate], claims: &[Claim], class: Option<&NameMatch>) {
+    let class = class.map(|class| &class.name);
+    claims.iter().for_each(|claim| gates[claim.policy].drop_event(claim, class));
 }
 
 impl Job {
+    /// One that has no more than its capture.
+    #[inline]
+    pub(crate) fn new(
+        rules: &Arc<RuleSet>,
+        class: &Arc<ClassMatch>,
+        capture: Capture,
+        claims: Claims,
+    ) -> Self {
+        let (cause, kind, throwable, fate, at_least, _class_files, size) = Default::default();
+        let (rules, class, tick) = (rules.clone(), class.clone(), coarse_now());
+        Self {
+            capture,
+            rules,
+            claims,
+            tick,
+            class,
+            cause,
+            kind,
+            throwable,
+            fate,
+            at_least,
+            _class_files,
+            size,
+        }
+    }
+
+    /// Counts it as dropped.
+    pub(crate) fn drop_claims(&self) {
+        drop_claims(&self.rules.gates, &self.claims, self.class.name(self.kind.as_deref()));
+    }
+
     /// Roughly the memory that it holds.
     pub(crate) fn bytes(&self) -> usize {
-        let Capture { thread, frames, message, states, slots, .. } = &self.capture;
         let causes = std::iter::successors(self.cause.as_deref(), |cause| cause.cause.as_deref());
-        let messages = causes.flat_map(|cause| &cause.message).chain(message);
-        let slots = slots.as_deref().unwrap_or_default().iter().flat_map(|(_, frame)| &frame.slots);
-        let text = |slot: &Slot| if let Slot::Object(text) = slot { text.len() } else { 0 };
-        size_of::<Self>()
-            + frames.capacity() * size_of::<stackglot_model::HostFrame>()
-            + thread.name.len()
-            + messages.map(String::len).sum::<usize>()
-            + slots.map(|slot| size_of::<Slot>() + text(slot)).sum::<usize>()
-            + states.iter().map(|state| state.snapshot.0.len()).sum::<usize>()
+        let messages = causes.flat_map(|cause| &cause.message);
+        size_of::<Self>() + self.capture.heap_bytes() + messages.map(String::len).sum::<usize>()
     }
 
     /// Whether the worker will call the JVM again and again.

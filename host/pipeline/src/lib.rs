@@ -4,6 +4,8 @@
 //! worker does the rest, including any step that the application thread could not finish.
 #![forbid(unsafe_code)]
 
+mod accounts;
+mod class_path;
 mod classes;
 mod contexts;
 mod counts;
@@ -21,15 +23,20 @@ mod recorder;
 mod request;
 mod rule_set;
 mod samples;
+mod secrets;
 mod weight;
 mod within;
 mod worker;
 
+pub use class_path::Launch;
 pub use classes::{ClassMatch, Kind};
 pub use contexts::Contexts;
 pub use counts::Tally;
-pub use current::{TopFrames, fill_trace, push_context, replace_trace, take_frame, take_stack};
-pub use event::{Event, EventThread, KeptThrowable, NewTrace, PendingLocals, Throwable};
+pub use current::{
+    Origin, Reading, TopFrames, fill_trace, is_from_app, keep_origin, push_context, replace_trace,
+    take_frame, take_stack,
+};
+pub use event::{Event, EventThread, KeptThrowable, Late, NewTrace, PendingLocals, Throwable};
 pub use pipeline::{Pipeline, PluginStatus, PolicyStatus, Prepared, check_deciders};
 pub use published::Published;
 pub use request::StackRequest;

@@ -57,6 +57,10 @@ impl Outputs {
         self.pending.push((gate.counts.clone(), false));
     }
 
+    pub(crate) fn has_pending(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
     pub(crate) fn has_a_batch(&self) -> bool {
         self.open.iter().any(|output| output.writer.buffered() >= BATCH_BYTES)
     }

@@ -1,9 +1,9 @@
 //! Puts rule sets into force, wakes plugins, and winds everything down at exit.
 
+use crate::class_path::ClassPath;
 use crate::contexts::Contexts;
 use crate::counts::{Counts, Tally};
-use crate::gate::{Decisions, Gate, Limiter};
-use crate::job::drop_claims;
+use crate::gate::{Decisions, Gate, Ledger, Limiter};
 use crate::published::Published;
 use crate::queue::Queue;
 use crate::rule_set::RuleSet;
@@ -13,8 +13,8 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::Serialize;
 use stackglot_model::{Trigger, notice};
-use stackglot_policy::{Policy, Rules};
-use stackglot_resolve::{LocalsSettings, Plugin, Resolver};
+use stackglot_policy::{Format, Policy, Rules};
+use stackglot_resolve::{Application, LocalsSettings, Plugin, Resolver};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -110,6 +110,7 @@ impl<M: Default> Pipeline<M> {
         let shared = Arc::new(Shared {
             queue: Arc::new(Queue::new()),
             current: ArcSwapOption::empty(),
+            class_path: Arc::new(ClassPath::new(setup.launch)),
             is_writing: AtomicBool::new(false),
             commands: Mutex::default(),
         });
@@ -171,8 +172,23 @@ impl<M: Default> Pipeline<M> {
                 kept.unwrap_or_else(|| Arc::new(Limiter::new(rate)))
             });
             let counts = self.state.lock().counts.get(&policy.name).map(|(_, it)| it.clone());
+            let decisions = decisions.transpose().map_err(|why| (policy.name.to_string(), why))?;
+            // Its sites hold leases, and records of one trigger and view.
+            let has_same_sites = |gate: &&Gate| {
+                gate.decisions.as_ref().map(Arc::as_ptr) == decisions.as_ref().map(Arc::as_ptr)
+                    && (gate.policy.on, gate.policy.frames, gate.policy.depth, gate.policy.rate)
+                        == (policy.on, policy.frames, policy.depth, policy.rate)
+            };
+            let ledger = earlier.filter(has_same_sites).map(|gate| gate.ledger.clone());
+            let mut formats =
+                policy.to.iter().filter_map(|name| Some(rules.sinks.get(name)?.format));
             Ok::<_, (String, String)>(Gate {
-                decisions: decisions.transpose().map_err(|why| (policy.name.to_string(), why))?,
+                ledger: ledger.unwrap_or_else(|| Arc::new(Ledger::new(self.shared.queue.clone()))),
+                shows_causes: formats.any(|format| match format {
+                    Format::Summary => policy.on == Trigger::Error,
+                    format => matches!(format, Format::Jsonl | Format::Text | Format::Jfr),
+                }),
+                decisions,
                 limiter,
                 counts: counts.unwrap_or_default(),
                 policy: policy.clone(),
@@ -242,10 +258,11 @@ impl<M: Default> Pipeline<M> {
             .filter(|i| (!i.gates.is_empty() || state.has_readers) && !state.is_closed);
         let current = installed.map(|Prepared { rules, gates, plugins }| {
             let awake = plugins.iter().filter(|plugin| state.is_awake(&***plugin));
-            let awake = Resolver::new(awake.cloned(), self.locals);
+            let mut awake = Resolver::new(awake.cloned(), self.locals);
+            awake.application = Application::new(rules.app.clone(), self.shared.class_path.clone());
             let earlier =
                 self.shared.current.load().as_ref().map(|current| current.resolver.clone());
-            let resolver = earlier.filter(|earlier| earlier.has_same_plugins(&awake));
+            let resolver = earlier.filter(|earlier| earlier.is_same(&awake));
             let (resolver, contexts) =
                 (resolver.unwrap_or_else(|| Arc::new(awake)), self.contexts.clone());
             Arc::new(RuleSet::new(
@@ -310,7 +327,7 @@ impl<M: Default> Pipeline<M> {
 
         let (is_late, mut lost) = (self.wait_for_worker() > EXIT_TIMEOUT, 0);
         while let Some((job, _)) = self.shared.queue.pop() {
-            drop_claims(&job.rules.gates, &job.claims);
+            job.drop_claims();
             lost += 1;
         }
         self.run_command(SinkCommand::Close);

@@ -1,10 +1,11 @@
 //! Where triggers hand in their events.
 
 use crate::classes::ClassMatch;
-use crate::current;
+use crate::current::{self, Origin};
 use crate::event::{Event, EventThread};
 use crate::queue::Queue;
 use crate::rule_set::RuleSet;
+use stackglot_model::Fate;
 use std::sync::Arc;
 
 /// The rule set in force, and a place for triggers to remember things for just as long.
@@ -21,5 +22,16 @@ impl<M> Published<M> {
     #[inline]
     pub fn offer<T: EventThread>(&self, class: &Arc<ClassMatch>, event: &Event<'_, T>) {
         current::offer(&self.rules, &self.queue, class, event);
+    }
+
+    /// Offers the event's throwable as an error, with the stack that was kept when it was made.
+    pub fn report<T: EventThread>(
+        &self,
+        class: &Arc<ClassMatch>,
+        event: &Event<'_, T>,
+        fate: Fate,
+        origin: Option<Origin>,
+    ) {
+        current::report(&self.rules, &self.queue, class, event, fate, origin);
     }
 }

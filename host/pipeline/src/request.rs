@@ -35,8 +35,8 @@ impl StackRequest {
         depth: u32,
         purposes: &[Purpose],
     ) -> Self {
-        // Only a thread itself can read the variables of its frames.
-        let is_readable = |plan: &&GuestPlan| plan.reads.values().any(|read| read.frame.is_none());
+        let is_readable =
+            |plan: &&GuestPlan| plan.reads.values().any(|read| !read.is_of_an_event());
         Self {
             rules: rules.clone(),
             roles: rules.resolver.roles(methods),

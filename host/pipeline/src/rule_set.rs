@@ -2,9 +2,12 @@
 //! reload or a plugin swap is never seen halfway.
 
 use crate::contexts::Contexts;
+use crate::current::Reports;
 use crate::gate::Gate;
+use crate::secrets;
 use crate::within::WithinFilter;
-use stackglot_model::{Capture, Trigger, View, notice};
+use stackglot_model::locals::Local;
+use stackglot_model::{Cache, Capture, Trigger, View, notice};
 use stackglot_policy::Rules;
 use stackglot_resolve::{Resolution, Resolved, Resolver};
 use std::cell::RefCell;
@@ -17,17 +20,16 @@ pub(crate) const PLUGIN_STACK: usize = 512 << 10;
 /// How long a thread waits for a plugin that has just woken to be compiled.
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A name that holds one of these, in any letter case, is secret.
-const SECRETS: [&str; 11] = [
+/// A name that holds one of these, in any letter case and with any `_` or `-`, is secret.
+const SECRETS: [&str; 10] = [
     "password",
     "passwd",
+    "pwd",
     "secret",
     "token",
     "credential",
     "apikey",
-    "api_key",
     "privatekey",
-    "private_key",
     "authorization",
     "cookie",
 ];
@@ -87,6 +89,11 @@ pub struct RuleSet {
     by_thread: PolicySet,
     /// Whether any policy is on marks.
     pub has_marks: bool,
+    /// Whether any policy on errors wants locals.
+    pub(crate) has_error_locals: bool,
+    /// The sites that the top of a guest's state has been seen to stand for, by a hash of that.
+    pub(crate) sites_by_state: Cache<u64, u64, 16_384>,
+    pub(crate) reports: Reports,
 }
 
 thread_local! {
@@ -108,6 +115,11 @@ impl RuleSet {
             within: gates.iter().map(|_| WithinFilter::default()).collect(),
             by_thread: PolicySet::of(&gates, |gate| gate.policy.thread.is_some()),
             has_marks: gates.iter().any(|gate| gate.policy.on == Trigger::Mark),
+            has_error_locals: gates
+                .iter()
+                .any(|it| it.policy.on == Trigger::Error && it.policy.locals),
+            sites_by_state: Cache::default(),
+            reports: Reports::default(),
             config,
             gates,
             resolver,
@@ -126,14 +138,29 @@ impl RuleSet {
         let roles = self.resolver.roles(&*capture.methods);
         let mut resolution = Resolution::new(&self.resolver, &roles, capture);
         let mut resolved = resolution.resolve(view, depth);
-        resolution.add_locals(&mut resolved, &|name| self.is_secret(name));
+        self.add_locals(&resolution, &mut resolved);
         resolved
+    }
+
+    pub(crate) fn add_locals(&self, resolution: &Resolution<'_>, resolved: &mut Resolved) {
+        resolution.add_locals(resolved, &|name| self.is_secret(name));
+        for (_, local) in resolved.locals.iter_mut().flatten().flatten() {
+            if let Local::Value(text) = local {
+                self.redact(text);
+            }
+        }
+    }
+
+    /// Hides the secrets in a message or a value.
+    pub(crate) fn redact(&self, text: &mut String) {
+        secrets::redact(text, &|key| self.is_secret(key));
     }
 
     /// Whether the value of a variable or field of this name is hidden.
     pub fn is_secret(&self, name: &str) -> bool {
         let lower = name.to_lowercase();
-        SECRETS.iter().any(|secret| lower.contains(secret))
+        let letters = lower.replace(['_', '-'], "");
+        SECRETS.iter().any(|secret| letters.contains(secret))
             || self.config.redact.as_ref().is_some_and(|patterns| patterns.accepts([name, &lower]))
     }
 
@@ -166,8 +193,14 @@ impl RuleSet {
     }
 
     fn match_thread(&self, name: &str) -> PolicySet {
-        let select =
-            || self.select(|gate| gate.policy.thread.as_ref().is_none_or(|p| p.accepts([name])));
+        let select = || {
+            let own =
+                self.resolver.guests.iter().filter_map(|guest| guest.manifest().thread_name(name));
+            let names: Vec<_> = own.chain([name]).collect();
+            self.select(|gate| {
+                gate.policy.thread.as_ref().is_none_or(|it| it.accepts(names.iter().copied()))
+            })
+        };
         let remembered = LAST_THREAD_MATCH.try_with(|last| {
             let mut last = last.borrow_mut();
             if last.0 != self.serial || last.1 != name {

@@ -1,8 +1,8 @@
 //! Hands captures that were taken on their threads' behalf to the worker, which takes every step.
 
 use crate::classes::ClassMatch;
-use crate::gate::{Gate, Stage, coarse_now};
-use crate::job::{Claim, Claims, Job, drop_claims};
+use crate::gate::{Claim, Gate};
+use crate::job::{Claims, Job, drop_claims};
 use crate::published::Published;
 use crate::queue::Queue;
 use crate::request::StackRequest;
@@ -64,7 +64,7 @@ impl Sampling {
         let claim = |policy: usize| {
             let gate = &rules.gates[policy];
             let own = Weight::of(amount, &gate.policy, gate.finest)?;
-            Some(Claim { policy, stage: Stage::Unmatched, own })
+            Some(Claim::new(policy, own))
         };
         let policies = rules.of_thread(class.host.policies, || &capture.thread.name);
         let claims: Claims = policies.iter().filter_map(claim).collect();
@@ -73,19 +73,11 @@ impl Sampling {
         }
         if !self.queue.has_room(|| hash(capture.frames.first())) {
             self.queue.note_overflow();
-            return drop_claims(&rules.gates, &claims);
+            return drop_claims(&rules.gates, &claims, Some(&class.host));
         }
-        self.queue.push(Job {
-            _class_files: self.request.complete(&mut capture),
-            capture,
-            rules: rules.clone(),
-            claims,
-            tick: coarse_now(),
-            class: class.clone(),
-            cause: None,
-            kind: None,
-            throwable: None,
-            size: nanoseconds,
-        });
+        let class_files = self.request.complete(&mut capture);
+        let mut job = Job::new(rules, class, capture, claims);
+        (job._class_files, job.size) = (class_files, nanoseconds);
+        self.queue.push(job);
     }
 }

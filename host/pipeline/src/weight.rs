@@ -23,7 +23,7 @@ pub(crate) struct Weight {
     pub(crate) value: u64,
 }
 
-/// The weight of events that were turned down, which goes into the next record.
+/// The weight of events that were turned down, which goes into a later record of their site.
 #[derive(Default)]
 pub(crate) struct Carried(Count, Count);
 
@@ -62,6 +62,10 @@ impl Carried {
         if weight.value > 0 {
             self.1.add(weight.value);
         }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.get() == 0 && self.1.get() == 0
     }
 
     #[inline]

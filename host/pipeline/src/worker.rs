@@ -1,8 +1,10 @@
 //! The thread that finishes captures and writes them.
 
+use crate::accounts::Accounts;
+use crate::class_path::{ClassPath, Launch};
 use crate::finish::{Finishing, complete_state};
 use crate::frames;
-use crate::gate::coarse_now;
+use crate::gate::Stage;
 use crate::job::Job;
 use crate::outputs::Outputs;
 use crate::queue::Queue;
@@ -24,8 +26,6 @@ use std::time::{Duration, Instant};
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// After this long without one, it sleeps until it is woken.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(500);
-/// How long a runtime gets to finish an exception before `read_later` is carried out.
-const SETTLE_NANOS: u64 = 20_000_000;
 /// Under a steady load, records are still written this often.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -37,6 +37,8 @@ pub struct Setup {
     pub record_dir: Option<PathBuf>,
     /// How local variables are read.
     pub locals: LocalsSettings,
+    /// How the JVM was started, once that is known.
+    pub launch: fn() -> Option<Launch>,
     /// Runs its argument, with the thread attached to the JVM if it can be.
     pub attach: fn(&mut dyn FnMut()),
 }
@@ -45,6 +47,7 @@ pub struct Setup {
 pub(crate) struct Shared {
     pub(crate) queue: Arc<Queue>,
     pub(crate) current: ArcSwapOption<RuleSet>,
+    pub(crate) class_path: Arc<ClassPath>,
     pub(crate) is_writing: AtomicBool,
     /// For when the queue is next empty. Each sender is dropped once its command is done.
     pub(crate) commands: Mutex<Vec<(SinkCommand, Sender<()>)>>,
@@ -61,6 +64,7 @@ pub(crate) struct Worker {
     shared: Arc<Shared>,
     attach: fn(&mut dyn FnMut()),
     outputs: Outputs,
+    accounts: Accounts,
     recorder: Option<Recorder>,
     /// The plugins that have been told to wake.
     woken: Weak<Resolver>,
@@ -76,6 +80,7 @@ impl Worker {
             shared,
             attach: setup.attach,
             outputs: Outputs::new(setup.output_dir.clone()),
+            accounts: Accounts::default(),
             recorder: setup.record_dir.clone().map(Recorder::new),
             woken: Weak::new(),
             unreleased: 0,
@@ -89,7 +94,7 @@ impl Worker {
             // A panic has been reported by its hook, and costs the capture that caused it.
             catch_unwind(AssertUnwindSafe(|| self.serve())).ok();
             frames::shrink();
-            self.shared.queue.park(self.outputs.due());
+            self.shared.queue.park(self.outputs.due().into_iter().chain(self.accounts.due()).min());
         }
     }
 
@@ -124,7 +129,10 @@ impl Worker {
                 return Some(next);
             }
             self.follow_rules();
-            if self.outputs.due().is_some_and(|due| due <= Instant::now()) {
+            self.accounts.settle(!commands.is_empty(), &mut self.outputs);
+            if self.outputs.has_pending()
+                || self.outputs.due().is_some_and(|due| due <= Instant::now())
+            {
                 self.flush();
             }
             for (command, _done) in commands {
@@ -142,6 +150,7 @@ impl Worker {
 
     fn follow_rules(&mut self) {
         let current = self.shared.current.load_full();
+        self.accounts.follow(current.as_deref(), &mut self.outputs);
         self.outputs.keep_only(current.as_ref().map(|current| &*current.config));
         if let Some(current) = current {
             self.wake(&current);
@@ -151,6 +160,7 @@ impl Worker {
     fn wake(&mut self, rules: &RuleSet) {
         if self.woken.as_ptr() != Arc::as_ptr(&rules.resolver) {
             self.woken = Arc::downgrade(&rules.resolver);
+            self.shared.class_path.prepare();
             rules.resolver.wake();
         }
     }
@@ -158,23 +168,28 @@ impl Worker {
     fn finish(&mut self, mut job: Job, size: usize) {
         self.unreleased += size;
         self.wake(&job.rules);
-        // A whole period, so that the captures which follow have settled too.
-        if job.throwable.is_some() && coarse_now() < job.tick + SETTLE_NANOS {
-            std::thread::sleep(Duration::from_nanos(SETTLE_NANOS));
-        }
         complete_state(&mut job);
         let (rules, roles) = (&job.rules, job.rules.resolver.roles(&*job.capture.methods));
         let (mut finishing, mut is_wanted) = (Finishing::new(&job, &roles), false);
-        for claim in &job.claims {
-            if let Some(record) = finishing.record(*claim) {
-                self.outputs.push(&rules.config, &rules.gates[claim.policy], &record);
-                is_wanted = true;
+        for mut claim in job.claims.iter().cloned() {
+            let (gate, Some(record)) = (&rules.gates[claim.policy], finishing.record(&mut claim))
+            else {
+                continue;
+            };
+            let is_admitted = matches!(claim.stage, Stage::Admitted { .. });
+            if is_admitted {
+                self.outputs.push(&rules.config, gate, &record);
+            } else {
+                gate.counts.skipped.add(1);
             }
+            claim.site.inspect(|site| self.accounts.keep(rules, gate, site, record, is_admitted));
+            is_wanted = true;
         }
         if let Some(recorder) = self.recorder.as_mut().filter(|_| is_wanted) {
             recorder.add(&rules.resolver, &job.capture, &job.class.host.name);
         }
         if self.outputs.has_a_batch() || self.last_flush.elapsed() >= FLUSH_INTERVAL {
+            self.accounts.settle(false, &mut self.outputs);
             self.flush();
             // A backlog from earlier rules still needs their sinks.
             let is_current = |current: &Arc<RuleSet>| Arc::ptr_eq(&current.config, &rules.config);

@@ -222,6 +222,11 @@ pub struct Read {
 }
 
 impl Read {
+    /// Whether it starts at a frame's variables or an exception, which only a thread itself can read.
+    pub fn is_of_an_event(&self) -> bool {
+        self.frame.is_some() || self.exception.is_some()
+    }
+
     /// The class and the method that `frame` names.
     pub fn frame_method(&self) -> Option<(&str, &str)> {
         self.frame.as_ref()?.rsplit_once('.')

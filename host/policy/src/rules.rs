@@ -22,6 +22,8 @@ pub struct Rules {
     pub plugin_dirs: Vec<PathBuf>,
     /// Whether a user's plugin needs a `[plugin.NAME]` table to load.
     pub refuse_unlisted_plugins: bool,
+    /// The functions and files that are the user's own, if the file says.
+    pub app: Option<Patterns>,
     /// Names of variables to hide, beside the usual ones.
     pub redact: Option<Patterns>,
     /// Copied into every record.
@@ -62,6 +64,8 @@ pub struct Policy {
     pub thread: Option<Patterns>,
     /// Matched against every frame's function and file.
     pub within: Option<Patterns>,
+    /// Matched against an exception's message.
+    pub message_matches: Option<Patterns>,
     /// The most frames shown.
     pub depth: u32,
     /// Which frames are shown.

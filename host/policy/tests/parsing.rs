@@ -74,6 +74,7 @@ fn patterns(written: &[&str]) -> Option<Patterns> {
 fn every_key_reaches_the_rules() {
     let config = |value: serde_json::Value| value.as_object().unwrap().clone();
     let policy = Policy {
+        message_matches: None,
         spacing: 0,
         locals: false,
         tag: None,
@@ -104,6 +105,7 @@ fn every_key_reaches_the_rules() {
     let log = Sink::new(Format::Jsonl, Some("/etc/shop/out/captures.jsonl".into()));
     let stderr = Sink::new(Format::Text, None);
     let expected = Rules {
+        app: Default::default(),
         redact: None,
         plugin_dirs: vec!["/etc/shop/plugins".into()],
         refuse_unlisted_plugins: true,

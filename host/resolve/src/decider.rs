@@ -23,7 +23,7 @@ pub enum NoVerdict {
 pub struct Question<'a> {
     /// The kind of event.
     pub trigger: Trigger,
-    /// Equal for events of one class at one top frame; 0 unless the decider works per site.
+    /// Equal for events of one site; 0 unless the decider works per site.
     pub site: u64,
     /// Nanoseconds on the monotonic clock.
     pub time: u64,
@@ -64,8 +64,10 @@ pub struct Verdict {
 /// What to do with an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
-    /// Count it, and no more.
+    /// Add it to its site's weight, and no more.
     Skip,
+    /// It is none of the policy's, and adds no weight.
+    Ignore,
     /// Capture this many frames; 0 leaves it to the policy.
     Capture(u32),
     /// Ask again with this many frames.

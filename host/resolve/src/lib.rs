@@ -3,6 +3,7 @@
 //! Plugins appear as a trait. Each is asked once what a method means, and a [`RoleTable`] remembers it.
 #![forbid(unsafe_code)]
 
+mod application;
 mod class_files;
 mod decider;
 mod guest;
@@ -15,14 +16,16 @@ mod resolution;
 mod resolver;
 mod role;
 mod scan;
+mod site;
 mod view;
 
+pub use application::{Application, Sources, package_root};
 pub use class_files::hold_class_files;
 pub use decider::{Action, Decider, NoVerdict, Question, Verdict};
 pub use guest::Guest;
 pub use manifest::{
     DeciderNeeds, Globs, GuestExceptions, MAX_MANIFEST_SIZE, Manifest, OncePer, Owns, Paths,
-    Repeats, check_word, is_of_the_jdk,
+    Repeats, Report, check_word, is_of_the_jdk,
 };
 pub use plugin::{Edit, Failed, GuestException, GuestVariable, Plugin, Show};
 #[cfg(feature = "files")]
@@ -30,5 +33,6 @@ pub use recording::Recording;
 pub use resolution::{Resolution, resolve};
 pub use resolver::{LocalsSettings, Resolver};
 pub use role::{Location, Renamed, Role, RoleTable};
-pub use scan::{Scan, Top, hash};
+pub use scan::{Scan, hash};
+pub use site::Site;
 pub use view::Resolved;

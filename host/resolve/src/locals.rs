@@ -5,7 +5,7 @@ use crate::role::RoleTable;
 use crate::view::Resolved;
 use stackglot_classfile::Kind;
 use stackglot_classfile::variables::{self, Variable};
-use stackglot_model::locals::{Local, Slot, Slots, Tier, primitive};
+use stackglot_model::locals::{Local, NoLocals, Slot, Slots, Tier, primitive};
 use stackglot_model::{Cache, Capture, HostFrame, Methods, Purpose, Snapshot};
 use std::sync::Arc;
 
@@ -47,7 +47,8 @@ pub(crate) struct Naming<'a> {
 impl Naming<'_> {
     pub(crate) fn run(mut self, is_secret: &dyn Fn(&str) -> bool) {
         let Some(slots) = &self.capture.slots else { return };
-        self.resolved.locals = vec![None; self.resolved.frames.len()];
+        self.resolved.locals =
+            (0..self.resolved.frames.len()).map(|at| Err(self.why_none(at))).collect();
         slots.iter().for_each(|(index, slots)| self.add_slots(*index, slots));
         self.resolved.guests.clone().into_iter().for_each(|guest| self.add_guest(guest));
         for locals in self.resolved.locals.iter_mut().flatten() {
@@ -58,6 +59,23 @@ impl Naming<'_> {
             locals.reverse();
             let secrets = locals.iter_mut().filter(|(name, _)| is_secret(name));
             secrets.for_each(|(_, local)| *local = Local::Redacted);
+        }
+    }
+
+    /// For a shown frame that turns out to get no variables.
+    fn why_none(&self, at: usize) -> NoLocals {
+        let (function, origin) =
+            (&self.resolved.frames[at].function, self.resolved.origins.get(at).copied().flatten());
+        let Some(index) = origin.filter(|_| !function.is_async) else {
+            return NoLocals::NotOnStack;
+        };
+        let has_own =
+            self.guest_of(index).is_some_and(|guest| self.guests[guest].manifest().jvm_variables);
+        match &*function.lang {
+            _ if function.builtin || self.capture.frames[index].bci() < 0 => NoLocals::Native,
+            "java" => NoLocals::NotRead,
+            _ if has_own && self.shown_for(index).next_back() == Some(at) => NoLocals::NotRead,
+            _ => NoLocals::Unsupported,
         }
     }
 
@@ -78,17 +96,38 @@ impl Naming<'_> {
             return;
         };
         let is_guest = &*self.resolved.frames[at].function.lang != "java";
-        let uses_them = |guest: usize| self.guests[guest].manifest().jvm_variables;
-        if is_guest && !self.guest_of(index).is_some_and(uses_them) {
+        let guest = self.guest_of(index).filter(|_| is_guest).map(|it| self.guests[it].manifest());
+        if is_guest && !guest.is_some_and(|it| it.jvm_variables)
+            || self.resolved.locals[at] == Err(NoLocals::Native)
+        {
             return;
         }
-        self.resolved.locals[at] =
-            self.cache.at(&*self.capture.methods, self.capture.frames[index]).map(|all| {
-                let own =
-                    all.iter().filter(|variable| !(is_guest && variable.name.starts_with('$')));
-                own.map(|v| (v.name.clone(), value(v, slots, self.are_exact || v.is_live)))
-                    .collect()
-            });
+        let is_own = |it: &&Variable| {
+            guest.is_none_or(|guest| {
+                !it.name.starts_with('$') && !guest.hidden_variables.matches(&it.name)
+            })
+        };
+        let local = |variable: &Variable| match value(
+            variable,
+            slots,
+            self.are_exact || variable.is_live,
+        ) {
+            Local::Value(text) if !variable.is_named() && has_bare_text(&text) => Local::Redacted,
+            Local::Value(text)
+                if text == "null"
+                    && !variable.is_live
+                    && guest.is_some_and(|it| it.clears_variables) =>
+            {
+                Local::Unavailable
+            }
+            local => local,
+        };
+        let all = self
+            .cache
+            .at(&*self.capture.methods, self.capture.frames[index])
+            .ok_or(NoLocals::NoClassFile);
+        self.resolved.locals[at] = all
+            .map(|all| all.iter().filter(is_own).map(|it| (it.name.clone(), local(it))).collect());
     }
 
     /// Adds those that a guest finds in its state.
@@ -106,19 +145,31 @@ impl Naming<'_> {
                 && self.guest_of(variable.index) == Some(guest)
             {
                 let value = variable.value.map_or(Local::Unavailable, Local::Value);
-                self.resolved.locals[at].get_or_insert_default().push((variable.name, value));
+                match &mut self.resolved.locals[at] {
+                    Ok(locals) => locals.push((variable.name, value)),
+                    none => *none = Ok(vec![(variable.name, value)]),
+                }
             }
         }
     }
+}
+
+/// Whether a value shows text that no field's name goes with.
+fn has_bare_text(value: &str) -> bool {
+    (value.starts_with(['"', '[', '{']) || value.starts_with("Optional["))
+        && value.contains(['"', '\''])
 }
 
 /// A slot that the JIT has dropped reads as zero, so a zero counts only if it `is_kept`.
 fn value(variable: &Variable, frame: &Slots, is_kept: bool) -> Local {
     let (descriptor, is_wide) =
         (variable.kind as u8, matches!(variable.kind, Kind::Long | Kind::Double));
-    let is_kept = frame.tier == Tier::Interpreted || is_kept;
+    let slot = frame.slots.get(usize::from(variable.slot) + usize::from(is_wide));
+    // Nothing is known of the past of another thread's frame.
+    let is_kept =
+        is_kept || frame.tier == Tier::Interpreted && !matches!(slot, Some(Slot::Word(..)));
     let is_zero = |bits: i64| if is_wide { bits == 0 } else { bits as i32 == 0 };
-    match (frame.slots.get(usize::from(variable.slot) + usize::from(is_wide)), descriptor) {
+    match (slot, descriptor) {
         (Some(Slot::Object(text)), b'L') => Local::Value(text.clone()),
         (Some(Slot::Null), b'L') if is_kept && frame.tier != Tier::C2 => {
             Local::Value("null".to_owned())

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use stackglot_model::{Method, Patterns};
-use stackglot_plan::{Path, Plan, Start};
+use stackglot_plan::{Heap, Path, Plan, Start, find};
+use std::collections::BTreeMap;
 
 /// The largest manifest, in bytes.
 pub const MAX_MANIFEST_SIZE: usize = 64 << 10;
@@ -27,6 +28,18 @@ pub struct Manifest {
     /// The frames that it may change.
     #[serde(default)]
     pub owns: Owns,
+    /// Globs on a function's name or file, and on `CLASS.METHOD`: the language's own library and runtime.
+    #[serde(default, skip_serializing_if = "Globs::is_empty")]
+    pub library: Globs,
+    /// Globs on a function's name or file: the packages that a program has installed.
+    #[serde(default, skip_serializing_if = "Globs::is_empty")]
+    pub dependencies: Globs,
+    /// Whether its functions are methods of ordinary classes, and so the user's own if their classes are.
+    #[serde(default)]
+    pub jvm_classes: bool,
+    /// Globs on a JVM thread's name, each with `{}` where the guest's own name for the thread is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub thread_names: Vec<String>,
     /// The heap state that `transform` receives.
     #[serde(default)]
     pub read: Plan,
@@ -36,9 +49,18 @@ pub struct Manifest {
     /// Whether the JVM's variables of the frames that it changes are the guest's own.
     #[serde(default)]
     pub jvm_variables: bool,
+    /// Globs on the names of those that are its compiler's own.
+    #[serde(default, skip_serializing_if = "Globs::is_empty")]
+    pub hidden_variables: Globs,
+    /// Whether its compiler sets a variable to null after the last use.
+    #[serde(default)]
+    pub clears_variables: bool,
     /// The JVM classes that carry guest exceptions.
     #[serde(default)]
     pub exceptions: Vec<GuestExceptions>,
+    /// By the exact name of an owned throwable: the path from it to a map of values that go with it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub exception_data: BTreeMap<String, Path>,
     /// Exact names of owned throwables that the runtime uses for control flow. They, and their
     /// subclasses, are captured only by a policy that names them.
     #[serde(default)]
@@ -47,6 +69,15 @@ pub struct Manifest {
     /// its own use. Those are no events.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub internal_within: Vec<String>,
+    /// Globs on `CLASS.METHOD`: the methods of `library` that read a Java trace in order to report it.
+    #[serde(default, skip_serializing_if = "Globs::is_empty")]
+    pub reporters: Globs,
+    /// Globs on `CLASS.METHOD`. An exception that is reported below one of them has ended the program.
+    #[serde(default, skip_serializing_if = "Globs::is_empty")]
+    pub ends_program: Globs,
+    /// The methods by which the runtime reports an exception without reading its Java trace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reports: Vec<Report>,
     /// Whether `transform` needs the stack down to its bottom, whatever the policy's depth.
     #[serde(default)]
     pub whole_stacks: bool,
@@ -92,6 +123,18 @@ pub struct GuestExceptions {
     /// subclasses, are captured only by a policy that names them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub internal: Vec<String>,
+    /// Whether each has a message, so that one which the plugin does not give is unavailable.
+    #[serde(default)]
+    pub always_has_message: bool,
+    /// Likewise for errors: the classes by which a program ends on purpose.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exits: Vec<String>,
+    /// An exception from which this leads to an object has been given a backtrace of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub has_backtrace: Option<Path>,
+    /// Read for such an exception. `transform` receives it with one owned frame, in whose place it shows all.
+    #[serde(default, skip_serializing_if = "Plan::is_empty")]
+    pub backtrace: Plan,
     /// Globs on `CLASS.METHOD`. A throwable that such a method makes is no event.
     #[serde(default, skip_serializing_if = "Globs::is_empty")]
     pub not_from: Globs,
@@ -118,6 +161,51 @@ pub struct GuestExceptions {
     /// Under a backlog, its fields are absent if the throwable has been collected by then.
     #[serde(default)]
     pub read_later: Plan,
+}
+
+/// A method whose call makes an exception an error.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Report {
+    /// `CLASS.METHOD` of an owned class.
+    pub method: String,
+    /// The class of the receiver or parameter that leads to the throwable. Overloads with none are left alone.
+    pub argument: String,
+    /// The class of a `ThreadLocal` value, at which `path` starts instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread_local: Option<String>,
+    /// From there to the throwable, unless that is the argument itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<Path>,
+    /// From the throwable. It must lead to an object, and with `thread_local` to the argument.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only_if: Option<Path>,
+    /// Whether the exception has ended a thread or the program.
+    #[serde(default)]
+    pub uncaught: bool,
+}
+
+impl Report {
+    /// Its class and method.
+    pub fn point(&self) -> (&str, &str) {
+        self.method.rsplit_once('.').unwrap_or(("", &self.method))
+    }
+
+    /// What a call with this argument reports.
+    pub fn throwable<H: Heap>(&self, heap: &H, argument: &H::Object) -> Option<H::Object> {
+        let follow = |start: &H::Object| {
+            let throwable = find(heap, start, self.path.as_ref()?)?;
+            let is_met = |path| {
+                find(heap, &throwable, path)
+                    .is_some_and(|it| self.thread_local.is_none() || heap.same(&it, argument))
+            };
+            self.only_if.as_ref().is_none_or(is_met).then_some(throwable)
+        };
+        match &self.thread_local {
+            Some(class) => heap.thread_locals(class)?.iter().find_map(follow),
+            None => follow(argument),
+        }
+    }
 }
 
 /// One path, or a list of them.
@@ -175,8 +263,10 @@ impl GuestExceptions {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DeciderNeeds {
-    /// Events carry their site, and leases and weights are kept for each site.
+    /// Events carry their site, and leases are kept for each site.
     pub per_site: bool,
+    /// A site whose events it has all skipped gets a record all the same, later.
+    pub every_site: bool,
     /// It reads exception messages.
     pub messages: bool,
 }
@@ -194,6 +284,11 @@ impl Globs {
     /// Whether there are no patterns.
     pub fn is_empty(&self) -> bool {
         self.patterns.is_empty()
+    }
+
+    /// Whether they accept a function's name or its file.
+    pub fn matches_function(&self, name: &str, file: Option<&str>) -> bool {
+        self.compiled.as_ref().is_some_and(|globs| globs.accepts([name].into_iter().chain(file)))
     }
 
     /// Whether they accept a name.
@@ -251,18 +346,35 @@ impl Manifest {
         self.wakes.is_empty() && self.owns.strata.is_empty()
     }
 
+    /// The guest's own name for a thread that the JVM knows by this one.
+    pub fn thread_name<'a>(&self, name: &'a str) -> Option<&'a str> {
+        self.thread_names.iter().find_map(|pattern| {
+            let (before, after) = pattern.split_once("{}")?;
+            let matches = |glob: &str, text: &str| match glob {
+                "" => text.is_empty(),
+                _ => Patterns::new(vec![glob.to_owned()]).is_ok_and(|glob| glob.accepts([text])),
+            };
+            let cuts = |text: &'a str| (0..=text.len()).filter_map(|at| text.split_at_checked(at));
+            let (_, rest) = cuts(name).find(|(start, _)| matches(before, start))?;
+            cuts(rest).find(|(_, end)| matches(after, end)).map(|(own, _)| own)
+        })
+    }
+
     /// Whether it needs the `heap` grant.
     pub fn reads_heap(&self) -> bool {
         !self.read.is_empty()
             || !self.variables.is_empty()
             || !self.exceptions.is_empty()
+            || !self.reports.is_empty()
             || !self.internal_within.is_empty()
             || !self.internal_throwables.is_empty()
     }
 
     /// Whether it needs the `locals` grant.
     pub fn reads_locals(&self) -> bool {
-        !self.variables.is_empty() || self.read.values().any(|read| read.frame.is_some())
+        !self.variables.is_empty()
+            || !self.exception_data.is_empty()
+            || self.read.values().any(|read| read.frame.is_some())
     }
 
     /// Checks what its syntax cannot.
@@ -279,10 +391,18 @@ impl Manifest {
             let class = name.rsplit_once('.').map_or("", |(class, _)| class);
             self.owns.classes.matches(class) && !class.starts_with("java.")
         };
-        if let Some(name) = self.internal_within.iter().find(|name| !is_allowed(name)) {
+        let reports = self.reports.iter().map(|report| &report.method);
+        if let Some(name) =
+            self.internal_within.iter().chain(reports).find(|name| !is_allowed(name))
+        {
             return Err(format!(
                 "{name:?} is not `CLASS.METHOD` of a runtime's class in `owns.classes`"
             ));
+        }
+        for pattern in &self.thread_names {
+            let (before, _) =
+                pattern.split_once("{}").ok_or("each of `thread_names` needs a `{}`")?;
+            Patterns::new(vec![format!("{before}*")])?;
         }
         let mut frames = self
             .read
@@ -295,7 +415,7 @@ impl Manifest {
             ));
         }
         for family in &self.exceptions {
-            for plan in [&family.read, &family.read_once, &family.read_later] {
+            for plan in [&family.read, &family.read_once, &family.read_later, &family.backtrace] {
                 stackglot_plan::validate(plan, Start::Object)?;
             }
             let lists =
@@ -306,7 +426,8 @@ impl Manifest {
         }
         let hooked =
             self.exceptions.iter().flat_map(GuestExceptions::points).map(|(class, _)| class);
-        for class in hooked.chain(self.internal_throwables.iter().map(String::as_str)) {
+        let listed = self.internal_throwables.iter().chain(self.exception_data.keys());
+        for class in hooked.chain(listed.map(String::as_str)) {
             if is_of_the_jdk(class) {
                 return Err(format!("{class:?} belongs to the JDK, not to a guest runtime"));
             }

@@ -3,7 +3,9 @@
 use crate::decider::Decider;
 use crate::manifest::Manifest;
 use crate::role::Role;
-use stackglot_model::{Exception, Frame, Grants, HostFrame, MethodId, Methods, Snapshot};
+use stackglot_model::{
+    Exception, Frame, Grants, HostFrame, MessageState, MethodId, Methods, Snapshot,
+};
 use std::sync::Arc;
 
 /// A plugin call gave no answer. The plugin has already told the user why.
@@ -133,15 +135,26 @@ pub struct GuestException {
 
 impl GuestException {
     /// The exception that the JVM knows as `host`, under this name.
-    pub fn in_place_of(self, host: Exception) -> Exception {
+    /// With `has_message`, its language gives each one a message, so one that is missing is unavailable.
+    pub fn in_place_of(self, host: Exception, has_message: bool) -> Exception {
+        let state = |message: &Option<String>| {
+            (has_message && message.is_none()).then_some(MessageState::Unavailable)
+        };
         let link = |cause, (class, message): (String, _)| {
-            Some(Box::new(Exception { class: class.into(), host_class: None, message, cause }))
+            Some(Box::new(Exception {
+                message_state: state(&message),
+                message,
+                cause,
+                ..Exception::of(class.into())
+            }))
         };
         Exception {
             host_class: Some(host.class).filter(|host| **host != self.class),
             class: self.class.into(),
+            message_state: state(&self.message),
             message: self.message,
             cause: self.causes.into_iter().rev().fold(None, link).or(host.cause),
+            ..host
         }
     }
 }

@@ -160,7 +160,7 @@ impl Recording {
             ..Exception::default()
         };
         match resolver.name_exception(&capture) {
-            Ok(Some(named)) => exception = named.in_place_of(exception),
+            Ok(Some(named)) => exception = named.in_place_of(exception, false),
             named => resolved.failed |= named.is_err(),
         }
         (exception, resolved)

@@ -1,11 +1,14 @@
 //! From a capture to shown frames, for every kind of capture.
 
 use crate::locals::Naming;
+use crate::plugin::Show;
 use crate::resolver::Resolver;
 use crate::role::RoleTable;
-use crate::scan::{Scan, Top};
+use crate::scan::Scan;
+use crate::site::Site;
 use crate::view::{Builder, Resolved, Transform};
-use stackglot_model::{Capture, Frame, Lock, Purpose, Snapshot, View};
+use stackglot_model::{Capture, Frame, GuestState, Lock, Purpose, Snapshot, View};
+use stackglot_plan::Read;
 
 /// The top `depth` frames of a capture, as a view shows them.
 ///
@@ -20,6 +23,8 @@ pub struct Resolution<'a> {
     resolver: &'a Resolver,
     roles: &'a RoleTable,
     capture: &'a Capture,
+    /// Whether a hidden top frame is shown after all if Java code has called it, as for the runtime's own exception.
+    pub keeps_top_frame: bool,
     transforms: Option<Vec<Transform>>,
     views: Vec<(View, Resolved)>,
 }
@@ -28,7 +33,14 @@ impl<'a> Resolution<'a> {
     /// `roles` is the resolver's table for the capture's methods.
     #[inline]
     pub fn new(resolver: &'a Resolver, roles: &'a RoleTable, capture: &'a Capture) -> Self {
-        Self { resolver, roles, capture, transforms: None, views: Vec::new() }
+        Self {
+            resolver,
+            roles,
+            capture,
+            keeps_top_frame: false,
+            transforms: None,
+            views: Vec::new(),
+        }
     }
 
     /// See [`resolve`].
@@ -60,14 +72,17 @@ impl<'a> Resolution<'a> {
         &self.views[index].1.frames
     }
 
-    /// The top frame of a view, with no transform.
-    pub fn top(&self, view: View) -> Top {
+    /// What the raw frames tell of the capture's site, with no transform.
+    pub fn site(&self, view: View) -> Site {
         let Capture { frames, methods, .. } = self.capture;
         if view != View::Host {
             self.resolver.classify(self.roles, self.capture);
+            if self.capture.states.iter().any(|state| state.purpose == Purpose::Backtrace) {
+                return Site::Unknown;
+            }
         }
         let roles = (!self.resolver.guests.is_empty()).then_some(self.roles);
-        Scan { frames, methods: &**methods, roles }.top(view)
+        self.resolver.site(&Scan { frames, methods: &**methods, roles }, self.roles, view, true)
     }
 
     /// Names the variables of frames that it has resolved, if the capture has any.
@@ -83,6 +98,9 @@ impl<'a> Resolution<'a> {
     }
 
     fn show(&mut self, view: View) -> Resolved {
+        if let Some(own) = (view != View::Host).then(|| self.show_backtrace(view)).flatten() {
+            return own;
+        }
         let guests = &self.resolver.guests;
         // With no plugin to call, classifying costs nothing and saves making each method's name again.
         if self.transforms.is_none() && (view != View::Host || guests.is_empty()) {
@@ -90,7 +108,28 @@ impl<'a> Resolution<'a> {
             self.transforms = Some(needed.into_iter().filter_map(|g| self.transform(g)).collect());
         }
         let transforms = self.transforms.as_deref().unwrap_or_default();
-        Builder::show(self.capture, view, self.roles, guests, transforms)
+        Builder::show(
+            self.capture,
+            view,
+            self.roles,
+            self.resolver,
+            transforms,
+            self.keeps_top_frame,
+        )
+    }
+
+    /// The backtrace that the capture's exception was given, if it has one that its plugin can read.
+    fn show_backtrace(&self, view: View) -> Option<Resolved> {
+        let Self { resolver, roles, capture, .. } = *self;
+        let state = capture.states.iter().find(|state| state.purpose == Purpose::Backtrace)?;
+        resolver.classify(roles, capture);
+        let frame =
+            capture.frames.iter().find(|it| roles.hidden_by(it.method()) == Some(state.guest))?;
+        let mut own = Capture::of_frames(capture.methods.clone(), vec![*frame], true);
+        own.states.push(GuestState { purpose: Purpose::Frames, ..state.clone() });
+        let transform = Resolution::new(resolver, roles, &own).transform(state.guest)?;
+        let shown = Builder::show(&own, view, roles, resolver, &[transform], false);
+        Some(shown).filter(|shown| !shown.failed && !shown.frames.is_empty())
     }
 
     /// `None` without the state that the plugin asks for, since it could only guess.
@@ -98,12 +137,21 @@ impl<'a> Resolution<'a> {
         let (plugin, capture) = (&self.resolver.guests[guest].plugin, self.capture);
         let state = match capture.state(guest, Purpose::Frames) {
             Some(state) => state,
-            // A sample has no state for reads that start at a frame's variables.
-            None if plugin.manifest().read.values().all(|read| read.frame.is_some()) => {
+            // A sample has no state for reads that start at a frame's variables or an exception.
+            None if plugin.manifest().read.values().all(Read::is_of_an_event) => {
                 &Snapshot::merge([])
             }
             None => return None,
         };
-        Some((guest, plugin.transform(&capture.methods, &capture.frames, state)))
+        let mut edits = plugin.transform(&capture.methods, &capture.frames, state);
+        for edit in edits.iter_mut().flatten() {
+            if let Show::Guest(Frame { function, .. }) = &mut edit.show {
+                let host = self.roles.get(capture.frames[edit.index].method());
+                let host = host.map(|entry| entry.host.code).unwrap_or_default();
+                let Resolver { application, guests, .. } = self.resolver;
+                *function = application.mark_shown(&guests[guest], function, host);
+            }
+        }
+        Some((guest, edits))
     }
 }

@@ -1,9 +1,10 @@
 //! The language plugins that are awake, and all that is remembered of their answers.
 
+use crate::application::Application;
 use crate::guest::Guest;
 use crate::locals::VariableCache;
 use crate::plugin::{Failed, GuestException, Plugin};
-use crate::role::{Entry, Role, RoleTable};
+use crate::role::{Entry, Renamed, Role, RoleTable};
 use arc_swap::ArcSwapOption;
 use stackglot_model::{Capture, Method, MethodId, Methods, Purpose};
 use stackglot_plan::GuestPlan;
@@ -29,6 +30,8 @@ pub struct Resolver {
     pub internal_methods: Vec<(usize, String, String)>,
     /// How local variables are read.
     pub locals: LocalsSettings,
+    /// Which code is the user's own.
+    pub application: Application,
     /// Whether any guest does.
     pub(crate) reads_class_files: bool,
     pub(crate) variables: VariableCache,
@@ -59,6 +62,7 @@ impl Resolver {
             guests,
             internal_methods,
             locals,
+            application: Application::default(),
             variables: VariableCache::default(),
             plans,
             roles: ArcSwapOption::empty(),
@@ -66,10 +70,11 @@ impl Resolver {
         }
     }
 
-    /// Whether the other has the very same plugins.
-    pub fn has_same_plugins(&self, other: &Self) -> bool {
+    /// Whether the other has the very same plugins, and takes the same code for the user's.
+    pub fn is_same(&self, other: &Self) -> bool {
         let mut pairs = self.guests.iter().zip(&other.guests);
-        self.guests.len() == other.guests.len()
+        self.application.patterns == other.application.patterns
+            && self.guests.len() == other.guests.len()
             && pairs.all(|(a, b)| Arc::ptr_eq(&a.plugin, &b.plugin))
     }
 
@@ -138,13 +143,27 @@ impl Resolver {
         needed
     }
 
+    /// The entry of a method that no plugin has taken.
+    pub(crate) fn unowned(&self, method: &Method) -> Entry {
+        Entry::new(
+            method,
+            self.application.of_method(&self.guests, method, true).unwrap_or_default(),
+        )
+    }
+
     #[cold]
     fn ask_owners(&self, methods: &Arc<dyn Methods>, id: MethodId, method: &Method) -> Entry {
-        let (mut entry, guests) = (Entry::new(method), self.guests.iter().enumerate());
+        let (mut entry, guests) = (self.unowned(method), self.guests.iter().enumerate());
         for (index, guest) in guests.filter(|(_, guest)| guest.manifest().owns.method(method)) {
             match guest.plugin.classify(methods, id) {
                 Ok(Role::Keep) => {}
-                Ok(role) => return Entry { guest: Some(index), role, failed: false, ..entry },
+                Ok(mut role) => {
+                    if let Role::Rename(Renamed { function, .. }) = &mut role {
+                        *function =
+                            self.application.mark_renamed(&self.guests, index, function, method);
+                    }
+                    return Entry { guest: Some(index), role, failed: false, ..entry };
+                }
                 Err(Failed) => entry.failed = true,
             }
         }

@@ -1,8 +1,8 @@
 //! The roles that plugins give to methods, and the table that remembers them.
 
-use stackglot_model::{Frame, Function, HostFrame, MAX_METHODS, Method, MethodId, Purpose};
+use stackglot_model::{Code, Frame, Function, HostFrame, MAX_METHODS, Method, MethodId, Purpose};
 use stackglot_plan::GuestPlan;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 const CHUNK: usize = 256;
@@ -83,6 +83,8 @@ impl Renamed {
 pub(crate) struct Entry {
     /// The method under its JVM name.
     pub(crate) host: Arc<Function>,
+    /// The same, less any part of its name that changes from run to run.
+    pub(crate) stable: Arc<Function>,
     /// The JVM leaves it out of its own traces.
     pub(crate) is_hidden: bool,
     pub(crate) is_reflection: bool,
@@ -97,9 +99,12 @@ pub(crate) struct Entry {
 
 impl Entry {
     /// For a method that no plugin has taken.
-    pub(crate) fn new(method: &Method) -> Self {
+    pub(crate) fn new(method: &Method, code: Code) -> Self {
+        let host = Arc::new(Function { code, ..Arc::unwrap_or_clone(method.function()) });
+        let renamed = |name: String| Arc::new(Function { name: name.into(), ..(*host).clone() });
         Self {
-            host: method.function(),
+            stable: method.stable_name().map_or_else(|| host.clone(), renamed),
+            host,
             is_hidden: method.hidden,
             is_reflection: REFLECTION.iter().any(|prefix| method.class.starts_with(prefix)),
             is_proxy: method.superclass.as_deref() == Some("java.lang.reflect.Proxy"),
@@ -112,7 +117,7 @@ impl Entry {
 
 type Chunk = Box<[OnceLock<Entry>]>;
 
-/// The roles of the methods of one method table. Reading it neither allocates nor locks.
+/// The roles of the methods of one method table. Reading a role neither allocates nor locks.
 // Apart from its reference count, which the worker keeps changing.
 #[repr(align(128))]
 pub struct RoleTable {
@@ -120,6 +125,8 @@ pub struct RoleTable {
     pub(crate) table: u64,
     chunks: Box<[OnceLock<Chunk>]>,
     tags: Box<[[AtomicU8; CHUNK]]>,
+    /// For sites: a hash, with one more than the `Code` in its low bits. It needs no plugin call.
+    identities: OnceLock<Box<[AtomicU64]>>,
 }
 
 impl RoleTable {
@@ -128,7 +135,24 @@ impl RoleTable {
             table,
             chunks: (0..MAX_METHODS / CHUNK).map(|_| OnceLock::new()).collect(),
             tags: (0..MAX_METHODS / CHUNK).map(|_| [const { AtomicU8::new(UNKNOWN) }; _]).collect(),
+            identities: OnceLock::new(),
         }
+    }
+
+    #[inline]
+    pub(crate) fn identity(
+        &self,
+        method: MethodId,
+        find: impl FnOnce() -> Option<(u64, Code)>,
+    ) -> Option<(u64, Code)> {
+        let all = self.identities.get_or_init(|| bytemuck::zeroed_slice_box(MAX_METHODS));
+        let known = all.get(method.0 as usize)?;
+        let mut word = known.load(Ordering::Relaxed);
+        if word == 0 {
+            word = find().map(|(hash, code)| hash << 2 | (code as u64 + 1))?;
+            known.store(word, Ordering::Relaxed);
+        }
+        Some((word, [Code::App, Code::Dependency, Code::Platform][(word & 3) as usize - 1]))
     }
 
     #[inline]

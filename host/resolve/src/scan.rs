@@ -38,37 +38,6 @@ pub(crate) enum Effect<'a> {
     NeedsMore(usize),
 }
 
-/// The top frame that a view shows.
-pub enum Top {
-    /// A hash of its method and line.
-    Known(u64),
-    /// Only this guest's state can tell.
-    InState {
-        /// The guest.
-        guest: usize,
-        /// Its top host frame.
-        frame: HostFrame,
-    },
-    /// A plugin has yet to be asked about a method.
-    Unknown,
-    /// None of these frames is shown.
-    Deeper,
-}
-
-impl Top {
-    /// The site of an event of some class. `state_top` hashes the top of a guest's state.
-    #[inline]
-    pub fn site(self, class: u64, state_top: impl FnOnce(usize) -> Option<u64>) -> Option<u64> {
-        let top = match self {
-            Self::Known(top) => top,
-            Self::InState { guest, frame } => hash((frame, state_top(guest))),
-            Self::Deeper => 0,
-            Self::Unknown => return None,
-        };
-        Some(hash((class, top)))
-    }
-}
-
 /// A hash that is the same in every thread, for the life of the process.
 #[inline]
 pub fn hash(value: impl Hash) -> u64 {
@@ -137,7 +106,8 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn line(&self, index: usize) -> Option<u32> {
+    #[inline]
+    pub(crate) fn line(&self, index: usize) -> Option<u32> {
         self.methods.get(self.frames[index].method())?.line_at(self.frames[index].bci())
     }
 
@@ -158,29 +128,6 @@ impl<'a> Scan<'a> {
             shown > depth && owes_location.is_none()
         };
         (0..self.frames.len()).position(is_last).map(|index| index + 1)
-    }
-
-    /// The top frame of a view that has a location of its own.
-    pub fn top(&self, view: View) -> Top {
-        let known =
-            |index: usize| Top::Known(hash((self.frames[index].method(), self.line(index))));
-        let mut reflection = None;
-        for index in 0..self.frames.len() {
-            match self.effect(index, view) {
-                Effect::Omitted | Effect::Proxy(_) => {}
-                Effect::Reflection => reflection = reflection.or(Some(index)),
-                Effect::Host => return known(reflection.unwrap_or(index)),
-                Effect::Renamed(_, renamed) if renamed.location != Location::Caller => {
-                    return known(index);
-                }
-                Effect::Hidden | Effect::Renamed(..) => reflection = None,
-                Effect::NeedsMore(guest) => {
-                    return Top::InState { guest, frame: self.frames[index] };
-                }
-                Effect::Unknown => return Top::Unknown,
-            }
-        }
-        Top::Deeper
     }
 
     /// The first frame of the guest view at or below `from`, or that these frames have none. `None` if

@@ -2,10 +2,11 @@
 
 use crate::guest::Guest;
 use crate::plugin::{Edit, Failed, Show};
+use crate::resolver::Resolver;
 use crate::role::{Location, RoleTable};
 use crate::scan::{Effect, Scan};
 use smallvec::SmallVec;
-use stackglot_model::locals::Locals;
+use stackglot_model::locals::{Locals, NoLocals};
 use stackglot_model::{Capture, Context, Frame, HostFrame, Lock, Method, View};
 use std::sync::Arc;
 
@@ -17,7 +18,7 @@ pub struct Resolved {
     /// Whether the stack goes on.
     pub truncated: bool,
     /// For each frame, once they have been [added](crate::Resolution::add_locals).
-    pub locals: Vec<Option<Locals>>,
+    pub locals: Vec<Result<Locals, NoLocals>>,
     /// Each with the place of its frame.
     pub locks: Vec<(usize, Lock)>,
     /// The guests that shaped the frames, in order.
@@ -34,6 +35,7 @@ pub(crate) type Transform = (usize, Result<Vec<Edit>, Failed>);
 pub(crate) struct Builder<'a> {
     scan: Scan<'a>,
     roles: &'a RoleTable,
+    resolver: &'a Resolver,
     view: View,
     guests: SmallVec<[GuestProgress<'a>; 4]>,
     /// Whether the nearest caller, reflection aside, is a plugin's frame.
@@ -59,8 +61,9 @@ impl<'a> Builder<'a> {
         capture: &'a Capture,
         view: View,
         roles: &'a RoleTable,
-        guests: &[Guest],
+        resolver: &'a Resolver,
         transforms: &'a [Transform],
+        keeps_top_frame: bool,
     ) -> Resolved {
         let start = |guest: &Guest| GuestProgress {
             has_failed: guest.plugin.is_set_aside(),
@@ -70,7 +73,8 @@ impl<'a> Builder<'a> {
             scan: Scan { frames: &capture.frames, methods: &*capture.methods, roles: Some(roles) },
             roles,
             view,
-            guests: guests.iter().map(start).collect(),
+            resolver,
+            guests: resolver.guests.iter().map(start).collect(),
             called_by_guest: false,
             shown: Resolved {
                 frames: Vec::with_capacity(capture.frames.len()),
@@ -87,6 +91,9 @@ impl<'a> Builder<'a> {
         match capture.slots.is_some() || !capture.locks.is_empty() {
             true => builder.add_all::<true>(),
             false => builder.add_all::<false>(),
+        }
+        if keeps_top_frame && view == View::Mixed {
+            builder.add_top_frame();
         }
         let Self { mut shown, guests, .. } = builder;
         shown.frames.reverse();
@@ -115,6 +122,24 @@ impl<'a> Builder<'a> {
         }
         self.add_contexts(frames.len());
         note_origin(&mut self.shown, None);
+    }
+
+    /// An exception that a runtime makes for a Java caller was not made at that caller's line.
+    fn add_top_frame(&mut self) -> Option<()> {
+        let (method, Resolved { frames, origins, .. }) =
+            (self.scan.frames.first()?.method(), &mut self.shown);
+        let guest = self.roles.hidden_by(method).filter(|guest| !self.guests[*guest].has_failed)?;
+        let is_jvms =
+            |it: &Frame| &*it.function.lang == "java" && !it.unresolved && !it.function.is_context;
+        (!self.resolver.guests[guest].manifest().jvm_classes && frames.iter().all(is_jvms))
+            .then_some(())?;
+        frames.push(Frame {
+            function: self.roles.get(method)?.stable.clone(),
+            line: self.scan.line(0),
+            unresolved: false,
+        });
+        origins.extend((!origins.is_empty()).then_some(Some(0)));
+        Some(())
     }
 
     /// Adds those that have no more than so many host frames below them.
@@ -147,8 +172,13 @@ impl<'a> Builder<'a> {
 
     fn add(&mut self, index: usize, frame: HostFrame, method: &Method) {
         let (entry, line) = (self.roles.get(frame.method()), || method.line_at(frame.bci()));
+        let (resolver, view) = (self.resolver, self.view);
         let host = |unresolved| Frame {
-            function: entry.map_or_else(|| method.function(), |entry| entry.host.clone()),
+            function: match entry {
+                None => resolver.unowned(method).host,
+                Some(entry) if view == View::Host => entry.host.clone(),
+                Some(entry) => entry.stable.clone(),
+            },
             line: line(),
             unresolved,
         };

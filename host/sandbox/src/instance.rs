@@ -281,7 +281,7 @@ impl Instance {
         self.store.inner.data_mut().event.set(question);
         let peeked = question.frames.is_some();
         let trigger = match question.trigger {
-            Trigger::Exception => abi::Trigger::Exception,
+            Trigger::Exception | Trigger::Error => abi::Trigger::Exception,
             Trigger::Mark | Trigger::Dump => abi::Trigger::Mark,
             Trigger::Cpu => abi::Trigger::Cpu,
             Trigger::Wall => abi::Trigger::Wall,
@@ -299,6 +299,7 @@ impl Instance {
         };
         let depth = verdict.depth.min(MAX_DEPTH);
         let action = match verdict.action {
+            abi::Action::Skip if verdict.depth == u32::MAX => Action::Ignore,
             abi::Action::Skip => Action::Skip,
             abi::Action::Capture => Action::Capture(depth),
             abi::Action::Peek if peeked => return Err(Fault::new("it peeked twice at one event")),

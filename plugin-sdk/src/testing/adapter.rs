@@ -127,7 +127,7 @@ fn function(handle: u32) -> Arc<Function> {
             owner: function.owner.map(Arc::from),
             builtin: function.builtin,
             is_async: function.is_async,
-            is_context: false,
+            ..Default::default()
         })
     })
 }

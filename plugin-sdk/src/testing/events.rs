@@ -134,7 +134,7 @@ impl<P: Plugin> Harness<P> {
         if let Action::Capture(depth) = action {
             return Some(Captured { depth, weight: take(skipped) + 1 });
         }
-        *skipped += 1;
+        *skipped += u64::from(action == Action::Skip);
         None
     }
 

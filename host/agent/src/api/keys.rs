@@ -105,6 +105,9 @@ impl Keys {
         };
         // A native method's index of -1 has become one that no method reaches, and it has no lines.
         let line = method.line_at(raw.bci() & 0xffff);
-        (!method.hidden).then(|| Frame { function: method.function(), line, unresolved: false })
+        let stable =
+            method.stable_name().map(|name| Function::java(name.into(), method.file.clone()));
+        let function = stable.unwrap_or_else(|| method.function());
+        (!method.hidden).then_some(Frame { function, line, unresolved: false })
     }
 }

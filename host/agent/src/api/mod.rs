@@ -10,7 +10,7 @@ pub(crate) use keys::Keys;
 use crate::agent::Agent;
 use crate::control;
 use crate::triggers::thread::ThisThread;
-use crate::triggers::{marks, recent_locals};
+use crate::triggers::{marks, recent};
 use crate::watch::{Reader, WATCH};
 use stackglot_jvm::events::natives::{
     self, ArrayArgument, StringArgument, ThreadArgument, longs, strings,
@@ -159,7 +159,8 @@ extern "system" fn Java_stackglot_Native_localsOf<'a>(
     throwable: Nullable<'_>,
 ) -> Nullable<'a> {
     natives::serve_thread(env, Some(thread), |current| {
-        let resolved = recent_locals::find(env, throwable?)?.1.resolve(current.stack_room())?;
+        let resolved =
+            recent::LOCALS.find(env, throwable?, None)?.1.resolve(current.stack_room())?;
         strings(env, &describe_with_locals(resolved))
     })
 }
@@ -242,7 +243,7 @@ fn describe_with_locals(resolved: Resolved) -> Vec<Option<String>> {
     let mut texts = vec![Some(u8::from(truncated).to_string())];
     let mut locals = locals.into_iter();
     for frame in frames {
-        let locals = locals.next().flatten().unwrap_or_default();
+        let locals = locals.next().and_then(Result::ok).unwrap_or_default();
         texts.extend(describe(frame).into_iter().chain([Some(locals.len().to_string())]));
         for (name, local) in locals {
             let (state, value) = (local.state().err().unwrap_or_default(), local.state().ok());

@@ -1,17 +1,18 @@
 //! The `exception` trigger: joins the JVM's hooks to the pipeline.
 
 use super::Memory;
-use super::recent_locals;
 use super::thread::ThisThread;
+use super::{errors, recent};
 use stackglot_jvm::{
-    CurrentThread, HeapObject, HookId, HookPoint, JniHeap, NewThrowable, ObjectMap, SyncWalk,
+    CurrentThread, HeapObject, HookId, HookPoint, JniHeap, NewThrowable, ObjectMap, SoftObject,
+    SyncWalk,
 };
-use stackglot_model::Exception;
+use stackglot_model::{Exception, HostFrame, PlanError, Snapshot, Trigger};
 use stackglot_pipeline::{
-    ClassMatch, Event, KeptThrowable, Kind, NewTrace, PendingLocals, Published, Throwable,
+    ClassMatch, Event, KeptThrowable, Kind, Late, NewTrace, PendingLocals, Published, Throwable,
     replace_trace,
 };
-use stackglot_plan::Extent;
+use stackglot_plan::{Extent, Path, Plan};
 use stackglot_resolve::Plugin;
 use std::sync::{Arc, LazyLock};
 
@@ -20,34 +21,45 @@ static CARRIED: LazyLock<ObjectMap<()>> = LazyLock::new(ObjectMap::default);
 
 pub(super) struct KnownClass {
     matched: Arc<ClassMatch>,
+    pub(super) as_error: Arc<ClassMatch>,
     /// The hooks at which its exceptions are complete.
     complete: Vec<HookId>,
-    kinds: ObjectMap<Arc<Kind>>,
+    /// As exceptions, and as errors.
+    kinds: [ObjectMap<Arc<Kind>>; 2],
 }
 
-/// Where guest runtimes finish their exceptions.
+/// Where guest runtimes finish their exceptions, and report them.
 pub(crate) fn points(plugins: &[Arc<dyn Plugin>]) -> Vec<HookPoint> {
     let granted = plugins.iter().filter(|plugin| plugin.grants().heap);
-    let families = granted.flat_map(|plugin| &plugin.manifest().exceptions);
-    families
-        .flat_map(|family| family.points())
-        .map(|(class, method)| HookPoint { class: class.to_owned(), method: method.to_owned() })
-        .collect()
+    let families = granted.clone().flat_map(|plugin| &plugin.manifest().exceptions);
+    let reports = granted.flat_map(|plugin| &plugin.manifest().reports);
+    let reports = reports.map(|report| (report.point(), Some(report.argument.clone())));
+    let all = families.flat_map(|family| family.points()).map(|point| (point, None)).chain(reports);
+    all.map(|((class, method), argument)| HookPoint {
+        class: class.to_owned(),
+        method: method.to_owned(),
+        argument,
+    })
+    .collect()
 }
 
 #[inline]
 pub(crate) fn offer(published: &Published<Memory>, throwable: &NewThrowable<'_>) {
     with_class(published, throwable, |class| {
-        let (made, is_preallocated) =
-            (Made { throwable, class }, throwable.point == HookId::PREALLOCATED);
+        let (made, is_preallocated) = (
+            Made::new(throwable, class, Trigger::Exception),
+            throwable.point == HookId::PREALLOCATED,
+        );
         // The JVM shares a preallocated one among throws.
         if !is_preallocated {
             replace_trace(&published.rules, &class.matched, &made.event());
         }
-        if !class.matched.is_ignored()
-            && (is_preallocated || class.complete.contains(&throwable.point))
-        {
+        let is_complete = || class.complete.contains(&throwable.point);
+        if !class.matched.is_ignored() && (is_preallocated || is_complete()) {
             published.offer(&class.matched, &made.event());
+        }
+        if !class.as_error.is_ignored() && is_complete() {
+            errors::constructed(published, &Made::new(throwable, class, Trigger::Error));
         }
     });
 }
@@ -61,34 +73,57 @@ pub(crate) fn fill_trace(published: &Published<Memory>, throwable: &NewThrowable
             && stackglot_pipeline::fill_trace(
                 &published.rules,
                 &class.matched,
-                &Made { throwable, class }.event(),
+                &Made::new(throwable, class, Trigger::Exception).event(),
             );
     });
     is_filled
 }
 
 #[inline]
-fn with_class(
+pub(super) fn with_class(
     published: &Published<Memory>,
     throwable: &NewThrowable<'_>,
     visit: impl FnOnce(&KnownClass),
 ) {
     let meet = |lineage| {
-        let (matched, hook) = ClassMatch::of_exception(&published.rules, lineage, HookId::of);
-        let complete = hook.unwrap_or_else(|| vec![HookId::THROWABLE]);
-        KnownClass { matched: Arc::new(matched), complete, kinds: ObjectMap::default() }
+        let (rules, is_computed) = (&published.rules, throwable.is_computed());
+        let [(matched, hook), (as_error, _)] =
+            [Trigger::Exception, Trigger::Error].map(|trigger| {
+                ClassMatch::of_exception(
+                    rules,
+                    trigger,
+                    Vec::clone(&lineage),
+                    is_computed,
+                    HookId::of,
+                )
+            });
+        let (complete, kinds) =
+            (hook.unwrap_or_else(|| vec![HookId::THROWABLE]), Default::default());
+        KnownClass { matched: Arc::new(matched), as_error: Arc::new(as_error), complete, kinds }
     };
     throwable.with_class(&published.memory.exceptions, meet, visit);
 }
 
-struct Made<'e, 'a> {
-    throwable: &'e NewThrowable<'a>,
-    class: &'e KnownClass,
+pub(super) struct Made<'e, 'a> {
+    pub(super) throwable: &'e NewThrowable<'a>,
+    pub(super) class: &'e KnownClass,
+    trigger: Trigger,
 }
+
+struct Kept(SoftObject);
 
 impl<'e, 'a> Made<'e, 'a> {
     #[inline]
-    fn event(&self) -> Event<'_, ThisThread<'e, 'a>> {
+    pub(super) fn new(
+        throwable: &'e NewThrowable<'a>,
+        class: &'e KnownClass,
+        trigger: Trigger,
+    ) -> Self {
+        Self { throwable, class, trigger }
+    }
+
+    #[inline]
+    pub(super) fn event(&self) -> Event<'_, ThisThread<'e, 'a>> {
         // A preallocated throwable comes from no hook, and with no stack or heap to spare.
         let is_preallocated = self.throwable.point == HookId::PREALLOCATED;
         let thread = ThisThread {
@@ -114,7 +149,11 @@ impl<'a> Throwable<ThisThread<'_, 'a>> for Made<'_, 'a> {
     }
 
     fn kind(&self, heap: &JniHeap<'a>, object: &HeapObject<'a>) -> Option<Arc<Kind>> {
-        heap.get_or_insert(&self.class.kinds, object, Arc::default)
+        heap.get_or_insert(
+            &self.class.kinds[usize::from(self.trigger == Trigger::Error)],
+            object,
+            Arc::default,
+        )
     }
 
     fn is_first_to_carry(&self, heap: &JniHeap<'a>, object: &HeapObject<'a>) -> bool {
@@ -131,15 +170,40 @@ impl<'a> Throwable<ThisThread<'_, 'a>> for Made<'_, 'a> {
     }
 
     fn keep_locals(&self, locals: PendingLocals) {
-        if let Some(throwable) = self.throwable.weak() {
-            recent_locals::keep(throwable, locals);
-        }
+        recent::LOCALS.keep(self.throwable, locals, 0);
     }
 
-    fn keep(&self) -> Option<Box<KeptThrowable>> {
-        let soft = self.throwable.soft()?;
-        Some(Box::new(move |plan| {
-            soft.read(|heap, it| stackglot_plan::copy(heap, plan, Some(it), Extent::Whole))
-        }))
+    #[inline]
+    fn keep(&self) -> Option<Box<dyn KeptThrowable>> {
+        Some(Box::new(Kept(self.throwable.soft()?)))
+    }
+
+    #[inline]
+    fn has_backtrace(&self) -> bool {
+        self.throwable.has_backtrace()
+    }
+
+    fn backtrace(&self, stack: &SyncWalk<'a>, limit: usize) -> (Vec<HostFrame>, bool) {
+        self.throwable.backtrace(stack, limit)
+    }
+
+    fn may_be_omitted(&self, stack: &SyncWalk<'a>, frame: HostFrame) -> bool {
+        self.throwable.may_be_omitted(stack, frame)
+    }
+}
+
+impl KeptThrowable for Kept {
+    fn read(&self, plan: &Plan) -> Option<(Snapshot, Option<PlanError>)> {
+        self.0.read(|heap, it| stackglot_plan::copy(heap, plan, Some(it), Extent::Whole))
+    }
+
+    fn describe(&self, is_computed: bool, with_messages: bool) -> Option<Late> {
+        self.0
+            .describe(is_computed, with_messages)
+            .map(|(exception, may_be_early)| Late { exception, may_be_early })
+    }
+
+    fn data(&self, path: &Path, is_secret: &dyn Fn(&str) -> bool) -> Option<Vec<(String, String)>> {
+        self.0.entries(path, is_secret)
     }
 }

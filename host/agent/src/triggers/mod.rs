@@ -1,9 +1,10 @@
 //! Joins the JVM's events to the pipeline, one module for each kind.
 
+pub(crate) mod errors;
 pub(crate) mod exceptions;
 pub(crate) mod marks;
 pub(crate) mod occurrences;
-pub(crate) mod recent_locals;
+pub(crate) mod recent;
 pub(crate) mod samples;
 pub(crate) mod thread;
 
@@ -27,10 +28,11 @@ pub(crate) fn switches(policies: &[Policy]) -> Switches {
     let any = |is_so: fn(&Policy) -> bool| policies.iter().any(is_so);
     Switches {
         constructors: any(|policy| {
-            (policy.on == Trigger::Exception && !policy.to.is_empty())
+            (policy.on.is_of_exceptions() && !policy.to.is_empty())
                 || matches!(policy.trace, Some(Trace::Guest(_)))
         }),
         fill_in_stack_trace: any(|policy| policy.trace.is_some_and(|trace| trace != Trace::Keep)),
+        reports: any(|policy| policy.on == Trigger::Error),
         parks: any(|policy| policy.on == Trigger::Lock),
         locals: any(|policy| policy.locals || policy.on == Trigger::JniError),
     }

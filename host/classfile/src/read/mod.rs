@@ -5,7 +5,7 @@ mod pool;
 mod reader;
 
 pub use annotation::{Annotation, Element};
-pub use pool::{Member, Pool, Text};
+pub use pool::{Constant, Member, Pool, Text};
 
 use reader::Reader;
 use std::ops::Range;
@@ -16,8 +16,12 @@ pub struct ClassFile<'a> {
     pub pool: Pool<'a>,
     /// With `/` between packages.
     pub name: Text<'a>,
-    /// Spelled likewise.
+    /// Whether it declares an interface.
+    pub is_interface: bool,
+    /// Spelled like its name.
     pub superclass: Option<Text<'a>>,
+    /// Those that it names itself.
+    pub interfaces: Vec<Text<'a>>,
     /// The fields that it declares.
     pub fields: Vec<MethodInfo<'a>>,
     /// The methods that it declares.
@@ -130,9 +134,10 @@ impl<'a> ClassFile<'a> {
         let _version = file.take(4)?;
         let pool = Pool::read(&mut file)?;
         let pool_end = bytes.len() - file.0.len();
-        let _access = file.short()?;
+        let is_interface = file.short()? & crate::access::INTERFACE != 0;
         let (name, superclass) = (pool.name(file.short()?)?, pool.name(file.short()?));
-        let _interfaces = file.list(Reader::short)?;
+        let interfaces =
+            file.list(Reader::short)?.into_iter().filter_map(|it| pool.name(it)).collect();
         let member = |file: &mut Reader<'a>| {
             let access = file.short()?;
             let (name, descriptor) = (pool.text(file.short()?)?, pool.text(file.short()?)?);
@@ -141,7 +146,19 @@ impl<'a> ClassFile<'a> {
         let (fields, methods) = (file.list(member)?, file.list(member)?);
         let attributes = Attributes::read(&mut file)?;
         let end = bytes.len() - file.0.len();
-        Some(Self { pool, name, superclass, fields, methods, attributes, bytes, pool_end, end })
+        Some(Self {
+            pool,
+            name,
+            is_interface,
+            superclass,
+            interfaces,
+            fields,
+            methods,
+            attributes,
+            bytes,
+            pool_end,
+            end,
+        })
     }
 
     /// The `SourceFile` attribute.

@@ -19,6 +19,18 @@ pub struct Member<'a> {
     pub descriptor: Text<'a>,
 }
 
+/// A constant that `ldc` can load.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(missing_docs, reason = "these are the specification's kinds")]
+pub enum Constant<'a> {
+    Integer(i32),
+    Float(f32),
+    Long(i64),
+    Double(f64),
+    Class(Text<'a>),
+    String(Text<'a>),
+}
+
 /// The tag and bytes of each constant.
 pub struct Pool<'a>(Vec<(u8, &'a [u8])>);
 
@@ -86,6 +98,27 @@ impl<'a> Pool<'a> {
     /// Which bootstrap method links the `invokedynamic` site at an index.
     pub fn bootstrap(&self, index: u16) -> Option<u16> {
         Reader(self.tagged(index, INVOKE_DYNAMIC)?).short()
+    }
+
+    /// The name and the descriptor of that site.
+    pub fn call_site(&self, index: u16) -> Option<[Text<'a>; 2]> {
+        let name_and_type = Reader(self.tagged(index, INVOKE_DYNAMIC)?.get(2..)?).short()?;
+        let mut texts = Reader(self.tagged(name_and_type, NAME_AND_TYPE)?);
+        Some([self.text(texts.short()?)?, self.text(texts.short()?)?])
+    }
+
+    /// The number, class or string at an index.
+    pub fn constant(&self, index: u16) -> Option<Constant<'a>> {
+        let &(tag, bytes) = self.0.get(usize::from(index))?;
+        Some(match tag {
+            INTEGER => Constant::Integer(self.integer(index)?),
+            FLOAT => Constant::Float(f32::from_be_bytes(*bytes.first_chunk()?)),
+            LONG => Constant::Long(i64::from_be_bytes(*bytes.first_chunk()?)),
+            DOUBLE => Constant::Double(f64::from_be_bytes(*bytes.first_chunk()?)),
+            CLASS => Constant::Class(self.name(index)?),
+            STRING => Constant::String(self.name(index)?),
+            _ => return None,
+        })
     }
 
     pub(crate) fn text(&self, index: u16) -> Option<Text<'a>> {

@@ -21,6 +21,14 @@ pub struct Variable {
     pub is_live: bool,
 }
 
+impl Variable {
+    /// Whether its name says anything of what it holds.
+    pub fn is_named(&self) -> bool {
+        let number = ["arg", "slot"].iter().find_map(|start| self.name.strip_prefix(start));
+        number.is_none_or(|number| number.parse::<u16>().is_err())
+    }
+}
+
 /// The variables, in slot order, of a frame that is stopped in the instruction at byte `bci`.
 ///
 /// With a `LocalVariableTable` they are those in scope. Without one they are the slots that hold a

@@ -5,7 +5,8 @@ mod written;
 use foldhash::HashMap;
 use memchr::{memchr, memmem};
 use serde::Deserialize;
-use stackglot_model::{Frame, Function, Record};
+use stackglot_model::locals::NoLocals;
+use stackglot_model::{Code, Frame, Function, Record};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -96,7 +97,7 @@ impl Decoder {
     fn new_frame(&mut self, text: &[u8]) -> Option<Frame> {
         // Locals and locks are objects, so a whole frame that ends at its first brace has neither.
         let written: WrittenFrame<'_> = serde_json::from_str(str::from_utf8(text).ok()?).ok()?;
-        let frame = self.frame(&written);
+        let frame = written.no_locals.is_none().then(|| self.frame(&written))?;
         self.remembered += text.len() + 96;
         self.frames.insert(text.into(), frame.clone());
         Some(frame)
@@ -116,10 +117,12 @@ impl Decoder {
         let depth = written.frames.len();
         for (index, frame) in written.frames.into_iter().enumerate() {
             frames.push(self.frame(&frame));
-            if let Some(variables) = frame.locals {
-                locals.resize(depth, None);
-                locals[index] =
-                    Some(variables.into_iter().map(|(name, it)| (name, it.read())).collect());
+            let read = frame
+                .locals
+                .map(|all| all.into_iter().map(|(name, it)| (name, it.read())).collect());
+            if let Some(variables) = read.map(Ok).or(frame.no_locals.map(Err)) {
+                locals.resize(depth, Err(NoLocals::Unknown));
+                locals[index] = variables;
             }
             locks.extend(frame.locks.into_iter().map(|lock| (index, lock)));
         }
@@ -129,6 +132,8 @@ impl Decoder {
             policy: written.policy.0.into(),
             trigger: written.trigger,
             weight: written.weight.unwrap_or(1),
+            at_least: written.at_least,
+            is_repeat: written.repeat,
             value: written.value,
             thread: written.thread,
             labels: Arc::new(written.labels),
@@ -147,10 +152,11 @@ impl Decoder {
     fn function(&mut self, frame: &WrittenFrame<'_>) -> Arc<Function> {
         let (file, owner) = (Text::of(&frame.file), Text::of(&frame.owner));
         let (lang, name) = (&*frame.lang.0, &*frame.function.0);
-        let fields = (lang, name, file, owner, [frame.builtin, frame.is_async, frame.context]);
+        let fields =
+            (lang, name, file, owner, [frame.builtin, frame.is_async, frame.context, frame.app]);
         let hash = self.functions.hasher().hash_one(fields);
         if let Some(known) = self.functions.get(&hash) {
-            let flags = [known.builtin, known.is_async, known.is_context];
+            let flags = [known.builtin, known.is_async, known.is_context, known.code == Code::App];
             let (file, owner) = (known.file.as_deref(), known.owner.as_deref());
             if fields == (&*known.lang, &*known.name, file, owner, flags) {
                 return known.clone();
@@ -164,6 +170,7 @@ impl Decoder {
             builtin: frame.builtin,
             is_async: frame.is_async,
             is_context: frame.context,
+            code: if frame.app { Code::App } else { Code::Dependency },
         });
         self.remembered += footprint(&function);
         self.functions.insert(hash, function.clone());

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use stackglot_model::locals::Local;
+use stackglot_model::locals::{Local, NoLocals};
 use stackglot_model::{Exception, Lock, Thread, Trigger};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -29,6 +29,10 @@ pub(super) struct WrittenRecord<'a> {
     pub(super) policy: Text<'a>,
     pub(super) trigger: Trigger,
     pub(super) weight: Option<u64>,
+    #[serde(default)]
+    pub(super) at_least: bool,
+    #[serde(default)]
+    pub(super) repeat: bool,
     pub(super) value: Option<u64>,
     #[serde(default)]
     pub(super) thread: Thread,
@@ -58,6 +62,8 @@ pub(super) struct WrittenFrame<'a> {
     pub(super) owner: Option<Text<'a>>,
     pub(super) line: Option<u32>,
     #[serde(default)]
+    pub(super) app: bool,
+    #[serde(default)]
     pub(super) builtin: bool,
     #[serde(default, rename = "async")]
     pub(super) is_async: bool,
@@ -66,6 +72,7 @@ pub(super) struct WrittenFrame<'a> {
     #[serde(default)]
     pub(super) unresolved: bool,
     pub(super) locals: Option<IndexMap<String, WrittenLocal>>,
+    pub(super) no_locals: Option<NoLocals>,
     #[serde(default)]
     pub(super) locks: Vec<Lock>,
 }

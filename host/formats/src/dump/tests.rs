@@ -12,23 +12,9 @@ fn frame(lang: &str, name: &str, line: u32) -> Frame {
 
 fn thread(id: i64, name: &str, state: ThreadState, frames: Vec<Frame>) -> Record {
     Record {
-        time: std::time::UNIX_EPOCH,
-        pid: 1,
-        policy: "dump".into(),
-        trigger: Trigger::Dump,
-        weight: 1,
-        value: None,
         thread: Thread { id, name: name.into(), state: Some(state), ..Thread::default() },
-        labels: Arc::default(),
-        plugins: Vec::new(),
-        exception: None,
-        tag: None,
-        class: None,
-        message: None,
-        truncated: false,
-        locals: Vec::new(),
-        locks: Vec::new(),
         frames,
+        ..Record::new(1, "dump".into(), Trigger::Dump)
     }
 }
 
@@ -72,7 +58,7 @@ fn deadlocks_come_first_and_then_each_stack_once_busiest_first() {
     let mut busy = thread(7, "busy", ThreadState::Runnable, vec![frame("toy", "spin", 3)]);
     (busy.value, busy.truncated) = (Some(2_500_000), true);
     busy.locals =
-        vec![Some(vec![("n".into(), Local::Value("1".into())), ("key".into(), Local::Redacted)])];
+        vec![Ok(vec![("n".into(), Local::Value("1".into())), ("key".into(), Local::Redacted)])];
 
     let mut records = vec![thread(4, "idle", ThreadState::Runnable, Vec::new())];
     records.extend((100..10_100).map(parked));
@@ -116,7 +102,7 @@ fn each_cycle_stands_alone_and_a_filtered_one_stays_whole() {
 #[test]
 fn threads_that_differ_in_a_line_or_a_variable_stay_apart() {
     let with = |id, line, value: &str| Record {
-        locals: vec![Some(vec![("n".into(), Local::Value(value.into()))])],
+        locals: vec![Ok(vec![("n".into(), Local::Value(value.into()))])],
         ..thread(id, "", ThreadState::Waiting, vec![frame("java", "f", line)])
     };
     let records = [with(1, 1, "a"), with(2, 2, "a"), with(3, 1, "b"), with(4, 1, "a")];
@@ -130,7 +116,7 @@ fn only_our_own_colours_reach_the_terminal() {
     let frames = vec![frame(evil, evil, 1), frame("toy", "g", 1), frame("java", "h", 1)];
     let mut record = thread(1, evil, ThreadState::Blocked, frames);
     record.thread.carrier = Some(evil.into());
-    record.locals = vec![Some(vec![(evil.into(), Local::Value(evil.into()))])];
+    record.locals = vec![Ok(vec![(evil.into(), Local::Value(evil.into()))])];
     let owner = Some(stackglot_model::LockOwner { id: 2, name: evil.into() });
     record.locks = vec![(0, Lock { state: LockState::Entering, class: evil.into(), id: 1, owner })];
     let records = [record];

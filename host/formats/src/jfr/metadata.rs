@@ -35,6 +35,7 @@ pub(super) enum Type {
     Mark,
     JniError,
     ThreadDump,
+    ErrorReport,
 }
 
 use Type::*;
@@ -143,6 +144,9 @@ const TYPES: &[(Type, &str, Sort, &[Field])] = &[
     ]),
     (ThreadDump, "stackglot.DumpedThread", Sort::Event("Dumped Thread", &["Stackglot"]), &[
         START, THREAD, STACK, STATE,
+    ]),
+    (ErrorReport, "stackglot.Error", Sort::Event("Error", &["Stackglot"]), &[
+        START, DURATION, THREAD, STACK, MESSAGE, field("thrownClass", "Class", Class), WEIGHT,
     ]),
 ];
 

@@ -45,8 +45,8 @@ impl Chunk {
         self.span.include(UNIX_EPOCH + Duration::from_nanos(time));
         let constants = &mut self.constants;
         let (thread, stack) = (constants.thread(&record.thread), constants.stack(record));
-        let has_class =
-            matches!(record.trigger, Trigger::Alloc | Trigger::Lock | Trigger::Exception);
+        let has_class = matches!(record.trigger, Trigger::Alloc | Trigger::Lock)
+            || record.trigger.is_of_exceptions();
         let class =
             subject(record).filter(|_| has_class).map_or(NONE, |name| constants.class(name));
         let state = record
@@ -69,9 +69,14 @@ impl Chunk {
                 self.events.extend(start(Type::AllocationSample).numbers(&[class, value]).sized());
             }
             Trigger::Lock => self.add_waits(record, time, [thread, stack, class]),
-            Trigger::Exception => {
+            Trigger::Exception | Trigger::Error => {
+                let of = if record.trigger == Trigger::Error {
+                    Type::ErrorReport
+                } else {
+                    Type::ExceptionThrow
+                };
                 let message = record.exception.as_ref().and_then(|e| e.message.as_deref());
-                let mut event = Bytes::of(&[Type::ExceptionThrow as u64, time, 0, thread, stack]);
+                let mut event = Bytes::of(&[of as u64, time, 0, thread, stack]);
                 self.add_weighted(
                     event.string(harmless(message).as_deref()).numbers(&[class]),
                     weight,

@@ -21,6 +21,7 @@ fn sample_types(trigger: Trigger) -> &'static [&'static str] {
         Trigger::Alloc => &["alloc_objects", "alloc_space"],
         Trigger::Lock => &["contentions", "delay"],
         Trigger::Exception => &["exceptions"],
+        Trigger::Error => &["errors"],
         Trigger::JniError => &["jni_errors"],
         Trigger::Mark => &["marks"],
         Trigger::Dump => &["threads"],
@@ -32,7 +33,7 @@ fn label_key(trigger: Trigger) -> Option<&'static str> {
     match trigger {
         Trigger::Cpu | Trigger::Alloc | Trigger::Lock => None,
         Trigger::Wall | Trigger::Dump => Some("state"),
-        Trigger::Exception => Some("class"),
+        Trigger::Exception | Trigger::Error => Some("class"),
         Trigger::JniError => Some("message"),
         Trigger::Mark => Some("tag"),
     }

@@ -54,7 +54,9 @@ pub(crate) fn root_note(record: &Record) -> Option<&'static str> {
 /// What a record is about, beside its stack: a class, a tag or a thread's state.
 pub(crate) fn subject(record: &Record) -> Option<&str> {
     match record.trigger {
-        Trigger::Exception => record.exception.as_ref().map(|exception| &*exception.class),
+        Trigger::Exception | Trigger::Error => {
+            record.exception.as_ref().map(|exception| &*exception.class)
+        }
         Trigger::Mark => record.tag.as_deref(),
         Trigger::Alloc | Trigger::Lock => record.class.as_deref(),
         Trigger::Wall | Trigger::Dump => record.thread.state.map(Into::into),
@@ -69,6 +71,7 @@ const SECTIONS: [(Trigger, &str, &str); Trigger::VARIANTS.len()] = [
     (Trigger::Wall, "Wall time", "sample"),
     (Trigger::Alloc, "Allocations", "object"),
     (Trigger::Lock, "Lock waits", "wait"),
+    (Trigger::Error, "Errors", "error"),
     (Trigger::Exception, "Exceptions", "exception"),
     (Trigger::JniError, "JNI errors", "error"),
     (Trigger::Mark, "Marks", "mark"),

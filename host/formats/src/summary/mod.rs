@@ -9,7 +9,7 @@ use crate::profile::{
     Amount, Kind, Limits, Span, SymbolId, Symbols, UNKNOWN, rank, root_note, subject,
 };
 use foldhash::HashMap;
-use stackglot_model::{Frame, Record, ThreadState, Trigger};
+use stackglot_model::{Exception, Fate, Frame, Record, ThreadState, Trigger};
 
 /// The packages of the JDK's own classes. A site in one of them is shown with its caller.
 const JDK_PACKAGES: [&str; 4] = ["java.", "javax.", "jdk.", "sun."];
@@ -27,7 +27,7 @@ struct Section {
     trigger: Trigger,
     total: Amount,
     functions: HashMap<SymbolId, FunctionCost>,
-    sites: HashMap<Site, Amount>,
+    sites: HashMap<Site, SiteCost>,
     states: HashMap<ThreadState, Amount>,
     unknown: Amount,
     /// Of the functions and sites that were forgotten for lack of room.
@@ -47,6 +47,17 @@ struct FunctionCost {
     seen_in: u64,
 }
 
+#[derive(Default)]
+struct SiteCost {
+    amount: Amount,
+    /// There may have been more.
+    at_least: bool,
+    /// Of an error: how many have ended a thread, and the first message and deepest cause that came.
+    uncaught: u64,
+    message: Option<String>,
+    cause: Option<String>,
+}
+
 /// A function and a line in it.
 type Place = (SymbolId, Option<u32>);
 
@@ -56,6 +67,8 @@ struct Site {
     top: Place,
     /// The application's nearest frame, if the top one is not its own.
     caller: Option<Place>,
+    /// The class of an error's root cause.
+    cause: Option<SymbolId>,
 }
 
 impl Summary {
@@ -66,7 +79,8 @@ impl Summary {
 
     pub(crate) fn add(&mut self, record: &Record) {
         let (trigger, amount) = (record.trigger, Amount::of(record));
-        let found = self.sections.binary_search_by_key(&rank(trigger), |s| rank(s.trigger));
+        let order = |trigger| (trigger != Trigger::Error, rank(trigger));
+        let found = self.sections.binary_search_by_key(&order(trigger), |s| order(s.trigger));
         let place = found.unwrap_or_else(|place| {
             let (total, functions, sites, states, unknown, other) = Default::default();
             self.sections.insert(
@@ -85,7 +99,7 @@ impl Summary {
         if matches!(trigger, Trigger::Cpu | Trigger::Wall) {
             section.add_time(record, self.records, &mut self.symbols);
         } else {
-            *section.sites.entry(site(record, &mut self.symbols)).or_default() += amount;
+            section.sites.entry(site(record, &mut self.symbols)).or_default().add(record);
         }
         if self.entries() > self.limits.entries || self.symbols.bytes() > self.limits.names {
             self.prune();
@@ -104,7 +118,11 @@ impl Summary {
         let mut shares = Vec::with_capacity(self.entries());
         for section in &self.sections {
             let totals = section.functions.values().map(|heat| &heat.total);
-            shares.extend(totals.chain(section.sites.values()).map(|a| a.share_of(section.total)));
+            shares.extend(
+                totals
+                    .chain(section.sites.values().map(|site| &site.amount))
+                    .map(|a| a.share_of(section.total)),
+            );
         }
         let middle = shares.len() / 2;
         let threshold = *shares.select_nth_unstable_by(middle, f64::total_cmp).1;
@@ -112,9 +130,11 @@ impl Summary {
             let is_cold = |amount: &Amount| amount.share_of(*total) <= threshold;
             let forgotten = functions.extract_if(|_, heat| is_cold(&heat.total));
             forgotten.for_each(|(_, heat)| *other += heat.top);
-            sites.extract_if(|_, amount| is_cold(amount)).for_each(|(_, amount)| *other += amount);
+            let forgotten = sites.extract_if(|_, site| is_cold(&site.amount));
+            forgotten.for_each(|(_, site)| *other += site.amount);
         }
-        let of_site = |site: &Site| [site.subject, Some(site.top.0), site.caller.map(|at| at.0)];
+        let of_site =
+            |site: &Site| [site.subject, site.cause, Some(site.top.0), site.caller.map(|at| at.0)];
         self.symbols.keep_only(self.sections.iter().flat_map(|section| {
             section
                 .functions
@@ -122,6 +142,29 @@ impl Summary {
                 .copied()
                 .chain(section.sites.keys().flat_map(of_site).flatten())
         }));
+    }
+}
+
+impl SiteCost {
+    fn add(&mut self, record: &Record) {
+        self.amount += Amount::of(record);
+        self.at_least |= record.at_least;
+        let Some(error) = record.exception.as_ref().filter(|_| record.trigger == Trigger::Error)
+        else {
+            return;
+        };
+        if error.fate == Some(Fate::Uncaught) {
+            self.uncaught = self.uncaught.saturating_add(record.weight);
+        }
+        // The rest of a long text is never shown.
+        let start = |text: &str| text.chars().take(print::MAX_NAME + 1).collect();
+        if self.message.is_none() {
+            self.message = error.message.as_deref().map(start);
+        }
+        if let (None, Some(Exception { class, message, .. })) = (&self.cause, error.root_cause()) {
+            let message = message.as_ref().map(|message| format!(": {message}"));
+            self.cause = Some(start(&format!("{class}{}", message.unwrap_or_default())));
+        }
     }
 }
 
@@ -168,14 +211,19 @@ fn site(record: &Record, symbols: &mut Symbols) -> Site {
     let is_outside_the_jdk = |frame: &Frame| {
         !JDK_PACKAGES.iter().any(|package| frame.function.name.starts_with(package))
     };
-    let caller = (frames.iter().position(is_running_guest_code))
+    let caller = (frames.iter().position(Frame::is_app))
+        .or_else(|| frames.iter().position(is_running_guest_code))
         .or_else(|| frames.iter().position(is_outside_the_jdk))
         .filter(|&index| index > 0);
     let top = match frames.first() {
         Some(frame) => (symbols.of_frame(frame), frame.line),
         None => (symbols.of_text(Kind::Note, root_note(record).unwrap_or_default()), None),
     };
+    let error = record.exception.as_ref().filter(|_| record.trigger == Trigger::Error);
     Site {
+        cause: error
+            .and_then(Exception::root_cause)
+            .map(|it| symbols.of_text(Kind::Subject, &it.class)),
         subject: subject(record).map(|subject| symbols.of_text(Kind::Subject, subject)),
         top,
         caller: caller.map(|index| (symbols.of_frame(&frames[index]), frames[index].line)),

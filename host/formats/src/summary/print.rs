@@ -1,14 +1,14 @@
 //! A summary as text. Every line but a heading is indented.
 
 use super::units::{self, Grouped, counted};
-use super::{FunctionCost, Place, Section, Site, Summary};
+use super::{FunctionCost, Place, Section, Site, SiteCost, Summary};
 use crate::profile::{Amount, Kind, OTHER, words};
 use stackglot_model::{Escaped, Trigger, place};
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
 /// The most characters of a name that are shown.
-const MAX_NAME: usize = 200;
+pub(super) const MAX_NAME: usize = 200;
 /// A longer path loses its first folders.
 const MAX_PATH: usize = 48;
 
@@ -35,6 +35,9 @@ impl Summary {
         let (title, noun) = words(section.trigger);
         let Amount { count, value } = section.total;
         let mut heading = match value {
+            0 if section.sites.values().any(|site| site.at_least) => {
+                format!("{title}: at least {}", Grouped(count))
+            }
             0 => format!("{title}: {}", Grouped(count)),
             _ => format!("{title}: {} in {}", section.measure(section.total), counted(count, noun)),
         };
@@ -96,21 +99,33 @@ impl Summary {
 
     fn write_sites(&self, section: &Section, out: &mut dyn Write) -> io::Result<()> {
         let named = |(id, line): Place| (self.symbols.get(id), line);
-        let all: Vec<(&Site, &Amount)> = section.sites.iter().collect();
-        let busiest = first(all, self.limits.rows, |(site, amount)| {
+        let all: Vec<(&Site, &SiteCost)> = section.sites.iter().collect();
+        let busiest = first(all, self.limits.rows, |(site, cost)| {
             let subject = site.subject.map(|id| self.symbols.get(id));
-            (Reverse(section.size(**amount)), subject, named(site.top), site.caller.map(named))
+            (Reverse(section.size(cost.amount)), subject, named(site.top), site.caller.map(named))
         });
-        for &(site, &amount) in &busiest {
+        for &(site, cost @ &SiteCost { amount, uncaught, .. }) in &busiest {
+            let bound = if cost.at_least { "≥" } else { "" };
             let subject = site.subject.map(|id| shortened(&self.symbols.get(id).name) + " ");
-            write!(out, "  {:>7} {:>9}  ", section.percent(amount), section.measure(amount))?;
+            let measure = format!("{bound}{}", section.measure(amount));
+            write!(out, "  {:>7} {measure:>9}  ", section.percent(amount))?;
             write!(out, "{}at {}", subject.unwrap_or_default(), self.place(site.top))?;
             if section.trigger == Trigger::Lock && section.total.value > 0 {
                 write!(out, ", in {}", counted(amount.count, "wait"))?;
             }
-            writeln!(out)?;
+            match uncaught {
+                0 => writeln!(out)?,
+                _ if uncaught == amount.count => writeln!(out, ", uncaught")?,
+                _ => writeln!(out, ", {} of them uncaught", Grouped(uncaught))?,
+            }
             if let Some(caller) = site.caller {
                 writeln!(out, "{:23}from {}", "", self.place(caller))?;
+            }
+            if let Some(message) = &cost.message {
+                writeln!(out, "{:23}\"{}\"", "", shortened(message))?;
+            }
+            if let Some(cause) = &cost.cause {
+                writeln!(out, "{:23}caused by {}", "", shortened(cause))?;
             }
         }
         match section.sites.len() - busiest.len() {

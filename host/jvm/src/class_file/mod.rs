@@ -108,6 +108,24 @@ impl ClassFiles {
         both.unwrap_or_else(|| (describe(), Origin::default()))
     }
 
+    /// The method with this number in a class, and whether the class still has the version that a backtrace has noted.
+    pub(crate) fn numbered_method(
+        &self,
+        env: Env<'_>,
+        mirror: Object<'_>,
+        idnum: u16,
+        version: u16,
+    ) -> Option<(LiveMethod, bool)> {
+        let metaspace = self.metaspace().filter(|_| self.vm.jvmti.has_class_file(mirror))?;
+        let (reader, klass) = (metaspace.reader(), metaspace.klass(env, mirror)?);
+        let id = reader.id_of_method(klass, idnum).ok().or_else(|| {
+            self.vm.jvmti.make_method_ids(mirror);
+            reader.id_of_method(klass, idnum).ok()
+        })?;
+        // SAFETY: it is the id of a method of a class to which the caller has a reference.
+        Some((unsafe { LiveMethod::new(id) }, reader.version(klass) == Ok(version)))
+    }
+
     /// The address of a `Method` of a class of the boot loader. That is not initialised, which could
     /// consult a security manager.
     pub(crate) fn method_named(&self, env: Env<'_>, class: &CStr, name: &str) -> Option<usize> {

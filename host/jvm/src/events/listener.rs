@@ -3,7 +3,7 @@
 use super::occurrence::Occurrence;
 use crate::jni::{Env, Object};
 use crate::vm::{ReentrancyGuard, catch_panic};
-use crate::{CurrentThread, Jvm, NewThrowable};
+use crate::{CurrentThread, HookId, Jvm, NewThrowable};
 use std::cell::Cell;
 use std::sync::OnceLock;
 
@@ -25,6 +25,9 @@ pub trait Listener: Sync {
 
     /// A throwable has reached a hook.
     fn throwable_constructed(&self, _throwable: &NewThrowable<'_>) {}
+
+    /// A throwable, or an object that leads to one, has reached the start of a method that reads or reports it.
+    fn throwable_read(&self, _current: &CurrentThread<'_>, _object: Object<'_>, _point: HookId) {}
 
     /// The JVM is about to walk the stack for a throwable. Says whether it need not.
     fn fill_in_stack_trace(&self, _throwable: &NewThrowable<'_>) -> bool {

@@ -27,6 +27,10 @@ use parking_lot::Mutex;
 use stackglot_model::{Trigger, notice};
 use std::ffi::c_void;
 use std::mem::transmute;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+/// The process's id, from `VMInit` to `VMDeath`.
+static RUNNING_IN: AtomicU32 = AtomicU32::new(0);
 
 /// What to report, each with its least spacing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -118,13 +122,26 @@ pub fn report_abort() {
 extern "system" fn vm_init(_: Jvmti, env: Env<'_>, _: ThreadArgument<'_>) {
     let _guard = ReentrancyGuard::enter();
     callback(|jvm, listener| listener.started(jvm, env));
+    RUNNING_IN.store(std::process::id(), Ordering::Relaxed);
+    // SAFETY: the library is never unloaded, and the function takes nothing.
+    unsafe { libc::atexit(process_exit) };
     if !has_seen_all_classes() {
         crate::transitions::note_possible();
     }
 }
 
 extern "system" fn vm_death(_: Jvmti, _: Env<'_>) {
+    RUNNING_IN.store(0, Ordering::Relaxed);
     callback(|_, listener| listener.stopping());
+}
+
+/// With a full heap `DestroyJavaVM` fails, and the launcher returns from `main` with no `VMDeath`. Any other
+/// thread may be inside the VM, where it must not wait.
+extern "C" fn process_exit() {
+    // SAFETY: it has no preconditions.
+    if unsafe { libc::gettid() }.cast_unsigned() == RUNNING_IN.swap(0, Ordering::Relaxed) {
+        callback(|_, listener| listener.stopping());
+    }
 }
 
 extern "system" fn thread_start(_: Jvmti, env: Env<'_>, thread: ThreadArgument<'_>) {

@@ -6,24 +6,12 @@
 use super::listener::{ThreadArgument, on_thread};
 use crate::jni::{Env, Object};
 use crate::jvmti::{Capabilities, Jvmti, LiveMethod};
-use crate::throwable::ThrowableFields;
+use crate::throwable::{HAS_EXCEPTION_EVENT, PREALLOCATED, ThrowableFields, name_hash};
 use crate::{Error, HookId, NewThrowable};
 use jvmti_bindings::sys::jvmti::JVMTI_EVENT_EXCEPTION;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
-/// What the JVM makes with no constructor: always, or once the code that throws it is hot.
-const PREALLOCATED: [&str; 7] = [
-    "java.lang.StackOverflowError",
-    "java.lang.OutOfMemoryError",
-    "java.lang.NullPointerException",
-    "java.lang.ArithmeticException",
-    "java.lang.ArrayIndexOutOfBoundsException",
-    "java.lang.ArrayStoreException",
-    "java.lang.ClassCastException",
-];
 const ATHROW: u8 = 0xbf;
-
-static HAS_EXCEPTION_EVENT: AtomicBool = AtomicBool::new(false);
 
 /// Makes the hooks also report what the JVM throws with no constructor, at a cost to every throw from now
 /// on. It works only while the agent is being loaded.
@@ -65,6 +53,19 @@ extern "system" fn Java_java_lang_StackglotHook_capture(
     is_filled.unwrap_or(false)
 }
 
+#[unsafe(no_mangle)]
+extern "system" fn Java_java_lang_StackglotHook_read(
+    env: Env<'_>,
+    _: Object<'_>,
+    object: Option<Object<'_>>,
+    point: i32,
+    thread: ThreadArgument<'_>,
+) {
+    on_thread(env, thread, |current, listener| {
+        object.map(|object| listener.throwable_read(current, object, HookId(point as u16)))
+    });
+}
+
 pub(super) extern "system" fn exception(
     jvmti: Jvmti,
     env: Env<'_>,
@@ -90,8 +91,7 @@ pub(super) extern "system" fn exception(
         if jvmti.bytecode(method).is_some_and(|code| code.get(location as usize) == Some(&ATHROW)) {
             return None;
         }
-        let name_hash =
-            name.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+        let name_hash = name_hash(&name);
         let (class, point) = (class.get(), HookId::PREALLOCATED);
         listener.throwable_constructed(&NewThrowable {
             current,

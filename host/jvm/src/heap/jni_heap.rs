@@ -33,8 +33,8 @@ pub(crate) trait FrameLocals {
 
 /// The heap, as one thread sees it.
 pub struct JniHeap<'a> {
-    context: &'static HeapContext,
-    env: Env<'a>,
+    pub(super) context: &'static HeapContext,
+    pub(super) env: Env<'a>,
     thread: Option<Object<'a>>,
     /// Only if that is the current thread, and it may run Java code.
     pub(crate) frames: Option<&'static dyn FrameLocals>,
@@ -156,10 +156,10 @@ impl<'a> JniHeap<'a> {
 
     #[inline]
     pub(crate) fn class<'o>(&self, object: &'o HeapObject<'a>) -> Option<&'o Arc<ClassLayout>> {
-        object.class.get_or_init(|| self.find_class(object)).as_deref()
+        object.class.get_or_init(|| self.find_layout(object)).as_deref()
     }
 
-    fn find_class(&self, object: &HeapObject<'a>) -> Option<SharedClass> {
+    fn find_layout(&self, object: &HeapObject<'a>) -> Option<SharedClass> {
         let mirror = self.adopt(self.env.class_of(object.get())?, false);
         let RecentClasses { classes, last } = &mut *self.recent.borrow_mut();
         let expected = classes.get(*last).map(|(_, next)| *next);
@@ -191,7 +191,7 @@ impl<'a> JniHeap<'a> {
     }
 
     #[inline]
-    fn wrap(&self, value: Value<Local<'a>>, is_text: bool) -> Value<HeapObject<'a>> {
+    pub(super) fn wrap(&self, value: Value<Local<'a>>, is_text: bool) -> Value<HeapObject<'a>> {
         match value {
             Value::Missing => Value::Missing,
             Value::Null => Value::Null,

@@ -1,6 +1,7 @@
 //! Two readers of the heap, for read plans and variables: through JNI, and by address.
 
 mod check;
+mod classes;
 mod jni_heap;
 mod lines;
 mod raw_heap;
@@ -13,9 +14,11 @@ pub use raw_heap::{Address, RawClasses, RawHeap};
 pub(crate) use render::Renderer;
 
 use crate::Vm;
-use crate::class_file::ClassFiles;
+use crate::class_file::{ClassFiles, ClassVersion};
 use crate::classes::{ClassIndex, ClassLayouts};
 use lines::Lines;
+use stackglot_model::Cache;
+use std::sync::Arc;
 
 /// What the readers of all threads share.
 pub struct HeapContext {
@@ -24,4 +27,6 @@ pub struct HeapContext {
     pub(crate) class_index: &'static ClassIndex,
     pub(crate) class_files: &'static ClassFiles,
     pub(crate) lines: Lines,
+    /// By address: the classes whose code has lately been evaluated. A version that nothing holds loses its file.
+    pub(crate) evaluated: Cache<usize, Arc<ClassVersion>, 512>,
 }

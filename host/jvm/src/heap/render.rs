@@ -1,6 +1,7 @@
 //! An object as text, from its fields alone.
 
 use crate::classes::{Classified, ENUM_NAME};
+use stackglot_eval::{Contents, contents, scalar};
 use stackglot_model::locals::primitive;
 use stackglot_plan::{Shape, Value};
 
@@ -51,6 +52,7 @@ impl<H: Classified> Renderer<'_, H> {
                     (0..shown).map(element).chain(more).collect::<Vec<_>>().join(", ")
                 ))
             }
+            Shape::Plain if let Some(text) = self.known(object, class.name(), levels) => Some(text),
             Shape::Plain if levels == 0 || class.field_order.is_empty() => {
                 Some(class.name().to_owned())
             }
@@ -62,9 +64,86 @@ impl<H: Classified> Renderer<'_, H> {
                 let more = (class.field_order.len() > MAX_PARTS).then(|| "…".to_owned());
                 let parts: Vec<_> =
                     class.field_order.iter().take(MAX_PARTS).map(part).chain(more).collect();
-                Some(format!("{}{{{}}}", class.name(), parts.join(", ")))
+                Some(match class.extends("java.lang.Record") {
+                    true => {
+                        format!("{}[{}]", class.name().rsplit(['.', '$']).next()?, parts.join(", "))
+                    }
+                    false => format!("{}{{{}}}", class.name(), parts.join(", ")),
+                })
             }
         }
+    }
+
+    /// One of the JDK's values or collections, much as its `toString` gives it.
+    fn known(&self, object: &H::Object, class: &str, levels: u32) -> Option<String> {
+        let (heap, part) = (self.heap, |value| self.value(value, b'L', levels.saturating_sub(1)));
+        let entry = |[key, value]: [_; 2]| match part(key) {
+            key if (self.is_secret)(key.trim_matches('"')) => format!("{key}=<redacted>"),
+            key => format!("{key}={}", part(value)),
+        };
+        let wrapped =
+            |kind| self.value(heap.field(object, "value"), kind, levels.saturating_sub(1));
+        match class.strip_prefix("java.util.") {
+            Some(name @ ("Optional" | "OptionalInt" | "OptionalLong" | "OptionalDouble")) => {
+                let is_empty = heap.integer(object, "isPresent") == Some(0)
+                    || matches!(heap.field(object, "value"), Value::Null);
+                let kind = heap.class_of(object)?.fields.get("value")?.kind;
+                let is_nested =
+                    heap.reference(object, "value").is_some_and(|it| heap.is_instance(&it, class));
+                return Some(match is_empty {
+                    true => format!("{name}.empty"),
+                    false if is_nested && levels == 0 => format!("{name}[…]"),
+                    false if is_nested => format!("{name}[{}]", wrapped(kind)),
+                    false => {
+                        format!("{name}[{}]", self.value(heap.field(object, "value"), kind, levels))
+                    }
+                });
+            }
+            Some(
+                "KeyValueHolder"
+                | "AbstractMap$SimpleEntry"
+                | "AbstractMap$SimpleImmutableEntry"
+                | "HashMap$Node"
+                | "LinkedHashMap$Entry"
+                | "TreeMap$Entry",
+            ) if levels > 0 => {
+                return Some(entry(["key", "value"].map(|name| heap.field(object, name))));
+            }
+            _ if let Some(text) = scalar(heap, object) => return Some(text),
+            _ if heap.is_instance(object, "java.lang.AbstractStringBuilder") => {
+                return self.builder(object);
+            }
+            _ => {}
+        }
+        let list = |parts: Vec<String>, has_more: bool| {
+            [parts, Vec::from_iter(has_more.then(|| "…".to_owned()))].concat().join(", ")
+        };
+        Some(match contents(heap, object, if levels == 0 { 0 } else { MAX_PARTS })? {
+            Contents::Elements(all, has_more) => {
+                format!("[{}]", list(all.into_iter().map(part).collect(), has_more))
+            }
+            Contents::Entries(all, has_more) => {
+                format!("{{{}}}", list(all.into_iter().map(entry).collect(), has_more))
+            }
+        })
+    }
+
+    /// The text of a `StringBuilder` or a `StringBuffer`.
+    fn builder(&self, builder: &H::Object) -> Option<String> {
+        let (heap, mut bytes) = (self.heap, Vec::new());
+        let (array, count) = (heap.reference(builder, "value")?, heap.integer(builder, "count")?);
+        let (Shape::Bytes(length), width) =
+            (heap.shape(&array), 1 + u32::from(heap.integer(builder, "coder")? != 0))
+        else {
+            return None;
+        };
+        let shown = count.clamp(0, MAX_CHARACTERS.into()) as u32;
+        heap.append_bytes(&array, 0..length.min(shown * width), &mut bytes);
+        let units = bytes
+            .chunks_exact(width as usize)
+            .map(|it| u16::from_le_bytes([it[0], *it.get(1).unwrap_or(&0)]));
+        let more = if count > shown.into() { "…" } else { "" };
+        Some(format!("\"{}{more}\"", String::from_utf16_lossy(&units.collect::<Vec<_>>())))
     }
 
     fn value(&self, value: Value<H::Object>, kind: u8, levels: u32) -> String {

@@ -6,7 +6,8 @@ pub(super) const FILE: &[u8] =
     include_bytes!(concat!(env!("OUT_DIR"), "/java/lang/StackglotHook.class"));
 pub(super) const NAME: &str = "java/lang/StackglotHook";
 pub(super) const PARK_DESCRIPTOR: &str = "(Ljava/lang/Thread;Ljava/lang/Object;)V";
-pub(super) const NATIVE_METHODS: [(&CStr, &CStr); 2] = [
+pub(super) const NATIVE_METHODS: [(&CStr, &CStr); 3] = [
     (c"capture", c"(Ljava/lang/Object;Ljava/lang/Class;IILjava/lang/Thread;)Z"),
+    (c"read", c"(Ljava/lang/Object;ILjava/lang/Thread;)V"),
     (c"parked", c"(Ljava/lang/Thread;Ljava/lang/Object;)V"),
 ];

@@ -1,10 +1,11 @@
-//! Hooks in the bytecode of `Throwable`, of `LockSupport`, and of guest runtimes' exception classes.
+//! Hooks in the bytecode of `Throwable`, `Thread` and `LockSupport`, and of guest runtimes.
 //!
 //! JVMTI's exception event is used only on request: merely holding its capability slows every throw.
 
 mod class;
 mod fill_in_stack_trace;
 mod parking;
+mod reports;
 mod rewrite;
 
 use crate::jni::{BootClass, Env, Object, jvalue};
@@ -22,13 +23,22 @@ const MAX_POINTS: usize = 256;
 const THROWABLE: &str = "java.lang.Throwable";
 const HOOK_CLASS: &str = "java.lang.StackglotHook";
 
-/// A method at whose return a throwable is complete.
+/// The JDK's methods that make an error of a throwable.
+const REPORTS: [(&str, &str, HookId); 3] = [
+    (THROWABLE, "getStackTrace", HookId::GET_STACK_TRACE),
+    (THROWABLE, "printStackTrace", HookId::PRINT_STACK_TRACE),
+    ("java.lang.Thread", "dispatchUncaughtException", HookId::UNCAUGHT),
+];
+
+/// A method at whose return a throwable is complete, or at whose start one is reported.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HookPoint {
     /// The class that declares it, as `Class.getName` spells it.
     pub class: String,
     /// Its name. All overloads are hooked, but not constructors that delegate to another.
     pub method: String,
+    /// For the latter: the class of the receiver or parameter that leads to the throwable.
+    pub argument: Option<String>,
 }
 
 /// Tells hooks apart.
@@ -40,6 +50,12 @@ impl HookId {
     pub const THROWABLE: Self = Self(0);
     /// Where the JVM throws one that it has made with no constructor. The stack has no frame of ours.
     pub const PREALLOCATED: Self = Self(u16::MAX - 1);
+    /// The start of `Throwable.getStackTrace`.
+    pub const GET_STACK_TRACE: Self = Self(u16::MAX - 2);
+    /// The start of `Throwable.printStackTrace`.
+    pub const PRINT_STACK_TRACE: Self = Self(u16::MAX - 3);
+    /// A throwable has ended its thread.
+    pub const UNCAUGHT: Self = Self(u16::MAX - 4);
     /// Before the JVM's own walk.
     pub(crate) const FILL_IN_STACK_TRACE: Self = Self(u16::MAX);
 
@@ -57,6 +73,8 @@ pub struct Switches {
     pub constructors: bool,
     /// `fill_in_stack_trace`.
     pub fill_in_stack_trace: bool,
+    /// `throwable_read`.
+    pub reports: bool,
     /// `occurred`, for the locks of `java.util.concurrent`.
     pub parks: bool,
     /// Whether it will read local variables.
@@ -92,22 +110,32 @@ impl Hooks {
     /// From now on, classes get the hooks that `switches` need as they are loaded.
     pub(crate) fn add(&self, env: Env<'_>, points: &[HookPoint], switches: Switches) {
         if switches.parks {
-            self.add_point(parking::CLASS, parking::METHOD);
+            self.add_point(parking::CLASS, parking::METHOD, None);
         }
         if switches.constructors || switches.fill_in_stack_trace {
-            self.add_point(THROWABLE, "<init>");
-            points.iter().for_each(|point| self.add_point(&point.class, &point.method));
+            self.add_point(THROWABLE, "<init>", None);
+            let wanted = points.iter().filter(|point| switches.reports || point.argument.is_none());
+            wanted.for_each(|it| self.add_point(&it.class, &it.method, it.argument.as_deref()));
+        }
+        if switches.reports {
+            REPORTS
+                .iter()
+                .for_each(|(class, method, _)| self.add_point(class, method, Some(THROWABLE)));
         }
         if switches.fill_in_stack_trace {
             // `getStackTrace` needs it, and must not initialise it inside an exception's constructor.
             env.find_class(c"java/lang/StackTraceElement$HashedModules");
-            self.add_point(THROWABLE, fill_in_stack_trace::METHOD);
+            self.add_point(THROWABLE, fill_in_stack_trace::METHOD, None);
         }
     }
 
-    fn add_point(&self, class: &str, method: &str) {
+    fn add_point(&self, class: &str, method: &str, argument: Option<&str>) {
         if self.points.count() < MAX_POINTS && self.find(class, method).is_none() {
-            let point = HookPoint { class: class.to_owned(), method: method.to_owned() };
+            let point = HookPoint {
+                class: class.to_owned(),
+                method: method.to_owned(),
+                argument: argument.map(str::to_owned),
+            };
             let (failed, up_to_date) = Default::default();
             self.points.push(Placement { point, failed, up_to_date });
         }
@@ -139,6 +167,7 @@ impl Hooks {
         let Some(&Ok(class)) = self.class.get() else { return Ok(()) };
         env.set_static_flag(class.get(), c"armed", switches.constructors)?;
         env.set_static_flag(class.get(), c"tracing", switches.fill_in_stack_trace)?;
+        env.set_static_flag(class.get(), c"reporting", switches.reports)?;
         env.set_static_flag(class.get(), c"parking", switches.parks)
     }
 
@@ -180,10 +209,16 @@ impl Hooks {
                 rewrite::edit(current, |file| match (class, placement.point.method.as_str()) {
                     (THROWABLE, fill_in_stack_trace::METHOD) => fill_in_stack_trace::add_hook(file),
                     (parking::CLASS, parking::METHOD) => parking::add_hook(file),
+                    _ if let Some(argument) = &placement.point.argument => {
+                        reports::add_hook(file, &placement.point, argument, placement.id(index))
+                    }
                     (_, method) => rewrite::add_hook(file, method, placement.id(index)),
                 });
             match hooked {
                 Ok(bytes) => rewritten = Some(bytes),
+                // A plugin lists the methods of all of its runtime's versions.
+                Err(rewrite::Refusal::NoMethod(_))
+                    if placement.point.argument.is_some() && !class.starts_with("java.") => {}
                 Err(reason) => {
                     placement.fail(&Error::Rewrite(class.to_owned(), reason.to_string()))
                 }
@@ -196,16 +231,16 @@ impl Hooks {
 impl Placement {
     /// Whatever the order in which the policies have asked for hooks.
     fn id(&self, index: usize) -> HookId {
-        if self.point.class == THROWABLE && self.point.method == "<init>" {
-            HookId::THROWABLE
-        } else {
-            HookId(index as u16 + 1)
-        }
+        let mut fixed = REPORTS.into_iter().chain([(THROWABLE, "<init>", HookId::THROWABLE)]);
+        let fixed = fixed
+            .find(|(class, method, _)| self.point.class == *class && self.point.method == *method);
+        fixed.map_or(HookId(index as u16 + 1), |(_, _, id)| id)
     }
 
     fn fail(&self, error: &Error) {
         if !self.failed.swap(true, Ordering::AcqRel) {
             let consequence = match self.point.class.as_str() {
+                _ if self.point.argument.is_some() => "`error` misses what it reports",
                 THROWABLE if self.point.method == fill_in_stack_trace::METHOD => {
                     "`trace` has no effect"
                 }
@@ -241,7 +276,7 @@ fn define_hook_class(env: Env<'_>) -> Result<BootClass, Error> {
     // Linking a native method runs Java code. Do it now, not inside some exception's constructor.
     for (name, descriptor) in class::NATIVE_METHODS {
         let method = env.static_method_id(class.get(), name, descriptor)?;
-        // SAFETY: neither takes more than five arguments, and both ignore a call with nulls and zeros.
+        // SAFETY: none takes more than five arguments, and all ignore a call with nulls and zeros.
         unsafe { env.invoke_static(class.get(), method, &[jvalue { j: 0 }; 5]) }
             .map_err(|_| Error::Jni("link the hook class"))?;
     }

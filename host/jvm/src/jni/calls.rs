@@ -6,7 +6,7 @@ use super::{BootClass, Env, JavaMethod, Local, Object, jvalue};
 use crate::Error;
 use ::jni::ids::{JMethodID, JStaticFieldID, JStaticMethodID};
 use ::jni::objects::{JClass, JObject, JThrowable};
-use ::jni::signature::{JavaType, Primitive};
+use ::jni::signature::JavaType;
 use ::jni::{AttachGuard, JValue, JValueOwned};
 use stackglot_plan::Value;
 use std::ffi::{CStr, c_void};
@@ -35,7 +35,12 @@ impl<'a> Env<'a> {
             JValueOwned::Bool(value) => Value::Int(value.into()),
             JValueOwned::Int(value) => Value::Int(value.into()),
             JValueOwned::Long(value) => Value::Int(value),
-            _ => Value::Missing,
+            JValueOwned::Byte(value) => Value::Int(value.into()),
+            JValueOwned::Char(value) => Value::Int(value.into()),
+            JValueOwned::Short(value) => Value::Int(value.into()),
+            JValueOwned::Float(value) => Value::Float(value.into()),
+            JValueOwned::Double(value) => Value::Float(value),
+            JValueOwned::Void => Value::Missing,
         })
     }
 
@@ -135,7 +140,6 @@ impl<'a> Env<'a> {
         unsafe { self.invoke_static(class.get(), method, arguments) }.ok()?.into_object()
     }
 
-    /// `descriptor` is `I`, or that of a reference.
     pub(crate) fn static_field(
         self,
         class: Object<'_>,
@@ -144,9 +148,11 @@ impl<'a> Env<'a> {
     ) -> Result<Value<Local<'a>>, Error> {
         let field = self.look_up(|table| table.GetStaticFieldID, class, name, descriptor)?;
         let of = match descriptor.to_bytes() {
-            b"I" => JavaType::Primitive(Primitive::Int),
             [b'L' | b'[', ..] => JavaType::Object,
-            _ => return Err(Error::Jni("read a field of that type")),
+            _ => descriptor
+                .to_string_lossy()
+                .parse()
+                .map_err(|_| Error::Jni("read a field of that type"))?,
         };
         // SAFETY: it is a static field of that class, and of that type.
         let value = self.with_crate(|env| unsafe {

@@ -26,7 +26,7 @@ use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 /// The most characters of a message or a name. A longer one ends in `…`.
-const MAX_TEXT: u32 = 16_384;
+pub(crate) const MAX_TEXT: u32 = 16_384;
 
 /// The current thread's JNI environment, for as long as its local references last.
 #[derive(Clone, Copy)]
@@ -129,6 +129,28 @@ impl<'a> Env<'a> {
     pub(crate) fn pin_class(self, class: Object<'_>) -> Result<BootClass, Error> {
         let global = Global::new(self, class).ok_or(Error::Jni("keep a class"))?;
         Ok(BootClass(Box::leak(Box::new(global))))
+    }
+
+    /// A reference field that is seldom read.
+    ///
+    /// # Safety
+    /// `object` is an instance of `class`, which is of the boot loader, and `of` is a reference's descriptor.
+    pub(crate) unsafe fn declared_field(
+        self,
+        object: Object<'_>,
+        class: &CStr,
+        name: &CStr,
+        of: &CStr,
+    ) -> Option<Local<'a>> {
+        let field = self
+            .field_id(
+                self.checked("find a class", self.load_boot_class(class)).ok()?.get(),
+                name,
+                of,
+            )
+            .ok()?;
+        // SAFETY: by the contract.
+        unsafe { self.object_field(object, field) }
     }
 
     pub(crate) fn string(self, text: &str) -> Option<Local<'a>> {

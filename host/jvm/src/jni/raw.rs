@@ -88,6 +88,29 @@ impl<'a> Env<'a> {
     }
 
     /// # Safety
+    /// Both are classes.
+    pub(crate) unsafe fn is_assignable(self, class: Object<'_>, to: Object<'_>) -> bool {
+        // SAFETY: by the contract.
+        unsafe { jni!(self, IsAssignableFrom, class.raw(), to.raw()) != 0 }
+    }
+
+    /// # Safety
+    /// `field` is a `long` field of `object`'s class.
+    pub(crate) unsafe fn set_long_field(self, object: Object<'_>, field: FieldId, value: i64) {
+        // SAFETY: by the contract.
+        unsafe { jni!(self, SetLongField, object.raw(), field.0 as sys::jfieldID, value) }
+    }
+
+    /// # Safety
+    /// `array` is an `Object[]` that has this index.
+    #[inline]
+    pub(crate) unsafe fn store(self, array: Object<'_>, index: u32, value: Option<Object<'_>>) {
+        let value = value.map_or(null_mut(), Object::raw);
+        // SAFETY: by the contract, so that it cannot throw.
+        unsafe { jni!(self, SetObjectArrayElement, array.raw(), index.cast_signed(), value) };
+    }
+
+    /// # Safety
     /// `field` is of `object`'s class, and its descriptor starts with `kind`.
     #[inline(always)]
     pub(crate) unsafe fn field(
@@ -275,19 +298,63 @@ type LookUp =
 /// context class loader, which is the application's code. A lookup fails wherever a JDK lacks the member,
 /// and an allocation whenever the heap is full.
 ///
+fn jvm_function(name: &str) -> Option<usize> {
+    let vm = JavaVm(::jni::JavaVM::singleton().ok()?).raw();
+    // SAFETY: it lives as long as the process.
+    jvm_symbol(unsafe { (**vm).GetEnv } as usize, name)
+}
+
 /// Those that give an `Option` leave their exception pending. Only `-Xcheck:jni` checks that a `class` is one.
 impl<'a> Env<'a> {
     /// `FindClass` would ask the loader of the native method that is running.
     pub(crate) fn load_boot_class(self, name: &CStr) -> Option<Local<'a>> {
         type Find = unsafe extern "C" fn(*mut JNIEnv, *const c_char) -> jobject;
         static FIND: OnceLock<Option<usize>> = OnceLock::new();
-        let find = FIND.get_or_init(|| {
-            let vm = JavaVm(::jni::JavaVM::singleton().ok()?).raw();
-            // SAFETY: it lives as long as the process.
-            jvm_symbol(unsafe { (**vm).GetEnv } as usize, "JVM_FindClassFromBootLoader")
-        });
+        let find = FIND.get_or_init(|| jvm_function("JVM_FindClassFromBootLoader"));
         // SAFETY: the function has had this type since JDK 6, and gives a new local reference.
         unsafe { self.own(std::mem::transmute::<usize, Find>((*find)?)(self.raw(), name.as_ptr())) }
+    }
+
+    /// The class that a loader has been asked for by this name. It loads none.
+    ///
+    /// # Safety
+    /// `loader` is a `ClassLoader`, or `None` for the JVM's own, and `name` is a string.
+    pub(crate) unsafe fn loaded_class(
+        self,
+        loader: Option<Object<'_>>,
+        name: Object<'_>,
+    ) -> Option<Local<'a>> {
+        type Find = unsafe extern "C" fn(*mut JNIEnv, jobject, jobject) -> jobject;
+        static FIND: OnceLock<Option<usize>> = OnceLock::new();
+        let (find, loader) = (
+            FIND.get_or_init(|| jvm_function("JVM_FindLoadedClass")),
+            loader.map_or(null_mut(), Object::raw),
+        );
+        // SAFETY: by the contract. It is `ClassLoader.findLoadedClass0`, and gives a new local reference.
+        unsafe {
+            self.own(std::mem::transmute::<usize, Find>((*find)?)(self.raw(), loader, name.raw()))
+        }
+    }
+
+    /// # Safety
+    /// `class` is a class.
+    pub(crate) unsafe fn protection_domain(self, class: Object<'_>) -> Option<Local<'a>> {
+        type Get = unsafe extern "C" fn(*mut JNIEnv, jobject) -> jobject;
+        static GET: OnceLock<Option<usize>> = OnceLock::new();
+        // SAFETY: by the contract. The function gives a new local reference; JDK 25 has a field in its place.
+        unsafe {
+            match *GET.get_or_init(|| jvm_function("JVM_GetProtectionDomain")) {
+                Some(get) => {
+                    self.own(std::mem::transmute::<usize, Get>(get)(self.raw(), class.raw()))
+                }
+                None => self.declared_field(
+                    class,
+                    c"java/lang/Class",
+                    c"protectionDomain",
+                    c"Ljava/security/ProtectionDomain;",
+                ),
+            }
+        }
     }
 
     /// In the boot loader.

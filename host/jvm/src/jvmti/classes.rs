@@ -75,8 +75,51 @@ impl Jvmti {
             superclass: superclass.and_then(|it| self.class_name(it.get()).ok()).map(Arc::from),
             file: self.source_file(class).map(Arc::from),
             stratum: self.stratum(class).map(Arc::from),
+            location: self.location(env, class).map(Arc::from),
             ..Method::default()
         })
+    }
+
+    /// The path of the class's `CodeSource`, read from fields so that no Java code runs.
+    fn location(self, env: Env<'_>, class: Object<'_>) -> Option<String> {
+        if self.class_loader(env, class).is_none() {
+            return Some("jrt:".to_owned());
+        }
+        // SAFETY: JVMTI has accepted it as a class, and each field is of the class that its object was declared as.
+        unsafe {
+            let domain = env.protection_domain(class)?;
+            let source = env.declared_field(
+                domain.get(),
+                c"java/security/ProtectionDomain",
+                c"codesource",
+                c"Ljava/security/CodeSource;",
+            )?;
+            let url = env.declared_field(
+                source.get(),
+                c"java/security/CodeSource",
+                c"location",
+                c"Ljava/net/URL;",
+            )?;
+            let text = |name| {
+                env.text(
+                    env.declared_field(url.get(), c"java/net/URL", name, c"Ljava/lang/String;")?
+                        .get(),
+                )
+            };
+            text(c"path").map(|path| {
+                if text(c"protocol").is_some_and(|it| it == "jrt") {
+                    format!("jrt:{path}")
+                } else {
+                    path
+                }
+            })
+        }
+    }
+
+    /// A system property, as the JVM was started with it.
+    pub(crate) fn property(self, name: &CStr) -> Option<String> {
+        // SAFETY: on success the call has allocated the string.
+        Some(unsafe { self.take_text(jvmti_get!(self, GetSystemProperty, name.as_ptr()).ok()?) })
     }
 
     pub(crate) fn source_file(self, class: Object<'_>) -> Option<String> {
@@ -158,11 +201,16 @@ impl Jvmti {
 
     /// Those of this name, in any loader, whose static initialiser has finished.
     pub(crate) fn initialised_classes<'a>(self, env: Env<'a>, name: &str) -> Vec<Local<'a>> {
-        const INITIALIZED: i32 = 4;
         let mut all = self.loaded_classes(env).unwrap_or_default();
         all.retain(|it| self.class_name(it.get()).is_ok_and(|its| its == name));
-        all.retain(|it| self.class_status(it.get()).is_ok_and(|status| status & INITIALIZED != 0));
+        all.retain(|it| self.is_initialised(it.get()));
         all
+    }
+
+    /// Whether it is a class whose static initialiser has finished.
+    pub(crate) fn is_initialised(self, class: Object<'_>) -> bool {
+        const INITIALIZED: i32 = 4;
+        self.class_status(class).is_ok_and(|status| status & INITIALIZED != 0)
     }
 
     fn class_status(self, class: Object<'_>) -> Result<i32, Error> {

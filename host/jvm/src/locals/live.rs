@@ -18,8 +18,8 @@ struct LiveSlots<'a> {
     heap: JniHeap<'a>,
     /// An `Object[]` of `LiveStackFrameInfo`s.
     frames: HeapObject<'a>,
-    /// Which compiler made each, if one did.
-    tiers: Vec<Tier>,
+    /// For each: what it is if it is compiled, and what if it is not.
+    tiers: Vec<[Tier; 2]>,
 }
 
 impl<'a> SlotSource for LiveSlots<'a> {
@@ -27,7 +27,7 @@ impl<'a> SlotSource for LiveSlots<'a> {
     const GOES_PAST_LIMIT: bool = false;
 
     fn frame(&self, place: usize) -> Option<(Tier, impl Iterator<Item = Slot<HeapObject<'a>>>)> {
-        let (heap, compiled) = (&self.heap, *self.tiers.get(place)?);
+        let (heap, [compiled, interpreted]) = (&self.heap, *self.tiers.get(place)?);
         let frame = heap.element(&self.frames, place as u32).into_object()?;
         let is_interpreted = heap.integer(&frame, "mode") == Some(MODE_INTERPRETED);
         let locals = heap.reference(&frame, "locals")?;
@@ -40,7 +40,7 @@ impl<'a> SlotSource for LiveSlots<'a> {
                 _ => Slot::Null,
             }
         });
-        Some((if is_interpreted { Tier::Interpreted } else { compiled }, slots))
+        Some((if is_interpreted { interpreted } else { compiled }, slots))
     }
 
     fn render(&self, object: &HeapObject<'a>, is_secret: IsSecret<'_>) -> Option<String> {
@@ -75,20 +75,30 @@ impl CurrentThread<'_> {
     }
 
     /// `None` for a stack that is too deep. One step of the walker is one physical frame.
-    fn tiers(&self) -> Option<Vec<Tier>> {
+    fn tiers(&self) -> Option<Vec<[Tier; 2]>> {
         let (mut walk, mut frames, mut tiers) = (self.stack()?, Vec::new(), Vec::new());
         while tiers.len() < MAX_DEPTH {
-            let mut tier = Tier::C2;
-            let mut end = walk.fill_observed(&mut frames, tiers.len() + 1, |met| {
-                if let Some((FrameKind::Compiled(..4), _)) = met {
-                    tier = Tier::C1;
-                }
+            let (mut tier, mut is_interpreted) = (Tier::C2, false);
+            let mut end = walk.fill_observed(&mut frames, tiers.len() + 1, |met| match met {
+                Some((FrameKind::Compiled(..4), _)) => tier = Tier::C1,
+                Some((FrameKind::Interpreted, _)) => is_interpreted = true,
+                _ => {}
             });
             if walk.has_fallen_back() {
                 (end, tier) = (walk.fill(&mut frames, MAX_DEPTH), Tier::C2);
             }
-            tiers.resize(frames.len(), tier);
+            // One that is compiled now may be deoptimised before its slots are read.
+            tiers.resize(
+                frames.len(),
+                [tier, if is_interpreted { Tier::Interpreted } else { Tier::Deoptimised }],
+            );
             if end != WalkEnd::Limit {
+                let mut may_be_inlined = false;
+                for (frame, [_, tier]) in frames.iter().zip(&mut tiers).rev() {
+                    may_be_inlined = *tier == Tier::Interpreted
+                        && walk.may_be_deoptimised(*frame, may_be_inlined);
+                    *tier = if may_be_inlined { Tier::Deoptimised } else { *tier };
+                }
                 return (end == WalkEnd::Bottom).then_some(tiers);
             }
         }

@@ -1,82 +1,160 @@
-//! An object that an agent thread reads a moment later.
+//! A throwable that an agent thread reads a moment later.
+//!
+//! All of them lie in one array, which is softly reachable, so the JVM lets go of them before it runs out of
+//! memory. Storing an element costs far less than making a reference.
 
+use super::ThrowableFields;
 use crate::heap::HeapContext;
-use crate::jni::{BootClass, Env, FieldId, Global, JavaMethod, Object, Weak};
+use crate::jni::{BootClass, Env, FieldId, Global, JavaMethod, Local, Object, Weak};
 use crate::{Error, HeapObject, JniHeap};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use arc_swap::ArcSwapOption;
+use crossbeam_queue::ArrayQueue;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 /// The most objects that are held softly at once, so that a backlog does not burden the collector.
-const MAX_HELD: usize = 1024;
+const MAX_HELD: u32 = 4096;
+/// For so long after the JVM has let go of them, they are only held weakly.
+const RENEWAL_DELAY: Duration = Duration::from_secs(10);
 
-static HELD: AtomicUsize = AtomicUsize::new(0);
-
-/// `java.lang.ref.SoftReference`, which the JVM clears before it runs out of memory.
+/// `java.lang.ref.SoftReference`, and the array that is in use.
 pub(crate) struct SoftReferences {
     class: BootClass,
+    object_class: BootClass,
     constructor: JavaMethod,
     referent: FieldId,
+    timestamp: FieldId,
+    table: ArcSwapOption<Table>,
 }
 
-/// An object for later. It is let go if the heap runs short, or while many are waiting.
+struct Table {
+    /// A `SoftReference` to an `Object[]`.
+    soft: Global,
+    referent: FieldId,
+    free: ArrayQueue<u32>,
+    seen_cleared: OnceLock<Instant>,
+}
+
+/// A throwable for later. It is let go if the heap runs short, or while many are waiting.
 pub struct SoftObject {
     heap: &'static HeapContext,
-    /// A `SoftReference`, and that class's field.
-    soft: Option<(Global, FieldId)>,
-    /// In its place.
-    weak: Option<Weak>,
+    pub(super) fields: &'static ThrowableFields,
+    place: Place,
+}
+
+enum Place {
+    Soft(Arc<Table>, u32),
+    Weak(Weak),
+}
+
+impl Table {
+    #[inline]
+    fn array<'a>(&self, env: Env<'a>) -> Option<Local<'a>> {
+        // SAFETY: the field is of its class.
+        unsafe { env.object_field(self.soft.get(), self.referent) }
+    }
 }
 
 impl SoftReferences {
     pub(crate) fn find(env: Env<'_>) -> Result<Self, Error> {
         let class = env.boot_class(c"java/lang/ref/SoftReference")?;
-        let constructor = env.method_id(class.get(), c"<init>", c"(Ljava/lang/Object;)V")?;
-        let referent = env.field_id(class.get(), c"referent", c"Ljava/lang/Object;")?;
-        Ok(Self { class, constructor, referent })
+        Ok(Self {
+            class,
+            object_class: env.boot_class(c"java/lang/Object")?,
+            constructor: env.method_id(class.get(), c"<init>", c"(Ljava/lang/Object;)V")?,
+            referent: env.field_id(class.get(), c"referent", c"Ljava/lang/Object;")?,
+            timestamp: env.field_id(class.get(), c"timestamp", c"J")?,
+            table: ArcSwapOption::empty(),
+        })
+    }
+
+    #[inline]
+    fn hold(&self, env: Env<'_>, object: Object<'_>) -> Option<Place> {
+        let current = self.table.load_full().and_then(|table| Some((table.array(env)?, table)));
+        let (array, table) = current.or_else(|| self.renew(env))?;
+        let index = table.free.pop()?;
+        // SAFETY: it is an `Object[]` with an element for each index.
+        unsafe { env.store(array.get(), index, Some(object)) };
+        Some(Place::Soft(table, index))
+    }
+
+    #[cold]
+    fn renew<'a>(&self, env: Env<'a>) -> Option<(Local<'a>, Arc<Table>)> {
+        // In a full heap this could be the allocation that fails, and the JVM may be set to exit on that.
+        if let Some(cleared) = &*self.table.load() {
+            (cleared.seen_cleared.get_or_init(Instant::now).elapsed() > RENEWAL_DELAY)
+                .then_some(())?;
+        }
+        let array = env
+            .checked("make an array", env.new_array(self.object_class, MAX_HELD as usize))
+            .ok()?;
+        // SAFETY: the constructor and the field are of that class.
+        let soft = unsafe {
+            let soft = env.new_object(self.class, self.constructor, &[array.get().argument()])?;
+            // The collector also clears those that have not been used lately.
+            env.set_long_field(soft.get(), self.timestamp, i64::MAX / 2);
+            Global::new(env, soft.get())?
+        };
+        let free = ArrayQueue::new(MAX_HELD as usize);
+        (0..MAX_HELD).try_for_each(|index| free.push(index)).ok()?;
+        let table =
+            Arc::new(Table { soft, referent: self.referent, free, seen_cleared: OnceLock::new() });
+        self.table.store(Some(table.clone()));
+        Some((array, table))
     }
 }
 
 impl SoftObject {
+    #[inline]
     pub(crate) fn new(
         heap: &'static HeapContext,
-        soft: &SoftReferences,
+        fields: &'static ThrowableFields,
         env: Env<'_>,
         object: Object<'_>,
     ) -> Option<Self> {
-        let hold = || {
-            // SAFETY: the constructor is of that class, and takes one object.
-            let made =
-                unsafe { env.new_object(soft.class, soft.constructor, &[object.argument()]) };
-            Global::new(env, made?.get()).inspect(|_| _ = HELD.fetch_add(1, Ordering::Relaxed))
-        };
-        Some(match (HELD.load(Ordering::Relaxed) < MAX_HELD).then(hold).flatten() {
-            Some(held) => Self { heap, soft: Some((held, soft.referent)), weak: None },
-            None => Self { heap, soft: None, weak: Some(Weak::new(env, object)?) },
-        })
+        let place =
+            fields.soft.hold(env, object).or_else(|| Weak::new(env, object).map(Place::Weak))?;
+        Some(Self { heap, fields, place })
     }
 
-    /// Calls `read` with the object, if it is still there.
+    /// Calls `visit` with the object, if it is still there.
+    pub(super) fn with<T>(
+        &self,
+        visit: impl FnOnce(&'static HeapContext, Env<'_>, Local<'_>) -> T,
+    ) -> Option<T> {
+        let attached = self.heap.vm.attached(|env| {
+            let object = match &self.place {
+                // SAFETY: it is an array of objects.
+                Place::Soft(table, index) => unsafe {
+                    env.object_element(table.array(env)?.get(), *index)
+                },
+                Place::Weak(weak) => weak.upgrade(env),
+            };
+            Some(visit(self.heap, env, object?))
+        });
+        attached.ok()?
+    }
+
+    /// The same with a reader of the heap.
     pub fn read<T>(
         &self,
         read: impl for<'a> FnOnce(&JniHeap<'a>, &HeapObject<'a>) -> T,
     ) -> Option<T> {
-        let attached = self.heap.vm.attached(|env| {
-            let local = match &self.soft {
-                // SAFETY: the field is of its class.
-                Some((soft, referent)) => unsafe { env.object_field(soft.get(), *referent) },
-                None => self.weak.as_ref()?.upgrade(env),
-            };
-            let heap = JniHeap::new(self.heap, env);
-            Some(read(&heap, &heap.adopt(local?, false)))
-        });
-        attached.ok()?
+        self.with(|context, env, object| {
+            let heap = JniHeap::new(context, env);
+            Some(read(&heap, &heap.object(object.get())?))
+        })?
     }
 }
 
 impl Drop for SoftObject {
     fn drop(&mut self) {
-        if self.soft.take().map(drop).is_some() {
-            self.heap.vm.attached(|env| env.release_dropped()).ok();
-            HELD.fetch_sub(1, Ordering::Relaxed);
-        }
+        let Place::Soft(table, index) = &self.place else { return };
+        let clear = |env: Env<'_>| {
+            // SAFETY: it is an `Object[]` with this index.
+            table.array(env).inspect(|array| unsafe { env.store(array.get(), *index, None) });
+        };
+        self.heap.vm.attached(clear).ok();
+        table.free.push(*index).ok();
     }
 }

@@ -29,6 +29,10 @@ pub struct Vm {
     java_vm: JavaVm,
     /// Its tool interface.
     pub jvmti: Jvmti,
+    /// `java.class.path`.
+    pub class_path: String,
+    /// The main class or jar, and its arguments.
+    pub command: String,
     release: Release,
     keeps_source_maps: bool,
     structs: OnceLock<Option<VMStructs>>,
@@ -76,6 +80,8 @@ impl Vm {
         Ok(Self {
             java_vm,
             jvmti,
+            class_path: jvmti.property(c"java.class.path").unwrap_or_default(),
+            command: jvmti.property(c"sun.java.command").unwrap_or_default(),
             release: Release(jvmti.release()?),
             keeps_source_maps,
             structs: OnceLock::new(),

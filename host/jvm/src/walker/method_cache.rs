@@ -152,6 +152,10 @@ impl MethodCache {
         self.entries.get(id.0 as usize)
     }
 
+    pub(super) fn live(&self, id: MethodId) -> Option<LiveMethod> {
+        self.entry(id).map(|entry| entry.live)
+    }
+
     /// Whether a frame of this method may hold a monitor.
     pub fn may_lock(&self, env: Env<'_>, id: MethodId) -> bool {
         const ACC_SYNCHRONIZED: u16 = 0x20;

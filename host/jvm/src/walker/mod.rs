@@ -3,6 +3,7 @@
 
 mod async_walker;
 mod fallback;
+mod hotness;
 mod method_cache;
 mod resolver;
 mod self_check;
@@ -19,6 +20,7 @@ use crate::jni::Env;
 use crate::memory::SafeFetch;
 use arc_swap::{ArcSwap, Guard};
 use async_walker::AsyncSetup;
+use hotness::Hotness;
 use self_check::SelfCheck;
 use stackglot_model::{WalkEnd, WalkEndCounts};
 use stackglot_unwind::release::{Layout, Release};
@@ -33,6 +35,7 @@ pub struct Walker {
     vm: &'static Vm,
     heap: &'static HeapContext,
     native: Option<Native>,
+    hotness: Option<Hotness>,
     self_check: SelfCheck,
     /// From a `JavaThread` to its `JNIEnv`, also where the rest of the layout is unknown.
     thread_env: Option<usize>,
@@ -91,6 +94,7 @@ impl Walker {
             vm,
             heap,
             native: if is_forbidden { None } else { find().ok() },
+            hotness: Hotness::find(vm),
             self_check: SelfCheck::default(),
             thread_env,
             async_setup: OnceLock::new(),

@@ -4,11 +4,12 @@ use super::Walker;
 use super::method_cache::MethodCache;
 use super::resolver::{CONTINUATION, Resolver};
 use crate::JniHeap;
-use crate::jni::{Env, Local};
+use crate::jni::{Env, Local, Object};
 use crate::memory::{Resident, SafeFetch};
 use crate::stack_traces::HostTraces;
 use crate::vm::has_room_for_java;
 use arc_swap::Guard;
+use stackglot_classfile::access;
 use stackglot_model::{HostFrame, Methods, Stack, WalkEnd};
 use stackglot_plan::Heap;
 use stackglot_unwind::{Frame, FrameBuffer, FrameKind, MethodResolver, Unwinder};
@@ -59,6 +60,29 @@ impl SyncWalk<'_> {
     #[inline]
     pub(crate) fn traces(&self) -> &HostTraces {
         &self.methods.traces
+    }
+
+    /// A frame of a throwable's backtrace. One whose class has been redefined since has no line.
+    pub(crate) fn recorded_frame(
+        &self,
+        class: Object<'_>,
+        idnum: u16,
+        version: u16,
+        bci: u16,
+    ) -> Option<HostFrame> {
+        let (live, is_current) =
+            self.methods.class_files.numbered_method(self.env, class, idnum, version)?;
+        let id = self.walker.method_id(self.env, &self.methods, live)?;
+        let is_native = self.methods.get(id)?.access & access::NATIVE != 0;
+        Some(HostFrame::new(id, if is_current && !is_native { bci.into() } else { -1 }))
+    }
+
+    pub(crate) fn may_throw_fast(&self, frame: HostFrame) -> bool {
+        self.walker.may_throw_fast(&self.methods, frame)
+    }
+
+    pub(crate) fn may_be_deoptimised(&self, frame: HostFrame, may_be_inlined: bool) -> bool {
+        self.walker.may_be_deoptimised(&self.methods, frame, may_be_inlined)
     }
 
     /// Whether JVMTI has taken over this walk.

@@ -1,7 +1,9 @@
 //! What happens on the application's own thread.
 
 mod api;
+mod errors;
 mod heap;
+mod makers;
 mod now;
 mod offer;
 mod probe;
@@ -11,5 +13,7 @@ mod trace;
 mod walk;
 
 pub use api::{TopFrames, push_context, take_frame, take_stack};
+pub use errors::{Origin, Reading, is_from_app, keep_origin};
+pub(crate) use errors::{Reports, report};
 pub(crate) use offer::offer;
 pub use trace::{fill_trace, replace_trace};

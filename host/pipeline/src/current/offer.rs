@@ -2,19 +2,29 @@
 
 use super::now::place_contexts;
 use super::probe::Probe;
-use super::{screen, slots};
+use super::{makers, screen, slots};
 use crate::classes::ClassMatch;
 use crate::event::{Event, EventThread, PendingLocals};
-use crate::gate::{Gate, MAX_PEEK, Stage, coarse_now};
-use crate::job::{Claim, Claims, Job, drop_claims};
+use crate::gate::{Claim, Facts, MAX_PEEK, Stage};
+use crate::job::{Claims, Job, drop_claims};
 use crate::queue::Queue;
-use crate::rule_set::RuleSet;
+use crate::rule_set::{PolicySet, RuleSet};
 use crate::weight::Weight;
-use stackglot_model::{GuestState, Purpose, Thread, View};
-use stackglot_plan::Extent;
+use stackglot_model::{Capture, ClassFileHold, GuestState, Purpose, Thread, View};
+use stackglot_plan::{Extent, GuestPlan};
+use stackglot_policy::Policy;
 use stackglot_resolve::hold_class_files;
 use std::sync::Arc;
 use std::time::SystemTime;
+
+/// What a capture must hold beside its frames.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Needs<'p> {
+    pub(super) state: bool,
+    pub(super) site: bool,
+    /// The first policy that wants them.
+    pub(super) locals: Option<&'p Policy>,
+}
 
 #[inline]
 pub(crate) fn offer<T: EventThread>(
@@ -24,23 +34,32 @@ pub(crate) fn offer<T: EventThread>(
     event: &Event<'_, T>,
 ) {
     let mut probe = Probe::new(rules, class, event);
-    let named = probe.name().map(|name| name.policies);
-    let policies = named.unwrap_or_else(|| rules.select(Gate::captures_exceptions));
-    let policies = probe.of_its_thread(policies);
+    let (is_named, policies) = (probe.name().is_some(), candidates(&mut probe));
     if policies.is_empty() || screen::is_no_event(&mut probe) {
         return;
     }
 
     let mut claims = Claims::new();
-    for policy in policies.iter() {
-        let gate = &rules.gates[policy];
+    for index in policies.iter() {
+        let gate = &rules.gates[index];
         let Some(own) = Weight::of(event.amount, &gate.policy, gate.finest) else { continue };
-        let stage = match probe.is_within_before_locals(policy) {
-            Some(false) => None,
-            Some(true) if named.is_some() => gate.enter(own, &mut probe),
-            _ => Some(Stage::Unmatched),
+        let names_no_class = gate.policy.class.as_ref().is_none_or(|it| it.only_excludes());
+        if names_no_class && makers::only_holds_a_stack(&mut probe) {
+            continue;
+        }
+        let mut claim = Claim::new(index, own);
+        let is_wanted = match probe.has_message_of(&gate.policy) {
+            Some(false) => false,
+            has_message => match probe.is_within_before_locals(index) {
+                Some(true) if is_named && has_message.is_some() => {
+                    gate.advance(&mut claim, &mut probe)
+                }
+                is_within => is_within != Some(false),
+            },
         };
-        claims.extend(stage.map(|stage| Claim { policy, stage, own }));
+        if is_wanted {
+            claims.push(claim);
+        }
     }
     let Some(first) = claims.first() else { return };
     let view = rules.gates[first.policy].policy.frames;
@@ -48,8 +67,16 @@ pub(crate) fn offer<T: EventThread>(
         capture(rules, queue, class, &mut probe, claims);
     } else {
         queue.note_overflow();
-        drop_claims(&rules.gates, &claims);
+        drop_claims(&rules.gates, &claims, probe.name());
     }
+}
+
+/// The policies that want the event, as far as its class and its thread tell.
+#[inline]
+pub(super) fn candidates<T: EventThread>(probe: &mut Probe<'_, T>) -> PolicySet {
+    let (rules, trigger) = (probe.rules, probe.class.trigger);
+    let named = probe.name().map(|name| name.policies);
+    probe.of_its_thread(named.unwrap_or_else(|| rules.select(|gate| gate.captures(trigger))))
 }
 
 /// Copies all that the claims may need. The probe has begun its walk.
@@ -61,45 +88,70 @@ fn capture<T: EventThread>(
     probe: &mut Probe<'_, T>,
     claims: Claims,
 ) {
-    let (time, tick, event, resolver) =
-        (SystemTime::now(), coarse_now(), probe.event, &*rules.resolver);
-    let Some(mut walk) = probe.walk.take() else { return drop_claims(&rules.gates, &claims) };
-    let (mut needs_state, mut needs_site, mut needs_messages) = (rules.is_recording, false, false);
-    let mut wants_locals = None;
-    for Claim { policy, stage, .. } in &claims {
-        let gate = &rules.gates[*policy];
-        let (policy, is_admitted) = (&gate.policy, matches!(stage, Stage::Admitted { .. }));
+    let (at_least, mut needs) =
+        (probe.is_at_least(), Needs { state: rules.is_recording, ..Needs::default() });
+    for Claim { policy, stage, site, .. } in &claims {
+        let (gate, Some(walk)) = (&rules.gates[*policy], &mut probe.walk) else { continue };
+        let (policy, lacks_site) = (&gate.policy, gate.needs_site() && site.is_none());
         match stage {
-            _ if policy.within.is_some() || rules.is_recording => walk.reach_bottom(),
-            Stage::Admitted { depth, .. } | Stage::Unrated { depth, .. } => {
+            _ if policy.within.is_some() || rules.is_recording || lacks_site => walk.reach_bottom(),
+            Stage::Admitted { depth, .. } | Stage::Held { depth } => {
                 walk.cover(policy.frames, *depth)
             }
             _ if gate.decisions.is_some() => walk.cover(policy.frames, policy.depth.max(MAX_PEEK)),
             _ => walk.cover(policy.frames, policy.depth),
         }
-        needs_state |= policy.frames != View::Host || policy.within.is_some();
-        needs_site |= !is_admitted && gate.needs_site();
-        needs_messages |= policy.message || !is_admitted;
-        wants_locals = wants_locals.or(policy.locals.then_some(policy));
+        needs.add(policy);
+        needs.site |=
+            gate.needs_site() && !matches!(stage, Stage::Admitted { .. } | Stage::Held { .. });
     }
+    let Some((capture, class_files)) = copy_stack(rules, probe, needs) else {
+        return drop_claims(&rules.gates, &claims, probe.name());
+    };
+    let mut job = Job::new(rules, class, capture, claims);
+    (job._class_files, job.at_least, job.size) = (class_files, at_least, probe.event.amount.size);
+    describe(probe, &mut job);
+    queue.push(job);
+}
 
-    let (mut contexts, mut states) = (Vec::new(), Vec::new());
-    if needs_state {
+impl<'p> Needs<'p> {
+    #[inline]
+    pub(super) fn add(&mut self, policy: &'p Policy) {
+        self.state |= policy.frames != View::Host || policy.within.is_some();
+        self.locals = self.locals.or(policy.locals.then_some(policy));
+    }
+}
+
+/// Ends the probe's walk, and adds all that is gone once its frames have returned.
+#[inline]
+pub(super) fn copy_stack<T: EventThread>(
+    rules: &Arc<RuleSet>,
+    probe: &mut Probe<'_, T>,
+    needs: Needs<'_>,
+) -> Option<(Capture, Option<ClassFileHold>)> {
+    let (mut walk, event, resolver) = (probe.walk.take()?, probe.event, &*rules.resolver);
+    let (time, mut contexts, mut states) = (SystemTime::now(), Vec::new(), Vec::new());
+    if needs.state {
         contexts = place_contexts(rules, &event.thread, &mut walk);
         walk.deepen_for(resolver);
         let is_wanted = |purpose| match purpose {
-            Purpose::Site => needs_site,
-            Purpose::Variables => wants_locals.is_some(),
+            Purpose::Site => needs.site,
+            Purpose::Variables => needs.locals.is_some(),
             _ => true,
         };
         let plans = resolver.plans(is_wanted).filter(|plan| walk.scan().may_need(plan));
         states = probe.heap.read(plans);
+        if let (Some(plan), Some(family)) = (probe.backtrace_plan(), &probe.class.family) {
+            let plan =
+                GuestPlan { guest: family.guest, purpose: Purpose::Backtrace, reads: plan.clone() };
+            states.extend(probe.heap.read([&plan].into_iter()));
+        }
     }
-    let slots = wants_locals.map(|_| slots::copy(rules, class, &event.thread, &walk));
+    let slots = needs.locals.map(|_| slots::copy(rules, probe.class, &event.thread, &walk));
     let mut capture = walk.take();
     (capture.time, capture.states, capture.contexts, capture.slots) =
         (time, states, contexts, slots);
-    if let Some((policy, throwable)) = wants_locals.zip(event.throwable) {
+    if let Some((policy, throwable)) = needs.locals.zip(event.throwable) {
         let (view, depth) = (policy.frames, policy.depth);
         throwable.keep_locals(PendingLocals {
             rules: rules.clone(),
@@ -112,32 +164,37 @@ fn capture<T: EventThread>(
     capture.locks = event.thread.locks();
     capture.locks.iter_mut().for_each(|(at, _)| *at = at.saturating_sub(walk.skipped));
     let class_files =
-        hold_class_files(resolver, walk.scan().roles.filter(|_| needs_state), &capture);
-    let (mut kind, mut throwable) = (None, None);
-    if let Some((state, reads_later)) = read_exception(probe) {
-        capture.states.push(state);
-        kind = probe.kind.take();
-        throwable = event.throwable.filter(|_| reads_later).and_then(|it| it.keep());
-    }
-    let name = probe.thread_name.take().unwrap_or_else(|| event.thread.name());
-    capture.thread = Thread { name, ..event.thread.identity() };
-    capture.message = needs_messages.then(|| event.read_message()).flatten();
-    queue.push(Job {
-        capture,
-        rules: rules.clone(),
-        claims,
-        tick,
-        class: class.clone(),
-        cause: event.throwable.and_then(|it| it.cause(needs_messages)),
-        kind,
-        throwable,
-        _class_files: class_files,
-        size: event.amount.size,
-    });
+        hold_class_files(resolver, walk.scan().roles.filter(|_| needs.state), &capture);
+    Some((capture, class_files))
 }
 
-/// What a plugin needs to name a guest exception, and whether the worker has more to read.
-fn read_exception<T: EventThread>(probe: &Probe<'_, T>) -> Option<(GuestState, bool)> {
+/// Adds the thread, and what the event says of itself.
+#[inline]
+pub(super) fn describe<T: EventThread>(probe: &mut Probe<'_, T>, job: &mut Job) {
+    let (event, gates) = (probe.event, &probe.rules.gates);
+    let (mut needs_messages, mut reads_later) = (false, false);
+    for gate in job.claims.iter().map(|claim| &gates[claim.policy]) {
+        needs_messages |= gate.policy.message || gate.judges_messages();
+        reads_later |= gate.judges_messages() || gate.shows_causes;
+    }
+    if let Some(has_later_plan) = read_exception(probe, &mut job.capture.states) {
+        job.kind = probe.kind.take();
+        reads_later |= has_later_plan;
+    }
+    let name = probe.thread_name.take().unwrap_or_else(|| event.thread.name());
+    job.capture.thread = Thread { name, ..event.thread.identity() };
+    job.capture.message = needs_messages.then(|| event.read_message()).flatten();
+    if let Some(throwable) = event.throwable {
+        job.cause = throwable.cause(needs_messages);
+        job.throwable = reads_later.then(|| throwable.keep()).flatten();
+    }
+}
+
+/// Adds what a plugin needs to name a guest exception, and says whether the worker has more to read.
+fn read_exception<T: EventThread>(
+    probe: &Probe<'_, T>,
+    states: &mut Vec<GuestState>,
+) -> Option<bool> {
     let (family, kind) = (probe.class.family.as_ref()?, probe.kind.as_ref()?);
     let (plans, (heap, throwable)) = (family.description(probe.rules), probe.heap.get()?);
     let copy = |plan| stackglot_plan::copy(heap, plan, Some(throwable), Extent::Whole);
@@ -147,6 +204,6 @@ fn read_exception<T: EventThread>(probe: &Probe<'_, T>) -> Option<(GuestState, b
         kind.read_once.set(once).ok();
         error = error.or(its_error);
     }
-    let state = GuestState { guest: family.guest, purpose: Purpose::Exception, snapshot, error };
-    Some((state, !plans.read_later.is_empty()))
+    states.push(GuestState { guest: family.guest, purpose: Purpose::Exception, snapshot, error });
+    Some(!plans.read_later.is_empty())
 }

@@ -9,8 +9,9 @@ use crate::gate::{Facts, coarse_now};
 use crate::rule_set::{PLUGIN_STACK, PolicySet, RuleSet};
 use crate::within;
 use stackglot_model::{Frame, View};
+use stackglot_plan::Plan;
 use stackglot_policy::Policy;
-use stackglot_resolve::{Question, Resolution, hash};
+use stackglot_resolve::{Question, Resolution, Site, hash};
 use std::sync::Arc;
 
 /// More than the pipeline's own calls take, on their way to a plugin.
@@ -54,10 +55,9 @@ impl<'a, T: EventThread> Probe<'a, T> {
         Some(kinds.fold(first, |kind, next| kind.with_next(next.as_deref())))
     }
 
-    /// `None` until a plugin has named an exception of this kind.
     #[inline]
     pub(super) fn name(&self) -> Option<&NameMatch> {
-        self.kind.as_ref().map_or(Some(&self.class.host), |kind| kind.matched.get())
+        self.class.name(self.kind.as_deref())
     }
 
     fn thread_name(&mut self) -> &str {
@@ -106,9 +106,52 @@ impl<'a, T: EventThread> Probe<'a, T> {
         wanted.ask(self.rules, self.event, self.walk()?, |it| within::accepts(policy, it))
     }
 
+    /// Whether its message is one of the policy's. `None` if only the worker can tell.
+    #[inline]
+    pub(super) fn has_message_of(&mut self, policy: &Policy) -> Option<bool> {
+        let Some(patterns) = &policy.message_matches else { return Some(true) };
+        Some(patterns.accepts([self.message()?.unwrap_or_default()]))
+    }
+
+    fn message(&mut self) -> Option<Option<&str>> {
+        // A guest's message is for its plugin to give, and a computed one needs the finished object.
+        (self.kind.is_none() && !self.class.is_computed).then_some(())?;
+        self.message = self.message.take().or_else(|| self.event.read_message());
+        Some(self.message.as_deref())
+    }
+
+    /// What reads the backtrace that a guest exception was given, if it was given one.
+    #[inline]
+    pub(super) fn backtrace_plan(&self) -> Option<&'a Plan> {
+        let family =
+            self.class.family.as_ref().filter(|_| self.kind.is_some())?.description(self.rules);
+        let (path, (heap, object)) = (family.has_backtrace.as_ref()?, self.heap.get()?);
+        stackglot_plan::find(heap, object, path).map(|_| &family.backtrace)
+    }
+
+    #[inline]
+    fn site_key(&mut self, view: View) -> Option<u64> {
+        if let Some((_, site)) = self.site.filter(|(known, _)| *known == view) {
+            return site;
+        }
+        let (class, rules) = (self.name()?.hash, self.rules);
+        let has_backtrace = self.backtrace_plan().is_some();
+        let site = match self.walk()?.site(&rules.resolver, view) {
+            _ if has_backtrace => None,
+            Site::Known(site) | Site::SoFar(site) => Some(hash((class, site))),
+            Site::InState(start, guest) => {
+                let top = self.heap.state_top(&rules.resolver, guest);
+                top.and_then(|top| rules.sites_by_state.get(&hash((class, start, top))))
+            }
+            Site::Unknown => None,
+        };
+        self.site = Some((view, site));
+        site
+    }
+
     /// The site or, before plugins have been asked, something at least as particular.
     pub(super) fn rough_site(&mut self, view: View) -> u64 {
-        self.site(view).unwrap_or_else(|| {
+        self.site_key(view).unwrap_or_else(|| {
             let resolver = &self.rules.resolver;
             let tops = (0..resolver.guests.len()).map(|guest| self.heap.state_top(resolver, guest));
             let (class, states) = (self.class.host.hash, tops.collect::<Vec<_>>());
@@ -122,14 +165,23 @@ impl<'a, T: EventThread> Probe<'a, T> {
 }
 
 impl<T: EventThread> Facts for Probe<'_, T> {
-    fn site(&mut self, view: View) -> Option<u64> {
-        if let Some((_, site)) = self.site.filter(|(known, _)| *known == view) {
-            return site;
-        }
-        let (class, top) = (self.name()?.hash, self.walk()?.top(view));
-        let site = top.site(class, |guest| self.heap.state_top(&self.rules.resolver, guest));
-        self.site = Some((view, site));
-        site
+    #[inline]
+    fn site(&mut self, view: View) -> Option<(u64, &Arc<str>)> {
+        Some((self.site_key(view)?, &self.name()?.name))
+    }
+
+    #[inline]
+    fn is_at_least(&mut self) -> bool {
+        let Some(throwable) = self.event.throwable.filter(|_| self.class.is_fast_throw) else {
+            return false;
+        };
+        self.walk().is_some_and(|walk| {
+            walk.reach(1);
+            walk.scan()
+                .frames
+                .first()
+                .is_some_and(|top| throwable.may_be_omitted(&walk.stack, *top))
+        })
     }
 
     fn peek(&mut self, view: View, depth: u32) -> Option<Vec<Frame>> {
@@ -148,9 +200,7 @@ impl<T: EventThread> Facts for Probe<'_, T> {
 
     fn question(&mut self, with_message: bool) -> Option<Question<'_>> {
         if with_message {
-            // A guest's message is for its plugin to give.
-            self.kind.is_none().then_some(())?;
-            self.message = self.event.read_message();
+            self.message()?;
         }
         self.thread_name();
         Some(Question {

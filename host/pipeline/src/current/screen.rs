@@ -26,8 +26,19 @@ pub(super) fn is_no_event(probe: &mut Probe<'_, impl EventThread>) -> bool {
                     matches!(&*maker.name, "getStackTrace" | "dumpStack")
                         && &*maker.class == "java.lang.Thread"
                 })
+                || is_the_jvms_copy(probe)
         }
     }
+}
+
+/// The JVM keeps a second `ExceptionInInitializerError`, for the later uses of the class that has failed.
+#[inline]
+fn is_the_jvms_copy(probe: &Probe<'_, impl EventThread>) -> bool {
+    &*probe.class.host.name == "java.lang.ExceptionInInitializerError"
+        && probe
+            .event
+            .read_message()
+            .is_some_and(|it| it.starts_with("Exception ") && it.contains(" [in thread \""))
 }
 
 /// Whether one of `internal_within` has made it, through none of the application's own methods.

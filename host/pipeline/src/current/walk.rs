@@ -3,7 +3,7 @@
 use crate::event::{Event, EventThread};
 use crate::frames;
 use stackglot_model::{Capture, HostFrame, Stack, View, WalkEnd};
-use stackglot_resolve::{Guest, Resolver, RoleTable, Scan, Top};
+use stackglot_resolve::{Guest, Resolver, RoleTable, Scan, Site};
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -71,11 +71,17 @@ impl<S: Stack> Walk<S> {
         Scan { frames, methods: self.stack.methods(), roles: self.roles.as_deref() }
     }
 
-    pub(super) fn top(&mut self, view: View) -> Top {
+    /// Walks until the site is complete, or only a plugin can tell more.
+    #[inline]
+    pub(super) fn site(&mut self, resolver: &Resolver, view: View) -> Site {
+        let unshared = self.roles.is_none().then(|| resolver.roles(self.stack.methods()));
         loop {
-            let top = self.scan().top(view);
-            if !matches!(top, Top::Deeper) || !self.extend_by(self.frames.len()) {
-                return top;
+            let Some(roles) = self.roles.as_ref().or(unshared.as_ref()) else {
+                return Site::Unknown;
+            };
+            match resolver.site(&self.scan(), roles, view, false) {
+                Site::SoFar(_) if self.extend_by(self.frames.len().max(FIRST_BATCH)) => {}
+                site => return site,
             }
         }
     }

@@ -1,8 +1,6 @@
 //! Asks a policy's decider, unless a verdict that it has leased still holds.
 
-use super::sites::{SiteState, Sites};
 use super::{Facts, Stage, coarse_now, now};
-use crate::weight::{Carried, Weight};
 use stackglot_policy::{Decide, Policy};
 use stackglot_resolve::{Action, Decider, DeciderNeeds, NoVerdict, Plugin, Question, Verdict};
 use std::sync::Arc;
@@ -10,49 +8,44 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 
 /// The most frames that a decider can peek at.
 pub(crate) const MAX_PEEK: u32 = 64;
-/// A lease word holds how many events are left, above the depth plus one, or 0 for a skip.
+/// A lease word holds how many events are left, above the depth plus one, 0 for a skip, or `IGNORE`.
 const DEPTH_BITS: u32 = 16;
+const IGNORE: u16 = u16::MAX;
 const UNBOUNDED: i64 = 1 << 46;
 
 pub(crate) struct Decisions {
     pub(crate) settings: Decide,
     pub(crate) plugin: Arc<dyn Plugin>,
     decider: Arc<dyn Decider>,
-    needs: DeciderNeeds,
-    whole_policy: Scope,
-    sites: Option<Sites<Scope>>,
+    pub(super) needs: DeciderNeeds,
+    whole_policy: Lease,
 }
 
-/// What is remembered for a policy, or for one of its sites.
+/// The verdict that holds for a policy, or for one of its sites.
 #[derive(Default)]
-struct Scope {
-    lease: AtomicI64,
+pub(super) struct Lease {
+    word: AtomicI64,
     /// When the lease ends; 0 if it has no such bound.
     until: AtomicU64,
     /// How many events leases have granted since the last question; less what is left of them,
     /// that is how many they answered.
     granted: AtomicI64,
-    skipped: Carried,
 }
 
-impl SiteState for Scope {
-    fn reset(&self) {
-        self.end_lease();
-        self.skipped.take();
-    }
-}
-
-impl Scope {
+impl Lease {
     #[inline]
     fn leased_action(&self) -> Option<Action> {
         let until = self.until.load(Ordering::Relaxed);
         let is_spent = |word: i64| word >> DEPTH_BITS <= 0;
-        if is_spent(self.lease.load(Ordering::Relaxed)) || (until != 0 && coarse_now() >= until) {
+        if is_spent(self.word.load(Ordering::Relaxed)) || (until != 0 && coarse_now() >= until) {
             return None;
         }
-        let word = self.lease.fetch_sub(1 << DEPTH_BITS, Ordering::Relaxed);
-        let depth = u32::from(word as u16).checked_sub(1);
-        (!is_spent(word)).then_some(depth.map_or(Action::Skip, Action::Capture))
+        let word = self.word.fetch_sub(1 << DEPTH_BITS, Ordering::Relaxed);
+        (!is_spent(word)).then_some(match word as u16 {
+            0 => Action::Skip,
+            IGNORE => Action::Ignore,
+            depth => Action::Capture(u32::from(depth) - 1),
+        })
     }
 
     /// Gives how many events leases have answered.
@@ -60,7 +53,7 @@ impl Scope {
         if self.granted.load(Ordering::Relaxed) == 0 {
             return 0;
         }
-        let left = (self.lease.swap(0, Ordering::Relaxed) >> DEPTH_BITS).max(0);
+        let left = (self.word.swap(0, Ordering::Relaxed) >> DEPTH_BITS).max(0);
         let answered = self.granted.swap(0, Ordering::Relaxed) - left;
         // It is negative only if another thread is between the two steps of `start_lease`.
         self.granted.fetch_add(answered.min(0), Ordering::Relaxed);
@@ -75,7 +68,7 @@ impl Scope {
             (events, nanos) => (events.into(), time.saturating_add(nanos)),
         };
         self.until.store(until, Ordering::Relaxed);
-        let replaced = self.lease.swap(events << DEPTH_BITS | i64::from(action), Ordering::Relaxed);
+        let replaced = self.word.swap(events << DEPTH_BITS | i64::from(action), Ordering::Relaxed);
         self.granted.fetch_add(events - (replaced >> DEPTH_BITS).max(0), Ordering::Relaxed);
     }
 }
@@ -102,45 +95,25 @@ impl Decisions {
             plugin: plugin.clone(),
             decider,
             needs,
-            whole_policy: Scope::default(),
-            sites: needs.per_site.then(Sites::new),
+            whole_policy: Lease::default(),
         })
     }
 
-    pub(super) fn needs_site(&self) -> bool {
-        self.needs.per_site
-    }
-
-    /// Takes an event from `Undecided` or `Peeking` as far as this thread can. `None` is a skip.
+    /// The verdict on an event that is `Undecided` or `Peeking`, with its site and that site's lease if the
+    /// decider works per site. The error is the stage at which the worker must take over.
     #[inline]
-    pub(super) fn advance(
+    pub(super) fn verdict(
         &self,
         policy: &Policy,
         stage: Stage,
-        own: Weight,
         facts: &mut impl Facts,
-    ) -> Option<Stage> {
-        let (site, scope) = match &self.sites {
-            None => (0, &self.whole_policy),
-            Some(sites) => match facts.site(policy.frames) {
-                Some(site) => (site, sites.get(site)),
-                None => return Some(stage),
-            },
-        };
-        let leased = if stage == Stage::Undecided { scope.leased_action() } else { None };
-        let action = match leased.map_or_else(|| self.ask(policy, stage, facts, site, scope), Ok) {
-            Ok(action) => action,
-            Err(stage) => return Some(stage),
-        };
-        let Action::Capture(depth) = action else {
-            scope.skipped.add(own);
-            return None;
-        };
-        let depth = if depth == 0 { policy.depth } else { depth.min(policy.depth) };
-        Some(Stage::Unrated { depth, weight: own + scope.skipped.take() })
+        site: Option<(u64, &Lease)>,
+    ) -> Result<Action, Stage> {
+        let (site, lease) = site.unwrap_or((0, &self.whole_policy));
+        let leased = if stage == Stage::Undecided { lease.leased_action() } else { None };
+        leased.map_or_else(|| self.ask(policy, stage, facts, site, lease), Ok)
     }
 
-    /// The error is the stage at which the worker must take over.
     #[inline(never)]
     fn ask(
         &self,
@@ -148,7 +121,7 @@ impl Decisions {
         mut stage: Stage,
         facts: &mut impl Facts,
         site: u64,
-        scope: &Scope,
+        lease: &Lease,
     ) -> Result<Action, Stage> {
         loop {
             let frames = match stage {
@@ -157,14 +130,14 @@ impl Decisions {
             };
             let can_wait = facts.can_wait();
             let basics = facts.question(self.needs.messages).ok_or(stage)?;
-            let (time, leased) = (now(), scope.end_lease());
+            let (time, leased) = (now(), lease.end_lease());
             let class = basics.class.filter(|class| !class.is_empty());
             let question =
                 Question { site, time, leased, class, frames: frames.as_deref(), ..basics };
             let verdict = match self.call(&question, can_wait) {
                 Ok(verdict) => verdict,
                 Err(NoVerdict::Busy) if !can_wait => {
-                    scope.granted.fetch_add(leased.cast_signed(), Ordering::Relaxed);
+                    lease.granted.fetch_add(leased.cast_signed(), Ordering::Relaxed);
                     return Err(stage);
                 }
                 // A broken decider must not hide what the policy matches.
@@ -175,9 +148,10 @@ impl Decisions {
                     stage = Stage::Peeking(depth.clamp(1, MAX_PEEK))
                 }
                 Action::Peek(_) => return Ok(Action::Capture(0)),
-                Action::Skip => scope.start_lease(verdict, time, 0),
+                Action::Skip => lease.start_lease(verdict, time, 0),
+                Action::Ignore => lease.start_lease(verdict, time, IGNORE),
                 Action::Capture(depth) => {
-                    scope.start_lease(
+                    lease.start_lease(
                         verdict,
                         time,
                         depth.min(stackglot_policy::MAX_DEPTH) as u16 + 1,

@@ -4,8 +4,6 @@
 //! use any of the allowance. Its later ones leave a reserve for sites yet to come, and stop at an
 //! equal share among the sites that were turned down in the period before.
 
-use super::sites::{SiteState, Sites};
-use crate::weight::{Carried, Weight};
 use stackglot_policy::Rate;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -19,24 +17,14 @@ pub(crate) struct Limiter {
     used: PeriodCount,
     /// How many sites were turned down, in even and in odd periods.
     busy: [PeriodCount; 2],
-    sites: Sites<Site>,
 }
 
+/// What one site has had of the allowance.
 #[derive(Default)]
-struct Site {
+pub(crate) struct Share {
     used: PeriodCount,
     /// The last periods, even and odd, in which it was turned down.
     refused: [AtomicU32; 2],
-    /// The weight of what was turned down since its last record.
-    carried: Carried,
-}
-
-impl SiteState for Site {
-    fn reset(&self) {
-        self.used.0.store(0, Relaxed);
-        self.refused.iter().for_each(|period| period.store(0, Relaxed));
-        self.carried.take();
-    }
 }
 
 /// A count that starts again in each period.
@@ -76,23 +64,24 @@ impl PeriodCount {
 impl Limiter {
     pub(crate) fn new(rate: Rate) -> Self {
         let (origin, used, busy) = Default::default();
-        Self { rate, origin, used, busy, sites: Sites::new() }
+        Self { rate, origin, used, busy }
     }
 
-    /// Admits an event of some weight at `now` nanoseconds, and gives its record's weight.
-    pub(crate) fn admit(&self, site: u64, now: u64, weight: Weight) -> Option<Weight> {
+    /// Whether a site may have a record at `now` nanoseconds. One that has had none yet comes first.
+    pub(crate) fn admit(&self, site: &Share, now: u64, is_new: bool) -> bool {
         let length = u64::try_from(self.rate.period.as_nanos()).unwrap_or(u64::MAX);
         let elapsed = now.saturating_sub(*self.origin.get_or_init(|| now));
         // Periods start at 2, so that 0 is neither this one nor the one before.
         let period = ((elapsed / length) as u32).wrapping_add(2).max(self.used.period());
         let before = period.wrapping_sub(1);
         let (this_side, other_side) = (period as usize % 2, before as usize % 2);
-        let (site, allowance) = (self.sites.get(site), u64::from(self.rate.count));
+        let allowance = u64::from(self.rate.count);
 
         let used = site.used.get(period);
-        let is_quiet = used == 0
-            && site.refused[other_side].load(Relaxed) != before
-            && site.refused[this_side].load(Relaxed) != period;
+        let is_quiet = is_new
+            || used == 0
+                && site.refused[other_side].load(Relaxed) != before
+                && site.refused[this_side].load(Relaxed) != period;
         let limit = if allowance == 1 {
             // There is nothing to reserve, so during a storm a quiet site borrows from the next period.
             1 + u64::from(is_quiet && self.busy[this_side].get(period) > 0)
@@ -107,14 +96,13 @@ impl Limiter {
 
         if self.used.take(period, limit, allowance) {
             site.used.add(period);
-            return Some(weight + site.carried.take());
+            return true;
         }
         let refused = &site.refused[this_side];
-        if refused.load(Relaxed) != period && refused.swap(period, Relaxed) != period {
+        if !is_new && refused.load(Relaxed) != period && refused.swap(period, Relaxed) != period {
             self.busy[this_side].add(period);
         }
-        site.carried.add(weight);
-        None
+        false
     }
 }
 
@@ -130,17 +118,14 @@ mod tests {
     fn run<const N: usize>(count: u32, every: [u64; N]) -> [Vec<u64>; N] {
         let limiter = Limiter::new(Rate { count, period: Duration::from_secs(1) });
         let mut weights = [const { Vec::new() }; N];
+        let mut sites = [(); N].map(|()| (Share::default(), 0));
         for tick in 1..=100_000 {
             for (site, _) in every.iter().enumerate().filter(|(_, every)| tick % **every == 0) {
-                weights[site].extend(
-                    limiter
-                        .admit(
-                            site as u64 + 1,
-                            tick * SECOND / 10_000,
-                            Weight { events: 1, value: 0 },
-                        )
-                        .map(|weight| weight.events),
-                );
+                let (share, owed) = &mut sites[site];
+                *owed += 1;
+                if limiter.admit(share, tick * SECOND / 10_000, weights[site].is_empty()) {
+                    weights[site].push(std::mem::take(owed));
+                }
             }
         }
         weights

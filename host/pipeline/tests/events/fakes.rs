@@ -4,10 +4,11 @@ use parking_lot::Mutex;
 use serde_json::Value as Json;
 use stackglot_model::locals::Slots;
 use stackglot_model::{
-    Exception, Grants, HostFrame, Lock, Method, MethodId, Methods, Snapshot, Stack, Thread, WalkEnd,
+    Exception, Grants, HostFrame, Lock, Method, MethodId, Methods, Snapshot, Stack, Thread,
+    Trigger, WalkEnd,
 };
 use stackglot_pipeline::{
-    ClassMatch, Event, EventThread, KeptThrowable, Kind, NewTrace, PendingLocals, Pipeline,
+    ClassMatch, Event, EventThread, KeptThrowable, Kind, Launch, NewTrace, PendingLocals, Pipeline,
     Published, Setup, Tally, Throwable,
 };
 use stackglot_plan::{Heap, Shape, Value};
@@ -21,8 +22,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use tempfile::TempDir;
 
-/// Every method there is. All are of the class `App`.
-const METHODS: [&str; 4] = ["main", "work", "retry", "runtime"];
+/// Every method there is. The last is the JDK's, and the others are of the class `App`.
+const METHODS: [&str; 5] = ["main", "work", "retry", "runtime", "parse"];
 
 pub struct Table(Vec<Method>);
 
@@ -44,7 +45,7 @@ impl Methods for Table {
 #[derive(Clone, Copy)]
 pub struct FakeThread<'a> {
     pub name: &'a str,
-    /// Methods' names, innermost first.
+    /// Methods' names, innermost first, each perhaps with `:LINE`.
     pub stack: &'a str,
     pub room: usize,
     pub scene: &'a Scene,
@@ -56,8 +57,9 @@ impl Stack for FakeThread<'_> {
             if frames.len() == wanted {
                 return WalkEnd::Limit;
             }
+            let (name, line) = name.split_once(':').unwrap_or((name, "0"));
             let id = METHODS.iter().position(|method| *method == name).unwrap();
-            frames.push(HostFrame::new(MethodId(id as u32), 0));
+            frames.push(HostFrame::new(MethodId(id as u32), line.parse().unwrap()));
             self.scene.walked.update(|count| count + 1);
         }
         WalkEnd::Bottom
@@ -173,8 +175,20 @@ impl<'a> Throwable<FakeThread<'a>> for FakeThrowable {
         self.locals.replace(Some(locals));
     }
 
-    fn keep(&self) -> Option<Box<KeptThrowable>> {
+    fn keep(&self) -> Option<Box<dyn KeptThrowable>> {
         None
+    }
+
+    fn has_backtrace(&self) -> bool {
+        false
+    }
+
+    fn backtrace(&self, _: &FakeThread<'a>, _: usize) -> (Vec<HostFrame>, bool) {
+        (Vec::new(), false)
+    }
+
+    fn may_be_omitted(&self, _: &FakeThread<'a>, _: HostFrame) -> bool {
+        false
     }
 }
 
@@ -190,12 +204,12 @@ impl Decider for Script {
 
 struct FakePlugin(Manifest, Option<Arc<Script>>);
 
-/// A decider named `script`.
+/// A decider named `script`, with these lines in its manifest's table.
 pub fn decider(
-    per_site: bool,
+    needs: &str,
     answer: impl FnMut(&Question<'_>) -> Result<Verdict, NoVerdict> + Send + 'static,
 ) -> Arc<dyn Plugin> {
-    let manifest = Manifest::parse(&format!("name = 'script'\ndecider.per_site = {per_site}"));
+    let manifest = Manifest::parse(&format!("name = 'script'\n[decider]\n{needs}"));
     Arc::new(FakePlugin(manifest.unwrap(), Some(Arc::new(Script(Mutex::new(Box::new(answer)))))))
 }
 
@@ -251,9 +265,19 @@ pub struct Scene {
 impl Scene {
     pub fn new(policy: &str, plugins: &[Arc<dyn Plugin>]) -> Self {
         let locals = LocalsSettings::default();
-        let setup = Setup { output_dir: None, record_dir: None, locals, attach: |work| work() };
-        let method =
-            |name: &str| Method { class: "App".into(), name: name.into(), ..Method::default() };
+        let setup = Setup {
+            output_dir: None,
+            record_dir: None,
+            locals,
+            launch: || Some(Launch::default()),
+            attach: |work| work(),
+        };
+        let method = |name: &str| Method {
+            class: if name == "parse" { "java.Jdk" } else { "App" }.into(),
+            name: name.into(),
+            lines: (1..5000).map(|line| (line, line)).collect(),
+            ..Method::default()
+        };
         let scene = Self {
             pipeline: Pipeline::start(&setup).unwrap(),
             folder: TempDir::new().unwrap(),
@@ -285,7 +309,10 @@ impl Scene {
 
     pub fn class(&self, name: &str) -> Arc<ClassMatch> {
         let lineage = [name, "java.lang.Exception", "java.lang.Throwable"].map(Arc::from).into();
-        Arc::new(ClassMatch::of_exception(&self.published().rules, lineage, |_, _| Some(())).0)
+        let rules = &self.published().rules;
+        Arc::new(
+            ClassMatch::of_exception(rules, Trigger::Exception, lineage, false, |_, _| Some(())).0,
+        )
     }
 
     pub fn offer(&self, class: &str, thread: FakeThread<'_>, throwable: &FakeThrowable) {
@@ -295,6 +322,12 @@ impl Scene {
 
     pub fn throw(&self, stack: &str) {
         self.offer("Boom", self.thread(stack), &FakeThrowable::default());
+    }
+
+    pub fn await_records(&self, count: u64) {
+        while self.pipeline.policies()["it"].tally.written < count {
+            std::thread::yield_now();
+        }
     }
 
     /// The events that were matched, written and skipped, and the records. None may have been dropped.

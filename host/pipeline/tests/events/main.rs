@@ -1,6 +1,7 @@
 //! Made-up events through a real pipeline: matching, deciding, counting, and answers that cannot wait.
 
 mod fakes;
+mod weights;
 
 use fakes::{FakeThread, FakeThrowable, Scene, decider, language};
 use parking_lot::Mutex;
@@ -45,28 +46,26 @@ fn only_events_of_the_class_the_thread_and_the_stack_are_matched() {
 }
 
 #[test]
-fn a_lease_answers_without_a_call_or_a_walk_and_skips_go_into_the_next_weight() {
+fn a_lease_answers_without_a_call_and_skips_go_into_the_next_weight() {
     let leased = Arc::new(Mutex::new(Vec::new()));
     let told = leased.clone();
-    let script = decider(false, move |question| {
+    let script = decider("", move |question| {
         told.lock().push(question.leased);
         if question.leased == 0 { verdict(Action::Skip, 3) } else { verdict(Action::Capture(1), 0) }
     });
     let scene = Scene::new(DECIDED, &[script]);
-    (0..4).for_each(|_| scene.throw("work main"));
-    assert_eq!(scene.walked.get(), 0);
-    (0..7).for_each(|_| scene.throw("work main"));
+    (0..11).for_each(|_| scene.throw("work main"));
     let (counts, records) = scene.close();
     assert_eq!(*leased.lock(), [0, 3, 0, 3, 0]);
-    assert_eq!((counts, weights(&records)), ([11, 2, 9], vec![5, 5]));
-    assert_eq!(stacks(&records), ["work", "work"]);
+    assert_eq!((counts, weights(&records)), ([11, 3, 8], vec![5, 5, 1]));
+    assert_eq!(stacks(&records), ["work"; 3]);
 }
 
 #[test]
 fn each_site_has_its_own_lease() {
     let scene = Scene::new(
         DECIDED,
-        &[decider(true, {
+        &[decider("per_site = true", {
             let mut depths = 1..;
             move |_| verdict(Action::Capture(depths.next().unwrap()), 9)
         })],
@@ -79,9 +78,9 @@ fn each_site_has_its_own_lease() {
 
 #[test]
 fn a_peek_sees_resolved_frames_even_if_it_must_wait_for_the_worker() {
-    let script = decider(false, |question| match question.frames {
-        None => verdict(Action::Peek(1), 0),
-        Some([top]) if &*top.function.name == "App.work" => verdict(Action::Capture(0), 0),
+    let script = decider("", |question| match question.frames {
+        None => verdict(Action::Peek(2), 0),
+        Some([_, caller]) if &*caller.function.name == "App.work" => verdict(Action::Capture(0), 0),
         Some(_) => verdict(Action::Skip, 0),
     });
     let scene = Scene::new(DECIDED, &[script, language()]);
@@ -89,13 +88,13 @@ fn a_peek_sees_resolved_frames_even_if_it_must_wait_for_the_worker() {
         scene.throw(stack);
     }
     let (counts, records) = scene.close();
-    assert_eq!((counts, stacks(&records)), ([2, 1, 1], vec!["work main".to_owned()]));
+    assert_eq!((counts, stacks(&records)), ([2, 1, 1], vec!["runtime work main".to_owned()]));
 }
 
 #[test]
 fn a_busy_decider_is_asked_again_by_the_worker_and_a_broken_one_hides_nothing() {
     let own = std::thread::current().id();
-    let script = decider(false, move |question| match question.class {
+    let script = decider("", move |question| match question.class {
         Some("Broken") => Err(NoVerdict::Failed),
         _ if std::thread::current().id() == own => Err(NoVerdict::Busy),
         _ => verdict(Action::Skip, 0),
@@ -114,7 +113,11 @@ fn counts_and_a_spent_rate_last_through_a_reload() {
     (0..3).for_each(|_| scene.throw("main"));
     scene.load(&format!("{policy}\ndepth = 5"), &[]);
     (0..3).for_each(|_| scene.throw("main"));
-    assert_eq!(scene.close().0, [6, 1, 5]);
+    let (counts, records) = scene.close();
+    let captures = records.iter().filter(|record| record["repeat"] != true).count();
+    assert_eq!((counts[0], weights(&records).iter().sum::<u64>()), (6, 6));
+    // The new depth needs a new stack, which has to wait for the exit.
+    assert_eq!((captures, weights(&records)), (2, vec![1, 2, 1, 2]));
 }
 
 #[test]
@@ -191,7 +194,7 @@ fn a_throwable_keeps_the_capture_that_its_record_was_made_of() {
         Scene::new("on = 'exception'\nlocals = true\ndepth = 1", &[language()]),
         FakeThrowable::default(),
     );
-    scene.offer("Boom", scene.thread("runtime work main"), &throwable);
+    scene.offer("Boom", scene.thread("work main"), &throwable);
     let resolved = throwable.locals.take().unwrap().resolve(usize::MAX).unwrap();
     assert_eq!(
         (&*resolved.frames[0].function.name, resolved.truncated, resolved.locals.len()),

@@ -78,6 +78,9 @@ pub(crate) struct Document {
     pub(crate) sink: Option<BTreeMap<String, At<Table<Sink>>>>,
     /// Settings of plugins, by name.
     pub(crate) plugin: Option<BTreeMap<String, At<Table<Plugin>>>>,
+    /// Globs on the functions and files that are your own code. Default: all but the JDK, each language's
+    /// library, and dependencies.
+    pub(crate) app: Option<List<String>>,
     /// Globs on the names of variables to hide, beside the usual ones such as `*password*`.
     pub(crate) redact: Option<List<String>>,
 }
@@ -106,6 +109,8 @@ pub(crate) struct Policy {
     pub(crate) thread: Option<List<String>>,
     /// Globs that some frame's function or file must match. `!` excludes.
     pub(crate) within: Option<List<String>>,
+    /// Globs on an exception's message. `!` excludes.
+    pub(crate) message_matches: Option<List<String>>,
     /// The most frames shown. Default: 1024.
     pub(crate) depth: Option<Integer<1, { MAX_DEPTH as i64 }>>,
     /// Which frames are shown. Default: `mixed`.

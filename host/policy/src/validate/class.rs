@@ -46,7 +46,7 @@ fn made_bare(pattern: &str) -> Option<String> {
         _ => return None,
     };
     Some(format!(
-        "the JVM makes {which} with no constructor; to capture those too, start it with the option \
-         `vm_exceptions=true`"
+        "the JVM makes {which} with no constructor; `on = \"error\"` sees those that are reported, and \
+         the option `vm_exceptions=true` all of them"
     ))
 }

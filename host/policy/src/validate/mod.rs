@@ -75,6 +75,7 @@ impl<'a> Validator<'a> {
             refuse_unlisted_plugins: document
                 .unlisted_plugins
                 .is_some_and(|word| word.0 == Unlisted::Refuse),
+            app: document.app.filter(|names| !names.items.is_empty()).map(patterns).transpose()?,
             redact: document
                 .redact
                 .filter(|names| !names.items.is_empty())
@@ -146,6 +147,7 @@ impl<'a> Validator<'a> {
             tag: table.tag.map(patterns).transpose()?,
             thread: table.thread.map(patterns).transpose()?,
             within: table.within.map(patterns).transpose()?,
+            message_matches: table.message_matches.map(patterns).transpose()?,
             depth,
             frames: table.frames.map(|view| view.0).unwrap_or_default(),
             decide: decide.transpose()?,
@@ -288,6 +290,10 @@ fn trace(table: &syntax::Policy, depth: u32) -> Result<Option<Trace>, Fault> {
         (Some(At { span, .. }), _) if trace != Some(Trace::Keep) && table.class.is_none() => {
             Err(fault(span, "`trace` changes the application's exceptions; say which with `class`"))
         }
+        (Some(At { span, .. }), _) if table.message_matches.is_some() => Err(fault(
+            span,
+            "a trace is set before there is a message; put `message_matches` in another policy",
+        )),
         (None, Some(At { span, .. })) => {
             Err(fault(span, "`trace_depth` needs `trace = \"top\"` or `\"guest\"`"))
         }

@@ -2,7 +2,7 @@
 
 use super::{Fault, fault};
 use crate::syntax::{self, Amount, At};
-use stackglot_model::Trigger::{self, Alloc, Cpu, Exception, JniError, Lock, Mark, Wall};
+use stackglot_model::Trigger::{self, Alloc, Cpu, Error, Exception, JniError, Lock, Mark, Wall};
 use std::ops::RangeInclusive;
 
 const MILLISECOND: u64 = 1_000_000;
@@ -11,12 +11,17 @@ const HOUR: u64 = 3_600_000 * MILLISECOND;
 pub(super) fn check_keys(table: &syntax::Policy) -> Result<(), Fault> {
     let locals = table.locals.as_ref().filter(|locals| locals.value);
     let keys: [(_, _, &[Trigger]); _] = [
-        ("class", table.class.as_ref().map(|key| &key.span), &[Exception, Alloc, Lock]),
+        ("class", table.class.as_ref().map(|key| &key.span), &[Exception, Error, Alloc, Lock]),
+        (
+            "message_matches",
+            table.message_matches.as_ref().map(|key| &key.span),
+            &[Exception, Error],
+        ),
         ("trace", table.trace.as_ref().map(|key| &key.span), &[Exception]),
         ("tag", table.tag.as_ref().map(|key| &key.span), &[Mark]),
         ("interval", table.interval.as_ref().map(|key| &key.span), &[Cpu, Wall, Alloc]),
         ("threshold", table.threshold.as_ref().map(|key| &key.span), &[Lock]),
-        ("locals", locals.map(|key| &key.span), &[Exception, Mark, JniError]),
+        ("locals", locals.map(|key| &key.span), &[Exception, Error, Mark, JniError]),
     ];
     keys.into_iter().try_for_each(|(key, span, triggers)| match span {
         Some(span) if !triggers.contains(&table.on.0) => {

@@ -122,5 +122,8 @@ fn guest_variables_go_to_their_frames_with_inner_scopes_and_secrets_applied() {
     resolution.add_locals(&mut resolved, &|name| name == "key");
     let inner = vec![("x".into(), Local::Value("2".into())), ("key".into(), Local::Redacted)];
     let outer = vec![("y".into(), Local::Unavailable)];
-    assert_eq!(resolved.locals, [Some(inner), Some(outer), None]);
+    assert_eq!(
+        resolved.locals,
+        [Ok(inner), Ok(outer), Err(stackglot_model::locals::NoLocals::NotRead)]
+    );
 }

@@ -220,7 +220,7 @@ fn a_record_past_the_limit_loses_its_variables_and_then_its_outer_frames() {
         Reader::new(&line[..]).read().unwrap().unwrap().unwrap()
     };
     let large = "x".repeat(MAX_RECORD_SIZE / 2);
-    let locals = vec![Some(vec![("text".into(), Local::Value(large.clone()))]); 2];
+    let locals = vec![Ok(vec![("text".into(), Local::Value(large.clone()))]); 2];
     let read = reread(&Record { locals, ..sample(&["main", "hot"]) });
     assert_eq!((read.frames.len(), read.locals.len(), read.truncated), (2, 0, false));
     let read = reread(&sample(&[&large, &large, "main", "hot"]));

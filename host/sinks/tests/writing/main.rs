@@ -25,6 +25,7 @@ fn function(lang: &str, name: &str) -> Function {
         builtin: false,
         is_async: false,
         is_context: false,
+        code: Default::default(),
     }
 }
 
@@ -38,6 +39,8 @@ fn record(message: &str) -> Record {
         ..Exception::default()
     };
     Record {
+        at_least: false,
+        is_repeat: false,
         tag: None,
         value: None,
         class: None,
@@ -54,9 +57,9 @@ fn record(message: &str) -> Record {
         plugins: vec!["toy".into(), "other".into()],
         exception: Some(Exception {
             class: "java.io.IOException".into(),
-            host_class: None,
             message: Some(message.to_owned()),
             cause: Some(cause.into()),
+            ..Exception::default()
         }),
         truncated: true,
         frames: vec![

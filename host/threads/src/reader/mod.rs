@@ -195,8 +195,12 @@ impl<'a> StackReader<'a> {
             capture.states = plans.read(&*heap, &capture.frames);
         }
         if let (None, Some(is_secret)) = (failure, is_secret) {
-            let places =
-                places_with_slots(&capture.frames, &*self.methods, |it| plans.has_variables(it));
+            let places = places_with_slots(
+                &capture.frames,
+                &*self.methods,
+                |it| plans.has_variables(it),
+                |_| false,
+            );
             let in_stack: Vec<_> = places.iter().map(|place| place + skipped).collect();
             let slots = self.locals.as_ref()?.slots(top.as_ref(), &heap, &in_stack, is_secret)?;
             capture.slots = Some(places.into_iter().zip(slots).collect());

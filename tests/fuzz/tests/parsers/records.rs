@@ -6,9 +6,10 @@ use proptest::prelude::*;
 use stackglot_formats::{BadLine, Decoder, JsonEncoder, Reader, Report};
 use stackglot_fuzz::cases;
 use stackglot_fuzz::strategy::{self, damage, number, one_of};
-use stackglot_model::locals::Local;
+use stackglot_model::locals::{Local, NoLocals};
 use stackglot_model::{
-    Exception, Frame, Function, Lock, LockOwner, LockState, Record, Thread, ThreadState, Trigger,
+    Code, Exception, Fate, Frame, Function, Lock, LockOwner, LockState, MessageState, Record,
+    Thread, ThreadState, Trigger,
 };
 use stackglot_policy::Format;
 use stackglot_tests::Value;
@@ -34,9 +35,9 @@ const WORDS: [&str; 16] = [
     "\u{202e}",
     "\u{9b}",
 ];
-const TRIGGERS: [Trigger; 8] = {
+const TRIGGERS: [Trigger; 9] = {
     use Trigger::*;
-    [Exception, Mark, Cpu, Wall, Alloc, Lock, JniError, Dump]
+    [Exception, Error, Mark, Cpu, Wall, Alloc, Lock, JniError, Dump]
 };
 
 fn text<T: From<String> + std::fmt::Debug>() -> impl Strategy<Value = T> {
@@ -53,20 +54,29 @@ fn rarely() -> impl Strategy<Value = bool> {
 
 /// An exception with its causes, or none.
 fn exception() -> impl Strategy<Value = Option<Exception>> {
-    vec((text(), option::of(text()), option::of(text())), 0..3).prop_map(|chain| {
-        chain.into_iter().fold(None, |cause, (class, host_class, message)| {
-            Some(Exception { class, host_class, message, cause: cause.map(Box::new) })
-        })
-    })
+    let (data, fate) =
+        (some((text(), text())), option::of(one_of(&[Fate::Uncaught, Fate::Reported])));
+    vec((text(), option::of(text()), option::of(text()), rarely(), data, fate), 0..3).prop_map(
+        |chain| {
+            chain.into_iter().fold(
+                None,
+                |cause, (class, host_class, message, is_unavailable, data, fate)| {
+                    let message_state = is_unavailable.then_some(MessageState::Unavailable);
+                    let (data, cause) = (data.into_iter().collect(), cause.map(Box::new));
+                    Some(Exception { class, host_class, message, message_state, data, fate, cause })
+                },
+            )
+        },
+    )
 }
 
 prop_compose! {
     fn frame()(
         (lang, name, file, owner) in (text(), text(), option::of(text()), option::of(text())),
         (builtin, is_async, is_context) in (rarely(), rarely(), rarely()),
-        (line, unresolved) in (option::of(number()), rarely()),
+        (line, unresolved, code) in (option::of(number()), rarely(), one_of(&[Code::App, Code::Dependency])),
     ) -> Frame {
-        let function = Function { lang, name, file, owner, builtin, is_async, is_context };
+        let function = Function { lang, name, file, owner, builtin, is_async, is_context, code };
         Frame { function: function.into(), line: line.map(|line| line as u32), unresolved }
     }
 }
@@ -113,8 +123,8 @@ prop_compose! {
         (policy, trigger, thread) in (text(), one_of(&TRIGGERS), thread()),
         (labels, plugins, exception) in (some((text(), text())), some(text()), exception()),
         (tag, class, message) in (option::of(text()), option::of(text()), option::of(text())),
-        frames in some((frame(), option::of(locals()), option::of(lock()))).boxed(),
-        truncated in rarely(),
+        frames in some((frame(), prop::result::maybe_ok(locals(), one_of(&[NoLocals::Native, NoLocals::NotRead])), option::of(lock()))).boxed(),
+        (truncated, at_least, is_repeat) in (rarely(), rarely(), rarely()),
     ) -> Record {
         let (frames, locals, locks): (_, Vec<_>, Vec<_>) = frames.into_iter().collect();
         Record {
@@ -132,7 +142,9 @@ prop_compose! {
             class,
             message,
             truncated,
-            locals: if locals.iter().any(Option::is_some) { locals } else { Vec::new() },
+            at_least,
+            is_repeat,
+            locals,
             locks: locks.into_iter().enumerate().filter_map(|(at, lock)| Some((at, lock?))).collect(),
             frames,
         }

@@ -173,6 +173,18 @@ impl Reader<'_> {
             .find(|method| self.const_field(*method, self.layout.method.idnum) == Ok(idnum as u16)))
     }
 
+    /// The `jmethodID` of the class's method with this number, if it has one yet.
+    pub(crate) fn id_of_method(&self, klass: usize, idnum: u16) -> Result<usize> {
+        Ok(self.layout.method.id_in(&self.memory, klass, idnum)?)
+    }
+
+    /// The number that a backtrace notes of the class. It follows the pool's length, and rises with each redefinition.
+    pub(crate) fn version(&self, klass: usize) -> Result<u16> {
+        let version: i32 =
+            self.field(self.current_pool(klass)?, self.offset("ConstantPool::_length")? + 4)?;
+        Ok(version.try_into().unwrap_or(u16::MAX))
+    }
+
     /// One of the class's methods of this name.
     pub(crate) fn method_named(&self, klass: usize, name: &str) -> Result<usize> {
         let pool = self.current_pool(klass)?;

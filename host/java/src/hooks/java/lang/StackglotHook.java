@@ -2,7 +2,7 @@ package java.lang;
 
 /** What hooks call. Every class loader delegates {@code java.*} to the JVM's own, so any class can. */
 public final class StackglotHook {
-    private static volatile boolean armed, tracing, parking;
+    private static volatile boolean armed, tracing, parking, reporting;
 
     private StackglotHook() {}
 
@@ -28,6 +28,16 @@ public final class StackglotHook {
         return false;
     }
 
+    /** A throwable, or what leads to one, is about to be read or reported. */
+    public static void reads(Object it, int point) {
+        if (reporting && it != null) {
+            try {
+                read(it, point, Thread.currentThread());
+            } catch (VirtualMachineError noStackOrHeapLeft) {
+            }
+        }
+    }
+
     public static void parks(Thread thread, Object blocker) {
         if (parking) {
             try {
@@ -38,6 +48,8 @@ public final class StackglotHook {
     }
 
     private static native boolean capture(Object it, Class<?> type, int hash, int point, Thread thread);
+
+    private static native void read(Object it, int point, Thread thread);
 
     private static native void parked(Thread thread, Object blocker);
 }

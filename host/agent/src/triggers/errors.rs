@@ -1,0 +1,143 @@
+//! The `error` trigger: joins the hooks that see a throwable read to the pipeline, once for each throwable.
+
+use super::Memory;
+use super::exceptions::{KnownClass, Made, with_class};
+use super::recent::Recent;
+use parking_lot::Mutex;
+use stackglot_jvm::{CurrentThread, HookId, NewThrowable, Object};
+use stackglot_model::{Fate, Stack, Trigger};
+use stackglot_pipeline::{Origin, Published, Reading, is_from_app, keep_origin};
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+/// The reads of a throwable that the JVM shares count as one error if they come within this time, until the
+/// first one's stack comes again.
+const SAME_REPORT: Duration = Duration::from_millis(2);
+
+/// How many frames tell one such read from another.
+const READER_DEPTH: usize = 32;
+const MAX_WRAPPERS: u32 = 4;
+
+static ORIGINS: Recent<Mutex<Option<Origin>>> = Recent::new(1024, 16 << 20);
+/// Errors, with their causes and what they have suppressed.
+static REPORTED: Recent<()> = Recent::new(512, usize::MAX);
+
+thread_local! {
+    static LAST_SHARED: Cell<Option<(Instant, u64)>> = const { Cell::new(None) };
+}
+
+/// The throwable is complete.
+#[inline]
+pub(super) fn constructed(published: &Published<Memory>, made: &Made<'_, '_>) {
+    if let Some(origin) = keep_origin(&published.rules, &made.class.as_error, &made.event()) {
+        let bytes = origin.bytes();
+        ORIGINS.keep(made.throwable, Mutex::new(Some(origin)), bytes);
+    }
+}
+
+pub(crate) fn read(
+    published: &Published<Memory>,
+    current: &CurrentThread<'_>,
+    object: Object<'_>,
+    point: HookId,
+) -> Option<()> {
+    let offer = |object, reading| {
+        NewThrowable::of(current, object, point, |it| {
+            with_class(published, it, |class| offer(published, it, class, reading))
+        })
+    };
+    match point {
+        HookId::GET_STACK_TRACE => offer(object, Reading::Get),
+        HookId::PRINT_STACK_TRACE => offer(object, Reading::Print),
+        HookId::UNCAUGHT => offer(object, Reading::Uncaught),
+        _ => {
+            let guests =
+                published.rules.resolver.guests.iter().filter(|guest| guest.may_read_heap());
+            let mut reports = guests.flat_map(|guest| &guest.manifest().reports);
+            let report =
+                reports.find(|it| HookId::of(it.point().0, it.point().1) == Some(point))?;
+            let reading =
+                Reading::Guest(if report.uncaught { Fate::Uncaught } else { Fate::Reported });
+            if report.path.is_none() {
+                return offer(object, reading);
+            }
+            let (heap, _) = current.heap()?;
+            offer(report.throwable(&heap, &heap.object(object)?)?.get(), reading)
+        }
+    }
+}
+
+fn offer(
+    published: &Published<Memory>,
+    throwable: &NewThrowable<'_>,
+    class: &KnownClass,
+    reading: Reading,
+) {
+    let event = Made::new(throwable, class, Trigger::Error);
+    let is_wanted = !class.as_error.is_ignored() || class.as_error.is_internal();
+    if is_wanted
+        && !is_known(throwable)
+        && let Some(fate) = reading.fate(&published.rules, &class.as_error, &event.event())
+    {
+        // A runtime's control flow is no error unless Java code meets it.
+        let is_control_flow = class.as_error.is_internal() && matches!(reading, Reading::Guest(_));
+        if !is_control_flow || throwable.with_cause(|_| ()).is_some() {
+            report(published, throwable, class, fate, MAX_WRAPPERS);
+        }
+    }
+}
+
+fn is_known(throwable: &NewThrowable<'_>) -> bool {
+    match throwable.is_shared() {
+        true => {
+            let mut frames = Vec::new();
+            if let Some(mut stack) = throwable.current.stack() {
+                stack.fill(&mut frames, READER_DEPTH);
+            }
+            let reader = stackglot_resolve::hash(&frames);
+            let last = LAST_SHARED
+                .get()
+                .filter(|(time, first)| time.elapsed() < SAME_REPORT && *first != reader);
+            LAST_SHARED.set(Some((Instant::now(), last.map_or(reader, |(_, first)| first))));
+            last.is_some()
+        }
+        false => REPORTED
+            .find(throwable.current.env, throwable.object(), Some(throwable.class_hash()))
+            .is_some(),
+    }
+}
+
+fn report(
+    published: &Published<Memory>,
+    throwable: &NewThrowable<'_>,
+    class: &KnownClass,
+    fate: Fate,
+    wrappers: u32,
+) {
+    let made = Made::new(throwable, class, Trigger::Error);
+    let unwrap = |cause: &NewThrowable<'_>| {
+        let mut stands_for_it = false;
+        with_class(published, cause, |inner| {
+            let (rules, inside) = (&published.rules, Made::new(cause, inner, Trigger::Error));
+            stands_for_it = class.as_error.is_internal()
+                || !class.as_error.is_traced()
+                    && !is_from_app(rules, &made.event())
+                    && is_from_app(rules, &inside.event());
+            if stands_for_it && !is_known(cause) {
+                report(published, cause, inner, fate, wrappers - 1);
+            }
+        });
+        stands_for_it
+    };
+    // A runtime's own wrapper stands for what it carries. So does one that was made far from the application's code.
+    if wrappers > 0 && throwable.with_cause(unwrap) == Some(true) {
+        return REPORTED.keep(throwable, (), 0);
+    }
+    // A logger goes on to read each of those.
+    throwable.for_each_companion(|companion| REPORTED.keep(companion, (), 0));
+    REPORTED.keep(throwable, (), 0);
+    let origin =
+        ORIGINS.find(throwable.current.env, throwable.object(), Some(throwable.class_hash()));
+    let origin = origin.and_then(|entry| entry.1.lock().take());
+    published.report(&class.as_error, &made.event(), fate, origin);
+}

@@ -1,0 +1,307 @@
+//! The `error` trigger: an exception has ended a thread, or the application has read its trace.
+//!
+//! By then its frames have returned. The JVM's own backtrace serves where frames are all that is needed.
+//! Otherwise the stack is captured when the exception is made, for a few of each site and for all of a site
+//! whose exceptions are being reported.
+
+use super::makers::Usage;
+use super::now::has_contexts;
+use super::offer::{Needs, candidates, copy_stack, describe};
+use super::probe::Probe;
+use super::walk::Walk;
+use crate::classes::ClassMatch;
+use crate::event::{Event, EventThread};
+use crate::gate::{Claim, coarse_now};
+use crate::job::{Claims, Job};
+use crate::queue::Queue;
+use crate::rule_set::RuleSet;
+use crate::weight::Weight;
+use stackglot_model::{
+    Cache, Capture, ClassFileHold, Code, Fate, HostFrame, Method, Purpose, Stack, View,
+};
+use stackglot_resolve::{Guest, Manifest, Resolver, Site, hash, hold_class_files, is_of_the_jdk};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::SystemTime;
+
+const SECOND: u64 = 1_000_000_000;
+/// How many origins a site may have in a second, beside those that turn out to be errors.
+const ORIGINS_PER_SECOND: u64 = 32;
+/// For how long all of a class's origins are kept, after an error has lacked its own.
+const AFTER_A_MISS: u64 = 60 * SECOND;
+const SITE_BUCKETS: usize = 4096;
+/// How many frames below a read are looked at: for a throwable that is being built, and for the end of a program.
+const BUILDER_DEPTH: usize = 8;
+const LAUNCHER_DEPTH: usize = 96;
+
+/// What one rule set remembers for this trigger.
+#[derive(Default)]
+pub(crate) struct Reports {
+    /// By method table and frame.
+    pub(super) usages: Cache<(u64, HostFrame), Usage, 8192>,
+    /// By site: a second, and below it how many origins were kept in that.
+    kept: OnceLock<Box<[AtomicU64]>>,
+}
+
+/// The stack at which an exception was made.
+pub struct Origin {
+    capture: Capture,
+    class_files: Option<ClassFileHold>,
+    /// Its states mean nothing to another.
+    resolver: Weak<Resolver>,
+    bucket: usize,
+}
+
+/// What a thread is doing with a throwable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// `getStackTrace`.
+    Get,
+    /// `printStackTrace`.
+    Print,
+    /// It is ending because of it.
+    Uncaught,
+    /// It is in one of a plugin's `reports`.
+    Guest(Fate),
+}
+
+impl Origin {
+    /// Roughly the memory that it holds.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.capture.heap_bytes()
+    }
+}
+
+impl Reports {
+    fn bucket(&self, bucket: usize) -> &AtomicU64 {
+        &self.kept.get_or_init(|| (0..SITE_BUCKETS).map(|_| AtomicU64::new(0)).collect())[bucket]
+    }
+
+    fn admit(&self, bucket: usize, now: u64) -> bool {
+        let start = now / SECOND << 32;
+        let count = |word: u64| {
+            Some(word.max(start) + 1).filter(|next| *next <= start + ORIGINS_PER_SECOND)
+        };
+        self.bucket(bucket).fetch_update(Relaxed, Relaxed, count).is_ok()
+    }
+}
+
+/// Whether the JVM's backtrace would lack something that a policy may want.
+#[inline]
+fn needs_origin<T: EventThread>(rules: &RuleSet, class: &ClassMatch, event: &Event<'_, T>) -> bool {
+    rules.has_error_locals
+        || class.is_traced()
+        || rules.resolver.plans(|purpose| purpose == Purpose::Frames).next().is_some()
+        || has_contexts(rules, &event.thread)
+        || event.throwable.is_some_and(|it| !it.has_backtrace())
+}
+
+/// Captures the stack of an exception that is being made, in case it turns out to be an error.
+#[inline]
+pub fn keep_origin<T: EventThread>(
+    rules: &Arc<RuleSet>,
+    class: &ClassMatch,
+    event: &Event<'_, T>,
+) -> Option<Origin> {
+    needs_origin(rules, class, event).then(|| capture_origin(rules, class, event))?
+}
+
+#[inline(never)]
+fn capture_origin<T: EventThread>(
+    rules: &Arc<RuleSet>,
+    class: &ClassMatch,
+    event: &Event<'_, T>,
+) -> Option<Origin> {
+    let (mut probe, resolver) = (Probe::new(rules, class, event), &rules.resolver);
+    (!class.is_internal()).then_some(())?;
+    // Another thread may report it.
+    let policies = probe
+        .name()
+        .map_or_else(|| rules.select(|it| it.captures(class.trigger)), |it| it.policies);
+    (!policies.is_empty()).then_some(())?;
+    let site = match probe.walk()?.site(resolver, View::Mixed) {
+        Site::Known(site) | Site::SoFar(site) => site,
+        Site::InState(start, guest) => hash((start, probe.heap.state_top(resolver, guest))),
+        Site::Unknown => hash(probe.walk()?.scan().frames),
+    };
+    let (bucket, now) = (hash((class.host.hash, site)) as usize % SITE_BUCKETS, coarse_now());
+    (rules.reports.admit(bucket, now) || now < class.keeps_origins_until.load(Relaxed))
+        .then_some(())?;
+
+    let mut needs = Needs::default();
+    policies.iter().for_each(|policy| needs.add(&rules.gates[policy].policy));
+    probe.walk()?.reach_bottom();
+    let (capture, class_files) = copy_stack(rules, &mut probe, needs)?;
+    Some(Origin { capture, class_files, resolver: Arc::downgrade(resolver), bucket })
+}
+
+impl Reading {
+    /// What it makes of the throwable. `None` if the trace is read to build or trim the throwable, or
+    /// because that was made only to hold a stack.
+    pub fn fate<T: EventThread>(
+        self,
+        rules: &RuleSet,
+        class: &ClassMatch,
+        event: &Event<'_, T>,
+    ) -> Option<Fate> {
+        if matches!(self, Self::Uncaught | Self::Guest(Fate::Uncaught)) {
+            return Some(Fate::Uncaught);
+        }
+        // A logger makes one of these for each line, to find its caller.
+        (self != Self::Get || class.lineage.len() > 2).then_some(())?;
+        let mut walk = Walk::start(event, &rules.resolver, &[])?;
+        walk.reach(LAUNCHER_DEPTH);
+        let scan = walk.scan();
+        let frames = scan
+            .frames
+            .iter()
+            .filter_map(|frame| Some((*frame, scan.methods.get(frame.method())?)));
+        let is_own = |method: &Method| {
+            method.name.ends_with("StackTrace") && class.lineage.contains(&method.class)
+        };
+        let readers = frames.skip_while(|(_, method)| is_own(method));
+        if !matches!(self, Self::Guest(_)) {
+            self.is_report(rules, class, event, &walk, readers.clone()).then_some(())?;
+        }
+        // The program's own reads are below its launcher too.
+        let is_launcher = |guest: &Guest| {
+            let Manifest { ends_program, library, .. } = guest.manifest();
+            let mut names = readers.clone().filter(|(_, it)| !it.hidden).map(|(_, it)| name(it));
+            !ends_program.is_empty()
+                && names
+                    .find(|it| ends_program.matches(it) || !library.matches(it))
+                    .is_some_and(|it| ends_program.matches(&it))
+        };
+        Some(if rules.resolver.guests.iter().any(is_launcher) {
+            Fate::Uncaught
+        } else {
+            Fate::Reported
+        })
+    }
+
+    fn is_report<'m, T: EventThread>(
+        self,
+        rules: &RuleSet,
+        class: &ClassMatch,
+        event: &Event<'_, T>,
+        walk: &Walk<T::Stack>,
+        readers: impl Iterator<Item = (HostFrame, &'m Method)> + Clone,
+    ) -> bool {
+        let (methods, room) = (walk.stack.methods(), event.thread.stack_room());
+        let (Some((frame, reader)), Some(throwable)) = (readers.clone().next(), event.throwable)
+        else {
+            // Native code has called it.
+            return true;
+        };
+        let builds = |(_, method): (_, &Method)| {
+            let parent = method.superclass.as_deref().unwrap_or_default();
+            matches!(&*method.name, "<init>" | "fillInStackTrace")
+                && (class.lineage.contains(&method.class)
+                    || ["Exception", "Error", "Throwable"].iter().any(|end| parent.ends_with(end)))
+        };
+        if readers.clone().take(BUILDER_DEPTH).any(builds) {
+            return false;
+        }
+        if let Some(&maker) = throwable.backtrace(&walk.stack, 1).0.first() {
+            let usage = Usage::at(rules, methods, maker, room);
+            let is_unthrown =
+                usage.keeps && usage.next_throw.is_none_or(|at| i32::from(at) > frame.bci());
+            let is_blank = class.lineage.len() <= 4
+                && throwable.message().is_none()
+                && class.host.name.starts_with("java.lang.");
+            let is_a_holder =
+                (class.is_bare || is_blank && self == Self::Get) && usage.next_throw.is_none();
+            if is_unthrown && maker.method() == frame.method() || usage.keeps && is_a_holder {
+                return false;
+            }
+        }
+        if self == Self::Print {
+            return true;
+        }
+        // The JVM itself reads the trace of what has failed a class's initialisation.
+        if &*reader.name == "<clinit>"
+            || !reader.hidden && Usage::at(rules, methods, frame, room).is_no_read
+        {
+            return false;
+        }
+        let (name, guests) = (name(reader), &rules.resolver.guests);
+        let any = |has: &dyn Fn(&Guest) -> bool| guests.iter().any(has);
+        // The application's own code has asked, through its runtime.
+        let is_indirect = reader.hidden || reader.class.starts_with("jdk.internal.reflect.");
+        let is_platform =
+            is_of_the_jdk(&reader.class) || any(&|it| it.manifest().library.matches(&name));
+        let is_reporter = name.starts_with("java.util.logging.")
+            || any(&|it| it.manifest().reporters.matches(&name));
+        let trims = |(frame, _)| Usage::at(rules, methods, frame, room).sets_trace;
+        (is_indirect || is_reporter || !is_platform)
+            && !readers.filter(|(_, it)| !it.hidden).take(2).any(trims)
+    }
+}
+
+/// Whether the JVM's backtrace of a throwable has a frame of the application's.
+pub fn is_from_app<T: EventThread>(rules: &RuleSet, event: &Event<'_, T>) -> bool {
+    let Some((stack, throwable)) = event.thread.stack().zip(event.throwable) else { return false };
+    let (frames, resolver) = (throwable.backtrace(&stack, usize::MAX).0, &rules.resolver);
+    let (methods, roles) = (stack.methods(), resolver.roles(stack.methods()));
+    frames.iter().any(|frame| {
+        resolver
+            .identify(methods, &roles, frame.method(), true)
+            .is_some_and(|(_, code)| code == Code::App)
+    })
+}
+
+fn name(method: &Method) -> String {
+    format!("{}.{}", method.class, method.name)
+}
+
+/// Queues an error. The worker takes every step.
+pub(crate) fn report<T: EventThread>(
+    rules: &Arc<RuleSet>,
+    queue: &Queue,
+    class: &Arc<ClassMatch>,
+    event: &Event<'_, T>,
+    fate: Fate,
+    origin: Option<Origin>,
+) -> Option<()> {
+    let (mut probe, throwable) = (Probe::new(rules, class, event), event.throwable?);
+    let claim = |policy| Claim::new(policy, Weight { events: 1, value: 0 });
+    let claims: Claims = candidates(&mut probe).iter().map(claim).collect();
+    (!claims.is_empty()).then_some(())?;
+
+    let (mut capture, class_files) =
+        match origin.filter(|it| it.resolver.as_ptr() == Arc::as_ptr(&rules.resolver)) {
+            Some(Origin { capture, class_files, bucket, .. }) => {
+                rules.reports.bucket(bucket).store(0, Relaxed);
+                (capture, class_files)
+            }
+            None => {
+                if needs_origin(rules, class, event) {
+                    class.keeps_origins_until.store(coarse_now() + AFTER_A_MISS, Relaxed);
+                }
+                let stack = event.thread.stack()?;
+                let (frames, is_whole) = throwable.backtrace(&stack, usize::MAX);
+                let mut capture = Capture::of_frames(stack.share_methods(), frames, is_whole);
+                capture.slots = rules.has_error_locals.then(Arc::default);
+                let roles = rules.resolver.roles(&*capture.methods);
+                let class_files = hold_class_files(&rules.resolver, Some(&roles), &capture);
+                (capture, class_files)
+            }
+        };
+    capture.time = SystemTime::now();
+    let mut job = Job::new(rules, class, capture, claims);
+    // The JVM throws one object again and again, and its reports can be told apart only roughly.
+    let may_be_omitted = |stack| match throwable.backtrace(&stack, 1).0.first() {
+        Some(top) => throwable.may_be_omitted(&stack, *top),
+        None => !throwable.has_backtrace(),
+    };
+    job.at_least = class.is_fast_throw && event.thread.stack().is_some_and(may_be_omitted);
+    (job._class_files, job.fate) = (class_files, Some(fate));
+    describe(&mut probe, &mut job);
+    if queue.has_room(|| hash(&job.capture.frames)) {
+        queue.push(job);
+    } else {
+        queue.note_overflow();
+        job.drop_claims();
+    }
+    Some(())
+}
