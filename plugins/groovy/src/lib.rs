@@ -5,6 +5,7 @@ mod names;
 #[cfg(test)]
 mod properties;
 
+use stackglot_sdk::classfile::{ClassFile, Element};
 use stackglot_sdk::{Function, GuestException, Method, Notice, Plugin, Role, Value};
 
 const RUNTIME: [&str; 8] = [
@@ -47,7 +48,9 @@ impl Plugin for Groovy {
             return Role::Hide;
         }
         let (class, name) = (method.class(), method.name());
-        let function = names::function(class, name, method.descriptor(), file)
+        let feature = spock_feature(method).map(|feature| format!("{class}.{feature}"));
+        let function = feature
+            .or_else(|| names::function(class, name, method.descriptor(), file))
             .filter(|_| !method.is_synthetic() || names::is_known_synthetic(name));
         if let Some(function) = function {
             return Role::rename(Function::named(&function).file(file));
@@ -73,6 +76,17 @@ fn is_dispatch(method: &Method) -> bool {
         || ADAPTERS.contains(&method.class())
         || method.class().ends_with("_groovyProxy")
         || (method.file().is_none() && method.superclass().is_some_and(is_call_site))
+}
+
+/// Spock renames a feature's method, and keeps its name in an annotation.
+fn spock_feature(method: &Method) -> Option<String> {
+    let bytes = method.name().starts_with("$spock_feature_").then(|| method.class_file())??;
+    let file = ClassFile::parse(&bytes)?;
+    let declared = file.method(method.name(), method.descriptor())?;
+    let metadata =
+        file.method_annotation(declared, "Lorg/spockframework/runtime/model/FeatureMetadata;")?;
+    let Element::Text(name) = metadata.get("name")? else { return None };
+    Some(name.decode().into())
 }
 
 fn is_groovy(method: &Method, file: &str) -> bool {

@@ -4,6 +4,7 @@
 //! interpreted frames needs `transform`.
 
 mod annotations;
+mod backtrace;
 mod builtins;
 mod compiled;
 mod exception;
@@ -55,7 +56,14 @@ impl Plugin for JRuby {
     }
 
     fn transform(&mut self, stack: &Stack, state: Value) {
-        self.interpreter.resolve(stack, state);
+        match stack
+            .frames()
+            .next()
+            .filter(|_| state.get("runtimes").is_missing() && !state.get("given").is_missing())
+        {
+            Some(frame) => _ = backtrace::show(frame, state.get("given")),
+            None => self.interpreter.resolve(stack, state),
+        }
     }
 
     fn variables(&mut self, stack: &Stack, state: Value) -> Vec<Variable> {

@@ -25,7 +25,7 @@ pub(crate) fn name(state: Value) -> Option<GuestException> {
     };
 
     let name = classes[0].shown_name();
-    let message = message::of(&classes, source).filter(|message| !message.is_empty());
+    let message = message::of(&classes, source);
     let ancestors = other_names(&classes, &name);
     let java = classes.iter().any(|class| class.is_java).then_some(JAVA);
     Some(GuestException::new(name).ancestors(ancestors).ancestors(java).message(message.as_deref()))

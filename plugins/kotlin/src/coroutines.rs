@@ -15,6 +15,18 @@ pub(crate) fn is_resumption(method: &Method) -> bool {
         && method.class() == "kotlin.coroutines.jvm.internal.BaseContinuationImpl"
 }
 
+/// Whether it is what a timer calls when `withTimeout` has run out.
+pub(crate) fn is_timer(method: &Method) -> bool {
+    method.name() == "run" && method.class() == "kotlinx.coroutines.TimeoutCoroutine"
+}
+
+/// Shows the code that was waiting and its callers, or else only those of `withTimeout`.
+pub(crate) fn show_timed_out(library: &mut Library, frame: Frame, timed_out: Value) {
+    let waiting = timed_out.get("handler").get("waiting");
+    let chain = if waiting.items().next().is_some() { waiting } else { timed_out.get("callers") };
+    show_chain(library, frame, chain, 0, &[]);
+}
+
 /// `chains` has the continuations that each of that loop's variables leads to.
 pub(crate) fn show_callers(library: &mut Library, frame: Frame, chains: Option<Value>) {
     let callee = frame.callee().map(|callee| callee.method());
@@ -27,8 +39,18 @@ pub(crate) fn show_callers(library: &mut Library, frame: Frame, chains: Option<V
     };
 
     frame.hide();
-    let starters = starters(frame);
-    for continuation in chain.items().skip(1) {
+    show_chain(library, frame, chain, 1, &starters(frame));
+}
+
+/// Shows each continuation after the first few, up to one that is at a frame of `starters`.
+fn show_chain(
+    library: &mut Library,
+    frame: Frame,
+    chain: Value,
+    skipped: usize,
+    starters: &[Frame],
+) {
+    for continuation in chain.items().skip(skipped) {
         let class = continuation.get("class").text().unwrap_or_default();
         // Jobs and scopes have no label, as they have no code to wait in.
         let Some(label) = continuation.get("label").int().filter(|_| !plumbing::is_runtime(class))

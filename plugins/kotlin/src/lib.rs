@@ -39,7 +39,9 @@ impl Plugin for Kotlin {
         let has_source = method.file().is_some_and(|f| f.ends_with(".kt") || f.ends_with(".kts"));
         match self.library.learn(method) {
             Err(library::Gap::UnknownVersion) => Role::Keep,
-            _ if coroutines::is_resumption(method) => Role::NeedsMore,
+            _ if coroutines::is_resumption(method) || coroutines::is_timer(method) => {
+                Role::NeedsMore
+            }
             _ if is_runtime => Role::Hide,
             Ok(body) if !has_source && !body.is_kotlin => Role::Keep,
             Ok(body) if body.depends_on_site() => Role::NeedsMore,
@@ -59,6 +61,9 @@ impl Plugin for Kotlin {
                 coroutines::show_callers(&mut self.library, frame, resumed.next());
             } else if let Some(shown) = self.library.site(frame) {
                 show(frame, &shown);
+                if coroutines::is_timer(&frame.method()) {
+                    coroutines::show_timed_out(&mut self.library, frame, state.get("timed_out"));
+                }
             }
         }
     }
