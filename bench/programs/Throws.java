@@ -13,6 +13,10 @@ import java.util.function.Supplier;
 public final class Throws {
     private static final class Unmatched extends RuntimeException {}
 
+    private static final class Watched extends RuntimeException {}
+
+    private static final class Counted extends RuntimeException {}
+
     private static final class Captured extends RuntimeException {
         Captured() {
             super("the message");
@@ -75,6 +79,8 @@ public final class Throws {
                 .add("plain", hooked(false, () -> measure.of(Unmatched::new)))
                 .add("plain-again", hooked(false, () -> measure.of(Unmatched::new)))
                 .add("unmatched", hooked(true, () -> measure.of(Unmatched::new)))
+                .add("watched", hooked(true, () -> measure.of(Watched::new)))
+                .add("counted", hooked(true, () -> measure.of(Counted::new)))
                 .add("captured", hooked(true, () -> measure.of(Captured::new)));
     }
 

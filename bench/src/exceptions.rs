@@ -9,6 +9,8 @@ const POLICY: &str = r#"
 sink.out = { format = "jsonl", path = "/dev/null" }
 policy = [
   { name = "captured", class = "Throws$Captured", on = "exception", to = "out" },
+  { name = "errors", class = ["Throws$Watched", "Throws$Counted"], on = "error", to = "out" },
+  { name = "counted", class = "Throws$Counted", on = "exception", to = "out", decide = "first-seen", rate = "10/s" },
   { name = "leased", class = "Throws$Leased", on = "exception", to = "out", decide = { plugin = "counting", config = { lease = 100000 } } },
   { name = "fresh", class = "Throws$Fresh", on = "exception", to = "out", decide = "counting" },
   { name = "rated", class = "Throws$Rated", on = "exception", to = "out", rate = "1/h" },
@@ -44,7 +46,16 @@ fn measure(jdk: &Jdk, mode: &str, decider: &[u8]) -> Samples {
 pub fn costs() {
     table(
         "An exception",
-        &["Stack", "JDK", "No agent", "No policy matches", "Captured", "Control"],
+        &[
+            "Stack",
+            "JDK",
+            "No agent",
+            "No policy matches",
+            "An `error` policy",
+            "And its site counted",
+            "Captured",
+            "Control",
+        ],
     );
     for (stack, mode) in [("The same, hot", "traced"), ("Varied, cold", "cold")] {
         for jdk in jdks() {
@@ -56,6 +67,8 @@ pub fn costs() {
                 &jdk.version.to_string(),
                 &time(samples.median("plain")),
                 &added("unmatched"),
+                &added("watched"),
+                &added("counted"),
                 &added("captured"),
                 &samples.control("plain"),
             ]);
@@ -105,8 +118,8 @@ pub fn verdicts() {
     each("A fresh verdict, over that", &over("fresh", "match"));
     let [old, new] = as_component.each_ref().map(over("fresh", "match"));
     row(&["The same from a component, in a JVM of its own", &old, &new]);
-    each("Finding the site for a `rate`, over that", &over("rated", "match"));
-    each("A verdict leased for a site, over a `rate`", &over("leased-by-site", "rated"));
+    each("A `rate`, over that", &over("rated", "match"));
+    each("A verdict leased for a site, over that", &over("leased-by-site", "match"));
     each("`new Throwable()`", &|samples| time(samples.median("throwable")));
     each("Control", &|samples| samples.control("match"));
 }

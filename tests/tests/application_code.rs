@@ -2,8 +2,9 @@
 
 use stackglot_tests::*;
 
-const TRIGGERS: [(&str, &str); 7] = [
+const TRIGGERS: [(&str, &str); 8] = [
     ("exception", "class = '*.IllegalStateException'\nlocals = true\ntrace = 'top'"),
+    ("error", "class = '*.IllegalStateException'\nlocals = true"),
     ("mark", "locals = true"),
     ("cpu", "interval = '1ms'"),
     ("wall", ""),
@@ -42,7 +43,7 @@ fn exercise(scene: &Scene, mut jvm: Live) -> (Value, Finished) {
         let records = scene.records();
         // `jni-error` would end the JVM.
         let has_fired = |(name, _): &(&str, _)| records.iter().any(|it| it["trigger"] == *name);
-        TRIGGERS[..6].iter().all(has_fired).then_some(())
+        TRIGGERS[..7].iter().all(has_fired).then_some(())
     });
     let dump = scene.stackglot().args(["dump", "--locals", &jvm.pid().to_string()]).finish();
     let dump = dump.success().stdout;

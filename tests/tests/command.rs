@@ -132,7 +132,7 @@ fn a_run_inside_a_run_captures_once_by_the_inner_policy() {
 }
 
 #[test]
-fn with_the_exceptions_policy_new_ones_are_printed_and_repeats_are_not() {
+fn with_the_exceptions_policy_new_ones_are_printed_and_repeats_are_counted() {
     let mut command = Scene::new().stackglot();
     command
         .current_dir("/")
@@ -145,7 +145,7 @@ fn with_the_exceptions_policy_new_ones_are_printed_and_repeats_are_not() {
     // Which three varies: a later one can overtake the first while plugins learn its methods.
     let shown: Vec<_> =
         ended.notices().into_iter().filter(|n| n.contains("Console$Load: ")).collect();
-    assert_eq!(shown.len(), 3, "{}", ended.stderr);
+    assert!(shown.len() == 4 && shown[3].contains("stands for 7 more events"), "{}", ended.stderr);
     assert!(shown[0].contains("java    Console.descend (Console.java:"));
 }
 

@@ -19,6 +19,11 @@ fn records(jdk: u32, decide: &str, steps: &[&str]) -> Vec<Value> {
     scene.records()
 }
 
+/// Without the records that only bring a count up to date.
+fn captures(jdk: u32, decide: &str, steps: &[&str]) -> Vec<Value> {
+    records(jdk, decide, steps).into_iter().filter(|record| record["repeat"] != true).collect()
+}
+
 fn tale(config: &str) -> String {
     format!("{{ plugin = 'tale', config = {{ {config} }} }}")
 }
@@ -47,7 +52,7 @@ fn first_seen_is_full_at_first_then_rare_and_shallow_and_a_flood_hides_no_other_
         assert!(depths(&often[..2]).iter().all(|&depth| depth > 21), "{:?}", depths(&often));
         assert_eq!(depths(&often[2..]), [8; 9]);
         assert_eq!((&often[0]["truncated"], &often[2]["truncated"]), (&json!(false), &json!(true)));
-        assert_eq!(weights(&with_message(&scene.records(), "seldom")), [1, 1]);
+        assert_eq!(weights(&with_message(&scene.records(), "seldom")), [1, 1, 3]);
 
         let status = scene.status();
         assert_eq!(status["policies"]["test"]["matched"], 4101);
@@ -67,14 +72,14 @@ fn first_seen_reports_a_site_again_after_a_quiet_period() {
 fn first_seen_counts_a_site_across_threads() {
     let decide = "{ plugin = 'first-seen', config = { per_site = 5, interval = '1h' } }";
     let records = records(25, decide, &["threads 20000"]);
-    assert_eq!(depths(&records).iter().filter(|&&depth| depth > 8).count(), 5);
+    let is_whole = |record: &&Value| frames(record).len() > 8 && record["repeat"] != true;
+    assert_eq!(records.iter().filter(is_whole).count(), 5);
     assert!(records.len() < 25, "{:?}", weights(&records));
-    let counted: u64 = weights(&records).iter().sum();
-    assert!((15_000..=60_000).contains(&counted), "{:?}", weights(&records));
+    assert_eq!(weights(&records).iter().sum::<u64>(), 60_000);
 }
 
 #[test]
-fn budget_stays_within_its_rate_and_its_weights_estimate_each_site() {
+fn budget_stays_within_its_rate_and_its_weights_count_each_site() {
     let decide = "{ plugin = 'budget', config = { per_second = 200 } }";
     // The last event comes after every lease has ended, and so brings the rest of the count.
     let (scene, finished) = run(25, decide, &["flood 3000", "sleep 1100", "left"]);
@@ -85,7 +90,7 @@ fn budget_stays_within_its_rate_and_its_weights_estimate_each_site() {
 
     let seldom: u64 = weights(&with_message(&records, "seldom")).iter().sum();
     let share = seldom as f64 / events as f64;
-    assert!((0.08..0.5).contains(&share), "a quarter was estimated as {share}");
+    assert!((0.249..0.251).contains(&share), "a quarter was counted as {share}");
     assert!(scene.status()["plugins"]["budget"]["calls"].as_u64().unwrap() < 3000);
 }
 
@@ -129,7 +134,7 @@ fn a_peek_shows_the_top_frames_and_does_not_cut_the_capture() {
     let caller = format!("java Events.right Events.java:{line}");
     for jdk in [17, 25] {
         let records =
-            records(jdk, &tale(&format!("caller = '{caller}'")), &["left", "right", "left"]);
+            captures(jdk, &tale(&format!("caller = '{caller}'")), &["left", "right", "left"]);
         assert_eq!((messages(&records), weights(&records)), (vec!["right"], vec![2]));
         assert_eq!((&frames(&records[0])[1], depths(&records)), (&caller, vec![3]));
     }
@@ -139,7 +144,7 @@ fn a_peek_shows_the_top_frames_and_does_not_cut_the_capture() {
 fn a_decider_sees_the_class_and_the_thread() {
     let by_class = records(17, &tale("class = 'Events$Other'"), &["often", "seldom", "left"]);
     assert_eq!(messages(&by_class), ["seldom"]);
-    let by_thread = records(17, &tale("thread = 'worker-1'"), &["often", "threads 1"]);
+    let by_thread = captures(17, &tale("thread = 'worker-1'"), &["often", "threads 1"]);
     assert_eq!(
         Vec::from_iter(by_thread.iter().map(|record| &record["thread"]["name"])),
         ["worker-1"]
@@ -155,7 +160,7 @@ fn a_decider_sees_messages_only_with_the_grant() {
     assert!(scene.records().is_empty());
 
     let granted = format!("{decide}\n[plugin.tale]\nallow = ['messages']");
-    assert_eq!(messages(&records(17, &granted, &["left", "right", "left"])), ["right"]);
+    assert_eq!(messages(&captures(17, &granted, &["left", "right", "left"])), ["right"]);
 }
 
 #[test]

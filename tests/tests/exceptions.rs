@@ -32,7 +32,11 @@ fn stacks_are_those_of_the_jvms_own_traces() {
 #[test]
 fn class_matches_subclasses_and_leaves_out_what_is_negated() {
     let records = assorted("class = ['java.io.IOException', '*StateException', '!*.FileNot*']");
-    assert_eq!(messages(&records), ["plain", "derived", "on a worker", "on an idler"]);
+    assert_eq!(messages(&records), ["plain", "", "on a worker", "on an idler"]);
+    assert_eq!(
+        records[1]["exception"],
+        json!({"class": "Thrower$Derived", "message_state": "unavailable"})
+    );
 }
 
 #[test]
@@ -72,7 +76,8 @@ fn a_flood_from_one_place_does_not_crowd_out_another() {
     let (scene, _) = run(&Jdk::get(17), "class = 'Thrower$Marked'\nrate = '10/m'", "flood");
     let (records, counts) = (scene.records(), &scene.status()["policies"]["test"]);
     assert!(
-        messages(&records).contains(&"rare") && records.len() <= 10,
+        messages(&records).contains(&"rare")
+            && records.iter().filter(|it| it["repeat"] != true).count() <= 10,
         "{:?}",
         messages(&records)
     );

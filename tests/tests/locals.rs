@@ -144,6 +144,9 @@ fn check_frames(jdk: &Jdk, mode: &[&str], has_names: bool, is_exact: bool) {
     assert_eq!(run.stderr, "", "{case}");
 
     let records = scene.records();
+    let unless_unnamed = |value: &'static str| {
+        if has_names || !value.starts_with('"') { value } else { "<redacted>" }
+    };
     for (method, variables) in FRAMES {
         let expected = variables.iter().map(|&(name, position, value, fate)| {
             let is_dropped = match fate {
@@ -151,6 +154,7 @@ fn check_frames(jdk: &Jdk, mode: &[&str], has_names: bool, is_exact: bool) {
                 Dead => mode != INTERPRETER && !is_exact,
                 HiddenByC2 => mode == C2,
             };
+            let value = unless_unnamed(value);
             (if has_names { name } else { position }, if is_dropped { UNAVAILABLE } else { value })
         });
         let frame = frame(&records, &format!("Frames.{method}"));
@@ -162,7 +166,8 @@ fn check_frames(jdk: &Jdk, mode: &[&str], has_names: bool, is_exact: bool) {
         for (name, position, value) in [("n", "arg0", "7"), ("text", "arg2", "\"last\"")] {
             let shown = shown(frame(&records, method), if has_names { name } else { position });
             let may_be_dropped = mode != INTERPRETER && !is_exact;
-            let is_right = shown == value || (may_be_dropped && shown == UNAVAILABLE);
+            let is_right =
+                shown == unless_unnamed(value) || (may_be_dropped && shown == UNAVAILABLE);
             assert!(is_right, "{case}: {name} of {method} is {shown}");
         }
     }
@@ -234,7 +239,7 @@ fn values_are_cut_and_redacted_and_none_of_their_code_runs() {
             ("full", &format!("\"{}\"", "é".repeat(256))),
             ("huge", &format!("\"{}…\"", "x".repeat(256))),
             ("many", "[0, 0, 0, 0, 0, 0, 0, 0, …]"),
-            ("wide", "Values$Wide{a=1, b=2, c=3, d=4, e=5, f=6, g=7, h=8, …}"),
+            ("wide", "Wide[a=1, b=2, c=3, d=4, e=5, f=6, g=7, h=8, …]"),
             ("broken", "\"a\u{FFFD}\0b\""),
         ];
         assert_locals(frame(&records, "Values.awkward"), &awkward, &case);
@@ -242,7 +247,7 @@ fn values_are_cut_and_redacted_and_none_of_their_code_runs() {
         let secrets = frame(&records, "Values.secrets");
         let names = secrets["locals"].as_object().unwrap().keys();
         assert_eq!(names.filter(|name| shown(secrets, name) == "<redacted>").count(), 12);
-        assert!(shown(secrets, "logins").starts_with("[Values$Login{user=\"ada\", dbPassword="));
+        assert!(shown(secrets, "logins").starts_with("[Login[user=\"ada\", dbPassword="));
         assert!(!secrets.to_string().contains("hidden"), "{secrets}");
     }
 }
@@ -322,6 +327,6 @@ fn the_example_shows_the_order_and_hides_the_token() {
     command.args(["run", "--policy"]).arg(example.join("locals.toml")).arg("--");
     let run = command.arg(Jdk::get(25).java()).args(["-cp", &classes, "Checkout"]).finish();
     let record = run.success().one_notice("out of stock");
-    assert!(record.contains("Checkout$Order{item=\"teapot\", quantity=3}"), "{record}");
+    assert!(record.contains("Order[item=\"teapot\", quantity=3]"), "{record}");
     assert!(record.contains("token") && !record.contains("s3cr3t"), "{record}");
 }

@@ -56,7 +56,11 @@ fn a_plugin_for_interface_1_0_gives_the_right_frames() {
         let finished = command.args(["-cp", &classes, "Tale"]).finish().success();
 
         let [record] = &scene.records()[..] else { panic!("{jdk}: {:?}", scene.records()) };
-        assert_eq!(record["frames"], expected, "{jdk}");
+        let mut frames = record["frames"].clone();
+        for frame in frames.as_array_mut().unwrap() {
+            frame.as_object_mut().unwrap().remove("app");
+        }
+        assert_eq!(frames, expected, "{jdk}");
         assert_eq!(
             record["exception"],
             json!({"class": "Stumble", "host_class": "Tale$Mishap", "message": "fell over",

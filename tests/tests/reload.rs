@@ -135,18 +135,34 @@ struct Tail {
     generation: u64,
     /// For each thread, the numbers of its exceptions.
     numbers: BTreeMap<u64, Vec<u64>>,
+    /// The records that only carry a count.
+    counting: u64,
+    weight: u64,
 }
 
 impl Tail {
     fn new(scene: &Scene) -> Self {
         let file =
             BufReader::new(eventually("the captures", || File::open(scene.path(CAPTURES)).ok()));
-        Self { file, line: String::new(), generation: 0, numbers: BTreeMap::new() }
+        Self {
+            file,
+            line: String::new(),
+            generation: 0,
+            numbers: BTreeMap::new(),
+            counting: 0,
+            weight: 0,
+        }
     }
 
     fn catch_up(&mut self) -> &Self {
         while self.file.read_line(&mut self.line).unwrap() > 0 && self.line.ends_with('\n') {
-            let mut rest = &*self.line;
+            let mut rest = self.line.split_once("\"weight\":").unwrap().1;
+            self.weight += rest.split(',').next().unwrap().parse::<u64>().unwrap();
+            if rest.contains("\"repeat\":true") || rest.contains("[other]") {
+                self.counting += 1;
+                self.line.clear();
+                continue;
+            }
             let [thread, generation, number] = ["\"worker-", "\"generation\":\"", "\"message\":\""]
                 .map(|key| {
                     let (value, after) = rest.split_once(key).unwrap().1.split_once('"').unwrap();
@@ -221,8 +237,8 @@ fn under_overload_every_match_is_written_skipped_or_dropped() {
     let [matched, written, skipped, dropped] = counts(&scene);
     assert_eq!((matched, written + skipped + dropped), (total, total));
     assert!(skipped > 0);
-    let mut lines = 0;
-    tail.catch_up();
+    assert_eq!(tail.catch_up().weight, total);
+    let mut lines = tail.counting;
     for mut numbers in tail.numbers.into_values() {
         numbers.sort_unstable();
         assert!(numbers.is_sorted_by(|a, b| a < b), "no exception is written twice");

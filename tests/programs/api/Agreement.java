@@ -114,7 +114,7 @@ public final class Agreement {
 
     private static String text(StackWalker.StackFrame frame) {
         String place = frame.getFileName() + ":" + Math.max(frame.getLineNumber(), -1);
-        return "java " + frame.getClassName() + "." + frame.getMethodName() + " " + place;
+        return "java " + frame.getClassName().replaceAll("(?<=Accessor|\\$Proxy|jdk\\.proxy)\\d+", "") + "." + frame.getMethodName() + " " + place;
     }
 
     private static void limits() {

@@ -52,6 +52,10 @@ public final class Guarded extends SecurityManager {
         }
     }
 
+    private static void report(Throwable thrown) {
+        litter = thrown.getStackTrace();
+    }
+
     private static void work(Thread other, int amount) {
         Throwable thrown = new IllegalStateException("guarded");
         for (long start = System.nanoTime(); System.nanoTime() - start < 100_000_000; ) {
@@ -62,6 +66,7 @@ public final class Guarded extends SecurityManager {
             litter = List.of(Stacks.capture(8).frames(), Stacks.caller(), Stacks.nearestGuest(), Stacks.localsOf(thrown),
                     Stacks.of(other, 8).frames(), Stacks.ofWithLocals(other, 8).frames());
         }
+        report(thrown);
     }
 
     public static void main(String[] arguments) throws Exception {

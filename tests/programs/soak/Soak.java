@@ -68,11 +68,21 @@ public final class Soak {
             for (; !stopping; ROUNDS.get(name).incrementAndGet()) {
                 long start = System.nanoTime();
                 workload.round(random);
+                report(name);
                 // With many workloads on few processors, the agent and the checker need their turn.
                 Thread.sleep(Math.min(1 + (System.nanoTime() - start) / 1_000_000, 1000));
             }
         } catch (Exception e) {
             throw new IllegalStateException(e);
+        }
+    }
+
+    /** As a logger does. Its message is computed. */
+    private static void report(String name) {
+        try {
+            throw new java.nio.file.NoSuchFileException(name);
+        } catch (java.io.IOException expected) {
+            Stairs.litter = expected.getStackTrace();
         }
     }
 

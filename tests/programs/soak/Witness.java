@@ -23,6 +23,7 @@ public final class Witness {
     }
 
     private static String text(StackWalker.StackFrame frame) {
-        return frame.getClassName() + "." + frame.getMethodName() + ":" + Math.max(frame.getLineNumber(), -1);
+        return frame.getClassName().replaceAll("(?<=Accessor|\\$Proxy|jdk\\.proxy)\\d+", "")
+                + "." + frame.getMethodName() + ":" + Math.max(frame.getLineNumber(), -1);
     }
 }

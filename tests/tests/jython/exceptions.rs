@@ -45,8 +45,7 @@ fn exceptions_are_recorded_once_as_python_reports_them(version: Version) {
         }
         let record = records.next().unwrap_or_else(|| panic!("no record of {label}"));
         assert_eq!(class(&record).rsplit('.').next().unwrap(), report.class, "{label}");
-        let has_message = !label.starts_with("computed") && !report.message.is_empty();
-        let message = has_message.then_some(&*report.message);
+        let message = (!label.starts_with("computed")).then_some(&*report.message);
         assert_eq!(record["exception"]["message"].as_str(), message, "{label}");
         // Raising again changes the traceback, but the record is of the first time.
         match label.split(':').next().unwrap() {

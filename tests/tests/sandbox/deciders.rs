@@ -165,7 +165,9 @@ fn all_threads_share_the_counters() {
     jvm.ask("load 16 1");
     eventually("many events", || (records_of(&scene, "test").len() > 2000).then_some(()));
     assert_eq!(jvm.finish().success().stderr, "");
-    assert_eq!(toys.map(|toy| records_of(&scene, &toy.name).len()), [100, 100]);
+    let captures =
+        |toy: Toy| records_of(&scene, &toy.name).iter().filter(|it| it["repeat"] != true).count();
+    assert_eq!(toys.map(captures), [100, 100]);
 }
 
 #[test]

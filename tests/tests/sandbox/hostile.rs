@@ -167,9 +167,13 @@ fn the_exit_says_how_many_captures_a_slow_plugin_has_cost() {
     let mut jvm = alphabet(&scene, 21, &[]);
     assert_eq!(jvm.ask("throw 8 main"), "caught 8");
     let finished = jvm.finish().success();
-    let written = scene.records().len();
-
-    finished.one_notice(&format!("could not wait for {} of the captures", 8 - written));
+    let mut written = scene.records();
+    let rest = written.pop().unwrap();
+    assert_eq!(
+        (&rest["frames"][0]["function"], &rest["weight"]),
+        (&json!("[other]"), &json!(8 - written.len()))
+    );
+    finished.one_notice(&format!("could not wait for {} of the captures", 8 - written.len()));
 }
 
 #[test]

@@ -74,7 +74,8 @@ fn each_line_that_calls_java_or_makes_an_error_is_a_site() {
                 decide = { plugin = 'first-seen', config = { per_site = 1 } }\nframes = 'guest'";
     let scene = Scene::with_policy(&capture_policy(keys));
     scripts(&scene, V25_0, &["repeat.js"]);
-    let mut tops: Vec<_> = scene.records().iter().map(|record| stack(record).remove(0)).collect();
+    let captures = scene.records().into_iter().filter(|record| record["repeat"] != true);
+    let mut tops: Vec<_> = captures.map(|record| stack(&record).remove(0)).collect();
     // A later round can overtake an event that waits for the plugin to learn its methods.
     tops.sort();
     assert_eq!(tops, [4, 5, 6, 7, 8, 9].map(|line| format!("round (repeat.js:{line})")));

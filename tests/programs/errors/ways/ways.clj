@@ -1,0 +1,13 @@
+;; Runs each line of a file, and prints its exception's class, message and causes as Clojure gives them.
+(require 'clojure.edn 'clojure.string)
+
+(doseq [line (clojure.string/split-lines (slurp (first *command-line-args*)))]
+  (let [way (eval (list 'fn [] (read-string line)))]
+    (try
+      (way)
+      (catch Throwable thrown
+        (doseq [it (take-while some? (iterate ex-cause thrown))]
+          (print (str (.getName (class it)) "\u001f" (or (ex-message it) "-") "\u001f")))
+        (print "\u001e")))))
+(flush)
+(shutdown-agents)
