@@ -171,7 +171,7 @@ fn the_exit_says_how_many_captures_a_slow_plugin_has_cost() {
     let rest = written.pop().unwrap();
     assert_eq!(
         (&rest["frames"][0]["function"], &rest["weight"]),
-        (&json!("[other]"), &json!(8 - written.len()))
+        (&stackglot_tests::json!("[other]"), &stackglot_tests::json!(8 - written.len()))
     );
     finished.one_notice(&format!("could not wait for {} of the captures", 8 - written.len()));
 }
