@@ -167,7 +167,7 @@ fn a_decider_sees_messages_only_with_the_grant() {
 fn a_policy_lays_its_config_over_the_table() {
     let table = "[plugin.first-seen]\nconfig = { per_site = 9, depth = 2 }";
     let decide = format!("{{ plugin = 'first-seen', config = {{ per_site = 0 }} }}\n{table}");
-    assert_eq!(depths(&records(17, &decide, &["often 16"])), [2]);
+    assert_eq!(depths(&captures(17, &decide, &["often 16"])), [2]);
 }
 
 #[test]

@@ -108,13 +108,18 @@ public final class Agreement {
         Check.equal(Stacks.nearestGuest(), Optional.empty());
     }
 
+    /** Only the agent leaves out a generated class's number. */
+    private static String stable(String name) {
+        return name.replaceAll("(?<=Accessor|\\$Proxy|jdk\\.proxy)\\d+", "");
+    }
+
     private static String text(Frame frame) {
-        return frame.lang() + " " + frame.function() + " " + frame.file() + ":" + frame.line();
+        return frame.lang() + " " + stable(frame.function()) + " " + frame.file() + ":" + frame.line();
     }
 
     private static String text(StackWalker.StackFrame frame) {
         String place = frame.getFileName() + ":" + Math.max(frame.getLineNumber(), -1);
-        return "java " + frame.getClassName().replaceAll("(?<=Accessor|\\$Proxy|jdk\\.proxy)\\d+", "") + "." + frame.getMethodName() + " " + place;
+        return "java " + stable(frame.getClassName()) + "." + frame.getMethodName() + " " + place;
     }
 
     private static void limits() {

@@ -9,7 +9,11 @@ fn chain(record: &Value) -> String {
         let message = it["message"].as_str().or(it["message_state"].as_str()).unwrap_or("-");
         format!("{}\x1f{message}\x1f", it["class"].as_str().unwrap())
     };
-    links.map(link).collect()
+    // A script cannot see this cause.
+    links
+        .take_while(|it| it["class"] != "org.openjdk.nashorn.internal.runtime.ParserException")
+        .map(link)
+        .collect()
 }
 
 #[track_caller]

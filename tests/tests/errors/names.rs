@@ -41,9 +41,8 @@ fn a_coroutines_timeout_has_the_suspended_code_and_kotlin_frames_their_variables
     let class_path = compile_kotlin(&scene, "ways/Timeout.kt");
     java(&scene, 21, &class_path, &["TimeoutKt"]).code(1);
     let records = scene.records();
-    let own = frames(&records[0]).into_iter().filter(|it| it.contains(" Timeout.kt:"));
-    let lines = Vec::from_iter(own.map(|it| it.rsplit(':').next().unwrap().to_owned()));
-    assert_eq!(lines[..4], ["10", "13", "13", "22"], "{records:?}");
+    let own = all_frames(&records[0]).iter().filter(|frame| frame["app"] == true);
+    assert_eq!(Vec::from_iter(own.map(|frame| &frame["line"]))[..4], [10, 13, 13, 22]);
     let locals =
         Vec::from_iter(all_frames(&records[1]).iter().map(|frame| frame["locals"].to_string()))
             .concat();
