@@ -105,3 +105,28 @@ fn the_stacks_of_one_chunk_are_not_taken_for_those_of_the_next() {
                     1200 0 0 jdk.JavaExceptionThrow: app.toy.raise:1\n";
     assert_eq!(mission_control(&scene), expected);
 }
+
+#[test]
+fn async_profilers_converter_finds_the_cpu_samples_of_every_chunk_by_thread() {
+    let exception = json!({"class": "Long", "message": "x".repeat(16_000)});
+    let long = record("exception", &["toy raise"], json!({"exception": exception, "weight": 60}));
+    let other =
+        record("cpu", &["toy second"], json!({"weight": 7, "thread": {"id": 2, "name": "other"}}));
+    let scene = converted(&[shop(), vec![long; 20], vec![other]].concat());
+    let mut java = scene.plain(Jdk::get(17).java());
+    java.args([
+        "-jar",
+        &runtime("jfr-converter"),
+        "--cpu",
+        "--threads",
+        "-o",
+        "collapsed",
+        "out.jfr",
+        "out.txt",
+    ]);
+    java.finish().success();
+    let text = std::fs::read_to_string(scene.path("out.txt")).unwrap();
+    let count = |line: &str| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap();
+    let of = |thread| text.lines().filter(|line| line.starts_with(thread)).map(count).sum::<u64>();
+    assert_eq!(["[main", "[other", ""].map(of), [100, 7, 107], "{text}");
+}

@@ -6,6 +6,7 @@ use crate::profile::{self, Kind, SymbolId, Symbols, root_note};
 use foldhash::HashMap;
 use stackglot_model::{Escaped, Record, Thread, ThreadState};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// The key of nothing.
 pub(super) const NONE: u64 = 0;
@@ -16,11 +17,22 @@ const OVERHEAD: usize = 64;
 /// More than a full chunk has of one type.
 const KEYS_PER_CHUNK: u64 = 1 << 22;
 
+/// The keys of frame types. async-profiler's converter takes them for its own numbers, in which only these
+/// few have a class. Chunks take turns with those of a guest.
+const OTHER_KIND: u64 = 0;
+const JAVA_KIND: u64 = 1;
+const GUEST_KINDS: [u64; 2] = [2, 6];
+/// Its number for C++.
+const JVM_KIND: u64 = 4;
+
 #[derive(Default)]
 pub(super) struct Constants {
     /// For each type, the key of each encoded value.
     pools: BTreeMap<Type, HashMap<Box<[u8]>, u64>>,
     last_key_before: u64,
+    /// The frame type of the chunk's first guest language.
+    guest_kind: u64,
+    guest: Option<Arc<str>>,
     bytes: usize,
     symbols: Symbols,
     /// The keys of each symbol's method and frame type.
@@ -31,7 +43,11 @@ impl Constants {
     /// For the chunk with this place in its file. The JDK takes a key that the chunk before had too
     /// for the same constant.
     pub(super) fn new(place: u64) -> Self {
-        Self { last_key_before: place * KEYS_PER_CHUNK, ..Self::default() }
+        Self {
+            last_key_before: place * KEYS_PER_CHUNK,
+            guest_kind: GUEST_KINDS[place as usize % 2],
+            ..Self::default()
+        }
     }
 
     /// About how much memory they take.
@@ -41,19 +57,22 @@ impl Constants {
 
     pub(super) fn thread(&mut self, thread: &Thread) -> u64 {
         let (name, mut fields) = (Escaped(&thread.name).to_string(), Bytes::default());
+        // JMC tells threads apart by their OS id, which records lack.
         let id = thread.id.cast_unsigned();
-        fields.string(Some(&name)).numbers(&[0]).string(Some(&name));
+        fields.string(Some(&name)).numbers(&[id]).string(Some(&name));
         self.key(Type::Thread, fields.numbers(&[id, NONE, thread.is_virtual.into()]))
     }
 
-    pub(super) fn state(&mut self, state: ThreadState) -> u64 {
+    /// Readers know a CPU sample by having no state of its own.
+    pub(super) fn state(&mut self, state: Option<ThreadState>) -> u64 {
         let name = match state {
-            ThreadState::Runnable => "STATE_RUNNABLE",
-            ThreadState::Blocked => "STATE_BLOCKED_ON_MONITOR_ENTER",
-            ThreadState::Waiting => "STATE_WAITING",
-            ThreadState::TimedWaiting => "STATE_TIMED_WAITING",
+            None => "STATE_DEFAULT",
+            Some(ThreadState::Runnable) => "STATE_RUNNABLE",
+            Some(ThreadState::Blocked) => "STATE_BLOCKED_ON_MONITOR_ENTER",
+            Some(ThreadState::Waiting) => "STATE_WAITING",
+            Some(ThreadState::TimedWaiting) => "STATE_TIMED_WAITING",
         };
-        self.text(Type::ThreadState, name)
+        self.fixed(Type::ThreadState, state.map_or(1, |state| state as u64 + 2), name)
     }
 
     pub(super) fn class(&mut self, name: &str) -> u64 {
@@ -89,7 +108,17 @@ impl Constants {
         // Records have no descriptors, and readers cannot do without.
         let descriptor = self.text(Type::Symbol, "()V");
         let method = self.key(Type::Method, &Bytes::of(&[class, name, descriptor, 0, 0]));
-        let kind = self.text(Type::FrameKind, symbol.lang.as_deref().unwrap_or("Unknown"));
+        let kind = match symbol.lang.as_ref().map(|lang| (&**lang, lang)) {
+            Some(("java", _)) => self.fixed(Type::FrameKind, JAVA_KIND, "java"),
+            Some(("jvm", _)) => self.fixed(Type::FrameKind, JVM_KIND, "jvm"),
+            Some((name, lang))
+                if self.guest.get_or_insert_with(|| lang.clone()) == lang
+                    && !["", "other"].contains(&name) =>
+            {
+                self.fixed(Type::FrameKind, self.guest_kind, name)
+            }
+            _ => self.fixed(Type::FrameKind, OTHER_KIND, "other"),
+        };
         self.methods.insert(id, (method, kind));
         (method, kind)
     }
@@ -97,6 +126,12 @@ impl Constants {
     /// Viewers print names as they are, so they are made harmless here.
     fn text(&mut self, of: Type, text: &str) -> u64 {
         self.key(of, Bytes::default().string(Some(&Escaped(text).to_string())))
+    }
+
+    fn fixed(&mut self, of: Type, key: u64, text: &str) -> u64 {
+        let fields =
+            std::mem::take(&mut Bytes::default().string(Some(&Escaped(text).to_string())).0);
+        *self.pools.entry(of).or_default().entry(fields.into()).or_insert(key)
     }
 
     fn key(&mut self, of: Type, fields: &Bytes) -> u64 {

@@ -6,8 +6,10 @@ use super::bytes::Bytes;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Type {
     Boolean = 2,
+    Short,
     Int,
     Long,
+    Float,
     Text,
     Label,
     Category,
@@ -77,6 +79,9 @@ const APPLICATION: &[&str] = &["Java Application"];
 #[rustfmt::skip]
 const TYPES: &[(Type, &str, Sort, &[Field])] = &[
     (Boolean, "boolean", Sort::Value, &[]),
+    // No field has these two, but Grafana's parser wants them.
+    (Short, "short", Sort::Value, &[]),
+    (Float, "float", Sort::Value, &[]),
     (Int, "int", Sort::Value, &[]),
     (Long, "long", Sort::Value, &[]),
     (Text, "java.lang.String", Sort::Value, &[]),

@@ -49,11 +49,10 @@ impl Chunk {
             || record.trigger.is_of_exceptions();
         let class =
             subject(record).filter(|_| has_class).map_or(NONE, |name| constants.class(name));
-        let state = record
-            .thread
-            .state
-            .or((record.trigger == Trigger::Cpu).then_some(ThreadState::Runnable));
-        let state = state.map_or(NONE, |state| constants.state(state));
+        let state = match record.trigger {
+            Trigger::Cpu => constants.state(None),
+            _ => constants.state(record.thread.state.or(Some(ThreadState::Runnable))),
+        };
         let start = |of: Type| Bytes::of(&[of as u64, time, thread, stack]);
         let (weight, value) = (record.weight, signed(record.value.unwrap_or(0)));
         match record.trigger {

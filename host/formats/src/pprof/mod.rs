@@ -2,7 +2,7 @@
 
 mod proto;
 
-use crate::profile::{Kind, Node, Shape, Tree, signed};
+use crate::profile::{Kind, Node, Shape, Tree, signed, triggers};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use foldhash::HashMap;
@@ -47,6 +47,7 @@ pub(crate) fn write(tree: &Tree, out: &mut dyn Write) -> io::Result<()> {
         part: Profile::default(),
         strings: 0,
         functions,
+        last_function: 0,
         locations: HashMap::default(),
     };
     builder.header();
@@ -64,8 +65,9 @@ struct Builder<'a> {
     tree: &'a Tree,
     part: Profile,
     strings: u64,
-    /// For each symbol, once it is written: its function's id, which is its name's place too.
+    /// For each symbol, once it is written: its function's id. Parca needs those in sequence.
     functions: Vec<Option<u64>>,
+    last_function: u64,
     locations: HashMap<(u32, u32), u64>,
 }
 
@@ -78,17 +80,26 @@ impl Builder<'_> {
 
     fn header(&mut self) {
         self.string("");
-        for &(root, total) in &self.tree.roots {
-            let trigger = self.tree.nodes[root].trigger;
+        // Readers merge only the sample types that every file declares, and only files of one period type.
+        let first =
+            self.tree.roots.first().map(|&(root, total)| {
+                (self.tree.nodes[root].trigger, usize::from(total.value > 0))
+            });
+        for trigger in triggers() {
             let units = ["count", trigger.unit().unwrap_or_default()];
             for (index, (name, unit)) in sample_types(trigger).iter().zip(units).enumerate() {
                 let (name, unit) = (self.string(name), self.string(unit));
                 self.part.sample_type.push(ValueType { name, unit });
-                if index == usize::from(total.value > 0) && self.part.default_sample_type == 0 {
+                if first == Some((trigger, index)) {
                     self.part.default_sample_type = name;
+                }
+                if (trigger, index) == (Trigger::Cpu, 1) {
+                    self.part.period_type = Some(ValueType { name, unit });
                 }
             }
         }
+        let cpu = self.tree.total(Trigger::Cpu);
+        self.part.period = signed(cpu.value.checked_div(cpu.count).unwrap_or(0).max(1));
         // It says that it has functions, files and lines, so that no binary is sought.
         let filename = self.string("jvm");
         self.part.mapping.push(Mapping {
@@ -112,7 +123,7 @@ impl Builder<'_> {
             stack.next();
         }
         sample.location_id.extend(stack.map(|node| self.location(node)));
-        for trigger in tree.roots.iter().map(|&(root, _)| tree.nodes[root].trigger) {
+        for trigger in triggers() {
             for &value in &[leaf.own.count, leaf.own.value][..sample_types(trigger).len()] {
                 sample.value.push(if trigger == leaf.trigger { signed(value) } else { 0 });
             }
@@ -138,8 +149,9 @@ impl Builder<'_> {
         let symbol = self.tree.symbols.get(node.symbol);
         let name = self.string(&format!("{}{}", symbol.name, symbol.suffix()));
         let filename = symbol.file.as_ref().map_or(0, |file| self.string(file));
-        self.part.function.push(Function { id: name, name, filename });
-        *self.functions[node.symbol as usize].insert(name)
+        self.last_function += 1;
+        self.part.function.push(Function { id: self.last_function, name, filename });
+        *self.functions[node.symbol as usize].insert(self.last_function)
     }
 
     /// Viewers print names as they are, so they are escaped here.

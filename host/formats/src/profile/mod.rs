@@ -78,6 +78,10 @@ const SECTIONS: [(Trigger, &str, &str); Trigger::VARIANTS.len()] = [
     (Trigger::Dump, "Threads", "thread"),
 ];
 
+pub(crate) fn triggers() -> [Trigger; SECTIONS.len()] {
+    SECTIONS.map(|(trigger, ..)| trigger)
+}
+
 pub(crate) fn rank(trigger: Trigger) -> usize {
     SECTIONS.iter().position(|section| section.0 == trigger).unwrap_or_default()
 }
