@@ -9,14 +9,14 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// A file inside the command.
-pub(crate) struct Embedded {
-    pub(crate) name: &'static str,
+pub(crate) struct Embedded<'a> {
+    pub(crate) name: &'a str,
     /// A hash of `bytes`, which names the folder, so that versions never replace each other.
     pub(crate) digest: u64,
-    pub(crate) bytes: &'static [u8],
+    pub(crate) bytes: &'a [u8],
 }
 
-impl Embedded {
+impl Embedded<'_> {
     /// The file's path in the user's cache, or in the temporary folder if they have no usable cache.
     pub(crate) fn unpack(&self) -> Result<PathBuf> {
         let absolute =

@@ -5,6 +5,7 @@ mod cache;
 mod class_archive;
 mod jvm_flags;
 mod plugin;
+mod ready;
 mod remote;
 mod report;
 mod run;
@@ -13,6 +14,7 @@ mod start_up;
 use anyhow::Result;
 use cache::Embedded;
 use clap::{CommandFactory, Parser, Subcommand};
+use ready::Question;
 use start_up::StartUp;
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -34,9 +36,11 @@ struct Arguments {
 enum Command {
     /// Run a command, with the agent in every JVM that it starts
     Run {
-        /// The policy file, reloaded when it changes [default: a profile of CPU time and exceptions]
+        /// A policy file, reloaded when it changes; or production, exceptions or allocations [default: a profile of CPU time, errors and exceptions]
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
+        #[command(flatten)]
+        question: Question,
         #[command(flatten)]
         start_up: StartUp,
         /// The command and its arguments
@@ -89,8 +93,9 @@ fn main() -> ExitCode {
 
 fn execute(command: Command) -> Result<ExitCode> {
     match command {
-        Command::Run { policy, start_up, command } => {
-            run::run(start_up.options(policy.as_deref())?, &command)
+        Command::Run { policy, question, start_up, command } => {
+            let policy = policy.as_deref().map(ready::find).transpose()?;
+            run::run(start_up.options(policy.as_deref())?, &question, &command)
         }
         Command::Check { file, start_up } => {
             agent::job(["check".to_owned(), start_up.options(Some(&file))?.to_string()])

@@ -1,21 +1,23 @@
 //! `stackglot run`.
 
-use crate::cache::Embedded;
+use crate::ready::Question;
 use crate::{agent, class_archive};
 use anyhow::{Context, Result, ensure};
 use stackglot_policy::{Options, PolicyFile};
 use std::ffi::OsString;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 const TOOL_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 
 /// Becomes the command, so that streams, signals and the exit code need no passing on. Returns only
 /// if the command was not started.
-pub(crate) fn run(mut options: Options, command: &[OsString]) -> Result<ExitCode> {
+pub(crate) fn run(
+    mut options: Options,
+    question: &Question,
+    command: &[OsString],
+) -> Result<ExitCode> {
     for plugin in &options.plugins {
         let found = plugin
             .metadata()
@@ -37,7 +39,7 @@ pub(crate) fn run(mut options: Options, command: &[OsString]) -> Result<ExitCode
             }
         }
     } else {
-        options.policy = Some(default_policy()?);
+        options.policy = Some(question.policy()?);
     }
     let error = with_agent(&options, command)?.exec();
     Err(error).with_context(|| format!("cannot run `{}`", command[0].display()))
@@ -67,10 +69,4 @@ fn quoted(word: &[u8]) -> Vec<u8> {
         _ => vec![byte],
     };
     word.iter().flat_map(quote).collect()
-}
-
-fn default_policy() -> Result<PathBuf> {
-    let bytes = include_bytes!("../../../config/default.toml");
-    let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(bytes);
-    Embedded { name: "default.toml", digest, bytes }.unpack()
 }

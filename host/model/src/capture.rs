@@ -32,6 +32,20 @@ pub struct Capture {
     pub slots: Option<Arc<[(usize, Slots)]>>,
     /// Each with the place of its frame.
     pub locks: Vec<(usize, Lock)>,
+    /// In place of a stack, for CPU time that is no application thread's.
+    pub jvm_work: Option<JvmWork>,
+}
+
+/// What the JVM does for itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum JvmWork {
+    /// The collector.
+    Gc,
+    /// The compilers.
+    Jit,
+    /// Everything else, such as starting up, and threads that run no Java code.
+    Vm,
 }
 
 impl Capture {
@@ -56,6 +70,7 @@ impl Capture {
             contexts: Vec::new(),
             slots: None,
             locks: Vec::new(),
+            jvm_work: None,
         }
     }
 

@@ -70,6 +70,17 @@ pub enum View {
 }
 
 impl Frame {
+    /// One that stands for no code of the program's.
+    pub fn of_the_jvm(name: &str) -> Self {
+        let function = Function {
+            lang: "jvm".into(),
+            name: name.into(),
+            builtin: true,
+            ..Function::default()
+        };
+        Self { function: Arc::new(function), line: None, unresolved: false }
+    }
+
     /// Whether it is the user's own code.
     pub fn is_app(&self) -> bool {
         self.function.code == Code::App
@@ -97,4 +108,14 @@ pub fn place(file: Option<impl Display>, line: Option<u32>) -> String {
         (None, Some(line)) => format!(" (line {line})"),
         (None, None) => String::new(),
     }
+}
+
+/// The names by which `within` knows a function.
+pub fn function_names<'a>(
+    name: &'a str,
+    file: Option<&'a str>,
+) -> impl Iterator<Item = &'a str> + Clone {
+    // Runtimes spell one file as a name, a relative path or an absolute one.
+    let base_name = file.and_then(|file| file.rsplit_once('/')).map(|(_, name)| name);
+    [Some(name), file, base_name].into_iter().flatten()
 }

@@ -23,9 +23,9 @@ pub mod stream;
 mod walk;
 
 pub use cache::Cache;
-pub use capture::{Capture, Context, GuestState, Moment, PlacedContexts, Purpose};
+pub use capture::{Capture, Context, GuestState, JvmWork, Moment, PlacedContexts, Purpose};
 pub use escape::{Escaped, needs_escape};
-pub use frame::{Code, Frame, Function, View, place};
+pub use frame::{Code, Frame, Function, View, function_names, place};
 pub use grants::Grants;
 pub use method::{Beside, ClassFileHold, HostFrame, MAX_METHODS, Method, MethodId, Methods};
 #[cfg(feature = "process")]

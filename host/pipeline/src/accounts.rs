@@ -8,7 +8,7 @@ use crate::outputs::Outputs;
 use crate::rule_set::RuleSet;
 use crate::weight::Weight;
 use foldhash::HashMap;
-use stackglot_model::{Exception, Frame, Function, Record, Trigger};
+use stackglot_model::{Exception, Frame, Record, Trigger};
 use stackglot_policy::Rules;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -241,15 +241,13 @@ impl Account {
 /// For the events of a class that have no site of their own.
 fn other_record(gate: &Gate, class: &Arc<str>) -> Record {
     let (trigger, class) = (gate.policy.on, Some(class.clone()).filter(|class| !class.is_empty()));
-    let function =
-        Function { lang: "jvm".into(), name: OTHER.into(), builtin: true, ..Function::default() };
     let named = |is_so: bool| class.clone().filter(|_| is_so);
     Record {
         exception: named(trigger.is_of_exceptions()).map(Exception::of),
         tag: named(trigger == Trigger::Mark),
         class: named(matches!(trigger, Trigger::Alloc | Trigger::Lock)),
         value: trigger.unit().map(|_| 0),
-        frames: vec![Frame { function: Arc::new(function), line: None, unresolved: false }],
+        frames: vec![Frame::of_the_jvm(OTHER)],
         ..Record::new(*PID, gate.policy.name.clone(), trigger)
     }
 }

@@ -63,6 +63,8 @@ impl Sampling {
             (&self.request.rules, Amount { size: nanoseconds, value: nanoseconds });
         let claim = |policy: usize| {
             let gate = &rules.gates[policy];
+            let has_state = |all: &Vec<_>| capture.thread.state.is_some_and(|it| all.contains(&it));
+            gate.policy.state.as_ref().is_none_or(has_state).then_some(())?;
             let own = Weight::of(amount, &gate.policy, gate.finest)?;
             Some(Claim::new(policy, own))
         };

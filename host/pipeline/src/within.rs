@@ -1,7 +1,7 @@
 //! Settles `within` for most stacks on the application's thread, before they take room in the queue.
 
 use arc_swap::ArcSwapOption;
-use stackglot_model::{Context, Frame, MAX_METHODS, MethodId, Patterns, View};
+use stackglot_model::{Context, Frame, MAX_METHODS, MethodId, Patterns, View, function_names};
 use stackglot_policy::Policy;
 use stackglot_resolve::{Resolution, Role, Scan};
 use std::sync::Arc;
@@ -31,7 +31,9 @@ pub(crate) fn accepts(policy: &Policy, resolution: &mut Resolution<'_>) -> bool 
     let mut is_included = patterns.only_excludes();
     for view in views {
         let functions = resolution.frames(view).iter().map(|frame| &frame.function);
-        for name in functions.flat_map(|function| names(&function.name, function.file.as_deref())) {
+        for name in
+            functions.flat_map(|function| function_names(&function.name, function.file.as_deref()))
+        {
             if patterns.excludes(name) {
                 return false;
             }
@@ -39,13 +41,6 @@ pub(crate) fn accepts(policy: &Policy, resolution: &mut Resolution<'_>) -> bool 
         }
     }
     is_included
-}
-
-/// The names by which `within` knows a function.
-fn names<'a>(name: &'a str, file: Option<&'a str>) -> impl Iterator<Item = &'a str> + Clone {
-    // Runtimes spell one file as a name, a relative path or an absolute one.
-    let base_name = file.and_then(|file| file.rsplit_once('/')).map(|(_, name)| name);
-    [Some(name), file, base_name].into_iter().flatten()
 }
 
 impl WithinFilter {
@@ -83,8 +78,8 @@ impl WithinFilter {
 
 /// The verdict on one function.
 fn bits(patterns: &Patterns, name: &str, file: Option<&str>) -> u8 {
-    let includes = names(name, file).any(|name| patterns.includes(name));
-    let excludes = names(name, file).any(|name| patterns.excludes(name));
+    let includes = function_names(name, file).any(|name| patterns.includes(name));
+    let excludes = function_names(name, file).any(|name| patterns.excludes(name));
     (u8::from(includes) * MAY_BE_INCLUDED) | (u8::from(excludes) * MAY_BE_EXCLUDED)
 }
 

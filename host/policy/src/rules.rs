@@ -66,6 +66,8 @@ pub struct Policy {
     pub within: Option<Patterns>,
     /// Matched against an exception's message.
     pub message_matches: Option<Patterns>,
+    /// For `wall`: the states of the threads that it takes.
+    pub state: Option<Vec<stackglot_model::ThreadState>>,
     /// The most frames shown.
     pub depth: u32,
     /// Which frames are shown.

@@ -75,6 +75,7 @@ fn every_key_reaches_the_rules() {
     let config = |value: serde_json::Value| value.as_object().unwrap().clone();
     let policy = Policy {
         message_matches: None,
+        state: None,
         spacing: 0,
         locals: false,
         tag: None,

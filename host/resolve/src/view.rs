@@ -96,6 +96,7 @@ impl<'a> Builder<'a> {
             builder.add_top_frame();
         }
         let Self { mut shown, guests, .. } = builder;
+        shown.frames.extend(capture.jvm_work.map(|work| Frame::of_the_jvm(work.into())));
         shown.frames.reverse();
         shown.origins.reverse();
         shown.guests.extend((0..guests.len()).filter(|guest| guests[*guest].is_used));

@@ -21,6 +21,8 @@ const STATES: usize = 4 * SAMPLES;
 /// The most plans, and bytes of what they copy, that a handler takes on. The sampler reads any more.
 pub(crate) const MAX_STATES: usize = 64;
 pub(crate) const MAX_STATE_BYTES: usize = 256 << 10;
+/// In characters, of up to four bytes.
+pub(crate) const MAX_NAME: u32 = 256;
 const BYTES: usize = 4 * MAX_STATE_BYTES;
 
 /// Empty while nothing is sampled. Borrowing one is an atomic operation that never waits.
@@ -66,6 +68,8 @@ pub(crate) struct RawSample {
     pub(crate) frames: Range<usize>,
     pub(crate) unresolved: Range<usize>,
     pub(crate) states: Range<usize>,
+    /// Its platform thread's name, if the handler could read that.
+    pub(crate) name: Option<Range<usize>>,
     /// The id and the name of a virtual thread.
     pub(crate) mounted: Option<(i64, Range<usize>)>,
     /// Its thread is waiting for the sampler to read the heap, for as long as its `wait_sequence` has this value.
@@ -119,7 +123,7 @@ impl SampleBuffer {
         self.samples.len() < SAMPLES
             && self.frames.len() + MAX_FRAMES <= FRAMES
             && self.states.len() + MAX_STATES <= STATES
-            && self.bytes.0.len() + MAX_STATE_BYTES <= BYTES
+            && self.bytes.0.len() + 4 * MAX_NAME as usize + MAX_STATE_BYTES <= BYTES
     }
 
     pub(crate) fn is_filling(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Turns the signal handlers' raw samples into captures, on the sampler's thread.
 
 use crate::buffer::{BUFFERS, Context, RawSample, SampleBuffer};
+use crate::jvm_time::JvmTime;
 use crate::registry;
 use crate::session::{Session, Weight, deliver};
 use crate::slot::SLOTS;
@@ -8,7 +9,7 @@ use crate::timers::Unsampled;
 use atomic_refcell::AtomicRefCell;
 use stackglot_jvm::JniHeap;
 use stackglot_model::{
-    Capture, GuestState, HostFrame, Snapshot, Thread, ThreadState, WalkEnd, notice,
+    Capture, GuestState, HostFrame, Snapshot, Thread, ThreadState, Trigger, WalkEnd, notice,
 };
 use stackglot_plan::Heap;
 use stackglot_unwind::{FrameBuffer, UnresolvedMethod, chunks};
@@ -85,6 +86,30 @@ impl<'a> Collector<'a> {
         }
     }
 
+    /// Reports the CPU time of the JVM's own threads.
+    pub(crate) fn add_jvm_time(&self, time: &mut JvmTime) -> Option<()> {
+        for (work, cpu) in time.take(self.session.schedule.cpu?)? {
+            let thread = Thread { name: <&str>::from(work).to_owned(), ..Thread::default() };
+            let capture = Capture::new(thread, self.context.walker.methods.clone());
+            self.context.sink.accept(
+                Trigger::Cpu,
+                cpu,
+                Capture { is_whole: true, jvm_work: Some(work), ..capture },
+            );
+        }
+        Some(())
+    }
+
+    /// Lets handlers read the name of this thread, and of those of its class.
+    pub(crate) fn learn_class(&self, slot: usize) -> Option<()> {
+        let (Session { jvm, env, .. }, classes) = (self.session, self.context.classes.as_ref()?);
+        let thread = registry::get(slot)?;
+        let heap = JniHeap::of(jvm.heap, env, thread.java_thread(self.session)?.object);
+        heap.reference(&heap.thread()?, "name");
+        classes.add_read_by(env, &heap);
+        Some(())
+    }
+
     fn identify(&self, slot: usize) -> Option<Thread> {
         let thread = registry::get(slot)?;
         Some(Thread {
@@ -103,9 +128,17 @@ impl<'a> Collector<'a> {
             let stack = sample.wait.and_then(|_| completed.next()?);
             if last.as_ref().is_none_or(|(slot, _)| *slot != sample.slot) {
                 last = self.identify(sample.slot).map(|thread| (sample.slot, thread));
+                if sample.name.is_none() {
+                    self.learn_class(sample.slot);
+                }
             }
             if let Some((_, thread)) = &last {
                 let stack = stack.unwrap_or_else(|| Stack::of(buffer, sample));
+                let name = |name| String::from_utf8_lossy(&buffer.bytes.0[name]).into_owned();
+                let thread = sample.name.clone().map_or_else(
+                    || thread.clone(),
+                    |it| Thread { name: name(it), ..thread.clone() },
+                );
                 self.report(&buffer.context, sample, stack, thread);
             }
         }
@@ -151,7 +184,7 @@ impl<'a> Collector<'a> {
         (is_in_time && !stack.end.is_failure()).then_some(stack)
     }
 
-    fn report(&self, context: &Context, sample: &RawSample, stack: Stack, platform: &Thread) {
+    fn report(&self, context: &Context, sample: &RawSample, stack: Stack, platform: Thread) {
         let Stack { mut frames, unresolved, end, states, mounted } = stack;
         let RawSample { slot, time, moment, weight, .. } = *sample;
         // The frames of some virtual thread, which was not identified in time.
@@ -169,7 +202,7 @@ impl<'a> Collector<'a> {
         let cause = if resolved < frames.len() && !is_unowned { WalkEnd::NoMethodId } else { end };
         frames.truncate(resolved);
 
-        let mut thread = Thread { state: Some(ThreadState::Runnable), ..platform.clone() };
+        let mut thread = Thread { state: Some(ThreadState::Runnable), ..platform };
         if let Some((id, name)) = mounted {
             thread =
                 Thread { id, name, is_virtual: true, carrier: Some(thread.name.into()), ..thread };

@@ -2,17 +2,19 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use crate::buffer::{BUFFERS, MAX_STATE_BYTES, MAX_STATES, RawSample, SampleBuffer};
+use crate::buffer::{BUFFERS, MAX_NAME, MAX_STATE_BYTES, MAX_STATES, RawSample, SampleBuffer};
 use crate::perf_event;
 use crate::session::{LOST, Weight, wake};
 use crate::slot::SLOTS;
 use crate::timers::KERNEL_STRIDE;
 use stackglot_jvm::{Address, Jvm, RawHeap, VmThread};
+use stackglot_model::clock::own_cpu_time;
 use stackglot_model::{Moment, PlanError, WalkEnd};
 use stackglot_plan::Heap;
 use stackglot_threads::signal::{Interrupted, Purpose, Source};
 use stackglot_threads::{os, wait_in_handler};
 use stackglot_unwind::{FrameBuffer, StackTop, chunks};
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
@@ -22,7 +24,6 @@ const WAIT_TIMEOUT: Duration = Duration::from_millis(10);
 const MAX_WAITING: usize = 16;
 /// After a sample, a thread is left alone for this many times as long as that took.
 const THROTTLE_FACTOR: u64 = 2;
-const MAX_NAME: u32 = 256;
 
 static WAITING: AtomicUsize = AtomicUsize::new(0);
 
@@ -42,7 +43,9 @@ pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
         Source::Timer(Purpose::Cpu(_), ticks) if registers.was_in_kernel() => ticks * KERNEL_STRIDE,
         Source::Timer(..) => 0,
     };
-    if intervals == 0 && state.pending_wall.load(Ordering::Acquire) == 0 {
+    let early = state.due_until.swap(0, Ordering::AcqRel);
+    let early = (early > 0).then(|| early.checked_sub(own_cpu_time().as_nanos() as u64)).flatten();
+    if intervals == 0 && early.is_none() && state.pending_wall.load(Ordering::Acquire) == 0 {
         return None;
     }
     // A sample of a very deep stack can take longer than the interval, and must not starve its thread.
@@ -59,12 +62,15 @@ pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
         return None;
     };
     let buffer = borrowed.as_mut()?;
+    let early = early.and_then(|left| left.checked_div(buffer.context.interval));
+    let intervals = intervals + early.map_or(0, |whole| whole + 1);
     let (thread, cpu) =
         (buffer.context.walker.thread(address), intervals * buffer.context.interval);
     let mut sample = walk(buffer, slot, StackTop::Interrupted(address, registers))?;
     sample.weight = Weight { cpu, wall: state.pending_wall.swap(0, Ordering::AcqRel) };
     state.sampled_cpu.fetch_add(sample.weight.cpu, Ordering::Relaxed);
 
+    sample.name = read_name(buffer, thread);
     let needs_jni = needs_heap(buffer, &sample) && read_heap(buffer, &mut sample, thread).is_none();
     let now = os::now();
     state.throttled_until.store(now + THROTTLE_FACTOR * (now - start), Ordering::Relaxed);
@@ -109,10 +115,20 @@ fn walk(buffer: &mut SampleBuffer, slot: usize, top: StackTop) -> Option<RawSamp
         frames,
         unresolved,
         states,
+        name: None,
         mounted: None,
         wait: None,
         unknown_class: None,
     })
+}
+
+/// A pool may rename its thread for each task.
+fn read_name(buffer: &mut SampleBuffer, thread: VmThread) -> Option<Range<usize>> {
+    let SampleBuffer { context, bytes, .. } = buffer;
+    let (heap, start) = (RawHeap::in_handler(context.classes.as_ref()?), bytes.0.len());
+    let name = heap.reference(&Address(thread.still_object()?), "name")?;
+    let is_cut = heap.append_text(&name, MAX_NAME, &mut bytes.0);
+    (!is_cut && heap.missed.get().is_none()).then_some(start..bytes.0.len())
 }
 
 fn needs_heap(buffer: &SampleBuffer, sample: &RawSample) -> bool {

@@ -8,6 +8,7 @@ mod balance;
 mod buffer;
 mod collector;
 mod handler;
+mod jvm_time;
 mod perf_event;
 mod polling;
 mod registry;

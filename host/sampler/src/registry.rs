@@ -107,7 +107,9 @@ pub(crate) fn add(jvm: &Jvm, env: Env<'_>, thread: JavaThread<'_>, kernel_id: i3
         let Some(state) = SLOTS.get(slot) else {
             return !std::mem::replace(&mut registry.is_full, true);
         };
-        for count in [&state.pending_wall, &state.pending_intervals, &state.sampled_cpu] {
+        for count in
+            [&state.pending_wall, &state.pending_intervals, &state.sampled_cpu, &state.due_until]
+        {
             count.store(0, Ordering::Relaxed);
         }
         state.is_carrier.store(is_carrier, Ordering::Relaxed);

@@ -2,6 +2,7 @@
 
 use crate::buffer::Context;
 use crate::collector::Collector;
+use crate::jvm_time::JvmTime;
 use crate::session::{Schedule, Session, SinkSource, WAKEUP, wake};
 use crate::timers::Budget;
 use crate::wall::WallSampler;
@@ -31,6 +32,9 @@ const MIN_TIMERS: usize = 2;
 /// Held by the one thread that uses the registry and the buffers.
 static RUNNING: Mutex<()> = Mutex::new(());
 
+/// Whether the next run accounts for the JVM's start too.
+static IS_STARTING: AtomicBool = AtomicBool::new(false);
+
 /// It samples until it is dropped.
 pub struct Sampler {
     is_stopped: Arc<AtomicBool>,
@@ -38,12 +42,14 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    /// It needs [`install_hooks`](stackglot_jvm::events::install_hooks) first.
+    /// It needs [`install_hooks`](stackglot_jvm::events::install_hooks) first. `is_starting` says that of the JVM.
     pub fn start(
         jvm: &'static Jvm,
         sinks: &'static dyn SinkSource,
         schedule: Schedule,
+        is_starting: bool,
     ) -> Result<Self, Error> {
+        IS_STARTING.store(is_starting, Ordering::Release);
         jvm.describe_every_instruction();
         let (is_stopped, (ending, ended)) = (Arc::<AtomicBool>::default(), channel());
         let sampler = Self { is_stopped: is_stopped.clone(), ended };
@@ -132,6 +138,9 @@ fn run_with_signals(
     let (mut collector, mut wall) = (Collector::new(session, context), WallSampler::default());
     let _close = Finally(|| registry::close(jvm));
     registry::open(session, &collector.context.walker, signal)?;
+    collector.learn_class(0);
+    let mut jvm_time =
+        schedule.cpu.map(|_| JvmTime::new(IS_STARTING.swap(false, Ordering::AcqRel)));
 
     let tick = schedule.wall.map(Duration::from_nanos);
     let mut next_tick = tick.map(|tick| Instant::now() + tick);
@@ -142,6 +151,7 @@ fn run_with_signals(
         let wakeups = WAKEUP.get();
         if is_stopped() || collector.context.walker.has_failed_self_check() || !signal.is_ours() {
             wall.flush(&collector.context);
+            jvm_time.as_mut().map(|time| collector.add_jvm_time(time));
             return Ok(());
         }
         if !collector.context.is_current()
@@ -166,6 +176,7 @@ fn run_with_signals(
         }
         if limits() {
             registry::review_limits();
+            jvm_time.as_mut().map(|time| collector.add_jvm_time(time));
         }
         if sweep() {
             registry::sweep(session);

@@ -16,6 +16,8 @@ pub(crate) struct ThreadSlot {
     pub(crate) pending_intervals: AtomicU64,
     /// Nanoseconds of CPU time that its samples so far stand for.
     pub(crate) sampled_cpu: AtomicU64,
+    /// For a new thread: its CPU time until which a tick still finds a sample due from before it began. Or 0.
+    pub(crate) due_until: AtomicU64,
     /// When the next may be taken, in nanoseconds of the monotonic clock.
     pub(crate) throttled_until: AtomicU64,
     /// Rises when the thread begins to wait for the sampler, and again when that is over.

@@ -11,8 +11,8 @@ use crate::balance::CpuBalance;
 use crate::perf_event::{PerfEvent, Registered};
 use crate::session::Schedule;
 use crate::slot::SLOTS;
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use stackglot_threads::os::{self, CpuTimer, Limits, cpu_time};
 use stackglot_threads::signal::{Purpose, Signal};
 use std::ffi::c_int;
@@ -33,11 +33,14 @@ pub(crate) struct Timers {
     /// All by slot.
     threads: HashMap<usize, ThreadClock>,
     cpu_timers: HashMap<usize, CpuTimer>,
-    wall_timers: HashMap<usize, CpuTimer>,
+    /// For `wall`, and for a new thread's first tick.
+    one_shot_timers: HashMap<usize, CpuTimer>,
     perf_events: HashMap<usize, Registered>,
     budget: Budget,
     unsampled: Vec<Unsampled>,
     balance: CpuBalance,
+    /// The CPU time of the threads that have ended.
+    used_by_ended: u64,
 }
 
 /// CPU time that has no stack.
@@ -56,6 +59,12 @@ struct ThreadClock {
     last_seen: u64,
     /// While it has no timer, the CPU time at which one would have fired next.
     due: Option<u64>,
+}
+
+impl ThreadClock {
+    fn used(&self) -> Option<u64> {
+        cpu_time(self.kernel_id)?.checked_sub(self.first_seen?)
+    }
 }
 
 impl Timers {
@@ -81,9 +90,34 @@ impl Timers {
         SLOTS[slot].has_perf_event.store(false, Ordering::Relaxed);
         let first_seen = self.interval.and_then(|_| cpu_time(kernel_id));
         self.threads.insert(slot, ThreadClock { kernel_id, first_seen, last_seen: 0, due: None });
-        if self.start_timer(slot).is_none() {
-            self.stop_timer(slot);
-        }
+        match self.start_timer(slot) {
+            Some(first) if kernel_id == rustix::thread::gettid().as_raw_pid() => {
+                self.start_early(slot, first)
+            }
+            Some(_) => None,
+            None => self.stop_timer(slot),
+        };
+    }
+
+    /// A timer fires at the tick after it has expired, which a short thread does not live to see. So a new
+    /// thread's first tick takes the samples that would have expired since the tick before it began.
+    fn start_early(&mut self, slot: usize, first: u64) -> Option<()> {
+        // The threads' own timers come first.
+        (self.usage().timers < self.budget.timers / 2).then_some(())?;
+        let (thread, before) = (self.threads.get(&slot)?, self.interval? - first);
+        let until = thread.first_seen? + os::tick().checked_sub(before)?;
+        self.one_shot_timer(slot)?.set(1000, 0);
+        SLOTS[slot].due_until.store(until, Ordering::Release);
+        Some(())
+    }
+
+    /// The CPU time of all sampled threads, since sampling began.
+    pub(crate) fn used(&self) -> u64 {
+        self.used_by_ended + self.threads.values().filter_map(ThreadClock::used).sum::<u64>()
+    }
+
+    pub(crate) fn kernel_ids(&self) -> HashSet<i32> {
+        self.threads.values().map(|thread| thread.kernel_id).collect()
     }
 
     /// For a thread that is ending. The kernel checks timers only at its ticks, and can miss all of a short one.
@@ -91,7 +125,7 @@ impl Timers {
         self.count_unsampled(slot);
         let (thread, interval) = (self.threads.get_mut(&slot)?, self.interval?);
         thread.due = None;
-        let used = cpu_time(thread.kernel_id)?.checked_sub(thread.first_seen?)?;
+        let used = thread.used()?;
         let nanoseconds =
             self.balance.add(used, SLOTS[slot].sampled_cpu.load(Ordering::Relaxed), interval);
         (nanoseconds > 0)
@@ -100,9 +134,9 @@ impl Timers {
 
     pub(crate) fn remove(&mut self, slot: usize) {
         self.count_unsampled(slot);
-        self.threads.remove(&slot);
+        self.used_by_ended += self.threads.remove(&slot).and_then(|it| it.used()).unwrap_or(0);
         self.cpu_timers.remove(&slot);
-        self.wall_timers.remove(&slot);
+        self.one_shot_timers.remove(&slot);
         self.perf_events.remove(&slot);
     }
 
@@ -111,7 +145,8 @@ impl Timers {
         self.budget.timers - if self.has_wall { self.budget.timers.div_ceil(4) } else { 0 }
     }
 
-    fn start_timer(&mut self, slot: usize) -> Option<()> {
+    /// Gives the CPU time after which it first expires.
+    fn start_timer(&mut self, slot: usize) -> Option<u64> {
         let interval = self.interval.filter(|_| self.cpu_timers.len() < self.max_cpu_timers())?;
         let random = self.random_start(slot, interval);
         let thread = self.threads.get_mut(&slot)?;
@@ -119,9 +154,10 @@ impl Timers {
         let due = thread.due.take();
         // It has just been charged up to `due`, so a new start would come early on average.
         let left = |due: u64| Some(due.saturating_sub(cpu_time(thread.kernel_id)?));
-        timer.set(due.and_then(left).unwrap_or(random), interval);
+        let first = due.and_then(left).unwrap_or(random);
+        timer.set(first, interval);
         self.cpu_timers.insert(slot, timer);
-        Some(())
+        Some(first)
     }
 
     fn stop_timer(&mut self, slot: usize) -> Option<()> {
@@ -148,6 +184,10 @@ impl Timers {
     /// Moves timers from threads that have not run since the last call to those that lack one, and
     /// gives the CPU time that has gone unsampled.
     pub(crate) fn rebalance(&mut self) -> Vec<Unsampled> {
+        if !self.has_wall {
+            self.one_shot_timers
+                .retain(|slot, _| SLOTS[*slot].due_until.load(Ordering::Acquire) > 0);
+        }
         if self.interval.is_some() && self.cpu_timers.len() < self.threads.len() {
             let mut if_idle = |slot: &usize| {
                 let thread = self.threads.get_mut(slot)?;
@@ -168,17 +208,21 @@ impl Timers {
     /// Has a thread that is running take a sample soon, which stands for so much `wall` time.
     pub(crate) fn request_wall_sample(&mut self, slot: usize, nanoseconds: u64) -> Option<()> {
         SLOTS[slot].pending_wall.fetch_add(nanoseconds, Ordering::AcqRel);
-        if !self.wall_timers.contains_key(&slot) {
+        self.one_shot_timer(slot).map(CpuTimer::fire_soon)
+    }
+
+    fn one_shot_timer(&mut self, slot: usize) -> Option<&CpuTimer> {
+        if !self.one_shot_timers.contains_key(&slot) {
             let is_full = |own: &Self| own.usage().timers >= own.budget.timers;
             if is_full(self) {
-                self.wall_timers
+                self.one_shot_timers
                     .retain(|slot, _| SLOTS[*slot].pending_wall.load(Ordering::Acquire) > 0);
             }
             let kernel_id = self.threads.get(&slot).filter(|_| !is_full(self))?.kernel_id;
-            self.wall_timers
+            self.one_shot_timers
                 .insert(slot, CpuTimer::new(kernel_id, self.signal, Purpose::Wall(slot).token())?);
         }
-        self.wall_timers.get(&slot).map(CpuTimer::fire_soon)
+        self.one_shot_timers.get(&slot)
     }
 
     /// The thread's id and the interval, if it can have a perf event.
@@ -217,7 +261,7 @@ impl Timers {
 
     pub(crate) fn usage(&self) -> Budget {
         Budget {
-            timers: self.cpu_timers.len() + self.wall_timers.len(),
+            timers: self.cpu_timers.len() + self.one_shot_timers.len(),
             perf_events: self.perf_events.len(),
         }
     }
@@ -236,7 +280,7 @@ impl Timers {
             self.stop_timer(slot);
         }
         if self.usage().timers > self.budget.timers {
-            self.wall_timers.clear();
+            self.one_shot_timers.clear();
         }
     }
 }
@@ -283,8 +327,10 @@ mod tests {
 
     #[test]
     fn timers_stay_within_a_budget_that_shrinks_and_wall_keeps_its_part() {
-        let mut timers = timers(Some(INTERVAL), 8);
-        (10..20).for_each(|slot| timers.add(slot, own_id()));
+        let (mut timers, id) = (timers(Some(INTERVAL), 8), own_id());
+        std::thread::scope(|scope| {
+            _ = scope.spawn(|| (10..20).for_each(|slot| timers.add(slot, id)))
+        });
         let requested = (10..20).filter_map(|slot| timers.request_wall_sample(slot, 1)).count();
         assert_eq!((timers.cpu_timers.len(), requested, timers.usage().timers), (6, 2, 8));
         timers.keep_within(Budget { timers: 4, perf_events: 0 });

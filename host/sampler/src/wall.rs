@@ -61,7 +61,12 @@ impl WallSampler {
         let visit = self.visits.entry(thread.slot).or_insert(first);
         let elapsed =
             std::mem::replace(&mut visit.time, Instant::now()).elapsed().as_nanos() as u64;
-        if visit.last.as_ref().is_some_and(|(clock, _)| clock.is_unchanged(&context.walker)) {
+        // Taken first, so that the thread has not run since.
+        let (time, moment) = (SystemTime::now(), Moment::next());
+        if let Some((clock, last)) = &mut visit.last
+            && clock.is_unchanged(&context.walker)
+        {
+            (last.time, last.moment) = (time, moment);
             (visit.repeats, visit.unreported) = (visit.repeats + 1, visit.unreported + elapsed);
             if visit.repeats == MAX_REPEATS {
                 visit.report_repeats(context);
@@ -99,9 +104,7 @@ impl WallSampler {
 impl Visit {
     fn report_repeats(&mut self, context: &Context) {
         if let (1.., Some((_, last))) = (std::mem::take(&mut self.repeats), &self.last) {
-            let capture =
-                Capture { time: SystemTime::now(), moment: Moment::next(), ..last.clone() };
-            report(context, std::mem::take(&mut self.unreported), capture);
+            report(context, std::mem::take(&mut self.unreported), last.clone());
         }
     }
 

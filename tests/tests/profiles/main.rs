@@ -4,6 +4,7 @@ mod allocations;
 mod cpu;
 mod locks;
 mod policies;
+mod process;
 mod stepping;
 mod wall;
 

@@ -190,3 +190,27 @@ fn a_terminal_gets_a_progress_bar_and_no_binary_format() {
     assert!(on_a_terminal("-o out.html").success().stdout.contains(" KiB of "));
     assert!(on_a_terminal("-f jfr").code(1).stdout.contains("add `-o FILE`"));
 }
+
+#[test]
+fn the_summary_has_the_applications_functions_with_their_hottest_line_and_library_call() {
+    let sample = |line: u32, library: &str, weight| {
+        let mut record = cpu(&["java shop.Main.main", "java shop.Cart.total", library], weight);
+        (record["frames"][1]["line"], record["frames"][1]["app"]) = (line.into(), true.into());
+        record["frames"][2]["app"] = true.into();
+        record
+    };
+    let scene = scene_of(&[
+        sample(7, "java a.Json.parse", 40),
+        sample(9, "java a.Db.query", 35),
+        sample(9, "java a.Db.close", 25),
+    ]);
+    let text = report(&scene, &[CAPTURES]).success().stdout;
+    let rows = Vec::from_iter(text.lines().skip(2).take(2).map(str::trim));
+    assert_eq!(
+        rows,
+        [
+            "100.0%  shop.Cart.total (app.java:9) -> a.Db.query",
+            "100.0%  shop.Main.main (app.java:1)"
+        ]
+    );
+}

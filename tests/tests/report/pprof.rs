@@ -48,3 +48,14 @@ fn go_reads_the_totals_of_the_captures_with_their_names_lines_and_labels() {
         assert!(traces.contains(expected), "no {expected:?} in {traces}");
     }
 }
+
+#[test]
+fn a_window_without_a_trigger_does_not_hide_that_of_another() {
+    let scene = scene_of(&shop());
+    report(&scene, &[CAPTURES, "--trigger", "cpu", "-o", "quiet.pb.gz"]).success();
+    report(&scene, &[CAPTURES, "--class", "shop.Cart", "-o", "out.pb.gz"]).success();
+    for (sample_type, total) in [("contentions", 3), ("samples", 100)] {
+        let top = pprof(&scene, &["-top", "-sample_index", sample_type, "quiet.pb.gz"]);
+        assert!(top.contains(&format!(" of {total} total")), "{top}");
+    }
+}

@@ -23,7 +23,7 @@ pub(crate) fn set(
     *sampler = None;
     let Some(schedule) = schedule else { return jvm.class_index.forget(env) };
     let trigger = if schedule.cpu.is_some() { Trigger::Cpu } else { Trigger::Wall };
-    match Sampler::start(jvm, agent, schedule) {
+    match Sampler::start(jvm, agent, schedule, agent.jvm.get().is_none()) {
         Ok(started) => *sampler = Some(started),
         Err(error) => {
             stackglot_model::notice(format!("`{}` captures nothing: {error}", trigger.name()))

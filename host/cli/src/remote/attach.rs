@@ -2,6 +2,7 @@
 
 use super::request::Heard;
 use super::{Jvm, Status, wait};
+use crate::ready::Question;
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value, json};
@@ -11,7 +12,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 impl Jvm {
-    pub(super) fn attach(&self, policy: Option<&Path>, duration: Option<Duration>) -> Result<()> {
+    pub(super) fn attach(
+        &self,
+        policy: Option<&Path>,
+        question: &Question,
+        duration: Option<Duration>,
+    ) -> Result<()> {
         let policy = policy.map(|given| self.find_policy(given)).transpose()?;
         match (policy.as_deref(), duration) {
             (policy, None) => {
@@ -23,7 +29,7 @@ impl Jvm {
                 self.print_headline(&status)?;
                 Ok(status.write_details(&mut io::stdout().lock())?)
             }
-            (None, Some(duration)) => self.profile(duration),
+            (None, Some(duration)) => self.profile(question, duration),
         }
     }
 

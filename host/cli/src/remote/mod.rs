@@ -30,9 +30,11 @@ pub(crate) enum Command {
     Attach {
         #[command(flatten)]
         target: Target,
-        /// The policy file, reloaded when it changes
+        /// A policy file, reloaded when it changes; or production, exceptions or allocations
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
+        #[command(flatten)]
+        question: crate::ready::Question,
         /// Stay for this long, such as 30s; with no policy, take a profile
         #[arg(long, value_name = "TIME", value_parser = duration)]
         duration: Option<Duration>,
@@ -71,8 +73,13 @@ fn duration(text: &str) -> Result<Duration, String> {
 pub(crate) fn run(command: Command) -> Result<ExitCode> {
     wait::catch_interrupts()?;
     match command {
-        Command::Attach { target, policy, duration } => {
-            Jvm::find(&target)?.attach(policy.as_deref(), duration)
+        Command::Attach { target, policy, question, duration } => {
+            if question.is_asked() && duration.is_none() {
+                let kind = clap::error::ErrorKind::MissingRequiredArgument;
+                return Err(clap::Error::raw(kind, "--on and -o need --duration\n").into());
+            }
+            let policy = policy.as_deref().map(crate::ready::find).transpose()?;
+            Jvm::find(&target)?.attach(policy.as_deref(), &question, duration)
         }
         Command::Detach(target) => Jvm::find(&target)?.detach(),
         Command::Status { target, json } => Jvm::find(&target)?.print_status(json),

@@ -2,6 +2,7 @@
 
 use super::files::by_descriptor;
 use super::{Jvm, wait};
+use crate::ready::Question;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,11 +13,11 @@ const CAPTURES: &str = "captures.jsonl";
 
 impl Jvm {
     /// The captures go to a folder that the JVM is sure to see, and only the report outlives it.
-    pub(super) fn profile(&self, duration: Duration) -> Result<()> {
+    pub(super) fn profile(&self, question: &Question, duration: Duration) -> Result<()> {
         let folder = self.files.private_folder()?;
         let policy = folder.path.join("profile.toml");
         let prepare = || {
-            self.files.create(&policy, POLICY.as_bytes())?;
+            self.files.create(&policy, question.apply(POLICY, &["captures"]).as_bytes())?;
             self.files.create(&folder.path.join(CAPTURES), b"")
         };
         let captures =
@@ -25,6 +26,6 @@ impl Jvm {
         drop(folder);
         wait::release_interrupts();
         let flame = PathBuf::from(format!("stackglot-{}.html", self.pid()));
-        crate::report::summarise(&by_descriptor(&captures), &flame)
+        crate::report::summarise(&by_descriptor(&captures), &flame, question.output.as_ref())
     }
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use clap::error::ErrorKind;
 use jiff::{Timestamp, civil, tz::TimeZone};
 use stackglot_formats::Grouped;
-use stackglot_model::{Escaped, Patterns, Record, Trigger};
+use stackglot_model::{Escaped, Patterns, Record, Trigger, function_names};
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
@@ -21,6 +21,12 @@ pub(super) struct Filter {
     /// Only records of the threads with this name; `!GLOB` leaves them out. Can be repeated
     #[arg(long, value_name = "GLOB")]
     thread: Vec<String>,
+    /// Only records with a frame of this function or file; `!GLOB` leaves them out. Can be repeated
+    #[arg(long, value_name = "GLOB")]
+    within: Vec<String>,
+    /// Only exceptions, allocations and locks of this class; `!GLOB` leaves them out. Can be repeated
+    #[arg(long, value_name = "GLOB")]
+    class: Vec<String>,
     /// Only records of this trigger. Can be repeated
     #[arg(long, value_delimiter = ',', value_parser = one_of::<Trigger>())]
     trigger: Vec<Trigger>,
@@ -57,6 +63,8 @@ impl Filter {
             filter: self,
             policy: patterns("--policy", &self.policy)?,
             thread: patterns("--thread", &self.thread)?,
+            within: patterns("--within", &self.within)?,
+            class: patterns("--class", &self.class)?,
             refused: Some(Refused::default()),
         })
     }
@@ -67,6 +75,8 @@ pub(super) struct Sieve<'a> {
     filter: &'a Filter,
     policy: Patterns,
     thread: Patterns,
+    within: Patterns,
+    class: Patterns,
     /// Until a record passes.
     refused: Option<Refused>,
 }
@@ -75,19 +85,25 @@ pub(super) struct Sieve<'a> {
 #[derive(Default)]
 struct Refused {
     count: u64,
-    /// Their policies, threads and triggers.
-    names: [BTreeSet<String>; 3],
+    /// Their policies, threads, triggers and classes.
+    names: [BTreeSet<String>; 4],
     span: Option<(SystemTime, SystemTime)>,
 }
 
 impl Sieve<'_> {
     pub(super) fn passes(&mut self, record: &Record) -> bool {
-        let Filter { trigger, since, until, .. } = self.filter;
+        let Filter { trigger, since, until, within, .. } = self.filter;
+        let functions = record.frames.iter().map(|frame| &frame.function);
         let passes = (trigger.is_empty() || trigger.contains(&record.trigger))
             && since.is_none_or(|since| since <= record.time)
             && until.is_none_or(|until| record.time < until)
             && self.policy.accepts([&*record.policy])
-            && self.thread.accepts([&*record.thread.name]);
+            && self.thread.accepts([&*record.thread.name])
+            && self.class.accepts(classes(record))
+            && (within.is_empty()
+                || self.within.accepts(
+                    functions.flat_map(|it| function_names(&it.name, it.file.as_deref())),
+                ));
         match &mut self.refused {
             Some(refused) if !passes => refused.add(record),
             refused => *refused = None,
@@ -106,9 +122,13 @@ impl Sieve<'_> {
         };
         let mut why =
             format!("no record passes the filters, of {} that were read", Grouped(*count));
-        let Filter { policy, thread, trigger, since, until } = self.filter;
-        let kinds =
-            [("policies", policy.len()), ("threads", thread.len()), ("triggers", trigger.len())];
+        let Filter { policy, thread, trigger, class, since, until, .. } = self.filter;
+        let kinds = [
+            ("policies", policy.len()),
+            ("threads", thread.len()),
+            ("triggers", trigger.len()),
+            ("classes", class.len()),
+        ];
         for ((kind, _), names) in kinds.iter().zip(names).filter(|((_, flags), _)| *flags > 0) {
             let listed: Vec<_> =
                 names.iter().take(MAX_LISTED).map(|n| Escaped(n).to_string()).collect();
@@ -124,13 +144,19 @@ impl Sieve<'_> {
     }
 }
 
+/// A guest's exception goes by its JVM name too.
+fn classes(record: &Record) -> impl Iterator<Item = &str> {
+    let thrown = record.exception.iter().flat_map(|it| [Some(&it.class), it.host_class.as_ref()]);
+    thrown.flatten().chain(&record.class).map(|class| &**class)
+}
+
 impl Refused {
     fn add(&mut self, record: &Record) {
         self.count += 1;
         let (first, last) = self.span.unwrap_or((record.time, record.time));
         self.span = Some((first.min(record.time), last.max(record.time)));
         let own = [&*record.policy, &record.thread.name, record.trigger.name()];
-        for (names, name) in self.names.iter_mut().zip(own) {
+        for (names, name) in self.names.iter_mut().zip(own.into_iter().chain(classes(record))) {
             if names.len() <= MAX_LISTED && !names.contains(name) {
                 names.insert(name.to_owned());
             }

@@ -10,7 +10,7 @@ use filter::Filter;
 use input::Inputs;
 use output::Output;
 use stackglot_formats::Report;
-use stackglot_model::{Trigger, routine};
+use stackglot_model::routine;
 use stackglot_policy::Format;
 use stackglot_sinks::write_keeping_earlier;
 use std::io::{self, IsTerminal};
@@ -69,16 +69,21 @@ fn report(Arguments { files, format, output, top, filter }: &Arguments) -> Resul
 }
 
 /// Ends as `stackglot run` does: prints a summary of the captures, and writes a flame graph of their
-/// CPU samples, if there are any.
-pub(crate) fn summarise(captures: &Path, flame: &Path) -> Result<()> {
+/// samples, if there are any. An `output` takes its place, and has every record.
+pub(crate) fn summarise(
+    captures: &Path,
+    flame: &Path,
+    output: Option<&(PathBuf, Format)>,
+) -> Result<()> {
+    let (flame, format) = output.map_or((flame, Format::Flame), |(path, format)| (path, *format));
     let files = [captures.to_owned()];
     let inputs = Inputs::new(&files)?;
     let mut summary = Report::new(Format::Summary, 10, io::stdout().lock());
-    let mut graph = Report::new(Format::Flame, 0, Vec::new());
+    let mut graph = Report::new(format, 0, Vec::new());
     let (mut has_records, mut has_samples) = (false, false);
     inputs.read(|record, line| {
         has_records = true;
-        if record.trigger == Trigger::Cpu {
+        if output.is_some() || !record.trigger.is_of_exceptions() {
             has_samples = true;
             graph.push(record, line)?;
         }
@@ -88,7 +93,8 @@ pub(crate) fn summarise(captures: &Path, flame: &Path) -> Result<()> {
     if has_samples {
         let path = write_keeping_earlier(flame, &graph.finish()?, 0o600)
             .with_context(|| format!("cannot write {}", flame.display()))?;
-        routine(format_args!("the flame graph is in {}", std::path::absolute(path)?.display()));
+        let what = if format == Format::Flame { "flame graph" } else { "profile" };
+        routine(format_args!("the {what} is in {}", std::path::absolute(path)?.display()));
     } else if has_records {
         routine("there is no flame graph, as the JVM ran no code for long enough to be sampled");
     } else {
@@ -97,7 +103,7 @@ pub(crate) fn summarise(captures: &Path, flame: &Path) -> Result<()> {
     Ok(printed.map(drop)?)
 }
 
-fn format_of(path: &Path) -> Option<Format> {
+pub(crate) fn format_of(path: &Path) -> Option<Format> {
     match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
         "html" | "htm" => Some(Format::Flame),
         "folded" | "collapsed" => Some(Format::Folded),

@@ -1,5 +1,6 @@
 //! The hottest functions and the busiest sites, counted in bounded memory.
 
+mod own_code;
 mod print;
 mod units;
 
@@ -9,7 +10,11 @@ use crate::profile::{
     Amount, Kind, Limits, Span, SymbolId, Symbols, UNKNOWN, rank, root_note, subject,
 };
 use foldhash::HashMap;
-use stackglot_model::{Exception, Fate, Frame, Record, ThreadState, Trigger};
+use own_code::Call;
+use stackglot_model::{Exception, Fate, Frame, JvmWork, Record, ThreadState, Trigger};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use strum::VariantArray;
 
 /// The packages of the JDK's own classes. A site in one of them is shown with its caller.
 const JDK_PACKAGES: [&str; 4] = ["java.", "javax.", "jdk.", "sun."];
@@ -28,7 +33,13 @@ struct Section {
     total: Amount,
     functions: HashMap<SymbolId, FunctionCost>,
     sites: HashMap<Site, SiteCost>,
+    /// Of the application's functions.
+    calls: HashMap<Call, Amount>,
     states: HashMap<ThreadState, Amount>,
+    /// Of `wall`: waiting with none of the application's code, such as an idle pool's.
+    idle: Amount,
+    /// The JVM's own work, by name.
+    jvm: BTreeMap<Arc<str>, Amount>,
     unknown: Amount,
     /// Of the functions and sites that were forgotten for lack of room.
     other: Amount,
@@ -43,6 +54,7 @@ struct FunctionCost {
     /// While it was anywhere on the stack.
     total: Amount,
     is_guest: bool,
+    is_app: bool,
     /// The last record in which it was seen, so that recursion counts once.
     seen_in: u64,
 }
@@ -82,10 +94,22 @@ impl Summary {
         let order = |trigger| (trigger != Trigger::Error, rank(trigger));
         let found = self.sections.binary_search_by_key(&order(trigger), |s| order(s.trigger));
         let place = found.unwrap_or_else(|place| {
-            let (total, functions, sites, states, unknown, other) = Default::default();
+            let (total, functions, sites, calls, states, idle, jvm, unknown, other) =
+                Default::default();
             self.sections.insert(
                 place,
-                Section { trigger, total, functions, sites, states, unknown, other },
+                Section {
+                    trigger,
+                    total,
+                    functions,
+                    sites,
+                    calls,
+                    states,
+                    idle,
+                    jvm,
+                    unknown,
+                    other,
+                },
             );
             place
         });
@@ -110,7 +134,10 @@ impl Summary {
     }
 
     fn entries(&self) -> usize {
-        self.sections.iter().map(|section| section.functions.len() + section.sites.len()).sum()
+        self.sections
+            .iter()
+            .map(|section| section.functions.len() + section.sites.len() + section.calls.len())
+            .sum()
     }
 
     /// Forgets at least the colder half of the entries.
@@ -121,15 +148,20 @@ impl Summary {
             shares.extend(
                 totals
                     .chain(section.sites.values().map(|site| &site.amount))
+                    .chain(section.calls.values())
                     .map(|a| a.share_of(section.total)),
             );
         }
         let middle = shares.len() / 2;
         let threshold = *shares.select_nth_unstable_by(middle, f64::total_cmp).1;
-        for Section { total, functions, sites, other, .. } in &mut self.sections {
+        for Section { total, functions, sites, calls, other, .. } in &mut self.sections {
             let is_cold = |amount: &Amount| amount.share_of(*total) <= threshold;
             let forgotten = functions.extract_if(|_, heat| is_cold(&heat.total));
             forgotten.for_each(|(_, heat)| *other += heat.top);
+            let is_kept = |id: &SymbolId| functions.contains_key(id);
+            calls.retain(|call, amount| {
+                !is_cold(amount) && is_kept(&call.function) && call.library.iter().all(is_kept)
+            });
             let forgotten = sites.extract_if(|_, site| is_cold(&site.amount));
             forgotten.for_each(|(_, site)| *other += site.amount);
         }
@@ -173,6 +205,15 @@ impl Section {
         let amount = Amount::of(record);
         if let Some(state) = record.thread.state.filter(|_| self.trigger == Trigger::Wall) {
             *self.states.entry(state).or_default() += amount;
+            if state != ThreadState::Runnable && !record.frames.iter().any(Frame::is_app) {
+                self.idle += amount;
+            }
+        }
+        if let [Frame { function, .. }] = &record.frames[..]
+            && &*function.lang == "jvm"
+            && JvmWork::VARIANTS.iter().any(|work| <&str>::from(work) == &*function.name)
+        {
+            *self.jvm.entry(function.name.clone()).or_default() += amount;
         }
         if let Some(note) = root_note(record).filter(|_| record.frames.is_empty()) {
             let heat = self.functions.entry(symbols.of_text(Kind::Note, note)).or_default();
@@ -181,7 +222,9 @@ impl Section {
         }
         let innermost_guest = record.frames.iter().position(is_running_guest_code);
         for (index, frame) in record.frames.iter().enumerate() {
-            let heat = self.functions.entry(symbols.of_frame(frame)).or_default();
+            let function = symbols.of_frame(frame);
+            let heat = self.functions.entry(function).or_default();
+            heat.is_app |= frame.is_app();
             heat.is_guest |= is_running_guest_code(frame);
             if index == 0 {
                 heat.top += amount;
@@ -191,6 +234,10 @@ impl Section {
             }
             if std::mem::replace(&mut heat.seen_in, serial) != serial {
                 heat.total += amount;
+                if frame.is_app() {
+                    *self.calls.entry(Call::at(record, index, function, symbols)).or_default() +=
+                        amount;
+                }
             }
         }
     }

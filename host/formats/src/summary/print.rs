@@ -1,7 +1,7 @@
 //! A summary as text. Every line but a heading is indented.
 
 use super::units::{self, Grouped, counted};
-use super::{FunctionCost, Place, Section, Site, SiteCost, Summary};
+use super::{FunctionCost, Place, Section, Site, SiteCost, Summary, own_code};
 use crate::profile::{Amount, Kind, OTHER, words};
 use stackglot_model::{Escaped, Trigger, place};
 use std::cmp::Reverse;
@@ -19,6 +19,8 @@ impl Summary {
             let gap = if index > 0 && lead.is_empty() { "\n" } else { "" };
             writeln!(out, "{gap}{lead}{}", self.heading(section))?;
             if matches!(section.trigger, Trigger::Cpu | Trigger::Wall) {
+                self.write_jvm_work(section, out)?;
+                self.write_own_code(section, out)?;
                 self.write_functions(section, out)?;
             } else {
                 self.write_sites(section, out)?;
@@ -55,6 +57,51 @@ impl Summary {
             heading += &format!("; {} with an unknown stack", section.percent(section.unknown));
         }
         heading
+    }
+
+    fn write_jvm_work(&self, section: &Section, out: &mut dyn Write) -> io::Result<()> {
+        let (mut all, mut sum): (Vec<_>, _) = (section.jvm.iter().collect(), Amount::default());
+        all.sort_by_key(|(_, amount)| Reverse(section.size(**amount)));
+        all.iter().for_each(|(_, amount)| sum += **amount);
+        let parts: Vec<_> =
+            all.iter().map(|(name, it)| format!("{} {name}", section.percent(**it))).collect();
+        match sum.share_of(section.total) {
+            0.5.. => writeln!(
+                out,
+                "  Most of it is the JVM's own work, not the program's code: {}",
+                parts.join(", ")
+            ),
+            _ if parts.is_empty() => Ok(()),
+            _ => writeln!(out, "  The JVM's own work: {}", parts.join(", ")),
+        }
+    }
+
+    fn write_own_code(&self, section: &Section, out: &mut dyn Write) -> io::Result<()> {
+        let own = section.functions.iter().filter(|(_, cost)| cost.is_app);
+        let own = first(own.collect(), self.limits.rows, |&(&id, cost)| {
+            (Reverse(section.size(cost.total)), self.symbols.get(id))
+        });
+        if own.is_empty() {
+            return Ok(());
+        }
+        if !section.idle.is_zero() {
+            writeln!(
+                out,
+                "  {} is threads that wait outside your code, as idle pools do",
+                section.percent(section.idle)
+            )?;
+        }
+        writeln!(out, "  {:>7} {:>7}  your function, at its hottest line", "", "total")?;
+        for (&id, cost) in own {
+            let call = own_code::hottest(&section.calls, id, |amount| section.size(amount));
+            let library = call
+                .and_then(|it| it.library)
+                .map(|it| format!(" -> {}", shortened(&self.symbols.get(it).name)));
+            let (total, place) =
+                (section.percent(cost.total), self.place((id, call.and_then(|it| it.line))));
+            writeln!(out, "  {:>7} {total:>7}  {place}{}", "", library.unwrap_or_default())?;
+        }
+        Ok(())
     }
 
     /// Guest functions have a table of their own, where `self` includes the Java and the builtins

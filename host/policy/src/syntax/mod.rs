@@ -9,7 +9,7 @@ use crate::{Format, MAX_DEPTH, Rate};
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub(crate) use shapes::{At, List, NameOr, Table, Word};
-use stackglot_model::{Trigger, View};
+use stackglot_model::{ThreadState, Trigger, View};
 use std::collections::BTreeMap;
 use std::time::Duration;
 pub(crate) use values::{Amount, Config, Grant, Text, Trace, Unlisted};
@@ -111,6 +111,8 @@ pub(crate) struct Policy {
     pub(crate) within: Option<List<String>>,
     /// Globs on an exception's message. `!` excludes.
     pub(crate) message_matches: Option<List<String>>,
+    /// For `wall`: only threads in these states.
+    pub(crate) state: Option<List<Word<ThreadState>>>,
     /// The most frames shown. Default: 1024.
     pub(crate) depth: Option<Integer<1, { MAX_DEPTH as i64 }>>,
     /// Which frames are shown. Default: `mixed`.

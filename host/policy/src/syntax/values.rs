@@ -21,6 +21,11 @@ impl Words for View {
     const ALL: &[Self] = Self::VARIANTS;
 }
 
+impl Words for stackglot_model::ThreadState {
+    const WHAT: &str = "state";
+    const ALL: &[Self] = Self::VARIANTS;
+}
+
 impl Words for Format {
     const WHAT: &str = "format";
     const ALL: &[Self] = Self::VARIANTS;

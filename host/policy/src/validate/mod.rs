@@ -148,6 +148,7 @@ impl<'a> Validator<'a> {
             thread: table.thread.map(patterns).transpose()?,
             within: table.within.map(patterns).transpose()?,
             message_matches: table.message_matches.map(patterns).transpose()?,
+            state: table.state.map(|list| list.items.iter().map(|it| it.value.0).collect()),
             depth,
             frames: table.frames.map(|view| view.0).unwrap_or_default(),
             decide: decide.transpose()?,

@@ -18,6 +18,7 @@ pub(super) fn check_keys(table: &syntax::Policy) -> Result<(), Fault> {
             &[Exception, Error],
         ),
         ("trace", table.trace.as_ref().map(|key| &key.span), &[Exception]),
+        ("state", table.state.as_ref().map(|key| &key.span), &[Wall]),
         ("tag", table.tag.as_ref().map(|key| &key.span), &[Mark]),
         ("interval", table.interval.as_ref().map(|key| &key.span), &[Cpu, Wall, Alloc]),
         ("threshold", table.threshold.as_ref().map(|key| &key.span), &[Lock]),

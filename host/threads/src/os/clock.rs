@@ -19,6 +19,19 @@ pub fn cpu_time(kernel_id: i32) -> Option<u64> {
     read_clock(clock_of(kernel_id))
 }
 
+/// In nanoseconds, for all of its threads, also those that have ended.
+pub fn process_cpu_time() -> u64 {
+    read_clock(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0)
+}
+
+/// The nanoseconds between two of the kernel's ticks.
+pub fn tick() -> u64 {
+    let mut time = timespec(0);
+    // SAFETY: the call writes one struct.
+    unsafe { libc::clock_getres(libc::CLOCK_MONOTONIC_COARSE, &mut time) };
+    time.tv_nsec as u64
+}
+
 /// In nanoseconds.
 pub fn now() -> u64 {
     read_clock(libc::CLOCK_MONOTONIC).unwrap_or(0)

@@ -1,0 +1,107 @@
+//! The CPU time that the process uses outside the application's threads, from CPU clocks.
+
+use crate::registry;
+use foldhash::{HashMap, HashSet};
+use stackglot_model::JvmWork;
+use stackglot_threads::os::{cpu_time, process_cpu_time};
+use strum::VariantArray;
+
+/// How HotSpot's threads are named, by their start.
+const NAMES: [(JvmWork, &[&str]); 2] = [
+    (
+        JvmWork::Gc,
+        &[
+            "GC Thread#",
+            "G1 ",
+            "RuntimeWorker#",
+            "Shenandoah ",
+            "StringDedup",
+            "XDriver",
+            "XWorker",
+            "ZDirector",
+            "ZDriver",
+            "ZStat",
+            "ZUncommitter",
+            "ZUnmapper",
+            "ZWorker",
+        ],
+    ),
+    (JvmWork::Jit, &["C1 Compiler", "C2 Compiler", "JVMCI", "Sweeper thread"]),
+];
+/// The serial collector has no thread of its own, and runs on this one.
+const VM_THREAD: &str = "VM Thread";
+/// A new thread has its parent's name until it has run for a moment, in nanoseconds.
+const NAMED_AFTER: u64 = 200_000;
+
+pub(crate) struct JvmTime {
+    /// The process's clock when sampling began.
+    start: u64,
+    /// By kernel id: what a thread does, and its clock as last read.
+    threads: HashMap<i32, (Option<JvmWork>, u64)>,
+    /// Both by kind of work.
+    used: [u64; 3],
+    reported: [u64; 3],
+}
+
+impl JvmTime {
+    /// With `since_start`, what the process has used so far counts too.
+    pub(crate) fn new(since_start: bool) -> Self {
+        let (start, threads, used, reported) = Default::default();
+        let mut time = Self { start, threads, used, reported };
+        if !since_start {
+            time.read_threads(&HashSet::default());
+            (time.start, time.used) = (process_cpu_time(), [0; 3]);
+        }
+        time
+    }
+
+    /// The nanoseconds since the last call, in whole intervals. What no thread accounts for is the VM's.
+    pub(crate) fn take(&mut self, interval: u64) -> Option<Vec<(JvmWork, u64)>> {
+        // Read first, so that time which passes meanwhile is not taken for the VM's.
+        let total = process_cpu_time() - self.start;
+        let (sampled, kernel_ids) =
+            registry::with(|it| (it.timers.used(), it.timers.kernel_ids()))?;
+        self.read_threads(&kernel_ids);
+        let [gc, jit, vm] = &mut self.used;
+        *vm = total.saturating_sub(sampled + *gc + *jit);
+        let due = JvmWork::VARIANTS.iter().map(|&work| {
+            let reported = &mut self.reported[work as usize];
+            let due = self.used[work as usize].saturating_sub(*reported) / interval * interval;
+            *reported += due;
+            (work, due)
+        });
+        Some(due.filter(|(_, due)| *due > 0).collect())
+    }
+
+    fn read_threads(&mut self, sampled: &HashSet<i32>) -> Option<()> {
+        let ids = std::fs::read_dir("/proc/self/task").ok()?.flatten();
+        let ids: Vec<i32> = ids.filter_map(|it| it.file_name().to_str()?.parse().ok()).collect();
+        let (mut known, mut vm_thread) = (std::mem::take(&mut self.threads), None);
+        let mut has_collector = known.values().any(|(work, _)| *work == Some(JvmWork::Gc));
+        for id in ids.into_iter().filter(|id| !sampled.contains(id)) {
+            let thread = known.remove(&id).or_else(|| {
+                let name = std::fs::read_to_string(format!("/proc/self/task/{id}/comm")).ok()?;
+                let work = work_of(&name);
+                has_collector |= work == Some(JvmWork::Gc);
+                vm_thread = vm_thread.or(name.starts_with(VM_THREAD).then_some(id));
+                let is_named =
+                    work.is_some() || vm_thread == Some(id) || cpu_time(id)? > NAMED_AFTER;
+                is_named.then_some((work, 0))
+            });
+            self.threads.extend(thread.map(|thread| (id, thread)));
+        }
+        self.threads
+            .extend(vm_thread.filter(|_| !has_collector).map(|id| (id, (Some(JvmWork::Gc), 0))));
+        for (id, (work, last)) in &mut self.threads {
+            if let Some((work, now)) = work.and_then(|work| Some((work, cpu_time(*id)?))) {
+                self.used[work as usize] += now.saturating_sub(std::mem::replace(last, now));
+            }
+        }
+        Some(())
+    }
+}
+
+fn work_of(name: &str) -> Option<JvmWork> {
+    let is_it = |(_, starts): &(_, &[&str])| starts.iter().any(|start| name.starts_with(start));
+    NAMES.into_iter().find(is_it).map(|(work, _)| work)
+}
