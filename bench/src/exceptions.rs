@@ -9,7 +9,7 @@ const POLICY: &str = r#"
 sink.out = { format = "jsonl", path = "/dev/null" }
 policy = [
   { name = "captured", class = "Throws$Captured", on = "exception", to = "out" },
-  { name = "errors", class = ["Throws$Watched", "Throws$Counted"], on = "error", to = "out" },
+  { name = "errors", class = "Throws$Watched", on = "error", to = "out" },
   { name = "counted", class = "Throws$Counted", on = "exception", to = "out", decide = "first-seen", rate = "10/s" },
   { name = "leased", class = "Throws$Leased", on = "exception", to = "out", decide = { plugin = "counting", config = { lease = 100000 } } },
   { name = "fresh", class = "Throws$Fresh", on = "exception", to = "out", decide = "counting" },
@@ -52,7 +52,7 @@ pub fn costs() {
             "No agent",
             "No policy matches",
             "An `error` policy",
-            "And its site counted",
+            "Its site counted",
             "Captured",
             "Control",
         ],

@@ -37,7 +37,7 @@ pub struct Capture {
 }
 
 /// What the JVM does for itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum JvmWork {
     /// The collector.

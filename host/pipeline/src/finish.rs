@@ -205,6 +205,7 @@ impl Facts for Finishing<'_> {
         // What has ended a thread is counted apart, and so is each cause that one place wraps.
         let cause = self.exception.root_cause().map(|it| &it.class);
         let class = fate.map_or(self.name.hash, |fate| hash((self.name.hash, fate, cause)));
+        let class = capture.jvm_work.map_or(class, |work| hash((class, work)));
         let site = match self.resolution.site(view) {
             Site::Known(site) | Site::SoFar(site) => hash((class, site)),
             in_state => {

@@ -3,6 +3,7 @@
 mod api;
 mod errors;
 mod heap;
+mod last_site;
 mod makers;
 mod now;
 mod offer;

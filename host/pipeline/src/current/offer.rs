@@ -1,5 +1,6 @@
 //! Takes an event through match, decide and rate as far as its thread can, and queues its capture.
 
+use super::last_site::LastSite;
 use super::now::place_contexts;
 use super::probe::Probe;
 use super::{makers, screen, slots};
@@ -52,7 +53,7 @@ pub(crate) fn offer<T: EventThread>(
             Some(false) => false,
             has_message => match probe.is_within_before_locals(index) {
                 Some(true) if is_named && has_message.is_some() => {
-                    gate.advance(&mut claim, &mut probe)
+                    advance(rules, &mut probe, &mut claim)
                 }
                 is_within => is_within != Some(false),
             },
@@ -69,6 +70,22 @@ pub(crate) fn offer<T: EventThread>(
         queue.note_overflow();
         drop_claims(&rules.gates, &claims, probe.name());
     }
+}
+
+#[inline]
+fn advance<T: EventThread>(
+    rules: &Arc<RuleSet>,
+    probe: &mut Probe<'_, T>,
+    claim: &mut Claim,
+) -> bool {
+    let gate = &rules.gates[claim.policy];
+    let last = (gate.needs_site() && probe.event.throwable.is_some())
+        .then(|| LastSite::take(rules, probe, claim));
+    let goes_on = gate.advance(claim, probe);
+    if let Some(last) = last.filter(|_| !goes_on) {
+        last.keep(rules, probe, claim);
+    }
+    goes_on
 }
 
 /// The policies that want the event, as far as its class and its thread tell.

@@ -27,15 +27,28 @@ pub(super) struct Probe<'a, T: EventThread> {
     pub(super) thread_name: Option<String>,
     message: Option<String>,
     pub(super) walk: Option<Walk<T::Stack>>,
-    site: Option<(View, Option<u64>)>,
+    pub(super) site: Option<(View, Option<u64>)>,
+    /// The frames so far have settled it, with no guest's state.
+    pub(super) has_plain_site: bool,
 }
 
 impl<'a, T: EventThread> Probe<'a, T> {
     #[inline]
     pub(super) fn new(rules: &'a RuleSet, class: &'a ClassMatch, event: &'a Event<'a, T>) -> Self {
-        let (heap, (kind, thread_name, message, walk, site)) =
+        let (heap, (kind, thread_name, message, walk, site, has_plain_site)) =
             (LazyHeap::new(event), Default::default());
-        let mut probe = Self { rules, class, event, kind, heap, thread_name, message, walk, site };
+        let mut probe = Self {
+            rules,
+            class,
+            event,
+            kind,
+            heap,
+            thread_name,
+            message,
+            walk,
+            site,
+            has_plain_site,
+        };
         if class.family.as_ref().is_some_and(|it| rules.resolver.guests[it.guest].may_read_heap()) {
             probe.kind = probe.find_kind();
         }
@@ -136,7 +149,9 @@ impl<'a, T: EventThread> Probe<'a, T> {
         }
         let (class, rules) = (self.name()?.hash, self.rules);
         let has_backtrace = self.backtrace_plan().is_some();
-        let site = match self.walk()?.site(&rules.resolver, view) {
+        let site = self.walk()?.site(&rules.resolver, view);
+        self.has_plain_site = matches!(site, Site::Known(_)) && self.class.family.is_none();
+        let site = match site {
             _ if has_backtrace => None,
             Site::Known(site) | Site::SoFar(site) => Some(hash((class, site))),
             Site::InState(start, guest) => {

@@ -34,11 +34,28 @@ impl<S: Stack> Walk<S> {
         let roles = (!resolver.guests.is_empty()).then(|| resolver.roles(stack.methods()));
         let (frames, skipped) = (frames::take(), event.hook_frames);
         let mut walk = Self { stack, frames, skipped, progress: WalkEnd::Limit, roles };
-        if !lineage.is_empty() {
-            walk.skip("fillInStackTrace", lineage);
-            walk.skip("<init>", lineage);
-        }
+        walk.skip_constructors(lineage);
         Some(walk)
+    }
+
+    #[inline]
+    pub(super) fn skip_constructors(&mut self, lineage: &[Arc<str>]) {
+        if !lineage.is_empty() {
+            self.skip("fillInStackTrace", lineage);
+            self.skip("<init>", lineage);
+        }
+    }
+
+    /// Those so far, with the skipped ones.
+    pub(super) fn all_frames(&self) -> &[HostFrame] {
+        &self.frames
+    }
+
+    /// For a walk that has just begun.
+    #[inline]
+    pub(super) fn starts_with(&mut self, frames: &[HostFrame]) -> bool {
+        self.extend_by(frames.len().saturating_sub(self.skipped));
+        self.frames == frames
     }
 
     #[inline]
