@@ -9,4 +9,4 @@
 
 (ex-data (attempt "only caught"))
 (Throwable->map (attempt "logged"))
-(refuse "ends the program" 8)
+(when *command-line-args* (refuse "ends the program" 8))

@@ -185,6 +185,7 @@ fn in_clojure_with_its_data_and_variables() {
         "-Dclojure.main.report=stderr",
         "clojure.main",
         &file("reports.clj"),
+        "fail",
     ];
     java(&scene, 21, &runtime("clojure-1.12"), &arguments).code(1);
     let records = scene.records();

@@ -14,9 +14,12 @@ pub(crate) static LOCALS: Recent<PendingLocals> = Recent::new(64, usize::MAX);
 /// What is looked for is usually among so many of the newest.
 const NEWEST: usize = 16;
 
+/// A hash of its class, its bytes, and the throwable with its value.
+type Entry<V> = (u32, usize, Arc<(Weak, V)>);
+
 pub(crate) struct Recent<V> {
-    /// Newest first, each with a hash of its class and its bytes; and the sum of those.
-    entries: Mutex<(VecDeque<(u32, usize, Arc<(Weak, V)>)>, usize)>,
+    /// Newest first, and the sum of their bytes.
+    entries: Mutex<(VecDeque<Entry<V>>, usize)>,
     max_count: usize,
     max_bytes: usize,
 }

@@ -81,8 +81,8 @@ impl<'a> Getters<'a> {
     ) -> Exception {
         let (mut exception, env) = (Exception::default(), self.env);
         match (with_messages && is_computed).then(|| self.evaluate(throwable, GETTERS[0])) {
-            // SAFETY: it is a `Throwable`, whose message is a `String`.
             None if with_messages => {
+                // SAFETY: it is a `Throwable`, whose message is a `String`.
                 exception.message = unsafe { env.text_field(throwable, self.fields.message) }
             }
             None | Some(Some(Answer::Null)) => {}

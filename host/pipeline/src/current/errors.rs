@@ -78,7 +78,7 @@ impl Reports {
     }
 
     fn admit(&self, bucket: usize, now: u64) -> bool {
-        let start = now / SECOND << 32;
+        let start = (now / SECOND) << 32;
         let count = |word: u64| {
             Some(word.max(start) + 1).filter(|next| *next <= start + ORIGINS_PER_SECOND)
         };

@@ -1,7 +1,8 @@
 ;; Runs each line of a file, and prints its exception's class, message and causes as Clojure gives them.
 (require 'clojure.edn 'clojure.string)
 
-(doseq [line (clojure.string/split-lines (slurp (first *command-line-args*)))]
+(doseq [file *command-line-args*
+        line (clojure.string/split-lines (slurp file))]
   (let [way (eval (list 'fn [] (read-string line)))]
     (try
       (way)

@@ -3,7 +3,7 @@ def ways = new GroovyShell().evaluate('[' + new File(args[0]).readLines().collec
 ways.each { way ->
     try {
         way()
-    } catch (Exception | AssertionError thrown) {
+    } catch (Exception | AssertionError thrown) { // codenarc-disable-line CatchException
         for (Throwable link = thrown; link != null; link = link.cause) {
             print "${link.class.name}\u001f${link.message == null ? '-' : link.message}\u001f"
         }
