@@ -259,7 +259,8 @@ impl<M: Default> Pipeline<M> {
         let current = installed.map(|Prepared { rules, gates, plugins }| {
             let awake = plugins.iter().filter(|plugin| state.is_awake(&***plugin));
             let mut awake = Resolver::new(awake.cloned(), self.locals);
-            awake.application = Application::new(rules.app.clone(), self.shared.class_path.clone());
+            awake.application =
+                Application::new(rules.app.clone(), self.shared.class_path.clone(), plugins);
             let earlier =
                 self.shared.current.load().as_ref().map(|current| current.resolver.clone());
             let resolver = earlier.filter(|earlier| earlier.is_same(&awake));

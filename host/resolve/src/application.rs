@@ -1,7 +1,8 @@
 //! Tells the user's own code from its dependencies, the JDK and each language's library.
 
 use crate::guest::Guest;
-use crate::manifest::is_of_the_jdk;
+use crate::manifest::{Globs, is_of_the_jdk};
+use crate::plugin::Plugin;
 use stackglot_model::{Cache, Code, Function, Method, Patterns};
 use std::sync::Arc;
 
@@ -18,6 +19,8 @@ pub struct Application {
     pub patterns: Option<Patterns>,
     /// Without it, every class outside the JDK is the user's.
     sources: Option<Arc<dyn Sources>>,
+    /// Each language's own code, also before its plugin has woken.
+    libraries: Vec<Globs>,
     /// By the start of a package: whether a class there has been the user's. For functions that have no
     /// class of their own on the stack.
     roots: Cache<(String, bool), (), 4096>,
@@ -27,8 +30,13 @@ pub struct Application {
 
 impl Application {
     /// `patterns` overrule `sources`.
-    pub fn new(patterns: Option<Patterns>, sources: Arc<dyn Sources>) -> Self {
-        Self { patterns, sources: Some(sources), ..Self::default() }
+    pub fn new(
+        patterns: Option<Patterns>,
+        sources: Arc<dyn Sources>,
+        plugins: &[Arc<dyn Plugin>],
+    ) -> Self {
+        let libraries = plugins.iter().map(|plugin| plugin.manifest().library.clone()).collect();
+        Self { patterns, sources: Some(sources), libraries, ..Self::default() }
     }
 
     /// Of a method under its JVM name.
@@ -49,8 +57,9 @@ impl Application {
         name: &str,
         can_wait: bool,
     ) -> Option<Code> {
-        let is_library = |guest: &Guest| guest.manifest().library.matches(name);
-        if is_of_the_jdk(&method.class) || guests.iter().any(is_library) {
+        let mut libraries =
+            self.libraries.iter().chain(guests.iter().map(|it| &it.manifest().library));
+        if is_of_the_jdk(&method.class) || libraries.any(|it| it.matches(name)) {
             return Some(Code::Platform);
         }
         let code = self.sources.as_ref().map_or(Some(Code::App), |it| it.code(method, can_wait))?;

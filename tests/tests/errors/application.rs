@@ -55,3 +55,18 @@ fn in_folders_jars_and_fat_jars() {
     assert_eq!(own("app = 'Parser.java'", "-jar fat.jar"), ["org.lib.Parser.parse"]);
     assert_eq!(own("app = '!org.*'", "-cp app:lib org.lib.Launcher"), ["com.shop.web.Main.main"]);
 }
+
+#[test]
+fn a_runtime_is_not_the_application_even_before_its_plugin_wakes() {
+    let scene = Scene::with_policy(
+        &capture_policy("depth = 256").replace("on = 'exception'", "on = 'cpu'\ninterval = '2ms'"),
+    );
+    let mut java = scene.run(Jdk::get(21).java());
+    java.args([QUICK, "-jar", &runtime("jruby-9.4"), "--disable-gems", "-e", "1"])
+        .finish()
+        .success();
+    let records = scene.records();
+    let own = records.iter().flat_map(all_frames).filter(|frame| frame["app"] == true);
+    let own = Vec::from_iter(own.filter(|frame| frame["file"] != "-e"));
+    assert!(records.len() > 100 && own.is_empty(), "{own:?}");
+}
