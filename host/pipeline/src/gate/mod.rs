@@ -173,11 +173,12 @@ impl Gate {
             claim.stage = Stage::Admitted { depth, weight };
             return Some(true);
         }
+        // First, or the worker could take the weight for that of a site whose capture was lost.
+        let is_held =
+            is_new && (is_wanted || self.shows_every_site()) && !site.has_stack.swap(true, Relaxed);
         ledger.owe(site, claim.own);
         claim.stage = Stage::Held { depth };
-        Some(
-            is_new && (is_wanted || self.shows_every_site()) && !site.has_stack.swap(true, Relaxed),
-        )
+        Some(is_held)
     }
 
     #[inline]
