@@ -97,7 +97,8 @@ impl LoadedClass {
             }
             last.is_replaced.store(true, Ordering::Release);
         }
-        if !versions.is_empty() {
+        // The one before may have been forgotten, or never seen.
+        if !versions.is_empty() || metaspace.reader().version(self.klass) != Ok(0) {
             REPLACEMENTS.fetch_add(1, Ordering::SeqCst);
         }
         let version = Arc::new(ClassVersion {
