@@ -9,7 +9,7 @@ use crate::timers::Unsampled;
 use atomic_refcell::AtomicRefCell;
 use stackglot_jvm::JniHeap;
 use stackglot_model::{
-    Capture, GuestState, HostFrame, Snapshot, Thread, ThreadState, Trigger, WalkEnd, notice,
+    Capture, GuestState, HostFrame, Snapshot, Thread, ThreadState, WalkEnd, notice,
 };
 use stackglot_plan::Heap;
 use stackglot_unwind::{FrameBuffer, UnresolvedMethod, chunks};
@@ -36,6 +36,8 @@ struct Stack {
     states: Vec<GuestState>,
     /// The id and the name of a virtual thread.
     mounted: Option<(i64, String)>,
+    /// That of the platform thread.
+    name: Option<String>,
 }
 
 impl<'a> Collector<'a> {
@@ -88,16 +90,13 @@ impl<'a> Collector<'a> {
 
     /// Reports the CPU time of the JVM's own threads.
     pub(crate) fn add_jvm_time(&self, time: &mut JvmTime) -> Option<()> {
-        for (work, cpu) in time.take(self.session.schedule.cpu?)? {
-            let thread = Thread { name: <&str>::from(work).to_owned(), ..Thread::default() };
-            let capture = Capture::new(thread, self.context.walker.methods.clone());
-            self.context.sink.accept(
-                Trigger::Cpu,
-                cpu,
-                Capture { is_whole: true, jvm_work: Some(work), ..capture },
-            );
-        }
-        Some(())
+        let sampled = || registry::with(|it| (it.timers.used(), it.timers.kernel_ids()));
+        time.report(
+            self.session.schedule.cpu?,
+            sampled,
+            &*self.context.sink,
+            self.context.walker.methods.clone(),
+        )
     }
 
     /// Lets handlers read the name of this thread, and of those of its class.
@@ -108,6 +107,17 @@ impl<'a> Collector<'a> {
         heap.reference(&heap.thread()?, "name");
         classes.add_read_by(env, &heap);
         Some(())
+    }
+
+    /// Once a thread has been renamed, it waits for its name to be read where its handler cannot do that.
+    fn note_name(&self, slot: usize, name: &str) -> Option<()> {
+        let earlier = registry::get(slot)?.name.lock().replace(name.to_owned());
+        match earlier {
+            None => self.learn_class(slot),
+            Some(earlier) => {
+                (earlier != name).then(|| SLOTS[slot].is_renamed.store(true, Ordering::Relaxed))
+            }
+        }
     }
 
     fn identify(&self, slot: usize) -> Option<Thread> {
@@ -128,17 +138,15 @@ impl<'a> Collector<'a> {
             let stack = sample.wait.and_then(|_| completed.next()?);
             if last.as_ref().is_none_or(|(slot, _)| *slot != sample.slot) {
                 last = self.identify(sample.slot).map(|thread| (sample.slot, thread));
-                if sample.name.is_none() {
-                    self.learn_class(sample.slot);
-                }
+                last.as_ref().and_then(|(slot, thread)| self.note_name(*slot, &thread.name));
             }
             if let Some((_, thread)) = &last {
-                let stack = stack.unwrap_or_else(|| Stack::of(buffer, sample));
-                let name = |name| String::from_utf8_lossy(&buffer.bytes.0[name]).into_owned();
-                let thread = sample.name.clone().map_or_else(
-                    || thread.clone(),
-                    |it| Thread { name: name(it), ..thread.clone() },
-                );
+                let mut stack = stack.unwrap_or_else(|| Stack::of(buffer, sample));
+                let name = stack.name.take().unwrap_or_else(|| thread.name.clone());
+                if name != thread.name {
+                    SLOTS[sample.slot].is_renamed.store(true, Ordering::Relaxed);
+                }
+                let thread = Thread { name, ..thread.clone() };
                 self.report(&buffer.context, sample, stack, thread);
             }
         }
@@ -171,6 +179,7 @@ impl<'a> Collector<'a> {
                 );
             }
         }
+        stack.name = stack.name.or_else(|| outer.text(&outer.thread()?, "name"));
         stack.states = plans.read(&heap, &stack.frames);
         let is_in_time = state.end_wait(wait);
 
@@ -185,7 +194,7 @@ impl<'a> Collector<'a> {
     }
 
     fn report(&self, context: &Context, sample: &RawSample, stack: Stack, platform: Thread) {
-        let Stack { mut frames, unresolved, end, states, mounted } = stack;
+        let Stack { mut frames, unresolved, end, states, mounted, .. } = stack;
         let RawSample { slot, time, moment, weight, .. } = *sample;
         // The frames of some virtual thread, which was not identified in time.
         let is_unowned = SLOTS[slot].is_carrier.load(Ordering::Relaxed)
@@ -210,7 +219,8 @@ impl<'a> Collector<'a> {
         let frames = Capture::of_frames(context.walker.methods.clone(), frames, is_whole);
         deliver(&*context.sink, Capture { time, moment, thread, states, ..frames }, weight, cause);
         if weight.cpu > 0 && SLOTS[slot].wants_perf_event.swap(false, Ordering::Relaxed) {
-            registry::open_perf_event(slot);
+            let has_none = registry::open_perf_event(slot).is_none();
+            SLOTS[slot].has_only_a_timer.store(has_none, Ordering::Release);
         }
     }
 }
@@ -248,14 +258,14 @@ impl Stack {
         let plans = buffer.context.sink.plans().all();
         let state =
             |(plan, range): &(usize, _)| plans[*plan].state(Snapshot(bytes(range).to_vec()));
-        let mounted =
-            |(id, name): &(_, _)| (*id, String::from_utf8_lossy(bytes(name)).into_owned());
+        let text = |range: &Range<usize>| String::from_utf8_lossy(bytes(range)).into_owned();
         Self {
             frames: buffer.frames[sample.frames.clone()].to_vec(),
             unresolved: buffer.unresolved[sample.unresolved.clone()].to_vec(),
             end: sample.end,
             states: buffer.states[sample.states.clone()].iter().map(state).collect(),
-            mounted: sample.mounted.as_ref().map(mounted),
+            mounted: sample.mounted.as_ref().map(|(id, name)| (*id, text(name))),
+            name: sample.name.as_ref().map(text),
         }
     }
 }

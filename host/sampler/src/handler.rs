@@ -6,7 +6,7 @@ use crate::buffer::{BUFFERS, MAX_NAME, MAX_STATE_BYTES, MAX_STATES, RawSample, S
 use crate::perf_event;
 use crate::session::{LOST, Weight, wake};
 use crate::slot::SLOTS;
-use crate::timers::KERNEL_STRIDE;
+use crate::weight;
 use stackglot_jvm::{Address, Jvm, RawHeap, VmThread};
 use stackglot_model::clock::own_cpu_time;
 use stackglot_model::{Moment, PlanError, WalkEnd};
@@ -28,21 +28,14 @@ const THROTTLE_FACTOR: u64 = 2;
 static WAITING: AtomicUsize = AtomicUsize::new(0);
 
 pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
-    let Interrupted { thread: address, registers } = interrupted;
+    let Interrupted { thread: address, registers, .. } = interrupted;
     let slot = match source {
-        Source::Timer(Purpose::Cpu(slot) | Purpose::Wall(slot), _) => slot,
-        Source::Timer(Purpose::Hold(_), _) => return None,
+        Source::Timer(Purpose::Cpu(slot) | Purpose::Wall(slot), ..) => slot,
+        Source::Timer(Purpose::Hold(_), ..) => return None,
         Source::PerfEvent(descriptor) => perf_event::on_signal(descriptor)?,
     };
     let state = SLOTS.get(slot).filter(|state| state.address.load(Ordering::Acquire) == address)?;
-    let intervals = match source {
-        Source::PerfEvent(_) => 1,
-        Source::Timer(Purpose::Cpu(_), ticks) if !state.has_perf_event.load(Ordering::Acquire) => {
-            ticks
-        }
-        Source::Timer(Purpose::Cpu(_), ticks) if registers.was_in_kernel() => ticks * KERNEL_STRIDE,
-        Source::Timer(..) => 0,
-    };
+    let intervals = weight::intervals(source, &interrupted, state);
     let early = state.due_until.swap(0, Ordering::AcqRel);
     let early = (early > 0).then(|| early.checked_sub(own_cpu_time().as_nanos() as u64)).flatten();
     if intervals == 0 && early.is_none() && state.pending_wall.load(Ordering::Acquire) == 0 {
@@ -71,7 +64,9 @@ pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
     state.sampled_cpu.fetch_add(sample.weight.cpu, Ordering::Relaxed);
 
     sample.name = read_name(buffer, thread);
-    let needs_jni = needs_heap(buffer, &sample) && read_heap(buffer, &mut sample, thread).is_none();
+    let lacks_name = sample.name.is_none() && state.is_renamed.load(Ordering::Relaxed);
+    let needs_jni = needs_heap(buffer, &sample) && read_heap(buffer, &mut sample, thread).is_none()
+        || lacks_name;
     let now = os::now();
     state.throttled_until.store(now + THROTTLE_FACTOR * (now - start), Ordering::Relaxed);
     let may_wait = |waiting| (waiting < MAX_WAITING).then_some(waiting + 1);

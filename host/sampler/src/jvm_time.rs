@@ -1,9 +1,10 @@
 //! The CPU time that the process uses outside the application's threads, from CPU clocks.
 
-use crate::registry;
+use crate::session::SampleSink;
 use foldhash::{HashMap, HashSet};
-use stackglot_model::JvmWork;
+use stackglot_model::{Capture, JvmWork, Methods, Thread, Trigger};
 use stackglot_threads::os::{cpu_time, process_cpu_time};
+use std::sync::Arc;
 use strum::VariantArray;
 
 /// How HotSpot's threads are named, by their start.
@@ -55,22 +56,36 @@ impl JvmTime {
         time
     }
 
-    /// The nanoseconds since the last call, in whole intervals. What no thread accounts for is the VM's.
-    pub(crate) fn take(&mut self, interval: u64) -> Option<Vec<(JvmWork, u64)>> {
+    /// Reports the time since the last call, in whole intervals. What no thread accounts for is the VM's.
+    /// `sampled` gives the CPU time of the application's threads, and those of their ids that are known.
+    pub(crate) fn report(
+        &mut self,
+        interval: u64,
+        sampled: impl FnOnce() -> Option<(u64, HashSet<i32>)>,
+        sink: &dyn SampleSink,
+        methods: Arc<dyn Methods>,
+    ) -> Option<()> {
         // Read first, so that time which passes meanwhile is not taken for the VM's.
         let total = process_cpu_time() - self.start;
-        let (sampled, kernel_ids) =
-            registry::with(|it| (it.timers.used(), it.timers.kernel_ids()))?;
+        let (sampled, kernel_ids) = sampled()?;
         self.read_threads(&kernel_ids);
         let [gc, jit, vm] = &mut self.used;
         *vm = total.saturating_sub(sampled + *gc + *jit);
-        let due = JvmWork::VARIANTS.iter().map(|&work| {
+        for &work in JvmWork::VARIANTS {
             let reported = &mut self.reported[work as usize];
             let due = self.used[work as usize].saturating_sub(*reported) / interval * interval;
             *reported += due;
-            (work, due)
-        });
-        Some(due.filter(|(_, due)| *due > 0).collect())
+            if due > 0 {
+                let thread = Thread { name: <&str>::from(work).to_owned(), ..Thread::default() };
+                let capture = Capture::new(thread, methods.clone());
+                sink.accept(
+                    Trigger::Cpu,
+                    due,
+                    Capture { is_whole: true, jvm_work: Some(work), ..capture },
+                );
+            }
+        }
+        Some(())
     }
 
     fn read_threads(&mut self, sampled: &HashSet<i32>) -> Option<()> {

@@ -17,6 +17,7 @@ mod session;
 mod slot;
 mod timers;
 mod wall;
+mod weight;
 
 pub use aborts::report_aborts;
 pub use sampler::{Sampler, thread_ending, thread_started};

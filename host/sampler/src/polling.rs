@@ -2,6 +2,7 @@
 //! safepoints, and have no interpreter's state.
 
 use crate::balance::CpuBalance;
+use crate::jvm_time::JvmTime;
 use crate::session::{Session, WAKEUP, Weight, deliver};
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -13,6 +14,8 @@ use std::time::{Duration, Instant};
 
 /// It sleeps at least this many times as long as the CPU time that a round has taken.
 const THROTTLE_FACTOR: u32 = 20;
+/// How often the JVM's own time is reported.
+const JVM_TIME_INTERVAL: Duration = Duration::from_secs(1);
 /// The most threads whose end is noted between two rounds.
 const MAX_ENDED: usize = 1 << 16;
 
@@ -36,6 +39,8 @@ struct Poller<'a> {
     accounts: Accounts,
     last_round: Option<Instant>,
     balance: CpuBalance,
+    /// The CPU time that has been reported for the application's threads.
+    reported: u64,
 }
 
 /// For the current thread, which is ending.
@@ -52,17 +57,23 @@ fn identify(thread: JavaThread<'_>) -> Thread {
     Thread { id: thread.id(), name: thread.name(), ..Thread::default() }
 }
 
-pub(crate) fn run(session: Session<'_>, is_over: &dyn Fn() -> bool) {
+/// `jvm_time` is asked once polling begins.
+pub(crate) fn run(
+    session: Session<'_>,
+    is_over: &dyn Fn() -> bool,
+    jvm_time: impl FnOnce() -> Option<JvmTime>,
+) {
     if is_over() {
         return;
     }
+    let (mut jvm_time, mut last_jvm_time) = (jvm_time(), Instant::now());
     let Session { jvm, schedule, .. } = session;
     *ENDED.lock() = schedule.cpu.map(|_| Vec::new());
     jvm.jvmti.report_thread_ends(schedule.cpu.is_some()).ok();
     let interval = schedule.cpu.into_iter().chain(schedule.wall).min().unwrap_or_default();
-    let (accounts, last_round, balance) = Default::default();
+    let (accounts, last_round, balance, reported) = Default::default();
     let (mut poller, mut last_wall) =
-        (Poller { session, accounts, last_round, balance }, Instant::now());
+        (Poller { session, accounts, last_round, balance, reported }, Instant::now());
     loop {
         let (start, used, wakeups) = (Instant::now(), own_cpu_time(), WAKEUP.get());
         let mut before = std::mem::take(&mut poller.accounts);
@@ -70,7 +81,9 @@ pub(crate) fn run(session: Session<'_>, is_over: &dyn Fn() -> bool) {
             jvm.note_pin_tracing();
             jvm.jvmti.report_thread_ends(false).ok();
             let ended = ENDED.lock().take();
-            return poller.close(ended, before);
+            poller.close(ended, before);
+            jvm_time.as_mut().map(|time| poller.report_jvm_time(time));
+            return;
         }
         let elapsed = last_wall.elapsed().as_nanos() as u64;
         let wall = schedule.wall.filter(|wall| elapsed >= *wall).map_or(0, |_| elapsed);
@@ -79,6 +92,10 @@ pub(crate) fn run(session: Session<'_>, is_over: &dyn Fn() -> bool) {
         let ended = ENDED.lock().as_mut().map(std::mem::take);
         poller.close(ended, before);
         poller.last_round = polled.map(|()| start);
+        if last_jvm_time.elapsed() >= JVM_TIME_INTERVAL {
+            jvm_time.as_mut().map(|time| poller.report_jvm_time(time));
+            last_jvm_time = Instant::now();
+        }
         let throttle = own_cpu_time().saturating_sub(used) * THROTTLE_FACTOR;
         WAKEUP.wait(wakeups, throttle.max(Duration::from_nanos(interval)));
     }
@@ -111,6 +128,7 @@ impl Poller<'_> {
             let unsampled = (is_read && is_due && cpu == 0).then(|| (identify(thread), now - last));
             self.accounts.insert(thread.id(), Account { sampled: last + cpu, unsampled });
             if let Some(capture) = capture.filter(|_| cpu + wall > 0) {
+                self.reported += cpu;
                 deliver(&*sink, capture, Weight { cpu, wall }, WalkEnd::Bottom);
             }
         }
@@ -142,7 +160,16 @@ impl Poller<'_> {
         let cpu @ 1.. = self.balance.add(time, 0, self.session.schedule.cpu?) else { return None };
         let methods = self.session.jvm.walker()?.methods().clone();
         let (sink, weight) = (self.session.sink(&*methods)?, Weight { cpu, wall: 0 });
+        self.reported += cpu;
         deliver(&*sink, Capture::new(thread, methods), weight, WalkEnd::NotSampled);
         Some(())
+    }
+
+    fn report_jvm_time(&self, time: &mut JvmTime) -> Option<()> {
+        let methods = self.session.jvm.walker()?.methods().clone();
+        let waiting =
+            self.accounts.values().filter_map(|account| Some(account.unsampled.as_ref()?.1));
+        let sampled = || Some((self.reported + waiting.sum::<u64>(), Default::default()));
+        time.report(self.session.schedule.cpu?, sampled, &*self.session.sink(&*methods)?, methods)
     }
 }

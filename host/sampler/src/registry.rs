@@ -20,6 +20,8 @@ pub(crate) struct SampledThread {
     pub(crate) slot: usize,
     pub(crate) id: i64,
     pub(crate) since: Instant,
+    /// As it was last read.
+    pub(crate) name: Mutex<Option<String>>,
     thread: Global,
 }
 
@@ -113,11 +115,13 @@ pub(crate) fn add(jvm: &Jvm, env: Env<'_>, thread: JavaThread<'_>, kernel_id: i3
             count.store(0, Ordering::Relaxed);
         }
         state.is_carrier.store(is_carrier, Ordering::Relaxed);
+        state.is_renamed.store(false, Ordering::Relaxed);
         state.address.store(address, Ordering::Release);
         registry.timers.add(slot, kernel_id);
         registry.threads.resize_with(registry.threads.len().max(slot + 1), || None);
-        let since = Instant::now();
-        registry.threads[slot] = Some(Arc::new(SampledThread { slot, id, since, thread: global }));
+        let (since, name) = (Instant::now(), Mutex::default());
+        registry.threads[slot] =
+            Some(Arc::new(SampledThread { slot, id, since, name, thread: global }));
         registry.by_id.insert(id, slot);
         false
     });

@@ -93,7 +93,7 @@ fn run(session: Session<'_>, is_stopped: &dyn Fn() -> bool) -> Result<(), Error>
     let Some(walker) = jvm.walker() else { return Ok(()) };
     if !schedule.must_poll {
         walker.await_self_check(SELF_CHECK_TIMEOUT);
-        polling::run(session, &|| is_stopped() || !walker.is_unchecked());
+        polling::run(session, &|| is_stopped() || !walker.is_unchecked(), || None);
     }
     // A walker that cannot be used has said so itself.
     while !schedule.must_poll && !is_stopped() && walker.async_walker(env).is_some() {
@@ -112,7 +112,7 @@ fn run(session: Session<'_>, is_stopped: &dyn Fn() -> bool) -> Result<(), Error>
         }
         notice(format_args!("something else has taken signal {number}, so the sampler leaves it"));
     }
-    polling::run(session, is_stopped);
+    polling::run(session, is_stopped, || jvm_time(schedule));
     Ok(())
 }
 
@@ -139,8 +139,7 @@ fn run_with_signals(
     let _close = Finally(|| registry::close(jvm));
     registry::open(session, &collector.context.walker, signal)?;
     collector.learn_class(0);
-    let mut jvm_time =
-        schedule.cpu.map(|_| JvmTime::new(IS_STARTING.swap(false, Ordering::AcqRel)));
+    let mut jvm_time = jvm_time(schedule);
 
     let tick = schedule.wall.map(Duration::from_nanos);
     let mut next_tick = tick.map(|tick| Instant::now() + tick);
@@ -184,6 +183,10 @@ fn run_with_signals(
         let until_tick = next_tick.map(|due| due.saturating_duration_since(Instant::now()));
         WAKEUP.wait(wakeups, until_tick.map_or(DRAIN_INTERVAL, |it| it.min(DRAIN_INTERVAL)));
     }
+}
+
+fn jvm_time(schedule: Schedule) -> Option<JvmTime> {
+    schedule.cpu.map(|_| JvmTime::new(IS_STARTING.swap(false, Ordering::AcqRel)))
 }
 
 /// Says yes once in each period.

@@ -1,7 +1,7 @@
 //! What the signal handler knows of each sampled thread.
 
 use stackglot_threads::os::Futex;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize};
 
 pub(crate) const MAX_THREADS: usize = 1 << 15;
 
@@ -16,6 +16,10 @@ pub(crate) struct ThreadSlot {
     pub(crate) pending_intervals: AtomicU64,
     /// Nanoseconds of CPU time that its samples so far stand for.
     pub(crate) sampled_cpu: AtomicU64,
+    /// Its CPU time when sampling began.
+    pub(crate) first_seen: AtomicU64,
+    /// By how many nanoseconds its timer has been moved in all.
+    pub(crate) jitter: AtomicI64,
     /// For a new thread: its CPU time until which a tick still finds a sample due from before it began. Or 0.
     pub(crate) due_until: AtomicU64,
     /// When the next may be taken, in nanoseconds of the monotonic clock.
@@ -25,6 +29,10 @@ pub(crate) struct ThreadSlot {
     pub(crate) is_carrier: AtomicBool,
     pub(crate) wants_perf_event: AtomicBool,
     pub(crate) has_perf_event: AtomicBool,
+    /// It is not about to get a perf event, so nothing but its handler sets its timer.
+    pub(crate) has_only_a_timer: AtomicBool,
+    /// Its name has been seen to change.
+    pub(crate) is_renamed: AtomicBool,
 }
 
 pub(crate) static SLOTS: [ThreadSlot; MAX_THREADS] = bytemuck::zeroed();

@@ -76,6 +76,7 @@ impl Timers {
             signal: signal.0,
             ..Self::default()
         };
+        crate::weight::INTERVAL.store(schedule.cpu.unwrap_or(0), Ordering::Relaxed);
         timers.keep_within(Budget::read(timers.usage()));
         timers
     }
@@ -89,6 +90,9 @@ impl Timers {
         SLOTS[slot].wants_perf_event.store(self.allows_perf_events, Ordering::Relaxed);
         SLOTS[slot].has_perf_event.store(false, Ordering::Relaxed);
         let first_seen = self.interval.and_then(|_| cpu_time(kernel_id));
+        SLOTS[slot].has_only_a_timer.store(!self.allows_perf_events, Ordering::Release);
+        SLOTS[slot].first_seen.store(first_seen.unwrap_or(0), Ordering::Relaxed);
+        SLOTS[slot].jitter.store(0, Ordering::Relaxed);
         self.threads.insert(slot, ThreadClock { kernel_id, first_seen, last_seen: 0, due: None });
         match self.start_timer(slot) {
             Some(first) if kernel_id == rustix::thread::gettid().as_raw_pid() => {

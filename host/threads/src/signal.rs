@@ -4,7 +4,7 @@
 
 use crate::os;
 use stackglot_jvm::{Env, Jvm};
-use stackglot_unwind::Registers;
+use stackglot_unwind::{Registers, is_resumed};
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
@@ -46,8 +46,8 @@ pub enum Purpose {
 /// Where a signal has come from.
 #[derive(Clone, Copy)]
 pub enum Source {
-    /// It has expired so many times.
-    Timer(Purpose, u64),
+    /// The timer has expired so many times.
+    Timer(Purpose, u64, os::TimerId),
     /// The perf event with this descriptor.
     PerfEvent(c_int),
 }
@@ -59,6 +59,8 @@ pub struct Interrupted {
     pub thread: usize,
     /// Where it has stopped.
     pub registers: Registers,
+    /// Whether it may have just been in the kernel for a page fault.
+    pub may_have_faulted: bool,
 }
 
 /// The parts of a `siginfo_t` that a timer or a descriptor fills.
@@ -66,7 +68,8 @@ pub struct Interrupted {
 struct SigInfo {
     _signal_and_errno: [c_int; 2],
     code: c_int,
-    _timer: [c_int; 2],
+    _padding: c_int,
+    timer: os::TimerId,
     overruns: c_int,
     token_or_descriptor: c_int,
 }
@@ -146,7 +149,7 @@ extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void)
             .iter()
             .all(|fault| !os::has_signal(&context.uc_sigmask, *fault));
         if can_fault && room >= STACK_NEEDED.min(context.uc_stack.ss_size) {
-            let dispatch = || dispatch(&*info.cast::<SigInfo>(), Registers::of_signal(context));
+            let dispatch = || dispatch(&*info.cast::<SigInfo>(), context);
             catch_unwind(AssertUnwindSafe(dispatch)).ok();
         } else {
             REFUSED.fetch_add(1, Ordering::Relaxed);
@@ -155,18 +158,20 @@ extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void)
     }
 }
 
-fn dispatch(info: &SigInfo, registers: Registers) -> Option<()> {
+fn dispatch(info: &SigInfo, context: &libc::ucontext_t) -> Option<()> {
     let source = match info.code {
         libc::SI_TIMER => Source::Timer(
             Purpose::of(info.token_or_descriptor as usize),
             1 + info.overruns.max(0) as u64,
+            info.timer,
         ),
         POLL_IN => Source::PerfEvent(info.token_or_descriptor),
         _ => return None,
     };
-    let interrupted = Interrupted { thread: current_vm_thread()?, registers };
+    let (registers, may_have_faulted) = (Registers::of_signal(context), is_resumed(context));
+    let interrupted = Interrupted { thread: current_vm_thread()?, registers, may_have_faulted };
     match source {
-        Source::Timer(Purpose::Hold(slot), _) => ON_HOLD.get()?(slot, interrupted),
+        Source::Timer(Purpose::Hold(slot), ..) => ON_HOLD.get()?(slot, interrupted),
         _ => ON_SAMPLE.get()?(source, interrupted),
     }
 }

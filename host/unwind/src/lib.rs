@@ -26,7 +26,7 @@ mod slots;
 mod thread;
 mod unwinder;
 
-pub use arch::Registers;
+pub use arch::{Registers, is_resumed};
 pub use cache::{Cache, cache_size};
 pub use code_cache::FrameKind;
 pub use frame::Frame;

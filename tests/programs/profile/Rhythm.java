@@ -1,9 +1,9 @@
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 
-/** Spends the two halves of each millisecond of its CPU time in two methods. */
+/** Spends the two halves of each period of its CPU time, of so many milliseconds, in two methods. */
 public final class Rhythm {
-    private static final long HALF = 500_000;
+    private static final long HALF = Long.getLong("period", 1) * 500_000;
     private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
     private static long state = 1;
 
@@ -27,7 +27,7 @@ public final class Rhythm {
 
     public static void main(String[] arguments) {
         long start = THREADS.getCurrentThreadCpuTime();
-        for (int round = 0; round < 1500; round++, start += 2 * HALF) {
+        for (int round = 0; round < 750_000_000 / HALF; round++, start += 2 * HALF) {
             firstHalf(start);
             secondHalf(start);
         }

@@ -1,4 +1,10 @@
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
+
 import java.lang.management.ManagementFactory;
+import java.nio.channels.FileChannel;
+import java.nio.file.Path;
 import java.util.concurrent.atomic.AtomicLong;
 
 /** Uses CPU time where a sampler can miss it, and prints what its clocks say, in nanoseconds. */
@@ -35,7 +41,19 @@ public final class Whole {
         spin(30_000_000);
     }
 
-    public static void main(String[] arguments) throws InterruptedException {
+    /** Nearly all of its time is the kernel's, for the first touch of each page. */
+    private static void touch() throws java.io.IOException {
+        long start = used();
+        try (var zeros = FileChannel.open(Path.of("pages"), CREATE, READ, WRITE)) {
+            var pages = zeros.map(FileChannel.MapMode.PRIVATE, 0, 16 << 20);
+            for (int index = 0; index < pages.limit(); index += 4096) {
+                pages.put(index, (byte) 1);
+            }
+        }
+        IN_TASKS.addAndGet(used() - start);
+    }
+
+    public static void main(String[] arguments) throws Exception {
         for (int round = 0; round < Integer.parseInt(arguments[1]); round++) {
             switch (arguments[0]) {
                 case "tasks" -> {
@@ -43,6 +61,7 @@ public final class Whole {
                     thread.start();
                     thread.join();
                 }
+                case "faults" -> touch();
                 case "names" -> {
                     Thread.currentThread().setName("importing");
                     importing();

@@ -66,8 +66,23 @@ fn in_compiled_javascript() {
 
 #[test]
 fn a_program_that_keeps_time_with_the_interval_is_sampled_evenly() {
-    let scene = Scene::with_policy(&policy("on = 'cpu'\ninterval = '1ms'\nthread = 'main'"));
-    java(&scene, &Jdk::get(25), &["Rhythm"]).finish().success();
+    is_sampled_evenly(1, &[]);
+    is_sampled_evenly(20, &["perf_events=false"]);
+}
+
+fn is_sampled_evenly(period: usize, options: &[&str]) {
+    let scene = Scene::with_policy(&policy(&format!(
+        "on = 'cpu'\ninterval = '{period}ms'\nthread = 'main'"
+    )));
+    let mut java = scene.java_with_agent(&Jdk::get(25), options);
+    java.args([
+        &format!("-Dperiod={period}"),
+        "-cp",
+        &stackglot_tests::program("profile"),
+        "Rhythm",
+    ])
+    .finish()
+    .success();
     let records = scene.records();
     let half = |record| functions(record).into_iter().find(|name| name.ends_with("Half"));
     let halves: Vec<_> = records.iter().filter_map(half).collect();
@@ -75,7 +90,11 @@ fn a_program_that_keeps_time_with_the_interval_is_sampled_evenly() {
     assert!((time / 1.5e9 - 1.0).abs() < 0.1, "{time} ns");
     // In step with the program, sample after sample lands in the same half.
     let changes = halves.windows(2).filter(|pair| pair[0] != pair[1]).count();
-    assert!(halves.len() > 300 && changes * 6 > halves.len(), "{changes} in {}", halves.len());
+    assert!(
+        halves.len() * period > 300 && changes * 6 > halves.len(),
+        "{changes} in {}",
+        halves.len()
+    );
 }
 
 #[test]

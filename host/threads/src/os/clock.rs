@@ -88,3 +88,29 @@ impl Drop for CpuTimer {
         unsafe { libc::timer_delete(self.0 as libc::timer_t) };
     }
 }
+
+/// The kernel's number for the timer that has sent a signal. It is not given to another timer for a long time.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct TimerId(c_int);
+
+impl TimerId {
+    /// Moves its next expiry, and so all later ones, by up to so many nanoseconds. Gives by how many it has. A
+    /// signal handler may call this.
+    pub fn shift(self, nanoseconds: i64) -> i64 {
+        /// One that has expired already would be sent at once.
+        const SOONEST: i64 = 100_000;
+        let mut times = libc::itimerspec { it_value: timespec(0), it_interval: timespec(0) };
+        // SAFETY: the call writes one struct, and refuses a timer that has been deleted.
+        if unsafe { libc::syscall(libc::SYS_timer_gettime, self.0, &raw mut times) } != 0 {
+            return 0;
+        }
+        let left = times.it_value.tv_sec * 1_000_000_000 + times.it_value.tv_nsec;
+        let next = (left + nanoseconds).max(SOONEST);
+        times.it_value = timespec(next.cast_unsigned());
+        // SAFETY: likewise, but it reads the struct.
+        let outcome =
+            unsafe { libc::syscall(libc::SYS_timer_settime, self.0, 0, &raw const times, 0_usize) };
+        if outcome == 0 { next - left } else { 0 }
+    }
+}

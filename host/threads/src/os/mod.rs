@@ -8,7 +8,7 @@ mod limits;
 mod signals;
 
 pub(crate) use clock::has_harmless_timers;
-pub use clock::{CpuTimer, cpu_time, now, process_cpu_time, tick};
+pub use clock::{CpuTimer, TimerId, cpu_time, now, process_cpu_time, tick};
 pub use futex::Futex;
 pub use limits::Limits;
 pub(crate) use signals::{Handler, blocked_signals, has_signal};

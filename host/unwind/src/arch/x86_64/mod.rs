@@ -47,6 +47,17 @@ pub struct Registers {
     rcx: usize,
 }
 
+/// Whether the interrupted instruction is to be run again: after a page fault, or in the middle of a `rep`.
+#[inline]
+pub fn is_resumed(context: &libc::ucontext_t) -> bool {
+    const RESUME_FLAG: i64 = 1 << 16;
+    context
+        .uc_mcontext
+        .gregs
+        .get(libc::REG_EFL as usize)
+        .is_some_and(|flags| flags & RESUME_FLAG != 0)
+}
+
 impl Registers {
     /// How many words they are.
     pub const COUNT: usize = 7;
