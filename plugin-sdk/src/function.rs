@@ -13,6 +13,7 @@ pub struct Function<'a> {
     pub(crate) name: &'a str,
     pub(crate) file: Option<&'a str>,
     pub(crate) owner: Option<&'a str>,
+    pub(crate) qualified: Option<&'a str>,
     pub(crate) language: Option<&'a str>,
     pub(crate) builtin: bool,
     pub(crate) is_async: bool,
@@ -27,6 +28,7 @@ pub(crate) struct OwnedFunction {
     name: Box<str>,
     file: Option<Box<str>>,
     owner: Option<Box<str>>,
+    qualified: Option<Box<str>>,
     language: Option<Box<str>>,
     builtin: bool,
     is_async: bool,
@@ -40,7 +42,8 @@ thread_local! {
 impl<'a> Function<'a> {
     /// A function with the name that the language's own users know.
     pub fn named(name: &'a str) -> Self {
-        Self { name, file: None, owner: None, language: None, builtin: false, is_async: false }
+        let (file, owner, qualified, language, builtin, is_async) = Default::default();
+        Self { name, file, owner, qualified, language, builtin, is_async }
     }
 
     /// Sets its source file.
@@ -51,6 +54,11 @@ impl<'a> Function<'a> {
     /// Sets its class or module.
     pub fn owner(self, owner: impl Into<Option<&'a str>>) -> Self {
         Self { owner: owner.into(), ..self }
+    }
+
+    /// Sets its name with its owner, as the language spells the two together. Profiles show that.
+    pub fn qualified(self, name: impl Into<Option<&'a str>>) -> Self {
+        Self { qualified: name.into(), ..self }
     }
 
     /// Sets its `lang`, in place of the manifest's `language`. It is spelled by the same rule.
@@ -86,6 +94,7 @@ impl<'a> Function<'a> {
             name: self.name.into(),
             file: self.file.map(Box::from),
             owner: self.owner.map(Box::from),
+            qualified: self.qualified.map(Box::from),
             language: self.language.map(Box::from),
             builtin: self.builtin,
             is_async: self.is_async,
@@ -102,6 +111,7 @@ impl OwnedFunction {
         same(Some(&self.name), Some(other.name))
             && same(self.file.as_deref(), other.file)
             && same(self.owner.as_deref(), other.owner)
+            && same(self.qualified.as_deref(), other.qualified)
             && same(self.language.as_deref(), other.language)
             && self.builtin == other.builtin
             && self.is_async == other.is_async
@@ -113,6 +123,7 @@ impl OwnedFunction {
             name: &self.name,
             file: self.file.as_deref(),
             owner: self.owner.as_deref(),
+            qualified: self.qualified.as_deref(),
             language: self.language.as_deref(),
             builtin: self.builtin,
             is_async: self.is_async,

@@ -81,7 +81,7 @@ pub trait Plugin: Default + 'static {
     }
 
     /// Replaces the frames that were classified as [`Role::NeedsMore`]; any that it leaves alone
-    /// is shown as unresolved. `state` is what the manifest's `read` plan copied.
+    /// is shown as unresolved. `state` is what the manifest's `read` and `owners` plans copied.
     fn transform(&mut self, stack: &Stack, state: Value) {}
 
     /// Gives the variables of its guest frames, for a policy with `locals = true`. `state` has the
@@ -94,6 +94,12 @@ pub trait Plugin: Default + 'static {
     /// no answer, it keeps its JVM name.
     fn name_exception(&mut self, state: Value) -> Option<GuestException> {
         None
+    }
+
+    /// Names the guest class of an allocated or locked object, from what the `read` plan of its `objects` table
+    /// copied: its name, and then any others that a policy can match. With none, it keeps its JVM class.
+    fn name_class(&mut self, state: Value) -> Vec<String> {
+        Vec::new()
     }
 
     /// Chooses whether to capture an event, and how deep. This runs on the application's thread.
@@ -115,7 +121,7 @@ macro_rules! plugin {
             static MANIFEST_SECTION: [u8; MANIFEST.len()] = *MANIFEST.first_chunk().unwrap();
 
             #[unsafe(link_section = "stackglot-interface")]
-            static INTERFACE_SECTION: [u8; 3] = *b"1.0";
+            static INTERFACE_SECTION: [u8; 3] = *b"1.1";
 
             type StackglotExports = $crate::wasm::Exports<$plugin>;
     $crate::wasm::bindings::export!(StackglotExports with_types_in $crate::wasm::bindings);

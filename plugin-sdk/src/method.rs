@@ -1,7 +1,7 @@
 //! JVM methods and classes.
 
 use crate::cache::Cache;
-use crate::host;
+use crate::{Value, host};
 use std::rc::Rc;
 
 const ACC_STATIC: u16 = 0x0008;
@@ -118,6 +118,12 @@ impl Method {
     /// does not keep, such as invisible annotations. A redefined method gets a new [`id`](Self::id).
     pub fn class_file(&self) -> Option<Vec<u8>> {
         host::class_file(self.id)
+    }
+
+    /// Calls `visit` with what the manifest's `static_field` plan copies from this static field of an owned
+    /// method's class, if it has one that is set. This is slow, and needs the `heap` grant.
+    pub fn read_static<T>(&self, field: &str, visit: impl FnOnce(Value) -> T) -> Option<T> {
+        host::read_static(self.id, field).map(|state| visit(Value::new(&state)))
     }
 }
 

@@ -2,7 +2,9 @@
 
 use crate::instance::Instance;
 use crate::{Action, Event, Location, Plugin, Role, Trigger, Value};
-use bindings::exports::stackglot::plugin::{decider, exceptions, language, lifecycle, variables};
+use bindings::exports::stackglot::plugin::{
+    classes, decider, exceptions, language, lifecycle, variables,
+};
 use std::any::Any;
 use std::cell::RefCell;
 use std::marker::PhantomData;
@@ -19,7 +21,7 @@ pub(crate) mod host {
 
     pub(crate) use events::{add, class, message, swap, thread_name};
     pub(crate) use host::log;
-    pub(crate) use symbols::{class_file, class_file_beside, line_at, owns};
+    pub(crate) use symbols::{class_file, class_file_beside, line_at, owns, read_static};
 
     pub(crate) fn describe(method: u32) -> Description {
         let symbols::Method { class, superclass, name, descriptor, file, access, has_lines } =
@@ -34,6 +36,7 @@ pub(crate) mod host {
             owner: function.owner.map(str::to_owned),
             builtin: function.builtin,
         });
+        let handle = function.qualified.map_or(handle, |name| symbols::qualified(handle, name));
         let handle = function.language.map_or(handle, |name| symbols::in_language(handle, name));
         if function.is_async { symbols::as_async(handle) } else { handle }
     }
@@ -129,6 +132,12 @@ impl<P: Plugin> exceptions::Guest for Exports<P> {
             message: named.message,
             causes: named.causes.into_iter().map(cause).collect(),
         })
+    }
+}
+
+impl<P: Plugin> classes::Guest for Exports<P> {
+    fn name_class(state: Vec<u8>) -> Vec<String> {
+        Self::with(|instance| instance.plugin.name_class(Value::new(&state)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use stackglot_tests::*;
 
-const TRIGGERS: [(&str, &str); 8] = [
+const TRIGGERS: [(&str, &str); 9] = [
     ("exception", "class = '*.IllegalStateException'\nlocals = true\ntrace = 'top'"),
     ("error", "class = '*.IllegalStateException'\nlocals = true"),
     ("mark", "locals = true"),
@@ -11,6 +11,7 @@ const TRIGGERS: [(&str, &str); 8] = [
     ("alloc", ""),
     ("lock", "threshold = '0'"),
     ("jni-error", ""),
+    ("live", ""),
 ];
 
 fn class_path() -> String {
@@ -41,7 +42,7 @@ fn exercise(scene: &Scene, mut jvm: Live) -> (Value, Finished) {
     eventually("a record of each trigger", || {
         jvm.ask("");
         let records = scene.records();
-        // `jni-error` would end the JVM.
+        // `jni-error` would end the JVM, and `live` writes at the end.
         let has_fired = |(name, _): &(&str, _)| records.iter().any(|it| it["trigger"] == *name);
         TRIGGERS[..7].iter().all(has_fired).then_some(())
     });

@@ -3,7 +3,7 @@
 use crate::address_space;
 use crate::api::Keys;
 use crate::bundled::BUNDLED;
-use crate::triggers::Memory;
+use crate::triggers::{Memory, objects};
 use parking_lot::Mutex;
 use serde::Serialize;
 use stackglot_jvm::Jvm;
@@ -54,6 +54,8 @@ impl Agent {
                 })
             },
             attach,
+            garbage: || objects::weak(stackglot_jvm::WeakObject::garbage(Jvm::get()?)),
+            collect: || Jvm::get().into_iter().for_each(|jvm| jvm.collect_concurrently()),
         })?;
         let (reloads, jvm, keys, catalog) = Default::default();
         Ok(AGENT.get_or_init(|| Self { options, pipeline, reloads, jvm, keys, catalog }))

@@ -16,7 +16,9 @@ const READY: [(&str, &str); 4] = [
     ("exceptions", include_str!("../../../config/exceptions.toml")),
     ("production", include_str!("../../../config/production.toml")),
 ];
-/// The default policy's first sink.
+/// Where each of the default policy's tables sends its records.
+const DESTINATIONS: &str = "to = [\"flame\", \"summary\"]";
+/// Its first sink.
 const FILE_SINK: &str = "[sink.flame]\nformat = \"flame\"\npath = \"{cwd}/stackglot-{pid}.html\"\n";
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum, strum::Display)]
@@ -25,6 +27,7 @@ enum Profile {
     Cpu,
     Wall,
     Alloc,
+    Live,
     Lock,
 }
 
@@ -50,22 +53,24 @@ impl Question {
         !self.on.is_empty() || self.output.is_some()
     }
 
-    /// The text of a policy file that has sinks of these names, with the policies for `--on` in place of its own.
-    pub(crate) fn apply(&self, file: &str, sinks: &[&str]) -> String {
+    /// The default file's policies, or those for `--on`; and its sinks.
+    fn tables(&self) -> (String, &'static str) {
+        let (policies, sinks) = DEFAULT.split_at(DEFAULT.find("[sink.").unwrap_or_default());
         let wanted = Profile::value_variants().iter().filter(|it| self.on.contains(it));
-        let policy =
-            |on| format!("[[policy]]\nname = \"{on}\"\non = \"{on}\"\nto = {}\n\n", json!(sinks));
-        match file.find("[sink.") {
-            Some(start) if !self.on.is_empty() => {
-                wanted.map(policy).collect::<String>() + &file[start..]
-            }
-            _ => file.to_owned(),
-        }
+        let policy = |on| format!("[[policy]]\nname = \"{on}\"\non = \"{on}\"\n{DESTINATIONS}\n\n");
+        (if self.on.is_empty() { policies.to_owned() } else { wanted.map(policy).collect() }, sinks)
+    }
+
+    /// The text of a policy file that writes every record to one `jsonl` file.
+    pub(crate) fn to_records(&self, path: &str) -> String {
+        let policies = self.tables().0.replace(DESTINATIONS, "to = [\"captures\"]");
+        format!("{policies}[sink.captures]\nformat = \"jsonl\"\npath = {}\n", json!(path))
     }
 
     /// What `run` follows without `--policy`.
     pub(crate) fn policy(&self) -> Result<PathBuf> {
-        let mut text = self.apply(DEFAULT, &["flame", "summary"]);
+        let (policies, sinks) = self.tables();
+        let mut text = policies + sinks;
         if let Some((path, format)) = &self.output {
             let path = std::path::absolute(path)?;
             let path = path.to_str().context("the current folder's path is not UTF-8")?;

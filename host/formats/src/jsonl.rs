@@ -107,11 +107,14 @@ fn head(record: &Record, out: &mut Vec<u8>) {
         let _ = write!(out, r#","time":"{time:.3}""#);
     }
     field(out, r#","pid":"#, record.pid);
+    optional(out, r#","main":"#, record.main.as_ref());
+    optional(out, r#","started":"#, record.started);
     field(out, r#","policy":"#, &record.policy);
     field(out, r#","trigger":"#, record.trigger);
     field(out, r#","weight":"#, record.weight);
     optional(out, r#","at_least":"#, record.at_least.then_some(true));
     optional(out, r#","repeat":"#, record.is_repeat.then_some(true));
+    optional(out, r#","counted_by":"#, Some(&record.counted_by).filter(|all| !all.is_empty()));
     if let Some((value, unit)) = record.value.zip(record.trigger.unit()) {
         field(out, r#","value":"#, value);
         field(out, r#","unit":"#, unit);
@@ -122,6 +125,7 @@ fn head(record: &Record, out: &mut Vec<u8>) {
     optional(out, r#","exception":"#, record.exception.as_ref());
     optional(out, r#","tag":"#, record.tag.as_ref());
     optional(out, r#","class":"#, record.class.as_ref());
+    optional(out, r#","host_class":"#, record.host_class.as_ref());
     optional(out, r#","message":"#, record.message.as_ref());
     field(out, r#","truncated":"#, record.truncated);
 }
@@ -130,6 +134,7 @@ fn open_frame(function: &Function, out: &mut Vec<u8>) {
     field(out, r#"{"lang":"#, &function.lang);
     field(out, r#","function":"#, &function.name);
     optional(out, r#","owner":"#, function.owner.as_ref());
+    optional(out, r#","qualified":"#, function.qualified.as_ref());
     optional(out, r#","app":"#, (function.code == Code::App).then_some(true));
     optional(out, r#","builtin":"#, function.builtin.then_some(true));
     optional(out, r#","context":"#, function.is_context.then_some(true));

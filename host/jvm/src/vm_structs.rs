@@ -186,6 +186,22 @@ impl VMStructs {
         self.find_flag(name).is_some_and(|(value, _)| unsafe { *(value as *const u8) != 0 })
     }
 
+    /// Runs `work` with `ExplicitGCInvokesConcurrent` on, unless the user has chosen that it be off.
+    pub(crate) fn with_concurrent_explicit_collections(&self, work: impl FnOnce()) {
+        const FLAG: &str = "ExplicitGCInvokesConcurrent";
+        match self.find_flag(FLAG) {
+            Some(_) if self.flag(FLAG) => work(),
+            Some((value, true)) => {
+                // SAFETY: it is a boolean, which the collector reads anew for each request.
+                let set = |on: u8| unsafe { (value as *mut u8).write_volatile(on) };
+                set(1);
+                work();
+                set(0);
+            }
+            _ => {}
+        }
+    }
+
     /// Has the compilers say which method each instruction belongs to, unless the user has chosen.
     pub(crate) fn describe_every_instruction(&self) {
         if let Some((value, true)) = self.find_flag("DebugNonSafepoints") {

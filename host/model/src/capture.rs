@@ -114,6 +114,8 @@ pub enum Purpose {
     Frames,
     /// The top of that alone, which tells apart the places at which an interpreter can be.
     Site,
+    /// For `transform` too, where the frames go to a sink: what tells their functions' classes.
+    Owners,
     /// For `variables`.
     Variables,
     /// For `name-exception`.

@@ -15,6 +15,8 @@ pub struct Function {
     pub file: Option<Arc<str>>,
     /// The class or module, where the name does not carry it.
     pub owner: Option<Arc<str>>,
+    /// The name with its owner, as the language spells the two together.
+    pub qualified: Option<Arc<str>>,
     /// A guest function that its runtime implements in Java.
     pub builtin: bool,
     /// A caller that is suspended, and so not on the thread's stack.
@@ -42,6 +44,23 @@ impl Function {
     pub fn java(name: Arc<str>, file: Option<Arc<str>>) -> Arc<Self> {
         static JAVA: LazyLock<Arc<str>> = LazyLock::new(|| "java".into());
         Arc::new(Self { lang: JAVA.clone(), name, file, ..Self::default() })
+    }
+
+    /// What tells it from another class's function of the same name.
+    pub fn label(&self) -> Arc<str> {
+        match (&self.qualified, &self.owner) {
+            (Some(qualified), _) => qualified.clone(),
+            (None, Some(owner)) => format!("{owner}.{}", self.name).into(),
+            (None, None) => self.name.clone(),
+        }
+    }
+
+    /// The names by which `within` knows it.
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        let file = self.file.as_deref();
+        // Runtimes spell one file as a name, a relative path or an absolute one.
+        let base_name = file.and_then(|file| file.rsplit_once('/')).map(|(_, name)| name);
+        [Some(&*self.name), self.qualified.as_deref(), file, base_name].into_iter().flatten()
     }
 }
 
@@ -108,14 +127,4 @@ pub fn place(file: Option<impl Display>, line: Option<u32>) -> String {
         (None, Some(line)) => format!(" (line {line})"),
         (None, None) => String::new(),
     }
-}
-
-/// The names by which `within` knows a function.
-pub fn function_names<'a>(
-    name: &'a str,
-    file: Option<&'a str>,
-) -> impl Iterator<Item = &'a str> + Clone {
-    // Runtimes spell one file as a name, a relative path or an absolute one.
-    let base_name = file.and_then(|file| file.rsplit_once('/')).map(|(_, name)| name);
-    [Some(name), file, base_name].into_iter().flatten()
 }

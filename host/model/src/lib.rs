@@ -25,9 +25,11 @@ mod walk;
 pub use cache::Cache;
 pub use capture::{Capture, Context, GuestState, JvmWork, Moment, PlacedContexts, Purpose};
 pub use escape::{Escaped, needs_escape};
-pub use frame::{Code, Frame, Function, View, function_names, place};
+pub use frame::{Code, Frame, Function, View, place};
 pub use grants::Grants;
-pub use method::{Beside, ClassFileHold, HostFrame, MAX_METHODS, Method, MethodId, Methods};
+pub use method::{
+    Beside, ClassFileHold, HostFrame, MAX_METHODS, Method, MethodId, Methods, is_of_the_jdk,
+};
 #[cfg(feature = "process")]
 pub use notice::{collect_notices, notice, routine};
 pub use patterns::Patterns;

@@ -1,7 +1,8 @@
 //! Host methods and the frames that name them.
 
-use crate::Function;
+use crate::{Function, Snapshot};
 use serde::{Deserialize, Serialize};
+use std::any::Any;
 use std::sync::Arc;
 
 /// The most methods that one table holds. A full table is replaced by an empty one.
@@ -94,6 +95,11 @@ impl Method {
     }
 }
 
+/// Whether a class of this name is one of the JDK's own.
+pub fn is_of_the_jdk(class: &str) -> bool {
+    ["java.", "jdk.", "sun."].iter().any(|package| class.starts_with(package))
+}
+
 /// Names a class by another that has the same loader.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Beside {
@@ -133,6 +139,12 @@ pub trait Methods: Send + Sync {
         _: &Beside,
         _is_allowed: &dyn Fn(&Method) -> bool,
     ) -> Option<Arc<[u8]>> {
+        None
+    }
+
+    /// What a read plan copies from a static field of the method's class. The field is given by its name and
+    /// its class. The plan's type is a later crate's.
+    fn read_static(&self, _: MethodId, _field: [&str; 2], _plan: &dyn Any) -> Option<Snapshot> {
         None
     }
 

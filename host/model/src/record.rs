@@ -25,6 +25,8 @@ pub enum Trigger {
     Wall,
     /// A thread has allocated some bytes.
     Alloc,
+    /// An allocation has outlasted a collection, and is still there.
+    Live,
     /// A thread has had to wait for a lock.
     Lock,
     /// The application called `Stacks.mark`.
@@ -46,11 +48,16 @@ impl Trigger {
         matches!(self, Self::Exception | Self::Error)
     }
 
+    /// Whether its events are of an object, and so have a class.
+    pub fn is_of_objects(self) -> bool {
+        matches!(self, Self::Alloc | Self::Live | Self::Lock)
+    }
+
     /// What its records' values count, if they have any.
     pub fn unit(self) -> Option<&'static str> {
         match self {
             Self::Cpu | Self::Wall | Self::Lock | Self::Dump => Some("nanoseconds"),
-            Self::Alloc => Some("bytes"),
+            Self::Alloc | Self::Live => Some("bytes"),
             Self::Exception | Self::Error | Self::Mark | Self::JniError => None,
         }
     }
@@ -227,6 +234,10 @@ pub struct Record {
     pub time: SystemTime,
     /// The JVM's process id.
     pub pid: u32,
+    /// Its main class or jar, and its script.
+    pub main: Option<Arc<str>>,
+    /// For `live`: when the agent started, in milliseconds since 1970. It tells apart JVMs that have one `pid`.
+    pub started: Option<u64>,
     /// The policy's name.
     pub policy: Arc<str>,
     /// What started the capture.
@@ -237,6 +248,8 @@ pub struct Record {
     pub at_least: bool,
     /// It is a copy of its site's last record, with the weight of the events since.
     pub is_repeat: bool,
+    /// Other policies of its sink whose records stand for these events too.
+    pub counted_by: Vec<Arc<str>>,
     /// Their total, in the trigger's [unit](Trigger::unit). In a dump, the CPU time used just before.
     pub value: Option<u64>,
     /// Where the event happened.
@@ -251,6 +264,8 @@ pub struct Record {
     pub tag: Option<Arc<str>>,
     /// The class of what was allocated, or of the lock.
     pub class: Option<Arc<str>>,
+    /// The JVM's name for that class, if it is a guest's.
+    pub host_class: Option<Arc<str>>,
     /// What a JNI error said.
     pub message: Option<String>,
     /// Whether the stack goes on below the last frame. With no frames, the stack is unknown.
@@ -268,10 +283,11 @@ impl Record {
     pub fn new(pid: u32, policy: Arc<str>, trigger: Trigger) -> Self {
         let (at_least, is_repeat, value, thread, labels, plugins, exception) = Default::default();
         let (tag, class, message, truncated, frames, locals, locks) = Default::default();
+        let (main, started, counted_by, host_class) = Default::default();
         #[rustfmt::skip]
         let record = Self {
             time: SystemTime::UNIX_EPOCH, pid, policy, trigger, weight: 1, at_least, is_repeat, value, thread, labels,
-            plugins, exception, tag, class, message, truncated, frames, locals, locks,
+            plugins, exception, tag, class, message, truncated, frames, locals, locks, main, started, counted_by, host_class,
         };
         record
     }

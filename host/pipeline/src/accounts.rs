@@ -2,9 +2,10 @@
 //!
 //! The worker keeps each site's last record, and writes it again with that weight.
 
-use crate::finish::{PID, forget_messages};
+use crate::finish::forget_messages;
 use crate::gate::{Gate, OTHER, Site, coarse_now};
 use crate::outputs::Outputs;
+use crate::process;
 use crate::rule_set::RuleSet;
 use crate::weight::Weight;
 use foldhash::HashMap;
@@ -182,13 +183,13 @@ impl Account {
             } else if !gate.shows_every_site() {
                 return Some(());
             }
-            let other = gate.ledger.other(&site.class);
+            let other = gate.ledger.other(&site.class, site.counted_by);
             other.owed.add(site.owed.take());
             other.last_event.fetch_max(site.last_event.load(Relaxed), Relaxed);
             return self.settle_site(&other, is_all, outputs);
         }
         let kept = self.kept.entry(site.key).or_insert_with(|| Kept {
-            record: other_record(gate, &site.class),
+            record: other_record(gate, site),
             is_written: false,
             bytes: 0,
             since: None,
@@ -239,16 +240,17 @@ impl Account {
 }
 
 /// For the events of a class that have no site of their own.
-fn other_record(gate: &Gate, class: &Arc<str>) -> Record {
+fn other_record(gate: &Gate, Site { class, counted_by, .. }: &Site) -> Record {
     let (trigger, class) = (gate.policy.on, Some(class.clone()).filter(|class| !class.is_empty()));
     let named = |is_so: bool| class.clone().filter(|_| is_so);
     Record {
         exception: named(trigger.is_of_exceptions()).map(Exception::of),
         tag: named(trigger == Trigger::Mark),
-        class: named(matches!(trigger, Trigger::Alloc | Trigger::Lock)),
+        class: named(trigger.is_of_objects()),
         value: trigger.unit().map(|_| 0),
         frames: vec![Frame::of_the_jvm(OTHER)],
-        ..Record::new(*PID, gate.policy.name.clone(), trigger)
+        counted_by: gate.overlaps.names(*counted_by),
+        ..process::record(gate.policy.name.clone(), trigger)
     }
 }
 

@@ -53,9 +53,10 @@ impl ClassPath {
 
     fn own(&self, can_wait: bool) -> Option<&Own> {
         match self.own.get() {
-            None if can_wait => {
-                (self.launch)().map(|launch| self.own.get_or_init(|| Own::find(&launch)))
-            }
+            None if can_wait => (self.launch)().map(|launch| {
+                crate::process::note_launch(&launch);
+                self.own.get_or_init(|| Own::find(&launch))
+            }),
             known => known,
         }
     }

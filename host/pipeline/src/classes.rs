@@ -16,6 +16,9 @@ const FAST_THROWN: [&str; 5] = [
     "java.lang.NullPointerException",
 ];
 
+/// Stands for any kind of it that the JDK does not know for a lock.
+const SYNCHRONIZER: &str = "java.util.concurrent.locks.AbstractQueuedSynchronizer";
+
 /// What a rule set makes of one JVM class under one trigger, or of a mark's tag.
 // Apart from its reference count, which the worker keeps changing.
 #[repr(align(128))]
@@ -30,6 +33,8 @@ pub struct ClassMatch {
     pub(crate) is_null_pointer: bool,
     /// It is neither an `Exception` nor an `Error`, as those are that only hold a stack.
     pub(crate) is_bare: bool,
+    /// It is `Throwable`, `Exception`, `RuntimeException`, `Error`, or another as general in `java.lang`.
+    pub(crate) is_general: bool,
     /// Whether any policy at all has its trigger.
     has_policies: bool,
     /// Hot code may throw one that the JVM has made in advance.
@@ -42,9 +47,14 @@ pub struct ClassMatch {
     pub(crate) tracing: PolicySet,
     pub(crate) host: NameMatch,
     pub(crate) family: Option<Family>,
+    /// The plugin whose objects it stands for, and the place of their table in its manifest.
+    pub(crate) guest_objects: Option<(usize, usize)>,
+    /// It may be a guest's object or lock, which only the worker can name.
+    pub(crate) is_named_later: bool,
 }
 
-/// The name that an exception goes by, and the policies that want it.
+/// The name that an event's class goes by, and the policies that want it.
+#[derive(Clone)]
 pub(crate) struct NameMatch {
     pub(crate) name: Arc<str>,
     pub(crate) hash: u64,
@@ -100,6 +110,7 @@ impl ClassMatch {
             is_plain: false,
             is_null_pointer: false,
             is_bare: false,
+            is_general: false,
             has_policies: true,
             is_fast_throw: false,
             is_computed: false,
@@ -107,19 +118,22 @@ impl ClassMatch {
             tracing: PolicySet::default(),
             host: NameMatch { hash: hash(&name), name, policies },
             family: None,
+            guest_objects: None,
+            is_named_later: false,
         }
     }
 
-    /// `None` until a plugin has named an exception of this kind.
+    /// `None` until a plugin has named an exception of this kind, or the object.
     #[inline]
     pub(crate) fn name<'a>(&'a self, kind: Option<&'a Kind>) -> Option<&'a NameMatch> {
-        kind.map_or(Some(&self.host), |kind| kind.matched.get())
+        kind.map_or((!self.is_named_later).then_some(&self.host), |kind| kind.matched.get())
     }
 
-    /// Whether no exception of this class can be wanted.
+    /// Whether no event of this class can be wanted.
     #[inline]
     pub fn is_ignored(&self) -> bool {
-        self.host.policies.is_empty() && (self.family.is_none() || !self.has_policies)
+        self.host.policies.is_empty()
+            && !(self.has_policies && (self.family.is_some() || self.is_named_later))
     }
 
     /// Whether a runtime uses it for control flow, or as a wrapper.
@@ -174,11 +188,42 @@ impl ClassMatch {
     /// For an allocation or a lock. `lineage` is a class's name and then its superclasses'; an event
     /// that has no class has none.
     pub fn of_object(rules: &RuleSet, trigger: Trigger, lineage: &[Arc<str>]) -> Self {
-        let names = || lineage.iter().map(|name| &**name);
-        let policies = rules.select(|Gate { policy, .. }| {
-            policy.on == trigger && policy.class.as_ref().is_none_or(|class| class.accepts(names()))
+        let guests =
+            || rules.resolver.guests.iter().enumerate().filter(|(_, guest)| guest.may_read_heap());
+        let guest_objects = lineage.iter().find_map(|class| {
+            guests().find_map(|(guest, plugin)| {
+                Some((guest, plugin.manifest().objects.iter().position(|it| *it.class == **class)?))
+            })
         });
-        Self::named(trigger, lineage.first().cloned().unwrap_or_default(), policies)
+        let may_be_guests_lock = trigger == Trigger::Lock
+            && lineage
+                .first()
+                .is_some_and(|class| class.starts_with("java.util.concurrent.locks."))
+            && guests().any(|(_, guest)| !guest.manifest().locks.is_empty());
+        let mut class = Self {
+            lineage: lineage.to_vec(),
+            has_policies: !rules.select(|gate| gate.captures(trigger)).is_empty(),
+            guest_objects,
+            is_named_later: guest_objects.is_some() || may_be_guests_lock,
+            ..Self::named(trigger, Arc::default(), PolicySet::default())
+        };
+        class.host = class.match_object(rules, &[]);
+        class
+    }
+
+    /// Matches the names of an object's guest class, together with the JVM's.
+    pub(crate) fn match_object(&self, rules: &RuleSet, guest_names: &[String]) -> NameMatch {
+        let names =
+            guest_names.iter().map(String::as_str).chain(self.lineage.iter().map(|name| &**name));
+        let is_no_lock =
+            self.trigger == Trigger::Lock && names.clone().next() == Some(SYNCHRONIZER);
+        let policies = rules.select(|Gate { policy, .. }| {
+            policy.on == self.trigger
+                && !is_no_lock
+                && policy.class.as_ref().is_none_or(|class| class.accepts(names.clone()))
+        });
+        let name: Arc<str> = names.clone().next().unwrap_or_default().into();
+        NameMatch { hash: hash(&name), name, policies }
     }
 
     /// `lineage` is a class's name and then its superclasses', and is never empty. `is_computed` says that
@@ -226,6 +271,7 @@ impl ClassMatch {
         let mut class = Self {
             is_fast_throw: FAST_THROWN.contains(&&*lineage[0]),
             is_bare,
+            is_general: lineage.len() <= 4 && lineage[0].starts_with("java.lang."),
             has_policies: !rules.select(|gate| gate.captures(trigger)).is_empty(),
             is_computed,
             lineage,

@@ -2,6 +2,7 @@
 //! something, so the pipeline asks only for what it needs.
 
 use crate::classes::Kind;
+use crate::objects::EventObject;
 use crate::rule_set::RuleSet;
 use crate::weight::Amount;
 use stackglot_model::locals::Slots;
@@ -24,6 +25,8 @@ pub struct Event<'a, T: EventThread> {
     pub message: Option<&'a str>,
     /// Of an exception.
     pub throwable: Option<&'a dyn Throwable<T>>,
+    /// Of an allocation or a lock.
+    pub object: Option<&'a dyn EventObject>,
 }
 
 pub(crate) type Object<T> = <<T as EventThread>::Heap as Heap>::Object;
@@ -124,10 +127,17 @@ pub struct Late {
 }
 
 impl<T: EventThread> Event<'_, T> {
-    /// One with no amount, message or throwable.
+    /// One with no amount, message, throwable or object.
     #[inline]
     pub fn new(thread: T, hook_frames: usize) -> Self {
-        Self { thread, hook_frames, amount: Amount::default(), message: None, throwable: None }
+        Self {
+            thread,
+            hook_frames,
+            amount: Amount::default(),
+            message: None,
+            throwable: None,
+            object: None,
+        }
     }
 
     pub(crate) fn read_message(&self) -> Option<String> {

@@ -6,27 +6,28 @@ use crate::gate::{Claim, Facts, Stage, coarse_now};
 use crate::job::Job;
 use crate::rule_set::RuleSet;
 use crate::weight::Weight;
-use crate::within;
+use crate::{objects, process, within};
 use stackglot_model::{
     Capture, Exception, Frame, MessageState, PlanError, Purpose, Record, Snapshot, Trigger, View,
     notice,
 };
 use stackglot_policy::Policy;
 use stackglot_resolve::{Question, Resolution, Resolved, RoleTable, Site, hash};
+use std::borrow::Cow;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 /// How long a throwable gets to be finished: always, and if it looks as if it is not.
 const SETTLE_NANOS: u64 = 20_000_000;
 const SLOW_SETTLE_NANOS: u64 = 120_000_000;
 
-pub(crate) static PID: LazyLock<u32> = LazyLock::new(std::process::id);
-
 /// Adds to a guest exception's state what is read once for its kind, and what is read later. Tells the
 /// user where a plan has met something that it does not expect.
 pub(crate) fn complete_state(job: &mut Job) {
-    await_age(job, SETTLE_NANOS);
+    if job.throwable.is_some() {
+        await_age(job, SETTLE_NANOS);
+    }
     let Job { capture, rules, class, kind, throwable, .. } = job;
     for state in &mut capture.states {
         if let (Purpose::Exception, Some(family), Some(kind)) =
@@ -55,9 +56,9 @@ pub(crate) fn complete_state(job: &mut Job) {
     }
 }
 
-/// Sleeps until a throwable that has just been made is so old. Says whether it had to.
+/// Sleeps until a throwable or an object that has just been made is so old. Says whether it had to.
 fn await_age(job: &Job, nanos: u64) -> bool {
-    let is_young = job.throwable.is_some() && job.fate.is_none() && coarse_now() < job.tick + nanos;
+    let is_young = job.fate.is_none() && coarse_now() < job.tick + nanos;
     // A whole period, so that the captures which follow have settled too.
     is_young.then(|| std::thread::sleep(Duration::from_nanos(nanos))).is_some()
 }
@@ -96,7 +97,7 @@ fn read_data(Job { rules, class, throwable, .. }: &Job) -> Option<Vec<(String, S
 pub(crate) struct Finishing<'a> {
     job: &'a Job,
     resolution: Resolution<'a>,
-    name: &'a NameMatch,
+    name: Cow<'a, NameMatch>,
     /// The event's class or tag and its message, whatever the trigger.
     exception: Exception,
     /// The guest that has named it.
@@ -126,6 +127,12 @@ impl<'a> Finishing<'a> {
             exception = named.in_place_of(exception, family.description(rules).always_has_message);
         } else if let Some(cause) = exception.cause.take_if(|_| is_carrier) {
             exception = Exception { fate: exception.fate, ..*cause };
+        }
+        let mut name = Cow::Borrowed(name);
+        if class.is_named_later {
+            let names = objects::guest_names(job, || await_age(job, SETTLE_NANOS));
+            name = Cow::Owned(class.match_object(rules, &names));
+            exception.class = name.name.clone();
         }
         let mut resolution = Resolution::new(&rules.resolver, roles, capture);
         resolution.keeps_top_frame = class.trigger.is_of_exceptions() && class.family.is_none();
@@ -157,7 +164,8 @@ impl<'a> Finishing<'a> {
         }
         let at_least =
             self.job.at_least || claim.site.as_ref().is_some_and(|it| it.at_least.load(Relaxed));
-        Some(Record { at_least, ..self.build(policy, depth, weight) })
+        let counted_by = gate.overlaps.names(claim.counted_by);
+        Some(Record { at_least, counted_by, ..self.build(policy, depth, weight) })
     }
 
     fn build(&mut self, policy: &Policy, depth: u32, weight: Weight) -> Record {
@@ -181,7 +189,11 @@ impl<'a> Finishing<'a> {
                     Some(Exception { data: data.into_iter().collect(), ..exception.clone() });
             }
             Trigger::Mark => record.tag = Some(exception.class.clone()),
-            Trigger::Alloc | Trigger::Lock => record.class = Some(exception.class.clone()),
+            Trigger::Alloc | Trigger::Live | Trigger::Lock => {
+                record.class = Some(exception.class.clone());
+                record.host_class =
+                    Some(self.job.class.host.name.clone()).filter(|it| *it != exception.class);
+            }
             Trigger::JniError => record.message = exception.message.clone(),
             Trigger::Cpu | Trigger::Wall | Trigger::Dump => {}
         }
@@ -270,7 +282,7 @@ pub(crate) fn new_record(
         frames: resolved.frames,
         locals: resolved.locals,
         locks: resolved.locks,
-        ..Record::new(*PID, policy, trigger)
+        ..process::record(policy, trigger)
     }
 }
 

@@ -4,7 +4,8 @@ use crate::classes::{ClassMatch, Kind, NameMatch};
 use crate::event::KeptThrowable;
 use crate::frames;
 use crate::gate::{Claim, Gate, coarse_now};
-use crate::rule_set::RuleSet;
+use crate::objects::{KeptObject, WeakObject};
+use crate::rule_set::{PolicySet, RuleSet};
 use smallvec::SmallVec;
 use stackglot_model::{Capture, ClassFileHold, Exception, Fate};
 use std::sync::Arc;
@@ -21,6 +22,10 @@ pub(crate) struct Job {
     pub(crate) kind: Option<Arc<Kind>>,
     /// For what is set after its hook, and for what its class computes.
     pub(crate) throwable: Option<Box<dyn KeptThrowable>>,
+    /// Of an allocation or a lock, if it has a guest class.
+    pub(crate) object: Option<Arc<dyn KeptObject>>,
+    /// For `live`.
+    pub(crate) weak: Option<Arc<dyn WeakObject>>,
     /// Of an error.
     pub(crate) fate: Option<Fate>,
     /// The JVM may throw more like it with no constructor.
@@ -32,10 +37,17 @@ pub(crate) struct Job {
 
 pub(crate) type Claims = SmallVec<[Claim; 1]>;
 
-/// Counts an event that will go no further. `class` is `None` for a guest exception that has no name yet.
+/// Counts an event that will go no further. `class` is `None` for a guest class that has no name yet.
 pub(crate) fn drop_claims(gates: &[Gate], claims: &[Claim], class: Option<&NameMatch>) {
     let class = class.map(|class| &class.name);
-    claims.iter().for_each(|claim| gates[claim.policy].drop_event(claim, class));
+    let mut counted = PolicySet::default();
+    for mut claim in claims.iter().cloned() {
+        let gate = &gates[claim.policy];
+        gate.yield_to(counted, &mut claim);
+        if gate.drop_event(&claim, class) {
+            counted.add(claim.policy);
+        }
+    }
 }
 
 impl Job {
@@ -48,6 +60,7 @@ impl Job {
         claims: Claims,
     ) -> Self {
         let (cause, kind, throwable, fate, at_least, _class_files, size) = Default::default();
+        let (object, weak) = Default::default();
         let (rules, class, tick) = (rules.clone(), class.clone(), coarse_now());
         Self {
             capture,
@@ -58,6 +71,8 @@ impl Job {
             cause,
             kind,
             throwable,
+            object,
+            weak,
             fate,
             at_least,
             _class_files,
@@ -79,7 +94,10 @@ impl Job {
 
     /// Whether the worker will call the JVM again and again.
     pub(crate) fn needs_the_jvm(&self) -> bool {
-        self.throwable.is_some() || self.capture.slots.is_some()
+        self.throwable.is_some()
+            || self.object.is_some()
+            || self.weak.is_some()
+            || self.capture.slots.is_some()
     }
 }
 

@@ -15,8 +15,11 @@ mod finish;
 mod frames;
 mod gate;
 mod job;
+mod live;
+mod objects;
 mod outputs;
 mod pipeline;
+mod process;
 mod published;
 mod queue;
 mod recorder;
@@ -37,6 +40,7 @@ pub use current::{
     take_frame, take_stack,
 };
 pub use event::{Event, EventThread, KeptThrowable, Late, NewTrace, PendingLocals, Throwable};
+pub use objects::{EventObject, GuestClass, KeptObject, WeakObject};
 pub use pipeline::{Pipeline, PluginStatus, PolicyStatus, Prepared, check_deciders};
 pub use published::Published;
 pub use request::StackRequest;

@@ -4,7 +4,8 @@ use crate::counts::Counts;
 use crate::gate::Gate;
 use stackglot_model::Record;
 use stackglot_policy::{Format, Rules, Sink};
-use stackglot_sinks::Writer;
+use stackglot_sinks::{LiveSet, LiveSite, Writer, is_streamed};
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -37,24 +38,70 @@ fn is_same(a: &Sink, b: &Sink) -> bool {
     a.format == b.format && a.path == b.path && a.window == b.window
 }
 
+fn sinks_of<'r>(rules: &'r Rules, gate: &Gate) -> impl Iterator<Item = (&'r String, &'r Sink)> {
+    gate.policy.to.iter().filter_map(|name| rules.sinks.get_key_value(name))
+}
+
+/// Where another of the sink's policies counts the same events, an aggregate gets no record, and a file of records
+/// one that says so.
+fn for_sink<'a>(
+    rules: &Rules,
+    name: &String,
+    sink: &Sink,
+    record: &'a Record,
+) -> Option<Cow<'a, Record>> {
+    if record.counted_by.is_empty() {
+        return Some(Cow::Borrowed(record));
+    }
+    let writes_here = |other: &&Arc<str>| {
+        rules.policies.iter().any(|it| it.name == **other && it.to.contains(name))
+    };
+    let counted_by: Vec<_> = record.counted_by.iter().filter(writes_here).cloned().collect();
+    (counted_by.is_empty() || is_streamed(sink.format, record.trigger))
+        .then(|| Cow::Owned(Record { counted_by, ..record.clone() }))
+}
+
 impl Outputs {
     pub(crate) fn new(output_dir: Option<PathBuf>) -> Self {
         Self { output_dir, open: Vec::new(), pending: Vec::new() }
     }
 
     pub(crate) fn push(&mut self, rules: &Rules, gate: &Gate, record: &Record) {
-        for (name, sink) in gate.policy.to.iter().filter_map(|name| rules.sinks.get_key_value(name))
-        {
-            let found = self.open.iter().position(|open| is_same(&open.sink, sink));
-            let index = found.unwrap_or_else(|| {
-                let writer = Writer::new(name, sink, self.output_dir.as_deref());
-                let (records, policies, close_at) = Default::default();
-                self.open.push(Output { sink: sink.clone(), writer, records, policies, close_at });
-                self.open.len() - 1
-            });
-            self.open[index].push(record, &gate.counts, self.pending.len());
+        for (name, sink) in sinks_of(rules, gate) {
+            if let Some(record) = for_sink(rules, name, sink, record) {
+                let place = self.pending.len();
+                self.open(name, sink).push(&record, &gate.counts, place);
+            }
         }
         self.pending.push((gate.counts.clone(), false));
+    }
+
+    /// Gives a policy's sinks its live objects, in place of the earlier ones.
+    pub(crate) fn set_live(&mut self, rules: &Rules, gate: &Gate, set: &LiveSet) {
+        for (name, sink) in sinks_of(rules, gate) {
+            let site = |site: &LiveSite| {
+                let record = match for_sink(rules, name, sink, &site.record)? {
+                    Cow::Borrowed(_) => site.record.clone(),
+                    Cow::Owned(record) => Arc::new(record),
+                };
+                Some(LiveSite { record, ..*site })
+            };
+            let sites = set.sites.iter().filter_map(site).collect();
+            self.open(name, sink)
+                .writer
+                .set_live(&gate.policy.name, LiveSet { time: set.time, sites });
+        }
+    }
+
+    fn open(&mut self, name: &str, sink: &Sink) -> &mut Output {
+        let found = self.open.iter().position(|open| is_same(&open.sink, sink));
+        let index = found.unwrap_or_else(|| {
+            let writer = Writer::new(name, sink, self.output_dir.as_deref());
+            let (records, policies, close_at) = Default::default();
+            self.open.push(Output { sink: sink.clone(), writer, records, policies, close_at });
+            self.open.len() - 1
+        });
+        &mut self.open[index]
     }
 
     pub(crate) fn has_pending(&self) -> bool {

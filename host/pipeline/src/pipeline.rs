@@ -3,7 +3,7 @@
 use crate::class_path::ClassPath;
 use crate::contexts::Contexts;
 use crate::counts::{Counts, Tally};
-use crate::gate::{Decisions, Gate, Ledger, Limiter};
+use crate::gate::{Decisions, Gate, Ledger, Limiter, Overlaps};
 use crate::published::Published;
 use crate::queue::Queue;
 use crate::rule_set::RuleSet;
@@ -107,6 +107,7 @@ pub fn check_deciders(rules: &Rules, plugins: &[Arc<dyn Plugin>]) -> Vec<(String
 impl<M: Default> Pipeline<M> {
     /// Starts the worker, with no rules.
     pub fn start(setup: &Setup) -> std::io::Result<Self> {
+        crate::process::note_start();
         let shared = Arc::new(Shared {
             queue: Arc::new(Queue::new()),
             current: ArcSwapOption::empty(),
@@ -153,7 +154,11 @@ impl<M: Default> Pipeline<M> {
         plugins: Vec<Arc<dyn Plugin>>,
     ) -> Result<Prepared, (String, String)> {
         let earlier = self.state.lock().installed.as_ref().map(|installed| installed.gates.clone());
-        let gate = |policy: &Policy| {
+        // The finest comes first, as it takes every event that a wider one does.
+        let mut policies = Vec::from_iter(&rules.policies);
+        policies.sort_by_key(|policy| policy.spacing);
+        let gate = |(index, &policy): (usize, &&Policy)| {
+            let overlaps = Overlaps::of(policy, &policies[..index]);
             let earlier = earlier
                 .iter()
                 .flat_map(|gates| gates.iter())
@@ -176,6 +181,7 @@ impl<M: Default> Pipeline<M> {
             // Its sites hold leases, and records of one trigger and view.
             let has_same_sites = |gate: &&Gate| {
                 gate.decisions.as_ref().map(Arc::as_ptr) == decisions.as_ref().map(Arc::as_ptr)
+                    && gate.overlaps == overlaps
                     && (gate.policy.on, gate.policy.frames, gate.policy.depth, gate.policy.rate)
                         == (policy.on, policy.frames, policy.depth, policy.rate)
             };
@@ -188,6 +194,7 @@ impl<M: Default> Pipeline<M> {
                     Format::Summary => policy.on == Trigger::Error,
                     format => matches!(format, Format::Jsonl | Format::Text | Format::Jfr),
                 }),
+                overlaps,
                 decisions,
                 limiter,
                 counts: counts.unwrap_or_default(),
@@ -195,7 +202,7 @@ impl<M: Default> Pipeline<M> {
                 finest: rules.finest(policy.on).unwrap_or_default(),
             })
         };
-        let gates = rules.policies.iter().map(gate).collect::<Result<_, _>>()?;
+        let gates = policies.iter().enumerate().map(gate).collect::<Result<_, _>>()?;
 
         let mut state = self.state.lock();
         for class in plugins.iter().flat_map(|plugin| &plugin.manifest().wakes) {

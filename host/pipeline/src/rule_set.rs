@@ -34,8 +34,8 @@ const SECRETS: [&str; 10] = [
     "cookie",
 ];
 
-/// A set of policies, by their place in the file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// A set of policies, by the places of their gates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct PolicySet(u64);
 
 const _: () = assert!(stackglot_policy::MAX_POLICIES <= u64::BITS as usize);
@@ -54,6 +54,16 @@ impl PolicySet {
     #[inline]
     pub(crate) fn contains(self, policy: usize) -> bool {
         self.0 >> policy & 1 == 1
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, policy: usize) {
+        self.0 |= 1 << policy;
+    }
+
+    #[inline]
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self(self.0 | other.0)
     }
 
     #[inline]
@@ -76,7 +86,7 @@ impl PolicySet {
 pub struct RuleSet {
     serial: u64,
     pub(crate) config: Arc<Rules>,
-    /// For each policy.
+    /// For each policy, by spacing and then in the order of the file.
     pub(crate) gates: Arc<[Gate]>,
     /// For each policy.
     pub(crate) within: Box<[WithinFilter]>,
@@ -89,6 +99,8 @@ pub struct RuleSet {
     by_thread: PolicySet,
     /// Whether any policy is on marks.
     pub has_marks: bool,
+    /// Whether any is on `live`.
+    pub has_live: bool,
     /// Whether any policy on errors wants locals.
     pub(crate) has_error_locals: bool,
     /// The sites that the top of a guest's state has been seen to stand for, by a hash of that.
@@ -115,6 +127,7 @@ impl RuleSet {
             within: gates.iter().map(|_| WithinFilter::default()).collect(),
             by_thread: PolicySet::of(&gates, |gate| gate.policy.thread.is_some()),
             has_marks: gates.iter().any(|gate| gate.policy.on == Trigger::Mark),
+            has_live: gates.iter().any(|gate| gate.policy.on == Trigger::Live),
             has_error_locals: gates
                 .iter()
                 .any(|it| it.policy.on == Trigger::Error && it.policy.locals),

@@ -31,8 +31,8 @@ impl Sampling {
         let has_guests = is_narrowed || gates().any(|gate| gate.policy.frames != View::Host);
         let purposes: &[_] = match (has_guests, gates().any(Gate::needs_site)) {
             (false, _) => &[],
-            (true, false) => &[Purpose::Frames],
-            (true, true) => &[Purpose::Frames, Purpose::Site],
+            (true, false) => &[Purpose::Frames, Purpose::Owners],
+            (true, true) => &[Purpose::Frames, Purpose::Owners, Purpose::Site],
         };
         let depth = gates().map(|gate| gate.policy.depth).max().filter(|_| !is_narrowed);
         let class = |trigger: &Trigger| Arc::new(ClassMatch::of_object(rules, *trigger, &[]));
@@ -61,11 +61,12 @@ impl Sampling {
         };
         let (rules, amount) =
             (&self.request.rules, Amount { size: nanoseconds, value: nanoseconds });
+        let mut draw = None;
         let claim = |policy: usize| {
             let gate = &rules.gates[policy];
             let has_state = |all: &Vec<_>| capture.thread.state.is_some_and(|it| all.contains(&it));
             gate.policy.state.as_ref().is_none_or(has_state).then_some(())?;
-            let own = Weight::of(amount, &gate.policy, gate.finest)?;
+            let own = Weight::of(amount, &gate.policy, gate.finest, &mut draw)?;
             Some(Claim::new(policy, own))
         };
         let policies = rules.of_thread(class.host.policies, || &capture.thread.name);

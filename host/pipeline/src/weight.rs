@@ -29,22 +29,34 @@ pub(crate) struct Carried(Count, Count);
 
 impl Weight {
     /// `None` if the policy passes the event over. The JVM samples at the `finest` spacing that any
-    /// policy has, so one with a wider spacing takes a random share.
+    /// policy has, so one with a wider spacing takes a random share. All policies get one `draw` for an event, so
+    /// that what one of them takes, every finer one takes too.
     #[inline]
-    pub(crate) fn of(amount: Amount, policy: &Policy, finest: u64) -> Option<Self> {
+    pub(crate) fn of(
+        amount: Amount,
+        policy: &Policy,
+        finest: u64,
+        draw: &mut Option<u64>,
+    ) -> Option<Self> {
         let (Amount { size, mut value }, spacing) = (amount, policy.spacing);
         let each = match policy.on {
             Trigger::Cpu | Trigger::Wall => spacing,
-            Trigger::Alloc => size,
+            Trigger::Alloc | Trigger::Live => size,
             _ => return (value >= spacing).then_some(Self { events: 1, value }),
         };
         if spacing > finest && value < spacing {
             static DRAWS: AtomicU64 = AtomicU64::new(0);
-            (hash(DRAWS.fetch_add(1, Ordering::Relaxed)) % spacing < value).then_some(())?;
+            let draw = *draw.get_or_insert_with(|| DRAWS.fetch_add(1, Ordering::Relaxed));
+            (scaled_draw(draw, spacing) < value).then_some(())?;
             value = spacing;
         }
         Some(Self { events: ((value + each / 2) / each.max(1)).max(1), value })
     }
+}
+
+/// A number below `bound` that looks random, and is the same part of any bound for one `draw`.
+pub(crate) fn scaled_draw(draw: u64, bound: u64) -> u64 {
+    ((u128::from(hash(hash(draw))) * u128::from(bound)) >> 64) as u64
 }
 
 impl Add for Weight {

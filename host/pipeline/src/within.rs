@@ -1,7 +1,7 @@
 //! Settles `within` for most stacks on the application's thread, before they take room in the queue.
 
 use arc_swap::ArcSwapOption;
-use stackglot_model::{Context, Frame, MAX_METHODS, MethodId, Patterns, View, function_names};
+use stackglot_model::{Context, Frame, Function, MAX_METHODS, MethodId, Patterns, View};
 use stackglot_policy::Policy;
 use stackglot_resolve::{Resolution, Role, Scan};
 use std::sync::Arc;
@@ -31,9 +31,7 @@ pub(crate) fn accepts(policy: &Policy, resolution: &mut Resolution<'_>) -> bool 
     let mut is_included = patterns.only_excludes();
     for view in views {
         let functions = resolution.frames(view).iter().map(|frame| &frame.function);
-        for name in
-            functions.flat_map(|function| function_names(&function.name, function.file.as_deref()))
-        {
+        for name in functions.flat_map(|function| function.names()) {
             if patterns.excludes(name) {
                 return false;
             }
@@ -60,7 +58,7 @@ impl WithinFilter {
         };
         let mut met = 0;
         for Frame { function, .. } in contexts.iter().flat_map(|context| &context.frames) {
-            met |= bits(patterns, &function.name, function.file.as_deref());
+            met |= bits(patterns, function);
         }
         for frame in scan.frames {
             let verdict = &verdicts.by_method[frame.method().0 as usize % MAX_METHODS];
@@ -77,9 +75,9 @@ impl WithinFilter {
 }
 
 /// The verdict on one function.
-fn bits(patterns: &Patterns, name: &str, file: Option<&str>) -> u8 {
-    let includes = function_names(name, file).any(|name| patterns.includes(name));
-    let excludes = function_names(name, file).any(|name| patterns.excludes(name));
+fn bits(patterns: &Patterns, function: &Function) -> u8 {
+    let includes = function.names().any(|name| patterns.includes(name));
+    let excludes = function.names().any(|name| patterns.excludes(name));
     (u8::from(includes) * MAY_BE_INCLUDED) | (u8::from(excludes) * MAY_BE_EXCLUDED)
 }
 
@@ -87,10 +85,8 @@ fn bits(patterns: &Patterns, name: &str, file: Option<&str>) -> u8 {
 fn judge(patterns: &Patterns, scan: Scan<'_>, id: MethodId) -> Option<u8> {
     let as_guest = match scan.role(id)? {
         Role::Keep | Role::Hide => 0,
-        Role::Rename(it) => bits(patterns, &it.function.name, it.function.file.as_deref()),
+        Role::Rename(it) => bits(patterns, &it.function),
         Role::NeedsMore => MAY_BE_EITHER,
     };
-    let method = scan.methods.get(id)?;
-    let host_name = format!("{}.{}", method.class, method.name);
-    Some(JUDGED | bits(patterns, &host_name, method.file.as_deref()) | as_guest)
+    Some(JUDGED | bits(patterns, &scan.methods.get(id)?.function()) | as_guest)
 }

@@ -6,13 +6,15 @@ use crate::finish::{Finishing, complete_state};
 use crate::frames;
 use crate::gate::Stage;
 use crate::job::Job;
+use crate::live::Live;
+use crate::objects::WeakObject;
 use crate::outputs::Outputs;
 use crate::queue::Queue;
 use crate::recorder::Recorder;
-use crate::rule_set::RuleSet;
+use crate::rule_set::{PolicySet, RuleSet};
 use arc_swap::ArcSwapOption;
 use parking_lot::Mutex;
-use stackglot_model::notice;
+use stackglot_model::{Trigger, notice};
 use stackglot_resolve::{LocalsSettings, Resolver};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -30,6 +32,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_millis(500);
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What stays the same for the life of a pipeline.
+#[derive(Clone)]
 pub struct Setup {
     /// The only folder below which sinks may write.
     pub output_dir: Option<PathBuf>,
@@ -41,6 +44,10 @@ pub struct Setup {
     pub launch: fn() -> Option<Launch>,
     /// Runs its argument, with the thread attached to the JVM if it can be.
     pub attach: fn(&mut dyn FnMut()),
+    /// Makes an object that the next collection takes.
+    pub garbage: fn() -> Option<Arc<dyn WeakObject>>,
+    /// Waits for a collection of the whole heap, if that can be had without stopping the application.
+    pub collect: fn(),
 }
 
 /// What the worker shares with the rest of the pipeline.
@@ -65,6 +72,7 @@ pub(crate) struct Worker {
     attach: fn(&mut dyn FnMut()),
     outputs: Outputs,
     accounts: Accounts,
+    live: Live,
     recorder: Option<Recorder>,
     /// The plugins that have been told to wake.
     woken: Weak<Resolver>,
@@ -81,6 +89,7 @@ impl Worker {
             attach: setup.attach,
             outputs: Outputs::new(setup.output_dir.clone()),
             accounts: Accounts::default(),
+            live: Live::new(setup.clone()),
             recorder: setup.record_dir.clone().map(Recorder::new),
             woken: Weak::new(),
             unreleased: 0,
@@ -94,7 +103,8 @@ impl Worker {
             // A panic has been reported by its hook, and costs the capture that caused it.
             catch_unwind(AssertUnwindSafe(|| self.serve())).ok();
             frames::shrink();
-            self.shared.queue.park(self.outputs.due().into_iter().chain(self.accounts.due()).min());
+            let due = [self.outputs.due(), self.accounts.due(), self.live.due()];
+            self.shared.queue.park(due.into_iter().flatten().min());
         }
     }
 
@@ -130,6 +140,10 @@ impl Worker {
             }
             self.follow_rules();
             self.accounts.settle(!commands.is_empty(), &mut self.outputs);
+            match commands.is_empty() {
+                true => self.live.tick(&mut self.outputs),
+                false => self.live.update(&mut self.outputs),
+            }
             if self.outputs.has_pending()
                 || self.outputs.due().is_some_and(|due| due <= Instant::now())
             {
@@ -138,7 +152,10 @@ impl Worker {
             for (command, _done) in commands {
                 match command {
                     SinkCommand::WriteAll => self.outputs.write_all(),
-                    SinkCommand::Close => self.outputs.close(),
+                    SinkCommand::Close => {
+                        self.live.close();
+                        self.outputs.close();
+                    }
                 }
             }
             if start.elapsed() >= timeout {
@@ -151,6 +168,7 @@ impl Worker {
     fn follow_rules(&mut self) {
         let current = self.shared.current.load_full();
         self.accounts.follow(current.as_deref(), &mut self.outputs);
+        self.live.follow(current.as_deref(), &mut self.outputs);
         self.outputs.keep_only(current.as_ref().map(|current| &*current.config));
         if let Some(current) = current {
             self.wake(&current);
@@ -168,14 +186,49 @@ impl Worker {
     fn finish(&mut self, mut job: Job, size: usize) {
         self.unreleased += size;
         self.wake(&job.rules);
-        complete_state(&mut job);
+        if job.class.trigger != Trigger::Live || self.is_still_there(&job) {
+            complete_state(&mut job);
+            self.write(&job);
+        }
+        let rules = &job.rules;
+        if self.outputs.has_a_batch() || self.last_flush.elapsed() >= FLUSH_INTERVAL {
+            self.accounts.settle(false, &mut self.outputs);
+            self.live.tick(&mut self.outputs);
+            self.flush();
+            // A backlog from earlier rules still needs their sinks.
+            let is_current = |current: &Arc<RuleSet>| Arc::ptr_eq(&current.config, &rules.config);
+            if self.shared.current.load().as_ref().is_some_and(is_current) {
+                self.follow_rules();
+            }
+        }
+    }
+
+    /// Most sampled objects have gone before their stacks need names.
+    fn is_still_there(&mut self, job: &Job) -> bool {
+        self.live.follow(self.shared.current.load().as_deref(), &mut self.outputs);
+        let has_gone = job.weak.as_ref().is_none_or(|it| self.live.has_gone(&**it, job.tick));
+        let matched = job.claims.iter().filter(|claim| has_gone && claim.stage != Stage::Unmatched);
+        matched.for_each(|claim| job.rules.gates[claim.policy].counts.skipped.add(1));
+        !has_gone
+    }
+
+    fn write(&mut self, job: &Job) {
         let (rules, roles) = (&job.rules, job.rules.resolver.roles(&*job.capture.methods));
-        let (mut finishing, mut is_wanted) = (Finishing::new(&job, &roles), false);
+        let (mut finishing, mut is_wanted, mut counted) =
+            (Finishing::new(job, &roles), false, PolicySet::default());
         for mut claim in job.claims.iter().cloned() {
-            let (gate, Some(record)) = (&rules.gates[claim.policy], finishing.record(&mut claim))
-            else {
+            let gate = &rules.gates[claim.policy];
+            gate.yield_to(counted, &mut claim);
+            let record = finishing.record(&mut claim);
+            if gate.counts(&claim) {
+                counted.add(claim.policy);
+            }
+            let Some(record) = record else { continue };
+            is_wanted = true;
+            if let Some(object) = &job.weak {
+                self.live.add(gate, record, object, job.tick);
                 continue;
-            };
+            }
             let is_admitted = matches!(claim.stage, Stage::Admitted { .. });
             if is_admitted {
                 self.outputs.push(&rules.config, gate, &record);
@@ -183,19 +236,9 @@ impl Worker {
                 gate.counts.skipped.add(1);
             }
             claim.site.inspect(|site| self.accounts.keep(rules, gate, site, record, is_admitted));
-            is_wanted = true;
         }
         if let Some(recorder) = self.recorder.as_mut().filter(|_| is_wanted) {
             recorder.add(&rules.resolver, &job.capture, &job.class.host.name);
-        }
-        if self.outputs.has_a_batch() || self.last_flush.elapsed() >= FLUSH_INTERVAL {
-            self.accounts.settle(false, &mut self.outputs);
-            self.flush();
-            // A backlog from earlier rules still needs their sinks.
-            let is_current = |current: &Arc<RuleSet>| Arc::ptr_eq(&current.config, &rules.config);
-            if self.shared.current.load().as_ref().is_some_and(is_current) {
-                self.follow_rules();
-            }
         }
     }
 

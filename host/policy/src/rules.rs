@@ -37,11 +37,12 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// The least spacing of this trigger's policies, if it has any.
+    /// The least spacing of the policies that take this trigger's events, if there are any.
     pub fn finest(&self, trigger: Trigger) -> Option<u64> {
+        let source = |trigger| if trigger == Trigger::Live { Trigger::Alloc } else { trigger };
         self.policies
             .iter()
-            .filter(|policy| policy.on == trigger)
+            .filter(|policy| source(policy.on) == source(trigger))
             .map(|policy| policy.spacing)
             .min()
     }
@@ -126,7 +127,7 @@ pub struct Sink {
     pub path: Option<PathBuf>,
     /// Set if the path differs from one JVM to the next.
     pub pattern: Option<PathPattern>,
-    /// The size in bytes at which a file of records is followed by a new one.
+    /// The size in bytes at which a file of records or of JFR events is followed by a new one.
     pub max_size: Option<u64>,
     /// How many files are kept, the newest included.
     pub max_files: Option<u32>,

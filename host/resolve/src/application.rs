@@ -1,9 +1,9 @@
 //! Tells the user's own code from its dependencies, the JDK and each language's library.
 
 use crate::guest::Guest;
-use crate::manifest::{Globs, is_of_the_jdk};
+use crate::manifest::Globs;
 use crate::plugin::Plugin;
-use stackglot_model::{Cache, Code, Function, Method, Patterns};
+use stackglot_model::{Cache, Code, Function, Method, Patterns, is_of_the_jdk};
 use std::sync::Arc;
 
 /// Knows where the JVM's classes have come from.
@@ -47,7 +47,11 @@ impl Application {
         can_wait: bool,
     ) -> Option<Code> {
         let (name, file) = (format!("{}.{}", method.class, method.name), method.file.as_deref());
-        Some(self.overrule(self.of_class(guests, method, &name, can_wait)?, &name, file))
+        Some(self.overrule(
+            self.of_class(guests, method, &name, can_wait)?,
+            [&*name].into_iter(),
+            file,
+        ))
     }
 
     fn of_class(
@@ -120,17 +124,23 @@ impl Application {
         } else {
             manifest.jvm_classes.then(of_class).flatten().unwrap_or(Code::App)
         };
-        let code = if function.builtin { code } else { self.overrule(code, name, file) };
+        let code =
+            if function.builtin { code } else { self.overrule(code, function.names(), file) };
         Arc::new(Function { code, ..function.clone() })
     }
 
-    fn overrule(&self, code: Code, name: &str, file: Option<&str>) -> Code {
+    fn overrule<'a>(
+        &self,
+        code: Code,
+        names: impl Iterator<Item = &'a str> + Clone,
+        file: Option<&'a str>,
+    ) -> Code {
         let Some(patterns) = &self.patterns else { return code };
         // Runtimes spell one file as a name, a relative path or an absolute one.
         let file = file.unwrap_or_default();
         let ends = file.match_indices('/').map(|(slash, _)| &file[slash + 1..]);
         let is_accepted =
-            patterns.accepts([name, file].into_iter().chain(ends).filter(|it| !it.is_empty()));
+            patterns.accepts(names.chain([file]).chain(ends).filter(|it| !it.is_empty()));
         match code {
             _ if is_accepted && !patterns.only_excludes() => Code::App,
             Code::App if !is_accepted => Code::Dependency,

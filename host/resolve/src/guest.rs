@@ -45,12 +45,15 @@ impl Guest {
 
     /// The plans of its manifest, less the reads that it is not granted.
     pub(crate) fn plans(&self, forbids_locals: bool) -> Vec<(Purpose, Plan)> {
-        let (Manifest { read, variables, .. }, mut plans) = (self.manifest(), Vec::new());
+        let (Manifest { read, owners, variables, .. }, mut plans) = (self.manifest(), Vec::new());
         let has_locals = self.plugin.grants().locals;
         if !read.is_empty() {
             let mut read = read.clone();
             read.retain(|_, read| (has_locals && !forbids_locals) || read.frame.is_none());
             plans.extend([(Purpose::Frames, read.clone()), (Purpose::Site, read)]);
+        }
+        if !owners.is_empty() {
+            plans.push((Purpose::Owners, owners.clone()));
         }
         if !variables.is_empty() && has_locals {
             plans.push((Purpose::Variables, variables.clone()));

@@ -24,8 +24,8 @@ pub use class_files::hold_class_files;
 pub use decider::{Action, Decider, NoVerdict, Question, Verdict};
 pub use guest::Guest;
 pub use manifest::{
-    DeciderNeeds, Globs, GuestExceptions, MAX_MANIFEST_SIZE, Manifest, OncePer, Owns, Paths,
-    Repeats, Report, check_word, is_of_the_jdk,
+    DeciderNeeds, Globs, GuestExceptions, GuestObjects, MAX_MANIFEST_SIZE, Manifest, OncePer, Owns,
+    Paths, Repeats, Report, check_word,
 };
 pub use plugin::{Edit, Failed, GuestException, GuestVariable, Plugin, Show};
 #[cfg(feature = "files")]

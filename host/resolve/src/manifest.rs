@@ -1,7 +1,7 @@
 //! What a plugin declares about itself. The host reads it without compiling or running anything.
 
 use serde::{Deserialize, Serialize};
-use stackglot_model::{Method, Patterns};
+use stackglot_model::{Method, Patterns, is_of_the_jdk};
 use stackglot_plan::{Heap, Path, Plan, Start, find};
 use std::collections::BTreeMap;
 
@@ -43,6 +43,18 @@ pub struct Manifest {
     /// The heap state that `transform` receives.
     #[serde(default)]
     pub read: Plan,
+    /// More of it, which tells functions' classes. It is left out where the application waits for the frames.
+    #[serde(default, skip_serializing_if = "Plan::is_empty")]
+    pub owners: Plan,
+    /// What `read-static` copies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub static_field: Option<StaticField>,
+    /// The JVM classes whose objects have guest classes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<GuestObjects>,
+    /// By the `CLASS.METHOD` of an owned method that waits for a JDK lock: the names of the guest's lock.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub locks: BTreeMap<String, Vec<String>>,
     /// The heap state that `variables` receives beside that.
     #[serde(default, skip_serializing_if = "Plan::is_empty")]
     pub variables: Plan,
@@ -161,6 +173,28 @@ pub struct GuestExceptions {
     /// Under a backlog, its fields are absent if the throwable has been collected by then.
     #[serde(default)]
     pub read_later: Plan,
+}
+
+/// Guest objects that one JVM class, with its subclasses, stands for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GuestObjects {
+    /// The exact name of an owned class.
+    pub class: String,
+    /// From an object to the one that stands for its guest class.
+    pub kind: Path,
+    /// Read once for each of those, starting there, for `name-class`.
+    pub read: Plan,
+}
+
+/// The static fields of owned methods' classes that a plugin may have read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StaticField {
+    /// Their declared class, which is an owned one.
+    pub class: String,
+    /// It starts at the field's value.
+    pub read: Plan,
 }
 
 /// A method whose call makes an exception an error.
@@ -364,6 +398,10 @@ impl Manifest {
     pub fn reads_heap(&self) -> bool {
         !self.read.is_empty()
             || !self.variables.is_empty()
+            || !self.owners.is_empty()
+            || self.static_field.is_some()
+            || !self.objects.is_empty()
+            || !self.locks.is_empty()
             || !self.exceptions.is_empty()
             || !self.reports.is_empty()
             || !self.internal_within.is_empty()
@@ -387,13 +425,29 @@ impl Manifest {
         }
         stackglot_plan::validate(&self.read, Start::OwnRoot)?;
         stackglot_plan::validate(&self.variables, Start::OwnRoot)?;
+        stackglot_plan::validate(&self.owners, Start::OwnRoot)?;
+        if self.owners.values().any(|read| read.is_of_an_event()) {
+            return Err("each read of `owners` starts at a `thread_local`".to_owned());
+        }
+        let objects = self.objects.iter().map(|it| (&it.class, &it.read));
+        for (class, plan) in objects.chain(self.static_field.iter().map(|it| (&it.class, &it.read)))
+        {
+            stackglot_plan::validate(plan, Start::Object)?;
+            if is_of_the_jdk(class) || !self.owns.classes.matches(class) {
+                return Err(format!("{class:?} is not a runtime's class in `owns.classes`"));
+            }
+        }
         let is_allowed = |name: &&String| {
             let class = name.rsplit_once('.').map_or("", |(class, _)| class);
             self.owns.classes.matches(class) && !class.starts_with("java.")
         };
         let reports = self.reports.iter().map(|report| &report.method);
-        if let Some(name) =
-            self.internal_within.iter().chain(reports).find(|name| !is_allowed(name))
+        if let Some(name) = self
+            .internal_within
+            .iter()
+            .chain(reports)
+            .chain(self.locks.keys())
+            .find(|name| !is_allowed(name))
         {
             return Err(format!(
                 "{name:?} is not `CLASS.METHOD` of a runtime's class in `owns.classes`"
@@ -446,9 +500,4 @@ pub fn check_word(word: &str) -> Result<(), String> {
         return Err(format!("{word:.64?} must be 1 to 64 of `a-z`, `0-9`, `-` and `_`"));
     }
     Ok(())
-}
-
-/// Whether a class of this name is one of the JDK's own.
-pub fn is_of_the_jdk(class: &str) -> bool {
-    ["java.", "jdk.", "sun."].iter().any(|package| class.starts_with(package))
 }

@@ -74,6 +74,11 @@ pub trait Plugin: Send + Sync {
         Ok(None)
     }
 
+    /// A guest class's name and then its other names, or none.
+    fn name_class(&self, _state: &Snapshot) -> Result<Vec<String>, Failed> {
+        Ok(Vec::new())
+    }
+
     /// Starts a decider with its own counters. `config` is laid over the plugin's own table.
     /// The error is the reason for which the plugin rejects that configuration. A plugin that is
     /// merely broken gives a decider that always fails.

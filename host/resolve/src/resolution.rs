@@ -143,6 +143,8 @@ impl<'a> Resolution<'a> {
             }
             None => return None,
         };
+        let merged = capture.state(guest, Purpose::Owners).map(|it| Snapshot::merge([state, it]));
+        let state = merged.as_ref().unwrap_or(state);
         let mut edits = plugin.transform(&capture.methods, &capture.frames, state);
         for edit in edits.iter_mut().flatten() {
             if let Show::Guest(Frame { function, .. }) = &mut edit.show {

@@ -13,8 +13,8 @@ pub(crate) use stackglot::plugin::{events, host, symbols, symbols::Function};
 pub(crate) const WIT: &str = include_str!("../../../plugin-sdk/wit/v1/plugin.wit");
 pub(crate) const PACKAGE: &str = "stackglot:plugin/";
 pub(crate) const IMPORTS: [&str; 3] = ["host", "symbols", "events"];
-pub(crate) const EXPORTS: [&str; 5] =
-    ["lifecycle", "language", "variables", "exceptions", "decider"];
+pub(crate) const EXPORTS: [&str; 6] =
+    ["lifecycle", "language", "variables", "exceptions", "classes", "decider"];
 
 /// The full name of one of the package's interfaces.
 pub(crate) fn interface(name: &str) -> String {

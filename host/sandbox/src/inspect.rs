@@ -10,7 +10,7 @@ use std::path::Path;
 use wasmparser::{Parser, Payload};
 
 /// The newest plugin interface that this release implements.
-pub const INTERFACE: Version = Version { major: 1, minor: 0 };
+pub const INTERFACE: Version = Version { major: 1, minor: 1 };
 /// The largest plugin file, in bytes.
 pub const MAX_FILE_SIZE: usize = 16 << 20;
 

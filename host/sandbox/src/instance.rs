@@ -51,6 +51,7 @@ pub(crate) struct Setup<'a> {
 type Transform<'a> = TypedFunc<(&'a [u64], &'a [u8]), (Vec<u32>,)>;
 type Variables<'a> = TypedFunc<(&'a [u64], &'a [u8]), (Vec<abi::Variable>,)>;
 type NameException<'a> = TypedFunc<(&'a [u8],), (Option<abi::GuestException>,)>;
+type NameClass<'a> = TypedFunc<(&'a [u8],), (Vec<String>,)>;
 
 pub(crate) struct Instance {
     store: LimitedStore,
@@ -58,6 +59,7 @@ pub(crate) struct Instance {
     transform: Option<Transform<'static>>,
     variables: Option<Variables<'static>>,
     name_exception: Option<NameException<'static>>,
+    name_class: Option<NameClass<'static>>,
     decide: Option<TypedFunc<(abi::Event,), (abi::Verdict,)>>,
     /// In place of all the above.
     core_decider: Option<CoreDecider>,
@@ -171,6 +173,7 @@ impl Instance {
             transform: None,
             variables: None,
             name_exception: None,
+            name_class: None,
             decide: None,
             core_decider: None,
             words: Vec::new(),
@@ -211,6 +214,8 @@ impl Instance {
             store.export(wasm, "variables", "variables", !manifest.variables.is_empty())?;
         self.name_exception =
             store.export(wasm, "exceptions", "name-exception", names_exceptions)?;
+        self.name_class =
+            store.export(wasm, "classes", "name-class", !manifest.objects.is_empty())?;
         self.decide = store.export(wasm, "decider", "decide", manifest.decider.is_some())?;
         Ok(())
     }
@@ -276,6 +281,11 @@ impl Instance {
         named.map(validate::exception).transpose()
     }
 
+    pub(crate) fn name_class(&mut self, snapshot: &Snapshot) -> Result<Vec<String>, Fault> {
+        let name_class: Option<NameClass<'_>> = self.name_class;
+        validate::class_names(self.store.call(Phase::Working, name_class, (&snapshot.0,))?)
+    }
+
     #[inline]
     pub(crate) fn decide(&mut self, question: &Question<'_>) -> Result<Verdict, Fault> {
         self.store.inner.data_mut().event.set(question);
@@ -285,7 +295,7 @@ impl Instance {
             Trigger::Mark | Trigger::Dump => abi::Trigger::Mark,
             Trigger::Cpu => abi::Trigger::Cpu,
             Trigger::Wall => abi::Trigger::Wall,
-            Trigger::Alloc => abi::Trigger::Alloc,
+            Trigger::Alloc | Trigger::Live => abi::Trigger::Alloc,
             Trigger::Lock => abi::Trigger::Lock,
             Trigger::JniError => abi::Trigger::JniError,
         };

@@ -179,6 +179,10 @@ impl Plugin for Sandboxed {
         self.call("name-exception", None, |instance| instance.name_exception(state))
     }
 
+    fn name_class(&self, state: &Snapshot) -> Result<Vec<String>, Failed> {
+        self.call("name-class", None, |instance| instance.name_class(state))
+    }
+
     fn decider(&self, config: &Config) -> Result<Arc<dyn Decider>, String> {
         if self.manifest().decider.is_none() {
             return Err("it is not a decider".to_owned());

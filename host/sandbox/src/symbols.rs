@@ -123,6 +123,14 @@ impl Symbols {
         Ok(self.add(function, lang.len())?.0)
     }
 
+    /// Likewise, with a qualified name.
+    pub(crate) fn qualified(&mut self, handle: u32, name: &str) -> Result<u32, Fault> {
+        check_name(name)?;
+        let function =
+            Function { qualified: Some(name.into()), ..Function::clone(self.function(handle)?) };
+        Ok(self.add(function, name.len())?.0)
+    }
+
     fn add(&mut self, function: Function, text: usize) -> Result<(u32, usize), Fault> {
         if let Some(&handle) = self.handles.get(&function) {
             return Ok((handle, 0));

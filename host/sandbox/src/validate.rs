@@ -130,6 +130,12 @@ pub(crate) fn exception(given: abi::GuestException) -> Result<GuestException, Fa
     })
 }
 
+pub(crate) fn class_names(names: Vec<String>) -> Result<Vec<String>, Fault> {
+    check_count(names.len(), MAX_RELATIVES, "names of a class")?;
+    names.iter().try_for_each(|name| check_name(name))?;
+    Ok(names)
+}
+
 fn check_count(count: usize, limit: usize, what: &str) -> Result<(), Fault> {
     if count > limit {
         return Err(Fault(format!("it returned {count} {what}, and the limit is {limit}")));

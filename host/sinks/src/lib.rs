@@ -6,6 +6,7 @@ mod destination;
 mod file;
 mod file_id;
 mod folder;
+mod live;
 mod names;
 mod once;
 mod owners;
@@ -13,5 +14,7 @@ mod retention;
 mod snapshot;
 mod writer;
 
+pub use live::{LiveSet, LiveSite};
 pub use once::write_keeping_earlier;
+pub use stackglot_formats::is_streamed;
 pub use writer::Writer;

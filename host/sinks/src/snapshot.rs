@@ -42,6 +42,16 @@ impl Snapshot {
         names::numbered_path(&self.path, self.written.as_ref().map_or(0, |last| last.number))
     }
 
+    /// One for the same path, with nothing in it.
+    pub(crate) fn successor(&self) -> Self {
+        Self::new(self.path.clone(), self.output_dir.clone())
+    }
+
+    /// The length of its parts that are full.
+    pub(crate) fn sealed(&self) -> u64 {
+        self.written.as_ref().map_or(0, |last| last.sealed)
+    }
+
     pub(crate) fn is_written(&self) -> bool {
         self.written.is_some()
     }

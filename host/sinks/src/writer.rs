@@ -1,13 +1,14 @@
 //! One open sink: buffers records or aggregates them, and decides when an aggregate is written.
 
 use crate::destination::Destination;
+use crate::live::{LiveSet, LiveSets};
 use crate::names;
 use crate::retention::Retention;
 use crate::snapshot::Snapshot;
-use stackglot_formats::{Aggregate, JsonEncoder, Limits, encode_text, is_streamed};
+use stackglot_formats::{Aggregate, JsonEncoder, Limits, Style, encode_text, is_streamed};
 use stackglot_model::clock::own_cpu_time;
 use stackglot_model::stream::Batch;
-use stackglot_model::{Record, routine};
+use stackglot_model::{Record, Trigger, routine};
 use stackglot_policy::{Format, MAX_POLICIES, Sink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,6 +26,9 @@ const UNSAVED_SHARE: u64 = 10;
 /// How long such a write waits for the rest of a batch of samples.
 const EARLY_FLUSH_DELAY: Duration = Duration::from_millis(100);
 
+/// More than a part of a file takes beside its records, in bytes.
+const PART_OVERHEAD: u64 = 16 << 10;
+
 /// How many records there are of each policy.
 type Counts = Vec<(Arc<str>, u64)>;
 
@@ -39,6 +43,8 @@ pub struct Writer {
     retention: Retention,
     encoder: JsonEncoder,
     buffer: Batch,
+    /// What each write of an aggregate has beside its own records.
+    live: LiveSets,
     /// None until there is a record for it.
     window: Option<Window>,
     /// Where the last window ended. A record that comes late goes in the next one.
@@ -74,6 +80,7 @@ impl Writer {
             retention: Retention::new(sink, output_dir),
             encoder: JsonEncoder::default(),
             buffer: Batch::default(),
+            live: LiveSets::default(),
             window: None,
             last_end: UNIX_EPOCH,
             last_file: None,
@@ -109,6 +116,30 @@ impl Writer {
         true
     }
 
+    /// Takes a policy's live objects, in place of its earlier ones. A file of records gets them only now and
+    /// then, and when it is closed.
+    pub fn set_live(&mut self, policy: &Arc<str>, set: LiveSet) {
+        let time = set.time;
+        if self.live.replace(policy, set) && !is_streamed(self.sink.format, Trigger::Live) {
+            self.open_window(time);
+            self.note_unsaved(policy);
+        } else if self.live.is_due() {
+            self.write_live();
+        }
+    }
+
+    /// They are not among the records that [`flush`](Self::flush) counts.
+    fn write_live(&mut self) {
+        let mut batch = Batch::default();
+        for record in self.live.take_unwritten() {
+            self.encoder.encode(&record, &mut batch.bytes);
+            batch.ends.push(batch.bytes.len());
+        }
+        if !batch.ends.is_empty() {
+            self.destination.append(&batch);
+        }
+    }
+
     /// The size of the buffer, in bytes.
     pub fn buffered(&self) -> usize {
         self.buffer.bytes.len()
@@ -128,36 +159,42 @@ impl Writer {
     }
 
     fn aggregate(&mut self, record: &Record) {
-        let end = self.window.as_ref().and_then(|window| window.end);
-        if end.is_some_and(|(end, _)| record.time >= end) {
-            self.end_window();
-        }
-        let window = match &mut self.window {
-            Some(window) => window,
-            None => self.window.insert(self.start_window(record.time.max(self.last_end))),
-        };
-        let aggregate = window.aggregate.get_or_insert_with(|| {
-            window.parts += 1;
-            Aggregate::new(self.sink.format, Limits::SINK, window.parts - 1)
-        });
+        let aggregate = self.open_window(record.time);
         if aggregate.is_full() {
             count(&mut self.lost, &record.policy);
             return;
         }
         aggregate.add(record);
+        let is_full = aggregate.is_full();
+        self.note_unsaved(&record.policy);
+        if is_full {
+            self.write(false);
+        }
+    }
+
+    /// Gives the aggregate for a record of this time.
+    fn open_window(&mut self, time: SystemTime) -> &mut Aggregate {
+        let end = self.window.as_ref().and_then(|window| window.end);
+        if end.is_some_and(|(end, _)| time >= end) {
+            self.end_window();
+        }
+        let window =
+            self.window.take().unwrap_or_else(|| self.start_window(time.max(self.last_end)));
+        self.window.insert(window).aggregate(&self.sink)
+    }
+
+    fn note_unsaved(&mut self, policy: &Arc<str>) {
+        let Some(window) = &mut self.window else { return };
         // Reloads can bring any number of names.
         if self.aggregated.len() > MAX_POLICIES {
             self.aggregated.clear();
         }
-        let unsaved = count(&mut window.unsaved, &record.policy);
-        let is_urgent = unsaved * UNSAVED_SHARE > count(&mut self.aggregated, &record.policy);
+        let unsaved = count(&mut window.unsaved, policy);
+        let is_urgent = unsaved * UNSAVED_SHARE > count(&mut self.aggregated, policy);
         if window.file.is_some() && (is_urgent || window.save_at.is_none()) {
             let delay = if is_urgent { EARLY_FLUSH_DELAY } else { self.sink.flush };
             let at = (Instant::now() + delay).max(window.paused_until);
             window.save_at = Some(window.save_at.map_or(at, |earlier| earlier.min(at)));
-        }
-        if aggregate.is_full() {
-            self.write(false);
         }
     }
 
@@ -184,7 +221,7 @@ impl Writer {
 
     /// Whether closing it would write an aggregate or a summary.
     pub fn has_aggregate(&self) -> bool {
-        self.window.is_some() || self.last_file.is_some()
+        self.window.is_some() || self.last_file.is_some() || !self.live.is_empty()
     }
 
     /// When [`tick`](Self::tick) next has work.
@@ -212,6 +249,9 @@ impl Writer {
 
     /// Writes the aggregate for the last time, and says where a flame graph is.
     pub fn close(&mut self) {
+        if is_streamed(self.sink.format, Trigger::Live) {
+            self.write_live();
+        }
         self.end_window();
         if let Some(path) = self.last_file.take().filter(|_| self.sink.format == Format::Flame) {
             routine(format_args!("the flame graph is in {}", path.display()));
@@ -226,7 +266,7 @@ impl Writer {
     fn end_window(&mut self) {
         let Some(window) = &self.window else { return };
         let is_elsewhere = window.file.as_ref().is_some_and(|file| !file.is_in_place());
-        if !window.unsaved.is_empty() || is_elsewhere {
+        if !window.unsaved.is_empty() || is_elsewhere || window.save_at.is_some() {
             self.write(true);
         }
         if let Some(window) = self.window.take() {
@@ -237,17 +277,26 @@ impl Writer {
 
     fn write(&mut self, is_last: bool) {
         let Some(window) = &mut self.window else { return };
+        // A full part is never written again, so it gets nothing that a later write replaces.
+        let is_full = window.aggregate.as_ref().is_some_and(Aggregate::is_full);
+        let live = (!is_full && !self.live.is_empty()).then(|| self.live.records());
+        if live.is_some() {
+            window.aggregate(&self.sink);
+        }
+        let live = live.into_iter().flatten();
         let Some(file) = &mut window.file else {
-            return window.append_to(&mut self.destination, &mut self.lost);
+            return window.append_to(live, &mut self.destination, &mut self.lost);
         };
         self.retention.register();
         let (start, is_new) = (own_cpu_time(), !file.is_written());
-        let outcome = file.write(window.aggregate.as_ref());
+        let outcome = match &mut window.aggregate {
+            Some(aggregate) => aggregate.with_live(live, |whole| file.write(Some(whole))),
+            None => file.write(None),
+        };
         window.paused_until = Instant::now() + own_cpu_time().saturating_sub(start) * PAUSE_FACTOR;
         let name = match outcome {
             Ok(name) => name,
             Err(cause) => {
-                let is_full = window.aggregate.as_ref().is_some_and(Aggregate::is_full);
                 let pause = if is_full { RETRY_WHEN_FULL } else { self.sink.flush };
                 window.paused_until = window.paused_until.max(Instant::now() + pause);
                 window.save_at = Some(window.paused_until);
@@ -257,8 +306,12 @@ impl Writer {
         };
         window.aggregate.take_if(|aggregate| aggregate.is_full());
         window.unsaved.clear();
-        window.save_at = None;
+        window.save_at = (is_full && !self.live.is_empty()).then_some(window.paused_until);
         self.last_file = Some(file.path());
+        // The next file takes its path, and it gets a number as any finished file does.
+        if self.sink.max_size.is_some_and(|max| file.sealed() >= max / 4 * 3) {
+            *file = file.successor();
+        }
         self.destination.succeeded();
         if is_new {
             self.retention.trim(&name);
@@ -267,12 +320,29 @@ impl Writer {
 }
 
 impl Window {
+    fn aggregate(&mut self, sink: &Sink) -> &mut Aggregate {
+        self.aggregate.get_or_insert_with(|| {
+            let sealed = self.file.as_ref().map_or(0, Snapshot::sealed);
+            let room =
+                sink.max_size.map_or(u64::MAX, |max| max.saturating_sub(sealed + PART_OVERHEAD));
+            let mut limits = Limits::SINK;
+            limits.chunk = limits.chunk.min(room as usize);
+            self.parts += 1;
+            Aggregate::new(sink.format, limits, Style::SINK, self.parts - 1)
+        })
+    }
+
     /// There is no second try, since a part may have been read.
-    fn append_to(&mut self, destination: &mut Destination, lost: &mut Counts) {
+    fn append_to(
+        &mut self,
+        live: impl Iterator<Item = Record>,
+        destination: &mut Destination,
+        lost: &mut Counts,
+    ) {
         let (mut bytes, unsaved) = (Vec::new(), std::mem::take(&mut self.unsaved));
-        if let Some(aggregate) = self.aggregate.take() {
+        if let Some(mut aggregate) = self.aggregate.take() {
             // Writing to a vector cannot fail.
-            let _ = aggregate.write(destination.lead(), &mut bytes);
+            let _ = aggregate.with_live(live, |whole| whole.write(destination.lead(), &mut bytes));
         }
         if !bytes.is_empty() && destination.append(&Batch { ends: vec![bytes.len()], bytes }) == 0 {
             lost.extend(unsaved);

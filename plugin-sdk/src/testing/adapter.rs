@@ -125,6 +125,7 @@ fn function(handle: u32) -> Arc<Function> {
             name: function.name.into(),
             file: function.file.map(Arc::from),
             owner: function.owner.map(Arc::from),
+            qualified: function.qualified.map(Arc::from),
             builtin: function.builtin,
             is_async: function.is_async,
             ..Default::default()

@@ -55,6 +55,11 @@ pub(crate) fn class_file(method: u32) -> Option<Vec<u8>> {
     call(|host| host.methods[method as usize].class_file.clone())
 }
 
+/// A made-up class has no fields.
+pub(crate) fn read_static(_method: u32, _field: &str) -> Option<Vec<u8>> {
+    call(|_| None)
+}
+
 /// Any made-up frame's class is beside every class.
 pub(crate) fn class_file_beside(_class_id: u64, name: &str) -> Option<Vec<u8>> {
     call(|host| {

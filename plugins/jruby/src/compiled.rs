@@ -1,7 +1,8 @@
 //! Compiled Ruby, whose scope is spelled out in the JVM method's name.
 
+use crate::owner::Owner;
 use crate::scope::Scope;
-use stackglot_sdk::{Function, Method, Rename, Role};
+use stackglot_sdk::{Method, Rename, Role};
 
 /// One way of spelling `PREFIX KIND [SEPARATOR NAME] [NUMBER DIGITS] [VARARGS]`.
 struct Spelling {
@@ -46,7 +47,10 @@ impl Spelling {
         };
         let mut buffer = String::new();
         let label = scope.label(&unescape(name)?, &mut buffer);
-        let rename = Rename::to(Function::named(label).file(method.file()));
+        let field = format!("{}_StaticScope", wrapped.unwrap_or(method.name()));
+        let has_owner = matches!(scope, Scope::Method | Scope::Block);
+        let owner = has_owner.then(|| method.read_static(&field, Owner::read)).flatten().flatten();
+        let rename = Owner::qualify(owner.as_ref(), label, method.file(), |it| Rename::to(it));
         Some(match wrapped {
             Some(body) => rename.forwards_to(method.class(), body),
             None => rename,

@@ -1,8 +1,9 @@
 //! Interpreted Ruby. Each call has a marker among the JVM's frames, and an element with its name,
 //! file and line on the thread's context. The two lists are matched from the top.
 
+use crate::owner::Owner;
 use crate::scope::Scope;
-use stackglot_sdk::{Frame, Function, Method, Notice, Role, Stack, Value};
+use stackglot_sdk::{Frame, Method, Notice, Role, Stack, Value};
 
 /// A marker's place in this list is its tag.
 const MARKERS: [(&str, Scope); 7] = [
@@ -55,8 +56,20 @@ impl Interpreter {
         let Some(pairs) = self.pair(stack, state.get("runtimes"), state.is_sample()) else {
             return;
         };
+        let scopes = state.get("scopes");
         for Call { marker, scope, name, file, line } in pairs {
-            marker.show(Function::named(scope.label(name, &mut self.label)).file(file), line);
+            // Without the compiler, hot code loses its scope, and would seem to be another function.
+            let keeps_scope = || {
+                let runner = if scope == Scope::Block { marker.caller() } else { Some(marker) };
+                runner.is_some_and(|it| it.method().class().contains(".MixedMode"))
+            };
+            let is_in_method =
+                scope == Scope::Method || !name.starts_with('<') || is_operator(name);
+            let place =
+                file.zip(line).filter(|_| !scopes.is_missing() && is_in_method && keeps_scope());
+            let owner = place.and_then(|(file, line)| Owner::find(scopes, scope, file, line));
+            let label = scope.label(name, &mut self.label);
+            Owner::qualify(owner.as_ref(), label, file, |function| marker.show(function, line));
         }
     }
 
@@ -123,6 +136,10 @@ impl Interpreter {
             Some(Call { marker, scope: MARKERS[marker.tag()? as usize].1, name, file, line })
         }))
     }
+}
+
+fn is_operator(name: &str) -> bool {
+    ["<", "<<", "<=", "<=>"].contains(&name)
 }
 
 /// An element's name, file and line.

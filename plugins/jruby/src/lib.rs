@@ -12,6 +12,7 @@ mod inspect;
 mod interpreted;
 mod modules;
 mod name_error;
+mod owner;
 #[cfg(test)]
 mod properties;
 mod scope;
@@ -68,6 +69,10 @@ impl Plugin for JRuby {
 
     fn variables(&mut self, stack: &Stack, state: Value) -> Vec<Variable> {
         variables::of(stack, &self.interpreter.calls(stack, state.get("runtimes")), state)
+    }
+
+    fn name_class(&mut self, state: Value) -> Vec<String> {
+        modules::class_names(state.get("ancestors"))
     }
 
     fn name_exception(&mut self, state: Value) -> Option<GuestException> {

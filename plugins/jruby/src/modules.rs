@@ -39,6 +39,16 @@ impl ModuleName {
     }
 }
 
+/// A class's name, and then those of its modules and superclasses below `Object`.
+pub(crate) fn class_names(ancestors: Value) -> Vec<String> {
+    let mut all = ancestors.items().map_while(|ancestor| ModuleName::read(ancestor.get("names")));
+    let Some(class) = all.next() else { return Vec::new() };
+    let is_object = class.text == "Object";
+    let others =
+        all.take_while(|name| !is_object && name.text != "Object").filter_map(ModuleName::exact);
+    [class.text].into_iter().chain(others).collect()
+}
+
 /// Whether a copy of a method table has this method.
 pub(crate) fn defines(table: Value, method: &str) -> bool {
     let mut entries = table.items().flat_map(|slot| slot.get("bucket").items());

@@ -26,6 +26,19 @@ pub(crate) fn lineage(class: Value<'_>) -> Option<Vec<Class<'_>>> {
     classes.into_iter().map(Class::read).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
 }
 
+/// Each class goes by its name with and without its module.
+pub(crate) fn other_names(classes: &[Class], shown: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    for class in classes.iter().filter(|class| !class.is_java && class.name != "object") {
+        for name in [class.name.to_owned(), class.full_name()] {
+            if name != shown && !names.contains(&name) {
+                names.push(name);
+            }
+        }
+    }
+    names
+}
+
 impl<'a> Class<'a> {
     fn read(class: Value<'a>) -> Option<Self> {
         let (name, dictionary) = (class.get("name").text()?, class.get("dict"));

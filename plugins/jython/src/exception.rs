@@ -1,6 +1,6 @@
 //! Python exceptions: their class, ancestors and message.
 
-use crate::classes::{Class, lineage};
+use crate::classes::{lineage, other_names};
 use crate::message::{self, Source};
 use stackglot_sdk::{GuestException, Value};
 
@@ -29,17 +29,4 @@ pub(crate) fn name(state: Value) -> Option<GuestException> {
     let ancestors = other_names(&classes, &name);
     let java = classes.iter().any(|class| class.is_java).then_some(JAVA);
     Some(GuestException::new(name).ancestors(ancestors).ancestors(java).message(message.as_deref()))
-}
-
-/// Each class goes by its name with and without its module.
-fn other_names(classes: &[Class], shown: &str) -> Vec<String> {
-    let mut names = Vec::new();
-    for class in classes.iter().filter(|class| !class.is_java && class.name != "object") {
-        for name in [class.name.to_owned(), class.full_name()] {
-            if name != shown && !names.contains(&name) {
-                names.push(name);
-            }
-        }
-    }
-    names
 }

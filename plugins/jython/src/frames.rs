@@ -17,7 +17,7 @@ pub(crate) struct Chain<'a> {
 pub(crate) struct PyFrame<'a> {
     /// Its variables, if they were asked for and copied.
     pub(crate) scope: Option<Value<'a>>,
-    name: &'a str,
+    pub(crate) name: &'a str,
     file: Option<&'a str>,
     /// `f_lasti`.
     offset: i64,

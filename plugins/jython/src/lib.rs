@@ -8,6 +8,7 @@ mod exception;
 mod frames;
 mod message;
 mod objects;
+mod owners;
 mod pairing;
 #[cfg(test)]
 mod properties;
@@ -15,10 +16,12 @@ mod variables;
 
 use calls::Activity;
 use frames::Chain;
+use owners::Owners;
 use stackglot_sdk::{GuestException, Method, Notice, Plugin, Role, Stack, Value, Variable};
 
 #[derive(Default)]
 struct Jython {
+    owners: Owners,
     unknown_version: Notice,
     unpaired: Notice,
 }
@@ -26,6 +29,9 @@ struct Jython {
 impl Plugin for Jython {
     fn classify(&mut self, method: &Method) -> Role {
         if let Some(role) = calls::role(method) {
+            if calls::is_in_module(method) {
+                self.owners.learn(method);
+            }
             return role;
         }
         if calls::is_in_module(method) && calls::compiled_name(method.name()).is_some() {
@@ -56,7 +62,13 @@ impl Plugin for Jython {
         let mut shown = 0;
         for (call, frame) in calls.iter().zip(pairing::pair(&calls, &chains)) {
             if let Some(frame) = frame.filter(|_| is_shown(call)) {
-                call.frame.show(frame.function(), frame.line());
+                let owner = match &call.activity {
+                    Activity::Compiled(method) => self.owners.of(method),
+                    _ => None,
+                };
+                let qualified = owner.map(|owner| format!("{owner}.{}", frame.name));
+                let function = frame.function().owner(owner).qualified(qualified.as_deref());
+                call.frame.show(function, frame.line());
                 shown += 1;
             }
         }
@@ -70,6 +82,13 @@ impl Plugin for Jython {
 
     fn variables(&mut self, stack: &Stack, state: Value) -> Vec<Variable> {
         variables::of(stack, state)
+    }
+
+    fn name_class(&mut self, state: Value) -> Vec<String> {
+        let Some(classes) = classes::lineage(state) else { return Vec::new() };
+        let name = classes[0].shown_name();
+        let others = classes::other_names(&classes, &name);
+        [name].into_iter().chain(others).collect()
     }
 
     fn name_exception(&mut self, state: Value) -> Option<GuestException> {

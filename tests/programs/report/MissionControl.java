@@ -15,7 +15,8 @@ import org.openjdk.jmc.flightrecorder.jdk.JdkAttributes;
 
 /**
  * Reads a JFR file with JMC's parser. For each type of event and stack, it prints how many events
- * there are, and the sums of their nanoseconds and of their bytes.
+ * there are, and the sums of their nanoseconds and of their bytes. A second argument puts threads in
+ * the place of stacks.
  */
 public final class MissionControl {
     private MissionControl() {}
@@ -26,11 +27,15 @@ public final class MissionControl {
             IType<IItem> type = items.getType();
             var stacks = JfrAttributes.EVENT_STACKTRACE.getAccessor(type);
             var durations = JfrAttributes.DURATION.getAccessor(type);
+            var threads = JfrAttributes.EVENT_THREAD.getAccessor(type);
             var sizes = JdkAttributes.SAMPLE_WEIGHT.getAccessor(type);
             for (IItem item : items) {
                 String stack = stacks.getMember(item).getFrames().stream()
                         .map(MissionControl::describe)
                         .collect(Collectors.joining(" < "));
+                if (arguments.length > 1 && threads != null) {
+                    stack = threads.getMember(item).getThreadName();
+                }
                 long[] sum = sums.computeIfAbsent(type.getIdentifier() + ": " + stack, key -> new long[3]);
                 sum[0]++;
                 sum[1] += durations == null ? 0 : durations.getMember(item).longValueIn(UnitLookup.NANOSECOND);

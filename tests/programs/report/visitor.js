@@ -38,6 +38,7 @@ window.visit = (steps) => {
       return text("#matched");
     },
     scroll: (pixels) => void (document.querySelector("main").scrollTop = Number(pixels)),
+    table: () => [...document.querySelectorAll("tbody tr")].map((row) => row.innerText.trim().replace(/\s+/g, " ")),
     text,
   };
   const seen = steps.map(([action, argument]) => {

@@ -21,8 +21,8 @@ use stackglot_tests::Jdk;
 use std::fmt;
 
 /// Every trigger, as policies name them.
-pub const TRIGGERS: [&str; 8] =
-    ["exception", "error", "cpu", "wall", "alloc", "lock", "mark", "jni-error"];
+pub const TRIGGERS: [&str; 9] =
+    ["exception", "error", "cpu", "wall", "alloc", "lock", "mark", "jni-error", "live"];
 
 /// What is done to the JVM while it works.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

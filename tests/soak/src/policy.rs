@@ -31,6 +31,14 @@ pub(crate) fn text(triggers: &[String], generation: usize) -> String {
         generation / 20
     );
     for (index, trigger) in triggers.iter().enumerate() {
+        if trigger == "live" {
+            // It takes no rate, and so has no checked twin.
+            let enabled = generation % 11 != index + 1;
+            text += &format!(
+                "[[policy]]\nname = 'live'\non = 'live'\nenabled = {enabled}\nto = ['pprof', 'jfr', 'jsonl']\n"
+            );
+            continue;
+        }
         let (keys, to) = match trigger.as_str() {
             "cpu" => (
                 format!("interval = '{}'", of(&["4ms", "1ms", "500us"])),

@@ -276,6 +276,8 @@ fn check_triggers(soak: &Soak, status: &Value) {
     let can_fire = |trigger: &&String| match trigger.as_str() {
         // It would end the JVM.
         "jni-error" => false,
+        // It counts only what is left at the end.
+        "live" => false,
         "lock" | "mark" => churns,
         _ => true,
     };

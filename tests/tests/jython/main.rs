@@ -1,6 +1,7 @@
 //! The `jython` plugin, on real runtimes.
 
 mod backtraces;
+mod classes;
 mod exceptions;
 mod launch;
 mod variables;

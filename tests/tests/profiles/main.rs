@@ -1,7 +1,8 @@
-//! The triggers `cpu`, `wall`, `alloc` and `lock`.
+//! The triggers `cpu`, `wall`, `alloc`, `live` and `lock`.
 
 mod allocations;
 mod cpu;
+mod live;
 mod locks;
 mod policies;
 mod process;

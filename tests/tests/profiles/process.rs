@@ -39,20 +39,65 @@ fn threads_that_live_a_millisecond_have_their_share() {
 }
 
 #[test]
-fn a_sample_has_the_name_that_its_thread_had_then() {
-    let scene =
-        Scene::with_policy(&policy("on = 'cpu'\ninterval = '2ms'\nwithin = 'Whole.*porting'"));
-    java(&scene, &Jdk::get(21), &["-XX:+UseG1GC", "Whole", "names", "30"]).finish().success();
-    let records = scene.records();
-    let is_right = |it: &&Value| {
-        functions(it).contains(&&*format!("Whole.{}", it["thread"]["name"].as_str().unwrap()))
-    };
-    let right = records.iter().filter(is_right).count();
-    assert!(
-        records.len() > 100 && right * 100 >= records.len() * 95,
-        "{right} of {}",
-        records.len()
+fn time_in_page_faults_goes_to_the_code_that_causes_them() {
+    let scene = Scene::with_policy(&policy("on = 'cpu'\ninterval = '2ms'"));
+    let run = java(&scene, &Jdk::get(21), &["Whole", "faults", "40"]).finish().success();
+    assert_near(
+        "faults",
+        in_function(&scene.records(), "Whole.touch"),
+        measured(&run.stdout)[0].1,
+        20.0,
     );
+}
+
+#[test]
+fn polling_has_the_jvms_own_time_too() {
+    let scene = Scene::with_policy(&policy("on = 'cpu'"));
+    let mut java = scene.java_with_agent(&Jdk::get(21), &["sampler=polling"]);
+    let run = java.args(["-cp", &program("profile"), "Whole", "garbage", "40"]).finish().success();
+    let (records, process) = (scene.records(), measured(&run.stdout)[1].1);
+    assert_near("process", total(&records, "value"), process, 15.0);
+    assert!(in_function(&records, "GC") > process / 2.0);
+}
+
+#[test]
+fn two_policies_on_one_sink_count_a_sample_once() {
+    let policies =
+        ["interval = '20ms'", "interval = '2ms'\nwithin = '*.importing'", "interval = '5ms'"];
+    let policies = (0..).zip(policies).map(|(name, keys)| {
+        format!("[[policy]]\nname = 'p{name}'\non = 'cpu'\nto = ['out', 'profile']\n{keys}\n")
+    });
+    let sinks = format!(
+        "sink.out.path = '{CAPTURES}'\nsink.profile = {{ format = 'pprof', path = 'out.pb.gz' }}\n"
+    );
+    let scene = Scene::with_policy(&(sinks + &policies.collect::<String>()));
+    let run = java(&scene, &Jdk::get(21), &["Whole", "names", "40"]).finish().success();
+    for arguments in [&["out.pb.gz"][..], &[CAPTURES], &[CAPTURES, "--policy", "p2"]] {
+        let mut report = scene.stackglot();
+        report.arg("report").args(arguments).args(["-o", "sum.pb.gz"]).finish().success();
+        scene.stackglot().args(["report", "sum.pb.gz", "-o", "sum.jsonl"]).finish().success();
+        assert_near(
+            arguments[0],
+            total(&scene.records_in("sum.jsonl"), "value"),
+            measured(&run.stdout)[1].1,
+            15.0,
+        );
+    }
+}
+
+#[test]
+fn a_sample_has_the_name_that_its_thread_had_then() {
+    for (jdk, flag, percent) in [(21, "-XX:+UseG1GC", 95), (25, "-XX:+UseZGC", 80)] {
+        let scene =
+            Scene::with_policy(&policy("on = 'cpu'\ninterval = '2ms'\nwithin = 'Whole.*porting'"));
+        java(&scene, &Jdk::get(jdk), &[flag, "Whole", "names", "40"]).finish().success();
+        let records = scene.records();
+        let is_right = |it: &&Value| {
+            functions(it).contains(&&*format!("Whole.{}", it["thread"]["name"].as_str().unwrap()))
+        };
+        let (right, all) = (records.iter().filter(is_right).count(), records.len());
+        assert!(all > 100 && right * 100 >= all * percent, "{flag}: {right} of {all}");
+    }
 }
 
 #[test]

@@ -88,7 +88,7 @@ fn an_empty_result_explains_itself() {
     let ended =
         report(&scene_of(&shop()), &[CAPTURES, "--thread", "web-*", "--until", "2020-01-01"])
             .success();
-    let why = ended.one_notice("no record passes the filters, of 13");
+    let why = ended.one_notice("no record passes the filters, of 14");
     assert!(
         why.contains("their threads: main, worker-1")
             && why.contains("from 2026-01-02T03:04:05.678Z")
@@ -130,12 +130,9 @@ fn a_torn_line_is_skipped_with_a_warning_and_another_bad_line_stops_the_report()
 fn a_file_of_another_format_is_named_and_jsonl_in_gzip_is_read() {
     let scene = scene_of(&shop());
     let shell = |line: &str| scene.plain("sh").args(["-c", line]).finish().success();
-    for (format, named) in [
-        ("pprof", "a pprof"),
-        ("jfr", "a JFR"),
-        ("flame", "an HTML"),
-        ("folded", "a file of folded"),
-    ] {
+    scene.write("other.html", "<!DOCTYPE html><p>Hello");
+    report(&scene, &["other.html"]).code(1).one_notice("no flame graph of Stackglot's");
+    for (format, named) in [("jfr", "a JFR"), ("folded", "a file of folded")] {
         report(&scene, &[CAPTURES, "-f", format, "-o", "made"]).success();
         shell("gzip -dcf made >plain && gzip <plain >packed");
         for file in ["made", "plain", "packed"] {
@@ -189,28 +186,4 @@ fn a_terminal_gets_a_progress_bar_and_no_binary_format() {
     };
     assert!(on_a_terminal("-o out.html").success().stdout.contains(" KiB of "));
     assert!(on_a_terminal("-f jfr").code(1).stdout.contains("add `-o FILE`"));
-}
-
-#[test]
-fn the_summary_has_the_applications_functions_with_their_hottest_line_and_library_call() {
-    let sample = |line: u32, library: &str, weight| {
-        let mut record = cpu(&["java shop.Main.main", "java shop.Cart.total", library], weight);
-        (record["frames"][1]["line"], record["frames"][1]["app"]) = (line.into(), true.into());
-        record["frames"][2]["app"] = true.into();
-        record
-    };
-    let scene = scene_of(&[
-        sample(7, "java a.Json.parse", 40),
-        sample(9, "java a.Db.query", 35),
-        sample(9, "java a.Db.close", 25),
-    ]);
-    let text = report(&scene, &[CAPTURES]).success().stdout;
-    let rows = Vec::from_iter(text.lines().skip(2).take(2).map(str::trim));
-    assert_eq!(
-        rows,
-        [
-            "100.0%  shop.Cart.total (app.java:9) -> a.Db.query",
-            "100.0%  shop.Main.main (app.java:1)"
-        ]
-    );
 }

@@ -17,10 +17,18 @@ fn jfr(scene: &Scene, jdk: &Jdk, arguments: &[&str]) -> String {
 }
 
 fn mission_control(scene: &Scene) -> String {
+    mission_control_with(scene, &[])
+}
+
+fn mission_control_with(scene: &Scene, arguments: &[&str]) -> String {
     let (jars, jdk) = (runtime("jmc"), Jdk::get(17));
     let class_path = format!("{}:{jars}", program_with("report", &jdk, &["-cp", &jars]));
     let mut java = scene.plain(jdk.java());
-    java.args(["-cp", &class_path, "MissionControl", "out.jfr"]).finish().success().stdout
+    java.args(["-cp", &class_path, "MissionControl", "out.jfr"])
+        .args(arguments)
+        .finish()
+        .success()
+        .stdout
 }
 
 #[test]
@@ -44,6 +52,7 @@ fn every_jdk_reads_the_totals_of_the_captures_and_their_guest_frames() {
         assert_eq!(values("jdk.ExecutionSample", "startTime"), ["2026-01-02T03:04:05.678Z"; 100]);
         assert_eq!(sum("profiler.WallClockSample", "samples"), 1500);
         assert_eq!(sum("jdk.ObjectAllocationSample", "weight"), 525_288);
+        assert_eq!(sum("profiler.LiveObject", "allocationSize"), 2000);
         assert_eq!(nanoseconds("jdk.JavaMonitorEnter"), 10_000_001);
         assert_eq!(nanoseconds("jdk.ThreadPark"), 7_000_000);
         assert_eq!(values("jdk.JavaExceptionThrow", "message"), [AWKWARD.1; 5]);
@@ -71,6 +80,16 @@ fn every_jdk_reads_the_totals_of_the_captures_and_their_guest_frames() {
 
 #[test]
 fn mission_control_reads_the_same() {
+    let other =
+        record("cpu", &["toy second"], json!({"weight": 7, "thread": {"id": 2, "name": "other"}}));
+    let by_thread = mission_control_with(&converted(&[shop(), vec![other]].concat()), &["threads"]);
+    for expected in [
+        "100 0 0 jdk.ExecutionSample: main",
+        "7 0 0 jdk.ExecutionSample: other",
+        "3 10000001 0 jdk.JavaMonitorEnter: worker-1",
+    ] {
+        assert!(by_thread.lines().any(|line| line == expected), "no {expected:?} in:\n{by_thread}");
+    }
     let read = mission_control(&converted(&shop()));
     for expected in [
         format!("40 0 0 jdk.ExecutionSample: {CHARGE}"),
@@ -129,4 +148,36 @@ fn async_profilers_converter_finds_the_cpu_samples_of_every_chunk_by_thread() {
     let count = |line: &str| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap();
     let of = |thread| text.lines().filter(|line| line.starts_with(thread)).map(count).sum::<u64>();
     assert_eq!(["[main", "[other", ""].map(of), [100, 7, 107], "{text}");
+}
+
+#[test]
+fn grafanas_parser_finds_the_totals_of_every_chunk_by_thread() {
+    let exception = json!({"class": "Long", "message": "x".repeat(16_000)});
+    let long = record("exception", &["toy raise"], json!({"exception": exception, "weight": 60}));
+    let other =
+        record("cpu", &["toy second"], json!({"weight": 7, "thread": {"id": 2, "name": "other"}}));
+    let scene = converted(&[shop(), vec![long; 20], vec![other]].concat());
+    let mut go = scene.plain("go");
+    go.env_remove("XDG_CACHE_HOME").current_dir(programs().join("report/grafana"));
+    let read = go.args(["run", "."]).arg(scene.path("out.jfr")).finish().success().stdout;
+    let expected = "alloc main 525288\ncpu main 100\ncpu other 7\nlive main 2000\nlock worker-1 17000001\nwall worker-1 1500\n";
+    assert_eq!(read, expected);
+}
+
+#[test]
+fn the_events_that_are_not_repeated_are_in_a_weight() {
+    let lock =
+        record("lock", &["toy wait"], json!({"class": "Cart", "weight": 1234, "value": 5_000_000}));
+    let scene = converted(&[cpu(&["toy spin"], 100_050), lock]);
+    let summary =
+        jfr(&scene, &Jdk::get(21), &["summary"]).split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(
+        summary.contains("ExecutionSample 100000 ") && summary.contains("MonitorEnter 1000 "),
+        "{summary}"
+    );
+    let printed: Value =
+        jfr(&scene, &Jdk::get(21), &["print", "--json", "--events", "Rest"]).parse().unwrap();
+    let rests = printed["recording"]["events"].as_array().unwrap().iter().map(|it| &it["values"]);
+    let rests: Vec<_> = rests.map(|it| json!([it["trigger"], it["weight"]])).collect();
+    assert_eq!(rests, [json!(["cpu", 50]), json!(["lock", 234])]);
 }

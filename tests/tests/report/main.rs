@@ -1,9 +1,11 @@
 //! `stackglot report`, and each format in the tools that people read it with.
 
 mod command;
+mod diff;
 mod flame;
 mod jfr;
 mod pprof;
+mod questions;
 
 use stackglot_tests::*;
 
@@ -63,10 +65,21 @@ fn shop() -> Vec<Value> {
         record("alloc", &stack, json!({"class": "shop.Item", "weight": 2, "value": 1000})),
         lock("shop.Cart", "BLOCKED", 3, 10_000_001),
         lock("java.util.concurrent.locks.ReentrantLock", "WAITING", 1, 7_000_000),
+        record("live", &stack, json!({"class": "shop.Item", "weight": 4, "value": 2000})),
         record("exception", &stack, json!({"exception": exception, "weight": 5})),
         record("mark", &stack, json!({"tag": "paid"})),
         record("jni-error", &stack, json!({"message": "bad reference"})),
     ]
+}
+
+/// CPU samples in the application's `Cart#total`, at this line, which call `library`.
+fn in_cart(line: u32, library: &str, weight: u64) -> Value {
+    let mut record = cpu(&["java shop.Main.main", "ruby total", library], weight);
+    let frames = &mut record["frames"];
+    (frames[1]["line"], frames[1]["qualified"]) = (line.into(), "Cart#total".into());
+    (frames[1]["app"], frames[2]["app"]) = (true.into(), true.into());
+    record["main"] = "shop.Main <b>".into();
+    record
 }
 
 /// A scene whose captures are these.

@@ -22,6 +22,8 @@ fn go_reads_the_totals_of_the_captures_with_their_names_lines_and_labels() {
         ("wall", "wall", "value", "ns"),
         ("alloc_objects", "alloc", "weight", ""),
         ("alloc_space", "alloc", "value", "B"),
+        ("inuse_objects", "live", "weight", ""),
+        ("inuse_space", "live", "value", "B"),
         ("contentions", "lock", "weight", ""),
         ("delay", "lock", "value", "ns"),
         ("exceptions", "exception", "weight", ""),
@@ -58,4 +60,32 @@ fn a_window_without_a_trigger_does_not_hide_that_of_another() {
         let top = pprof(&scene, &["-top", "-sample_index", sample_type, "quiet.pb.gz"]);
         assert!(top.contains(&format!(" of {total} total")), "{top}");
     }
+}
+
+#[test]
+fn labels_choose_samples_and_a_file_that_go_has_merged_is_read() {
+    let labelled = |pod: &str, weight| {
+        let mut record = in_cart(7, "java a.Db.query", weight);
+        record["labels"] = json!({"pod": pod, "class": "gold"});
+        record
+    };
+    let scene = scene_of(&[labelled("a", 30), labelled("b", 12)]);
+    report(&scene, &[CAPTURES, "-o", "out.pb.gz"]).success();
+    let top = pprof(&scene, &["-top", "-tagfocus", "pod=b"]);
+    assert!(top.contains("accounting for 120ms") && top.contains(" Cart#total"), "{top}");
+
+    let mut go = scene.plain("go");
+    go.env_remove("XDG_CACHE_HOME").args(["tool", "pprof", "-proto", "-output", "merged.pb.gz"]);
+    go.args(["out.pb.gz"; 2]).finish().success();
+    assert_eq!(
+        report(&scene, &["merged.pb.gz"]).success().stdout,
+        report(&scene, &[CAPTURES; 2]).success().stdout
+    );
+    report(&scene, &["merged.pb.gz", "-o", "merged.jsonl"]).success();
+    let labels: Vec<_> =
+        scene.records_in("merged.jsonl").iter().map(|it| it["labels"].clone()).collect();
+    assert_eq!(
+        labels,
+        [json!({"pod": "a", "class": "gold"}), json!({"pod": "b", "class": "gold"})]
+    );
 }

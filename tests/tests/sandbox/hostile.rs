@@ -117,12 +117,12 @@ fn hostile_language_plugins(jdk: u32) {
     scene.write("plugins/truncated.wasm", &whole[..whole.len() / 2]);
     scene.write("plugins/text.wasm", "(module)");
     std::fs::File::create(scene.path("plugins/vast.wasm")).unwrap().set_len(1 << 40).unwrap();
-    Toy::language("newer", "y").interface("1.1").declares("novelty = 1").install(&scene);
+    Toy::language("newer", "y").interface("1.2").declares("novelty = 1").install(&scene);
     expected.extend([
         ("truncated", "it is truncated or damaged"),
         ("text", "it is not WebAssembly"),
         ("vast", "larger than 16 MiB"),
-        ("newer", "it needs plugin interface 1.1, and this Stackglot has 1.0"),
+        ("newer", "it needs plugin interface 1.2, and this Stackglot has 1.1"),
     ]);
 
     let mut jvm = alphabet(&scene, jdk, &["-Xss256k", "-Xcheck:jni"]);

@@ -3,6 +3,7 @@
 pub(crate) mod errors;
 pub(crate) mod exceptions;
 pub(crate) mod marks;
+pub(crate) mod objects;
 pub(crate) mod occurrences;
 pub(crate) mod recent;
 pub(crate) mod samples;
@@ -20,6 +21,7 @@ pub(crate) struct Memory {
     exceptions: ObjectMap<exceptions::KnownClass>,
     /// The classes of occurrences, by trigger.
     objects: [ObjectMap<Arc<ClassMatch>>; Trigger::Dump as usize],
+    guest_objects: objects::GuestObjects,
     tags: Cache<Box<str>, Arc<ClassMatch>, 1024>,
 }
 

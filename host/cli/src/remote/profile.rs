@@ -7,8 +7,7 @@ use anyhow::{Context, Result};
 use std::path::PathBuf;
 use std::time::Duration;
 
-const POLICY: &str = include_str!("profile.toml");
-/// Where that policy writes, beside itself.
+/// Where its policy writes, beside itself.
 const CAPTURES: &str = "captures.jsonl";
 
 impl Jvm {
@@ -17,7 +16,7 @@ impl Jvm {
         let folder = self.files.private_folder()?;
         let policy = folder.path.join("profile.toml");
         let prepare = || {
-            self.files.create(&policy, question.apply(POLICY, &["captures"]).as_bytes())?;
+            self.files.create(&policy, question.to_records(CAPTURES).as_bytes())?;
             self.files.create(&folder.path.join(CAPTURES), b"")
         };
         let captures =

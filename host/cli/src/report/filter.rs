@@ -5,14 +5,14 @@ use anyhow::Result;
 use clap::error::ErrorKind;
 use jiff::{Timestamp, civil, tz::TimeZone};
 use stackglot_formats::Grouped;
-use stackglot_model::{Escaped, Patterns, Record, Trigger, function_names};
+use stackglot_model::{Escaped, Patterns, Record, Trigger};
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 /// The most names of each kind that an explanation lists.
 const MAX_LISTED: usize = 8;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub(super) struct Filter {
     /// Only records of the policies with this name; `!GLOB` leaves them out. Can be repeated
@@ -24,7 +24,7 @@ pub(super) struct Filter {
     /// Only records with a frame of this function or file; `!GLOB` leaves them out. Can be repeated
     #[arg(long, value_name = "GLOB")]
     within: Vec<String>,
-    /// Only exceptions, allocations and locks of this class; `!GLOB` leaves them out. Can be repeated
+    /// Only exceptions, objects and locks of this class; `!GLOB` leaves them out. Can be repeated
     #[arg(long, value_name = "GLOB")]
     class: Vec<String>,
     /// Only records of this trigger. Can be repeated
@@ -100,15 +100,29 @@ impl Sieve<'_> {
             && self.policy.accepts([&*record.policy])
             && self.thread.accepts([&*record.thread.name])
             && self.class.accepts(classes(record))
-            && (within.is_empty()
-                || self.within.accepts(
-                    functions.flat_map(|it| function_names(&it.name, it.file.as_deref())),
-                ));
+            && (within.is_empty() || self.within.accepts(functions.flat_map(|it| it.names())));
         match &mut self.refused {
             Some(refused) if !passes => refused.add(record),
             refused => *refused = None,
         }
         passes
+    }
+
+    /// Whether the record of another policy, which passes too, stands for the same events.
+    pub(super) fn has_counted(&self, record: &Record) -> bool {
+        record.counted_by.iter().any(|other| self.policy.accepts([&**other]))
+    }
+
+    /// A flag that needs what only `jsonl` keeps.
+    pub(super) fn flag_of_events(&self) -> Option<&'static str> {
+        let Filter { policy, thread, since, until, .. } = self.filter;
+        let flags = [
+            ("--policy", !policy.is_empty()),
+            ("--thread", !thread.is_empty()),
+            ("--since", since.is_some()),
+            ("--until", until.is_some()),
+        ];
+        flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
     }
 
     pub(super) fn why_nothing_passed(&self) -> Option<String> {
@@ -144,10 +158,10 @@ impl Sieve<'_> {
     }
 }
 
-/// A guest's exception goes by its JVM name too.
+/// A guest's class goes by its JVM name too.
 fn classes(record: &Record) -> impl Iterator<Item = &str> {
     let thrown = record.exception.iter().flat_map(|it| [Some(&it.class), it.host_class.as_ref()]);
-    thrown.flatten().chain(&record.class).map(|class| &**class)
+    thrown.flatten().chain(&record.class).chain(&record.host_class).map(|class| &**class)
 }
 
 impl Refused {

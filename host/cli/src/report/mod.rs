@@ -6,10 +6,11 @@ mod output;
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use filter::Filter;
-use input::Inputs;
+use clap::error::ErrorKind;
+use filter::{Filter, Sieve};
+use input::{Inputs, Item};
 use output::Output;
-use stackglot_formats::Report;
+use stackglot_formats::{Comparison, Order, Report, Side, Style};
 use stackglot_model::routine;
 use stackglot_policy::Format;
 use stackglot_sinks::write_keeping_earlier;
@@ -20,7 +21,7 @@ use strum::VariantArray;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The files of `jsonl` sinks, plain or in gzip, from any number of JVMs; `-` is standard input
+    /// Flame graphs, pprof profiles and `jsonl` files, from any number of JVMs; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// What to write [default: by the extension of OUT, or else summary]
@@ -32,6 +33,15 @@ pub(crate) struct Arguments {
     /// The most rows in each table of a summary
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
     top: u32,
+    /// Rank functions without what they call, or with it
+    #[arg(long, value_name = "COST", value_parser = one_of::<Order>())]
+    by: Option<Order>,
+    /// Give each line of a function a row of its own
+    #[arg(long)]
+    lines: bool,
+    /// Show what has changed since this file, as a table or a flame graph. Can be repeated
+    #[arg(long, value_name = "BASE")]
+    diff: Vec<PathBuf>,
     #[command(flatten)]
     filter: Filter,
 }
@@ -46,26 +56,64 @@ pub(crate) fn run(arguments: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn report(Arguments { files, format, output, top, filter }: &Arguments) -> Result<()> {
+fn report(arguments: &Arguments) -> Result<()> {
+    let Arguments { files, format, output, top, by, lines, diff, filter } = arguments;
     let path = output.as_deref().filter(|path| *path != Path::new("-"));
     let format = format.or_else(|| format_of(path?)).unwrap_or(Format::Summary);
-    let mut sieve = filter.compile()?;
-    let mut inputs = Inputs::new(files)?;
+    let style = Style { rows: *top as usize, order: *by, lines: *lines };
+    let cannot_compare = || {
+        clap::Error::raw(
+            ErrorKind::ArgumentConflict,
+            "--diff writes a summary or a flame graph (.html)\n",
+        )
+    };
+    let comparison =
+        (!diff.is_empty()).then(|| Comparison::new(format, style).ok_or_else(cannot_compare));
+    let (comparison, mut sieve) = (comparison.transpose()?, filter.compile()?);
+    let mut inputs = [Inputs::new(diff)?, Inputs::new(files)?];
     let mut output = Output::open(path, format, &inputs)?;
     if format.aggregates() || !output.file.get_ref().is_terminal() {
-        inputs.show_progress();
+        inputs.iter_mut().for_each(Inputs::show_progress);
     }
     let cannot_write = format!("cannot write {}", output.name);
-    let mut report = Report::new(format, *top as usize, &mut output.file);
-    inputs.read(|record, line| match sieve.passes(record) {
-        true => report.push(record, line).with_context(|| cannot_write.clone()),
-        false => Ok(()),
-    })?;
-    report.finish().map(drop).and_then(|()| output.keep()).context(cannot_write)?;
+    if let Some(mut comparison) = comparison {
+        compare(&mut comparison, &inputs, &mut sieve)?;
+        comparison.write(&mut output.file)
+    } else {
+        let mut report = Report::new(format, style, &mut output.file);
+        inputs[1].read(&mut sieve, format != Format::Jsonl, |item| match item {
+            Item::Record(record, line) => {
+                report.push(record, line).with_context(|| cannot_write.clone())
+            }
+            Item::Jvm(jvm) => {
+                report.add_jvm(jvm);
+                Ok(())
+            }
+        })?;
+        report.finish().map(drop)
+    }
+    .and_then(|()| output.keep())
+    .context(cannot_write)?;
     if let Some(why) = sieve.why_nothing_passed() {
         routine(why);
     }
     Ok(())
+}
+
+fn compare(
+    comparison: &mut Comparison,
+    inputs: &[Inputs<'_>; 2],
+    sieve: &mut Sieve<'_>,
+) -> Result<()> {
+    [Side::Before, Side::After].into_iter().zip(inputs).try_for_each(|(side, inputs)| {
+        inputs.read(sieve, true, |item| {
+            match item {
+                Item::Record(record, _) => comparison.add(side, record),
+                Item::Jvm(jvm) => comparison.add_jvm(side, jvm),
+            }
+            Ok(())
+        })
+    })
 }
 
 /// Ends as `stackglot run` does: prints a summary of the captures, and writes a flame graph of their
@@ -77,11 +125,12 @@ pub(crate) fn summarise(
 ) -> Result<()> {
     let (flame, format) = output.map_or((flame, Format::Flame), |(path, format)| (path, *format));
     let files = [captures.to_owned()];
-    let inputs = Inputs::new(&files)?;
-    let mut summary = Report::new(Format::Summary, 10, io::stdout().lock());
-    let mut graph = Report::new(format, 0, Vec::new());
+    let (inputs, filter) = (Inputs::new(&files)?, Filter::default());
+    let mut summary = Report::new(Format::Summary, Style::SINK, io::stdout().lock());
+    let mut graph = Report::new(format, Style::SINK, Vec::new());
     let (mut has_records, mut has_samples) = (false, false);
-    inputs.read(|record, line| {
+    inputs.read(&mut filter.compile()?, true, |item| {
+        let Item::Record(record, line) = item else { return Ok(()) };
         has_records = true;
         if output.is_some() || !record.trigger.is_of_exceptions() {
             has_samples = true;

@@ -19,12 +19,12 @@ pub(super) struct Output {
 
 impl Output {
     /// Without a path, it is standard output.
-    pub(super) fn open(path: Option<&Path>, format: Format, inputs: &Inputs<'_>) -> Result<Self> {
+    pub(super) fn open(path: Option<&Path>, format: Format, inputs: &[Inputs<'_>]) -> Result<Self> {
         let name = path.map_or("standard output".into(), |path| path.display().to_string());
         let (file, replacement) = create(path).with_context(|| format!("cannot write {name}"))?;
         let target = path.map_or_else(|| file.metadata(), Path::metadata);
         ensure!(
-            !target.is_ok_and(|target| inputs.include(&target)),
+            !target.is_ok_and(|target| inputs.iter().any(|it| it.include(&target))),
             "{name} is one of the files to read; write the report somewhere else"
         );
         ensure!(

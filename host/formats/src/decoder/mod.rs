@@ -129,6 +129,10 @@ impl Decoder {
         Ok(Record {
             time: written.time.map_or(Ok(UNIX_EPOCH), |time| parse_time(&time.0))?,
             pid: written.pid,
+            main: written.main,
+            started: written.started,
+            counted_by: written.counted_by,
+            host_class: written.host_class,
             policy: written.policy.0.into(),
             trigger: written.trigger,
             weight: written.weight.unwrap_or(1),
@@ -152,13 +156,14 @@ impl Decoder {
     fn function(&mut self, frame: &WrittenFrame<'_>) -> Arc<Function> {
         let (file, owner) = (Text::of(&frame.file), Text::of(&frame.owner));
         let (lang, name) = (&*frame.lang.0, &*frame.function.0);
-        let fields =
-            (lang, name, file, owner, [frame.builtin, frame.is_async, frame.context, frame.app]);
+        let (qualified, flags) =
+            (Text::of(&frame.qualified), [frame.builtin, frame.is_async, frame.context, frame.app]);
+        let fields = (lang, name, [file, owner, qualified], flags);
         let hash = self.functions.hasher().hash_one(fields);
         if let Some(known) = self.functions.get(&hash) {
             let flags = [known.builtin, known.is_async, known.is_context, known.code == Code::App];
-            let (file, owner) = (known.file.as_deref(), known.owner.as_deref());
-            if fields == (&*known.lang, &*known.name, file, owner, flags) {
+            let optional = [&known.file, &known.owner, &known.qualified].map(Option::as_deref);
+            if fields == (&*known.lang, &*known.name, optional, flags) {
                 return known.clone();
             }
         }
@@ -167,6 +172,7 @@ impl Decoder {
             name: name.into(),
             file: file.map(Arc::from),
             owner: owner.map(Arc::from),
+            qualified: qualified.map(Arc::from),
             builtin: frame.builtin,
             is_async: frame.is_async,
             is_context: frame.context,
@@ -180,7 +186,7 @@ impl Decoder {
 
 /// About how much memory a function takes, with its place in a table.
 pub(crate) fn footprint(function: &Function) -> usize {
-    let optional = [&function.file, &function.owner].into_iter().flatten();
+    let optional = [&function.file, &function.owner, &function.qualified].into_iter().flatten();
     240 + [&function.lang, &function.name]
         .into_iter()
         .chain(optional)

@@ -25,6 +25,8 @@ pub(super) struct WrittenRecord<'a> {
     pub(super) time: Option<Text<'a>>,
     #[serde(default)]
     pub(super) pid: u32,
+    pub(super) main: Option<Arc<str>>,
+    pub(super) started: Option<u64>,
     #[serde(default, borrow)]
     pub(super) policy: Text<'a>,
     pub(super) trigger: Trigger,
@@ -33,6 +35,8 @@ pub(super) struct WrittenRecord<'a> {
     pub(super) at_least: bool,
     #[serde(default)]
     pub(super) repeat: bool,
+    #[serde(default)]
+    pub(super) counted_by: Vec<Arc<str>>,
     pub(super) value: Option<u64>,
     #[serde(default)]
     pub(super) thread: Thread,
@@ -43,6 +47,7 @@ pub(super) struct WrittenRecord<'a> {
     pub(super) exception: Option<Exception>,
     pub(super) tag: Option<Arc<str>>,
     pub(super) class: Option<Arc<str>>,
+    pub(super) host_class: Option<Arc<str>>,
     pub(super) message: Option<String>,
     #[serde(default)]
     pub(super) truncated: bool,
@@ -60,6 +65,8 @@ pub(super) struct WrittenFrame<'a> {
     pub(super) file: Option<Text<'a>>,
     #[serde(borrow)]
     pub(super) owner: Option<Text<'a>>,
+    #[serde(borrow)]
+    pub(super) qualified: Option<Text<'a>>,
     pub(super) line: Option<u32>,
     #[serde(default)]
     pub(super) app: bool,

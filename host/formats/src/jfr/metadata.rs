@@ -38,6 +38,8 @@ pub(super) enum Type {
     JniError,
     ThreadDump,
     ErrorReport,
+    LiveObject,
+    Rest,
 }
 
 use Type::*;
@@ -152,6 +154,15 @@ const TYPES: &[(Type, &str, Sort, &[Field])] = &[
     ]),
     (ErrorReport, "stackglot.Error", Sort::Event("Error", &["Stackglot"]), &[
         START, DURATION, THREAD, STACK, MESSAGE, field("thrownClass", "Class", Class), WEIGHT,
+    ]),
+    // This too is async-profiler's.
+    (LiveObject, "profiler.LiveObject", Sort::Event("Live Object", APPLICATION), &[
+        START, THREAD, STACK, field("objectClass", "Object Class", Class),
+        Field("allocationSize", "Allocation Size", Long, Some((DataAmount, "BYTES"))),
+        Field("allocationTime", "Allocation Time", Long, Some((Timestamp, "TICKS"))),
+    ]),
+    (Rest, "stackglot.Rest", Sort::Event("Events Not Repeated", &["Stackglot"]), &[
+        START, THREAD, STACK, field("trigger", "Trigger", Text), WEIGHT,
     ]),
 ];
 

@@ -12,13 +12,13 @@ use stackglot_model::{Escaped, Record, ThreadState, Trigger};
 use std::io::{self, Write};
 use std::time::{Duration, UNIX_EPOCH};
 
-/// About how much memory a chunk takes when it is full.
-const MAX_CHUNK: usize = 16 << 20;
 const HEADER_SIZE: usize = 68;
 /// Viewers count events, so a record is repeated for its weight, up to these many times. Where
-/// the event has a field for it, the last one stands for the rest.
+/// the event has a field for it, the last one stands for the rest. Readers allow none in the JDK's
+/// samples and waits, so their rest is an event of its own.
 const MAX_CPU_REPEATS: u64 = 100_000;
 const MAX_REPEATS: u64 = 1000;
+const MAX_INT: u64 = i32::MAX as u64;
 /// A time or a time span that is not known.
 const NOT_KNOWN: u64 = i64::MIN.cast_unsigned();
 
@@ -28,16 +28,42 @@ pub(crate) struct Chunk {
     events: Vec<u8>,
     constants: Constants,
     span: Span,
+    /// About how much memory it takes when it is full.
+    capacity: usize,
+    is_full: bool,
+    /// Where the events of `live` start, while they are there for one write.
+    live_start: Option<usize>,
 }
 
 impl Chunk {
     /// The chunk with this place in its file, from 0.
-    pub(crate) fn new(place: u64) -> Self {
-        Self { place, events: Vec::new(), constants: Constants::new(place), span: Span::default() }
+    pub(crate) fn new(place: u64, capacity: usize) -> Self {
+        let (events, span, is_full, live_start) = Default::default();
+        Self {
+            place,
+            events,
+            constants: Constants::new(place),
+            span,
+            capacity,
+            is_full,
+            live_start,
+        }
+    }
+
+    pub(crate) fn begin_live(&mut self) {
+        self.live_start = Some(self.events.len());
+    }
+
+    pub(crate) fn forget_live(&mut self) {
+        match self.live_start.take() {
+            // No other event will come to fill it, so their constants must not pile up.
+            Some(0) => *self = Self::new(self.place, self.capacity),
+            start => self.events.truncate(start.unwrap_or(usize::MAX)),
+        }
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        self.events.len() + self.constants.bytes() >= MAX_CHUNK
+        self.is_full
     }
 
     pub(crate) fn add(&mut self, record: &Record) {
@@ -45,8 +71,7 @@ impl Chunk {
         self.span.include(UNIX_EPOCH + Duration::from_nanos(time));
         let constants = &mut self.constants;
         let (thread, stack) = (constants.thread(&record.thread), constants.stack(record));
-        let has_class = matches!(record.trigger, Trigger::Alloc | Trigger::Lock)
-            || record.trigger.is_of_exceptions();
+        let has_class = record.trigger.is_of_objects() || record.trigger.is_of_exceptions();
         let class =
             subject(record).filter(|_| has_class).map_or(NONE, |name| constants.class(name));
         let state = match record.trigger {
@@ -59,15 +84,25 @@ impl Chunk {
             Trigger::Cpu => {
                 let event = start(Type::ExecutionSample).numbers(&[state]).sized();
                 self.events.extend(event.repeat(weight.min(MAX_CPU_REPEATS) as usize));
+                self.add_rest(&start(Type::Rest), record, MAX_CPU_REPEATS);
             }
             Trigger::Wall => {
-                let weight = weight.min(i32::MAX as u64);
-                self.add_weighted(start(Type::WallClockSample).numbers(&[state]), weight);
+                self.add_weighted(
+                    start(Type::WallClockSample).numbers(&[state]),
+                    weight.min(MAX_INT),
+                );
+                self.add_rest(&start(Type::Rest), record, MAX_INT);
+            }
+            Trigger::Live => {
+                self.events.extend(start(Type::LiveObject).numbers(&[class, value, time]).sized());
             }
             Trigger::Alloc => {
                 self.events.extend(start(Type::AllocationSample).numbers(&[class, value]).sized());
             }
-            Trigger::Lock => self.add_waits(record, time, [thread, stack, class]),
+            Trigger::Lock => {
+                self.add_waits(record, time, [thread, stack, class]);
+                self.add_rest(&start(Type::Rest), record, MAX_REPEATS);
+            }
             Trigger::Exception | Trigger::Error => {
                 let of = if record.trigger == Trigger::Error {
                     Type::ErrorReport
@@ -86,6 +121,17 @@ impl Chunk {
                 self.add_weighted(start(of).string(harmless(subject(record)).as_deref()), weight);
             }
             Trigger::Dump => self.events.extend(start(Type::ThreadDump).numbers(&[state]).sized()),
+        }
+        let bytes = self.events.len() + self.constants.bytes();
+        self.is_full |= self.live_start.is_none() && bytes >= self.capacity;
+    }
+
+    /// For the events of a record beyond the `written` ones.
+    fn add_rest(&mut self, start: &Bytes, record: &Record, written: u64) {
+        if let Some(rest @ 1..) = record.weight.checked_sub(written) {
+            let mut event = Bytes(start.0.clone());
+            event.string(Some(record.trigger.name())).numbers(&[signed(rest)]);
+            self.events.extend(event.sized());
         }
     }
 

@@ -1,4 +1,4 @@
-//! The fields of pprof's `profile.proto` that are written. A text is an index into the string table.
+//! The fields of pprof's `profile.proto` that are written and read. A text is an index into the string table.
 //! No number is negative, so `uint64` stands for `int64` too.
 
 use prost::Message;
@@ -25,6 +25,8 @@ pub(super) struct Profile {
     pub period_type: Option<ValueType>,
     #[prost(uint64, tag = "12")]
     pub period: u64,
+    #[prost(uint64, repeated, tag = "13")]
+    pub comment: Vec<u64>,
     #[prost(uint64, tag = "14")]
     pub default_sample_type: u64,
 }
@@ -47,7 +49,7 @@ pub(super) struct Sample {
     pub label: Vec<Label>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Copy, Message)]
 pub(super) struct Label {
     #[prost(uint64, tag = "1")]
     pub key: u64,
@@ -93,6 +95,8 @@ pub(super) struct Function {
     pub id: u64,
     #[prost(uint64, tag = "2")]
     pub name: u64,
+    #[prost(uint64, tag = "3")]
+    pub system_name: u64,
     #[prost(uint64, tag = "4")]
     pub filename: u64,
 }

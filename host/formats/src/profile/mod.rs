@@ -1,12 +1,15 @@
 //! What the formats that add records up have in common.
 
+mod jvms;
 mod symbols;
 mod tree;
 
+pub use jvms::Jvm;
+pub(crate) use jvms::Jvms;
 pub(crate) use symbols::{Kind, Symbol, SymbolId, Symbols};
 pub(crate) use tree::{Node, Shape, Tree};
 
-use stackglot_model::{Record, Trigger};
+use stackglot_model::{Frame, JvmWork, Record, Trigger, is_of_the_jdk};
 use std::ops::AddAssign;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use strum::VariantArray;
@@ -20,7 +23,7 @@ pub(crate) const TRUNCATED: &str = "[truncated]";
 /// What takes the place of the rarest stacks once memory is used up.
 pub(crate) const OTHER: &str = "[other]";
 
-/// How much an aggregate holds, and shows.
+/// How much an aggregate holds.
 #[derive(Clone, Copy)]
 pub struct Limits {
     /// Nodes of a call tree.
@@ -29,16 +32,44 @@ pub struct Limits {
     pub(crate) entries: usize,
     /// Bytes of names.
     pub(crate) names: usize,
-    /// Rows in each table of a summary.
-    pub(crate) rows: usize,
+    /// About how many bytes of memory a chunk of JFR events takes when it is full.
+    pub chunk: usize,
+}
+
+/// How tables are laid out.
+#[derive(Clone, Copy)]
+pub struct Style {
+    /// The most rows in each.
+    pub rows: usize,
+    /// What they are sorted by, if not each by its own choice.
+    pub order: Option<Order>,
+    /// Whether each line of a function has a row.
+    pub lines: bool,
+}
+
+/// What functions are ranked by.
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+pub enum Order {
+    /// Without the functions that they call.
+    #[strum(serialize = "self")]
+    Own,
+    /// With them.
+    #[strum(serialize = "total")]
+    Total,
+}
+
+impl Style {
+    /// That of a sink.
+    pub const SINK: Self = Self { rows: 10, order: None, lines: false };
 }
 
 impl Limits {
     /// Inside someone's JVM.
-    pub const SINK: Self = Self { nodes: 200_000, entries: 50_000, names: 12 << 20, rows: 10 };
+    pub const SINK: Self =
+        Self { nodes: 200_000, entries: 50_000, names: 12 << 20, chunk: 16 << 20 };
     /// In a process of its own.
     pub(crate) const REPORT: Self =
-        Self { nodes: 800_000, entries: 200_000, names: 32 << 20, rows: 20 };
+        Self { nodes: 800_000, entries: 200_000, names: 32 << 20, chunk: 16 << 20 };
 }
 
 /// What stands below a record's frames, or in their place.
@@ -58,11 +89,36 @@ pub(crate) fn subject(record: &Record) -> Option<&str> {
             record.exception.as_ref().map(|exception| &*exception.class)
         }
         Trigger::Mark => record.tag.as_deref(),
-        Trigger::Alloc | Trigger::Lock => record.class.as_deref(),
+        Trigger::Alloc | Trigger::Live | Trigger::Lock => record.class.as_deref(),
         Trigger::Wall | Trigger::Dump => record.thread.state.map(Into::into),
         Trigger::JniError => record.message.as_deref(),
         Trigger::Cpu => None,
     }
+}
+
+/// The kind of the JVM's own work that a record is of.
+pub(crate) fn jvm_work(record: &Record) -> Option<&'static str> {
+    let [Frame { function, .. }] = &record.frames[..] else { return None };
+    let mut names = JvmWork::VARIANTS.iter().map(<&str>::from);
+    names.find(|name| *name == &*function.name && &*function.lang == "jvm")
+}
+
+/// An unresolved frame counts, or its time would be laid to the guest function that called it.
+pub(crate) fn is_running_guest_code(frame: &Frame) -> bool {
+    let function = &frame.function;
+    frame.unresolved
+        || !(matches!(&*function.lang, "java" | "jvm")
+            || function.builtin
+            || function.is_async
+            || function.is_context)
+}
+
+/// The place of the frame to which an event is laid: the application's nearest, or else the nearest that
+/// users may know.
+pub(crate) fn responsible(frames: &[Frame]) -> Option<usize> {
+    (frames.iter().position(Frame::is_app))
+        .or_else(|| frames.iter().position(is_running_guest_code))
+        .or_else(|| frames.iter().position(|frame| !is_of_the_jdk(&frame.function.name)))
 }
 
 /// The triggers in the order in which they are shown, each with a heading and a word for one event.
@@ -70,6 +126,7 @@ const SECTIONS: [(Trigger, &str, &str); Trigger::VARIANTS.len()] = [
     (Trigger::Cpu, "CPU time", "sample"),
     (Trigger::Wall, "Wall time", "sample"),
     (Trigger::Alloc, "Allocations", "object"),
+    (Trigger::Live, "Live objects", "object"),
     (Trigger::Lock, "Lock waits", "wait"),
     (Trigger::Error, "Errors", "error"),
     (Trigger::Exception, "Exceptions", "exception"),
@@ -109,6 +166,11 @@ impl Amount {
 
     pub(crate) fn is_zero(self) -> bool {
         self == Self::default()
+    }
+
+    /// What entries are ranked by: the value, or the count where `whole` has no values.
+    pub(crate) fn size_in(self, whole: Self) -> u64 {
+        if whole.value > 0 { self.value } else { self.count }
     }
 
     /// Its part of `whole`: by value, or by count where there are no values.

@@ -1,8 +1,12 @@
 //! Stacks merged into a call tree for each trigger, in bounded memory.
 
-use super::{Amount, Kind, Limits, OTHER, Span, SymbolId, Symbols, rank, root_note, subject};
+use super::{
+    Amount, Kind, Limits, OTHER, Span, Symbol, SymbolId, Symbols, rank, root_note, subject,
+};
 use foldhash::HashMap;
 use stackglot_model::{Record, Trigger};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 const NO_PARENT: u32 = u32::MAX;
 
@@ -12,6 +16,8 @@ pub(crate) struct Shape {
     pub(crate) lines: bool,
     /// Every record's subject is a leaf, and not only the class of an allocation or a lock.
     pub(crate) subjects: bool,
+    /// A record's labels are a node, below all of its frames.
+    pub(crate) labels: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -23,11 +29,18 @@ pub(crate) struct Node {
     /// Zero if it is not known.
     pub(crate) line: u32,
     pub(crate) trigger: Trigger,
+    /// There may have been more events than `own` has.
+    pub(crate) at_least: bool,
     /// Of the stacks that end here.
     pub(crate) own: Amount,
 }
 
 impl Node {
+    fn new(parent: u32, symbol: SymbolId, line: u32, trigger: Trigger) -> Self {
+        let (first_child, at_least, own) = Default::default();
+        Self { parent, first_child, symbol, line, trigger, at_least, own }
+    }
+
     /// A trigger's root has none, and is no frame.
     pub(crate) fn parent(&self) -> Option<usize> {
         (self.parent != NO_PARENT).then_some(self.parent as usize)
@@ -43,19 +56,29 @@ pub(crate) struct Tree {
     pub(crate) span: Span,
     /// Those that are not the first.
     children: HashMap<(u32, SymbolId, u32), u32>,
+    /// The last record's labels, and their JSON.
+    labels: (Arc<BTreeMap<String, String>>, Arc<str>),
     shape: Shape,
     limits: Limits,
 }
 
 impl Tree {
     pub(crate) fn new(shape: Shape, limits: Limits) -> Self {
-        let (symbols, nodes, roots, span, children) = Default::default();
-        Self { symbols, nodes, roots, span, children, shape, limits }
+        let (symbols, nodes, roots, span, children, labels) = Default::default();
+        Self { symbols, nodes, roots, span, children, labels, shape, limits }
     }
 
     pub(crate) fn add(&mut self, record: &Record) {
         let (trigger, amount) = (record.trigger, Amount::of(record));
         let mut node = self.root(trigger, amount);
+        if self.shape.labels && !record.labels.is_empty() {
+            if self.labels.0 != record.labels {
+                let json = serde_json::json!(record.labels).to_string();
+                self.labels = (record.labels.clone(), json.into());
+            }
+            let symbol = self.symbols.intern(Symbol::of_text(Kind::Labels, self.labels.1.clone()));
+            node = self.child(node, symbol, 0);
+        }
         if let Some(note) = root_note(record) {
             node = self.text_child(node, Kind::Note, note);
         }
@@ -64,12 +87,12 @@ impl Tree {
             let symbol = self.symbols.of_frame(frame);
             node = self.child(node, symbol, line);
         }
-        let shows_subject =
-            self.shape.subjects || matches!(trigger, Trigger::Alloc | Trigger::Lock);
+        let shows_subject = self.shape.subjects || trigger.is_of_objects();
         if let Some(subject) = subject(record).filter(|_| shows_subject) {
             node = self.text_child(node, Kind::Subject, subject);
         }
         self.nodes[node as usize].own += amount;
+        self.nodes[node as usize].at_least |= record.at_least;
         self.span.include(record.time);
 
         if self.nodes.len() > self.limits.nodes || self.symbols.bytes() > self.limits.names {
@@ -78,20 +101,20 @@ impl Tree {
         }
     }
 
+    /// Its nodes stay, with nothing in them, until room is needed.
+    pub(crate) fn forget(&mut self, trigger: Trigger) {
+        let roots = self.roots.iter_mut().filter(|(root, _)| self.nodes[*root].trigger == trigger);
+        roots.for_each(|(_, total)| *total = Amount::default());
+        let nodes = self.nodes.iter_mut().filter(|node| node.trigger == trigger);
+        nodes.for_each(|node| node.own = Amount::default());
+    }
+
     fn root(&mut self, trigger: Trigger, amount: Amount) -> u32 {
         let rank_of = |&(root, _): &(usize, Amount)| rank(self.nodes[root].trigger);
         let place = self.roots.binary_search_by_key(&rank(trigger), rank_of).unwrap_or_else(|at| {
             let symbol = self.symbols.of_text(Kind::Note, &format!("[{}]", trigger.name()));
-            let own = Amount::default();
-            self.roots.insert(at, (self.nodes.len(), own));
-            self.nodes.push(Node {
-                parent: NO_PARENT,
-                first_child: 0,
-                symbol,
-                line: 0,
-                trigger,
-                own,
-            });
+            self.roots.insert(at, (self.nodes.len(), Amount::default()));
+            self.nodes.push(Node::new(NO_PARENT, symbol, 0, trigger));
             at
         });
         self.roots[place].1 += amount;
@@ -113,14 +136,7 @@ impl Tree {
             _ => *self.children.entry((parent, symbol, line)).or_insert(new),
         };
         if child == new {
-            self.nodes.push(Node {
-                parent,
-                first_child: 0,
-                symbol,
-                line,
-                trigger,
-                own: Amount::default(),
-            });
+            self.nodes.push(Node::new(parent, symbol, line, trigger));
             self.nodes[parent as usize].first_child =
                 if first_child == 0 { new } else { first_child };
         }
@@ -200,7 +216,7 @@ mod tests {
     #[test]
     fn a_tree_stays_within_its_limit_and_keeps_its_totals_and_its_hot_stacks() {
         let limits = Limits { nodes: 300, ..Limits::SINK };
-        let mut tree = Tree::new(Shape { lines: true, subjects: true }, limits);
+        let mut tree = Tree::new(Shape { lines: true, subjects: true, labels: false }, limits);
         let mut record =
             Decoder::default().decode(br#"{"v":1,"trigger":"cpu","frames":[]}"#).unwrap();
         let function = Function::java("f".into(), None);

@@ -6,6 +6,7 @@
 
 mod cache;
 mod check;
+mod history;
 mod metaspace;
 mod read;
 mod read_ahead;
@@ -20,7 +21,7 @@ use cache::Cache;
 use metaspace::Metaspace;
 use read_ahead::ReadAhead;
 use siblings::Siblings;
-use stackglot_model::notice;
+use stackglot_model::{Method, notice};
 use std::ffi::CStr;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
@@ -221,9 +222,24 @@ impl ClassFiles {
     pub(crate) fn redefining(&self, env: Env<'_>, mirror: Object<'_>) {
         if let (Some(metaspace), Some(version)) = (self.metaspace(), self.current(env, mirror))
             && metaspace.reader().is_linked(version.class.klass) == Ok(true)
+            && let Some(file) = self.save(env, &version, mirror)
         {
-            self.save(env, &version, mirror);
+            version.class.history.lock().add(&file);
         }
+    }
+
+    /// Whether frames of older, different code may have the `jmethodID` of this method of the current version.
+    pub(crate) fn shares_id_with_other_code(
+        &self,
+        env: Env<'_>,
+        version: &Arc<ClassVersion>,
+        mirror: Object<'_>,
+        Method { name, descriptor, .. }: &Method,
+    ) -> bool {
+        let history = &version.class.history;
+        let was_kept = history.lock().was_kept(name, descriptor);
+        let is_shared = |file: Arc<[u8]>| history.lock().is_shared(&file, name, descriptor);
+        was_kept && self.save(env, version, mirror).and_then(is_shared) != Some(false)
     }
 
     /// Sees to it that these versions' files can be had while the result lasts.

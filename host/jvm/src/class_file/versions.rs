@@ -5,6 +5,7 @@
 //! it is replaced, so the last one that was seen at an address is the one that is there.
 
 use super::Metaspace;
+use super::history::History;
 use crate::jni::{self, Env, Object};
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -35,6 +36,7 @@ pub(super) struct LoadedClass {
     pub(super) mirror: jni::Weak,
     pub(super) klass: usize,
     pub(super) can_unload: OnceLock<bool>,
+    pub(super) history: Mutex<History>,
     /// Oldest first.
     versions: Mutex<Vec<Weak<ClassVersion>>>,
 }
@@ -65,11 +67,12 @@ impl Versions {
             if known.as_ref().is_some_and(|known| known.mirror.refers_to(env, mirror)) {
                 return known;
             }
-            let (can_unload, versions) = Default::default();
+            let (can_unload, history, versions) = Default::default();
             let class = Arc::new(LoadedClass {
                 mirror: jni::Weak::new(env, mirror)?,
                 klass,
                 can_unload,
+                history,
                 versions,
             });
             let mut all = self.0.lock();

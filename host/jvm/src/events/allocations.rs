@@ -45,7 +45,7 @@ pub(super) extern "system" fn sampled(
     _: Jvmti,
     env: Env<'_>,
     thread: ThreadArgument<'_>,
-    _object: Option<Object<'_>>,
+    object: Option<Object<'_>>,
     class: Option<Object<'_>>,
     size: u64,
 ) {
@@ -54,6 +54,6 @@ pub(super) extern "system" fn sampled(
     }
     on_event(env, thread, |current, listener| {
         let occurrence = Occurrence::new(*current, Trigger::Alloc, class, size);
-        listener.occurred(&Occurrence { value: stands_for(size), ..occurrence });
+        listener.occurred(&Occurrence { value: stands_for(size), object, ..occurrence });
     });
 }

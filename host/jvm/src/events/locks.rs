@@ -15,14 +15,17 @@ use std::sync::{LazyLock, OnceLock};
 use std::time::Instant;
 
 /// What threads park on, and the lock that users know. A park on anything else is a wait for work.
-const PARKED_ON: [(&CStr, &CStr); 3] = [
+const PARKED_ON: [(&CStr, &CStr); 4] = [
     (c"java/util/concurrent/locks/ReentrantLock$Sync", c"java/util/concurrent/locks/ReentrantLock"),
     (
         c"java/util/concurrent/locks/ReentrantReadWriteLock$Sync",
         c"java/util/concurrent/locks/ReentrantReadWriteLock",
     ),
     (c"java/util/concurrent/locks/StampedLock", c"java/util/concurrent/locks/StampedLock"),
+    // A lock only if a plugin says so, as it may as well be a latch.
+    (SYNCHRONIZER, SYNCHRONIZER),
 ];
+const SYNCHRONIZER: &CStr = c"java/util/concurrent/locks/AbstractQueuedSynchronizer";
 /// The native method, its caller, and `setBlocker`.
 const PARK_FRAMES: usize = CurrentThread::HOOK_FRAMES + 1;
 const SHARDS: usize = 32;
@@ -96,7 +99,8 @@ pub(super) extern "system" fn entered(
             && let Some(class) = monitor.and_then(|monitor| env.class_of(monitor))
         {
             let occurrence = Occurrence::new(*current, Trigger::Lock, Some(class.get()), waited);
-            listener.occurred(&Occurrence { state: Some(ThreadState::Blocked), ..occurrence });
+            let state = Some(ThreadState::Blocked);
+            listener.occurred(&Occurrence { state, object: monitor, ..occurrence });
         }
     });
 }

@@ -1,7 +1,8 @@
 //! An allocation, a wait for a lock, or a JNI error.
 
 use crate::jni::Object;
-use crate::{CurrentThread, ObjectMap};
+use crate::throwable::ThrowableFields;
+use crate::{CurrentThread, ObjectMap, SoftObject, WeakObject};
 use stackglot_model::{ThreadState, Trigger};
 use std::sync::Arc;
 
@@ -22,6 +23,8 @@ pub struct Occurrence<'a> {
     /// What a JNI error said.
     pub message: Option<String>,
     pub(super) class: Option<Object<'a>>,
+    /// What was allocated, before its constructor has run, or the monitor.
+    pub(super) object: Option<Object<'a>>,
 }
 
 impl<'a> Occurrence<'a> {
@@ -40,7 +43,23 @@ impl<'a> Occurrence<'a> {
             state: None,
             message: None,
             class,
+            object: None,
         }
+    }
+
+    /// Its object, kept for a moment.
+    pub fn soft(&self) -> Option<SoftObject> {
+        SoftObject::new(
+            self.current.jvm.heap,
+            ThrowableFields::get()?,
+            self.current.env,
+            self.object?,
+        )
+    }
+
+    /// Its object, not kept at all.
+    pub fn weak(&self) -> Option<WeakObject> {
+        WeakObject::new(self.current.jvm, self.current.env, self.object?)
     }
 
     /// Calls `visit` with what `map` remembers of the class of the object or the lock. The first time,

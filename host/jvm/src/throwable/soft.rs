@@ -1,4 +1,4 @@
-//! A throwable that an agent thread reads a moment later.
+//! A throwable or a new object that an agent thread reads a moment later.
 //!
 //! All of them lie in one array, which is softly reachable, so the JVM lets go of them before it runs out of
 //! memory. Storing an element costs far less than making a reference.
@@ -35,7 +35,7 @@ struct Table {
     seen_cleared: OnceLock<Instant>,
 }
 
-/// A throwable for later. It is let go if the heap runs short, or while many are waiting.
+/// An object for later. It is let go if the heap runs short, or while many are waiting.
 pub struct SoftObject {
     heap: &'static HeapContext,
     pub(super) fields: &'static ThrowableFields,

@@ -1,17 +1,20 @@
 //! Copies what is known of a method while its class is alive.
 
-use crate::ObjectMap;
 use crate::class_file::{ClassFiles, ClassVersion, Origin};
 use crate::jni::{Env, Object, Weak};
 use crate::jvmti::LiveMethod;
 use crate::stack_traces::HostTraces;
+use crate::{JniHeap, Jvm, ObjectMap};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 use stackglot_classfile::opcode::{self, MONITORENTER};
-use stackglot_model::{Beside, ClassFileHold, MAX_METHODS, Method, MethodId, Methods};
+use stackglot_eval::Classes;
+use stackglot_model::{Beside, ClassFileHold, MAX_METHODS, Method, MethodId, Methods, Snapshot};
+use stackglot_plan::{Extent, Plan};
 use stackglot_unwind::FrameCache;
-use std::sync::Arc;
+use std::any::Any;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 /// Each time that the table has grown by this many methods, a few are looked at to see if it needs replacing.
 const CHECK_EVERY: usize = 4096;
@@ -45,6 +48,8 @@ struct Entry {
     live: LiveMethod,
     /// The version of its class that has this code, if the JVM can tell.
     class_version: Option<Arc<ClassVersion>>,
+    /// Present if frames of other code may have its `jmethodID`: the id that stands for any of them.
+    any_version: Option<OnceLock<MethodId>>,
 }
 
 /// What a `jmethodID` last stood for.
@@ -138,6 +143,22 @@ impl MethodCache {
         Some(id)
     }
 
+    /// The id for a frame of which only the `jmethodID` is known. If that may stand for older code, it is one
+    /// with no lines and no class file.
+    #[inline]
+    pub(super) fn any_version(&self, id: MethodId) -> Option<MethodId> {
+        let Entry { method, class, live, any_version, .. } = self.entry(id)?;
+        let Some(any_version) = any_version else { return Some(id) };
+        (self.entries.count() < MAX_METHODS / 8 * 7).then_some(())?;
+        Some(*any_version.get_or_init(|| {
+            let (method, class) =
+                (Method { lines: Box::default(), ..method.clone() }, class.clone());
+            let entry =
+                Entry { method, class, live: *live, class_version: None, any_version: None };
+            MethodId(self.entries.push(entry) as u32)
+        }))
+    }
+
     fn known(&self, live: LiveMethod, version: Version) -> Option<MethodId> {
         let by_jvm_id = self.by_jvm_id.read();
         let known = by_jvm_id.get(&live.address()).filter(|known| known.version == version)?;
@@ -202,7 +223,13 @@ impl MethodCache {
         };
         let mut method = method?;
         method.hidden |= is_hidden;
-        Some((Entry { method, class, live, class_version }, current))
+        let is_current =
+            |version: &&Arc<_>| current.as_ref().is_some_and(|it| Arc::ptr_eq(it, version));
+        let shares_id = class_version.as_ref().filter(is_current).is_some_and(|version| {
+            self.class_files.shares_id_with_other_code(env, version, mirror.get(), &method)
+        });
+        let any_version = shares_id.then(OnceLock::new);
+        Some((Entry { method, class, live, class_version, any_version }, current))
     }
 
     fn class(&self, env: Env<'_>, mirror: Object<'_>) -> Option<Arc<Class>> {
@@ -242,6 +269,23 @@ impl Methods for MethodCache {
         is_allowed: &dyn Fn(&Method) -> bool,
     ) -> Option<Arc<[u8]>> {
         self.class_files.sibling_file(wanted, is_allowed)
+    }
+
+    fn read_static(
+        &self,
+        id: MethodId,
+        [name, class]: [&str; 2],
+        plan: &dyn Any,
+    ) -> Option<Snapshot> {
+        let (entry, plan, jvm) = (self.entry(id)?, plan.downcast_ref::<Plan>()?, Jvm::get()?);
+        let read = |env: Env<'_>| {
+            let (heap, descriptor) =
+                (JniHeap::new(jvm.heap, env), format!("L{};", class.replace('.', "/")));
+            let holder = heap.object(entry.class.this.upgrade(env)?.get())?;
+            let value = heap.field_of(None, &holder, [name, &descriptor]).into_object()?;
+            Some(stackglot_plan::copy(&heap, plan, Some(&value), Extent::Whole).0)
+        };
+        jvm.attached(read).ok()?
     }
 
     fn given_beside(&self) -> Vec<(Beside, Arc<[u8]>)> {

@@ -35,10 +35,12 @@ impl<O: FnMut(Option<(FrameKind, usize)>)> MethodResolver for Resolver<'_, O> {
         let live = unsafe { LiveMethod::new(jmethod_id) };
         let version = Version { epoch: self.epoch, address: memory.read(jmethod_id)? };
         let id = self.methods.intern(self.env, live, version, || layout.is_hidden(memory, method));
+        let is_older = version.address != method;
+        let id = id.and_then(|id| if is_older { self.methods.any_version(id) } else { Some(id) });
         let id = id.ok_or(WalkEnd::NoMethodId)?;
         // Some JVMs leave an obsolete method's id dangling once the method is freed.
-        let can_keep = version.address == method
-            && matches!(self.methods.class_files.vm.jvmti.is_obsolete(live), Ok(false));
+        let can_keep =
+            !is_older && matches!(self.methods.class_files.vm.jvmti.is_obsolete(live), Ok(false));
         // A redefinition in the meantime may have given the id to a newer version.
         if layout.id(memory, method)? != jmethod_id
             || memory.read::<usize>(jmethod_id)? != version.address

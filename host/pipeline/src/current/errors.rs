@@ -18,8 +18,9 @@ use crate::rule_set::RuleSet;
 use crate::weight::Weight;
 use stackglot_model::{
     Cache, Capture, ClassFileHold, Code, Fate, HostFrame, Method, Purpose, Stack, View,
+    is_of_the_jdk,
 };
-use stackglot_resolve::{Guest, Manifest, Resolver, Site, hash, hold_class_files, is_of_the_jdk};
+use stackglot_resolve::{Guest, Manifest, Resolver, Site, hash, hold_class_files};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::SystemTime;
@@ -206,9 +207,7 @@ impl Reading {
             let usage = Usage::at(rules, methods, maker, room);
             let is_unthrown =
                 usage.keeps && usage.next_throw.is_none_or(|at| i32::from(at) > frame.bci());
-            let is_blank = class.lineage.len() <= 4
-                && throwable.message().is_none()
-                && class.host.name.starts_with("java.lang.");
+            let is_blank = class.is_general && throwable.message().is_none();
             let is_a_holder =
                 (class.is_bare || is_blank && self == Self::Get) && usage.next_throw.is_none();
             if is_unthrown && maker.method() == frame.method() || usage.keeps && is_a_holder {

@@ -69,9 +69,7 @@ impl Usage {
 #[inline]
 pub(super) fn only_holds_a_stack<T: EventThread>(probe: &mut Probe<'_, T>) -> bool {
     let (rules, class, event) = (probe.rules, probe.class, probe.event);
-    // The usual ones are `Throwable`, `Exception`, `RuntimeException` and `Error` themselves.
-    let is_general = class.lineage.len() <= 4 && class.host.name.starts_with("java.lang.");
-    if !(class.is_bare || is_general) || class.family.is_some() || event.throwable.is_none() {
+    if !(class.is_bare || class.is_general) || class.family.is_some() || event.throwable.is_none() {
         return false;
     }
     let Some(walk) = probe.walk() else { return false };

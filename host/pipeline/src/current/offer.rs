@@ -8,10 +8,11 @@ use crate::classes::ClassMatch;
 use crate::event::{Event, EventThread, PendingLocals};
 use crate::gate::{Claim, Facts, MAX_PEEK, Stage};
 use crate::job::{Claims, Job, drop_claims};
+use crate::objects::LOCK_DEPTH;
 use crate::queue::Queue;
 use crate::rule_set::{PolicySet, RuleSet};
 use crate::weight::Weight;
-use stackglot_model::{Capture, ClassFileHold, GuestState, Purpose, Thread, View};
+use stackglot_model::{Capture, ClassFileHold, GuestState, Purpose, Thread, Trigger, View};
 use stackglot_plan::{Extent, GuestPlan};
 use stackglot_policy::Policy;
 use stackglot_resolve::hold_class_files;
@@ -40,25 +41,34 @@ pub(crate) fn offer<T: EventThread>(
         return;
     }
 
-    let mut claims = Claims::new();
+    // The policies that are sure to count it, and those of which only the worker can tell.
+    let (mut claims, mut draw, mut counted, mut unsure) =
+        (Claims::new(), None, PolicySet::default(), PolicySet::default());
     for index in policies.iter() {
         let gate = &rules.gates[index];
-        let Some(own) = Weight::of(event.amount, &gate.policy, gate.finest) else { continue };
+        let Some(own) = Weight::of(event.amount, &gate.policy, gate.finest, &mut draw) else {
+            continue;
+        };
         let names_no_class = gate.policy.class.as_ref().is_none_or(|it| it.only_excludes());
         if names_no_class && makers::only_holds_a_stack(&mut probe) {
             continue;
         }
         let mut claim = Claim::new(index, own);
+        gate.yield_to(counted, &mut claim);
+        let can_advance = is_named && unsure.and(gate.overlaps.policies).is_empty();
         let is_wanted = match probe.has_message_of(&gate.policy) {
             Some(false) => false,
             has_message => match probe.is_within_before_locals(index) {
-                Some(true) if is_named && has_message.is_some() => {
-                    advance(rules, &mut probe, &mut claim)
+                Some(true) if can_advance && has_message.is_some() => {
+                    advance(rules, &mut probe, &mut claim, &mut counted)
                 }
                 is_within => is_within != Some(false),
             },
         };
         if is_wanted {
+            if !counted.contains(index) {
+                unsure.add(index);
+            }
             claims.push(claim);
         }
     }
@@ -77,11 +87,16 @@ fn advance<T: EventThread>(
     rules: &Arc<RuleSet>,
     probe: &mut Probe<'_, T>,
     claim: &mut Claim,
+    counted: &mut PolicySet,
 ) -> bool {
     let gate = &rules.gates[claim.policy];
-    let last = (gate.needs_site() && probe.event.throwable.is_some())
-        .then(|| LastSite::take(rules, probe, claim));
+    let last =
+        (gate.needs_site() && probe.event.throwable.is_some() && gate.overlaps.policies.is_empty())
+            .then(|| LastSite::take(rules, probe, claim));
     let goes_on = gate.advance(claim, probe);
+    if gate.counts(claim) {
+        counted.add(claim.policy);
+    }
     if let Some(last) = last.filter(|_| !goes_on) {
         last.keep(rules, probe, claim);
     }
@@ -117,6 +132,9 @@ fn capture<T: EventThread>(
             }
             _ if gate.decisions.is_some() => walk.cover(policy.frames, policy.depth.max(MAX_PEEK)),
             _ => walk.cover(policy.frames, policy.depth),
+        }
+        if class.is_named_later {
+            walk.reach(LOCK_DEPTH);
         }
         needs.add(policy);
         needs.site |=
@@ -201,6 +219,10 @@ pub(super) fn describe<T: EventThread>(probe: &mut Probe<'_, T>, job: &mut Job) 
     let name = probe.thread_name.take().unwrap_or_else(|| event.thread.name());
     job.capture.thread = Thread { name, ..event.thread.identity() };
     job.capture.message = needs_messages.then(|| event.read_message()).flatten();
+    if let Some(object) = event.object {
+        job.object = probe.class.guest_objects.and_then(|(guest, table)| object.keep(guest, table));
+        job.weak = (probe.class.trigger == Trigger::Live).then(|| object.weak()).flatten();
+    }
     if let Some(throwable) = event.throwable {
         job.cause = throwable.cause(needs_messages);
         job.throwable = reads_later.then(|| throwable.keep()).flatten();

@@ -2,9 +2,9 @@
 
 use super::probe::Probe;
 use crate::event::EventThread;
-use stackglot_model::{Method, Trigger};
+use stackglot_model::{Method, Trigger, is_of_the_jdk};
 use stackglot_plan::Heap;
-use stackglot_resolve::{GuestExceptions, OncePer, Repeats, is_of_the_jdk};
+use stackglot_resolve::{GuestExceptions, OncePer, Repeats};
 
 /// How far below its constructors `internal_within` is looked for.
 const INTERNAL_DEPTH: usize = 12;

@@ -3,6 +3,7 @@
 use super::decide::Lease;
 use super::rate::Share;
 use crate::queue::Queue;
+use crate::rule_set::PolicySet;
 use crate::weight::{Carried, Weight};
 use foldhash::HashMap;
 use parking_lot::RwLock;
@@ -32,6 +33,8 @@ pub(crate) struct Site {
     pub(crate) class: Arc<str>,
     /// It stands for all of its class that have no site.
     pub(crate) is_other: bool,
+    /// Events that other policies count are kept apart from those that none does.
+    pub(crate) counted_by: PolicySet,
     pub(super) lease: Lease,
     pub(crate) share: Share,
     pub(crate) owed: Carried,
@@ -49,25 +52,38 @@ impl Ledger {
     }
 
     #[inline]
-    pub(super) fn site(&self, key: u64, class: &Arc<str>) -> Arc<Site> {
-        self.find(key, class, false, MAX_SITES).unwrap_or_else(|| self.other(class))
+    pub(super) fn site(&self, key: u64, class: &Arc<str>, counted_by: PolicySet) -> Arc<Site> {
+        self.find(key, class, counted_by, false, MAX_SITES)
+            .unwrap_or_else(|| self.other(class, counted_by))
     }
 
     #[cold]
-    pub(crate) fn other(&self, class: &Arc<str>) -> Arc<Site> {
-        let find = |class: &Arc<str>, limit| self.find(hash((OTHER, class)), class, true, limit);
+    pub(crate) fn other(&self, class: &Arc<str>, counted_by: PolicySet) -> Arc<Site> {
+        let find = |class: &Arc<str>, limit| {
+            self.find(hash((OTHER, class)), class, counted_by, true, limit)
+        };
         let any = || find(&OTHER.into(), usize::MAX);
         find(class, MAX_SITES + MAX_OTHERS).or_else(any).unwrap_or_default()
     }
 
     #[inline]
-    fn find(&self, key: u64, class: &Arc<str>, is_other: bool, limit: usize) -> Option<Arc<Site>> {
+    fn find(
+        &self,
+        key: u64,
+        class: &Arc<str>,
+        counted_by: PolicySet,
+        is_other: bool,
+        limit: usize,
+    ) -> Option<Arc<Site>> {
+        let key = if counted_by.is_empty() { key } else { hash((key, counted_by)) };
         let sites = self.sites.read();
         if let Some(site) = sites.get(&key) {
             return Some(site.clone());
         }
         (sites.len() < limit).then(|| drop(sites))?;
-        let new = || Arc::new(Site { key, class: class.clone(), is_other, ..Site::default() });
+        let new = || {
+            Arc::new(Site { key, class: class.clone(), is_other, counted_by, ..Site::default() })
+        };
         Some(self.sites.write().entry(key).or_insert_with(new).clone())
     }
 

@@ -9,6 +9,7 @@ pub(crate) use ledger::{Ledger, OTHER, Site};
 pub(crate) use rate::Limiter;
 
 use crate::counts::Counts;
+use crate::rule_set::PolicySet;
 use crate::weight::Weight;
 use decide::Lease;
 use rustix::time::{ClockId, clock_gettime};
@@ -25,6 +26,8 @@ pub(crate) struct Claim {
     pub(crate) stage: Stage,
     /// Of this event alone.
     pub(crate) own: Weight,
+    /// The earlier policies that count it in one of this one's sinks.
+    pub(crate) counted_by: PolicySet,
     /// Once that is known, under a decider or a rate.
     pub(crate) site: Option<Arc<Site>>,
 }
@@ -72,16 +75,44 @@ pub(crate) struct Gate {
     pub(crate) finest: u64,
     /// Whether a sink may show an exception's message or causes.
     pub(crate) shows_causes: bool,
+    pub(crate) overlaps: Overlaps,
     pub(crate) counts: Arc<Counts>,
     pub(crate) ledger: Arc<Ledger>,
     pub(crate) decisions: Option<Arc<Decisions>>,
     pub(crate) limiter: Option<Arc<Limiter>>,
 }
 
+/// The earlier policies that have a gate's trigger and one of its sinks. An event that two of them match is the
+/// first one's to count.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Overlaps {
+    pub(crate) policies: PolicySet,
+    /// In the same order.
+    names: Vec<Arc<str>>,
+}
+
+impl Overlaps {
+    pub(crate) fn of(policy: &Policy, earlier: &[&Policy]) -> Self {
+        let mut overlaps = Self::default();
+        for (index, other) in earlier.iter().enumerate() {
+            if other.on == policy.on && other.to.iter().any(|sink| policy.to.contains(sink)) {
+                overlaps.policies.add(index);
+                overlaps.names.push(other.name.clone());
+            }
+        }
+        overlaps
+    }
+
+    pub(crate) fn names(&self, chosen: PolicySet) -> Vec<Arc<str>> {
+        let all = self.policies.iter().zip(&self.names);
+        all.filter(|(index, _)| chosen.contains(*index)).map(|(_, name)| name.clone()).collect()
+    }
+}
+
 impl Claim {
     #[inline]
     pub(crate) fn new(policy: usize, own: Weight) -> Self {
-        Self { policy, stage: Stage::Unmatched, own, site: None }
+        Self { policy, stage: Stage::Unmatched, own, counted_by: PolicySet::default(), site: None }
     }
 }
 
@@ -105,6 +136,26 @@ impl Gate {
     pub(crate) fn judges_messages(&self) -> bool {
         self.policy.message_matches.is_some()
             || self.decisions.as_ref().is_some_and(|it| it.needs.messages)
+    }
+
+    /// Notes which of the policies that count an event come before this one, unless that is settled.
+    #[inline]
+    pub(crate) fn yield_to(&self, counted: PolicySet, claim: &mut Claim) {
+        if claim.stage == Stage::Unmatched {
+            claim.counted_by = claim.counted_by.or(counted.and(self.overlaps.policies));
+        }
+    }
+
+    /// Whether it is sure by now that some record of the policy's has, or will have, the event's weight.
+    #[inline]
+    pub(crate) fn counts(&self, claim: &Claim) -> bool {
+        match (claim.stage, &claim.site) {
+            (Stage::Admitted { .. }, _) => true,
+            (Stage::Held { .. }, Some(site)) => {
+                self.shows_every_site() || site.has_stack.load(Relaxed)
+            }
+            _ => false,
+        }
     }
 
     /// Takes an event that the policy matches as far as this thread can, and counts it. Says whether it is
@@ -139,7 +190,7 @@ impl Gate {
             (_, None) => Action::Capture(0),
             (stage, Some(decisions)) => {
                 let verdict = if decisions.needs.per_site {
-                    let (key, site) = self.find_site(&mut claim.site, facts)?;
+                    let (key, site) = self.find_site(&mut claim.site, claim.counted_by, facts)?;
                     // What is leased for one site must not answer for another.
                     let unshared = Lease::default();
                     let lease = if site.is_other { &unshared } else { &site.lease };
@@ -154,7 +205,8 @@ impl Gate {
             return Some(false);
         }
         claim.stage = Stage::Decided(action);
-        let ((_, site), time) = (self.find_site(&mut claim.site, facts)?, facts.time());
+        let ((_, site), time) =
+            (self.find_site(&mut claim.site, claim.counted_by, facts)?, facts.time());
         if site.last_event.load(Relaxed) < time {
             site.last_event.store(time, Relaxed);
         }
@@ -185,30 +237,39 @@ impl Gate {
     fn find_site<'s>(
         &self,
         known: &'s mut Option<Arc<Site>>,
+        counted_by: PolicySet,
         facts: &mut impl Facts,
     ) -> Option<(u64, &'s Site)> {
         let (key, class) = facts.site(self.policy.frames)?;
-        Some((key, known.get_or_insert_with(|| self.ledger.site(key, class))))
+        Some((key, known.get_or_insert_with(|| self.ledger.site(key, class, counted_by))))
     }
 
-    /// Counts an event of this class that will go no further. Its weight is kept, if it is sure to be the policy's.
-    pub(crate) fn drop_event(&self, claim: &Claim, class: Option<&Arc<str>>) {
+    /// Counts an event of this class that will go no further. Its weight is kept, if it is sure to be the policy's, and
+    /// the result says so.
+    pub(crate) fn drop_event(&self, claim: &Claim, class: Option<&Arc<str>>) -> bool {
         if claim.stage == Stage::Unmatched {
             self.counts.matched.add(1);
         }
         self.counts.dropped.add(1);
         let is_narrowed = self.policy.within.is_some() || self.policy.message_matches.is_some();
         let weight = match claim.stage {
-            Stage::Unmatched if is_narrowed => return,
+            Stage::Unmatched if is_narrowed => return false,
+            // It is not known to last.
+            _ if self.policy.on == Trigger::Live => return false,
             Stage::Admitted { weight, .. } => weight,
             Stage::Held { .. } => Weight { events: 0, value: 0 },
             _ => claim.own,
         };
-        if let Some(site) = claim.site.clone().or_else(|| Some(self.ledger.other(class?))) {
+        let takes_any = self.policy.on == Trigger::Alloc && self.policy.class.is_none();
+        let class = class.cloned().or_else(|| takes_any.then(|| OTHER.into()));
+        let site =
+            claim.site.clone().or_else(|| Some(self.ledger.other(&class?, claim.counted_by)));
+        site.is_some_and(|site| {
             // This may have been the capture that was to give the site its stack.
             site.has_stack.store(false, Relaxed);
             self.ledger.owe(&site, weight);
-        }
+            true
+        })
     }
 }
 

@@ -271,6 +271,8 @@ impl Scene {
             locals,
             launch: || Some(Launch::default()),
             attach: |work| work(),
+            garbage: || None,
+            collect: || (),
         };
         let method = |name: &str| Method {
             class: if name == "parse" { "java.Jdk" } else { "App" }.into(),

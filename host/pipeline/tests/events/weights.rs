@@ -1,6 +1,6 @@
 //! Every event ends up in the weight of its own site.
 
-use crate::fakes::{FakeThrowable, Scene, decider};
+use crate::fakes::{FakeThread, FakeThrowable, Scene, decider};
 use crate::verdict;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -77,6 +77,32 @@ proptest! {
             prop_assert_eq!((matched, written), (expected.values().sum(), records.len() as u64));
             prop_assert_eq!(sums(&records), expected);
         }
+    }
+
+    #[test]
+    fn two_policies_on_one_sink_each_count_their_events_and_together_count_none_twice(
+        events in prop::collection::vec((any::<bool>(), any::<bool>(), 1..3_u32, 1..20_u64), 1..12),
+        filter in prop::sample::select(&["thread = 'main'", "within = '*.parse'"][..]),
+        limits in [0..POLICIES.len(), 0..POLICIES.len()],
+    ) {
+        let mut answers = [Action::Skip, Action::Capture(0), Action::Skip].into_iter().cycle();
+        let script = [decider("every_site = true", move |_| verdict(answers.next().unwrap(), 2))];
+        let [first, second] = limits.map(|index| format!("on = 'exception'\n{}", POLICIES[index]));
+        let policies = format!("{first}\n{filter}\n[[policy]]\nname = 'all'\nto = ['out']\n{second}");
+        let (scene, mut expected) = (Scene::new(&policies, &script), [0, 0]);
+        for (is_main, parses, line, count) in events {
+            let stack = format!("{}work:{line} main", if parses { "parse " } else { "" });
+            let thread = || FakeThread { name: if is_main { "main" } else { "other" }, ..scene.thread(&stack) };
+            (0..count).for_each(|_| scene.offer("Boom", thread(), &FakeThrowable::default()));
+            expected[0] += count * u64::from(if filter.starts_with("thread") { is_main } else { parses });
+            expected[1] += count;
+        }
+        let records = scene.close().1;
+        let sum = |is_so: &dyn Fn(&Json) -> bool| {
+            records.iter().filter(|it| is_so(it)).map(|it| it["weight"].as_u64().unwrap()).sum::<u64>()
+        };
+        prop_assert_eq!(["it", "all"].map(|name| sum(&|it| it["policy"] == name)), expected);
+        prop_assert_eq!(sum(&|it| it["counted_by"].is_null()), expected[1]);
     }
 }
 

@@ -95,8 +95,8 @@ pub(crate) struct Policy {
     pub(crate) enabled: Option<bool>,
     /// What starts a capture.
     pub(crate) on: Word<Trigger>,
-    /// How far apart samples are. Default: "10ms" for `cpu`, "50ms" for `wall`, "512KiB" for `alloc`,
-    /// where 0 is every allocation.
+    /// How far apart samples are. Default: "10ms" for `cpu`, "50ms" for `wall`, "512KiB" for `alloc`
+    /// and `live`, where 0 is every allocation.
     pub(crate) interval: Option<At<Amount>>,
     /// For `lock`: the shortest wait that is captured. Default: "1ms".
     pub(crate) threshold: Option<At<Amount>>,
@@ -151,7 +151,7 @@ pub(crate) struct Sink {
     pub(crate) format: Option<Word<Format>>,
     /// The file, from the policy's folder. It can hold {pid}, {host}, {start}, {cwd} and {env:NAME}.
     pub(crate) path: Option<At<String>>,
-    /// For `jsonl` and `text`: the size at which a new file is started, such as "100MiB". Default: none.
+    /// For `jsonl`, `text` and `jfr`: the size at which a new file is started, such as "100MiB". Default: none.
     pub(crate) max_size: Option<At<Text<Size>>>,
     /// How many files are kept, those of JVMs that have ended included. Default: 5 full ones by size, or else all.
     pub(crate) max_files: Option<At<Integer<1, 100_000>>>,

@@ -99,9 +99,9 @@ fn check_keys_of_format(sink: &syntax::Sink, format: Format, has_file: bool) -> 
     let flush = sink.flush.as_ref().map(|key| &key.span);
     let (span, message) = match sink.max_files.as_ref().map(|key| &key.span) {
         _ if let Some(span) = by_size.filter(|_| !has_file) => (span, "`max_size` needs a file"),
-        _ if let Some(span) = by_size.filter(|_| format.aggregates()) => (
+        _ if let Some(span) = by_size.filter(|_| format.aggregates() && format != Format::Jfr) => (
             span,
-            "`max_size` goes with `jsonl` or `text`; this format starts a new file each `window`",
+            "`max_size` goes with `jsonl`, `text` or `jfr`; this format starts a new file each `window`",
         ),
         _ if let Some(span) = by_time.filter(|_| !format.aggregates()) => (
             span,

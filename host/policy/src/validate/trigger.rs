@@ -2,16 +2,27 @@
 
 use super::{Fault, fault};
 use crate::syntax::{self, Amount, At};
-use stackglot_model::Trigger::{self, Alloc, Cpu, Error, Exception, JniError, Lock, Mark, Wall};
+use stackglot_model::Trigger::{
+    self, Alloc, Cpu, Error, Exception, JniError, Live, Lock, Mark, Wall,
+};
 use std::ops::RangeInclusive;
 
 const MILLISECOND: u64 = 1_000_000;
 const HOUR: u64 = 3_600_000 * MILLISECOND;
 
 pub(super) fn check_keys(table: &syntax::Policy) -> Result<(), Fault> {
+    if table.on.0 == Live && (table.decide.is_some() || table.rate.is_some()) {
+        let message = "`live` must follow each of its samples, so it takes no `decide` or `rate`; \
+                       raise `interval` instead";
+        return Err(fault(&table.name.span, message));
+    }
     let locals = table.locals.as_ref().filter(|locals| locals.value);
     let keys: [(_, _, &[Trigger]); _] = [
-        ("class", table.class.as_ref().map(|key| &key.span), &[Exception, Error, Alloc, Lock]),
+        (
+            "class",
+            table.class.as_ref().map(|key| &key.span),
+            &[Exception, Error, Alloc, Live, Lock],
+        ),
         (
             "message_matches",
             table.message_matches.as_ref().map(|key| &key.span),
@@ -20,7 +31,7 @@ pub(super) fn check_keys(table: &syntax::Policy) -> Result<(), Fault> {
         ("trace", table.trace.as_ref().map(|key| &key.span), &[Exception]),
         ("state", table.state.as_ref().map(|key| &key.span), &[Wall]),
         ("tag", table.tag.as_ref().map(|key| &key.span), &[Mark]),
-        ("interval", table.interval.as_ref().map(|key| &key.span), &[Cpu, Wall, Alloc]),
+        ("interval", table.interval.as_ref().map(|key| &key.span), &[Cpu, Wall, Alloc, Live]),
         ("threshold", table.threshold.as_ref().map(|key| &key.span), &[Lock]),
         ("locals", locals.map(|key| &key.span), &[Exception, Error, Mark, JniError]),
     ];
@@ -44,7 +55,9 @@ pub(super) fn spacing(table: &syntax::Policy) -> Result<u64, Fault> {
         Cpu => (10 * MILLISECOND, MILLISECOND / 10..=HOUR, "a time from \"100us\" to \"1h\""),
         Wall => (50 * MILLISECOND, MILLISECOND..=HOUR, "a time from \"1ms\" to \"1h\""),
         Lock => (MILLISECOND, 0..=HOUR, "a time up to \"1h\", or 0 for every wait"),
-        Alloc => (512 << 10, 0..=1 << 30, "a size up to \"1GiB\", or 0 for every allocation"),
+        Alloc | Live => {
+            (512 << 10, 0..=1 << 30, "a size up to \"1GiB\", or 0 for every allocation")
+        }
         _ => return Ok(0),
     };
     let Some(At { value, span }) = table.interval.as_ref().or(table.threshold.as_ref()) else {
@@ -52,7 +65,7 @@ pub(super) fn spacing(table: &syntax::Policy) -> Result<u64, Fault> {
     };
     let spacing = match (*value, trigger) {
         (Amount::Zero, _) => Some(0),
-        (Amount::Bytes(bytes), Alloc) => Some(bytes),
+        (Amount::Bytes(bytes), Alloc | Live) => Some(bytes),
         (Amount::Time(time), Cpu | Wall | Lock) => u64::try_from(time.as_nanos()).ok(),
         _ => None,
     };

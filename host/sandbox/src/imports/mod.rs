@@ -1,6 +1,7 @@
 //! Everything that a plugin can call, and the state behind it.
 
 mod class_files;
+mod statics;
 
 use crate::abi::{self, events, host, symbols};
 use crate::background;
@@ -48,6 +49,7 @@ pub(crate) struct Call {
     pub stopwatch: Option<Stopwatch>,
     pub panic: Option<String>,
     interned_bytes: u64,
+    static_reads: usize,
     pub class_files: class_files::Asked,
 }
 
@@ -245,5 +247,13 @@ impl symbols::Host for State {
 
     fn in_language(&mut self, function: u32, language: String) -> Result<u32> {
         Ok(self.symbols()?.in_language(function, &language)?)
+    }
+
+    fn qualified(&mut self, function: u32, name: String) -> Result<u32> {
+        Ok(self.symbols()?.qualified(function, &name)?)
+    }
+
+    fn read_static(&mut self, method: u32, field: String) -> Result<Option<Vec<u8>>> {
+        Ok(if self.owns(method)? { statics::read(self, method, &field) } else { None })
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::*;
 use rustix::fs::{CWD, Mode, OFlags};
+use stackglot_sinks::{LiveSet, LiveSite};
 use std::fs::File;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, symlink};
 use std::time::Instant;
@@ -230,5 +231,55 @@ fn a_link_is_written_through_but_never_out_of_output_dir() {
         writer.push(&sample(&["hot"]));
         writer.close();
         assert_eq!((&*read(&outside), link.is_symlink()), (expected, true));
+    }
+}
+
+#[test]
+fn live_objects_take_the_place_of_the_earlier_ones_while_events_add_up() {
+    let set = |name, bytes| {
+        let record =
+            Record { trigger: Trigger::Live, class: Some("Cart".into()), ..sample(&[name]) };
+        let sites = [LiveSite { record: record.into(), objects: 1, bytes }];
+        LiveSet { time: SystemTime::now(), sites: sites.into() }
+    };
+    for format in [Format::Folded, Format::Summary, Format::Jfr, Format::Jsonl] {
+        let (_folder, path) = folder_with("out");
+        let mut writer = sink(format, &path);
+        for (name, bytes) in [("dropped", 700), ("kept", 100), ("kept", 300)] {
+            writer.push(&sample(&["main"]));
+            writer.set_live(&"leaks".into(), set(name, bytes));
+            writer.write_all();
+        }
+        writer.close();
+        let bytes = fs::read(&path).unwrap();
+        let text = String::from_utf8_lossy(&bytes);
+        match format {
+            Format::Folded => assert_eq!(text, "[cpu];main 3\n[live];kept;Cart 300\n"),
+            Format::Summary => {
+                assert!(text.contains("Live objects: 300 B in 1 object\n"), "{text}")
+            }
+            Format::Jsonl => assert!(text.lines().count() == 1 && text.contains(r#""value":300"#)),
+            // Each size, in two bytes of seven bits.
+            _ => assert_eq!(
+                [[0xbc, 5], [0xac, 2]].map(|size| bytes[..400].windows(2).any(|it| it == size)),
+                [false, true]
+            ),
+        }
+    }
+}
+
+#[test]
+fn a_jfr_file_is_followed_by_another_at_its_size() {
+    const SIZE: u64 = 64 << 10;
+    let (folder, path) = folder_with("out.jfr");
+    let limited =
+        Sink { max_size: Some(SIZE), max_files: Some(3), ..Sink::new(Format::Jfr, Some(path)) };
+    let mut writer = Writer::new("out", &limited, None);
+    (0..20_000).for_each(|_| _ = writer.push(&sample(&["main"])));
+    writer.close();
+    assert_eq!(lost(&mut writer), 0);
+    assert_eq!(names_in(&folder), ["out.1.jfr", "out.2.jfr", "out.jfr"]);
+    for name in ["out.1.jfr", "out.2.jfr"] {
+        assert!((SIZE / 2..=SIZE).contains(&folder.path().join(name).metadata().unwrap().len()));
     }
 }

@@ -17,16 +17,7 @@ use std::time::{Duration, SystemTime};
 use tempfile::TempDir;
 
 fn function(lang: &str, name: &str) -> Function {
-    Function {
-        lang: lang.into(),
-        name: name.into(),
-        file: None,
-        owner: None,
-        builtin: false,
-        is_async: false,
-        is_context: false,
-        code: Default::default(),
-    }
+    Function { lang: lang.into(), name: name.into(), ..Function::default() }
 }
 
 fn record(message: &str) -> Record {
@@ -39,18 +30,7 @@ fn record(message: &str) -> Record {
         ..Exception::default()
     };
     Record {
-        at_least: false,
-        is_repeat: false,
-        tag: None,
-        value: None,
-        class: None,
-        message: None,
-        locks: Vec::new(),
-        locals: Vec::new(),
         time: SystemTime::UNIX_EPOCH + Duration::from_micros(1_767_323_045_670_900),
-        pid: 42,
-        policy: "errors".into(),
-        trigger: Trigger::Exception,
         weight: 2,
         thread: Thread { id: 31, name: "worker-1".into(), ..Thread::default() },
         labels: Arc::new([("a".into(), "1".into()), ("service".into(), "shop".into())].into()),
@@ -66,6 +46,7 @@ fn record(message: &str) -> Record {
             Frame { function: write.into(), line: Some(249), unresolved: true },
             Frame { function: each.into(), line: None, unresolved: false },
         ],
+        ..Record::new(42, "errors".into(), Trigger::Exception)
     }
 }
 

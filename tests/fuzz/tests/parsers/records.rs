@@ -3,7 +3,7 @@
 use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
-use stackglot_formats::{BadLine, Decoder, JsonEncoder, Reader, Report};
+use stackglot_formats::{BadLine, Decoder, Input, JsonEncoder, Loaded, Reader, Report, Style};
 use stackglot_fuzz::cases;
 use stackglot_fuzz::strategy::{self, damage, number, one_of};
 use stackglot_model::locals::{Local, NoLocals};
@@ -14,6 +14,7 @@ use stackglot_model::{
 use stackglot_policy::Format;
 use stackglot_tests::Value;
 use std::collections::HashSet;
+use std::io::Read;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -35,9 +36,9 @@ const WORDS: [&str; 16] = [
     "\u{202e}",
     "\u{9b}",
 ];
-const TRIGGERS: [Trigger; 9] = {
+const TRIGGERS: [Trigger; 10] = {
     use Trigger::*;
-    [Exception, Error, Mark, Cpu, Wall, Alloc, Lock, JniError, Dump]
+    [Exception, Error, Mark, Cpu, Wall, Alloc, Live, Lock, JniError, Dump]
 };
 
 fn text<T: From<String> + std::fmt::Debug>() -> impl Strategy<Value = T> {
@@ -72,11 +73,12 @@ fn exception() -> impl Strategy<Value = Option<Exception>> {
 
 prop_compose! {
     fn frame()(
-        (lang, name, file, owner) in (text(), text(), option::of(text()), option::of(text())),
+        (lang, name, file) in (text(), text(), option::of(text())),
+        (owner, qualified) in (option::of(text()), option::of(text())),
         (builtin, is_async, is_context) in (rarely(), rarely(), rarely()),
         (line, unresolved, code) in (option::of(number()), rarely(), one_of(&[Code::App, Code::Dependency])),
     ) -> Frame {
-        let function = Function { lang, name, file, owner, builtin, is_async, is_context, code };
+        let function = Function { lang, name, file, owner, qualified, builtin, is_async, is_context, code };
         Frame { function: function.into(), line: line.map(|line| line as u32), unresolved }
     }
 }
@@ -125,11 +127,16 @@ prop_compose! {
         (tag, class, message) in (option::of(text()), option::of(text()), option::of(text())),
         frames in some((frame(), prop::result::maybe_ok(locals(), one_of(&[NoLocals::Native, NoLocals::NotRead])), option::of(lock()))).boxed(),
         (truncated, at_least, is_repeat) in (rarely(), rarely(), rarely()),
+        (main, started, counted_by, host_class) in (option::of(text()), option::of(number()), some(text()), option::of(text())).boxed(),
     ) -> Record {
         let (frames, locals, locks): (_, Vec<_>, Vec<_>) = frames.into_iter().collect();
         Record {
             time: UNIX_EPOCH + Duration::from_millis(millis),
             pid: pid as u32,
+            main,
+            started: started.map(|time| time as u64),
+            counted_by,
+            host_class,
             policy,
             trigger,
             weight: weight as u64,
@@ -158,8 +165,8 @@ fn line(record: &Record) -> Vec<u8> {
 }
 
 fn written(format: Format, records: &[Record]) -> Vec<u8> {
-    let mut report = Report::new(format, 5, Vec::new());
-    records.iter().for_each(|record| report.push(record, line(record).trim_ascii()).unwrap());
+    let mut report = Report::new(format, Style::SINK, Vec::new());
+    records.iter().for_each(|record| report.push(record, Some(line(record).trim_ascii())).unwrap());
     report.finish().unwrap()
 }
 
@@ -232,8 +239,42 @@ fn no_name_can_drive_a_terminal_end_a_script_or_change_a_total() {
 
         let (_, rest) = flame.split_once(r#"type="application/json">"#).unwrap();
         let data: Value = rest.split_once('<').unwrap().0.parse().unwrap();
-        let counts = data["nodes"].as_array().unwrap().iter().skip(2).step_by(4);
+        let counts = data["nodes"].as_array().unwrap().iter().skip(3).step_by(5);
         assert_eq!(counts.map(|count| count.as_u64().unwrap()).sum::<u64>(), total);
         true
     });
+}
+
+fn loaded(file: &[u8], format: Format) -> std::io::Result<Vec<Record>> {
+    let content = Input::new(file)?.content;
+    if format == Format::Flame { Loaded::flame(content) } else { Loaded::pprof(content) }?
+        .records()
+        .collect()
+}
+
+#[test]
+fn a_page_or_a_profile_is_read_back_with_its_totals_and_a_damaged_one_is_refused_or_read() {
+    let format = one_of(&[Format::Flame, Format::Pprof]);
+    let accepted =
+        cases(200, (some(record()), format, damage(2)), |(mut records, format, damage)| {
+            records.iter_mut().for_each(|r| (r.weight, r.value) = (r.weight % 100 + 1, None));
+            let totals = |records: &[Record]| {
+                let of = |trigger| records.iter().filter(move |it| it.trigger == trigger);
+                TRIGGERS.map(|trigger| of(trigger).map(|it| it.weight).sum::<u64>())
+            };
+            let mut file = Vec::new();
+            Input::new(&written(format, &records)[..])
+                .unwrap()
+                .content
+                .read_to_end(&mut file)
+                .unwrap();
+            assert_eq!(totals(&loaded(&file, format).unwrap()), totals(&records));
+            // Most of a page is its script.
+            let at = |text: &[u8]| file.windows(text.len()).position(|it| it == text);
+            let data = &file
+                [at(b"<script id").unwrap_or(0)..at(b"</script>\n<script>").unwrap_or(file.len())];
+            let read = loaded(&damage.to(data), format);
+            read.inspect(|records| drop(written(Format::Summary, records))).is_ok()
+        });
+    assert!((0.02..0.98).contains(&accepted), "{accepted}");
 }

@@ -42,8 +42,8 @@ public final class Shop {
                     Files.readAllBytes(Path.of(arguments[1], "Till.class")),
                     Files.readAllBytes(Path.of(arguments[2], "Till.class")),
                 };
-                // Each changes the code. After one that does not, JVMTI can give an old frame the newest method's id.
-                Thread redefiner = new Thread(() -> IntStream.range(0, 200).forEach(n -> redefine(versions[1 - n % 2])));
+                // The first leaves the code as it is, and so gives the old method no id of its own.
+                Thread redefiner = new Thread(() -> IntStream.range(0, 200).forEach(n -> redefine(versions[n % 2])));
                 redefiner.start();
                 Runnable seller = () -> {
                     for (int sale = 0; sale < 3000 && redefiner.isAlive(); sale++) {
