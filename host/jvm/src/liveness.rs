@@ -34,8 +34,8 @@ impl Vm {
     pub fn collect_concurrently(&self) {
         let Some(structs) = self.structs() else { return };
         let can_collect = CONCURRENT_COLLECTORS.iter().any(|flag| structs.flag(flag));
-        // SAFETY: the method takes nothing.
         let collect = |env: Env<'_>| {
+            // SAFETY: the method takes nothing.
             drop(unsafe { env.call_static(c"java/lang/System", c"gc", c"()V", &[]) })
         };
         if can_collect && !structs.flag("DisableExplicitGC") {

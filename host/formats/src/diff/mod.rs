@@ -11,6 +11,7 @@ use crate::profile::{
 };
 use crate::summary::{is_of_time, section_of};
 use foldhash::HashMap;
+use lines::Callee;
 use stackglot_model::{Record, Trigger};
 use stackglot_policy::Format;
 use std::collections::BTreeMap;
@@ -56,6 +57,7 @@ struct Key {
 struct Cost {
     own: [Amount; 2],
     total: [Amount; 2],
+    callees: [Callee; 2],
     /// The last record in which it was seen, so that recursion counts once.
     seen_in: u64,
 }
@@ -117,6 +119,9 @@ impl Comparison {
                 *entries += 1;
                 Cost::default()
             });
+            if let Some(callee) = frames[..index.min(frames.len())].last().filter(|_| style.lines) {
+                cost.callees[side].vote(&callee.function.name, amount.count);
+            }
             if index == own {
                 cost.own[side] += amount;
             }

@@ -1,6 +1,6 @@
 //! A comparison as tables, with the surest change first.
 
-use super::lines::align;
+use super::lines::{Line, align};
 use super::noise::{Noise, Sizes};
 use super::{Comparison, Cost, Key, Section};
 use crate::profile::{Amount, Order, words};
@@ -92,14 +92,16 @@ impl Comparison {
             // Under its later file.
             let latest = costs.iter().max_by_key(|(key, cost)| (sizes(cost)[1], key.function));
             let Some(&(key, _)) = latest else { continue };
-            let (mut lines, mut no_line) = (BTreeMap::<u32, Sizes>::new(), [0; 2]);
+            let (mut lines, mut no_line) = (BTreeMap::<u32, Line>::new(), Line::default());
             for (key, cost) in &costs {
                 let known = key.line.map_or(&mut no_line, |line| lines.entry(line).or_default());
-                *known = sum([*known, sizes(cost)].into_iter());
+                known.add(sizes(cost), &cost.callees);
             }
             let lines =
                 align(&lines, noise).into_iter().map(|(line, it)| (line.try_into().ok(), it));
-            rows.extend(lines.chain([(None, no_line)]).map(|(line, it)| (Key { line, ..key }, it)));
+            rows.extend(
+                lines.chain([(None, no_line.sizes)]).map(|(line, it)| (Key { line, ..key }, it)),
+            );
         }
         rows.retain(|(_, sizes)| noise.change(*sizes) != 0.0);
         rows.sort_by(|(_, a), (_, b)| noise.rank(*b).total_cmp(&noise.rank(*a)));
