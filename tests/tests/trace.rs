@@ -87,9 +87,12 @@ fn it_follows_reloads() {
     let mut jvm = java.args(["-cp", &program("Console"), "Console"]).start();
     jvm.ask("load 2 0 20");
     let whole = jvm.ask("frames");
-    for (keys, count) in
-        [("'none'", "0"), ("'top'\ntrace_depth = 1", "1"), ("'none'\nenabled = false", &whole)]
-    {
+    for (keys, count) in [
+        ("'none'", "0"),
+        ("'top'\ntrace_depth = 1", "1"),
+        ("'fast'", &whole),
+        ("'none'\nenabled = false", &whole),
+    ] {
         scene.write(POLICY, policy(&format!("class = 'Console$Load'\ntrace = {keys}")));
         jvm.wait_for_stderr("reloaded");
         assert_eq!(jvm.ask("frames"), count, "{keys}");

@@ -2,7 +2,7 @@
 
 use crate::agent::Agent;
 use crate::control::{self, FOLLOWER, FirstRules};
-use crate::triggers::{errors, exceptions, occurrences, samples};
+use crate::triggers::{backtraces, errors, exceptions, occurrences, samples};
 use crate::watch::WATCH;
 use crate::{address_space, status};
 use anyhow::ensure;
@@ -130,6 +130,12 @@ impl Listener for Agent {
     fn throwable_read(&self, current: &CurrentThread<'_>, object: Object<'_>, point: HookId) {
         if let Some(rules) = &*self.pipeline.current() {
             errors::read(rules, current, object, point);
+        }
+    }
+
+    fn backtrace_starting(&self, current: &CurrentThread<'_>, object: Object<'_>, point: HookId) {
+        if let Some(rules) = &*self.pipeline.current() {
+            backtraces::starting(rules, current, object, point);
         }
     }
 

@@ -36,7 +36,7 @@ struct Arguments {
 enum Command {
     /// Run a command, with the agent in every JVM that it starts
     Run {
-        /// A policy file, reloaded when it changes; or production, exceptions or allocations [default: a profile of CPU time, errors and exceptions]
+        /// A policy file, reloaded when it changes; or production, exceptions, allocations or fast [default: a profile of CPU time, errors and exceptions]
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
         #[command(flatten)]

@@ -40,7 +40,8 @@ impl<'a> CurrentThread<'a> {
         self.heap_with(self.thread.object)
     }
 
-    pub(crate) fn heap_with(&self, object: Object<'_>) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
+    /// The same with any object.
+    pub fn heap_with(&self, object: Object<'_>) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
         let mut heap = JniHeap::of(self.jvm.heap, self.env, self.thread.object);
         heap.frames = self.may_run_java.then_some(self.jvm as &dyn FrameLocals);
         heap.leaked = Some(self.leaked);

@@ -52,6 +52,13 @@ impl<K: Eq + Hash, V: Clone, const MAX: usize> Cache<K, V, MAX> {
         map.entry(key).or_default()
     }
 
+    /// Forgets everything.
+    pub fn clear(&self) {
+        let forgotten =
+            std::mem::take(&mut *self.0.write().unwrap_or_else(PoisonError::into_inner));
+        drop(forgotten);
+    }
+
     #[inline]
     fn read(&self) -> RwLockReadGuard<'_, HashMap<K, V>> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)

@@ -59,6 +59,13 @@ impl Patterns {
     pub fn singles_out(&self, name: &str) -> bool {
         self.include.iter().any(|glob| glob.pattern_chars() != [ANY_TEXT] && glob.matches(name))
     }
+
+    /// Whether a pattern that does not start with a wildcard matches the name.
+    pub fn spells_out(&self, name: &str) -> bool {
+        let is_spelt =
+            |glob: &&Glob| !matches!(glob.pattern_chars(), [ANY_TEXT | ANY_CHARACTER, ..]);
+        self.include.iter().filter(is_spelt).any(|glob| glob.matches(name))
+    }
 }
 
 /// The wildcards, once escapes are undone. They are noncharacters, which no one types.

@@ -3,6 +3,7 @@
 use crate::gate::Gate;
 use crate::rule_set::{PolicySet, RuleSet};
 use stackglot_model::{Cache, Patterns, Snapshot, Trigger};
+use stackglot_policy::Trace;
 use stackglot_resolve::{GuestException, GuestExceptions, hash};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -45,6 +46,10 @@ pub struct ClassMatch {
     pub(crate) keeps_origins_until: AtomicU64,
     /// The policies that may set its trace.
     pub(crate) tracing: PolicySet,
+    /// The first of them is `fast`, on any thread and at any place.
+    pub(crate) is_always_fast: bool,
+    /// One of them changes the trace's frames.
+    pub may_lose_frames: bool,
     pub(crate) host: NameMatch,
     pub(crate) family: Option<Family>,
     /// The plugin whose objects it stands for, and the place of their table in its manifest.
@@ -116,6 +121,8 @@ impl ClassMatch {
             is_computed: false,
             keeps_origins_until: AtomicU64::new(0),
             tracing: PolicySet::default(),
+            is_always_fast: false,
+            may_lose_frames: false,
             host: NameMatch { hash: hash(&name), name, policies },
             family: None,
             guest_objects: None,
@@ -266,8 +273,14 @@ impl ClassMatch {
         let tracing = rules.select(|Gate { policy, .. }| {
             let accepts =
                 |patterns: &Patterns| patterns.accepts(lineage.iter().map(|name| &**name));
-            !is_spared && policy.trace.is_some() && policy.class.as_ref().is_none_or(accepts)
+            policy.trace.is_some_and(|trace| !(is_spared && trace.changes_frames()))
+                && policy.class.as_ref().is_none_or(accepts)
         });
+        let mut traced = tracing.iter().map(|index| &rules.gates[index].policy);
+        let is_always_fast = traced.clone().next().is_some_and(|first| {
+            first.trace == Some(Trace::Fast) && first.thread.is_none() && first.within.is_none()
+        });
+        let may_lose_frames = traced.any(|it| it.trace.is_some_and(Trace::changes_frames));
         let mut class = Self {
             is_fast_throw: FAST_THROWN.contains(&&*lineage[0]),
             is_bare,
@@ -279,6 +292,8 @@ impl ClassMatch {
             is_plain,
             is_null_pointer,
             tracing,
+            is_always_fast,
+            may_lose_frames,
             family,
             ..unmatched
         };

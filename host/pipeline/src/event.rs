@@ -68,6 +68,8 @@ pub trait Throwable<T: EventThread> {
     fn is_first_to_carry(&self, heap: &T::Heap, object: &Object<T>) -> bool;
     /// Sets its own Java trace, and says whether that worked.
     fn set_trace(&self, trace: NewTrace<'_, T::Stack>) -> bool;
+    /// The most frames of the JVM's own trace, if a walk can give exactly that trace.
+    fn exact_depth(&self) -> Option<usize>;
     /// Keeps a capture, for when the application asks for the locals of this throwable.
     fn keep_locals(&self, locals: PendingLocals);
     /// A reference for the worker.
@@ -84,8 +86,10 @@ pub trait Throwable<T: EventThread> {
 pub enum NewTrace<'a, S> {
     /// No frames.
     Empty,
-    /// These frames of a walk.
+    /// These frames of a walk, less the hidden ones.
     Host(&'a S, &'a [HostFrame]),
+    /// The same, where they are all that the JVM would give. It fails unless they are sure to be.
+    Whole(&'a S, &'a [HostFrame]),
     /// Frames of any language.
     Shown(&'a [Frame]),
 }

@@ -36,8 +36,8 @@ pub use classes::{ClassMatch, Kind};
 pub use contexts::Contexts;
 pub use counts::Tally;
 pub use current::{
-    Origin, Reading, TopFrames, fill_trace, is_from_app, keep_origin, push_context, replace_trace,
-    take_frame, take_stack,
+    GuestTrace, Origin, Reading, TopFrames, fill_trace, is_from_app, keep_origin, push_context,
+    replace_trace, take_frame, take_stack,
 };
 pub use event::{Event, EventThread, KeptThrowable, Late, NewTrace, PendingLocals, Throwable};
 pub use objects::{EventObject, GuestClass, KeptObject, WeakObject};

@@ -3,7 +3,9 @@
 //! A new object does not have its guest class until its constructor has run, so the worker names it.
 
 use crate::job::Job;
+use crate::rule_set::PolicySet;
 use stackglot_model::{Snapshot, Trigger};
+use stackglot_resolve::Guest;
 use std::sync::{Arc, OnceLock};
 
 /// How far below the top of a stack a guest's method that waits for a lock is looked for.
@@ -33,12 +35,22 @@ pub trait WeakObject: Send + Sync {
 pub struct GuestClass {
     state: Snapshot,
     names: OnceLock<Vec<String>>,
+    /// The policies that set the traces of its exceptions.
+    pub(crate) tracing: OnceLock<PolicySet>,
 }
 
 impl GuestClass {
     /// From what its plugin's plan has copied.
     pub fn new(state: Snapshot) -> Self {
-        Self { state, names: OnceLock::new() }
+        Self { state, names: OnceLock::new(), tracing: OnceLock::new() }
+    }
+
+    /// Its name and then its other names. The first time, this calls the plugin.
+    pub(crate) fn names(&self, guest: &Guest) -> Option<&Vec<String>> {
+        if self.names.get().is_none() {
+            self.names.set(guest.plugin.name_class(&self.state).ok()?).ok();
+        }
+        self.names.get()
     }
 }
 
@@ -49,13 +61,7 @@ pub(crate) fn guest_names(job: &Job, await_constructor: impl FnOnce() -> bool) -
         let class = object
             .guest_class()
             .or_else(|| await_constructor().then(|| object.guest_class())?)?;
-        if class.names.get().is_none() {
-            class
-                .names
-                .set(job.rules.resolver.guests[guest].plugin.name_class(&class.state).ok()?)
-                .ok();
-        }
-        class.names.get().cloned()
+        class.names(&job.rules.resolver.guests[guest]).cloned()
     };
     of_object().or_else(|| of_lock(job)).unwrap_or_default()
 }

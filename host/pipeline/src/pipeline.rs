@@ -13,7 +13,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::Serialize;
 use stackglot_model::{Trigger, notice};
-use stackglot_policy::{Format, Policy, Rules};
+use stackglot_policy::{Format, Policy, Rules, Trace};
 use stackglot_resolve::{Application, LocalsSettings, Plugin, Resolver};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -268,6 +268,7 @@ impl<M: Default> Pipeline<M> {
             let mut awake = Resolver::new(awake.cloned(), self.locals);
             awake.application =
                 Application::new(rules.app.clone(), self.shared.class_path.clone(), plugins);
+            advise(rules, &awake);
             let earlier =
                 self.shared.current.load().as_ref().map(|current| current.resolver.clone());
             let resolver = earlier.filter(|earlier| earlier.is_same(&awake));
@@ -386,5 +387,20 @@ impl<M: Default> Pipeline<M> {
             }
         }
         start.elapsed()
+    }
+}
+
+/// Passes on what each plugin has to say under `trace = "fast"`, once.
+fn advise(rules: &Rules, awake: &Resolver) {
+    static ADVISED: Mutex<Vec<Arc<str>>> = Mutex::new(Vec::new());
+    let is_fast = rules.policies.iter().any(|policy| policy.trace == Some(Trace::Fast));
+    for guest in awake.guests.iter().filter(|_| is_fast) {
+        let mut advised = ADVISED.lock();
+        if let Some(advice) = &guest.manifest().fast_advice
+            && !advised.contains(&guest.name)
+        {
+            advised.push(guest.name.clone());
+            stackglot_model::routine(format_args!("plugin `{}`: {advice}", guest.name));
+        }
     }
 }

@@ -72,7 +72,7 @@ impl PolicySet {
     }
 
     #[inline]
-    pub(crate) fn iter(mut self) -> impl Iterator<Item = usize> {
+    pub(crate) fn iter(mut self) -> impl Iterator<Item = usize> + Clone {
         std::iter::from_fn(move || {
             let first = self.0.trailing_zeros() as usize;
             (!self.is_empty()).then(|| self.0 &= self.0 - 1).map(|()| first)
@@ -84,7 +84,8 @@ impl PolicySet {
 // Apart from its reference count, which the worker keeps changing.
 #[repr(align(128))]
 pub struct RuleSet {
-    serial: u64,
+    /// No other has it.
+    pub serial: u64,
     pub(crate) config: Arc<Rules>,
     /// For each policy, by spacing and then in the order of the file.
     pub(crate) gates: Arc<[Gate]>,

@@ -92,12 +92,21 @@ pub struct Policy {
 pub enum Trace {
     /// It is the JVM's.
     Keep,
+    /// It equals the JVM's, and comes from the native walker.
+    Fast,
     /// It is empty.
     None,
     /// It has this many of the JVM's frames.
     Top(u32),
     /// It has this many of the frames that the policy shows.
     Guest(u32),
+}
+
+impl Trace {
+    /// Whether the application sees other frames than the JVM's.
+    pub fn changes_frames(self) -> bool {
+        !matches!(self, Self::Keep | Self::Fast)
+    }
 }
 
 /// A policy's decider.

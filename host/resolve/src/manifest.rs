@@ -90,6 +90,13 @@ pub struct Manifest {
     /// The methods by which the runtime reports an exception without reading its Java trace.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reports: Vec<Report>,
+    /// `CLASS.METHOD` of an owned instance method. Its receiver is a guest exception, and one of `objects`. It makes
+    /// that one's backtrace from `Thread.getStackTrace`, from the top down, so `trace` can shorten it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub takes_backtrace: Option<String>,
+    /// What its users are told, once, under `trace = "fast"`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fast_advice: Option<String>,
     /// Whether `transform` needs the stack down to its bottom, whatever the policy's depth.
     #[serde(default)]
     pub whole_stacks: bool,
@@ -394,6 +401,11 @@ impl Manifest {
         })
     }
 
+    /// The class and method of `takes_backtrace`.
+    pub fn backtrace_point(&self) -> Option<(&str, &str)> {
+        self.takes_backtrace.as_ref()?.rsplit_once('.')
+    }
+
     /// Whether it needs the `heap` grant.
     pub fn reads_heap(&self) -> bool {
         !self.read.is_empty()
@@ -447,6 +459,7 @@ impl Manifest {
             .iter()
             .chain(reports)
             .chain(self.locks.keys())
+            .chain(&self.takes_backtrace)
             .find(|name| !is_allowed(name))
         {
             return Err(format!(

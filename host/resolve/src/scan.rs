@@ -130,6 +130,25 @@ impl<'a> Scan<'a> {
         (0..self.frames.len()).position(is_last).map(|index| index + 1)
     }
 
+    /// How many of the frames hold a guest's first `depth` frames, and the caller that gives the last one its
+    /// location. `Some(None)` if these do not, and `None` until plugins have been asked about them.
+    pub fn guest_prefix(&self, guest: usize, depth: u32) -> Option<Option<usize>> {
+        let mut shown = 0;
+        for index in 0..self.frames.len() {
+            let has_location = match self.effect(index, View::Guest) {
+                Effect::Unknown => return None,
+                Effect::Renamed(own, it) if own == guest => it.location != Location::Caller,
+                Effect::NeedsMore(own) if own == guest => true,
+                _ => continue,
+            };
+            shown += 1;
+            if shown >= depth && has_location {
+                return Some(Some(index + 1));
+            }
+        }
+        Some(None)
+    }
+
     /// The first frame of the guest view at or below `from`, or that these frames have none. `None` if
     /// only resolving can tell.
     pub fn first_guest(&self, from: usize, guests: &[Guest]) -> Option<Option<Frame>> {

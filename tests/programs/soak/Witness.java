@@ -14,6 +14,9 @@ public final class Witness {
     public static int compare(int passed) {
         if (enabled) {
             compare(Stacks.capture(1024).frames(), WALKER.walk(all -> all.map(Witness::text).toList()));
+            // A null pointer always has the JVM's own trace.
+            Throwable[] twins = {new NullPointerException(), new Throwable()};
+            Workload.expect(List.of(twins[0].getStackTrace()), List.of(twins[1].getStackTrace()));
         }
         return passed;
     }

@@ -66,6 +66,7 @@ pub(crate) fn text(triggers: &[String], generation: usize) -> String {
             "[[policy]]\nname = 'trace'\non = 'exception'\nclass = ['java.sql.*', '*.Illegal*']\ntrace = '{}'\n",
             of(&["keep", "none", "top", "guest"])
         );
+        text += "[[policy]]\nname = 'fast'\non = 'exception'\ntrace = 'fast'\n";
     }
     text
 }

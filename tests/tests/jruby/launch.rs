@@ -43,7 +43,7 @@ pub fn programs() -> PathBuf {
     repository().join("plugins/jruby/tests/programs")
 }
 
-/// Runs JRuby with these arguments, which find programs by name. The agent must have nothing to say.
+/// Runs JRuby with these arguments, which find programs by name. The agent must have no problem to report.
 pub fn ruby(scene: &Scene, version: Version, mode: Mode, arguments: &[&str]) -> Finished {
     ruby_with(scene, version, mode, "", arguments)
 }
@@ -70,7 +70,8 @@ pub fn ruby_with(
         "-I.",
     ]);
     let finished = command.args(arguments).finish().success();
-    assert_eq!(finished.notices(), [""; 0]);
+    let problems = finished.notices().into_iter().filter(|it| !it.contains("stackglot.rb"));
+    assert_eq!(Vec::from_iter(problems), [""; 0]);
     finished
 }
 

@@ -120,7 +120,7 @@ fn report(
         with_class(published, cause, |inner| {
             let (rules, inside) = (&published.rules, Made::new(cause, inner, Trigger::Error));
             stands_for_it = class.as_error.is_internal()
-                || !class.as_error.is_traced()
+                || !class.as_error.may_lose_frames
                     && !is_from_app(rules, &made.event())
                     && is_from_app(rules, &inside.event());
             if stands_for_it && !is_known(cause) {

@@ -2,10 +2,10 @@
 
 use super::Memory;
 use super::thread::ThisThread;
-use super::{errors, recent};
+use super::{backtraces, errors, recent};
 use stackglot_jvm::{
-    CurrentThread, HeapObject, HookId, HookPoint, JniHeap, NewThrowable, ObjectMap, SoftObject,
-    SyncWalk,
+    CurrentThread, HeapObject, HookId, HookPoint, JniHeap, Moment, NewThrowable, ObjectMap,
+    SoftObject, SyncWalk,
 };
 use stackglot_model::{Exception, HostFrame, PlanError, Snapshot, Trigger};
 use stackglot_pipeline::{
@@ -28,19 +28,21 @@ pub(super) struct KnownClass {
     kinds: [ObjectMap<Arc<Kind>>; 2],
 }
 
-/// Where guest runtimes finish their exceptions, and report them.
+/// Where guest runtimes finish their exceptions, report them, and give them backtraces.
 pub(crate) fn points(plugins: &[Arc<dyn Plugin>]) -> Vec<HookPoint> {
     let granted = plugins.iter().filter(|plugin| plugin.grants().heap);
     let families = granted.clone().flat_map(|plugin| &plugin.manifest().exceptions);
-    let reports = granted.flat_map(|plugin| &plugin.manifest().reports);
-    let reports = reports.map(|report| (report.point(), Some(report.argument.clone())));
-    let all = families.flat_map(|family| family.points()).map(|point| (point, None)).chain(reports);
-    all.map(|((class, method), argument)| HookPoint {
+    let completions = families.flat_map(|family| family.points()).map(|it| (it, Moment::Complete));
+    let reports = granted.clone().flat_map(|plugin| &plugin.manifest().reports);
+    let reports = reports.map(|it| (it.point(), Moment::Reported(it.argument.clone())));
+    let backtraces = granted
+        .filter_map(|plugin| Some((plugin.manifest().backtrace_point()?, Moment::Backtrace)));
+    let point = |((class, method), moment): ((&str, &str), _)| HookPoint {
         class: class.to_owned(),
         method: method.to_owned(),
-        argument,
-    })
-    .collect()
+        moment,
+    };
+    completions.chain(reports).chain(backtraces).map(point).collect()
 }
 
 #[inline]
@@ -69,12 +71,11 @@ pub(crate) fn offer(published: &Published<Memory>, throwable: &NewThrowable<'_>)
 pub(crate) fn fill_trace(published: &Published<Memory>, throwable: &NewThrowable<'_>) -> bool {
     let mut is_filled = false;
     with_class(published, throwable, |class| {
-        is_filled = class.matched.is_traced()
-            && stackglot_pipeline::fill_trace(
-                &published.rules,
-                &class.matched,
-                &Made::new(throwable, class, Trigger::Exception).event(),
-            );
+        let (rules, made) = (&published.rules, Made::new(throwable, class, Trigger::Exception));
+        let guests = backtraces::take(published, &throwable.current);
+        is_filled = guests.is_some_and(|it| it.cut(rules, &class.matched, &made.event()).is_some())
+            || class.matched.is_traced()
+                && stackglot_pipeline::fill_trace(rules, &class.matched, &made.event());
     });
     is_filled
 }
@@ -165,8 +166,14 @@ impl<'a> Throwable<ThisThread<'_, 'a>> for Made<'_, 'a> {
         match trace {
             NewTrace::Empty => self.throwable.clear_trace(),
             NewTrace::Host(stack, frames) => self.throwable.set_host_trace(stack, frames),
+            NewTrace::Whole(stack, frames) => self.throwable.set_whole_trace(stack, frames),
             NewTrace::Shown(frames) => self.throwable.set_trace(frames),
         }
+    }
+
+    #[inline]
+    fn exact_depth(&self) -> Option<usize> {
+        self.throwable.exact_depth()
     }
 
     fn keep_locals(&self, locals: PendingLocals) {

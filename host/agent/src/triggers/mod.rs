@@ -1,5 +1,6 @@
 //! Joins the JVM's events to the pipeline, one module for each kind.
 
+pub(crate) mod backtraces;
 pub(crate) mod errors;
 pub(crate) mod exceptions;
 pub(crate) mod marks;
@@ -34,6 +35,7 @@ pub(crate) fn switches(policies: &[Policy]) -> Switches {
                 || matches!(policy.trace, Some(Trace::Guest(_)))
         }),
         fill_in_stack_trace: any(|policy| policy.trace.is_some_and(|trace| trace != Trace::Keep)),
+        backtraces: any(|policy| matches!(policy.trace, Some(Trace::None | Trace::Top(_)))),
         reports: any(|policy| policy.on == Trigger::Error),
         parks: any(|policy| policy.on == Trigger::Lock),
         locals: any(|policy| policy.locals || policy.on == Trigger::JniError),

@@ -5,7 +5,7 @@
 
 use super::Memory;
 use parking_lot::Mutex;
-use stackglot_jvm::{ObjectMap, Occurrence, SoftObject};
+use stackglot_jvm::{HeapObject, JniHeap, ObjectMap, Occurrence, SoftObject};
 use stackglot_pipeline::{EventObject, GuestClass, KeptObject, Published, WeakObject};
 use stackglot_plan::Extent;
 use stackglot_resolve::Resolver;
@@ -15,8 +15,26 @@ use std::sync::Arc;
 /// What is remembered while one rule set is in force.
 #[derive(Default)]
 pub(crate) struct GuestObjects {
-    classes: Arc<ObjectMap<Arc<GuestClass>>>,
+    pub(super) classes: Arc<GuestClasses>,
     last: Mutex<std::sync::Weak<Kept>>,
+}
+
+/// By the object that stands for each.
+#[derive(Default)]
+pub(super) struct GuestClasses(ObjectMap<Arc<GuestClass>>);
+
+impl GuestClasses {
+    /// The class of an object, by its plugin's table.
+    pub(super) fn of<'a>(
+        &self,
+        heap: &JniHeap<'a>,
+        object: &HeapObject<'a>,
+        table: &stackglot_resolve::GuestObjects,
+    ) -> Option<Arc<GuestClass>> {
+        let kind = stackglot_plan::find(heap, object, &table.kind)?;
+        let copy = || stackglot_plan::copy(heap, &table.read, Some(&kind), Extent::Whole).0;
+        heap.get_or_insert(&self.0, &kind, || Arc::new(GuestClass::new(copy())))
+    }
 }
 
 impl GuestObjects {
@@ -35,7 +53,7 @@ pub(super) struct ThisObject<'o, 'a> {
 }
 
 struct Kept {
-    classes: Arc<ObjectMap<Arc<GuestClass>>>,
+    classes: Arc<GuestClasses>,
     resolver: Arc<Resolver>,
     guest: usize,
     table: usize,
@@ -93,11 +111,7 @@ impl KeptObject for Kept {
             State::Unread(object) => object,
         };
         let table = &self.resolver.guests[self.guest].manifest().objects[self.table];
-        let class = object.read(|heap, object| {
-            let kind = stackglot_plan::find(heap, object, &table.kind)?;
-            let copy = || stackglot_plan::copy(heap, &table.read, Some(&kind), Extent::Whole).0;
-            heap.get_or_insert(&self.classes, &kind, || Arc::new(GuestClass::new(copy())))
-        })??;
+        let class = object.read(|heap, object| self.classes.of(heap, object, table))??;
         *self.state.lock() = State::Read(class.clone());
         Some(class)
     }

@@ -30,7 +30,7 @@ pub(crate) enum Command {
     Attach {
         #[command(flatten)]
         target: Target,
-        /// A policy file, reloaded when it changes; or production, exceptions or allocations
+        /// A policy file, reloaded when it changes; or production, exceptions, allocations or fast
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
         #[command(flatten)]

@@ -29,6 +29,15 @@ pub trait Listener: Sync {
     /// A throwable, or an object that leads to one, has reached the start of a method that reads or reports it.
     fn throwable_read(&self, _current: &CurrentThread<'_>, _object: Object<'_>, _point: HookId) {}
 
+    /// A guest's exception has reached the start of the method that gives it its backtrace.
+    fn backtrace_starting(
+        &self,
+        _current: &CurrentThread<'_>,
+        _object: Object<'_>,
+        _point: HookId,
+    ) {
+    }
+
     /// The JVM is about to walk the stack for a throwable. Says whether it need not.
     fn fill_in_stack_trace(&self, _throwable: &NewThrowable<'_>) -> bool {
         false

@@ -66,6 +66,19 @@ extern "system" fn Java_java_lang_StackglotHook_read(
     });
 }
 
+#[unsafe(no_mangle)]
+extern "system" fn Java_java_lang_StackglotHook_take(
+    env: Env<'_>,
+    _: Object<'_>,
+    object: Option<Object<'_>>,
+    point: i32,
+    thread: ThreadArgument<'_>,
+) {
+    on_thread(env, thread, |current, listener| {
+        object.map(|object| listener.backtrace_starting(current, object, HookId(point as u16)))
+    });
+}
+
 pub(super) extern "system" fn exception(
     jvmti: Jvmti,
     env: Env<'_>,

@@ -8,7 +8,7 @@ mod parking;
 mod reports;
 mod rewrite;
 
-use crate::jni::{BootClass, Env, Object, jvalue};
+use crate::jni::{BootClass, Env, JavaMethod, Object, jvalue};
 use crate::{Error, Jvmti, ObjectMap};
 use parking_lot::Mutex;
 use stackglot_model::{HostFrame, Methods, notice};
@@ -30,15 +30,26 @@ const REPORTS: [(&str, &str, HookId); 3] = [
     ("java.lang.Thread", "dispatchUncaughtException", HookId::UNCAUGHT),
 ];
 
-/// A method at whose return a throwable is complete, or at whose start one is reported.
+/// A method to hook.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HookPoint {
     /// The class that declares it, as `Class.getName` spells it.
     pub class: String,
     /// Its name. All overloads are hooked, but not constructors that delegate to another.
     pub method: String,
-    /// For the latter: the class of the receiver or parameter that leads to the throwable.
-    pub argument: Option<String>,
+    /// What happens there.
+    pub moment: Moment,
+}
+
+/// What happens at a hook.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Moment {
+    /// At the method's return, a throwable is complete.
+    Complete,
+    /// At its start, one is reported. This is the class of the receiver or parameter that leads to it.
+    Reported(String),
+    /// At its start, its receiver is about to get a backtrace.
+    Backtrace,
 }
 
 /// Tells hooks apart.
@@ -75,6 +86,8 @@ pub struct Switches {
     pub fill_in_stack_trace: bool,
     /// `throwable_read`.
     pub reports: bool,
+    /// `backtrace_starting`.
+    pub backtraces: bool,
     /// `occurred`, for the locks of `java.util.concurrent`.
     pub parks: bool,
     /// Whether it will read local variables.
@@ -85,6 +98,7 @@ pub struct Switches {
 #[derive(Default)]
 pub(crate) struct Hooks {
     class: OnceLock<Result<BootClass, Error>>,
+    pick: OnceLock<JavaMethod>,
     points: boxcar::Vec<Placement>,
     /// For each class that was retransformed: its count of redefinitions then, and how many hooks it got.
     placed_in: ObjectMap<Mutex<Option<(i32, usize)>>>,
@@ -102,40 +116,47 @@ impl Hooks {
     /// Defines the class that hooks call, if any is switched on.
     pub(crate) fn define_class(&self, env: Env<'_>, switches: Switches) -> Result<(), Error> {
         if switches.constructors || switches.fill_in_stack_trace || switches.parks {
-            self.class.get_or_init(|| define_hook_class(env)).clone()?;
+            let class = self.class.get_or_init(|| define_hook_class(env)).clone()?;
+            let pick = env.static_method_id(class.get(), c"pick", class::PICK_DESCRIPTOR)?;
+            self.pick.get_or_init(|| pick);
         }
         Ok(())
+    }
+
+    /// The hook class, and its method that picks elements from an array.
+    pub(crate) fn picker(&self) -> Option<(BootClass, JavaMethod)> {
+        Some((*self.class.get()?.as_ref().ok()?, *self.pick.get()?))
     }
 
     /// From now on, classes get the hooks that `switches` need as they are loaded.
     pub(crate) fn add(&self, env: Env<'_>, points: &[HookPoint], switches: Switches) {
         if switches.parks {
-            self.add_point(parking::CLASS, parking::METHOD, None);
+            self.add_point(parking::CLASS, parking::METHOD, Moment::Complete);
         }
         if switches.constructors || switches.fill_in_stack_trace {
-            self.add_point(THROWABLE, "<init>", None);
-            let wanted = points.iter().filter(|point| switches.reports || point.argument.is_none());
-            wanted.for_each(|it| self.add_point(&it.class, &it.method, it.argument.as_deref()));
+            self.add_point(THROWABLE, "<init>", Moment::Complete);
+            let wanted = points.iter().filter(|point| match point.moment {
+                Moment::Complete => true,
+                Moment::Reported(_) => switches.reports,
+                Moment::Backtrace => switches.backtraces,
+            });
+            wanted.for_each(|it| self.add_point(&it.class, &it.method, it.moment.clone()));
         }
         if switches.reports {
-            REPORTS
-                .iter()
-                .for_each(|(class, method, _)| self.add_point(class, method, Some(THROWABLE)));
+            REPORTS.iter().for_each(|(class, method, _)| {
+                self.add_point(class, method, Moment::Reported(THROWABLE.into()))
+            });
         }
         if switches.fill_in_stack_trace {
             // `getStackTrace` needs it, and must not initialise it inside an exception's constructor.
             env.find_class(c"java/lang/StackTraceElement$HashedModules");
-            self.add_point(THROWABLE, fill_in_stack_trace::METHOD, None);
+            self.add_point(THROWABLE, fill_in_stack_trace::METHOD, Moment::Complete);
         }
     }
 
-    fn add_point(&self, class: &str, method: &str, argument: Option<&str>) {
+    fn add_point(&self, class: &str, method: &str, moment: Moment) {
         if self.points.count() < MAX_POINTS && self.find(class, method).is_none() {
-            let point = HookPoint {
-                class: class.to_owned(),
-                method: method.to_owned(),
-                argument: argument.map(str::to_owned),
-            };
+            let point = HookPoint { class: class.to_owned(), method: method.to_owned(), moment };
             let (failed, up_to_date) = Default::default();
             self.points.push(Placement { point, failed, up_to_date });
         }
@@ -168,6 +189,7 @@ impl Hooks {
         env.set_static_flag(class.get(), c"armed", switches.constructors)?;
         env.set_static_flag(class.get(), c"tracing", switches.fill_in_stack_trace)?;
         env.set_static_flag(class.get(), c"reporting", switches.reports)?;
+        env.set_static_flag(class.get(), c"cutting", switches.backtraces)?;
         env.set_static_flag(class.get(), c"parking", switches.parks)
     }
 
@@ -209,8 +231,8 @@ impl Hooks {
                 rewrite::edit(current, |file| match (class, placement.point.method.as_str()) {
                     (THROWABLE, fill_in_stack_trace::METHOD) => fill_in_stack_trace::add_hook(file),
                     (parking::CLASS, parking::METHOD) => parking::add_hook(file),
-                    _ if let Some(argument) = &placement.point.argument => {
-                        reports::add_hook(file, &placement.point, argument, placement.id(index))
+                    _ if placement.point.moment != Moment::Complete => {
+                        reports::add_hook(file, &placement.point, placement.id(index))
                     }
                     (_, method) => rewrite::add_hook(file, method, placement.id(index)),
                 });
@@ -218,7 +240,8 @@ impl Hooks {
                 Ok(bytes) => rewritten = Some(bytes),
                 // A plugin lists the methods of all of its runtime's versions.
                 Err(rewrite::Refusal::NoMethod(_))
-                    if placement.point.argument.is_some() && !class.starts_with("java.") => {}
+                    if placement.point.moment != Moment::Complete
+                        && !class.starts_with("java.") => {}
                 Err(reason) => {
                     placement.fail(&Error::Rewrite(class.to_owned(), reason.to_string()))
                 }
@@ -240,7 +263,10 @@ impl Placement {
     fn fail(&self, error: &Error) {
         if !self.failed.swap(true, Ordering::AcqRel) {
             let consequence = match self.point.class.as_str() {
-                _ if self.point.argument.is_some() => "`error` misses what it reports",
+                _ if self.point.moment == Moment::Backtrace => {
+                    "`trace` leaves its backtraces whole"
+                }
+                _ if self.point.moment != Moment::Complete => "`error` misses what it reports",
                 THROWABLE if self.point.method == fill_in_stack_trace::METHOD => {
                     "`trace` has no effect"
                 }

@@ -8,18 +8,21 @@
 //! ```
 
 use super::rewrite::Refusal;
-use super::{HookId, HookPoint, class};
+use super::{HookId, HookPoint, Moment, class};
 use stackglot_classfile::opcode::*;
 use stackglot_classfile::{Editor, access, parameters};
 
-/// Hooks each overload whose receiver, or else one of whose parameters, is declared as `argument`.
+/// Hooks each overload whose receiver, or else one of whose parameters, is of the point's class of argument.
 pub(super) fn add_hook(
     editor: &mut Editor<'_>,
     point: &HookPoint,
-    argument: &str,
     id: HookId,
 ) -> Result<(), Refusal> {
-    let reads = editor.pool.add_member(class::NAME, "reads", "(Ljava/lang/Object;I)V")?;
+    let (hook, argument) = match &point.moment {
+        Moment::Reported(argument) => ("reads", argument.as_str()),
+        _ => ("takes", point.class.as_str()),
+    };
+    let reads = editor.pool.add_member(class::NAME, hook, "(Ljava/lang/Object;I)V")?;
     let (file, wanted) = (editor.class, format!("L{};", argument.replace('.', "/")));
     let mut outcome = Err(Refusal::NoMethod(point.method.clone()));
     for method in

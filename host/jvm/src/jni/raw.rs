@@ -102,6 +102,14 @@ impl<'a> Env<'a> {
     }
 
     /// # Safety
+    /// `field` is an `int` field of `object`'s class.
+    #[inline]
+    pub(crate) unsafe fn set_int_field(self, object: Object<'_>, field: FieldId, value: i32) {
+        // SAFETY: by the contract.
+        unsafe { jni!(self, SetIntField, object.raw(), field.0 as sys::jfieldID, value) }
+    }
+
+    /// # Safety
     /// `array` is an `Object[]` that has this index.
     #[inline]
     pub(crate) unsafe fn store(self, array: Object<'_>, index: u32, value: Option<Object<'_>>) {

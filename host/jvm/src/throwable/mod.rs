@@ -3,18 +3,19 @@
 mod backtrace;
 mod getters;
 mod soft;
+mod trace;
 
 pub use soft::SoftObject;
 
 use crate::jni::{BootClass, Env, FieldId, Local, Object, Weak};
-use crate::stack_traces::{Elements, StackTraces};
+use crate::stack_traces::StackTraces;
 use crate::vm::has_room_for_java;
 use crate::{CurrentThread, Error, HeapObject, HookId, JniHeap, ObjectMap, SyncWalk};
 use backtrace::Backtraces;
 use getters::{GETTERS, Getters};
 use soft::SoftReferences;
 use stackglot_eval::Contents;
-use stackglot_model::{Exception, Frame, HostFrame, Stack};
+use stackglot_model::{Exception, HostFrame};
 use stackglot_plan::{Heap, Value};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -52,6 +53,7 @@ pub(crate) struct ThrowableFields {
     message: FieldId,
     cause: FieldId,
     stack_trace: FieldId,
+    depth: FieldId,
     pub(crate) suppressed: FieldId,
     soft: SoftReferences,
     traces: StackTraces,
@@ -72,6 +74,7 @@ impl ThrowableFields {
                 message: field(c"detailMessage", c"Ljava/lang/String;")?,
                 cause: field(c"cause", c"Ljava/lang/Throwable;")?,
                 stack_trace: field(c"stackTrace", c"[Ljava/lang/StackTraceElement;")?,
+                depth: field(c"depth", c"I")?,
                 suppressed: field(c"suppressedExceptions", c"Ljava/util/List;")?,
                 soft: SoftReferences::find(env)?,
                 traces: StackTraces::find(env, class)?,
@@ -141,27 +144,9 @@ impl<'a> NewThrowable<'a> {
         self.fields.is_computed(self.current.jvm.jvmti, self.current.env, self.class)
     }
 
-    /// Whether the JVM has recorded where it was made.
-    #[inline]
-    pub fn has_backtrace(&self) -> bool {
-        // SAFETY: the hook passes a `Throwable`.
-        unsafe { self.fields.backtraces.head(self.current.env, self.object) }.is_some()
-    }
-
     /// Whether the JVM has made it in advance, and throws it again and again.
     pub fn is_shared(&self) -> bool {
         PREALLOCATED.iter().any(|name| name_hash(name) == self.name_hash) && !self.has_backtrace()
-    }
-
-    /// At most so many frames of that record, with the methods of a walk, and whether those are all.
-    pub fn backtrace(&self, walk: &SyncWalk<'_>, limit: usize) -> (Vec<HostFrame>, bool) {
-        let (env, backtraces, mut frames) = (self.current.env, &self.fields.backtraces, Vec::new());
-        // SAFETY: the hook passes a `Throwable`.
-        let head = unsafe { backtraces.head(env, self.object) };
-        let is_whole =
-            head.and_then(|head| backtraces.read(env, head, walk, &mut frames, limit)).is_some();
-        let is_whole = is_whole && !frames.is_empty();
-        (frames, is_whole)
     }
 
     /// Whether the JVM has made it at this frame of a walk, where it may come to throw without making one.
@@ -269,46 +254,6 @@ impl<'a> NewThrowable<'a> {
             cause: self.cause_of(cause, messages, &[effects, &[effect]].concat()),
             ..Exception::of(jvm.jvmti.class_name(env.class_of(cause)?.get()).ok()?.into())
         }))
-    }
-
-    /// Makes these frames of `walk` its own trace, and says whether that worked.
-    #[inline]
-    pub fn set_host_trace(&self, walk: &SyncWalk<'_>, frames: &[HostFrame]) -> bool {
-        let (env, traces, methods) = (self.current.env, &self.fields.traces, walk.methods());
-        let learn = || {
-            let (mut whole, mut all) = (self.current.stack()?, Vec::new());
-            whole.fill(&mut all, 4 * MAX_JVM_FRAMES);
-            (whole.methods().serial() == methods.serial()).then_some(())?;
-            traces.learn(env, methods, walk.traces(), &all)
-        };
-        self.set_elements(traces.of_host_frames(env, walk.traces(), frames, learn))
-    }
-
-    /// Makes its own trace empty, and says whether that worked.
-    #[inline]
-    pub fn clear_trace(&self) -> bool {
-        self.set_array(self.fields.traces.empty.get())
-    }
-
-    /// Makes these frames its own trace, and says whether that worked.
-    pub fn set_trace(&self, frames: &[Frame]) -> bool {
-        self.set_elements(self.fields.traces.of_frames(self.current.env, frames))
-    }
-
-    #[inline]
-    fn set_elements(&self, elements: Option<Elements<'_>>) -> bool {
-        match &elements {
-            Some(Elements::Shared(array)) => self.set_array(array.get()),
-            Some(Elements::New(array)) => self.set_array(array.get()),
-            None => false,
-        }
-    }
-
-    #[inline]
-    fn set_array(&self, array: Object<'_>) -> bool {
-        // SAFETY: the hook passes a `Throwable`, and it is an array of elements.
-        unsafe { self.current.env.set_field(self.object, self.fields.stack_trace, array) };
-        true
     }
 
     /// A way to know it again.

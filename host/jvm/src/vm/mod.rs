@@ -40,6 +40,7 @@ pub struct Vm {
     unsafe_access: OnceLock<Option<UnsafeAccess>>,
     threads: OnceLock<Result<ThreadFields, Error>>,
     thread_group: OnceLock<Option<Global>>,
+    max_trace_depth: OnceLock<Option<usize>>,
     has_virtual_threads: AtomicBool,
     /// Rises before any class is redefined.
     redefinitions: AtomicU32,
@@ -89,6 +90,7 @@ impl Vm {
             unsafe_access: OnceLock::new(),
             threads: OnceLock::new(),
             thread_group: OnceLock::new(),
+            max_trace_depth: OnceLock::new(),
             has_virtual_threads: AtomicBool::new(false),
             redefinitions: AtomicU32::new(0),
         })
@@ -138,6 +140,18 @@ impl Vm {
 
     pub(crate) fn unsafe_access(&self, env: Env<'_>) -> Option<&UnsafeAccess> {
         get_or_make(&self.unsafe_access, || UnsafeAccess::find(env, self.structs()?)).as_ref()
+    }
+
+    /// The most frames of a throwable's trace, unless flags make that anything but the frames that are not hidden.
+    #[inline]
+    pub(crate) fn max_trace_depth(&self) -> Option<usize> {
+        *self.max_trace_depth.get_or_init(|| {
+            let structs = self.structs().filter(|it| it.flag("StackTraceInThrowable"))?;
+            let shows_more = ["ShowHiddenFrames", "ShowCarrierFrames"].map(|it| structs.flag(it));
+            // It is an `int` in later releases.
+            let depth = structs.size_flag("MaxJavaStackTraceDepth")? as u32 as usize;
+            (shows_more == [false; 2]).then_some(if depth == 0 { i32::MAX as usize } else { depth })
+        })
     }
 
     /// Whether the JVM runs with `-Xcheck:jni`.

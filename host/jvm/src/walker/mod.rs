@@ -140,6 +140,12 @@ impl Walker {
         if self.is_unchecked() { WalkEnd::Unchecked } else { WalkEnd::Disabled }
     }
 
+    /// Whether walks start natively.
+    #[inline]
+    pub(crate) fn is_native(&self) -> bool {
+        self.checked().is_some() && self.self_check.covers_compiled_code()
+    }
+
     #[inline]
     fn checked(&self) -> Option<&Native> {
         self.native.as_ref().filter(|_| self.self_check.covers_stacks())

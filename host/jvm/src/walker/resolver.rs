@@ -7,6 +7,7 @@ use crate::jvmti::LiveMethod;
 use stackglot_model::{MethodId, Methods, WalkEnd};
 use stackglot_unwind::release::MethodLayout;
 use stackglot_unwind::{CachedMethod, FrameKind, Memory, MethodResolver};
+use std::cell::Cell;
 
 pub(super) const CONTINUATION: &str = "jdk.internal.vm.Continuation";
 
@@ -16,6 +17,8 @@ pub(super) struct Resolver<'a, O> {
     pub(super) methods: &'a MethodCache,
     pub(super) epoch: u32,
     pub(super) may_decode: bool,
+    /// Set at a frame that was running when its class was redefined.
+    pub(super) met_old: &'a Cell<bool>,
     pub(super) observe: O,
 }
 
@@ -50,6 +53,8 @@ impl<O: FnMut(Option<(FrameKind, usize)>)> MethodResolver for Resolver<'_, O> {
         let resolved = CachedMethod { id, bytecode: layout.bytecode(memory, method)? };
         if can_keep {
             self.methods.frames.insert_method(method, jmethod_id, self.epoch, resolved);
+        } else {
+            self.met_old.set(true);
         }
         Ok(resolved)
     }
@@ -86,7 +91,9 @@ impl Walker {
             }
             // Its thread may have moved on, so the class is kept from being unloaded.
             let _class = vm.jvmti.method_class(env, live).ok()?;
-            let mut resolver = Resolver { env, methods, epoch, may_decode: false, observe: |_| () };
+            let met_old = &Cell::new(false);
+            let mut resolver =
+                Resolver { env, methods, epoch, may_decode: false, met_old, observe: |_| () };
             if let Ok(resolved) = resolver.resolve(memory, &native.layout.method, method()?, 0) {
                 return Some(resolved.id);
             }

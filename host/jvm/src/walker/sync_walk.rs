@@ -13,6 +13,7 @@ use stackglot_classfile::access;
 use stackglot_model::{HostFrame, Methods, Stack, WalkEnd};
 use stackglot_plan::Heap;
 use stackglot_unwind::{Frame, FrameBuffer, FrameKind, MethodResolver, Unwinder};
+use std::cell::Cell;
 use std::sync::Arc;
 
 /// A walk that can stop and go on.
@@ -21,6 +22,7 @@ pub struct SyncWalk<'a> {
     env: Env<'a>,
     methods: Guard<Arc<MethodCache>>,
     state: State,
+    met_old: Cell<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,7 +38,8 @@ impl Walker {
     #[inline]
     pub fn walk<'a>(&'a self, env: Env<'a>) -> SyncWalk<'a> {
         self.count(env, None);
-        SyncWalk { walker: self, env, methods: self.methods(), state: State::Fresh }
+        let (methods, met_old) = (self.methods(), Cell::new(false));
+        SyncWalk { walker: self, env, methods, state: State::Fresh, met_old }
     }
 }
 
@@ -90,6 +93,11 @@ impl SyncWalk<'_> {
         matches!(self.state, State::Fallback)
     }
 
+    /// Whether a frame so far was running when its class was redefined.
+    pub(crate) fn has_met_old_method(&self) -> bool {
+        self.met_old.get()
+    }
+
     /// Like `fill`, with a [`MethodResolver::observe`], so that a test can show what it has covered.
     #[inline(always)]
     pub fn fill_observed(
@@ -114,7 +122,7 @@ impl SyncWalk<'_> {
         wanted: usize,
         observe: impl FnMut(Option<(FrameKind, usize)>),
     ) -> Result<State, WalkEnd> {
-        let Self { walker, env, ref methods, state } = *self;
+        let Self { walker, env, ref methods, state, ref met_old } = *self;
         let native = || walker.checked().ok_or_else(|| walker.why_not_native());
         let (native, mut frame) = match state {
             State::Fallback => return Err(WalkEnd::UnknownFrame),
@@ -134,7 +142,7 @@ impl SyncWalk<'_> {
         let stack = unsafe { Resident::new(frame.stack(), memory) };
         let unwinder = Unwinder { memory, layout: &native.layout, cache: &methods.frames, epoch };
         let may_decode = walker.self_check.covers_compiled_code();
-        let resolver = Resolver { env, methods, epoch, may_decode, observe };
+        let resolver = Resolver { env, methods, epoch, may_decode, met_old, observe };
         let mut buffer = FrameBuffer::with_resolver(frames, resolver, wanted);
         match unwinder.walk(&stack, &mut frame, &mut buffer) {
             WalkEnd::Limit => Ok(State::Paused(frame)),

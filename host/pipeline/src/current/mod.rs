@@ -2,6 +2,7 @@
 
 mod api;
 mod errors;
+mod guest_trace;
 mod heap;
 mod last_site;
 mod makers;
@@ -16,5 +17,6 @@ mod walk;
 pub use api::{TopFrames, push_context, take_frame, take_stack};
 pub use errors::{Origin, Reading, is_from_app, keep_origin};
 pub(crate) use errors::{Reports, report};
+pub use guest_trace::GuestTrace;
 pub(crate) use offer::offer;
 pub use trace::{fill_trace, replace_trace};

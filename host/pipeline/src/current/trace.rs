@@ -4,11 +4,15 @@
 use super::now::Wanted;
 use super::probe::Probe;
 use super::screen;
+use super::walk::Walk;
 use crate::classes::ClassMatch;
 use crate::event::{Event, EventThread, NewTrace};
 use crate::rule_set::RuleSet;
 use smallvec::SmallVec;
 use stackglot_policy::Trace;
+
+/// Few stacks are deeper.
+const USUAL_DEPTH: usize = 1024;
 
 /// Gives the exception the trace that a policy asks for, just before the JVM would walk. Says whether
 /// that walk can be left out.
@@ -19,15 +23,41 @@ pub fn fill_trace<T: EventThread>(
     event: &Event<'_, T>,
 ) -> bool {
     // Its helpful message needs the JVM's walk.
-    !class.is_null_pointer && set_trace(rules, class, event, |_| true) == Some(true)
+    if class.is_null_pointer {
+        return false;
+    }
+    let is_filled = match class.is_always_fast {
+        true => set_whole_trace(rules, class, event),
+        false => set_trace(rules, class, event, |_| true),
+    };
+    is_filled == Some(true)
 }
 
 /// Does what [`fill_trace`] could not, once the JVM has walked.
 #[inline]
 pub fn replace_trace<T: EventThread>(rules: &RuleSet, class: &ClassMatch, event: &Event<'_, T>) {
-    if class.is_null_pointer && !class.tracing.is_empty() {
+    if class.is_null_pointer && class.may_lose_frames {
         set_trace(rules, class, event, |trace| matches!(trace, Trace::Guest(_)));
     }
+}
+
+#[inline]
+fn set_whole_trace<T: EventThread>(
+    rules: &RuleSet,
+    class: &ClassMatch,
+    event: &Event<'_, T>,
+) -> Option<bool> {
+    let throwable = event.throwable?;
+    let depth = throwable.exact_depth()?;
+    let mut walk = Walk::start(event, &rules.resolver, &class.lineage)?;
+    walk.reach(depth.min(USUAL_DEPTH) + 1);
+    if walk.is_whole() && walk.scan().frames.len() <= depth {
+        return Some(throwable.set_trace(NewTrace::Whole(&walk.stack, walk.scan().frames)));
+    }
+    let mut shown = Vec::new();
+    walk.each_unhidden(depth, |frame| shown.push(frame));
+    (walk.is_whole() || shown.len() == depth).then_some(())?;
+    Some(throwable.set_trace(NewTrace::Whole(&walk.stack, &shown)))
 }
 
 /// `None` if no trace was offered to the throwable.
@@ -45,7 +75,8 @@ fn set_trace<T: EventThread>(
         }
         return Some(match policy.trace.filter(|trace| is_allowed(*trace))? {
             Trace::Keep => return None,
-            _ if class.is_plain && screen::is_no_event(&mut probe) => return None,
+            Trace::Fast => set_whole_trace(rules, class, event)?,
+            _ if class.is_plain && screen::is_no_event(&mut probe) => continue,
             // It may have had a trace before.
             Trace::None => throwable.set_trace(NewTrace::Empty),
             Trace::Top(depth) => {

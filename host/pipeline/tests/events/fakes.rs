@@ -165,10 +165,14 @@ impl<'a> Throwable<FakeThread<'a>> for FakeThrowable {
     fn set_trace(&self, trace: NewTrace<'_, FakeThread<'a>>) -> bool {
         self.trace.set(Some(match trace {
             NewTrace::Empty => 0,
-            NewTrace::Host(_, frames) => frames.len(),
+            NewTrace::Host(_, frames) | NewTrace::Whole(_, frames) => frames.len(),
             NewTrace::Shown(frames) => frames.len(),
         }));
         true
+    }
+
+    fn exact_depth(&self) -> Option<usize> {
+        Some(1024)
     }
 
     fn keep_locals(&self, locals: PendingLocals) {

@@ -35,6 +35,7 @@ impl Words for Format {
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Trace {
     Keep,
+    Fast,
     None,
     Top,
     Guest,

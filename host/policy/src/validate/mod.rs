@@ -283,12 +283,15 @@ fn trace(table: &syntax::Policy, depth: u32) -> Result<Option<Trace>, Fault> {
     let trace_depth = table.trace_depth.as_ref().map(|depth| depth.value.0 as u32);
     let trace = table.trace.as_ref().map(|word| match word.value.0 {
         syntax::Trace::Keep => Trace::Keep,
+        syntax::Trace::Fast => Trace::Fast,
         syntax::Trace::None => Trace::None,
         syntax::Trace::Top => Trace::Top(trace_depth.unwrap_or(DEFAULT_TOP)),
         syntax::Trace::Guest => Trace::Guest(trace_depth.unwrap_or(depth)),
     });
     match (&table.trace, &table.trace_depth) {
-        (Some(At { span, .. }), _) if trace != Some(Trace::Keep) && table.class.is_none() => {
+        (Some(At { span, .. }), _)
+            if trace.is_some_and(Trace::changes_frames) && table.class.is_none() =>
+        {
             Err(fault(span, "`trace` changes the application's exceptions; say which with `class`"))
         }
         (Some(At { span, .. }), _) if table.message_matches.is_some() => Err(fault(

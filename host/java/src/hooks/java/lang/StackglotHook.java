@@ -2,7 +2,7 @@ package java.lang;
 
 /** What hooks call. Every class loader delegates {@code java.*} to the JVM's own, so any class can. */
 public final class StackglotHook {
-    private static volatile boolean armed, tracing, parking, reporting;
+    private static volatile boolean armed, tracing, parking, reporting, cutting;
 
     private StackglotHook() {}
 
@@ -38,6 +38,16 @@ public final class StackglotHook {
         }
     }
 
+    /** A guest's exception is about to get its backtrace. */
+    public static void takes(Object it, int point) {
+        if (cutting) {
+            try {
+                take(it, point, Thread.currentThread());
+            } catch (VirtualMachineError noStackOrHeapLeft) {
+            }
+        }
+    }
+
     public static void parks(Thread thread, Object blocker) {
         if (parking) {
             try {
@@ -47,9 +57,20 @@ public final class StackglotHook {
         }
     }
 
+    /** The agent calls this. Each of {@code places} holds four indices into {@code all}. */
+    private static StackTraceElement[] pick(StackTraceElement[] all, long[] places, int count) {
+        StackTraceElement[] picked = new StackTraceElement[count];
+        for (int index = 0; index < count; index++) {
+            picked[index] = all[(char) (places[index >> 2] >>> Character.SIZE * (index & 3))];
+        }
+        return picked;
+    }
+
     private static native boolean capture(Object it, Class<?> type, int hash, int point, Thread thread);
 
     private static native void read(Object it, int point, Thread thread);
+
+    private static native void take(Object it, int point, Thread thread);
 
     private static native void parked(Thread thread, Object blocker);
 }

@@ -2,19 +2,21 @@
 //!
 //! A throwable hands out only copies of its array, so both arrays and elements are shared.
 
-use crate::Error;
-use crate::jni::jvalue;
-use crate::jni::{BootClass, Env, Global, Local, Object};
-use crate::vm::has_room_for_java;
-use stackglot_model::{Cache, Frame, HostFrame, Methods};
+mod places;
+mod table;
+
+use crate::jni::{BootClass, Env, FieldId, Global, Local, Object, jvalue};
+use crate::{CurrentThread, Error, SyncWalk};
+use arc_swap::ArcSwapOption;
+use stackglot_model::{Cache, Frame, HostFrame, Stack};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use table::Table;
 
-/// The most elements of each kind, and arrays, that are remembered. Past that, all are forgotten.
+/// The most elements of shown frames that are remembered. Past that, all are forgotten.
 const MAX_ELEMENTS: usize = 16_384;
-const MAX_ARRAYS: usize = 4096;
-/// A longer trace seldom comes again.
-const MAX_SHARED_FRAMES: usize = 32;
+/// No more frames are learnt from one stack.
+const MAX_LEARNT: usize = 16_384;
 
 /// After so many failures in a row, elements are asked for only now and then.
 const MAX_FAILURES: u32 = 64;
@@ -23,8 +25,8 @@ const RETRY_EVERY: u32 = 256;
 /// What is remembered of one method table.
 #[derive(Default)]
 pub(crate) struct HostTraces {
-    elements: Cache<HostFrame, Arc<Global>, MAX_ELEMENTS>,
-    arrays: Cache<Box<[HostFrame]>, Arc<Global>, MAX_ARRAYS>,
+    /// A full one is replaced.
+    table: ArcSwapOption<Table>,
     /// How many times in a row the JVM's own trace has lacked an element, as it may be told to.
     failures: AtomicU32,
 }
@@ -32,6 +34,8 @@ pub(crate) struct HostTraces {
 pub(crate) struct StackTraces {
     element_class: BootClass,
     throwable_class: BootClass,
+    /// An element's class, method and line.
+    fields: [FieldId; 3],
     pub(crate) empty: Global,
     named: Cache<Frame, Arc<Global>, MAX_ELEMENTS>,
 }
@@ -42,45 +46,108 @@ pub(crate) enum Elements<'a> {
     New(Local<'a>),
 }
 
+#[derive(Hash)]
+struct Names {
+    class: String,
+    method: String,
+    line: Option<u32>,
+}
+
+impl Elements<'_> {
+    #[inline]
+    pub(crate) fn get(&self) -> Object<'_> {
+        match self {
+            Self::Shared(array) => array.get(),
+            Self::New(array) => array.get(),
+        }
+    }
+}
+
 impl StackTraces {
     pub(crate) fn find(env: Env<'_>, throwable_class: BootClass) -> Result<Self, Error> {
         let element_class = env.boot_class(c"java/lang/StackTraceElement")?;
         let empty = array(env, element_class, &[]).and_then(|empty| Global::new(env, empty.get()));
+        let field = |name, descriptor| env.field_id(element_class.get(), name, descriptor);
+        let text = |name| field(name, c"Ljava/lang/String;");
         Ok(Self {
             element_class,
             empty: empty.ok_or(Error::Jni("make an array"))?,
             throwable_class,
+            fields: [text(c"declaringClass")?, text(c"methodName")?, field(c"lineNumber", c"I")?],
             named: Cache::default(),
         })
     }
 
-    /// For these frames of the current stack, which the JVM does not hide. If an element is not known,
-    /// `learn` calls [`Self::learn`].
+    /// For these frames of a walk, less those that the JVM hides; with the array's checksum. An element
+    /// that is not known is learnt only if it is often wanted, or if `is_needed` says so.
     #[inline]
     pub(crate) fn of_host_frames<'a>(
         &self,
-        env: Env<'a>,
-        known: &HostTraces,
+        current: &CurrentThread<'a>,
+        walk: &SyncWalk<'_>,
         frames: &[HostFrame],
-        learn: impl FnOnce() -> Option<()>,
-    ) -> Option<Elements<'a>> {
-        if let Some(array) = known.arrays.get(frames) {
-            return Some(Elements::Shared(array));
-        }
-        let elements =
-            || frames.iter().map(|frame| known.elements.get(frame)).collect::<Option<Vec<_>>>();
-        let learn = || {
+        is_needed: impl FnOnce() -> bool,
+    ) -> Option<(Elements<'a>, u32)> {
+        let shared = walk.traces().table.load().as_ref().and_then(|table| table.shared(frames));
+        shared.or_else(|| self.new_array(current, walk, frames, is_needed))
+    }
+
+    fn new_array<'a>(
+        &self,
+        current: &CurrentThread<'a>,
+        walk: &SyncWalk<'_>,
+        frames: &[HostFrame],
+        is_needed: impl FnOnce() -> bool,
+    ) -> Option<(Elements<'a>, u32)> {
+        let (env, known, methods) = (current.env, walk.traces(), walk.methods());
+        let table = known.table.load_full().filter(|table| !table.is_full()).or_else(|| {
+            let table = Some(Arc::new(Table::new(env, self)?));
+            known.table.store(table.clone());
+            table
+        })?;
+        let learn = |unknown: table::Unknown| {
+            (unknown.is_common || is_needed()).then_some(())?;
             let failures = known.failures.fetch_add(1, Ordering::Relaxed);
             (failures < MAX_FAILURES || failures.is_multiple_of(RETRY_EVERY)).then_some(())?;
-            learn()?;
-            elements().inspect(|_| known.failures.store(0, Ordering::Relaxed))
+            let (mut whole, mut all) = (current.stack()?, Vec::new());
+            whole.fill(&mut all, MAX_LEARNT);
+            (whole.methods().serial() == methods.serial()).then_some(())?;
+            table.learn(env, self, methods, &all)?;
+            table
+                .places(methods, frames)
+                .ok()
+                .inspect(|_| known.failures.store(0, Ordering::Relaxed))
         };
-        let elements = elements().or_else(learn)?;
-        let array = array(env, self.element_class, &elements)?;
-        if frames.len() <= MAX_SHARED_FRAMES {
-            share(env, array.get()).map(|array| known.arrays.insert(frames.into(), array));
+        table.array(env, frames, &table.places(methods, frames).map_or_else(learn, Some)?)
+    }
+
+    /// The frames that [`of_host_frames`](Self::of_host_frames) has made an array of, if they are still known.
+    ///
+    /// # Safety
+    /// `array` is a `StackTraceElement[]`.
+    pub(crate) unsafe fn frames_of(
+        &self,
+        env: Env<'_>,
+        walk: &SyncWalk<'_>,
+        array: Object<'_>,
+        is_its_checksum: impl FnOnce(u32) -> bool,
+    ) -> Option<Vec<HostFrame>> {
+        // SAFETY: by the contract.
+        unsafe { walk.traces().table.load_full()?.frames_of(env, self, array, is_its_checksum) }
+    }
+
+    /// # Safety
+    /// `element` is a `StackTraceElement`.
+    unsafe fn names(&self, env: Env<'_>, element: Object<'_>) -> Option<Names> {
+        let [class, method, line] = self.fields;
+        // SAFETY: by the contract.
+        unsafe {
+            Some(Names {
+                class: env.text_field(element, class)?,
+                method: env.text_field(element, method)?,
+                line: u32::try_from(env.int_field(element, line)).ok().filter(|line| *line > 0),
+            })
         }
-        Some(Elements::New(array))
     }
 
     pub(crate) fn of_frames<'a>(&self, env: Env<'a>, frames: &[Frame]) -> Option<Elements<'a>> {
@@ -92,56 +159,6 @@ impl StackTraces {
         };
         let elements = frames.iter().map(element).collect::<Option<Vec<_>>>()?;
         array(env, self.element_class, &elements).map(Elements::New)
-    }
-
-    /// Takes the elements of `frames`, the whole current stack, from the JVM itself, so that they have
-    /// their modules and loaders, and equal those of any other trace.
-    #[cold]
-    pub(crate) fn learn(
-        &self,
-        env: Env<'_>,
-        methods: &dyn Methods,
-        known: &HostTraces,
-        frames: &[HostFrame],
-    ) -> Option<()> {
-        has_room_for_java().then_some(())?;
-        // SAFETY: the constructor takes nothing, and nor does the method.
-        let elements = unsafe {
-            let throwable = env.construct(self.throwable_class, c"()V", &[])?;
-            env.call(throwable.get(), c"getStackTrace", c"()[Ljava/lang/StackTraceElement;", &[])?
-        };
-        let field =
-            |name, descriptor| env.field_id(self.element_class.get(), name, descriptor).ok();
-        let [class, name] =
-            [c"declaringClass", c"methodName"].map(|name| field(name, c"Ljava/lang/String;"));
-        let (class, name, line) = (class?, name?, field(c"lineNumber", c"I")?);
-        // SAFETY: it is an array.
-        let count = unsafe { env.array_length(elements.get()) };
-        let shown = frames
-            .iter()
-            .filter_map(|frame| Some((*frame, methods.get(frame.method()).filter(|m| !m.hidden)?)));
-        for (index, (frame, method)) in (0..count).zip(shown) {
-            // SAFETY: the index is within the array, whose elements have those fields.
-            let (element, class, name, line) = unsafe {
-                let element = env.object_element(elements.get(), index)?;
-                let [class, name] = [class, name]
-                    .map(|field| env.text(env.object_field(element.get(), field)?.get()));
-                let line = env.int_field(element.get(), line);
-                (element, class?, name?, u32::try_from(line).ok().filter(|line| *line > 0))
-            };
-            // The JVM may have been told to show hidden frames.
-            if (&*class, &*name) != (&*method.class, &*method.name) {
-                break;
-            }
-            // A frame that was running when its class was retransformed has lost its line.
-            if line != method.line_at(frame.bci()) {
-                continue;
-            }
-            if known.elements.get(&frame).is_none() {
-                known.elements.insert(frame, share(env, element.get())?);
-            }
-        }
-        Some(())
     }
 
     /// An element prints as `CLASS.METHOD`, so a name with no dot gets its language for a class.
