@@ -126,9 +126,7 @@ impl<'a, M: Memory + Copy> Unwinder<'a, M> {
 
     /// Changes whenever a collection starts; `None` during one.
     pub fn collections(&self) -> Option<u32> {
-        let (count, is_active) = self.layout.collections?;
-        let count = self.memory.read(count).ok()?;
-        (self.memory.read::<u8>(is_active) == Ok(0)).then_some(count)
+        self.layout.collections(&self.memory)
     }
 
     #[inline(always)]

@@ -69,3 +69,16 @@ fn a_thread_that_started_while_sampling_was_off_is_sampled() {
     jvm.finish().success();
     assert_near("bytes", total(&scene.records(), "value"), 100_000.0 * 1016.0, 35.0);
 }
+
+#[test]
+fn threads_that_allocate_little_are_not_charged_for_their_unused_buffers() {
+    for (jdk, flag) in [(17, "-XX:+UseSerialGC"), (21, "-XX:+UseG1GC"), (25, "-XX:+UseG1GC")] {
+        let scene = Scene::with_policy(&policy("on = 'alloc'"));
+        let run = java(&scene, &Jdk::get(jdk), &[flag, "-Xmn64m", "Quiet"]).finish().success();
+        let (records, truth) = (scene.records(), measured(&run.stdout));
+        let of = |class: &str| total(records.iter().filter(|it| it["class"] == class), "value");
+        // A few samples may fall on them by chance.
+        assert!(of("long[]") < truth[0].1 + 6.0 * 512.0 * 1024.0, "{jdk}: {}", of("long[]"));
+        assert_near("garbage", of("byte[]"), truth[1].1, 10.0);
+    }
+}

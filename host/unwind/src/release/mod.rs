@@ -6,12 +6,14 @@ pub mod metaspace;
 mod method;
 mod oops;
 mod thread;
+mod tlab;
 
 pub(crate) use code_blob::{CodeBlobLayout, CodeHeap};
 pub(crate) use interpreter::Codelet;
 pub use method::{MethodLayout, is_safe_method_id};
 pub use oops::Encoding;
 pub(crate) use thread::{DISARMED, ThreadLayout};
+pub use tlab::TlabLayout;
 
 use crate::memory::Memory;
 use std::ffi::CStr;
@@ -34,6 +36,11 @@ impl Release {
     /// Whether JVMTI can sample allocations.
     pub fn samples_allocations(self) -> bool {
         self.0 >= 11
+    }
+
+    /// Whether that sampling counts the part of a TLAB that a collection has left unused.
+    pub fn samples_unused_tlab(self) -> bool {
+        self.0 < 25
     }
 
     /// Whether it has `LiveStackFrame`.
@@ -122,13 +129,20 @@ pub struct Layout {
     /// The `Method` at which a virtual thread's stack ends, or 0.
     pub(crate) continuation_entry: usize,
     /// The addresses of the heap's count of collections, and of its flag for one under way.
-    pub(crate) collections: Option<(usize, usize)>,
+    collections: Option<(usize, usize)>,
 }
 
 impl Layout {
     /// For a [known](Release::known) release. The error says what this JVM lacks.
     pub fn find(vm: Exports<'_>, memory: &impl Memory, release: Release) -> Result<Self, String> {
         let fields = Fields(vm, memory);
+        let collections = || {
+            let heap = fields.word(0, "Universe::_collectedHeap")?;
+            let count = vm("CollectedHeap::_total_collections")?;
+            let is_active =
+                vm("CollectedHeap::_is_gc_active").or(vm("CollectedHeap::_is_stw_gc_active"))?;
+            Ok::<_, &str>((heap.wrapping_add(count), heap.wrapping_add(is_active)))
+        };
         let read = || {
             let heaps = CodeHeap::read_all(&fields)?;
             let bounds = || heaps.iter().flat_map(|it| [it.addresses.start, it.addresses.end]);
@@ -143,7 +157,7 @@ impl Layout {
                 has_relative_locals: release.0 >= 21,
                 codelets: Vec::new(),
                 continuation_entry: 0,
-                collections: None,
+                collections: collections().ok(),
             })
         };
         read().map_err(unusable)
@@ -158,15 +172,16 @@ impl Layout {
         continuation_entry: usize,
     ) -> Result<Self, String> {
         let fields = Fields(vm, memory);
-        let collections = || {
-            let heap = fields.word(0, "Universe::_collectedHeap")?;
-            let count = vm("CollectedHeap::_total_collections")?;
-            let is_active =
-                vm("CollectedHeap::_is_gc_active").or(vm("CollectedHeap::_is_stw_gc_active"))?;
-            Ok::<_, &str>((heap.wrapping_add(count), heap.wrapping_add(is_active)))
-        };
         let codelets = interpreter::codelets(&fields, &self.interpreter).map_err(unusable)?;
-        Ok(Self { codelets, continuation_entry, collections: collections().ok(), ..self.clone() })
+        Ok(Self { codelets, continuation_entry, ..self.clone() })
+    }
+
+    /// Changes whenever a collection starts; `None` during one.
+    #[inline]
+    pub fn collections(&self, memory: &impl Memory) -> Option<u32> {
+        let (count, is_active) = self.collections?;
+        let count = memory.read(count).ok()?;
+        (memory.read::<u8>(is_active) == Ok(0)).then_some(count)
     }
 
     pub(crate) fn codelet_at(&self, pc: usize) -> Option<Codelet> {
