@@ -14,6 +14,7 @@ const ARCHIVES: [&str; 3] = [".jar", ".war", ".zip"];
 /// How many names of a package tell whose it is: in the program's own jar, and in any other.
 const OWN_JAR_NAMES: usize = 2;
 const OTHER_JAR_NAMES: usize = 3;
+const MAX_LAUNCHER_BYTES: u64 = 1 << 20;
 /// Of all the jars together.
 const MAX_RESOURCES: usize = 1 << 18;
 
@@ -128,14 +129,25 @@ impl Own {
             return Self::default();
         }
         let first = entries().find_map(|path| Some((path, jar_name(path)?)));
+        let main = command.split(' ').next().and_then(|main| main.rsplit('/').next());
+        let package = main.and_then(|main| Some(main.rsplit_once('.')?.0));
+        if entries().count() == 1 && package.is_some_and(|package| is_launcher(class_path, package))
+        {
+            return Self::default();
+        }
         if let Some((path, name)) =
             first.filter(|(path, name)| command.starts_with(path) || !is_released(name))
         {
             return Self { package: own_package(path), jar: Some(name.to_owned()) };
         }
-        let main = command.split(' ').next().and_then(|main| main.rsplit('/').next());
-        Self { package: main.and_then(|main| Some(main.rsplit_once('.')?.0.to_owned())), jar: None }
+        Self { package: package.map(str::to_owned), jar: None }
     }
+}
+
+/// A tool is often started by a small jar that only loads the rest.
+fn is_launcher(jar: &str, main_package: &str) -> bool {
+    matches!(main_package.rsplit('.').next(), Some("launch" | "launcher"))
+        && Path::new(jar).metadata().is_ok_and(|it| it.len() <= MAX_LAUNCHER_BYTES)
 }
 
 fn has_classes(folder: &str) -> bool {
@@ -180,4 +192,24 @@ fn for_each_entry(jar: &str, mut visit: impl FnMut(&str, u32)) -> Option<()> {
         visit(&String::from_utf8_lossy(entry.file_path().as_ref()), time);
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_launcher_alone_on_the_class_path_is_not_the_program() {
+        let folder = tempfile::tempdir().unwrap();
+        let jar = folder.path().join("tool-2.1.jar").display().to_string();
+        std::fs::write(&jar, "").unwrap();
+        let package = |class_path: &str, main: &str| {
+            Own::find(&Launch { class_path: class_path.into(), command: format!("{main} go") })
+                .package
+        };
+        assert_eq!(package(&jar, "org.tool.launcher.Launcher"), None);
+        assert_eq!(package(&jar, "com.acme.Launcher").unwrap(), "com.acme");
+        let two = format!("{jar}:{jar}");
+        assert_eq!(package(&two, "com.acme.launcher.Main").unwrap(), "com.acme.launcher");
+    }
 }

@@ -61,3 +61,23 @@ fn a_longer_run_is_no_change_of_its_functions() {
         "{found:?}"
     );
 }
+
+#[test]
+fn the_users_function_has_the_change_of_its_libraries_and_a_trigger_of_one_run_is_not_compared() {
+    let run = |weight| {
+        let mut calls =
+            ["java lib.A.a", "java lib.B.b"].map(|it| cpu(&["java shop.Risk.invert", it], weight));
+        calls.iter_mut().for_each(|record| record["frames"][1]["app"] = true.into());
+        calls
+    };
+    let (scene, mut live) = (Scene::new(), cpu(&["java shop.Risk.keep"], 1));
+    (live["trigger"], live["unit"], live["value"]) = ("alloc".into(), "bytes".into(), 2048.into());
+    let steady = ["java a.C.c", "java a.D.d", "java a.E.e"].map(|it| cpu(&[it], 500));
+    scene.write("before", lines(&[&run(100)[..], &steady, &[live]].concat()));
+    scene.write("after", lines(&[&run(300)[..], &steady].concat()));
+    let found = rows(&scene, &[]);
+    assert!(found[4].ends_with("your function, with the libraries that it calls"), "{found:?}");
+    assert!(found[5].starts_with("+4.00 s") && found[5].contains("shop.Risk.invert"), "{found:?}");
+    assert_eq!(found[6..], ["", "Allocations: 2.00 KiB, only in the earlier run"]);
+    assert_eq!(rows(&scene, &["--within", "A.a"])[0][..26], *"CPU time: 1.00 s -> 3.00 s");
+}

@@ -122,11 +122,7 @@ fn its_table_sorts_opens_to_lines_keeps_to_the_users_code_and_keeps_names_as_tex
     let steps = [
         ("text", "#main", json!("shop.Main <b> (pid 42)")),
         ("button", "Your code", Value::Null),
-        (
-            "rows",
-            "",
-            json!([["all"], ["shop.Main.main", "[hidden]"], ["Cart#total"], ["Cart#total"]]),
-        ),
+        ("rows", "", json!([["all"], ["shop.Main.main"], ["Cart#total"], ["Cart#total"]])),
         ("button", "Table", Value::Null),
         ("button", "Cart#total", Value::Null),
         (
@@ -175,7 +171,11 @@ fn a_comparison_is_red_where_it_has_grown_and_blue_where_it_has_shrunk() {
     let redness = |colour: &Value| colour[0].as_i64().unwrap() - colour[2].as_i64().unwrap();
     let [red, level, blue] = [&grown[0], &grown[1], &shrunk[0]].map(redness);
     assert!(red > 40 && level.abs() < 10 && blue < -40, "{red} {level} {blue}");
-    assert!(grown[2].as_str().unwrap().ends_with("+4 s: from 20 s to 24 s"), "{}", grown[2]);
-    assert!(grown[5][0].as_str().unwrap().starts_with("+8 s +8 s 9 s"), "{}", grown[5]);
+    assert!(
+        grown[2].as_str().unwrap().ends_with("+4 s ±1.33 s: from 20 s to 24 s"),
+        "{}",
+        grown[2]
+    );
+    assert!(grown[5][0].as_str().unwrap().starts_with("+8 s ±632 ms +8 s 9 s"), "{}", grown[5]);
     report(&scene, &["out.html"]).code(1).one_notice("it is a comparison");
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use clap::error::ErrorKind;
 use jiff::{Timestamp, civil, tz::TimeZone};
 use stackglot_formats::Grouped;
-use stackglot_model::{Escaped, Patterns, Record, Trigger};
+use stackglot_model::{Escaped, Function, Patterns, Record, Trigger};
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
@@ -93,14 +93,14 @@ struct Refused {
 impl Sieve<'_> {
     pub(super) fn passes(&mut self, record: &Record) -> bool {
         let Filter { trigger, since, until, within, .. } = self.filter;
-        let functions = record.frames.iter().map(|frame| &frame.function);
+        let functions = record.frames.iter().map(|frame| &*frame.function);
         let passes = (trigger.is_empty() || trigger.contains(&record.trigger))
             && since.is_none_or(|since| since <= record.time)
             && until.is_none_or(|until| record.time < until)
             && self.policy.accepts([&*record.policy])
             && self.thread.accepts([&*record.thread.name])
-            && self.class.accepts(classes(record))
-            && (within.is_empty() || self.within.accepts(functions.flat_map(|it| it.names())));
+            && self.class.accepts(classes(record).flat_map(|name| [name, last_names(name, 1)]))
+            && (within.is_empty() || self.within.accepts(functions.flat_map(names)));
         match &mut self.refused {
             Some(refused) if !passes => refused.add(record),
             refused => *refused = None,
@@ -135,7 +135,7 @@ impl Sieve<'_> {
             );
         };
         let mut why =
-            format!("no record passes the filters, of {} that were read", Grouped(*count));
+            format!("no record passes the filters, of {} records or stacks", Grouped(*count));
         let Filter { policy, thread, trigger, class, since, until, .. } = self.filter;
         let kinds = [
             ("policies", policy.len()),
@@ -156,6 +156,16 @@ impl Sieve<'_> {
         }
         Some(why)
     }
+}
+
+/// With a Java method's name as a flame graph shortens it.
+fn names(function: &Function) -> impl Iterator<Item = &str> {
+    function.names().chain((&*function.lang == "java").then(|| last_names(&function.name, 2)))
+}
+
+/// So many parts of a name, from its end.
+fn last_names(name: &str, count: usize) -> &str {
+    name.rmatch_indices(['.', ':']).nth(count - 1).map_or(name, |(at, _)| &name[at + 1..])
 }
 
 /// A guest's class goes by its JVM name too.

@@ -12,7 +12,7 @@ use crate::profile::{
 use crate::summary::{is_of_time, section_of};
 use foldhash::HashMap;
 use lines::Callee;
-use stackglot_model::{Record, Trigger};
+use stackglot_model::{Frame, Record, Trigger};
 use stackglot_policy::Format;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -44,10 +44,14 @@ struct Section {
     /// The JVM's own work, by name. It varies from run to run whatever the program does.
     jvm: BTreeMap<&'static str, [Amount; 2]>,
     costs: HashMap<Key, Cost>,
+    /// Whether the second table differs from the first.
+    has_libraries: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
+    /// It is of the second table, where the application's functions have the time of their libraries.
+    is_apps: bool,
     subject: Option<SymbolId>,
     function: SymbolId,
     line: Option<u32>,
@@ -101,9 +105,14 @@ impl Comparison {
         };
         let own = own.unwrap_or(0);
         let subject = subject(record).filter(|_| !is_of_time(record.trigger) && !is_by_total);
-        for index in if is_by_total { 0..frames.len().max(1) } else { own..own + 1 } {
+        let has_two_tables = is_of_time(record.trigger) && !is_by_total;
+        let of_app = frames.iter().position(Frame::is_app).filter(|_| has_two_tables);
+        section.has_libraries |= of_app.is_some_and(|index| index != own);
+        let indices = if is_by_total { 0..frames.len().max(1) } else { own..own + 1 };
+        for (index, is_apps) in indices.map(|it| (it, false)).chain(of_app.map(|it| (it, true))) {
             let has_room = symbols.bytes() < Limits::REPORT.names;
             let key = has_room.then(|| Key {
+                is_apps,
                 subject: subject.map(|subject| symbols.of_text(Kind::Subject, subject)),
                 function: match frames.get(index) {
                     Some(frame) => symbols.of_frame(frame),
@@ -113,8 +122,12 @@ impl Comparison {
             });
             let key = key
                 .filter(|key| *entries < Limits::REPORT.entries || section.costs.contains_key(key));
-            let other =
-                || Key { subject: None, function: symbols.of_text(Kind::Note, OTHER), line: None };
+            let other = || Key {
+                is_apps,
+                subject: None,
+                function: symbols.of_text(Kind::Note, OTHER),
+                line: None,
+            };
             let cost = section.costs.entry(key.unwrap_or_else(other)).or_insert_with(|| {
                 *entries += 1;
                 Cost::default()
@@ -122,7 +135,7 @@ impl Comparison {
             if let Some(callee) = frames[..index.min(frames.len())].last().filter(|_| style.lines) {
                 cost.callees[side].vote(&callee.function.name, amount.count);
             }
-            if index == own {
+            if index == own || is_apps {
                 cost.own[side] += amount;
             }
             if std::mem::replace(&mut cost.seen_in, self.records) != self.records {
@@ -144,9 +157,9 @@ impl Comparison {
 
     /// A section's costs, by function. Two versions of a program are often in two folders, so a file
     /// goes by its last name.
-    fn by_function<'s>(&self, section: &'s Section) -> Vec<Vec<(Key, &'s Cost)>> {
+    fn by_function<'s>(&self, section: &'s Section, is_apps: bool) -> Vec<Vec<(Key, &'s Cost)>> {
         let mut functions = BTreeMap::<_, Vec<_>>::new();
-        for (&key, cost) in &section.costs {
+        for (&key, cost) in section.costs.iter().filter(|(key, _)| key.is_apps == is_apps) {
             let Symbol { name, file, lang, kind, .. } = self.symbols.get(key.function);
             let file = file.as_deref().and_then(|file| file.rsplit('/').next());
             let subject = key.subject.map(|id| self.symbols.get(id));

@@ -12,6 +12,9 @@ use std::io::{self, Write};
 /// The JVM's usual distance between two samples of allocations. Records do not say.
 const ALLOCATION_INTERVAL: f64 = 512.0 * 1024.0;
 
+/// The most rows whose change is within the noise.
+const MAX_UNSURE: usize = 5;
+
 impl Section {
     fn scale(&self, trigger: Trigger) -> Scale {
         let [mut total, after] = self.totals;
@@ -41,7 +44,7 @@ impl Comparison {
             sum(costs.iter().map(|(_, cost)| cost.own.map(|amount| scale.size(amount))))
         };
         // Only time depends on the machine. More bytes or events are a change wherever they are.
-        let functions = self.by_function(section).into_iter().map(own);
+        let functions = self.by_function(section, false).into_iter().map(own);
         Noise::fit(unit, functions.filter(|_| super::is_of_time(trigger)).collect())
     }
 
@@ -54,6 +57,16 @@ impl Comparison {
             let both =
                 |amounts: [Amount; 2]| amounts.map(|it| scale.measure(scale.size(it))).join(" -> ");
             let (gap, title) = (if index > 0 { "\n" } else { "" }, words(*trigger).0);
+            if let Some(lacking) = section.totals.iter().position(|total| total.is_zero()) {
+                let (size, side) =
+                    (scale.measure(scale.size(scale.total)), ["later", "earlier"][lacking]);
+                writeln!(out, "{gap}{title}: {size}, only in the {side} run")?;
+                // It may have been recorded in both, and have happened in one.
+                if trigger.is_of_exceptions() || *trigger == Trigger::Lock {
+                    self.write_rows(section, scale, noise, false, out)?;
+                }
+                continue;
+            }
             writeln!(
                 out,
                 "{gap}{title}: {}{}",
@@ -72,7 +85,10 @@ impl Comparison {
                     "  Most functions took {factor:.2} times as long. A change is what goes beyond that."
                 )?;
             }
-            self.write_rows(section, scale, noise, out)?;
+            self.write_rows(section, scale, noise, false, out)?;
+            if section.has_libraries {
+                self.write_rows(section, scale, noise, true, out)?;
+            }
         }
         Ok(())
     }
@@ -82,13 +98,14 @@ impl Comparison {
         section: &Section,
         scale: Scale,
         noise: Noise,
+        is_apps: bool,
         out: &mut dyn Write,
     ) -> io::Result<()> {
         let is_by_total = self.style.order == Some(Order::Total);
         let sizes =
             |cost: &Cost| if is_by_total { cost.total } else { cost.own }.map(|it| scale.size(it));
         let mut rows = Vec::new();
-        for costs in self.by_function(section) {
+        for costs in self.by_function(section, is_apps) {
             // Under its later file.
             let latest = costs.iter().max_by_key(|(key, cost)| (sizes(cost)[1], key.function));
             let Some(&(key, _)) = latest else { continue };
@@ -112,12 +129,19 @@ impl Comparison {
             if self.style.lines { "line" } else { "function" },
             if is_by_total { "total" } else { "self" },
         );
+        let title = match is_apps {
+            true => format!("your {what}, with the libraries that it calls"),
+            false => format!("{what}, by {by}"),
+        };
         writeln!(
             out,
-            "  {:>10} {:>10} {:>9} {:>9}  {what}, by {by}",
+            "  {:>10} {:>10} {:>9} {:>9}  {title}",
             "change", "noise", "before", "after"
         )?;
-        for &(Key { subject, function, line }, sizes) in rows.iter().take(self.style.rows) {
+        let sure = rows.iter().take_while(|(_, sizes)| noise.rank(*sizes) >= 0.0).count();
+        for &(Key { subject, function, line, .. }, sizes) in
+            rows.iter().take(self.style.rows.min(sure + MAX_UNSURE))
+        {
             let margin = format!("±{}", scale.measure(noise.margin(sizes).round() as u64));
             let (change, [before, after]) =
                 (signed(scale, noise.change(sizes)), sizes.map(|it| scale.measure(it)));

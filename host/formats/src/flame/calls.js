@@ -15,15 +15,18 @@ function childOf(parent, symbol) {
   return parent.children.get(symbol);
 }
 
-// A hidden frame's time is its caller's.
+// A hidden frame's time is its caller's. The user's code alone fills the width.
 function buildCalls() {
   const top = newFrame(ALL, null);
+  whole.size = whole.count = 0;
   for (const side of sides) {
     const frames = new Array(side.nodes.length / NODE);
     eachNode(side, ({ place, parent, symbol, count, size }) => {
       const caller = frames[parent] ?? top;
       const isBare = symbol.kind === "subject" && caller === top;
       frames[place] = isHidden(symbol) || isBare ? caller : childOf(caller, symbol);
+      if (side === state.side) [whole.size, whole.count] = [whole.size + size, whole.count + count];
+      if (frames[place] === top && state.ownOnly) return;
       const frame = frames[place] === top && size ? childOf(top, HIDDEN) : frames[place];
       if (side === state.side) [frame.own, frame.ownCount] = [frame.own + size, frame.ownCount + count];
       else frame.ownOther += size;
@@ -73,5 +76,5 @@ function childrenOf(frame) {
 }
 
 function percent(size) {
-  return `${((100 * size) / (calls[0].size || 1)).toFixed(1)}%`;
+  return `${((100 * size) / (whole.size || 1)).toFixed(1)}%`;
 }

@@ -2,6 +2,7 @@
 "use strict";
 
 const NODE = 5;
+const ALLOCATION_INTERVAL = 512 * 1024;
 const HUES = {
   java: 208, ruby: 4, python: 46, javascript: 84, clojure: 142, kotlin: 268, scala: 22, groovy: 176,
 };
@@ -19,6 +20,8 @@ const HIDDEN = { ...ALL, name: "[hidden]" };
 const state = {
   profile: profiles[0], side: data, reversed: false, hidden: new Set(), ownOnly: false, searching: false, table: false,
 };
+// Of the chosen profile and side, whatever is hidden.
+const whole = { size: 0, count: 0 };
 
 // Two versions of a program are often in two folders, so in a comparison a file goes by its last name.
 function intern(fields) {
@@ -68,6 +71,12 @@ function eachNode(side, visit) {
 function beforeAndAfter(shown, other) {
   const [before, after] = state.side === data ? [other, shown] : [shown, other];
   return [before * data.base.scales[state.profile.trigger], after];
+}
+
+// How large a change sampling alone can give: two standard deviations.
+function noiseOf([before, after]) {
+  const sample = state.profile.unit === "bytes" ? ALLOCATION_INTERVAL : whole.size / (whole.count || 1);
+  return 2 * Math.sqrt(sample * (after + before * data.base.scales[state.profile.trigger]));
 }
 
 function scaled(number, step, units) {

@@ -41,10 +41,11 @@ function fitted(pen, { name, lang, kind }, room) {
   return length > 1 ? `${letters.slice(0, length).join("")}…` : "";
 }
 
-// Red has grown and blue has shrunk, the deeper the more. A few samples either way stay pale.
+// Red has grown and blue has shrunk, the deeper the more. A change within the noise stays pale.
 function changeColour(frame) {
   const [before, after] = beforeAndAfter(frame.size, frame.other);
-  const depth = Math.min(1, (3 * Math.abs(after - before)) / (Math.max(before, after) + calls[0].size / 20));
+  const deepest = Math.abs(after - before) > noiseOf([before, after]) ? 1 : 0.06;
+  const depth = Math.min(deepest, (3 * Math.abs(after - before)) / (Math.max(before, after) + whole.size / 20));
   return `hsl(${after > before ? 4 : 214} ${90 * depth ** 0.5}% ${88 - 24 * depth}%)`;
 }
 
@@ -98,7 +99,7 @@ function showTip(event) {
   byId("tip-self").textContent = frame.own ? `${percent(frame.own)} self: ${amount(frame.own, frame.ownCount)}` : "";
   if (data.base) {
     const [before, after] = beforeAndAfter(frame.size, frame.other);
-    byId("tip-change").textContent = `${signed(after - before)}: from ${measure(before)} to ${measure(after)}`;
+    byId("tip-change").textContent = `${signed(after - before)} ±${measure(noiseOf([before, after]))}: from ${measure(before)} to ${measure(after)}`;
   }
   const below = event.clientY + 18;
   const top = below + tip.offsetHeight > window.innerHeight ? event.clientY - tip.offsetHeight - 8 : below;

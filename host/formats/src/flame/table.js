@@ -6,6 +6,7 @@ const changeOf = (key) => (row) => beforeAndAfter(row[key], row.other[key]).redu
 const COLUMNS = [
   ...(data.base ? [
     { title: "Self change", key: changeOf("own"), text: signed, isChange: true },
+    { title: "Noise", key: (row) => noiseOf(beforeAndAfter(row.own, row.other.own)), text: (size) => `±${measure(size)}`, isChange: true },
     { title: "Total change", key: changeOf("total"), text: signed, isChange: true },
   ] : []),
   { title: "Self", key: (row) => row.own, text: (size) => `${measure(size)}\u2003${percent(size).padStart(6, "\u2007")}` },
@@ -76,7 +77,7 @@ function tableRow(cells) {
 function cellOf(column, row) {
   const value = column.key(row);
   const cell = element("td", column.text ? column.text(value) : value);
-  cell.className = !column.text ? "" : column.isChange && value ? `number ${value > 0 ? "more" : "less"}` : "number";
+  cell.className = !column.text ? "" : column.text === signed && value ? `number ${value > 0 ? "more" : "less"}` : "number";
   return cell;
 }
 
