@@ -193,7 +193,7 @@ fn counts(scene: &Scene) -> [u64; 4] {
 #[test]
 fn a_thousand_reloads_under_load_lose_and_duplicate_nothing() {
     let scene = Scene::with_policy(&generation(0, ""));
-    let mut jvm = start(&scene);
+    let (began, mut jvm) = (std::time::Instant::now(), start(&scene));
     jvm.ask("load 8 1250 5");
     let mut tail = Tail::new(&scene);
     for number in 1..=1000 {
@@ -208,7 +208,9 @@ fn a_thousand_reloads_under_load_lose_and_duplicate_nothing() {
     let thrown = thrown(&mut jvm);
     scene.write(POLICY, "[[polcy]]");
     jvm.wait_for_stderr("did you mean `policy`?");
-    assert!(jvm.finish().success().notices().len() < 300, "reloads must not flood");
+    // A slow disk draws the run out, and each second allows one more message.
+    let most = 50 + began.elapsed().as_secs() as usize;
+    assert!(jvm.finish().success().notices().len() < most, "reloads must not flood");
 
     let total = thrown.iter().sum();
     assert_eq!(counts(&scene), [total, total, 0, 0]);

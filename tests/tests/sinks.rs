@@ -39,7 +39,7 @@ fn a_record_has_the_fields_of_the_contract() {
     assert_eq!(time.as_str().unwrap().replace(char::is_numeric, "0"), "0000-00-00T00:00:00.000Z");
     record["frames"].take();
     let expected = json!({
-        "v": 1, "time": null, "pid": pid, "policy": "test", "trigger": "exception", "weight": 1,
+        "v": 1, "time": null, "pid": pid, "main": "Console", "policy": "test", "trigger": "exception", "weight": 1,
         "thread": {"id": 1, "name": "main", "virtual": false},
         "labels": {"service": "shop"}, "plugins": [],
         "exception": {"class": "java.io.IOException", "message": "\"café\" \\ 🦀\t\u{1b}\0."},

@@ -63,6 +63,11 @@ impl Accounts {
         &mut self.open[place]
     }
 
+    /// Has each of these policies settled with, even if none of its captures reaches the worker.
+    pub(crate) fn open(&mut self, config: &Arc<Rules>, gates: &[Gate]) {
+        gates.iter().for_each(|gate| _ = self.account(config, gate));
+    }
+
     /// Takes a site's latest record, which the sinks have had or are to have later.
     pub(crate) fn keep(
         &mut self,

@@ -111,6 +111,7 @@ impl<M: Default> Pipeline<M> {
         let shared = Arc::new(Shared {
             queue: Arc::new(Queue::new()),
             current: ArcSwapOption::empty(),
+            installed: Mutex::default(),
             class_path: Arc::new(ClassPath::new(setup.launch)),
             is_writing: AtomicBool::new(false),
             commands: Mutex::default(),
@@ -225,6 +226,7 @@ impl<M: Default> Pipeline<M> {
         );
         let wakes = || prepared.plugins.iter().flat_map(|plugin| &plugin.manifest().wakes);
         state.waking_classes.retain(|class, _| wakes().any(|wanted| wanted == class));
+        self.shared.installed.lock().push((prepared.rules.clone(), prepared.gates.clone()));
         let replaced = state.installed.replace(prepared);
         let published = self.publish(&state);
         // Freeing a plugin is slow, and class loading waits for this lock.

@@ -4,7 +4,7 @@ use crate::accounts::Accounts;
 use crate::class_path::{ClassPath, Launch};
 use crate::finish::{Finishing, complete_state};
 use crate::frames;
-use crate::gate::Stage;
+use crate::gate::{Gate, Stage};
 use crate::job::Job;
 use crate::live::Live;
 use crate::objects::WeakObject;
@@ -15,6 +15,7 @@ use crate::rule_set::{PolicySet, RuleSet};
 use arc_swap::ArcSwapOption;
 use parking_lot::Mutex;
 use stackglot_model::{Trigger, notice};
+use stackglot_policy::Rules;
 use stackglot_resolve::{LocalsSettings, Resolver};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -54,11 +55,15 @@ pub struct Setup {
 pub(crate) struct Shared {
     pub(crate) queue: Arc<Queue>,
     pub(crate) current: ArcSwapOption<RuleSet>,
+    /// The rules that have been in force since the worker last looked. Some may have come and gone during a backlog.
+    pub(crate) installed: Mutex<Vec<Installed>>,
     pub(crate) class_path: Arc<ClassPath>,
     pub(crate) is_writing: AtomicBool,
     /// For when the queue is next empty. Each sender is dropped once its command is done.
     pub(crate) commands: Mutex<Vec<(SinkCommand, Sender<()>)>>,
 }
+
+pub(crate) type Installed = (Arc<Rules>, Arc<[Gate]>);
 
 /// Something to do with every sink.
 #[derive(Clone, Copy)]
@@ -166,6 +171,8 @@ impl Worker {
     }
 
     fn follow_rules(&mut self) {
+        let installed = std::mem::take(&mut *self.shared.installed.lock());
+        installed.into_iter().for_each(|(config, gates)| self.accounts.open(&config, &gates));
         let current = self.shared.current.load_full();
         self.accounts.follow(current.as_deref(), &mut self.outputs);
         self.live.follow(current.as_deref(), &mut self.outputs);
