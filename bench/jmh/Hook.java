@@ -11,7 +11,7 @@ public final class Hook {
 
     public static void arm(boolean armed) throws ReflectiveOperationException {
         if (SWITCHES.isEmpty()) {
-            for (String name : List.of("armed", "tracing")) {
+            for (String name : List.of("armed", "tracing", "cutting")) {
                 Field field = Class.forName("java.lang.StackglotHook").getDeclaredField(name);
                 field.setAccessible(true);
                 if (field.getBoolean(null)) {

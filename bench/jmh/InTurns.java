@@ -16,7 +16,7 @@ import org.openjdk.jmh.runner.options.VerboseMode;
 public final class InTurns {
     private static final List<String> CALLS = List.of(
             "throwable", "throwable-again", "capture", "stack-trace", "frames", "stack-walker", "caller",
-            "plain", "none", "top");
+            "plain", "none", "top", "thread-trace", "plain-fast", "stack-trace-fast", "thread-trace-fast");
 
     private InTurns() {}
 
@@ -45,7 +45,7 @@ public final class InTurns {
     private static RunResult iteration(String benchmark, String call, int depth, int threads) {
         var options = new OptionsBuilder()
                 .include("Calls." + benchmark + "$")
-                .param("call", call)
+                .param("call", call.replace("-fast", ""))
                 .param("depth", Integer.toString(depth))
                 .threads(threads)
                 .mode(Mode.AverageTime)
@@ -58,7 +58,7 @@ public final class InTurns {
                 .shouldFailOnError(true)
                 .verbosity(VerboseMode.SILENT);
         try {
-            Hook.arm(call.equals("none") || call.equals("top"));
+            Hook.arm(call.equals("none") || call.equals("top") || call.endsWith("-fast"));
             return new Runner(options.build()).runSingle();
         } catch (RunnerException | ReflectiveOperationException e) {
             throw new AssertionError(e);

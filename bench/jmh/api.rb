@@ -1,11 +1,10 @@
-# One Ruby frame from 30 calls deep, in three ways, and a `raise` with and without `trace = "none"`.
+# One Ruby frame from 30 calls deep, in three ways, and `raise` and `caller` with and without `trace`.
 # The argument is stackglot.rb.
 module Kernel
   alias own_caller caller
 end
 require ARGV.fetch(0)
-interpreted = ENV_JAVA['jruby.compile.mode'] == 'OFF'
-raise 'stackglot.rb is not serving' unless interpreted || method(:caller).source_location
+raise 'stackglot.rb is not serving' unless method(:caller).source_location
 
 Rounds = Java::Rounds
 Guest = Java::Guest
@@ -25,14 +24,17 @@ STEPS.each_with_index do |name, index|
   RUBY
 end
 
-def refused
-  raise ArgumentError
-rescue ArgumentError
+class Retry < StandardError; end
+
+def refused(error)
+  raise error
+rescue StandardError
   nil
 end
 
 # Each side has methods of its own, so that none pays for another's call sites.
-{ own: 'own_caller(1, 1)', served: 'caller(1, 1)', raising: 'refused' }.each do |name, code|
+{ own: 'own_caller(1, 1)', served: 'caller(1, 1)', whole: 'own_caller', raising: 'refused(ArgumentError)',
+  retrying: 'refused(Retry)' }.each do |name, code|
   Object.class_eval(<<~RUBY, __FILE__, __LINE__ + 1)
     def hot_#{name}(times)
       same(DEPTH) do
@@ -66,16 +68,20 @@ def median(name)
   Array.new(41) { send(name, true) }.sort[20].to_f
 end
 
-Java::Hook.arm(false)
-%i[hot_own hot_served hot_raising hot_nearest].each { |name| 1000.times { send(name, 10) } }
-%i[cold_own cold_served cold_raising cold_nearest].each { |name| 5000.times { send(name, false) } }
+# The side, and how many calls make one sample. The agent's hooks are on for those that end in `-on`.
+SIDES = {
+  'own' => 300, 'own-again' => 300, 'served' => 1000, 'nearest' => 2000, 'whole' => 100, 'whole-on' => 400,
+  'raising' => 100, 'raising-on' => 400, 'retrying' => 100, 'retrying-on' => 2000
+}.freeze
 
 rounds = Rounds.new
-{ 'own' => 500, 'own-again' => 500, 'served' => 2000, 'nearest' => 2000, 'raising' => 100, 'raising-none' => 100 }
-  .each do |side, times|
-    name = side[/\w+/]
-    armed = side.end_with?('-none')
-    rounds.add("hot-#{side}") { Java::Hook.arm(armed) || send(:"hot_#{name}", times) }
-    rounds.add("cold-#{side}") { Java::Hook.arm(armed) || median(:"cold_#{name}") }
-  end
+SIDES.each do |side, times|
+  name = side[/\w+/]
+  armed = side.end_with?('-on')
+  Java::Hook.arm(armed)
+  1000.times { send(:"hot_#{name}", 10) }
+  3000.times { send(:"cold_#{name}", false) }
+  rounds.add("hot-#{side}") { Java::Hook.arm(armed) || send(:"hot_#{name}", times) }
+  rounds.add("cold-#{side}") { Java::Hook.arm(armed) || median(:"cold_#{name}") }
+end
 rounds.run(25, 31)

@@ -9,15 +9,24 @@ const TRACES: &str = r#"
 policy = [
   { name = "none", on = "exception", class = "calls.Calls$Traceless", trace = "none" },
   { name = "top", on = "exception", class = "calls.Calls$Top", trace = "top", trace_depth = 8 },
+  { name = "fast", on = "exception", trace = "fast" },
 ]
 "#;
 
-const NO_TRACE_AT_ALL: &str = r#"policy = [{ name = "none", on = "exception", class = "java.lang.Throwable", trace = "none" }]"#;
+const RUBY_TRACES: &str = r#"
+policy = [
+  { name = "none", on = "exception", class = "Retry", trace = "none" },
+  { name = "fast", on = "exception", trace = "fast" },
+]
+"#;
 
 /// Our label and side, and the peer's.
 type Pair = (&'static str, &'static str, &'static str, &'static str);
 
-const JAVA: [Pair; 5] = [
+const JAVA: [Pair; 8] = [
+    ("`new Exception()` under `fast`", "plain-fast", "no agent", "plain"),
+    ("with `.getStackTrace()`", "stack-trace-fast", "no agent", "stack-trace"),
+    ("`Thread.getStackTrace()` under `fast`", "thread-trace-fast", "no agent", "thread-trace"),
     ("`capture(1024)`", "capture", "`new Throwable()`", "throwable"),
     ("with `.frames()`", "frames", "`getStackTrace()`", "stack-trace"),
     ("`caller()`", "caller", "`StackWalker`, top two", "stack-walker"),
@@ -25,20 +34,26 @@ const JAVA: [Pair; 5] = [
     ("`trace = \"top\"`, 8", "top", "no agent", "plain"),
 ];
 
-const RUBY: [Pair; 3] = [
+const RUBY: [Pair; 5] = [
+    ("`raise` under `fast`", "raising-on", "no agent", "raising"),
+    ("`caller` under `fast`", "whole-on", "no agent", "whole"),
+    ("`raise` under `none`", "retrying-on", "no agent", "retrying"),
     ("`nearestGuest()`", "nearest", "`caller(1, 1)`", "own"),
     ("`stackglot.rb`", "served", "`caller(1, 1)`", "own"),
-    ("`raise`, `trace = \"none\"`", "raising-none", "no agent", "raising"),
 ];
 
-pub fn run() {
+/// The compiled benchmarks, with their libraries.
+fn class_path() -> String {
     let jar = stackglot().args(["path", "jar"]).finish().success().stdout;
     let libraries = format!("{}:{}:{}", jar.trim_end(), runtime("jmh"), classes());
     // JMH's generated code is not ours to lint.
     let flags = ["-cp", &libraries, "-Xlint:-processing,-cast,-missing-explicit-ctor"];
     let programs = program_with(repository().join("bench/jmh"), &Jdk::get(17), &flags);
-    let class_path = format!("{programs}:{libraries}");
+    format!("{programs}:{libraries}")
+}
 
+pub fn java() {
+    let class_path = class_path();
     let java = jdks().map(|jdk| {
         let samples = measure(TRACES, &jdk, |java| {
             java.args(["-Djmh.ignoreLock=true", "-cp", &class_path, "InTurns"])
@@ -47,15 +62,17 @@ pub fn run() {
     });
     pairs("The Java API and `trace`", "JDK", &JAVA, &java, "throwable");
     steadiness(&java);
+}
 
-    let mut ruby = Vec::new();
+pub fn ruby() {
+    let (class_path, mut ruby) = (class_path(), Vec::new());
     for (mode, setting) in [("compiled", "JIT"), ("interpreted", "OFF")] {
         for (version, jdk, main) in
-            [("9.3", 17, "org.jruby.Main"), ("10.1", 25, "org.jruby.main.Main")]
+            [("9.4", 17, "org.jruby.Main"), ("10.1", 25, "org.jruby.main.Main")]
         {
             let class_path = format!("{}:{class_path}", runtime(&format!("jruby-{version}")));
             let files = ["bench/jmh/api.rb", "plugins/jruby/ruby/stackglot.rb"];
-            let samples = measure(NO_TRACE_AT_ALL, &Jdk::get(jdk), |java| {
+            let samples = measure(RUBY_TRACES, &Jdk::get(jdk), |java| {
                 java.arg(format!("-Djruby.compile.mode={setting}"));
                 java.args(["-cp", &class_path, main, "--disable-gems"])
                     .args(files.map(|file| repository().join(file)))
@@ -63,7 +80,7 @@ pub fn run() {
             ruby.push((format!("{version}, {mode}"), samples));
         }
     }
-    pairs("One Ruby frame, and `raise`", "JRuby", &RUBY, &ruby, "own");
+    pairs("Ruby's `raise` and `caller`", "JRuby", &RUBY, &ruby, "own");
 }
 
 fn measure(
@@ -75,7 +92,7 @@ fn measure(
     let mut java = scene.java_with_agent(jdk, &[]);
     java.args(AS_A_SERVER).arg("--add-opens=java.base/java.lang=ALL-UNNAMED");
     let run = arguments(&mut java).finish().success();
-    assert_eq!(run.notices(), [""; 0]);
+    assert!(run.notices().iter().all(|it| it.contains("stackglot.rb")), "{}", run.stderr);
     Samples::parse(&run.stdout)
 }
 
@@ -85,9 +102,7 @@ fn pairs(title: &str, runs_on: &str, pairs: &[Pair], runs: &[(String, Samples)],
         &["Ours", "Peer", runs_on, "Hot, ours / peer", "Faster", "Varied, cold", "Faster"],
     );
     for (ours, our_side, peer, peer_side) in pairs {
-        // stackglot.rb stands aside when nothing is compiled.
-        let applies = |name: &str| *our_side != "served" || !name.ends_with("interpreted");
-        for (name, samples) in runs.iter().filter(|(name, _)| applies(name)) {
+        for (name, samples) in runs {
             let [[hot, hot_ratio], [cold, cold_ratio]] = ["hot", "cold"].map(|stack| {
                 let [ours, peer] = [our_side, peer_side].map(|side| format!("{stack}-{side}"));
                 let [our_time, peer_time] = [&ours, &peer].map(|side| time(samples.median(side)));

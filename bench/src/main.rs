@@ -8,6 +8,7 @@ mod figures;
 mod idle;
 mod profiled;
 mod profiles;
+mod programs;
 mod report;
 mod ruby;
 mod start_up;
@@ -18,7 +19,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity}
 use stackglot_tests::{Jdk, program_with, repository};
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 14] = [
+const BENCHMARKS: [(&str, fn()); 16] = [
     ("walks", walks::run),
     ("exceptions", exceptions::costs),
     ("verdicts", exceptions::verdicts),
@@ -30,7 +31,9 @@ const BENCHMARKS: [(&str, fn()); 14] = [
     ("every-allocation", profiles::every_allocation),
     ("policies", profiles::ready_policies),
     ("ruby", ruby::run),
-    ("api", api::run),
+    ("api", api::java),
+    ("raise", api::ruby),
+    ("programs", programs::run),
     ("threads", threads::run),
     ("report", report::run),
 ];

@@ -14,7 +14,7 @@ pub fn run() {
         "A Ruby stack",
         &["JRuby", "Mode", "`caller`", "Captured", "Cheaper", "Wasm calls a capture", "Control"],
     );
-    for (version, jdk, main) in [("9.3", 17, "org.jruby.Main"), ("10.1", 25, "org.jruby.main.Main")]
+    for (version, jdk, main) in [("9.4", 17, "org.jruby.Main"), ("10.1", 25, "org.jruby.main.Main")]
     {
         for (mode, setting) in [("compiled", "FORCE"), ("interpreted", "OFF")] {
             let scene = Scene::with_policy(POLICY);

@@ -51,6 +51,7 @@ public class Calls {
             case "throwable" -> Throwable::new;
             case "capture" -> () -> Stacks.capture(1024);
             case "stack-trace" -> () -> new Throwable().getStackTrace();
+            case "thread-trace" -> () -> Thread.currentThread().getStackTrace();
             case "frames" -> () -> Stacks.capture(1024).frames();
             case "stack-walker" -> () -> WALKER.walk(frames -> frames.skip(1).findFirst());
             case "caller" -> Stacks::caller;

@@ -32,9 +32,16 @@ impl Jvm {
             let (layouts, class_index) =
                 (forever(ClassLayouts::new(vm)), forever(ClassIndex::new(vm)));
             let class_files = forever(ClassFiles::new(vm, layouts));
-            let (lines, evaluated) = Default::default();
-            let heap =
-                forever(HeapContext { vm, layouts, class_index, class_files, lines, evaluated });
+            let (lines, own_reads, evaluated) = Default::default();
+            let heap = forever(HeapContext {
+                vm,
+                layouts,
+                class_index,
+                class_files,
+                lines,
+                own_reads,
+                evaluated,
+            });
             Self { vm, class_index, heap, walker: OnceLock::new() }
         })
     }

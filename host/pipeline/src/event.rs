@@ -7,9 +7,10 @@ use crate::rule_set::RuleSet;
 use crate::weight::Amount;
 use stackglot_model::locals::Slots;
 use stackglot_model::{
-    Capture, Exception, Frame, HostFrame, Lock, PlanError, Snapshot, Stack, Thread, View,
+    Capture, Exception, Frame, GuestState, HostFrame, Lock, PlanError, Snapshot, Stack, Thread,
+    View,
 };
-use stackglot_plan::{Heap, Path, Plan};
+use stackglot_plan::{GuestPlan, Heap, Path, Plan};
 use stackglot_resolve::Resolved;
 use std::sync::Arc;
 
@@ -48,6 +49,16 @@ pub trait EventThread {
     fn stack_room(&self) -> usize;
     /// A reader, and the thread as one of its objects.
     fn heap(&self) -> Option<(Self::Heap, Object<Self>)>;
+    /// Carries out plans on that reader, perhaps by a faster way.
+    fn read_state(
+        &self,
+        heap: &Self::Heap,
+        start: &Object<Self>,
+        plans: &[&GuestPlan],
+        rows: Option<u32>,
+    ) -> Vec<GuestState> {
+        plans.iter().map(|plan| plan.read(heap, Some(start), rows)).collect()
+    }
     /// The slots of the frames at `places` of a whole walk, for as many as can be read.
     fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots>;
     /// The locks that the frames of a whole walk hold, each with its frame's place.

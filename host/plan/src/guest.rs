@@ -37,23 +37,22 @@ impl GuestPlan {
         error
     }
 
+    /// Carries it out. Reads that name no root begin at `start`. With `rows`, a paired list has no more.
+    pub fn read<H: Heap>(
+        &self,
+        heap: &H,
+        start: Option<&H::Object>,
+        rows: Option<u32>,
+    ) -> GuestState {
+        let (snapshot, error) =
+            copy(heap, &self.reads, start, rows.map_or(self.extent(), Extent::Rows));
+        GuestState { error, ..self.state(snapshot) }
+    }
+
     /// A copy that it has given, as a capture holds it.
     pub fn state(&self, snapshot: Snapshot) -> GuestState {
         GuestState { guest: self.guest, purpose: self.purpose, snapshot, error: None }
     }
-}
-
-/// Carries out plans. Reads that name no root begin at `start`.
-pub fn read_state<'a, H: Heap>(
-    heap: &H,
-    start: Option<&H::Object>,
-    plans: impl Iterator<Item = &'a GuestPlan>,
-) -> Vec<GuestState> {
-    let read = |plan: &GuestPlan| {
-        let (snapshot, error) = copy(heap, &plan.reads, start, plan.extent());
-        GuestState { error, ..plan.state(snapshot) }
-    };
-    plans.map(read).collect()
 }
 
 /// What to read when a stack is captured on its thread's behalf. A signal handler calls these methods,
@@ -75,6 +74,6 @@ impl dyn Plans + '_ {
         let plans = self.all().iter().enumerate();
         let mut needed = plans.filter(|(index, _)| self.is_needed(*index, frames)).peekable();
         let thread = needed.peek().and_then(|_| heap.thread());
-        read_state(heap, thread.as_ref(), needed.map(|(_, plan)| plan))
+        needed.map(|(_, plan)| plan.read(heap, thread.as_ref(), None)).collect()
     }
 }

@@ -83,6 +83,13 @@ pub trait Heap {
     }
     /// An element of an array; missing if it is no array or too short.
     fn element(&self, array: &Self::Object, index: u32) -> Value<Self::Object>;
+    /// The objects among the first so many elements of an array.
+    fn objects(&self, array: &Self::Object, count: u32) -> impl Iterator<Item = Self::Object>
+    where
+        Self: Sized,
+    {
+        (0..count).filter_map(move |index| self.element(array, index).into_object())
+    }
     /// What kind of object it is.
     fn shape(&self, object: &Self::Object) -> Shape;
     /// Whether both refer to one object.
@@ -108,6 +115,8 @@ pub trait Heap {
 pub enum Extent {
     /// All that the plan names.
     Whole,
+    /// The same, but only so many elements of a list that is `paired`.
+    Rows(u32),
     /// The first elements alone, which are enough to tell one site from another.
     Top,
 }

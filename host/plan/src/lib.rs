@@ -8,7 +8,7 @@ mod heap;
 mod reader;
 mod syntax;
 
-pub use guest::{GuestPlan, Plans, read_state};
+pub use guest::{GuestPlan, Plans};
 pub use heap::{
     DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, Heap, MAX_ROOTS, MAX_SNAPSHOT, MAX_VISITS, Roots,
     Shape, Value,

@@ -311,7 +311,10 @@ impl<'a, H: Heap> Reader<'a, H> {
 
     fn list_limit(&self, read: &Read) -> usize {
         match self.extent {
-            Extent::Whole => read.max.unwrap_or(DEFAULT_ELEMENTS) as usize,
+            Extent::Rows(rows) if read.paired => {
+                read.max.unwrap_or(DEFAULT_ELEMENTS).min(rows) as usize
+            }
+            Extent::Whole | Extent::Rows(_) => read.max.unwrap_or(DEFAULT_ELEMENTS) as usize,
             Extent::Top => read.top.unwrap_or(1).into(),
         }
     }

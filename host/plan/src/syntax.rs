@@ -213,6 +213,9 @@ pub struct Read {
     /// How many elements tell one site from another; 1 by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub top: Option<u8>,
+    /// The list has one element for each frame that needs more, from the top.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub paired: bool,
     /// The line to find, instead of a record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<Line>,
@@ -225,6 +228,11 @@ impl Read {
     /// Whether it starts at a frame's variables or an exception, which only a thread itself can read.
     pub fn is_of_an_event(&self) -> bool {
         self.frame.is_some() || self.exception.is_some()
+    }
+
+    /// Whether it, or a read inside it, is `paired`.
+    pub fn has_pairs(&self) -> bool {
+        self.paired || self.fields.values().any(Self::has_pairs)
     }
 
     /// The class and the method that `frame` names.

@@ -200,6 +200,8 @@ fn a_frame_root_lists_the_variables_of_each_frame() {
 fn the_top_extent_takes_what_tells_sites_apart() {
     assert_eq!(run(&sample(), "path = 'items'", Extent::Top).0, "[10]~");
     assert_eq!(run(&sample(), "path = 'items'\ntop = 2", Extent::Top).0, "[10 hello]~");
+    assert_eq!(run(&sample(), "path = 'items'\npaired = true", Extent::Rows(2)).0, "[10 hello]~");
+    assert!(!run(&sample(), "path = 'items'", Extent::Rows(2)).0.ends_with('~'));
     assert_eq!(run(&sample(), "path = 'name.@id'", Extent::Top).0, "0");
 }
 
@@ -256,7 +258,7 @@ fn a_guests_plans_give_state_that_says_whose_it_is_and_what_went_wrong() {
         plan(0, Purpose::Site, items),
         plan(1, Purpose::Frames, "slice = { array = 'name' }"),
     ];
-    let states = read_state(&sample(), Some(&0), plans.iter()).into_iter();
+    let states = plans.iter().map(|plan| plan.read(&sample(), Some(&0), None));
     let states: Vec<_> =
         states.map(|it| (it.guest, show(&mut it.snapshot.0.as_slice()), it.error)).collect();
     let expected = [

@@ -3,7 +3,7 @@
 use crate::manifest::Manifest;
 use crate::plugin::Plugin;
 use stackglot_model::Purpose;
-use stackglot_plan::Plan;
+use stackglot_plan::{Plan, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -13,13 +13,17 @@ pub struct Guest {
     pub plugin: Arc<dyn Plugin>,
     /// Its name, for records to share.
     pub name: Arc<str>,
+    /// Each of its frames that needs more stands for one element of a list.
+    pub(crate) has_pairs: bool,
     has_had_plan_error: AtomicBool,
 }
 
 impl Guest {
     pub(crate) fn new(plugin: Arc<dyn Plugin>) -> Self {
         let name = plugin.manifest().name.as_str().into();
-        Self { plugin, name, has_had_plan_error: AtomicBool::new(false) }
+        let Manifest { read, whole_stacks, .. } = plugin.manifest();
+        let has_pairs = !whole_stacks && read.values().any(Read::has_pairs);
+        Self { plugin, name, has_pairs, has_had_plan_error: AtomicBool::new(false) }
     }
 
     /// What it declares.

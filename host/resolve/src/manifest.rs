@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use stackglot_model::{Method, Patterns, is_of_the_jdk};
-use stackglot_plan::{Heap, Path, Plan, Start, find};
+use stackglot_plan::{DEFAULT_TEXT, Heap, Path, Plan, Start, find};
 use std::collections::BTreeMap;
 
 /// The largest manifest, in bytes.
@@ -94,6 +94,9 @@ pub struct Manifest {
     /// that one's backtrace from `Thread.getStackTrace`, from the top down, so `trace` can shorten it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub takes_backtrace: Option<String>,
+    /// A Java trace that the runtime takes only for itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_trace: Option<OwnTrace>,
     /// What its users are told, once, under `trace = "fast"`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fast_advice: Option<String>,
@@ -202,6 +205,35 @@ pub struct StaticField {
     pub class: String,
     /// It starts at the field's value.
     pub read: Plan,
+}
+
+/// A Java trace of which the runtime uses only some frames. `trace = "fast"` leaves the others out.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OwnTrace {
+    /// `CLASS.METHOD` of an owned instance method that calls `Thread.getStackTrace`.
+    pub method: String,
+    /// From its receiver to a string that never changes.
+    pub path: Path,
+    /// The trace stays whole unless that is one of these.
+    pub is: Vec<String>,
+    /// Globs on `CLASS.METHOD` of owned methods.
+    pub discards: Globs,
+}
+
+impl OwnTrace {
+    /// Its class and method.
+    pub fn point(&self) -> (&str, &str) {
+        self.method.rsplit_once('.').unwrap_or(("", &self.method))
+    }
+
+    /// Whether a call on this receiver discards frames.
+    pub fn applies_to<H: Heap>(&self, heap: &H, receiver: &H::Object) -> bool {
+        let mut text = Vec::new();
+        let is_cut = find(heap, receiver, &self.path)
+            .is_none_or(|it| heap.append_text(&it, DEFAULT_TEXT, &mut text));
+        !is_cut && self.is.iter().any(|it| it.as_bytes() == text)
+    }
 }
 
 /// A method whose call makes an exception an error.
@@ -414,6 +446,7 @@ impl Manifest {
             || self.static_field.is_some()
             || !self.objects.is_empty()
             || !self.locks.is_empty()
+            || self.own_trace.is_some()
             || !self.exceptions.is_empty()
             || !self.reports.is_empty()
             || !self.internal_within.is_empty()
@@ -460,6 +493,7 @@ impl Manifest {
             .chain(reports)
             .chain(self.locks.keys())
             .chain(&self.takes_backtrace)
+            .chain(self.own_trace.iter().map(|trace| &trace.method))
             .find(|name| !is_allowed(name))
         {
             return Err(format!(

@@ -127,6 +127,8 @@ pub struct RoleTable {
     tags: Box<[[AtomicU8; CHUNK]]>,
     /// For sites: a hash, with one more than the `Code` in its low bits. It needs no plugin call.
     identities: OnceLock<Box<[AtomicU64]>>,
+    /// For `own_trace`: one more than the guest that was last asked about, above its answer.
+    discarded: OnceLock<Box<[AtomicU8]>>,
 }
 
 impl RoleTable {
@@ -136,6 +138,31 @@ impl RoleTable {
             chunks: (0..MAX_METHODS / CHUNK).map(|_| OnceLock::new()).collect(),
             tags: (0..MAX_METHODS / CHUNK).map(|_| [const { AtomicU8::new(UNKNOWN) }; _]).collect(),
             identities: OnceLock::new(),
+            discarded: OnceLock::new(),
+        }
+    }
+
+    /// Says whether a guest's runtime discards a method's frames, and remembers what `find` has said.
+    #[inline]
+    pub fn discarding(
+        &self,
+        guest: usize,
+        find: impl Fn(MethodId) -> bool,
+    ) -> impl Fn(MethodId) -> bool {
+        #[cold]
+        fn ask(known: &AtomicU8, guest: usize, find: &dyn Fn() -> bool) -> usize {
+            let answer = (guest + 1) << 1 | usize::from(find());
+            known.store(answer.try_into().unwrap_or(0), Ordering::Relaxed);
+            answer
+        }
+        let all = self.discarded.get_or_init(|| bytemuck::zeroed_slice_box(MAX_METHODS));
+        move |method| {
+            let known = &all[method.0 as usize % MAX_METHODS];
+            let mut answer = usize::from(known.load(Ordering::Relaxed));
+            if answer >> 1 != guest + 1 {
+                answer = ask(known, guest, &|| find(method));
+            }
+            answer & 1 == 1
         }
     }
 

@@ -113,6 +113,34 @@ impl<'a> Scan<'a> {
 
     /// How many of the frames settle the view's first `depth` frames and prove that more follow.
     pub fn covering(&self, view: View, depth: u32) -> Option<usize> {
+        self.covering_with(view, depth, |_| false)
+    }
+
+    /// The same, if each frame that needs more comes to be one shown frame; with how many of those there are.
+    /// `Some(None)` if these frames are too few, and `None` if one of them cannot be counted so.
+    pub fn paired_prefix(
+        &self,
+        view: View,
+        depth: u32,
+        guests: &[Guest],
+    ) -> Option<Option<(usize, u32)>> {
+        let (count, mut rows) = (self.covering_with(view, depth, |it| guests[it].has_pairs), 0);
+        for index in 0..count.unwrap_or(self.frames.len()) {
+            match self.effect(index, view) {
+                Effect::NeedsMore(guest) if guests[guest].has_pairs => rows += 1,
+                Effect::NeedsMore(_) | Effect::Unknown => return None,
+                _ => {}
+            }
+        }
+        Some(count.map(|count| (count, rows)))
+    }
+
+    fn covering_with(
+        &self,
+        view: View,
+        depth: u32,
+        has_pairs: impl Fn(usize) -> bool,
+    ) -> Option<usize> {
         // The guest whose next frame gives its location to one that is shown.
         let (mut shown, mut owes_location) = (0, None);
         let is_last = |index: usize| {
@@ -121,6 +149,9 @@ impl<'a> Scan<'a> {
                     owes_location = if shown < depth { Some(guest) } else { owes_location }
                 }
                 Effect::Renamed(guest, _) => owes_location = owes_location.filter(|g| *g != guest),
+                Effect::NeedsMore(guest) if has_pairs(guest) => {
+                    owes_location = owes_location.filter(|g| *g != guest)
+                }
                 Effect::Host => {}
                 _ => return false,
             }

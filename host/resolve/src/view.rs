@@ -29,6 +29,13 @@ pub struct Resolved {
     pub(crate) origins: Vec<Option<usize>>,
 }
 
+impl Resolved {
+    /// Frames that more follow.
+    pub fn of_top(frames: Vec<Frame>) -> Self {
+        Self { frames, truncated: true, ..Self::default() }
+    }
+}
+
 /// A guest, and what its `transform` said.
 pub(crate) type Transform = (usize, Result<Vec<Edit>, Failed>);
 

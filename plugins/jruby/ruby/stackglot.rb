@@ -245,8 +245,6 @@ module Stackglot
 end
 
 return unless Stackglot::Callers::STACKS&.isAgentLoaded
-# Interpreted frames cost the agent more than they cost JRuby.
-return unless JRuby.runtime.instance_config.compile_mode.shouldJIT
 
 module Kernel
   %i[caller caller_locations].each { |name| [self, singleton_class].each { |it| it.send(:remove_method, name) } }

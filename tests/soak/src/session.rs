@@ -22,8 +22,9 @@ const LOADERS_IN_A_ROUND: u64 = 100;
 /// What one round of `loaders` can hold on to, and the next that starts meanwhile.
 const LOADERS_IN_USE: u64 = 5 * LOADERS_IN_A_ROUND;
 /// Messages that the soak itself brings about.
-const EXPECTED_NOTICES: [&str; 10] = [
+const EXPECTED_NOTICES: [&str; 11] = [
     "reloaded",
+    "stackglot.rb",
     "unknown trigger `never`",
     "`swapped`",
     "left out",

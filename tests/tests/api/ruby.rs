@@ -92,6 +92,11 @@ fn on_10_1() {
 }
 
 #[test]
+fn with_the_compiler_off() {
+    gives_what_jruby_does(V9_4, &["--disable-gems", "-X-C"]);
+}
+
+#[test]
 fn nothing_changes_without_the_agent_or_the_jar() {
     let scene = Scene::with_policy(IDLE);
     let program = "p %i[caller caller_locations warn].map { |name| method(name).source_location }";

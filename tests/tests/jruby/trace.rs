@@ -76,3 +76,17 @@ fn none_and_top_cut_the_backtraces_of_the_classes_that_they_name() {
         assert_eq!(Vec::from_iter(cut.lines()), Vec::from_iter(expected), "{version:?}, {mode:?}");
     }
 }
+
+#[test]
+fn styles_of_backtrace_that_show_java_frames_keep_them_under_fast() {
+    for (version, style) in [(V9_3, "raw"), (V10_0, "full")] {
+        let run = |trace| {
+            let scene = scene("*", trace);
+            scene.write(".jrubyrc", format!("backtrace.style={style}\n"));
+            ruby(&scene, version, Mode::Mixed, &["cut_backtraces.rb"]).stdout
+        };
+        let [unchanged, fast] = ["keep", "fast"].map(run);
+        assert!(unchanged.contains("CachingCallSite.java"), "{unchanged}");
+        assert_eq!(fast, unchanged);
+    }
+}

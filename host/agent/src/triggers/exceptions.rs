@@ -35,14 +35,16 @@ pub(crate) fn points(plugins: &[Arc<dyn Plugin>]) -> Vec<HookPoint> {
     let completions = families.flat_map(|family| family.points()).map(|it| (it, Moment::Complete));
     let reports = granted.clone().flat_map(|plugin| &plugin.manifest().reports);
     let reports = reports.map(|it| (it.point(), Moment::Reported(it.argument.clone())));
-    let backtraces = granted
-        .filter_map(|plugin| Some((plugin.manifest().backtrace_point()?, Moment::Backtrace)));
+    let manifests = granted.map(|plugin| plugin.manifest());
+    let backtraces =
+        manifests.clone().filter_map(|it| Some((it.backtrace_point()?, Moment::Backtrace)));
+    let own = manifests.filter_map(|it| Some((it.own_trace.as_ref()?.point(), Moment::OwnTrace)));
     let point = |((class, method), moment): ((&str, &str), _)| HookPoint {
         class: class.to_owned(),
         method: method.to_owned(),
         moment,
     };
-    completions.chain(reports).chain(backtraces).map(point).collect()
+    completions.chain(reports).chain(backtraces).chain(own).map(point).collect()
 }
 
 #[inline]
@@ -72,10 +74,12 @@ pub(crate) fn fill_trace(published: &Published<Memory>, throwable: &NewThrowable
     let mut is_filled = false;
     with_class(published, throwable, |class| {
         let (rules, made) = (&published.rules, Made::new(throwable, class, Trigger::Exception));
-        let guests = backtraces::take(published, &throwable.current);
-        is_filled = guests.is_some_and(|it| it.cut(rules, &class.matched, &made.event()).is_some())
+        let backtraces::Pending { exception, own } =
+            backtraces::take(published, &throwable.current);
+        is_filled = exception
+            .is_some_and(|it| it.cut(rules, &class.matched, &made.event()).is_some())
             || class.matched.is_traced()
-                && stackglot_pipeline::fill_trace(rules, &class.matched, &made.event());
+                && stackglot_pipeline::fill_trace(rules, &class.matched, &made.event(), own);
     });
     is_filled
 }

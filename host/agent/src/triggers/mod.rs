@@ -23,6 +23,8 @@ pub(crate) struct Memory {
     /// The classes of occurrences, by trigger.
     objects: [ObjectMap<Arc<ClassMatch>>; Trigger::Dump as usize],
     guest_objects: objects::GuestObjects,
+    /// Whether each receiver of a plugin's `own_trace` discards frames.
+    own_traces: ObjectMap<bool>,
     tags: Cache<Box<str>, Arc<ClassMatch>, 1024>,
 }
 
@@ -36,6 +38,7 @@ pub(crate) fn switches(policies: &[Policy]) -> Switches {
         }),
         fill_in_stack_trace: any(|policy| policy.trace.is_some_and(|trace| trace != Trace::Keep)),
         backtraces: any(|policy| matches!(policy.trace, Some(Trace::None | Trace::Top(_)))),
+        own_traces: any(|policy| policy.trace == Some(Trace::Fast)),
         reports: any(|policy| policy.on == Trigger::Error),
         parks: any(|policy| policy.on == Trigger::Lock),
         locals: any(|policy| policy.locals || policy.on == Trigger::JniError),

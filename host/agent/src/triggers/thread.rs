@@ -2,8 +2,9 @@
 
 use stackglot_jvm::{CurrentThread, HeapObject, JniHeap, SyncWalk};
 use stackglot_model::locals::Slots;
-use stackglot_model::{Lock, Thread, ThreadState};
+use stackglot_model::{GuestState, Lock, Thread, ThreadState};
 use stackglot_pipeline::EventThread;
+use stackglot_plan::GuestPlan;
 
 pub(crate) struct ThisThread<'t, 'a> {
     pub(super) current: &'t CurrentThread<'a>,
@@ -43,6 +44,16 @@ impl<'a> EventThread for ThisThread<'_, 'a> {
 
     fn heap(&self) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
         self.current.heap()
+    }
+
+    fn read_state(
+        &self,
+        heap: &JniHeap<'a>,
+        start: &HeapObject<'a>,
+        plans: &[&GuestPlan],
+        rows: Option<u32>,
+    ) -> Vec<GuestState> {
+        self.current.read_state(heap, start, plans, rows)
     }
 
     fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {

@@ -57,6 +57,8 @@ pub(crate) trait Classified: Heap {
 pub(crate) struct ClassLayout {
     pub(crate) this: Weak,
     pub(crate) id: OnceLock<u64>,
+    /// The address of its `Klass`, and the layout helper.
+    pub(crate) klass: OnceLock<(usize, i32)>,
     /// Its own name first, then its superclasses'.
     names: Vec<Arc<str>>,
     pub(crate) fields: HashMap<String, Field>,
@@ -93,6 +95,7 @@ impl ClassLayout {
         Some(Self {
             this: Weak::new(env, class)?,
             id: OnceLock::new(),
+            klass: OnceLock::new(),
             names: names.ok()?,
             fields,
             field_order,

@@ -29,7 +29,7 @@ pub trait Listener: Sync {
     /// A throwable, or an object that leads to one, has reached the start of a method that reads or reports it.
     fn throwable_read(&self, _current: &CurrentThread<'_>, _object: Object<'_>, _point: HookId) {}
 
-    /// A guest's exception has reached the start of the method that gives it its backtrace.
+    /// A method that will take a Java trace for a guest has been called on this object.
     fn backtrace_starting(
         &self,
         _current: &CurrentThread<'_>,

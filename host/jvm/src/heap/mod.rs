@@ -4,6 +4,7 @@ mod check;
 mod classes;
 mod jni_heap;
 mod lines;
+mod own_reads;
 mod raw_heap;
 mod render;
 
@@ -17,8 +18,9 @@ use crate::Vm;
 use crate::class_file::{ClassFiles, ClassVersion};
 use crate::classes::{ClassIndex, ClassLayouts};
 use lines::Lines;
+use own_reads::OwnReads;
 use stackglot_model::Cache;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// What the readers of all threads share.
 pub struct HeapContext {
@@ -27,6 +29,7 @@ pub struct HeapContext {
     pub(crate) class_index: &'static ClassIndex,
     pub(crate) class_files: &'static ClassFiles,
     pub(crate) lines: Lines,
+    pub(crate) own_reads: OnceLock<Option<OwnReads>>,
     /// By address: the classes whose code has lately been evaluated. A version that nothing holds loses its file.
     pub(crate) evaluated: Cache<usize, Arc<ClassVersion>, 512>,
 }

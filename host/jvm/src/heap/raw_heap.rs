@@ -18,8 +18,9 @@ use std::sync::Arc;
 
 /// Past this many classes, a table is replaced by an empty one.
 const MAX_CLASSES: usize = 8192;
+const RECENT_CLASSES: usize = 16;
 
-/// Classes by the address of their `Klass`. Any thread reads; one adds.
+/// Classes by the address of their `Klass`. Any thread reads and adds.
 pub struct RawClasses {
     heap: &'static HeapContext,
     encoding: Encoding,
@@ -66,8 +67,11 @@ impl RawClasses {
 
     pub(crate) fn add(&self, env: Env<'_>, class: &Arc<ClassLayout>) -> Option<()> {
         // SAFETY: it is a class.
-        let (klass, layout) =
-            unsafe { self.heap.vm.unsafe_access(env)?.klass(env, class.this.upgrade(env)?.get()) }?;
+        let find = || unsafe {
+            self.heap.vm.unsafe_access(env)?.klass(env, class.this.upgrade(env)?.get())
+        };
+        let found = class.klass.get().copied().or_else(find)?;
+        let (klass, layout) = *class.klass.get_or_init(|| found);
         if self.get(klass).is_none() {
             let place = self.known.push(class.clone()) as u64;
             self.places
@@ -97,6 +101,9 @@ struct Array {
     stride: usize,
 }
 
+/// The address of a `Klass`, its class and its layout helper.
+type KnownClass<'a> = (usize, &'a ClassLayout, i32);
+
 /// The heap, for as long as no collection begins.
 pub struct RawHeap<'a> {
     classes: &'a RawClasses,
@@ -104,7 +111,8 @@ pub struct RawHeap<'a> {
     may_allocate: bool,
     /// What [`Heap::thread`] gives.
     pub thread: Option<Address>,
-    last: Cell<Option<(usize, &'a ClassLayout, i32)>>,
+    /// By a few bits of their `Klass`.
+    recent: [Cell<Option<KnownClass<'a>>>; RECENT_CLASSES],
     /// The first `Klass` that it did not know, or 0 for a read that only JNI can do.
     pub missed: Cell<Option<usize>>,
 }
@@ -116,8 +124,8 @@ impl<'a> RawHeap<'a> {
 
     /// It appends to a vector only what that has room for.
     pub fn in_handler(classes: &'a RawClasses) -> Self {
-        let (last, missed) = Default::default();
-        Self { classes, may_allocate: false, thread: None, last, missed }
+        let (recent, missed) = Default::default();
+        Self { classes, may_allocate: false, thread: None, recent, missed }
     }
 
     fn miss<T>(&self, klass: usize) -> Option<T> {
@@ -125,18 +133,21 @@ impl<'a> RawHeap<'a> {
         None
     }
 
+    #[inline]
     fn load<T: Word>(&self, object: &Address, offset: usize) -> Option<T> {
         self.classes.memory.field(object.0, offset).ok()
     }
 
-    #[inline]
+    #[inline(always)]
     fn class(&self, object: &Address) -> Option<(&'a ClassLayout, i32)> {
         let klass = self.classes.encoding.klass_of(&self.classes.memory, object.0)?;
-        if let Some((_, class, layout)) = self.last.get().filter(|(last, ..)| *last == klass) {
+        let recent =
+            self.recent.get((klass.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % RECENT_CLASSES)?;
+        if let Some((_, class, layout)) = recent.get().filter(|(last, ..)| *last == klass) {
             return Some((class, layout));
         }
         let (class, layout) = self.classes.get(klass).or_else(|| self.miss(klass))?;
-        self.last.set(Some((klass, class, layout)));
+        recent.set(Some((klass, class, layout)));
         Some((class, layout))
     }
 
@@ -147,6 +158,7 @@ impl<'a> RawHeap<'a> {
         Some(Array { kind, length, start: header.into(), stride: 1 << (size_bits % 4) })
     }
 
+    #[inline]
     fn value(&self, object: &Address, offset: usize, kind: u8) -> Option<Value<Address>> {
         Some(match kind {
             b'Z' => Value::Int(self.load::<u8>(object, offset)?.into()),
@@ -240,11 +252,20 @@ impl Heap for RawHeap<'_> {
         found.and_then(read).unwrap_or(Value::Missing)
     }
 
+    fn objects(&self, array: &Address, count: u32) -> impl Iterator<Item = Address> {
+        self.array(array).into_iter().flat_map(move |Array { kind, length, start, stride }| {
+            let offsets = (0..count.min(length) as usize).map(move |index| start + index * stride);
+            offsets.filter_map(move |offset| self.value(array, offset, kind)?.into_object())
+        })
+    }
+
     fn shape(&self, object: &Address) -> Shape {
+        if self.class(object).is_some_and(|(class, _)| class.name() == "java.lang.String") {
+            return Shape::Text;
+        }
         match self.array(object) {
             Some(Array { kind: b'B', length, .. }) => Shape::Bytes(length),
             Some(Array { length, .. }) => Shape::Array(length),
-            None if self.is_instance(object, "java.lang.String") => Shape::Text,
             None => Shape::Plain,
         }
     }

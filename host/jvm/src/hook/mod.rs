@@ -50,6 +50,8 @@ pub enum Moment {
     Reported(String),
     /// At its start, its receiver is about to get a backtrace.
     Backtrace,
+    /// At its start, its receiver is about to take a trace for itself.
+    OwnTrace,
 }
 
 /// Tells hooks apart.
@@ -70,6 +72,13 @@ impl HookId {
     /// Before the JVM's own walk.
     pub(crate) const FILL_IN_STACK_TRACE: Self = Self(u16::MAX);
 
+    /// Whether it is that of a plugin's hook on this method.
+    #[inline]
+    pub fn is(self, class: &str, method: &str) -> bool {
+        let placement = HOOKS.points.get(usize::from(self.0).wrapping_sub(1));
+        placement.is_some_and(|it| it.point.method == method && it.point.class == class)
+    }
+
     /// The id of a point, if every class of its name has the hook.
     pub fn of(class: &str, method: &str) -> Option<Self> {
         let (index, placement) = HOOKS.find(class, method)?;
@@ -86,8 +95,10 @@ pub struct Switches {
     pub fill_in_stack_trace: bool,
     /// `throwable_read`.
     pub reports: bool,
-    /// `backtrace_starting`.
+    /// `backtrace_starting`, for a guest's exceptions.
     pub backtraces: bool,
+    /// The same for a runtime's own traces.
+    pub own_traces: bool,
     /// `occurred`, for the locks of `java.util.concurrent`.
     pub parks: bool,
     /// Whether it will read local variables.
@@ -139,6 +150,7 @@ impl Hooks {
                 Moment::Complete => true,
                 Moment::Reported(_) => switches.reports,
                 Moment::Backtrace => switches.backtraces,
+                Moment::OwnTrace => switches.own_traces,
             });
             wanted.for_each(|it| self.add_point(&it.class, &it.method, it.moment.clone()));
         }
@@ -189,7 +201,7 @@ impl Hooks {
         env.set_static_flag(class.get(), c"armed", switches.constructors)?;
         env.set_static_flag(class.get(), c"tracing", switches.fill_in_stack_trace)?;
         env.set_static_flag(class.get(), c"reporting", switches.reports)?;
-        env.set_static_flag(class.get(), c"cutting", switches.backtraces)?;
+        env.set_static_flag(class.get(), c"cutting", switches.backtraces || switches.own_traces)?;
         env.set_static_flag(class.get(), c"parking", switches.parks)
     }
 
@@ -263,7 +275,7 @@ impl Placement {
     fn fail(&self, error: &Error) {
         if !self.failed.swap(true, Ordering::AcqRel) {
             let consequence = match self.point.class.as_str() {
-                _ if self.point.moment == Moment::Backtrace => {
+                _ if matches!(self.point.moment, Moment::Backtrace | Moment::OwnTrace) => {
                     "`trace` leaves its backtraces whole"
                 }
                 _ if self.point.moment != Moment::Complete => "`error` misses what it reports",

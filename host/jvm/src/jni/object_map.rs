@@ -62,6 +62,21 @@ impl<V> ObjectMap<V> {
         Some(result)
     }
 
+    /// An object's value, where each `group` has so few objects that they need no hash of their own.
+    #[inline]
+    pub fn among_few(
+        &self,
+        env: Env<'_>,
+        object: Object<'_>,
+        group: u32,
+        make: impl FnOnce() -> Option<V>,
+    ) -> Option<V>
+    where
+        V: Clone,
+    {
+        self.with(env, object, group, make, V::clone)
+    }
+
     #[cold]
     fn insert(&self, entry: Box<Entry<V>>) {
         let Some(entry) = self.first.get_or_init(Slots::new).insert(entry) else { return };

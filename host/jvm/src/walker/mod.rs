@@ -140,6 +140,10 @@ impl Walker {
         if self.is_unchecked() { WalkEnd::Unchecked } else { WalkEnd::Disabled }
     }
 
+    pub(crate) fn layout(&self) -> Option<&Layout> {
+        self.native.as_ref().map(|native| &native.layout)
+    }
+
     /// Whether walks start natively.
     #[inline]
     pub(crate) fn is_native(&self) -> bool {

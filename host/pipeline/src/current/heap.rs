@@ -1,8 +1,9 @@
 //! Reads the heap for an event.
 
 use crate::event::{Event, EventThread, Object};
+use smallvec::SmallVec;
 use stackglot_model::{GuestState, Purpose};
-use stackglot_plan::{GuestPlan, read_state};
+use stackglot_plan::GuestPlan;
 use stackglot_resolve::{Resolver, hash};
 use std::cell::OnceCell;
 
@@ -26,9 +27,21 @@ impl<'a, T: EventThread> LazyHeap<'a, T> {
 
     #[inline]
     pub(super) fn read<'p>(&self, plans: impl Iterator<Item = &'p GuestPlan>) -> Vec<GuestState> {
-        let mut plans = plans.peekable();
-        let reader = plans.peek().and_then(|_| self.get());
-        reader.map_or_else(Vec::new, |(heap, start)| read_state(heap, Some(start), plans))
+        self.read_rows(plans, None)
+    }
+
+    /// With `rows`, paired lists have no more.
+    #[inline]
+    pub(super) fn read_rows<'p>(
+        &self,
+        plans: impl Iterator<Item = &'p GuestPlan>,
+        rows: Option<u32>,
+    ) -> Vec<GuestState> {
+        let plans = SmallVec::<[_; 4]>::from_iter(plans);
+        let reader = plans.first().and_then(|_| self.get());
+        reader.map_or_else(Vec::new, |(heap, start)| {
+            self.event.thread.read_state(heap, start, &plans, rows)
+        })
     }
 
     /// Tells apart the places at which a guest's interpreter can be.

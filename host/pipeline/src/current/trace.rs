@@ -9,26 +9,28 @@ use crate::classes::ClassMatch;
 use crate::event::{Event, EventThread, NewTrace};
 use crate::rule_set::RuleSet;
 use smallvec::SmallVec;
+use stackglot_model::Stack;
 use stackglot_policy::Trace;
 
 /// Few stacks are deeper.
 const USUAL_DEPTH: usize = 1024;
 
 /// Gives the exception the trace that a policy asks for, just before the JVM would walk. Says whether
-/// that walk can be left out.
+/// that walk can be left out. `own` is a guest whose `own_trace` may be asking for it.
 #[inline]
 pub fn fill_trace<T: EventThread>(
     rules: &RuleSet,
     class: &ClassMatch,
     event: &Event<'_, T>,
+    own: Option<usize>,
 ) -> bool {
     // Its helpful message needs the JVM's walk.
     if class.is_null_pointer {
         return false;
     }
     let is_filled = match class.is_always_fast {
-        true => set_whole_trace(rules, class, event),
-        false => set_trace(rules, class, event, |_| true),
+        true => set_whole_trace(rules, class, event, own),
+        false => set_trace(rules, class, event, own, |_| true),
     };
     is_filled == Some(true)
 }
@@ -37,7 +39,7 @@ pub fn fill_trace<T: EventThread>(
 #[inline]
 pub fn replace_trace<T: EventThread>(rules: &RuleSet, class: &ClassMatch, event: &Event<'_, T>) {
     if class.is_null_pointer && class.may_lose_frames {
-        set_trace(rules, class, event, |trace| matches!(trace, Trace::Guest(_)));
+        set_trace(rules, class, event, None, |trace| matches!(trace, Trace::Guest(_)));
     }
 }
 
@@ -46,18 +48,46 @@ fn set_whole_trace<T: EventThread>(
     rules: &RuleSet,
     class: &ClassMatch,
     event: &Event<'_, T>,
+    own: Option<usize>,
 ) -> Option<bool> {
     let throwable = event.throwable?;
     let depth = throwable.exact_depth()?;
     let mut walk = Walk::start(event, &rules.resolver, &class.lineage)?;
     walk.reach(depth.min(USUAL_DEPTH) + 1);
-    if walk.is_whole() && walk.scan().frames.len() <= depth {
-        return Some(throwable.set_trace(NewTrace::Whole(&walk.stack, walk.scan().frames)));
+    if !walk.is_whole() || walk.scan().frames.len() > depth {
+        walk.keep_unhidden(depth)?;
     }
-    let mut shown = Vec::new();
-    walk.each_unhidden(depth, |frame| shown.push(frame));
-    (walk.is_whole() || shown.len() == depth).then_some(())?;
-    Some(throwable.set_trace(NewTrace::Whole(&walk.stack, &shown)))
+    if let Some(guest) = own {
+        discard(rules, guest, &mut walk);
+    }
+    Some(throwable.set_trace(NewTrace::Whole(&walk.stack, walk.scan().frames)))
+}
+
+/// Leaves out what the guest's runtime would discard, if its `own_trace` has asked for this trace.
+fn discard(rules: &RuleSet, guest: usize, walk: &mut Walk<impl Stack>) -> Option<()> {
+    let (manifest, scan) = (rules.resolver.guests[guest].manifest(), walk.scan());
+    let (trace, name) = (manifest.own_trace.as_ref()?, |index: usize| {
+        scan.methods.get(scan.frames.get(index)?.method()).map(|it| (&*it.class, &*it.name))
+    });
+    ([name(0)?, name(1)?] == [("java.lang.Thread", "getStackTrace"), trace.point()])
+        .then_some(())?;
+    let roles = walk.roles(&rules.resolver).into_owned();
+    walk.retain(|methods, frames| {
+        let is_discarded = roles.discarding(guest, |method| {
+            methods.get(method).is_some_and(|it| {
+                manifest.owns.method(it)
+                    && trace.discards.matches(&format!("{}.{}", it.class, it.name))
+            })
+        });
+        // With no branch on the answer, which cannot be predicted.
+        let mut kept = 0;
+        for index in 0..frames.len() {
+            frames[kept] = frames[index];
+            kept += usize::from(!is_discarded(frames[index].method()));
+        }
+        frames.truncate(kept);
+    });
+    Some(())
 }
 
 /// `None` if no trace was offered to the throwable.
@@ -65,6 +95,7 @@ fn set_trace<T: EventThread>(
     rules: &RuleSet,
     class: &ClassMatch,
     event: &Event<'_, T>,
+    own: Option<usize>,
     is_allowed: impl Fn(Trace) -> bool,
 ) -> Option<bool> {
     let (mut probe, throwable) = (Probe::new(rules, class, event), event.throwable?);
@@ -75,7 +106,7 @@ fn set_trace<T: EventThread>(
         }
         return Some(match policy.trace.filter(|trace| is_allowed(*trace))? {
             Trace::Keep => return None,
-            Trace::Fast => set_whole_trace(rules, class, event)?,
+            Trace::Fast => set_whole_trace(rules, class, event, own)?,
             _ if class.is_plain && screen::is_no_event(&mut probe) => continue,
             // It may have had a trace before.
             Trace::None => throwable.set_trace(NewTrace::Empty),

@@ -2,7 +2,7 @@
 
 use crate::event::{Event, EventThread};
 use crate::frames;
-use stackglot_model::{Capture, HostFrame, Stack, View, WalkEnd};
+use stackglot_model::{Capture, HostFrame, Methods, Stack, View, WalkEnd};
 use stackglot_resolve::{Guest, Resolver, RoleTable, Scan, Site};
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -11,6 +11,9 @@ use std::sync::Arc;
 const MAX_HOST_FRAMES: usize = 1 << 16;
 /// Enough for the constructors of most exceptions, and the frame that made one.
 const FIRST_BATCH: usize = 6;
+
+/// About as many frames as a runtime has for each of its guest's.
+const GUEST_FRAME: usize = 4;
 
 pub(super) struct Walk<S> {
     pub(super) stack: S,
@@ -112,6 +115,22 @@ impl<S: Stack> Walk<S> {
         {}
     }
 
+    /// Walks until [`Scan::paired_prefix`] has an answer. `None` if the stack ends first.
+    pub(super) fn paired_prefix(
+        &mut self,
+        view: View,
+        depth: u32,
+        guests: &[Guest],
+    ) -> Option<(usize, u32)> {
+        self.reach(GUEST_FRAME * (depth as usize + 1));
+        loop {
+            match self.scan().paired_prefix(view, depth, guests)? {
+                None if self.extend_by(self.frames.len()) => {}
+                found => return found,
+            }
+        }
+    }
+
     /// Visits the first `count` frames that the JVM does not hide, and walks no further.
     #[inline]
     pub(super) fn each_unhidden(&mut self, count: usize, mut visit: impl FnMut(HostFrame)) {
@@ -124,6 +143,20 @@ impl<S: Stack> Walk<S> {
                 left -= 1;
             }
         }
+    }
+
+    /// Ends the walk with just those frames. `None` if it can neither get so many nor reach the bottom.
+    pub(super) fn keep_unhidden(&mut self, count: usize) -> Option<()> {
+        let mut shown = Vec::new();
+        self.each_unhidden(count, |frame| shown.push(frame));
+        (self.is_whole() || shown.len() == count).then(|| self.retain(|_, all| *all = shown))
+    }
+
+    /// Ends the walk with the frames that `change` leaves.
+    pub(super) fn retain(&mut self, change: impl FnOnce(&dyn Methods, &mut Vec<HostFrame>)) {
+        self.frames.drain(..std::mem::take(&mut self.skipped).min(self.frames.len()));
+        self.progress = WalkEnd::NoCaller;
+        change(self.stack.methods(), &mut self.frames);
     }
 
     pub(super) fn reach(&mut self, count: usize) {

@@ -182,8 +182,8 @@ fn trace_gives_a_throwable_the_frames_that_its_policy_asks_for() {
         let (thread, throwable) =
             (scene.thread("runtime work runtime main"), FakeThrowable::default());
         let event = Event { throwable: Some(&throwable), ..Event::new(thread, 0) };
-        assert!(!fill_trace(&scene.published().rules, &scene.class("Other"), &event));
-        assert!(fill_trace(&scene.published().rules, &scene.class("Boom"), &event));
+        assert!(!fill_trace(&scene.published().rules, &scene.class("Other"), &event, None));
+        assert!(fill_trace(&scene.published().rules, &scene.class("Boom"), &event, None));
         assert_eq!(throwable.trace.get(), Some(count), "{trace}");
     }
 }

@@ -14,8 +14,7 @@ pub(super) fn of_class<H: Heap>(heap: &H, class: &str) -> Option<Roots<H::Object
         return Some(found);
     };
     let Shape::Array(length @ ..=MAX_ENTRIES) = heap.shape(&table) else { return None };
-    let entries = (0..length).filter_map(|index| heap.element(&table, index).into_object());
-    for value in entries.filter_map(|entry| value_of(heap, &entry, class)) {
+    for value in heap.objects(&table, length).filter_map(|entry| value_of(heap, &entry, class)) {
         if !found.iter().any(|earlier| heap.same(earlier, &value)) {
             if found.len() == MAX_ROOTS {
                 return None;

@@ -38,7 +38,7 @@ public final class StackglotHook {
         }
     }
 
-    /** A guest's exception is about to get its backtrace. */
+    /** A runtime is about to take a trace for its guest. */
     public static void takes(Object it, int point) {
         if (cutting) {
             try {
