@@ -118,8 +118,11 @@ impl Split {
         let (first, last) =
             (records.iter().position(is_measured), records.iter().rposition(is_measured));
         let during = &records[first.expect("some sample is in a phase")..=last.unwrap()];
+        // What a thread has used in all beyond its samples is written when it ends, perhaps before the last of them.
+        let end = during.last().unwrap()["time"].as_str();
         let own: Vec<_> = during
             .iter()
+            .filter(|record| record["time"].as_str() < end)
             .filter(|record| record["thread"]["id"] == during[0]["thread"]["id"])
             .collect();
         let total = |is_counted: &dyn Fn(&Value) -> bool| -> f64 {
