@@ -14,10 +14,14 @@ pub fn run() {
     );
     let (folder, logback) = (repository().join("bench/whole"), runtime("logback"));
     let classes = program_with(&folder, &Jdk::get(17), &["-cp", &logback]);
-    let script = folder.join("convert.rb").display().to_string();
+    let script = folder.join("addresses.rb").display().to_string();
     for (name, jdk, arguments) in [
         ("Logback with `%line`", 25, ["-cp", &format!("{classes}:{logback}"), "Logging"]),
-        ("Ruby's `csv`, converting numbers", 17, ["-jar", &runtime("jruby-9.4"), &script]),
+        (
+            "Ruby's `ipaddr`, with half of its input refused",
+            17,
+            ["-jar", &runtime("jruby-9.4"), &script],
+        ),
     ] {
         let (scene, jdk) =
             (Scene::with_policy(include_str!("../../config/fast.toml")), Jdk::get(jdk));

@@ -46,6 +46,9 @@ pub struct Manifest {
     /// More of it, which tells functions' classes. It is left out where the application waits for the frames.
     #[serde(default, skip_serializing_if = "Plan::is_empty")]
     pub owners: Plan,
+    /// Globs on a class. With any, `owners` is read only for a stack that has a frame of such a one.
+    #[serde(default, skip_serializing_if = "Globs::is_empty")]
+    pub owners_with: Globs,
     /// What `read-static` copies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub static_field: Option<StaticField>,

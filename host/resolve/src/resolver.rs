@@ -162,7 +162,15 @@ impl Resolver {
                         *function =
                             self.application.mark_renamed(&self.guests, index, function, method);
                     }
-                    return Entry { guest: Some(index), role, failed: false, ..entry };
+                    let classes = &guest.manifest().owners_with;
+                    let needs_owners = classes.is_empty() || classes.matches(&method.class);
+                    return Entry {
+                        guest: Some(index),
+                        role,
+                        needs_owners,
+                        failed: false,
+                        ..entry
+                    };
                 }
                 Err(Failed) => entry.failed = true,
             }

@@ -11,8 +11,10 @@ const CHUNK: usize = 256;
 const UNKNOWN: u8 = 0;
 const OTHER: u8 = 1;
 const NEEDS_MORE: u8 = 2;
+/// The JVM hides it, and no plugin has taken it.
+const OMITTED: u8 = 3;
 /// Plus the guest that hides it.
-const HIDDEN: u8 = 3;
+const HIDDEN: u8 = 4;
 /// A capture has had the method, and no plugin has been asked yet.
 const CAPTURED: u8 = u8::MAX;
 
@@ -93,6 +95,8 @@ pub(crate) struct Entry {
     /// The guest that has given it a role other than `Keep`.
     pub(crate) guest: Option<usize>,
     pub(crate) role: Role,
+    /// That guest's `owners` are of use on a stack that has it.
+    pub(crate) needs_owners: bool,
     /// An owner failed to give it a role.
     pub(crate) failed: bool,
 }
@@ -110,6 +114,7 @@ impl Entry {
             is_proxy: method.superclass.as_deref() == Some("java.lang.reflect.Proxy"),
             guest: None,
             role: Role::Keep,
+            needs_owners: false,
             failed: false,
         }
     }
@@ -196,6 +201,7 @@ impl RoleTable {
         let tag = match (&entry.role, entry.guest) {
             (Role::NeedsMore, _) => NEEDS_MORE,
             (Role::Hide, Some(guest @ ..=250)) => HIDDEN + guest as u8,
+            (_, None) if entry.is_hidden && !entry.failed => OMITTED,
             _ => OTHER,
         };
         self.tags.as_flattened()[index].store(tag, Ordering::Release);
@@ -210,6 +216,11 @@ impl RoleTable {
     #[inline]
     pub(crate) fn is_unsettled(&self, method: MethodId) -> bool {
         matches!(self.tag(method), UNKNOWN | CAPTURED | NEEDS_MORE)
+    }
+
+    #[inline]
+    pub(crate) fn is_omitted(&self, method: MethodId) -> bool {
+        self.tag(method) == OMITTED
     }
 
     /// The guest that hides a method as its runtime's.
@@ -238,9 +249,14 @@ impl RoleTable {
     /// Whether a stack with these frames may need what a plan copies.
     pub fn may_need(&self, frames: &[HostFrame], plan: &GuestPlan) -> bool {
         let guest = Some(plan.guest);
-        if plan.purpose != Purpose::Variables {
-            return self.may_call(frames, guest);
+        let any = |is_so: fn(&Entry) -> bool| {
+            let mut entries = frames.iter().map(|frame| self.get(frame.method()));
+            entries.any(|entry| entry.is_none_or(|entry| entry.guest == guest && is_so(entry)))
+        };
+        match plan.purpose {
+            Purpose::Variables => any(|_| true),
+            Purpose::Owners => self.may_call(frames, guest) && any(|entry| entry.needs_owners),
+            _ => self.may_call(frames, guest),
         }
-        frames.iter().any(|frame| self.get(frame.method()).is_none_or(|entry| entry.guest == guest))
     }
 }

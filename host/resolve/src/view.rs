@@ -118,7 +118,12 @@ impl<'a> Builder<'a> {
                 shown.origins.resize(shown.frames.len(), origin);
             }
         };
+        let is_plain = self.contexts.is_empty() && self.guests.iter().all(|it| it.edits.is_empty());
         for (index, frame) in frames.iter().enumerate().rev() {
+            // Most of a stack of `invokedynamic` calls.
+            if is_plain && self.roles.is_omitted(frame.method()) {
+                continue;
+            }
             self.add_contexts(frames.len() - 1 - index);
             note_origin(&mut self.shown, None);
             if !self.skip_hidden(index, *frame)

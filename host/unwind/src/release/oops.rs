@@ -50,7 +50,7 @@ impl Encoding {
     }
 
     /// The address of an object's `Klass`.
-    #[inline]
+    #[inline(always)]
     pub fn klass_of(&self, memory: &impl Memory, object: usize) -> Option<usize> {
         let Some((base, shift)) = self.classes else { return memory.field(object, 8).ok() };
         let narrow = match self.has_compact_headers {
