@@ -20,6 +20,8 @@ public final class Twins implements ClassFileTransformer {
     public static final AtomicInteger DIFFERENT = new AtomicInteger();
     public static volatile Instrumentation instrumentation;
 
+    /** {@code Opcodes.ASM9}, which the older ASM on the linter's class path lacks. */
+    private static final int API = 9 << 16;
     private static final int EVERY = 37;
     private static final Field DEPTH = field(Throwable.class, "depth");
     private static final Field FORMAT = field(StackTraceElement.class, "format");
@@ -83,10 +85,10 @@ public final class Twins implements ClassFileTransformer {
         }
         ClassReader reader = new ClassReader(bytes);
         ClassWriter writer = new ClassWriter(reader, 0);
-        reader.accept(new ClassVisitor(Opcodes.ASM9, writer) {
+        reader.accept(new ClassVisitor(API, writer) {
             @Override
             public MethodVisitor visitMethod(int access, String own, String type, String signature, String[] thrown) {
-                return new MethodVisitor(Opcodes.ASM9, super.visitMethod(access, own, type, signature, thrown)) {
+                return new MethodVisitor(API, super.visitMethod(access, own, type, signature, thrown)) {
                     @Override
                     public void visitCode() {
                         super.visitCode();

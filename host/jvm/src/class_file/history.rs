@@ -7,9 +7,14 @@ use foldhash::HashMap;
 use stackglot_classfile::{ClassFile, MethodInfo, instructions};
 use std::hash::{BuildHasher, Hash, Hasher};
 
-/// What has become of the methods of one class, by a hash of their names and descriptors.
+/// What has become of the methods of one class.
 #[derive(Default)]
-pub(super) struct History(HashMap<u64, Past>);
+pub(super) struct History {
+    /// By a hash of their names and descriptors.
+    methods: HashMap<u64, Past>,
+    /// The number of the version after the last that was added.
+    next: u16,
+}
 
 #[derive(Clone, Copy)]
 struct Past {
@@ -52,31 +57,31 @@ fn code_of(file: &ClassFile<'_>, method: &MethodInfo<'_>) -> u64 {
 }
 
 impl History {
-    /// Takes the file of a version that is about to be replaced.
-    pub(super) fn add(&mut self, bytes: &[u8]) -> Option<()> {
+    /// Takes the file of the version with this number, which is about to be replaced.
+    pub(super) fn add(&mut self, bytes: &[u8], version: u16) -> Option<()> {
         let file = ClassFile::parse(bytes)?;
+        // One that was not yet linked has no file, and may have run after all, with this one's code.
+        let has_gap = std::mem::replace(&mut self.next, version.wrapping_add(1)) < version;
         for method in &file.methods {
             let (code, entry) = (
                 code_of(&file, method),
-                self.0.entry(key(&method.name.decode(), &method.descriptor.decode())),
+                self.methods.entry(key(&method.name.decode(), &method.descriptor.decode())),
             );
-            entry.and_modify(|past| *past = past.followed_by(code)).or_insert(Past {
-                code,
-                was_kept: false,
-                is_shared: false,
-            });
+            let first = Past { code, was_kept: false, is_shared: false };
+            entry.and_modify(|past| *past = past.followed_by(code)).or_insert(first).was_kept |=
+                has_gap;
         }
         Some(())
     }
 
     /// Whether the answer needs the current version's file.
     pub(super) fn was_kept(&self, name: &str, descriptor: &str) -> bool {
-        self.0.get(&key(name, descriptor)).is_some_and(|past| past.was_kept)
+        self.methods.get(&key(name, descriptor)).is_some_and(|past| past.was_kept)
     }
 
     /// `bytes` is the current version's file.
     pub(super) fn is_shared(&self, bytes: &[u8], name: &str, descriptor: &str) -> Option<bool> {
-        let (file, past) = (ClassFile::parse(bytes)?, self.0.get(&key(name, descriptor))?);
+        let (file, past) = (ClassFile::parse(bytes)?, self.methods.get(&key(name, descriptor))?);
         Some(past.followed_by(code_of(&file, file.method(name, descriptor)?)).is_shared)
     }
 }

@@ -223,8 +223,9 @@ impl ClassFiles {
         if let (Some(metaspace), Some(version)) = (self.metaspace(), self.current(env, mirror))
             && metaspace.reader().is_linked(version.class.klass) == Ok(true)
             && let Some(file) = self.save(env, &version, mirror)
+            && let Ok(number) = metaspace.reader().version(version.class.klass)
         {
-            version.class.history.lock().add(&file);
+            version.class.history.lock().add(&file, number);
         }
     }
 

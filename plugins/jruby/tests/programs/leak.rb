@@ -3,7 +3,9 @@
 # Keeps 1 in 200 of the objects that it makes, and prints how many those are.
 module Shop
   class Entry
-    def initialize(number) = @number = number
+    def initialize(number)
+      @number = number
+    end
   end
 
   class Audit < Entry; end
@@ -13,8 +15,13 @@ end
 KEPT = [] # rubocop:disable Style/MutableConstant
 RECENT = Array.new(16)
 
-def audit(number) = Shop::Audit.new(number)
-def receipt(number) = Shop::Receipt.new(number)
+def audit(number)
+  Shop::Audit.new(number)
+end
+
+def receipt(number)
+  Shop::Receipt.new(number)
+end
 
 Integer(ARGV[0]).times do |number|
   entry = number.even? ? audit(number) : receipt(number)
