@@ -33,7 +33,7 @@ pub use current_thread::CurrentThread;
 pub use error::Error;
 pub use events::{Listener, Occurrence, Triggers};
 pub use heap::{Address, HeapContext, HeapObject, JniHeap, RawClasses, RawHeap};
-pub use hook::{HookId, HookPoint, Moment, Switches, leave_out_hook_frames};
+pub use hook::{HookId, HookKind, HookPoint, Switches, leave_out_hook_frames};
 pub use jni::{Env, Global, Local, Object, ObjectMap, Weak};
 pub use jvm::Jvm;
 pub use jvmti::Jvmti;

@@ -125,13 +125,18 @@ fn the_stacks_of_one_chunk_are_not_taken_for_those_of_the_next() {
     assert_eq!(mission_control(&scene), expected);
 }
 
-#[test]
-fn async_profilers_converter_finds_the_cpu_samples_of_every_chunk_by_thread() {
+/// The last chunk has a sample of another thread.
+fn in_several_chunks() -> Scene {
     let exception = json!({"class": "Long", "message": "x".repeat(16_000)});
     let long = record("exception", &["toy raise"], json!({"exception": exception, "weight": 60}));
     let other =
         record("cpu", &["toy second"], json!({"weight": 7, "thread": {"id": 2, "name": "other"}}));
-    let scene = converted(&[shop(), vec![long; 20], vec![other]].concat());
+    converted(&[shop(), vec![long; 20], vec![other]].concat())
+}
+
+#[test]
+fn async_profilers_converter_finds_the_cpu_samples_of_every_chunk_by_thread() {
+    let scene = in_several_chunks();
     let mut java = scene.plain(Jdk::get(17).java());
     java.args([
         "-jar",
@@ -152,11 +157,7 @@ fn async_profilers_converter_finds_the_cpu_samples_of_every_chunk_by_thread() {
 
 #[test]
 fn grafanas_parser_finds_the_totals_of_every_chunk_by_thread() {
-    let exception = json!({"class": "Long", "message": "x".repeat(16_000)});
-    let long = record("exception", &["toy raise"], json!({"exception": exception, "weight": 60}));
-    let other =
-        record("cpu", &["toy second"], json!({"weight": 7, "thread": {"id": 2, "name": "other"}}));
-    let scene = converted(&[shop(), vec![long; 20], vec![other]].concat());
+    let scene = in_several_chunks();
     let mut go = scene.plain("go");
     go.env_remove("XDG_CACHE_HOME").current_dir(programs().join("report/grafana"));
     let read = go.args(["run", "."]).arg(scene.path("out.jfr")).finish().success().stdout;

@@ -4,7 +4,7 @@ use super::Memory;
 use super::thread::ThisThread;
 use super::{backtraces, errors, recent};
 use stackglot_jvm::{
-    CurrentThread, HeapObject, HookId, HookPoint, JniHeap, Moment, NewThrowable, ObjectMap,
+    CurrentThread, HeapObject, HookId, HookKind, HookPoint, JniHeap, NewThrowable, ObjectMap,
     SoftObject, SyncWalk,
 };
 use stackglot_model::{Exception, HostFrame, PlanError, Snapshot, Trigger};
@@ -32,17 +32,18 @@ pub(super) struct KnownClass {
 pub(crate) fn points(plugins: &[Arc<dyn Plugin>]) -> Vec<HookPoint> {
     let granted = plugins.iter().filter(|plugin| plugin.grants().heap);
     let families = granted.clone().flat_map(|plugin| &plugin.manifest().exceptions);
-    let completions = families.flat_map(|family| family.points()).map(|it| (it, Moment::Complete));
+    let completions =
+        families.flat_map(|family| family.points()).map(|it| (it, HookKind::Complete));
     let reports = granted.clone().flat_map(|plugin| &plugin.manifest().reports);
-    let reports = reports.map(|it| (it.point(), Moment::Reported(it.argument.clone())));
+    let reports = reports.map(|it| (it.point(), HookKind::Reported(it.argument.clone())));
     let manifests = granted.map(|plugin| plugin.manifest());
     let backtraces =
-        manifests.clone().filter_map(|it| Some((it.backtrace_point()?, Moment::Backtrace)));
-    let own = manifests.filter_map(|it| Some((it.own_trace.as_ref()?.point(), Moment::OwnTrace)));
-    let point = |((class, method), moment): ((&str, &str), _)| HookPoint {
+        manifests.clone().filter_map(|it| Some((it.backtrace_point()?, HookKind::Backtrace)));
+    let own = manifests.filter_map(|it| Some((it.own_trace.as_ref()?.point(), HookKind::OwnTrace)));
+    let point = |((class, method), kind): ((&str, &str), _)| HookPoint {
         class: class.to_owned(),
         method: method.to_owned(),
-        moment,
+        kind,
     };
     completions.chain(reports).chain(backtraces).chain(own).map(point).collect()
 }

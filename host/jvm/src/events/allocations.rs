@@ -46,7 +46,7 @@ fn stands_for(current: &CurrentThread<'_>, size: u64) -> u64 {
 }
 
 /// A collection takes each thread's TLAB away, and the JVM may count what was unused as part of the next
-/// object (JDK-8356372). For a thread that allocates little, that is nearly a whole TLAB each time.
+/// object. For a thread that allocates little, that is nearly a whole TLAB each time.
 fn unused_bytes(current: &CurrentThread<'_>, size: u64) -> Option<u64> {
     static TLAB: OnceLock<Option<TlabLayout>> = OnceLock::new();
     let jvm = Some(current.jvm).filter(|jvm| jvm.release().samples_unused_tlab())?;

@@ -38,12 +38,12 @@ pub struct HookPoint {
     /// Its name. All overloads are hooked, but not constructors that delegate to another.
     pub method: String,
     /// What happens there.
-    pub moment: Moment,
+    pub kind: HookKind,
 }
 
 /// What happens at a hook.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Moment {
+pub enum HookKind {
     /// At the method's return, a throwable is complete.
     Complete,
     /// At its start, one is reported. This is the class of the receiver or parameter that leads to it.
@@ -142,33 +142,33 @@ impl Hooks {
     /// From now on, classes get the hooks that `switches` need as they are loaded.
     pub(crate) fn add(&self, env: Env<'_>, points: &[HookPoint], switches: Switches) {
         if switches.parks {
-            self.add_point(parking::CLASS, parking::METHOD, Moment::Complete);
+            self.add_point(parking::CLASS, parking::METHOD, HookKind::Complete);
         }
         if switches.constructors || switches.fill_in_stack_trace {
-            self.add_point(THROWABLE, "<init>", Moment::Complete);
-            let wanted = points.iter().filter(|point| match point.moment {
-                Moment::Complete => true,
-                Moment::Reported(_) => switches.reports,
-                Moment::Backtrace => switches.backtraces,
-                Moment::OwnTrace => switches.own_traces,
+            self.add_point(THROWABLE, "<init>", HookKind::Complete);
+            let wanted = points.iter().filter(|point| match point.kind {
+                HookKind::Complete => true,
+                HookKind::Reported(_) => switches.reports,
+                HookKind::Backtrace => switches.backtraces,
+                HookKind::OwnTrace => switches.own_traces,
             });
-            wanted.for_each(|it| self.add_point(&it.class, &it.method, it.moment.clone()));
+            wanted.for_each(|it| self.add_point(&it.class, &it.method, it.kind.clone()));
         }
         if switches.reports {
             REPORTS.iter().for_each(|(class, method, _)| {
-                self.add_point(class, method, Moment::Reported(THROWABLE.into()))
+                self.add_point(class, method, HookKind::Reported(THROWABLE.into()))
             });
         }
         if switches.fill_in_stack_trace {
             // `getStackTrace` needs it, and must not initialise it inside an exception's constructor.
             env.find_class(c"java/lang/StackTraceElement$HashedModules");
-            self.add_point(THROWABLE, fill_in_stack_trace::METHOD, Moment::Complete);
+            self.add_point(THROWABLE, fill_in_stack_trace::METHOD, HookKind::Complete);
         }
     }
 
-    fn add_point(&self, class: &str, method: &str, moment: Moment) {
+    fn add_point(&self, class: &str, method: &str, kind: HookKind) {
         if self.points.count() < MAX_POINTS && self.find(class, method).is_none() {
-            let point = HookPoint { class: class.to_owned(), method: method.to_owned(), moment };
+            let point = HookPoint { class: class.to_owned(), method: method.to_owned(), kind };
             let (failed, up_to_date) = Default::default();
             self.points.push(Placement { point, failed, up_to_date });
         }
@@ -243,7 +243,7 @@ impl Hooks {
                 rewrite::edit(current, |file| match (class, placement.point.method.as_str()) {
                     (THROWABLE, fill_in_stack_trace::METHOD) => fill_in_stack_trace::add_hook(file),
                     (parking::CLASS, parking::METHOD) => parking::add_hook(file),
-                    _ if placement.point.moment != Moment::Complete => {
+                    _ if placement.point.kind != HookKind::Complete => {
                         reports::add_hook(file, &placement.point, placement.id(index))
                     }
                     (_, method) => rewrite::add_hook(file, method, placement.id(index)),
@@ -252,7 +252,7 @@ impl Hooks {
                 Ok(bytes) => rewritten = Some(bytes),
                 // A plugin lists the methods of all of its runtime's versions.
                 Err(rewrite::Refusal::NoMethod(_))
-                    if placement.point.moment != Moment::Complete
+                    if placement.point.kind != HookKind::Complete
                         && !class.starts_with("java.") => {}
                 Err(reason) => {
                     placement.fail(&Error::Rewrite(class.to_owned(), reason.to_string()))
@@ -275,10 +275,10 @@ impl Placement {
     fn fail(&self, error: &Error) {
         if !self.failed.swap(true, Ordering::AcqRel) {
             let consequence = match self.point.class.as_str() {
-                _ if matches!(self.point.moment, Moment::Backtrace | Moment::OwnTrace) => {
+                _ if matches!(self.point.kind, HookKind::Backtrace | HookKind::OwnTrace) => {
                     "`trace` leaves its backtraces whole"
                 }
-                _ if self.point.moment != Moment::Complete => "`error` misses what it reports",
+                _ if self.point.kind != HookKind::Complete => "`error` misses what it reports",
                 THROWABLE if self.point.method == fill_in_stack_trace::METHOD => {
                     "`trace` has no effect"
                 }

@@ -8,7 +8,7 @@
 //! ```
 
 use super::rewrite::Refusal;
-use super::{HookId, HookPoint, Moment, class};
+use super::{HookId, HookKind, HookPoint, class};
 use stackglot_classfile::opcode::*;
 use stackglot_classfile::{Editor, access, parameters};
 
@@ -18,8 +18,8 @@ pub(super) fn add_hook(
     point: &HookPoint,
     id: HookId,
 ) -> Result<(), Refusal> {
-    let (hook, argument) = match &point.moment {
-        Moment::Reported(argument) => ("reads", argument.as_str()),
+    let (hook, argument) = match &point.kind {
+        HookKind::Reported(argument) => ("reads", argument.as_str()),
         _ => ("takes", point.class.as_str()),
     };
     let reads = editor.pool.add_member(class::NAME, hook, "(Ljava/lang/Object;I)V")?;

@@ -33,7 +33,7 @@ impl GuestTrace {
         if class.tracing.get().is_none() {
             rules.can_call_plugins(stack_room).then_some(())?;
             let names = class.names(&rules.resolver.guests[guest])?.iter().map(String::as_str);
-            // `*Exception` has always meant Java's.
+            // A `*Exception` that is meant for Java's would match every Ruby exception.
             let names_it = |patterns: &Patterns| {
                 patterns.accepts(names.clone()) && names.clone().any(|it| patterns.spells_out(it))
             };
@@ -58,7 +58,7 @@ impl GuestTrace {
         self.is_for_it(rules, probe.walk()?).then_some(())?;
         for index in probe.of_its_thread(self.policies).iter() {
             let policy = &rules.gates[index].policy;
-            if !probe.is_within(index).or_else(|| probe.resolves_within(policy))? {
+            if !probe.is_within_at_once(index)? {
                 continue;
             }
             let is_set = match policy.trace? {

@@ -113,8 +113,14 @@ impl<'a, T: EventThread> Probe<'a, T> {
         })
     }
 
+    /// The same for `trace`, which cannot be left to the worker.
+    #[inline]
+    pub(super) fn is_within_at_once(&mut self, index: usize) -> Option<bool> {
+        self.is_within(index).or_else(|| self.resolves_within(&self.rules.gates[index].policy))
+    }
+
     /// Judges `within` by the resolved frames, as the worker does.
-    pub(super) fn resolves_within(&mut self, policy: &Policy) -> Option<bool> {
+    fn resolves_within(&mut self, policy: &Policy) -> Option<bool> {
         let wanted = Wanted { view: View::Mixed, depth: u32::MAX, with_contexts: true };
         wanted.ask(self.rules, self.event, self.walk()?, |it| within::accepts(policy, it))
     }

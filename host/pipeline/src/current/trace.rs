@@ -101,7 +101,7 @@ fn set_trace<T: EventThread>(
     let (mut probe, throwable) = (Probe::new(rules, class, event), event.throwable?);
     for index in probe.of_its_thread(class.tracing).iter() {
         let policy = &rules.gates[index].policy;
-        if !probe.is_within(index).or_else(|| probe.resolves_within(policy))? {
+        if !probe.is_within_at_once(index)? {
             continue;
         }
         return Some(match policy.trace.filter(|trace| is_allowed(*trace))? {
