@@ -229,14 +229,13 @@ fn kib_after(name: &str, text: &str) -> u64 {
 #[test]
 fn two_hundred_cycles_change_no_result_and_leave_nothing_behind() {
     const WARM_UP: usize = 40;
-    /// Counts, and then KiB. HotSpot keeps an entry for each load. Its compiler's memory comes and goes, and so does
-    /// what `malloc` holds in reserve, which only the last figure counts.
-    const MAX_GROWTH: [(&str, u64); 5] = [
+    /// Counts, and then KiB. HotSpot keeps an entry for each load. Its compiler's memory comes and goes. What
+    /// `malloc` holds in reserve varies by megabytes, and so is given back before each reading.
         ("threads", 0),
         ("descriptors", 0),
         ("metaspace", 256),
         ("malloc", 1536),
-        ("resident", 8192),
+        ("resident", 4096),
     ];
 
     let scene = Scene::with_policy(&capture_policy(EVERY_HOOK));
@@ -251,8 +250,10 @@ fn two_hundred_cycles_change_no_result_and_leave_nothing_behind() {
             on(&scene, pid, "detach").success();
         }
         assert_eq!(jvm.ask(""), sum);
-        let mut jcmd = scene.plain(Jdk::get(25).tool("jcmd"));
-        let info = jcmd.args([&pid.to_string(), "VM.info"]).finish().success().stdout;
+        let [_, info] = ["System.trim_native_heap", "VM.info"].map(|command| {
+            let mut jcmd = scene.plain(Jdk::get(25).tool("jcmd"));
+            jcmd.args([&pid.to_string(), command]).finish().success().stdout
+        });
         let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
         [
             entries(pid, "task").len() as u64,
@@ -263,7 +264,6 @@ fn two_hundred_cycles_change_no_result_and_leave_nothing_behind() {
         ]
     };
     let (before, after) = (cycle(WARM_UP), cycle(200 - WARM_UP));
-    for ((what, most), (before, after)) in MAX_GROWTH.into_iter().zip(before.into_iter().zip(after))
     {
         assert!(after <= before + most, "{what} grew from {before} to {after}");
     }
