@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 #[derive(Serialize)]
 pub(crate) struct Status {
@@ -23,6 +24,7 @@ pub(crate) struct Status {
     reloads: Reloads,
     walks: Value,
     samples: Value,
+    jni_reads: u64,
     plugins: BTreeMap<String, PluginStatus>,
 }
 
@@ -42,6 +44,7 @@ impl Status {
             reloads: agent.reloads.lock().clone(),
             walks: json!({"native": native, "fallback": fallbacks.values().sum::<u64>(), "fallback_causes": fallbacks}),
             samples: json!({"walked": walked, "unknown": unknown.values().sum::<u64>(), "unknown_causes": unknown, "lost": lost}),
+            jni_reads: agent.jvm.get().map_or(0, |jvm| jvm.heap.jni_reads.load(Relaxed)),
             plugins: agent.pipeline.plugins(),
         }
     }

@@ -1,7 +1,7 @@
 //! One JSON object a line.
 //!
 //! This is the agent's busiest loop. Frames share their functions, so each function is encoded once, and
-//! after that a frame is one copy and a line number.
+//! after that a frame is one copy and a line number. A stack that keeps coming is one copy.
 
 use crate::MAX_RECORD_SIZE;
 use crate::decoder::WrittenLocal;
@@ -10,12 +10,13 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 use stackglot_model::locals::NoLocals;
-use stackglot_model::{Code, Function, Record, needs_escape};
+use stackglot_model::{Code, Exception, Frames, Function, Record, Thread, needs_escape};
 use std::borrow::Cow;
 use std::io::{self, Write};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
-/// The most bytes of encoded functions that are remembered. Past that, all are forgotten.
+/// The most bytes of encoded functions and stacks that are remembered. Past that, all are forgotten.
 const MAX_REMEMBERED: usize = 2 << 20;
 
 /// Writes records as lines of `jsonl`.
@@ -23,7 +24,29 @@ const MAX_REMEMBERED: usize = 2 << 20;
 pub struct JsonEncoder {
     /// By address. Holding the function keeps its address from being used again.
     functions: HashMap<usize, (Arc<Function>, Box<[u8]>)>,
+    /// Likewise.
+    stacks: HashMap<[usize; 2], (Frames, Box<[u8]>)>,
     remembered: usize,
+    /// In milliseconds.
+    time: Last<u128>,
+    thread: Last<Thread>,
+    exception: Last<Option<Exception>>,
+}
+
+/// The latest value of a part that records often repeat, and its text.
+#[derive(Default)]
+struct Last<T>(Option<T>, Vec<u8>);
+
+impl<T: Clone + PartialEq> Last<T> {
+    #[inline]
+    fn append(&mut self, value: &T, out: &mut Vec<u8>, encode: impl FnOnce(&mut Vec<u8>)) {
+        if self.0.as_ref() != Some(value) {
+            self.1.clear();
+            encode(&mut self.1);
+            self.0 = Some(value.clone());
+        }
+        out.extend_from_slice(&self.1);
+    }
 }
 
 impl JsonEncoder {
@@ -39,7 +62,64 @@ impl JsonEncoder {
     }
 
     fn encode_whole(&mut self, record: &Record, out: &mut Vec<u8>) {
-        head(record, out);
+        self.head(record, out);
+        let id = record.frames.id().filter(|_| record.locals.is_empty() && record.locks.is_empty());
+        if let Some((_, encoded)) = id.and_then(|id| self.stacks.get(&id)) {
+            return out.extend_from_slice(encoded);
+        }
+        let start = out.len();
+        self.frames(record, out);
+        if let Some(id) = id.filter(|_| out.len() - start < MAX_REMEMBERED / 16) {
+            self.make_room(out.len() - start);
+            self.stacks.insert(id, (record.frames.clone(), out[start..].into()));
+        }
+    }
+
+    /// Everything before the frames.
+    fn head(&mut self, record: &Record, out: &mut Vec<u8>) {
+        out.extend(br#"{"v":1"#);
+        let millis =
+            record.time.duration_since(UNIX_EPOCH).map_or(u128::MAX, |time| time.as_millis());
+        self.time.0.take_if(|_| millis == u128::MAX);
+        self.time.append(&millis, out, |out| {
+            if let Ok(time) = jiff::Timestamp::try_from(record.time) {
+                let _ = write!(out, r#","time":"{time:.3}""#);
+            }
+        });
+        field(out, r#","pid":"#, record.pid);
+        optional(out, r#","main":"#, record.main.as_ref());
+        optional(out, r#","started":"#, record.started);
+        field(out, r#","policy":"#, &record.policy);
+        field(out, r#","trigger":"#, record.trigger);
+        field(out, r#","weight":"#, record.weight);
+        optional(out, r#","at_least":"#, record.at_least.then_some(true));
+        optional(out, r#","repeat":"#, record.is_repeat.then_some(true));
+        optional(out, r#","counted_by":"#, Some(&record.counted_by).filter(|all| !all.is_empty()));
+        if let Some((value, unit)) = record.value.zip(record.trigger.unit()) {
+            field(out, r#","value":"#, value);
+            field(out, r#","unit":"#, unit);
+        }
+        self.thread.append(&record.thread, out, |out| field(out, r#","thread":"#, &record.thread));
+        field(out, r#","labels":"#, &record.labels);
+        field(out, r#","plugins":"#, &record.plugins);
+        let exception = &record.exception;
+        self.exception
+            .append(exception, out, |out| optional(out, r#","exception":"#, exception.as_ref()));
+        optional(out, r#","tag":"#, record.tag.as_ref());
+        optional(out, r#","class":"#, record.class.as_ref());
+        optional(out, r#","host_class":"#, record.host_class.as_ref());
+        optional(out, r#","message":"#, record.message.as_ref());
+        field(out, r#","truncated":"#, record.truncated);
+    }
+
+    fn make_room(&mut self, bytes: usize) {
+        if self.remembered > MAX_REMEMBERED {
+            *self = Self::default();
+        }
+        self.remembered += bytes;
+    }
+
+    fn frames(&mut self, record: &Record, out: &mut Vec<u8>) {
         out.extend(br#","frames":["#);
         for (index, frame) in record.frames.iter().enumerate() {
             self.function(&frame.function, out);
@@ -78,10 +158,7 @@ impl JsonEncoder {
         open_frame(function, out);
         // One that only this frame holds will not be seen again.
         if Arc::strong_count(function) > 1 {
-            if self.remembered > MAX_REMEMBERED {
-                *self = Self::default();
-            }
-            self.remembered += out.len() - start;
+            self.make_room(out.len() - start);
             self.functions.insert(address, (Arc::clone(function), out[start..].into()));
         }
     }
@@ -98,36 +175,6 @@ fn shorten(record: &mut Record) -> bool {
     record.frames.truncate(record.frames.len() / 2);
     record.truncated = true;
     true
-}
-
-/// Everything before the frames.
-fn head(record: &Record, out: &mut Vec<u8>) {
-    out.extend(br#"{"v":1"#);
-    if let Ok(time) = jiff::Timestamp::try_from(record.time) {
-        let _ = write!(out, r#","time":"{time:.3}""#);
-    }
-    field(out, r#","pid":"#, record.pid);
-    optional(out, r#","main":"#, record.main.as_ref());
-    optional(out, r#","started":"#, record.started);
-    field(out, r#","policy":"#, &record.policy);
-    field(out, r#","trigger":"#, record.trigger);
-    field(out, r#","weight":"#, record.weight);
-    optional(out, r#","at_least":"#, record.at_least.then_some(true));
-    optional(out, r#","repeat":"#, record.is_repeat.then_some(true));
-    optional(out, r#","counted_by":"#, Some(&record.counted_by).filter(|all| !all.is_empty()));
-    if let Some((value, unit)) = record.value.zip(record.trigger.unit()) {
-        field(out, r#","value":"#, value);
-        field(out, r#","unit":"#, unit);
-    }
-    field(out, r#","thread":"#, &record.thread);
-    field(out, r#","labels":"#, &record.labels);
-    field(out, r#","plugins":"#, &record.plugins);
-    optional(out, r#","exception":"#, record.exception.as_ref());
-    optional(out, r#","tag":"#, record.tag.as_ref());
-    optional(out, r#","class":"#, record.class.as_ref());
-    optional(out, r#","host_class":"#, record.host_class.as_ref());
-    optional(out, r#","message":"#, record.message.as_ref());
-    field(out, r#","truncated":"#, record.truncated);
 }
 
 fn open_frame(function: &Function, out: &mut Vec<u8>) {

@@ -109,22 +109,22 @@ impl Stack {
             value: trigger.unit().map(|_| amount.value),
             at_least,
             labels: Arc::new(labels),
-            frames: Vec::with_capacity(entries.len()),
             ..Record::new(0, trigger.name().into(), trigger)
         };
+        let mut frames = Vec::with_capacity(entries.len());
         for (Entry(kind, function), line) in entries {
             match (kind, &*function.name) {
                 (Kind::Subject, _) => set_subject(&mut record, function.name.clone()),
                 (Kind::Note, UNKNOWN | TRUNCATED) => record.truncated = true,
                 (Kind::Note, NO_FRAMES) | (Kind::Labels, _) => {}
-                _ => record.frames.push(Frame {
+                _ => frames.push(Frame {
                     function,
                     line: Some(line).filter(|line| *line > 0),
                     unresolved: kind == Kind::Unresolved,
                 }),
             }
         }
-        record
+        Record { frames: frames.into(), ..record }
     }
 }
 

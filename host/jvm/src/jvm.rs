@@ -32,7 +32,7 @@ impl Jvm {
             let (layouts, class_index) =
                 (forever(ClassLayouts::new(vm)), forever(ClassIndex::new(vm)));
             let class_files = forever(ClassFiles::new(vm, layouts));
-            let (lines, own_reads, evaluated) = Default::default();
+            let (lines, own_reads, jni_reads, evaluated) = Default::default();
             let heap = forever(HeapContext {
                 vm,
                 layouts,
@@ -40,6 +40,7 @@ impl Jvm {
                 class_files,
                 lines,
                 own_reads,
+                jni_reads,
                 evaluated,
             });
             Self { vm, class_index, heap, walker: OnceLock::new() }

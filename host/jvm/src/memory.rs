@@ -46,6 +46,12 @@ impl SafeFetch {
         }
     }
 
+    #[inline(never)]
+    fn read_across_words<T: Word>(self, address: usize) -> Option<T> {
+        let mut value = T::zeroed();
+        self.fill(address, bytemuck::bytes_of_mut(&mut value)).ok().map(|()| value)
+    }
+
     /// Copies the bytes from `address` on.
     #[inline]
     pub(crate) fn fill(&self, mut address: usize, mut bytes: &mut [u8]) -> Result<(), WalkEnd> {
@@ -65,15 +71,15 @@ impl SafeFetch {
 }
 
 impl Memory for SafeFetch {
-    #[inline]
+    #[inline(always)]
     fn read<T: Word>(&self, address: usize) -> Result<T, WalkEnd> {
         if (address & 7) + size_of::<T>() <= 8 {
             let word = self.word(address & !7)?;
+            let word = (usize::from_le_bytes(word) >> (8 * (address & 7))).to_le_bytes();
             // SAFETY: the value lies within the word, and any bytes are a `Word`.
-            return Ok(unsafe { word.as_ptr().add(address & 7).cast::<T>().read_unaligned() });
+            return Ok(unsafe { word.as_ptr().cast::<T>().read_unaligned() });
         }
-        let mut value = T::zeroed();
-        self.fill(address, bytemuck::bytes_of_mut(&mut value)).map(|()| value)
+        self.read_across_words(address).ok_or(WalkEnd::Fault)
     }
 
     #[inline(always)]

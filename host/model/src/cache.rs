@@ -2,8 +2,15 @@
 
 use foldhash::HashMap;
 use std::borrow::Borrow;
-use std::hash::Hash;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::hash::{BuildHasher, Hash};
+use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard};
+
+/// A key that stands for a large value. Its seed is secret, so that no input can be made to collide.
+#[inline]
+pub fn fingerprint(value: impl Hash) -> u64 {
+    static STATE: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
+    STATE.hash_one(value)
+}
 
 /// Holds up to `MAX` entries, for any thread. A new key that would pass that empties it first, which
 /// costs a hit nothing. It locks and allocates, so it is not for signal handlers.
@@ -23,6 +30,12 @@ impl<K: Eq + Hash, V: Clone, const MAX: usize> Cache<K, V, MAX> {
         K: Borrow<Q>,
     {
         self.read().get(key).cloned()
+    }
+
+    /// Several look-ups under one lock.
+    #[inline]
+    pub fn with<R>(&self, visit: impl FnOnce(&HashMap<K, V>) -> R) -> R {
+        visit(&self.read())
     }
 
     /// Stores a value, unless the key has one by now, and gives the one that is stored.

@@ -124,6 +124,14 @@ pub enum Purpose {
     Backtrace,
 }
 
+impl Purpose {
+    /// Whether `transform` gets it.
+    #[inline]
+    pub fn shapes_frames(self) -> bool {
+        matches!(self, Self::Frames | Self::Owners | Self::Backtrace)
+    }
+}
+
 /// What one scope of the Java API adds to a stack.
 pub struct Context {
     /// Innermost first.

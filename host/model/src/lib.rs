@@ -9,6 +9,7 @@ mod capture;
 pub mod clock;
 mod escape;
 mod frame;
+mod frames;
 mod grants;
 pub mod locals;
 mod method;
@@ -22,10 +23,11 @@ mod stable_name;
 pub mod stream;
 mod walk;
 
-pub use cache::Cache;
+pub use cache::{Cache, fingerprint};
 pub use capture::{Capture, Context, GuestState, JvmWork, Moment, PlacedContexts, Purpose};
 pub use escape::{Escaped, needs_escape};
 pub use frame::{Code, Frame, Function, View, place};
+pub use frames::Frames;
 pub use grants::Grants;
 pub use method::{
     Beside, ClassFileHold, HostFrame, MAX_METHODS, Method, MethodId, Methods, is_of_the_jdk,
@@ -36,5 +38,5 @@ pub use patterns::Patterns;
 pub use record::{
     Exception, Fate, Lock, LockOwner, LockState, MessageState, Record, Thread, ThreadState, Trigger,
 };
-pub use snapshot::{Block, PlanError, Snapshot};
+pub use snapshot::{Block, Encoded, Label, PlanError, Snapshot};
 pub use walk::{Stack, WalkEnd, WalkEndCounts};

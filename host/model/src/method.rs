@@ -18,7 +18,7 @@ impl MethodId {
 }
 
 /// One JVM frame, packed into a word: the method in the low half, the bytecode index in the high.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, bytemuck::NoUninit)]
 #[repr(transparent)]
 pub struct HostFrame(pub u64);
 

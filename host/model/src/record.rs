@@ -1,6 +1,6 @@
 //! A finished capture, ready for a sink.
 
-use crate::Frame;
+use crate::Frames;
 use crate::locals::{Locals, NoLocals};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -271,7 +271,7 @@ pub struct Record {
     /// Whether the stack goes on below the last frame. With no frames, the stack is unknown.
     pub truncated: bool,
     /// Innermost first.
-    pub frames: Vec<Frame>,
+    pub frames: Frames,
     /// For each frame, if the policy asks for locals.
     pub locals: Vec<Result<Locals, NoLocals>>,
     /// Each with the place of its frame, in order.

@@ -52,7 +52,97 @@ const HEADER: usize = 5;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Snapshot(pub Vec<u8>);
 
+/// A field's name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Label {
+    name: Box<str>,
+    /// A short one's size and text. Bytes of a fixed number are copied with no call.
+    padded: Option<[u8; 16]>,
+}
+
+impl Label {
+    /// Plans refuse names that do not fit the size byte.
+    pub fn new(name: String) -> Self {
+        let mut encoded = Snapshot::default();
+        encoded.field_name(&name);
+        encoded.0.resize(encoded.0.len().max(16), 0);
+        Self { name: name.into(), padded: encoded.0.try_into().ok() }
+    }
+
+    /// Its text.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+/// One value of a snapshot.
+#[derive(Clone, Copy)]
+pub struct Encoded<'a>(&'a [u8]);
+
+impl<'a> Encoded<'a> {
+    /// Takes the first value off `bytes`.
+    #[inline]
+    fn take(bytes: &mut &'a [u8]) -> Option<Self> {
+        let size = match bytes {
+            [0 | 1, ..] => 1,
+            [2 | 3, ..] => 9,
+            [_, size @ ..] => HEADER + u32::from_le_bytes(*size.first_chunk()?) as usize,
+            [] => return None,
+        };
+        bytes.split_off(..size).map(Self)
+    }
+
+    #[inline]
+    fn payload(self, block: Block) -> Option<&'a [u8]> {
+        self.0.get(HEADER..).filter(|_| self.0.first().map(|tag| tag & !CUT) == Some(block as u8))
+    }
+
+    /// With its tag.
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        self.0
+    }
+
+    /// Whether a limit has cut it short.
+    #[inline]
+    pub fn is_cut(self) -> bool {
+        self.0.first().is_some_and(|tag| tag & CUT != 0)
+    }
+
+    /// Whether it has fields.
+    #[inline]
+    pub fn is_record(self) -> bool {
+        self.payload(Block::Record).is_some()
+    }
+
+    /// Those of a list.
+    #[inline]
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        let mut rest = self.payload(Block::List).unwrap_or_default();
+        std::iter::from_fn(move || Self::take(&mut rest))
+    }
+
+    /// The values of a record, in order.
+    #[inline]
+    pub fn fields(self) -> impl Iterator<Item = Self> {
+        let mut rest = self.payload(Block::Record).unwrap_or_default();
+        std::iter::from_fn(move || {
+            rest = rest.get(1 + usize::from(*rest.first()?)..)?;
+            Self::take(&mut rest)
+        })
+    }
+}
+
 impl Snapshot {
+    /// The bytes before a sized value's payload.
+    pub const HEADER: usize = HEADER;
+
+    /// Its record.
+    #[inline]
+    pub fn root(&self) -> Option<Encoded<'_>> {
+        Encoded::take(&mut &self.0[..])
+    }
+
     /// One record with the fields of all of `records`.
     pub fn merge<'a>(records: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut merged = Self::default();
@@ -71,6 +161,12 @@ impl Snapshot {
         self.close(0, false);
     }
 
+    /// Whether it has been [marked](Self::mark_as_sample) so.
+    #[inline]
+    pub fn is_sample(&self) -> bool {
+        self.0.ends_with(b"\x07@sample\x02\x01\0\0\0\0\0\0\0")
+    }
+
     /// Appends a missing value.
     #[inline]
     pub fn missing(&mut self) {
@@ -86,8 +182,8 @@ impl Snapshot {
     /// Appends an integer.
     #[inline]
     pub fn int(&mut self, value: i64) {
-        self.0.push(2);
-        self.0.extend(value.to_le_bytes());
+        let [a, b, c, d, e, f, g, h] = value.to_le_bytes();
+        self.0.extend_from_slice(&[2, a, b, c, d, e, f, g, h]);
     }
 
     /// Appends a float.
@@ -103,23 +199,27 @@ impl Snapshot {
         self.0.extend(name.as_bytes());
     }
 
+    /// The same. It needs room for 16 bytes.
+    #[inline(always)]
+    pub fn label(&mut self, Label { name, padded }: &Label) {
+        let Some(padded) = padded else { return self.field_name(name) };
+        let end = self.0.len() + 1 + name.len();
+        self.0.extend_from_slice(padded);
+        self.0.truncate(end);
+    }
+
     /// Starts a sized value, and returns where it is, for `close`.
     #[inline]
     pub fn open(&mut self, block: Block) -> usize {
-        self.0.extend([block as u8, 0, 0, 0, 0]);
+        self.0.extend_from_slice(&[block as u8, 0, 0, 0, 0]);
         self.0.len() - HEADER
     }
 
     /// Drops all but the first `count` values of the open list at `start`.
     pub fn keep_items(&mut self, start: usize, count: usize) {
-        let size_at = |at: usize| match self.0.get(at..)? {
-            [0 | 1, ..] => Some(1),
-            [2 | 3, ..] => Some(9),
-            [_, size @ ..] => Some(HEADER + u32::from_le_bytes(*size.first_chunk()?) as usize),
-            [] => None,
-        };
-        if let Some(end) = (0..count).try_fold(start + HEADER, |at, _| Some(at + size_at(at)?)) {
-            self.0.truncate(end);
+        let mut rest = self.0.get(start + HEADER..).unwrap_or_default();
+        if (0..count).all(|_| Encoded::take(&mut rest).is_some()) {
+            self.0.truncate(self.0.len() - rest.len());
         }
     }
 

@@ -142,7 +142,8 @@ impl Account {
             let depth = record.frames.iter().position(Frame::is_app).unwrap_or(0) + SHORT_DEPTH;
             record.truncated |= record.frames.len() > depth;
             record.frames.truncate(depth);
-            record.frames.shrink_to_fit();
+            // A copy of its own, with no room to spare.
+            record.frames = record.frames.to_vec().into();
             forget_messages(&mut record);
         }
         let bytes = footprint(&mut record);
@@ -253,7 +254,7 @@ fn other_record(gate: &Gate, Site { class, counted_by, .. }: &Site) -> Record {
         tag: named(trigger == Trigger::Mark),
         class: named(trigger.is_of_objects()),
         value: trigger.unit().map(|_| 0),
-        frames: vec![Frame::of_the_jvm(OTHER)],
+        frames: vec![Frame::of_the_jvm(OTHER)].into(),
         counted_by: gate.overlaps.names(*counted_by),
         ..process::record(gate.policy.name.clone(), trigger)
     }
@@ -261,7 +262,7 @@ fn other_record(gate: &Gate, Site { class, counted_by, .. }: &Site) -> Record {
 
 /// Roughly the memory that only it holds.
 fn footprint(record: &mut Record) -> usize {
-    let mut bytes = size_of::<Kept>() + record.frames.capacity() * size_of::<Frame>();
+    let mut bytes = size_of::<Kept>() + record.frames.len() * size_of::<Frame>();
     record.exception.iter_mut().for_each(|it| {
         it.for_each(|it| {
             bytes += it.message.iter().chain(it.data.values()).map(String::len).sum::<usize>()

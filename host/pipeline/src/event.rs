@@ -49,14 +49,18 @@ pub trait EventThread {
     fn stack_room(&self) -> usize;
     /// A reader, and the thread as one of its objects.
     fn heap(&self) -> Option<(Self::Heap, Object<Self>)>;
-    /// Carries out plans on that reader, perhaps by a faster way.
-    fn read_state(
+    /// Carries out plans from the event's throwable, or else from the thread. `heap` gives a reader with that
+    /// object, for where there is no faster way.
+    fn read_state<'h>(
         &self,
-        heap: &Self::Heap,
-        start: &Object<Self>,
+        heap: impl FnOnce() -> Option<&'h (Self::Heap, Object<Self>)>,
         plans: &[&GuestPlan],
         rows: Option<u32>,
-    ) -> Vec<GuestState> {
+    ) -> Vec<GuestState>
+    where
+        Self: 'h,
+    {
+        let Some((heap, start)) = heap() else { return Vec::new() };
         plans.iter().map(|plan| plan.read(heap, Some(start), rows)).collect()
     }
     /// The slots of the frames at `places` of a whole walk, for as many as can be read.

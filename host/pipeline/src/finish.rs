@@ -134,9 +134,7 @@ impl<'a> Finishing<'a> {
             name = Cow::Owned(class.match_object(rules, &names));
             exception.class = name.name.clone();
         }
-        let mut resolution = Resolution::new(&rules.resolver, roles, capture);
-        resolution.keeps_top_frame = class.trigger.is_of_exceptions() && class.family.is_none();
-        Self { job, resolution, name, exception, named_by }
+        Self { job, resolution: job.resolution(roles), name, exception, named_by }
     }
 
     /// Takes the remaining steps for one policy, and gives its record unless the event is skipped.

@@ -45,7 +45,7 @@ pub(crate) fn shrink() {
 
 /// Keeps a capture's buffer for any thread's walk.
 pub(crate) fn recycle(mut buffer: Vec<HostFrame>) {
-    if buffer.capacity() <= MAX_CAPACITY {
+    if (1..=MAX_CAPACITY).contains(&buffer.capacity()) {
         buffer.clear();
         POOL.push(buffer).ok();
     }

@@ -7,11 +7,14 @@ use crate::gate::{Claim, Gate, coarse_now};
 use crate::objects::{KeptObject, WeakObject};
 use crate::rule_set::{PolicySet, RuleSet};
 use smallvec::SmallVec;
-use stackglot_model::{Capture, ClassFileHold, Exception, Fate};
+use stackglot_model::{Capture, ClassFileHold, Exception, Fate, View};
+use stackglot_resolve::{RepeatedStack, Resolution, RoleTable};
 use std::sync::Arc;
 
 pub(crate) struct Job {
     pub(crate) capture: Capture,
+    /// In place of the capture's frames and their state: all that a view shows of them.
+    pub(crate) shown: Option<(View, RepeatedStack)>,
     pub(crate) rules: Arc<RuleSet>,
     pub(crate) claims: Claims,
     /// When it was taken, on the coarse monotonic clock.
@@ -60,10 +63,11 @@ impl Job {
         claims: Claims,
     ) -> Self {
         let (cause, kind, throwable, fate, at_least, _class_files, size) = Default::default();
-        let (object, weak) = Default::default();
+        let (object, weak, shown) = Default::default();
         let (rules, class, tick) = (rules.clone(), class.clone(), coarse_now());
         Self {
             capture,
+            shown,
             rules,
             claims,
             tick,
@@ -78,6 +82,27 @@ impl Job {
             _class_files,
             size,
         }
+    }
+
+    /// A resolution of its capture. `roles` is its resolver's table for the capture's methods.
+    #[inline]
+    pub(crate) fn resolution<'a>(&'a self, roles: &'a RoleTable) -> Resolution<'a> {
+        let mut resolution = Resolution::new(&self.rules.resolver, roles, &self.capture);
+        resolution.keeps_top_frame =
+            self.class.trigger.is_of_exceptions() && self.class.family.is_none();
+        resolution.given = self.shown.as_ref();
+        resolution
+    }
+
+    /// If only one view is wanted, and that has been shown for this very stack, the worker needs nothing else.
+    /// The raw stack's memory then serves this thread's next capture, while it is still in the cache.
+    #[inline]
+    pub(crate) fn take_repeated(&mut self, view: Option<View>) -> Option<()> {
+        let (view, roles) = (view?, self.rules.resolver.roles(&*self.capture.methods));
+        self.shown = Some((view, self.resolution(&roles).repeated(view)?));
+        self.capture.states.clear();
+        frames::give_back(std::mem::take(&mut self.capture.frames));
+        Some(())
     }
 
     /// Counts it as dropped.

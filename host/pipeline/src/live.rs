@@ -229,7 +229,7 @@ impl Table {
         let Record { frames, truncated, class, host_class, thread, counted_by, labels, .. } =
             &record;
         let stack = hash((
-            frames,
+            &**frames,
             truncated,
             class,
             host_class,

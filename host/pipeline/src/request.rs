@@ -104,7 +104,7 @@ impl Plans for StackRequest {
     }
 
     fn is_needed(&self, plan: usize, frames: &[HostFrame]) -> bool {
-        self.plans.get(plan).is_some_and(|plan| self.roles.may_need(frames, plan))
+        self.plans.get(plan).is_some_and(|plan| self.roles.needs(frames).include(plan))
     }
 
     fn has_variables(&self, frame: HostFrame) -> bool {

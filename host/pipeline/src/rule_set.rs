@@ -7,7 +7,7 @@ use crate::gate::Gate;
 use crate::secrets;
 use crate::within::WithinFilter;
 use stackglot_model::locals::Local;
-use stackglot_model::{Cache, Capture, Frame, Trigger, View, notice};
+use stackglot_model::{Cache, Capture, Trigger, View, notice};
 use stackglot_policy::Rules;
 use stackglot_resolve::{Resolution, Resolved, Resolver};
 use std::cell::RefCell;
@@ -106,8 +106,6 @@ pub struct RuleSet {
     pub(crate) has_error_locals: bool,
     /// The sites that the top of a guest's state has been seen to stand for, by a hash of that.
     pub(crate) sites_by_state: Cache<u64, u64, 16_384>,
-    /// The few frames that the top of an interpreter's stack has been resolved to, by all that they depend on.
-    pub(crate) tops: Cache<Vec<u8>, Arc<[Frame]>, 2048>,
     pub(crate) reports: Reports,
 }
 
@@ -135,7 +133,6 @@ impl RuleSet {
                 .iter()
                 .any(|it| it.policy.on == Trigger::Error && it.policy.locals),
             sites_by_state: Cache::default(),
-            tops: Cache::default(),
             reports: Reports::default(),
             config,
             gates,

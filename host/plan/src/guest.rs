@@ -1,8 +1,8 @@
 //! Runs the plans of language plugins for a capture.
 
+use crate::compiled::Plan;
 use crate::heap::{Extent, Heap};
 use crate::reader::{Reader, copy};
-use crate::syntax::Plan;
 use stackglot_model::{GuestState, HostFrame, PlanError, Purpose, Snapshot};
 
 /// One plan of one language plugin.
@@ -44,8 +44,12 @@ impl GuestPlan {
         start: Option<&H::Object>,
         rows: Option<u32>,
     ) -> GuestState {
-        let (snapshot, error) =
-            copy(heap, &self.reads, start, rows.map_or(self.extent(), Extent::Rows));
+        let (snapshot, error) = copy(
+            heap,
+            &self.reads,
+            start,
+            rows.filter(|_| self.purpose == Purpose::Frames).map_or(self.extent(), Extent::Rows),
+        );
         GuestState { error, ..self.state(snapshot) }
     }
 

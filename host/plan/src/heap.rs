@@ -19,6 +19,33 @@ pub const MAX_ROOTS: usize = 8;
 /// Few enough objects to need no allocation.
 pub type Roots<O> = SmallVec<[O; MAX_ROOTS]>;
 
+/// A field's name, with a number by which a class can find the field's offset with no look at the text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FieldName<T> {
+    /// As the class declares it.
+    pub text: T,
+    /// Its FNV-1a hash, which can be worked out at compile time.
+    pub key: u64,
+}
+
+impl<'a> FieldName<&'a str> {
+    /// With its key.
+    #[inline]
+    pub const fn new(text: &'a str) -> Self {
+        let (mut key, mut rest) = (0xcbf2_9ce4_8422_2325_u64, text.as_bytes());
+        while let [byte, later @ ..] = rest {
+            (key, rest) = ((key ^ *byte as u64).wrapping_mul(0x100_0000_01b3), later);
+        }
+        Self { text, key }
+    }
+}
+
+impl From<FieldName<&str>> for FieldName<Box<str>> {
+    fn from(FieldName { text, key }: FieldName<&str>) -> Self {
+        Self { text: text.into(), key }
+    }
+}
+
 /// What a field or an element holds.
 pub enum Value<O> {
     /// There is no such field or element.
@@ -73,6 +100,11 @@ pub trait Heap {
     fn frame_locals(&self, method: (&str, &str), class: &str) -> Option<Vec<Vec<Self::Object>>>;
     /// An instance field.
     fn field(&self, object: &Self::Object, name: &str) -> Value<Self::Object>;
+    /// The same, where the name's key is at hand.
+    #[inline]
+    fn keyed_field(&self, object: &Self::Object, name: FieldName<&str>) -> Value<Self::Object> {
+        self.field(object, name.text)
+    }
     /// An instance field that holds an object.
     fn reference(&self, object: &Self::Object, name: &str) -> Option<Self::Object> {
         self.field(object, name).into_object()
@@ -83,15 +115,32 @@ pub trait Heap {
     }
     /// An element of an array; missing if it is no array or too short.
     fn element(&self, array: &Self::Object, index: u32) -> Value<Self::Object>;
-    /// The objects among the first so many elements of an array.
-    fn objects(&self, array: &Self::Object, count: u32) -> impl Iterator<Item = Self::Object>
+    /// The same, for many elements of one array.
+    fn elements<'s>(&'s self, array: &'s Self::Object) -> impl Fn(u32) -> Value<Self::Object> + 's
     where
         Self: Sized,
     {
-        (0..count).filter_map(move |index| self.element(array, index).into_object())
+        move |index| self.element(array, index)
+    }
+    /// The objects among the first so many elements of an array.
+    #[inline]
+    fn objects<'s>(
+        &'s self,
+        array: &'s Self::Object,
+        count: u32,
+    ) -> impl Iterator<Item = Self::Object> + 's
+    where
+        Self: Sized,
+    {
+        (0..count).map(self.elements(array)).filter_map(Value::into_object)
     }
     /// What kind of object it is.
     fn shape(&self, object: &Self::Object) -> Shape;
+    /// A number that no other object has for as long as this reader lasts, if that costs nothing.
+    #[inline]
+    fn address(&self, _: &Self::Object) -> Option<usize> {
+        None
+    }
     /// Whether both refer to one object.
     fn same(&self, a: &Self::Object, b: &Self::Object) -> bool;
     /// Whether the object's class, or a superclass, has this name.

@@ -2,10 +2,12 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
+use crate::compiled::{NamedRead, Plan};
+use crate::copies::Copies;
 use crate::heap::{
-    DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, Heap, MAX_SNAPSHOT, MAX_VISITS, Shape, Value,
+    DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, FieldName, Heap, MAX_SNAPSHOT, MAX_VISITS, Shape, Value,
 };
-use crate::syntax::{Bound, Line, MAX_NAME, MAX_READS, Path, Plan, Read, Seek, Slice, Step};
+use crate::syntax::{Bound, Line, MAX_NAME, MAX_READS, Path, Read, Seek, Slice, Step};
 use stackglot_model::{Block, PlanError, Snapshot};
 use std::ops::Range;
 
@@ -15,6 +17,9 @@ const MAX_SEEK: usize = 64;
 const THREAD_LOCAL_VISITS: u32 = 4096;
 /// What one search of the frames counts as.
 const FRAME_VISITS: u32 = MAX_VISITS / 4;
+
+/// Few snapshots are larger.
+const USUAL_SIZE: usize = 4096;
 
 /// What closing the open records can take: each read's name, and a tag or a header.
 pub const ROOM_AFTER_LIMIT: usize = MAX_READS * (MAX_NAME + 16);
@@ -26,7 +31,9 @@ pub fn copy<H: Heap>(
     start: Option<&H::Object>,
     extent: Extent,
 ) -> (Snapshot, Option<PlanError>) {
-    Reader::new(heap, extent).run(plan, start)
+    let mut reader = Reader::new(heap, extent);
+    reader.out.0.reserve(if extent == Extent::Whole { USUAL_SIZE } else { USUAL_SIZE / 8 });
+    reader.run(plan, start)
 }
 
 /// The object at the end of `path`, if there is one.
@@ -46,22 +53,24 @@ pub(crate) struct Reader<'a, H> {
     pub(crate) out: Snapshot,
     pub(crate) limit: usize,
     visits: u32,
+    copies: Copies,
     error: Option<PlanError>,
 }
 
 impl<'a, H: Heap> Reader<'a, H> {
     pub(crate) fn new(heap: &'a H, extent: Extent) -> Self {
-        Self { heap, extent, out: Snapshot::default(), limit: MAX_SNAPSHOT, visits: 0, error: None }
+        let (out, visits, copies, error) = Default::default();
+        Self { heap, extent, out, limit: MAX_SNAPSHOT, visits, copies, error }
     }
 
     pub(crate) fn run(
-        mut self,
+        &mut self,
         plan: &Plan,
         start: Option<&H::Object>,
     ) -> (Snapshot, Option<PlanError>) {
         let record = self.out.open(Block::Record);
-        for (name, read) in plan {
-            self.out.field_name(name);
+        for NamedRead { label, read, .. } in &plan.0 {
+            self.out.label(label);
             match (&read.thread_local, start) {
                 (Some(class), _) => self.thread_local(class, read),
                 (None, _) if read.frame.is_some() => self.frames(read),
@@ -77,9 +86,10 @@ impl<'a, H: Heap> Reader<'a, H> {
             }
         }
         self.out.close(record, false);
-        (self.out, self.error)
+        (std::mem::take(&mut self.out), self.error)
     }
 
+    #[inline(always)]
     fn exhausted(&mut self) -> bool {
         let exhausted = self.visits >= MAX_VISITS || self.out.0.len() >= self.limit;
         if exhausted {
@@ -93,7 +103,23 @@ impl<'a, H: Heap> Reader<'a, H> {
         self.out.missing();
     }
 
+    #[inline(always)]
     fn follow(&mut self, start: &H::Object, path: &Path) -> Found<H::Object> {
+        if let [route] = &path.alternatives[..]
+            && let [Step::Field(name)] = &route[..]
+        {
+            self.visits += 1;
+            return Found::Value(self.field(start, name));
+        }
+        self.follow_any(start, path)
+    }
+
+    #[inline(always)]
+    fn field(&self, object: &H::Object, name: &FieldName<Box<str>>) -> Value<H::Object> {
+        self.heap.keyed_field(object, FieldName { text: &name.text, key: name.key })
+    }
+
+    fn follow_any(&mut self, start: &H::Object, path: &Path) -> Found<H::Object> {
         if path.is_empty() {
             return Found::Value(Value::Object(start.clone()));
         }
@@ -113,6 +139,7 @@ impl<'a, H: Heap> Reader<'a, H> {
     }
 
     /// `None` if the route tries to go on from something that is not an object.
+    #[inline(always)]
     fn follow_route(&mut self, start: &H::Object, route: &[Step]) -> Option<Found<H::Object>> {
         let mut reached = None;
         for (index, step) in route.iter().enumerate() {
@@ -120,7 +147,7 @@ impl<'a, H: Heap> Reader<'a, H> {
             let is_last = index + 1 == route.len();
             let object = reached.as_ref().unwrap_or(start);
             let value = match step {
-                Step::Field(name) => self.heap.field(object, name),
+                Step::Field(name) => self.field(object, name),
                 Step::Index(index) => self.heap.element(object, *index),
                 // A site must be the same for other objects.
                 Step::Identity if self.extent == Extent::Top => Value::Int(0),
@@ -193,17 +220,35 @@ impl<'a, H: Heap> Reader<'a, H> {
         if read.path.is_empty() {
             return self.read_object(start, read);
         }
-        let wants_object = read.chain.is_some()
-            || read.slice.is_some()
-            || read.seek.is_some()
-            || read.looks_inside();
+        let wants_object = || {
+            read.chain.is_some()
+                || read.slice.is_some()
+                || read.seek.is_some()
+                || read.looks_inside()
+        };
         match self.follow(start, &read.path) {
-            Found::Value(Value::Object(object)) => self.read_object(&object, read),
-            Found::Value(Value::Int(_) | Value::Float(_)) | Found::ClassOf(_) if wants_object => {
+            Found::Value(Value::Object(object)) => self.read_once(&object, read),
+            Found::Value(Value::Int(_) | Value::Float(_)) | Found::ClassOf(_) if wants_object() => {
                 self.wrong_type();
             }
             Found::Value(value) => self.item(value, read),
             Found::ClassOf(object) => self.class_name(&object, Block::Text),
+        }
+    }
+
+    /// Rows share their file's name and their function's code, so this repeats the last copy of those.
+    #[inline(always)]
+    fn read_once(&mut self, object: &H::Object, read: &Read) {
+        let Some(address) = self.heap.address(object) else {
+            return self.read_object(object, read);
+        };
+        let start = self.out.0.len();
+        match self.copies.get(address, read).filter(|bytes| start + bytes.len() < self.limit) {
+            Some(bytes) => self.out.0.extend_from_within(bytes),
+            None => {
+                self.read_object(object, read);
+                self.copies.set(address, read, start..self.out.0.len());
+            }
         }
     }
 
@@ -251,6 +296,7 @@ impl<'a, H: Heap> Reader<'a, H> {
     }
 
     /// One element of a list, or a value that is no object.
+    #[inline(always)]
     fn item(&mut self, value: Value<H::Object>, read: &Read) {
         match value {
             Value::Missing => self.out.missing(),
@@ -262,6 +308,7 @@ impl<'a, H: Heap> Reader<'a, H> {
         }
     }
 
+    #[inline(always)]
     fn listed_object(&mut self, object: &H::Object, read: &Read) {
         if let Some(line) = &read.line {
             match self.line(object, line) {
@@ -277,9 +324,18 @@ impl<'a, H: Heap> Reader<'a, H> {
 
     fn record(&mut self, object: &H::Object, fields: &Plan) {
         let record = self.out.open(Block::Record);
-        for (name, read) in fields {
-            self.out.field_name(name);
-            self.read(object, read);
+        for NamedRead { label, sole_field, read } in &fields.0 {
+            self.out.label(label);
+            let Some(name) = sole_field.as_ref().filter(|_| !self.exhausted()) else {
+                self.read(object, read);
+                continue;
+            };
+            self.visits += 1;
+            match self.field(object, name) {
+                Value::Int(number) => self.out.int(number),
+                Value::Object(value) => self.read_once(&value, read),
+                value => self.item(value, read),
+            }
         }
         self.out.close(record, false);
     }
@@ -337,13 +393,14 @@ impl<'a, H: Heap> Reader<'a, H> {
             return self.bytes(&array, range, read.max);
         }
         let list = self.out.open(Block::List);
-        let (mut room, mut previous) = (self.list_limit(read), None);
+        let (mut room, mut previous, element_at) =
+            (self.list_limit(read), None, self.heap.elements(&array));
         while room > 0 && !self.exhausted() {
             let Some(index) = (if slice.reverse { range.next_back() } else { range.next() }) else {
                 break;
             };
             self.visits += 1;
-            let element = self.heap.element(&array, index);
+            let element = element_at(index);
             if let (true, Value::Object(object)) = (slice.distinct, &element)
                 && previous
                     .replace(object.clone())
@@ -401,6 +458,7 @@ impl<'a, H: Heap> Reader<'a, H> {
                 let period = count - landmark_index;
                 let distinct = self.lead_in(first, next, period, landmark_index) + period;
                 self.out.keep_items(list, distinct);
+                self.copies = Copies::default();
                 self.error = Some(PlanError::Cycle);
                 break;
             }

@@ -3,9 +3,10 @@
 //! A plan is data in the plugin's manifest, so an operator can read it before granting it, and no
 //! Wasm runs while it is carried out.
 
+use crate::compiled::Plan;
+use crate::heap::FieldName;
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use std::collections::BTreeMap;
 use std::fmt;
 
 /// The longest name of a record's field.
@@ -17,7 +18,7 @@ pub const MAX_STEPS: usize = 32;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     /// An instance field, of the object's class or a superclass.
-    Field(Box<str>),
+    Field(FieldName<Box<str>>),
     /// An array element.
     Index(u32),
     /// `@class`: the name of the object's class.
@@ -64,6 +65,7 @@ impl TryFrom<String> for Path {
         if routes.split(['.', '|']).count() > MAX_STEPS {
             return Err(format!("a path has at most {MAX_STEPS} steps"));
         }
+        let field = |word: &str| Step::Field(FieldName::new(word).into());
         let step = |word: &str| match word.trim() {
             "" => Err(format!("the path `{text}` has an empty step")),
             "@class" => Ok(Step::ClassName),
@@ -72,7 +74,7 @@ impl TryFrom<String> for Path {
             word if word.starts_with('@') => {
                 Err(format!("unknown step `{word}`; try `@class`, `@class-id` or `@id`"))
             }
-            word => Ok(word.parse().map_or_else(|_| Step::Field(word.into()), Step::Index)),
+            word => Ok(word.parse().map_or_else(|_| field(word), Step::Index)),
         };
         let routes = routes.split('|').map(|route| route.split('.').map(step).collect());
         let alternatives = routes.collect::<Result<_, _>>()?;
@@ -213,14 +215,20 @@ pub struct Read {
     /// How many elements tell one site from another; 1 by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub top: Option<u8>,
-    /// The list has one element for each frame that needs more, from the top.
+    /// Each record that it gives stands for one frame that needs more, from the top.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub paired: bool,
+    /// Inside a paired record: the list has one element for each frame that is shown for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shown: bool,
+    /// In `owners`: an element bears only on the paired records that have the same value in this field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub joins: Option<String>,
     /// The line to find, instead of a record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<Line>,
     /// The record to make. Without it, the value itself is copied.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip_serializing_if = "Plan::is_empty")]
     pub fields: Plan,
 }
 
@@ -233,6 +241,11 @@ impl Read {
     /// Whether it, or a read inside it, is `paired`.
     pub fn has_pairs(&self) -> bool {
         self.paired || self.fields.values().any(Self::has_pairs)
+    }
+
+    /// Whether its path ends in `@id`, which says nothing outside its own capture.
+    pub(crate) fn is_identity(&self) -> bool {
+        self.path.alternatives.iter().any(|route| route.last() == Some(&Step::Identity))
     }
 
     /// The class and the method that `frame` names.
@@ -249,9 +262,6 @@ impl Read {
         [&self.thread_local, &self.frame, &self.exception].into_iter().flatten().count()
     }
 }
-
-/// Named reads. Carrying them out gives one record.
-pub type Plan = BTreeMap<String, Read>;
 
 impl Serialize for Read {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -314,7 +324,7 @@ pub fn validate(plan: &Plan, start: Start) -> Result<(), String> {
 }
 
 fn validate_nested(plan: &Plan, nesting: usize, reads: &mut usize) -> Result<(), String> {
-    for (name, read) in plan {
+    for (name, read) in plan.iter() {
         *reads += 1;
         let two_ends = read.slice.as_ref().is_some_and(|s| s.length.is_some() && s.last.is_some());
         let fault = if name.len() > MAX_NAME {
@@ -339,6 +349,15 @@ fn validate_nested(plan: &Plan, nesting: usize, reads: &mut usize) -> Result<(),
             "has `all` without `thread_local`".to_owned()
         } else if read.chain.is_some() && read.slice.is_some() {
             "has both `chain` and `slice`".to_owned()
+        } else if read.paired && read.fields.is_empty() {
+            "is `paired`, and has no `fields`".to_owned()
+        } else if read.paired && read.fields.values().any(Read::has_pairs) {
+            "is `paired`, and so is a read inside it".to_owned()
+        } else if read.fields.values().filter(|it| it.shown).count() > usize::from(read.paired) {
+            "has too many `shown` lists; only a `paired` read has one".to_owned()
+        } else if read.joins.as_ref().is_some_and(|field| !read.fields.keys().any(|it| it == field))
+        {
+            "`joins` by a field that it lacks".to_owned()
         } else if two_ends {
             "has both `length` and `last`".to_owned()
         } else {

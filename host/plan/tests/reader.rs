@@ -64,6 +64,10 @@ impl Heap for Toy {
         }
     }
 
+    fn address(&self, object: &usize) -> Option<usize> {
+        Some(8 + object)
+    }
+
     fn same(&self, a: &usize, b: &usize) -> bool {
         a == b
     }

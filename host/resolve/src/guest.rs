@@ -14,7 +14,9 @@ pub struct Guest {
     /// Its name, for records to share.
     pub name: Arc<str>,
     /// Each of its frames that needs more stands for one element of a list.
-    pub(crate) has_pairs: bool,
+    pub has_pairs: bool,
+    /// Its plan pairs frames with records, and it has never given one record two frames.
+    keeps_pairs: AtomicBool,
     has_had_plan_error: AtomicBool,
 }
 
@@ -22,8 +24,20 @@ impl Guest {
     pub(crate) fn new(plugin: Arc<dyn Plugin>) -> Self {
         let name = plugin.manifest().name.as_str().into();
         let Manifest { read, whole_stacks, .. } = plugin.manifest();
-        let has_pairs = !whole_stacks && read.values().any(Read::has_pairs);
-        Self { plugin, name, has_pairs, has_had_plan_error: AtomicBool::new(false) }
+        let is_paired = read.values().any(Read::has_pairs);
+        let has_pairs = is_paired && !whole_stacks;
+        // Its rows are found by their places in the snapshot, which lacks the reads that are not granted.
+        let keeps_pairs = (is_paired && !read.values().any(Read::is_of_an_event)).into();
+        Self { plugin, name, has_pairs, keeps_pairs, has_had_plan_error: AtomicBool::new(false) }
+    }
+
+    #[inline]
+    pub(crate) fn keeps_pairs(&self) -> bool {
+        self.keeps_pairs.load(Ordering::Relaxed) && !self.plugin.is_set_aside()
+    }
+
+    pub(crate) fn stop_keeping_pairs(&self) {
+        self.keeps_pairs.store(false, Ordering::Relaxed);
     }
 
     /// What it declares.
@@ -53,7 +67,7 @@ impl Guest {
         let has_locals = self.plugin.grants().locals;
         if !read.is_empty() {
             let mut read = read.clone();
-            read.retain(|_, read| (has_locals && !forbids_locals) || read.frame.is_none());
+            read.retain(|read| (has_locals && !forbids_locals) || read.frame.is_none());
             plans.extend([(Purpose::Frames, read.clone()), (Purpose::Site, read)]);
         }
         if !owners.is_empty() {

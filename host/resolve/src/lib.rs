@@ -9,9 +9,12 @@ mod decider;
 mod guest;
 mod locals;
 mod manifest;
+mod needs;
+mod pairing;
 mod plugin;
 #[cfg(feature = "files")]
 mod recording;
+mod repeats;
 mod resolution;
 mod resolver;
 mod role;
@@ -27,9 +30,11 @@ pub use manifest::{
     DeciderNeeds, Globs, GuestExceptions, GuestObjects, MAX_MANIFEST_SIZE, Manifest, OncePer, Owns,
     Paths, Repeats, Report, check_word,
 };
+pub use needs::StateNeeds;
 pub use plugin::{Edit, Failed, GuestException, GuestVariable, Plugin, Show};
 #[cfg(feature = "files")]
 pub use recording::Recording;
+pub use repeats::RepeatedStack;
 pub use resolution::{Resolution, resolve};
 pub use resolver::{LocalsSettings, Resolver};
 pub use role::{Location, Renamed, Role, RoleTable};

@@ -1,7 +1,9 @@
 //! From a capture to shown frames, for every kind of capture.
 
 use crate::locals::Naming;
+use crate::pairing::Pairing;
 use crate::plugin::Show;
+use crate::repeats::{RepeatedStack, RepeatedStacks};
 use crate::resolver::Resolver;
 use crate::role::RoleTable;
 use crate::scan::Scan;
@@ -25,6 +27,8 @@ pub struct Resolution<'a> {
     capture: &'a Capture,
     /// Whether a hidden top frame is shown after all if Java code has called it, as for the runtime's own exception.
     pub keeps_top_frame: bool,
+    /// What [`repeated`](Self::repeated) has given for the capture, which need have no frames since.
+    pub given: Option<&'a (View, RepeatedStack)>,
     transforms: Option<Vec<Transform>>,
     views: Vec<(View, Resolved)>,
 }
@@ -38,6 +42,7 @@ impl<'a> Resolution<'a> {
             roles,
             capture,
             keeps_top_frame: false,
+            given: None,
             transforms: None,
             views: Vec::new(),
         }
@@ -97,7 +102,31 @@ impl<'a> Resolution<'a> {
         self.views.iter().position(|(known, _)| *known == view)
     }
 
+    /// What a view has shown for this very stack, if that has come before. It calls no plugin.
+    #[inline]
+    pub fn repeated(&self, view: View) -> Option<RepeatedStack> {
+        self.recall(RepeatedStacks::key(self.capture, view, self.keeps_top_frame)?)
+    }
+
+    #[inline]
+    fn recall(&self, key: u64) -> Option<RepeatedStack> {
+        let is_in_use = |guest: &usize| !self.resolver.guests[*guest].plugin.is_set_aside();
+        self.roles.repeats.get(key).filter(|it| it.guests.iter().all(is_in_use))
+    }
+
     fn show(&mut self, view: View) -> Resolved {
+        if let Some((_, given)) = self.given.filter(|(own, _)| *own == view) {
+            return given.clone().into();
+        }
+        let key = RepeatedStacks::key(self.capture, view, self.keeps_top_frame);
+        key.and_then(|key| self.recall(key)).map(Resolved::from).unwrap_or_else(|| {
+            let shown = self.build(view);
+            key.inspect(|key| self.roles.repeats.offer(*key, &shown));
+            shown
+        })
+    }
+
+    fn build(&mut self, view: View) -> Resolved {
         if let Some(own) = (view != View::Host).then(|| self.show_backtrace(view)).flatten() {
             return own;
         }
@@ -143,6 +172,10 @@ impl<'a> Resolution<'a> {
             }
             None => return None,
         };
+        let pairing = Pairing::of((guest, &self.resolver.guests[guest]), self.roles, capture);
+        if let Some(edits) = pairing.as_ref().and_then(Pairing::recall) {
+            return Some((guest, Ok(edits)));
+        }
         let merged = capture.state(guest, Purpose::Owners).map(|it| Snapshot::merge([state, it]));
         let state = merged.as_ref().unwrap_or(state);
         let mut edits = plugin.transform(&capture.methods, &capture.frames, state);
@@ -153,6 +186,9 @@ impl<'a> Resolution<'a> {
                 let Resolver { application, guests, .. } = self.resolver;
                 *function = application.mark_shown(&guests[guest], function, host);
             }
+        }
+        if let (Some(pairing), Ok(edits)) = (pairing, &edits) {
+            pairing.learn(edits);
         }
         Some((guest, edits))
     }

@@ -154,6 +154,9 @@ impl Resolver {
     #[cold]
     fn ask_owners(&self, methods: &Arc<dyn Methods>, id: MethodId, method: &Method) -> Entry {
         let (mut entry, guests) = (self.unowned(method), self.guests.iter().enumerate());
+        let mut internal = self.internal_methods.iter();
+        entry.is_internal =
+            internal.any(|(_, class, name)| **name == *method.name && **class == *method.class);
         for (index, guest) in guests.filter(|(_, guest)| guest.manifest().owns.method(method)) {
             match guest.plugin.classify(methods, id) {
                 Ok(Role::Keep) => {}

@@ -1,8 +1,10 @@
 //! The roles that plugins give to methods, and the table that remembers them.
 
-use stackglot_model::{Code, Frame, Function, HostFrame, MAX_METHODS, Method, MethodId, Purpose};
-use stackglot_plan::GuestPlan;
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
+use crate::needs::StateNeeds;
+use crate::pairing::Answers;
+use crate::repeats::RepeatedStacks;
+use stackglot_model::{Code, Frame, Function, HostFrame, MAX_METHODS, Method, MethodId};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 const CHUNK: usize = 256;
@@ -97,6 +99,8 @@ pub(crate) struct Entry {
     pub(crate) role: Role,
     /// That guest's `owners` are of use on a stack that has it.
     pub(crate) needs_owners: bool,
+    /// Some `internal_within` names it.
+    pub(crate) is_internal: bool,
     /// An owner failed to give it a role.
     pub(crate) failed: bool,
 }
@@ -115,6 +119,7 @@ impl Entry {
             guest: None,
             role: Role::Keep,
             needs_owners: false,
+            is_internal: false,
             failed: false,
         }
     }
@@ -130,10 +135,14 @@ pub struct RoleTable {
     pub(crate) table: u64,
     chunks: Box<[OnceLock<Chunk>]>,
     tags: Box<[[AtomicU8; CHUNK]]>,
+    /// The complement of each method's [`StateNeeds`], so that one which is not known needs everything.
+    unneeded: Box<[AtomicU16]>,
     /// For sites: a hash, with one more than the `Code` in its low bits. It needs no plugin call.
     identities: OnceLock<Box<[AtomicU64]>>,
     /// For `own_trace`: one more than the guest that was last asked about, above its answer.
     discarded: OnceLock<Box<[AtomicU8]>>,
+    pub(crate) answers: Answers,
+    pub(crate) repeats: RepeatedStacks,
 }
 
 impl RoleTable {
@@ -142,8 +151,11 @@ impl RoleTable {
             table,
             chunks: (0..MAX_METHODS / CHUNK).map(|_| OnceLock::new()).collect(),
             tags: (0..MAX_METHODS / CHUNK).map(|_| [const { AtomicU8::new(UNKNOWN) }; _]).collect(),
+            unneeded: bytemuck::zeroed_slice_box(MAX_METHODS),
             identities: OnceLock::new(),
             discarded: OnceLock::new(),
+            answers: Answers::default(),
+            repeats: RepeatedStacks::default(),
         }
     }
 
@@ -205,6 +217,7 @@ impl RoleTable {
             _ => OTHER,
         };
         self.tags.as_flattened()[index].store(tag, Ordering::Release);
+        self.unneeded[index].store(!StateNeeds::of(entry).0, Ordering::Release);
     }
 
     #[inline]
@@ -216,6 +229,12 @@ impl RoleTable {
     #[inline]
     pub(crate) fn is_unsettled(&self, method: MethodId) -> bool {
         matches!(self.tag(method), UNKNOWN | CAPTURED | NEEDS_MORE)
+    }
+
+    /// The guest whose `transform` a method's frames go to.
+    #[inline]
+    pub(crate) fn needs_more(&self, method: MethodId) -> Option<usize> {
+        (self.tag(method) == NEEDS_MORE).then(|| self.get(method)?.guest)?
     }
 
     #[inline]
@@ -246,17 +265,15 @@ impl RoleTable {
         })
     }
 
-    /// Whether a stack with these frames may need what a plan copies.
-    pub fn may_need(&self, frames: &[HostFrame], plan: &GuestPlan) -> bool {
-        let guest = Some(plan.guest);
-        let any = |is_so: fn(&Entry) -> bool| {
-            let mut entries = frames.iter().map(|frame| self.get(frame.method()));
-            entries.any(|entry| entry.is_none_or(|entry| entry.guest == guest && is_so(entry)))
+    /// What a stack with these frames may need of its guests' state.
+    #[inline]
+    pub fn needs(&self, frames: &[HostFrame]) -> StateNeeds {
+        let all: Option<&[_; MAX_METHODS]> = self.unneeded.first_chunk();
+        let of = |frame: &HostFrame| {
+            all.map_or(0, |all| {
+                all[frame.method().0 as usize % MAX_METHODS].load(Ordering::Acquire)
+            })
         };
-        match plan.purpose {
-            Purpose::Variables => any(|_| true),
-            Purpose::Owners => self.may_call(frames, guest) && any(|entry| entry.needs_owners),
-            _ => self.may_call(frames, guest),
-        }
+        StateNeeds(!frames.iter().fold(u16::MAX, |unneeded, frame| unneeded & of(frame)))
     }
 }

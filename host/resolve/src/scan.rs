@@ -1,10 +1,10 @@
 //! What a role does to a frame, and what follows for a stack with no plugin call and no allocation.
 
 use crate::guest::Guest;
+use crate::needs::StateNeeds;
 use crate::role::{Entry, Location, Renamed, Role, RoleTable};
 use foldhash::quality::FixedState;
 use stackglot_model::{Frame, HostFrame, MethodId, Methods, View};
-use stackglot_plan::GuestPlan;
 use std::hash::{BuildHasher, Hash};
 
 /// Raw frames, and what is remembered about their methods.
@@ -209,9 +209,9 @@ impl<'a> Scan<'a> {
         self.roles.is_some_and(|roles| roles.may_call(self.frames, guest))
     }
 
-    /// Whether they may need what a plan copies.
+    /// What they may need of their guests' state.
     #[inline]
-    pub fn may_need(&self, plan: &GuestPlan) -> bool {
-        self.roles.is_some_and(|roles| roles.may_need(self.frames, plan))
+    pub fn needs(&self) -> StateNeeds {
+        self.roles.map_or_else(StateNeeds::default, |roles| roles.needs(self.frames))
     }
 }

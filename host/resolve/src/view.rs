@@ -7,14 +7,17 @@ use crate::role::{Location, RoleTable};
 use crate::scan::{Effect, Scan};
 use smallvec::SmallVec;
 use stackglot_model::locals::{Locals, NoLocals};
-use stackglot_model::{Capture, Context, Frame, HostFrame, Lock, Method, View};
+use stackglot_model::{Capture, Context, Frame, Frames, HostFrame, Lock, Method, View};
 use std::sync::Arc;
+
+/// Most of a deeper stack is often hidden.
+const USUAL_FRAMES: usize = 40;
 
 /// A capture, as one view shows it.
 #[derive(Default)]
 pub struct Resolved {
     /// Innermost first.
-    pub frames: Vec<Frame>,
+    pub frames: Frames,
     /// Whether the stack goes on.
     pub truncated: bool,
     /// For each frame, once they have been [added](crate::Resolution::add_locals).
@@ -29,13 +32,6 @@ pub struct Resolved {
     pub(crate) origins: Vec<Option<usize>>,
 }
 
-impl Resolved {
-    /// Frames that more follow.
-    pub fn of_top(frames: Vec<Frame>) -> Self {
-        Self { frames, truncated: true, ..Self::default() }
-    }
-}
-
 /// A guest, and what its `transform` said.
 pub(crate) type Transform = (usize, Result<Vec<Edit>, Failed>);
 
@@ -47,6 +43,8 @@ pub(crate) struct Builder<'a> {
     guests: SmallVec<[GuestProgress<'a>; 4]>,
     /// Whether the nearest caller, reflection aside, is a plugin's frame.
     called_by_guest: bool,
+    /// Outermost first. `shown` has all else.
+    frames: Vec<Frame>,
     shown: Resolved,
     /// Those not yet reached.
     contexts: &'a [(usize, Arc<Context>)],
@@ -83,10 +81,8 @@ impl<'a> Builder<'a> {
             resolver,
             guests: resolver.guests.iter().map(start).collect(),
             called_by_guest: false,
-            shown: Resolved {
-                frames: Vec::with_capacity(capture.frames.len()),
-                ..Resolved::default()
-            },
+            frames: Vec::with_capacity(capture.frames.len().min(USUAL_FRAMES)),
+            shown: Resolved::default(),
             contexts: if view == View::Host { &[] } else { &capture.contexts },
         };
         for (guest, edits) in transforms {
@@ -102,9 +98,10 @@ impl<'a> Builder<'a> {
         if keeps_top_frame && view == View::Mixed {
             builder.add_top_frame();
         }
-        let Self { mut shown, guests, .. } = builder;
-        shown.frames.extend(capture.jvm_work.map(|work| Frame::of_the_jvm(work.into())));
-        shown.frames.reverse();
+        let Self { mut frames, mut shown, guests, .. } = builder;
+        frames.extend(capture.jvm_work.map(|work| Frame::of_the_jvm(work.into())));
+        frames.reverse();
+        shown.frames = frames.into();
         shown.origins.reverse();
         shown.guests.extend((0..guests.len()).filter(|guest| guests[*guest].is_used));
         shown
@@ -113,9 +110,9 @@ impl<'a> Builder<'a> {
     /// From the bottom up, since a frame's effect and location can depend on its callers.
     fn add_all<const ORIGINS: bool>(&mut self) {
         let Scan { frames, methods, .. } = self.scan;
-        let note_origin = |shown: &mut Resolved, origin| {
+        let note_origin = |this: &mut Self, origin| {
             if ORIGINS {
-                shown.origins.resize(shown.frames.len(), origin);
+                this.shown.origins.resize(this.frames.len(), origin);
             }
         };
         let is_plain = self.contexts.is_empty() && self.guests.iter().all(|it| it.edits.is_empty());
@@ -125,22 +122,22 @@ impl<'a> Builder<'a> {
                 continue;
             }
             self.add_contexts(frames.len() - 1 - index);
-            note_origin(&mut self.shown, None);
+            note_origin(self, None);
             if !self.skip_hidden(index, *frame)
                 && let Some(method) = methods.get(frame.method())
             {
                 self.add(index, *frame, method);
-                note_origin(&mut self.shown, Some(index));
+                note_origin(self, Some(index));
             }
         }
         self.add_contexts(frames.len());
-        note_origin(&mut self.shown, None);
+        note_origin(self, None);
     }
 
     /// An exception that a runtime makes for a Java caller was not made at that caller's line.
     fn add_top_frame(&mut self) -> Option<()> {
-        let (method, Resolved { frames, origins, .. }) =
-            (self.scan.frames.first()?.method(), &mut self.shown);
+        let (method, frames, origins) =
+            (self.scan.frames.first()?.method(), &mut self.frames, &mut self.shown.origins);
         let guest = self.roles.hidden_by(method).filter(|guest| !self.guests[*guest].has_failed)?;
         let is_jvms =
             |it: &Frame| &*it.function.lang == "java" && !it.unresolved && !it.function.is_context;
@@ -163,7 +160,7 @@ impl<'a> Builder<'a> {
         {
             let is_shown =
                 |frame: &&Frame| self.view == View::Mixed || &*frame.function.lang != "java";
-            self.shown.frames.extend(context.frames.iter().rev().filter(is_shown).cloned());
+            self.frames.extend(context.frames.iter().rev().filter(is_shown).cloned());
             self.contexts = later;
         }
     }
@@ -197,7 +194,7 @@ impl<'a> Builder<'a> {
         };
         let Some(entry) = entry.filter(|_| self.view != View::Host) else {
             if !method.hidden && self.view != View::Guest {
-                self.shown.frames.push(host(false));
+                self.frames.push(host(false));
             }
             return;
         };
@@ -213,14 +210,14 @@ impl<'a> Builder<'a> {
                 _ => {
                     self.called_by_guest = false;
                     if has_failed || self.view == View::Mixed {
-                        self.shown.frames.push(host(has_failed));
+                        self.frames.push(host(has_failed));
                     }
                 }
             }
             return;
         };
 
-        let (guest, frames) = (&mut self.guests[guest], &mut self.shown.frames);
+        let (guest, frames) = (&mut self.guests[guest], &mut self.frames);
         (guest.is_used, self.called_by_guest) = (true, true);
         let mut apply = |show: &Show| match show {
             Show::Nothing => {}

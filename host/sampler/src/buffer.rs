@@ -76,6 +76,8 @@ pub(crate) struct RawSample {
     pub(crate) wait: Option<u32>,
     /// A `Klass` that the handler did not know.
     pub(crate) unknown_class: Option<usize>,
+    /// A concurrent collector has yet to bring the JVM's own reference to its thread up to date.
+    pub(crate) has_stale_root: bool,
 }
 
 impl RawSample {

@@ -134,6 +134,10 @@ impl<'a> Collector<'a> {
         let waiting =
             buffer.samples.iter().filter_map(|it| Some(self.read_heap(buffer, it, it.wait?)));
         let (mut completed, mut last) = (waiting.collect::<Vec<_>>().into_iter(), None);
+        if buffer.samples.iter().any(|sample| sample.has_stale_root) {
+            // Listing the threads puts those references through the collector's load barrier.
+            drop(self.session.jvm.jvmti.all_threads(self.session.env));
+        }
         for sample in &buffer.samples {
             let stack = sample.wait.and_then(|_| completed.next()?);
             if last.as_ref().is_none_or(|(slot, _)| *slot != sample.slot) {
@@ -182,6 +186,7 @@ impl<'a> Collector<'a> {
         stack.name = stack.name.or_else(|| outer.text(&outer.thread()?, "name"));
         stack.states = plans.read(&heap, &stack.frames);
         let is_in_time = state.end_wait(wait);
+        jvm.heap.jni_reads.fetch_add((!stack.states.is_empty()).into(), Ordering::Relaxed);
 
         if let Some((classes, klass)) = context.classes.as_ref().zip(sample.unknown_class) {
             classes.add_read_by(env, &outer);

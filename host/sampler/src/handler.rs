@@ -7,7 +7,7 @@ use crate::perf_event;
 use crate::session::{LOST, Weight, wake};
 use crate::slot::SLOTS;
 use crate::weight;
-use stackglot_jvm::{Address, Jvm, RawHeap, VmThread};
+use stackglot_jvm::{Jvm, RawHeap, VmThread};
 use stackglot_model::clock::own_cpu_time;
 use stackglot_model::{Moment, PlanError, WalkEnd};
 use stackglot_plan::Heap;
@@ -63,7 +63,7 @@ pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
     sample.weight = Weight { cpu, wall: state.pending_wall.swap(0, Ordering::AcqRel) };
     state.sampled_cpu.fetch_add(sample.weight.cpu, Ordering::Relaxed);
 
-    sample.name = read_name(buffer, thread);
+    sample.name = read_name(buffer, thread, &mut sample.has_stale_root);
     let lacks_name = sample.name.is_none() && state.is_renamed.load(Ordering::Relaxed);
     let needs_jni = needs_heap(buffer, &sample) && read_heap(buffer, &mut sample, thread).is_none()
         || lacks_name;
@@ -114,14 +114,22 @@ fn walk(buffer: &mut SampleBuffer, slot: usize, top: StackTop) -> Option<RawSamp
         mounted: None,
         wait: None,
         unknown_class: None,
+        has_stale_root: false,
     })
 }
 
 /// A pool may rename its thread for each task.
-fn read_name(buffer: &mut SampleBuffer, thread: VmThread) -> Option<Range<usize>> {
+fn read_name(
+    buffer: &mut SampleBuffer,
+    thread: VmThread,
+    is_stale: &mut bool,
+) -> Option<Range<usize>> {
     let SampleBuffer { context, bytes, .. } = buffer;
+    let handle = thread.still_handle()?;
     let (heap, start) = (RawHeap::in_handler(context.classes.as_ref()?), bytes.0.len());
-    let name = heap.reference(&Address(thread.still_object()?), "name")?;
+    let object = heap.root(handle);
+    *is_stale = object.is_none();
+    let name = heap.reference(&object?, "name")?;
     let is_cut = heap.append_text(&name, MAX_NAME, &mut bytes.0);
     (!is_cut && heap.missed.get().is_none()).then_some(start..bytes.0.len())
 }
@@ -135,8 +143,9 @@ fn needs_heap(buffer: &SampleBuffer, sample: &RawSample) -> bool {
 /// Adds to the sample only if it could read everything.
 fn read_heap(buffer: &mut SampleBuffer, sample: &mut RawSample, thread: VmThread) -> Option<()> {
     let SampleBuffer { context, frames, unresolved, states, bytes, .. } = buffer;
-    let (plans, mut object) = (context.sink.plans(), Address(thread.still_object()?));
+    let (plans, handle) = (context.sink.plans(), thread.still_handle()?);
     let mut heap = RawHeap::in_handler(context.classes.as_ref()?);
+    let mut object = heap.root(handle)?;
     let (first_byte, mut end, mut mounted) = (bytes.0.len(), sample.end, None);
     let mut walk = FrameBuffer::new(frames, unresolved, plans.depth())
         .started_at(sample.frames.start, sample.unresolved.start);

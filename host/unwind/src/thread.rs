@@ -56,13 +56,12 @@ impl<'a, M: Memory + Copy> VmThread<'a, M> {
             && self.poll_word().is_none_or(|word| word & 1 == 1)
     }
 
-    /// The address of its `Thread`, if no collection can begin before it goes on.
-    pub fn still_object(self) -> Option<usize> {
+    /// The address of the handle of its `Thread`, if no safepoint can pass before it goes on.
+    pub fn still_handle(self) -> Option<usize> {
         // A thread says that it is in the VM just before it finds that a safepoint is under way.
         let state: u32 = self.field(self.layout.state).ok()?;
         (state == IN_JAVA || (state == IN_VM && self.poll_word() == Some(DISARMED)))
             .then_some(())?;
-        let handle @ 1.. = self.field::<usize>(self.layout.object).ok()? else { return None };
-        self.memory.read(handle).ok().filter(|object| *object != 0)
+        self.field(self.layout.object).ok().filter(|handle| *handle != 0)
     }
 }

@@ -107,7 +107,8 @@ impl Interpreter {
 
 /// False if the call cannot be read.
 fn show_call(frame: &Frame, call: Value) -> bool {
-    let (name, file) = (call.get("name"), call.get("file"));
+    let code = call.get("code");
+    let (name, file) = (code.get("name"), code.get("file"));
     let is_read = [name, file].iter().all(|field| field.is_null() || field.text().is_some());
     if is_read {
         let function = Function::named(function_name(name.text())).file(file.text());
@@ -130,8 +131,8 @@ mod tests {
     const UNRESOLVED: &str = "org.mozilla.javascript.Interpreter.interpretLoop [unresolved]";
 
     fn call(name: &str, line: [u8; 3]) -> State {
-        let file = ("file", "shop.js".into());
-        State::record([("name", name.into()), file, ("line", State::bytes(line))])
+        let code = State::record([("name", name.into()), ("file", "shop.js".into())]);
+        State::record([("code", code), ("line", State::bytes(line))])
     }
 
     fn context(calls: State, outer: State) -> State {

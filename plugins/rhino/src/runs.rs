@@ -8,8 +8,8 @@
 use crate::bytecode::{self, Series};
 use stackglot_sdk::Value;
 
-/// The fields in which an `ObjArray` keeps its first elements.
-const OLDEST: [&str; 5] = ["f0", "f1", "f2", "f3", "f4"];
+/// The reads of the fields in which an `ObjArray` keeps its first elements.
+const OLDEST: [&str; 5] = ["old5", "old4", "old3", "old2", "old1"];
 
 /// What a context lists, newest first. Each entry is the innermost frame of some run.
 pub(crate) struct Entries<'a> {
@@ -119,9 +119,13 @@ struct Root {
 impl Root {
     fn of(entry: Value) -> Self {
         let calls = entry.get("calls");
-        let field = |name| calls.items().last().and_then(|frame| frame.get(name).int());
-        let is_function = field("first_op").is_some_and(|op| !bytecode::starts_generator(op));
-        Self { id: field("id"), runs_once: is_function && !calls.is_cut() }
+        let root = calls.items().last();
+        let first_op = root.and_then(|frame| frame.get("code").get("first_op").int());
+        let is_function = first_op.is_some_and(|op| !bytecode::starts_generator(op));
+        Self {
+            id: root.and_then(|frame| frame.get("id").int()),
+            runs_once: is_function && !calls.is_cut(),
+        }
     }
 }
 

@@ -103,8 +103,12 @@ impl Inputs {
         let all_plans = |family: &toml::Value| {
             ["read", "read_once", "read_later"]
                 .into_iter()
-                .flat_map(|key| plan(family.get(key)))
-                .collect()
+                .flat_map(|key| {
+                    let plan = plan(family.get(key));
+                    Vec::from_iter(plan.iter().map(|(name, read)| (name.to_owned(), read.clone())))
+                })
+                .collect::<std::collections::BTreeMap<_, _>>()
+                .into()
         };
         Self {
             name: names(words.collect()),

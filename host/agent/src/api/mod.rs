@@ -242,7 +242,7 @@ fn describe_with_locals(resolved: Resolved) -> Vec<Option<String>> {
     let Resolved { frames, locals, truncated, .. } = resolved;
     let mut texts = vec![Some(u8::from(truncated).to_string())];
     let mut locals = locals.into_iter();
-    for frame in frames {
+    for frame in frames.iter().cloned() {
         let locals = locals.next().and_then(Result::ok).unwrap_or_default();
         texts.extend(describe(frame).into_iter().chain([Some(locals.len().to_string())]));
         for (name, local) in locals {

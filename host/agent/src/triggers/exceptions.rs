@@ -133,6 +133,7 @@ impl<'e, 'a> Made<'e, 'a> {
         // A preallocated throwable comes from no hook, and with no stack or heap to spare.
         let is_preallocated = self.throwable.point == HookId::PREALLOCATED;
         let thread = ThisThread {
+            throwable: Some(self.throwable.object()),
             reads_slots: !is_preallocated,
             ..ThisThread::new(&self.throwable.current)
         };

@@ -1,6 +1,6 @@
 //! The current thread, as the pipeline reads it.
 
-use stackglot_jvm::{CurrentThread, HeapObject, JniHeap, SyncWalk};
+use stackglot_jvm::{CurrentThread, HeapObject, JniHeap, Object, SyncWalk};
 use stackglot_model::locals::Slots;
 use stackglot_model::{GuestState, Lock, Thread, ThreadState};
 use stackglot_pipeline::EventThread;
@@ -8,6 +8,8 @@ use stackglot_plan::GuestPlan;
 
 pub(crate) struct ThisThread<'t, 'a> {
     pub(super) current: &'t CurrentThread<'a>,
+    /// Of an event that has one.
+    pub(super) throwable: Option<Object<'a>>,
     /// What it was doing, where that is not plain from the trigger.
     pub(super) state: Option<ThreadState>,
     pub(super) reads_slots: bool,
@@ -17,7 +19,7 @@ pub(crate) struct ThisThread<'t, 'a> {
 impl<'t, 'a> ThisThread<'t, 'a> {
     #[inline]
     pub(crate) fn new(current: &'t CurrentThread<'a>) -> Self {
-        Self { current, state: None, reads_slots: true, reads_locks: false }
+        Self { current, throwable: None, state: None, reads_slots: true, reads_locks: false }
     }
 }
 
@@ -46,14 +48,21 @@ impl<'a> EventThread for ThisThread<'_, 'a> {
         self.current.heap()
     }
 
-    fn read_state(
+    fn read_state<'h>(
         &self,
-        heap: &JniHeap<'a>,
-        start: &HeapObject<'a>,
+        heap: impl FnOnce() -> Option<&'h (JniHeap<'a>, HeapObject<'a>)>,
         plans: &[&GuestPlan],
         rows: Option<u32>,
-    ) -> Vec<GuestState> {
-        self.current.read_state(heap, start, plans, rows)
+    ) -> Vec<GuestState>
+    where
+        Self: 'h,
+    {
+        self.current.read_state(
+            self.throwable.unwrap_or(self.current.thread.object),
+            heap,
+            plans,
+            rows,
+        )
     }
 
     fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {

@@ -91,7 +91,10 @@ impl Decoder {
         }
         let head = [str::from_utf8(head).ok()?, "]}"].concat();
         let written: WrittenRecord<'_> = serde_json::from_str(&head).ok()?;
-        Some(Record { frames, ..self.record(Some(written).filter(|w| w.v == 1)?).ok()? })
+        Some(Record {
+            frames: frames.into(),
+            ..self.record(Some(written).filter(|w| w.v == 1)?).ok()?
+        })
     }
 
     fn new_frame(&mut self, text: &[u8]) -> Option<Frame> {
@@ -147,7 +150,7 @@ impl Decoder {
             class: written.class,
             message: written.message,
             truncated: written.truncated,
-            frames,
+            frames: frames.into(),
             locals,
             locks,
         })

@@ -13,7 +13,7 @@ fn frame(lang: &str, name: &str, line: u32) -> Frame {
 fn thread(id: i64, name: &str, state: ThreadState, frames: Vec<Frame>) -> Record {
     Record {
         thread: Thread { id, name: name.into(), state: Some(state), ..Thread::default() },
-        frames,
+        frames: frames.into(),
         ..Record::new(1, "dump".into(), Trigger::Dump)
     }
 }

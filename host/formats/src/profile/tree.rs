@@ -224,7 +224,7 @@ mod tests {
             |line| Frame { function: function.clone(), line: Some(line), unresolved: false };
         for number in 1..=3000 {
             let lines = if number % 3 == 0 { [9000; 3] } else { [number, number % 50, number % 7] };
-            record.frames = lines.map(frame).into();
+            record.frames = lines.into_iter().map(frame).collect();
             record.trigger = [Trigger::Cpu, Trigger::Mark][number as usize % 2];
             tree.add(&record);
             assert!(tree.nodes.len() <= limits.nodes);

@@ -4,7 +4,7 @@ use crate::jni::{Env, FieldId, Local, Object, Weak};
 use crate::{Jvmti, ObjectMap, Vm};
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use stackglot_plan::Heap;
+use stackglot_plan::{FieldName, Heap};
 use std::sync::{Arc, OnceLock};
 
 /// Stands for `Enum.name`, which an enum's own field may hide.
@@ -62,8 +62,23 @@ pub(crate) struct ClassLayout {
     /// Its own name first, then its superclasses'.
     names: Vec<Arc<str>>,
     pub(crate) fields: HashMap<String, Field>,
+    /// The same for reading by address: by the name's key, with open addressing and some empty slots.
+    offsets: Box<[Offset]>,
+    pub(crate) is_text: bool,
+    element_kind: Option<u8>,
+    /// A bit for the length of each of `names`, which rules out most others at once.
+    name_lengths: u64,
     /// Its own fields first.
     pub(crate) field_order: Vec<String>,
+}
+
+/// Where a field is in its object.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Offset {
+    key: u64,
+    pub(crate) bytes: u32,
+    /// The first letter of its descriptor, or 0 in an empty slot.
+    pub(crate) kind: u8,
 }
 
 #[derive(Clone, Copy)]
@@ -92,26 +107,69 @@ impl ClassLayout {
             }
             Ok(())
         });
+        let names: Vec<Arc<str>> = names.ok()?;
         Some(Self {
+            offsets: offsets(&fields),
+            is_text: names.first().is_some_and(|name| &**name == "java.lang.String"),
+            element_kind: names.first().and_then(|name| name.strip_prefix('[')?.bytes().next()),
+            name_lengths: names.iter().fold(0, |bits, name| bits | length_bit(name)),
             this: Weak::new(env, class)?,
             id: OnceLock::new(),
             klass: OnceLock::new(),
-            names: names.ok()?,
+            names,
             fields,
             field_order,
         })
     }
 
+    /// A signal handler may call this.
+    #[inline(always)]
+    pub(crate) fn offset(&self, key: u64) -> Option<&Offset> {
+        let mut place = home(key);
+        loop {
+            match self.offsets.get(place & (self.offsets.len() - 1))? {
+                slot if slot.key == key => return Some(slot),
+                Offset { kind: 0, .. } => return None,
+                _ => place += 1,
+            }
+        }
+    }
+
+    #[inline]
     pub(crate) fn name(&self) -> &str {
         self.names.first().map_or("", |name| name)
     }
 
+    #[inline]
     pub(crate) fn extends(&self, class: &str) -> bool {
-        self.names.iter().any(|name| **name == *class)
+        self.name_lengths & length_bit(class) != 0 && self.names.iter().any(|name| **name == *class)
     }
 
     /// For an array, the first letter of its elements' descriptor.
+    #[inline]
     pub(crate) fn element_kind(&self) -> Option<u8> {
-        self.name().strip_prefix('[')?.bytes().next()
+        self.element_kind
     }
+}
+
+#[inline(always)]
+fn length_bit(name: &str) -> u64 {
+    1 << (name.len() % 64)
+}
+
+#[inline(always)]
+fn home(key: u64) -> usize {
+    (key >> 32) as usize
+}
+
+fn offsets(fields: &HashMap<String, Field>) -> Box<[Offset]> {
+    let size = (2 * fields.len() + 1).next_power_of_two();
+    let mut slots = vec![Offset::default(); size];
+    for (name, Field { id, kind, .. }) in fields {
+        let key = FieldName::new(name).key;
+        if let Some(free) = (home(key)..).map(|at| at % size).find(|at| slots[*at].kind == 0) {
+            slots[free] = Offset { key, bytes: id.offset() as u32, kind: *kind };
+        }
+    }
+    slots.into()
 }

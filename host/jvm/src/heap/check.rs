@@ -22,7 +22,8 @@ pub(crate) fn agrees_with_jni(
     let pair = Pair { env, classes, jni };
     let agrees = |object: Object<'_>, levels| {
         let handle = Weak::new(env, object)?;
-        let raw = Address(memory.read(handle.slot()).ok()?);
+        let (raw, local) = (RawHeap::new(classes).root(handle.slot())?, env.local(object)?);
+        (memory.read(local.get().raw() as usize) == Ok(raw.0)).then_some(())?;
         pair.compare(&raw, &jni.object(object)?, levels)
     };
     let all_agree = |_| {
@@ -49,7 +50,8 @@ impl<'a> Pair<'_, 'a> {
         let raw = RawHeap::new(self.classes);
         (std::ptr::eq(raw.class_of(address)?, &**class) && raw.shape(address) == jni.shape(object))
             .then_some(())?;
-        let is_equal = |ours, theirs| match (ours, theirs) {
+        // JNI reads first, since that brings a concurrent collector's reference up to date.
+        let is_equal = |theirs, ours| match (ours, theirs) {
             (Value::Null, Value::Null) => true,
             (Value::Int(ours), Value::Int(theirs)) => ours == theirs,
             (Value::Float(ours), Value::Float(theirs)) => {
@@ -65,8 +67,8 @@ impl<'a> Pair<'_, 'a> {
             Shape::Text | Shape::Plain => 0,
         };
         let mut fields = class.fields.keys();
-        (fields.all(|name| is_equal(raw.field(address, name), jni.field(object, name)))
-            && (0..length).all(|at| is_equal(raw.element(address, at), jni.element(object, at))))
+        (fields.all(|name| is_equal(jni.field(object, name), raw.field(address, name)))
+            && (0..length).all(|at| is_equal(jni.element(object, at), raw.element(address, at))))
         .then_some(())
     }
 }

@@ -270,7 +270,7 @@ impl<'a> Heap for JniHeap<'a> {
     }
 
     fn shape(&self, object: &Self::Object) -> Shape {
-        if object.is_text || self.class(object).is_some_and(|c| c.name() == "java.lang.String") {
+        if object.is_text || self.class(object).is_some_and(|c| c.is_text) {
             return Shape::Text;
         }
         match self.array(object) {

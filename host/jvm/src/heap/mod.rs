@@ -5,13 +5,15 @@ mod classes;
 mod jni_heap;
 mod lines;
 mod own_reads;
+mod raw_classes;
 mod raw_heap;
 mod render;
 
 pub(crate) use check::agrees_with_jni;
 pub(crate) use jni_heap::FrameLocals;
 pub use jni_heap::{HeapObject, JniHeap};
-pub use raw_heap::{Address, RawClasses, RawHeap};
+pub use raw_classes::RawClasses;
+pub use raw_heap::{Address, RawHeap};
 pub(crate) use render::Renderer;
 
 use crate::Vm;
@@ -20,6 +22,7 @@ use crate::classes::{ClassIndex, ClassLayouts};
 use lines::Lines;
 use own_reads::OwnReads;
 use stackglot_model::Cache;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 /// What the readers of all threads share.
@@ -30,6 +33,8 @@ pub struct HeapContext {
     pub(crate) class_files: &'static ClassFiles,
     pub(crate) lines: Lines,
     pub(crate) own_reads: OnceLock<Option<OwnReads>>,
+    /// How many stacks have had their guests' state read through JNI, which takes a call for each field.
+    pub jni_reads: AtomicU64,
     /// By address: the classes whose code has lately been evaluated. A version that nothing holds loses its file.
     pub(crate) evaluated: Cache<usize, Arc<ClassVersion>, 512>,
 }

@@ -3,90 +3,24 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::{HeapContext, JniHeap};
+use super::RawClasses;
+use super::raw_classes::RawClass;
 use crate::classes::{ClassLayout, Classified};
-use crate::jni::Env;
-use crate::memory::SafeFetch;
 use crate::vm::instance_size;
-use stackglot_plan::{Heap, ROOM_AFTER_LIMIT, Shape, Value};
+use stackglot_plan::{FieldName, Heap, ROOM_AFTER_LIMIT, Shape, Value};
 use stackglot_unwind::chunks::{Chunks, STACK_CHUNK, Words};
-use stackglot_unwind::release::Encoding;
-use stackglot_unwind::{Cache, Memory, Word, cache_size};
+use stackglot_unwind::release::References;
+use stackglot_unwind::{Memory, Word};
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::Arc;
 
-/// Past this many classes, a table is replaced by an empty one.
-const MAX_CLASSES: usize = 8192;
-const RECENT_CLASSES: usize = 16;
+const KNOWN_FIELDS: usize = 64;
 
-/// Classes by the address of their `Klass`. Any thread reads and adds.
-pub struct RawClasses {
-    heap: &'static HeapContext,
-    encoding: Encoding,
-    memory: SafeFetch,
-    /// A place in `known`, and the layout helper.
-    places: Cache<2, { cache_size(2, MAX_CLASSES * 2) }>,
-    known: boxcar::Vec<Arc<ClassLayout>>,
-}
-
-impl RawClasses {
-    pub(crate) fn new(heap: &'static HeapContext, encoding: Encoding, memory: SafeFetch) -> Self {
-        Self { heap, encoding, memory, places: Cache::new(), known: boxcar::Vec::new() }
-    }
-
-    /// Whether it is time for an empty one.
-    pub fn is_full(&self) -> bool {
-        self.known.count() >= MAX_CLASSES
-    }
-
-    /// Classes are aligned far apart, and the cache wants addresses that differ in their low bits.
-    fn key(klass: usize) -> usize {
-        klass ^ (klass >> 6 & 0x3_fff0)
-    }
-
-    /// Adds the classes of a string, which JNI reads without meeting them.
-    pub fn add_strings(&self, env: Env<'_>) -> Option<()> {
-        [c"java/lang/String", c"[B"].into_iter().try_for_each(|name| {
-            self.add(env, &self.heap.layouts.get(env, env.find_class(name)?.get())?)
-        })
-    }
-
-    /// Adds the classes of the objects that `heap` has read.
-    pub fn add_read_by(&self, env: Env<'_>, heap: &JniHeap<'_>) {
-        for class in heap.classes_read() {
-            self.add(env, &class);
-        }
-    }
-
-    /// Adds the class whose `Klass` is at this address, if there is one.
-    pub fn add_at(&self, env: Env<'_>, klass: usize) -> Option<()> {
-        let class = self.heap.class_index.find(env, klass, None)?;
-        self.add(env, &self.heap.layouts.get(env, class.get())?)
-    }
-
-    pub(crate) fn add(&self, env: Env<'_>, class: &Arc<ClassLayout>) -> Option<()> {
-        // SAFETY: it is a class.
-        let find = || unsafe {
-            self.heap.vm.unsafe_access(env)?.klass(env, class.this.upgrade(env)?.get())
-        };
-        let found = class.klass.get().copied().or_else(find)?;
-        let (klass, layout) = *class.klass.get_or_init(|| found);
-        if self.get(klass).is_none() {
-            let place = self.known.push(class.clone()) as u64;
-            self.places
-                .insert(Self::key(klass), [0, place << 32 | u64::from(layout.cast_unsigned())]);
-        }
-        Some(())
-    }
-
-    /// An address is used again only after its class has died, which clears the weak reference.
-    pub(crate) fn get(&self, klass: usize) -> Option<(&ClassLayout, i32)> {
-        let [_, word] = self.places.get(Self::key(klass))?;
-        let class = self.known.get((word >> 32) as usize)?;
-        matches!(self.memory.read(class.this.slot()), Ok(1_usize..)).then_some((class, word as i32))
-    }
-}
+// No field has these names. What a class is gets remembered under them.
+const ARRAY: FieldName<&str> = FieldName::new("[array]");
+const TEXT: FieldName<&str> = FieldName::new("[text]");
+const STRING_VALUE: FieldName<&str> = FieldName::new("value");
+const STRING_CODER: FieldName<&str> = FieldName::new("coder");
 
 /// An object's address.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,18 +35,26 @@ struct Array {
     stride: usize,
 }
 
-/// The address of a `Klass`, its class and its layout helper.
-type KnownClass<'a> = (usize, &'a ClassLayout, i32);
+/// Where one class has one field.
+#[derive(Clone, Copy, Default)]
+struct KnownField {
+    /// The field's key, mixed with the address of the `Klass`.
+    tag: u64,
+    offset: u32,
+    /// The first letter of its descriptor, or 0 if the class has no such field.
+    kind: u8,
+}
 
-/// The heap, for as long as no collection begins.
+/// The heap, for as long as no safepoint passes.
 pub struct RawHeap<'a> {
     classes: &'a RawClasses,
+    references: References,
     /// Not so in a signal handler.
     may_allocate: bool,
     /// What [`Heap::thread`] gives.
     pub thread: Option<Address>,
-    /// By a few bits of their `Klass`.
-    recent: [Cell<Option<KnownClass<'a>>>; RECENT_CLASSES],
+    /// By a few bits of a field's key alone, so that the processor can load the field while it checks the class.
+    fields: [Cell<KnownField>; KNOWN_FIELDS],
     /// The first `Klass` that it did not know, or 0 for a read that only JNI can do.
     pub missed: Cell<Option<usize>>,
 }
@@ -124,61 +66,112 @@ impl<'a> RawHeap<'a> {
 
     /// It appends to a vector only what that has room for.
     pub fn in_handler(classes: &'a RawClasses) -> Self {
-        let (recent, missed) = Default::default();
-        Self { classes, may_allocate: false, thread: None, recent, missed }
+        let references = classes.encoding.references(&classes.memory);
+        let (fields, missed) = (std::array::from_fn(|_| Cell::default()), Cell::default());
+        Self { classes, references, may_allocate: false, thread: None, fields, missed }
     }
 
+    /// The object of the global or weak handle at this address.
+    pub fn root(&self, handle: usize) -> Option<Address> {
+        self.references.load_root(&self.classes.memory, handle).filter(|it| *it != 0).map(Address)
+    }
+
+    #[cold]
     fn miss<T>(&self, klass: usize) -> Option<T> {
         self.missed.set(self.missed.get().or(Some(klass)));
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn load<T: Word>(&self, object: &Address, offset: usize) -> Option<T> {
         self.classes.memory.field(object.0, offset).ok()
     }
 
     #[inline(always)]
-    fn class(&self, object: &Address) -> Option<(&'a ClassLayout, i32)> {
-        let klass = self.classes.encoding.klass_of(&self.classes.memory, object.0)?;
-        let recent =
-            self.recent.get((klass.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % RECENT_CLASSES)?;
-        if let Some((_, class, layout)) = recent.get().filter(|(last, ..)| *last == klass) {
-            return Some((class, layout));
-        }
-        let (class, layout) = self.classes.get(klass).or_else(|| self.miss(klass))?;
-        recent.set(Some((klass, class, layout)));
-        Some((class, layout))
+    fn klass(&self, object: &Address) -> Option<usize> {
+        self.classes.encoding.klass_of(&self.classes.memory, object.0).or_else(|| self.miss(0))
     }
 
+    #[inline(always)]
+    fn class_at(&self, klass: usize) -> Option<&'a RawClass> {
+        self.classes.get(klass).or_else(|| self.miss(klass))
+    }
+
+    #[inline(always)]
+    fn class(&self, object: &Address) -> Option<&'a ClassLayout> {
+        Some(&self.class_at(self.klass(object)?)?.layout)
+    }
+
+    /// What `find` says of the object's class, which is asked only if `key` was last used with another.
+    #[inline(always)]
+    fn known(
+        &self,
+        object: &Address,
+        key: u64,
+        find: impl FnOnce(&RawClass) -> (u32, u8),
+    ) -> Option<(u32, u8)> {
+        let (klass, slot) =
+            (self.klass(object)?, self.fields.get((key >> 24) as usize % KNOWN_FIELDS)?);
+        if slot.get().tag != key ^ klass as u64 {
+            self.learn(slot, key, klass, find)?;
+        }
+        Some((slot.get().offset, slot.get().kind))
+    }
+
+    #[inline(never)]
+    fn learn(
+        &self,
+        slot: &Cell<KnownField>,
+        key: u64,
+        klass: usize,
+        find: impl FnOnce(&RawClass) -> (u32, u8),
+    ) -> Option<()> {
+        let (offset, kind) = find(self.class_at(klass)?);
+        slot.set(KnownField { tag: key ^ klass as u64, offset, kind });
+        Some(())
+    }
+
+    #[inline(always)]
     fn array(&self, object: &Address) -> Option<Array> {
-        let (class, layout) = self.class(object)?;
-        let (kind, [size_bits, _, header, _]) = (class.element_kind()?, layout.to_le_bytes());
+        let find =
+            |it: &RawClass| (it.helper.cast_unsigned(), it.layout.element_kind().unwrap_or(0));
+        let (helper, kind @ 1..) = self.known(object, ARRAY.key, find)? else { return None };
+        let [size_bits, _, header, _] = helper.to_le_bytes();
         let length = self.load(object, self.classes.encoding.length_offset())?;
         Some(Array { kind, length, start: header.into(), stride: 1 << (size_bits % 4) })
     }
 
-    #[inline]
+    #[inline(always)]
+    fn is_text(&self, object: &Address) -> bool {
+        self.known(object, TEXT.key, |it| (0, it.layout.is_text.into())) == Some((0, 1))
+    }
+
+    #[inline(always)]
     fn value(&self, object: &Address, offset: usize, kind: u8) -> Option<Value<Address>> {
+        match kind {
+            b'I' => Some(Value::Int(self.load::<i32>(object, offset)?.into())),
+            b'L' | b'[' => {
+                match self.references.load(&self.classes.memory, object.0.wrapping_add(offset)) {
+                    None => self.miss(0),
+                    Some(0) => Some(Value::Null),
+                    Some(address) => Some(Value::Object(Address(address))),
+                }
+            }
+            0 => None,
+            _ => self.other_primitive(object, offset, kind),
+        }
+    }
+
+    fn other_primitive(&self, object: &Address, offset: usize, kind: u8) -> Option<Value<Address>> {
         Some(match kind {
             b'Z' => Value::Int(self.load::<u8>(object, offset)?.into()),
             b'B' => Value::Int(self.load::<u8>(object, offset)?.cast_signed().into()),
             b'C' => Value::Int(self.load::<u16>(object, offset)?.into()),
             b'S' => Value::Int(self.load::<u16>(object, offset)?.cast_signed().into()),
-            b'I' => Value::Int(self.load::<i32>(object, offset)?.into()),
             b'J' => Value::Int(self.load::<usize>(object, offset)? as i64),
             b'F' => Value::Float(f32::from_bits(self.load(object, offset)?).into()),
             b'D' => Value::Float(f64::from_bits(self.load::<usize>(object, offset)? as u64)),
-            _ => match self.classes.encoding.has_compressed_oops() {
-                true => match self.load::<u32>(object, offset)? {
-                    0 => Value::Null,
-                    narrow => Value::Object(Address(self.classes.encoding.widen(narrow)?)),
-                },
-                false => match self.load(object, offset)? {
-                    0 => Value::Null,
-                    address => Value::Object(Address(address)),
-                },
-            },
+            _ => return None,
         })
     }
 
@@ -197,7 +190,8 @@ impl<'a> RawHeap<'a> {
     }
 
     fn text(&self, text: &Address, max: u32, out: &mut Vec<u8>) -> Option<bool> {
-        let (bytes, is_wide) = (self.reference(text, "value")?, self.integer(text, "coder")? == 1);
+        let bytes = self.keyed_field(text, STRING_VALUE).into_object()?;
+        let is_wide = matches!(self.keyed_field(text, STRING_CODER), Value::Int(1));
         let Array { kind: b'B', length: size, start, .. } = self.array(&bytes)? else {
             return None;
         };
@@ -240,27 +234,37 @@ impl Heap for RawHeap<'_> {
     }
 
     fn field(&self, object: &Address, name: &str) -> Value<Address> {
-        let field = self.class(object).and_then(|(class, _)| class.fields.get(name));
+        self.keyed_field(object, FieldName::new(name))
+    }
+
+    #[inline(always)]
+    fn keyed_field(&self, object: &Address, name: FieldName<&str>) -> Value<Address> {
+        let find =
+            |it: &RawClass| it.layout.offset(name.key).map_or((0, 0), |it| (it.bytes, it.kind));
+        let field = self.known(object, name.key, find);
         field
-            .and_then(|field| self.value(object, field.id.offset(), field.kind))
+            .and_then(|(offset, kind)| self.value(object, offset as usize, kind))
             .unwrap_or(Value::Missing)
     }
 
+    #[inline(always)]
     fn element(&self, array: &Address, index: u32) -> Value<Address> {
-        let found = self.array(array).filter(|found| index < found.length);
-        let read = |it: Array| self.value(array, it.start + index as usize * it.stride, it.kind);
-        found.and_then(read).unwrap_or(Value::Missing)
+        self.elements(array)(index)
     }
 
-    fn objects(&self, array: &Address, count: u32) -> impl Iterator<Item = Address> {
-        self.array(array).into_iter().flat_map(move |Array { kind, length, start, stride }| {
-            let offsets = (0..count.min(length) as usize).map(move |index| start + index * stride);
-            offsets.filter_map(move |offset| self.value(array, offset, kind)?.into_object())
-        })
+    #[inline(always)]
+    fn elements<'s>(&'s self, array: &'s Address) -> impl Fn(u32) -> Value<Address> + 's {
+        let found = self.array(array);
+        move |index| {
+            let read =
+                |it: &Array| self.value(array, it.start + index as usize * it.stride, it.kind);
+            found.as_ref().filter(|it| index < it.length).and_then(read).unwrap_or(Value::Missing)
+        }
     }
 
+    #[inline]
     fn shape(&self, object: &Address) -> Shape {
-        if self.class(object).is_some_and(|(class, _)| class.name() == "java.lang.String") {
+        if self.is_text(object) {
             return Shape::Text;
         }
         match self.array(object) {
@@ -270,12 +274,18 @@ impl Heap for RawHeap<'_> {
         }
     }
 
+    #[inline(always)]
+    fn address(&self, object: &Address) -> Option<usize> {
+        Some(object.0)
+    }
+
     fn same(&self, a: &Address, b: &Address) -> bool {
         a == b
     }
 
+    #[inline(always)]
     fn is_instance(&self, object: &Address, class: &str) -> bool {
-        self.class(object).is_some_and(|(own, _)| own.extends(class))
+        self.class(object).is_some_and(|own| own.extends(class))
     }
 
     fn line_at(&self, _: &Address, _: u32) -> Option<u32> {
@@ -288,18 +298,18 @@ impl Heap for RawHeap<'_> {
     }
 
     fn class_id(&self, object: &Address) -> Option<i64> {
-        self.class(object)?.0.id.get().map(|id| *id as i64).or_else(|| self.miss(0))
+        self.class(object)?.id.get().map(|id| *id as i64).or_else(|| self.miss(0))
     }
 
     fn append_class_name(&self, object: &Address, out: &mut Vec<u8>) {
-        match self.class(object).map(|(class, _)| class.name()) {
+        match self.class(object).map(|class| class.name()) {
             Some(name) if self.has_room(out, name.len()) => out.extend_from_slice(name.as_bytes()),
             _ => self.miss(0).unwrap_or(()),
         }
     }
 
     fn append_text(&self, text: &Address, max: u32, out: &mut Vec<u8>) -> bool {
-        self.shape(text) == Shape::Text && self.text(text, max, out) == Some(true)
+        self.is_text(text) && self.text(text, max, out) == Some(true)
     }
 
     fn append_bytes(&self, array: &Address, range: Range<u32>, out: &mut Vec<u8>) {
@@ -317,7 +327,7 @@ impl Heap for RawHeap<'_> {
 
 impl Classified for RawHeap<'_> {
     fn class_of<'o>(&'o self, object: &'o Address) -> Option<&'o ClassLayout> {
-        self.class(object).map(|(class, _)| class)
+        self.class(object)
     }
 }
 
@@ -329,7 +339,8 @@ impl Chunks for RawHeap<'_> {
         visit: impl FnOnce(Words<'_>) -> T,
     ) -> Option<T> {
         let size = self.integer(chunk, "size").filter(|_| self.is_instance(chunk, STACK_CHUNK))?;
-        let start = chunk.0 + instance_size(self.class(chunk)?.1) + words.start * 8;
+        let start =
+            chunk.0 + instance_size(self.class_at(self.klass(chunk)?)?.helper) + words.start * 8;
         (words.end as i64 <= size).then(|| visit(Words::at(start, words.len())))
     }
 }

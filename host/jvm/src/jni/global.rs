@@ -6,6 +6,7 @@
 use super::{Env, Local, Object};
 use jvmti_bindings::sys::jni::jobject;
 use parking_lot::Mutex;
+use stackglot_unwind::release::Encoding;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
@@ -76,6 +77,14 @@ impl Weak {
     #[inline]
     pub(crate) fn slot(&self) -> usize {
         self.0 & !3
+    }
+
+    /// The same with no JNI call, which a signal handler may ask. A concurrent collector clears the slot later, but
+    /// before it unloads a class.
+    #[inline(always)]
+    pub(crate) fn has_null_slot(&self) -> bool {
+        // SAFETY: the slot is an aligned word, which the JVM keeps until this reference is deleted.
+        Encoding::is_null(unsafe { (self.slot() as *const usize).read_volatile() })
     }
 
     pub(crate) fn upgrade<'a>(&self, env: Env<'a>) -> Option<Local<'a>> {

@@ -7,6 +7,7 @@ use crate::walker::AsyncWalker;
 use crate::{Env, JniHeap};
 use stackglot_model::locals::{Slot, Slots, Tier};
 use stackglot_plan::Heap;
+use stackglot_unwind::release::Encoding;
 use stackglot_unwind::{Oop, StackTop};
 use std::cell::OnceCell;
 
@@ -46,7 +47,12 @@ impl<'a> NativeSlots<'a> {
         }
         let slots = read(&Fetched(self, frames), places, is_secret);
         let is_unmoved = collections.is_some() && unwinder.collections() == collections;
-        (is_unmoved || self.walker.encoding().is_none()).then_some(slots)
+        (is_unmoved || self.encoding().is_none()).then_some(slots)
+    }
+
+    /// A concurrent collector leaves stale references on a stack that is not running.
+    fn encoding(&self) -> Option<Encoding> {
+        self.walker.encoding().filter(|it| !it.is_concurrent())
     }
 }
 
@@ -60,9 +66,10 @@ impl SlotSource for Fetched<'_, '_> {
 
     fn render(&self, oop: &Oop, is_secret: IsSecret<'_>) -> Option<String> {
         let NativeSlots { env, walker, classes } = self.0;
+        let encoding = self.0.encoding()?;
         let address = match *oop {
             Oop::Wide(address) => address,
-            Oop::Narrow(narrow) => walker.encoding()?.widen(narrow)?,
+            Oop::Narrow(narrow) => encoding.widen(narrow)?,
         };
         (address.is_multiple_of(8) && address >= 4096).then_some(())?;
         let classes = classes.get_or_init(|| walker.raw_classes()).as_ref()?;

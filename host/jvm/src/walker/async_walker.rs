@@ -52,7 +52,7 @@ impl AsyncSetup {
         let mut layout =
             native.layout.for_async_walks(&|name| structs.get(name), &memory, entry)?;
         layout.thread.poll_word = (0..POLL_WORD_TRIES).find_map(|tries| {
-            // A call into the JVM disarms it, but a concurrent collector must first have scanned this stack.
+            // A call into the JVM disarms it, unless a safepoint is coming.
             std::thread::sleep(Duration::from_micros(100) * tries);
             drop(vm.jvmti.current_thread(env));
             layout.thread.find_poll_word(&memory, env.raw() as usize - native.thread_env)

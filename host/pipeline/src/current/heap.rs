@@ -38,10 +38,10 @@ impl<'a, T: EventThread> LazyHeap<'a, T> {
         rows: Option<u32>,
     ) -> Vec<GuestState> {
         let plans = SmallVec::<[_; 4]>::from_iter(plans);
-        let reader = plans.first().and_then(|_| self.get());
-        reader.map_or_else(Vec::new, |(heap, start)| {
-            self.event.thread.read_state(heap, start, &plans, rows)
-        })
+        if plans.is_empty() {
+            return Vec::new();
+        }
+        self.event.thread.read_state(|| self.get(), &plans, rows)
     }
 
     /// Tells apart the places at which a guest's interpreter can be.

@@ -5,12 +5,9 @@ use super::walk::Walk;
 use crate::contexts;
 use crate::event::{Event, EventThread};
 use crate::rule_set::RuleSet;
-use stackglot_model::{Capture, Context, PlacedContexts, Purpose, View};
+use stackglot_model::{Context, PlacedContexts, Purpose, View};
 use stackglot_resolve::{Resolution, Resolved};
 use std::sync::Arc;
-
-/// A longer top of a stack seldom comes again.
-const MAX_KEY_BYTES: usize = 2048;
 
 /// What is wanted of the current thread's stack.
 #[derive(Clone, Copy)]
@@ -50,20 +47,15 @@ impl Wanted {
         capture.is_whole = false;
         if rows > 0 {
             let plans = resolver.plans(|purpose| purpose == Purpose::Frames);
-            let plans = plans.filter(|plan| roles.may_need(&capture.frames, plan));
+            let needs = roles.needs(&capture.frames);
+            let plans = plans.filter(|plan| needs.include(plan));
             capture.states = LazyHeap::new(event).read_rows(plans, Some(rows));
         }
-        let key =
-            (rows > 0).then(|| top_key(self, &capture)).filter(|it| it.len() <= MAX_KEY_BYTES);
-        if let Some(frames) = key.as_ref().and_then(|key| rules.tops.get(key)) {
-            return Some(Resolved::of_top(frames.to_vec()));
-        }
         (rows == 0 || rules.can_call_plugins(event.thread.stack_room())).then_some(())?;
-        let mut resolution = Resolution::new(resolver, &roles, &capture);
-        let frames = resolution.frames(view);
+        let mut resolved = Resolution::new(resolver, &roles, &capture).resolve(view, u32::MAX);
+        let frames = &mut resolved.frames;
         (frames.len() > depth as usize && !frames.iter().any(|it| it.unresolved)).then_some(())?;
-        let resolved = resolution.resolve(view, depth);
-        key.map(|key| rules.tops.insert(key, resolved.frames[..].into()));
+        frames.truncate(depth as usize);
         Some(resolved)
     }
 
@@ -85,24 +77,12 @@ impl Wanted {
             rules.can_call_plugins(event.thread.stack_room()).then_some(())?;
             // Most stacks need no state, once their methods are known.
             resolver.classify(&roles, &capture);
-            let plans = resolver
-                .plans(|purpose| purpose == Purpose::Frames)
-                .filter(|plan| scan.may_need(plan));
+            let (plans, needs) = (resolver.plans(|it| it == Purpose::Frames), scan.needs());
+            let plans = plans.filter(|plan| needs.include(plan));
             capture.states = LazyHeap::new(event).read(plans);
         }
         Some(ask(&mut Resolution::new(resolver, &roles, &capture)))
     }
-}
-
-/// All that the top frames depend on.
-fn top_key(Wanted { view, depth, .. }: Wanted, capture: &Capture) -> Vec<u8> {
-    let head = [capture.methods.serial(), view as u64, depth.into(), capture.frames.len() as u64];
-    let mut key = Vec::with_capacity(MAX_KEY_BYTES / 4);
-    for word in head.into_iter().chain(capture.frames.iter().map(|frame| frame.0)) {
-        key.extend_from_slice(&word.to_ne_bytes());
-    }
-    capture.states.iter().for_each(|state| key.extend_from_slice(&state.snapshot.0));
-    key
 }
 
 #[inline]

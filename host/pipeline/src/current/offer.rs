@@ -1,7 +1,7 @@
 //! Takes an event through match, decide and rate as far as its thread can, and queues its capture.
 
 use super::last_site::LastSite;
-use super::now::place_contexts;
+use super::now::{has_contexts, place_contexts};
 use super::probe::Probe;
 use super::{makers, screen, slots};
 use crate::classes::ClassMatch;
@@ -26,6 +26,8 @@ pub(super) struct Needs<'p> {
     pub(super) site: bool,
     /// The first policy that wants them.
     pub(super) locals: Option<&'p Policy>,
+    /// The walk has been cut, and no more elements of paired lists are of use.
+    pub(super) rows: Option<u32>,
 }
 
 #[inline]
@@ -122,11 +124,19 @@ fn capture<T: EventThread>(
 ) {
     let (at_least, mut needs) =
         (probe.is_at_least(), Needs { state: rules.is_recording, ..Needs::default() });
+    let mut sole_view = None;
     for Claim { policy, stage, site, .. } in &claims {
         let (gate, Some(walk)) = (&rules.gates[*policy], &mut probe.walk) else { continue };
         let (policy, lacks_site) = (&gate.policy, gate.needs_site() && site.is_none());
+        let needs_bottom = policy.within.is_some() || rules.is_recording || lacks_site;
+        let may_cut = claims.len() == 1 && !needs_bottom && !policy.locals && !class.is_named_later;
+        if may_cut && !has_contexts(rules, &probe.event.thread) {
+            let depth = gate.decisions.as_ref().map_or(0, |_| MAX_PEEK).max(policy.depth);
+            needs.rows = walk.cut_at_pairs(policy.frames, depth, &rules.resolver.guests);
+            sole_view = matches!(stage, Stage::Admitted { .. }).then_some(policy.frames);
+        }
         match stage {
-            _ if policy.within.is_some() || rules.is_recording || lacks_site => walk.reach_bottom(),
+            _ if needs_bottom => walk.reach_bottom(),
             Stage::Admitted { depth, .. } | Stage::Held { depth } => {
                 walk.cover(policy.frames, *depth)
             }
@@ -145,6 +155,7 @@ fn capture<T: EventThread>(
     };
     let mut job = Job::new(rules, class, capture, claims);
     (job._class_files, job.at_least, job.size) = (class_files, at_least, probe.event.amount.size);
+    job.take_repeated(sole_view);
     describe(probe, &mut job);
     queue.push(job);
 }
@@ -166,6 +177,7 @@ pub(super) fn copy_stack<T: EventThread>(
 ) -> Option<(Capture, Option<ClassFileHold>)> {
     let (mut walk, event, resolver) = (probe.walk.take()?, probe.event, &*rules.resolver);
     let (time, mut contexts, mut states) = (SystemTime::now(), Vec::new(), Vec::new());
+    let mut has_new_methods = false;
     if needs.state {
         contexts = place_contexts(rules, &event.thread, &mut walk);
         walk.deepen_for(resolver);
@@ -174,8 +186,10 @@ pub(super) fn copy_stack<T: EventThread>(
             Purpose::Variables => needs.locals.is_some(),
             _ => true,
         };
-        let plans = resolver.plans(is_wanted).filter(|plan| walk.scan().may_need(plan));
-        states = probe.heap.read(plans);
+        let of_stack = walk.scan().needs();
+        has_new_methods = !of_stack.are_known();
+        let plans = resolver.plans(is_wanted).filter(|plan| of_stack.include(plan));
+        states = probe.heap.read_rows(plans, needs.rows);
         if let (Some(plan), Some(family)) = (probe.backtrace_plan(), &probe.class.family) {
             let plan =
                 GuestPlan { guest: family.guest, purpose: Purpose::Backtrace, reads: plan.clone() };
@@ -199,7 +213,7 @@ pub(super) fn copy_stack<T: EventThread>(
     capture.locks = event.thread.locks();
     capture.locks.iter_mut().for_each(|(at, _)| *at = at.saturating_sub(walk.skipped));
     let class_files =
-        hold_class_files(resolver, walk.scan().roles.filter(|_| needs.state), &capture);
+        hold_class_files(resolver, walk.scan().roles.filter(|_| has_new_methods), &capture);
     Some((capture, class_files))
 }
 

@@ -216,7 +216,12 @@ impl<T: EventThread> Facts for Probe<'_, T> {
         if view != View::Host && scan.roles.is_some_and(|it| it.may_call(&capture.frames, None)) {
             return None;
         }
-        Some(Resolution::new(resolver, &walk.roles(resolver), &capture).resolve(view, depth).frames)
+        Some(
+            Resolution::new(resolver, &walk.roles(resolver), &capture)
+                .resolve(view, depth)
+                .frames
+                .to_vec(),
+        )
     }
 
     fn question(&mut self, with_message: bool) -> Option<Question<'_>> {

@@ -47,8 +47,11 @@ fn is_a_runtimes_own(probe: &mut Probe<'_, impl EventThread>) -> bool {
     let Some(walk) = probe.walk() else { return false };
     walk.reach(INTERNAL_DEPTH);
     let scan = walk.scan();
-    let methods =
-        scan.frames.iter().take(INTERNAL_DEPTH).filter_map(|f| scan.methods.get(f.method()));
+    let frames = &scan.frames[..scan.frames.len().min(INTERNAL_DEPTH)];
+    if scan.roles.is_some_and(|roles| !roles.needs(frames).may_be_internal()) {
+        return false;
+    }
+    let methods = frames.iter().filter_map(|frame| scan.methods.get(frame.method()));
     methods.clone().enumerate().any(|(depth, method)| {
         resolver.internal_methods.iter().any(|(guest, class, name)| {
             let is_runtime = |callee: &Method| {

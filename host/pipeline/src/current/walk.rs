@@ -131,6 +131,21 @@ impl<S: Stack> Walk<S> {
         }
     }
 
+    /// Ends the walk where the top `depth` frames are settled, and says how many records they are paired with.
+    /// `None` if it takes the whole stack to tell.
+    #[inline]
+    pub(super) fn cut_at_pairs(&mut self, view: View, depth: u32, guests: &[Guest]) -> Option<u32> {
+        (view != View::Host && guests.iter().any(|it| it.has_pairs)).then_some(())?;
+        self.reach(GUEST_FRAME * (depth as usize + 1));
+        (!self.is_whole()).then_some(())?;
+        let (count, rows) = self.paired_prefix(view, depth, guests)?;
+        let scan = self.scan();
+        (rows == 0 || scan.roles?.has_settled_top(scan.frames)).then_some(())?;
+        self.frames.truncate(self.skipped + count);
+        self.progress = WalkEnd::NoCaller;
+        Some(rows)
+    }
+
     /// Visits the first `count` frames that the JVM does not hide, and walks no further.
     #[inline]
     pub(super) fn each_unhidden(&mut self, count: usize, mut visit: impl FnMut(HostFrame)) {

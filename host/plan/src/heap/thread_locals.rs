@@ -2,15 +2,20 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::{Heap, MAX_ROOTS, Roots, Shape};
+use super::{FieldName, Heap, MAX_ROOTS, Roots, Shape};
 
 /// A larger table is not searched.
 const MAX_ENTRIES: u32 = 4096;
 
+const THREAD_LOCALS: FieldName<&str> = FieldName::new("threadLocals");
+const TABLE: FieldName<&str> = FieldName::new("table");
+const VALUE: FieldName<&str> = FieldName::new("value");
+const REFERENT: FieldName<&str> = FieldName::new("referent");
+
 pub(super) fn of_class<H: Heap>(heap: &H, class: &str) -> Option<Roots<H::Object>> {
     let mut found = Roots::new();
-    let map = heap.reference(&heap.thread()?, "threadLocals");
-    let Some(table) = map.and_then(|map| heap.reference(&map, "table")) else {
+    let map = heap.keyed_field(&heap.thread()?, THREAD_LOCALS).into_object();
+    let Some(table) = map.and_then(|map| heap.keyed_field(&map, TABLE).into_object()) else {
         return Some(found);
     };
     let Shape::Array(length @ ..=MAX_ENTRIES) = heap.shape(&table) else { return None };
@@ -26,13 +31,14 @@ pub(super) fn of_class<H: Heap>(heap: &H, class: &str) -> Option<Roots<H::Object
 }
 
 /// Runtimes keep their state in a thread local directly, behind a reference, or in an array's first slot.
+#[inline(always)]
 fn value_of<H: Heap>(heap: &H, entry: &H::Object, wanted: &str) -> Option<H::Object> {
-    let value = heap.reference(entry, "value")?;
+    let value = heap.keyed_field(entry, VALUE).into_object()?;
     if heap.is_instance(&value, wanted) {
         return Some(value);
     }
     let inner = if heap.is_instance(&value, "java.lang.ref.Reference") {
-        heap.reference(&value, "referent")
+        heap.keyed_field(&value, REFERENT).into_object()
     } else {
         heap.element(&value, 0).into_object()
     };

@@ -1,6 +1,7 @@
 //! The resolver, with made-up plugins and stacks.
 
 mod fakes;
+mod pairs;
 mod properties;
 
 use fakes::{Toy, capture, resolver, state, text};

@@ -42,11 +42,11 @@ proptest! {
     #[test]
     fn the_first_guest_frame_is_that_of_the_guest_view(stack in stacks()) {
         let (resolver, capture) = (resolver(&[&Toy::new("toy", 0)]), capture(&stack));
-        let mut first = resolve(&resolver, &capture, View::Guest, 1).frames;
+        let first = resolve(&resolver, &capture, View::Guest, 1).frames;
         let roles = resolver.roles(&*capture.methods);
         let scan = Scan { frames: &capture.frames, methods: &*capture.methods, roles: Some(&roles) };
         match scan.first_guest(0, &resolver.guests) {
-            Some(known) => prop_assert_eq!(known, first.pop()),
+            Some(known) => prop_assert_eq!(known, first.last().cloned()),
             None => prop_assert!(!stack.starts_with("rename")),
         }
     }

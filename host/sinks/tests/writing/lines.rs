@@ -64,9 +64,9 @@ fn remembered_functions_are_never_taken_for_one_another() {
         let function = Arc::new(function("toy", &name(number)));
         let frame =
             |line| Frame { function: function.clone(), line: Some(line), unresolved: false };
-        writer.push(&Record { frames: vec![frame(1), frame(2)], ..record("") });
+        writer.push(&Record { frames: vec![frame(1), frame(2)].into(), ..record("") });
     }
-    writer.push(&Record { frames: Vec::new(), ..record("") });
+    writer.push(&Record { frames: Vec::new().into(), ..record("") });
     assert_eq!(writer.flush(), 3001);
     for (number, line) in read(&folder.path().join("out")).lines().enumerate() {
         let frame = |line| json!({"lang": "toy", "function": name(number), "line": line});

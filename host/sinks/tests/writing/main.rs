@@ -45,7 +45,8 @@ fn record(message: &str) -> Record {
         frames: vec![
             Frame { function: write.into(), line: Some(249), unresolved: true },
             Frame { function: each.into(), line: None, unresolved: false },
-        ],
+        ]
+        .into(),
         ..Record::new(42, "errors".into(), Trigger::Exception)
     }
 }

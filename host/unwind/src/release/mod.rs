@@ -11,7 +11,7 @@ mod tlab;
 pub(crate) use code_blob::{CodeBlobLayout, CodeHeap};
 pub(crate) use interpreter::Codelet;
 pub use method::{MethodLayout, is_safe_method_id};
-pub use oops::Encoding;
+pub use oops::{Encoding, References};
 pub(crate) use thread::{DISARMED, ThreadLayout};
 pub use tlab::TlabLayout;
 

@@ -1,10 +1,68 @@
-//! Compressed oops and class pointers, and the object header.
+//! Compressed oops and class pointers, the object header, and the concurrent collectors' load barriers.
 
 use super::{Exports, Fields};
 use crate::memory::Memory;
 
 /// With compact headers, where the class is in the mark word.
 const COMPACT_CLASS_SHIFT: u32 = 42;
+
+/// The low bits of the mark word of an object that has been copied elsewhere.
+const FORWARDED: usize = 3;
+/// Generational ZGC has a reference's colour in so many low bits, a null's too.
+const COLOUR_BITS: u32 = 16;
+
+/// How to tell a reference that the collector has yet to bring up to date.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Barrier {
+    /// Objects move only at safepoints.
+    None,
+    /// ZGC: the addresses of its bad mask and, if it is generational, of its shift.
+    Colours(usize, Option<usize>),
+    /// Shenandoah: the object's mark word says so.
+    Forwarding,
+}
+
+/// Loads references, for as long as no safepoint passes.
+#[derive(Clone, Copy)]
+pub struct References {
+    is_narrow: bool,
+    base: usize,
+    /// To the left if they are narrow, and otherwise to the right.
+    shift: u32,
+    bad_mask: usize,
+    checks_mark: bool,
+}
+
+impl References {
+    /// The object in a field or an element, or 0. `None` if only the collector's barrier can tell.
+    #[inline(always)]
+    pub fn load(&self, memory: &impl Memory, address: usize) -> Option<usize> {
+        if !self.is_narrow {
+            return self.load_root(memory, address);
+        }
+        match memory.read::<u32>(address).ok()? as usize {
+            0 => Some(0),
+            narrow => self.unless_forwarded(memory, self.base.wrapping_add(narrow << self.shift)),
+        }
+    }
+
+    /// The same for a global or weak handle, which is never compressed.
+    #[inline]
+    pub fn load_root(&self, memory: &impl Memory, address: usize) -> Option<usize> {
+        match memory.read::<usize>(address).ok()? {
+            word if Encoding::is_null(word) => Some(0),
+            word if word & self.bad_mask != 0 => None,
+            word => self
+                .unless_forwarded(memory, if self.is_narrow { word } else { word >> self.shift }),
+        }
+    }
+
+    #[inline(always)]
+    fn unless_forwarded(&self, memory: &impl Memory, object: usize) -> Option<usize> {
+        (!self.checks_mark || memory.read::<usize>(object).ok()? & FORWARDED != FORWARDED)
+            .then_some(object)
+    }
+}
 
 /// How this JVM encodes references and headers.
 #[derive(Clone, Copy)]
@@ -13,18 +71,25 @@ pub struct Encoding {
     references: Option<(usize, u32)>,
     classes: Option<(usize, u32)>,
     has_compact_headers: bool,
+    barrier: Barrier,
 }
 
 impl Encoding {
-    /// `None` if the collector moves objects while the application runs. `is_on` reads a `-XX` flag.
+    /// `None` for a collector that is not known. `is_on` reads a `-XX` flag.
     pub fn find(
         vm: Exports<'_>,
         memory: &impl Memory,
         is_on: impl Fn(&str) -> bool,
     ) -> Option<Self> {
-        let collectors = ["UseG1GC", "UseParallelGC", "UseSerialGC", "UseEpsilonGC"];
-        collectors.into_iter().find(|name| is_on(name))?;
         let fields = Fields(vm, memory);
+        let barrier = match () {
+            _ if is_on("UseZGC") => colours(&fields, is_on("ZGenerational"))?,
+            _ if is_on("UseShenandoahGC") => Barrier::Forwarding,
+            _ => {
+                let others = ["UseG1GC", "UseParallelGC", "UseSerialGC", "UseEpsilonGC"];
+                others.into_iter().any(&is_on).then_some(Barrier::None)?
+            }
+        };
         let pair = |[base, shift]: [&'static str; 2]| {
             Some((fields.word(0, base).ok()?, fields.int(0, shift).ok()? as u32))
         };
@@ -46,7 +111,36 @@ impl Encoding {
                 ["CompressedKlassPointers::_base", "CompressedKlassPointers::_shift"],
             )?,
             has_compact_headers: is_on("UseCompactObjectHeaders"),
+            barrier,
         })
+    }
+
+    /// Whether objects move while the application runs.
+    #[inline]
+    pub fn is_concurrent(&self) -> bool {
+        self.barrier != Barrier::None
+    }
+
+    /// Whether a reference that is not compressed is null, whatever its colour.
+    #[inline(always)]
+    pub fn is_null(reference: usize) -> bool {
+        reference >> COLOUR_BITS == 0
+    }
+
+    /// As of now.
+    #[inline]
+    pub fn references(&self, memory: &impl Memory) -> References {
+        let (base, shift) = self.references.unwrap_or_default();
+        let (is_narrow, checks_mark) =
+            (self.references.is_some(), self.barrier == Barrier::Forwarding);
+        let plain = References { is_narrow, base, shift, bad_mask: 0, checks_mark };
+        let Barrier::Colours(mask, shift) = self.barrier else { return plain };
+        let read = |address| memory.read::<usize>(address).unwrap_or(usize::MAX);
+        References {
+            bad_mask: read(mask),
+            shift: shift.map_or(0, read) as u32 % usize::BITS,
+            ..plain
+        }
     }
 
     /// The address of an object's `Klass`.
@@ -54,7 +148,10 @@ impl Encoding {
     pub fn klass_of(&self, memory: &impl Memory, object: usize) -> Option<usize> {
         let Some((base, shift)) = self.classes else { return memory.field(object, 8).ok() };
         let narrow = match self.has_compact_headers {
-            true => memory.read::<usize>(object).ok()? >> COMPACT_CLASS_SHIFT,
+            true => {
+                let mark = memory.read::<usize>(object).ok()?;
+                (mark & FORWARDED != FORWARDED).then_some(mark >> COMPACT_CLASS_SHIFT)?
+            }
             false => memory.field::<u32>(object, 8).ok()? as usize,
         };
         Some(base.wrapping_add(narrow << shift))
@@ -66,12 +163,6 @@ impl Encoding {
         self.references.map(|(base, shift)| base + ((narrow as usize) << shift))
     }
 
-    /// Whether references on the heap take 32 bits.
-    #[inline]
-    pub fn has_compressed_oops(&self) -> bool {
-        self.references.is_some()
-    }
-
     /// Where an array has its length.
     #[inline]
     pub fn length_offset(&self) -> usize {
@@ -81,4 +172,20 @@ impl Encoding {
             Some(_) => 12,
         }
     }
+}
+
+/// JDK 21 has both kinds of ZGC, and calls the older one X.
+fn colours<M: Memory>(fields: &Fields<'_, M>, is_generational: bool) -> Option<Barrier> {
+    let address = |instance, field| fields.word(fields.word(0, instance).ok()?, field).ok();
+    let (z, x) = ("ZGlobalsForVMStructs::_instance_p", "XGlobalsForVMStructs::_instance_p");
+    let older = address(z, "ZGlobalsForVMStructs::_ZAddressBadMask").or_else(|| {
+        address(x, "XGlobalsForVMStructs::_XAddressBadMask").filter(|_| !is_generational)
+    });
+    Some(match older {
+        Some(mask) => Barrier::Colours(mask, None),
+        None => Barrier::Colours(
+            address(z, "ZGlobalsForVMStructs::_ZPointerLoadBadMask")?,
+            Some(address(z, "ZGlobalsForVMStructs::_ZPointerLoadShift")?),
+        ),
+    })
 }

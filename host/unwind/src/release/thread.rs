@@ -58,9 +58,15 @@ impl ThreadLayout {
                 && is_readable(page)
                 && !is_readable(page.wrapping_sub(PAGE_SIZE))
         };
+        // A concurrent collector's stack watermark can stay there long after its scan.
+        let [base, size] = [self.stack_base, self.stack_size]
+            .map(|it| memory.field(thread, it).unwrap_or(0_usize));
+        let is_disarmed = |word: usize| {
+            word == DISARMED || word.is_multiple_of(8) && base.wrapping_sub(word) < size
+        };
         // It follows the thread's state in JDK 17 and 21, and is near the start in 25.
         (0..=self.state + 8).step_by(8).find(|offset| {
-            memory.field(thread, *offset) == Ok(DISARMED)
+            memory.field(thread, *offset).is_ok_and(is_disarmed)
                 && memory.field(thread, offset + 8).is_ok_and(is_page)
         })
     }

@@ -129,7 +129,7 @@ prop_compose! {
         (truncated, at_least, is_repeat) in (rarely(), rarely(), rarely()),
         (main, started, counted_by, host_class) in (option::of(text()), option::of(number()), some(text()), option::of(text())).boxed(),
     ) -> Record {
-        let (frames, locals, locks): (_, Vec<_>, Vec<_>) = frames.into_iter().collect();
+        let (frames, locals, locks): (Vec<_>, Vec<_>, Vec<_>) = frames.into_iter().collect();
         Record {
             time: UNIX_EPOCH + Duration::from_millis(millis),
             pid: pid as u32,
@@ -153,7 +153,7 @@ prop_compose! {
             is_repeat,
             locals,
             locks: locks.into_iter().enumerate().filter_map(|(at, lock)| Some((at, lock?))).collect(),
-            frames,
+            frames: frames.into(),
         }
     }
 }

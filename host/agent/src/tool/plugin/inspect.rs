@@ -123,7 +123,7 @@ fn exceptions(family: &GuestExceptions) -> Vec<String> {
 
 fn plan(reads: &Plan, nesting: usize) -> Vec<String> {
     let mut lines = Vec::new();
-    for (name, read) in reads {
+    for (name, read) in reads.iter() {
         lines.push(format!("{}{name}: {}", "  ".repeat(nesting), steps(read)));
         lines.extend(plan(&read.fields, nesting + 1));
     }

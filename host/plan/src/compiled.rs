@@ -1,0 +1,72 @@
+//! A plan as the reader wants it: all that can be worked out before a capture is.
+
+use crate::heap::FieldName;
+use crate::syntax::{Read, Step};
+use serde::{Deserialize, Serialize, Serializer};
+use stackglot_model::Label;
+use std::collections::BTreeMap;
+
+/// Named reads, in the order of their names. Carrying them out gives one record.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "BTreeMap<String, Read>")]
+pub struct Plan(pub(crate) Vec<NamedRead>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct NamedRead {
+    pub(crate) label: Label,
+    /// If it only copies this field's value, as most do.
+    pub(crate) sole_field: Option<FieldName<Box<str>>>,
+    pub(crate) read: Read,
+}
+
+impl Plan {
+    /// Whether it has no read.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Each read, after its name.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Read)> + Clone {
+        self.0.iter().map(|it| (it.label.name(), &it.read))
+    }
+
+    /// The names.
+    pub fn keys(&self) -> impl Iterator<Item = &str> + Clone {
+        self.iter().map(|(name, _)| name)
+    }
+
+    /// The reads.
+    #[inline]
+    pub fn values(&self) -> impl Iterator<Item = &Read> + Clone {
+        self.0.iter().map(|it| &it.read)
+    }
+
+    /// Leaves out the other reads.
+    pub fn retain(&mut self, keeps: impl Fn(&Read) -> bool) {
+        self.0.retain(|it| keeps(&it.read));
+    }
+}
+
+impl From<BTreeMap<String, Read>> for Plan {
+    fn from(reads: BTreeMap<String, Read>) -> Self {
+        let compile = |(name, read): (String, Read)| {
+            let is_plain = Read { path: read.path.clone(), ..Read::default() } == read;
+            let sole_field = match &read.path.alternatives[..] {
+                [route] if is_plain => match &route[..] {
+                    [Step::Field(field)] => Some(field.clone()),
+                    _ => None,
+                },
+                _ => None,
+            };
+            NamedRead { label: Label::new(name), sole_field, read }
+        };
+        Self(reads.into_iter().map(compile).collect())
+    }
+}
+
+impl Serialize for Plan {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
+    }
+}
