@@ -29,7 +29,7 @@ module Stackglot
       FrameType = Java::OrgJrubyRuntimeBacktrace::FrameType
       Location = Java::OrgJruby::RubyThread::Location
 
-      attr_reader :site
+      attr_reader :site, :text
 
       def initialize(site, name)
         @site = site
@@ -120,6 +120,12 @@ module Stackglot
 
     SITES = Java::JavaUtilConcurrent::ConcurrentHashMap.new
     ANSWERS = Java::JavaUtilConcurrent::ConcurrentHashMap.new
+    # Single entries, by the fingerprint of the stack from `caller` down. Each slot has a frozen pair, so that
+    # threads need no lock.
+    SLOTS = 4093
+    SINGLES = Array.new(SLOTS, [].freeze)
+    # By the level of a single entry: how many frames that takes.
+    DEPTHS = Array.new(SHORT) { |level| [level, level + 2] }.to_h.compare_by_identity.freeze
 
     # RubyGems replaces `warn` with one that does not count its own files.
     WARN_FILE = Kernel.instance_method(:warn).source_location&.first
@@ -136,14 +142,16 @@ module Stackglot
       define_method(:jruby_locations, Kernel.instance_method(:caller_locations))
 
       # At least the top `count` entries, if the stack has them: `Place`s, or JRuby's locations.
-      def top(count)
+      # The last is remembered under the `fingerprint` of as many frames.
+      def top(count, fingerprint = nil)
         depth = count < MAX_DEPTH - OWN_FRAMES ? OWN_FRAMES + count : MAX_DEPTH
         while depth <= MAX_DEPTH
           stack = STACKS.capture(depth)
           known = count <= SHORT && ANSWERS.get(stack)
           places = known && known[count] || resolve(stack, count, known)
-          return places || jruby_top(count) unless TOO_FEW.equal?(places)
+          return remember_single(fingerprint, places || jruby_top(count), count) unless TOO_FEW.equal?(places)
 
+          fingerprint = nil
           depth *= 2
         end
         jruby_top(count)
@@ -235,6 +243,12 @@ module Stackglot
         shown.size < count && all.size == count + slack ? jruby_top(count, 2 * slack) : shown
       end
 
+      def remember_single(fingerprint, places, count)
+        place = places[count - 1] if fingerprint && fingerprint != 0
+        SINGLES[fingerprint % SLOTS] = [fingerprint, place].freeze if Place === place
+        places
+      end
+
       def remember(table, key, value)
         table.clear if table.size >= MAX_REMEMBERED
         table.put(key, value)
@@ -246,24 +260,35 @@ end
 
 return unless Stackglot::Callers::STACKS&.isAgentLoaded
 
-module Kernel
-  %i[caller caller_locations].each { |name| [self, singleton_class].each { |it| it.send(:remove_method, name) } }
+# Opened from here, so that each constant takes one look-up.
+module Stackglot::Callers
+  module ::Kernel
+    %i[caller caller_locations].each { |name| [self, singleton_class].each { |it| it.send(:remove_method, name) } }
 
-  def caller(start = 1, length = Stackglot::Callers::ABSENT)
-    callers = Stackglot::Callers
-    start, length = callers.window(:jruby_lines, start, length) unless callers.level?(start) && callers.level?(length)
-    places = (length == 0 ? [] : callers.top(start + length))[start, length]
-    places ? places.map!(&:to_s) : callers::NO_LINES.dup
+    def caller(start = 1, length = ABSENT)
+      if 1.equal?(length) && (depth = DEPTHS[start])
+        known = SINGLES[(key = STACKS.fingerprint(depth)) % SLOTS]
+        return [known[1].text.dup] if key == known[0]
+      end
+      callers = Stackglot::Callers
+      start, length = callers.window(:jruby_lines, start, length) unless callers.level?(start) && callers.level?(length)
+      places = (length == 0 ? [] : callers.top(start + length, key))[start, length]
+      places ? places.map!(&:to_s) : NO_LINES.dup
+    end
+
+    def caller_locations(start = 1, length = ABSENT)
+      if 1.equal?(length) && (depth = DEPTHS[start])
+        known = SINGLES[(key = STACKS.fingerprint(depth)) % SLOTS]
+        return [known[1].location] if key == known[0]
+      end
+      callers = Stackglot::Callers
+      start, length = callers.window(:jruby_locations, start, length) unless callers.level?(start) && callers.level?(length)
+      places = (length == 0 ? [] : callers.top(start + length, key))[start, length]
+      places ? places.map! { |it| Place === it ? it.location : it } : NO_LOCATIONS.dup
+    end
+
+    module_function :caller, :caller_locations
   end
-
-  def caller_locations(start = 1, length = Stackglot::Callers::ABSENT)
-    callers = Stackglot::Callers
-    start, length = callers.window(:jruby_locations, start, length) unless callers.level?(start) && callers.level?(length)
-    places = (length == 0 ? [] : callers.top(start + length))[start, length]
-    places ? places.map! { |it| callers::Place === it ? it.location : it } : callers::NO_LOCATIONS.dup
-  end
-
-  module_function :caller, :caller_locations
 end
 
 # Someone else's `warn` may count levels in its own way.

@@ -43,8 +43,29 @@ public final class Agreement {
         }
         threads.shutdown();
         limits();
+        fingerprints();
         nearlyFull();
         System.out.println("agent " + Stacks.isAgentLoaded());
+    }
+
+    /** Two places differ only in the third frame, and each is met twice. */
+    private static void fingerprints() {
+        long[][] seen = new long[4][];
+        for (int turn = 0; turn < seen.length; turn += 2) {
+            seen[turn] = twoCallsDown();
+            seen[turn + 1] = twoCallsDown();
+        }
+        Check.equal(List.of(seen[0][1], seen[1][1]), List.of(seen[2][1], seen[3][1]));
+        Check.equal(seen[0][1] != seen[1][1], Stacks.isAgentLoaded());
+        Check.equal(seen[0][0] != seen[0][1], Stacks.isAgentLoaded());
+    }
+
+    private static long[] twoCallsDown() {
+        return oneCallDown();
+    }
+
+    private static long[] oneCallDown() {
+        return new long[] {Stacks.fingerprint(1), Stacks.fingerprint(3)};
     }
 
     private static URL[] classPath() {

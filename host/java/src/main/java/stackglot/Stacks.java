@@ -60,6 +60,29 @@ public final class Stacks {
     }
 
     /**
+     * Gives a number for what {@link #capture} would give here, without naming a frame. It serves as the key of a
+     * cache for what is worked out from a call's place. One stack can have several numbers, and they differ from
+     * run to run.
+     *
+     * @param depth how many frames count; more than {@link #MAX_DEPTH} counts as that
+     * @return a 64-bit hash, or 0 without the agent
+     * @throws IllegalArgumentException if {@code depth} is less than 1
+     */
+    public static long fingerprint(int depth) {
+        int bounded = bounded(depth);
+        long[] keys = Native.hasContexts() ? Native.capture(Thread.currentThread(), bounded) : null;
+        if (keys == null) {
+            return 0;
+        }
+        long hash = bounded;
+        for (long key : keys) {
+            hash = (hash ^ hash >>> 29) * 0xBF58476D1CE4E5B9L;
+            hash = (hash ^ hash >>> 32) * 0x9E3779B97F4A7C15L + key;
+        }
+        return hash;
+    }
+
+    /**
      * Captures the top of any thread's stack. That thread is stopped for a moment, and none of its code
      * is deoptimised.
      *
