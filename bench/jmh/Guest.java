@@ -1,7 +1,5 @@
 /** What api.rb needs of Java: a runtime would call the API from there. */
 public final class Guest {
-    private static final long[] BALLAST = new long[(2 << 20) / 8];
-
     static volatile Object kept;
 
     private Guest() {}
@@ -17,16 +15,9 @@ public final class Guest {
 
     /** The time of one call, by the wall clock. */
     public static long nearestWhenCold() {
-        chill();
+        Probe.chill();
         long start = System.nanoTime();
         kept = stackglot.Stacks.nearestGuest().orElseThrow();
         return System.nanoTime() - start;
-    }
-
-    /** Pushes everything else out of the processor's nearest caches. */
-    public static void chill() {
-        for (int index = 0; index < BALLAST.length; index += 8) {
-            BALLAST[index]++;
-        }
     }
 }

@@ -47,7 +47,7 @@ end
 
     def cold_#{name}(chill)
       step0(DEPTH) do
-        Guest.chill if chill
+        Java::Probe.chill if chill
         start = Process.clock_gettime(Process::CLOCK_MONOTONIC, :nanosecond)
         #{code}
         Process.clock_gettime(Process::CLOCK_MONOTONIC, :nanosecond) - start

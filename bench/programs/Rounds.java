@@ -40,19 +40,34 @@ public final class Rounds {
         System.out.print(samples);
     }
 
+    /** Adds a side whose time is for each of so many captures, with the worker's time for them. */
+    public Rounds addCaptures(String name, int count, DoubleSupplier measure) {
+        return add(name, () -> {
+            try {
+                long before = cpuTime(worker());
+                return measure.getAsDouble() + (double) (workerWhenIdle() - before) / count;
+            } catch (IOException | InterruptedException e) {
+                throw new IllegalStateException(e);
+            }
+        });
+    }
+
     /** This thread's CPU time, in nanoseconds. */
     public static long now() {
         return THREADS.getCurrentThreadCpuTime();
     }
 
-    /** The CPU time of the agent's worker, once it has had nothing to do for a moment. */
+    /**
+     * The CPU time of the agent's worker, once it has had nothing to do for a while. With captures waiting, it
+     * can sleep for 100 ms.
+     */
     public static long workerWhenIdle() throws IOException, InterruptedException {
         Path worker = worker();
         for (long before = cpuTime(worker); ; ) {
-            Thread.sleep(12);
+            Thread.sleep(130);
             long after = cpuTime(worker);
             boolean asleep = Files.readString(worker.resolve("stat")).contains(") S ");
-            if (asleep && after - before < 200_000) {
+            if (asleep && after - before < 100_000) {
                 return after;
             }
             before = after;

@@ -29,6 +29,12 @@ impl Samples {
         self.0.entry(side.to_owned()).or_default().push(value);
     }
 
+    /// Adds the sides of another run, with `prefix` before their names.
+    pub fn include(&mut self, prefix: &str, other: Self) {
+        self.0
+            .extend(other.0.into_iter().map(|(side, values)| (format!("{prefix}{side}"), values)));
+    }
+
     pub fn median(&self, side: &str) -> f64 {
         self.estimate(side).median
     }

@@ -5,12 +5,12 @@
 mod api;
 mod exceptions;
 mod figures;
+mod guests;
 mod idle;
 mod profiled;
 mod profiles;
 mod programs;
 mod report;
-mod ruby;
 mod start_up;
 mod threads;
 mod walks;
@@ -30,7 +30,7 @@ const BENCHMARKS: [(&str, fn()); 16] = [
     ("samples", profiles::costs),
     ("every-allocation", profiles::every_allocation),
     ("policies", profiles::ready_policies),
-    ("ruby", ruby::run),
+    ("guests", guests::run),
     ("api", api::java),
     ("raise", api::ruby),
     ("programs", programs::run),

@@ -95,10 +95,15 @@ impl Scene {
 
     /// `java` with a bare `-agentpath`, the scene's policy and status file, and more `options`.
     pub fn java_with_agent(&self, jdk: &Jdk, options: &[&str]) -> Command {
+        self.java_with_library(agent(), jdk, options)
+    }
+
+    /// The same with another build of the agent.
+    pub fn java_with_library(&self, library: &Path, jdk: &Jdk, options: &[&str]) -> Command {
         let (policy, status) = (format!("policy={POLICY}"), format!("status_file={STATUS}"));
         let options = [&[policy.as_str(), &status], options].concat().join(",");
         let mut command = self.plain(jdk.java());
-        command.arg(format!("-agentpath:{}={options}", agent().display()));
+        command.arg(format!("-agentpath:{}={options}", library.display()));
         command
     }
 
