@@ -231,6 +231,7 @@ fn two_hundred_cycles_change_no_result_and_leave_nothing_behind() {
     const WARM_UP: usize = 40;
     /// Counts, and then KiB. HotSpot keeps an entry for each load. Its compiler's memory comes and goes. What
     /// `malloc` holds in reserve varies by megabytes, and so is given back before each reading.
+    const MAX_GROWTH: [(&str, u64); 5] = [
         ("threads", 0),
         ("descriptors", 0),
         ("metaspace", 256),
@@ -264,6 +265,7 @@ fn two_hundred_cycles_change_no_result_and_leave_nothing_behind() {
         ]
     };
     let (before, after) = (cycle(WARM_UP), cycle(200 - WARM_UP));
+    for ((what, most), (before, after)) in MAX_GROWTH.into_iter().zip(before.into_iter().zip(after))
     {
         assert!(after <= before + most, "{what} grew from {before} to {after}");
     }
