@@ -95,6 +95,20 @@ fn errors_are_the_same_with_it() {
     assert_eq!(with.1, without.1);
 }
 
+#[test]
+fn a_trace_is_first_read_after_detach() {
+    for jdk in [17, 25].map(Jdk::get) {
+        let scene = Scene::with_policy(FAST);
+        let mut java = with_twins(&scene, scene.java_with_agent(&jdk, &[]), "");
+        let mut jvm = java.args(["Detached", WAIT]).start();
+        jvm.wait_for_stdout("served: true");
+        scene.stackglot().args(["detach", &jvm.pid().to_string()]).finish().success();
+        jvm.send("read");
+        let printed = jvm.finish().success().stdout;
+        assert!(printed.ends_with("served: false\n22 equal: true\n"), "{jdk}: {printed}");
+    }
+}
+
 fn agrees_in(name: &str, package: &str, version: u32) {
     const TRACES: u32 = 250_000;
     let scene = Scene::with_policy(FAST);
