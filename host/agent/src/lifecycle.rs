@@ -127,9 +127,15 @@ impl Listener for Agent {
         }
     }
 
-    fn throwable_read(&self, current: &CurrentThread<'_>, object: Object<'_>, point: HookId) {
+    fn throwable_read(
+        &self,
+        current: &CurrentThread<'_>,
+        object: Object<'_>,
+        hash: u32,
+        point: HookId,
+    ) {
         if let Some(rules) = &*self.pipeline.current() {
-            errors::read(rules, current, object, point);
+            errors::read(rules, current, object, hash, point);
         }
     }
 

@@ -19,9 +19,14 @@ pub struct Published<M> {
 
 impl<M> Published<M> {
     /// Offers an event of the current thread to the policies. `class` is a match against these rules.
+    /// Gives its site in the mixed view, if a policy has needed that.
     #[inline]
-    pub fn offer<T: EventThread>(&self, class: &Arc<ClassMatch>, event: &Event<'_, T>) {
-        current::offer(&self.rules, &self.queue, class, event);
+    pub fn offer<T: EventThread>(
+        &self,
+        class: &Arc<ClassMatch>,
+        event: &Event<'_, T>,
+    ) -> Option<u64> {
+        current::offer(&self.rules, &self.queue, class, event)
     }
 
     /// Offers the event's throwable as an error, with the stack that was kept when it was made.

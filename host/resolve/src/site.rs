@@ -30,14 +30,20 @@ struct Parts {
 }
 
 impl Parts {
+    /// Whether a frame of such code would add nothing.
+    #[inline]
+    fn passes_over(&self, code: Code) -> bool {
+        self.has_top && (code == Code::Platform || code != Code::App && self.has_left_platform)
+    }
+
     /// Takes the next frame, and says whether the site is complete.
     #[inline]
     fn add(&mut self, code: Code, place: impl FnOnce() -> (u64, Option<u32>)) -> bool {
-        let leaves_platform = code != Code::Platform && !self.has_left_platform;
-        if !self.has_top || leaves_platform || code == Code::App {
+        if !self.passes_over(code) {
             self.hash = hash((self.hash, place()));
         }
-        (self.has_top, self.has_left_platform) = (true, self.has_left_platform || leaves_platform);
+        self.has_top = true;
+        self.has_left_platform |= code != Code::Platform;
         code == Code::App
     }
 }
@@ -61,6 +67,11 @@ impl Resolver {
     pub fn site(&self, scan: &Scan<'_>, roles: &RoleTable, view: View, can_wait: bool) -> Site {
         let mut parts = Parts::default();
         for (index, frame) in scan.frames.iter().enumerate() {
+            // Most frames are a library's, and on a cold stack this spares each a cache miss.
+            let known = scan.roles.is_none().then(|| roles.identity(frame.method(), || None));
+            if known.flatten().is_some_and(|(_, code)| parts.passes_over(code)) {
+                continue;
+            }
             let effect = match scan.effect(index, view) {
                 Effect::Omitted | Effect::Proxy(_) | Effect::Hidden => continue,
                 Effect::Unknown => return Site::Unknown,

@@ -26,10 +26,10 @@ thread_local! {
     static LAST_SHARED: Cell<Option<(Instant, u64)>> = const { Cell::new(None) };
 }
 
-/// The throwable is complete.
+/// The throwable is complete. `site` is what the `exception` trigger has found.
 #[inline]
-pub(super) fn constructed(published: &Published<Memory>, made: &Made<'_, '_>) {
-    if let Some(origin) = keep_origin(&published.rules, &made.class.as_error, &made.event()) {
+pub(super) fn constructed(published: &Published<Memory>, made: &Made<'_, '_>, site: Option<u64>) {
+    if let Some(origin) = keep_origin(&published.rules, &made.class.as_error, &made.event(), site) {
         let bytes = origin.bytes();
         ORIGINS.keep(made.throwable, Mutex::new(Some(origin)), bytes);
     }
@@ -39,17 +39,19 @@ pub(crate) fn read(
     published: &Published<Memory>,
     current: &CurrentThread<'_>,
     object: Object<'_>,
+    class_hash: u32,
     point: HookId,
 ) -> Option<()> {
-    let offer = |object, reading| {
-        NewThrowable::of(current, object, point, |it| {
+    let offer_other = |object, class_hash, reading| {
+        NewThrowable::of(current, object, class_hash, point, |it| {
             with_class(published, it, |class| offer(published, it, class, reading))
         })
     };
+    let offer = |reading| offer_other(object, Some(class_hash), reading);
     match point {
-        HookId::GET_STACK_TRACE => offer(object, Reading::Get),
-        HookId::PRINT_STACK_TRACE => offer(object, Reading::Print),
-        HookId::UNCAUGHT => offer(object, Reading::Uncaught),
+        HookId::GET_STACK_TRACE => offer(Reading::Get),
+        HookId::PRINT_STACK_TRACE => offer(Reading::Print),
+        HookId::UNCAUGHT => offer(Reading::Uncaught),
         _ => {
             let guests =
                 published.rules.resolver.guests.iter().filter(|guest| guest.may_read_heap());
@@ -59,10 +61,10 @@ pub(crate) fn read(
             let reading =
                 Reading::Guest(if report.uncaught { Fate::Uncaught } else { Fate::Reported });
             if report.path.is_none() {
-                return offer(object, reading);
+                return offer(reading);
             }
             let (heap, _) = current.heap()?;
-            offer(report.throwable(&heap, &heap.object(object)?)?.get(), reading)
+            offer_other(report.throwable(&heap, &heap.object(object)?)?.get(), None, reading)
         }
     }
 }

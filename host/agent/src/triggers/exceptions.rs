@@ -60,11 +60,10 @@ pub(crate) fn offer(published: &Published<Memory>, throwable: &NewThrowable<'_>)
             replace_trace(&published.rules, &class.matched, &made.event());
         }
         let is_complete = || class.complete.contains(&throwable.point);
-        if !class.matched.is_ignored() && (is_preallocated || is_complete()) {
-            published.offer(&class.matched, &made.event());
-        }
+        let is_event = !class.matched.is_ignored() && (is_preallocated || is_complete());
+        let site = is_event.then(|| published.offer(&class.matched, &made.event())).flatten();
         if !class.as_error.is_ignored() && is_complete() {
-            errors::constructed(published, &Made::new(throwable, class, Trigger::Error));
+            errors::constructed(published, &Made::new(throwable, class, Trigger::Error), site);
         }
     });
 }

@@ -27,7 +27,14 @@ pub trait Listener: Sync {
     fn throwable_constructed(&self, _throwable: &NewThrowable<'_>) {}
 
     /// A throwable, or an object that leads to one, has reached the start of a method that reads or reports it.
-    fn throwable_read(&self, _current: &CurrentThread<'_>, _object: Object<'_>, _point: HookId) {}
+    fn throwable_read(
+        &self,
+        _current: &CurrentThread<'_>,
+        _object: Object<'_>,
+        _class_hash: u32,
+        _point: HookId,
+    ) {
+    }
 
     /// A method that will take a Java trace for a guest has been called on this object.
     fn backtrace_starting(

@@ -58,11 +58,12 @@ extern "system" fn Java_java_lang_StackglotHook_read(
     env: Env<'_>,
     _: Object<'_>,
     object: Option<Object<'_>>,
+    name_hash: u32,
     point: i32,
     thread: ThreadArgument<'_>,
 ) {
     on_thread(env, thread, |current, listener| {
-        object.map(|object| listener.throwable_read(current, object, HookId(point as u16)))
+        object.map(|it| listener.throwable_read(current, it, name_hash, HookId(point as u16)))
     });
 }
 

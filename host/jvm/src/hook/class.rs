@@ -10,7 +10,7 @@ pub(super) const PICK_DESCRIPTOR: &CStr =
     c"([Ljava/lang/StackTraceElement;[JI)[Ljava/lang/StackTraceElement;";
 pub(super) const NATIVE_METHODS: [(&CStr, &CStr); 4] = [
     (c"capture", c"(Ljava/lang/Object;Ljava/lang/Class;IILjava/lang/Thread;)Z"),
-    (c"read", c"(Ljava/lang/Object;ILjava/lang/Thread;)V"),
+    (c"read", c"(Ljava/lang/Object;IILjava/lang/Thread;)V"),
     (c"take", c"(Ljava/lang/Object;ILjava/lang/Thread;)V"),
     (c"parked", c"(Ljava/lang/Thread;Ljava/lang/Object;)V"),
 ];

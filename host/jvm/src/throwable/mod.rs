@@ -108,17 +108,20 @@ pub(crate) fn name_hash(name: &str) -> u32 {
 }
 
 impl<'a> NewThrowable<'a> {
-    /// Calls `visit` with an object that a hook has led to, if it is a throwable.
+    /// Calls `visit` with an object that a hook has led to, if it is a throwable. `class_hash` is its
+    /// [own](Self::class_hash), if the hook has given that.
     pub fn of<T>(
         current: &CurrentThread<'_>,
         object: Object<'_>,
+        class_hash: Option<u32>,
         point: HookId,
         visit: impl FnOnce(&NewThrowable<'_>) -> T,
     ) -> Option<T> {
         let fields =
             ThrowableFields::get().filter(|it| current.env.is_instance(object, it.class))?;
         let class = current.env.class_of(object)?;
-        let name_hash = name_hash(&current.jvm.jvmti.class_name(class.get()).ok()?);
+        let find_hash = || Some(name_hash(&current.jvm.jvmti.class_name(class.get()).ok()?));
+        let name_hash = class_hash.or_else(find_hash)?;
         Some(visit(&NewThrowable {
             current: *current,
             fields,
@@ -162,6 +165,7 @@ impl<'a> NewThrowable<'a> {
         Self::of(
             &self.current,
             cause.filter(|it| !env.same(it.get(), self.object))?.get(),
+            None,
             self.point,
             visit,
         )
@@ -199,7 +203,7 @@ impl<'a> NewThrowable<'a> {
                 if all.len() <= MAX_COMPANIONS
                     && !all.iter().any(|known| env.same(known.get(), found.get()))
                 {
-                    Self::of(&self.current, found.get(), self.point, &mut visit);
+                    Self::of(&self.current, found.get(), None, self.point, &mut visit);
                     all.push(found);
                 }
             }

@@ -8,6 +8,7 @@ use super::makers::Usage;
 use super::now::has_contexts;
 use super::offer::{Needs, candidates, copy_stack, describe};
 use super::probe::Probe;
+use super::screen;
 use super::walk::Walk;
 use crate::classes::ClassMatch;
 use crate::event::{Event, EventThread};
@@ -20,7 +21,7 @@ use stackglot_model::{
     Cache, Capture, ClassFileHold, Code, Fate, HostFrame, Method, Purpose, Stack, View,
     is_of_the_jdk,
 };
-use stackglot_resolve::{Guest, Manifest, Resolver, Site, hash, hold_class_files};
+use stackglot_resolve::{Guest, Manifest, Resolver, Scan, Site, hash, hold_class_files};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::SystemTime;
@@ -97,14 +98,16 @@ fn needs_origin<T: EventThread>(rules: &RuleSet, class: &ClassMatch, event: &Eve
         || event.throwable.is_some_and(|it| !it.has_backtrace())
 }
 
-/// Captures the stack of an exception that is being made, in case it turns out to be an error.
+/// Captures the stack of an exception that is being made, in case it turns out to be an error. `site` is its
+/// own in the mixed view, if that is known.
 #[inline]
 pub fn keep_origin<T: EventThread>(
     rules: &Arc<RuleSet>,
     class: &ClassMatch,
     event: &Event<'_, T>,
+    site: Option<u64>,
 ) -> Option<Origin> {
-    needs_origin(rules, class, event).then(|| capture_origin(rules, class, event))?
+    needs_origin(rules, class, event).then(|| capture_origin(rules, class, event, site))?
 }
 
 #[inline(never)]
@@ -112,22 +115,31 @@ fn capture_origin<T: EventThread>(
     rules: &Arc<RuleSet>,
     class: &ClassMatch,
     event: &Event<'_, T>,
+    site: Option<u64>,
 ) -> Option<Origin> {
-    let (mut probe, resolver) = (Probe::new(rules, class, event), &rules.resolver);
     (!class.is_internal()).then_some(())?;
+    let admit = |site: u64| {
+        let (bucket, now) = (hash((class.host.hash, site)) as usize % SITE_BUCKETS, coarse_now());
+        (rules.reports.admit(bucket, now) || now < class.keeps_origins_until.load(Relaxed))
+            .then_some(bucket)
+    };
+    let known_bucket = match site {
+        Some(site) => Some(admit(site)?),
+        None => None,
+    };
+    let (mut probe, resolver) = (Probe::new(rules, class, event), &rules.resolver);
     // Another thread may report it.
     let policies = probe
         .name()
         .map_or_else(|| rules.select(|it| it.captures(class.trigger)), |it| it.policies);
-    (!policies.is_empty()).then_some(())?;
-    let site = match probe.walk()?.site(resolver, View::Mixed) {
-        Site::Known(site) | Site::SoFar(site) => site,
-        Site::InState(start, guest) => hash((start, probe.heap.state_top(resolver, guest))),
-        Site::Unknown => hash(probe.walk()?.scan().frames),
-    };
-    let (bucket, now) = (hash((class.host.hash, site)) as usize % SITE_BUCKETS, coarse_now());
-    (rules.reports.admit(bucket, now) || now < class.keeps_origins_until.load(Relaxed))
-        .then_some(())?;
+    (!policies.is_empty() && !screen::is_made_to_read_the_stack(&mut probe)).then_some(())?;
+    let bucket = known_bucket.or_else(|| {
+        admit(match probe.walk()?.site(resolver, View::Mixed) {
+            Site::Known(site) | Site::SoFar(site) => site,
+            Site::InState(start, guest) => hash((start, probe.heap.state_top(resolver, guest))),
+            Site::Unknown => hash(probe.walk()?.scan().frames),
+        })
+    })?;
 
     let mut needs = Needs::default();
     policies.iter().for_each(|policy| needs.add(&rules.gates[policy].policy));
@@ -151,6 +163,9 @@ impl Reading {
         // A logger makes one of these for each line, to find its caller.
         (self != Self::Get || class.lineage.len() > 2).then_some(())?;
         let mut walk = Walk::start(event, &rules.resolver, &[])?;
+        if class.is_plain && self == Self::Get && is_read_by_thread(&mut walk) {
+            return None;
+        }
         walk.reach(LAUNCHER_DEPTH);
         let scan = walk.scan();
         let frames = scan
@@ -235,6 +250,13 @@ impl Reading {
         (is_indirect || is_reporter || !is_platform)
             && !readers.filter(|(_, it)| !it.hidden).take(2).any(trims)
     }
+}
+
+/// Each backtrace of a runtime that calls `Thread.getStackTrace` comes this way, so two frames tell it.
+fn is_read_by_thread(walk: &mut Walk<impl Stack>) -> bool {
+    walk.reach(2);
+    let Scan { frames, methods, .. } = walk.scan();
+    frames.get(1).and_then(|it| methods.get(it.method())).is_some_and(screen::reads_the_stack)
 }
 
 /// Whether the JVM's backtrace of a throwable has a frame of the application's.

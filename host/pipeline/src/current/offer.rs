@@ -36,11 +36,11 @@ pub(crate) fn offer<T: EventThread>(
     queue: &Queue,
     class: &Arc<ClassMatch>,
     event: &Event<'_, T>,
-) {
+) -> Option<u64> {
     let mut probe = Probe::new(rules, class, event);
     let (is_named, policies) = (probe.name().is_some(), candidates(&mut probe));
     if policies.is_empty() || screen::is_no_event(&mut probe) {
-        return;
+        return None;
     }
 
     // The policies that are sure to count it, and those of which only the worker can tell.
@@ -74,14 +74,16 @@ pub(crate) fn offer<T: EventThread>(
             claims.push(claim);
         }
     }
-    let Some(first) = claims.first() else { return };
-    let view = rules.gates[first.policy].policy.frames;
-    if queue.has_room(|| probe.rough_site(view)) && probe.walk().is_some() {
-        capture(rules, queue, class, &mut probe, claims);
-    } else {
-        queue.note_overflow();
-        drop_claims(&rules.gates, &claims, probe.name());
+    if let Some(first) = claims.first() {
+        let view = rules.gates[first.policy].policy.frames;
+        if queue.has_room(|| probe.rough_site(view)) && probe.walk().is_some() {
+            capture(rules, queue, class, &mut probe, claims);
+        } else {
+            queue.note_overflow();
+            drop_claims(&rules.gates, &claims, probe.name());
+        }
     }
+    probe.site.filter(|(view, _)| *view == View::Mixed)?.1
 }
 
 #[inline]

@@ -19,16 +19,18 @@ pub(super) fn is_no_event(probe: &mut Probe<'_, impl EventThread>) -> bool {
     }
     match probe.class.family.as_ref().filter(|_| probe.kind.is_some()) {
         Some(family) => is_screened_by(probe, family.description(probe.rules)),
-        // `Thread` makes one to read the stack, which is never thrown.
-        None => {
-            probe.class.is_plain
-                && maker(probe, 0).is_some_and(|maker| {
-                    matches!(&*maker.name, "getStackTrace" | "dumpStack")
-                        && &*maker.class == "java.lang.Thread"
-                })
-                || is_the_jvms_copy(probe)
-        }
+        None => is_made_to_read_the_stack(probe) || is_the_jvms_copy(probe),
     }
+}
+
+/// `Thread` makes one for that, which is never thrown.
+#[inline]
+pub(super) fn is_made_to_read_the_stack(probe: &mut Probe<'_, impl EventThread>) -> bool {
+    probe.class.is_plain && maker(probe, 0).is_some_and(reads_the_stack)
+}
+
+pub(super) fn reads_the_stack(method: &Method) -> bool {
+    matches!(&*method.name, "getStackTrace" | "dumpStack") && &*method.class == "java.lang.Thread"
 }
 
 /// The JVM keeps a second `ExceptionInInitializerError`, for the later uses of the class that has failed.

@@ -32,7 +32,7 @@ public final class StackglotHook {
     public static void reads(Object it, int point) {
         if (reporting && it != null) {
             try {
-                read(it, point, Thread.currentThread());
+                read(it, it.getClass().getName().hashCode(), point, Thread.currentThread());
             } catch (VirtualMachineError noStackOrHeapLeft) {
             }
         }
@@ -68,7 +68,7 @@ public final class StackglotHook {
 
     private static native boolean capture(Object it, Class<?> type, int hash, int point, Thread thread);
 
-    private static native void read(Object it, int point, Thread thread);
+    private static native void read(Object it, int hash, int point, Thread thread);
 
     private static native void take(Object it, int point, Thread thread);
 
