@@ -67,7 +67,14 @@ impl<'a> Pairing<'a> {
                 markers.push((at, neighbourhood(frames, at, is_sample)));
             }
         }
-        Some(Self { guest, answers: &roles.answers, markers, rows, is_whole })
+        // With none, the state is of another kind, such as a backtrace that an exception was given.
+        (!markers.is_empty()).then_some(Self {
+            guest,
+            answers: &roles.answers,
+            markers,
+            rows,
+            is_whole,
+        })
     }
 
     /// `None` if some frame is new, or the lists are out of step.
