@@ -3,6 +3,7 @@
 use crate::gate::Gate;
 use crate::rule_set::{PolicySet, RuleSet};
 use stackglot_model::{Cache, Patterns, Snapshot, Trigger};
+use stackglot_plan::Path;
 use stackglot_policy::Trace;
 use stackglot_resolve::{GuestException, GuestExceptions, hash};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -141,6 +142,16 @@ impl ClassMatch {
     pub fn is_ignored(&self) -> bool {
         self.host.policies.is_empty()
             && !(self.has_policies && (self.family.is_some() || self.is_named_later))
+    }
+
+    /// The path to the guest's object if its family has [`GuestExceptions::unlinked`], and whether this class
+    /// is the one that such an object does not lead back to.
+    #[inline]
+    pub fn unlinked<'a>(&self, rules: &'a RuleSet) -> Option<(&'a Path, bool)> {
+        let family =
+            self.family.as_ref().filter(|it| rules.resolver.guests[it.guest].may_read_heap())?;
+        let GuestExceptions { unlinked, class, .. } = family.description(rules);
+        Some((unlinked.as_ref()?, **class == *self.host.name))
     }
 
     /// Whether a runtime uses it for control flow, or as a wrapper.

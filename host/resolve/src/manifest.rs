@@ -172,6 +172,9 @@ pub struct GuestExceptions {
     /// A throwable that carries what an earlier one carried is no event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub once_per: Option<OncePer>,
+    /// From the throwable to the guest's object, which does not lead back to one of exactly `class`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unlinked: Option<Path>,
     /// A throwable that repeats the thread's current exception is no event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeats: Option<Repeats>,

@@ -55,7 +55,8 @@ fn describe(error: Value) -> Option<GuestException> {
         None | Some("org.jruby.RubyNil") => (!class.anonymous).then(|| class.text.clone()),
         Some(LAZY_MESSAGE) => name_error::message(error.get("parts")).or_else(|| built(error)),
         Some(_) if is_name_error => built(error),
-        Some(_) => error.get("text").text().map(str::to_owned),
+        // A cause that an extension has raised does not know its throwable.
+        Some(_) => error.get("text").text().map(str::to_owned).or_else(|| built(error)),
     };
     let ancestors = names.into_iter().filter_map(ModuleName::exact).filter(|n| *n != class.text);
     Some(GuestException::new(&class.text).ancestors(ancestors).message(message.as_deref()))

@@ -103,6 +103,34 @@ fn in_ruby() {
 }
 
 #[test]
+fn from_a_ruby_extension() {
+    for (version, main) in [("jruby-9.4", "org.jruby.Main"), ("jruby-10.1", "org.jruby.main.Main")]
+    {
+        let raised = "[[policy]]\nname = 'raised'\non = \"exception\"\nclass = 'OpenSSL::*'\nto = 'raised'\n\
+            [sink.raised]\npath = 'raised.jsonl'\n\
+            [[policy]]\nname = 'wrapped'\non = \"exception\"\nclass = 'KeyError'\nto = 'wrapped'\n\
+            [sink.wrapped]\npath = 'wrapped.jsonl'";
+        let scene = Scene::with_policy(&error_policy(raised));
+        java(&scene, 21, &runtime(version), &[main, "--dev", &file("extension.rb")]).code(1);
+        let names = ["rescued", "again", "fiber", "collected", "twice", "fatal"];
+        let names_in = |records: &[Value]| {
+            let name =
+                |text: &&str| names.into_iter().find(|name| text.to_lowercase().contains(name));
+            Vec::from_iter(messages(records).iter().map(|it| name(&it.as_ref())))
+        };
+        let (raised, errors) = (scene.records_in("raised.jsonl"), scene.records());
+        assert_eq!(names_in(&raised), names.map(Some), "{version}");
+        assert_eq!(names_in(&errors), names.map(Some)[2..], "{version}");
+        assert_eq!(errors[3]["exception"]["fate"], "uncaught");
+        let cause = &scene.records_in("wrapped.jsonl")[0]["exception"]["cause"];
+        assert!(cause["message"].as_str().unwrap().to_lowercase().contains("rescued"), "{cause}");
+        for record in errors.iter().chain(&raised) {
+            assert!(frames(record).iter().any(|it| it.ends_with("extension.rb:5")), "{record}");
+        }
+    }
+}
+
+#[test]
 fn an_exit_is_no_error() {
     let scene = Scene::with_policy(&error_policy(""));
     java(&scene, 21, &runtime("jruby-9.4"), &["org.jruby.Main", "--disable-gems", "-e", "exit 3"])

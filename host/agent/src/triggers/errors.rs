@@ -3,6 +3,7 @@
 use super::Memory;
 use super::exceptions::{KnownClass, Made, with_class};
 use super::recent::Recent;
+use super::unlinked;
 use parking_lot::Mutex;
 use stackglot_jvm::{CurrentThread, HookId, NewThrowable, Object};
 use stackglot_model::{Fate, Stack, Trigger};
@@ -64,7 +65,10 @@ pub(crate) fn read(
                 return offer(reading);
             }
             let (heap, _) = current.heap()?;
-            offer_other(report.throwable(&heap, &heap.object(object)?)?.get(), None, reading)
+            match report.throwable(&heap, &heap.object(object)?) {
+                Some(throwable) => offer_other(throwable.get(), None, reading),
+                None => offer_other(unlinked::first_of(current, object)?.get(), None, reading),
+            }
         }
     }
 }
@@ -75,6 +79,13 @@ fn offer(
     class: &KnownClass,
     reading: Reading,
 ) {
+    let first = unlinked::first_beside(&published.rules, &class.as_error, throwable);
+    if let Some(first) = first.filter(|it| !throwable.is(it.get())) {
+        NewThrowable::of(&throwable.current, first.get(), None, throwable.point, |it| {
+            with_class(published, it, |class| offer(published, it, class, reading))
+        });
+        return;
+    }
     let event = Made::new(throwable, class, Trigger::Error);
     let is_wanted = !class.as_error.is_ignored() || class.as_error.is_internal();
     if is_wanted

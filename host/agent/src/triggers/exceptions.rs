@@ -2,7 +2,7 @@
 
 use super::Memory;
 use super::thread::ThisThread;
-use super::{backtraces, errors, recent};
+use super::{backtraces, errors, recent, unlinked};
 use stackglot_jvm::{
     CurrentThread, HeapObject, HookId, HookKind, HookPoint, JniHeap, NewThrowable, ObjectMap,
     SoftObject, SyncWalk,
@@ -60,6 +60,13 @@ pub(crate) fn offer(published: &Published<Memory>, throwable: &NewThrowable<'_>)
             replace_trace(&published.rules, &class.matched, &made.event());
         }
         let is_complete = || class.complete.contains(&throwable.point);
+        let is_wanted = !class.matched.is_ignored() || !class.as_error.is_ignored();
+        if is_wanted
+            && is_complete()
+            && unlinked::is_repeat(&published.rules, &class.matched, throwable)
+        {
+            return;
+        }
         let is_event = !class.matched.is_ignored() && (is_preallocated || is_complete());
         let site = is_event.then(|| published.offer(&class.matched, &made.event())).flatten();
         if !class.as_error.is_ignored() && is_complete() {

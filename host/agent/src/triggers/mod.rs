@@ -9,6 +9,7 @@ pub(crate) mod occurrences;
 pub(crate) mod recent;
 pub(crate) mod samples;
 pub(crate) mod thread;
+mod unlinked;
 
 use stackglot_jvm::{ObjectMap, Switches};
 use stackglot_model::{Cache, Trigger};

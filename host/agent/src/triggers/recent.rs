@@ -30,7 +30,18 @@ impl<V> Recent<V> {
     }
 
     pub(super) fn keep(&self, throwable: &NewThrowable<'_>, value: V, bytes: usize) {
-        let Some(weak) = throwable.weak() else { return };
+        self.keep_by(throwable, throwable.object(), value, bytes);
+    }
+
+    /// It will be found by `key`, which is the throwable or an object that it carries.
+    pub(super) fn keep_by(
+        &self,
+        throwable: &NewThrowable<'_>,
+        key: Object<'_>,
+        value: V,
+        bytes: usize,
+    ) {
+        let Some(weak) = Weak::new(throwable.current.env, key) else { return };
         let mut guard = self.entries.lock();
         let (entries, total) = &mut *guard;
         entries.push_front((throwable.class_hash(), bytes, Arc::new((weak, value))));

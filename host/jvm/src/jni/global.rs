@@ -54,7 +54,8 @@ impl Drop for Global {
 }
 
 impl Weak {
-    pub(crate) fn new(env: Env<'_>, object: Object<'_>) -> Option<Self> {
+    /// `None` if the JVM has no room for it.
+    pub fn new(env: Env<'_>, object: Object<'_>) -> Option<Self> {
         env.release_dropped();
         let weak = env.checked("make a weak reference", env.new_weak(object));
         weak.ok().map(|weak| Self(weak.as_ptr() as usize))

@@ -7,7 +7,7 @@ mod trace;
 
 pub use soft::SoftObject;
 
-use crate::jni::{BootClass, Env, FieldId, Local, Object, Weak};
+use crate::jni::{BootClass, Env, FieldId, Local, Object};
 use crate::stack_traces::StackTraces;
 use crate::vm::has_room_for_java;
 use crate::{CurrentThread, Error, HeapObject, HookId, JniHeap, ObjectMap, SyncWalk};
@@ -137,6 +137,11 @@ impl<'a> NewThrowable<'a> {
         self.object
     }
 
+    /// Whether it is this object.
+    pub fn is(&self, other: Object<'_>) -> bool {
+        self.current.env.same(self.object, other)
+    }
+
     /// Equal for all of one class.
     pub fn class_hash(&self) -> u32 {
         self.name_hash
@@ -260,14 +265,14 @@ impl<'a> NewThrowable<'a> {
         }))
     }
 
-    /// A way to know it again.
-    pub fn weak(&self) -> Option<Weak> {
-        Weak::new(self.current.env, self.object)
-    }
-
     /// The throwable, for later.
     pub fn soft(&self) -> Option<SoftObject> {
         SoftObject::new(self.current.jvm.heap, self.fields, self.current.env, self.object)
+    }
+
+    /// The throwable, for as long as the JVM keeps a soft reference that is not used.
+    pub fn ageing(&self) -> Option<SoftObject> {
+        SoftObject::ageing(self.current.jvm.heap, self.fields, self.current.env, self.object)
     }
 
     /// A reader of the heap, and the throwable as an object of it.

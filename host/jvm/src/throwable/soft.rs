@@ -44,6 +44,8 @@ pub struct SoftObject {
 
 enum Place {
     Soft(Arc<Table>, u32),
+    /// A `SoftReference` of its own.
+    Ageing(Global),
     Weak(Weak),
 }
 
@@ -117,22 +119,40 @@ impl SoftObject {
         Some(Self { heap, fields, place })
     }
 
+    /// For one that may never be asked for. The JVM also lets go of it after a while.
+    pub(crate) fn ageing(
+        heap: &'static HeapContext,
+        fields: &'static ThrowableFields,
+        env: Env<'_>,
+        object: Object<'_>,
+    ) -> Option<Self> {
+        let SoftReferences { class, constructor, .. } = fields.soft;
+        // SAFETY: the constructor is of that class.
+        let soft = unsafe { env.new_object(class, constructor, &[object.argument()]) }?;
+        Some(Self { heap, fields, place: Place::Ageing(Global::new(env, soft.get())?) })
+    }
+
+    /// The object, if it is still there.
+    pub fn get<'a>(&self, env: Env<'a>) -> Option<Local<'a>> {
+        match &self.place {
+            // SAFETY: it is an array of objects.
+            Place::Soft(table, index) => unsafe {
+                env.object_element(table.array(env)?.get(), *index)
+            },
+            // SAFETY: the field is of its class.
+            Place::Ageing(soft) => unsafe {
+                env.object_field(soft.get(), self.fields.soft.referent)
+            },
+            Place::Weak(weak) => weak.upgrade(env),
+        }
+    }
+
     /// Calls `visit` with the object, if it is still there.
     pub(super) fn with<T>(
         &self,
         visit: impl FnOnce(&'static HeapContext, Env<'_>, Local<'_>) -> T,
     ) -> Option<T> {
-        let attached = self.heap.vm.attached(|env| {
-            let object = match &self.place {
-                // SAFETY: it is an array of objects.
-                Place::Soft(table, index) => unsafe {
-                    env.object_element(table.array(env)?.get(), *index)
-                },
-                Place::Weak(weak) => weak.upgrade(env),
-            };
-            Some(visit(self.heap, env, object?))
-        });
-        attached.ok()?
+        self.heap.vm.attached(|env| Some(visit(self.heap, env, self.get(env)?))).ok()?
     }
 
     /// The same with a reader of the heap.
