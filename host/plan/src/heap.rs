@@ -80,6 +80,30 @@ pub enum Shape {
     Plain,
 }
 
+/// Where a thread local's value has a runtime's state.
+pub enum Holding {
+    /// It is that state.
+    Itself,
+    /// It is a `Reference`.
+    Referent,
+    /// It may be an array.
+    Element,
+}
+
+impl Holding {
+    /// For a value that `extends` some classes.
+    #[inline(always)]
+    pub fn of(class: &str, extends: impl Fn(&str) -> bool, may_be_array: bool) -> Option<Self> {
+        if extends(class) {
+            Some(Self::Itself)
+        } else if extends("java.lang.ref.Reference") {
+            Some(Self::Referent)
+        } else {
+            may_be_array.then_some(Self::Element)
+        }
+    }
+}
+
 /// Reads one thread's view of the heap. No method runs application code.
 pub trait Heap {
     /// A reference to an object.
@@ -145,6 +169,11 @@ pub trait Heap {
     fn same(&self, a: &Self::Object, b: &Self::Object) -> bool;
     /// Whether the object's class, or a superclass, has this name.
     fn is_instance(&self, object: &Self::Object, class: &str) -> bool;
+    /// How a thread local's value may hold an object of this class.
+    #[inline]
+    fn holding(&self, value: &Self::Object, class: &str) -> Option<Holding> {
+        Holding::of(class, |class| self.is_instance(value, class), true)
+    }
     /// The line, from 1, of a UTF-16 index into a string.
     fn line_at(&self, text: &Self::Object, index: u32) -> Option<u32>;
     /// The object's identity hash.

@@ -14,8 +14,8 @@ mod syntax;
 pub use compiled::Plan;
 pub use guest::{GuestPlan, Plans};
 pub use heap::{
-    DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, FieldName, Heap, MAX_ROOTS, MAX_SNAPSHOT, MAX_VISITS,
-    Roots, Shape, Value,
+    DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, FieldName, Heap, Holding, MAX_ROOTS, MAX_SNAPSHOT,
+    MAX_VISITS, Roots, Shape, Value,
 };
 pub use reader::{ROOM_AFTER_LIMIT, copy, find};
 pub use rows::Rows;

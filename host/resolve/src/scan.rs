@@ -46,13 +46,23 @@ pub fn hash(value: impl Hash) -> u64 {
 
 impl<'a> Scan<'a> {
     /// The one place that says what each role does.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn effect(&self, index: usize, view: View) -> Effect<'a> {
+        let method = self.frames[index].method();
+        // Most of a guest's stack, which takes no call.
+        match self.roles.filter(|_| view != View::Host) {
+            Some(roles) if roles.hidden_by(method).is_some() => Effect::Hidden,
+            Some(roles) if roles.is_omitted(method) => Effect::Omitted,
+            _ => self.other_effect(index, view),
+        }
+    }
+
+    #[inline]
+    fn other_effect(&self, index: usize, view: View) -> Effect<'a> {
         let method = self.frames[index].method();
         let effect = match self.roles.filter(|_| view != View::Host) {
             None if self.methods.get(method).is_none_or(|method| method.hidden) => Effect::Omitted,
             None => Effect::Host,
-            Some(roles) if roles.hidden_by(method).is_some() => return Effect::Hidden,
             Some(roles) => match roles.get(method) {
                 None => Effect::Unknown,
                 Some(entry @ Entry { guest: None, .. }) => self.host_effect(index, entry),
@@ -185,7 +195,11 @@ impl<'a> Scan<'a> {
     pub fn first_guest(&self, from: usize, guests: &[Guest]) -> Option<Option<Frame>> {
         let Some(roles) = self.roles else { return Some(None) };
         for index in from..self.frames.len() {
-            let entry = roles.get(self.frames[index].method()).filter(|entry| !entry.failed)?;
+            let method = self.frames[index].method();
+            if roles.is_omitted(method) {
+                continue;
+            }
+            let entry = roles.get(method).filter(|entry| !entry.failed)?;
             if !matches!(entry.role, Role::Keep | Role::Hide) {
                 let Effect::Renamed(guest, it) = self.effect(index, View::Guest) else {
                     return None;

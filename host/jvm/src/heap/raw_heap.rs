@@ -7,7 +7,7 @@ use super::RawClasses;
 use super::raw_classes::RawClass;
 use crate::classes::{ClassLayout, Classified};
 use crate::vm::instance_size;
-use stackglot_plan::{FieldName, Heap, ROOM_AFTER_LIMIT, Shape, Value};
+use stackglot_plan::{FieldName, Heap, Holding, ROOM_AFTER_LIMIT, Shape, Value};
 use stackglot_unwind::chunks::{Chunks, STACK_CHUNK, Words};
 use stackglot_unwind::release::References;
 use stackglot_unwind::{Memory, Word};
@@ -286,6 +286,12 @@ impl Heap for RawHeap<'_> {
     #[inline(always)]
     fn is_instance(&self, object: &Address, class: &str) -> bool {
         self.class(object).is_some_and(|own| own.extends(class))
+    }
+
+    #[inline(always)]
+    fn holding(&self, value: &Address, class: &str) -> Option<Holding> {
+        let own = self.class(value)?;
+        Holding::of(class, |class| own.extends(class), own.element_kind().is_some())
     }
 
     fn line_at(&self, _: &Address, _: u32) -> Option<u32> {

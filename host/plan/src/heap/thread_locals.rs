@@ -2,7 +2,7 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::{FieldName, Heap, MAX_ROOTS, Roots, Shape};
+use super::{FieldName, Heap, Holding, MAX_ROOTS, Roots, Shape};
 
 /// A larger table is not searched.
 const MAX_ENTRIES: u32 = 4096;
@@ -34,13 +34,10 @@ pub(super) fn of_class<H: Heap>(heap: &H, class: &str) -> Option<Roots<H::Object
 #[inline(always)]
 fn value_of<H: Heap>(heap: &H, entry: &H::Object, wanted: &str) -> Option<H::Object> {
     let value = heap.keyed_field(entry, VALUE).into_object()?;
-    if heap.is_instance(&value, wanted) {
-        return Some(value);
-    }
-    let inner = if heap.is_instance(&value, "java.lang.ref.Reference") {
-        heap.keyed_field(&value, REFERENT).into_object()
-    } else {
-        heap.element(&value, 0).into_object()
+    let inner = match heap.holding(&value, wanted)? {
+        Holding::Itself => return Some(value),
+        Holding::Referent => heap.keyed_field(&value, REFERENT),
+        Holding::Element => heap.element(&value, 0),
     };
-    inner.filter(|inner| heap.is_instance(inner, wanted))
+    inner.into_object().filter(|inner| heap.is_instance(inner, wanted))
 }
