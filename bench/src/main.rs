@@ -19,7 +19,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity}
 use stackglot_tests::{Jdk, program_with, repository};
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 16] = [
+const BENCHMARKS: [(&str, fn()); 17] = [
     ("walks", walks::run),
     ("exceptions", exceptions::costs),
     ("verdicts", exceptions::verdicts),
@@ -30,6 +30,7 @@ const BENCHMARKS: [(&str, fn()); 16] = [
     ("samples", profiles::costs),
     ("every-allocation", profiles::every_allocation),
     ("policies", profiles::ready_policies),
+    ("left-on", profiles::left_on),
     ("guests", guests::run),
     ("api", api::java),
     ("raise", api::ruby),

@@ -38,6 +38,8 @@ pub enum Profiler<'a> {
 pub struct Profiled {
     pub scene: Scene,
     jvm: Live,
+    /// The policy file while Stackglot is off.
+    idle: String,
     /// The samples that Stackglot has taken before now, and those of them that it dropped.
     counted: (u64, u64),
 }
@@ -62,7 +64,7 @@ impl Profiled {
                 .arg(repository().join("bench/programs/invoices.rb"))
                 .arg(faults.to_string()),
         };
-        Self { jvm: java.start(), scene, counted: (0, 0) }
+        Self { jvm: java.start(), scene, idle: NO_POLICY.to_owned(), counted: (0, 0) }
     }
 
     pub fn ask(&mut self, command: &str) -> u64 {
@@ -89,7 +91,7 @@ impl Profiled {
         match profiler {
             Profiler::None => (0, 0),
             Profiler::Stackglot(_) => {
-                self.set_policy(NO_POLICY);
+                self.set_policy(&self.idle.clone());
                 let status = self
                     .scene
                     .stackglot()
@@ -144,6 +146,23 @@ impl Twins {
             Self(use_one_processor(|| [(); 2].map(|()| Profiled::start(jdk, work, flags))));
         twins.work(warm_up, Duration::ZERO);
         twins
+    }
+
+    /// Runs a policy in both for so much work. Its sinks, which must come last in it, stay open from then on.
+    pub fn age(&mut self, policy: &str, count: u32) {
+        let sinks = &policy[policy.find("[sink.").expect("it has sinks")..];
+        let names = sinks.lines().filter_map(|line| line.strip_prefix("[sink.")?.strip_suffix(']'));
+        let idle = format!(
+            "[[policy]]\nname = 'idle'\non = 'mark'\nto = {:?}\n{sinks}",
+            Vec::from_iter(names)
+        );
+        let profiler = Profiler::Stackglot(policy);
+        self.0.iter_mut().for_each(|twin| twin.switch_on(profiler));
+        self.work(count, SETTLING);
+        for twin in &mut self.0 {
+            twin.idle.clone_from(&idle);
+            twin.switch_off(profiler);
+        }
     }
 
     /// The probe's option for the JVM.

@@ -10,6 +10,12 @@ use std::fs;
 const ROUNDS: usize = 7;
 const WARM_UP: u32 = 250;
 const TOP: usize = 20;
+/// Each with its JDK, and how many pieces of it make one turn.
+const WORKS: [(&str, Work, u32, u32); 3] = [
+    ("javac", Work::Javac, 25, 24),
+    ("Interpreted Ruby", Work::Ruby(0), 17, 80),
+    ("The same, with 300 exceptions a second", Work::Ruby(4), 17, 80),
+];
 
 fn policy(keys: &str) -> String {
     format!(
@@ -89,11 +95,7 @@ pub fn ready_policies() {
     );
     let [default, production] = ["default", "production"]
         .map(|name| fs::read_to_string(repository().join(format!("config/{name}.toml"))).unwrap());
-    for (name, work, jdk, count) in [
-        ("javac", Work::Javac, 25, 24),
-        ("Interpreted Ruby", Work::Ruby(0), 17, 80),
-        ("The same, with 300 exceptions a second", Work::Ruby(4), 17, 80),
-    ] {
+    for (name, work, jdk, count) in WORKS {
         let sides = [
             ("default", Profiler::Stackglot(&default)),
             ("production", Profiler::Stackglot(&production)),
@@ -108,6 +110,21 @@ pub fn ready_policies() {
         let [default, production, other, none] =
             sides.map(|(side, _)| samples.estimate(&format!("{side}-added")).signed(1, "%"));
         row(&[name, &jdk.to_string(), &default, &production, &other, &none]);
+    }
+}
+
+/// Once its methods have names, and its file is no longer written early.
+pub fn left_on() {
+    table("`production.toml`, left on", &["Work", "JDK", "production.toml", "Control"]);
+    let policy = fs::read_to_string(repository().join("config/production.toml")).unwrap();
+    for (name, work, jdk, count) in WORKS {
+        let mut twins = Twins::warmed_up(&Jdk::get(jdk), work, &[], WARM_UP);
+        twins.age(&policy, 30 * count);
+        let sides = [("production", Profiler::Stackglot(&policy)), ("none", Profiler::None)];
+        let samples = rounds(&mut twins, &sides, (ROUNDS, 2 * count));
+        let [production, none] =
+            sides.map(|(side, _)| samples.estimate(&format!("{side}-added")).signed(1, "%"));
+        row(&[name, &jdk.to_string(), &production, &none]);
     }
 }
 
