@@ -22,7 +22,7 @@ const LOADERS_IN_A_ROUND: u64 = 100;
 /// What one round of `loaders` can hold on to, and the next that starts meanwhile.
 const LOADERS_IN_USE: u64 = 5 * LOADERS_IN_A_ROUND;
 /// Messages that the soak itself brings about.
-const EXPECTED_NOTICES: [&str; 11] = [
+const EXPECTED_NOTICES: [&str; 12] = [
     "reloaded",
     "stackglot.rb",
     "unknown trigger `never`",
@@ -34,6 +34,8 @@ const EXPECTED_NOTICES: [&str; 11] = [
     // A thread that is stopped as it enters an interpreter.
     "are unresolved",
     "raise `ulimit -i`",
+    // A reload has ended a `live` policy before any collection.
+    "has outlasted a collection",
     "while virtual threads are in use",
 ];
 const READING_INTERVAL: Duration = Duration::from_secs(20);
