@@ -10,23 +10,45 @@ use std::sync::{Arc, OnceLock};
 /// Stands for `Enum.name`, which an enum's own field may hide.
 pub(crate) const ENUM_NAME: &str = "Enum.name";
 
+/// After so many new layouts, those of unloaded classes are freed.
+const SWEEP_EVERY: usize = 256;
+
 /// The layouts of the classes that have been read.
 pub(crate) struct ClassLayouts {
     jvmti: Jvmti,
-    layouts: ObjectMap<Arc<ClassLayout>>,
+    layouts: ObjectMap<std::sync::Weak<ClassLayout>>,
+    /// Their owner. The map never gives up an entry, and a layout must go with its class.
+    owned: Mutex<Vec<Arc<ClassLayout>>>,
     /// Those whose id a plan has read, and how many ids there have been.
     by_id: Mutex<(HashMap<u64, std::sync::Weak<ClassLayout>>, u64)>,
 }
 
 impl ClassLayouts {
     pub(crate) fn new(vm: &Vm) -> Self {
-        Self { jvmti: vm.jvmti, layouts: ObjectMap::default(), by_id: Mutex::default() }
+        let (layouts, owned, by_id) = Default::default();
+        Self { jvmti: vm.jvmti, layouts, owned, by_id }
     }
 
     #[inline]
     pub(crate) fn get(&self, env: Env<'_>, class: Object<'_>) -> Option<Arc<ClassLayout>> {
-        let read = || ClassLayout::read(self.jvmti, env, class).map(Arc::new);
-        self.layouts.with(env, class, self.jvmti.identity_hash(class)?, read, Arc::clone)
+        let read = || Some(self.own(ClassLayout::read(self.jvmti, env, class)?));
+        self.layouts.with(env, class, self.jvmti.identity_hash(class)?, read, |it| it.upgrade())?
+    }
+
+    #[cold]
+    fn own(&self, layout: ClassLayout) -> std::sync::Weak<ClassLayout> {
+        let (layout, mut owned) = (Arc::new(layout), self.owned.lock());
+        if owned.len() == owned.capacity() {
+            // `by_id` has the only other weak reference.
+            let is_in_map = |it: &Arc<ClassLayout>| Arc::weak_count(it) > it.id.get().iter().len();
+            owned.retain(|it| !it.this.has_null_slot() && is_in_map(it));
+            let room = owned.len() + SWEEP_EVERY;
+            owned.shrink_to(room);
+            owned.reserve_exact(SWEEP_EVERY);
+        }
+        let weak = Arc::downgrade(&layout);
+        owned.push(layout);
+        weak
     }
 
     pub(crate) fn id(&self, class: &Arc<ClassLayout>) -> u64 {
