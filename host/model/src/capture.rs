@@ -84,7 +84,14 @@ impl Capture {
             + thread.name.len()
             + message.as_ref().map_or(0, String::len)
             + slots.map(|slot| size_of::<Slot>() + text(slot)).sum::<usize>()
-            + states.iter().map(|state| state.snapshot.0.len()).sum::<usize>()
+            + states.iter().map(|state| state.snapshot.0.capacity()).sum::<usize>()
+    }
+
+    /// Gives back the room that its read plans had in reserve, before it waits.
+    #[inline]
+    pub fn shrink(&mut self) {
+        let all = self.states.iter_mut().map(|state| &mut state.snapshot.0);
+        all.filter(|bytes| bytes.len() < bytes.capacity() / 2).for_each(Vec::shrink_to_fit);
     }
 
     /// What was copied of one guest for one purpose.
@@ -161,5 +168,42 @@ impl Moment {
     #[inline]
     pub fn next() -> Self {
         Self(SAMPLES.fetch_add(1, Ordering::AcqRel))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct NoMethods;
+
+    impl Methods for NoMethods {
+        fn serial(&self) -> u64 {
+            0
+        }
+
+        fn get(&self, _: crate::MethodId) -> Option<&crate::Method> {
+            None
+        }
+
+        fn class_file(&self, _: crate::MethodId) -> Option<Arc<[u8]>> {
+            None
+        }
+    }
+
+    #[test]
+    fn room_in_reserve_counts_until_it_is_given_back() {
+        let mut snapshot = Snapshot(Vec::with_capacity(4096));
+        snapshot.null();
+        let mut capture = Capture::of_frames(Arc::new(NoMethods), Vec::new(), true);
+        capture.states.push(GuestState {
+            guest: 0,
+            purpose: Purpose::Frames,
+            snapshot,
+            error: None,
+        });
+        assert_eq!(capture.heap_bytes(), 4096);
+        capture.shrink();
+        assert_eq!(capture.heap_bytes(), 1);
     }
 }

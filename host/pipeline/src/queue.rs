@@ -85,6 +85,7 @@ impl Queue {
 
     #[inline]
     pub(crate) fn push(&self, mut job: Job) {
+        job.capture.shrink();
         let size = job.bytes();
         let before = self.bytes.fetch_add(size, Ordering::SeqCst);
         let mut boxed = self.spares.pop().unwrap_or_default();
