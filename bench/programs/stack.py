@@ -1,5 +1,5 @@
 """A whole Python stack, 30 calls deep: Jython's own `extract_stack` beside a capture."""
-import random
+import random  # noqa: F401 (the steps use it)
 import traceback
 
 import Probe
@@ -8,7 +8,8 @@ from java.lang import System
 
 STEPS = []
 for index in range(256):
-    source = "def step%d(depth, work):\n    return STEPS[random.randrange(256)](depth - 1, work) if depth else work()"
+    source = "def step%d(depth, work):\n"
+    source += "    return STEPS[random.randrange(256)](depth - 1, work) if depth else work()"
     exec(compile("\n" * 2 * index + source % index, "steps.py", "exec"))
     STEPS.append(globals()["step%d" % index])
 

@@ -4,7 +4,8 @@ var out = java.lang.System.out;
 var random = new java.util.Random(1);
 
 function leaf() {
-  out.println(new java.lang.IllegalStateException() && new Error().stack.match(/:\d+/g).join(' ').replace(/:/g, ''));
+  var both = [new java.lang.IllegalStateException(), new Error().stack];
+  out.println(both[1].match(/:\d+/g).join(' ').replace(/:/g, ''));
 }
 
 function plain(depth) {
