@@ -115,8 +115,8 @@ fn from_a_ruby_extension() {
         let names = ["rescued", "again", "fiber", "collected", "twice", "fatal"];
         let names_in = |records: &[Value]| {
             let name =
-                |text: &&str| names.into_iter().find(|name| text.to_lowercase().contains(name));
-            Vec::from_iter(messages(records).iter().map(|it| name(&it.as_ref())))
+                |text: &str| names.into_iter().find(|name| text.to_lowercase().contains(name));
+            Vec::from_iter(messages(records).into_iter().map(name))
         };
         let (raised, errors) = (scene.records_in("raised.jsonl"), scene.records());
         assert_eq!(names_in(&raised), names.map(Some), "{version}");
