@@ -1,7 +1,7 @@
 //! A plan as the reader wants it: all that can be worked out before a capture is.
 
 use crate::heap::FieldName;
-use crate::syntax::{Read, Step};
+use crate::syntax::Read;
 use serde::{Deserialize, Serialize, Serializer};
 use stackglot_model::Label;
 use std::collections::BTreeMap;
@@ -52,13 +52,7 @@ impl From<BTreeMap<String, Read>> for Plan {
     fn from(reads: BTreeMap<String, Read>) -> Self {
         let compile = |(name, read): (String, Read)| {
             let is_plain = Read { path: read.path.clone(), ..Read::default() } == read;
-            let sole_field = match &read.path.alternatives[..] {
-                [route] if is_plain => match &route[..] {
-                    [Step::Field(field)] => Some(field.clone()),
-                    _ => None,
-                },
-                _ => None,
-            };
+            let sole_field = read.path.sole_field().filter(|_| is_plain).cloned();
             NamedRead { label: Label::new(name), sole_field, read }
         };
         Self(reads.into_iter().map(compile).collect())

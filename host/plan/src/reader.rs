@@ -105,9 +105,7 @@ impl<'a, H: Heap> Reader<'a, H> {
 
     #[inline(always)]
     fn follow(&mut self, start: &H::Object, path: &Path) -> Found<H::Object> {
-        if let [route] = &path.alternatives[..]
-            && let [Step::Field(name)] = &route[..]
-        {
+        if let Some(name) = path.sole_field() {
             self.visits += 1;
             return Found::Value(self.field(start, name));
         }

@@ -48,6 +48,14 @@ impl Path {
     pub fn is_empty(&self) -> bool {
         self.alternatives.is_empty()
     }
+
+    /// The field, if the path is no more than that.
+    #[inline(always)]
+    pub(crate) fn sole_field(&self) -> Option<&FieldName<Box<str>>> {
+        let [route] = &self.alternatives[..] else { return None };
+        let [Step::Field(name)] = &route[..] else { return None };
+        Some(name)
+    }
 }
 
 impl TryFrom<String> for Path {

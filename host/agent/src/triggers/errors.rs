@@ -43,12 +43,8 @@ pub(crate) fn read(
     class_hash: u32,
     point: HookId,
 ) -> Option<()> {
-    let offer_other = |object, class_hash, reading| {
-        NewThrowable::of(current, object, class_hash, point, |it| {
-            with_class(published, it, |class| offer(published, it, class, reading))
-        })
-    };
-    let offer = |reading| offer_other(object, Some(class_hash), reading);
+    let offer =
+        |reading| offer_object(published, current, object, Some(class_hash), point, reading);
     match point {
         HookId::GET_STACK_TRACE => offer(Reading::Get),
         HookId::PRINT_STACK_TRACE => offer(Reading::Print),
@@ -65,12 +61,27 @@ pub(crate) fn read(
                 return offer(reading);
             }
             let (heap, _) = current.heap()?;
+            let offer =
+                |other: Object<'_>| offer_object(published, current, other, None, point, reading);
             match report.throwable(&heap, &heap.object(object)?) {
-                Some(throwable) => offer_other(throwable.get(), None, reading),
-                None => offer_other(unlinked::first_of(current, object)?.get(), None, reading),
+                Some(throwable) => offer(throwable.get()),
+                None => offer(unlinked::first_of(current, object)?.get()),
             }
         }
     }
+}
+
+fn offer_object(
+    published: &Published<Memory>,
+    current: &CurrentThread<'_>,
+    object: Object<'_>,
+    class_hash: Option<u32>,
+    point: HookId,
+    reading: Reading,
+) -> Option<()> {
+    NewThrowable::of(current, object, class_hash, point, |it| {
+        with_class(published, it, |class| offer(published, it, class, reading))
+    })
 }
 
 fn offer(
@@ -81,9 +92,7 @@ fn offer(
 ) {
     let first = unlinked::first_beside(&published.rules, &class.as_error, throwable);
     if let Some(first) = first.filter(|it| !throwable.is(it.get())) {
-        NewThrowable::of(&throwable.current, first.get(), None, throwable.point, |it| {
-            with_class(published, it, |class| offer(published, it, class, reading))
-        });
+        offer_object(published, &throwable.current, first.get(), None, throwable.point, reading);
         return;
     }
     let event = Made::new(throwable, class, Trigger::Error);

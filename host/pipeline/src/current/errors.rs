@@ -21,7 +21,7 @@ use stackglot_model::{
     Cache, Capture, ClassFileHold, Code, Fate, HostFrame, Method, Purpose, Stack, View,
     is_of_the_jdk,
 };
-use stackglot_resolve::{Guest, Manifest, Resolver, Scan, Site, hash, hold_class_files};
+use stackglot_resolve::{Guest, Manifest, Resolver, Site, hash, hold_class_files};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::SystemTime;
@@ -163,7 +163,11 @@ impl Reading {
         // A logger makes one of these for each line, to find its caller.
         (self != Self::Get || class.lineage.len() > 2).then_some(())?;
         let mut walk = Walk::start(event, &rules.resolver, &[])?;
-        if class.is_plain && self == Self::Get && is_read_by_thread(&mut walk) {
+        // Each backtrace of a runtime that calls `Thread.getStackTrace` comes this way, so two frames tell it.
+        if class.is_plain
+            && self == Self::Get
+            && walk.method_at(1).is_some_and(screen::reads_the_stack)
+        {
             return None;
         }
         walk.reach(LAUNCHER_DEPTH);
@@ -250,13 +254,6 @@ impl Reading {
         (is_indirect || is_reporter || !is_platform)
             && !readers.filter(|(_, it)| !it.hidden).take(2).any(trims)
     }
-}
-
-/// Each backtrace of a runtime that calls `Thread.getStackTrace` comes this way, so two frames tell it.
-fn is_read_by_thread(walk: &mut Walk<impl Stack>) -> bool {
-    walk.reach(2);
-    let Scan { frames, methods, .. } = walk.scan();
-    frames.get(1).and_then(|it| methods.get(it.method())).is_some_and(screen::reads_the_stack)
 }
 
 /// Whether the JVM's backtrace of a throwable has a frame of the application's.

@@ -70,10 +70,7 @@ fn is_a_runtimes_own(probe: &mut Probe<'_, impl EventThread>) -> bool {
 
 /// The method that called the throwable's constructor, or one so many calls further out.
 fn maker<'p>(probe: &'p mut Probe<'_, impl EventThread>, further: usize) -> Option<&'p Method> {
-    let walk = probe.walk()?;
-    walk.reach(further + 1);
-    let scan = walk.scan();
-    scan.methods.get(scan.frames.get(further)?.method())
+    probe.walk()?.method_at(further)
 }
 
 fn is_screened_by(probe: &mut Probe<'_, impl EventThread>, family: &GuestExceptions) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::event::{Event, EventThread};
 use crate::frames;
-use stackglot_model::{Capture, HostFrame, Methods, Stack, View, WalkEnd};
+use stackglot_model::{Capture, HostFrame, Method, Methods, Stack, View, WalkEnd};
 use stackglot_resolve::{Guest, Resolver, RoleTable, Scan, Site};
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -178,6 +178,13 @@ impl<S: Stack> Walk<S> {
         if let missing @ 1.. = count.saturating_sub(self.scan().frames.len()) {
             self.extend_by(missing);
         }
+    }
+
+    /// Walks as far as this frame, and gives its method.
+    pub(super) fn method_at(&mut self, index: usize) -> Option<&Method> {
+        self.reach(index + 1);
+        let Scan { frames, methods, .. } = self.scan();
+        methods.get(frames.get(index)?.method())
     }
 
     pub(super) fn reach_bottom(&mut self) {
