@@ -141,6 +141,15 @@ impl<'a> Instruction<'a> {
         }
     }
 
+    /// The slot that it adds a constant to.
+    pub(crate) fn incremented(self) -> Option<u16> {
+        match (self.opcode, self.operands) {
+            (IINC, &[slot, _]) => Some(slot.into()),
+            (WIDE, &[IINC, high, low, ..]) => Some(u16::from_be_bytes([high, low])),
+            _ => None,
+        }
+    }
+
     /// Gives `visit` each place at which the method can go on, if nothing is thrown. A switch's first
     /// case comes last, as does the next instruction. It stops with `None` at a jump out of any method,
     /// and at a subroutine's `jsr` or `ret`.

@@ -3,6 +3,7 @@
 //! Nothing here touches a JVM. The JVM appears as two traits, [`Methods`] and [`Stack`].
 #![forbid(unsafe_code)]
 
+mod address_cache;
 mod cache;
 mod capture;
 #[cfg(feature = "process")]
@@ -23,6 +24,7 @@ mod stable_name;
 pub mod stream;
 mod walk;
 
+pub use address_cache::{AddressCache, cache_size};
 pub use cache::{Cache, fingerprint};
 pub use capture::{Capture, Context, GuestState, JvmWork, Moment, PlacedContexts, Purpose};
 pub use escape::{Escaped, needs_escape};

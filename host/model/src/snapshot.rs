@@ -14,6 +14,7 @@
 //! | 6 | an object that the plan does not look into | `u32` size, its class name |
 //! | 7 | list | `u32` size, values |
 //! | 8 | record | `u32` size, then for each field a `u8` size, its name and its value |
+//! | 9 | a key, in place of what a read with `once` has copied | `u32` size, a `u64` hash, more bytes |
 //!
 //! The top bit of a tag says that a limit cut the value short.
 // A signal handler runs this, and a panic allocates.
@@ -32,6 +33,8 @@ pub enum Block {
     List = 7,
     /// Named values.
     Record = 8,
+    /// Stands for a copy that is remembered elsewhere.
+    Key = 9,
 }
 
 /// A way in which the heap was not what a plan expects.
@@ -47,6 +50,7 @@ pub enum PlanError {
 
 const CUT: u8 = 0x80;
 const HEADER: usize = 5;
+const SAMPLE: &[u8] = b"\x07@sample\x02\x01\0\0\0\0\0\0\0";
 
 /// A copy of some heap state, taken at one instant.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -92,8 +96,23 @@ impl<'a> Encoded<'a> {
         bytes.split_off(..size).map(Self)
     }
 
+    /// The first value of these bytes.
     #[inline]
-    fn payload(self, block: Block) -> Option<&'a [u8]> {
+    pub fn of(mut bytes: &'a [u8]) -> Option<Self> {
+        Self::take(&mut bytes)
+    }
+
+    /// Whether it is more than missing or null, or a list of such.
+    pub fn has_content(self) -> bool {
+        match self.payload(Block::List) {
+            Some(_) => self.items().any(Self::has_content),
+            None => self.0.len() > 1,
+        }
+    }
+
+    /// What follows its size, if it is of this kind.
+    #[inline]
+    pub fn payload(self, block: Block) -> Option<&'a [u8]> {
         self.0.get(HEADER..).filter(|_| self.0.first().map(|tag| tag & !CUT) == Some(block as u8))
     }
 
@@ -125,11 +144,22 @@ impl<'a> Encoded<'a> {
     /// The values of a record, in order.
     #[inline]
     pub fn fields(self) -> impl Iterator<Item = Self> {
+        self.named_fields().map(|(_, value)| value)
+    }
+
+    /// The same, each after its name.
+    #[inline]
+    pub fn named_fields(self) -> impl Iterator<Item = (&'a [u8], Self)> {
         let mut rest = self.payload(Block::Record).unwrap_or_default();
         std::iter::from_fn(move || {
-            rest = rest.get(1 + usize::from(*rest.first()?)..)?;
-            Self::take(&mut rest)
+            let size = *rest.split_off_first()?;
+            Some((rest.split_off(..size.into())?, Self::take(&mut rest)?))
         })
+    }
+
+    /// One field of a record.
+    pub fn get(self, name: &str) -> Option<Self> {
+        self.named_fields().find(|(own, _)| *own == name.as_bytes()).map(|(_, value)| value)
     }
 }
 
@@ -140,7 +170,7 @@ impl Snapshot {
     /// Its record.
     #[inline]
     pub fn root(&self) -> Option<Encoded<'_>> {
-        Encoded::take(&mut &self.0[..])
+        Encoded::of(&self.0)
     }
 
     /// One record with the fields of all of `records`.
@@ -156,15 +186,23 @@ impl Snapshot {
 
     /// Tells the plugin that this record is from a thread that was stopped at any instruction.
     pub fn mark_as_sample(&mut self) {
-        self.field_name("@sample");
-        self.int(1);
+        self.add_field("@sample", |out| out.int(1));
+    }
+
+    /// Adds to its record a field whose value `append` writes. A sample's mark stays last.
+    pub fn add_field(&mut self, name: &str, append: impl FnOnce(&mut Self)) {
+        let mark = if self.is_sample() { SAMPLE } else { &[] };
+        self.0.truncate(self.0.len() - mark.len());
+        self.field_name(name);
+        append(self);
+        self.0.extend(mark);
         self.close(0, false);
     }
 
     /// Whether it has been [marked](Self::mark_as_sample) so.
     #[inline]
     pub fn is_sample(&self) -> bool {
-        self.0.ends_with(b"\x07@sample\x02\x01\0\0\0\0\0\0\0")
+        self.0.ends_with(SAMPLE)
     }
 
     /// Appends a missing value.

@@ -5,11 +5,14 @@ use crate::syntax::Read;
 use serde::{Deserialize, Serialize, Serializer};
 use stackglot_model::Label;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// Named reads, in the order of their names. Carrying them out gives one record.
+///
+/// A clone shares them, so a read's address names it for as long as its plugin is loaded.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(from = "BTreeMap<String, Read>")]
-pub struct Plan(pub(crate) Vec<NamedRead>);
+pub struct Plan(pub(crate) Arc<[NamedRead]>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct NamedRead {
@@ -42,9 +45,15 @@ impl Plan {
         self.0.iter().map(|it| &it.read)
     }
 
+    /// Whether any is attached to frames.
+    #[inline]
+    pub fn has_frames(&self) -> bool {
+        self.values().any(|read| read.frame.is_some())
+    }
+
     /// Leaves out the other reads.
     pub fn retain(&mut self, keeps: impl Fn(&Read) -> bool) {
-        self.0.retain(|it| keeps(&it.read));
+        self.0 = self.0.iter().filter(|it| keeps(&it.read)).cloned().collect();
     }
 }
 

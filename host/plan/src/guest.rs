@@ -1,9 +1,12 @@
 //! Runs the plans of language plugins for a capture.
 
 use crate::compiled::Plan;
+use crate::frames::{Attachments, Stack};
 use crate::heap::{Extent, Heap};
-use crate::reader::{Reader, copy};
-use stackglot_model::{GuestState, HostFrame, PlanError, Purpose, Snapshot};
+use crate::once::Remembered;
+use crate::reader::Reader;
+use stackglot_model::{GuestState, HostFrame, Methods, PlanError, Purpose, Snapshot};
+use std::sync::Arc;
 
 /// One plan of one language plugin.
 #[derive(Clone)]
@@ -14,11 +17,27 @@ pub struct GuestPlan {
     pub purpose: Purpose,
     /// What to read.
     pub reads: Plan,
+    /// Without it, `once` has no effect.
+    pub remembered: Option<Arc<Remembered>>,
 }
 
 impl GuestPlan {
-    fn extent(&self) -> Extent {
-        if self.purpose == Purpose::Site { Extent::Top } else { Extent::Whole }
+    #[inline]
+    fn reader<'a, H: Heap>(
+        &'a self,
+        heap: &'a H,
+        stack: Option<Stack<'a, H::Object>>,
+        rows: Option<u32>,
+    ) -> Reader<'a, H> {
+        let extent = match (self.purpose, rows) {
+            (Purpose::Site, _) => Extent::Top,
+            (Purpose::Frames, Some(rows)) => Extent::Rows(rows),
+            _ => Extent::Whole,
+        };
+        let mut reader = Reader::new(heap, extent);
+        (reader.guest, reader.stack, reader.remembered) =
+            (self.guest, stack, self.remembered.as_deref());
+        reader
     }
 
     /// Carries it out at the end of `out`, and stops once that has `limit` bytes. It allocates nothing if
@@ -26,14 +45,14 @@ impl GuestPlan {
     pub fn append<H: Heap>(
         &self,
         heap: &H,
-        start: &H::Object,
+        stack: Option<Stack<'_, H::Object>>,
         out: &mut Snapshot,
         limit: usize,
     ) -> Option<PlanError> {
         let error;
-        let mut reader = Reader::new(heap, self.extent());
-        (reader.out, reader.limit) = (std::mem::take(out), limit);
-        (*out, error) = reader.run(&self.reads, Some(start));
+        let mut reader = self.reader(heap, stack, None);
+        (reader.out, reader.limit, reader.explains) = (std::mem::take(out), limit, false);
+        (*out, error) = reader.run(&self.reads, heap.thread().as_ref());
         error
     }
 
@@ -42,14 +61,10 @@ impl GuestPlan {
         &self,
         heap: &H,
         start: Option<&H::Object>,
+        stack: Option<Stack<'_, H::Object>>,
         rows: Option<u32>,
     ) -> GuestState {
-        let (snapshot, error) = copy(
-            heap,
-            &self.reads,
-            start,
-            rows.filter(|_| self.purpose == Purpose::Frames).map_or(self.extent(), Extent::Rows),
-        );
+        let (snapshot, error) = self.reader(heap, stack, rows).with_room().run(&self.reads, start);
         GuestState { error, ..self.state(snapshot) }
     }
 
@@ -70,14 +85,16 @@ pub trait Plans: Send + Sync {
     fn has_variables(&self, frame: HostFrame) -> bool;
     /// The most host frames that are of use.
     fn depth(&self) -> usize;
+    /// Which methods have reads, if any plan has such.
+    fn attachments(&self) -> Option<&Attachments>;
+    /// Adds these frames' methods to those. No signal handler calls this one.
+    fn attach(&self, methods: &dyn Methods, frames: &[HostFrame]);
 }
 
 impl dyn Plans + '_ {
-    /// Carries out those that these frames may need, for the heap's thread. This allocates.
-    pub fn read<H: Heap>(&self, heap: &H, frames: &[HostFrame]) -> Vec<GuestState> {
+    /// Those that these frames may need. This allocates.
+    pub fn needed(&self, frames: &[HostFrame]) -> Vec<&GuestPlan> {
         let plans = self.all().iter().enumerate();
-        let mut needed = plans.filter(|(index, _)| self.is_needed(*index, frames)).peekable();
-        let thread = needed.peek().and_then(|_| heap.thread());
-        needed.map(|(_, plan)| plan.read(heap, thread.as_ref(), None)).collect()
+        plans.filter(|(index, _)| self.is_needed(*index, frames)).map(|(_, plan)| plan).collect()
     }
 }

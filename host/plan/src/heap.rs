@@ -13,7 +13,7 @@ pub const DEFAULT_TEXT: u32 = 4096;
 pub const MAX_SNAPSHOT: usize = 1 << 20;
 /// The most fields and elements that one plan visits, which bounds the application's pause.
 pub const MAX_VISITS: u32 = 100_000;
-/// The most thread locals of one class, frames of one method or variables of one frame that are read.
+/// The most thread locals or variables of one class, or static fields of one name, that are read.
 pub const MAX_ROOTS: usize = 8;
 
 /// Few enough objects to need no allocation.
@@ -119,9 +119,11 @@ pub trait Heap {
     {
         thread_locals::of_class(self, class)
     }
-    /// For each of the thread's frames of a class's method, its live variables of `class`; `None` if
-    /// there are more than [`MAX_ROOTS`] of either, or they cannot be read.
-    fn frame_locals(&self, method: (&str, &str), class: &str) -> Option<Vec<Vec<Self::Object>>>;
+    /// The objects in this `CLASS.FIELD`, of each loaded class of that name; `None` if there are more than
+    /// [`MAX_ROOTS`], or they cannot be read.
+    fn statics(&self, _field: &str) -> Option<Roots<Self::Object>> {
+        None
+    }
     /// An instance field.
     fn field(&self, object: &Self::Object, name: &str) -> Value<Self::Object>;
     /// The same, where the name's key is at hand.
@@ -164,6 +166,20 @@ pub trait Heap {
     #[inline]
     fn address(&self, _: &Self::Object) -> Option<usize> {
         None
+    }
+    /// A number that changes whenever an address may have come to be another object's.
+    #[inline]
+    fn epoch(&self) -> Option<u64> {
+        None
+    }
+    /// Whether it has given all that it was asked for and the heap has.
+    #[inline]
+    fn is_sound(&self) -> bool {
+        true
+    }
+    /// Those of the object's class, for messages.
+    fn field_names(&self, _: &Self::Object) -> Vec<String> {
+        Vec::new()
     }
     /// Whether both refer to one object.
     fn same(&self, a: &Self::Object, b: &Self::Object) -> bool;

@@ -4,103 +4,14 @@
 //! Wasm runs while it is carried out.
 
 use crate::compiled::Plan;
-use crate::heap::FieldName;
+use crate::frames::MethodGlobs;
+use crate::path::{MAX_STEPS, Path, Step};
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 
 /// The longest name of a record's field.
 pub const MAX_NAME: usize = 64;
-/// The most steps in one path, over all of its alternatives.
-pub const MAX_STEPS: usize = 32;
-
-/// One step from an object to a value.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
-    /// An instance field, of the object's class or a superclass.
-    Field(FieldName<Box<str>>),
-    /// An array element.
-    Index(u32),
-    /// `@class`: the name of the object's class.
-    ClassName,
-    /// `@class-id`: a number that no other class has.
-    ClassId,
-    /// `@id`: the object's identity hash.
-    Identity,
-}
-
-/// Steps joined by `.`. Of alternatives joined by `|`, the first that is not missing counts, which
-/// lets one plan cover several versions of a runtime; joined by `??`, the first that is not null
-/// either. The empty path is the object itself.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Path {
-    text: String,
-    /// The routes to try, in order. The empty path has none.
-    pub alternatives: Vec<Vec<Step>>,
-    /// Whether a null, too, goes on to the next route.
-    pub(crate) passes_null: bool,
-}
-
-impl Path {
-    /// Whether the path is the object itself.
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.alternatives.is_empty()
-    }
-
-    /// The field, if the path is no more than that.
-    #[inline(always)]
-    pub(crate) fn sole_field(&self) -> Option<&FieldName<Box<str>>> {
-        let [route] = &self.alternatives[..] else { return None };
-        let [Step::Field(name)] = &route[..] else { return None };
-        Some(name)
-    }
-}
-
-impl TryFrom<String> for Path {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        if text.is_empty() {
-            return Ok(Self::default());
-        }
-        let passes_null = text.contains("??");
-        if passes_null && text.contains('|') {
-            return Err(format!("the path `{text}` has both `|` and `??`"));
-        }
-        let routes = text.replace("??", "|");
-        if routes.split(['.', '|']).count() > MAX_STEPS {
-            return Err(format!("a path has at most {MAX_STEPS} steps"));
-        }
-        let field = |word: &str| Step::Field(FieldName::new(word).into());
-        let step = |word: &str| match word.trim() {
-            "" => Err(format!("the path `{text}` has an empty step")),
-            "@class" => Ok(Step::ClassName),
-            "@id" => Ok(Step::Identity),
-            "@class-id" => Ok(Step::ClassId),
-            word if word.starts_with('@') => {
-                Err(format!("unknown step `{word}`; try `@class`, `@class-id` or `@id`"))
-            }
-            word => Ok(word.parse().map_or_else(|_| field(word), Step::Index)),
-        };
-        let routes = routes.split('|').map(|route| route.split('.').map(step).collect());
-        let alternatives = routes.collect::<Result<_, _>>()?;
-        Ok(Self { text, alternatives, passes_null })
-    }
-}
-
-impl fmt::Display for Path {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
-}
-
-impl Serialize for Path {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.text)
-    }
-}
 
 /// An array bound: a number, or the path of an integer field.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -135,7 +46,7 @@ impl TryFrom<String> for Shifted {
 
 impl From<Shifted> for String {
     fn from(Shifted { path, by }: Shifted) -> Self {
-        if by == 0 { path.text } else { format!("{path}{by:+}") }
+        if by == 0 { path.to_string() } else { format!("{path}{by:+}") }
     }
 }
 
@@ -193,13 +104,19 @@ pub struct Read {
     /// At the top of a plan: start at this thread's `ThreadLocal` value of this class.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thread_local: Option<String>,
-    /// With `thread_local`: list every such value. Without this, several are no answer.
+    /// With `thread_local` or `static`: list every such value. Without this, several are no answer.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub all: bool,
-    /// At the top of a plan: start at the local variables of each frame of this `CLASS.METHOD`.
+    /// At the top of a plan: start at the thread, if it is of this class.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub frame: Option<String>,
-    /// With `frame`: the class of the variables to list.
+    pub thread: Option<String>,
+    /// At the top of a plan: start at the object in this `CLASS.FIELD`.
+    #[serde(rename = "static", skip_serializing_if = "Option::is_none")]
+    pub static_field: Option<String>,
+    /// At the top of a plan: start at each frame of these methods, whose variables are its fields.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frame: Option<MethodGlobs>,
+    /// With `frame`: start instead at each of its live variables of this class.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub local: Option<String>,
     /// At the top of a plan: start at the exception that is being captured, if it is of this class.
@@ -214,6 +131,9 @@ pub struct Read {
     /// List the object, then the one that this path leads to, and so on until null.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chain: Option<Path>,
+    /// With `chain`: at an object that has this array, go on from each of its elements in turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<Slice>,
     /// List part of an array.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slice: Option<Slice>,
@@ -223,6 +143,9 @@ pub struct Read {
     /// How many elements tell one site from another; 1 by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub top: Option<u8>,
+    /// What it copies from the object at the end of `path` never changes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub once: bool,
     /// Each record that it gives stands for one frame that needs more, from the top.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub paired: bool,
@@ -238,12 +161,18 @@ pub struct Read {
     /// The record to make. Without it, the value itself is copied.
     #[serde(skip_serializing_if = "Plan::is_empty")]
     pub fields: Plan,
+    /// The part of the manifest whose keys it has too.
+    #[serde(rename = "use", skip_serializing)]
+    pub part: Option<String>,
+    /// It stands for a read for each number from the first to the last, in place of the `#` in its name and path.
+    #[serde(skip_serializing)]
+    pub numbered: Option<[u8; 2]>,
 }
 
 impl Read {
-    /// Whether it starts at a frame's variables or an exception, which only a thread itself can read.
-    pub fn is_of_an_event(&self) -> bool {
-        self.frame.is_some() || self.exception.is_some()
+    /// Whether it, or a read inside it, has `once`.
+    pub fn has_once(&self) -> bool {
+        self.once || self.fields.values().any(Self::has_once)
     }
 
     /// Whether it, or a read inside it, is `paired`.
@@ -256,18 +185,14 @@ impl Read {
         self.path.alternatives.iter().any(|route| route.last() == Some(&Step::Identity))
     }
 
-    /// The class and the method that `frame` names.
-    pub fn frame_method(&self) -> Option<(&str, &str)> {
-        self.frame.as_ref()?.rsplit_once('.')
-    }
-
     /// Whether it gives something other than the value that it reaches.
     pub(crate) fn looks_inside(&self) -> bool {
         self.line.is_some() || !self.fields.is_empty()
     }
 
     fn roots(&self) -> usize {
-        [&self.thread_local, &self.frame, &self.exception].into_iter().flatten().count()
+        let named = [&self.thread_local, &self.thread, &self.static_field, &self.exception];
+        named.into_iter().flatten().count() + usize::from(self.frame.is_some())
     }
 }
 
@@ -312,7 +237,7 @@ pub enum Start {
 }
 
 /// The most reads in one plan, nested ones included.
-pub const MAX_READS: usize = 256;
+pub const MAX_READS: usize = 1024;
 /// How deeply `fields` may nest.
 pub const MAX_NESTING: usize = 8;
 
@@ -321,7 +246,9 @@ pub fn validate(plan: &Plan, start: Start) -> Result<(), String> {
     if let Some((name, _)) = plan.iter().find(|(_, read)| read.roots() == 0)
         && start == Start::OwnRoot
     {
-        return Err(format!("the read `{name}` has no root; add `thread_local = \"CLASS\"`"));
+        return Err(format!(
+            "the read `{name}` has no root; add `thread_local`, `frame`, `thread` or `static`"
+        ));
     }
     if let Some((name, _)) = plan.iter().find(|(_, read)| read.frame.is_some())
         && start == Start::Object
@@ -335,6 +262,8 @@ fn validate_nested(plan: &Plan, nesting: usize, reads: &mut usize) -> Result<(),
     for (name, read) in plan.iter() {
         *reads += 1;
         let two_ends = read.slice.as_ref().is_some_and(|s| s.length.is_some() && s.last.is_some());
+        let is_list = read.chain.is_some() || read.slice.is_some();
+        let is_record = read.seek.is_none() && read.looks_inside();
         let fault = if name.len() > MAX_NAME {
             format!("has a name of more than {MAX_NAME} bytes")
         } else if *reads > MAX_READS {
@@ -344,17 +273,31 @@ fn validate_nested(plan: &Plan, nesting: usize, reads: &mut usize) -> Result<(),
         } else if nesting > 0 && read.roots() > 0 {
             "names a root inside `fields`".to_owned()
         } else if read.roots() > 1 {
-            "has more than one of `thread_local`, `frame` and `exception`".to_owned()
+            "has more than one root".to_owned()
         } else if read.line.is_some() && !read.fields.is_empty() {
             "has both `line` and `fields`".to_owned()
         } else if read.line.as_ref().is_some_and(|line| line.offset.len() > MAX_STEPS) {
             format!("has more than {MAX_STEPS} offsets")
-        } else if read.frame.is_some() && read.frame_method().is_none() {
-            "has a `frame` that is not `CLASS.METHOD`".to_owned()
-        } else if read.frame.is_some() != read.local.is_some() {
-            "needs both `frame` and `local`, or neither".to_owned()
-        } else if read.all && read.thread_local.is_none() {
-            "has `all` without `thread_local`".to_owned()
+        } else if read.path.alternatives.iter().flatten().count() > MAX_STEPS {
+            format!("has a path of more than {MAX_STEPS} steps, with its part's")
+        } else if read.local.is_some() && read.frame.is_none() {
+            "has `local` without `frame`".to_owned()
+        } else if read.frame.is_some() && read.local.is_none() && is_list {
+            "has `frame`, whose list is of frames; put `chain` or `slice` in one of its `fields`"
+                .to_owned()
+        } else if read.frame.is_some() && read.local.is_none() && read.path.is_empty() && !is_record
+        {
+            "starts at a frame, which is no object; begin a `path` or `fields` with a variable, such as `this`".to_owned()
+        } else if read.all && read.thread_local.is_none() && read.static_field.is_none() {
+            "has `all` without `thread_local` or `static`".to_owned()
+        } else if read.branch.is_some() && read.chain.is_none() {
+            "has `branch` without `chain`".to_owned()
+        } else if read.once && read.path.is_empty() {
+            "has `once` without a `path` to the object that never changes".to_owned()
+        } else if read.once
+            && (read.has_pairs() || read.shown || read.fields.values().any(Read::has_once))
+        {
+            "has `once`, and so cannot have `paired`, `shown` or another `once` in it".to_owned()
         } else if read.chain.is_some() && read.slice.is_some() {
             "has both `chain` and `slice`".to_owned()
         } else if read.paired && read.fields.is_empty() {

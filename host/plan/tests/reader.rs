@@ -41,8 +41,8 @@ impl Heap for Toy {
         Some(vec![0].into())
     }
 
-    fn frame_locals(&self, _: (&str, &str), _: &str) -> Option<Vec<Vec<usize>>> {
-        Some(vec![vec![0], Vec::new()])
+    fn epoch(&self) -> Option<u64> {
+        Some(0)
     }
 
     fn field(&self, object: &usize, name: &str) -> Value<usize> {
@@ -194,10 +194,55 @@ fn a_distinct_slice_lists_a_run_of_one_object_once() {
 }
 
 #[test]
-fn a_frame_root_lists_the_variables_of_each_frame() {
-    let plan = toml::from_str("it = { frame = 'Toy.run', local = 'Toy', path = 'name' }").unwrap();
-    let copied = |extent| show(&mut copy(&sample(), &plan, None, extent).0.0.as_slice());
-    assert_eq!([Extent::Whole, Extent::Top].map(copied), ["[[hello] []]", "missing"]);
+fn a_chain_goes_on_from_each_element_of_a_branch() {
+    let link = |n, next| Object::Plain(vec![("n", Slot::Int(n)), ("next", next)]);
+    let fork = Object::Plain(vec![("n", Slot::Int(1)), ("all", Slot::Ref(2))]);
+    let heap = Toy(vec![
+        link(0, Slot::Ref(1)),
+        fork,
+        Object::Array(vec![Slot::Ref(3), Slot::Ref(4)]),
+        link(3, Slot::Null),
+        link(4, Slot::Ref(1)),
+    ]);
+    let read = "chain = 'next'\nbranch = { array = 'all', reverse = true }\nfields.n = 'n'";
+    assert_eq!(run(&heap, read, Extent::Whole), ("[0 1 4 1 3]".to_owned(), None));
+}
+
+#[test]
+fn what_is_read_once_is_a_key_to_its_first_copy() {
+    let remembered = std::sync::Arc::new(Remembered::default());
+    let reads =
+        toml::from_str("it = { thread_local = 'Toy', path = 'name', once = true }").unwrap();
+    let plan = GuestPlan {
+        guest: 0,
+        purpose: Purpose::Frames,
+        reads,
+        remembered: Some(remembered.clone()),
+    };
+    let first = plan.read(&sample(), None, None, None).snapshot;
+    let mut changed = sample();
+    changed.0[2] = Object::Text("later");
+    let mut second = plan.read(&changed, None, None, None).snapshot;
+    assert_eq!(first, second);
+    remembered.complete(&mut second);
+    let copies = second.root().unwrap().get("@once").unwrap();
+    assert_eq!(show(&mut copies.items().nth(1).unwrap().bytes()), "hello");
+}
+
+#[test]
+fn parts_and_numbers_are_written_out() {
+    let parts = toml::from_str("text = { path = 'b|c', max = 3 }\nloop.use = 'loop'").unwrap();
+    let expand = |text| {
+        let mut plan: Plan = toml::from_str(text).unwrap();
+        Parts::new(&parts).expand(&mut plan).map(|()| toml::to_string(&plan).unwrap())
+    };
+    let expected = "[v1]\npath = \"a1.b|a1.c\"\nmax = 3\n\n[v2]\npath = \"a2.b|a2.c\"\nmax = 3\n";
+    assert_eq!(
+        expand("'v#' = { numbered = [1, 2], path = 'a#', use = 'text' }").unwrap(),
+        expected
+    );
+    assert!(expand("it.use = 'loop'").unwrap_err().contains("uses itself"));
+    assert!(expand("it.use = 'txt'").unwrap_err().contains("no table [parts.txt]"));
 }
 
 #[test]
@@ -255,6 +300,7 @@ fn a_guests_plans_give_state_that_says_whose_it_is_and_what_went_wrong() {
         guest,
         purpose,
         reads: toml::from_str(&format!("[it]\n{read}")).unwrap(),
+        remembered: None,
     };
     let items = "slice = { array = 'items' }\ntop = 1";
     let plans = [
@@ -262,7 +308,7 @@ fn a_guests_plans_give_state_that_says_whose_it_is_and_what_went_wrong() {
         plan(0, Purpose::Site, items),
         plan(1, Purpose::Frames, "slice = { array = 'name' }"),
     ];
-    let states = plans.iter().map(|plan| plan.read(&sample(), Some(&0), None));
+    let states = plans.iter().map(|plan| plan.read(&sample(), Some(&0), None, None));
     let states: Vec<_> =
         states.map(|it| (it.guest, show(&mut it.snapshot.0.as_slice()), it.error)).collect();
     let expected = [

@@ -11,17 +11,17 @@ const BUDGET: usize = 8_000_000;
 const HANDLER_EDGE_STEPS: usize = 16;
 
 #[derive(Clone, Copy)]
-struct Edge {
+pub(super) struct Edge {
     /// The index of the instruction at the other end.
-    other: usize,
+    pub other: usize,
     /// An instruction that throws has not had its effect.
-    is_thrown: bool,
+    pub is_thrown: bool,
 }
 
 pub(super) struct Flow<'a> {
-    instructions: Vec<Instruction<'a>>,
-    successors: Vec<Vec<Edge>>,
-    predecessors: Vec<Vec<Edge>>,
+    pub instructions: Vec<Instruction<'a>>,
+    pub successors: Vec<Vec<Edge>>,
+    pub predecessors: Vec<Vec<Edge>>,
     budget: usize,
 }
 

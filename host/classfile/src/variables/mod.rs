@@ -3,6 +3,9 @@
 //! Any bytes are safe to pass: nothing panics, and the work for one answer is bounded.
 
 mod flow;
+mod table;
+
+pub use table::{Held, SlotTable};
 
 use crate::{ClassFile, Kind, Text, access};
 use flow::Flow;

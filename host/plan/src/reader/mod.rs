@@ -2,27 +2,36 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
+mod explain;
+mod roots;
+
+pub use explain::{Outcome, Outcomes, is_explaining, outcomes, start_explaining};
+
 use crate::compiled::{NamedRead, Plan};
 use crate::copies::Copies;
+use crate::frames::{Attached, FrameSlots, Stack};
 use crate::heap::{
     DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, FieldName, Heap, MAX_SNAPSHOT, MAX_VISITS, Shape, Value,
 };
-use crate::syntax::{Bound, Line, MAX_NAME, MAX_READS, Path, Read, Seek, Slice, Step};
-use stackglot_model::{Block, PlanError, Snapshot};
+use crate::once::{Key, Remembered};
+use crate::path::{Path, Step};
+use crate::syntax::{Bound, Line, MAX_NAME, MAX_READS, Read, Seek, Slice};
+use smallvec::SmallVec;
+use stackglot_model::{Block, PlanError, Snapshot, fingerprint};
 use std::ops::Range;
 
 /// The most objects that one `seek` tries.
 const MAX_SEEK: usize = 64;
-/// What one search of the thread locals counts as.
-const THREAD_LOCAL_VISITS: u32 = 4096;
-/// What one search of the frames counts as.
-const FRAME_VISITS: u32 = MAX_VISITS / 4;
+/// The most objects at which one chain branches.
+const MAX_BRANCHES: usize = 16;
+/// How many objects with no address one reader knows its keys for.
+const MAX_KEYED: usize = 64;
 
 /// Few snapshots are larger.
 const USUAL_SIZE: usize = 4096;
 
-/// What closing the open records can take: each read's name, and a tag or a header.
-pub const ROOM_AFTER_LIMIT: usize = MAX_READS * (MAX_NAME + 16);
+/// What closing the open records can take: each read's name, and a tag, a header or a key.
+pub const ROOM_AFTER_LIMIT: usize = MAX_READS * (MAX_NAME + 32);
 
 /// Copies what `plan` names. `start` is the exception, at which reads that name no root begin.
 pub fn copy<H: Heap>(
@@ -31,14 +40,32 @@ pub fn copy<H: Heap>(
     start: Option<&H::Object>,
     extent: Extent,
 ) -> (Snapshot, Option<PlanError>) {
-    let mut reader = Reader::new(heap, extent);
-    reader.out.0.reserve(if extent == Extent::Whole { USUAL_SIZE } else { USUAL_SIZE / 8 });
-    reader.run(plan, start)
+    Reader::new(heap, extent).with_room().run(plan, start)
 }
 
 /// The object at the end of `path`, if there is one.
 pub fn find<H: Heap>(heap: &H, start: &H::Object, path: &Path) -> Option<H::Object> {
-    Reader::new(heap, Extent::Whole).link(start, path)
+    Reader::new(heap, Extent::Whole).link(Base::Object(start), path)
+}
+
+/// Where a path starts.
+enum Base<'b, O> {
+    Object(&'b O),
+    Frame(&'b Variables<'b, O>),
+}
+
+impl<O> Clone for Base<'_, O> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<O> Copy for Base<'_, O> {}
+
+/// Those of one frame.
+struct Variables<'b, O> {
+    method: &'b Attached,
+    slots: &'b dyn FrameSlots<O>,
 }
 
 /// Where a path ends.
@@ -47,20 +74,53 @@ enum Found<O> {
     ClassOf(O),
 }
 
-pub(crate) struct Reader<'a, H> {
+pub(crate) struct Reader<'a, H: Heap> {
     heap: &'a H,
     extent: Extent,
     pub(crate) out: Snapshot,
     pub(crate) limit: usize,
+    pub(crate) guest: usize,
+    pub(crate) stack: Option<Stack<'a, H::Object>>,
+    pub(crate) remembered: Option<&'a Remembered>,
     visits: u32,
     copies: Copies,
+    /// What reads with `once` have given for objects that have no address.
+    keyed: Vec<(H::Object, usize, Key)>,
     error: Option<PlanError>,
+    /// If so, the names that lead to the current read, and why it has failed.
+    pub(crate) explains: bool,
+    trail: String,
+    failure: Option<Outcome>,
 }
 
 impl<'a, H: Heap> Reader<'a, H> {
+    #[inline]
     pub(crate) fn new(heap: &'a H, extent: Extent) -> Self {
-        let (out, visits, copies, error) = Default::default();
-        Self { heap, extent, out, limit: MAX_SNAPSHOT, visits, copies, error }
+        let (out, guest, stack, remembered, visits, copies, keyed, error, trail, failure) =
+            Default::default();
+        let (limit, explains) = (MAX_SNAPSHOT, is_explaining());
+        Self {
+            heap,
+            extent,
+            out,
+            limit,
+            guest,
+            stack,
+            remembered,
+            visits,
+            copies,
+            keyed,
+            error,
+            explains,
+            trail,
+            failure,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn with_room(mut self) -> Self {
+        self.out.0.reserve(if self.extent == Extent::Whole { USUAL_SIZE } else { USUAL_SIZE / 8 });
+        self
     }
 
     pub(crate) fn run(
@@ -69,20 +129,11 @@ impl<'a, H: Heap> Reader<'a, H> {
         start: Option<&H::Object>,
     ) -> (Snapshot, Option<PlanError>) {
         let record = self.out.open(Block::Record);
-        for NamedRead { label, read, .. } in &plan.0 {
+        for NamedRead { label, read, .. } in plan.0.iter() {
             self.out.label(label);
-            match (&read.thread_local, start) {
-                (Some(class), _) => self.thread_local(class, read),
-                (None, _) if read.frame.is_some() => self.frames(read),
-                (None, Some(start))
-                    if read
-                        .exception
-                        .as_ref()
-                        .is_none_or(|class| self.heap.is_instance(start, class)) =>
-                {
-                    self.read(start, read)
-                }
-                (None, _) => self.out.null(),
+            match self.explains {
+                true => self.explained(label.name(), None, read, &|it| it.root(read, start)),
+                false => self.root(read, start),
             }
         }
         self.out.close(record, false);
@@ -104,21 +155,35 @@ impl<'a, H: Heap> Reader<'a, H> {
     }
 
     #[inline(always)]
-    fn follow(&mut self, start: &H::Object, path: &Path) -> Found<H::Object> {
-        if let Some(name) = path.sole_field() {
-            self.visits += 1;
-            return Found::Value(self.field(start, name));
+    fn follow(&mut self, start: Base<'_, H::Object>, path: &Path) -> Found<H::Object> {
+        let found = match path.sole_field() {
+            Some(name) => {
+                self.visits += 1;
+                Found::Value(self.field(start, name))
+            }
+            None => self.follow_any(start, path),
+        };
+        if matches!(found, Found::Value(Value::Missing | Value::Null)) && self.explains {
+            self.explain_path(start, path);
         }
-        self.follow_any(start, path)
+        found
     }
 
     #[inline(always)]
-    fn field(&self, object: &H::Object, name: &FieldName<Box<str>>) -> Value<H::Object> {
-        self.heap.keyed_field(object, FieldName { text: &name.text, key: name.key })
+    fn field(&mut self, base: Base<'_, H::Object>, name: &FieldName<Box<str>>) -> Value<H::Object> {
+        match base {
+            Base::Object(object) => {
+                self.heap.keyed_field(object, FieldName { text: &name.text, key: name.key })
+            }
+            Base::Frame(Variables { method, slots }) => {
+                self.visits += roots::VARIABLE_VISITS;
+                slots.get(&|bci| method.variable(name.key, bci))
+            }
+        }
     }
 
-    fn follow_any(&mut self, start: &H::Object, path: &Path) -> Found<H::Object> {
-        if path.is_empty() {
+    fn follow_any(&mut self, start: Base<'_, H::Object>, path: &Path) -> Found<H::Object> {
+        if let (true, Base::Object(start)) = (path.is_empty(), start) {
             return Found::Value(Value::Object(start.clone()));
         }
         let (mut met_primitive, mut last) = (false, Value::Missing);
@@ -138,23 +203,31 @@ impl<'a, H: Heap> Reader<'a, H> {
 
     /// `None` if the route tries to go on from something that is not an object.
     #[inline(always)]
-    fn follow_route(&mut self, start: &H::Object, route: &[Step]) -> Option<Found<H::Object>> {
+    fn follow_route(
+        &mut self,
+        start: Base<'_, H::Object>,
+        route: &[Step],
+    ) -> Option<Found<H::Object>> {
         let mut reached = None;
         for (index, step) in route.iter().enumerate() {
             self.visits += 1;
             let is_last = index + 1 == route.len();
-            let object = reached.as_ref().unwrap_or(start);
-            let value = match step {
-                Step::Field(name) => self.field(object, name),
-                Step::Index(index) => self.heap.element(object, *index),
+            let value = match (step, reached.as_ref().map_or(start, Base::Object)) {
+                (Step::Field(name), base) => self.field(base, name),
+                (_, Base::Frame(_)) => Value::Missing,
+                (Step::Index(index), Base::Object(object)) => self.heap.element(object, *index),
                 // A site must be the same for other objects.
-                Step::Identity if self.extent == Extent::Top => Value::Int(0),
-                Step::Identity => self
+                (Step::Identity, _) if self.extent == Extent::Top => Value::Int(0),
+                (Step::Identity, Base::Object(object)) => self
                     .heap
                     .identity(object)
                     .map_or(Value::Missing, |hash| Value::Int(hash.into())),
-                Step::ClassId => self.heap.class_id(object).map_or(Value::Missing, Value::Int),
-                Step::ClassName => return is_last.then(|| Found::ClassOf(object.clone())),
+                (Step::ClassId, Base::Object(object)) => {
+                    self.heap.class_id(object).map_or(Value::Missing, Value::Int)
+                }
+                (Step::ClassName, Base::Object(object)) => {
+                    return is_last.then(|| Found::ClassOf(object.clone()));
+                }
             };
             match value {
                 Value::Object(next) if !is_last => reached = Some(next),
@@ -165,7 +238,7 @@ impl<'a, H: Heap> Reader<'a, H> {
         None
     }
 
-    fn link(&mut self, start: &H::Object, path: &Path) -> Option<H::Object> {
+    fn link(&mut self, start: Base<'_, H::Object>, path: &Path) -> Option<H::Object> {
         match self.follow(start, path) {
             Found::Value(Value::Object(next)) => return Some(next),
             Found::Value(Value::Null | Value::Missing) => {}
@@ -174,49 +247,19 @@ impl<'a, H: Heap> Reader<'a, H> {
         None
     }
 
-    fn thread_local(&mut self, class: &str, read: &Read) {
-        if self.exhausted() {
-            return self.out.missing();
-        }
-        self.visits += THREAD_LOCAL_VISITS;
-        match self.heap.thread_locals(class).as_deref() {
-            Some(roots) if read.all => {
-                let list = self.out.open(Block::List);
-                roots.iter().for_each(|root| self.read(root, read));
-                self.out.close(list, false);
-            }
-            Some([]) => self.out.null(),
-            Some([root]) => self.read(root, read),
-            _ => self.out.missing(),
-        }
-    }
-
-    fn frames(&mut self, read: &Read) {
-        // Reading frames is slow, and the top frame alone tells their sites apart.
-        if self.exhausted() || self.extent == Extent::Top {
-            return self.out.missing();
-        }
-        self.visits += FRAME_VISITS;
-        let root = read.frame_method().zip(read.local.as_deref());
-        let Some(frames) = root.and_then(|(method, class)| self.heap.frame_locals(method, class))
-        else {
-            return self.out.missing();
-        };
-        let outer = self.out.open(Block::List);
-        for locals in frames {
-            let inner = self.out.open(Block::List);
-            locals.iter().for_each(|local| self.read(local, read));
-            self.out.close(inner, false);
-        }
-        self.out.close(outer, false);
-    }
-
-    fn read(&mut self, start: &H::Object, read: &Read) {
+    fn read(&mut self, start: Base<'_, H::Object>, read: &Read) {
         if self.exhausted() {
             return self.out.missing();
         }
         if read.path.is_empty() {
-            return self.read_object(start, read);
+            return match (start, &read.slice) {
+                (Base::Object(object), _) => self.read_object(object, read),
+                (_, Some(slice)) => self.slice(start, slice, read),
+                _ if read.chain.is_none() && read.seek.is_none() && read.looks_inside() => {
+                    self.inside(start, read)
+                }
+                _ => self.out.missing(),
+            };
         }
         let wants_object = || {
             read.chain.is_some()
@@ -225,7 +268,8 @@ impl<'a, H: Heap> Reader<'a, H> {
                 || read.looks_inside()
         };
         match self.follow(start, &read.path) {
-            Found::Value(Value::Object(object)) => self.read_once(&object, read),
+            Found::Value(Value::Object(object)) if read.once => self.read_once(&object, read),
+            Found::Value(Value::Object(object)) => self.read_shared(&object, read),
             Found::Value(Value::Int(_) | Value::Float(_)) | Found::ClassOf(_) if wants_object() => {
                 self.wrong_type();
             }
@@ -234,10 +278,50 @@ impl<'a, H: Heap> Reader<'a, H> {
         }
     }
 
+    /// Gives a key in place of the copy, which is made again only after a collection.
+    fn read_once(&mut self, object: &H::Object, read: &Read) {
+        let Some(remembered) = self.remembered else { return self.read_shared(object, read) };
+        let (heap, which) = (self.heap, std::ptr::from_ref(read).addr());
+        let address = heap.address(object);
+        let name = address.zip(heap.epoch()).map(|it| fingerprint((it, which)));
+        let known = name.and_then(|name| remembered.get(name)).or_else(|| {
+            let mut keyed = self.keyed.iter().rev().filter(|it| it.1 == which);
+            keyed.find(|it| heap.same(&it.0, object)).map(|it| it.2)
+        });
+        if let Some(key) = known.or_else(|| self.copy_once(remembered, object, read, name)) {
+            key.append_to(&mut self.out);
+        }
+    }
+
+    /// With no key, the copy stays where it is.
+    #[inline(never)]
+    fn copy_once(
+        &mut self,
+        remembered: &Remembered,
+        object: &H::Object,
+        read: &Read,
+        name: Option<u64>,
+    ) -> Option<Key> {
+        let (start, extent) =
+            (self.out.0.len(), std::mem::replace(&mut self.extent, Extent::Whole));
+        self.copies = Copies::default();
+        self.read_object(object, read);
+        (self.extent, self.copies) = (extent, Copies::default());
+        (self.heap.is_sound() && !self.exhausted()).then_some(())?;
+        let key = remembered.keep(self.out.0.get(start..)?)?;
+        self.out.0.truncate(start);
+        name.inspect(|name| remembered.set(*name, key));
+        // A signal handler's objects all have addresses.
+        if self.heap.address(object).is_none() && self.keyed.len() < MAX_KEYED {
+            self.keyed.push((object.clone(), std::ptr::from_ref(read).addr(), key));
+        }
+        Some(key)
+    }
+
     /// Rows share their file's name and their function's code, so this repeats the last copy of those.
     #[inline(always)]
-    fn read_once(&mut self, object: &H::Object, read: &Read) {
-        let Some(address) = self.heap.address(object) else {
+    fn read_shared(&mut self, object: &H::Object, read: &Read) {
+        let Some(address) = self.heap.address(object).filter(|_| !self.explains) else {
             return self.read_object(object, read);
         };
         let start = self.out.0.len();
@@ -261,15 +345,15 @@ impl<'a, H: Heap> Reader<'a, H> {
     fn seek(&mut self, start: &H::Object, seek: &Seek) -> Option<H::Object> {
         let mut current = start.clone();
         for _ in 0..MAX_SEEK {
-            if self.link(&current, &seek.until).is_some() {
+            if self.link(Base::Object(&current), &seek.until).is_some() {
                 return Some(current);
             }
-            current = self.link(&current, &seek.by)?;
+            current = self.link(Base::Object(&current), &seek.by)?;
         }
         None
     }
 
-    fn line(&mut self, object: &H::Object, line: &Line) -> Option<u32> {
+    fn line(&mut self, object: Base<'_, H::Object>, line: &Line) -> Option<u32> {
         let text = self.link(object, &line.text)?;
         let add =
             |sum: i64, path| sum.checked_add(self.integer(object, path)? & line.mask.unwrap_or(-1));
@@ -279,16 +363,19 @@ impl<'a, H: Heap> Reader<'a, H> {
 
     fn read_found(&mut self, object: &H::Object, read: &Read) {
         if let Some(next) = &read.chain {
-            return self.chain(object, next, read);
+            return match &read.branch {
+                Some(branch) => self.branching_chain(object, next, branch, read),
+                None => self.chain(object, next, read),
+            };
         }
         if let Some(slice) = &read.slice {
-            return self.slice(object, slice, read);
+            return self.slice(Base::Object(object), slice, read);
         }
         if read.looks_inside() {
             return self.listed_object(object, read);
         }
         match self.heap.shape(object) {
-            Shape::Array(_) => self.slice(object, &Slice::default(), read),
+            Shape::Array(_) => self.slice(Base::Object(object), &Slice::default(), read),
             shape => self.leaf(object, shape, read.max),
         }
     }
@@ -308,30 +395,37 @@ impl<'a, H: Heap> Reader<'a, H> {
 
     #[inline(always)]
     fn listed_object(&mut self, object: &H::Object, read: &Read) {
-        if let Some(line) = &read.line {
-            match self.line(object, line) {
-                Some(line) => self.out.int(line.into()),
-                None => self.out.missing(),
-            }
-        } else if read.fields.is_empty() {
-            self.leaf(object, self.heap.shape(object), None);
-        } else {
-            self.record(object, &read.fields);
+        match read.looks_inside() {
+            true => self.inside(Base::Object(object), read),
+            false => self.leaf(object, self.heap.shape(object), None),
         }
     }
 
-    fn record(&mut self, object: &H::Object, fields: &Plan) {
+    #[inline(always)]
+    fn inside(&mut self, base: Base<'_, H::Object>, read: &Read) {
+        match read.line.as_ref().map(|line| self.line(base, line)) {
+            Some(Some(line)) => self.out.int(line.into()),
+            Some(None) => self.out.missing(),
+            None => self.record(base, &read.fields),
+        }
+    }
+
+    fn record(&mut self, base: Base<'_, H::Object>, fields: &Plan) {
         let record = self.out.open(Block::Record);
-        for NamedRead { label, sole_field, read } in &fields.0 {
+        for NamedRead { label, sole_field, read } in fields.0.iter() {
             self.out.label(label);
+            if self.explains {
+                self.explained(label.name(), Some(base), read, &|it| it.read(base, read));
+                continue;
+            }
             let Some(name) = sole_field.as_ref().filter(|_| !self.exhausted()) else {
-                self.read(object, read);
+                self.read(base, read);
                 continue;
             };
             self.visits += 1;
-            match self.field(object, name) {
+            match self.field(base, name) {
                 Value::Int(number) => self.out.int(number),
-                Value::Object(value) => self.read_once(&value, read),
+                Value::Object(value) => self.read_shared(&value, read),
                 value => self.item(value, read),
             }
         }
@@ -373,7 +467,7 @@ impl<'a, H: Heap> Reader<'a, H> {
         }
     }
 
-    fn slice(&mut self, object: &H::Object, slice: &Slice, read: &Read) {
+    fn slice(&mut self, object: Base<'_, H::Object>, slice: &Slice, read: &Read) {
         let array = match self.follow(object, &slice.array) {
             Found::Value(Value::Object(array)) => array,
             Found::Value(Value::Null) => return self.out.null(),
@@ -413,7 +507,12 @@ impl<'a, H: Heap> Reader<'a, H> {
     }
 
     /// `None` if a bound cannot be read or lies outside the array.
-    fn range(&mut self, object: &H::Object, slice: &Slice, length: u32) -> Option<Range<u32>> {
+    fn range(
+        &mut self,
+        object: Base<'_, H::Object>,
+        slice: &Slice,
+        length: u32,
+    ) -> Option<Range<u32>> {
         let start = slice.start.as_ref().map_or(Some(0), |start| self.bound(object, start))?;
         let end = match (&slice.length, &slice.last) {
             (Some(count), _) => start.checked_add(self.bound(object, count)?)?,
@@ -424,14 +523,14 @@ impl<'a, H: Heap> Reader<'a, H> {
         (range.start <= range.end && range.end <= length).then_some(range)
     }
 
-    fn bound(&mut self, object: &H::Object, bound: &Bound) -> Option<i64> {
+    fn bound(&mut self, object: Base<'_, H::Object>, bound: &Bound) -> Option<i64> {
         match bound {
             Bound::Fixed(number) => Some((*number).into()),
             Bound::Field(field) => self.integer(object, &field.path)?.checked_add(field.by.into()),
         }
     }
 
-    fn integer(&mut self, object: &H::Object, path: &Path) -> Option<i64> {
+    fn integer(&mut self, object: Base<'_, H::Object>, path: &Path) -> Option<i64> {
         match self.follow(object, path) {
             Found::Value(Value::Int(number)) => return Some(number),
             Found::Value(Value::Missing | Value::Null) => {}
@@ -450,7 +549,7 @@ impl<'a, H: Heap> Reader<'a, H> {
             let Some(object) = current else { break };
             count += 1;
             self.listed_object(&object, read);
-            current = self.link(&object, next);
+            current = self.link(Base::Object(&object), next);
             let Some(following) = &current else { break };
             if self.heap.same(following, &landmark) {
                 let period = count - landmark_index;
@@ -467,14 +566,53 @@ impl<'a, H: Heap> Reader<'a, H> {
         self.out.close(list, current.is_some());
     }
 
+    /// Each element's part of the list ends at null, or where it comes back to an object that has branched.
+    fn branching_chain(&mut self, first: &H::Object, next: &Path, branch: &Slice, read: &Read) {
+        let list = self.out.open(Block::List);
+        // Each object that has branched, with its array and the indices that are left.
+        let mut forks = SmallVec::<[(H::Object, H::Object, Range<u32>); MAX_BRANCHES]>::new();
+        let (mut current, mut room) = (Some(first.clone()), self.list_limit(read));
+        let is_cut = loop {
+            let Some(object) = current.take() else {
+                let Some((_, array, left)) = forks.iter_mut().rfind(|it| !it.2.is_empty()) else {
+                    break false;
+                };
+                let index = if branch.reverse { left.next_back() } else { left.next() };
+                current = index.and_then(|index| self.heap.element(array, index).into_object());
+                self.visits += 1;
+                match self.exhausted() {
+                    true => break true,
+                    false => continue,
+                }
+            };
+            if room == 0 || self.exhausted() || forks.len() == MAX_BRANCHES {
+                break true;
+            }
+            room -= 1;
+            self.listed_object(&object, read);
+            let base = Base::Object(&object);
+            match self.link(base, &branch.array).map(|array| (self.heap.shape(&array), array)) {
+                Some(_) if forks.iter().any(|it| self.heap.same(&it.0, &object)) => {}
+                Some((Shape::Array(length), array)) => match self.range(base, branch, length) {
+                    Some(indices) => forks.push((object.clone(), array, indices)),
+                    None => break true,
+                },
+                _ => current = self.link(base, next),
+            }
+        };
+        self.out.close(list, is_cut);
+    }
+
     /// How many links come before a loop of `period` links; at most `most`.
     fn lead_in(&mut self, first: &H::Object, next: &Path, period: usize, most: usize) -> usize {
         let mut behind = Some(first.clone());
-        let mut ahead = (0..period).try_fold(first.clone(), |object, _| self.link(&object, next));
+        let mut ahead =
+            (0..period).try_fold(first.clone(), |object, _| self.link(Base::Object(&object), next));
         for count in 0..most {
             match (&behind, &ahead) {
                 (Some(a), Some(b)) if !self.heap.same(a, b) => {
-                    (behind, ahead) = (self.link(a, next), self.link(b, next));
+                    (behind, ahead) =
+                        (self.link(Base::Object(a), next), self.link(Base::Object(b), next));
                 }
                 _ => return count,
             }
