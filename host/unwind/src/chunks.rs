@@ -67,11 +67,11 @@ pub fn mounted_on<H: Heap>(heap: &H, carrier: &H::Object) -> Option<H::Object> {
         .filter(|thread| heap.is_instance(thread, "java.lang.VirtualThread"))
 }
 
-/// Calls `visit` with the used words of each of a virtual thread's chunks, innermost first.
+/// Calls `visit` with each of a virtual thread's chunks and its used words, innermost first.
 pub fn each<H: Chunks>(
     heap: &H,
     thread: &H::Object,
-    mut visit: impl FnMut(Words<'_>) -> Result<(), WalkEnd>,
+    mut visit: impl FnMut(&H::Object, Words<'_>) -> Result<(), WalkEnd>,
 ) -> Result<(), WalkEnd> {
     let continuation = heap.reference(thread, "cont").ok_or(WalkEnd::ReturnBarrier)?;
     let mut next = heap.reference(&continuation, "tail");
@@ -85,7 +85,8 @@ pub fn each<H: Chunks>(
                 return Err(WalkEnd::Fault);
             }
             let words = (sp - LINK_WORDS) as usize..end as usize;
-            heap.with_words(&chunk, words, &mut visit).ok_or(WalkEnd::ReturnBarrier)??;
+            heap.with_words(&chunk, words, |words| visit(&chunk, words))
+                .ok_or(WalkEnd::ReturnBarrier)??;
         }
         next = heap.reference(&chunk, "parent");
     }

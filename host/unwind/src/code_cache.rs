@@ -25,6 +25,12 @@ pub enum FrameKind {
     Deoptimised(u8),
 }
 
+impl FrameKind {
+    pub(crate) fn is_c1(self) -> bool {
+        matches!(self, Self::Compiled(..4) | Self::Deoptimised(..4))
+    }
+}
+
 /// The `HeapBlock` of the code cache that holds some address.
 #[derive(Clone, Copy)]
 pub(crate) struct HeapBlock {

@@ -1,11 +1,11 @@
 //! Remembers which methods a `Method` address or a return address stands for.
 
-use crate::cache::{Cache, cache_size};
 use crate::code_cache::{CodeFrame, FrameKind, HeapBlock};
 use crate::memory::{Mapped, Memory};
 use crate::release::Layout;
+use crate::scope_value::ScopeValue;
 use foldhash::HashMap;
-use stackglot_model::{HostFrame, MethodId};
+use stackglot_model::{AddressCache, HostFrame, MethodId, cache_size};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
@@ -17,9 +17,11 @@ const CHAIN_FRAMES: usize = 1 << 19;
 /// Its ids are those of one method table. All threads share it, and none waits for another.
 pub struct FrameCache {
     /// By `Method` address: `jmethodID`; epoch and id; the bytecode's address.
-    methods: Cache<4, { cache_size(4, 1 << 14) }>,
+    methods: AddressCache<4, { cache_size(4, 1 << 14) }>,
     /// By return address: see [`CachedFrame`].
-    returns: Cache<8, { cache_size(8, 1 << 15) }>,
+    returns: AddressCache<8, { cache_size(8, 1 << 15) }>,
+    /// By a hash of a [`VariableKey`]: the two words of that key, the second with a `ScopeValue`'s tag; its payload.
+    variables: AddressCache<4, { cache_size(4, 1 << 13) }>,
     chains: Box<[AtomicU64]>,
     chains_used: AtomicUsize,
     chain_starts: Mutex<HashMap<Box<[HostFrame]>, usize>>,
@@ -32,6 +34,28 @@ pub struct CachedMethod {
     pub id: MethodId,
     /// Where its bytecode starts; 0 if it is native.
     pub bytecode: usize,
+}
+
+/// Names one slot of one of the methods at a return address.
+#[derive(Clone, Copy)]
+pub(crate) struct VariableKey {
+    pub(crate) pc: usize,
+    pub(crate) compile_id: u32,
+    /// Counted from the innermost.
+    pub(crate) scope: usize,
+    pub(crate) bci: i32,
+    pub(crate) slot: usize,
+}
+
+impl VariableKey {
+    /// Its hash, and its two words.
+    #[inline]
+    fn words(self) -> (usize, u64, u64) {
+        let place =
+            (self.pc as u64) << 16 | u64::from(self.scope as u8) << 8 | u64::from(self.slot as u8);
+        let hash = place.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 17;
+        (hash as usize, place, u64::from(self.compile_id) << 32 | u64::from(self.bci as u16) << 8)
+    }
 }
 
 /// A compiled frame, packed in one cache line.
@@ -59,9 +83,19 @@ impl CachedFrame {
     /// Whether the same compilation is still at its address.
     #[inline(always)]
     pub(crate) fn is_current(&self, memory: &impl Memory, layout: &Layout) -> bool {
-        let (blob, map_entry) = ((self.0[1] >> 16) as usize, (self.0[2] >> 16) as usize);
+        let (blob, map_entry) = (self.blob(), (self.0[2] >> 16) as usize);
         let block = HeapBlock { blob, map_entry, segments_in: usize::from(self.0[2] as u16) };
-        block.still_holds::<true>(memory, layout, (self.0[3] >> 32) as u32)
+        block.still_holds::<true>(memory, layout, self.compile_id())
+    }
+
+    #[inline(always)]
+    pub(crate) fn blob(&self) -> usize {
+        (self.0[1] >> 16) as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn compile_id(&self) -> u32 {
+        (self.0[3] >> 32) as u32
     }
 
     #[inline(always)]
@@ -84,8 +118,9 @@ impl CachedFrame {
 impl Default for FrameCache {
     fn default() -> Self {
         Self {
-            methods: Cache::new(),
-            returns: Cache::new(),
+            methods: AddressCache::new(),
+            returns: AddressCache::new(),
+            variables: AddressCache::new(),
             chains: bytemuck::zeroed_slice_box(CHAIN_FRAMES),
             chains_used: AtomicUsize::new(0),
             chain_starts: Mutex::default(),
@@ -124,6 +159,19 @@ impl FrameCache {
     #[inline(always)]
     pub(crate) fn frame(&self, pc: usize) -> Option<CachedFrame> {
         self.returns.get(pc).map(CachedFrame)
+    }
+
+    #[inline]
+    pub(crate) fn variable(&self, key: VariableKey) -> Option<ScopeValue> {
+        let (hash, place, code) = key.words();
+        let [_, own_place, own_code, payload] = self.variables.get(hash)?;
+        ((own_place, own_code & !0xff) == (place, code))
+            .then(|| ScopeValue::of_words(own_code as u8, payload))
+    }
+
+    pub(crate) fn insert_variable(&self, key: VariableKey, value: ScopeValue) {
+        let ((hash, place, code), (tag, payload)) = (key.words(), value.to_words());
+        self.variables.insert(hash, [0, place, code | u64::from(tag), payload]);
     }
 
     /// It needs room for four frames more than it appends.

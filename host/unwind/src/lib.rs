@@ -11,7 +11,6 @@
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used))]
 
 pub mod arch;
-mod cache;
 pub mod chunks;
 mod code_cache;
 mod collector;
@@ -19,21 +18,25 @@ pub mod compare;
 mod frame;
 mod frame_buffer;
 mod frame_cache;
+mod lookahead;
 mod memory;
 pub mod release;
 mod scope_desc;
+mod scope_value;
 mod slots;
+mod storage;
 mod thread;
 mod unwinder;
+mod variables;
 
-pub use arch::{Registers, is_resumed};
-pub use cache::{Cache, cache_size};
+pub use arch::{RegisterFile, Registers, is_resumed};
 pub use code_cache::FrameKind;
 pub use frame::Frame;
 pub use frame_buffer::{FrameBuffer, MAX_FRAMES, MethodResolver, SPARE_FRAMES, UnresolvedMethod};
 pub use frame_cache::{CachedMethod, FrameCache};
 pub use memory::{Mapped, Memory, Word};
 pub use scope_desc::unsigned5;
-pub use slots::Oop;
+pub use scope_value::Oop;
 pub use thread::VmThread;
-pub use unwinder::{StackTop, Unwinder};
+pub use unwinder::{StackTop, Start, Unwinder};
+pub use variables::{Found, Roots, StackVariables};

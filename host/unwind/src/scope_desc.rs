@@ -23,6 +23,7 @@ pub(crate) enum Scopes {
 }
 
 /// One method of a compiled frame.
+#[derive(Clone, Copy)]
 pub(crate) struct ScopeDesc {
     /// The address of its `Method`.
     pub(crate) method: usize,
@@ -60,6 +61,25 @@ impl Scopes {
             (parts.scopes_data.of(memory, blob)?, parts.metadata.of(memory, blob)?);
         let scopes = Self::Chain { data, metadata, first, bias: parts.varint_bias };
         Ok(Some((scopes, offset_at(low)?.wrapping_sub(wanted) as usize)))
+    }
+
+    pub(crate) fn count(self, memory: &impl Memory) -> Result<usize, WalkEnd> {
+        let mut count = 0;
+        self.each(memory, |_| {
+            count += 1;
+            Ok(())
+        })?;
+        Ok(count)
+    }
+
+    /// Counted from the innermost.
+    pub(crate) fn nth(self, memory: &impl Memory, mut place: usize) -> Option<ScopeDesc> {
+        let mut found = None;
+        let find = |scope| {
+            (found, place) = (Some(scope), place.wrapping_sub(1));
+            if place == usize::MAX { Err(WalkEnd::Limit) } else { Ok(()) }
+        };
+        (self.each(memory, find) == Err(WalkEnd::Limit)).then_some(found)?
     }
 
     pub(crate) fn each(

@@ -27,7 +27,9 @@ impl<'a, M: Memory + Copy> VmThread<'a, M> {
         self.memory.field(self.address, offset)
     }
 
-    fn poll_word(self) -> Option<usize> {
+    /// Its low bit is set while the JVM wants something of the thread. The rest is a concurrent collector's
+    /// watermark: the frames below that address are up to date.
+    pub fn poll_word(self) -> Option<usize> {
         self.field(self.layout.poll_word?).ok()
     }
 

@@ -6,6 +6,7 @@ use crate::collector::Collector;
 use crate::frame::{self, Frame};
 use crate::frame_buffer::{FrameBuffer, MethodResolver};
 use crate::frame_cache::FrameCache;
+use crate::lookahead::InCode;
 use crate::memory::Memory;
 use crate::release::Layout;
 use crate::thread::VmThread;
@@ -59,12 +60,36 @@ impl<'a, M: Memory + Copy> Unwinder<'a, M> {
     /// Walks another thread, or the current one from a signal handler. The frames count only if every
     /// return address is one that the JVM has recorded: see [`WalkEnd::is_failure`].
     pub fn walk_async(&self, top: &StackTop, buffer: &mut FrameBuffer<'_>) -> WalkEnd {
+        self.walk_from(top, buffer).0
+    }
+
+    /// The same, with where the frames' variables are read from, if they can be.
+    pub fn walk_from(
+        &self,
+        top: &StackTop,
+        buffer: &mut FrameBuffer<'_>,
+    ) -> (WalkEnd, Option<Start>) {
         match *top {
-            StackTop::Anchored(mut frame) => self.walk(&self.memory, &mut frame, buffer),
+            StackTop::Anchored(frame) => {
+                (self.walk(&self.memory, &mut { frame }, buffer), Some(frame.into()))
+            }
             StackTop::Interrupted(thread, at) => {
-                self.search(thread, at, buffer).map_or_else(|end| end, |found| found.end)
+                self.search(thread, at, buffer).unwrap_or_else(|end| (end, None))
             }
         }
+    }
+
+    /// The second of those alone. This allocates.
+    pub fn start(&self, top: &StackTop) -> Option<Start> {
+        if let StackTop::Anchored(frame) = *top {
+            return Some(frame.into());
+        }
+        let (frames, unresolved) = &mut Default::default();
+        self.walk_from(
+            top,
+            &mut FrameBuffer::new(frames, unresolved, usize::MAX).while_still(&|| false),
+        )
+        .1
     }
 
     /// Adds the frames that a virtual thread has on the heap, and shows `note` each chunk's copied words.
@@ -75,7 +100,7 @@ impl<'a, M: Memory + Copy> Unwinder<'a, M> {
         buffer: &mut FrameBuffer<'_, R>,
         mut note: impl FnMut(&[usize]),
     ) -> WalkEnd {
-        let walked = chunks::each(heap, thread, |words| {
+        let walked = chunks::each(heap, thread, |_, words| {
             note(words.copy);
             self.walk_chunk(&words.memory(&self.memory), words.frames.clone(), buffer)
         });
@@ -140,9 +165,32 @@ impl<'a, M: Memory + Copy> Unwinder<'a, M> {
     }
 }
 
-/// What the search for an interrupted thread's frames has found.
-pub(crate) struct Found {
-    pub(crate) end: WalkEnd,
-    /// The first frame that is making a call, and its place in the walk.
-    pub(crate) first_caller: Option<(Frame, usize)>,
+/// The top of a stack that has been walked.
+#[derive(Clone, Copy)]
+pub struct Start {
+    /// The `JavaThread`, if it was interrupted.
+    pub(crate) thread: usize,
+    /// The first frame that is making a call or is the interpreter's, and its place in the walk.
+    pub(crate) caller: Frame,
+    pub(crate) place: usize,
+    pub(crate) running: Running,
+}
+
+/// What the top frame is doing.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Running {
+    /// Any frame above the first caller is being entered.
+    #[default]
+    Calling,
+    /// With whether a register has told its bytecode index.
+    Interpreter {
+        has_bci: bool,
+    },
+    Code(InCode),
+}
+
+impl From<Frame> for Start {
+    fn from(caller: Frame) -> Self {
+        Self { thread: 0, caller, place: 0, running: Running::Calling }
+    }
 }

@@ -37,6 +37,8 @@ pub(crate) struct CodeBlobLayout {
     pub(crate) pc_descs: [Section; 2],
     pub(crate) scopes_data: Section,
     pub(crate) metadata: Section,
+    /// The objects that are constants in its code.
+    pub(crate) oops: Option<Section>,
     /// Since 21, the bytes of a compressed integer are stored plus one.
     pub(crate) varint_bias: u32,
 }
@@ -134,6 +136,12 @@ impl CodeBlobLayout {
             pc_descs: [pc_descs, pc_descs_end],
             scopes_data,
             metadata,
+            oops: inside(if release < 25 {
+                "nmethod::_oops_offset"
+            } else {
+                "CodeBlob::_data_offset"
+            })
+            .ok(),
             varint_bias: (release >= 21).into(),
         })
     }

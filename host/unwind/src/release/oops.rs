@@ -42,25 +42,80 @@ impl References {
         }
         match memory.read::<u32>(address).ok()? as usize {
             0 => Some(0),
-            narrow => self.unless_forwarded(memory, self.base.wrapping_add(narrow << self.shift)),
+            narrow => self.forwarded(memory, self.base.wrapping_add(narrow << self.shift)),
         }
     }
 
     /// The same for a global or weak handle, which is never compressed.
     #[inline]
     pub fn load_root(&self, memory: &impl Memory, address: usize) -> Option<usize> {
-        match memory.read::<usize>(address).ok()? {
-            word if Encoding::is_null(word) => Some(0),
-            word if word & self.bad_mask != 0 => None,
-            word => self
-                .unless_forwarded(memory, if self.is_narrow { word } else { word >> self.shift }),
+        self.decode(memory, memory.read(address).ok()?)
+    }
+
+    /// The object at an address that a frame has, or `None` if its colour is out of date. Generational ZGC has
+    /// no colours there, so only the stack's watermark can tell.
+    #[inline]
+    pub fn in_frame(&self, memory: &impl Memory, address: usize) -> Option<usize> {
+        (self.is_generational() || address & self.bad_mask == 0)
+            .then(|| self.forwarded(memory, address))?
+    }
+
+    /// The same for a word as a field or a handle has it.
+    #[inline]
+    pub fn decode(&self, memory: &impl Memory, word: usize) -> Option<usize> {
+        match word {
+            _ if Encoding::is_null(word) => Some(0),
+            _ if word & self.bad_mask != 0 => None,
+            _ => self.forwarded(memory, if self.is_narrow { word } else { word >> self.shift }),
         }
     }
 
+    /// What a handle must hold for an address that a frame has, given what one holds now. `None` unless the
+    /// collector is ZGC, and is sure to deal with that word as with any other root.
+    pub fn for_handle(&self, address: usize, other: usize) -> Option<usize> {
+        /// Of the older ZGC's four colours, all are bad but the third while it is not marking.
+        const NOT_MARKING: usize = 0b1011;
+        (self.bad_mask != 0 && other & self.bad_mask == 0).then_some(())?;
+        match self.is_generational() {
+            true => Some(address << self.shift | other & ((1 << COLOUR_BITS) - 1)),
+            false if address & self.bad_mask == 0 => Some(address),
+            false => {
+                (self.bad_mask >> self.bad_mask.trailing_zeros() == NOT_MARKING).then_some(address)
+            }
+        }
+    }
+
+    /// Whether it is generational ZGC's.
+    #[inline]
+    pub fn is_generational(&self) -> bool {
+        !self.is_narrow && self.shift != 0
+    }
+
+    /// It changes when ZGC begins to move objects, and is 0 for other collectors.
+    #[inline]
+    pub fn phase(&self) -> usize {
+        self.bad_mask
+    }
+
+    /// A number that changes before an address can come to be another object's, given the count of collections.
+    #[inline]
+    pub fn epoch(&self, collections: u32) -> Option<u64> {
+        (!self.checks_mark).then_some(
+            u64::from(collections) << 48
+                ^ u64::from(collections >> 16) << 24
+                ^ self.bad_mask as u64,
+        )
+    }
+
+    /// Shenandoah's copy of an object is complete before the old one leads to it.
     #[inline(always)]
-    fn unless_forwarded(&self, memory: &impl Memory, object: usize) -> Option<usize> {
-        (!self.checks_mark || memory.read::<usize>(object).ok()? & FORWARDED != FORWARDED)
-            .then_some(object)
+    fn forwarded(&self, memory: &impl Memory, object: usize) -> Option<usize> {
+        if !self.checks_mark {
+            return Some(object);
+        }
+        let mark: usize = memory.read(object).ok()?;
+        Some(if mark & FORWARDED == FORWARDED { mark & !FORWARDED } else { object })
+            .filter(|it| *it != 0)
     }
 }
 

@@ -27,11 +27,17 @@ pub struct ThreadLayout {
     pub(crate) last_java_sp: usize,
     pub(crate) last_java_pc: usize,
     pub(crate) last_java_fp: usize,
+    /// The start and the end of its allocation buffer.
+    pub(crate) tlab: Option<[usize; 2]>,
 }
 
 impl ThreadLayout {
     pub(super) fn read(vm: Exports<'_>) -> Result<Self, &'static str> {
+        let tlab = |name| Some(vm("Thread::_tlab").ok()? + vm(name).ok()?);
         Ok(Self {
+            tlab: tlab("ThreadLocalAllocBuffer::_start")
+                .zip(tlab("ThreadLocalAllocBuffer::_end"))
+                .map(Into::into),
             size: vm("JavaThread")?,
             poll_word: None,
             state: vm("JavaThread::_thread_state")?,

@@ -25,7 +25,7 @@ const PASSAGES: [&[u8]; 8] = [
 ];
 
 impl<M: Memory + Copy> Unwinder<'_, M> {
-    pub(super) fn blob_at(&self, pc: usize) -> Result<usize, WalkEnd> {
+    pub(crate) fn blob_at(&self, pc: usize) -> Result<usize, WalkEnd> {
         Ok(HeapBlock::find(&self.memory, self.layout, pc)?.blob)
     }
 

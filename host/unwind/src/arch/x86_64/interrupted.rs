@@ -8,10 +8,11 @@ use super::{BCP, LAST_SP, METHOD, Registers, SENDER_SP};
 use crate::code_cache::{self, NATIVE_WRAPPER, NMETHOD};
 use crate::frame::Frame;
 use crate::frame_buffer::FrameBuffer;
+use crate::lookahead::InCode;
 use crate::memory::{Memory, USER_SPACE};
 use crate::release::{Codelet, Layout};
 use crate::scope_desc::Scopes;
-use crate::unwinder::{Found, Unwinder};
+use crate::unwinder::{Running, Start, Unwinder};
 use stackglot_model::WalkEnd;
 
 /// How far below its frame pointer an interpreter frame's fixed part ends.
@@ -37,6 +38,8 @@ struct Search<'s, 'b, M> {
     stack_base: usize,
     /// Where the last reading went on from, and how many frames it had by then.
     first_caller: Option<(Frame, usize)>,
+    /// What that reading takes the top frame to be doing.
+    running: Running,
 }
 
 impl<M: Memory + Copy> Unwinder<'_, M> {
@@ -46,7 +49,7 @@ impl<M: Memory + Copy> Unwinder<'_, M> {
         thread: usize,
         at: Registers,
         buffer: &mut FrameBuffer<'_>,
-    ) -> Result<Found, WalkEnd> {
+    ) -> Result<(WalkEnd, Option<Start>), WalkEnd> {
         let (memory, layout, thread) = (&self.memory, self.layout, self.thread(thread));
         let stack_base: usize = thread.field(layout.thread.stack_base)?;
         let stack = stack_base.saturating_sub(thread.field(layout.thread.stack_size)?)..stack_base;
@@ -64,8 +67,17 @@ impl<M: Memory + Copy> Unwinder<'_, M> {
             return Err(WalkEnd::Running);
         }
 
-        let mut search =
-            Search { unwinder: self, memory, layout, buffer, at, stack_base, first_caller: None };
+        let (first_caller, running) = Default::default();
+        let mut search = Search {
+            unwinder: self,
+            memory,
+            layout,
+            buffer,
+            at,
+            stack_base,
+            first_caller,
+            running,
+        };
         let from_anchor = |search: &mut Search<'_, '_, _>| {
             search.attempt(|search| {
                 let mut top = search.frame(0, sp - 8, 0).anchored(memory, layout, anchor)?;
@@ -81,9 +93,15 @@ impl<M: Memory + Copy> Unwinder<'_, M> {
             (true, _) if is_in_code => search.in_java().or_else(|| from_anchor(&mut search)),
             _ => from_anchor(&mut search),
         };
-        let first_caller = end.and(search.first_caller);
+        let (thread, running) = (thread.address, search.running);
+        let start = end.and(search.first_caller).map(|(caller, place)| Start {
+            thread,
+            caller,
+            place,
+            running,
+        });
         let end = end.or_else(|| search.top_alone()).ok_or(WalkEnd::UnknownFrame)?;
-        Ok(Found { end, first_caller })
+        Ok((end, start))
     }
 }
 
@@ -104,7 +122,16 @@ impl<M: Memory + Copy> Search<'_, '_, M> {
         self.unwinder.collector(self.buffer).push(method, 0)
     }
 
-    fn push_scopes(&mut self, scopes: Scopes) -> Result<(), WalkEnd> {
+    /// Adds the frames of compiled code that is at `pc`, or that a stub returns to there.
+    fn push_scopes(
+        &mut self,
+        blob: usize,
+        pc: usize,
+        sp: usize,
+        scopes: Scopes,
+    ) -> Result<(), WalkEnd> {
+        self.running =
+            Running::Code(InCode { blob, pc, sp, has_registers: pc == self.at.pc, scopes });
         self.unwinder.collector(self.buffer).push_scopes(scopes)
     }
 
@@ -121,6 +148,7 @@ impl<M: Memory + Copy> Search<'_, '_, M> {
         &mut self,
         read: impl FnOnce(&mut Self) -> Result<WalkEnd, WalkEnd>,
     ) -> Option<WalkEnd> {
+        self.running = Running::Calling;
         read(self).inspect_err(|_| self.buffer.truncate(0)).ok()
     }
 
@@ -181,9 +209,8 @@ impl<M: Memory + Copy> Search<'_, '_, M> {
         }
         let ending = self.finish(self.frame(self.layout.interpreter.start, sp, fp))?;
         // The frame has the place of its last call.
-        if let Some(bci) = self.bci_in_register(fp) {
-            self.buffer.set_top_bci(bci as i32);
-        }
+        let bci = self.bci_in_register(fp).inspect(|bci| self.buffer.set_top_bci(*bci as i32));
+        self.running = Running::Interpreter { has_bci: bci.is_some() };
         Ok(ending)
     }
 
@@ -312,7 +339,7 @@ impl<M: Memory + Copy> Search<'_, '_, M> {
         };
         let mut partly_framed = |used: usize, has_link: bool| {
             self.attempt(|search| {
-                search.push_scopes(Scopes::Sole(method))?;
+                search.push_scopes(blob, pc, sp, Scopes::Sole(method))?;
                 let fp = if has_link { search.word(sp + used - 16)? } else { fp };
                 search.caller(search.word(sp + used - 8)?, sp + used, fp)
             })
@@ -340,7 +367,7 @@ impl<M: Memory + Copy> Search<'_, '_, M> {
         [saved, 0].into_iter().chain(may_have_pushed.then_some(8)).find_map(|pushed| {
             self.attempt(|search| {
                 let end = sp + pushed + size;
-                search.push_scopes(search.scopes_near(blob, pc)?)?;
+                search.push_scopes(blob, pc, sp, search.scopes_near(blob, pc)?)?;
                 let (to, fp) = (search.word(end - 8)?, search.word(end - 16)?);
                 match pushed == 0 && is_plain() {
                     true => search.caller(to, end, fp),
@@ -451,7 +478,10 @@ impl<M: Memory + Copy> Search<'_, '_, M> {
             .ok()
             .filter(|blob| self.unwinder.is_named(*blob, NMETHOD))?;
         self.attempt(|search| {
-            search.push_scopes(search.scopes_near(blob, search.at.pc)?).map(|()| WalkEnd::NoCaller)
+            let Registers { pc, sp, .. } = search.at;
+            search
+                .push_scopes(blob, pc, sp, search.scopes_near(blob, pc)?)
+                .map(|()| WalkEnd::NoCaller)
         })
     }
 }

@@ -3,6 +3,10 @@
 mod calls;
 mod instructions;
 mod interrupted;
+mod machine;
+
+pub use machine::RegisterFile;
+pub(crate) use machine::{Machine, Run, Step};
 
 /// Where a call leaves its return address and the caller's frame pointer, in bytes below the caller's
 /// stack pointer. An interpreted callee's frame pointer points to the second.
@@ -31,6 +35,12 @@ pub const SAFE_FETCH_CODE: &[u8] = b"\x8b\x07\xc3\x89\xf0\xc3\x48\x8b\x07\xc3\x4
 pub const SAFE_FETCH_STUBS: &[u8] = b"\x8b\x37\x48\x8b\xc6\xc3\x48\x8b\x37\x48\x8b\xc6\xc3";
 /// Where `SafeFetchN` starts in either.
 pub const SAFE_FETCH_N: usize = 6;
+
+/// How far below the end of its frame a stub of this size has saved the general register with this `VMReg`: the
+/// stub of a safepoint's poll, which saves the flags first, or one of C1's. A small one saves none.
+pub(crate) fn saved_register(number: usize, is_poll: bool, size: usize) -> Option<usize> {
+    (number < 32 && size > 256).then(|| LINK + if is_poll { 24 } else { 8 } + number / 2 * 8)
+}
 
 /// The registers that tell where an interrupted thread is.
 #[derive(Clone, Copy, Debug)]
