@@ -135,7 +135,7 @@ macro_rules! plugin {
 }
 
 /// Writes a line to the JVM's standard error, with the arguments of `format!`. The host drops
-/// lines past its limit.
+/// lines past its limit, except under `stackglot plugin record` and `test`.
 #[macro_export]
 macro_rules! log {
     ($($arguments:tt)*) => {

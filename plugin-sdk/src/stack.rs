@@ -1,7 +1,7 @@
 //! The stack that `transform` reads and edits.
 
 use crate::instance::Meaning;
-use crate::{FunctionId, Method, method};
+use crate::{FunctionId, Method, Value, method};
 use std::cell::RefCell;
 
 pub(crate) const HIDE: u32 = 0xFFFF_FFFF;
@@ -55,6 +55,21 @@ impl Stack<'_> {
     /// Every frame, innermost first.
     pub fn frames(&self) -> impl DoubleEndedIterator<Item = Frame<'_>> + ExactSizeIterator + Clone {
         (0..self.frames.len()).map(|index| Frame { stack: self, index })
+    }
+
+    /// Each frame to which the read `name` of the manifest is attached, innermost first, with what was copied there.
+    /// That is missing if it could not be read, and null if the frame is just being entered or left.
+    pub fn attached<'v>(
+        &self,
+        state: Value<'v>,
+        name: &str,
+    ) -> impl Iterator<Item = (Frame<'_>, Value<'v>)> + Clone + use<'_, 'v> {
+        let frames = state
+            .get("@frames")
+            .get(name)
+            .items()
+            .map_while(|it| self.get(it.int()?.try_into().ok()?));
+        frames.zip(state.get(name).items().chain(std::iter::repeat(Value::MISSING)))
     }
 
     /// The frame at an index; 0 is the innermost.

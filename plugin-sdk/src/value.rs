@@ -13,23 +13,26 @@ pub(crate) const BYTES: u8 = 5;
 pub(crate) const OBJECT: u8 = 6;
 pub(crate) const LIST: u8 = 7;
 pub(crate) const RECORD: u8 = 8;
+const KEY: u8 = 9;
 pub(crate) const CUT: u8 = 0x80;
 
 /// Part of a snapshot. Asking for what is not there gives a missing value, no items or `None`,
 /// so lookups can be chained. `{:?}` prints the whole value.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct Value<'a> {
     tag: u8,
     payload: &'a [u8],
+    /// The snapshot's `@once`: each hash, and then the copy that it stands for.
+    copies: &'a [u8],
 }
 
 /// The elements of a list.
 #[derive(Clone)]
-pub struct Items<'a>(&'a [u8]);
+pub struct Items<'a>(&'a [u8], &'a [u8]);
 
 /// The names and values of a record.
 #[derive(Clone)]
-pub struct Fields<'a>(&'a [u8]);
+pub struct Fields<'a>(&'a [u8], &'a [u8]);
 
 /// Takes one value off the front.
 #[inline(always)]
@@ -44,7 +47,7 @@ fn take<'a>(bytes: &mut &'a [u8]) -> Option<Value<'a>> {
         }
     };
     *bytes = rest;
-    Some(Value { tag, payload })
+    Some(Value { tag, payload, copies: &[] })
 }
 
 #[inline(always)]
@@ -57,10 +60,26 @@ fn take_field<'a>(bytes: &mut &'a [u8]) -> Option<(&'a [u8], Value<'a>)> {
 }
 
 impl<'a> Value<'a> {
-    const MISSING: Self = Self { tag: MISSING, payload: &[] };
+    pub(crate) const MISSING: Self = Self { tag: MISSING, payload: &[], copies: &[] };
 
     pub(crate) fn new(mut snapshot: &'a [u8]) -> Self {
-        take(&mut snapshot).unwrap_or(Self::MISSING)
+        let root = take(&mut snapshot).unwrap_or(Self::MISSING);
+        Self { copies: root.get("@once").payload, ..root }
+    }
+
+    /// As part of the snapshot that has these copies.
+    #[inline(always)]
+    fn among(self, copies: &'a [u8]) -> Self {
+        if self.tag == KEY { self.copy(copies) } else { Self { copies, ..self } }
+    }
+
+    fn copy(self, mut copies: &'a [u8]) -> Self {
+        while let Some((hash, copy)) = take(&mut copies).zip(take(&mut copies)) {
+            if hash.payload.first_chunk::<8>() == self.payload.first_chunk() {
+                return copy;
+            }
+        }
+        Self::MISSING
     }
 
     #[inline]
@@ -74,7 +93,7 @@ impl<'a> Value<'a> {
         let mut fields = self.payload_of(RECORD).unwrap_or_default();
         while let Some((found, value)) = take_field(&mut fields) {
             if same(found, name.as_bytes()) {
-                return value;
+                return value.among(self.copies);
             }
         }
         Self::MISSING
@@ -82,12 +101,17 @@ impl<'a> Value<'a> {
 
     /// A record's fields.
     pub fn fields(self) -> Fields<'a> {
-        Fields(self.payload_of(RECORD).unwrap_or_default())
+        Fields(self.payload_of(RECORD).unwrap_or_default(), self.copies)
     }
 
     /// The elements of a `chain` or a `slice`.
     pub fn items(self) -> Items<'a> {
-        Items(self.payload_of(LIST).unwrap_or_default())
+        Items(self.payload_of(LIST).unwrap_or_default(), self.copies)
+    }
+
+    /// The integer at an index of a list that has only integers, with no look at those before it.
+    pub fn int_at(self, index: usize) -> Option<i64> {
+        take(&mut self.payload_of(LIST)?.get(index.checked_mul(9)?..)?)?.int()
     }
 
     /// A Java string.
@@ -154,12 +178,20 @@ impl<'a> Value<'a> {
     }
 }
 
+impl PartialEq for Value<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        (self.tag, self.payload) == (other.tag, other.payload)
+    }
+}
+
+impl Eq for Value<'_> {}
+
 impl<'a> Iterator for Items<'a> {
     type Item = Value<'a>;
 
     #[inline]
     fn next(&mut self) -> Option<Value<'a>> {
-        take(&mut self.0)
+        Some(take(&mut self.0)?.among(self.1))
     }
 }
 
@@ -168,7 +200,7 @@ impl<'a> Iterator for Fields<'a> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let (name, value) = take_field(&mut self.0)?;
-        Some((str::from_utf8(name).ok()?, value))
+        Some((str::from_utf8(name).ok()?, value.among(self.1)))
     }
 }
 

@@ -7,15 +7,37 @@ fn fixture(file: &str) -> PathBuf {
     repository().join("tests/fixtures/interface-1.0").join(file)
 }
 
+/// The fixture, with the changelog's upgrade step made in its manifest alone.
+fn upgraded(scene: &Scene) -> PathBuf {
+    let (old, new) =
+        (br#"internal_throwables = ["Tale$Exit"]"#, br#"ignore = [{class = ["Tale$Exit"]}] "#);
+    let mut bytes = std::fs::read(fixture("plugin.wasm")).unwrap();
+    let at = bytes.windows(old.len()).position(|it| it == old).unwrap();
+    bytes[at..at + new.len()].copy_from_slice(new);
+    scene.write("tale.wasm", bytes)
+}
+
+#[test]
+fn a_key_that_has_been_replaced_is_refused_with_the_upgrade_step() {
+    let refusal =
+        stackglot().args(["plugin", "inspect"]).arg(fixture("plugin.wasm")).finish().code(1).stderr;
+    assert!(
+        refusal.contains("`internal_throwables` is now written as an [[ignore]] table"),
+        "{refusal}"
+    );
+    let changelog = std::fs::read_to_string(repository().join("CHANGELOG.md")).unwrap();
+    assert!(changelog.contains(refusal.split('"').nth(1).unwrap()), "{refusal}");
+}
+
 #[test]
 fn the_fixture_has_not_been_rebuilt() {
-    let inspect = ["plugin", "inspect", "--json"];
-    let printed = stackglot().args(inspect).arg(fixture("plugin.wasm")).finish().success().stdout;
+    let (inspect, scene) = (["plugin", "inspect", "--json"], Scene::new());
+    let printed = stackglot().args(inspect).arg(upgraded(&scene)).finish().success().stdout;
     let inspection: Value = serde_json::from_str(&printed).unwrap();
     assert_eq!(inspection["interface"], "1.0");
     assert_eq!(
         inspection["sha256"],
-        "a4f62ca76e6b047f87d66a188fe7e0b520a44dc4c4dda32031213f853926f7d6"
+        "3865ba73ef9fc6bff129d27f4d87ed12c156608433bb990299bdceebe9068d40"
     );
 }
 
@@ -51,7 +73,7 @@ fn a_plugin_for_interface_1_0_gives_the_right_frames() {
              [plugin.tale]\nallow = ['heap', 'class-files', 'messages']",
         ));
         let classes = program_with(fixture("Tale"), &Jdk::get(17), &[]);
-        let wasm = fixture("plugin.wasm");
+        let wasm = upgraded(&scene);
         let mut command = scene.run_with(&["--plugin", wasm.to_str().unwrap()], jdk.java());
         let finished = command.args(["-cp", &classes, "Tale"]).finish().success();
 
@@ -78,7 +100,7 @@ fn a_plugin_for_interface_1_0_gives_the_right_frames() {
 
 #[test]
 fn captures_that_were_recorded_for_it_still_replay() {
-    let mut test = stackglot();
-    test.args(["plugin", "test"]).arg(fixture("")).arg("--plugin").arg(fixture("plugin.wasm"));
+    let (mut test, scene) = (stackglot(), Scene::new());
+    test.args(["plugin", "test"]).arg(fixture("")).arg("--plugin").arg(upgraded(&scene));
     assert_eq!(test.finish().success().stdout, "1 capture: 1 as expected, 0 changed, 0 failed\n");
 }

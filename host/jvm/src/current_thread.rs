@@ -1,6 +1,5 @@
 //! The current thread, inside one of the agent's native methods or of the JVM's events.
 
-use crate::heap::FrameLocals;
 use crate::jni::{Env, Object};
 use crate::{HeapObject, JavaThread, JniHeap, Jvm, SyncWalk};
 use std::cell::Cell;
@@ -43,7 +42,6 @@ impl<'a> CurrentThread<'a> {
     /// The same with any object.
     pub fn heap_with(&self, object: Object<'_>) -> Option<(JniHeap<'a>, HeapObject<'a>)> {
         let mut heap = JniHeap::of(self.jvm.heap, self.env, self.thread.object);
-        heap.frames = self.may_run_java.then_some(self.jvm as &dyn FrameLocals);
         heap.leaked = Some(self.leaked);
         let object = heap.object(object)?;
         Some((heap, object))

@@ -32,14 +32,15 @@ impl Jvm {
             let (layouts, class_index) =
                 (forever(ClassLayouts::new(vm)), forever(ClassIndex::new(vm)));
             let class_files = forever(ClassFiles::new(vm, layouts));
-            let (lines, own_reads, jni_reads, evaluated) = Default::default();
+            let (lines, statics, direct, jni_reads, evaluated) = Default::default();
             let heap = forever(HeapContext {
                 vm,
                 layouts,
                 class_index,
                 class_files,
                 lines,
-                own_reads,
+                statics,
+                direct,
                 jni_reads,
                 evaluated,
             });

@@ -32,7 +32,9 @@ pub use classes::ClassIndex;
 pub use current_thread::CurrentThread;
 pub use error::Error;
 pub use events::{Listener, Occurrence, Triggers};
-pub use heap::{Address, HeapContext, HeapObject, JniHeap, RawClasses, RawHeap};
+pub use heap::{
+    Address, HeapContext, HeapObject, JniHeap, Miss, RawClasses, RawHeap, Reading, StillStack,
+};
 pub use hook::{HookId, HookKind, HookPoint, Switches, leave_out_hook_frames};
 pub use jni::{Env, Global, Local, Object, ObjectMap, Weak};
 pub use jvm::Jvm;

@@ -5,7 +5,7 @@ use crate::rule_set::{PolicySet, RuleSet};
 use stackglot_model::{Cache, Patterns, Snapshot, Trigger};
 use stackglot_plan::Path;
 use stackglot_policy::Trace;
-use stackglot_resolve::{GuestException, GuestExceptions, hash};
+use stackglot_resolve::{GuestException, GuestExceptions, Ignore, hash};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -30,6 +30,8 @@ pub struct ClassMatch {
     pub(crate) lineage: Vec<Arc<str>>,
     /// How many of those lie at or below a class that a runtime uses for control flow.
     internal: usize,
+    /// The [[ignore]] tables that say more than its class: a guest, and a place in its manifest.
+    pub(crate) ignores: Vec<(usize, usize)>,
     /// It is `java.lang.Exception` itself.
     pub(crate) is_plain: bool,
     pub(crate) is_null_pointer: bool,
@@ -113,6 +115,7 @@ impl ClassMatch {
             trigger,
             lineage: Vec::new(),
             internal: 0,
+            ignores: Vec::new(),
             is_plain: false,
             is_null_pointer: false,
             is_bare: false,
@@ -174,8 +177,11 @@ impl ClassMatch {
         let names = guest_names.map(String::as_str).chain(self.lineage.iter().map(|name| &**name));
         // What has been reported was not control flow, unless it has ended the program on purpose.
         let is_error = self.trigger == Trigger::Error;
-        let families = self.family.iter().map(|family| family.description(rules));
-        let listed = families.flat_map(|it| if is_error { &it.exits } else { &it.internal });
+        let exits =
+            self.family.iter().filter(|_| is_error).flat_map(|it| &it.description(rules).exits);
+        let tables =
+            self.family.iter().flat_map(|it| &rules.resolver.guests[it.guest].manifest().ignore);
+        let listed = exits.chain(tables.filter(|_| !is_error).flat_map(|it| &it.guest_class));
         let listed =
             listed.map(String::as_str).filter(|listed| names.clone().any(|name| name == *listed));
         let internal: Vec<_> = listed
@@ -257,9 +263,7 @@ impl ClassMatch {
         let guests =
             || rules.resolver.guests.iter().enumerate().filter(|(_, guest)| guest.may_read_heap());
         let is_internal = |class: &Arc<str>| {
-            guests().any(|(_, plugin)| {
-                plugin.manifest().internal_throwables.iter().any(|c| **c == **class)
-            })
+            guests().any(|(_, plugin)| plugin.manifest().ignored_classes().any(|c| **c == **class))
         };
         let family_of = |class: &Arc<str>| {
             guests().find_map(|(guest, plugin)| {
@@ -272,6 +276,17 @@ impl ClassMatch {
         };
         let (family, hook) = lineage.iter().find_map(family_of).unzip();
         let internal = lineage.iter().rposition(is_internal).map_or(0, |index| index + 1);
+        let tables = guests().flat_map(|(guest, it)| {
+            it.manifest().ignore.iter().enumerate().map(move |table| (guest, table))
+        });
+        let is_for_it = |table: &Ignore| {
+            table.is_conditional()
+                && lineage.iter().any(|own| table.class.iter().any(|it| **it == **own))
+        };
+        let ignores = tables
+            .filter(|(_, (_, table))| is_for_it(table))
+            .map(|(guest, (place, _))| (guest, place))
+            .collect();
 
         let unmatched = Self::named(trigger, lineage[0].clone(), PolicySet::default());
         let is_bare =
@@ -300,6 +315,7 @@ impl ClassMatch {
             is_computed,
             lineage,
             internal,
+            ignores,
             is_plain,
             is_null_pointer,
             tracing,

@@ -10,7 +10,7 @@ use stackglot_model::{
     Capture, Exception, Frame, GuestState, HostFrame, Lock, PlanError, Snapshot, Stack, Thread,
     View,
 };
-use stackglot_plan::{GuestPlan, Heap, Path, Plan};
+use stackglot_plan::{AttachedFrames, GuestPlan, Heap, Path, Plan};
 use stackglot_resolve::Resolved;
 use std::sync::Arc;
 
@@ -50,18 +50,22 @@ pub trait EventThread {
     /// A reader, and the thread as one of its objects.
     fn heap(&self) -> Option<(Self::Heap, Object<Self>)>;
     /// Carries out plans from the event's throwable, or else from the thread. `heap` gives a reader with that
-    /// object, for where there is no faster way.
+    /// object, for where there is no faster way. `frames` are those of a walk, if reads are attached to any.
     fn read_state<'h>(
         &self,
         heap: impl FnOnce() -> Option<&'h (Self::Heap, Object<Self>)>,
         plans: &[&GuestPlan],
         rows: Option<u32>,
+        frames: Option<(AttachedFrames<'_>, &Self::Stack)>,
     ) -> Vec<GuestState>
     where
         Self: 'h,
     {
         let Some((heap, start)) = heap() else { return Vec::new() };
-        plans.iter().map(|plan| plan.read(heap, Some(start), rows)).collect()
+        plans
+            .iter()
+            .map(|plan| plan.read(heap, Some(start), frames.map(|(it, _)| (it, None)), rows))
+            .collect()
     }
     /// The slots of the frames at `places` of a whole walk, for as many as can be read.
     fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots>;

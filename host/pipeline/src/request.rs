@@ -5,7 +5,7 @@ use crate::finish::new_record;
 use crate::rule_set::RuleSet;
 use crate::weight::Weight;
 use stackglot_model::{Capture, ClassFileHold, HostFrame, Methods, Purpose, Record, Trigger, View};
-use stackglot_plan::{GuestPlan, Plans};
+use stackglot_plan::{Attachments, GuestPlan, Plans};
 use stackglot_resolve::{Resolved, RoleTable, hold_class_files};
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ impl StackRequest {
         purposes: &[Purpose],
     ) -> Self {
         let is_readable =
-            |plan: &&GuestPlan| plan.reads.values().any(|read| !read.is_of_an_event());
+            |plan: &&GuestPlan| plan.reads.values().any(|read| read.exception.is_none());
         Self {
             rules: rules.clone(),
             roles: rules.resolver.roles(methods),
@@ -109,6 +109,17 @@ impl Plans for StackRequest {
 
     fn has_variables(&self, frame: HostFrame) -> bool {
         self.roles.hidden_by(frame.method()).is_none()
+    }
+
+    fn attachments(&self) -> Option<&Attachments> {
+        self.roles
+            .attachments
+            .as_ref()
+            .filter(|_| self.plans.iter().any(|plan| plan.reads.has_frames()))
+    }
+
+    fn attach(&self, methods: &dyn Methods, frames: &[HostFrame]) {
+        self.attachments().and_then(|_| self.rules.resolver.attach(&self.roles, methods, frames));
     }
 
     fn depth(&self) -> usize {

@@ -9,7 +9,7 @@ use crate::within::WithinFilter;
 use stackglot_model::locals::Local;
 use stackglot_model::{Cache, Capture, Trigger, View, notice};
 use stackglot_policy::Rules;
-use stackglot_resolve::{Resolution, Resolved, Resolver};
+use stackglot_resolve::{Plugin, Resolution, Resolved, Resolver};
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Once};
@@ -140,6 +140,17 @@ impl RuleSet {
             contexts,
             is_recording,
         }
+    }
+
+    /// One for a single reading of stacks, with these plugins awake too, in place of any of the same names.
+    pub fn with_plugins(&self, plugins: Vec<Arc<dyn Plugin>>) -> Self {
+        let (own, config) = (self.resolver.guests.iter(), self.config.clone());
+        let kept: Vec<_> = own
+            .filter(|it| plugins.iter().all(|new| *new.manifest().name != *it.name))
+            .map(|it| it.plugin.clone())
+            .collect();
+        let resolver = Resolver::new(kept.into_iter().chain(plugins), self.resolver.locals);
+        Self::new(config, Arc::default(), Arc::new(resolver), self.contexts.clone(), false)
     }
 
     /// Resolves a capture on a thread that can call the plugins.

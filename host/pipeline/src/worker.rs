@@ -245,7 +245,8 @@ impl Worker {
             claim.site.inspect(|site| self.accounts.keep(rules, gate, site, record, is_admitted));
         }
         if let Some(recorder) = self.recorder.as_mut().filter(|_| is_wanted) {
-            recorder.add(&rules.resolver, &job.capture, &job.class.host.name);
+            let name = Some(&*job.class.host.name).filter(|name| !name.is_empty());
+            recorder.add(&rules.resolver, &job.capture, name.unwrap_or(job.class.trigger.name()));
         }
     }
 

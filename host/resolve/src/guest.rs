@@ -3,7 +3,7 @@
 use crate::manifest::Manifest;
 use crate::plugin::Plugin;
 use stackglot_model::Purpose;
-use stackglot_plan::{Plan, Read};
+use stackglot_plan::{Plan, Read, Remembered};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -18,17 +18,34 @@ pub struct Guest {
     /// Its plan pairs frames with records, and it has never given one record two frames.
     keeps_pairs: AtomicBool,
     has_had_plan_error: AtomicBool,
+    /// What its reads with `once` have copied.
+    pub(crate) remembered: Option<Arc<Remembered>>,
+}
+
+/// Whether a capture of another thread may lack it.
+pub(crate) fn is_optional(read: &Read) -> bool {
+    read.frame.is_some() || read.exception.is_some()
 }
 
 impl Guest {
     pub(crate) fn new(plugin: Arc<dyn Plugin>) -> Self {
         let name = plugin.manifest().name.as_str().into();
-        let Manifest { read, whole_stacks, .. } = plugin.manifest();
+        let Manifest { read, owners, variables, whole_stacks, .. } = plugin.manifest();
         let is_paired = read.values().any(Read::has_pairs);
         let has_pairs = is_paired && !whole_stacks;
         // Its rows are found by their places in the snapshot, which lacks the reads that are not granted.
-        let keeps_pairs = (is_paired && !read.values().any(Read::is_of_an_event)).into();
-        Self { plugin, name, has_pairs, keeps_pairs, has_had_plan_error: AtomicBool::new(false) }
+        let keeps_pairs = (is_paired && !read.values().any(is_optional)).into();
+        let has_once =
+            [read, owners, variables].into_iter().flat_map(Plan::values).any(Read::has_once);
+        let remembered = has_once.then(Arc::default);
+        Self {
+            plugin,
+            name,
+            has_pairs,
+            keeps_pairs,
+            remembered,
+            has_had_plan_error: AtomicBool::new(false),
+        }
     }
 
     #[inline]
@@ -73,7 +90,7 @@ impl Guest {
         if !owners.is_empty() {
             plans.push((Purpose::Owners, owners.clone()));
         }
-        if !variables.is_empty() && has_locals {
+        if !variables.is_empty() && has_locals && !forbids_locals {
             plans.push((Purpose::Variables, variables.clone()));
         }
         plans

@@ -4,9 +4,12 @@
 #![forbid(unsafe_code)]
 
 mod application;
+mod attached;
 mod class_files;
 mod decider;
 mod guest;
+mod ignore;
+mod lint;
 mod locals;
 mod manifest;
 mod needs;
@@ -26,9 +29,10 @@ pub use application::{Application, Sources, package_root};
 pub use class_files::hold_class_files;
 pub use decider::{Action, Decider, NoVerdict, Question, Verdict};
 pub use guest::Guest;
+pub use ignore::{Handled, Ignore, MAX_MAKERS, Seen};
 pub use manifest::{
-    DeciderNeeds, Globs, GuestExceptions, GuestObjects, MAX_MANIFEST_SIZE, Manifest, OncePer, Owns,
-    Paths, Repeats, Report, check_word,
+    DeciderNeeds, Globs, GuestExceptions, GuestObjects, MAX_MANIFEST_SIZE, Manifest, Owns, Paths,
+    Report, check_word,
 };
 pub use needs::StateNeeds;
 pub use plugin::{Edit, Failed, GuestException, GuestVariable, Plugin, Show};

@@ -1,12 +1,14 @@
 //! Names the local variables that a capture has copied.
 
-use crate::guest::Guest;
+use crate::manifest::Manifest;
+use crate::resolver::Resolver;
 use crate::role::RoleTable;
 use crate::view::Resolved;
 use stackglot_classfile::Kind;
 use stackglot_classfile::variables::{self, Variable};
 use stackglot_model::locals::{Local, NoLocals, Slot, Slots, Tier, primitive};
 use stackglot_model::{Cache, Capture, HostFrame, Methods, Purpose, Snapshot};
+use std::borrow::Cow;
 use std::sync::Arc;
 
 type Variables = Option<Arc<[Variable]>>;
@@ -37,10 +39,7 @@ impl VariableCache {
 pub(crate) struct Naming<'a> {
     pub(crate) capture: &'a Capture,
     pub(crate) roles: &'a RoleTable,
-    pub(crate) guests: &'a [Guest],
-    pub(crate) cache: &'a VariableCache,
-    /// The JIT keeps dead variables.
-    pub(crate) are_exact: bool,
+    pub(crate) resolver: &'a Resolver,
     pub(crate) resolved: &'a mut Resolved,
 }
 
@@ -69,8 +68,9 @@ impl Naming<'_> {
         let Some(index) = origin.filter(|_| !function.is_async) else {
             return NoLocals::NotOnStack;
         };
-        let has_own =
-            self.guest_of(index).is_some_and(|guest| self.guests[guest].manifest().jvm_variables);
+        let has_own = self
+            .guest_of(index)
+            .is_some_and(|guest| self.resolver.guests[guest].manifest().jvm_variables);
         match &*function.lang {
             _ if function.builtin || self.capture.frames[index].bci() < 0 => NoLocals::Native,
             "java" => NoLocals::NotRead,
@@ -96,7 +96,8 @@ impl Naming<'_> {
             return;
         };
         let is_guest = &*self.resolved.frames[at].function.lang != "java";
-        let guest = self.guest_of(index).filter(|_| is_guest).map(|it| self.guests[it].manifest());
+        let guest =
+            self.guest_of(index).filter(|_| is_guest).map(|it| self.resolver.guests[it].manifest());
         if is_guest && !guest.is_some_and(|it| it.jvm_variables)
             || self.resolved.locals[at] == Err(NoLocals::Native)
         {
@@ -110,7 +111,7 @@ impl Naming<'_> {
         let local = |variable: &Variable| match value(
             variable,
             slots,
-            self.are_exact || variable.is_live,
+            self.resolver.locals.are_exact || variable.is_live,
         ) {
             Local::Value(text) if !variable.is_named() && has_bare_text(&text) => Local::Redacted,
             Local::Value(text)
@@ -123,7 +124,8 @@ impl Naming<'_> {
             local => local,
         };
         let all = self
-            .cache
+            .resolver
+            .variables
             .at(&*self.capture.methods, self.capture.frames[index])
             .ok_or(NoLocals::NoClassFile);
         self.resolved.locals[at] = all
@@ -136,8 +138,16 @@ impl Naming<'_> {
         let Some(state) = capture.state(guest, Purpose::Variables) else { return };
         let state =
             Snapshot::merge(capture.state(guest, Purpose::Frames).into_iter().chain([state]));
+        let Manifest { read, variables, .. } = self.resolver.guests[guest].manifest();
+        let stack = (&*capture.methods, &capture.frames[..]);
+        let state = self.resolver.for_plugin(
+            (guest, &[read, variables]),
+            self.roles,
+            stack,
+            Cow::Owned(state),
+        );
         let variables =
-            self.guests[guest].plugin.variables(&capture.methods, &capture.frames, &state);
+            self.resolver.guests[guest].plugin.variables(&capture.methods, &capture.frames, &state);
         for variable in variables.unwrap_or_default() {
             let at = self.shown_for(variable.index).nth(variable.nth);
             if let Some(at) =

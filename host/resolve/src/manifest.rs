@@ -1,15 +1,29 @@
 //! What a plugin declares about itself. The host reads it without compiling or running anything.
 
+use crate::ignore::Ignore;
 use serde::{Deserialize, Serialize};
 use stackglot_model::{Method, Patterns, is_of_the_jdk};
-use stackglot_plan::{DEFAULT_TEXT, Heap, Path, Plan, Start, find};
+use stackglot_plan::{DEFAULT_TEXT, Heap, Parts, Path, Plan, Read, Start, find};
 use std::collections::BTreeMap;
 
 /// The largest manifest, in bytes.
 pub const MAX_MANIFEST_SIZE: usize = 64 << 10;
 
-/// The most paths in `kind` or `repeats.same`.
+/// The most paths in `kind`.
 const MAX_PATHS: usize = 3;
+
+/// What `[[ignore]]` has replaced.
+#[cfg(feature = "files")]
+const FOLDED_KEYS: [&str; 8] = [
+    "internal_throwables",
+    "internal_within",
+    "internal",
+    "not_from",
+    "not_from_caller",
+    "only_if",
+    "once_per",
+    "repeats",
+];
 
 /// A plugin's `plugin.toml`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,6 +54,9 @@ pub struct Manifest {
     /// Globs on a JVM thread's name, each with `{}` where the guest's own name for the thread is.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub thread_names: Vec<String>,
+    /// Reads that others `use`. Each has been written out in its place once the manifest is parsed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub parts: BTreeMap<String, Read>,
     /// The heap state that `transform` receives.
     #[serde(default)]
     pub read: Plan,
@@ -76,14 +93,9 @@ pub struct Manifest {
     /// By the exact name of an owned throwable: the path from it to a map of values that go with it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub exception_data: BTreeMap<String, Path>,
-    /// Exact names of owned throwables that the runtime uses for control flow. They, and their
-    /// subclasses, are captured only by a policy that names them.
-    #[serde(default)]
-    pub internal_throwables: Vec<String>,
-    /// Exact names of owned methods, as `CLASS.METHOD`, below which the runtime makes throwables for
-    /// its own use. Those are no events.
+    /// The throwables that are no events.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub internal_within: Vec<String>,
+    pub ignore: Vec<Ignore>,
     /// Globs on `CLASS.METHOD`: the methods of `library` that read a Java trace in order to report it.
     #[serde(default, skip_serializing_if = "Globs::is_empty")]
     pub reporters: Globs,
@@ -144,14 +156,10 @@ pub struct GuestExceptions {
     /// From the throwable to the objects that stand for its guest class. Native code remembers which
     /// policies match them. Without it, the JVM class alone decides the guest class.
     pub kind: Option<Paths>,
-    /// Exact guest class names that the language uses for control flow. They, and their
-    /// subclasses, are captured only by a policy that names them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub internal: Vec<String>,
     /// Whether each has a message, so that one which the plugin does not give is unavailable.
     #[serde(default)]
     pub always_has_message: bool,
-    /// Likewise for errors: the classes by which a program ends on purpose.
+    /// The guest classes by which a program ends on purpose, which are errors only for a policy that names them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exits: Vec<String>,
     /// An exception from which this leads to an object has been given a backtrace of its own.
@@ -160,24 +168,9 @@ pub struct GuestExceptions {
     /// Read for such an exception. `transform` receives it with one owned frame, in whose place it shows all.
     #[serde(default, skip_serializing_if = "Plan::is_empty")]
     pub backtrace: Plan,
-    /// Globs on `CLASS.METHOD`. A throwable that such a method makes is no event.
-    #[serde(default, skip_serializing_if = "Globs::is_empty")]
-    pub not_from: Globs,
-    /// The same for the method that called that one, for throwables that come from a factory.
-    #[serde(default, skip_serializing_if = "Globs::is_empty")]
-    pub not_from_caller: Globs,
-    /// A throwable from which this leads to no object is no event.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub only_if: Option<Path>,
-    /// A throwable that carries what an earlier one carried is no event.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub once_per: Option<OncePer>,
     /// From the throwable to the guest's object, which does not lead back to one of exactly `class`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unlinked: Option<Path>,
-    /// A throwable that repeats the thread's current exception is no event.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub repeats: Option<Repeats>,
     /// Read when the exception is complete. Reads start at the throwable, and `name-exception`
     /// receives the fields of all three plans in one record.
     #[serde(default)]
@@ -297,28 +290,6 @@ pub enum Paths {
     Several(Vec<Path>),
 }
 
-/// The guest object that makes an exception the same one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct OncePer {
-    /// From the throwable.
-    pub path: Path,
-    /// An object of any other class counts each time.
-    pub class: String,
-}
-
-/// Where a runtime keeps the exception that a thread is handling.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Repeats {
-    /// The class of a `ThreadLocal` value.
-    pub thread_local: String,
-    /// From there to the earlier throwable.
-    pub path: Path,
-    /// Each must lead to one object from both throwables.
-    pub same: Vec<Path>,
-}
-
 impl Paths {
     /// In order.
     pub fn all(&self) -> &[Path] {
@@ -370,6 +341,11 @@ impl Globs {
         self.compiled.as_ref().is_some_and(|globs| globs.accepts([name].into_iter().chain(file)))
     }
 
+    /// Whether they accept a method's `CLASS.METHOD`.
+    pub fn matches_method(&self, method: &Method) -> bool {
+        !self.is_empty() && self.matches(&format!("{}.{}", method.class, method.name))
+    }
+
     /// Whether they accept a name.
     pub fn matches(&self, text: &str) -> bool {
         self.compiled.as_ref().is_some_and(|patterns| patterns.accepts([text]))
@@ -415,9 +391,58 @@ impl Manifest {
         if text.len() > MAX_MANIFEST_SIZE {
             return Err(format!("it is larger than {} KiB", MAX_MANIFEST_SIZE >> 10));
         }
-        let manifest: Self = toml::from_str(text).map_err(|error| error.to_string())?;
-        manifest.validate()?;
-        Ok(manifest)
+        let explain = |error: toml::de::Error| {
+            let is_unknown =
+                |key: &&&str| error.message().starts_with(&format!("unknown field `{key}`"));
+            match FOLDED_KEYS.iter().find(is_unknown) {
+                Some(key) => format!(
+                    "`{key}` is now written as an [[ignore]] table; change plugin.toml as \"Upgrading a plugin\" in \
+                     CHANGELOG.md shows, and build the plugin again"
+                ),
+                None => error.to_string(),
+            }
+        };
+        toml::from_str::<Self>(text).map_err(explain)?.expanded()
+    }
+
+    /// Writes out its parts, and checks it.
+    pub fn expanded(mut self) -> Result<Self, String> {
+        let families = self.exceptions.iter_mut().flat_map(|it| {
+            [&mut it.read, &mut it.read_once, &mut it.read_later, &mut it.backtrace]
+        });
+        let objects = self
+            .objects
+            .iter_mut()
+            .map(|it| &mut it.read)
+            .chain(self.static_field.iter_mut().map(|it| &mut it.read));
+        let mut parts = Parts::new(&self.parts);
+        let own = [&mut self.read, &mut self.owners, &mut self.variables];
+        own.into_iter().chain(families).chain(objects).try_for_each(|plan| parts.expand(plan))?;
+        let mut written = Plan::from(self.parts.clone());
+        parts.expand(&mut written)?;
+        self.parts = written.iter().map(|(name, part)| (name.to_owned(), part.clone())).collect();
+        self.validate().map(|()| self)
+    }
+
+    /// Every plan, after the name of its table.
+    pub fn plans(&self) -> Vec<(&'static str, &Plan)> {
+        let mut all =
+            vec![("read", &self.read), ("owners", &self.owners), ("variables", &self.variables)];
+        for GuestExceptions { read, read_once, read_later, backtrace, .. } in &self.exceptions {
+            all.extend([("exceptions.read", read), ("exceptions.read_once", read_once)]);
+            all.extend([
+                ("exceptions.read_later", read_later),
+                ("exceptions.backtrace", backtrace),
+            ]);
+        }
+        all.extend(self.objects.iter().map(|it| ("objects.read", &it.read)));
+        all.extend(self.static_field.iter().map(|it| ("static_field.read", &it.read)));
+        all
+    }
+
+    /// The JVM classes that are captured only by a policy that names them.
+    pub fn ignored_classes(&self) -> impl Iterator<Item = &String> {
+        self.ignore.iter().filter(|it| !it.is_conditional()).flat_map(|it| &it.class)
     }
 
     /// Whether nothing has to be loaded to wake it.
@@ -455,19 +480,16 @@ impl Manifest {
             || self.own_trace.is_some()
             || !self.exceptions.is_empty()
             || !self.reports.is_empty()
-            || !self.internal_within.is_empty()
-            || !self.internal_throwables.is_empty()
+            || !self.ignore.is_empty()
     }
 
     /// Whether it needs the `locals` grant.
     pub fn reads_locals(&self) -> bool {
-        !self.variables.is_empty()
-            || !self.exception_data.is_empty()
-            || self.read.values().any(|read| read.frame.is_some())
+        !self.variables.is_empty() || !self.exception_data.is_empty() || self.read.has_frames()
     }
 
     /// Checks what its syntax cannot.
-    pub fn validate(&self) -> Result<(), String> {
+    fn validate(&self) -> Result<(), String> {
         for word in std::iter::once(&self.name).chain(&self.language) {
             check_word(word)?;
         }
@@ -477,8 +499,11 @@ impl Manifest {
         stackglot_plan::validate(&self.read, Start::OwnRoot)?;
         stackglot_plan::validate(&self.variables, Start::OwnRoot)?;
         stackglot_plan::validate(&self.owners, Start::OwnRoot)?;
-        if self.owners.values().any(|read| read.is_of_an_event()) {
-            return Err("each read of `owners` starts at a `thread_local`".to_owned());
+        if self.owners.values().any(|read| read.frame.is_some() || read.exception.is_some()) {
+            return Err("no read of `owners` starts at a `frame` or an `exception`".to_owned());
+        }
+        for ignore in &self.ignore {
+            ignore.validate(|class| self.exceptions.iter().any(|it| it.class == *class))?;
         }
         let objects = self.objects.iter().map(|it| (&it.class, &it.read));
         for (class, plan) in objects.chain(self.static_field.iter().map(|it| (&it.class, &it.read)))
@@ -493,10 +518,18 @@ impl Manifest {
             self.owns.classes.matches(class) && !class.starts_with("java.")
         };
         let reports = self.reports.iter().map(|report| &report.method);
-        if let Some(name) = self
-            .internal_within
-            .iter()
-            .chain(reports)
+        let plans = self.plans().into_iter().map(|(_, plan)| plan);
+        let is_own = |name: &&String| is_allowed(name) && !is_of_the_jdk(name);
+        if let Some(name) = plans
+            .flat_map(Plan::values)
+            .filter_map(|it| it.static_field.as_ref())
+            .find(|it| !is_own(it))
+        {
+            return Err(format!(
+                "{name:?} is not `CLASS.FIELD` of a runtime's class in `owns.classes`"
+            ));
+        }
+        if let Some(name) = reports
             .chain(self.locks.keys())
             .chain(&self.takes_backtrace)
             .chain(self.own_trace.iter().map(|trace| &trace.method))
@@ -511,29 +544,21 @@ impl Manifest {
                 pattern.split_once("{}").ok_or("each of `thread_names` needs a `{}`")?;
             Patterns::new(vec![format!("{before}*")])?;
         }
-        let mut frames = self
-            .read
-            .values()
-            .chain(self.variables.values())
-            .filter_map(|read| read.frame_method());
-        if let Some((class, _)) = frames.find(|(class, _)| !self.owns.classes.matches(class)) {
-            return Err(format!(
-                "it reads a frame of {class:?}, which is not among `owns.classes`"
-            ));
-        }
         for family in &self.exceptions {
             for plan in [&family.read, &family.read_once, &family.read_later, &family.backtrace] {
                 stackglot_plan::validate(plan, Start::Object)?;
             }
-            let lists =
-                [family.kind.as_ref().map(Paths::all), family.repeats.as_ref().map(|r| &*r.same)];
-            if lists.into_iter().flatten().any(|paths| !(1..=MAX_PATHS).contains(&paths.len())) {
-                return Err(format!("`kind` and `repeats.same` each list 1 to {MAX_PATHS} paths"));
+            if family
+                .kind
+                .as_ref()
+                .is_some_and(|paths| !(1..=MAX_PATHS).contains(&paths.all().len()))
+            {
+                return Err(format!("`kind` lists 1 to {MAX_PATHS} paths"));
             }
         }
         let hooked =
             self.exceptions.iter().flat_map(GuestExceptions::points).map(|(class, _)| class);
-        let listed = self.internal_throwables.iter().chain(self.exception_data.keys());
+        let listed = self.ignore.iter().flat_map(|it| &it.class).chain(self.exception_data.keys());
         for class in hooked.chain(listed.map(String::as_str)) {
             if is_of_the_jdk(class) {
                 return Err(format!("{class:?} belongs to the JDK, not to a guest runtime"));

@@ -10,7 +10,7 @@ const NEEDS_MORE: u16 = 2;
 const OWNERS: u16 = 4;
 /// More guests share these bits, which can only make a plan run in vain.
 const GUESTS: usize = 4;
-/// The method is named by some `internal_within`.
+/// The method is named by an [[ignore]] table for throwables of any class.
 const INTERNAL: u16 = 1 << 14;
 /// Only a method that no plugin has been asked about has this bit.
 const UNKNOWN: u16 = 1 << 15;
@@ -42,7 +42,7 @@ impl StateNeeds {
         self.0 >> shift(plan.guest) & bits == bits
     }
 
-    /// Whether one of its methods may be named by some `internal_within`.
+    /// Whether one of its methods may be named by such a table.
     #[inline]
     pub fn may_be_internal(self) -> bool {
         self.0 & INTERNAL != 0

@@ -13,6 +13,7 @@ use stackglot_model::{
     Beside, Capture, Exception, GuestState, HostFrame, MAX_METHODS, Method, MethodId, Methods,
     Purpose, Snapshot, View,
 };
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -94,7 +95,8 @@ impl Recording {
         let states = |purpose| {
             let states = capture.states.iter().filter(move |state| state.purpose == purpose);
             states.map(|state| {
-                (resolver.guests[state.guest].name.clone(), Bytes(state.snapshot.clone()))
+                let snapshot = resolver.with_copies(state.guest, Cow::Borrowed(&state.snapshot));
+                (resolver.guests[state.guest].name.clone(), Bytes(snapshot.into_owned()))
             })
         };
         Self {
@@ -147,6 +149,18 @@ impl Recording {
         } else {
             Ok(recording)
         }
+    }
+
+    /// What a plugin's plans have copied: for its frames, and for naming the exception.
+    pub fn states(&self, plugin: &str) -> [Option<&Snapshot>; 2] {
+        let named =
+            self.exception_state.as_ref().filter(|(own, _)| **own == *plugin).map(|(_, it)| it);
+        [self.states.get(plugin), named].map(|state| state.map(|Bytes(snapshot)| snapshot))
+    }
+
+    /// Its frames, innermost first, each with its bytecode index.
+    pub fn frames(&self) -> impl Iterator<Item = (&Method, i32)> {
+        self.frames.iter().filter_map(|(id, bci)| Some((self.methods.get(*id as usize)?, *bci)))
     }
 
     /// The exception and the mixed view that the agent would give, with all of `plugins` awake.

@@ -1,5 +1,6 @@
 //! From a capture to shown frames, for every kind of capture.
 
+use crate::guest::is_optional;
 use crate::locals::Naming;
 use crate::pairing::Pairing;
 use crate::plugin::Show;
@@ -10,7 +11,7 @@ use crate::scan::Scan;
 use crate::site::Site;
 use crate::view::{Builder, Resolved, Transform};
 use stackglot_model::{Capture, Frame, GuestState, Lock, Purpose, Snapshot, View};
-use stackglot_plan::Read;
+use std::borrow::Cow;
 
 /// The top `depth` frames of a capture, as a view shows them.
 ///
@@ -93,9 +94,7 @@ impl<'a> Resolution<'a> {
     /// Names the variables of frames that it has resolved, if the capture has any.
     pub fn add_locals(&self, resolved: &mut Resolved, is_secret: &dyn Fn(&str) -> bool) {
         let Self { resolver, roles, capture, .. } = *self;
-        let (guests, cache, are_exact) =
-            (&resolver.guests, &resolver.variables, resolver.locals.are_exact);
-        Naming { capture, roles, guests, cache, are_exact, resolved }.run(is_secret);
+        Naming { capture, roles, resolver, resolved }.run(is_secret);
     }
 
     fn known(&self, view: View) -> Option<usize> {
@@ -166,10 +165,7 @@ impl<'a> Resolution<'a> {
         let (plugin, capture) = (&self.resolver.guests[guest].plugin, self.capture);
         let state = match capture.state(guest, Purpose::Frames) {
             Some(state) => state,
-            // A sample has no state for reads that start at a frame's variables or an exception.
-            None if plugin.manifest().read.values().all(Read::is_of_an_event) => {
-                &Snapshot::merge([])
-            }
+            None if plugin.manifest().read.values().all(is_optional) => &Snapshot::merge([]),
             None => return None,
         };
         let pairing = Pairing::of((guest, &self.resolver.guests[guest]), self.roles, capture);
@@ -177,8 +173,13 @@ impl<'a> Resolution<'a> {
             return Some((guest, Ok(edits)));
         }
         let merged = capture.state(guest, Purpose::Owners).map(|it| Snapshot::merge([state, it]));
-        let state = merged.as_ref().unwrap_or(state);
-        let mut edits = plugin.transform(&capture.methods, &capture.frames, state);
+        let (state, stack) = (
+            merged.map_or(Cow::Borrowed(state), Cow::Owned),
+            (&*capture.methods, &capture.frames[..]),
+        );
+        let state =
+            self.resolver.for_plugin((guest, &[&plugin.manifest().read]), self.roles, stack, state);
+        let mut edits = plugin.transform(&capture.methods, &capture.frames, &state);
         for edit in edits.iter_mut().flatten() {
             if let Show::Guest(Frame { function, .. }) = &mut edit.show {
                 let host = self.roles.get(capture.frames[edit.index].method());

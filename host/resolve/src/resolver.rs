@@ -26,8 +26,8 @@ pub struct LocalsSettings {
 pub struct Resolver {
     /// Highest priority first.
     pub guests: Vec<Guest>,
-    /// From `internal_within`: a guest, a class and a method.
-    pub internal_methods: Vec<(usize, String, String)>,
+    /// The [[ignore]] tables for throwables of any class: a guest, and a place in its manifest.
+    pub general_ignores: Vec<(usize, usize)>,
     /// How local variables are read.
     pub locals: LocalsSettings,
     /// Which code is the user's own.
@@ -47,20 +47,25 @@ impl Resolver {
         let languages = plugins.into_iter().filter(|plugin| !plugin.manifest().owns.is_empty());
         let mut guests: Vec<Guest> = languages.map(Guest::new).collect();
         guests.sort_by_key(|guest| (Reverse(guest.plugin.priority()), guest.name.clone()));
-        let (mut internal_methods, mut plans) = (Vec::new(), Vec::new());
+        let (mut general_ignores, mut plans) = (Vec::new(), Vec::new());
         for (index, guest) in guests.iter().enumerate() {
-            let names = guest.manifest().internal_within.iter();
-            for (class, method) in names.filter_map(|name| name.rsplit_once('.')) {
-                internal_methods.push((index, class.to_owned(), method.to_owned()));
-            }
+            let tables = guest.manifest().ignore.iter().enumerate();
+            general_ignores.extend(
+                tables.filter(|(_, it)| it.is_for_any_class()).map(|(place, _)| (index, place)),
+            );
             for (purpose, reads) in guest.plans(locals.are_forbidden) {
-                plans.push(GuestPlan { guest: index, purpose, reads });
+                plans.push(GuestPlan {
+                    guest: index,
+                    purpose,
+                    reads,
+                    remembered: guest.remembered.clone(),
+                });
             }
         }
         Self {
             reads_class_files: guests.iter().any(Guest::reads_class_files),
             guests,
-            internal_methods,
+            general_ignores,
             locals,
             application: Application::default(),
             variables: VariableCache::default(),
@@ -110,13 +115,20 @@ impl Resolver {
         wanted.filter(|plan| self.guests[plan.guest].may_read_heap())
     }
 
+    pub(crate) fn all_plans(&self) -> impl Iterator<Item = &GuestPlan> {
+        self.plans.iter()
+    }
+
     /// What is remembered about a table's methods. Only the table last used is remembered.
     pub fn roles(&self, methods: &dyn Methods) -> Arc<RoleTable> {
         let (table, current) = (methods.serial(), self.roles.load_full());
         match current {
             Some(current) if current.table == table => current,
             _ => {
-                let fresh = Arc::new(RoleTable::new(table));
+                let fresh = Arc::new(RoleTable::new(
+                    table,
+                    self.plans.iter().any(|it| it.reads.has_frames()),
+                ));
                 self.roles.compare_and_swap(&current, Some(fresh.clone()));
                 fresh
             }
@@ -154,9 +166,9 @@ impl Resolver {
     #[cold]
     fn ask_owners(&self, methods: &Arc<dyn Methods>, id: MethodId, method: &Method) -> Entry {
         let (mut entry, guests) = (self.unowned(method), self.guests.iter().enumerate());
-        let mut internal = self.internal_methods.iter();
-        entry.is_internal =
-            internal.any(|(_, class, name)| **name == *method.name && **class == *method.class);
+        let mut general = self.general_ignores.iter();
+        entry.is_internal = general
+            .any(|(guest, place)| self.guests[*guest].manifest().ignore[*place].is_made_in(method));
         for (index, guest) in guests.filter(|(_, guest)| guest.manifest().owns.method(method)) {
             match guest.plugin.classify(methods, id) {
                 Ok(Role::Keep) => {}

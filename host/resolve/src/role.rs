@@ -4,6 +4,7 @@ use crate::needs::StateNeeds;
 use crate::pairing::Answers;
 use crate::repeats::RepeatedStacks;
 use stackglot_model::{Code, Frame, Function, HostFrame, MAX_METHODS, Method, MethodId};
+use stackglot_plan::Attachments;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -99,7 +100,7 @@ pub(crate) struct Entry {
     pub(crate) role: Role,
     /// That guest's `owners` are of use on a stack that has it.
     pub(crate) needs_owners: bool,
-    /// Some `internal_within` names it.
+    /// An [[ignore]] table for throwables of any class names it.
     pub(crate) is_internal: bool,
     /// An owner failed to give it a role.
     pub(crate) failed: bool,
@@ -141,12 +142,14 @@ pub struct RoleTable {
     identities: OnceLock<Box<[AtomicU64]>>,
     /// For `own_trace`: one more than the guest that was last asked about, above its answer.
     discarded: OnceLock<Box<[AtomicU8]>>,
+    /// Which methods have reads, if any plan has such.
+    pub attachments: Option<Attachments>,
     pub(crate) answers: Answers,
     pub(crate) repeats: RepeatedStacks,
 }
 
 impl RoleTable {
-    pub(crate) fn new(table: u64) -> Self {
+    pub(crate) fn new(table: u64, has_frame_reads: bool) -> Self {
         Self {
             table,
             chunks: (0..MAX_METHODS / CHUNK).map(|_| OnceLock::new()).collect(),
@@ -154,6 +157,7 @@ impl RoleTable {
             unneeded: bytemuck::zeroed_slice_box(MAX_METHODS),
             identities: OnceLock::new(),
             discarded: OnceLock::new(),
+            attachments: has_frame_reads.then(Attachments::default),
             answers: Answers::default(),
             repeats: RepeatedStacks::default(),
         }

@@ -6,10 +6,10 @@
 use crate::session::{SampleSink, Session, Weight};
 use crate::slot::SLOTS;
 use atomic_refcell::AtomicRefCell;
-use stackglot_jvm::{AsyncWalker, RawClasses};
+use stackglot_jvm::{AsyncWalker, Miss, RawClasses};
 use stackglot_model::{HostFrame, Moment, Snapshot, WalkEnd};
 use stackglot_plan::ROOM_AFTER_LIMIT;
-use stackglot_unwind::{MAX_FRAMES, SPARE_FRAMES, UnresolvedMethod};
+use stackglot_unwind::{MAX_FRAMES, RegisterFile, SPARE_FRAMES, Start, UnresolvedMethod};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -17,6 +17,7 @@ use std::time::SystemTime;
 
 const SAMPLES: usize = 1024;
 const FRAMES: usize = 4 * MAX_FRAMES;
+pub(crate) const TOPS: usize = 32;
 const STATES: usize = 4 * SAMPLES;
 /// The most plans, and bytes of what they copy, that a handler takes on. The sampler reads any more.
 pub(crate) const MAX_STATES: usize = 64;
@@ -74,8 +75,10 @@ pub(crate) struct RawSample {
     pub(crate) mounted: Option<(i64, Range<usize>)>,
     /// Its thread is waiting for the sampler to read the heap, for as long as its `wait_sequence` has this value.
     pub(crate) wait: Option<u32>,
-    /// A `Klass` that the handler did not know.
-    pub(crate) unknown_class: Option<usize>,
+    /// What the handler has lacked.
+    pub(crate) missed: Option<Miss>,
+    /// How many of its frames were known to have reads when those were carried out.
+    pub(crate) attached: usize,
     /// A concurrent collector has yet to bring the JVM's own reference to its thread up to date.
     pub(crate) has_stale_root: bool,
 }
@@ -98,6 +101,8 @@ pub(crate) struct SampleBuffer {
     /// A plan, and its bytes.
     pub(crate) states: Vec<(usize, Range<usize>)>,
     pub(crate) bytes: Snapshot,
+    /// For samples whose threads wait, by their places: where their frames' variables are.
+    pub(crate) tops: Vec<(usize, Start, RegisterFile)>,
 }
 
 impl SampleBuffer {
@@ -108,6 +113,7 @@ impl SampleBuffer {
             frames: Vec::with_capacity(FRAMES + SPARE_FRAMES),
             unresolved: Vec::with_capacity(FRAMES + SPARE_FRAMES),
             states: Vec::with_capacity(STATES),
+            tops: Vec::with_capacity(TOPS),
             bytes: Snapshot(Vec::with_capacity(BYTES + 4 * ROOM_AFTER_LIMIT)),
         }
     }
@@ -118,6 +124,7 @@ impl SampleBuffer {
         self.unresolved.clear();
         self.states.clear();
         self.bytes.0.clear();
+        self.tops.clear();
     }
 
     /// Whether the largest sample would fit.

@@ -7,11 +7,11 @@ use crate::session::{Session, Weight, deliver};
 use crate::slot::SLOTS;
 use crate::timers::Unsampled;
 use atomic_refcell::AtomicRefCell;
-use stackglot_jvm::JniHeap;
+use stackglot_jvm::{JniHeap, Miss, Reading, StillStack};
 use stackglot_model::{
     Capture, GuestState, HostFrame, Snapshot, Thread, ThreadState, WalkEnd, notice,
 };
-use stackglot_plan::Heap;
+use stackglot_plan::{AttachedFrames, Heap};
 use stackglot_unwind::{FrameBuffer, UnresolvedMethod, chunks};
 use std::ops::Range;
 use std::sync::atomic::Ordering;
@@ -33,7 +33,11 @@ struct Stack {
     frames: Vec<HostFrame>,
     unresolved: Vec<UnresolvedMethod>,
     end: WalkEnd,
+    /// It has been cut at a frame whose method is not known.
+    lacks_methods: bool,
     states: Vec<GuestState>,
+    /// How many of the frames those were read for.
+    attached: usize,
     /// The id and the name of a virtual thread.
     mounted: Option<(i64, String)>,
     /// That of the platform thread.
@@ -131,8 +135,9 @@ impl<'a> Collector<'a> {
 
     fn read(&self, buffer: &SampleBuffer) {
         // The threads that are waiting come first.
+        let waiting = buffer.samples.iter().enumerate();
         let waiting =
-            buffer.samples.iter().filter_map(|it| Some(self.read_heap(buffer, it, it.wait?)));
+            waiting.filter_map(|(place, it)| Some(self.read_heap(buffer, place, it.wait?)));
         let (mut completed, mut last) = (waiting.collect::<Vec<_>>().into_iter(), None);
         if buffer.samples.iter().any(|sample| sample.has_stale_root) {
             // Listing the threads puts those references through the collector's load barrier.
@@ -140,6 +145,14 @@ impl<'a> Collector<'a> {
         }
         for sample in &buffer.samples {
             let stack = sample.wait.and_then(|_| completed.next()?);
+            if sample.missed == Some(Miss::Frame) {
+                let thread = registry::get(sample.slot);
+                let thread = thread.as_ref().and_then(|it| it.java_thread(self.session));
+                thread.map(|it| self.session.jvm.jvmti.process_frames(it.object));
+                if (sample.weight.cpu, sample.weight.wall) == (0, 0) {
+                    continue;
+                }
+            }
             if last.as_ref().is_none_or(|(slot, _)| *slot != sample.slot) {
                 last = self.identify(sample.slot).map(|thread| (sample.slot, thread));
                 last.as_ref().and_then(|(slot, thread)| self.note_name(*slot, &thread.name));
@@ -157,7 +170,8 @@ impl<'a> Collector<'a> {
     }
 
     /// Reads the heap through JNI while the thread waits, and gives the handlers the classes that it has met.
-    fn read_heap(&self, buffer: &SampleBuffer, sample: &RawSample, wait: u32) -> Option<Stack> {
+    fn read_heap(&self, buffer: &SampleBuffer, place: usize, wait: u32) -> Option<Stack> {
+        let sample = &buffer.samples[place];
         let (Session { jvm, env, .. }, context) = (self.session, &buffer.context);
         let (state, thread) = (&SLOTS[sample.slot], registry::get(sample.slot)?);
         let (mut stack, platform) =
@@ -167,10 +181,10 @@ impl<'a> Collector<'a> {
             sample.may_be_virtual().then(|| chunks::mounted_on(&outer, &outer.thread()?)).flatten();
         let heap =
             JniHeap::of(jvm.heap, env, mounted.as_ref().map_or(platform, |thread| thread.get()));
+        let is_waiting = || state.wait_sequence.get() == wait;
         if let Some(thread) = &mounted {
             stack.mounted = heap.integer(thread, "tid").zip(heap.text(thread, "name"));
             if stack.end == WalkEnd::ReturnBarrier {
-                let is_waiting = || state.wait_sequence.get() == wait;
                 let Stack { frames, unresolved, end, .. } = &mut stack;
                 let mut walk = FrameBuffer::new(frames, unresolved, plans.depth())
                     .started_at(0, 0)
@@ -184,37 +198,74 @@ impl<'a> Collector<'a> {
             }
         }
         stack.name = stack.name.or_else(|| outer.text(&outer.thread()?, "name"));
-        stack.states = plans.read(&heap, &stack.frames);
+        if plans.attachments().is_some() {
+            self.resolve(context, sample, &mut stack);
+        }
+        let top =
+            buffer.tops.iter().find(|(own, ..)| *own == place).map(|(_, start, registers)| {
+                StillStack {
+                    unwinder: context.walker.unwinder(),
+                    start: Some((*start, state.address.load(Ordering::Acquire))),
+                    registers: Some(registers),
+                    is_still: &is_waiting,
+                    process: &|| false,
+                }
+            });
+        let frames = plans.attachments().map(|attachments| AttachedFrames {
+            frames: &stack.frames,
+            skipped: 0,
+            attachments,
+        });
+        let reading = Reading { plans: &plans.needed(&stack.frames), rows: None, frames };
+        stack.states = jvm.read_state(&heap, reading, top.as_ref(), context.classes.as_deref());
+        stack.attached = frames.map_or(0, |it| it.attachments.count(it.frames));
         let is_in_time = state.end_wait(wait);
         jvm.heap.jni_reads.fetch_add((!stack.states.is_empty()).into(), Ordering::Relaxed);
 
-        if let Some((classes, klass)) = context.classes.as_ref().zip(sample.unknown_class) {
+        if let Some((classes, miss)) = context.classes.as_ref().zip(sample.missed) {
             classes.add_read_by(env, &outer);
             classes.add_read_by(env, &heap);
-            if klass != 0 {
-                classes.add_at(env, klass);
-            }
+            classes.learn(env, miss);
         }
         (is_in_time && !stack.end.is_failure()).then_some(stack)
     }
 
-    fn report(&self, context: &Context, sample: &RawSample, stack: Stack, platform: Thread) {
-        let Stack { mut frames, unresolved, end, states, mounted, .. } = stack;
+    /// Gives its frames their methods. It is cut at the first that has none.
+    fn resolve(&self, context: &Context, sample: &RawSample, stack: &mut Stack) {
+        let (unresolved, frames) = (std::mem::take(&mut stack.unresolved), &mut stack.frames);
+        let resolved = match unresolved.first() {
+            // A redefinition may have given its number to another method.
+            Some(first) if sample.epoch != self.session.jvm.epoch() => first.frame as usize,
+            _ => context.walker.resolve(self.session.env, frames, &unresolved, Some(sample.moment)),
+        };
+        let plans = context.sink.plans();
+        stack.lacks_methods |= resolved < frames.len();
+        let known = plans.attachments().map_or(0, |it| it.count(&frames[resolved..]));
+        frames.truncate(resolved);
+        plans.attach(&*context.walker.methods, frames);
+        // Otherwise its lists are out of step with its frames.
+        if plans.attachments().is_some_and(|it| it.count(frames) + known != stack.attached) {
+            let has_frames = |state: &GuestState| {
+                plans.all().iter().any(|it| it.guest == state.guest && it.reads.has_frames())
+            };
+            stack.states.retain(|state| !has_frames(state));
+        }
+    }
+
+    fn report(&self, context: &Context, sample: &RawSample, mut stack: Stack, platform: Thread) {
+        self.resolve(context, sample, &mut stack);
+        let Stack { mut frames, end, states, mounted, lacks_methods, .. } = stack;
         let RawSample { slot, time, moment, weight, .. } = *sample;
         // The frames of some virtual thread, which was not identified in time.
         let is_unowned = SLOTS[slot].is_carrier.load(Ordering::Relaxed)
             && mounted.is_none()
             && matches!(end, WalkEnd::Continuation | WalkEnd::ReturnBarrier);
-        let resolved = match unresolved.first() {
-            _ if is_unowned => 0,
-            // A redefinition may have given its number to another method.
-            Some(first) if sample.epoch != self.session.jvm.epoch() => first.frame as usize,
-            _ => context.walker.resolve(self.session.env, &mut frames, &unresolved, Some(moment)),
-        };
-        let is_whole = resolved == frames.len()
+        let is_whole = !(lacks_methods || is_unowned)
             && end == if mounted.is_some() { WalkEnd::Continuation } else { WalkEnd::Bottom };
-        let cause = if resolved < frames.len() && !is_unowned { WalkEnd::NoMethodId } else { end };
-        frames.truncate(resolved);
+        let cause = if lacks_methods && !is_unowned { WalkEnd::NoMethodId } else { end };
+        if is_unowned {
+            frames.clear();
+        }
 
         let mut thread = Thread { state: Some(ThreadState::Runnable), ..platform };
         if let Some((id, name)) = mounted {
@@ -268,6 +319,8 @@ impl Stack {
             frames: buffer.frames[sample.frames.clone()].to_vec(),
             unresolved: buffer.unresolved[sample.unresolved.clone()].to_vec(),
             end: sample.end,
+            lacks_methods: false,
+            attached: sample.attached,
             states: buffer.states[sample.states.clone()].iter().map(state).collect(),
             mounted: sample.mounted.as_ref().map(|(id, name)| (*id, text(name))),
             name: sample.name.as_ref().map(text),

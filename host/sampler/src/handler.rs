@@ -2,18 +2,20 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use crate::buffer::{BUFFERS, MAX_NAME, MAX_STATE_BYTES, MAX_STATES, RawSample, SampleBuffer};
+use crate::buffer::{
+    BUFFERS, MAX_NAME, MAX_STATE_BYTES, MAX_STATES, RawSample, SampleBuffer, TOPS,
+};
 use crate::perf_event;
 use crate::session::{LOST, Weight, wake};
 use crate::slot::SLOTS;
 use crate::weight;
-use stackglot_jvm::{Jvm, RawHeap, VmThread};
+use stackglot_jvm::{Jvm, Miss, RawHeap, VmThread};
 use stackglot_model::clock::own_cpu_time;
 use stackglot_model::{Moment, PlanError, WalkEnd};
-use stackglot_plan::Heap;
+use stackglot_plan::{AttachedFrames, Heap, is_explaining};
 use stackglot_threads::signal::{Interrupted, Purpose, Source};
 use stackglot_threads::{os, wait_in_handler};
-use stackglot_unwind::{FrameBuffer, StackTop, chunks};
+use stackglot_unwind::{FrameBuffer, RegisterFile, StackTop, StackVariables, Start, chunks};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
@@ -27,7 +29,7 @@ const THROTTLE_FACTOR: u64 = 2;
 
 static WAITING: AtomicUsize = AtomicUsize::new(0);
 
-pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
+pub(crate) fn sample(source: Source, interrupted: Interrupted<'_>) -> Option<()> {
     let Interrupted { thread: address, registers, .. } = interrupted;
     let slot = match source {
         Source::Timer(Purpose::Cpu(slot) | Purpose::Wall(slot), ..) => slot,
@@ -59,14 +61,29 @@ pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
     let intervals = intervals + early.map_or(0, |whole| whole + 1);
     let (thread, cpu) =
         (buffer.context.walker.thread(address), intervals * buffer.context.interval);
-    let mut sample = walk(buffer, slot, StackTop::Interrupted(address, registers))?;
+    let (mut sample, top) = walk(buffer, slot, StackTop::Interrupted(address, registers))?;
     sample.weight = Weight { cpu, wall: state.pending_wall.swap(0, Ordering::AcqRel) };
-    state.sampled_cpu.fetch_add(sample.weight.cpu, Ordering::Relaxed);
 
     sample.name = read_name(buffer, thread, &mut sample.has_stale_root);
     let lacks_name = sample.name.is_none() && state.is_renamed.load(Ordering::Relaxed);
-    let needs_jni = needs_heap(buffer, &sample) && read_heap(buffer, &mut sample, thread).is_none()
+    let top = top.filter(|_| buffer.context.sink.plans().attachments().is_some());
+    let top = top.map(|start| (start, interrupted.register_file()));
+    let needs_jni = needs_heap(buffer, &sample)
+        && read_heap(buffer, &mut sample, thread, top.as_ref()).is_none()
         || lacks_name;
+    // Only a handshake does that, which would end the wait. So the next sample stands for this one too.
+    let is_put_off =
+        sample.missed == Some(Miss::Frame) && !state.is_put_off.load(Ordering::Relaxed);
+    state.is_put_off.store(is_put_off, Ordering::Relaxed);
+    if is_put_off {
+        state.pending_intervals.fetch_add(intervals, Ordering::Relaxed);
+        state.pending_wall.fetch_add(sample.weight.wall, Ordering::AcqRel);
+        buffer.samples.push(RawSample { weight: Weight { cpu: 0, wall: 0 }, ..sample });
+        drop(borrowed);
+        wake();
+        return None;
+    }
+    state.sampled_cpu.fetch_add(sample.weight.cpu, Ordering::Relaxed);
     let now = os::now();
     state.throttled_until.store(now + THROTTLE_FACTOR * (now - start), Ordering::Relaxed);
     let may_wait = |waiting| (waiting < MAX_WAITING).then_some(waiting + 1);
@@ -74,6 +91,9 @@ pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
         && !thread.is_awaited()
         && WAITING.fetch_update(Ordering::AcqRel, Ordering::Acquire, may_wait).is_ok();
     let wait = must_wait.then(|| state.wait_sequence.increment());
+    if let Some((start, registers)) = top.filter(|_| must_wait && buffer.tops.len() < TOPS) {
+        buffer.tops.push((buffer.samples.len(), start, registers));
+    }
     buffer.samples.push(RawSample { wait, ..sample });
     let is_urgent = must_wait
         || buffer.is_filling()
@@ -90,17 +110,21 @@ pub(crate) fn sample(source: Source, interrupted: Interrupted) -> Option<()> {
     Some(())
 }
 
-fn walk(buffer: &mut SampleBuffer, slot: usize, top: StackTop) -> Option<RawSample> {
+fn walk(
+    buffer: &mut SampleBuffer,
+    slot: usize,
+    top: StackTop,
+) -> Option<(RawSample, Option<Start>)> {
     let SampleBuffer { context, frames, unresolved, states, .. } = buffer;
     let (time, moment, epoch) = (SystemTime::now(), Moment::next(), Jvm::get()?.epoch());
     let starts = (frames.len(), unresolved.len());
-    let end = context
+    let (end, start) = context
         .walker
         .unwinder()
-        .walk_async(&top, &mut FrameBuffer::new(frames, unresolved, context.sink.plans().depth()));
+        .walk_from(&top, &mut FrameBuffer::new(frames, unresolved, context.sink.plans().depth()));
     let (frames, unresolved, states) =
         (starts.0..frames.len(), starts.1..unresolved.len(), states.len()..states.len());
-    Some(RawSample {
+    let sample = RawSample {
         slot,
         time,
         moment,
@@ -113,9 +137,11 @@ fn walk(buffer: &mut SampleBuffer, slot: usize, top: StackTop) -> Option<RawSamp
         name: None,
         mounted: None,
         wait: None,
-        unknown_class: None,
+        missed: None,
+        attached: 0,
         has_stale_root: false,
-    })
+    };
+    Some((sample, start))
 }
 
 /// A pool may rename its thread for each task.
@@ -141,9 +167,15 @@ fn needs_heap(buffer: &SampleBuffer, sample: &RawSample) -> bool {
 }
 
 /// Adds to the sample only if it could read everything.
-fn read_heap(buffer: &mut SampleBuffer, sample: &mut RawSample, thread: VmThread) -> Option<()> {
+fn read_heap(
+    buffer: &mut SampleBuffer,
+    sample: &mut RawSample,
+    thread: VmThread,
+    top: Option<&(Start, RegisterFile)>,
+) -> Option<()> {
     let SampleBuffer { context, frames, unresolved, states, bytes, .. } = buffer;
-    let (plans, handle) = (context.sink.plans(), thread.still_handle()?);
+    let (plans, handle) =
+        (context.sink.plans(), thread.still_handle().filter(|_| !is_explaining())?);
     let mut heap = RawHeap::in_handler(context.classes.as_ref()?);
     let mut object = heap.root(handle)?;
     let (first_byte, mut end, mut mounted) = (bytes.0.len(), sample.end, None);
@@ -162,16 +194,34 @@ fn read_heap(buffer: &mut SampleBuffer, sample: &mut RawSample, thread: VmThread
     }
     heap.thread = Some(object);
     let (mut is_complete, limit) = (plans.all().len() <= MAX_STATES, first_byte + MAX_STATE_BYTES);
+    let (unwinder, attached) = (context.walker.unwinder(), plans.attachments());
+    heap.expect_frames(unwinder.collections(), thread.poll_word());
+    if let Some(attachments) = attached {
+        is_complete &= !attachments.is_worth_a_wait(walk.frames());
+        sample.attached = attachments.count(walk.frames());
+    }
+    let variables = top.map(|(start, registers)| {
+        let (start, registers, frames, heap) = (Some(start), Some(registers), walk.frames(), &heap);
+        StackVariables { unwinder, start, registers, frames, heap, roots: heap }
+    });
+    let stack = attached.map(|attachments| {
+        (
+            AttachedFrames { frames: walk.frames(), skipped: 0, attachments },
+            variables.as_ref().map(|it| it as _),
+        )
+    });
     for (index, plan) in plans.all().iter().enumerate() {
         if is_complete && plans.is_needed(index, walk.frames()) {
             let start = bytes.0.len();
-            let error = plan.append(&heap, &object, bytes, limit);
+            let error = plan.append(&heap, stack, bytes, limit);
             is_complete = error != Some(PlanError::TooMuch) && bytes.0.len() < limit;
             states.push((index, start..bytes.0.len()));
         }
     }
-    sample.unknown_class = heap.missed.get();
-    if sample.unknown_class.is_some() || !is_complete || end.is_failure() {
+    sample.missed = heap.missed.get();
+    // Another thread may have added a method meanwhile.
+    is_complete &= attached.is_none_or(|it| it.count(walk.frames()) == sample.attached);
+    if sample.missed.is_some() || !is_complete || end.is_failure() {
         walk.truncate(sample.frames.len());
         states.truncate(sample.states.start);
         bytes.0.truncate(first_byte);

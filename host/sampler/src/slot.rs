@@ -33,6 +33,8 @@ pub(crate) struct ThreadSlot {
     pub(crate) has_only_a_timer: AtomicBool,
     /// Its name has been seen to change.
     pub(crate) is_renamed: AtomicBool,
+    /// Its last sample has been put off until generational ZGC has brought its frames up to date.
+    pub(crate) is_put_off: AtomicBool,
 }
 
 pub(crate) static SLOTS: [ThreadSlot; MAX_THREADS] = bytemuck::zeroed();

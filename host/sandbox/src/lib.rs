@@ -36,4 +36,4 @@ pub use catalog::{Catalog, Loaded};
 pub use compiler::run_compiler;
 pub use inspect::read_file;
 pub use inspect::{INTERFACE, Inspection, MAX_FILE_SIZE, Version, inspect};
-pub use registration::needed_grants;
+pub use registration::{WHOLE_LOG, needed_grants};

@@ -3,13 +3,13 @@
 use crate::fault::{Fault, excerpt};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
-use stackglot_model::Grants;
+use stackglot_model::{Escaped, Grants};
 use stackglot_policy::PluginSettings;
 use stackglot_resolve::Manifest;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 /// A plugin is set aside at this many faults, unless it has gone [`FAULT_RESET_INTERVAL`] without one.
@@ -19,6 +19,9 @@ const LOG_LINES: u32 = 10;
 const LOG_PERIOD: Duration = Duration::from_secs(60);
 /// The most instances of a language plugin, and of a decider for one policy.
 pub(crate) const MAX_SLOTS: usize = 8;
+
+/// For a plugin's author: it takes each line that is logged, with no limit.
+pub static WHOLE_LOG: OnceLock<fn(&str)> = OnceLock::new();
 
 /// Its methods return messages, since only the caller knows whether this thread may write them.
 pub(crate) struct Registration {
@@ -134,6 +137,10 @@ impl Registration {
 
     pub(crate) fn log(&self, text: &str) -> Option<String> {
         let name = &self.manifest.name;
+        if let Some(write) = WHOLE_LOG.get() {
+            write(&format!("plugin `{name}` says: {}", Escaped(text)));
+            return None;
+        }
         let count = self.log_lines.lock().add(LOG_PERIOD);
         match count {
             ..=LOG_LINES => Some(format!("plugin `{name}` says: {}", excerpt(text))),

@@ -8,8 +8,8 @@
 use crate::os::{CpuTimer, Futex, Limits, cpu_time};
 use crate::signal::{Interrupted, ON_HOLD, Purpose, Signal};
 use stackglot_jvm::{AsyncWalker, Env, JavaThread, Jvm, VmThread};
-use stackglot_unwind::{Registers, StackTop};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use stackglot_unwind::{RegisterFile, Registers, StackTop};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 const MAX_HOLDS: usize = 64;
@@ -34,6 +34,7 @@ struct Slot {
     state: Futex,
     thread: AtomicUsize,
     registers: [AtomicUsize; Registers::COUNT],
+    register_file: [AtomicU64; RegisterFile::COUNT],
 }
 
 static SLOTS: [Slot; MAX_HOLDS] = bytemuck::zeroed();
@@ -109,6 +110,14 @@ impl Holds {
         let hold = self.0.get(place)?.as_ref()?;
         Some(StackTop::Interrupted(hold.thread, hold.registers()?))
     }
+
+    /// They count only if the thread is still held afterwards.
+    pub(crate) fn register_file(&self, place: usize) -> Option<RegisterFile> {
+        let slot = self.0.get(place)?.as_ref()?.slot;
+        Some(RegisterFile(
+            slot.register_file.each_ref().map(|register| register.load(Ordering::Relaxed)),
+        ))
+    }
 }
 
 impl Hold {
@@ -150,7 +159,7 @@ impl Drop for Hold {
     }
 }
 
-fn on_signal(slot: usize, interrupted: Interrupted) -> Option<()> {
+fn on_signal(slot: usize, interrupted: Interrupted<'_>) -> Option<()> {
     let (slot, thread) = (SLOTS.get(slot)?, Jvm::get()?.walker()?.vm_thread(interrupted.thread)?);
     slot.state.compare_and_set(REQUESTED, ENTERING).then_some(())?;
     // The signal may be that of an earlier request.
@@ -159,6 +168,9 @@ fn on_signal(slot: usize, interrupted: Interrupted) -> Option<()> {
         return None;
     }
     for (register, value) in slot.registers.iter().zip(interrupted.registers.words()) {
+        register.store(value, Ordering::Relaxed);
+    }
+    for (register, value) in slot.register_file.iter().zip(interrupted.register_file().0) {
         register.store(value, Ordering::Relaxed);
     }
     slot.state.set(HELD);

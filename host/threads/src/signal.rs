@@ -4,7 +4,7 @@
 
 use crate::os;
 use stackglot_jvm::{Env, Jvm};
-use stackglot_unwind::{Registers, is_resumed};
+use stackglot_unwind::{RegisterFile, Registers, is_resumed};
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
@@ -22,9 +22,9 @@ const PTHREAD_KEYS_MAX: libc::pthread_key_t = 1024;
 /// The key under which HotSpot keeps each thread's `JavaThread`, for its own signal handlers.
 static THREAD_KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
 /// Takes the signals of holds.
-pub(crate) static ON_HOLD: OnceLock<fn(usize, Interrupted) -> Option<()>> = OnceLock::new();
+pub(crate) static ON_HOLD: OnceLock<fn(usize, Interrupted<'_>) -> Option<()>> = OnceLock::new();
 /// Takes all the others, inside the signal handler.
-pub static ON_SAMPLE: OnceLock<fn(Source, Interrupted) -> Option<()>> = OnceLock::new();
+pub static ON_SAMPLE: OnceLock<fn(Source, Interrupted<'_>) -> Option<()>> = OnceLock::new();
 /// How many signals came where their handler could not run safely.
 pub static REFUSED: AtomicU64 = AtomicU64::new(0);
 
@@ -54,13 +54,22 @@ pub enum Source {
 
 /// The thread that a signal has stopped.
 #[derive(Clone, Copy)]
-pub struct Interrupted {
+pub struct Interrupted<'c> {
     /// The address of its `JavaThread`.
     pub thread: usize,
     /// Where it has stopped.
     pub registers: Registers,
     /// Whether it may have just been in the kernel for a page fault.
     pub may_have_faulted: bool,
+    context: &'c libc::ucontext_t,
+}
+
+impl Interrupted<'_> {
+    /// All its registers, for the variables of its top frame.
+    pub fn register_file(&self) -> RegisterFile {
+        // SAFETY: the kernel has left null there, or the address of what it has saved beside the context.
+        RegisterFile::of_signal(self.context, unsafe { self.context.uc_mcontext.fpregs.as_ref() })
+    }
 }
 
 /// The parts of a `siginfo_t` that a timer or a descriptor fills.
@@ -169,7 +178,8 @@ fn dispatch(info: &SigInfo, context: &libc::ucontext_t) -> Option<()> {
         _ => return None,
     };
     let (registers, may_have_faulted) = (Registers::of_signal(context), is_resumed(context));
-    let interrupted = Interrupted { thread: current_vm_thread()?, registers, may_have_faulted };
+    let interrupted =
+        Interrupted { thread: current_vm_thread()?, registers, may_have_faulted, context };
     match source {
         Source::Timer(Purpose::Hold(slot), ..) => ON_HOLD.get()?(slot, interrupted),
         _ => ON_SAMPLE.get()?(source, interrupted),

@@ -178,7 +178,8 @@ impl Snapshot<'_, '_> {
     fn read_suspended(&self, thread: JavaThread<'_>) -> Attempt {
         let Self { reader, options, .. } = *self;
         // Only variables need more than JVMTI can give.
-        for _ in 0..if options.is_secret.is_some() { STOP_TRIES } else { 0 } {
+        let needs_variables = options.is_secret.is_some() || options.plans.attachments().is_some();
+        for _ in 0..if needs_variables { STOP_TRIES } else { 0 } {
             match reader.read(thread, options) {
                 Attempt::Read(_, Some(fingerprint))
                     if !reader.is_unchanged(thread, fingerprint) => {}
@@ -191,7 +192,7 @@ impl Snapshot<'_, '_> {
             return Attempt::Ended;
         };
         let heap = JniHeap::of(reader.jvm.heap, reader.env, thread.object);
-        capture.states = options.plans.read(&heap, &capture.frames);
+        capture.states = reader.read_state(&capture, &&heap, options.plans, None);
         Attempt::Read(Box::new(capture), None)
     }
 

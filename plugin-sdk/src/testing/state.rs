@@ -49,6 +49,26 @@ impl State {
         Self::sized(RECORD, &payload)
     }
 
+    /// Adds to a whole plan's record what its reads with `frame` give: for each, its name and then the index of each of
+    /// its frames, innermost first, with what is copied there.
+    pub fn with_frames<'a>(
+        self,
+        reads: impl IntoIterator<Item = (&'a str, Vec<(usize, State)>)>,
+    ) -> Self {
+        let reads: Vec<_> = reads.into_iter().collect();
+        let places = reads
+            .iter()
+            .map(|(name, all)| (*name, Self::list(all.iter().map(|(at, _)| (*at as i64).into()))));
+        let values = reads
+            .iter()
+            .map(|(name, all)| (*name, Self::list(all.iter().map(|(_, value)| value.clone()))));
+        let added = Self::record(values.chain([("@frames", Self::record(places))]));
+        Self::sized(
+            RECORD,
+            &[&self, &added].map(|record| record.0.get(5..).unwrap_or_default()).concat(),
+        )
+    }
+
     /// Marks it as cut short by a limit.
     pub fn cut(mut self) -> Self {
         self.0[0] |= CUT;

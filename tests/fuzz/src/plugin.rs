@@ -7,9 +7,11 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use stackglot_plan::{Plan, Read};
+use stackglot_resolve::{GuestExceptions, Manifest};
 use stackglot_sdk::Plugin;
 use stackglot_sdk::classfile::{ClassFile, MethodInfo};
 use stackglot_sdk::testing::{Harness, HostFrame, State};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 const JOINTS: [&str; 8] = ["$", "$$", ".", "_", "-", "1", "a", "Cart"];
@@ -95,25 +97,21 @@ impl Inputs {
         let quoted = lines.flat_map(|line| line.split('"').skip(1).step_by(2));
         let words = quoted.filter(|word| !word.contains(' ')).map(|word| word.replace('*', ""));
 
-        let manifest: toml::Table = manifest.parse().unwrap();
-        let plan = |table: Option<&toml::Value>| -> Plan {
-            table.map(|table| table.clone().try_into().unwrap()).unwrap_or_default()
-        };
-        let families = manifest.get("exceptions").and_then(toml::Value::as_array);
-        let all_plans = |family: &toml::Value| {
-            ["read", "read_once", "read_later"]
+        let manifest = Manifest::parse(&manifest).unwrap();
+        assert_eq!(manifest.mistakes(), [""; 0]);
+        let all_plans = |family: &GuestExceptions| {
+            let reads = [&family.read, &family.read_once, &family.read_later]
                 .into_iter()
-                .flat_map(|key| {
-                    let plan = plan(family.get(key));
-                    Vec::from_iter(plan.iter().map(|(name, read)| (name.to_owned(), read.clone())))
-                })
+                .flat_map(Plan::iter);
+            reads
+                .map(|(name, read)| (name.to_owned(), read.clone()))
                 .collect::<std::collections::BTreeMap<_, _>>()
                 .into()
         };
         Self {
             name: names(words.collect()),
-            read: plan(manifest.get("read")),
-            exceptions: families.into_iter().flatten().map(all_plans).collect(),
+            read: manifest.read.clone(),
+            exceptions: manifest.exceptions.iter().map(all_plans).collect(),
         }
     }
 
@@ -139,9 +137,22 @@ impl Inputs {
     fn record(&self, plan: &Plan) -> BoxedStrategy<State> {
         let (names, values): (Vec<_>, Vec<_>) =
             plan.iter().map(|(name, read)| (name.to_string(), self.value(read))).unzip();
-        values
-            .prop_map(move |values| State::record(names.iter().map(String::as_str).zip(values)))
-            .boxed()
+        let attached: Vec<_> = plan
+            .iter()
+            .filter(|(_, read)| read.frame.is_some())
+            .map(|(name, _)| name.to_owned())
+            .collect();
+        let places = vec(prop::collection::btree_set(0..6_i32, 0..4), attached.len());
+        let record = move |(values, places): (Vec<_>, Vec<_>)| {
+            let lists = places
+                .into_iter()
+                .map(|places: BTreeSet<_>| State::list(places.into_iter().map(State::from)));
+            let frames = (!attached.is_empty()).then(|| {
+                ("@frames", State::record(attached.iter().map(String::as_str).zip(lists)))
+            });
+            State::record(names.iter().map(String::as_str).zip(values).chain(frames))
+        };
+        (values, places).prop_map(record).boxed()
     }
 
     /// Mostly of the shape that `read` gives.

@@ -117,7 +117,7 @@ pub unsafe fn capture(env: *mut JNIEnv, jvmti: &[jvmtiFrameInfo], kinds: &[u64])
     let (thread, mut copies) = (jvm.jvmti.current_thread(env).unwrap(), Vec::new());
     let heap = JniHeap::of(jvm.heap, env, thread.get());
     // A platform thread has no continuation.
-    let is_virtual = chunks::each(&heap, &heap.thread().unwrap(), |words| {
+    let is_virtual = chunks::each(&heap, &heap.thread().unwrap(), |_, words| {
         copies.push(words.copy.to_vec());
         Ok(())
     })

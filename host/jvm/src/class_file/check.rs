@@ -100,7 +100,7 @@ fn compare_with_jvmti(jvmti: Jvmti, mirror: BootClass, class: &ClassFile<'_>) ->
         |it: &MethodInfo<'_>| [it.name, it.descriptor].map(|text| text.decode().into_owned());
     let fields = class.fields.iter().filter(|field| field.access & access::STATIC == 0).map(texts);
     let expected =
-        jvmti.instance_fields(mirror.get())?.into_iter().map(|it| [it.name, it.descriptor]);
+        jvmti.fields(mirror.get(), false)?.into_iter().map(|it| [it.name, it.descriptor]);
     require(fields.eq(expected), "fields")?;
 
     let methods = jvmti.class_methods(mirror)?;

@@ -6,6 +6,7 @@ use crate::jni::{Env, Local, Object, Weak};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use stackglot_model::Moment;
+use stackglot_unwind::Memory;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,10 @@ const LISTING_GAP: Duration = Duration::from_secs(1);
 const LISTING_GAP_FACTOR: u32 = 20;
 /// The longest that a listing holds up the next, while it is under way or by the gap after it. A pause can stretch one.
 const MAX_LISTING: Duration = Duration::from_secs(60);
+
+/// The top bits of the layout helper of an array of references.
+const OBJECT_ARRAY: u32 = 2;
+const MAX_DIMENSIONS: u32 = 4;
 
 /// The loaded classes, by the address of their `Klass`.
 pub struct ClassIndex {
@@ -90,10 +95,30 @@ impl ClassIndex {
                 self.get(env, klass)
             })
             .or_else(|| {
+                self.add_array(env, klass, MAX_DIMENSIONS)?;
+                self.get(env, klass)
+            })
+            .or_else(|| {
                 self.list(env);
                 self.get(env, klass)
             })?;
         moment.is_none_or(|moment| since <= moment).then_some(class)
+    }
+
+    /// The JVM announces no array's class, so it is found by that of its elements.
+    fn add_array(&self, env: Env<'_>, klass: usize, dimensions: u32) -> Option<()> {
+        let (memory, structs) = self.vm.memory().zip(self.vm.structs())?;
+        let helper: u32 = memory.field(klass, structs.get("Klass::_layout_helper").ok()?).ok()?;
+        (helper >> 30 == OBJECT_ARRAY && dimensions > 0).then_some(())?;
+        let element =
+            memory.field(klass, structs.get("ObjArrayKlass::_element_klass").ok()?).ok()?;
+        let known = || self.get(env, element);
+        let (element, _) = known()
+            .or_else(|| self.add_array(env, element, dimensions - 1).and_then(|()| known()))?;
+        // SAFETY: it is a class with a `Klass`, which no primitive type has.
+        let class = Weak::new(env, unsafe { env.array_class(element.get()) }?.get())?;
+        self.add(env, [Entry { class, since: Moment::now() }]);
+        Some(())
     }
 
     fn get<'a>(&self, env: Env<'a>, klass: usize) -> Option<(Local<'a>, Moment)> {

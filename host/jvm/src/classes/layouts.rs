@@ -83,6 +83,7 @@ pub(crate) struct ClassLayout {
     pub(crate) klass: OnceLock<(usize, i32)>,
     /// Its own name first, then its superclasses'.
     names: Vec<Arc<str>>,
+    /// One that is the only one of its type is there as `<SimpleName>` too.
     pub(crate) fields: HashMap<String, Field>,
     /// The same for reading by address: by the name's key, with open addressing and some empty slots.
     offsets: Box<[Offset]>,
@@ -114,11 +115,18 @@ pub(crate) struct Field {
 impl ClassLayout {
     fn read(jvmti: Jvmti, env: Env<'_>, class: Object<'_>) -> Option<Self> {
         let (mut fields, mut field_order) = (HashMap::default(), Vec::new());
+        let mut by_type = HashMap::default();
         let names = jvmti.superclasses(env, class, |class, name| {
-            for field in jvmti.instance_fields(class)? {
+            for field in jvmti.fields(class, false)? {
                 let kind = field.descriptor.bytes().next().unwrap_or_default();
                 let is_text = field.descriptor == "Ljava/lang/String;";
                 let known = Field { id: field.id, kind, is_text };
+                if let Some(class) =
+                    field.descriptor.strip_prefix('L').and_then(|it| it.strip_suffix(';'))
+                {
+                    let name = format!("<{}>", class.rsplit('/').next().unwrap_or(class));
+                    by_type.entry(name).and_modify(|sole| *sole = None).or_insert(Some(known));
+                }
                 if name == "java.lang.Enum" && field.name == "name" {
                     fields.insert(ENUM_NAME.to_owned(), known);
                 }
@@ -130,6 +138,7 @@ impl ClassLayout {
             Ok(())
         });
         let names: Vec<Arc<str>> = names.ok()?;
+        fields.extend(by_type.into_iter().filter_map(|(name, sole)| Some((name, sole?))));
         Some(Self {
             offsets: offsets(&fields),
             is_text: names.first().is_some_and(|name| &**name == "java.lang.String"),

@@ -78,6 +78,7 @@ pub fn disable_hooks(jvm: &Jvm, env: Env<'_>) -> Result<(), Error> {
     throwables::switch(jvm.jvmti, false)?;
     HOOKS.switch(env, Switches::default())?;
     jvm.jvmti.set_event(JVMTI_EVENT_CLASS_PREPARE, false)?;
+    jvm.heap.statics.forget();
     jvm.class_index.forget(env);
     [&IS_WATCHING, &HAS_SEEN_ALL].iter().for_each(|flag| flag.store(false, Ordering::Release));
     HOOKS.set_all_pending();
@@ -105,6 +106,7 @@ pub(super) extern "system" fn class_prepare(
     callback(|jvm, _| {
         env.preserving_exception(|| {
             transitions::note_class(env, class, || jvm.jvmti.class_name(class).ok());
+            jvm.heap.statics.note(jvm.jvmti, env, class);
             if jvm.class_index.is_following() {
                 jvm.class_index.note(env, class);
             }

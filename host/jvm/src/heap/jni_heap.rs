@@ -6,7 +6,7 @@ use crate::ObjectMap;
 use crate::classes::{ClassLayout, Classified};
 use crate::jni::{Env, Local, Object};
 use stackglot_model::{Lock, LockState};
-use stackglot_plan::{Heap, MAX_ROOTS, Shape, Value};
+use stackglot_plan::{Heap, Roots, Shape, Value};
 use stackglot_unwind::chunks::{Chunks, STACK_CHUNK, Words};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
@@ -19,25 +19,11 @@ const LOCAL_REFERENCES: usize = 256;
 const LEAKED_REFERENCES: usize = 1024;
 const MAX_RECENT_CLASSES: usize = 64;
 
-/// Reads the variables of the current thread's frames.
-pub(crate) trait FrameLocals {
-    /// For each frame of the method, innermost first, an `Object[]` of its variables.
-    fn read<'a>(
-        &'static self,
-        env: Env<'a>,
-        heap: &JniHeap<'a>,
-        class: &str,
-        name: &str,
-    ) -> Option<Vec<HeapObject<'a>>>;
-}
-
 /// The heap, as one thread sees it.
 pub struct JniHeap<'a> {
     pub(super) context: &'static HeapContext,
     pub(super) env: Env<'a>,
     thread: Option<Object<'a>>,
-    /// Only if that is the current thread, and it may run Java code.
-    pub(crate) frames: Option<&'static dyn FrameLocals>,
     /// Counts the references that are left for the JVM to free. Without it, each one is deleted.
     pub(crate) leaked: Option<&'a Cell<usize>>,
     recent: RefCell<RecentClasses>,
@@ -85,7 +71,7 @@ impl<'a> JniHeap<'a> {
     /// The view of no thread in particular.
     pub fn new(context: &'static HeapContext, env: Env<'a>) -> Self {
         env.ensure_local_capacity(LOCAL_REFERENCES + LEAKED_REFERENCES);
-        Self { context, env, thread: None, frames: None, leaked: None, recent: RefCell::default() }
+        Self { context, env, thread: None, leaked: None, recent: RefCell::default() }
     }
 
     /// The view of any thread, from anywhere.
@@ -239,18 +225,13 @@ impl<'a> Heap for JniHeap<'a> {
         self.object(self.thread?)
     }
 
-    fn frame_locals(
-        &self,
-        (owner, method): (&str, &str),
-        class: &str,
-    ) -> Option<Vec<Vec<Self::Object>>> {
-        let of_frame = |locals| {
-            let slots = self.elements(Some(locals));
-            let wanted = slots.filter(|local| self.is_instance(local, class));
-            Some(wanted.take(MAX_ROOTS + 1).collect::<Vec<_>>())
-                .filter(|found| found.len() <= MAX_ROOTS)
-        };
-        self.frames?.read(self.env, self, owner, method)?.into_iter().map(of_frame).collect()
+    fn statics(&self, field: &str) -> Option<Roots<Self::Object>> {
+        let found = self.context.statics.read(self.context.vm.jvmti, self.env, field)?;
+        Some(found.into_iter().map(|object| self.adopt(object, false)).collect())
+    }
+
+    fn field_names(&self, object: &Self::Object) -> Vec<String> {
+        self.class(object).map(|class| class.field_order.clone()).unwrap_or_default()
     }
 
     fn field(&self, object: &Self::Object, name: &str) -> Value<Self::Object> {

@@ -33,34 +33,40 @@ impl Lines {
     ) -> Option<u32> {
         let scan = || {
             // SAFETY: by the contract.
-            let starts = unsafe { line_starts(env, text) }?;
+            let starts = unsafe {
+                line_starts(env.string_length(text), |from, units| {
+                    env.string_region(text, from, units).ok()
+                })
+            }?;
             if self.total.fetch_add(starts.len(), Ordering::Relaxed) > MAX_LINES {
                 self.total.store(starts.len(), Ordering::Relaxed);
                 self.starts.store(Arc::default());
             }
             Some(starts)
         };
-        let find = |starts: &Vec<u32>| {
-            let (length, starts) = starts.split_last()?;
-            (index <= *length).then(|| starts.partition_point(|start| *start <= index) as u32 + 1)
-        };
+        let find = |starts: &Vec<u32>| line_in(starts, index);
         self.starts.load().with(env, text, jvmti.identity_hash(text)?, scan, find)?
     }
 }
 
-/// # Safety
-/// `text` is a `java.lang.String`.
-unsafe fn line_starts(env: Env<'_>, text: Object<'_>) -> Option<Vec<u32>> {
-    // SAFETY: by the contract.
-    let length = unsafe { env.string_length(text) };
+/// The line, from 1, of a UTF-16 index.
+pub(super) fn line_in(starts: &[u32], index: u32) -> Option<u32> {
+    let (length, starts) = starts.split_last()?;
+    (index <= *length).then(|| starts.partition_point(|start| *start <= index) as u32 + 1)
+}
+
+/// `copy` gives the string's units from an index on.
+pub(super) fn line_starts(
+    length: usize,
+    copy: impl Fn(usize, &mut [u16]) -> Option<()>,
+) -> Option<Vec<u32>> {
     if length > MAX_UNITS {
         return None;
     }
     let (mut starts, mut buffer, mut previous) = (Vec::new(), vec![0; CHUNK.min(length)], 0);
     for from in (0..length).step_by(CHUNK) {
         let units = &mut buffer[..CHUNK.min(length - from)];
-        // SAFETY: by the contract.
-        unsafe { env.string_region(text, from, units) }.ok()?;
+        copy(from, units)?;
         for (after, unit) in (from as u32 + 1..).zip(units) {
             match (previous, *unit) {
                 (0x0d, 0x0a) => *starts.last_mut()? = after,

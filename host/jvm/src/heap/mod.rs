@@ -2,26 +2,29 @@
 
 mod check;
 mod classes;
+mod direct;
+mod frame_roots;
 mod jni_heap;
 mod lines;
-mod own_reads;
 mod raw_classes;
 mod raw_heap;
 mod render;
+mod statics;
 
 pub(crate) use check::agrees_with_jni;
-pub(crate) use jni_heap::FrameLocals;
+pub use direct::{Reading, StillStack};
 pub use jni_heap::{HeapObject, JniHeap};
 pub use raw_classes::RawClasses;
-pub use raw_heap::{Address, RawHeap};
+pub use raw_heap::{Address, Miss, RawHeap};
 pub(crate) use render::Renderer;
 
 use crate::Vm;
 use crate::class_file::{ClassFiles, ClassVersion};
 use crate::classes::{ClassIndex, ClassLayouts};
+use direct::DirectReads;
 use lines::Lines;
-use own_reads::OwnReads;
 use stackglot_model::Cache;
+use statics::Statics;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
@@ -32,7 +35,8 @@ pub struct HeapContext {
     pub(crate) class_index: &'static ClassIndex,
     pub(crate) class_files: &'static ClassFiles,
     pub(crate) lines: Lines,
-    pub(crate) own_reads: OnceLock<Option<OwnReads>>,
+    pub(crate) statics: Statics,
+    pub(crate) direct: OnceLock<Option<DirectReads>>,
     /// How many stacks have had their guests' state read through JNI, which takes a call for each field.
     pub jni_reads: AtomicU64,
     /// By address: the classes whose code has lately been evaluated. A version that nothing holds loses its file.

@@ -2,7 +2,7 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-use super::{HeapContext, JniHeap};
+use super::{HeapContext, JniHeap, Miss};
 use crate::classes::ClassLayout;
 use crate::jni::Env;
 use crate::memory::SafeFetch;
@@ -57,10 +57,19 @@ impl RawClasses {
         }
     }
 
-    /// Adds the class whose `Klass` is at this address, if there is one.
-    pub fn add_at(&self, env: Env<'_>, klass: usize) -> Option<()> {
+    /// Adds what a reader has lacked of a class. `None` if there is none at its address, or it has lacked more.
+    pub fn learn(&self, env: Env<'_>, miss: Miss) -> Option<()> {
+        let (Miss::Class(klass) | Miss::ClassId(klass)) = miss else { return None };
         let class = self.heap.class_index.find(env, klass, None)?;
-        self.add(env, &self.heap.layouts.get(env, class.get())?)
+        let layout = self.heap.layouts.get(env, class.get())?;
+        if miss == Miss::ClassId(klass) {
+            self.heap.class_files.read_ahead_for_id(
+                env,
+                class.get(),
+                self.heap.layouts.id(&layout),
+            );
+        }
+        self.add(env, &layout)
     }
 
     pub(crate) fn add(&self, env: Env<'_>, class: &Arc<ClassLayout>) -> Option<()> {

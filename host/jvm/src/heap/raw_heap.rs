@@ -4,14 +4,15 @@
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 use super::RawClasses;
+use super::lines::{line_in, line_starts};
 use super::raw_classes::RawClass;
 use crate::classes::{ClassLayout, Classified};
 use crate::vm::instance_size;
-use stackglot_plan::{FieldName, Heap, Holding, ROOM_AFTER_LIMIT, Shape, Value};
+use stackglot_plan::{FieldName, Heap, Holding, ROOM_AFTER_LIMIT, Roots, Shape, Value};
 use stackglot_unwind::chunks::{Chunks, STACK_CHUNK, Words};
 use stackglot_unwind::release::References;
 use stackglot_unwind::{Memory, Word};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 const KNOWN_FIELDS: usize = 64;
@@ -25,6 +26,21 @@ const STRING_CODER: FieldName<&str> = FieldName::new("coder");
 /// An object's address.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Address(pub usize);
+
+/// Why a read by address is incomplete.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Miss {
+    /// It does not know this `Klass`.
+    Class(usize),
+    /// That has no id yet.
+    ClassId(usize),
+    /// Generational ZGC has yet to bring a frame up to date.
+    Frame,
+    /// It takes a call of the JVM, or memory.
+    Other,
+}
+
+type LineStarts = (Address, Vec<u32>);
 
 struct Array {
     /// The first letter of its elements' descriptor.
@@ -47,16 +63,24 @@ struct KnownField {
 
 /// The heap, for as long as no safepoint passes.
 pub struct RawHeap<'a> {
-    classes: &'a RawClasses,
-    references: References,
+    pub(super) classes: &'a RawClasses,
+    pub(super) references: References,
     /// Not so in a signal handler.
     may_allocate: bool,
     /// What [`Heap::thread`] gives.
     pub thread: Option<Address>,
     /// By a few bits of a field's key alone, so that the processor can load the field while it checks the class.
     fields: [Cell<KnownField>; KNOWN_FIELDS],
-    /// The first `Klass` that it did not know, or 0 for a read that only JNI can do.
-    pub missed: Cell<Option<usize>>,
+    /// The first thing that it has lacked.
+    pub missed: Cell<Option<Miss>>,
+    /// Under generational ZGC, only the frames below this address are up to date.
+    pub(super) watermark: usize,
+    /// See [`Heap::epoch`].
+    pub(super) epoch: Option<u64>,
+    /// What JNI has found in static fields.
+    pub(super) statics: &'a [(&'a str, Option<Roots<Address>>)],
+    /// Where the lines of strings start, if it may scan them. JNI remembers that for longer.
+    pub(super) lines: Option<RefCell<Vec<LineStarts>>>,
 }
 
 impl<'a> RawHeap<'a> {
@@ -67,8 +91,27 @@ impl<'a> RawHeap<'a> {
     /// It appends to a vector only what that has room for.
     pub fn in_handler(classes: &'a RawClasses) -> Self {
         let references = classes.encoding.references(&classes.memory);
-        let (fields, missed) = (std::array::from_fn(|_| Cell::default()), Cell::default());
-        Self { classes, references, may_allocate: false, thread: None, fields, missed }
+        let (fields, (thread, missed, watermark, epoch, statics, lines)) =
+            (std::array::from_fn(|_| Cell::default()), Default::default());
+        Self {
+            classes,
+            references,
+            may_allocate: false,
+            thread,
+            fields,
+            missed,
+            watermark,
+            epoch,
+            statics,
+            lines,
+        }
+    }
+
+    /// Readies it for frames, given the count of collections and the poll word of their thread.
+    #[inline]
+    pub fn expect_frames(&mut self, collections: Option<u32>, poll_word: Option<usize>) {
+        self.epoch = collections.and_then(|it| self.references.epoch(it));
+        self.watermark = poll_word.filter(|word| word & 1 == 0).unwrap_or(0);
     }
 
     /// The object of the global or weak handle at this address.
@@ -77,8 +120,8 @@ impl<'a> RawHeap<'a> {
     }
 
     #[cold]
-    fn miss<T>(&self, klass: usize) -> Option<T> {
-        self.missed.set(self.missed.get().or(Some(klass)));
+    pub(super) fn miss<T>(&self, miss: Miss) -> Option<T> {
+        self.missed.set(self.missed.get().or(Some(miss)));
         None
     }
 
@@ -89,12 +132,15 @@ impl<'a> RawHeap<'a> {
 
     #[inline(always)]
     fn klass(&self, object: &Address) -> Option<usize> {
-        self.classes.encoding.klass_of(&self.classes.memory, object.0).or_else(|| self.miss(0))
+        self.classes
+            .encoding
+            .klass_of(&self.classes.memory, object.0)
+            .or_else(|| self.miss(Miss::Other))
     }
 
     #[inline(always)]
     fn class_at(&self, klass: usize) -> Option<&'a RawClass> {
-        self.classes.get(klass).or_else(|| self.miss(klass))
+        self.classes.get(klass).or_else(|| self.miss(Miss::Class(klass)))
     }
 
     #[inline(always)]
@@ -152,7 +198,7 @@ impl<'a> RawHeap<'a> {
             b'I' => Some(Value::Int(self.load::<i32>(object, offset)?.into())),
             b'L' | b'[' => {
                 match self.references.load(&self.classes.memory, object.0.wrapping_add(offset)) {
-                    None => self.miss(0),
+                    None => self.miss(Miss::Other),
                     Some(0) => Some(Value::Null),
                     Some(address) => Some(Value::Object(Address(address))),
                 }
@@ -185,17 +231,38 @@ impl<'a> RawHeap<'a> {
         out.resize(at + count, 0);
         if self.classes.memory.fill(address, out.get_mut(at..).unwrap_or_default()).is_err() {
             out.truncate(at);
-            self.miss::<()>(0);
+            self.miss::<()>(Miss::Other);
         }
     }
 
-    fn text(&self, text: &Address, max: u32, out: &mut Vec<u8>) -> Option<bool> {
+    /// A string's array, the offset of its first unit, its length, and whether each unit has two bytes.
+    #[inline]
+    fn units(&self, text: &Address) -> Option<(Address, usize, u32, bool)> {
         let bytes = self.keyed_field(text, STRING_VALUE).into_object()?;
         let is_wide = matches!(self.keyed_field(text, STRING_CODER), Value::Int(1));
-        let Array { kind: b'B', length: size, start, .. } = self.array(&bytes)? else {
-            return None;
-        };
-        let length = size >> u32::from(is_wide);
+        let Array { kind, length: size, start, .. } = self.array(&bytes)?;
+        (kind == b'B').then_some((bytes, start, size >> u32::from(is_wide), is_wide))
+    }
+
+    fn line_starts(&self, text: &Address) -> Option<Vec<u32>> {
+        let (bytes, start, length, is_wide) = self.is_text(text).then(|| self.units(text))??;
+        line_starts(length as usize, |from, units| {
+            let (memory, first) = (
+                &self.classes.memory,
+                bytes.0.wrapping_add(start + (from << usize::from(is_wide))),
+            );
+            if is_wide {
+                return memory.fill(first, bytemuck::cast_slice_mut(units)).ok();
+            }
+            let mut narrow = vec![0; units.len()];
+            memory.fill(first, &mut narrow).ok()?;
+            units.iter_mut().zip(narrow).for_each(|(unit, byte)| *unit = byte.into());
+            Some(())
+        })
+    }
+
+    fn text(&self, text: &Address, max: u32, out: &mut Vec<u8>) -> Option<bool> {
+        let (bytes, start, length, is_wide) = self.units(text)?;
         let count = length.min(max) as usize;
         if !self.has_room(out, count * 3) {
             return Some(true);
@@ -229,8 +296,23 @@ impl Heap for RawHeap<'_> {
         self.thread
     }
 
-    fn frame_locals(&self, _: (&str, &str), _: &str) -> Option<Vec<Vec<Address>>> {
-        None
+    fn statics(&self, field: &str) -> Option<Roots<Address>> {
+        let found = self.statics.iter().find(|(own, _)| *own == field);
+        found.or_else(|| self.miss(Miss::Other))?.1.clone()
+    }
+
+    #[inline]
+    fn epoch(&self) -> Option<u64> {
+        self.epoch
+    }
+
+    #[inline]
+    fn is_sound(&self) -> bool {
+        self.missed.get().is_none()
+    }
+
+    fn field_names(&self, object: &Address) -> Vec<String> {
+        self.class(object).map(|class| class.field_order.clone()).unwrap_or_default()
     }
 
     fn field(&self, object: &Address, name: &str) -> Value<Address> {
@@ -294,8 +376,12 @@ impl Heap for RawHeap<'_> {
         Holding::of(class, |class| own.extends(class), own.element_kind().is_some())
     }
 
-    fn line_at(&self, _: &Address, _: u32) -> Option<u32> {
-        self.miss(0)
+    fn line_at(&self, text: &Address, index: u32) -> Option<u32> {
+        let mut known = self.lines.as_ref().or_else(|| self.miss(Miss::Other))?.borrow_mut();
+        if !known.iter().any(|(own, _)| own == text) {
+            known.push((*text, self.line_starts(text)?));
+        }
+        line_in(&known.iter().find(|(own, _)| own == text)?.1, index)
     }
 
     /// Nothing moves during one read, so the address serves.
@@ -304,13 +390,17 @@ impl Heap for RawHeap<'_> {
     }
 
     fn class_id(&self, object: &Address) -> Option<i64> {
-        self.class(object)?.id.get().map(|id| *id as i64).or_else(|| self.miss(0))
+        self.class(object)?
+            .id
+            .get()
+            .map(|id| *id as i64)
+            .or_else(|| self.miss(Miss::ClassId(self.klass(object)?)))
     }
 
     fn append_class_name(&self, object: &Address, out: &mut Vec<u8>) {
         match self.class(object).map(|class| class.name()) {
             Some(name) if self.has_room(out, name.len()) => out.extend_from_slice(name.as_bytes()),
-            _ => self.miss(0).unwrap_or(()),
+            _ => self.miss(Miss::Other).unwrap_or(()),
         }
     }
 
@@ -326,7 +416,7 @@ impl Heap for RawHeap<'_> {
                 let first = array.0.wrapping_add(start + range.start as usize);
                 self.append_raw(first, range.len(), out);
             }
-            _ => self.miss(0).unwrap_or(()),
+            _ => self.miss(Miss::Other).unwrap_or(()),
         }
     }
 }

@@ -39,6 +39,11 @@ impl Global {
         env.new_global(object).map(|global| Self(global.as_ptr() as usize))
     }
 
+    /// Where the JVM keeps the object's address.
+    pub(crate) fn slot(&self) -> usize {
+        self.0 & !3
+    }
+
     /// The object.
     #[inline]
     pub fn get(&self) -> Object<'_> {

@@ -437,6 +437,35 @@ impl<'a> Env<'a> {
         unsafe { self.own(jni!(self, NewObjectArray, count as i32, class.get().raw(), null_mut())) }
     }
 
+    /// The class of arrays of this one.
+    ///
+    /// # Safety
+    /// `class` is a class, and no primitive type.
+    pub(crate) unsafe fn array_class(self, class: Object<'_>) -> Option<Local<'a>> {
+        // SAFETY: by the contract, and the result is a new local reference.
+        let array = unsafe { self.own(jni!(self, NewObjectArray, 0, class.raw(), null_mut())) };
+        self.class_of(self.checked("make an array", array).ok()?.get())
+    }
+
+    /// Calls `work` in a critical region, where ZGC begins no phase.
+    ///
+    /// # Safety
+    /// `array` is an array of primitives, and `work` neither calls the JVM nor blocks.
+    pub(crate) unsafe fn critical<T>(
+        self,
+        array: Object<'_>,
+        work: impl FnOnce() -> T,
+    ) -> Option<T> {
+        // SAFETY: by the contract.
+        unsafe {
+            let elements =
+                NonNull::new(jni!(self, GetPrimitiveArrayCritical, array.raw(), null_mut()))?;
+            let result = work();
+            jni!(self, ReleasePrimitiveArrayCritical, array.raw(), elements.as_ptr(), 0);
+            Some(result)
+        }
+    }
+
     pub(super) fn new_weak(self, object: Object<'_>) -> Option<NonNull<c_void>> {
         // SAFETY: `object` is live.
         NonNull::new(unsafe { jni!(self, NewWeakGlobalRef, object.raw()) })

@@ -174,7 +174,11 @@ impl Jvmti {
         unsafe { jvmti_array!(self, GetConstantPool, class.raw(), &mut 0) }
     }
 
-    pub(crate) fn instance_fields(self, class: Object<'_>) -> Result<Vec<DeclaredField>, Error> {
+    pub(crate) fn fields(
+        self,
+        class: Object<'_>,
+        are_static: bool,
+    ) -> Result<Vec<DeclaredField>, Error> {
         // SAFETY: it takes a reference.
         let ids = unsafe { jvmti_array!(self, GetClassFields, class.raw()) }?;
         let mut fields = Vec::new();
@@ -182,7 +186,9 @@ impl Jvmti {
             let (class, mut name, mut descriptor) = (class.raw(), null_mut(), null_mut());
             // SAFETY: `id` is a field of `class`; on success the second call has allocated both strings.
             let (name, descriptor) = unsafe {
-                if jvmti_get!(self, GetFieldModifiers, class, id)? & i32::from(access::STATIC) != 0
+                if (jvmti_get!(self, GetFieldModifiers, class, id)? & i32::from(access::STATIC)
+                    != 0)
+                    != are_static
                 {
                     continue;
                 }

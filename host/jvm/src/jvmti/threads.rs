@@ -55,6 +55,12 @@ impl Jvmti {
         (state & sys::JVMTI_THREAD_STATE_ALIVE != 0).then_some(RawState(state))
     }
 
+    /// Has generational ZGC bring all the frames of a platform thread up to date, as counting them does.
+    pub fn process_frames(self, thread: Object<'_>) -> bool {
+        // SAFETY: the call writes one integer.
+        unsafe { jvmti_get!(self, GetFrameCount, thread.raw()) }.is_ok_and(|_: i32| true)
+    }
+
     /// In nanoseconds. It needs its capability.
     pub fn cpu_time(self, thread: Object<'_>) -> Option<u64> {
         // SAFETY: the call writes one integer.

@@ -2,19 +2,21 @@
 
 use super::stack_walker::live_frames;
 use super::{IsSecret, SlotSource, read};
-use crate::heap::{FrameLocals, Renderer};
+use crate::heap::Renderer;
 use crate::{CurrentThread, Env, HeapObject, JniHeap, Jvm};
+use stackglot_classfile::Kind;
 use stackglot_model::locals::{Slot, Slots, Tier};
 use stackglot_model::{HostFrame, Lock, LockState, Stack, WalkEnd};
-use stackglot_plan::{Heap, MAX_ROOTS, Value};
+use stackglot_plan::{FrameSlots, FrameVisitor, Heap, StackSlots, Value, Wanted, primitive};
 use stackglot_unwind::FrameKind;
+use std::cell::OnceCell;
 
 /// `LiveStackFrame` visits every frame, at a few microseconds each, so a deeper stack is not read.
 const MAX_DEPTH: usize = 4096;
 const PRIMITIVE_SLOT: &str = "java.lang.LiveStackFrame$PrimitiveSlot";
 const MODE_INTERPRETED: i64 = 1;
 
-struct LiveSlots<'a> {
+pub(crate) struct LiveSlots<'a> {
     heap: JniHeap<'a>,
     /// An `Object[]` of `LiveStackFrameInfo`s.
     frames: HeapObject<'a>,
@@ -48,16 +50,16 @@ impl<'a> SlotSource for LiveSlots<'a> {
     }
 }
 
-impl CurrentThread<'_> {
+impl<'a> CurrentThread<'a> {
     /// The slots of the frames at `places`, for as many as can be read.
     pub fn slots(&self, places: &[usize], is_secret: IsSecret<'_>) -> Vec<Slots> {
-        let source = || {
-            let (tiers, (heap, _)) = (self.tiers()?, self.heap()?);
-            let frames = frames_of_depth(self.jvm, self.env, &heap, tiers.len())?;
-            Some(LiveSlots { heap, frames, tiers })
-        };
-        let source = self.may_run_java.then(source).flatten();
-        source.map_or_else(Vec::new, |source| read(&source, places, is_secret))
+        self.live_slots().map_or_else(Vec::new, |source| read(&source, places, is_secret))
+    }
+
+    fn live_slots(&self) -> Option<LiveSlots<'a>> {
+        let (tiers, (heap, _)) = (self.may_run_java.then(|| self.tiers())??, self.heap()?);
+        let frames = frames_of_depth(self.jvm, self.env, &heap, tiers.len())?;
+        Some(LiveSlots { heap, frames, tiers })
     }
 
     /// The monitors that its frames hold, each with the place of its frame.
@@ -106,29 +108,58 @@ impl CurrentThread<'_> {
     }
 }
 
-impl FrameLocals for Jvm {
-    fn read<'a>(
-        &'static self,
-        env: Env<'a>,
-        heap: &JniHeap<'a>,
-        class: &str,
-        name: &str,
-    ) -> Option<Vec<HeapObject<'a>>> {
-        let (mut walk, mut frames) = (self.walker()?.walk(env), Vec::new());
-        (walk.fill(&mut frames, MAX_DEPTH) == WalkEnd::Bottom).then_some(())?;
-        let is_wanted = |(_, frame): &(u32, &HostFrame)| {
-            let method = walk.methods().get(frame.method());
-            method.is_some_and(|method| &*method.name == name && &*method.class == class)
+/// The same for read plans, where the native walker cannot give them.
+pub(crate) struct LiveVariables<'v, 'a> {
+    pub(crate) current: &'v CurrentThread<'a>,
+    pub(crate) heap: &'v JniHeap<'a>,
+    /// The top of its stack.
+    pub(crate) frames: &'v [HostFrame],
+    /// They are fetched when they are first needed.
+    pub(crate) slots: OnceCell<Option<LiveSlots<'a>>>,
+}
+
+struct LiveFrame<'a>(Vec<Slot<HeapObject<'a>>>, i32);
+
+impl<'a> StackSlots<HeapObject<'a>> for LiveVariables<'_, 'a> {
+    fn visit(&self, first: usize, visitor: FrameVisitor<'_, HeapObject<'a>>) {
+        let Some(source) = self.slots.get_or_init(|| self.current.live_slots()) else { return };
+        let mut visit = |place: usize| {
+            let slots = source.frame(place)?.1.map(|slot| match slot {
+                // It is of another reader's.
+                Slot::Object(object) => {
+                    self.heap.object(object.get()).map_or(Slot::Gone, Slot::Object)
+                }
+                other => other,
+            });
+            visitor(place, &LiveFrame(slots.collect(), self.frames.get(place)?.bci()))
         };
-        let wanted: Vec<_> = (0..).zip(&frames).filter(is_wanted).collect();
-        if wanted.is_empty() {
-            return Some(Vec::new());
+        std::iter::successors(Some(first), |place| visit(*place)).count();
+    }
+}
+
+impl<'a> FrameSlots<HeapObject<'a>> for LiveFrame<'a> {
+    /// What the JIT has dropped reads as null or zero there.
+    fn get(&self, wanted: Wanted<'_>) -> Value<HeapObject<'a>> {
+        let Some(held) = wanted(self.1) else { return Value::Missing };
+        let is_wide = matches!(held.kind, Kind::Long | Kind::Double);
+        match self.0.get(usize::from(held.slot) + usize::from(is_wide)) {
+            Some(Slot::Object(object)) if held.kind == Kind::Reference => {
+                Value::Object(object.clone())
+            }
+            Some(Slot::Bits(bits)) if held.is_live || *bits as i32 != 0 => {
+                primitive(held.kind, *bits)
+            }
+            _ => Value::Missing,
         }
-        let all = (wanted.len() <= MAX_ROOTS)
-            .then(|| frames_of_depth(self, env, heap, frames.len()))??;
-        let locals =
-            |(place, _)| heap.reference(&heap.element(&all, place).into_object()?, "locals");
-        wanted.into_iter().map(locals).collect()
+    }
+
+    fn each_object(&self, visit: &mut dyn FnMut(HeapObject<'a>)) -> bool {
+        for slot in &self.0 {
+            if let Slot::Object(object) = slot {
+                visit(object.clone());
+            }
+        }
+        true
     }
 }
 

@@ -9,6 +9,7 @@ mod live;
 mod native;
 mod stack_walker;
 
+pub(crate) use live::LiveVariables;
 pub use native::NativeSlots;
 pub(crate) use stack_walker::prepare;
 

@@ -77,7 +77,7 @@ impl SlotSource for Fetched<'_, '_> {
             let heap = RawHeap::new(classes);
             let text = Renderer { heap: &heap, is_secret }.try_object(&Address(address));
             let Some(missed) = heap.missed.get() else { return text };
-            classes.add_at(*env, missed)?;
+            classes.learn(*env, missed)?;
         }
         None
     }

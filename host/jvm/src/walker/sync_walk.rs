@@ -1,8 +1,8 @@
 //! A thread's walk of its own stack, from inside a native method or an event.
 
-use super::Walker;
 use super::method_cache::MethodCache;
 use super::resolver::{CONTINUATION, Resolver};
+use super::{Native, Walker};
 use crate::JniHeap;
 use crate::jni::{Env, Local, Object};
 use crate::memory::{Resident, SafeFetch};
@@ -12,7 +12,7 @@ use arc_swap::Guard;
 use stackglot_classfile::access;
 use stackglot_model::{HostFrame, Methods, Stack, WalkEnd};
 use stackglot_plan::Heap;
-use stackglot_unwind::{Frame, FrameBuffer, FrameKind, MethodResolver, Unwinder};
+use stackglot_unwind::{Frame, FrameBuffer, FrameKind, MethodResolver, Start, Unwinder};
 use std::cell::Cell;
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ enum State {
     Fresh,
     Paused(Frame),
     Ended,
-    Fallback,
+    Fallback(WalkEnd),
 }
 
 impl Walker {
@@ -88,9 +88,22 @@ impl SyncWalk<'_> {
         self.walker.may_be_deoptimised(&self.methods, frame, may_be_inlined)
     }
 
+    /// Where the variables of its frames are read from, if a native walk would give the same frames.
+    #[inline]
+    pub(crate) fn start(&self) -> Option<(Unwinder<'_, SafeFetch>, Start)> {
+        if let State::Fallback(cause) = self.state {
+            (matches!(cause, WalkEnd::NoMethodId | WalkEnd::Unchecked) && self.walker.is_native())
+                .then_some(())?;
+        }
+        let Native { layout, memory, thread_env } = self.walker.checked()?;
+        let top = Frame::last_java(memory, layout, self.env.raw() as usize - thread_env).ok()?;
+        let (cache, epoch) = (&self.methods.frames, self.walker.vm.epoch());
+        Some((Unwinder { memory: *memory, layout, cache, epoch }, top.into()))
+    }
+
     /// Whether JVMTI has taken over this walk.
     pub fn has_fallen_back(&self) -> bool {
-        matches!(self.state, State::Fallback)
+        matches!(self.state, State::Fallback(_))
     }
 
     /// Whether a frame so far was running when its class was redefined.
@@ -125,7 +138,7 @@ impl SyncWalk<'_> {
         let Self { walker, env, ref methods, state, ref met_old } = *self;
         let native = || walker.checked().ok_or_else(|| walker.why_not_native());
         let (native, mut frame) = match state {
-            State::Fallback => return Err(WalkEnd::UnknownFrame),
+            State::Fallback(_) => return Err(WalkEnd::UnknownFrame),
             State::Ended => return Ok(state),
             State::Paused(frame) => (native()?, frame),
             State::Fresh => {
@@ -181,7 +194,7 @@ impl SyncWalk<'_> {
     fn fall_back(&mut self, frames: &mut Vec<HostFrame>, wanted: usize, cause: WalkEnd) -> WalkEnd {
         let (walker, env, wanted) = (self.walker, self.env, wanted.max(frames.len()));
         if !self.has_fallen_back() {
-            self.state = State::Fallback;
+            self.state = State::Fallback(cause);
             walker.fallbacks.add(cause);
         }
         if cause == WalkEnd::Unchecked {

@@ -136,7 +136,9 @@ fn capture_origin<T: EventThread>(
     let bucket = known_bucket.or_else(|| {
         admit(match probe.walk()?.site(resolver, View::Mixed) {
             Site::Known(site) | Site::SoFar(site) => site,
-            Site::InState(start, guest) => hash((start, probe.heap.state_top(resolver, guest))),
+            Site::InState(start, guest) => {
+                hash((start, probe.heap.state_top(resolver, guest, probe.walk.as_mut())))
+            }
             Site::Unknown => hash(probe.walk()?.scan().frames),
         })
     })?;

@@ -1,9 +1,10 @@
 //! Reads the heap for an event.
 
+use super::walk::Walk;
 use crate::event::{Event, EventThread, Object};
 use smallvec::SmallVec;
 use stackglot_model::{GuestState, Purpose};
-use stackglot_plan::GuestPlan;
+use stackglot_plan::{AttachedFrames, GuestPlan};
 use stackglot_resolve::{Resolver, hash};
 use std::cell::OnceCell;
 
@@ -25,29 +26,40 @@ impl<'a, T: EventThread> LazyHeap<'a, T> {
         self.reader.get_or_init(|| throwable.map_or_else(|| thread.heap(), |it| it.heap())).as_ref()
     }
 
+    /// With `rows`, paired lists have no more. `frames` is asked only if a read is attached to some.
     #[inline]
-    pub(super) fn read<'p>(&self, plans: impl Iterator<Item = &'p GuestPlan>) -> Vec<GuestState> {
-        self.read_rows(plans, None)
-    }
-
-    /// With `rows`, paired lists have no more.
-    #[inline]
-    pub(super) fn read_rows<'p>(
+    pub(super) fn read<'p, 'w>(
         &self,
         plans: impl Iterator<Item = &'p GuestPlan>,
         rows: Option<u32>,
-    ) -> Vec<GuestState> {
+        frames: impl FnOnce() -> Option<(AttachedFrames<'w>, &'w T::Stack)>,
+    ) -> Vec<GuestState>
+    where
+        T::Stack: 'w,
+    {
         let plans = SmallVec::<[_; 4]>::from_iter(plans);
         if plans.is_empty() {
             return Vec::new();
         }
-        self.event.thread.read_state(|| self.get(), &plans, rows)
+        let frames = plans.iter().any(|plan| plan.reads.has_frames()).then(frames).flatten();
+        self.event.thread.read_state(|| self.get(), &plans, rows, frames)
     }
 
     /// Tells apart the places at which a guest's interpreter can be.
-    pub(super) fn state_top(&self, resolver: &Resolver, guest: usize) -> Option<u64> {
+    pub(super) fn state_top(
+        &self,
+        resolver: &Resolver,
+        guest: usize,
+        walk: Option<&mut Walk<T::Stack>>,
+    ) -> Option<u64> {
         let plans =
             resolver.plans(|purpose| purpose == Purpose::Site).filter(|plan| plan.guest == guest);
-        self.read(plans).first().map(|state| hash(&state.snapshot))
+        let frames = move || {
+            // As in the capture by which the site was found.
+            let walk = walk?;
+            walk.reach_bottom();
+            Walk::attached(walk, resolver, None)
+        };
+        self.read(plans, None, frames).first().map(|state| hash(&state.snapshot))
     }
 }

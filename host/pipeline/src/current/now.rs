@@ -49,7 +49,8 @@ impl Wanted {
             let plans = resolver.plans(|purpose| purpose == Purpose::Frames);
             let needs = roles.needs(&capture.frames);
             let plans = plans.filter(|plan| needs.include(plan));
-            capture.states = LazyHeap::new(event).read_rows(plans, Some(rows));
+            capture.states = LazyHeap::new(event)
+                .read(plans, Some(rows), || walk.attached(resolver, Some(count)));
         }
         (rows == 0 || rules.can_call_plugins(event.thread.stack_room())).then_some(())?;
         let mut resolved = Resolution::new(resolver, &roles, &capture).resolve(view, u32::MAX);
@@ -79,7 +80,8 @@ impl Wanted {
             resolver.classify(&roles, &capture);
             let (plans, needs) = (resolver.plans(|it| it == Purpose::Frames), scan.needs());
             let plans = plans.filter(|plan| needs.include(plan));
-            capture.states = LazyHeap::new(event).read(plans);
+            capture.states =
+                LazyHeap::new(event).read(plans, None, || walk.attached(resolver, None));
         }
         Some(ask(&mut Resolution::new(resolver, &roles, &capture)))
     }

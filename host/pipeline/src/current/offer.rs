@@ -191,11 +191,15 @@ pub(super) fn copy_stack<T: EventThread>(
         let of_stack = walk.scan().needs();
         has_new_methods = !of_stack.are_known();
         let plans = resolver.plans(is_wanted).filter(|plan| of_stack.include(plan));
-        states = probe.heap.read_rows(plans, needs.rows);
+        states = probe.heap.read(plans, needs.rows, || walk.attached(resolver, None));
         if let (Some(plan), Some(family)) = (probe.backtrace_plan(), &probe.class.family) {
-            let plan =
-                GuestPlan { guest: family.guest, purpose: Purpose::Backtrace, reads: plan.clone() };
-            states.extend(probe.heap.read([&plan].into_iter()));
+            let plan = GuestPlan {
+                guest: family.guest,
+                purpose: Purpose::Backtrace,
+                reads: plan.clone(),
+                remembered: None,
+            };
+            states.extend(probe.heap.read([&plan].into_iter(), None, || None));
         }
     }
     let slots = needs.locals.map(|_| slots::copy(rules, probe.class, &event.thread, &walk));

@@ -161,7 +161,7 @@ impl<'a, T: EventThread> Probe<'a, T> {
             _ if has_backtrace => None,
             Site::Known(site) | Site::SoFar(site) => Some(hash((class, site))),
             Site::InState(start, guest) => {
-                let top = self.heap.state_top(&rules.resolver, guest);
+                let top = self.heap.state_top(&rules.resolver, guest, self.walk.as_mut());
                 top.and_then(|top| rules.sites_by_state.get(&hash((class, start, top))))
             }
             Site::Unknown => None,
@@ -174,7 +174,9 @@ impl<'a, T: EventThread> Probe<'a, T> {
     pub(super) fn rough_site(&mut self, view: View) -> u64 {
         self.site_key(view).unwrap_or_else(|| {
             let resolver = &self.rules.resolver;
-            let tops = (0..resolver.guests.len()).map(|guest| self.heap.state_top(resolver, guest));
+            self.walk();
+            let tops = (0..resolver.guests.len())
+                .map(|guest| self.heap.state_top(resolver, guest, self.walk.as_mut()));
             let (class, states) = (self.class.host.hash, tops.collect::<Vec<_>>());
             let frames = self.walk().map(|walk| {
                 walk.cover(View::Host, 32);

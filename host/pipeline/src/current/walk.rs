@@ -3,6 +3,7 @@
 use crate::event::{Event, EventThread};
 use crate::frames;
 use stackglot_model::{Capture, HostFrame, Method, Methods, Stack, View, WalkEnd};
+use stackglot_plan::AttachedFrames;
 use stackglot_resolve::{Guest, Resolver, RoleTable, Scan, Site};
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -21,6 +22,8 @@ pub(super) struct Walk<S> {
     /// How many of the frames are the hook's and the exception's own constructors.
     pub(super) skipped: usize,
     progress: WalkEnd,
+    /// Its frames are still the top of the stack, with none left out.
+    is_intact: bool,
     /// `None` where no plugin is awake.
     roles: Option<Arc<RoleTable>>,
 }
@@ -36,7 +39,8 @@ impl<S: Stack> Walk<S> {
         let stack = event.thread.stack()?;
         let roles = (!resolver.guests.is_empty()).then(|| resolver.roles(stack.methods()));
         let (frames, skipped) = (frames::take(), event.hook_frames);
-        let mut walk = Self { stack, frames, skipped, progress: WalkEnd::Limit, roles };
+        let mut walk =
+            Self { stack, frames, skipped, progress: WalkEnd::Limit, is_intact: true, roles };
         walk.skip_constructors(lineage);
         Some(walk)
     }
@@ -52,6 +56,20 @@ impl<S: Stack> Walk<S> {
     /// Those so far, with the skipped ones.
     pub(super) fn all_frames(&self) -> &[HostFrame] {
         &self.frames
+    }
+
+    /// The first `count` frames or all so far, if any plan has reads that are attached to frames.
+    #[inline]
+    pub(super) fn attached(
+        &self,
+        resolver: &Resolver,
+        count: Option<usize>,
+    ) -> Option<(AttachedFrames<'_>, &S)> {
+        let frames =
+            self.frames.get(..count.map_or(self.frames.len(), |count| self.skipped + count))?;
+        let attachments = resolver.attach(self.roles.as_ref()?, self.stack.methods(), frames)?;
+        self.is_intact
+            .then_some((AttachedFrames { frames, skipped: self.skipped, attachments }, &self.stack))
     }
 
     /// For a walk that has just begun.
@@ -170,7 +188,7 @@ impl<S: Stack> Walk<S> {
     /// Ends the walk with the frames that `change` leaves.
     pub(super) fn retain(&mut self, change: impl FnOnce(&dyn Methods, &mut Vec<HostFrame>)) {
         self.frames.drain(..std::mem::take(&mut self.skipped).min(self.frames.len()));
-        self.progress = WalkEnd::NoCaller;
+        (self.progress, self.is_intact) = (WalkEnd::NoCaller, false);
         change(self.stack.methods(), &mut self.frames);
     }
 

@@ -115,7 +115,6 @@ impl Heap for TextHeap {
     type Object = &'static str;
 
     fn thread(&self) -> Option<Self::Object> { None }
-    fn frame_locals(&self, _: (&str, &str), _: &str) -> Option<Vec<Vec<Self::Object>>> { None }
     fn field(&self, object: &Self::Object, _: &str) -> Value<Self::Object> { Value::Object(object) }
     fn element(&self, _: &Self::Object, _: u32) -> Value<Self::Object> { Value::Missing }
     fn shape(&self, _: &Self::Object) -> Shape { Shape::Text }

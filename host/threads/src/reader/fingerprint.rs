@@ -87,7 +87,7 @@ impl StackReader<'_> {
         let (thread, mut hasher) = (heap.thread()?, FixedState::default().build_hasher());
         let continuation = heap.reference(&thread, "cont")?;
         let is_unmounted = || heap.integer(&continuation, "mounted") == Some(0);
-        let hash = |words: chunks::Words<'_>| {
+        let hash = |_: &_, words: chunks::Words<'_>| {
             words.copy.hash(&mut hasher);
             Ok(())
         };

@@ -4,6 +4,7 @@ mod delegate;
 mod fingerprint;
 mod jvmti;
 mod last_seen;
+mod state;
 
 pub use fingerprint::{Clock, Fingerprint};
 
@@ -18,6 +19,7 @@ use stackglot_model::locals::places_with_slots;
 use stackglot_model::{Capture, HostFrame, Methods, Thread, WalkEnd};
 use stackglot_plan::{Heap, Plans};
 use stackglot_unwind::{FrameBuffer, StackTop, chunks};
+use state::Stop;
 use std::cell::{LazyCell, RefCell};
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Deref;
@@ -190,10 +192,13 @@ impl<'a> StackReader<'a> {
         } else if let Some(clock) = cacheable.filter(|_| !is_cached) {
             last_seen::save(capture, clock);
         }
+        let stop = failure.is_none().then_some(Stop {
+            thread,
+            fingerprint: Some(fingerprint),
+            is_unchanged,
+        });
+        capture.states = self.read_state(capture, &heap, plans, stop);
         let skipped = self.skip_api_frames(capture);
-        if (0..plans.all().len()).any(|plan| plans.is_needed(plan, &capture.frames)) {
-            capture.states = plans.read(&*heap, &capture.frames);
-        }
         if let (None, Some(is_secret)) = (failure, is_secret) {
             let places = places_with_slots(
                 &capture.frames,
@@ -263,7 +268,12 @@ impl<'a> StackReader<'a> {
                 let (is_unchanged, limit) = (&|| true, plans.depth());
                 let target = Target { top, fingerprint: None, is_unchanged, limit };
                 self.walk(walker, &mut capture, &heap, target).ok();
-                capture.states = plans.read(heap, &capture.frames);
+                capture.states = self.read_state(
+                    &capture,
+                    &heap,
+                    plans,
+                    Some(Stop { thread, fingerprint: None, is_unchanged }),
+                );
             }
             Some(capture)
         })
@@ -282,6 +292,11 @@ impl<'a> StackReader<'a> {
 
     /// Takes the Java API's frames off the current thread's own stack, and says how many those were.
     fn skip_api_frames(&self, capture: &mut Capture) -> usize {
+        let count = self.api_frames(capture);
+        capture.frames.drain(..count).count()
+    }
+
+    fn api_frames(&self, capture: &Capture) -> usize {
         let is_api = |frame: &&HostFrame| {
             self.own_id == Some(capture.thread.id)
                 && self
@@ -289,7 +304,6 @@ impl<'a> StackReader<'a> {
                     .get(frame.method())
                     .is_some_and(|it| it.class.starts_with("stackglot."))
         };
-        let count = capture.frames.iter().take_while(is_api).count();
-        capture.frames.drain(..count).count()
+        capture.frames.iter().take_while(is_api).count()
     }
 }
