@@ -40,6 +40,10 @@ impl Agent {
 
     pub(crate) fn new(options: Options) -> std::io::Result<&'static Self> {
         address_space::require_room()?;
+        if options.record.is_some() {
+            stackglot_plan::start_explaining();
+            crate::tool::show_whole_logs();
+        }
         let pipeline = Pipeline::start(&Setup {
             output_dir: options.output_dir.clone(),
             record_dir: options.record.clone(),

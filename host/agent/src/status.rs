@@ -63,6 +63,13 @@ pub(crate) fn report_at_exit(agent: &Agent, policies: BTreeMap<Arc<str>, PolicyS
             ));
         }
     }
+    if let Some(folder) = &agent.options.record {
+        let (file, outcomes) = (
+            folder.join(format!("reads-{}.outcomes", std::process::id())),
+            json!(stackglot_plan::outcomes()),
+        );
+        write_keeping_earlier(&file, outcomes.to_string().as_bytes(), 0o600).ok();
+    }
     let Some(path) = &agent.options.status_file else { return };
     // The exit does not wait for a command that is under way.
     let policy_file =

@@ -2,6 +2,7 @@
 
 use super::connection::Connection;
 use crate::agent::Agent;
+use crate::tool::load_plugin;
 use anyhow::{Context, Result, ensure};
 use stackglot_jvm::Jvm;
 use stackglot_model::Patterns;
@@ -9,12 +10,15 @@ use stackglot_pipeline::StackRequest;
 use stackglot_policy::MAX_DEPTH;
 use stackglot_threads::{ReadOptions, ThreadDumper};
 use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 pub(super) fn write(
     agent: &Agent,
     jvm: &'static Jvm,
     thread: Option<String>,
     with_locals: bool,
+    plugins: &[(String, PathBuf)],
     connection: &mut Connection,
 ) -> Result<()> {
     ensure!(
@@ -24,6 +28,9 @@ pub(super) fn write(
     let patterns =
         thread.map(|glob| Patterns::new(vec![glob])).transpose().map_err(anyhow::Error::msg)?;
     let rules = agent.pipeline.current().as_ref().context("the JVM is exiting")?.rules.clone();
+    let plugins: Vec<_> =
+        plugins.iter().map(|(name, file)| load_plugin(file, name)).collect::<Result<_>>()?;
+    let rules = if plugins.is_empty() { rules } else { Arc::new(rules.with_plugins(plugins)) };
     rules.resolver.wake();
     jvm.attached(|env| {
         let dumper =

@@ -43,6 +43,9 @@ enum Request {
         thread: Option<String>,
         #[serde(default)]
         locals: bool,
+        /// Each as the user has named it, and where it is.
+        #[serde(default)]
+        plugins: Vec<(String, PathBuf)>,
     },
 }
 
@@ -103,12 +106,13 @@ impl Remote {
             }
             Request::Detach => self.change(connection, |follower| self.detach(follower)),
             Request::Status => {}
-            Request::Dump { thread, locals } => {
+            Request::Dump { thread, locals, plugins } => {
                 self.change(connection, |_| WATCH.lock().begin_dump(self.agent, self.jvm));
                 if !self.jvm.keeps_source_maps() && self.agent.pipeline.wants_source_maps() {
                     connection.notice(NO_SOURCE_MAPS);
                 }
-                let written = dump::write(self.agent, self.jvm, thread, locals, connection);
+                let written =
+                    dump::write(self.agent, self.jvm, thread, locals, &plugins, connection);
                 WATCH.lock().end_dump(self.agent, self.jvm);
                 written?;
             }

@@ -6,7 +6,8 @@ mod compiler;
 mod plugin;
 
 use anyhow::{Result, bail};
-use plugin::{captures, inspect, list, open, print, replay};
+pub(crate) use plugin::load_plugin;
+use plugin::{built, captures, inspect, list, open, print, replay};
 use stackglot_model::notice;
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -25,20 +26,30 @@ pub(crate) fn run(args: Vec<OsString>) -> i32 {
     }
 }
 
+/// For a plugin's author, who needs every line.
+pub(crate) fn show_whole_logs() {
+    stackglot_sandbox::WHOLE_LOG.get_or_init(|| {
+        |line| _ = io::stderr().write_all(format!("stackglot: {line}\n").as_bytes())
+    });
+}
+
 fn dispatch(args: &[OsString]) -> Result<i32> {
     let Some((job, rest)) = args.split_first() else { bail!("no job was named") };
     let paths: Vec<&Path> = rest.iter().map(Path::new).collect();
     match (job.to_str().unwrap_or_default(), &paths[..]) {
         ("check", [_]) => return check::everything(&rest[0]),
         ("check-before-run", [_]) => return check::before_run(&rest[0]),
-        ("built", [wasm]) => open(wasm).and_then(|_| print(&format!("{}\n", wasm.display())))?,
+        ("built", [wasm]) => built(wasm)?,
         ("inspect", [wasm]) => print(&inspect::text(&open(wasm)?))?,
         ("inspect-json", [wasm]) => print(&inspect::json(&open(wasm)?))?,
         ("list", [] | [_]) => return list::list(paths.first().copied()),
-        ("write-policy", [wasm, file, ..]) => replay::write_policy(wasm, file, &rest[2..])?,
+        ("write-policy", [wasm, file, _, ..]) => {
+            replay::write_policy(wasm, file, &rest[2], &rest[3..])?
+        }
         ("keep", [wasm, project, recordings]) => return captures::keep(wasm, project, recordings),
         ("test", [wasm, project]) => return captures::test(wasm, project, false),
         ("accept", [wasm, project]) => return captures::test(wasm, project, true),
+        ("show", [project, _]) => captures::show(project, &rest[1].to_string_lossy())?,
         _ => bail!("the agent library has no job {args:?}"),
     }
     Ok(0)

@@ -1,10 +1,10 @@
 //! The current thread, as the pipeline reads it.
 
-use stackglot_jvm::{CurrentThread, HeapObject, JniHeap, Object, SyncWalk};
+use stackglot_jvm::{CurrentThread, HeapObject, JniHeap, Object, Reading, SyncWalk};
 use stackglot_model::locals::Slots;
 use stackglot_model::{GuestState, Lock, Thread, ThreadState};
 use stackglot_pipeline::EventThread;
-use stackglot_plan::GuestPlan;
+use stackglot_plan::{AttachedFrames, GuestPlan};
 
 pub(crate) struct ThisThread<'t, 'a> {
     pub(super) current: &'t CurrentThread<'a>,
@@ -53,6 +53,7 @@ impl<'a> EventThread for ThisThread<'_, 'a> {
         heap: impl FnOnce() -> Option<&'h (JniHeap<'a>, HeapObject<'a>)>,
         plans: &[&GuestPlan],
         rows: Option<u32>,
+        frames: Option<(AttachedFrames<'_>, &SyncWalk<'a>)>,
     ) -> Vec<GuestState>
     where
         Self: 'h,
@@ -60,8 +61,8 @@ impl<'a> EventThread for ThisThread<'_, 'a> {
         self.current.read_state(
             self.throwable.unwrap_or(self.current.thread.object),
             heap,
-            plans,
-            rows,
+            Reading { plans, rows, frames: frames.map(|(frames, _)| frames) },
+            frames.map(|(_, walk)| walk),
         )
     }
 

@@ -27,7 +27,10 @@ pub(crate) enum Command {
     Record {
         #[command(flatten)]
         project: Project,
-        /// Record only exceptions of this class; can be repeated
+        /// What to record: exception, error, cpu, wall, alloc, lock, or any other trigger
+        #[arg(long, value_name = "TRIGGER", default_value = "exception")]
+        on: OsString,
+        /// Record only exceptions, allocations or locks of this class; can be repeated
         #[arg(long, value_name = "GLOB")]
         class: Vec<OsString>,
         /// The command, which starts a JVM
@@ -41,6 +44,14 @@ pub(crate) enum Command {
         /// Expect the new frames from now on
         #[arg(long)]
         accept: bool,
+    },
+    /// Print a recorded capture's JVM frames, and what the plugin's reads copied
+    Show {
+        /// The project's folder
+        dir: PathBuf,
+        /// The number of a file in DIR/captures
+        #[arg(default_value = "1")]
+        capture: OsString,
     },
     /// Show what a .wasm file declares, without running it
     Inspect {
@@ -77,11 +88,14 @@ pub(crate) fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::New { dir } => new::create(&dir).map(|()| ExitCode::SUCCESS),
         Command::Build { dir } => job("built", &[build::build(&dir)?.as_ref()]),
-        Command::Record { project, class, command } => record::record(&project, &class, &command),
+        Command::Record { project, on, class, command } => {
+            record::record(&project, &on, &class, &command)
+        }
         Command::Test { project, accept } => {
             let name = if accept { "accept" } else { "test" };
             job(name, &[project.wasm()?.as_ref(), project.dir.as_ref()])
         }
+        Command::Show { dir, capture } => job("show", &[dir.as_ref(), &capture]),
         Command::Inspect { file, json } => {
             job(if json { "inspect-json" } else { "inspect" }, &[file.as_ref()])
         }

@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(super) fn record(
     project: &Project,
+    trigger: &OsStr,
     classes: &[OsString],
     command: &[OsString],
 ) -> Result<ExitCode> {
@@ -23,7 +24,7 @@ pub(super) fn record(
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let policy = scratch.path().join("policy.toml");
 
-    let mut arguments: Vec<&OsStr> = vec![wasm.as_ref(), policy.as_ref()];
+    let mut arguments: Vec<&OsStr> = vec![wasm.as_ref(), policy.as_ref(), trigger];
     arguments.extend(classes.iter().map(OsString::as_os_str));
     let outcome = job("write-policy", &arguments)?;
     if outcome != ExitCode::SUCCESS {

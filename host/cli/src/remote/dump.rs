@@ -5,8 +5,9 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use stackglot_formats::{Decoder, write_dump};
 use stackglot_model::{Patterns, notice};
-use std::env;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::PathBuf;
+use std::{env, fs};
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -19,6 +20,9 @@ pub(crate) struct Flags {
     /// Show each frame's variables
     #[arg(long)]
     locals: bool,
+    /// Use this plugin too, for this dump alone, with all that it declares; can be repeated
+    #[arg(long, value_name = "FILE")]
+    plugin: Vec<PathBuf>,
 }
 
 fn glob(text: &str) -> Result<String, String> {
@@ -27,7 +31,19 @@ fn glob(text: &str) -> Result<String, String> {
 
 impl Jvm {
     pub(super) fn dump(&self, flags: &Flags) -> Result<()> {
-        let request = json!({"command": "dump", "thread": flags.thread, "locals": flags.locals});
+        // The JVM may have another user, or files of its own.
+        let folder = (!flags.plugin.is_empty()).then(|| self.files.private_folder()).transpose()?;
+        let mut plugins = Vec::new();
+        for (given, folder) in flags.plugin.iter().zip(folder.iter().cycle()) {
+            let copy = folder.path.join(format!("{}.wasm", plugins.len()));
+            let bytes =
+                fs::read(given).with_context(|| format!("cannot read {}", given.display()))?;
+            self.files
+                .create(&copy, &bytes)
+                .with_context(|| format!("cannot give {} to the JVM", given.display()))?;
+            plugins.push((given.display().to_string(), copy));
+        }
+        let request = json!({"command": "dump", "thread": flags.thread, "locals": flags.locals, "plugins": plugins});
         // All is read before any is printed, so that a pager cannot hold the agent up.
         let (mut lines, mut records, mut decoder) = (Vec::new(), Vec::new(), Decoder::default());
         self.request(&request)?.answer_after(|line| {

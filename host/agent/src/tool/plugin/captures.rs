@@ -1,15 +1,16 @@
 //! A project's test cases: in its `captures` folder, `N.json` is a raw capture and `N.txt` what the
 //! plugin is expected to make of it.
 
-use super::print;
 use super::replay::{Replayer, Shown};
+use super::{print, reads};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use similar::TextDiff;
 use stackglot_model::{Escaped, notice};
-use stackglot_plan::Plan;
+use stackglot_plan::{Outcomes, Plan};
+use stackglot_resolve::Manifest;
 use stackglot_resolve::Recording;
-use stackglot_resolve::{GuestExceptions, Manifest};
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
@@ -26,7 +27,7 @@ struct Case {
     // What the manifest said when the capture was taken.
     name: String,
     read: Plan,
-    exceptions: Vec<GuestExceptions>,
+    exceptions: Vec<serde_json::Value>,
     capture: serde_json::Value,
 }
 
@@ -45,14 +46,23 @@ impl Case {
     }
 
     fn was_taken_for(&self, manifest: &Manifest) -> bool {
+        let plans = |family: &serde_json::Value| {
+            ["class", "read", "read_once", "read_later", "backtrace"].map(|key| family[key].clone())
+        };
         self.name == manifest.name
-            && self.read == manifest.read
-            && serde_json::json!(self.exceptions) == serde_json::json!(manifest.exceptions)
+            && json!(self.read) == json!(manifest.read)
+            && self
+                .exceptions
+                .iter()
+                .map(plans)
+                .eq(manifest.exceptions.iter().map(|it| plans(&json!(it))))
     }
 }
 
 /// Adds the distinct captures in `recordings` that have a frame of the plugin's.
 pub(crate) fn keep(wasm: &Path, project: &Path, recordings: &Path) -> Result<i32> {
+    // It has logged the same in the JVM.
+    stackglot_sandbox::WHOLE_LOG.get_or_init(|| |_| ());
     let replayer = Replayer::start(wasm)?;
     let manifest = replayer.manifest();
     let folder = project.join("captures");
@@ -69,7 +79,7 @@ pub(crate) fn keep(wasm: &Path, project: &Path, recordings: &Path) -> Result<i32
         }
     }
 
-    let added = new_captures(&replayer, recordings, seen)?;
+    let (added, unresolved) = new_captures(&replayer, recordings, seen)?;
     ensure!(
         !slept_throughout(&manifest.name, recordings)?,
         "the plugin never woke, as none of {:?} was loaded; check `wakes` in plugin.toml",
@@ -87,19 +97,31 @@ pub(crate) fn keep(wasm: &Path, project: &Path, recordings: &Path) -> Result<i32
             count(stale.len())
         ))?;
     }
+    let mut example = None;
     let free = (1..).map(|n| folder.join(format!("{n:03}.json"))).filter(|file| !file.exists());
     for (place, ((capture, shown), file)) in added.iter().zip(free).enumerate() {
-        let (read, exceptions) = (manifest.read.clone(), manifest.exceptions.clone());
+        let (read, exceptions) =
+            (manifest.read.clone(), manifest.exceptions.iter().map(|it| json!(it)).collect());
         let name = manifest.name.clone();
         let case = Case { name, read, exceptions, capture: capture.clone() };
         write(&file, &(serde_json::to_string(&case)? + "\n"))?;
         let expected = file.with_extension("txt");
         // What a failing plugin shows is never to be expected.
-        write(&expected, if shown.failed { "" } else { &shown.text })?;
+        write(&expected, if shown.failed || shown.is_unresolved { "" } else { &shown.text })?;
+        if shown.is_unresolved {
+            example = Some(file.file_stem().unwrap_or_default().to_owned());
+        }
         if place < MAX_PRINTED {
             print(&format!("{}\n{}\n", expected.display(), shown.text))?;
         }
     }
+    let outcomes = outcomes(recordings)?;
+    let report = if files_in(recordings, "outcomes")?.is_empty() {
+        String::new()
+    } else {
+        reads::report(manifest, &outcomes)
+    };
+    report.lines().try_for_each(|line| print(&format!("{}\n", Escaped(line))))?;
     print(&format!("added {} to {}\n", count(added.len()), folder.display()))?;
     let failed = added.iter().filter(|(_, shown)| shown.failed).count();
     ensure!(
@@ -107,16 +129,49 @@ pub(crate) fn keep(wasm: &Path, project: &Path, recordings: &Path) -> Result<i32
         "the plugin failed on {}; mend it, then run `stackglot plugin test`",
         count(failed)
     );
+    let next = example.map(|it| {
+        format!(
+            "; `stackglot plugin show {} {}` prints what was read for one",
+            project.display(),
+            it.display()
+        )
+    });
+    ensure!(
+        unresolved == 0,
+        "the plugin resolved no frame of {}{}",
+        count(unresolved),
+        next.unwrap_or_default()
+    );
     Ok(0)
 }
 
-/// Those that the plugin shows in a way that has not been `seen`.
+/// The best of each read, in all the JVMs that have ended in an orderly way.
+fn outcomes(recordings: &Path) -> Result<Outcomes> {
+    let mut all = Vec::new();
+    for file in files_in(recordings, "outcomes")? {
+        all.extend(serde_json::from_str::<Outcomes>(&read_text(&file)?)?);
+    }
+    all.sort();
+    Ok(all.into_iter().collect())
+}
+
+/// Prints what the capture with this number holds.
+pub(crate) fn show(project: &Path, number: &str) -> Result<()> {
+    let number = number.trim_end_matches(".json").trim_end_matches(".txt");
+    let file = project.join("captures").join(format!("{number:0>3}.json"));
+    ensure!(file.is_file(), "there is no capture {}", file.display());
+    let (case, recording) = Case::load(&file)?;
+    print(&super::show::text(&case.name, &case.read, &recording))
+}
+
+/// Those that the plugin shows in a way that has not been `seen`; and how many are wholly unresolved, of which
+/// it takes one.
 fn new_captures(
     replayer: &Replayer,
     recordings: &Path,
     mut seen: HashSet<String>,
-) -> Result<Vec<(serde_json::Value, Shown)>> {
-    let (mut total, mut owned, mut added) = (0, 0, Vec::new());
+) -> Result<(Vec<(serde_json::Value, Shown)>, usize)> {
+    let (mut total, mut owned, mut unresolved, mut added) = (0, 0, 0, Vec::new());
     'files: for file in files_in(recordings, "jsonl")? {
         for line in BufReader::new(File::open(&file)?).lines().map_while(Result::ok) {
             // A JVM that was killed leaves half a line.
@@ -127,7 +182,10 @@ fn new_captures(
             }
             owned += 1;
             let shown = replayer.show(&recording);
-            if seen.insert(shown.text.clone()) {
+            unresolved += usize::from(shown.is_unresolved && !shown.failed);
+            if (!shown.is_unresolved || shown.failed || unresolved == 1)
+                && seen.insert(shown.text.clone())
+            {
                 added.push((serde_json::from_str(&line)?, shown));
             }
             if added.len() == MAX_ADDED {
@@ -140,13 +198,13 @@ fn new_captures(
     }
     ensure!(
         total > 0,
-        "nothing was captured; the command must run a JVM in which an exception is made"
+        "nothing was captured; the command must run a JVM in which an exception is made, or `--on` must name another trigger"
     );
     ensure!(
         owned > 0,
         "none of the {total} captures has a frame that the plugin owns; check `owns` in plugin.toml"
     );
-    Ok(added)
+    Ok((added, unresolved))
 }
 
 /// By the status files that the JVMs left beside their recordings.
@@ -163,6 +221,7 @@ fn slept_throughout(name: &str, recordings: &Path) -> Result<bool> {
 
 /// Replays every capture, and prints how each differs from what is expected.
 pub(crate) fn test(wasm: &Path, project: &Path, accept: bool) -> Result<i32> {
+    crate::tool::show_whole_logs();
     let replayer = Replayer::start(wasm)?;
     let files = files_in(&project.join("captures"), "json")?;
     let project = project.display();
@@ -183,6 +242,15 @@ pub(crate) fn test(wasm: &Path, project: &Path, accept: bool) -> Result<i32> {
         let expected_file = file.with_extension("txt");
         let expected = read_expected(&expected_file)?;
         if expected == shown.text {
+            continue;
+        }
+        if shown.is_unresolved && (accept || expected.is_empty()) {
+            failed += 1;
+            print(&format!(
+                "{}: the plugin resolves no frame; mend it, or delete the capture\n{}\n",
+                file.display(),
+                shown.text
+            ))?;
             continue;
         }
         changed += 1;

@@ -3,7 +3,7 @@
 use super::granting_table;
 use stackglot_model::Escaped;
 use stackglot_plan::{Bound, Plan, Read, Slice};
-use stackglot_resolve::{GuestExceptions, Manifest, Owns};
+use stackglot_resolve::{GuestExceptions, Ignore, Manifest, Owns};
 use stackglot_sandbox::Inspection;
 
 pub(crate) fn json(inspection: &Inspection) -> String {
@@ -42,16 +42,15 @@ pub(crate) fn text(inspection: &Inspection) -> String {
         ("wakes on", or(wakes(manifest), "(always awake)")),
         ("owns", or(owns(&manifest.owns), "(no frames)")),
         ("reads", or(reads(manifest), "(nothing)")),
-        ("exceptions", manifest.exceptions.iter().flat_map(exceptions).collect()),
         (
-            "internal",
-            manifest
-                .internal_throwables
-                .iter()
-                .cloned()
-                .chain(manifest.internal_within.iter().map(|name| format!("whatever {name} makes")))
-                .collect(),
+            "exceptions",
+            manifest.exceptions.iter().flat_map(|it| exceptions(it, manifest)).collect(),
         ),
+        (
+            "parts",
+            manifest.parts.iter().flat_map(|(name, part)| read(name, part, 0, manifest)).collect(),
+        ),
+        ("ignores", manifest.ignore.iter().flat_map(ignores).collect()),
         ("grants", or(grants, "(none needed)")),
     ];
     let mut text = String::new();
@@ -92,10 +91,11 @@ fn owns(owns: &Owns) -> Vec<String> {
 }
 
 fn reads(manifest: &Manifest) -> Vec<String> {
-    let mut lines = plan(&manifest.read, 0);
+    let mut lines = plan(&manifest.read, 0, manifest);
+    lines.extend(plan(&manifest.owners, 0, manifest));
     if !manifest.variables.is_empty() {
         lines.push("for a policy with `locals = true`:".to_owned());
-        lines.extend(plan(&manifest.variables, 1));
+        lines.extend(plan(&manifest.variables, 1, manifest));
     }
     if !manifest.exceptions.is_empty() {
         lines.push("its exceptions, as below".to_owned());
@@ -109,40 +109,75 @@ fn reads(manifest: &Manifest) -> Vec<String> {
     lines
 }
 
-fn exceptions(family: &GuestExceptions) -> Vec<String> {
+fn exceptions(family: &GuestExceptions, manifest: &Manifest) -> Vec<String> {
     let mut lines = vec![format!("{}, when {} returns", family.class, family.complete)];
     lines.extend(
         family.kind.iter().flat_map(|kind| kind.all()).map(|kind| format!("  (kind): {kind}")),
     );
     lines.extend(family.also_complete.iter().map(|method| format!("  and when {method} returns")));
     for reads in [&family.read, &family.read_once, &family.read_later] {
-        lines.extend(plan(reads, 1));
+        lines.extend(plan(reads, 1, manifest));
     }
     lines
 }
 
-fn plan(reads: &Plan, nesting: usize) -> Vec<String> {
-    let mut lines = Vec::new();
-    for (name, read) in reads.iter() {
-        lines.push(format!("{}{name}: {}", "  ".repeat(nesting), steps(read)));
-        lines.extend(plan(&read.fields, nesting + 1));
-    }
-    lines
+fn ignores(table: &Ignore) -> Vec<String> {
+    let conditions = [
+        (!table.made_in.is_empty())
+            .then(|| format!(" made in {}", table.made_in.patterns.join(" or "))),
+        table.without.as_ref().map(|path| format!(" without {path}")),
+        table.seen.as_ref().map(|it| format!(" whose {} has been thrown before", it.path)),
+        table
+            .handled
+            .as_ref()
+            .map(|it| format!(" that repeats {} of the thread local {}", it.path, it.thread_local)),
+    ];
+    let conditions: String = conditions.into_iter().flatten().collect();
+    let any = table.is_for_any_class().then_some("whatever is");
+    let classes = table.class.iter().chain(&table.guest_class).map(String::as_str).chain(any);
+    classes.map(|class| format!("{class}{conditions}")).collect()
+}
+
+fn plan(reads: &Plan, nesting: usize, manifest: &Manifest) -> Vec<String> {
+    reads.iter().flat_map(|(name, it)| read(name, it, nesting, manifest)).collect()
+}
+
+/// The fields that it has from a part are listed once, with that part.
+fn read(name: &str, read: &Read, nesting: usize, manifest: &Manifest) -> Vec<String> {
+    let part = read.part.as_ref().and_then(|name| Some((name, manifest.parts.get(name)?)));
+    let is_own = |(name, field): &(&str, &Read)| {
+        part.is_none_or(|(_, part)| !part.fields.iter().any(|it| it == (name, field)))
+    };
+    let shared = part
+        .filter(|(_, part)| !part.fields.is_empty())
+        .map(|(name, _)| format!(", with the fields of the part {name}"));
+    let fields = read
+        .fields
+        .iter()
+        .filter(is_own)
+        .flat_map(|(name, field)| self::read(name, field, nesting + 1, manifest));
+    [format!("{}{name}: {}{}", "  ".repeat(nesting), steps(read), shared.unwrap_or_default())]
+        .into_iter()
+        .chain(fields)
+        .collect()
 }
 
 fn steps(read: &Read) -> String {
     let each = if read.all { "each " } else { "" };
+    let frames = read.frame.as_ref().map(|globs| globs.written.join(" or "));
     let steps = [
         read.thread_local.as_ref().map(|class| format!("{each}thread local {class}")),
-        read.local
-            .iter()
-            .zip(&read.frame)
-            .next()
-            .map(|(class, frame)| format!("each {class} in the variables of {frame}")),
+        read.thread.as_ref().map(|class| format!("the thread, if it is a {class}")),
+        read.static_field.as_ref().map(|field| format!("{each}static field {field}")),
+        frames.map(|frame| match &read.local {
+            Some(class) => format!("each {class} in the variables of {frame}"),
+            None => format!("the variables of each frame of {frame}"),
+        }),
         read.exception.as_ref().map(|class| format!("the exception, if it is a {class}")),
         (!read.path.is_empty()).then(|| read.path.to_string()),
         read.seek.as_ref().map(|seek| format!("along {} to one with {}", seek.by, seek.until)),
         read.chain.as_ref().map(|link| format!("each along {link}")),
+        read.branch.as_ref().map(|branch| format!("and on from {}", slice(branch))),
         read.slice.as_ref().map(slice),
         read.line.as_ref().map(|line| format!("a line number in {}", line.text)),
         read.max.map(|max| format!("at most {max}")),

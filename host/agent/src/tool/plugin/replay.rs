@@ -1,14 +1,13 @@
 //! Runs one plugin, with all that it declares granted, on recorded captures.
 
-use super::{granting_table, open};
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use super::{granting_table, load_plugin, open};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
-use stackglot_model::{Escaped, Exception, Frame};
+use stackglot_model::{Escaped, Exception, Frame, notice};
 use stackglot_policy::{Options, PolicyFile};
 use stackglot_resolve::Recording;
 use stackglot_resolve::{Manifest, Plugin};
-use stackglot_sandbox::Catalog;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -27,24 +26,35 @@ fn language_manifest(wasm: &Path) -> Result<Manifest> {
 }
 
 /// Writes the policy under which `plugin record` runs its command.
-pub(crate) fn write_policy(wasm: &Path, file: &Path, classes: &[OsString]) -> Result<()> {
-    let mut policy = granting_table(&language_manifest(wasm)?);
-    policy += r#"
-[sink.nowhere]
-format = "jsonl"
-path = "/dev/null"
-
-[[policy]]
-name = "record"
-on = "exception"
-message = true
-rate = "1000/s"
-to = ["nowhere"]
-"#;
+pub(crate) fn write_policy(
+    wasm: &Path,
+    file: &Path,
+    trigger: &OsStr,
+    classes: &[OsString],
+) -> Result<()> {
+    let (manifest, trigger) = (language_manifest(wasm)?, trigger.to_string_lossy());
+    manifest.mistakes().into_iter().for_each(notice);
+    let mut policy = granting_table(&manifest);
+    policy += "[sink.nowhere]\nformat = \"jsonl\"\npath = \"/dev/null\"\n";
+    // A JSON string, or an array of them, is a TOML one too.
+    policy +=
+        &format!("[[policy]]\nname = \"record\"\non = {}\nto = [\"nowhere\"]\n", json!(trigger));
+    let is_thrown = matches!(&*trigger, "exception" | "error");
+    if is_thrown {
+        policy += &format!(
+            "message = true\nrate = \"1000/s\"\nlocals = {}\n",
+            !manifest.variables.is_empty()
+        );
+    }
     let given: Vec<_> = classes.iter().map(|class| class.to_string_lossy()).collect();
-    // A JSON array of strings is a TOML one too.
-    let classes = if given.is_empty() { json!(DEFAULT_CLASSES) } else { json!(given) };
-    policy += &format!("class = {classes}\n");
+    if is_thrown || !given.is_empty() {
+        policy += &format!(
+            "class = {}\n",
+            if given.is_empty() { json!(DEFAULT_CLASSES) } else { json!(given) }
+        );
+    }
+    PolicyFile::parse(Path::new("the policy for `record`"), &policy, &Options::default())
+        .map_err(|why| anyhow!("{why}"))?;
     std::fs::write(file, policy).with_context(|| format!("cannot write {}", file.display()))
 }
 
@@ -58,18 +68,14 @@ pub(super) struct Shown {
     pub text: String,
     /// A call failed, and the sandbox has said why.
     pub failed: bool,
+    /// It has unresolved frames, and none of the guest's.
+    pub is_unresolved: bool,
 }
 
 impl Replayer {
     pub(super) fn start(wasm: &Path) -> Result<Self> {
-        let policy = granting_table(&language_manifest(wasm)?);
-        let policy = PolicyFile::parse(Path::new("replay.toml"), &policy, &Options::default());
-        let rules = policy.map_err(|why| anyhow!("{why}"))?.rules;
-        let mut catalog = Catalog::new(&[], vec![wasm.to_owned()]);
-        if let Some((_, problem)) = catalog.check(&rules).first() {
-            bail!("{}", Escaped(problem));
-        }
-        let plugin = catalog.load(&rules).plugins.pop().context("the plugin did not load")?;
+        language_manifest(wasm)?;
+        let plugin = load_plugin(wasm, &wasm.display().to_string())?;
         plugin.wake();
         Ok(Self { plugin })
     }
@@ -85,7 +91,12 @@ impl Replayer {
         lines.extend(replayed.frames.iter().map(frame_line));
         lines.extend(replayed.truncated.then(|| "  ...".to_owned()));
         let text = lines.iter().map(|line| format!("{}\n", Escaped(line))).collect();
-        Shown { text, failed: replayed.failed }
+        let is_named = |frame: &Frame| {
+            !frame.unresolved && !frame.function.builtin && &*frame.function.lang != "java"
+        };
+        let is_unresolved =
+            replayed.frames.iter().any(|it| it.unresolved) && !replayed.frames.iter().any(is_named);
+        Shown { text, failed: replayed.failed, is_unresolved }
     }
 }
 
