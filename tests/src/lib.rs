@@ -23,7 +23,7 @@ mod toolchain;
 pub mod toy;
 
 pub use process::{Finished, Launch, Live, PATIENCE, eventually};
-pub use programs::{program, program_with, programs};
+pub use programs::{engines, program, program_with, programs};
 pub use rustix::process::Signal;
 pub use scene::{CAPTURES, POLICY, Scene, capture_policy, frames, messages};
 pub use serde_json::{Value, json};

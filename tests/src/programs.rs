@@ -1,7 +1,7 @@
 //! The programs in `tests/programs`, compiled once.
 
 use crate::toolchain::isolated;
-use crate::{Jdk, Launch, repository, target};
+use crate::{Jdk, Launch, repository, runtime, target};
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -43,6 +43,12 @@ pub fn program_with(name: impl AsRef<Path>, jdk: &Jdk, flags: &[&str]) -> String
         fs::rename(scratch.keep(), &classes).unwrap();
     }
     classes.display().to_string()
+}
+
+/// The class path of `tests/programs/engines`, whose programs run a script. It lacks the engines themselves.
+pub fn engines() -> String {
+    let all = ["luaj", "beanshell", "freemarker"].map(runtime).join(":");
+    program_with("engines", &Jdk::get(17), &["-Xlint:-path", "-cp", &all])
 }
 
 fn java_files(folder: &Path) -> Vec<PathBuf> {

@@ -1,6 +1,6 @@
 //! Profiles programs whose time is split 60/30/10 between three functions.
 
-use crate::{CAPTURES, Jdk, Launch, Scene, Value, program, programs, runtime};
+use crate::{CAPTURES, Jdk, Launch, Scene, Value, engines, program, programs, runtime};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 const PARTS: [(&str, f64); 3] = [("sixty", 60.0), ("thirty", 30.0), ("ten", 10.0)];
@@ -29,6 +29,10 @@ pub enum Language {
     CompiledRuby,
     InterpretedJavaScript,
     CompiledJavaScript,
+    InterpretedLua,
+    CompiledLua,
+    BeanShell,
+    FreeMarker,
 }
 
 /// What a profile made of one such program.
@@ -44,7 +48,7 @@ pub struct Split {
 
 impl Language {
     /// Every one.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 12] = [
         Self::Java,
         Self::JavaOnVirtualThread,
         Self::Clojure,
@@ -53,6 +57,10 @@ impl Language {
         Self::CompiledRuby,
         Self::InterpretedJavaScript,
         Self::CompiledJavaScript,
+        Self::InterpretedLua,
+        Self::CompiledLua,
+        Self::BeanShell,
+        Self::FreeMarker,
     ];
 
     /// Its runtime, and the JVM's arguments.
@@ -73,6 +81,10 @@ impl Language {
             }
             Self::InterpretedJavaScript => (Some("rhino-1.8"), "Script -1 split.js"),
             Self::CompiledJavaScript => (Some("rhino-1.8"), "Script 9 split.js"),
+            Self::InterpretedLua => (Some("luaj"), "Lua plain split.lua"),
+            Self::CompiledLua => (Some("luaj"), "Lua compiled split.lua"),
+            Self::BeanShell => (Some("beanshell"), "BeanShell split.bsh"),
+            Self::FreeMarker => (Some("freemarker"), "FreeMarker split.ftl"),
         }
     }
 
@@ -82,12 +94,18 @@ impl Language {
         let scene = Scene::with_policy(&format!(
             "{policy}[sink.out]\nformat = 'jsonl'\npath = '{CAPTURES}'\n"
         ));
-        for name in ["split.clj", "split.js", "split.py", "split.rb"] {
+        for name in
+            ["split.bsh", "split.clj", "split.ftl", "split.js", "split.lua", "split.py", "split.rb"]
+        {
             std::fs::copy(programs().join("split").join(name), scene.path(name)).unwrap();
         }
         let (guest, arguments) = self.launch();
-        let class_path =
-            format!("{}:{}:.", program("split"), guest.map(runtime).unwrap_or_default());
+        let class_path = format!(
+            "{}:{}:{}:.",
+            program("split"),
+            engines(),
+            guest.map(runtime).unwrap_or_default()
+        );
         let mut java = scene.java_with_agent(jdk, options);
         let run = java
             .args(SETTLED_HEAP)

@@ -65,6 +65,29 @@ fn in_compiled_javascript() {
 }
 
 #[test]
+fn in_interpreted_lua() {
+    finds_the_split(Language::InterpretedLua, 17, &[G1]);
+    finds_the_split(Language::InterpretedLua, 25, &[ZGC]);
+}
+
+#[test]
+fn in_compiled_lua() {
+    finds_the_split(Language::CompiledLua, 21, &[G1]);
+}
+
+#[test]
+fn in_beanshell() {
+    finds_the_split(Language::BeanShell, 25, &[G1]);
+    finds_the_split(Language::BeanShell, 17, &[ZGC]);
+}
+
+#[test]
+fn in_freemarker() {
+    finds_the_split(Language::FreeMarker, 21, &[G1]);
+    finds_the_split(Language::FreeMarker, 21, &[ZGC, "-XX:+ZGenerational"]);
+}
+
+#[test]
 fn a_program_that_keeps_time_with_the_interval_is_sampled_evenly() {
     is_sampled_evenly(1, &[]);
     is_sampled_evenly(20, &["perf_events=false"]);
