@@ -39,7 +39,10 @@ impl Plugin for Kotlin {
         let has_source = method.file().is_some_and(|f| f.ends_with(".kt") || f.ends_with(".kts"));
         match self.library.learn(method) {
             Err(library::Gap::UnknownVersion) => Role::Keep,
-            _ if coroutines::is_resumption(method) || coroutines::is_timer(method) => {
+            _ if coroutines::is_resumption(method)
+                || coroutines::is_timer(method)
+                || coroutines::is_end_of_stage(method) =>
+            {
                 Role::NeedsMore
             }
             _ if is_runtime => Role::Hide,
@@ -63,6 +66,12 @@ impl Plugin for Kotlin {
                 show(frame, &shown);
                 if coroutines::is_timer(&frame.method()) {
                     coroutines::show_timed_out(&mut self.library, frame, state.get("timed_out"));
+                } else if coroutines::is_end_of_stage(&frame.method()) {
+                    coroutines::show_pipeline(
+                        &mut self.library,
+                        frame,
+                        stack.attached(state, "pipelines"),
+                    );
                 }
             }
         }

@@ -4,12 +4,13 @@ use crate::body::Body;
 use crate::class::Class;
 use crate::suspension::{self, Suspension};
 use crate::{Shown, prepare};
+use stackglot_sdk::classfile::ClassFile;
 use stackglot_sdk::{ClassId, Frame, Method, Notice};
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::rc::Rc;
 
-/// The bytes that each of the three memories may hold. An instance has 16 MiB.
+/// The bytes that each of the memories may hold. An instance has 16 MiB.
 const MEMORY: usize = 2 << 20;
 /// The bytes of class files that one capture may read, well within a call's time limit. What lies
 /// beyond is unresolved until a later capture gets to it.
@@ -33,6 +34,8 @@ pub(crate) struct Library {
     sites: Memory<(u32, i32), Rc<[Shown]>>,
     /// By continuation class and label.
     suspensions: Memory<(ClassId, i32), Result<Rc<Suspension>, Gap>>,
+    /// By continuation class: whether it exposes a caller.
+    frames: Memory<ClassId, Result<bool, Gap>>,
     bytes_read: usize,
     unknown_version: Notice,
 }
@@ -120,6 +123,22 @@ impl Library {
         self.time_left()?;
         let suspension = self.find_suspension(id, class, label).map(Rc::new);
         self.suspensions.keep((id, label), suspension, 512)
+    }
+
+    /// Whether a continuation's class says itself that it is a `CoroutineStackFrame`, and so has a caller.
+    pub(crate) fn has_caller(&mut self, id: ClassId, class: &str) -> Result<bool, Gap> {
+        if let Some(known) = self.frames.get(&id) {
+            return known;
+        }
+        self.time_left()?;
+        let is_frame = |bytes: Vec<u8>| {
+            let interfaces = ClassFile::parse(&bytes).ok_or(Gap::Unreadable)?.interfaces;
+            Ok(interfaces
+                .iter()
+                .any(|it| it.is("kotlin/coroutines/jvm/internal/CoroutineStackFrame")))
+        };
+        let known = self.charge(id.class_file_beside(class)).and_then(is_frame);
+        self.frames.keep(id, known, 0)
     }
 
     fn find_suspension(&mut self, id: ClassId, name: &str, label: i32) -> Result<Suspension, Gap> {

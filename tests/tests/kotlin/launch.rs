@@ -26,10 +26,14 @@ pub fn sources() -> Vec<(String, String)> {
 
 /// The folder of the classes that this version compiles.
 pub fn classes(version: &str) -> PathBuf {
-    let (sources, libraries) = (sources(), runtime(&format!("kotlin-{version}")));
+    compile(version, &sources(), &runtime(&format!("kotlin-{version}")))
+}
+
+/// The same for any sources.
+pub fn compile(version: &str, sources: &[(String, String)], libraries: &str) -> PathBuf {
     let compiler = format!("{}:{libraries}", runtime(&format!("kotlinc-{version}")));
     let mut hasher = DefaultHasher::new();
-    (&sources, &compiler).hash(&mut hasher);
+    (sources, &compiler).hash(&mut hasher);
     let cache = target().join("tmp/kotlin");
     let classes = cache.join(format!("{:016x}", hasher.finish()));
     fs::create_dir_all(&cache).unwrap();
@@ -41,7 +45,7 @@ pub fn classes(version: &str) -> PathBuf {
         kotlinc.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m", "-Xmx2g"]);
         kotlinc.args(["-cp", &compiler, "org.jetbrains.kotlin.cli.jvm.K2JVMCompiler"]);
         kotlinc
-            .args(["-no-stdlib", "-no-reflect", "-nowarn", "-cp", &libraries, "-d"])
+            .args(["-no-stdlib", "-no-reflect", "-nowarn", "-cp", libraries, "-d"])
             .arg(scratch.path());
         kotlinc.args(sources.iter().map(|(name, text)| scene.write(name, text)));
         kotlinc.start().finish_within(Duration::from_secs(600)).success();

@@ -1,5 +1,6 @@
 //! The `kotlin` plugin, on real compilers and runtimes.
 
+mod ktor;
 mod launch;
 mod random;
 mod stated;
