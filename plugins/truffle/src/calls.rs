@@ -40,11 +40,11 @@ impl Obstacle {
                  -Dtruffle.UseFallbackRuntime=true selects the one that is, which is slower"
             }
             Self::Language => {
-                "JavaScript is the only Truffle language that is covered, so others show as Java \
-                 frames"
+                "of Truffle's languages, only JavaScript, Python and Espresso are covered, so others \
+                 show as Java frames"
             }
             Self::Version => {
-                "cannot read the calls of this GraalJS, so they show as Java frames; if it is not \
+                "cannot read the calls of this language, so they show as Java frames; if it is not \
                  version 25, look for another plugin"
             }
             Self::Nested => {
@@ -59,7 +59,7 @@ impl Obstacle {
     }
 }
 
-/// Gives markers their JavaScript frames.
+/// Gives markers their guest frames.
 #[derive(Default)]
 pub(crate) struct Calls {
     /// One for each [`Obstacle`].
@@ -97,11 +97,12 @@ impl Calls {
             // A syntax error's place is no node, and lies in the text that was being parsed.
             let is_thrower = index == 0 && !thrown.get("parent").is_missing();
             let site = if is_thrower { thrown } else { call.get("site") };
-            match Root::read(call.get("root")) {
+            match Root::read(call) {
                 root if constructors.include(root) => marker.hide(),
                 Root::Script { function, .. } => {
                     marker.show(function, site::line(site, call.get("root").get("span")))
                 }
+                Root::Bytecode { function, line } => marker.show(function, line),
                 Root::Builtin { function, .. } => {
                     // What it is built on, such as the JDK's sort, is no code of the user's.
                     let borrowed =
@@ -121,6 +122,15 @@ impl Calls {
         body(marker).for_each(reveal);
         self.report(obstacle);
     }
+}
+
+/// Each marker that has an entry, with that.
+pub(crate) fn paired<'s, 'v>(
+    stack: &'s Stack,
+    state: Value<'v>,
+) -> impl Iterator<Item = (Frame<'s>, Value<'v>)> {
+    let calls = list(stack, state.get("runtimes")).into_iter().flat_map(Value::items);
+    stack.needs_more().filter(|marker| is_listed(*marker) == Some(true)).zip(calls)
 }
 
 /// The list whose entries belong to the listed markers. It fails with no obstacle if the thread was

@@ -1,13 +1,14 @@
 //! What a call's root node stands for.
 
-use crate::string;
+use crate::{espresso, python, string};
 use stackglot_sdk::{Function, FunctionId, Value};
 use std::borrow::Cow;
 
 const JAVASCRIPT: &str = "com.oracle.truffle.js.";
 /// Their root nodes carry a call into or out of the engine, or match a regular expression.
-const ENGINE: [&str; 4] = [
+const ENGINE: [&str; 5] = [
     "com.oracle.truffle.host.",
+    "com.oracle.truffle.nfi.",
     "com.oracle.truffle.polyglot.",
     "com.oracle.truffle.api.",
     "com.oracle.truffle.regex.",
@@ -43,21 +44,30 @@ const ASYNC: i64 = 1 << 6;
 pub(crate) enum Root {
     /// Code in a script.
     Script { function: FunctionId, is_derived_constructor: bool },
+    /// Python, or a method in Espresso.
+    Bytecode { function: FunctionId, line: Option<u32> },
     /// A function that is written in Java.
     Builtin { function: FunctionId, is_super: bool },
     /// The step before a constructor.
     Construction,
-    /// Anything else that JavaScript's users never see.
+    /// Anything else that a language's users never see.
     Plumbing,
     /// Code in another language.
     Foreign,
-    /// JavaScript, in a form that this plugin does not know.
+    /// One of the three, in a form that this plugin does not know.
     Unknown,
 }
 
 impl Root {
-    pub(crate) fn read(root: Value) -> Self {
+    /// That of a call.
+    pub(crate) fn read(call: Value) -> Self {
+        let root = call.get("root");
         let Some(class) = root.get("class").text() else { return Self::Unknown };
+        if let Some(class) = class.strip_prefix(python::PACKAGE) {
+            return python::root(class, call).unwrap_or(Self::Unknown);
+        } else if let Some(class) = class.strip_prefix(espresso::PACKAGE) {
+            return espresso::root(class, call).unwrap_or(Self::Unknown);
+        }
         let Some(class) = class.strip_prefix(JAVASCRIPT) else {
             let is_engine = ENGINE.iter().any(|package| class.starts_with(package));
             return if is_engine { Self::Plumbing } else { Self::Foreign };

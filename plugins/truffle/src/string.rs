@@ -1,25 +1,37 @@
-//! A `TruffleString`: part of a byte array, in Latin-1 or UTF-16.
+//! A `TruffleString`: part of a byte array, with one, two or four bytes to a unit.
 
 use stackglot_sdk::Value;
 use std::borrow::Cow;
 
 /// `None` if it is no such string, or one whose parts have not been joined yet.
 pub(crate) fn text(string: Value<'_>) -> Option<Cow<'_, str>> {
+    start(string).filter(|(_, is_whole)| *is_whole).map(|(text, _)| text)
+}
+
+/// As much of it as has been copied, and whether that is all.
+pub(crate) fn start(string: Value<'_>) -> Option<(Cow<'_, str>, bool)> {
     let number = |name| usize::try_from(string.get(name).int()?).ok();
-    let (offset, length) = (number("offset")?, number("length")?);
-    let bytes = string.get("data").bytes()?.get(offset..)?;
-    match number("stride")? {
-        0 => {
-            let bytes = bytes.get(..length)?;
-            let ascii = str::from_utf8(bytes).ok().filter(|text| text.is_ascii());
-            Some(ascii.map_or_else(|| bytes.iter().copied().map(char::from).collect(), Cow::from))
-        }
-        1 => {
-            let units = bytes.as_chunks().0.get(..length)?.iter().copied().map(u16::from_le_bytes);
-            let characters = char::decode_utf16(units);
-            Some(characters.map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect())
-        }
-        _ => None,
+    let (offset, stride) = (number("offset")?, number("stride").filter(|it| *it <= 2)?);
+    let (bytes, size) =
+        (string.get("data").bytes()?.get(offset..)?, number("length")?.checked_mul(1 << stride)?);
+    Some((decode(&bytes[..size.min(bytes.len())], stride), size <= bytes.len()))
+}
+
+/// Each unit has `1 << stride` bytes.
+pub(crate) fn decode(bytes: &[u8], stride: usize) -> Cow<'_, str> {
+    let or_replacement = |it: Option<char>| it.unwrap_or(char::REPLACEMENT_CHARACTER);
+    match stride {
+        0 if bytes.is_ascii() => String::from_utf8_lossy(bytes),
+        0 => bytes.iter().copied().map(char::from).collect(),
+        1 => char::decode_utf16(bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes))
+            .map(|it| or_replacement(it.ok()))
+            .collect(),
+        _ => bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|unit| or_replacement(char::from_u32(u32::from_le_bytes(*unit))))
+            .collect(),
     }
 }
 

@@ -18,11 +18,15 @@ pub fn classes() -> String {
     program_with(programs(), &Jdk::get(17), &["-proc:none", "-cp", &runtime(V25_0.0)])
 }
 
-/// Runs `java` with these arguments, which find scripts by name.
-pub fn java(scene: &Scene, jdk: u32, arguments: &[&str]) -> Finished {
+pub fn copy_programs(scene: &Scene) {
     for entry in programs().read_dir().unwrap().map(Result::unwrap) {
         std::fs::copy(entry.path(), scene.path(entry.file_name())).unwrap();
     }
+}
+
+/// Runs `java` with these arguments, which find scripts by name.
+pub fn java(scene: &Scene, jdk: u32, arguments: &[&str]) -> Finished {
+    copy_programs(scene);
     let mut command = scene.run(Jdk::get(jdk).java());
     command.env("LC_ALL", "C.UTF-8").args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]);
     command.arg("-Dpolyglot.engine.WarnInterpreterOnly=false");

@@ -4,6 +4,7 @@ mod backtraces;
 mod exceptions;
 mod launch;
 mod oracle;
+mod polyglot;
 
 use launch::{V25_0, V25_5, classes, java, scripts, stack};
 use stackglot_tests::{Scene, capture_policy, runtime};
@@ -52,7 +53,7 @@ fn another_language_keeps_its_java_frames_and_is_reported_once() {
     let scene = Scene::with_policy(&capture_policy(STATE));
     let notices = scripts(&scene, V25_0, &["stranger.js"]).notices();
     assert!(
-        matches!(&notices[..], [only] if only.contains("only Truffle language")),
+        matches!(&notices[..], [only] if only.contains("only JavaScript, Python and Espresso")),
         "{notices:?}"
     );
     let records = scene.records();
