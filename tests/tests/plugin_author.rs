@@ -48,12 +48,16 @@ fn backtraces(stdout: &str) -> Vec<&str> {
 }
 
 #[test]
-fn the_tutorial_ends_in_the_frames_that_the_interpreter_reports() {
+fn the_tutorial_gives_the_frames_that_the_interpreter_reports() {
     let (scene, tutorial) = (Scene::new(), read("docs/tutorial.md"));
-    let mut last = None;
+    let (mut last, mut with_pebble) = (None::<Finished>, None);
     for Block { lead, language, code } in code_blocks(&tutorial) {
         match language {
-            "sh" => last = Some(shell(&scene, code).success()),
+            "sh" => {
+                let earlier = last.replace(shell(&scene, code).success());
+                with_pebble =
+                    earlier.filter(|it| it.stderr.contains("    pebble  ")).or(with_pebble);
+            }
             "text" => {
                 let last: &Finished = last.as_ref().unwrap();
                 let output = format!("{}{}", last.stdout, last.stderr);
@@ -75,7 +79,7 @@ fn the_tutorial_ends_in_the_frames_that_the_interpreter_reports() {
             }
         }
     }
-    let last = last.unwrap();
+    let last = with_pebble.unwrap();
     let shown = last.stderr.lines().filter_map(|line| line.strip_prefix("    pebble  "));
     assert_eq!(Vec::from_iter(shown), backtraces(&last.stdout));
     assert!(!last.stderr.contains("java    pebble.Node"), "{}", last.stderr);
