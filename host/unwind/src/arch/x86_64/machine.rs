@@ -17,6 +17,8 @@ const XMM: usize = 16;
 const FLAGS: usize = 32;
 /// What a call to a stub or to native code leaves as it was: `rsp`, `rbp`, the heap's base and the thread.
 const PRESERVED: u64 = 1 << RSP | 1 << 5 | 1 << 12 | 1 << 15;
+/// The start of a far `ja`, which compiled code has after a shift only in a load barrier.
+const JUMP_IF_ABOVE: [u8; 2] = [0x0f, 0x87];
 /// How many ints of the stack it can take to have been written.
 const MAX_STORES: usize = 40;
 
@@ -256,9 +258,33 @@ impl<M: Memory> Run<'_, M> {
                 self.machine.set(FLAGS, None);
                 return Some(Step::Poll);
             }
+            Opcode::SHR if self.memory.read(next) == Ok(JUMP_IF_ABOVE) => {
+                self.pass_load_barrier(&it, &first, &second)?
+            }
             _ => self.carry_out(&it, &first, &second)?,
         }
         (!self.is_lost).then_some(Step::Next)
+    }
+
+    /// Generational ZGC shifts a reference's colour out, and jumps if that was bad. Its slow path comes back with
+    /// nothing changed but that register, and is too long to follow.
+    fn pass_load_barrier(
+        &mut self,
+        it: &Instruction,
+        first: &Operand,
+        second: &Operand,
+    ) -> Option<()> {
+        let Operand::Register { reg } = *first else { return None };
+        let last_out = immediate(second)?.checked_sub(1)?;
+        let is_good =
+            self.register(reg).is_some_and(|it| it.wrapping_shr(last_out as u32) & 1 == 1);
+        if is_good {
+            self.carry_out(it, first, second)?
+        } else {
+            self.register_write(reg)
+        }
+        self.machine.set(FLAGS, Some(flags_of_difference(0, 0, 8)));
+        Some(())
     }
 
     fn carry_out(&mut self, it: &Instruction, first: &Operand, second: &Operand) -> Option<()> {
@@ -515,6 +541,17 @@ mod tests {
                 [a < b, a <= b, a == b, x < y, x > y].map(Some)
             );
         }
+    }
+
+    #[test]
+    fn a_load_barrier_is_passed_and_keeps_only_a_good_reference() {
+        let machine = after(&[
+            &[0x48, 0xc1, 0xe8, 0x03],    // shr rax, 3
+            &[0x0f, 0x87, 0x40, 0, 0, 0], // ja
+            &[0x48, 0xc1, 0xe9, 0x02],    // shr rcx, 2
+            &[0x0f, 0x87, 0x40, 0, 0, 0], // ja
+        ]);
+        assert_eq!((machine.pc, machine.get(0), machine.get(1)), (20, Some(12), None));
     }
 
     #[test]
