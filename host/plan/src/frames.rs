@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use stackglot_classfile::Kind;
 use stackglot_classfile::variables::{Held, SlotTable};
 use stackglot_model::{HostFrame, MAX_METHODS, Method, MethodId, Patterns};
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -80,7 +81,7 @@ pub struct Attached {
     reads: Vec<(usize, u64)>,
     /// `None` without its class file.
     slots: Option<SlotTable>,
-    /// The table's names, by their keys.
+    /// The table's names, in the order of their keys.
     names: Vec<(u64, u16, Range<u32>)>,
 }
 
@@ -93,19 +94,21 @@ impl Attached {
     ) -> Self {
         let slots = class_file.and_then(|it| SlotTable::of(it, &method.name, &method.descriptor));
         let names = slots.iter().flat_map(|table| &table.names);
-        let names =
-            names.map(|(name, slot, scope)| (FieldName::new(name).key, *slot, scope.clone()));
+        let mut names = Vec::from_iter(
+            names.map(|(name, slot, scope)| (FieldName::new(name).key, *slot, scope.clone())),
+        );
+        names.sort_by_key(|it| it.0);
         let reads = reads.iter().map(|(guest, globs)| (*guest, globs.key)).collect();
-        Self { reads, names: names.collect(), slots }
+        Self { reads, names, slots }
     }
 
     /// The variable whose name has this key.
     #[inline]
     pub(crate) fn variable(&self, key: u64, bci: i32) -> Option<Held> {
         let bci = u16::try_from(bci).ok()?;
-        let is_it =
-            |(own, _, scope): &&(_, _, Range<u32>)| *own == key && scope.contains(&bci.into());
-        self.held(self.names.iter().find(is_it)?.1, bci.into())
+        let from = self.names.get(self.names.partition_point(|it| it.0 < key)..)?;
+        let mut named = from.iter().take_while(|it| it.0 == key);
+        self.held(named.find(|it| it.2.contains(&bci.into()))?.1, bci.into())
     }
 
     #[inline]
@@ -194,8 +197,25 @@ impl Attachments {
     }
 }
 
-/// Names a variable by the bytecode index at which its frame is described.
-pub type Wanted<'a> = &'a dyn Fn(i32) -> Option<Held>;
+/// Names a variable of a method.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    /// By its name's key.
+    Named(&'a Attached, u64),
+    /// The slot with this number, while the method may still read it.
+    Live(&'a Attached, u16),
+}
+
+impl Wanted<'_> {
+    /// Where it is, in a frame that is described at this bytecode index.
+    #[inline]
+    pub fn at(self, bci: i32) -> Option<Held> {
+        match self {
+            Self::Named(method, key) => method.variable(key, bci),
+            Self::Live(method, slot) => method.held(slot, bci).filter(|it| it.is_live),
+        }
+    }
+}
 
 /// The slots of one frame.
 pub trait FrameSlots<O> {
@@ -208,6 +228,28 @@ pub trait FrameSlots<O> {
     /// Gives every object, where the JVM itself tells them from other values. Says whether it has.
     fn each_object(&self, _visit: &mut dyn FnMut(O)) -> bool {
         false
+    }
+}
+
+/// Those of one frame, by name.
+pub(crate) struct Variables<'b, O> {
+    pub(crate) method: &'b Attached,
+    pub(crate) slots: &'b dyn FrameSlots<O>,
+    /// The first that have been read, with their keys. Most of a read's paths start at the same few.
+    known: [OnceCell<(u64, Value<O>)>; 3],
+}
+
+impl<'b, O: Clone> Variables<'b, O> {
+    #[inline]
+    pub(crate) fn new(method: &'b Attached, slots: &'b dyn FrameSlots<O>) -> Self {
+        Self { method, slots, known: Default::default() }
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, key: u64) -> Value<O> {
+        let read = || self.slots.get(Wanted::Named(self.method, key));
+        let mut known = self.known.iter().map(|cell| cell.get_or_init(|| (key, read())));
+        known.find(|it| it.0 == key).map_or_else(read, |it| it.1.clone())
     }
 }
 

@@ -47,6 +47,7 @@ impl From<FieldName<&str>> for FieldName<Box<str>> {
 }
 
 /// What a field or an element holds.
+#[derive(Clone)]
 pub enum Value<O> {
     /// There is no such field or element.
     Missing,

@@ -133,16 +133,16 @@ impl<M: Memory + Copy, H: Chunks> Pass<'_, '_, M, H> {
         }
         while let Some(place) = self.wanted.filter(|place| *place < count) {
             let (outer, ahead) = (count - 1 - place, lookahead.as_ref());
-            let get = |wanted: Wanted<'_>| match ahead?
-                .slot(outer, wanted, &|oop| roots.widen(oop))?
-            {
-                Slot::Bits(bits) => {
-                    Some(primitive(wanted(self.stack.frames.get(place)?.bci().max(0))?.kind, bits))
-                }
-                Slot::Object(oop) => Some(roots.object(oop, Found::OnStack(0))),
-                Slot::Null => Some(Value::Null),
-                _ => None,
-            };
+            let get =
+                |wanted: Wanted<'_>| match ahead?.slot(outer, wanted, &|oop| roots.widen(oop))? {
+                    Slot::Bits(bits) => Some(primitive(
+                        wanted.at(self.stack.frames.get(place)?.bci().max(0))?.kind,
+                        bits,
+                    )),
+                    Slot::Object(oop) => Some(roots.object(oop, Found::OnStack(0))),
+                    Slot::Null => Some(Value::Null),
+                    _ => None,
+                };
             self.wanted =
                 (self.visitor)(place, &slots(ahead.is_none_or(|it| it.is_passing(outer)), get));
         }
@@ -205,9 +205,10 @@ impl<M: Memory + Copy, H: Chunks> Visitor for Pass<'_, '_, M, H> {
             return Err(WalkEnd::Fault);
         }
         let get = |wanted: Wanted<'_>| {
-            let held = wanted(frame.bci())?;
+            let held = wanted.at(frame.bci())?;
             if let (Running::Interpreter { has_bci }, false) = (running, held.is_fixed) {
-                wanted(saved_bci)
+                wanted
+                    .at(saved_bci)
                     .filter(|it| has_bci && (it.slot, it.kind) == (held.slot, held.kind))?;
             }
             let word = locals.word(memory, index(held)).ok()?;
@@ -262,7 +263,7 @@ impl<M: Memory + Copy, H: Chunks> Visitor for Pass<'_, '_, M, H> {
         while let Some(place) = self.wanted.filter(|place| (first..self.place).contains(place)) {
             let bci = stack.frames.get(place).ok_or(WalkEnd::Fault)?.bci();
             let get = |wanted: Wanted<'_>| {
-                let held = wanted(bci)?;
+                let held = wanted.at(bci)?;
                 let key =
                     VariableKey { pc, compile_id, scope: place - first, bci, slot: index(held) };
                 let value = cache.variable(key).or_else(|| {

@@ -57,6 +57,10 @@ impl<'a> Prototype<'a> {
         self.0.get("first_line").int()
     }
 
+    pub(crate) fn line(self, pc: usize) -> Option<u32> {
+        self.0.get("lines").int_at(pc)?.try_into().ok().filter(|line| *line > 0)
+    }
+
     /// The names of its first registers, at an instruction.
     pub(crate) fn locals(self, pc: usize) -> impl Iterator<Item = Cow<'a, str>> {
         let is_past =

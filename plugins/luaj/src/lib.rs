@@ -52,7 +52,7 @@ impl Plugin for LuaJ {
                 Some(name) => name,
                 None => format!("<{source}:{first_line}>").into(),
             };
-            let line = call.get("line").items().next().and_then(Value::line);
+            let line = call.get("pc").int().and_then(|pc| prototype.line(pc.try_into().ok()?));
             frame.show(Function::named(&name).file(&*source), line);
         }
     }

@@ -26,6 +26,8 @@ pub struct Held {
 pub struct SlotTable {
     /// Each holds from its bytecode index up to the next one's.
     states: Box<[(u16, State)]>,
+    /// Which of those holds, by bytecode index.
+    places: Box<[u16]>,
     fixed: u64,
     /// Every name of a slot, with where it holds: from the class file, and `this`, `argN` and `slotN`.
     pub names: Vec<(String, u16, Range<u32>)>,
@@ -85,18 +87,17 @@ impl SlotTable {
         let everywhere = parameters.into_iter().map(|it| (it.name, it.slot)).chain(numbered);
         let names = declared.chain(everywhere.map(|(name, slot)| (name, slot, 0..u32::MAX)));
         let states = Flow::of(&code).and_then(|flow| analyse(flow, entry));
-        Some(Self {
-            states: states.unwrap_or([(0, unchanged)].into()),
-            fixed,
-            names: names.collect(),
-        })
+        let states = states.unwrap_or([(0, unchanged)].into());
+        let place = |bci| states.partition_point(|it| usize::from(it.0) <= bci).saturating_sub(1);
+        let places = (0..code.bytes.len()).map(|bci| place(bci) as u16).collect();
+        Some(Self { states, places, fixed, names: names.collect() })
     }
 
     /// What a frame that is stopped in the instruction at `bci` has in this slot.
     #[inline]
     pub fn held(&self, bci: u16, slot: u16) -> Option<Held> {
-        let place = self.states.partition_point(|(start, _)| *start <= bci).checked_sub(1)?;
-        let (_, State { kinds, live }) = self.states.get(place)?;
+        let place = *self.places.get(usize::from(bci))?;
+        let (_, State { kinds, live }) = self.states.get(usize::from(place))?;
         let kind = (*kinds.get(usize::from(slot))?)?;
         Some(Held {
             slot,

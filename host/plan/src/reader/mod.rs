@@ -9,7 +9,7 @@ pub use explain::{Outcome, Outcomes, is_explaining, outcomes, start_explaining};
 
 use crate::compiled::{NamedRead, Plan};
 use crate::copies::Copies;
-use crate::frames::{Attached, FrameSlots, Stack};
+use crate::frames::{Stack, Variables};
 use crate::heap::{
     DEFAULT_ELEMENTS, DEFAULT_TEXT, Extent, FieldName, Heap, MAX_SNAPSHOT, MAX_VISITS, Shape, Value,
 };
@@ -61,12 +61,6 @@ impl<O> Clone for Base<'_, O> {
 }
 
 impl<O> Copy for Base<'_, O> {}
-
-/// Those of one frame.
-struct Variables<'b, O> {
-    method: &'b Attached,
-    slots: &'b dyn FrameSlots<O>,
-}
 
 /// Where a path ends.
 enum Found<O> {
@@ -175,9 +169,9 @@ impl<'a, H: Heap> Reader<'a, H> {
             Base::Object(object) => {
                 self.heap.keyed_field(object, FieldName { text: &name.text, key: name.key })
             }
-            Base::Frame(Variables { method, slots }) => {
+            Base::Frame(variables) => {
                 self.visits += roots::VARIABLE_VISITS;
-                slots.get(&|bci| method.variable(name.key, bci))
+                variables.get(name.key)
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Where the reads at the top of a plan start.
 
-use super::{Base, Reader, Variables};
-use crate::frames::MethodGlobs;
+use super::{Base, Reader};
+use crate::frames::{MethodGlobs, Variables, Wanted};
 use crate::heap::{DEFAULT_ELEMENTS, Extent, Heap, MAX_ROOTS, Roots, Value};
 use crate::syntax::Read;
 use stackglot_model::Block;
@@ -70,7 +70,7 @@ impl<H: Heap> Reader<'_, H> {
         if let (Some(slots), Some(first), 1..) = (slots, next, room) {
             slots.visit(first, &mut |place, slots| {
                 let (method, bci) = (attached(place)?, stack.frames.get(place)?.bci());
-                self.frame(&Variables { method, slots }, bci, read);
+                self.frame(&Variables::new(method, slots), bci, read);
                 (next, room) = (places.next(), room - 1);
                 next.filter(|_| room > 0 && !self.exhausted())
             });
@@ -98,8 +98,7 @@ impl<H: Heap> Reader<'_, H> {
         };
         if !frame.slots.each_object(&mut visit) {
             for slot in frame.method.references(bci) {
-                let live = |bci| frame.method.held(slot, bci).filter(|it| it.is_live);
-                if let Value::Object(object) = frame.slots.get(&live) {
+                if let Value::Object(object) = frame.slots.get(Wanted::Live(frame.method, slot)) {
                     visit(object);
                 }
             }
