@@ -35,6 +35,12 @@ impl Samples {
             .extend(other.0.into_iter().map(|(side, values)| (format!("{prefix}{side}"), values)));
     }
 
+    /// Adds a side that is worked out from two others, round by round.
+    pub fn derive(&mut self, side: &str, a: &str, b: &str, how: impl Fn(f64, f64) -> f64) {
+        let values = self.0[a].iter().zip(&self.0[b]).map(|(a, b)| how(*a, *b)).collect();
+        self.0.insert(side.to_owned(), values);
+    }
+
     pub fn median(&self, side: &str) -> f64 {
         self.estimate(side).median
     }

@@ -5,6 +5,7 @@
 mod api;
 mod exceptions;
 mod figures;
+mod frames;
 mod guests;
 mod idle;
 mod profiled;
@@ -19,7 +20,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity}
 use stackglot_tests::{Jdk, program_with, repository};
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 17] = [
+const BENCHMARKS: [(&str, fn()); 18] = [
     ("walks", walks::run),
     ("exceptions", exceptions::costs),
     ("verdicts", exceptions::verdicts),
@@ -32,6 +33,7 @@ const BENCHMARKS: [(&str, fn()); 17] = [
     ("policies", profiles::ready_policies),
     ("left-on", profiles::left_on),
     ("guests", guests::run),
+    ("frames", frames::run),
     ("api", api::java),
     ("raise", api::ruby),
     ("programs", programs::run),

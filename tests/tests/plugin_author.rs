@@ -132,6 +132,11 @@ fn a_new_project_works_as_it_is() {
     let built = shell(&scene, "stackglot plugin build 'a b/My Plugin'").code(1);
     assert!(built.one_notice("wakse").contains("line 2"));
     assert_eq!(built.stdout, "");
+
+    let foreign = "name = 'x'\nlanguage = 'x'\nowns.classes = ['a.Vm']\n\
+        read.calls = { frame = 'b.Vm.run', path = 'this' }";
+    scene.write("a b/My Plugin/plugin.toml", foreign);
+    shell(&scene, "stackglot plugin build 'a b/My Plugin'").code(1).one_notice("not among `owns");
 }
 
 #[test]
@@ -255,6 +260,16 @@ fn record_replaces_captures_of_an_older_read_plan_and_explains_an_empty_run() {
     c_plugin(&scene, |manifest| manifest.replace("wakes = [\"pebble.", "wakes = [\"gravel."));
     record_pebble(&scene).code(1).one_notice("check `wakes`");
     assert!(scene.path("captures/002.json").exists());
+}
+
+#[test]
+fn record_expects_no_stack_that_is_wholly_unresolved() {
+    let scene = Scene::new();
+    c_plugin(&scene, |manifest| manifest.replace("\"top\"", "\"tops\""));
+    let recorded = record_pebble(&scene).code(1);
+    recorded.one_notice("resolved no frame");
+    assert!(recorded.stdout.contains("did you mean `top`?"), "{}", recorded.stdout);
+    with_c_plugin(&scene, "test").finish().code(1);
 }
 
 #[test]

@@ -34,9 +34,11 @@ fn callers(record: &Value) -> Vec<String> {
 #[test]
 fn callers_are_those_that_kotlin_itself_finds_in_exceptions_wall_time_and_dumps() {
     let wall = "[[policy]]\nname = 'wall'\non = 'wall'\ninterval = '10ms'\nto = ['out']";
-    let scene =
-        Scene::with_policy(&capture_policy(&format!("message_matches = ['no stock']\n{wall}")));
-    let mut jvm = start(&scene, 21, &["-XX:TieredStopAtLevel=1"], &["fail", "early", "pause"]);
+    let scene = Scene::with_policy(&capture_policy(&format!(
+        "message_matches = ['no stock']\ndepth = 2000\n{wall}"
+    )));
+    let mut jvm =
+        start(&scene, 21, &["-XX:TieredStopAtLevel=1"], &["fail", "early", "deep", "pause"]);
     let own = jvm.wait_for_stdout("callers");
     jvm.wait_for_stdout("paused");
     let is_paused = |record: &Value| {
@@ -55,13 +57,16 @@ fn callers_are_those_that_kotlin_itself_finds_in_exceptions_wall_time_and_dumps(
     assert_eq!(jvm.finish().success().notices(), [""; 0]);
 
     let records = scene.records();
-    let [failed, early] = &Vec::from_iter(records.iter().filter(|it| it["policy"] == "test"))[..]
+    let [failed, early, deep] =
+        &Vec::from_iter(records.iter().filter(|it| it["policy"] == "test"))[..]
     else {
         panic!()
     };
     assert_eq!(callers(failed), Vec::from_iter(own.split('\t').skip(1)));
     assert_eq!(callers(failed), ["71", "62"]);
     assert_eq!(callers(early), ["62"]);
+    let cut = frames(deep).skip(1).position(|it| it["async"] != true).unwrap() + 1;
+    assert!(cut > 1000 && deep["frames"][cut]["unresolved"] == true, "{}", deep["frames"][cut]);
     let waited =
         records.iter().filter(|it| is_paused(it)).max_by_key(|it| it["value"].as_u64()).unwrap();
     assert_eq!([callers(waited), callers(&dumped)], [["73", "62"]; 2]);

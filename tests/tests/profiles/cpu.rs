@@ -73,6 +73,7 @@ fn in_interpreted_lua() {
 #[test]
 fn in_compiled_lua() {
     finds_the_split(Language::CompiledLua, 21, &[G1]);
+    finds_the_split(Language::CompiledLua, 25, &[ZGC]);
 }
 
 #[test]

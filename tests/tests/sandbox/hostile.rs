@@ -2,7 +2,7 @@
 
 use crate::toy::{HOG, In, LOOP, PANIC, RECURSE, Toy};
 use crate::{alphabet, await_top, functions, policy};
-use stackglot_tests::Scene;
+use stackglot_tests::{Jdk, Launch, Scene, program};
 
 const WASI: &str = r#"(import "wasi_snapshot_preview1" "proc_exit" (func (param i32)))"#;
 const MILLION_FRAMES: &str =
@@ -292,6 +292,14 @@ fn logging_is_limited_and_cannot_forge_a_message() {
     let lines: Vec<_> = finished.stderr.lines().collect();
     assert_eq!(lines[..10], ["stackglot: plugin `chatty` says: hi stackglot: ok"; 10]);
     assert!(lines.len() == 11 && lines[10].contains("the rest are dropped"), "{lines:?}");
+
+    let mut record = scene.stackglot();
+    record.args(["plugin", "record", ".", "--plugin", "plugins/chatty.wasm", "--"]);
+    let mut jvm =
+        record.arg(Jdk::get(17).java()).args(["-cp", &program("Alphabet"), "Alphabet"]).start();
+    jvm.ask("throw 1 once");
+    let logged = jvm.finish().stderr;
+    assert!(logged.matches("says: hi").count() > 1000 && !logged.contains("dropped"));
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Starts GraalJS, in a chosen version, on the programs in the plugin's folder.
 
-use stackglot_tests::{Finished, Jdk, Launch, Scene, Value, program_with, repository, runtime};
+use stackglot_tests::{
+    Finished, Jdk, Launch, Scene, Value, program_with, repository, runtime, stackglot,
+};
 use std::path::PathBuf;
 
 /// A runtime's name, and the JDK to run it on.
@@ -15,7 +17,9 @@ fn programs() -> PathBuf {
 
 /// The class path of the Java programs.
 pub fn classes() -> String {
-    program_with(programs(), &Jdk::get(17), &["-proc:none", "-cp", &runtime(V25_0.0)])
+    let api = stackglot().args(["path", "jar"]).finish().success().stdout.trim_end().to_owned();
+    let flags = ["-proc:none", "-cp", &format!("{}:{api}", runtime(V25_0.0))];
+    format!("{}:{api}", program_with(programs(), &Jdk::get(17), &flags))
 }
 
 pub fn copy_programs(scene: &Scene) {

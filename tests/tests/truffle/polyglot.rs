@@ -13,7 +13,7 @@ const TOWER: [&str; 10] = [
     "Guest.relay (Guest.java:14)",
     "orders (tower.py:23)",
     "<module> (tower.py:45)",
-    "Polyglot.main (Polyglot.java:45)",
+    "Polyglot.main (Polyglot.java:50)",
 ];
 
 /// Those of the programs' own files.
@@ -75,6 +75,13 @@ fn three_languages_share_a_stack_and_each_equals_its_own_trace() {
     jvm.send("");
     let run = jvm.finish().success();
     assert_eq!(run.notices(), [""; 0]);
+
+    for (function, variable) in [("price", "ratio"), ("scan", "half"), ("Guest.relay", "label")] {
+        let line = run.stdout.lines().find(|it| it.starts_with(&format!("frame {function} {{")));
+        let value = if variable == "label" { "\"tea\"" } else { "1.5" };
+        let shown = format!("{variable}=Local[state=AVAILABLE, value={value}]");
+        assert!(line.is_some_and(|it| it.contains(&shown)), "{function}: {line:?}");
+    }
 
     let records = scene.records();
     is_the_tower(&records[0], "17");

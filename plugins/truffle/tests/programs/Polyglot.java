@@ -1,17 +1,22 @@
 import java.io.File;
 import java.io.IOException;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.IntUnaryOperator;
 import org.graalvm.polyglot.Context;
 import org.graalvm.polyglot.Source;
 import org.graalvm.polyglot.Value;
+import stackglot.Stacks;
 
 /**
  * Runs a Python file, in which {@code host} is this and {@code script} what a JavaScript file gives. If there is a class
  * path for Espresso, {@code guest} is its class {@code Guest}. usage: Polyglot PYTHON [JAVASCRIPT CLASS_PATH]
  */
 public final class Polyglot {
-    /** Waits until standard input has a line or ends. */
+    /** Has another thread print this one's frames, and waits until standard input has a line or ends. */
     public void pause() throws IOException {
+        Thread own = Thread.currentThread();
+        CompletableFuture.supplyAsync(() -> Stacks.ofWithLocals(own, 1000)).join().frames()
+                .forEach(it -> System.out.println("frame " + it.function() + " " + it.locals()));
         System.out.println("paused");
         System.in.read();
     }

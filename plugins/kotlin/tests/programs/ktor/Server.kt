@@ -71,7 +71,15 @@ fun Application.shop() {
         get("/fail") { call.respondText(load()) }
         get("/early") { call.respondText(IllegalStateException("no stock").toString()) }
         get("/pause") { call.respondText(pause()) }
+        get("/deep") { call.respondText(descend(TOO_DEEP)) }
     }
+}
+
+private const val TOO_DEEP = 1100
+
+suspend fun descend(depth: Int): String {
+    delay(if (depth % 100 == 0) 1L else 0L)
+    return if (depth == 0) IllegalStateException("no stock").toString() else descend(depth - 1).trim()
 }
 
 fun main(arguments: Array<String>) {
