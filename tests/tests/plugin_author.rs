@@ -250,7 +250,9 @@ fn record_replaces_captures_of_an_older_read_plan_and_explains_an_empty_run() {
     c_plugin(&scene, |manifest| manifest.replace(", line = \"line\"", ""));
     record_pebble(&scene).success();
     c_plugin(&scene, |manifest| manifest);
-    assert!(record_pebble(&scene).success().stdout.contains("removed 2 captures"));
+    with_c_plugin(&scene, "test").finish().success().one_notice("record again");
+    assert!(record_pebble(&scene).success().stdout.contains("moved 2 captures"));
+    assert!(scene.path("captures/outdated-1/002.txt").exists());
     assert!(fs::read_to_string(scene.path("captures/001.txt")).unwrap().contains("shop.pebble:14"));
 
     let no_jvm = with_c_plugin(&scene, "record").args(["--", "true"]).finish();
@@ -266,6 +268,10 @@ fn record_replaces_captures_of_an_older_read_plan_and_explains_an_empty_run() {
 fn record_expects_no_stack_that_is_wholly_unresolved() {
     let scene = Scene::new();
     c_plugin(&scene, |manifest| manifest.replace("\"top\"", "\"tops\""));
+    scene.write("policy.toml", capture_policy(""));
+    let check = ["check", "policy.toml", "--plugin", "plugin.wasm"];
+    scene.stackglot().args(check).finish().success().one_notice("runs without `heap`");
+
     let recorded = record_pebble(&scene).code(1);
     recorded.one_notice("resolved no frame");
     assert!(recorded.stdout.contains("did you mean `top`?"), "{}", recorded.stdout);

@@ -1,7 +1,8 @@
 //! Tells a plugin's author why a read gives nothing. This allocates, so no signal handler runs it.
 
 use super::{Base, Reader};
-use crate::heap::{Heap, Value};
+use crate::frames::Variables;
+use crate::heap::{FieldName, Heap, Value};
 use crate::path::{Path, Step};
 use crate::syntax::Read;
 use serde::{Deserialize, Serialize};
@@ -96,6 +97,18 @@ impl<H: Heap> Reader<'_, H> {
         self.trail.truncate(outer);
     }
 
+    fn unknown_variable(&self, frame: &Variables<'_, H::Object>, name: &str) -> Outcome {
+        let names =
+            frame.method.names().filter(|it| name.starts_with("slot") || !it.starts_with("slot"));
+        let names = Vec::from_iter(BTreeSet::from_iter(names.map(str::to_owned)));
+        let what = format!("no variable `{name}` in the frame's method");
+        let receiver = frame.get(FieldName::new("this").key).into_object();
+        match receiver.filter(|it| self.heap.field_names(it).iter().any(|it| it == name)) {
+            Some(_) => Outcome::Unknown { nearest: Some(format!("this.{name}")), what, names },
+            None => Outcome::unknown(name, what, names),
+        }
+    }
+
     /// Notes why the first route of a path has led to nothing.
     #[cold]
     #[inline(never)]
@@ -123,14 +136,7 @@ impl<H: Heap> Reader<'_, H> {
                         "`{name}` was never in scope, or the JIT had dropped it"
                     ))
                 }
-                (Value::Missing, Base::Frame(frame)) => {
-                    let names = BTreeSet::from_iter(frame.method.names().map(str::to_owned));
-                    Outcome::unknown(
-                        &name,
-                        format!("no variable `{name}` in the frame's method"),
-                        names.into_iter().collect(),
-                    )
-                }
+                (Value::Missing, Base::Frame(frame)) => self.unknown_variable(frame, &name),
                 (Value::Missing, Base::Object(object)) => {
                     let mut class = Vec::new();
                     self.heap.append_class_name(object, &mut class);

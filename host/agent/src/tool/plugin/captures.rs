@@ -87,14 +87,11 @@ pub(crate) fn keep(wasm: &Path, project: &Path, recordings: &Path) -> Result<i32
     );
 
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    for file in &stale {
-        fs::remove_file(file).with_context(|| format!("cannot remove {}", file.display()))?;
-        let _ = fs::remove_file(file.with_extension("txt"));
-    }
     if !stale.is_empty() {
+        let (count, aside) = (count(stale.len()), set_aside(&folder, &stale)?);
         print(&format!(
-            "removed {}, as the plugin's read plan or name has changed\n\n",
-            count(stale.len())
+            "moved {count} to {}, as the plugin's read plan or name has changed\n\n",
+            aside.display()
         ))?;
     }
     let mut example = None;
@@ -145,6 +142,19 @@ pub(crate) fn keep(wasm: &Path, project: &Path, recordings: &Path) -> Result<i32
     Ok(0)
 }
 
+/// Their author may have corrected them by hand, and the new plan may be a mistake.
+fn set_aside(folder: &Path, files: &[PathBuf]) -> Result<PathBuf> {
+    let mut names = (1..).map(|number| folder.join(format!("outdated-{number}")));
+    let aside = names.find(|it| !it.exists()).unwrap_or_default();
+    fs::create_dir(&aside).with_context(|| format!("cannot make {}", aside.display()))?;
+    let both = files.iter().flat_map(|file| [file.clone(), file.with_extension("txt")]);
+    for file in both.filter(|file| file.exists()) {
+        fs::rename(&file, aside.join(file.file_name().unwrap_or_default()))
+            .with_context(|| format!("cannot move {}", file.display()))?;
+    }
+    Ok(aside)
+}
+
 /// The best of each read, in all the JVMs that have ended in an orderly way.
 fn outcomes(recordings: &Path) -> Result<Outcomes> {
     let mut all = Vec::new();
@@ -172,7 +182,8 @@ fn new_captures(
     mut seen: HashSet<String>,
 ) -> Result<(Vec<(serde_json::Value, Shown)>, usize)> {
     let (mut total, mut owned, mut unresolved, mut added) = (0, 0, 0, Vec::new());
-    'files: for file in files_in(recordings, "jsonl")? {
+    let mut with_gaps = 0;
+    for file in files_in(recordings, "jsonl")? {
         for line in BufReader::new(File::open(&file)?).lines().map_while(Result::ok) {
             // A JVM that was killed leaves half a line.
             let Ok(recording) = Recording::parse(&line) else { continue };
@@ -183,16 +194,11 @@ fn new_captures(
             owned += 1;
             let shown = replayer.show(&recording);
             unresolved += usize::from(shown.is_unresolved && !shown.failed);
+            with_gaps += usize::from(shown.has_unresolved);
             if (!shown.is_unresolved || shown.failed || unresolved == 1)
                 && seen.insert(shown.text.clone())
             {
                 added.push((serde_json::from_str(&line)?, shown));
-            }
-            if added.len() == MAX_ADDED {
-                notice(format!(
-                    "one recording adds at most {MAX_ADDED} captures; choose them with --class"
-                ));
-                break 'files;
             }
         }
     }
@@ -204,6 +210,15 @@ fn new_captures(
         owned > 0,
         "none of the {total} captures has a frame that the plugin owns; check `owns` in plugin.toml"
     );
+    // A runtime's own exceptions, as it starts, would crowd out the guest's.
+    added.sort_by_key(|(_, it): &(_, Shown)| !(it.has_guest || it.is_unresolved || it.failed));
+    if added.len() > MAX_ADDED {
+        notice(format!("one recording adds at most {MAX_ADDED} of its {}", count(added.len())));
+        added.truncate(MAX_ADDED);
+    }
+    if with_gaps > 0 {
+        print(&format!("{with_gaps} of {owned} different stacks have an unresolved frame\n\n"))?;
+    }
     Ok((added, unresolved))
 }
 
@@ -233,6 +248,7 @@ pub(crate) fn test(wasm: &Path, project: &Path, accept: bool) -> Result<i32> {
     let (mut changed, mut failed, mut stale) = (0, 0, 0);
     for file in &files {
         let (case, recording) = Case::load(file)?;
+        stale += usize::from(!case.was_taken_for(replayer.manifest()));
         let shown = replayer.show(&recording);
         if shown.failed {
             failed += 1;
@@ -254,7 +270,6 @@ pub(crate) fn test(wasm: &Path, project: &Path, accept: bool) -> Result<i32> {
             continue;
         }
         changed += 1;
-        stale += usize::from(!case.was_taken_for(replayer.manifest()));
         let diff = TextDiff::from_lines(&expected, &shown.text);
         let label = format!("{} (expected)", expected_file.display());
         print(&format!("{}\n", diff.unified_diff().header(&label, "(now)")))?;
@@ -271,7 +286,7 @@ pub(crate) fn test(wasm: &Path, project: &Path, accept: bool) -> Result<i32> {
     ))?;
     if stale > 0 {
         notice(format!(
-            "the plugin's read plan or name has changed since {}; record again",
+            "the plugin's read plan or name has changed since {}, which cannot test the new one; record again",
             count(stale)
         ));
     } else if changed > 0 && !accept {

@@ -40,7 +40,7 @@ pub(crate) fn load_plugin(wasm: &Path, name: &str) -> Result<Arc<dyn Plugin>> {
 
 /// Prints the path of a plugin that has just been built, unless some part of it can never work.
 pub(super) fn built(wasm: &Path) -> Result<()> {
-    let mistakes = open(wasm)?.manifest.mistakes();
+    let mistakes = open_as(wasm, "the plugin, with its plugin.toml,")?.manifest.mistakes();
     let lines: String = mistakes.iter().map(|it| format!("\n  {}", Escaped(it))).collect();
     ensure!(mistakes.is_empty(), "part of plugin.toml can never work:{lines}");
     print(&format!("{}\n", wasm.display()))

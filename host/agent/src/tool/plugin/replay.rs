@@ -70,6 +70,8 @@ pub(super) struct Shown {
     pub failed: bool,
     /// It has unresolved frames, and none of the guest's.
     pub is_unresolved: bool,
+    pub has_unresolved: bool,
+    pub has_guest: bool,
 }
 
 impl Replayer {
@@ -94,9 +96,10 @@ impl Replayer {
         let is_named = |frame: &Frame| {
             !frame.unresolved && !frame.function.builtin && &*frame.function.lang != "java"
         };
-        let is_unresolved =
-            replayed.frames.iter().any(|it| it.unresolved) && !replayed.frames.iter().any(is_named);
-        Shown { text, failed: replayed.failed, is_unresolved }
+        let has_unresolved = replayed.frames.iter().any(|it| it.unresolved);
+        let has_guest = replayed.frames.iter().any(is_named);
+        let is_unresolved = has_unresolved && !has_guest;
+        Shown { text, failed: replayed.failed, is_unresolved, has_unresolved, has_guest }
     }
 }
 
