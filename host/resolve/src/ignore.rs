@@ -33,6 +33,9 @@ pub struct Ignore {
     /// It repeats the exception that its thread is handling.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handled: Option<Handled>,
+    /// No condition: when one of `class` is reported, the throwable at the end of this is the error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub carries: Option<Path>,
 }
 
 /// The guest object that makes an exception the same one.
@@ -78,6 +81,14 @@ impl Ignore {
         self.made_in.matches_method(method)
     }
 
+    /// The other throwable that a reported one stands for.
+    pub fn carried_by<H: Heap>(&self, heap: &H, throwable: &H::Object) -> Option<H::Object> {
+        let path = self.carries.as_ref()?;
+        self.class.iter().any(|class| heap.is_instance(throwable, class)).then_some(())?;
+        find(heap, throwable, path)
+            .filter(|it| heap.is_instance(it, "java.lang.Throwable") && !heap.same(it, throwable))
+    }
+
     /// `is_complete` says whether a class is one of the manifest's `[[exceptions]]`.
     pub(crate) fn validate(&self, is_complete: impl Fn(&String) -> bool) -> Result<(), String> {
         let fault = if self.is_for_any_class() && self.made_in.is_empty() {
@@ -94,6 +105,8 @@ impl Ignore {
             && (self.class.is_empty() || !self.class.iter().all(is_complete))
         {
             "reads a throwable only if its `class` has an [[exceptions]] table, which says when it is complete".to_owned()
+        } else if self.carries.is_some() && self.class.is_empty() {
+            "has `carries` only beside `class`".to_owned()
         } else if self.handled.as_ref().is_some_and(|it| !(1..=3).contains(&it.same.len())) {
             "has 1 to 3 paths in `handled.same`".to_owned()
         } else {

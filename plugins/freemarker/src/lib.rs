@@ -4,7 +4,9 @@
 mod properties;
 mod variables;
 
-use stackglot_sdk::{Frame, Function, Method, Plugin, Role, Stack, Value, Variable};
+use stackglot_sdk::{
+    Frame, Function, GuestException, Method, Plugin, Role, Stack, Value, Variable,
+};
 
 // What a frame that needs more is doing.
 const RENDERING: u32 = 0;
@@ -80,9 +82,24 @@ impl Plugin for FreeMarker {
         })
         .collect()
     }
+
+    /// Its own message ends with the FTL stack trace, and takes a lock to make.
+    fn name_exception(&mut self, state: Value) -> Option<GuestException> {
+        let whole = ["rendered", "given"].into_iter().find_map(|it| state.get(it).text());
+        let message = whole.map(str::to_owned).or_else(|| outline(state.get("builder")));
+        Some(GuestException::new(state.get("class").text()?).message(message.as_deref()))
+    }
 }
 
 stackglot_sdk::plugin!(FreeMarker);
+
+/// A message that nothing has asked for, with `…` for each piece that is not yet text.
+fn outline(builder: Value) -> Option<String> {
+    let pieces = builder.get("pieces").items().map(|it| it.text().unwrap_or("…"));
+    let text: String = builder.get("whole").text().into_iter().chain(pieces).collect();
+    let end = if builder.get("blamed").text().is_some() { " …" } else { "" };
+    (!text.is_empty()).then(|| format!("{}{end}", text.trim_end()))
+}
 
 type Rendering<'s, 'v> = (Frame<'s>, Vec<Frame<'s>>, Option<Vec<Shown<'s, 'v>>>);
 

@@ -1,6 +1,7 @@
 //! The plugins whose reads are attached to frames, on their engines: LuaJ, BeanShell and FreeMarker.
 
 mod captures;
+mod errors;
 mod graphs;
 mod libraries;
 mod oracle;

@@ -7,7 +7,7 @@ mod oracle;
 mod polyglot;
 
 use launch::{V25_0, V25_5, classes, java, scripts, stack};
-use stackglot_tests::{Scene, capture_policy, runtime};
+use stackglot_tests::{Jdk, Launch, Scene, capture_policy, runtime};
 
 const STATE: &str = "class = ['java.lang.IllegalStateException']";
 
@@ -21,6 +21,20 @@ const SANDWICH: [&str; 8] = [
     "checkout (sandwich.js:9)",
     "<anonymous> (sandwich.js:15)",
 ];
+
+#[test]
+fn an_uncaught_polyglot_exception_stands_for_the_guests_error() {
+    let scene = Scene::with_policy(&capture_policy("").replace("'exception'", "'error'"));
+    scene.write("bad.js", "function bad() {\n  throw new RangeError('no');\n}\nbad();\n");
+    let class_path = [runtime(V25_5.0), classes()].join(":");
+    let mut java = scene.run(Jdk::get(V25_5.1).java());
+    java.args(["-XX:TieredStopAtLevel=1", "-cp", &class_path, "Scripts", "bad.js"])
+        .finish()
+        .code(1);
+    let [record] = &scene.records()[..] else { panic!("{:?}", scene.records()) };
+    assert_eq!(["class", "fate"].map(|it| &record["exception"][it]), ["RangeError", "uncaught"]);
+    assert_eq!(stack(record)[..2], ["bad (bad.js:2)", "<anonymous> (bad.js:4)"]);
+}
 
 #[test]
 fn java_frames_stay_in_order_and_depth_counts_what_is_shown() {

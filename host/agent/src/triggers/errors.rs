@@ -137,11 +137,18 @@ fn report(
     wrappers: u32,
 ) {
     let made = Made::new(throwable, class, Trigger::Error);
+    let guests = published.rules.resolver.guests.iter().filter(|guest| guest.may_read_heap());
+    let mut tables = guests.flat_map(|it| &it.manifest().ignore).filter(|it| it.carries.is_some());
+    let carried = tables.find_map(|table| {
+        let (heap, _) = throwable.current.heap()?;
+        table.carried_by(&heap, &heap.object(throwable.object())?)
+    });
     let unwrap = |cause: &NewThrowable<'_>| {
         let mut stands_for_it = false;
         with_class(published, cause, |inner| {
             let (rules, inside) = (&published.rules, Made::new(cause, inner, Trigger::Error));
-            stands_for_it = class.as_error.is_internal()
+            stands_for_it = carried.is_some()
+                || class.as_error.is_internal()
                 || !class.as_error.may_lose_frames
                     && !is_from_app(rules, &made.event())
                     && is_from_app(rules, &inside.event());
@@ -152,7 +159,11 @@ fn report(
         stands_for_it
     };
     // A runtime's own wrapper stands for what it carries. So does one that was made far from the application's code.
-    if wrappers > 0 && throwable.with_cause(unwrap) == Some(true) {
+    let is_wrapper = || match &carried {
+        Some(it) => NewThrowable::of(&throwable.current, it.get(), None, throwable.point, unwrap),
+        None => throwable.with_cause(unwrap),
+    };
+    if wrappers > 0 && is_wrapper() == Some(true) {
         return REPORTED.keep(throwable, (), 0);
     }
     // A logger goes on to read each of those.

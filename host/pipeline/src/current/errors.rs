@@ -182,6 +182,13 @@ impl Reading {
             method.name.ends_with("StackTrace") && class.lineage.contains(&method.class)
         };
         let readers = frames.skip_while(|(_, method)| is_own(method));
+        let builds = |(_, method): (_, &Method)| {
+            let parent = method.superclass.as_deref().unwrap_or_default();
+            matches!(&*method.name, "<init>" | "fillInStackTrace")
+                && (class.lineage.contains(&method.class)
+                    || ["Exception", "Error", "Throwable"].iter().any(|end| parent.ends_with(end)))
+        };
+        (!readers.clone().take(BUILDER_DEPTH).any(builds)).then_some(())?;
         if !matches!(self, Self::Guest(_)) {
             self.is_report(rules, class, event, &walk, readers.clone()).then_some(())?;
         }
@@ -215,15 +222,6 @@ impl Reading {
             // Native code has called it.
             return true;
         };
-        let builds = |(_, method): (_, &Method)| {
-            let parent = method.superclass.as_deref().unwrap_or_default();
-            matches!(&*method.name, "<init>" | "fillInStackTrace")
-                && (class.lineage.contains(&method.class)
-                    || ["Exception", "Error", "Throwable"].iter().any(|end| parent.ends_with(end)))
-        };
-        if readers.clone().take(BUILDER_DEPTH).any(builds) {
-            return false;
-        }
         if let Some(&maker) = throwable.backtrace(&walk.stack, 1).0.first() {
             let usage = Usage::at(rules, methods, maker, room);
             let is_unthrown =
