@@ -214,6 +214,7 @@ pub fn accuracy() {
             "Steady",
             "In bursts",
             "Unknown or unresolved",
+            "No line at the top",
             "Impossible stacks",
         ],
     );
@@ -235,6 +236,7 @@ pub fn accuracy() {
                 &steady,
                 &bursts,
                 &format!("{:.2}%", split.unknown.abs()),
+                &format!("{:.1}%", split.lineless.abs()),
                 &split.impossible.len().to_string(),
             ]);
         }

@@ -42,6 +42,8 @@ pub struct Split {
     pub shares: [[f64; 3]; 2],
     /// The percentage of its thread's samples, during the phases, that are unknown, cut or unresolved.
     pub unknown: f64,
+    /// The percentage of them whose innermost frame of the program's has no line.
+    pub lineless: f64,
     /// The stacks that the program cannot have had.
     pub impossible: Vec<String>,
 }
@@ -119,14 +121,17 @@ impl Language {
     }
 }
 
-/// The last part of each function's name, innermost first.
-fn names(record: &Value) -> Vec<&str> {
-    let frames = record["frames"].as_array().unwrap().iter();
-    let own = frames.filter(|frame| {
+fn own_frames(record: &Value) -> impl Iterator<Item = &Value> {
+    record["frames"].as_array().unwrap().iter().filter(|frame| {
         frame["file"].as_str().is_some_and(|file| file.to_lowercase().contains("split."))
             && frame["builtin"] != true
-    });
-    own.map(|frame| frame["function"].as_str().unwrap().rsplit(['.', '/']).next().unwrap())
+    })
+}
+
+/// The last part of each function's name, innermost first.
+fn names(record: &Value) -> Vec<&str> {
+    own_frames(record)
+        .map(|frame| frame["function"].as_str().unwrap().rsplit(['.', '/']).next().unwrap())
         .collect()
 }
 
@@ -163,6 +168,8 @@ impl Split {
                     .iter()
                     .any(|frame| frame["unresolved"] == true)
         };
+        let lacks_a_line =
+            |record: &Value| own_frames(record).next().is_some_and(|frame| frame["line"].is_null());
         let is_impossible = |names: &Vec<&str>| {
             let functions: Vec<_> =
                 names.iter().filter(|name| !name.starts_with("block in ")).collect();
@@ -180,6 +187,7 @@ impl Split {
         Self {
             shares,
             unknown: 100.0 * total(&is_unknown) / total(&|_| true),
+            lineless: 100.0 * total(&lacks_a_line) / total(&|_| true),
             impossible: impossible.map(|names| names.join(" < ")).collect(),
         }
     }
