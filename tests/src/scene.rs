@@ -34,6 +34,17 @@ impl Default for Scene {
 }
 
 impl Scene {
+    /// Copies the plugin of interface 1.0 here, with the changelog's upgrade step made in its manifest alone.
+    pub fn released_plugin(&self) -> PathBuf {
+        let (old, new) =
+            (br#"internal_throwables = ["Tale$Exit"]"#, br#"ignore = [{class = ["Tale$Exit"]}] "#);
+        let file = crate::repository().join("tests/fixtures/interface-1.0/plugin.wasm");
+        let mut bytes = std::fs::read(file).unwrap();
+        let at = bytes.windows(old.len()).position(|it| it == old).unwrap();
+        bytes[at..at + new.len()].copy_from_slice(new);
+        self.write("tale.wasm", bytes)
+    }
+
     /// An empty scene.
     pub fn new() -> Self {
         Self(TempDir::with_prefix("stackglot-test-").unwrap())

@@ -6,7 +6,7 @@ use stackglot_tests::*;
 fn run(jdk: u32, decide: &str, steps: &[&str]) -> (Scene, Finished) {
     let keys = format!("class = ['Events$Event']\nmessage = true\ndecide = {decide}");
     let scene = Scene::with_policy(&capture_policy(&keys));
-    let fixture = repository().join("tests/fixtures/interface-1.0/plugin.wasm");
+    let fixture = scene.released_plugin();
     let mut command =
         scene.run_with(&["--plugin", fixture.to_str().unwrap()], Jdk::get(jdk).java());
     let finished = command.args(["-cp", &program("Events"), "Events"]).args(steps).finish();

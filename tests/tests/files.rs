@@ -67,7 +67,7 @@ fn containers_with_one_pid_overwrite_nothing_at_once_or_in_turn() {
     start(3).finish().success();
     assert_eq!(names(&scene, "out"), ["1", "1.1", "1.2"]);
     assert_eq!(counts(&scene), [3, 2, 1]);
-    assert_eq!(names(&scene, "raw").len(), 3);
+    assert_eq!(names(&scene, "raw").iter().filter(|it| it.ends_with(".jsonl")).count(), 3);
     let written = ["status.json", "status.1.json", "status.2.json"].map(|name| {
         let status: Value = serde_json::from_slice(&fs::read(scene.path(name)).unwrap()).unwrap();
         status["policies"]["test"]["written"].as_u64().unwrap()

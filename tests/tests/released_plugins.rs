@@ -7,16 +7,6 @@ fn fixture(file: &str) -> PathBuf {
     repository().join("tests/fixtures/interface-1.0").join(file)
 }
 
-/// The fixture, with the changelog's upgrade step made in its manifest alone.
-fn upgraded(scene: &Scene) -> PathBuf {
-    let (old, new) =
-        (br#"internal_throwables = ["Tale$Exit"]"#, br#"ignore = [{class = ["Tale$Exit"]}] "#);
-    let mut bytes = std::fs::read(fixture("plugin.wasm")).unwrap();
-    let at = bytes.windows(old.len()).position(|it| it == old).unwrap();
-    bytes[at..at + new.len()].copy_from_slice(new);
-    scene.write("tale.wasm", bytes)
-}
-
 #[test]
 fn a_key_that_has_been_replaced_is_refused_with_the_upgrade_step() {
     let refusal =
@@ -32,7 +22,7 @@ fn a_key_that_has_been_replaced_is_refused_with_the_upgrade_step() {
 #[test]
 fn the_fixture_has_not_been_rebuilt() {
     let (inspect, scene) = (["plugin", "inspect", "--json"], Scene::new());
-    let printed = stackglot().args(inspect).arg(upgraded(&scene)).finish().success().stdout;
+    let printed = stackglot().args(inspect).arg(scene.released_plugin()).finish().success().stdout;
     let inspection: Value = serde_json::from_str(&printed).unwrap();
     assert_eq!(inspection["interface"], "1.0");
     assert_eq!(
@@ -73,7 +63,7 @@ fn a_plugin_for_interface_1_0_gives_the_right_frames() {
              [plugin.tale]\nallow = ['heap', 'class-files', 'messages']",
         ));
         let classes = program_with(fixture("Tale"), &Jdk::get(17), &[]);
-        let wasm = upgraded(&scene);
+        let wasm = scene.released_plugin();
         let mut command = scene.run_with(&["--plugin", wasm.to_str().unwrap()], jdk.java());
         let finished = command.args(["-cp", &classes, "Tale"]).finish().success();
 
@@ -101,6 +91,6 @@ fn a_plugin_for_interface_1_0_gives_the_right_frames() {
 #[test]
 fn captures_that_were_recorded_for_it_still_replay() {
     let (mut test, scene) = (stackglot(), Scene::new());
-    test.args(["plugin", "test"]).arg(fixture("")).arg("--plugin").arg(upgraded(&scene));
+    test.args(["plugin", "test"]).arg(fixture("")).arg("--plugin").arg(scene.released_plugin());
     assert_eq!(test.finish().success().stdout, "1 capture: 1 as expected, 0 changed, 0 failed\n");
 }

@@ -63,13 +63,13 @@ fn callers_are_those_that_kotlin_itself_finds_in_exceptions_wall_time_and_dumps(
         panic!()
     };
     assert_eq!(callers(failed), Vec::from_iter(own.split('\t').skip(1)));
-    assert_eq!(callers(failed), ["71", "62"]);
-    assert_eq!(callers(early), ["62"]);
+    assert_eq!(callers(failed), ["72", "63"]);
+    assert_eq!(callers(early), ["63"]);
     let cut = frames(deep).skip(1).position(|it| it["async"] != true).unwrap() + 1;
     assert!(cut > 1000 && deep["frames"][cut]["unresolved"] == true, "{}", deep["frames"][cut]);
     let waited =
         records.iter().filter(|it| is_paused(it)).max_by_key(|it| it["value"].as_u64()).unwrap();
-    assert_eq!([callers(waited), callers(&dumped)], [["73", "62"]; 2]);
+    assert_eq!([callers(waited), callers(&dumped)], [["74", "63"]; 2]);
 }
 
 /// Each route's share of the work, and the percentage of Kotlin's samples that have an unresolved frame.

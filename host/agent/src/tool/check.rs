@@ -28,8 +28,8 @@ pub(super) fn everything(options: &OsStr) -> Result<i32> {
     if !problems.is_empty() || !deciders.is_empty() {
         return Ok(1);
     }
-    // Each names the grants that it lacks.
-    loaded.plugins.iter().for_each(|plugin| plugin.wake());
+    // Each that has been compiled for the check names the grants that it lacks.
+    loaded.plugins.iter().filter(|plugin| plugin.has_woken()).for_each(|plugin| plugin.wake());
     describe(&file)?;
     Ok(0)
 }

@@ -11,10 +11,11 @@ import io.ktor.server.routing.get
 import io.ktor.server.routing.routing
 import java.net.URI
 import kotlin.coroutines.Continuation
+import kotlin.coroutines.intrinsics.COROUTINE_SUSPENDED
+import kotlin.coroutines.intrinsics.intercepted
 import kotlin.coroutines.intrinsics.suspendCoroutineUninterceptedOrReturn
 import kotlin.coroutines.jvm.internal.CoroutineStackFrame
 import kotlinx.coroutines.Dispatchers
-import kotlinx.coroutines.delay
 import kotlinx.coroutines.runBlocking
 import kotlinx.coroutines.withContext
 
@@ -46,13 +47,13 @@ fun printCallers(continuation: Continuation<Unit>) {
 }
 
 suspend fun load(): String {
-    delay(1)
+    suspendOnce()
     suspendCoroutineUninterceptedOrReturn(::printCallers)
     return IllegalStateException("no stock").toString()
 }
 
 suspend fun pause(): String {
-    delay(1)
+    suspendOnce()
     println("paused")
     return readln()
 }
@@ -63,7 +64,7 @@ fun Application.shop() {
         call.attributes.allKeys
     }
     // It ends after it has suspended, so that the pipeline goes on by itself.
-    intercept(ApplicationCallPipeline.Plugins) { delay(1) }
+    intercept(ApplicationCallPipeline.Plugins) { suspendOnce() }
     routing {
         get("/sixty") { call.respondText(sixty()) }
         get("/thirty") { call.respondText(thirty()) }
@@ -75,10 +76,16 @@ fun Application.shop() {
     }
 }
 
+// `delay` does not suspend if its timer wins a race.
+suspend fun suspendOnce(): Unit = suspendCoroutineUninterceptedOrReturn {
+    java.util.concurrent.ForkJoinPool.commonPool().execute { it.intercepted().resumeWith(Result.success(Unit)) }
+    COROUTINE_SUSPENDED
+}
+
 private const val TOO_DEEP = 1100
 
 suspend fun descend(depth: Int): String {
-    delay(if (depth % 100 == 0) 1L else 0L)
+    if (depth % 100 == 0) suspendOnce()
     return if (depth == 0) IllegalStateException("no stock").toString() else descend(depth - 1).trim()
 }
 
