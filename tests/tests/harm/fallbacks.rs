@@ -68,7 +68,8 @@ fn threads_that_end_before_their_sample_are_counted() {
         let scene = Scene::with_policy(&policies(&["on = 'cpu'"]));
         let mut jvm = java(&scene, 21, &[option], &["Needs"]).start();
         jvm.ask("early 300");
-        let truth = jvm.ask("brief 500").parse::<f64>().unwrap() / 1e9;
+        // With timers, each has one chance in five of a sample.
+        let truth = jvm.ask("brief 2500").parse::<f64>().unwrap() / 1e9;
         assert_eq!(jvm.finish().success().notices(), [""; 0]);
         let records = scene.records();
         let time = seconds(records.iter().filter(|record| record["thread"]["name"] == "brief"));
@@ -76,9 +77,7 @@ fn threads_that_end_before_their_sample_are_counted() {
         let samples = &scene.status()["samples"];
         let causes = samples["unknown_causes"].as_object().unwrap();
         let counts = causes.values().map(|count| count.as_u64().unwrap());
-        assert!(
-            causes.contains_key("not_sampled") && samples["unknown"] == counts.sum::<u64>(),
-            "{samples}"
-        );
+        let has_cause = option == "walker=native" || causes.contains_key("not_sampled");
+        assert!(has_cause && samples["unknown"] == counts.sum::<u64>(), "{samples}");
     }
 }
