@@ -85,7 +85,7 @@ fn in_beanshell() {
 #[test]
 fn in_freemarker() {
     finds_the_split(Language::FreeMarker, 21, &[G1]);
-    finds_the_split(Language::FreeMarker, 21, &[ZGC, "-XX:+ZGenerational"]);
+    finds_the_split(Language::FreeMarker, 17, &[ZGC]);
 }
 
 #[test]
