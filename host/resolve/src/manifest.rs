@@ -1,5 +1,6 @@
 //! What a plugin declares about itself. The host reads it without compiling or running anything.
 
+use crate::guest::is_optional;
 use crate::ignore::Ignore;
 use serde::{Deserialize, Serialize};
 use stackglot_model::{Method, Patterns, is_of_the_jdk};
@@ -499,7 +500,7 @@ impl Manifest {
         stackglot_plan::validate(&self.read, Start::OwnRoot)?;
         stackglot_plan::validate(&self.variables, Start::OwnRoot)?;
         stackglot_plan::validate(&self.owners, Start::OwnRoot)?;
-        if self.owners.values().any(|read| read.frame.is_some() || read.exception.is_some()) {
+        if self.owners.values().any(is_optional) {
             return Err("no read of `owners` starts at a `frame` or an `exception`".to_owned());
         }
         for ignore in &self.ignore {

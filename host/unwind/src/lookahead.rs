@@ -253,7 +253,7 @@ impl<'a, M: Memory + Copy> Lookahead<'a, M> {
             let scope = (*shared > outer).then(|| scopes.nth(memory, count - 1 - outer)).flatten();
             let described = scope.and_then(|scope: ScopeDesc| {
                 let held = wanted.at(scope.bci)?;
-                Some((held, scope.values(memory, layout).nth(crate::variables::index(held))?))
+                Some((held, scope.values(memory, layout).nth(held.index())?))
             });
             let Some((held, value)) = described.filter(|(_, value)| *value != ScopeValue::Gone)
             else {

@@ -53,12 +53,6 @@ pub struct StackVariables<'a, M, H: Chunks> {
     pub roots: &'a dyn Roots<H::Object>,
 }
 
-/// The place of a variable's value among a frame's slots.
-#[inline]
-pub(crate) fn index(held: Held) -> usize {
-    usize::from(held.slot) + usize::from(matches!(held.kind, Kind::Long | Kind::Double))
-}
-
 /// The slots of a frame, as a function.
 struct Slots<F>(F, bool);
 
@@ -211,7 +205,7 @@ impl<M: Memory + Copy, H: Chunks> Visitor for Pass<'_, '_, M, H> {
                     .at(saved_bci)
                     .filter(|it| has_bci && (it.slot, it.kind) == (held.slot, held.kind))?;
             }
-            let word = locals.word(memory, index(held)).ok()?;
+            let word = locals.word(memory, held.index()).ok()?;
             // Deoptimising leaves zeros for what was dead, and where the JVM itself throws, for everything.
             let is_zero = if matches!(held.kind, Kind::Int | Kind::Float) {
                 word as u32 == 0
@@ -265,7 +259,7 @@ impl<M: Memory + Copy, H: Chunks> Visitor for Pass<'_, '_, M, H> {
             let get = |wanted: Wanted<'_>| {
                 let held = wanted.at(bci)?;
                 let key =
-                    VariableKey { pc, compile_id, scope: place - first, bci, slot: index(held) };
+                    VariableKey { pc, compile_id, scope: place - first, bci, slot: held.index() };
                 let value = cache.variable(key).or_else(|| {
                     let scope =
                         decode().ok()?.scopes.nth(memory, key.scope).filter(|it| it.bci == bci)?;

@@ -21,11 +21,18 @@ pub struct Held {
     pub is_fixed: bool,
 }
 
+impl Held {
+    /// The place of its value among a frame's slots. A long or double is in the second of its two.
+    #[inline]
+    pub fn index(self) -> usize {
+        usize::from(self.slot) + usize::from(matches!(self.kind, Kind::Long | Kind::Double))
+    }
+}
+
 /// Looking something up neither allocates nor locks.
 #[derive(Debug)]
 pub struct SlotTable {
-    /// Each holds from its bytecode index up to the next one's.
-    states: Box<[(u16, State)]>,
+    states: Box<[State]>,
     /// Which of those holds, by bytecode index.
     places: Box<[u16]>,
     fixed: u64,
@@ -90,6 +97,7 @@ impl SlotTable {
         let states = states.unwrap_or([(0, unchanged)].into());
         let place = |bci| states.partition_point(|it| usize::from(it.0) <= bci).saturating_sub(1);
         let places = (0..code.bytes.len()).map(|bci| place(bci) as u16).collect();
+        let states = states.iter().map(|(_, state)| *state).collect();
         Some(Self { states, places, fixed, names: names.collect() })
     }
 
@@ -97,7 +105,7 @@ impl SlotTable {
     #[inline]
     pub fn held(&self, bci: u16, slot: u16) -> Option<Held> {
         let place = *self.places.get(usize::from(bci))?;
-        let (_, State { kinds, live }) = self.states.get(usize::from(place))?;
+        let State { kinds, live } = self.states.get(usize::from(place))?;
         let kind = (*kinds.get(usize::from(slot))?)?;
         Some(Held {
             slot,
@@ -113,7 +121,7 @@ impl SlotTable {
     }
 }
 
-/// Forwards for the kinds, and backwards for what is live.
+/// Forwards for the kinds, and backwards for what is live. Each state holds from its bytecode index up to the next one's.
 fn analyse(mut flow: Flow<'_>, entry: State) -> Option<Box<[(u16, State)]>> {
     let count = flow.instructions.len();
     let (mut states, mut pending) = (vec![None; count], vec![0]);

@@ -14,7 +14,7 @@ use crate::jni::{Env, Object, get_or_make};
 use crate::locals::LiveVariables;
 use crate::memory::SafeFetch;
 use crate::vm::has_room_for_java;
-use crate::{CurrentThread, Jvm, SyncWalk};
+use crate::{CurrentThread, JavaThread, Jvm, SyncWalk};
 use arc_swap::ArcSwap;
 use stackglot_model::GuestState;
 use stackglot_plan::{AttachedFrames, GuestPlan, Heap, Roots, StackSlots};
@@ -56,7 +56,7 @@ pub struct StillStack<'s> {
     pub registers: Option<&'s RegisterFile>,
     /// Whether its thread has not gone on. It does not call the JVM.
     pub is_still: &'s dyn Fn() -> bool,
-    /// Tries [`process_frames`](crate::Jvmti::process_frames).
+    /// Tries [`process_frames`](Jvm::process_frames).
     pub process: &'s dyn Fn() -> bool,
 }
 
@@ -307,6 +307,12 @@ fn address(memory: SafeFetch, local: Object<'_>) -> Option<Address> {
 }
 
 impl Jvm {
+    /// Has generational ZGC bring a thread's frames up to date. Those of a mounted one are on its carrier.
+    pub fn process_frames(&self, thread: JavaThread<'_>) -> bool {
+        let process = |platform: JavaThread<'_>| self.jvmti.process_frames(platform.object);
+        thread.on_carrier(process).unwrap_or_else(|| process(thread))
+    }
+
     /// Carries out plans for the thread of `heap`, which is not running. Signal handlers read by `classes`.
     pub fn read_state(
         &'static self,
@@ -346,11 +352,7 @@ impl<'a> CurrentThread<'a> {
     {
         let (Self { jvm, env, thread, .. }, has_frames) = (*self, reading.has_frames());
         let may_learn = || (self.may_run_java || has_frames) && has_room_for_java();
-        let process = || {
-            let process =
-                |platform: crate::JavaThread<'_>| jvm.jvmti.process_frames(platform.object);
-            thread.on_carrier(process).unwrap_or_else(|| process(thread))
-        };
+        let process = || jvm.process_frames(thread);
         let stack = walk.filter(|_| has_frames).and_then(|walk| {
             let ((unwinder, start), own) = (walk.start()?, jvm.walker()?.own_thread(env)?);
             Some(StillStack {

@@ -141,8 +141,7 @@ impl<'a> FrameSlots<HeapObject<'a>> for LiveFrame<'a> {
     /// What the JIT has dropped reads as null or zero there.
     fn get(&self, wanted: Wanted<'_>) -> Value<HeapObject<'a>> {
         let Some(held) = wanted.at(self.1) else { return Value::Missing };
-        let is_wide = matches!(held.kind, Kind::Long | Kind::Double);
-        match self.0.get(usize::from(held.slot) + usize::from(is_wide)) {
+        match self.0.get(held.index()) {
             Some(Slot::Object(object)) if held.kind == Kind::Reference => {
                 Value::Object(object.clone())
             }

@@ -63,10 +63,7 @@ impl StackReader<'_> {
         };
         // The hash of chunks takes JNI calls, and is checked afterwards.
         let is_still = || top.is_none() || is_unchanged();
-        let process = || {
-            let process = |platform: JavaThread<'_>| self.jvm.jvmti.process_frames(platform.object);
-            !self.is_in_transition && thread.on_carrier(process).unwrap_or_else(|| process(thread))
-        };
+        let process = || !self.is_in_transition && self.jvm.process_frames(thread);
         Some(read(&StillStack {
             unwinder,
             start,

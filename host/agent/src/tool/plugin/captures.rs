@@ -104,20 +104,15 @@ pub(crate) fn keep(wasm: &Path, project: &Path, recordings: &Path) -> Result<i32
         write(&file, &(serde_json::to_string(&case)? + "\n"))?;
         let expected = file.with_extension("txt");
         // What a failing plugin shows is never to be expected.
-        write(&expected, if shown.failed || shown.is_unresolved { "" } else { &shown.text })?;
-        if shown.is_unresolved {
+        write(&expected, if shown.failed || shown.is_unresolved() { "" } else { &shown.text })?;
+        if shown.is_unresolved() {
             example = Some(file.file_stem().unwrap_or_default().to_owned());
         }
         if place < MAX_PRINTED {
             print(&format!("{}\n{}\n", expected.display(), shown.text))?;
         }
     }
-    let outcomes = outcomes(recordings)?;
-    let report = if files_in(recordings, "outcomes")?.is_empty() {
-        String::new()
-    } else {
-        reads::report(manifest, &outcomes)
-    };
+    let report = outcomes(recordings)?.map(|it| reads::report(manifest, &it)).unwrap_or_default();
     report.lines().try_for_each(|line| print(&format!("{}\n", Escaped(line))))?;
     print(&format!("added {} to {}\n", count(added.len()), folder.display()))?;
     let failed = added.iter().filter(|(_, shown)| shown.failed).count();
@@ -155,14 +150,14 @@ fn set_aside(folder: &Path, files: &[PathBuf]) -> Result<PathBuf> {
     Ok(aside)
 }
 
-/// The best of each read, in all the JVMs that have ended in an orderly way.
-fn outcomes(recordings: &Path) -> Result<Outcomes> {
-    let mut all = Vec::new();
-    for file in files_in(recordings, "outcomes")? {
-        all.extend(serde_json::from_str::<Outcomes>(&read_text(&file)?)?);
+/// The best of each read, in all the JVMs that have ended in an orderly way. `None` if none has.
+fn outcomes(recordings: &Path) -> Result<Option<Outcomes>> {
+    let (files, mut all) = (files_in(recordings, "outcomes")?, Vec::new());
+    for file in &files {
+        all.extend(serde_json::from_str::<Outcomes>(&read_text(file)?)?);
     }
     all.sort();
-    Ok(all.into_iter().collect())
+    Ok((!files.is_empty()).then(|| all.into_iter().collect()))
 }
 
 /// Prints what the capture with this number holds.
@@ -193,9 +188,9 @@ fn new_captures(
             }
             owned += 1;
             let shown = replayer.show(&recording);
-            unresolved += usize::from(shown.is_unresolved && !shown.failed);
+            unresolved += usize::from(shown.is_unresolved() && !shown.failed);
             with_gaps += usize::from(shown.has_unresolved);
-            if (!shown.is_unresolved || shown.failed || unresolved == 1)
+            if (!shown.is_unresolved() || shown.failed || unresolved == 1)
                 && seen.insert(shown.text.clone())
             {
                 added.push((serde_json::from_str(&line)?, shown));
@@ -211,7 +206,7 @@ fn new_captures(
         "none of the {total} captures has a frame that the plugin owns; check `owns` in plugin.toml"
     );
     // A runtime's own exceptions, as it starts, would crowd out the guest's.
-    added.sort_by_key(|(_, it): &(_, Shown)| !(it.has_guest || it.is_unresolved || it.failed));
+    added.sort_by_key(|(_, it): &(_, Shown)| !(it.has_guest || it.is_unresolved() || it.failed));
     if added.len() > MAX_ADDED {
         notice(format!("one recording adds at most {MAX_ADDED} of its {}", count(added.len())));
         added.truncate(MAX_ADDED);
@@ -260,7 +255,7 @@ pub(crate) fn test(wasm: &Path, project: &Path, accept: bool) -> Result<i32> {
         if expected == shown.text {
             continue;
         }
-        if shown.is_unresolved && (accept || expected.is_empty()) {
+        if shown.is_unresolved() && (accept || expected.is_empty()) {
             failed += 1;
             print(&format!(
                 "{}: the plugin resolves no frame; mend it, or delete the capture\n{}\n",

@@ -68,10 +68,15 @@ pub(super) struct Shown {
     pub text: String,
     /// A call failed, and the sandbox has said why.
     pub failed: bool,
-    /// It has unresolved frames, and none of the guest's.
-    pub is_unresolved: bool,
     pub has_unresolved: bool,
     pub has_guest: bool,
+}
+
+impl Shown {
+    /// It has unresolved frames, and none of the guest's.
+    pub(super) fn is_unresolved(&self) -> bool {
+        self.has_unresolved && !self.has_guest
+    }
 }
 
 impl Replayer {
@@ -98,8 +103,7 @@ impl Replayer {
         };
         let has_unresolved = replayed.frames.iter().any(|it| it.unresolved);
         let has_guest = replayed.frames.iter().any(is_named);
-        let is_unresolved = has_unresolved && !has_guest;
-        Shown { text, failed: replayed.failed, is_unresolved, has_unresolved, has_guest }
+        Shown { text, failed: replayed.failed, has_unresolved, has_guest }
     }
 }
 
