@@ -45,4 +45,7 @@ pub use memory::SafeFetch;
 pub use throwable::{NewThrowable, SoftObject};
 pub use vm::{JavaThread, Vm};
 pub use vm_structs::VMStructs;
-pub use walker::{AsyncWalker, JvmtiStack, MethodCache, SyncWalk, VmThread, WalkCounts, Walker};
+pub use walker::{
+    AsyncWalker, JvmtiStack, MethodCache, SyncWalk, VmThread, WalkCounts, Walker,
+    continuation_entry,
+};

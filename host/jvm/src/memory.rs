@@ -10,7 +10,7 @@
 use crate::vm_structs::VMStructs;
 use memchr::memmem;
 use stackglot_model::WalkEnd;
-use stackglot_unwind::arch::{SAFE_FETCH_CODE, SAFE_FETCH_N, SAFE_FETCH_STUBS};
+use stackglot_unwind::arch::SafeFetchCode;
 use stackglot_unwind::{Mapped, Memory, Word};
 use std::ops::Range;
 
@@ -26,15 +26,17 @@ impl SafeFetch {
     pub fn find(vm: &VMStructs) -> Option<Self> {
         let maps = std::fs::read("/proc/self/maps").ok()?;
         let maps = String::from_utf8_lossy(&maps);
+        let SafeFetchCode { linked, generated, starts } = Self::PROCESSOR.safe_fetch();
         // SAFETY: the field is an address. It and the symbol lie in code that is never unmapped.
         let found = unsafe {
             let stubs = || vm.value("StubRoutines::_call_stub_return_address").ok();
-            search_near(&maps, vm.signal_handler()?, SAFE_FETCH_CODE)
-                .or_else(|| search_near(&maps, stubs()?, SAFE_FETCH_STUBS))?
+            search_near(&maps, vm.signal_handler()?, linked)
+                .map(|found| found + starts[0])
+                .or_else(|| Some(search_near(&maps, stubs()?, generated)? + starts[1]))?
         };
         // SAFETY: those instructions are such a function.
         Some(Self(unsafe {
-            std::mem::transmute::<usize, extern "C" fn(usize, usize) -> usize>(found + SAFE_FETCH_N)
+            std::mem::transmute::<usize, extern "C" fn(usize, usize) -> usize>(found)
         }))
     }
 

@@ -5,9 +5,10 @@ use stackglot_unwind::Memory;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::MaybeUninit;
 
-/// Field offsets and the addresses of static fields, by `Type::field`; and sizes, by `Type`.
+/// Field offsets and the addresses of static fields, by `Type::field`; sizes, by `Type`; and constants.
 pub struct VMStructs {
     values: HashMap<(&'static [u8], &'static [u8]), usize>,
+    library: usize,
     signal_handler: Option<usize>,
     columns: Columns,
 }
@@ -48,11 +49,15 @@ impl Library {
         Some(unsafe { *(self.symbol(&format!("gHotSpotVM{name}"))? as *const usize) })
     }
 
-    /// The address and type name of each entry of a table, which ends at a null name.
-    fn entries(&self, table: &str) -> Option<impl Iterator<Item = (usize, &'static [u8])>> {
+    /// The address of each entry of a table, and its text in a column, which is null at the end.
+    fn entries(
+        &self,
+        table: &str,
+        column: &str,
+    ) -> Option<impl Iterator<Item = (usize, &'static [u8])>> {
         let first = self.variable(&format!("{table}s")).filter(|address| *address != 0)?;
         let stride = self.variable(&format!("{table}EntryArrayStride"))?;
-        let name = self.variable(&format!("{table}EntryTypeNameOffset"))?;
+        let name = self.variable(&format!("{table}Entry{column}Offset"))?;
         // SAFETY: each entry, the last included, has a name at that offset.
         let named = move |entry: usize| Some((entry, unsafe { text_at(entry + name) }?));
         Some((first..).step_by(stride).map_while(named))
@@ -74,6 +79,11 @@ unsafe fn text_at(address: usize) -> Option<&'static [u8]> {
     }
 }
 
+/// `Type::field` as its two parts.
+fn key(name: &[u8]) -> (&[u8], &[u8]) {
+    memchr::memmem::rfind(name, b"::").map_or((name, b""), |at| (&name[..at], &name[at + 2..]))
+}
+
 impl VMStructs {
     /// `None` if the library that holds `address_in_jvm` is not HotSpot.
     pub fn load(address_in_jvm: usize) -> Option<Self> {
@@ -84,7 +94,7 @@ impl VMStructs {
         let size = library.variable("TypeEntrySizeOffset")?;
 
         let mut values = HashMap::default();
-        for (entry, owner) in library.entries("Struct")? {
+        for (entry, owner) in library.entries("Struct", "TypeName")? {
             // SAFETY: the JVM has said where these columns are in an entry.
             unsafe {
                 let value =
@@ -92,13 +102,28 @@ impl VMStructs {
                 values.insert((owner, text_at(entry + field)?), *((entry + value) as *const usize));
             }
         }
-        for (entry, name) in library.entries("Type")? {
+        for (entry, name) in library.entries("Type", "TypeName")? {
             // SAFETY: likewise.
             values.insert((name, &b""[..]), unsafe { *((entry + size) as *const usize) });
         }
+        let value = library.variable("IntConstantEntryValueOffset")?;
+        for (entry, name) in library.entries("IntConstant", "Name")? {
+            // SAFETY: likewise.
+            values.insert(key(name), unsafe { *((entry + value) as *const i32) } as usize);
+        }
+        let value = library.variable("LongConstantEntryValueOffset")?;
+        for (entry, name) in library.entries("LongConstant", "Name")? {
+            // SAFETY: likewise.
+            values.insert(key(name), unsafe { *((entry + value) as *const usize) });
+        }
         let signal_handler = library.symbol("JVM_handle_linux_signal");
         let (first, owner) = (library.variable("Structs")?, column("TypeName")?);
-        Some(Self { values, signal_handler, columns: Columns { first, owner, field, offset } })
+        Some(Self {
+            values,
+            library: address_in_jvm,
+            signal_handler,
+            columns: Columns { first, owner, field, offset },
+        })
     }
 
     /// The same before the agent is connected to the JVM.
@@ -141,8 +166,31 @@ impl VMStructs {
 
     /// The error names what is missing.
     pub fn get(&self, name: &'static str) -> Result<usize, &'static str> {
-        let (owner, field) = name.rsplit_once("::").unwrap_or((name, ""));
-        self.values.get(&(owner.as_bytes(), field.as_bytes())).copied().ok_or(name)
+        self.values.get(&key(name.as_bytes())).copied().ok_or(name)
+    }
+
+    /// The size of a field's type.
+    pub(crate) fn width(&self, name: &str) -> Option<usize> {
+        let library = Library::containing(self.library)?;
+        let kind = library.variable("StructEntryTypeStringOffset")?;
+        let (owner, field) = key(name.as_bytes());
+        let mut entries = library.entries("Struct", "TypeName")?;
+        // SAFETY: the JVM has said where these columns are in an entry.
+        let kind = unsafe {
+            let is_it = |it: &(usize, &[u8])| {
+                it.1 == owner && text_at(it.0 + self.columns.field) == Some(field)
+            };
+            text_at(entries.find(is_it)?.0 + kind)?
+        };
+        self.values.get(&(kind, &b""[..])).copied()
+    }
+
+    /// Whether the JVM runs with `--enable-preview`.
+    pub(crate) fn has_previews(&self) -> bool {
+        jvm_symbol(self.library, "JVM_IsPreviewEnabled").is_some_and(|function| {
+            // SAFETY: it takes nothing, and only reads a flag.
+            unsafe { std::mem::transmute::<usize, extern "C" fn() -> u8>(function)() != 0 }
+        })
     }
 
     /// The value of a static field.

@@ -9,7 +9,7 @@ use atomic_refcell::AtomicRefCell;
 use stackglot_jvm::{AsyncWalker, Miss, RawClasses};
 use stackglot_model::{HostFrame, Moment, Snapshot, WalkEnd};
 use stackglot_plan::ROOM_AFTER_LIMIT;
-use stackglot_unwind::{MAX_FRAMES, RegisterFile, SPARE_FRAMES, Start, UnresolvedMethod};
+use stackglot_unwind::{MAX_FRAMES, Registers, SPARE_FRAMES, Start, UnresolvedMethod};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -102,7 +102,7 @@ pub(crate) struct SampleBuffer {
     pub(crate) states: Vec<(usize, Range<usize>)>,
     pub(crate) bytes: Snapshot,
     /// For samples whose threads wait, by their places: where their frames' variables are.
-    pub(crate) tops: Vec<(usize, Start, RegisterFile)>,
+    pub(crate) tops: Vec<(usize, Start, Registers)>,
 }
 
 impl SampleBuffer {

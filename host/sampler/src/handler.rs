@@ -15,7 +15,7 @@ use stackglot_model::{Moment, PlanError, WalkEnd};
 use stackglot_plan::{AttachedFrames, Heap, is_explaining};
 use stackglot_threads::signal::{Interrupted, Purpose, Source};
 use stackglot_threads::{os, wait_in_handler};
-use stackglot_unwind::{FrameBuffer, RegisterFile, StackTop, StackVariables, Start, chunks};
+use stackglot_unwind::{FrameBuffer, Registers, StackTop, StackVariables, Start, chunks};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
@@ -29,15 +29,15 @@ const THROTTLE_FACTOR: u64 = 2;
 
 static WAITING: AtomicUsize = AtomicUsize::new(0);
 
-pub(crate) fn sample(source: Source, interrupted: Interrupted<'_>) -> Option<()> {
-    let Interrupted { thread: address, registers, .. } = interrupted;
+pub(crate) fn sample(source: Source, interrupted: &Interrupted) -> Option<()> {
+    let Interrupted { thread: address, registers } = *interrupted;
     let slot = match source {
         Source::Timer(Purpose::Cpu(slot) | Purpose::Wall(slot), ..) => slot,
         Source::Timer(Purpose::Hold(_), ..) => return None,
         Source::PerfEvent(descriptor) => perf_event::on_signal(descriptor)?,
     };
     let state = SLOTS.get(slot).filter(|state| state.address.load(Ordering::Acquire) == address)?;
-    let intervals = weight::intervals(source, &interrupted, state);
+    let intervals = weight::intervals(source, interrupted, state);
     let early = state.due_until.swap(0, Ordering::AcqRel);
     let early = (early > 0).then(|| early.checked_sub(own_cpu_time().as_nanos() as u64)).flatten();
     if intervals == 0 && early.is_none() && state.pending_wall.load(Ordering::Acquire) == 0 {
@@ -67,7 +67,7 @@ pub(crate) fn sample(source: Source, interrupted: Interrupted<'_>) -> Option<()>
     sample.name = read_name(buffer, thread, &mut sample.has_stale_root);
     let lacks_name = sample.name.is_none() && state.is_renamed.load(Ordering::Relaxed);
     let top = top.filter(|_| buffer.context.sink.plans().attachments().is_some());
-    let top = top.map(|start| (start, interrupted.register_file()));
+    let top = top.map(|start| (start, registers));
     let needs_jni = needs_heap(buffer, &sample)
         && read_heap(buffer, &mut sample, thread, top.as_ref()).is_none()
         || lacks_name;
@@ -171,7 +171,7 @@ fn read_heap(
     buffer: &mut SampleBuffer,
     sample: &mut RawSample,
     thread: VmThread,
-    top: Option<&(Start, RegisterFile)>,
+    top: Option<&(Start, Registers)>,
 ) -> Option<()> {
     let SampleBuffer { context, frames, unresolved, states, bytes, .. } = buffer;
     let (plans, handle) =

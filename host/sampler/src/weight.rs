@@ -4,6 +4,7 @@
 
 use crate::slot::ThreadSlot;
 use crate::timers::KERNEL_STRIDE;
+use stackglot_jvm::Jvm;
 use stackglot_model::clock::own_cpu_time;
 use stackglot_threads::os::{self, TimerId};
 use stackglot_threads::signal::{Interrupted, Purpose, Source};
@@ -14,6 +15,8 @@ pub(crate) static INTERVAL: AtomicU64 = AtomicU64::new(0);
 
 pub(crate) fn intervals(source: Source, interrupted: &Interrupted, state: &ThreadSlot) -> u64 {
     let Source::Timer(purpose, ticks, timer) = source else { return 1 };
+    let Interrupted { thread, registers } = interrupted;
+    let memory = || Some(Jvm::get()?.walker()?.vm_thread(*thread)?.memory);
     match purpose {
         Purpose::Cpu(_) if !state.has_perf_event.load(Ordering::Acquire) => {
             if ticks == 1 && state.has_only_a_timer.load(Ordering::Acquire) {
@@ -22,9 +25,11 @@ pub(crate) fn intervals(source: Source, interrupted: &Interrupted, state: &Threa
             ticks
         }
         // A perf event is silent in the kernel, so the timer stands for that time alone.
-        Purpose::Cpu(_) if interrupted.registers.was_in_kernel() => ticks * KERNEL_STRIDE,
+        Purpose::Cpu(_) if memory().is_some_and(|it| registers.was_in_kernel(&it)) => {
+            ticks * KERNEL_STRIDE
+        }
         // An instruction can be resumed for other reasons, so the clock must show that time is missing.
-        Purpose::Cpu(_) if interrupted.may_have_faulted => {
+        Purpose::Cpu(_) if memory().is_some_and(|it| registers.may_have_faulted(&it)) => {
             missing(state).min(2 * ticks * KERNEL_STRIDE)
         }
         _ => 0,

@@ -8,7 +8,7 @@
 use crate::os::{CpuTimer, Futex, Limits, cpu_time};
 use crate::signal::{Interrupted, ON_HOLD, Purpose, Signal};
 use stackglot_jvm::{AsyncWalker, Env, JavaThread, Jvm, VmThread};
-use stackglot_unwind::{RegisterFile, Registers, StackTop};
+use stackglot_unwind::{Registers, StackTop};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -33,8 +33,7 @@ const EXPIRED: u32 = 6;
 struct Slot {
     state: Futex,
     thread: AtomicUsize,
-    registers: [AtomicUsize; Registers::COUNT],
-    register_file: [AtomicU64; RegisterFile::COUNT],
+    registers: [AtomicU64; Registers::COUNT],
 }
 
 static SLOTS: [Slot; MAX_HOLDS] = bytemuck::zeroed();
@@ -110,14 +109,6 @@ impl Holds {
         let hold = self.0.get(place)?.as_ref()?;
         Some(StackTop::Interrupted(hold.thread, hold.registers()?))
     }
-
-    /// They count only if the thread is still held afterwards.
-    pub(crate) fn register_file(&self, place: usize) -> Option<RegisterFile> {
-        let slot = self.0.get(place)?.as_ref()?.slot;
-        Some(RegisterFile(
-            slot.register_file.each_ref().map(|register| register.load(Ordering::Relaxed)),
-        ))
-    }
 }
 
 impl Hold {
@@ -140,7 +131,7 @@ impl Hold {
     /// Where the thread has stopped, for as long as it stays there.
     fn registers(&self) -> Option<Registers> {
         (self.slot.state.get() == HELD).then_some(())?;
-        Some(Registers::of_words(
+        Some(Registers(
             self.slot.registers.each_ref().map(|register| register.load(Ordering::Relaxed)),
         ))
     }
@@ -159,7 +150,7 @@ impl Drop for Hold {
     }
 }
 
-fn on_signal(slot: usize, interrupted: Interrupted<'_>) -> Option<()> {
+fn on_signal(slot: usize, interrupted: &Interrupted) -> Option<()> {
     let (slot, thread) = (SLOTS.get(slot)?, Jvm::get()?.walker()?.vm_thread(interrupted.thread)?);
     slot.state.compare_and_set(REQUESTED, ENTERING).then_some(())?;
     // The signal may be that of an earlier request.
@@ -167,10 +158,7 @@ fn on_signal(slot: usize, interrupted: Interrupted<'_>) -> Option<()> {
         slot.state.set(REQUESTED);
         return None;
     }
-    for (register, value) in slot.registers.iter().zip(interrupted.registers.words()) {
-        register.store(value, Ordering::Relaxed);
-    }
-    for (register, value) in slot.register_file.iter().zip(interrupted.register_file().0) {
+    for (register, value) in slot.registers.iter().zip(interrupted.registers.0) {
         register.store(value, Ordering::Relaxed);
     }
     slot.state.set(HELD);

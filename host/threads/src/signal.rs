@@ -4,7 +4,7 @@
 
 use crate::os;
 use stackglot_jvm::{Env, Jvm};
-use stackglot_unwind::{RegisterFile, Registers, is_resumed};
+use stackglot_unwind::Registers;
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
@@ -22,9 +22,9 @@ const PTHREAD_KEYS_MAX: libc::pthread_key_t = 1024;
 /// The key under which HotSpot keeps each thread's `JavaThread`, for its own signal handlers.
 static THREAD_KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
 /// Takes the signals of holds.
-pub(crate) static ON_HOLD: OnceLock<fn(usize, Interrupted<'_>) -> Option<()>> = OnceLock::new();
+pub(crate) static ON_HOLD: OnceLock<fn(usize, &Interrupted) -> Option<()>> = OnceLock::new();
 /// Takes all the others, inside the signal handler.
-pub static ON_SAMPLE: OnceLock<fn(Source, Interrupted<'_>) -> Option<()>> = OnceLock::new();
+pub static ON_SAMPLE: OnceLock<fn(Source, &Interrupted) -> Option<()>> = OnceLock::new();
 /// How many signals came where their handler could not run safely.
 pub static REFUSED: AtomicU64 = AtomicU64::new(0);
 
@@ -53,23 +53,11 @@ pub enum Source {
 }
 
 /// The thread that a signal has stopped.
-#[derive(Clone, Copy)]
-pub struct Interrupted<'c> {
+pub struct Interrupted {
     /// The address of its `JavaThread`.
     pub thread: usize,
     /// Where it has stopped.
     pub registers: Registers,
-    /// Whether it may have just been in the kernel for a page fault.
-    pub may_have_faulted: bool,
-    context: &'c libc::ucontext_t,
-}
-
-impl Interrupted<'_> {
-    /// All its registers, for the variables of its top frame.
-    pub fn register_file(&self) -> RegisterFile {
-        // SAFETY: the kernel has left null there, or the address of what it has saved beside the context.
-        RegisterFile::of_signal(self.context, unsafe { self.context.uc_mcontext.fpregs.as_ref() })
-    }
 }
 
 /// The parts of a `siginfo_t` that a timer or a descriptor fills.
@@ -167,6 +155,18 @@ extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void)
     }
 }
 
+/// Those of the code that a signal has interrupted. `context` is as the kernel has passed it.
+fn registers(context: &libc::ucontext_t) -> Registers {
+    Registers::of_signal(
+        context,
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: the kernel has left null there, or the address of what it has saved beside the context.
+        unsafe {
+            context.uc_mcontext.fpregs.as_ref()
+        },
+    )
+}
+
 fn dispatch(info: &SigInfo, context: &libc::ucontext_t) -> Option<()> {
     let source = match info.code {
         libc::SI_TIMER => Source::Timer(
@@ -177,9 +177,7 @@ fn dispatch(info: &SigInfo, context: &libc::ucontext_t) -> Option<()> {
         POLL_IN => Source::PerfEvent(info.token_or_descriptor),
         _ => return None,
     };
-    let (registers, may_have_faulted) = (Registers::of_signal(context), is_resumed(context));
-    let interrupted =
-        Interrupted { thread: current_vm_thread()?, registers, may_have_faulted, context };
+    let interrupted = &Interrupted { thread: current_vm_thread()?, registers: registers(context) };
     match source {
         Source::Timer(Purpose::Hold(slot), ..) => ON_HOLD.get()?(slot, interrupted),
         _ => ON_SAMPLE.get()?(source, interrupted),

@@ -1,6 +1,6 @@
 //! The frames that a virtual thread keeps on the heap, in a list of `StackChunk` objects.
 
-use crate::arch::LINK;
+use crate::arch::{LINK, Processor};
 use crate::memory::{Memory, Word};
 use crate::release::chunk_bottom;
 use stackglot_model::WalkEnd;
@@ -38,6 +38,8 @@ impl<'a> Words<'a> {
     pub(crate) fn memory<M: Memory>(&self, elsewhere: &'a M) -> impl Memory {
         struct Copied<'a, M>(&'a [u8], &'a M);
         impl<M: Memory> Memory for Copied<'_, M> {
+            const PROCESSOR: Processor = M::PROCESSOR;
+
             fn read<T: Word>(&self, address: usize) -> Result<T, WalkEnd> {
                 let rest = self.0.get(address.wrapping_sub(self.0.as_ptr() as usize)..);
                 let bytes = rest.and_then(|rest| rest.get(..size_of::<T>()));

@@ -3,6 +3,7 @@
 use crate::memory::{Mapped, Memory};
 use crate::release::Layout;
 use crate::scope_desc::Scopes;
+use crate::unwinder::Unwinder;
 use stackglot_model::WalkEnd;
 
 const FREE_SEGMENT: u8 = 0xff;
@@ -149,6 +150,22 @@ impl CodeFrame {
             Some((scopes, 0)) => frame(kind, scopes),
             _ => Err(WalkEnd::UnknownFrame),
         }
+    }
+}
+
+impl<M: Memory + Copy> Unwinder<'_, M> {
+    pub(crate) fn blob_at(&self, pc: usize) -> Result<usize, WalkEnd> {
+        Ok(HeapBlock::find(&self.memory, self.layout, pc)?.blob)
+    }
+
+    pub(crate) fn is_named(&self, blob: usize, prefix: &[u8]) -> bool {
+        let name = self.memory.field(blob, self.layout.blob.name);
+        name.and_then(|name| self.memory.starts_with(name, prefix)) == Ok(true)
+    }
+
+    pub(crate) fn method_blob_at(&self, pc: usize) -> Option<usize> {
+        let blob = self.blob_at(pc).ok()?;
+        (self.is_named(blob, NMETHOD) || self.is_named(blob, NATIVE_WRAPPER)).then_some(blob)
     }
 }
 

@@ -3,7 +3,7 @@
 //! The JVM may patch a return address meanwhile, to deoptimise a frame. It saves the original first, so
 //! either value leads to the same answer.
 
-use crate::arch::{BCP, CALL_WRAPPER, LINK, LOCALS, METHOD, RETURN_ADDRESS, SENDER_SP};
+use crate::arch::{LINK, METHOD, Processor, RETURN_ADDRESS, SENDER_SP};
 use crate::memory::{Memory, USER_SPACE};
 use crate::release::Layout;
 use stackglot_model::WalkEnd;
@@ -66,9 +66,9 @@ impl Frame {
 
     /// Where Java code last left off, according to a `JavaFrameAnchor`.
     #[inline]
-    pub(crate) fn anchored(
+    pub(crate) fn anchored<M: Memory>(
         self,
-        memory: &impl Memory,
+        memory: &M,
         layout: &Layout,
         anchor: usize,
     ) -> Result<Self, WalkEnd> {
@@ -83,14 +83,19 @@ impl Frame {
             0 => memory.read(sp - RETURN_ADDRESS)?,
             pc => pc,
         };
-        Ok(Self { pc, sp, fp: memory.field(anchor, layout.thread.last_java_fp)?, ..self })
+        Ok(Self {
+            pc: layout.unsigned::<M>(pc),
+            sp,
+            fp: memory.field(anchor, layout.thread.last_java_fp)?,
+            ..self
+        })
     }
 
     /// Visits frames until the visitor has enough or the stack ends. Each step moves up the stack.
     #[inline(always)]
-    pub(crate) fn visit(
+    pub(crate) fn visit<M: Memory>(
         mut self,
-        memory: &impl Memory,
+        memory: &M,
         layout: &Layout,
         visitor: &mut impl Visitor,
     ) -> Result<Self, WalkEnd> {
@@ -101,16 +106,27 @@ impl Frame {
                 if !self.lies_ahead(fp) {
                     return Err(WalkEnd::Fault);
                 }
-                visitor.interpreted(memory.read(fp - METHOD)?, memory.read(fp - BCP)?, fp)?;
-                let sp = memory.read(fp - SENDER_SP)?;
+                visitor.interpreted(
+                    memory.read(fp - METHOD)?,
+                    memory.read(fp - M::PROCESSOR.bcp())?,
+                    fp,
+                )?;
+                let sp = match (memory.read(fp - SENDER_SP)?, M::PROCESSOR) {
+                    (sp, Processor::X86_64) => sp,
+                    // A frame may begin in the part of its interpreted caller's that is not in use.
+                    (sp, Processor::Aarch64) => (fp + LINK).max(sp),
+                };
                 if !self.lies_ahead(sp) {
                     return Err(WalkEnd::Fault);
                 }
                 let [fp, pc] = memory.read(fp)?;
-                self = Self { pc, sp, fp, ..self };
+                self = Self { pc: layout.unsigned::<M>(pc), sp, fp, ..self };
             } else if pc == layout.call_stub_return {
-                let wrapper =
-                    if self.lies_ahead(fp) { memory.read(fp - CALL_WRAPPER)? } else { 0 };
+                let wrapper = if self.lies_ahead(fp) {
+                    memory.read(fp - M::PROCESSOR.call_wrapper())?
+                } else {
+                    0
+                };
                 if !self.lies_ahead(wrapper) {
                     return Err(WalkEnd::Fault);
                 }
@@ -122,7 +138,7 @@ impl Frame {
                     return Err(WalkEnd::Fault);
                 }
                 let [fp, pc] = memory.read(sp - LINK)?;
-                self = Self { pc, sp, fp, ..self };
+                self = Self { pc: layout.unsigned::<M>(pc), sp, fp, ..self };
             }
         }
         Ok(self)
@@ -131,8 +147,8 @@ impl Frame {
 
 /// Visits the frames of a `StackChunk`, which lie at `sp..end`, after its top frame's link and return
 /// address. A pointer into it is stored as a number of words from where the pointer, or its frame, is.
-pub(crate) fn visit_chunk(
-    memory: &impl Memory,
+pub(crate) fn visit_chunk<M: Memory>(
+    memory: &M,
     layout: &Layout,
     Range { start: mut sp, end }: Range<usize>,
     visitor: &mut impl Visitor,
@@ -146,14 +162,18 @@ pub(crate) fn visit_chunk(
     // A compiled frame starts here, above whatever an interpreted callee has added to it.
     let mut unextended_sp = sp;
     while sp + LINK < end && visitor.wants_more() {
-        let (pc, before) = (memory.read(sp - RETURN_ADDRESS)?, sp);
+        let (pc, before) = (layout.unsigned::<M>(memory.read(sp - RETURN_ADDRESS)?), sp);
         if layout.interpreter.contains(&pc) {
             let fp = relative(sp - LINK, sp - LINK)?;
-            if !(sp + BCP..end).contains(&fp) {
+            if !(sp + M::PROCESSOR.bcp()..end).contains(&fp) {
                 return Err(WalkEnd::Fault);
             }
-            visitor.interpreted(memory.read(fp - METHOD)?, memory.read(fp - BCP)?, fp)?;
-            if relative(fp, fp - LOCALS)?.saturating_add(8) >= end {
+            visitor.interpreted(
+                memory.read(fp - METHOD)?,
+                memory.read(fp - M::PROCESSOR.bcp())?,
+                fp,
+            )?;
+            if relative(fp, fp - M::PROCESSOR.locals())?.saturating_add(8) >= end {
                 break;
             }
             (sp, unextended_sp) = (fp + LINK, relative(fp, fp - SENDER_SP)?);

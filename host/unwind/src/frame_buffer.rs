@@ -51,7 +51,9 @@ pub trait MethodResolver {
 pub struct UnresolvedMethod {
     /// The place of its frame, from the start of its walk.
     pub frame: u32,
-    /// The address of its `InstanceKlass`.
+    /// The address of its `Method`.
+    pub address: usize,
+    /// That of its `InstanceKlass`.
     pub klass: usize,
     /// Its number there.
     pub idnum: u16,
@@ -82,7 +84,7 @@ impl MethodResolver for Deferred<'_> {
     ) -> Result<CachedMethod, WalkEnd> {
         let ((klass, idnum), bytecode) =
             (layout.holder(memory, method)?, layout.bytecode(memory, method)?);
-        self.methods.push(UnresolvedMethod { frame: place as u32, klass, idnum });
+        self.methods.push(UnresolvedMethod { frame: place as u32, address: method, klass, idnum });
         Ok(CachedMethod { id: MethodId::UNKNOWN, bytecode })
     }
 

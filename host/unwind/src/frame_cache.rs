@@ -2,7 +2,7 @@
 
 use crate::code_cache::{CodeFrame, FrameKind, HeapBlock};
 use crate::memory::{Mapped, Memory};
-use crate::release::Layout;
+use crate::release::{Encoding, Layout};
 use crate::scope_value::ScopeValue;
 use foldhash::HashMap;
 use stackglot_model::{AddressCache, HostFrame, MethodId, cache_size};
@@ -16,7 +16,7 @@ const CHAIN_FRAMES: usize = 1 << 19;
 
 /// Its ids are those of one method table. All threads share it, and none waits for another.
 pub struct FrameCache {
-    /// By `Method` address: `jmethodID`; epoch and id; the bytecode's address.
+    /// By `Method` address: its [`Witness`]; epoch and id; the bytecode's address.
     methods: AddressCache<4, { cache_size(4, 1 << 14) }>,
     /// By return address: see [`CachedFrame`].
     returns: AddressCache<8, { cache_size(8, 1 << 15) }>,
@@ -34,6 +34,16 @@ pub struct CachedMethod {
     pub id: MethodId,
     /// Where its bytecode starts; 0 if it is native.
     pub bytecode: usize,
+}
+
+/// A word that the JVM never unmaps, and changes before a `Method`'s address can be used again.
+#[derive(Clone, Copy)]
+pub enum Witness {
+    /// Its `jmethodID`, where that points to it.
+    Id(usize),
+    /// The slot of a weak reference to its class, which lives as long as the cache. It says nothing of
+    /// redefinitions, so none may be under way.
+    Class(usize),
 }
 
 /// Names one slot of one of the methods at a return address.
@@ -136,23 +146,25 @@ impl FrameCache {
     }
 
     /// What is remembered of the `Method` at this address, from this epoch of class redefinition.
-    ///
-    /// An address is reused once its class is unloaded. A `jmethodID` never is, and the JVM clears
-    /// it first, so an entry holds while its `jmethodID` still points here.
     #[inline(always)]
     pub fn method(&self, memory: &impl Memory, method: usize, epoch: u32) -> Option<CachedMethod> {
-        let [_, jmethod_id, epoch_and_id, bytecode] = self.methods.get(method)?;
-        let current = memory.reread(Mapped(jmethod_id as usize));
-        (((epoch_and_id >> 32) as u32 == epoch) & (current == Ok(method))).then_some(CachedMethod {
+        let [_, witness, epoch_and_id, bytecode] = self.methods.get(method)?;
+        let word = memory.reread(Mapped(witness as usize & !1)).ok()?;
+        let holds = word == method || witness & 1 == 1 && !Encoding::is_null(word);
+        (((epoch_and_id >> 32) as u32 == epoch) & holds).then_some(CachedMethod {
             id: MethodId(epoch_and_id as u32),
             bytecode: bytecode as usize,
         })
     }
 
-    /// `jmethod_id` must be the method's own, as the JVM never frees one and it is read with a plain load.
-    pub fn insert_method(&self, method: usize, jmethod_id: usize, epoch: u32, it: CachedMethod) {
+    /// The witness is read with a plain load.
+    pub fn insert_method(&self, method: usize, witness: Witness, epoch: u32, it: CachedMethod) {
+        let witness = match witness {
+            Witness::Id(id) => id,
+            Witness::Class(slot) => slot | 1,
+        };
         let epoch_and_id = u64::from(epoch) << 32 | u64::from(it.id.0);
-        self.methods.insert(method, [0, jmethod_id as u64, epoch_and_id, it.bytecode as u64]);
+        self.methods.insert(method, [0, witness as u64, epoch_and_id, it.bytecode as u64]);
     }
 
     /// What is remembered of a return address. Its code may have been replaced since.

@@ -29,11 +29,11 @@ mod thread;
 mod unwinder;
 mod variables;
 
-pub use arch::{RegisterFile, Registers, is_resumed};
+pub use arch::Registers;
 pub use code_cache::FrameKind;
 pub use frame::Frame;
 pub use frame_buffer::{FrameBuffer, MAX_FRAMES, MethodResolver, SPARE_FRAMES, UnresolvedMethod};
-pub use frame_cache::{CachedMethod, FrameCache};
+pub use frame_cache::{CachedMethod, FrameCache, Witness};
 pub use memory::{Mapped, Memory, Word};
 pub use scope_desc::unsigned5;
 pub use scope_value::Oop;

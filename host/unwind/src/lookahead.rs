@@ -3,7 +3,7 @@
 //! The JVM describes them only at a safepoint. So this follows the frame's machine code to the next ones, and gives
 //! a value only if it has reached the place that the JVM names there by moves, or by sums of what is known.
 
-use crate::arch::{Machine, RegisterFile, Run, Step};
+use crate::arch::{Machine, Registers, Run, Step};
 use crate::code_cache;
 use crate::memory::Memory;
 use crate::scope_desc::{ScopeDesc, Scopes};
@@ -95,9 +95,13 @@ impl<'a, M: Memory + Copy> Lookahead<'a, M> {
         }
     }
 
-    pub(crate) fn follow(&mut self, registers: Option<&RegisterFile>) {
-        let mut machine =
-            Machine::new(self.at.pc, self.at.sp, registers.filter(|_| self.at.has_registers));
+    pub(crate) fn follow(&mut self, registers: Option<&Registers>) {
+        let mut machine = Machine::new(
+            M::PROCESSOR,
+            self.at.pc,
+            self.at.sp,
+            registers.filter(|_| self.at.has_registers),
+        );
         let stop = self.run(&mut machine);
         self.explore(&mut machine, stop, 0);
     }
@@ -105,8 +109,7 @@ impl<'a, M: Memory + Copy> Lookahead<'a, M> {
     #[inline(never)]
     fn run(&mut self, machine: &mut Machine) -> Stop {
         let (unwinder, blob) = (self.unwinder, self.at.blob);
-        let mut run =
-            Run { machine, memory: &unwinder.memory, tlab: self.tlab.clone(), is_lost: false };
+        let mut run = Run::new(machine, &unwinder.memory, self.tlab.clone());
         let mut expected = run.machine.pc;
         while let Some(left) = self.left.checked_sub(1) {
             let pc = run.machine.pc;
@@ -117,6 +120,7 @@ impl<'a, M: Memory + Copy> Lookahead<'a, M> {
             match run.step() {
                 None => break,
                 Some(Step::Next) => {}
+                Some(Step::Jump(_)) => break,
                 Some(Step::Return) => return Stop::Return,
                 Some(Step::Branch(target)) => return Stop::Branch(target),
                 Some(Step::Poll) => match self.described_at(pc) {

@@ -1,5 +1,6 @@
 //! The one interface through which the JVM's memory is read.
 
+use crate::arch::Processor;
 use stackglot_model::WalkEnd;
 use std::ops::Range;
 
@@ -11,7 +12,7 @@ pub trait Word: bytemuck::Pod {}
 impl<T: bytemuck::Pod> Word for T {}
 
 /// An address that has been read before, and that the JVM never unmaps: in the code cache or its
-/// segment map, or a `jmethodID`.
+/// segment map, or a [`Witness`](crate::Witness).
 #[derive(Clone, Copy)]
 pub struct Mapped(pub(crate) usize);
 
@@ -25,6 +26,9 @@ impl Mapped {
 
 /// A source of the JVM's memory.
 pub trait Memory {
+    /// The one that the JVM runs on.
+    const PROCESSOR: Processor = Processor::OWN;
+
     /// Reads any address. The error is [`WalkEnd::Fault`].
     fn read<T: Word>(&self, address: usize) -> Result<T, WalkEnd>;
 

@@ -109,7 +109,7 @@ impl ScopeValue {
                 (true, number) => frame.register(number),
                 (false, ints) => frame.stack(ints * 4, bytes),
             };
-            let (normal, oop, int_in_long, long, double, narrow_oop) = (1, 2, 3, 4, 6, 9);
+            let (normal, oop, int_in_long, long, double) = (1, 2, 3, 4, 6);
             match location & 0xf {
                 kind if kind == normal || kind == int_in_long => {
                     word(4).map(|it| Slot::Bits((it as i32).into()))
@@ -118,7 +118,7 @@ impl ScopeValue {
                     word(8).map(|it| Slot::Bits(it.cast_signed()))
                 }
                 kind if kind == oop => word(8).map(wide),
-                kind if kind == narrow_oop => word(4).map(narrow),
+                kind if kind == layout.blob.narrow_oop => word(4).map(narrow),
                 _ => None,
             }
         };

@@ -1,6 +1,6 @@
 //! Where a frame that is making a call has its variables.
 
-use crate::arch::{self, FP_REGISTER, LINK, LOCALS, RETURN_ADDRESS};
+use crate::arch::{LINK, METHOD, Processor, RETURN_ADDRESS};
 use crate::code_cache::{CodeFrame, FrameKind};
 use crate::memory::Memory;
 use crate::release::Layout;
@@ -16,8 +16,8 @@ pub(crate) struct Locals {
 
 impl Locals {
     #[inline]
-    pub(crate) fn of(memory: &impl Memory, layout: &Layout, fp: usize) -> Result<Self, WalkEnd> {
-        let stored: usize = memory.read(fp - LOCALS)?;
+    pub(crate) fn of<M: Memory>(memory: &M, layout: &Layout, fp: usize) -> Result<Self, WalkEnd> {
+        let stored: usize = memory.read(fp - M::PROCESSOR.locals())?;
         let first = if layout.has_relative_locals {
             fp.wrapping_add(stored.wrapping_mul(8))
         } else {
@@ -25,6 +25,13 @@ impl Locals {
         };
         // They lie between there and the return address, the first one highest.
         let count = (first.wrapping_sub(fp + LINK - RETURN_ADDRESS) / 8).min(u16::MAX.into());
+        let count = match M::PROCESSOR {
+            Processor::X86_64 => count,
+            // Padding follows them.
+            Processor::Aarch64 => {
+                count.min(layout.method.slots(memory, memory.read(fp - METHOD)?)?)
+            }
+        };
         Ok(Self { first, count })
     }
 
@@ -81,15 +88,15 @@ impl<M: Memory> Storage for Calling<'_, M> {
     }
 
     fn register(&self, number: usize) -> Option<u64> {
-        let address = match (self.saved, number) {
-            (Saved::Link(link), FP_REGISTER) => return Some(link as u64),
-            (Saved::LinkAt(address), FP_REGISTER) => address,
-            (Saved::Stub { end, .. }, FP_REGISTER) => end.wrapping_sub(LINK),
+        let address = match (self.saved, number == 2 * M::PROCESSOR.fp()) {
+            (Saved::Link(link), true) => return Some(link as u64),
+            (Saved::LinkAt(address), true) => address,
+            (Saved::Stub { end, .. }, true) => end.wrapping_sub(LINK),
             (Saved::Stub { blob, size, end }, _) => {
                 let name = self.memory.field(blob, self.layout.blob.name).ok()?;
                 let is_poll = self.memory.starts_with(name, b"Safepoint").ok()?;
                 (is_poll || self.kind.is_c1()).then_some(())?;
-                end.wrapping_sub(arch::saved_register(number, is_poll, size)?)
+                end.wrapping_sub(M::PROCESSOR.saved_register(number / 2, is_poll, size)?)
             }
             _ => return None,
         };

@@ -4,17 +4,14 @@ use crate::memory::{Memory, Word};
 use crate::release::{DISARMED, ThreadLayout};
 use stackglot_model::WalkEnd;
 
-/// HotSpot's `JavaThreadState`.
-const IN_VM: u32 = 6;
-const IN_JAVA: u32 = 8;
-
 /// A `JavaThread`, which may have been freed.
 #[derive(Clone, Copy)]
 pub struct VmThread<'a, M> {
     /// Where it is.
     pub address: usize,
     pub(crate) layout: &'a ThreadLayout,
-    pub(crate) memory: M,
+    /// What it is read through.
+    pub memory: M,
 }
 
 impl<'a, M: Memory + Copy> VmThread<'a, M> {
@@ -30,7 +27,7 @@ impl<'a, M: Memory + Copy> VmThread<'a, M> {
     /// Its low bit is set while the JVM wants something of the thread. The rest is a concurrent collector's
     /// watermark: the frames below that address are up to date.
     pub fn poll_word(self) -> Option<usize> {
-        self.field(self.layout.poll_word?).ok()
+        self.layout.read_poll_word(&self.memory, self.address, self.layout.poll_word?)
     }
 
     /// The kernel's id for it.
@@ -40,12 +37,12 @@ impl<'a, M: Memory + Copy> VmThread<'a, M> {
 
     /// Whether it is running Java code.
     pub fn is_in_java(self) -> bool {
-        self.field(self.layout.state) == Ok(IN_JAVA)
+        self.field(self.layout.state) == Ok(self.layout.in_java)
     }
 
     /// Whether it is running the JVM's own code.
     pub fn is_in_vm(self) -> bool {
-        self.field(self.layout.state) == Ok(IN_VM)
+        self.field(self.layout.state) == Ok(self.layout.in_vm)
     }
 
     pub(crate) fn is_deoptimising(self) -> Result<bool, WalkEnd> {
@@ -54,7 +51,8 @@ impl<'a, M: Memory + Copy> VmThread<'a, M> {
 
     /// Whether a safepoint or a handshake may be waiting for it.
     pub fn is_awaited(self) -> bool {
-        matches!(self.field(self.layout.state), Ok(IN_JAVA | IN_VM))
+        self.field(self.layout.state)
+            .is_ok_and(|it| [self.layout.in_java, self.layout.in_vm].contains(&it))
             && self.poll_word().is_none_or(|word| word & 1 == 1)
     }
 
@@ -62,8 +60,12 @@ impl<'a, M: Memory + Copy> VmThread<'a, M> {
     pub fn still_handle(self) -> Option<usize> {
         // A thread says that it is in the VM just before it finds that a safepoint is under way.
         let state: u32 = self.field(self.layout.state).ok()?;
-        (state == IN_JAVA || (state == IN_VM && self.poll_word() == Some(DISARMED)))
-            .then_some(())?;
+        (state == self.layout.in_java
+            || (state == self.layout.in_vm && self.poll_word() == Some(DISARMED)))
+        .then_some(())?;
+        if self.layout.is_before_watermarks {
+            return Some(self.address + self.layout.object);
+        }
         self.field(self.layout.object).ok().filter(|handle| *handle != 0)
     }
 }

@@ -31,11 +31,19 @@ pub struct Unwinder<'a, M> {
 
 /// Where the walk of another thread starts.
 #[derive(Clone, Copy)]
+#[expect(clippy::large_enum_variant, reason = "a signal handler cannot box it")]
 pub enum StackTop {
     /// The thread is outside Java code, and its `JavaFrameAnchor` gives this frame.
     Anchored(Frame),
     /// The `JavaThread` at this address is in a signal handler.
     Interrupted(usize, Registers),
+}
+
+impl StackTop {
+    /// Those of an interrupted thread.
+    pub fn registers(&self) -> Option<&Registers> {
+        if let Self::Interrupted(_, registers) = self { Some(registers) } else { None }
+    }
 }
 
 impl<'a, M: Memory + Copy> Unwinder<'a, M> {
@@ -73,7 +81,7 @@ impl<'a, M: Memory + Copy> Unwinder<'a, M> {
             StackTop::Anchored(frame) => {
                 (self.walk(&self.memory, &mut { frame }, buffer), Some(frame.into()))
             }
-            StackTop::Interrupted(thread, at) => {
+            StackTop::Interrupted(thread, ref at) => {
                 self.search(thread, at, buffer).unwrap_or_else(|end| (end, None))
             }
         }

@@ -1,6 +1,6 @@
 //! Gives read plans the variables of frames, one at a time. It allocates nothing and deoptimises nothing.
 
-use crate::arch::{BCP, LINK, RegisterFile};
+use crate::arch::{LINK, Registers};
 use crate::chunks::{self, Chunks, Words};
 use crate::code_cache::{CodeFrame, FrameKind};
 use crate::frame::{self, Visitor};
@@ -44,7 +44,7 @@ pub struct StackVariables<'a, M, H: Chunks> {
     /// `None` for a virtual thread that has all its frames on the heap.
     pub start: Option<&'a Start>,
     /// Those of a thread that a signal has stopped.
-    pub registers: Option<&'a RegisterFile>,
+    pub registers: Option<&'a Registers>,
     /// What the walk has given. A frame that differs now has no variables.
     pub frames: &'a [HostFrame],
     /// The thread's view, for its frames on the heap.
@@ -222,7 +222,7 @@ impl<M: Memory + Copy, H: Chunks> Visitor for Pass<'_, '_, M, H> {
                 Kind::Reference => Slot::Object(Oop::Wide(word)),
                 _ => Slot::Bits(word as i64),
             };
-            stack.value(held, slot, fp - BCP, chunk)
+            stack.value(held, slot, fp - M::PROCESSOR.bcp(), chunk)
         };
         self.wanted = (self.visitor)(place, &slots(false, get));
         Ok(())

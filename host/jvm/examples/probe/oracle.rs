@@ -1,6 +1,6 @@
 //! What JVMTI says, in an environment of its own.
 
-use jvmti_bindings::sys::jni::{JNI_VERSION_1_8, JNIEnv, JavaVM, jclass, jmethodID, jobject};
+use jvmti_bindings::sys::jni::{JNIEnv, JavaVM, jclass, jmethodID, jobject};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiEnv, jvmtiError, jvmtiFrameInfo};
 use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;
@@ -9,7 +9,6 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 /// More frames than any stack of the test programs has.
 pub const MAX_FRAMES: usize = 2048;
 
-static VM: AtomicPtr<JavaVM> = AtomicPtr::new(null_mut());
 static ENV: AtomicPtr<jvmtiEnv> = AtomicPtr::new(null_mut());
 
 macro_rules! jvmti {
@@ -28,7 +27,6 @@ pub unsafe fn connect(vm: *mut JavaVM) {
     // SAFETY: by the contract.
     unsafe {
         assert_eq!(((**vm).GetEnv)(vm, &mut env, sys::JVMTI_VERSION_1_2), 0);
-        VM.store(vm, Ordering::Relaxed);
         ENV.store(env.cast(), Ordering::Relaxed);
         assert!(jvmti!(AddCapabilities, &wanted));
         // JDK 8 lacks this one.
@@ -141,21 +139,6 @@ pub fn settle(frames: &mut Vec<jvmtiFrameInfo>) {
 pub fn address_in_jvm() -> usize {
     // SAFETY: it is connected.
     unsafe { (*ENV.load(Ordering::Relaxed)).functions as usize }
-}
-
-/// The `jmethodID` of `Continuation.enterSpecial`, if the JDK has it. The thread must be attached.
-pub fn continuation_entry() -> Option<usize> {
-    let (vm, mut env) = (VM.load(Ordering::Relaxed), null_mut());
-    let (name, descriptor) = (c"enterSpecial", c"(Ljdk/internal/vm/Continuation;ZZ)V");
-    // SAFETY: the first call gives this thread's environment, and the names are C strings.
-    unsafe {
-        assert_eq!(((**vm).GetEnv)(vm, &mut env, JNI_VERSION_1_8), 0);
-        let env: *mut JNIEnv = env.cast();
-        let class = ((**env).FindClass)(env, c"jdk/internal/vm/Continuation".as_ptr());
-        ((**env).ExceptionClear)(env);
-        let find = || ((**env).GetStaticMethodID)(env, class, name.as_ptr(), descriptor.as_ptr());
-        (!class.is_null()).then(|| find() as usize)
-    }
 }
 
 /// Gives a `jmethodID` to every method, now and as classes are loaded.

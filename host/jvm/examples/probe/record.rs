@@ -9,11 +9,9 @@ use flate2::{Compression, write::GzEncoder};
 use jvmti_bindings::sys::jni::JNIEnv;
 use jvmti_bindings::sys::jvmti::jvmtiFrameInfo;
 use parking_lot::Mutex;
-use recording::{Recording, Stack, Walker, Words};
-use stackglot_jvm::{Env, JniHeap, Jvm, SafeFetch, VMStructs};
+use recording::{Recording, Stack, Target, Walker, Words};
+use stackglot_jvm::{Env, JniHeap, Jvm, SafeFetch, VMStructs, continuation_entry};
 use stackglot_plan::Heap;
-use stackglot_unwind::compare::compare;
-use stackglot_unwind::release::Layout;
 use stackglot_unwind::{Memory, Registers, chunks};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,7 +29,7 @@ static RECORDER: Mutex<Option<Recorder>> = Mutex::new(None);
 struct Recorder {
     recording: Recording,
     memory: Observed,
-    layout: Layout,
+    layout: Target,
     main_thread: usize,
     /// All steps share its cache, as samples do.
     stepper: Walker,
@@ -59,9 +57,14 @@ impl Observed {
 pub fn start(jvm: &'static Jvm, env: Env<'_>) {
     let vm = VMStructs::load(oracle::address_in_jvm()).expect("it is HotSpot");
     let live = SafeFetch::find(&vm).expect("it has SafeFetch");
-    let continuation_entry = oracle::continuation_entry().map_or(0, |id| live.read(id).unwrap());
+    let continuation_entry = continuation_entry(jvm.heap, env).unwrap();
     let release = jvm.release().0;
-    let mut recording = Recording { release, continuation_entry, ..Recording::default() };
+    let mut recording = Recording {
+        release,
+        is_aarch64: cfg!(target_arch = "aarch64"),
+        continuation_entry,
+        ..Recording::default()
+    };
     let (exports, mut layout) = (RefCell::new(BTreeMap::new()), None);
     let export =
         |name| vm.get(name).inspect(|it| _ = exports.borrow_mut().insert(name.into(), *it));
@@ -95,7 +98,14 @@ pub fn start(jvm: &'static Jvm, env: Env<'_>) {
 /// It may allocate, since the stepper calls it only for code that the JVM has generated.
 extern "C" fn step(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the stepper passes on the kernel's context.
-    let registers = Some(Registers::of_signal(unsafe { &*context.cast() }).words());
+    let context = unsafe { &*context.cast() };
+    let registers = Registers::of_signal(
+        context,
+        #[cfg(target_arch = "x86_64")]
+        None,
+    )
+    .0
+    .to_vec();
     // With no stepper, the signal is delivered as the thread ends.
     let mut recorder = RECORDER.lock();
     let Some(it) = recorder.as_mut().filter(|it| it.captures == 0) else { return };
@@ -149,7 +159,7 @@ pub unsafe fn capture(env: *mut JNIEnv, jvmti: &[jvmtiFrameInfo], kinds: &[u64])
         }
         walker.walk_in_steps(memory, &it.layout, &stack, it.recording.continuation_entry);
         walker.count_slots(memory, &it.layout, &stack);
-        compare(&memory, &it.layout, stack.thread, &stack.expected);
+        it.layout.compare(memory, stack.thread, &stack.expected);
     });
     it.recording.stacks.push(Stack { words, ..stack });
 }

@@ -25,8 +25,8 @@ use stackglot_model::{Method, notice};
 use std::ffi::CStr;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
-use versions::Versions;
 pub(crate) use versions::{ClassVersion, replacements};
+use versions::{Pending, Versions};
 
 /// The JDK's own loaders, which are never collected.
 const BUILT_IN_LOADERS: [&str; 2] = ["jdk.internal.loader.ClassLoaders$", "sun.misc.Launcher$"];
@@ -38,6 +38,7 @@ pub(crate) struct ClassFiles {
     /// The outcome of the self-check, which waits until a file is first wanted.
     is_verified: OnceLock<bool>,
     versions: Versions,
+    pending: Pending,
     cache: Cache,
     siblings: Siblings,
     read_ahead: ReadAhead,
@@ -50,6 +51,8 @@ pub(crate) struct Origin {
     pub(crate) version: Option<Arc<ClassVersion>>,
     /// The one that was current. It differs for an obsolete method.
     pub(crate) current: Option<Arc<ClassVersion>>,
+    /// That of its `Method`.
+    pub(crate) address: Option<usize>,
     pub(crate) is_hidden: bool,
 }
 
@@ -61,8 +64,9 @@ pub(crate) struct Hold {
 
 impl ClassFiles {
     pub(crate) fn new(vm: &'static Vm, layouts: &'static ClassLayouts) -> Self {
-        let (metaspace, is_verified, versions, cache, siblings, read_ahead) = Default::default();
-        Self { vm, layouts, metaspace, is_verified, versions, cache, siblings, read_ahead }
+        let (metaspace, is_verified, versions, pending, cache, siblings, read_ahead) =
+            Default::default();
+        Self { vm, layouts, metaspace, is_verified, versions, pending, cache, siblings, read_ahead }
     }
 
     pub(crate) fn prepare(&self, env: Env<'_>) {
@@ -99,6 +103,7 @@ impl ClassFiles {
                 Origin {
                     version: pool.and_then(|pool| class.with_pool(metaspace, pool)),
                     current: class.current(metaspace),
+                    address,
                     is_hidden: metaspace.knows_hidden_flag
                         && address.is_some_and(|address| reader.is_hidden(address)),
                 }
@@ -107,6 +112,23 @@ impl ClassFiles {
             unsafe { metaspace.between_redefinitions(env, mirror, || (describe(), origin())) }
         });
         both.unwrap_or_else(|| (describe(), Origin::default()))
+    }
+
+    /// The address of the `Method` that has this id in the current version of the class `mirror`.
+    pub(crate) fn method_with_id(
+        &self,
+        env: Env<'_>,
+        mirror: Object<'_>,
+        method: LiveMethod,
+    ) -> Option<usize> {
+        let metaspace = self.metaspace()?;
+        metaspace.reader().method_with_id(metaspace.klass(env, mirror)?, method.address()).ok()?
+    }
+
+    /// Whether the `Method` at this address may belong to a version of its class that is about to be replaced.
+    pub(crate) fn is_being_redefined(&self, klass: usize, method: usize) -> bool {
+        let pool = self.metaspace().and_then(|it| it.reader().pool_of_method(method).ok());
+        pool.is_none_or(|pool| self.pending.has(klass, pool))
     }
 
     /// The method with this number in a class, and whether the class still has the version that a backtrace has noted.
@@ -217,10 +239,14 @@ impl ClassFiles {
         Some(file)
     }
 
-    /// Saves a class that is about to be redefined, for the captures that have its code and the frames
+    /// Starts a new epoch, and saves a class that is about to be redefined, for the captures that have its code and the frames
     /// that will go on running it. The redefinition itself takes far longer.
     pub(crate) fn redefining(&self, env: Env<'_>, mirror: Object<'_>) {
-        if let (Some(metaspace), Some(version)) = (self.metaspace(), self.current(env, mirror))
+        let current = self.metaspace().zip(self.current(env, mirror));
+        // Whoever has the new epoch must find it pending.
+        current.iter().for_each(|(metaspace, version)| self.pending.add(metaspace, version));
+        self.vm.next_epoch();
+        if let Some((metaspace, version)) = current
             && metaspace.reader().is_linked(version.class.klass) == Ok(true)
             && let Some(file) = self.save(env, &version, mirror)
             && let Ok(number) = metaspace.reader().version(version.class.klass)

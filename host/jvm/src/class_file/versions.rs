@@ -32,6 +32,27 @@ struct ByKlass {
     sweep_at: usize,
 }
 
+/// The versions whose redefinition has begun, by their classes, each as its pool. The JVM tells nobody when one
+/// has ended, but then the class has another pool.
+#[derive(Default)]
+pub(super) struct Pending(Mutex<HashMap<usize, usize>>);
+
+impl Pending {
+    pub(super) fn add(&self, metaspace: &Metaspace, version: &ClassVersion) {
+        let (mut all, reader) = (self.0.lock(), metaspace.reader());
+        if all.len() == all.capacity() {
+            all.retain(|klass, pool| reader.current_pool(*klass) == Ok(*pool));
+            let room = all.len();
+            all.reserve(room);
+        }
+        all.insert(version.class.klass, version.pool);
+    }
+
+    pub(super) fn has(&self, klass: usize, pool: usize) -> bool {
+        self.0.lock().get(&klass) == Some(&pool)
+    }
+}
+
 pub(super) struct LoadedClass {
     pub(super) mirror: jni::Weak,
     pub(super) klass: usize,

@@ -136,7 +136,6 @@ pub(super) unsafe extern "system" fn class_file_load(
         };
         let name = name.unwrap_or_default().replace('/', ".");
         if let Some(class) = redefined {
-            jvm.next_epoch();
             env.preserving_exception(|| jvm.heap.class_files.redefining(env, class));
         } else {
             announce(jvm, listener, &name);

@@ -20,7 +20,7 @@ use stackglot_model::GuestState;
 use stackglot_plan::{AttachedFrames, GuestPlan, Heap, Roots, StackSlots};
 use stackglot_unwind::chunks::Chunks;
 use stackglot_unwind::release::{Encoding, Layout};
-use stackglot_unwind::{Memory, RegisterFile, StackVariables, Start, Unwinder};
+use stackglot_unwind::{Memory, Registers, StackVariables, Start, Unwinder};
 use std::cell::Cell;
 use std::sync::atomic::{Ordering, fence};
 use std::sync::{Arc, OnceLock};
@@ -53,7 +53,7 @@ pub struct StillStack<'s> {
     /// With the `JavaThread`, unless all its frames are on the heap.
     pub start: Option<(Start, usize)>,
     /// Those of a thread that waits in a signal handler.
-    pub registers: Option<&'s RegisterFile>,
+    pub registers: Option<&'s Registers>,
     /// Whether its thread has not gone on. It does not call the JVM.
     pub is_still: &'s dyn Fn() -> bool,
     /// Tries [`process_frames`](Jvm::process_frames).
@@ -155,12 +155,9 @@ impl Direct<'_> {
         let find =
             || layout.thread.find_poll_word(memory, self.jvm.walker()?.own_thread(self.env)?);
         self.reads.encoding.is_concurrent().then_some(())?;
-        memory
-            .field(
-                thread,
-                poll_word.get().copied().or_else(|| find().inspect(|it| _ = poll_word.set(*it)))?,
-            )
-            .ok()
+        let offset =
+            poll_word.get().copied().or_else(|| find().inspect(|it| _ = poll_word.set(*it)))?;
+        layout.thread.read_poll_word(memory, thread, offset)
     }
 
     /// Whether no safepoint or handshake has begun since this thread last called the JVM. Only the thread itself

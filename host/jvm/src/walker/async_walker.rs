@@ -42,13 +42,8 @@ impl AsyncSetup {
             return Err("this JVM has no usable CPU clock for each thread".to_owned());
         }
         let memory = native.memory;
-        let entry = match vm.release().has_continuations() {
-            true => context
-                .class_files
-                .method_named(env, c"jdk/internal/vm/Continuation", "enterSpecial")
-                .ok_or("this JVM has no Continuation.enterSpecial")?,
-            false => 0,
-        };
+        let entry =
+            continuation_entry(context, env).ok_or("this JVM has no Continuation.enterSpecial")?;
         let mut layout =
             native.layout.for_async_walks(&|name| structs.get(name), &memory, entry)?;
         layout.thread.poll_word = (0..POLL_WORD_TRIES).find_map(|tries| {
@@ -162,7 +157,18 @@ impl AsyncWalker {
             find()
         })?;
         // SAFETY: it is the id of a method of `class`, to which the caller has a reference.
-        self.walker.method_id(env, &self.methods, unsafe { LiveMethod::new(id) })
+        let live = unsafe { LiveMethod::new(id) };
+        self.walker.method_id(env, &self.methods, live, Some(method.address))
+    }
+}
+
+/// The `Method` at which a virtual thread's stack ends, or 0 in a JDK that has none.
+pub fn continuation_entry(context: &HeapContext, env: Env<'_>) -> Option<usize> {
+    match context.vm.release().has_continuations() {
+        true => {
+            context.class_files.method_named(env, c"jdk/internal/vm/Continuation", "enterSpecial")
+        }
+        false => Some(0),
     }
 }
 

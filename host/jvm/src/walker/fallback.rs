@@ -95,7 +95,10 @@ impl Walker {
         ask: impl Fn() -> Option<Vec<Option<Trace>>>,
     ) -> Option<Vec<Option<JvmtiStack>>> {
         let frame = |(method, bci): &(_, i32)| {
-            Some(HostFrame::new(methods.any_version(self.method_id(env, methods, *method)?)?, *bci))
+            Some(HostFrame::new(
+                methods.any_version(self.method_id(env, methods, *method, None)?)?,
+                *bci,
+            ))
         };
         let stack = |trace: Trace| {
             let frames: Vec<_> = trace.iter().map_while(frame).collect();

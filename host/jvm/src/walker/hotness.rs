@@ -45,11 +45,7 @@ impl Walker {
         frame: HostFrame,
     ) -> Option<(&super::Native, &Hotness, usize)> {
         let native = self.native.as_ref()?;
-        Some((
-            native,
-            self.hotness.as_ref()?,
-            native.memory.read(methods.live(frame.method())?.address()).ok()?,
-        ))
+        Some((native, self.hotness.as_ref()?, methods.address(frame.method())?))
     }
 
     /// Whether C2 may come to throw a preallocated exception where one has just been made. It does that only where

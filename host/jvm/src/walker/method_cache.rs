@@ -46,6 +46,8 @@ struct Entry {
     method: Method,
     class: Arc<Class>,
     live: LiveMethod,
+    /// That of its `Method`, which is freed when no frame can have this version any more.
+    address: Option<usize>,
     /// The version of its class that has this code, if the JVM can tell.
     class_version: Option<Arc<ClassVersion>>,
     /// Present if frames of other code may have its `jmethodID`: the id that stands for any of them.
@@ -147,14 +149,20 @@ impl MethodCache {
     /// with no lines and no class file.
     #[inline]
     pub(super) fn any_version(&self, id: MethodId) -> Option<MethodId> {
-        let Entry { method, class, live, any_version, .. } = self.entry(id)?;
+        let Entry { method, class, live, address, any_version, .. } = self.entry(id)?;
         let Some(any_version) = any_version else { return Some(id) };
         (self.entries.count() < MAX_METHODS / 8 * 7).then_some(())?;
         Some(*any_version.get_or_init(|| {
             let (method, class) =
                 (Method { lines: Box::default(), ..method.clone() }, class.clone());
-            let entry =
-                Entry { method, class, live: *live, class_version: None, any_version: None };
+            let entry = Entry {
+                method,
+                class,
+                live: *live,
+                address: *address,
+                class_version: None,
+                any_version: None,
+            };
             MethodId(self.entries.push(entry) as u32)
         }))
     }
@@ -175,6 +183,20 @@ impl MethodCache {
 
     pub(super) fn live(&self, id: MethodId) -> Option<LiveMethod> {
         self.entry(id).map(|entry| entry.live)
+    }
+
+    pub(super) fn address(&self, id: MethodId) -> Option<usize> {
+        self.entry(id)?.address
+    }
+
+    /// Where the `Method` with this id was when it was last met.
+    pub(super) fn last_address(&self, live: LiveMethod) -> Option<usize> {
+        Some(self.by_jvm_id.read().get(&live.address())?.version.address)
+    }
+
+    /// The slot of the weak reference to a method's class, which lives as long as this table.
+    pub(super) fn class_slot(&self, id: MethodId) -> Option<usize> {
+        Some(self.entry(id)?.class.this.slot())
     }
 
     /// Whether a frame of this method may hold a monitor.
@@ -218,7 +240,7 @@ impl MethodCache {
             })
         };
         // SAFETY: JVMTI has given it as a class.
-        let (method, Origin { version: class_version, current, is_hidden }) = unsafe {
+        let (method, Origin { version: class_version, current, address, is_hidden }) = unsafe {
             self.class_files.with_origin(env, mirror.get(), live, version.address, describe)
         };
         let mut method = method?;
@@ -229,7 +251,7 @@ impl MethodCache {
             self.class_files.shares_id_with_other_code(env, version, mirror.get(), &method)
         });
         let any_version = shares_id.then(OnceLock::new);
-        Some((Entry { method, class, live, class_version, any_version }, current))
+        Some((Entry { method, class, live, address, class_version, any_version }, current))
     }
 
     fn class(&self, env: Env<'_>, mirror: Object<'_>) -> Option<Arc<Class>> {

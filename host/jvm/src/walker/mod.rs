@@ -9,7 +9,7 @@ mod resolver;
 mod self_check;
 mod sync_walk;
 
-pub use async_walker::{AsyncWalker, VmThread};
+pub use async_walker::{AsyncWalker, VmThread, continuation_entry};
 pub use fallback::JvmtiStack;
 pub use method_cache::MethodCache;
 pub use sync_walk::SyncWalk;
@@ -23,7 +23,7 @@ use async_walker::AsyncSetup;
 use hotness::Hotness;
 use self_check::SelfCheck;
 use stackglot_model::{WalkEnd, WalkEndCounts};
-use stackglot_unwind::release::{Layout, Release};
+use stackglot_unwind::release::{Layout, check_unmet};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -71,9 +71,15 @@ impl Native {
     fn find(vm: &Vm, memory: Option<SafeFetch>, thread_env: Option<usize>) -> Result<Self, String> {
         let (thread_env, structs) =
             thread_env.zip(vm.structs()).ok_or("this JVM is not HotSpot")?;
-        let release = Release::known(vm.release().0)?;
         let memory = memory.ok_or("this JVM has no usable SafeFetch")?;
-        let layout = Layout::find(&|name| structs.get(name), &memory, release)?;
+        let layout = Layout::find(&|name| structs.get(name), &memory, vm.release())?;
+        if !vm.release().is_known() {
+            check_unmet(&|name| structs.get(name), |field| structs.width(field))?;
+            // Value classes, for one, change frames and objects in ways that no table shows.
+            if structs.has_previews() {
+                return Err(format!("it does not know the previews of JDK {}", vm.release().0));
+            }
+        }
         if thread_env >= layout.thread.size {
             return Err("this JVM has no usable JavaThread::_jni_environment".to_owned());
         }

@@ -75,7 +75,7 @@ impl SyncWalk<'_> {
     ) -> Option<HostFrame> {
         let (live, is_current) =
             self.methods.class_files.numbered_method(self.env, class, idnum, version)?;
-        let id = self.walker.method_id(self.env, &self.methods, live)?;
+        let id = self.walker.method_id(self.env, &self.methods, live, None)?;
         let is_native = self.methods.get(id)?.access & access::NATIVE != 0;
         Some(HostFrame::new(id, if is_current && !is_native { bci.into() } else { -1 }))
     }

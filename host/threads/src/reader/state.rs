@@ -4,6 +4,7 @@ use super::{Fingerprint, StackReader};
 use stackglot_jvm::{JavaThread, JniHeap, Reading, StillStack};
 use stackglot_model::{Capture, GuestState};
 use stackglot_plan::{AttachedFrames, Plans};
+use stackglot_unwind::StackTop;
 use std::ops::Deref;
 
 /// A thread whose frames the native walker has given.
@@ -49,13 +50,10 @@ impl StackReader<'_> {
         let unwinder = self.walker.as_ref()?.unwinder();
         let address =
             thread.on_carrier(|carrier| carrier.address()).unwrap_or_else(|| thread.address());
-        let (top, registers) = match fingerprint {
-            Some(Fingerprint::Chunks(_)) => (None, None),
-            Some(Fingerprint::Held(place)) => (
-                Some(self.holds.borrow().stack_top(place)?),
-                self.holds.borrow().register_file(place),
-            ),
-            _ => (Some(unwinder.stack_top(address?).ok()?), None),
+        let top = match fingerprint {
+            Some(Fingerprint::Chunks(_)) => None,
+            Some(Fingerprint::Held(place)) => Some(self.holds.borrow().stack_top(place)?),
+            _ => Some(unwinder.stack_top(address?).ok()?),
         };
         let start = match top {
             Some(top) => Some((unwinder.start(&top)?, address?)),
@@ -67,7 +65,7 @@ impl StackReader<'_> {
         Some(read(&StillStack {
             unwinder,
             start,
-            registers: registers.as_ref(),
+            registers: top.as_ref().and_then(StackTop::registers),
             is_still: &is_still,
             process: &process,
         }))

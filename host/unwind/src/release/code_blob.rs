@@ -5,8 +5,8 @@ use crate::memory::Memory;
 use stackglot_model::WalkEnd;
 use std::ops::Range;
 
-/// HotSpot has at most three code heaps.
-const MAX_HEAPS: usize = 3;
+/// More code heaps than HotSpot has.
+const MAX_HEAPS: usize = 8;
 
 /// A region of the code cache. Its map has a byte for each segment: how far back its block starts.
 #[derive(Clone)]
@@ -24,7 +24,7 @@ pub(crate) struct CodeBlobLayout {
     pub(crate) header_used: usize,
     pub(crate) name: usize,
     pub(crate) frame_size: usize,
-    /// It has four bytes before 25, and two since. No prologue needs more than two.
+    /// It has two bytes in some releases, and four in others. No prologue needs more than two.
     pub(crate) frame_complete: usize,
     pub(crate) code: Section,
     /// The rest are those of an `nmethod`.
@@ -39,8 +39,10 @@ pub(crate) struct CodeBlobLayout {
     pub(crate) metadata: Section,
     /// The objects that are constants in its code.
     pub(crate) oops: Option<Section>,
-    /// Since 21, the bytes of a compressed integer are stored plus one.
+    /// Since 20, the bytes of a compressed integer are stored plus one.
     pub(crate) varint_bias: u32,
+    /// The type of a `Location` that holds a compressed reference.
+    pub(crate) narrow_oop: u32,
 }
 
 /// How a blob says where one of its sections starts.
@@ -86,7 +88,10 @@ impl CodeHeap {
                 segment_shift: fields.int(heap, "CodeHeap::_log2_segment_size")? % 32,
             })
         };
-        (0..fields.int(list, "GrowableArrayBase::_len")?.min(MAX_HEAPS)).map(heap).collect()
+        let count = fields
+            .int(list, "GenericGrowableArray::_len")
+            .or(fields.int(list, "GrowableArrayBase::_len"))?;
+        (0..count.min(MAX_HEAPS)).map(heap).collect()
     }
 }
 
@@ -95,6 +100,8 @@ impl CodeBlobLayout {
         let address = |name| vm(name).map(Section::Address);
         let inside = |name| vm(name).map(Section::Inside);
         let outside = |base, name| Ok::<_, &str>(Section::Outside(vm(base)?, vm(name)?));
+        // Since 26 one handler serves all calls.
+        let handler = |name| inside(name).or(inside("nmethod::_deopt_handler_entry_offset"));
         // By 25 the debug information has moved out of the code cache.
         let [code, deopt, deopt_method_handle, pc_descs, pc_descs_end, scopes_data, metadata] =
             if release < 25 {
@@ -110,8 +117,8 @@ impl CodeBlobLayout {
             } else {
                 [
                     inside("CodeBlob::_code_offset")?,
-                    inside("nmethod::_deopt_handler_offset")?,
-                    inside("nmethod::_deopt_mh_handler_offset")?,
+                    handler("nmethod::_deopt_handler_offset")?,
+                    handler("nmethod::_deopt_mh_handler_offset")?,
                     outside("nmethod::_immutable_data", "nmethod::_scopes_pcs_offset")?,
                     outside("nmethod::_immutable_data", "nmethod::_scopes_data_offset")?,
                     outside("nmethod::_immutable_data", "nmethod::_scopes_data_offset")?,
@@ -142,7 +149,8 @@ impl CodeBlobLayout {
                 "CodeBlob::_data_offset"
             })
             .ok(),
-            varint_bias: (release >= 21).into(),
+            varint_bias: (release >= 20).into(),
+            narrow_oop: vm("Location::narrowoop")? as u32,
         })
     }
 

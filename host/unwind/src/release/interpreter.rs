@@ -1,7 +1,7 @@
 //! The template interpreter's code, which is a queue of `InterpreterCodelet`s.
 
 use super::Fields;
-use crate::arch::{FRAME_START, NATIVE_FRAME_END};
+use crate::arch;
 use crate::memory::Memory;
 use stackglot_model::WalkEnd;
 use std::ops::Range;
@@ -45,11 +45,8 @@ pub(super) fn codelets(
             let text = memory.field(start, description)?;
             let is_named = |prefix: &[u8]| memory.starts_with(text, prefix);
             if is_named(b"method entry point")? || is_named(b"native method entry point")? {
-                let [framed_from, framed_to] = [FRAME_START, NATIVE_FRAME_END].map(|code| {
-                    let mut here = (start..end).map_while(|at| memory.read(at).ok());
-                    here.position(|bytes: [u8; _]| bytes == code)
-                        .map_or(end, |at| start + at + code.len())
-                });
+                let Range { start: framed_from, end: framed_to } =
+                    arch::framed_part(memory, start..end);
                 found.push((start..end, Codelet::Entry { framed_from, framed_to }));
             } else if RETURNS.contains(&memory.field(start, bytecode)?)
                 || is_named(b"return_register")?

@@ -3,6 +3,7 @@
 use super::{Exports, Release};
 use crate::memory::{Memory, Word};
 use stackglot_model::WalkEnd;
+use std::sync::atomic::{Ordering, fence};
 
 /// Reads a `Method`, given its address.
 #[derive(Clone)]
@@ -16,7 +17,7 @@ pub struct MethodLayout {
     /// The length of its bytecode.
     pub code_size: usize,
     /// Its counts of words for parameters and for locals. A native method has no locals.
-    pub(crate) slot_counts: [usize; 2],
+    slot_counts: [usize; 2],
     /// Its number in its class.
     pub idnum: usize,
     /// The pointer to its `ConstantPool`.
@@ -24,6 +25,10 @@ pub struct MethodLayout {
     pool_holder: usize,
     /// The pointer to the table of ids, in the `InstanceKlass`.
     pub jmethod_ids: usize,
+    /// The pointer to its class's current methods, and where they start in that `Array`.
+    methods: [usize; 2],
+    /// Otherwise a `jmethodID` is a number that only the JVM can look up.
+    pub ids_are_pointers: bool,
     hidden: HiddenFlag,
 }
 
@@ -35,7 +40,7 @@ enum HiddenFlag {
 }
 
 impl MethodLayout {
-    pub(super) fn read(vm: Exports<'_>, Release(release): Release) -> Result<Self, &'static str> {
+    pub(super) fn read(vm: Exports<'_>, release: Release) -> Result<Self, &'static str> {
         Ok(Self {
             access_flags: vm("Method::_access_flags")?,
             const_method: vm("Method::_constMethod")?,
@@ -46,7 +51,9 @@ impl MethodLayout {
             constants: vm("ConstMethod::_constants")?,
             pool_holder: vm("ConstantPool::_pool_holder")?,
             jmethod_ids: vm("InstanceKlass::_methods_jmethod_ids")?,
-            hidden: if release < 21 {
+            methods: [vm("InstanceKlass::_methods")?, vm("Array<Method*>::_data")?],
+            ids_are_pointers: release.method_ids_are_pointers(),
+            hidden: if release.0 < 21 {
                 // On 8 they are bit fields, after an id of one byte.
                 let bit_fields = |_| vm("Method::_intrinsic_id").map(|id| id + 1);
                 HiddenFlag::InMethod(vm("Method::_flags").or_else(bit_fields)?, 1 << 3)
@@ -73,11 +80,7 @@ impl MethodLayout {
     }
 
     /// Its `InstanceKlass`, and its number there.
-    pub(crate) fn holder(
-        &self,
-        memory: &impl Memory,
-        method: usize,
-    ) -> Result<(usize, u16), WalkEnd> {
+    pub fn holder(&self, memory: &impl Memory, method: usize) -> Result<(usize, u16), WalkEnd> {
         let const_method: usize = memory.field(method, self.const_method)?;
         let klass = memory.field(memory.field(const_method, self.constants)?, self.pool_holder)?;
         Ok((klass, memory.field(const_method, self.idnum)?))
@@ -91,14 +94,53 @@ impl MethodLayout {
             return Err(WalkEnd::NoMethodId);
         }
         let id: usize = memory.field(ids, (idnum + 1) * 8)?;
+        fence(Ordering::Acquire);
         // After a redefinition the JVM may replace the table and free the one just read.
         let replaced = memory.field::<usize>(klass, self.jmethod_ids)? != ids;
         if id == 0 || replaced { Err(WalkEnd::NoMethodId) } else { Ok(id) }
     }
 
-    /// Whether `id` leads to a method whose class lists it. JVMTI follows an id without looking.
+    /// Whether JVMTI can be given `id`, which a class has listed. Where that is a pointer, JVMTI follows it without
+    /// looking, so it must lead to a method whose class lists it.
     pub fn is_id(&self, memory: &impl Memory, id: usize) -> bool {
-        id.is_multiple_of(8) && memory.read(id).and_then(|method| self.id(memory, method)) == Ok(id)
+        let leads_back = || memory.read(id).and_then(|method| self.id(memory, method)) == Ok(id);
+        !self.ids_are_pointers || id.is_multiple_of(8) && leads_back()
+    }
+
+    /// The `Method` that its `jmethodID` stands for: itself, unless a redefinition has replaced it with an equal one.
+    pub fn newest(&self, memory: &impl Memory, method: usize) -> Result<usize, WalkEnd> {
+        if self.ids_are_pointers {
+            return memory.read(self.id(memory, method)?);
+        }
+        let (klass, idnum) = self.holder(memory, method)?;
+        Ok(self.numbered(memory, klass, idnum)?.unwrap_or(method))
+    }
+
+    /// The `Method` with this number in the current version of an `InstanceKlass`. An obsolete one is in none.
+    pub fn numbered(
+        &self,
+        memory: &impl Memory,
+        klass: usize,
+        idnum: u16,
+    ) -> Result<Option<usize>, WalkEnd> {
+        let [array, items] = self.methods;
+        let array = memory.field(klass, array)?;
+        let count = (memory.read::<u32>(array)? as usize).min(1 << 16);
+        // Until the class is redefined, the number is also the method's index.
+        for index in Some(usize::from(idnum)).filter(|it| *it < count).into_iter().chain(0..count) {
+            let method = memory.field(array, items + index * 8)?;
+            if self.constant::<u16>(memory, method, self.idnum)? == idnum {
+                return Ok(Some(method));
+            }
+        }
+        Ok(None)
+    }
+
+    /// How many words its parameters and locals take.
+    pub(crate) fn slots(&self, memory: &impl Memory, method: usize) -> Result<usize, WalkEnd> {
+        let [parameters, locals] =
+            self.slot_counts.map(|it| self.constant::<u16>(memory, method, it));
+        Ok(parameters?.max(locals?).into())
     }
 
     /// Where its bytecode starts; 0 if it is native.

@@ -7,6 +7,7 @@ mod method;
 mod oops;
 mod thread;
 mod tlab;
+mod unmet;
 
 pub(crate) use code_blob::{CodeBlobLayout, CodeHeap};
 pub(crate) use interpreter::Codelet;
@@ -14,23 +15,24 @@ pub use method::{MethodLayout, is_safe_method_id};
 pub use oops::{Encoding, References};
 pub(crate) use thread::{DISARMED, ThreadLayout};
 pub use tlab::TlabLayout;
+pub use unmet::check_unmet;
 
+use crate::arch::Processor;
 use crate::memory::Memory;
 use std::ffi::CStr;
 use std::ops::Range;
 
-/// The releases whose unexported details are known.
-const KNOWN_RELEASES: [u32; 3] = [17, 21, 25];
+/// The releases that the walker has been tested on. See [`check_unmet`] for the others.
+const KNOWN_RELEASES: [u32; 6] = [11, 17, 21, 25, 26, 27];
 
 /// A feature release, such as 21.
 #[derive(Clone, Copy)]
 pub struct Release(pub u32);
 
 impl Release {
-    /// The error says why a release cannot be walked.
-    pub fn known(release: u32) -> Result<Self, String> {
-        let unknown = || format!("it knows JDK 17, 21 and 25, and this is {release}");
-        KNOWN_RELEASES.contains(&release).then_some(Self(release)).ok_or_else(unknown)
+    /// Whether the walker has been tested on it.
+    pub fn is_known(self) -> bool {
+        KNOWN_RELEASES.contains(&self.0)
     }
 
     /// Whether JVMTI can sample allocations.
@@ -50,7 +52,7 @@ impl Release {
 
     /// Whether it discards all compiled code when an agent that came late first retransforms a class.
     pub fn deoptimises_all_for_late_agent(self) -> bool {
-        self.0 == 17
+        self.0 < 21
     }
 
     /// Whether it has virtual threads, if only as a preview.
@@ -90,8 +92,8 @@ impl Release {
     }
 }
 
-/// The JVM's `VMStructs`. It gives a field's offset or a static field's address by `Type::field`, and a
-/// size by `Type`. The error is the name.
+/// The JVM's `VMStructs`. It gives a field's offset or a static field's address by `Type::field`, a size
+/// by `Type`, and a constant by its name. The error is the name.
 pub type Exports<'a> = &'a dyn Fn(&'static str) -> Result<usize, &'static str>;
 
 /// Reads fields by name. The error is the name.
@@ -119,6 +121,8 @@ pub struct Layout {
     pub(crate) heaps: Vec<CodeHeap>,
     /// From the first of those to the last.
     pub(crate) code: Range<usize>,
+    /// Covers the addresses of all code, and none of the bits that sign a return address.
+    address_mask: usize,
     pub(crate) interpreter: Range<usize>,
     /// The return address of an entry frame, by which the JVM or JNI calls Java.
     pub(crate) call_stub_return: usize,
@@ -133,8 +137,14 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// For a [known](Release::known) release. The error says what this JVM lacks.
+    /// The error says what this JVM lacks.
     pub fn find(vm: Exports<'_>, memory: &impl Memory, release: Release) -> Result<Self, String> {
+        if release.0 < KNOWN_RELEASES[0] {
+            return Err(format!(
+                "it needs JDK {} or later, and this is {}",
+                KNOWN_RELEASES[0], release.0
+            ));
+        }
         let fields = Fields(vm, memory);
         let collections = || {
             let heap = fields.word(0, "Universe::_collectedHeap")?;
@@ -146,11 +156,14 @@ impl Layout {
         let read = || {
             let heaps = CodeHeap::read_all(&fields)?;
             let bounds = || heaps.iter().flat_map(|it| [it.addresses.start, it.addresses.end]);
+            let code = bounds().min().unwrap_or(0)..bounds().max().unwrap_or(0);
+            let highest = code.end.max(vm("CodeCache::_heaps")?);
             Ok(Self {
-                thread: ThreadLayout::read(vm)?,
+                address_mask: usize::MAX >> (highest | 1).leading_zeros(),
+                thread: ThreadLayout::read(vm, release)?,
                 method: MethodLayout::read(vm, release)?,
                 blob: CodeBlobLayout::read(vm, release)?,
-                code: bounds().min().unwrap_or(0)..bounds().max().unwrap_or(0),
+                code,
                 heaps,
                 interpreter: interpreter::addresses(&fields)?,
                 call_stub_return: fields.word(0, "StubRoutines::_call_stub_return_address")?,
@@ -182,6 +195,22 @@ impl Layout {
         let (count, is_active) = self.collections?;
         let count = memory.read(count).ok()?;
         (memory.read::<u8>(is_active) == Ok(0)).then_some(count)
+    }
+
+    /// A return address without its signature.
+    #[inline(always)]
+    pub(crate) fn unsigned<M: Memory>(&self, pc: usize) -> usize {
+        if M::PROCESSOR == Processor::Aarch64 { pc & self.address_mask } else { pc }
+    }
+
+    /// Where one of the interpreter's entries has built its frame.
+    pub(crate) fn first_framed_pc(&self) -> Option<usize> {
+        self.codelets.iter().find_map(|(addresses, codelet)| match codelet {
+            Codelet::Entry { framed_from, .. } => {
+                Some(*framed_from).filter(|it| *it < addresses.end)
+            }
+            _ => None,
+        })
     }
 
     pub(crate) fn codelet_at(&self, pc: usize) -> Option<Codelet> {

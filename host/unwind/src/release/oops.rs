@@ -141,29 +141,42 @@ impl Encoding {
             _ if is_on("UseZGC") => colours(&fields, is_on("ZGenerational"))?,
             _ if is_on("UseShenandoahGC") => Barrier::Forwarding,
             _ => {
-                let others = ["UseG1GC", "UseParallelGC", "UseSerialGC", "UseEpsilonGC"];
+                let others = [
+                    "UseG1GC",
+                    "UseParallelGC",
+                    "UseSerialGC",
+                    "UseEpsilonGC",
+                    "UseConcMarkSweepGC",
+                ];
                 others.into_iter().any(&is_on).then_some(Barrier::None)?
             }
         };
         let pair = |[base, shift]: [&'static str; 2]| {
             Some((fields.word(0, base).ok()?, fields.int(0, shift).ok()? as u32))
         };
-        let either = |flag, old, new| {
-            if is_on(flag) { pair(old).or_else(|| pair(new)).map(Some) } else { Some(None) }
+        let any = |is_narrow: bool, names: [_; 3]| {
+            if is_narrow { names.into_iter().find_map(pair).map(Some) } else { Some(None) }
         };
         Some(Self {
-            references: either(
-                "UseCompressedOops",
-                ["CompressedOops::_narrow_oop._base", "CompressedOops::_narrow_oop._shift"],
-                ["CompressedOops::_base", "CompressedOops::_shift"],
-            )?,
-            classes: either(
-                "UseCompressedClassPointers",
+            references: any(
+                is_on("UseCompressedOops"),
                 [
-                    "CompressedKlassPointers::_narrow_klass._base",
-                    "CompressedKlassPointers::_narrow_klass._shift",
+                    ["Universe::_narrow_oop._base", "Universe::_narrow_oop._shift"],
+                    ["CompressedOops::_narrow_oop._base", "CompressedOops::_narrow_oop._shift"],
+                    ["CompressedOops::_base", "CompressedOops::_shift"],
                 ],
-                ["CompressedKlassPointers::_base", "CompressedKlassPointers::_shift"],
+            )?,
+            classes: any(
+                // Since 27 there is no other kind.
+                is_on("UseCompressedClassPointers") || vm("oopDesc::_compressed_klass").is_ok(),
+                [
+                    ["Universe::_narrow_klass._base", "Universe::_narrow_klass._shift"],
+                    [
+                        "CompressedKlassPointers::_narrow_klass._base",
+                        "CompressedKlassPointers::_narrow_klass._shift",
+                    ],
+                    ["CompressedKlassPointers::_base", "CompressedKlassPointers::_shift"],
+                ],
             )?,
             has_compact_headers: is_on("UseCompactObjectHeaders"),
             barrier,

@@ -1,11 +1,14 @@
 //! `JavaThread` and `JavaFrameAnchor`.
 
-use super::Exports;
+use super::{Exports, Release};
 use crate::arch::PAGE_SIZE;
 use crate::memory::Memory;
 
 /// A thread's poll word while the JVM wants nothing of it. The low bit is set when it does.
 pub(crate) const DISARMED: usize = !1;
+
+/// The bit that marks the polling page which traps.
+const ARMED_PAGE: usize = 8;
 
 /// Offsets in a `JavaThread`, and in what it points to.
 #[derive(Clone)]
@@ -15,7 +18,12 @@ pub struct ThreadLayout {
     /// It is not exported: see [`find_poll_word`](Self::find_poll_word).
     pub poll_word: Option<usize>,
     pub(crate) state: usize,
+    /// The values of that in Java code, and in the JVM's own.
+    pub(crate) in_java: u32,
+    pub(crate) in_vm: u32,
     pub(crate) object: usize,
+    /// Before 16, `object` is no handle, and the poll word is the address of a page that traps or does not.
+    pub(crate) is_before_watermarks: bool,
     pub(crate) stack_base: usize,
     pub(crate) stack_size: usize,
     /// Not null while the thread rebuilds a deoptimised frame.
@@ -32,7 +40,7 @@ pub struct ThreadLayout {
 }
 
 impl ThreadLayout {
-    pub(super) fn read(vm: Exports<'_>) -> Result<Self, &'static str> {
+    pub(super) fn read(vm: Exports<'_>, Release(release): Release) -> Result<Self, &'static str> {
         let tlab = |name| Some(vm("Thread::_tlab").ok()? + vm(name).ok()?);
         Ok(Self {
             tlab: tlab("ThreadLocalAllocBuffer::_start")
@@ -41,6 +49,9 @@ impl ThreadLayout {
             size: vm("JavaThread")?,
             poll_word: None,
             state: vm("JavaThread::_thread_state")?,
+            in_java: vm("_thread_in_Java")? as u32,
+            in_vm: vm("_thread_in_vm")? as u32,
+            is_before_watermarks: release < 16,
             object: vm("JavaThread::_threadObj")?,
             stack_base: vm("JavaThread::_stack_base")?,
             stack_size: vm("JavaThread::_stack_size")?,
@@ -52,6 +63,22 @@ impl ThreadLayout {
             last_java_sp: vm("JavaFrameAnchor::_last_Java_sp")?,
             last_java_pc: vm("JavaFrameAnchor::_last_Java_pc")?,
             last_java_fp: vm("JavaFrameAnchor::_last_Java_fp")?,
+        })
+    }
+
+    /// The poll word at this offset, as recent releases have it.
+    #[inline]
+    pub fn read_poll_word(
+        &self,
+        memory: &impl Memory,
+        thread: usize,
+        offset: usize,
+    ) -> Option<usize> {
+        let word: usize = memory.field(thread, offset).ok()?;
+        Some(if self.is_before_watermarks {
+            DISARMED | usize::from(word & ARMED_PAGE != 0)
+        } else {
+            word
         })
     }
 
@@ -70,10 +97,13 @@ impl ThreadLayout {
         let is_disarmed = |word: usize| {
             word == DISARMED || word.is_multiple_of(8) && base.wrapping_sub(word) < size
         };
-        // It follows the thread's state in JDK 17 and 21, and is near the start in 25.
+        // It follows the thread's state in JDK 17 and 21, and is near the start in others.
         (0..=self.state + 8).step_by(8).find(|offset| {
-            memory.field(thread, *offset).is_ok_and(is_disarmed)
-                && memory.field(thread, offset + 8).is_ok_and(is_page)
+            let [first, second] = [*offset, offset + 8].map(|it| memory.field(thread, it));
+            match self.is_before_watermarks {
+                true => first.is_ok_and(is_page) && first != Ok(base.wrapping_sub(size)),
+                false => first.is_ok_and(is_disarmed) && second.is_ok_and(is_page),
+            }
         })
     }
 }

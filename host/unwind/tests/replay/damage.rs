@@ -1,12 +1,11 @@
 //! A walk can meet any memory: a thread may move on, and a class be unloaded, while it is read.
 
-use crate::recording::{Stack, Walker, Words};
-use crate::{CAPTURES, Replay, STEPS};
+use crate::recording::{Stack, Target, Walker, Words};
+use crate::{PLATFORM, Replay, STEPS, VIRTUAL};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use stackglot_model::WalkEnd;
-use stackglot_unwind::release::Layout;
 use std::cell::{Cell, RefCell};
 
 /// A hundred times what any recorded walk needs.
@@ -74,7 +73,7 @@ fn with_damage(
     }));
 }
 
-fn walk_every_way(memory: Words<'_>, layout: &Layout, stack: &Stack) {
+fn walk_every_way(memory: Words<'_>, layout: &Target, stack: &Stack) {
     let mut walker = Walker::default();
     walker.walk_async(memory, layout, stack);
     walker.walk_in_steps(memory, layout, stack, 0);
@@ -97,7 +96,7 @@ proptest! {
     #![proptest_config(config(64))]
 
     #[test]
-    fn a_word_that_cannot_be_read_gives_an_error_and_no_other_stack(name in select(&CAPTURES), time: Index, lost: Index) {
+    fn a_word_that_cannot_be_read_gives_an_error_and_no_other_stack(name in select([&PLATFORM[..], &VIRTUAL].concat()), time: Index, lost: Index) {
         let replay = Replay::get(name);
         let time = time.index(replay.recording.stacks.len());
         let stack = &replay.recording.stacks[time];
@@ -109,7 +108,7 @@ proptest! {
     }
 
     #[test]
-    fn a_walk_of_damaged_frames_ends(name in select(&CAPTURES), time: Index, damage in damages(4)) {
+    fn a_walk_of_damaged_frames_ends(name in select([&PLATFORM[..], &VIRTUAL].concat()), time: Index, damage in damages(4)) {
         let replay = Replay::get(name);
         let time = time.index(replay.recording.stacks.len());
         let walk = |memory: Words<'_>| walk_every_way(memory, replay.layout(), &replay.recording.stacks[time]);
@@ -122,8 +121,8 @@ proptest! {
         let time = time.index(replay.recording.stacks.len());
         let mut stack = replay.recording.stacks[time].clone();
         let words = words_read(replay, time, |memory| walk_every_way(memory, replay.layout(), &stack));
-        let value = register.get_mut(stack.registers.as_mut().unwrap());
-        *value = its_damage.of(*value, &words);
+        let value = register.get_mut(&mut stack.registers);
+        *value = its_damage.of(*value as usize, &words) as u64;
         with_damage(replay, time, &words, &damage, |memory| walk_every_way(memory, replay.layout(), &stack));
     }
 }

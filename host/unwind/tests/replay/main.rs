@@ -1,22 +1,45 @@
 //! Walks memory that was recorded from real JVMs, with no JVM. To make the recordings again, as when a
-//! walk has to read other words: `cargo test -p stackglot-tests --test record_walks`
+//! walk has to read other words: `scripts/record-walks`
 
 mod damage;
 mod recording;
 
 use flate2::read::GzDecoder;
-use recording::{Recording, Walked, Walker, Words};
+use recording::{Recording, Target, Walked, Walker, Words};
 use stackglot_model::WalkEnd;
 use stackglot_unwind::FrameKind;
-use stackglot_unwind::compare::{Verdict, compare};
-use stackglot_unwind::release::Layout;
+use stackglot_unwind::compare::Verdict;
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::sync::OnceLock;
 
-const CAPTURES: [&str; 5] =
-    ["platform-17", "platform-21", "platform-25", "virtual-21", "virtual-25"];
-const STEPS: [&str; 4] = ["steps-c2-17", "steps-c1-21", "steps-c2-25", "steps-mixed-25"];
+const PLATFORM: [&str; 9] = [
+    "platform-11",
+    "platform-17",
+    "platform-21",
+    "platform-25",
+    "platform-26",
+    "platform-27",
+    "platform-17-aarch64",
+    "platform-21-aarch64",
+    "platform-25-aarch64",
+];
+const VIRTUAL: [&str; 5] =
+    ["virtual-21", "virtual-25", "virtual-27", "virtual-21-aarch64", "virtual-25-aarch64"];
+/// Of C2's code, of C1's, and of both with the interpreter and its adapters.
+const STEPS: [&str; 11] = [
+    "steps-c2-17",
+    "steps-c2-25",
+    "steps-c1-21",
+    "steps-mixed-25",
+    "steps-mixed-11",
+    "steps-c1-26",
+    "steps-mixed-27",
+    "steps-mixed-17-aarch64",
+    "steps-c1-21-aarch64",
+    "steps-c2-25-aarch64",
+    "steps-mixed-25-aarch64",
+];
 /// The methods of `Ladder`, each of which calls only the next.
 const LADDER: [&str; 9] =
     ["main", "climb", "rung0", "rung1", "rung2", "rung3", "rung4", "rung5", "rung6"];
@@ -25,14 +48,15 @@ struct Replay {
     recording: Recording,
     /// A word's address, the first stack for which it has this value, and the value; in order.
     history: Vec<(usize, usize, usize)>,
-    layout: OnceLock<Layout>,
+    layout: OnceLock<Target>,
 }
 
 impl Replay {
     fn get(name: &str) -> &'static Self {
-        static ALL: [OnceLock<Replay>; CAPTURES.len() + STEPS.len()] =
+        static ALL: [OnceLock<Replay>; PLATFORM.len() + VIRTUAL.len() + STEPS.len()] =
             [const { OnceLock::new() }; _];
-        let place = CAPTURES.iter().chain(&STEPS).position(|known| *known == name).unwrap();
+        let place =
+            PLATFORM.iter().chain(&VIRTUAL).chain(&STEPS).position(|known| *known == name).unwrap();
         ALL[place].get_or_init(|| {
             let path = format!("{}/tests/recordings/{name}.json.gz", env!("CARGO_MANIFEST_DIR"));
             let mut text = String::new();
@@ -55,12 +79,12 @@ impl Replay {
         self.history[..later].last().filter(|word| word.0 == address).map(|word| word.2)
     }
 
-    fn find_layout(&self, memory: Words<'_>) -> Result<Layout, String> {
+    fn find_layout(&self, memory: Words<'_>) -> Result<Target, String> {
         let export = |name| self.recording.exports.get(name).copied().ok_or(name);
         self.recording.layout(&export, memory)
     }
 
-    fn layout(&self) -> &Layout {
+    fn layout(&self) -> &Target {
         self.layout.get_or_init(|| self.find_layout(Words(&|at| self.word(0, at))).unwrap())
     }
 }
@@ -78,7 +102,7 @@ fn equals_jvmti(name: &str) -> [BTreeSet<&'static str>; 2] {
             assert_eq!(
                 walker.walk_async(memory, layout, stack),
                 expected,
-                "{time}: {cached} cached"
+                "{name} {time}: {cached} cached"
             );
         }
         let mut cold = Walker::default();
@@ -86,11 +110,14 @@ fn equals_jvmti(name: &str) -> [BTreeSet<&'static str>; 2] {
             assert_eq!(
                 walker.walk_in_steps(memory, layout, stack, *continuation_entry),
                 expected,
-                "{time}"
+                "{name} {time}"
             );
         }
         let described = walker.count_slots(memory, layout, stack).len();
-        assert!(described == expected.frames.len() || stack.is_virtual, "{time}: {described}");
+        assert!(
+            described == expected.frames.len() || stack.is_virtual,
+            "{name} {time}: {described}"
+        );
         for (all, kinds) in all_kinds.iter_mut().zip(cold.kinds) {
             all.extend(kinds.into_iter().flat_map(|(kind, methods)| {
                 let name = match kind {
@@ -110,7 +137,7 @@ fn equals_jvmti(name: &str) -> [BTreeSet<&'static str>; 2] {
 
 #[test]
 fn every_kind_of_frame_is_walked_as_jvmti_does() {
-    for name in &CAPTURES[..3] {
+    for name in PLATFORM {
         let [on_stack, _] = equals_jvmti(name);
         let all = ["c1", "c2", "deoptimised", "inlined", "interpreted", "native", "stub"];
         assert_eq!(on_stack, all.into(), "{name}");
@@ -119,7 +146,7 @@ fn every_kind_of_frame_is_walked_as_jvmti_does() {
 
 #[test]
 fn a_virtual_threads_frames_are_followed_into_its_chunks() {
-    for name in &CAPTURES[3..] {
+    for name in VIRTUAL {
         let [_, in_chunks] = equals_jvmti(name);
         assert!(
             in_chunks.is_superset(&["c1", "inlined", "interpreted"].into()),
@@ -130,10 +157,10 @@ fn a_virtual_threads_frames_are_followed_into_its_chunks() {
 
 #[test]
 fn the_self_check_tells_jvmtis_stack_from_any_other() {
-    for replay in CAPTURES[..3].iter().map(|name| Replay::get(name)) {
+    for replay in PLATFORM.map(Replay::get) {
         for (time, stack) in replay.recording.stacks.iter().enumerate() {
             let memory = Words(&|at| replay.word(time, at));
-            let verdict = |frames: &[_]| compare(&memory, replay.layout(), stack.thread, frames);
+            let verdict = |frames: &[_]| replay.layout().compare(memory, stack.thread, frames);
             let (mut frames, last) = (stack.expected.clone(), stack.expected.len() - 1);
             assert!(matches!(verdict(&frames), Verdict::Agrees { .. }));
             assert_eq!(verdict(&frames[..last]), Verdict::Differs);
@@ -156,10 +183,10 @@ fn no_step_skips_a_frame(name: &str) {
         let rungs = Vec::from_iter(rungs.filter(|name| !name.to_lowercase().contains("step")));
         let height = (walked.end == WalkEnd::Bottom).then_some(rungs.len());
         if let Some(height) = height {
-            assert!(height > 0 && LADDER.starts_with(&rungs), "step {time}: {rungs:?}");
+            assert!(height > 0 && LADDER.starts_with(&rungs), "{name}, step {time}: {rungs:?}");
             assert!(
                 before.is_none_or(|it| height.abs_diff(it) <= 1),
-                "step {time}: {before:?}, {rungs:?}"
+                "{name}, step {time}: {before:?}, {rungs:?}"
             );
             seen[height - 1] += 1;
         }
@@ -167,22 +194,11 @@ fn no_step_skips_a_frame(name: &str) {
     }
     assert!(
         !seen[1..].contains(&0) && seen.iter().sum::<usize>() > stacks.len() * 2 / 3,
-        "{seen:?}"
+        "{name}: {seen:?}"
     );
 }
 
 #[test]
-fn c2s_code_is_walked_from_any_instruction() {
-    no_step_skips_a_frame("steps-c2-17");
-    no_step_skips_a_frame("steps-c2-25");
-}
-
-#[test]
-fn c1s_code_is_walked_from_any_instruction() {
-    no_step_skips_a_frame("steps-c1-21");
-}
-
-#[test]
-fn the_interpreter_and_its_adapters_are_walked_from_any_instruction() {
-    no_step_skips_a_frame("steps-mixed-25");
+fn generated_code_is_walked_from_any_instruction() {
+    STEPS.into_iter().for_each(no_step_skips_a_frame);
 }

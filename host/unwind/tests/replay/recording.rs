@@ -3,10 +3,12 @@
 
 use serde::{Deserialize, Serialize};
 use stackglot_model::{HostFrame, MethodId, WalkEnd};
+use stackglot_unwind::arch::Processor;
+use stackglot_unwind::compare::{Verdict, compare};
 use stackglot_unwind::release::{Exports, Layout, MethodLayout, Release};
 use stackglot_unwind::{
     CachedMethod, FrameBuffer, FrameCache, FrameKind, Memory, MethodResolver, Registers,
-    SPARE_FRAMES, StackTop, Unwinder, Word,
+    SPARE_FRAMES, StackTop, Unwinder, Witness, Word,
 };
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -21,6 +23,7 @@ pub type JavaFrame = (usize, i32);
 #[derive(Default, Serialize, Deserialize)]
 pub struct Recording {
     pub release: u32,
+    pub is_aarch64: bool,
     /// The entries of `VMStructs` that are used.
     pub exports: BTreeMap<String, usize>,
     pub continuation_entry: usize,
@@ -38,8 +41,8 @@ pub struct Stack {
     pub words: Vec<(usize, usize)>,
     /// Its `JavaThread`.
     pub thread: usize,
-    /// If it was interrupted.
-    pub registers: Option<[usize; Registers::COUNT]>,
+    /// Empty unless it was interrupted.
+    pub registers: Vec<u64>,
     pub is_virtual: bool,
     /// Where a virtual thread's other frames are.
     pub chunks: Vec<Range<usize>>,
@@ -51,21 +54,67 @@ pub struct Stack {
 #[derive(Clone, Copy)]
 pub struct Words<'a>(pub &'a dyn Fn(usize) -> Option<usize>);
 
-impl Memory for Words<'_> {
+/// The same, with its processor.
+#[derive(Clone, Copy)]
+struct Of<'a, const IS_AARCH64: bool>(Words<'a>);
+
+/// Binds `$memory` to the memory of a JVM on one processor or the other.
+macro_rules! on_processor {
+    ($is_aarch64:expr, $memory:ident => $work:expr) => {
+        match $is_aarch64 {
+            true => {
+                let $memory = Of::<true>($memory);
+                $work
+            }
+            false => {
+                let $memory = Of::<false>($memory);
+                $work
+            }
+        }
+    };
+}
+
+impl<const IS_AARCH64: bool> Memory for Of<'_, IS_AARCH64> {
+    const PROCESSOR: Processor = if IS_AARCH64 { Processor::Aarch64 } else { Processor::X86_64 };
+
     fn read<T: Word>(&self, address: usize) -> Result<T, WalkEnd> {
         let (mut words, skipped) = ([0_usize; 3], address % 8);
         for (index, word) in words[..(skipped + size_of::<T>()).div_ceil(8)].iter_mut().enumerate()
         {
-            *word = self.0((address - skipped).wrapping_add(index * 8)).ok_or(WalkEnd::Fault)?;
+            *word = self.0.0((address - skipped).wrapping_add(index * 8)).ok_or(WalkEnd::Fault)?;
         }
         Ok(bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&words)[skipped..][..size_of::<T>()]))
     }
 }
 
+/// The JVM that was recorded.
+pub struct Target {
+    layout: Layout,
+    is_aarch64: bool,
+}
+
 impl Recording {
-    pub fn layout(&self, exports: Exports<'_>, memory: Words<'_>) -> Result<Layout, String> {
-        let layout = Layout::find(exports, &memory, Release::known(self.release)?)?;
-        layout.for_async_walks(exports, &memory, self.continuation_entry)
+    pub fn layout(&self, exports: Exports<'_>, memory: Words<'_>) -> Result<Target, String> {
+        let layout = on_processor!(self.is_aarch64, memory => {
+            let layout = Layout::find(exports, &memory, Release(self.release))?;
+            layout.for_async_walks(exports, &memory, self.continuation_entry)?
+        });
+        Ok(Target { layout, is_aarch64: self.is_aarch64 })
+    }
+}
+
+impl Target {
+    /// As the self-check does.
+    pub fn compare(&self, memory: Words<'_>, thread: usize, frames: &[JavaFrame]) -> Verdict {
+        on_processor!(self.is_aarch64, memory => compare(&memory, &self.layout, thread, frames))
+    }
+}
+
+/// No class is unloaded during a walk, so any word that is not null will do for a weak reference.
+fn witness(layout: &MethodLayout, method: usize, jmethod_id: usize) -> Witness {
+    match layout.ids_are_pointers {
+        true => Witness::Id(jmethod_id),
+        false => Witness::Class(method.wrapping_add(layout.const_method)),
     }
 }
 
@@ -109,7 +158,7 @@ impl MethodResolver for Resolver<'_> {
         let id = MethodId(self.ids.len() as u32);
         let resolved = CachedMethod { id, bytecode: layout.bytecode(memory, method)? };
         self.ids.push(jmethod_id);
-        self.cache.insert_method(method, jmethod_id, 0, resolved);
+        self.cache.insert_method(method, witness(layout, method, jmethod_id), 0, resolved);
         Ok(resolved)
     }
 
@@ -124,7 +173,16 @@ impl MethodResolver for Resolver<'_> {
 
 impl Walker {
     /// As a signal handler walks, or another thread. Later walks find the methods in the cache.
-    pub fn walk_async(&mut self, memory: Words<'_>, layout: &Layout, stack: &Stack) -> Walked {
+    pub fn walk_async(&mut self, memory: Words<'_>, jvm: &Target, stack: &Stack) -> Walked {
+        on_processor!(jvm.is_aarch64, memory => self.walk_at_once(memory, &jvm.layout, stack))
+    }
+
+    fn walk_at_once(
+        &mut self,
+        memory: impl Memory + Copy,
+        layout: &Layout,
+        stack: &Stack,
+    ) -> Walked {
         let unwinder = Unwinder { memory, layout, cache: &self.cache, epoch: 0 };
         let room = LIMIT + SPARE_FRAMES;
         let (mut frames, mut unresolved) = (Vec::with_capacity(room), Vec::with_capacity(room));
@@ -145,10 +203,15 @@ impl Walker {
             let (id, frame) = (MethodId(self.ids.len() as u32), &mut frames[method.frame as usize]);
             *frame = HostFrame::new(id, frame.bci());
             self.ids.push(jmethod_id);
-            if let Ok(address) = memory.read(jmethod_id)
+            if let Ok(address) = layout.method.newest(&memory, method.address)
                 && let Ok(bytecode) = layout.method.bytecode(&memory, address)
             {
-                self.cache.insert_method(address, jmethod_id, 0, CachedMethod { id, bytecode });
+                self.cache.insert_method(
+                    address,
+                    witness(&layout.method, address, jmethod_id),
+                    0,
+                    CachedMethod { id, bytecode },
+                );
             }
         }
         self.walked(&frames, end)
@@ -158,6 +221,16 @@ impl Walker {
     pub fn walk_in_steps(
         &mut self,
         memory: Words<'_>,
+        jvm: &Target,
+        stack: &Stack,
+        entry: usize,
+    ) -> Walked {
+        on_processor!(jvm.is_aarch64, memory => self.walk_with_pauses(memory, &jvm.layout, stack, entry))
+    }
+
+    fn walk_with_pauses(
+        &mut self,
+        memory: impl Memory + Copy,
         layout: &Layout,
         stack: &Stack,
         continuation_entry: usize,
@@ -181,9 +254,11 @@ impl Walker {
     }
 
     /// How many slots each frame has, as far as they are on the stack.
-    pub fn count_slots(&self, memory: Words<'_>, layout: &Layout, stack: &Stack) -> Vec<usize> {
-        let unwinder = Unwinder { memory, layout, cache: &self.cache, epoch: 0 };
-        let frames = top(&unwinder, stack).map(|top| unwinder.slots(&top, LIMIT).0);
+    pub fn count_slots(&self, memory: Words<'_>, jvm: &Target, stack: &Stack) -> Vec<usize> {
+        let frames = on_processor!(jvm.is_aarch64, memory => {
+            let unwinder = Unwinder { memory, layout: &jvm.layout, cache: &self.cache, epoch: 0 };
+            top(&unwinder, stack).map(|top| unwinder.slots(&top, LIMIT).0)
+        });
         frames.iter().flatten().map(|frame| frame.slots.len()).collect()
     }
 
@@ -193,15 +268,15 @@ impl Walker {
     }
 }
 
-fn top(unwinder: &Unwinder<'_, Words<'_>>, stack: &Stack) -> Result<StackTop, WalkEnd> {
-    match stack.registers {
-        Some(words) => Ok(StackTop::Interrupted(stack.thread, Registers::of_words(words))),
+fn top(unwinder: &Unwinder<'_, impl Memory + Copy>, stack: &Stack) -> Result<StackTop, WalkEnd> {
+    match stack.registers.first_chunk() {
+        Some(words) => Ok(StackTop::Interrupted(stack.thread, Registers(*words))),
         None => unwinder.stack_top(stack.thread),
     }
 }
 
 fn with_chunks(
-    unwinder: &Unwinder<'_, Words<'_>>,
+    unwinder: &Unwinder<'_, impl Memory + Copy>,
     stack: &Stack,
     buffer: &mut FrameBuffer<'_, impl MethodResolver>,
     end: WalkEnd,

@@ -166,11 +166,7 @@ impl Reader<'_> {
         let count = self.field::<usize>(table, 0)?.min(1 << 16);
         let ids = words(&self.bytes(table, WORD, count * WORD)?);
         let Some(idnum) = ids.iter().position(|known| *known == id) else { return Ok(None) };
-        let methods = self.methods(klass)?;
-        // Until the class is redefined, that is also its index among the methods.
-        let mut candidates = methods.get(idnum).into_iter().chain(&methods).copied();
-        Ok(candidates
-            .find(|method| self.const_field(*method, self.layout.method.idnum) == Ok(idnum as u16)))
+        Ok(self.layout.method.numbered(&self.memory, klass, idnum as u16)?)
     }
 
     /// The `jmethodID` of the class's method with this number, if it has one yet.

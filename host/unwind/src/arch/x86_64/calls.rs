@@ -4,7 +4,7 @@
 //! gives them away is that their calls led elsewhere.
 
 use super::instructions as x86;
-use crate::code_cache::{self, HeapBlock, NATIVE_WRAPPER, NMETHOD};
+use crate::code_cache::{self, NATIVE_WRAPPER, NMETHOD};
 use crate::memory::Memory;
 use crate::unwinder::Unwinder;
 use stackglot_model::WalkEnd;
@@ -25,15 +25,6 @@ const PASSAGES: [&[u8]; 8] = [
 ];
 
 impl<M: Memory + Copy> Unwinder<'_, M> {
-    pub(crate) fn blob_at(&self, pc: usize) -> Result<usize, WalkEnd> {
-        Ok(HeapBlock::find(&self.memory, self.layout, pc)?.blob)
-    }
-
-    pub(super) fn is_named(&self, blob: usize, prefix: &[u8]) -> bool {
-        let name = self.memory.field(blob, self.layout.blob.name);
-        name.and_then(|name| self.memory.starts_with(name, prefix)) == Ok(true)
-    }
-
     /// Whether a call to this address runs no Java method.
     fn is_leaf(&self, target: usize) -> bool {
         match self.blob_at(target) {
@@ -87,10 +78,5 @@ impl<M: Memory + Copy> Unwinder<'_, M> {
         let blob = self.method_blob_at(pc)?;
         let size = code_cache::frame_size(memory, layout, blob).ok()??;
         Some((memory.field(blob, layout.blob.method).ok()?, size))
-    }
-
-    pub(super) fn method_blob_at(&self, pc: usize) -> Option<usize> {
-        let blob = self.blob_at(pc).ok()?;
-        (self.is_named(blob, NMETHOD) || self.is_named(blob, NATIVE_WRAPPER)).then_some(blob)
     }
 }

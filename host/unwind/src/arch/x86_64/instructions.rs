@@ -155,7 +155,7 @@ pub(super) fn call_target(memory: &impl Memory, return_address: usize) -> Option
 }
 
 /// The targets within `earlier` of the next jumps after its end.
-pub(super) fn jumps_back(
+pub(in crate::arch) fn jumps_back(
     memory: &impl Memory,
     earlier: Range<usize>,
 ) -> impl Iterator<Item = usize> {

@@ -1,18 +1,14 @@
-//! Finds the first frames of a thread that a signal has stopped at any instruction.
-//!
-//! The JVM describes a frame only where it makes a call. Elsewhere the instructions say how much of it
-//! exists; where they leave a choice, each reading is tried until one leads to the thread's entry.
+//! The first frames of an interrupted thread on x86-64. The instructions say how much of a frame exists; where
+//! they leave a choice, each reading is tried.
 
 use super::instructions::{self as x86, Framing, Stacking};
-use super::{BCP, LAST_SP, METHOD, Registers, SENDER_SP};
+use super::{R13, RAX, RBX};
+use crate::arch::search::{At, Search};
+use crate::arch::{LAST_SP, SENDER_SP};
 use crate::code_cache::{self, NATIVE_WRAPPER, NMETHOD};
-use crate::frame::Frame;
-use crate::frame_buffer::FrameBuffer;
-use crate::lookahead::InCode;
-use crate::memory::{Memory, USER_SPACE};
-use crate::release::{Codelet, Layout};
+use crate::memory::Memory;
+use crate::release::Codelet;
 use crate::scope_desc::Scopes;
-use crate::unwinder::{Running, Start, Unwinder};
 use stackglot_model::WalkEnd;
 
 /// How far below its frame pointer an interpreter frame's fixed part ends.
@@ -29,131 +25,17 @@ const MAX_FRAMELESS_STUB: usize = 1024;
 /// How far below a return address stubs leave a copy of it.
 const MAX_WORDS_TO_ORIGINAL: usize = 4;
 
-struct Search<'s, 'b, M> {
-    unwinder: &'s Unwinder<'s, M>,
-    memory: &'s M,
-    layout: &'s Layout,
-    buffer: &'s mut FrameBuffer<'b>,
-    at: Registers,
-    stack_base: usize,
-    /// Where the last reading went on from, and how many frames it had by then.
-    first_caller: Option<(Frame, usize)>,
-    /// What that reading takes the top frame to be doing.
-    running: Running,
-}
+pub(in crate::arch) struct X86_64;
 
-impl<M: Memory + Copy> Unwinder<'_, M> {
-    /// Walks the `JavaThread` at this address, which is inside a signal handler.
-    pub(crate) fn search(
-        &self,
-        thread: usize,
-        at: Registers,
-        buffer: &mut FrameBuffer<'_>,
-    ) -> Result<(WalkEnd, Option<Start>), WalkEnd> {
-        let (memory, layout, thread) = (&self.memory, self.layout, self.thread(thread));
-        let stack_base: usize = thread.field(layout.thread.stack_base)?;
-        let stack = stack_base.saturating_sub(thread.field(layout.thread.stack_size)?)..stack_base;
-        let anchor = thread.address + layout.thread.anchor;
-        let last_java_sp: usize = memory.field(anchor, layout.thread.last_java_sp)?;
-        let has_pc = memory.field::<usize>(anchor, layout.thread.last_java_pc)? != 0;
-        let is_in_code = layout.code.contains(&at.pc);
-        // A decider runs on a stack of its own.
-        let sp = if stack.contains(&at.sp) { at.sp } else { last_java_sp.wrapping_sub(16) };
-        let is_plausible = [sp, stack_base, at.sp, at.pc].iter().all(|it| USER_SPACE.contains(it));
-        if !stack.contains(&sp) || !is_plausible {
-            return Err(WalkEnd::Fault);
-        }
-        if thread.is_deoptimising()? {
-            return Err(WalkEnd::Running);
-        }
-
-        let (first_caller, running) = Default::default();
-        let mut search = Search {
-            unwinder: self,
-            memory,
-            layout,
-            buffer,
-            at,
-            stack_base,
-            first_caller,
-            running,
-        };
-        let from_anchor = |search: &mut Search<'_, '_, _>| {
-            search.attempt(|search| {
-                let mut top = search.frame(0, sp - 8, 0).anchored(memory, layout, anchor)?;
-                // Until a stub makes its call, an older word lies where the return address will.
-                if is_in_code && !has_pc && at.sp >= last_java_sp {
-                    top.pc = at.pc;
-                }
-                search.finish(top)
-            })
-        };
-        let end = match (thread.is_in_java(), last_java_sp) {
-            (true, 0) => search.in_java(),
-            (true, _) if is_in_code => search.in_java().or_else(|| from_anchor(&mut search)),
-            _ => from_anchor(&mut search),
-        };
-        let (thread, running) = (thread.address, search.running);
-        let start = end.and(search.first_caller).map(|(caller, place)| Start {
-            thread,
-            caller,
-            place,
-            running,
-        });
-        let end = end.or_else(|| search.top_alone()).ok_or(WalkEnd::UnknownFrame)?;
-        Ok((end, start))
-    }
-}
-
-impl<M: Memory + Copy> Search<'_, '_, M> {
-    fn frame(&self, pc: usize, sp: usize, fp: usize) -> Frame {
-        Frame { pc, sp, fp, stack_base: self.stack_base }
+impl<M: Memory + Copy> Search<'_, '_, M, X86_64> {
+    /// `rax` has a return address while arguments are moved. `rbx` has the method that is being entered, or the
+    /// stack pointer that is being returned to. During a call, `r13` has the caller's stack pointer.
+    fn linkage(&self) -> [usize; 3] {
+        [RAX, RBX, R13].map(|place| self.registers.get(place))
     }
 
-    /// Walks on from a frame that has made a call.
-    fn finish(&mut self, mut frame: Frame) -> Result<WalkEnd, WalkEnd> {
-        self.first_caller = Some((frame, self.buffer.frames().len()));
-        let end = self.unwinder.walk(self.memory, &mut frame, self.buffer);
-        if end.is_failure() { Err(end) } else { Ok(end) }
-    }
-
-    /// Adds the frame of a method that is being entered.
-    fn push_entered(&mut self, method: usize) -> Result<(), WalkEnd> {
-        self.unwinder.collector(self.buffer).push(method, 0)
-    }
-
-    /// Adds the frames of compiled code that is at `pc`, or that a stub returns to there.
-    fn push_scopes(
-        &mut self,
-        blob: usize,
-        pc: usize,
-        sp: usize,
-        scopes: Scopes,
-    ) -> Result<(), WalkEnd> {
-        self.running =
-            Running::Code(InCode { blob, pc, sp, has_registers: pc == self.at.pc, scopes });
-        self.unwinder.collector(self.buffer).push_scopes(scopes)
-    }
-
-    fn word(&self, address: usize) -> Result<usize, WalkEnd> {
-        if (self.at.sp..self.stack_base - 8).contains(&address) {
-            self.memory.read(address)
-        } else {
-            Err(WalkEnd::Fault)
-        }
-    }
-
-    /// Tries one reading, and leaves nothing of it if it fails.
-    fn attempt(
-        &mut self,
-        read: impl FnOnce(&mut Self) -> Result<WalkEnd, WalkEnd>,
-    ) -> Option<WalkEnd> {
-        self.running = Running::Calling;
-        read(self).inspect_err(|_| self.buffer.truncate(0)).ok()
-    }
-
-    fn in_java(&mut self) -> Option<WalkEnd> {
-        let Registers { pc, sp, fp, .. } = self.at;
+    pub(in crate::arch) fn in_java(&mut self) -> Option<WalkEnd> {
+        let At { pc, sp, fp } = self.at;
         let layout = self.layout;
         if layout.interpreter.contains(&pc) {
             return match layout.codelet_at(pc) {
@@ -180,12 +62,6 @@ impl<M: Memory + Copy> Search<'_, '_, M> {
         self.in_stub(blob)
     }
 
-    /// Whether `fp` is already that of a frame which is making a call. Compiled frames may lie in between.
-    fn has_left_frame(&self, pc: usize, fp: usize) -> bool {
-        matches!(self.layout.codelet_at(pc), Some(Codelet::Entry { .. } | Codelet::Unwind))
-            && self.word(fp.wrapping_sub(LAST_SP)) != Ok(0)
-    }
-
     /// Whether the interpreter frame at `fp` is making a call, with no room for a frame between it and `sp`.
     fn is_calling_at(&self, sp: usize, fp: usize) -> bool {
         self.word(fp.wrapping_sub(LAST_SP)).is_ok_and(|stored| {
@@ -195,35 +71,11 @@ impl<M: Memory + Copy> Search<'_, '_, M> {
         })
     }
 
-    /// The place in the frame's method that `r13` points to, if it does.
-    fn bci_in_register(&self, fp: usize) -> Option<usize> {
-        let (method, layout) = (self.word(fp.wrapping_sub(METHOD)).ok()?, &self.layout.method);
-        let start @ 1.. = layout.bytecode(self.memory, method).ok()? else { return None };
-        let size: u16 = layout.constant(self.memory, method, layout.code_size).ok()?;
-        Some(self.at.r13.wrapping_sub(start)).filter(|bci| *bci < size.into())
-    }
-
-    fn in_interpreter(&mut self, sp: usize, fp: usize) -> Result<WalkEnd, WalkEnd> {
-        if fp < sp + BCP {
-            return Err(WalkEnd::Fault);
-        }
-        let ending = self.finish(self.frame(self.layout.interpreter.start, sp, fp))?;
-        // The frame has the place of its last call.
-        let bci = self.bci_in_register(fp).inspect(|bci| self.buffer.set_top_bci(*bci as i32));
-        self.running = Running::Interpreter { has_bci: bci.is_some() };
-        Ok(ending)
-    }
-
     fn in_new_frame(&mut self) -> Result<WalkEnd, WalkEnd> {
-        let Registers { sp, fp, rbx, r13, .. } = self.at;
+        let (At { sp, fp, .. }, [_, rbx, r13]) = (self.at, self.linkage());
         let caller_sp = if sp < fp { self.word(fp - SENDER_SP)? } else { r13 };
         self.push_entered(rbx)?;
         self.caller(self.word(fp + 8)?, caller_sp, self.word(fp)?)
-    }
-
-    fn caller(&mut self, pc: usize, sp: usize, fp: usize) -> Result<WalkEnd, WalkEnd> {
-        self.word(sp)?;
-        self.finish(self.frame(pc, sp, fp))
     }
 
     /// As `caller`, for a word that may be an old return address. `callee` is the method that returns there.
@@ -243,8 +95,8 @@ impl<M: Memory + Copy> Search<'_, '_, M> {
 
     /// A call is on its way into the interpreter or out of it, and its arguments are being moved.
     fn between_frames(&mut self, has_entered: bool) -> Option<WalkEnd> {
-        let Registers { sp, fp, rax, rbx: callee, r13, .. } = self.at;
-        let extension = self.bytes_of_locals(callee).ok()? + MAX_LINKAGE;
+        let (At { sp, fp, .. }, [rax, callee, r13]) = (self.at, self.linkage());
+        let extension = self.layout.method.slots(self.memory, callee).ok()? * 8 + MAX_LINKAGE;
         let saved = Some(r13).filter(|saved| saved.wrapping_sub(sp) <= extension);
         let next = x86::before_stacking_rax(self.memory, self.at.pc);
         // The caller's stack pointer is ours only while the return address is off the stack.
@@ -273,13 +125,6 @@ impl<M: Memory + Copy> Search<'_, '_, M> {
         })
     }
 
-    fn bytes_of_locals(&self, method: usize) -> Result<usize, WalkEnd> {
-        let layout = &self.layout.method;
-        let [parameters, locals] =
-            layout.slot_counts.map(|count| layout.constant::<u16>(self.memory, method, count));
-        Ok(usize::from(parameters?.max(locals?)) * 8)
-    }
-
     /// Whether the return address at the top of the stack has only been left there, and the true one follows.
     fn top_is_a_copy(&self) -> bool {
         let (sp, code) = (self.at.sp, &self.layout.code);
@@ -291,33 +136,14 @@ impl<M: Memory + Copy> Search<'_, '_, M> {
 
     /// `leave; pop r13; mov rsp, rbx; jmp r13`
     fn after_return(&mut self) -> Option<WalkEnd> {
-        let Registers { sp, fp, rbx, r13, .. } = self.at;
+        let (At { sp, fp, .. }, [_, rbx, r13]) = (self.at, self.linkage());
         [Ok(r13), self.word(sp)]
             .into_iter()
             .find_map(|pc| self.attempt(|search| search.guessed_caller(None, pc?, rbx, fp)))
     }
 
-    fn scopes_near(&self, blob: usize, pc: usize) -> Result<Scopes, WalkEnd> {
-        let (memory, layout) = (self.memory, self.layout);
-        let recorded = if self.unwinder.is_named(blob, NMETHOD) {
-            // A barrier's slow path lies after all that is described, and belongs where it returns to.
-            let origin =
-                || Some(x86::jumps_back(memory, layout.blob.code.of(memory, blob).ok()?..pc));
-            let near = |pc| Scopes::at_or_after(memory, layout, blob, pc).ok()?;
-            // A description stands at the end of its instructions, and the interrupted one has yet to run.
-            near(pc + usize::from(pc == self.at.pc))
-                .or_else(|| origin()?.find_map(|target| near(target + 1)))
-        } else {
-            None
-        };
-        recorded.map_or_else(
-            || memory.field(blob, layout.blob.method).map(Scopes::Sole),
-            |(scopes, _)| Ok(scopes),
-        )
-    }
-
     fn in_compiled_code(&mut self, blob: usize) -> Option<WalkEnd> {
-        let (Registers { pc, sp, fp, .. }, memory, layout) = (self.at, self.memory, self.layout);
+        let (At { pc, sp, fp }, memory, layout) = (self.at, self.memory, self.layout);
         let method = memory.field(blob, layout.blob.method).ok()?;
         // A method handle's intrinsic only jumps on.
         let Some(size) = code_cache::frame_size(memory, layout, blob).ok()? else {
@@ -395,7 +221,7 @@ impl<M: Memory + Copy> Search<'_, '_, M> {
 
     /// In a stub, or in native code that Java code has called directly. The time goes to that caller.
     fn in_stub(&mut self, blob: Option<usize>) -> Option<WalkEnd> {
-        let Registers { sp, mut fp, .. } = self.at;
+        let At { sp, mut fp, .. } = self.at;
         let (memory, layout) = (self.memory, self.layout);
         let size = blob.and_then(|blob| code_cache::frame_size(memory, layout, blob).ok()?);
         // The stub that rethrows copies its return address to the top of its frame.
@@ -468,20 +294,5 @@ impl<M: Memory + Copy> Search<'_, '_, M> {
             return None;
         }
         self.attempt(|search| search.guessed_caller(None, pc, sp, fp))
-    }
-
-    /// The compiled method that is running is certain, even where its callers are not.
-    fn top_alone(&mut self) -> Option<WalkEnd> {
-        let blob = self
-            .unwinder
-            .blob_at(self.at.pc)
-            .ok()
-            .filter(|blob| self.unwinder.is_named(*blob, NMETHOD))?;
-        self.attempt(|search| {
-            let Registers { pc, sp, .. } = search.at;
-            search
-                .push_scopes(blob, pc, sp, search.scopes_near(blob, pc)?)
-                .map(|()| WalkEnd::NoCaller)
-        })
     }
 }

@@ -1,100 +1,20 @@
-//! Follows a thread's registers and stack slots through the instructions that it is about to run.
-//!
-//! It carries out moves, comparisons and the arithmetic of addresses, and forgets whatever else an instruction
-//! writes. It changes nothing.
+//! Carries out the instructions of x86-64 on a [`Machine`].
 
+use crate::arch::registers::FLAGS;
+use crate::arch::{Machine, Processor, Run, Step};
 use crate::memory::Memory;
-use crate::scope_value::Storage;
-use std::ops::Range;
 use yaxpeax_x86::long_mode::behavior::AccessVisitor;
 use yaxpeax_x86::long_mode::{
     ConditionCode, InstDecoder, Instruction, Opcode, Operand, RegSpec, register_class,
 };
 
-const RSP: usize = 4;
-/// The first vector register's place. Compilers keep spilled integers and references in those.
+const RSP: usize = Processor::X86_64.sp();
+/// The first vector register's place.
 const XMM: usize = 16;
-const FLAGS: usize = 32;
 /// What a call to a stub or to native code leaves as it was: `rsp`, `rbp`, the heap's base and the thread.
-const PRESERVED: u64 = 1 << RSP | 1 << 5 | 1 << 12 | 1 << 15;
+pub(in crate::arch) const PRESERVED: u64 = 1 << RSP | 1 << 5 | 1 << 12 | 1 << 15;
 /// The start of a far `ja`, which compiled code has after a shift only in a load barrier.
 const JUMP_IF_ABOVE: [u8; 2] = [0x0f, 0x87];
-/// How many ints of the stack it can take to have been written.
-const MAX_STORES: usize = 40;
-
-/// Every register that can hold a variable, and the flags.
-#[derive(Clone, Copy, Debug)]
-pub struct RegisterFile(pub [u64; Self::COUNT]);
-
-impl RegisterFile {
-    /// How many words it has.
-    pub const COUNT: usize = FLAGS + 1;
-
-    /// Those of the code that a signal has interrupted. `vectors` is what its context points to.
-    pub fn of_signal(context: &libc::ucontext_t, vectors: Option<&libc::_libc_fpstate>) -> Self {
-        use libc::*;
-        let order = [
-            REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI, REG_R8, REG_R9,
-            REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
-        ];
-        let general = |index: &c_int| {
-            context.uc_mcontext.gregs.get(*index as usize).map_or(0, |it| it.cast_unsigned())
-        };
-        let low = |index: usize| match vectors.and_then(|it| it._xmm.get(index)) {
-            Some(&_libc_xmmreg { element: [low, high, ..] }) => {
-                u64::from(high) << 32 | u64::from(low)
-            }
-            None => 0,
-        };
-        Self(std::array::from_fn(|place| match order.get(place) {
-            Some(index) => general(index),
-            None if place == FLAGS => general(&REG_EFL),
-            None => low(place - XMM),
-        }))
-    }
-}
-
-/// What has become of one instruction.
-pub(crate) enum Step {
-    /// It has been carried out.
-    Next,
-    /// It may be a safepoint's poll, and has been passed.
-    Poll,
-    /// It calls this address, if that is known. The machine is where the call returns.
-    Call(Option<usize>),
-    /// It may jump to this address. The machine is at the next instruction.
-    Branch(usize),
-    Return,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Machine {
-    pub(crate) pc: usize,
-    registers: RegisterFile,
-    /// A bit for each of those whose value is known.
-    known: u64,
-    /// Of those, the ones that come from outside the stack. They choose a path, and are never a variable's value.
-    fetched: u64,
-    /// Whether it may have written outside the stack, so that what is there no longer counts.
-    has_written: bool,
-    /// The stack pointer at the start. Nothing is known of what lies below it.
-    origin: usize,
-    /// The ints that have been written, by their distance from there.
-    stores: [(i16, Option<u32>); MAX_STORES],
-    store_count: u8,
-    /// Whether it may have written to an object that the thread has just allocated.
-    pub(crate) may_initialise: bool,
-}
-
-/// One machine with the memory that it reads.
-pub(crate) struct Run<'a, M> {
-    pub(crate) machine: &'a mut Machine,
-    pub(crate) memory: &'a M,
-    /// Where the thread allocates.
-    pub(crate) tlab: Range<usize>,
-    /// It has written more of the stack than it can follow.
-    pub(crate) is_lost: bool,
-}
 
 fn place(register: RegSpec) -> Option<usize> {
     use register_class::*;
@@ -110,71 +30,6 @@ fn place(register: RegSpec) -> Option<usize> {
 }
 
 impl Machine {
-    /// With no `registers`, it is where a call to a stub or to native code returns.
-    pub(crate) fn new(pc: usize, sp: usize, registers: Option<&RegisterFile>) -> Self {
-        let (known, registers) = registers.map_or((0, RegisterFile([0; _])), |it| (u64::MAX, *it));
-        let (stores, may_initialise) = ([(0, None); _], known == 0);
-        let mut machine = Self {
-            pc,
-            registers,
-            known,
-            fetched: 0,
-            has_written: known == 0,
-            origin: sp,
-            stores,
-            store_count: 0,
-            may_initialise,
-        };
-        machine.set(RSP, Some(sp as u64));
-        machine
-    }
-
-    pub(crate) fn sp(&self) -> Option<usize> {
-        self.get(RSP).map(|it| it as usize)
-    }
-
-    fn get(&self, place: usize) -> Option<u64> {
-        self.registers.0.get(place).copied().filter(|_| self.known >> place & 1 == 1)
-    }
-
-    /// The same, unless it was fetched.
-    fn own(&self, place: usize) -> Option<u64> {
-        self.get(place).filter(|_| self.fetched >> place & 1 == 0)
-    }
-
-    fn set(&mut self, place: usize, value: Option<u64>) {
-        if let Some(register) = self.registers.0.get_mut(place) {
-            (*register, self.known) = (
-                value.unwrap_or(0),
-                self.known & !(1 << place) | u64::from(value.is_some()) << place,
-            );
-            self.fetched &= !(1 << place);
-        }
-    }
-
-    /// Passes a call that the JVM does not describe.
-    pub(crate) fn pass_leaf_call(&mut self) {
-        (self.known, self.may_initialise, self.has_written) = (self.known & PRESERVED, true, true);
-    }
-
-    fn distance(&self, address: u64) -> Option<i16> {
-        (address.wrapping_sub(self.origin as u64).cast_signed() >> 2).try_into().ok()
-    }
-
-    fn load(&self, memory: &impl Memory, address: u64, bytes: usize) -> Option<u64> {
-        let int = |address: u64| {
-            let distance = self.distance(address).filter(|_| address.is_multiple_of(4))?;
-            let mut stores = self.stores.iter().take(self.store_count.into());
-            let untouched = || memory.read::<u32>(address as usize).ok().filter(|_| distance >= 0);
-            stores.find(|it| it.0 == distance).map_or_else(untouched, |it| it.1).map(u64::from)
-        };
-        match bytes {
-            4 => int(address),
-            8 => Some(int(address.wrapping_add(4))? << 32 | int(address)?),
-            _ => None,
-        }
-    }
-
     /// Whether the jump is taken, if the flags are known.
     fn meets(&self, condition: ConditionCode) -> Option<bool> {
         use ConditionCode::*;
@@ -193,40 +48,11 @@ impl Machine {
         };
         Some(is_met == matches!(condition, O | B | Z | BE | S | P | L | LE))
     }
-
-    /// Whether all that the other knows is so here too.
-    pub(crate) fn agrees_with(&self, other: &Self) -> bool {
-        let own = || self.stores.iter().take(self.store_count.into());
-        let others = || other.stores.iter().take(other.store_count.into());
-        // What lies below the stack pointer is of no more use.
-        let is_used = |it: &&(i16, _)| {
-            self.get(RSP).and_then(|sp| self.distance(sp)).is_none_or(|sp| it.0 >= sp)
-        };
-        (0..FLAGS).all(|place| other.get(place).is_none_or(|value| self.get(place) == Some(value)))
-            && self.fetched & !other.fetched & other.known == 0
-            && others().filter(is_used).all(|it| it.1.is_none() || own().any(|own| own == it))
-            && own().filter(is_used).all(|it| others().any(|other| other.0 == it.0))
-    }
-
-    /// The frame that it has come to.
-    pub(crate) fn storage<'a>(&'a self, memory: &'a impl Memory) -> impl Storage {
-        struct Reached<'a, M>(&'a Machine, &'a M);
-        impl<M: Memory> Storage for Reached<'_, M> {
-            fn stack(&self, offset: usize, bytes: usize) -> Option<u64> {
-                self.0.load(self.1, self.0.get(RSP)?.wrapping_add(offset as u64), bytes)
-            }
-
-            fn register(&self, number: usize) -> Option<u64> {
-                self.0.own(Some(number / 2).filter(|place| *place < XMM)?)
-            }
-        }
-        Reached(self, memory)
-    }
 }
 
 impl<M: Memory> Run<'_, M> {
     /// `None` at what it cannot follow.
-    pub(crate) fn step(&mut self) -> Option<Step> {
+    pub(in crate::arch) fn step_x86_64(&mut self) -> Option<Step> {
         let start = self.machine.pc;
         let bytes: [u8; 16] = self.memory.read(start).ok()?;
         let it = InstDecoder::default().decode_slice(&bytes).ok()?;
@@ -263,7 +89,7 @@ impl<M: Memory> Run<'_, M> {
             }
             _ => self.carry_out(&it, &first, &second)?,
         }
-        (!self.is_lost).then_some(Step::Next)
+        Some(Step::Next)
     }
 
     /// Generational ZGC shifts a reference's colour out, and jumps if that was bad. Its slow path comes back with
@@ -372,18 +198,6 @@ impl<M: Memory> Run<'_, M> {
         }
     }
 
-    fn load(&self, address: u64, bytes: usize) -> Option<u64> {
-        match bytes {
-            _ if self.machine.distance(address).is_some() => {
-                self.machine.load(self.memory, address, bytes)
-            }
-            _ if self.machine.has_written => None,
-            4 => self.memory.read::<u32>(address as usize).ok().map(u64::from),
-            8 => self.memory.read(address as usize).ok(),
-            _ => None,
-        }
-    }
-
     fn is_fetched(&self, operand: &Operand) -> bool {
         match operand {
             Operand::Register { reg } => {
@@ -419,28 +233,6 @@ impl<M: Memory> Run<'_, M> {
                 .wrapping_add(scaled)
                 .wrapping_add_signed(distance.into()),
         )
-    }
-
-    /// Only the stack is followed.
-    fn store(&mut self, address: u64, bytes: usize, value: Option<u64>) {
-        let machine = &mut *self.machine;
-        machine.may_initialise |= self.tlab.contains(&(address as usize));
-        let value = value.filter(|_| matches!(bytes, 4 | 8) && address.is_multiple_of(4));
-        let ints =
-            (address & !3..address.saturating_add(bytes as u64)).step_by(4).zip((0..).step_by(32));
-        for (address, shift) in ints {
-            let Some(distance) = machine.distance(address) else {
-                return machine.has_written = true;
-            };
-            let count = usize::from(machine.store_count);
-            let place =
-                machine.stores.iter().take(count).position(|it| it.0 == distance).unwrap_or(count);
-            match machine.stores.get_mut(place) {
-                Some(store) => *store = (distance, value.map(|it| it.wrapping_shr(shift) as u32)),
-                None => return self.is_lost = true,
-            }
-            machine.store_count += u8::from(place == count);
-        }
     }
 }
 
@@ -490,6 +282,7 @@ impl<M: Memory> AccessVisitor for Run<'_, M> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::arch::Registers;
     use crate::memory::tests::Bytes;
 
     /// Runs `code` with each register holding 100 more than its place, and the stack at 256 holding 7.
@@ -497,10 +290,14 @@ mod tests {
         let mut memory = Bytes(vec![0; 512]);
         memory.0[..code.concat().len()].copy_from_slice(&code.concat());
         memory.0[256] = 7;
-        let mut machine =
-            Machine::new(0, 256, Some(&RegisterFile(std::array::from_fn(|it| it as u64 + 100))));
-        let mut run = Run { machine: &mut machine, memory: &memory, tlab: 0..0, is_lost: false };
-        code.iter().for_each(|_| assert!(matches!(run.step(), Some(Step::Next))));
+        let mut machine = Machine::new(
+            Processor::X86_64,
+            0,
+            256,
+            Some(&Registers(std::array::from_fn(|it| it as u64 + 100))),
+        );
+        let mut run = Run::new(&mut machine, &memory, 0..0);
+        code.iter().for_each(|_| assert!(matches!(run.step_x86_64(), Some(Step::Next))));
         machine
     }
 
@@ -533,7 +330,7 @@ mod tests {
     fn a_comparison_has_the_flags_of_the_processor() {
         use ConditionCode::*;
         for (a, b) in [(1_i32, 2_i32), (2, 2), (-1, 2), (i32::MIN, 1), (i32::MAX, -1)] {
-            let mut machine = Machine::new(0, 0, None);
+            let mut machine = Machine::new(Processor::X86_64, 0, 0, None);
             machine.set(FLAGS, Some(flags_of_difference(a as u64, b as u64, 4)));
             let (x, y) = (a.cast_unsigned(), b.cast_unsigned());
             assert_eq!(
