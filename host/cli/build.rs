@@ -65,7 +65,7 @@ fn jar() -> Result<Vec<u8>> {
 
     let mut javac = nested::jdk_tool("javac");
     javac
-        .args(["--release", "17", "-encoding", "UTF-8", "-d"])
+        .args(["--release", "11", "-encoding", "UTF-8", "-d"])
         .arg(&classes)
         .arg(sources.join("module-info.java"));
     javac.args(files.flatten().map(|file| file.path()));

@@ -14,7 +14,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::time::Duration;
 
-const OLDEST_RELEASE: u32 = 17;
+const OLDEST_RELEASE: u32 = 11;
 /// From this release on, a JVM warns about an agent that comes late.
 const WARNING_RELEASE: u32 = 21;
 

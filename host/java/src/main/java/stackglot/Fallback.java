@@ -1,5 +1,7 @@
 package stackglot;
 
+import static java.util.stream.Collectors.toList;
+
 import java.lang.StackWalker.StackFrame;
 import java.util.ArrayList;
 import java.util.List;
@@ -21,14 +23,30 @@ final class Fallback {
     static boolean hasOpened;
 
     /** Where a call stands. It holds names, so that no class is kept alive. */
-    private record Place(String type, String method, int bytecode) {
-        static Place of(StackFrame frame) {
-            return new Place(frame.getClassName(), frame.getMethodName(), frame.getByteCodeIndex());
+    private static final class Place {
+        final String type;
+        final String method;
+        final int bytecode;
+
+        Place(StackFrame frame) {
+            type = frame.getClassName();
+            method = frame.getMethodName();
+            bytecode = frame.getByteCodeIndex();
         }
     }
 
     /** {@code anchor} is the stack at the push, innermost first. It is empty for adopted frames. */
-    record Context(Scope scope, List<Frame> frames, List<Place> anchor) {
+    static final class Context {
+        final Scope scope;
+        final List<Frame> frames;
+        final List<Place> anchor;
+
+        Context(Scope scope, List<Frame> frames, List<Place> anchor) {
+            this.scope = scope;
+            this.frames = frames;
+            this.anchor = anchor;
+        }
+
         /** How many frames at the bottom of {@code stack} were there at the push. */
         int height(List<Place> stack) {
             int shared = 0;
@@ -52,11 +70,12 @@ final class Fallback {
     static Stack capture(int depth) {
         List<Context> contexts = openContexts();
         if (contexts.isEmpty()) {
-            List<Frame> top = WALKER.walk(all -> foreign(all).limit(depth + 1L).map(Fallback::frame).toList());
+            List<Frame> top =
+                    WALKER.walk(all -> foreign(all).limit(depth + 1L).map(Fallback::frame).collect(toList()));
             return new Stack(top, depth);
         }
-        List<StackFrame> calls = WALKER.walk(all -> foreign(all).toList());
-        List<Place> places = calls.stream().map(Place::of).toList();
+        List<StackFrame> calls = WALKER.walk(all -> foreign(all).collect(toList()));
+        List<Place> places = calls.stream().map(Place::new).collect(toList());
         int[] heights = heights(contexts, places);
 
         List<Frame> frames = new ArrayList<>();
@@ -129,7 +148,7 @@ final class Fallback {
     }
 
     static Scope push(Frame frame) {
-        return open(List.of(frame), WALKER.walk(all -> foreign(all).map(Place::of).toList()));
+        return open(List.of(frame), WALKER.walk(all -> foreign(all).map(Place::new).collect(toList())));
     }
 
     static Scope adopt(List<Frame> frames) {

@@ -135,8 +135,11 @@ public final class Frame {
     /** Frames are equal if all their properties are. */
     @Override
     public boolean equals(Object other) {
-        return other instanceof Frame that
-                && line == that.line
+        if (!(other instanceof Frame)) {
+            return false;
+        }
+        Frame that = (Frame) other;
+        return line == that.line
                 && flags == that.flags
                 && function.equals(that.function)
                 && lang.equals(that.lang)

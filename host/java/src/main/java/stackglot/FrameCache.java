@@ -15,7 +15,15 @@ final class FrameCache {
 
     private static final Entry[] SLOTS = new Entry[1 << SLOT_BITS];
 
-    private record Entry(long key, Frame frame) {}
+    private static final class Entry {
+        final long key;
+        final Frame frame;
+
+        Entry(long key, Frame frame) {
+            this.key = key;
+            this.frame = frame;
+        }
+    }
 
     private FrameCache() {}
 
@@ -48,16 +56,11 @@ final class FrameCache {
 
     static Frame parse(String[] parts) {
         int line = parts[3] == null ? Frame.NO_LINE : (int) Long.parseLong(parts[3]);
-        int flags = 0;
-        for (char letter : parts[5].toCharArray()) {
-            flags |= switch (letter) {
-                case 'b' -> Frame.BUILTIN;
-                case 'a' -> Frame.ASYNC;
-                case 'u' -> Frame.UNRESOLVED;
-                case 'c' -> Frame.CONTEXT;
-                default -> 0;
-            };
-        }
+        String letters = parts[5];
+        int flags = (letters.contains("b") ? Frame.BUILTIN : 0)
+                | (letters.contains("a") ? Frame.ASYNC : 0)
+                | (letters.contains("u") ? Frame.UNRESOLVED : 0)
+                | (letters.contains("c") ? Frame.CONTEXT : 0);
         return new Frame(parts[0].intern(), parts[1], parts[2], line, parts[4], flags);
     }
 }

@@ -12,7 +12,15 @@ import java.util.List;
  * {@linkplain Frame#isUnresolved() unresolved} and named {@code <forgotten>}.
  */
 public final class Stack {
-    private record Resolved(List<Frame> frames, boolean truncated) {}
+    private static final class Resolved {
+        final List<Frame> frames;
+        final boolean truncated;
+
+        Resolved(List<Frame> frames, boolean truncated) {
+            this.frames = frames;
+            this.truncated = truncated;
+        }
+    }
 
     /** That of a thread which is not alive. */
     static final Stack EMPTY = new Stack(List.of(), false);
@@ -99,9 +107,10 @@ public final class Stack {
     /** Stacks are equal if their frames are, and both or neither are truncated. */
     @Override
     public boolean equals(Object other) {
-        if (!(other instanceof Stack that)) {
+        if (!(other instanceof Stack)) {
             return false;
         }
+        Stack that = (Stack) other;
         boolean sameKeys = keys != null && depth == that.depth && Arrays.equals(keys, that.keys);
         return sameKeys || truncated() == that.truncated() && frames().equals(that.frames());
     }

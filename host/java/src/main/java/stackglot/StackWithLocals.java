@@ -49,10 +49,9 @@ final class StackWithLocals {
     }
 
     private static Local.State state(String word) {
-        return switch (word) {
-            case "" -> Local.State.AVAILABLE;
-            case "redacted" -> Local.State.REDACTED;
-            default -> Local.State.UNAVAILABLE;
-        };
+        if (word.isEmpty()) {
+            return Local.State.AVAILABLE;
+        }
+        return word.equals("redacted") ? Local.State.REDACTED : Local.State.UNAVAILABLE;
     }
 }
