@@ -5,6 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 dev=${XDG_CACHE_HOME:-$HOME/.cache}/stackglot-dev
 wasm=wasm32-unknown-unknown
+oldest_glibc=2.17
 
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "error: $*"; exit 1; }
@@ -28,6 +29,18 @@ use_installed_tools() {
   if [[ -x $dev/jdks/17/bin/javac ]] && ! "${JAVA_HOME:+$JAVA_HOME/bin/}javac" --release 17 --version &>/dev/null; then
     export JAVA_HOME=$dev/jdks/17
   fi
+}
+
+# Prints the path of the C compiler that links for the processor $1 and the oldest glibc.
+cross_compiler() {
+  echo "$dev/gcc-$1/bin/$1-conda-linux-gnu-gcc"
+}
+
+# Has cargo use that compiler, for the target of the processor $1.
+use_cross_compiler() {
+  local triple=$1_unknown_linux_gnu
+  export "CARGO_TARGET_${triple^^}_LINKER=$(cross_compiler "$1")" "CC_$triple=$(cross_compiler "$1")" \
+    "AR_$triple=$(cross_compiler "$1")-ar"
 }
 
 # Prints the Maven coordinates of the runtime named $1.

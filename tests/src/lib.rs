@@ -15,16 +15,20 @@
 //! assert_eq!(scene.records()[0]["exception"]["message"], "closed");
 //! ```
 
+mod emulator;
 mod process;
 mod programs;
 mod scene;
 pub mod split;
+pub mod stepping;
 mod toolchain;
 pub mod toy;
+pub mod walks;
 
+pub use emulator::Emulator;
 pub use process::{Finished, Launch, Live, PATIENCE, eventually};
-pub use programs::{engines, program, program_with, programs};
+pub use programs::{engines, portable_program, program, program_with, programs};
 pub use rustix::process::Signal;
 pub use scene::{CAPTURES, POLICY, Scene, capture_policy, frames, messages};
 pub use serde_json::{Value, json};
-pub use toolchain::{Jdk, agent, probe, repository, runtime, stackglot, target};
+pub use toolchain::{Jdk, NATIVE_ACCESS, agent, probe, repository, runtime, stackglot, target};

@@ -208,7 +208,7 @@ impl Drop for Live {
 /// A command that has ended.
 #[derive(Debug)]
 pub struct Finished {
-    description: String,
+    pub(crate) description: String,
     /// How it ended.
     pub status: ExitStatus,
     /// All of standard output.

@@ -18,6 +18,11 @@ pub fn program(name: &str) -> String {
     program_with(name, &Jdk::get(17), &[])
 }
 
+/// The same for a program that also runs on JDK 11.
+pub fn portable_program(name: &str) -> String {
+    program_with(name, &Jdk::get(17), &["--release=11"])
+}
+
 /// Like [`program`], with another JDK's `javac` or more of its flags, such as `-cp`. An absolute
 /// `name` can be anywhere.
 pub fn program_with(name: impl AsRef<Path>, jdk: &Jdk, flags: &[&str]) -> String {

@@ -1,7 +1,7 @@
 //! A fresh folder with a policy in it, the commands that run there, and what they leave behind.
 
 use crate::toolchain::isolated;
-use crate::{Jdk, Launch, agent, eventually, programs, stackglot};
+use crate::{Jdk, Launch, emulator, eventually, programs, stackglot};
 use serde_json::Value;
 use std::ffi::OsStr;
 use std::fs;
@@ -78,7 +78,13 @@ impl Scene {
 
     /// Compiles `tests/programs/FOLDER/NAME.c` into the scene's `libNAME.so`.
     pub fn compile_library(&self, folder: &str, name: &str) {
-        let (include, mut cc) = (Jdk::get(17).home.join("include"), self.plain("cc"));
+        self.compile_library_for(&Jdk::get(17), folder, name);
+    }
+
+    /// The same for this JDK's processor.
+    pub fn compile_library_for(&self, jdk: &Jdk, folder: &str, name: &str) {
+        let compiler = jdk.emulator.map_or_else(|| "cc".into(), |_| emulator::compiler());
+        let (include, mut cc) = (Jdk::get(17).home.join("include"), self.plain(compiler));
         cc.args(["-shared", "-fPIC", "-o", &format!("lib{name}.so")]);
         cc.arg(programs().join(folder).join(name).with_extension("c"));
         cc.arg("-I").arg(&include).arg("-I").arg(include.join("linux")).finish().success();
@@ -106,7 +112,7 @@ impl Scene {
 
     /// `java` with a bare `-agentpath`, the scene's policy and status file, and more `options`.
     pub fn java_with_agent(&self, jdk: &Jdk, options: &[&str]) -> Command {
-        self.java_with_library(agent(), jdk, options)
+        self.java_with_library(&jdk.agent(), jdk, options)
     }
 
     /// The same with another build of the agent.

@@ -1,6 +1,6 @@
 //! Profiles programs whose time is split 60/30/10 between three functions.
 
-use crate::{CAPTURES, Jdk, Launch, Scene, Value, engines, program, programs, runtime};
+use crate::{CAPTURES, Jdk, Scene, Value, engines, portable_program, programs, runtime};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 const PARTS: [(&str, f64); 3] = [("sixty", 60.0), ("thirty", 30.0), ("ten", 10.0)];
@@ -92,7 +92,10 @@ impl Language {
 
     /// Runs the program under a `cpu` policy. `options` are the agent's, and `flags` the JVM's.
     pub fn profile(self, jdk: &Jdk, options: &[&str], flags: &[&str]) -> Split {
-        let policy = "[[policy]]\nname = 'cpu'\non = 'cpu'\ninterval = '470us'\nto = ['out']\n";
+        let interval = if jdk.emulator.is_some() { "4700us" } else { "470us" };
+        let policy = format!(
+            "[[policy]]\nname = 'cpu'\non = 'cpu'\ninterval = '{interval}'\nto = ['out']\n"
+        );
         let scene = Scene::with_policy(&format!(
             "{policy}[sink.out]\nformat = 'jsonl'\npath = '{CAPTURES}'\n"
         ));
@@ -104,18 +107,13 @@ impl Language {
         let (guest, arguments) = self.launch();
         let class_path = format!(
             "{}:{}:{}:.",
-            program("split"),
+            portable_program("split"),
             engines(),
             guest.map(runtime).unwrap_or_default()
         );
         let mut java = scene.java_with_agent(jdk, options);
-        let run = java
-            .args(SETTLED_HEAP)
-            .args(flags)
-            .args(["-cp", &class_path])
-            .args(arguments.split(' '))
-            .finish()
-            .success();
+        java.args(SETTLED_HEAP).args(flags).args(["-cp", &class_path]).args(arguments.split(' '));
+        let run = jdk.finish(&scene, &mut java).success();
         assert_eq!(run.notices(), [""; 0]);
         Split::of(&scene.records())
     }

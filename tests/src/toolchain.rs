@@ -1,11 +1,15 @@
 //! Where things are: the product, the JDKs and the guest runtimes.
 
-use crate::Launch;
+use crate::{Emulator, Finished, Launch, Scene, emulator};
 use std::env;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+
+/// Lets a program load native code with no warning, and JDK 11 start.
+pub const NATIVE_ACCESS: [&str; 2] =
+    ["-XX:+IgnoreUnrecognizedVMOptions", "--enable-native-access=ALL-UNNAMED"];
 
 /// The root of the checkout.
 pub fn repository() -> &'static Path {
@@ -58,7 +62,7 @@ pub fn probe() -> &'static Path {
 }
 
 /// Where `scripts/setup` puts things.
-fn installed() -> PathBuf {
+pub(crate) fn installed() -> PathBuf {
     let cache = env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
     cache
         .or_else(|| Some(env::home_dir()?.join(".cache")))
@@ -73,10 +77,12 @@ pub struct Jdk {
     pub version: u32,
     /// Its `JAVA_HOME`.
     pub home: PathBuf,
+    /// Present if it is one for aarch64, which this machine emulates.
+    pub emulator: Option<Emulator>,
 }
 
 impl Jdk {
-    /// Every supported JDK, oldest first.
+    /// The JDKs that every test can count on, oldest first.
     pub fn all() -> [Self; 3] {
         [17, 21, 25].map(Self::get)
     }
@@ -86,7 +92,36 @@ impl Jdk {
         let named = env::var_os(format!("JAVA{version}_HOME")).filter(|home| !home.is_empty());
         let home = named.map_or_else(|| installed().join(format!("jdks/{version}")), PathBuf::from);
         assert!(home.join("bin/javac").is_file(), "JDK {version} is missing; run scripts/setup");
-        Self { version, home }
+        Self { version, home, emulator: None }
+    }
+
+    /// One for aarch64. Its commands run through [`finish`](Self::finish).
+    pub fn emulated(version: u32, emulator: Emulator) -> Self {
+        let home = installed().join(format!("aarch64/{version}/jdk"));
+        assert!(home.is_dir(), "JDK {version} for aarch64 is missing; run scripts/setup emulator");
+        Self { version, home, emulator: Some(emulator) }
+    }
+
+    /// The agent library for its processor.
+    pub fn agent(&self) -> PathBuf {
+        self.emulator
+            .map_or_else(|| agent().into(), |_| emulator::built("agent/libstackglot_agent.so"))
+    }
+
+    /// The same for the [`probe`].
+    pub fn probe(&self) -> PathBuf {
+        self.emulator
+            .map_or_else(|| probe().into(), |_| emulator::built("agent/examples/libprobe.so"))
+    }
+
+    /// Runs a command for its processor in the scene, to its end.
+    pub fn finish(&self, scene: &Scene, command: &mut Command) -> Finished {
+        match self.emulator {
+            Some(emulator) => {
+                emulator.finish(self.home.parent().expect("it is in its root"), scene, command)
+            }
+            None => command.finish(),
+        }
     }
 
     /// The path of `java`.

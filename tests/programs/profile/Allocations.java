@@ -6,7 +6,15 @@ public final class Allocations {
     private static final ThreadMXBean THREADS = (ThreadMXBean) ManagementFactory.getThreadMXBean();
     private static volatile Object kept;
 
-    private record Point(long x, long y) {}
+    private static final class Point {
+        final long x;
+        final long y;
+
+        Point(long x, long y) {
+            this.x = x;
+            this.y = y;
+        }
+    }
 
     private Allocations() {}
 
@@ -28,11 +36,12 @@ public final class Allocations {
         // A thread takes up a new interval only after its next sample.
         kept = new long[2 << 20];
         System.gc();
-        long start = THREADS.getCurrentThreadAllocatedBytes();
+        long thread = Thread.currentThread().getId();
+        long start = THREADS.getThreadAllocatedBytes(thread);
         small(count);
-        long middle = THREADS.getCurrentThreadAllocatedBytes();
+        long middle = THREADS.getThreadAllocatedBytes(thread);
         large(count);
-        long end = THREADS.getCurrentThreadAllocatedBytes();
+        long end = THREADS.getThreadAllocatedBytes(thread);
         System.out.println("small " + (middle - start));
         System.out.println("large " + (end - middle));
     }

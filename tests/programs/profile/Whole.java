@@ -56,24 +56,25 @@ public final class Whole {
     public static void main(String[] arguments) throws Exception {
         for (int round = 0; round < Integer.parseInt(arguments[1]); round++) {
             switch (arguments[0]) {
-                case "tasks" -> {
+                case "tasks":
                     Thread thread = new Thread(Whole::task);
                     thread.start();
                     thread.join();
-                }
-                case "faults" -> touch();
-                case "names" -> {
+                    break;
+                case "faults":
+                    touch();
+                    break;
+                case "names":
                     Thread.currentThread().setName("importing");
                     importing();
                     Thread.currentThread().setName("exporting");
                     exporting();
-                }
-                default -> {
+                    break;
+                default:
                     for (int index = 0; round == 0 && index < 1_000_000; index++) {
                         litter = new Object[] {litter};
                     }
                     System.gc();
-                }
             }
         }
         System.out.println("tasks " + IN_TASKS);

@@ -7,13 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <ucontext.h>
 
 #define SAMPLE SIGURG
-#define TRAP_FLAG 0x100
 #define FIRST_WEIGHT 100000
-#define SEARCHED_WORDS 40
-/* A signal overwrites what lies further below the stack pointer. */
-#define SPARED_WORDS 16
 
 static struct sigaction agent;
 static siginfo_t tick;
@@ -30,6 +27,12 @@ static int is_code(unsigned long address) {
     return address >= code_start && address < code_end;
 }
 
+#ifdef __x86_64__
+#define TRAP_FLAG 0x100
+#define SEARCHED_WORDS 40
+/* A signal overwrites what lies further below the stack pointer. */
+#define SPARED_WORDS 16
+
 /* Leaves copies of the nearest return addresses where the next frames will have unused words. */
 static void litter(unsigned long *top) {
     static unsigned seed = 1;
@@ -45,9 +48,81 @@ static void litter(unsigned long *top) {
     }
 }
 
+static unsigned long pc_of(mcontext_t *machine) {
+    return machine->gregs[REG_RIP];
+}
+
+static void prepare_next_step(mcontext_t *machine) {
+    greg_t *registers = machine->gregs;
+    if (is_code(pc_of(machine))) {
+        litter((unsigned long *)registers[REG_RSP]);
+    }
+    registers[REG_EFL] = (registers[REG_EFL] & ~TRAP_FLAG) | (steps_taken < steps_wanted ? TRAP_FLAG : 0);
+}
+
+static void start_stepping(void) {
+    raise(SIGTRAP);
+}
+#else
+#include <elf.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static unsigned long pc_of(mcontext_t *machine) {
+    return machine->pc;
+}
+
+/* A signal spares nothing below the stack pointer, so nothing can be left there. */
+static void prepare_next_step(mcontext_t *machine __attribute__((unused))) {}
+
+/* Only another process can step a thread. It passes on each trap in generated code, and lets the handler run. */
+static void trace(pid_t thread, int ready) {
+    struct user_regs_struct now, trapped = {0};
+    int status, is_in_handler = 0;
+    ptrace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACESYSGOOD);
+    close(ready);
+    while (waitpid(thread, &status, __WALL) == thread && WIFSTOPPED(status)) {
+        long signal = WSTOPSIG(status);
+        ptrace(PTRACE_GETREGSET, thread, NT_PRSTATUS, &(struct iovec){&now, sizeof now});
+        if (signal == (SIGTRAP | 0x80)) {
+            is_in_handler = now.pc != trapped.pc || now.sp != trapped.sp;
+            signal = 0;
+            if (!is_in_handler && ++steps_taken == steps_wanted) {
+                break;
+            }
+        } else if (signal == SIGTRAP) {
+            is_in_handler = is_code(now.pc);
+            signal = is_in_handler ? SIGTRAP : 0;
+            trapped = now;
+        }
+        ptrace(is_in_handler ? PTRACE_SYSCALL : PTRACE_SINGLESTEP, thread, 0, signal);
+    }
+    ptrace(PTRACE_DETACH, thread, 0, 0);
+    _exit(0);
+}
+
+static void start_stepping(void) {
+    int ready[2];
+    pid_t thread = syscall(SYS_gettid);
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    if (pipe(ready) == 0 && fork() == 0) {
+        trace(thread, ready[1]);
+    }
+    close(ready[1]);
+    if (read(ready[0], &thread, 1) == 0) {
+        raise(SIGTRAP);
+    }
+}
+#endif
+
 static void step(int signal __attribute__((unused)), siginfo_t *info __attribute__((unused)), void *context) {
-    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-    if (is_code((unsigned long)registers[REG_RIP])) {
+    mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
+    if (is_code(pc_of(machine))) {
         long start = now();
         /* The record's weight then says which step it is. */
         tick.si_overrun = FIRST_WEIGHT + steps_taken - 1;
@@ -55,10 +130,9 @@ static void step(int signal __attribute__((unused)), siginfo_t *info __attribute
         /* The agent leaves a thread alone for twice as long as a sample took. */
         for (long end = now(), rested = end + 2 * (end - start); now() <= rested;) {
         }
-        litter((unsigned long *)registers[REG_RSP]);
         steps_taken++;
     }
-    registers[REG_EFL] = (registers[REG_EFL] & ~TRAP_FLAG) | (steps_taken < steps_wanted ? TRAP_FLAG : 0);
+    prepare_next_step(machine);
 }
 
 static void find_code(void) {
@@ -85,7 +159,7 @@ JNIEXPORT void JNICALL Java_Ladder_step(JNIEnv *env __attribute__((unused)), jcl
     find_code();
     steps_wanted = steps;
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = step, .sa_flags = SA_SIGINFO}, NULL);
-    raise(SIGTRAP);
+    start_stepping();
 }
 
 JNIEXPORT jboolean JNICALL Java_Ladder_isStepping(JNIEnv *env __attribute__((unused)), jclass class __attribute__((unused))) {

@@ -1,3 +1,5 @@
+import static java.util.stream.Collectors.toList;
+
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.ExecutorService;
@@ -32,7 +34,7 @@ final class Churn implements Workload {
                 : Executors.newFixedThreadPool(THREADS);
         String context = Stacks.exportContext();
         List<? extends Future<?>> tasks =
-                Stream.generate(() -> threads.submit(() -> visit(context))).limit(THREADS).toList();
+                Stream.generate(() -> threads.submit(() -> visit(context))).limit(THREADS).collect(toList());
         threads.shutdown();
         if (random.nextInt(8) == 0) {
             Workload.expect(others.size(), Stacks.of(others, 32).size());

@@ -47,18 +47,21 @@ public final class Soak {
     }
 
     private static Object answer(String question) throws Exception {
-        return switch (question) {
-            case "rounds" -> ROUNDS.entrySet().stream()
-                    .map(entry -> "\"" + entry.getKey() + "\":" + entry.getValue())
-                    .collect(Collectors.joining(",", "{", "}"));
-            case "memory" -> Natives.agentsBytes();
-            case "loaders" -> Loaders.alive();
-            case "exit" -> {
+        switch (question) {
+            case "rounds":
+                return ROUNDS.entrySet().stream()
+                        .map(entry -> "\"" + entry.getKey() + "\":" + entry.getValue())
+                        .collect(Collectors.joining(",", "{", "}"));
+            case "memory":
+                return Natives.agentsBytes();
+            case "loaders":
+                return Loaders.alive();
+            case "exit":
                 System.exit(7);
-                yield null;
-            }
-            default -> throw new IllegalArgumentException(question);
-        };
+                return null;
+            default:
+                throw new IllegalArgumentException(question);
+        }
     }
 
     private static void work(String name) {
@@ -87,22 +90,22 @@ public final class Soak {
     }
 
     static Workload workload(String name) throws Exception {
-        return switch (name) {
-            case "javac" -> new Javac();
-            case "h2" -> new Bank();
-            case "tomcat" -> new Shop();
-            case "java" -> random -> Stairs.check(random, Stairs::tour);
-            case "ruby" -> new Guest("jruby", "stairs.rb");
-            case "python" -> new Guest("python", "stairs.py");
-            case "javascript" -> new Rhino();
-            case "loaders" -> new Loaders();
-            case "threads" -> new Churn(THREADS);
-            case "unloading" -> new Unloading();
-            case "peers" -> new Peers();
-            case "limits" -> new Limits();
-            case "resident" -> new Resident();
-            case "rewriter" -> new Rewriter();
-            default -> throw new IllegalArgumentException(name);
-        };
+        switch (name) {
+            case "javac": return new Javac();
+            case "h2": return new Bank();
+            case "tomcat": return new Shop();
+            case "java": return random -> Stairs.check(random, Stairs::tour);
+            case "ruby": return new Guest("jruby", "stairs.rb");
+            case "python": return new Guest("python", "stairs.py");
+            case "javascript": return new Rhino();
+            case "loaders": return new Loaders();
+            case "threads": return new Churn(THREADS);
+            case "unloading": return new Unloading();
+            case "peers": return new Peers();
+            case "limits": return new Limits();
+            case "resident": return new Resident();
+            case "rewriter": return new Rewriter();
+            default: throw new IllegalArgumentException(name);
+        }
     }
 }

@@ -1,3 +1,5 @@
+import static java.util.stream.Collectors.toList;
+
 import java.util.List;
 import stackglot.Frame;
 import stackglot.Stacks;
@@ -13,7 +15,7 @@ public final class Witness {
     /** Returns its argument, so that SQL can call it. */
     public static int compare(int passed) {
         if (enabled) {
-            compare(Stacks.capture(1024).frames(), WALKER.walk(all -> all.map(Witness::text).toList()));
+            compare(Stacks.capture(1024).frames(), WALKER.walk(all -> all.map(Witness::text).collect(toList())));
             // A null pointer always has the JVM's own trace.
             Throwable[] twins = {new NullPointerException(), new Throwable()};
             Workload.expect(List.of(twins[0].getStackTrace()), List.of(twins[1].getStackTrace()));
@@ -22,7 +24,7 @@ public final class Witness {
     }
 
     private static void compare(List<Frame> ours, List<String> jvms) {
-        Workload.expect(jvms, ours.stream().map(frame -> frame.function() + ":" + frame.line()).toList());
+        Workload.expect(jvms, ours.stream().map(frame -> frame.function() + ":" + frame.line()).collect(toList()));
     }
 
     private static String text(StackWalker.StackFrame frame) {

@@ -2,7 +2,9 @@
 
 use crate::{Soak, limits, name, policy};
 use clap::ValueEnum;
-use stackglot_tests::{Jdk, Launch, Scene, program_with, repository, runtime, stackglot};
+use stackglot_tests::{
+    Jdk, Launch, NATIVE_ACCESS, Scene, program_with, repository, runtime, stackglot,
+};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -70,7 +72,8 @@ impl Setting {
 }
 
 fn async_profiler(jdk: &Jdk, scene: &Scene) -> String {
-    let library = "linux-x64/libasyncProfiler.so";
+    let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    let library = &format!("linux-{processor}/libasyncProfiler.so");
     let mut unpack = scene.plain(jdk.tool("jar"));
     unpack.args(["xf", &runtime("async-profiler"), library]).finish().success();
     let options = format!("start,event=cpu,interval=2ms,wall=20ms,file={NEIGHBOURS_PROFILE}");
@@ -95,9 +98,12 @@ fn rewriter(jdk: &Jdk, scene: &Scene) -> String {
 fn class_path() -> &'static str {
     static PATH: LazyLock<String> = LazyLock::new(|| {
         let api = stackglot().args(["path", "jar"]).finish().success().stdout;
-        let jars = [api.trim_end(), &runtime("h2"), &runtime("tomcat-11"), &runtime("rhino-1.7")];
+        let jars = [api.trim_end(), &runtime("h2"), &runtime("tomcat-10"), &runtime("rhino-1.7")];
         let jars = format!("{}:{}", jars.join(":"), runtime("asm"));
-        format!("{}:{jars}", program_with("soak", &Jdk::get(17), &["-cp", &jars, "-proc:none"]))
+        format!(
+            "{}:{jars}",
+            program_with("soak", &Jdk::get(17), &["--release=11", "-cp", &jars, "-proc:none"])
+        )
     });
     &PATH
 }
@@ -108,7 +114,7 @@ pub fn with_workloads(java: &mut Command) -> &mut Command {
     java.arg(format!("-Dsoak.jruby={}", runtime("jruby-9.4")));
     java.arg(format!("-Dsoak.python={}", runtime("jython-2.7.4")));
     java.args(["-Djruby.native.enabled=false", "-Dpython.import.site=false"]);
-    java.args(["--enable-native-access=ALL-UNNAMED", "-cp", class_path()])
+    java.args(NATIVE_ACCESS).args(["-cp", class_path()])
 }
 
 impl Soak {

@@ -2,6 +2,7 @@
 
 mod class_files;
 mod ruby;
+mod walker;
 
 use stackglot_tests::*;
 

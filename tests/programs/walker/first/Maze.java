@@ -45,18 +45,45 @@ final class Maze implements IntConsumer {
         }
         int next = depth - 1;
         switch (random.nextInt(16)) {
-            case 0, 1 -> tiny(next);
-            case 2 -> chain(next);
-            case 3 -> locked(next);
-            case 4 -> neverCompiled(next);
-            case 5 -> handled(next);
-            case 6 -> reflected(next);
-            case 7 -> IntStream.of(next).forEach(this);
-            case 8 -> Probe.callBack(() -> accept(next));
-            case 9, 10 -> Shifting.pass(this, next);
-            case 11, 12, 13 -> Walk.passing.accept(this, next);
-            case 14 -> wide(next, 1L, 2.0, this, 3L, 4.0, this, 5L, 6.0, this);
-            default -> caught(next);
+            case 0:
+            case 1:
+                tiny(next);
+                break;
+            case 2:
+                chain(next);
+                break;
+            case 3:
+                locked(next);
+                break;
+            case 4:
+                neverCompiled(next);
+                break;
+            case 5:
+                handled(next);
+                break;
+            case 6:
+                reflected(next);
+                break;
+            case 7:
+                IntStream.of(next).forEach(this);
+                break;
+            case 8:
+                Probe.callBack(() -> accept(next));
+                break;
+            case 9:
+            case 10:
+                Shifting.pass(this, next);
+                break;
+            case 11:
+            case 12:
+            case 13:
+                Walk.passing.accept(this, next);
+                break;
+            case 14:
+                wide(next, 1L, 2.0, this, 3L, 4.0, this, 5L, 6.0, this);
+                break;
+            default:
+                caught(next);
         }
         // On the way back, frames above may have been deoptimised or made obsolete.
         if (random.nextBoolean()) {
