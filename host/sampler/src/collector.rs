@@ -181,7 +181,7 @@ impl<'a> Collector<'a> {
             sample.may_be_virtual().then(|| chunks::mounted_on(&outer, &outer.thread()?)).flatten();
         let heap =
             JniHeap::of(jvm.heap, env, mounted.as_ref().map_or(platform, |thread| thread.get()));
-        let is_waiting = || state.wait_sequence.get() == wait;
+        let is_waiting = || state.wait_sequence.is_still(wait);
         if let Some(thread) = &mounted {
             stack.mounted = heap.integer(thread, "tid").zip(heap.text(thread, "name"));
             if stack.end == WalkEnd::ReturnBarrier {

@@ -1,5 +1,5 @@
 use rustix::thread::futex::{self, Flags, Timespec};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering, fence};
 use std::time::Duration;
 
 /// A number that threads can wait on, even in a signal handler.
@@ -18,6 +18,13 @@ impl Futex {
         self.0.load(Ordering::Acquire)
     }
 
+    /// Whether it has this value after all that the caller has read. An acquiring load could be done before that.
+    #[inline]
+    pub fn is_still(&self, value: u32) -> bool {
+        fence(Ordering::Acquire);
+        self.0.load(Ordering::Relaxed) == value
+    }
+
     /// Sets it, and wakes those that wait.
     pub fn set(&self, value: u32) {
         self.0.store(value, Ordering::Release);
@@ -32,6 +39,8 @@ impl Futex {
     /// Says whether it was `from`, and then wakes those that wait.
     pub fn compare_and_set(&self, from: u32, to: u32) -> bool {
         let exchanged = self.0.compare_exchange(from, to, Ordering::AcqRel, Ordering::Acquire);
+        // Whoever sees what the caller writes next must learn of the change from `is_still`.
+        fence(Ordering::Release);
         exchanged.inspect(|_| self.wake()).is_ok()
     }
 
