@@ -5,11 +5,13 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
+mod slot;
+
 use crate::os::{CpuTimer, Futex, Limits, cpu_time};
 use crate::signal::{Interrupted, ON_HOLD, Purpose, Signal};
+use slot::Slot;
 use stackglot_jvm::{AsyncWalker, Env, JavaThread, Jvm, VmThread};
-use stackglot_unwind::{Registers, StackTop};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use stackglot_unwind::StackTop;
 use std::time::{Duration, Instant};
 
 const MAX_HOLDS: usize = 64;
@@ -19,22 +21,6 @@ const POLL_INTERVAL: Duration = Duration::from_micros(250);
 /// How long running threads are given to stop. Each has to be on a processor at one of the kernel's ticks.
 const STOP_TIMEOUT: Duration = Duration::from_millis(60);
 const STOP_INTERVAL: Duration = Duration::from_micros(300);
-
-/// The states of a slot. Whichever of the reader and the handler finishes last frees it.
-const FREE: u32 = 0;
-const CLAIMED: u32 = 1;
-const REQUESTED: u32 = 2;
-const ENTERING: u32 = 3;
-const HELD: u32 = 4;
-const RELEASED: u32 = 5;
-const EXPIRED: u32 = 6;
-
-#[derive(bytemuck::Zeroable)]
-struct Slot {
-    state: Futex,
-    thread: AtomicUsize,
-    registers: [AtomicU64; Registers::COUNT],
-}
 
 static SLOTS: [Slot; MAX_HOLDS] = bytemuck::zeroed();
 
@@ -65,7 +51,7 @@ impl Holds {
         let mut timers_left = Limits::read().timers(0);
         let mut request = |platform: JavaThread<'_>| {
             let thread = platform.address()?;
-            let is_active = |hold: &Hold| hold.is_pending() || hold.registers().is_some();
+            let is_active = |hold: &Hold| hold.slot.is_pending() || hold.slot.registers().is_some();
             if !self.0.iter().flatten().any(|hold| hold.thread == thread && is_active(hold)) {
                 let kernel_id = walker.thread(thread).kernel_id()?;
                 timers_left = timers_left.checked_sub(1)?;
@@ -84,7 +70,7 @@ impl Holds {
         while start.elapsed() < STOP_TIMEOUT {
             let mut is_any_running = false;
             for (hold, clock) in self.0.iter().zip(&mut clocks) {
-                if let Some(hold) = hold.as_ref().filter(|hold| hold.is_pending()) {
+                if let Some(hold) = hold.as_ref().filter(|hold| hold.slot.is_pending()) {
                     let earlier = std::mem::replace(clock, cpu_time(hold.kernel_id));
                     is_any_running |= earlier != *clock || walker.thread(hold.thread).is_in_java();
                 }
@@ -95,56 +81,43 @@ impl Holds {
             std::thread::sleep(STOP_INTERVAL);
         }
         // A thread that has blocked meanwhile must not be stopped later.
-        self.0.iter_mut().for_each(|hold| drop(hold.take_if(|hold| hold.registers().is_none())));
+        self.0
+            .iter_mut()
+            .for_each(|hold| drop(hold.take_if(|hold| hold.slot.registers().is_none())));
     }
 
     /// The place of the hold in which the thread with this `JavaThread` is waiting.
     pub(crate) fn find(&self, thread: usize) -> Option<usize> {
-        let is_it = |hold: &Hold| hold.thread == thread && hold.registers().is_some();
+        let is_it = |hold: &Hold| hold.thread == thread && hold.slot.registers().is_some();
         self.0.iter().position(|hold| hold.as_ref().is_some_and(is_it))
     }
 
     /// `None` once the thread has gone on.
     pub(crate) fn stack_top(&self, place: usize) -> Option<StackTop> {
         let hold = self.0.get(place)?.as_ref()?;
-        Some(StackTop::Interrupted(hold.thread, hold.registers()?))
+        Some(StackTop::Interrupted(hold.thread, hold.slot.registers()?))
+    }
+
+    /// Whether the thread has stayed for all that has been read of it.
+    pub(crate) fn is_still_held(&self, place: usize) -> bool {
+        self.0.get(place).and_then(Option::as_ref).is_some_and(|hold| hold.slot.is_still_held())
     }
 }
 
 impl Hold {
     fn request(signal: Signal, thread: usize, kernel_id: i32) -> Option<Self> {
-        let (index, slot) =
-            SLOTS.iter().enumerate().find(|(_, slot)| slot.state.compare_and_set(FREE, CLAIMED))?;
-        slot.thread.store(thread, Ordering::Relaxed);
-        slot.state.set(REQUESTED);
+        let (index, slot) = SLOTS.iter().enumerate().find(|(_, slot)| slot.request(thread))?;
         let timer = CpuTimer::new(kernel_id, signal.0, Purpose::Hold(index).token());
         let hold = Self { slot, timer, thread, kernel_id };
         hold.timer.as_ref()?.fire_soon();
         Some(hold)
-    }
-
-    /// Whether the thread has yet to get its signal.
-    fn is_pending(&self) -> bool {
-        matches!(self.slot.state.get(), REQUESTED | ENTERING)
-    }
-
-    /// Where the thread has stopped, for as long as it stays there.
-    fn registers(&self) -> Option<Registers> {
-        (self.slot.state.get() == HELD).then_some(())?;
-        Some(Registers(
-            self.slot.registers.each_ref().map(|register| register.load(Ordering::Relaxed)),
-        ))
     }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
         self.timer = None;
-        let state = &self.slot.state;
-        while !(state.compare_and_set(REQUESTED, FREE)
-            || state.compare_and_set(HELD, RELEASED)
-            || state.compare_and_set(EXPIRED, FREE))
-        {
+        while !self.slot.release() {
             std::thread::yield_now();
         }
     }
@@ -152,18 +125,8 @@ impl Drop for Hold {
 
 fn on_signal(slot: usize, interrupted: &Interrupted) -> Option<()> {
     let (slot, thread) = (SLOTS.get(slot)?, Jvm::get()?.walker()?.vm_thread(interrupted.thread)?);
-    slot.state.compare_and_set(REQUESTED, ENTERING).then_some(())?;
-    // The signal may be that of an earlier request.
-    if slot.thread.load(Ordering::Relaxed) != interrupted.thread {
-        slot.state.set(REQUESTED);
-        return None;
-    }
-    for (register, value) in slot.registers.iter().zip(interrupted.registers.0) {
-        register.store(value, Ordering::Relaxed);
-    }
-    slot.state.set(HELD);
-    wait_in_handler(thread, &slot.state, HELD, HOLD_TIMEOUT);
-    (!slot.state.compare_and_set(HELD, EXPIRED)).then(|| slot.state.set(FREE))
+    let wait = |state: &Futex, held| wait_in_handler(thread, state, held, HOLD_TIMEOUT);
+    slot.hold(interrupted.thread, interrupted.registers, wait)
 }
 
 /// Waits while `futex` has this value, but not for long, and not while the JVM is waiting for the thread.

@@ -7,6 +7,7 @@ use stackglot_jvm::{AsyncWalker, JavaThread, JniHeap};
 use stackglot_plan::Heap;
 use stackglot_unwind::chunks;
 use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::atomic::{Ordering, fence};
 
 /// Changes if a thread runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,12 +40,16 @@ impl Clock {
         let last = last_seen::clock(thread.id()).filter(|last| last.time == time);
         let top_hash =
             last.map(|it| it.top_hash).or_else(|| walker.unwinder().top_hash(address))?;
+        // The stack is read between two readings of the clock, and a system call orders no loads.
+        fence(Ordering::Acquire);
         // Once the thread has ended, its memory may be another's.
         (thread.address() == Some(address)).then_some(Self { address, kernel_id, time, top_hash })
     }
 
     /// Whether the thread has not run since.
     pub fn is_unchanged(&self, walker: &AsyncWalker) -> bool {
+        // What has been read of the thread comes before the clock.
+        fence(Ordering::Acquire);
         if cpu_time(self.kernel_id) != Some(self.time) {
             return false;
         }
@@ -77,7 +82,7 @@ impl StackReader<'_> {
     pub(crate) fn is_unchanged(&self, thread: JavaThread<'_>, fingerprint: Fingerprint) -> bool {
         self.walker.as_ref().is_some_and(|walker| match fingerprint {
             Fingerprint::Clock(clock) => clock.is_unchanged(walker),
-            Fingerprint::Held(place) => self.holds.borrow().stack_top(place).is_some(),
+            Fingerprint::Held(place) => self.holds.borrow().is_still_held(place),
             Fingerprint::Chunks(hash) => self.hash_chunks(thread) == Some(hash),
         })
     }
@@ -86,7 +91,13 @@ impl StackReader<'_> {
         let heap = JniHeap::of(self.jvm.heap, self.env, thread.object);
         let (thread, mut hasher) = (heap.thread()?, FixedState::default().build_hasher());
         let continuation = heap.reference(&thread, "cont")?;
-        let is_unmounted = || heap.integer(&continuation, "mounted") == Some(0);
+        // A JNI call need not keep order with the loads on either side.
+        let is_unmounted = || {
+            fence(Ordering::Acquire);
+            let mounted = heap.integer(&continuation, "mounted");
+            fence(Ordering::Acquire);
+            mounted == Some(0)
+        };
         let hash = |_: &_, words: chunks::Words<'_>| {
             words.copy.hash(&mut hasher);
             Ok(())
