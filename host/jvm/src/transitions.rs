@@ -10,7 +10,7 @@ use stackglot_plan::Value;
 use stackglot_unwind::Memory;
 use stackglot_unwind::release::Release;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering, fence};
 use std::time::{Duration, Instant};
 
 /// A transition that takes longer may be waiting for a lock.
@@ -137,6 +137,9 @@ impl Transitions {
         let length = memory.field::<u32>(list, self.list_length).ok()? as usize;
         let first: usize = memory.field(list, self.list_threads).ok()?;
         let threads = (0..length.min(MAX_THREADS)).map(|at| memory.field(first, at * 8).ok());
-        threads.collect::<Option<_>>().filter(|_| memory.read(self.list) == Ok(list))
+        let threads = threads.collect::<Option<_>>()?;
+        // The list is freed once it has been replaced, so the check must follow the loads from it.
+        fence(Ordering::Acquire);
+        (memory.read(self.list) == Ok(list)).then_some(threads)
     }
 }
