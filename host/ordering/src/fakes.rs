@@ -64,22 +64,9 @@ pub mod rustix {
 }
 
 pub mod stackglot_unwind {
-    pub struct Registers(pub [usize; 1]);
-    pub struct RegisterFile(pub [u64; 1]);
+    pub struct Registers(pub [u64; 1]);
 
     impl Registers {
-        pub const COUNT: usize = 1;
-
-        pub fn of_words(words: [usize; 1]) -> Self {
-            Self(words)
-        }
-
-        pub fn words(self) -> [usize; 1] {
-            self.0
-        }
-    }
-
-    impl RegisterFile {
         pub const COUNT: usize = 1;
     }
 }

@@ -5,6 +5,7 @@ use crate::release::Layout;
 use crate::scope_desc::Scopes;
 use crate::unwinder::Unwinder;
 use stackglot_model::WalkEnd;
+use std::sync::atomic::{Ordering, fence};
 
 const FREE_SEGMENT: u8 = 0xff;
 /// The names of the blobs that run Java methods.
@@ -86,6 +87,10 @@ impl HeapBlock {
         layout: &Layout,
         id: u32,
     ) -> bool {
+        if !IS_CACHED {
+            // It vouches for what has just been read of the blob.
+            fence(Ordering::Acquire);
+        }
         let (header, parts) = (self.blob - layout.blob.header, &layout.blob);
         let byte = |at| if IS_CACHED { memory.reread::<u8>(Mapped(at)) } else { memory.read(at) };
         let int = |at| if IS_CACHED { memory.reread::<u32>(Mapped(at)) } else { memory.read(at) };
@@ -110,6 +115,7 @@ impl CodeFrame {
         let blob = block.blob;
         // A small stub may end before the place of one.
         let compile_id = memory.field(blob, layout.blob.compile_id).unwrap_or(0);
+        fence(Ordering::Acquire);
         let name: usize = memory.field(blob, layout.blob.name)?;
         let is_named = |prefix: &[u8]| memory.starts_with(name, prefix);
         let Some(size) = frame_size(memory, layout, blob)? else {

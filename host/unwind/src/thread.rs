@@ -3,6 +3,7 @@
 use crate::memory::{Memory, Word};
 use crate::release::{DISARMED, ThreadLayout};
 use stackglot_model::WalkEnd;
+use std::sync::atomic::{Ordering, fence};
 
 /// A `JavaThread`, which may have been freed.
 #[derive(Clone, Copy)]
@@ -60,9 +61,13 @@ impl<'a, M: Memory + Copy> VmThread<'a, M> {
     pub fn still_handle(self) -> Option<usize> {
         // A thread says that it is in the VM just before it finds that a safepoint is under way.
         let state: u32 = self.field(self.layout.state).ok()?;
-        (state == self.layout.in_java
-            || (state == self.layout.in_vm && self.poll_word() == Some(DISARMED)))
-        .then_some(())?;
+        let is_disarmed = || {
+            // A signal can come between its store of the state and the fence that follows that.
+            fence(Ordering::SeqCst);
+            self.poll_word() == Some(DISARMED)
+        };
+        (state == self.layout.in_java || state == self.layout.in_vm && is_disarmed())
+            .then_some(())?;
         if self.layout.is_before_watermarks {
             return Some(self.address + self.layout.object);
         }

@@ -30,6 +30,7 @@ public final class Allocations {
         }
     }
 
+    @SuppressWarnings("deprecation") // JDK 11 has only getId.
     public static void main(String[] arguments) {
         int count = Integer.parseInt(arguments[0]);
         kept = new Point(0, 0);

@@ -7,6 +7,7 @@ use crate::memory::SafeFetch;
 use crate::vm_structs::VMStructs;
 use stackglot_unwind::Memory;
 use stackglot_unwind::release::metaspace::MetaspaceLayout;
+use std::sync::atomic::{Ordering, fence};
 
 /// How often something is tried that a collection or a redefinition can spoil.
 const TRIES: usize = 4;
@@ -66,6 +67,8 @@ impl Metaspace {
         let count = || unsafe { env.int_field(mirror, self.redefinitions) };
         (0..TRIES).find_map(|_| {
             let (before, result) = (count(), work());
+            // JNI's fast accessor acquires, but does not wait for earlier loads.
+            fence(Ordering::Acquire);
             (count() == before).then_some(result)
         })
     }

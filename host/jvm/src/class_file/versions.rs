@@ -9,7 +9,7 @@ use super::history::History;
 use crate::jni::{self, Env, Object};
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 use std::sync::{Arc, OnceLock, Weak};
 
 /// How many versions have been seen to take another's place.
@@ -151,8 +151,10 @@ impl LoadedClass {
 impl ClassVersion {
     /// The caller has a reference to the class.
     pub(super) fn is_current(&self, metaspace: &Metaspace) -> bool {
-        metaspace.reader().current_pool(self.class.klass) == Ok(self.pool)
-            && !self.is_replaced.load(Ordering::Acquire)
+        let pool = metaspace.reader().current_pool(self.class.klass);
+        // A later version can have the same address, and only a flag that is read afterwards shows that.
+        fence(Ordering::Acquire);
+        pool == Ok(self.pool) && !self.is_replaced.load(Ordering::Acquire)
     }
 
     /// Its class file, if that has been read and is still cached.

@@ -21,6 +21,7 @@ use crate::arch::Processor;
 use crate::memory::Memory;
 use std::ffi::CStr;
 use std::ops::Range;
+use std::sync::atomic::{Ordering, fence};
 
 /// The releases that the walker has been tested on. See [`check_unmet`] for the others.
 const KNOWN_RELEASES: [u32; 6] = [11, 17, 21, 25, 26, 27];
@@ -193,8 +194,13 @@ impl Layout {
     #[inline]
     pub fn collections(&self, memory: &impl Memory) -> Option<u32> {
         let (count, is_active) = self.collections?;
+        // The heap is read between two calls. A collection sets the flag first, and then raises the count.
+        fence(Ordering::Acquire);
         let count = memory.read(count).ok()?;
-        (memory.read::<u8>(is_active) == Ok(0)).then_some(count)
+        fence(Ordering::Acquire);
+        let is_active = memory.read::<u8>(is_active);
+        fence(Ordering::Acquire);
+        (is_active == Ok(0)).then_some(count)
     }
 
     /// A return address without its signature.
