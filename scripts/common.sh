@@ -43,6 +43,14 @@ use_cross_compiler() {
     "AR_$triple=$(cross_compiler "$1")-ar"
 }
 
+# Builds what the tests run under QEMU.
+build_for_emulator() {
+  local build=(cargo build --locked --target aarch64-unknown-linux-gnu)
+  use_cross_compiler aarch64
+  "${build[@]}"
+  "${build[@]}" --profile agent -p stackglot-agent -p stackglot-jvm --example probe
+}
+
 # Prints the Maven coordinates of the runtime named $1.
 coordinates() {
   awk -v name="$1" '$1 == name { for (i = 2; i <= NF; i++) print $i }' tests/runtimes.txt

@@ -61,7 +61,7 @@ impl Emulator {
 fn in_machine(kib: u32, root: &Path, scene: &Scene, command: &Command) -> Finished {
     let words = [command.get_program()].into_iter().chain(command.get_args());
     let words = Vec::from_iter(words.map(|word| word.to_str().unwrap()));
-    let named = words.iter().flat_map(|word| word.split([':', '=', ',', ' '])).map(Path::new);
+    let named = words.iter().flat_map(|word| word.split([':', '=', ',', ' ', '\n'])).map(Path::new);
     let named = named.filter(|path| path.is_absolute() && path.exists() && !path.starts_with(root));
     let paths = BTreeSet::from_iter(named.chain([root, scene.root()]));
     let quoted =

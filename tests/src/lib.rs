@@ -19,6 +19,7 @@ mod emulator;
 mod process;
 mod programs;
 mod scene;
+pub mod shop;
 pub mod split;
 pub mod stepping;
 mod toolchain;

@@ -19,7 +19,7 @@ pub fn no_step_skips_a_frame(jdk: &Jdk, flags: &[&str]) {
     ));
     scene.compile_library_for(jdk, "profile", "stepper");
     let mut java = scene.java_with_agent(jdk, &["perf_events=false"]);
-    java.args(["-Xmx32m", "-Xbatch", "-XX:-Inline", "-cp", &portable_program("profile")])
+    java.args(["-Xmx128m", "-Xbatch", "-XX:-Inline", "-cp", &portable_program("profile")])
         .args(flags);
     jdk.finish(&scene, java.args(["Ladder", &STEPS.to_string()])).success();
 

@@ -48,3 +48,64 @@ fn steps_into_the_interpreter_and_out_of_it() {
     let native = "-XX:CompileCommand=exclude,Ladder::isStepping";
     no_step_skips_a_frame(&machine(17), &[G1, &rungs[0], &rungs[1], native]);
 }
+
+fn finds_the_split(language: Language, version: u32, flags: &[&str]) {
+    let split = language.profile(&machine(version), &[], &[flags, &["-Dphase=20000", "-Dslowdown=20"]].concat());
+    println!("{language:?} on {version}: {split:.2?}");
+    assert!(split.error() <= 3.0 && split.unknown < 2.0 && split.impossible.is_empty());
+}
+
+#[test]
+fn interpreted_ruby_is_profiled_on_17() {
+    finds_the_split(Language::InterpretedRuby, 17, &[G1]);
+}
+
+#[test]
+fn interpreted_ruby_is_profiled_on_21() {
+    finds_the_split(Language::InterpretedRuby, 21, &[G1]);
+}
+
+#[test]
+fn interpreted_ruby_is_profiled_on_25() {
+    finds_the_split(Language::InterpretedRuby, 25, &[G1, SIGNED]);
+}
+
+#[test]
+fn variables_are_read_from_an_interrupted_frame() {
+    finds_the_split(Language::InterpretedLua, 25, &[G1]);
+}
+
+/// The JVM starts with no agent.
+fn a_late_dump_has_rubys_frames(version: u32) {
+    let (scene, jdk) = (Scene::new(), machine(version));
+    let script = format!(
+        "sleep 1000 | {java} -cp {jruby} org.jruby.Main --disable-gems -X-C {program} >told &\n\
+         until grep -q busy told && grep -q idle told; do sleep 1; done\n\
+         {stackglot} dump --json $! && cat told >&2",
+        java = jdk.java().display(),
+        jruby = runtime("jruby-9.4"),
+        program = programs().join("jdks/shop.rb").display(),
+        stackglot = Emulator::stackglot().display(),
+    );
+    let run = jdk.finish(&scene, scene.plain("sh").args(["-c", &script])).success();
+    let threads: Vec<Value> = run.stdout.lines().map(|line| line.parse().unwrap()).collect();
+    for name in ["busy", "idle"] {
+        let thread = threads.iter().find(|record| record["thread"]["name"] == name).unwrap();
+        assert_eq!(Some(shop::own_frames(thread)), shop::told(&run.stderr, name), "{name}");
+    }
+}
+
+#[test]
+fn a_late_dump_is_right_on_17() {
+    a_late_dump_has_rubys_frames(17);
+}
+
+#[test]
+fn a_late_dump_is_right_on_21() {
+    a_late_dump_has_rubys_frames(21);
+}
+
+#[test]
+fn a_late_dump_is_right_on_25() {
+    a_late_dump_has_rubys_frames(25);
+}

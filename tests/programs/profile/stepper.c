@@ -69,9 +69,10 @@ static void start_stepping(void) {
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define ENABLED_FOR_USER 0x1e5
 
 static unsigned long pc_of(mcontext_t *machine) {
     return machine->pc;
@@ -80,29 +81,40 @@ static unsigned long pc_of(mcontext_t *machine) {
 /* A signal spares nothing below the stack pointer, so nothing can be left there. */
 static void prepare_next_step(mcontext_t *machine __attribute__((unused))) {}
 
-/* Only another process can step a thread. It passes on each trap in generated code, and lets the handler run. */
+/* Has the processor stop the thread at this address, or with 0 nowhere. */
+static void break_at(pid_t thread, unsigned long address) {
+    struct {
+        unsigned long unused, address, control;
+    } breakpoint = {0, address, address ? ENABLED_FOR_USER : 0};
+    ptrace(PTRACE_SETREGSET, thread, NT_ARM_HW_BREAK, &(struct iovec){&breakpoint, sizeof breakpoint});
+}
+
+/* Only another process can step a thread. It passes on each trap in generated code, and lets the handler and the
+ * native code that is called from there run freely. */
 static void trace(pid_t thread, int ready) {
-    struct user_regs_struct now, trapped = {0};
-    int status, is_in_handler = 0;
-    ptrace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACESYSGOOD);
+    struct {
+        unsigned long general[30], lr, sp, pc, state;
+    } now;
+    unsigned long awaited = 0;
+    int status, is_sampled = 0;
+    ptrace(PTRACE_SEIZE, thread, 0, 0);
     close(ready);
     while (waitpid(thread, &status, __WALL) == thread && WIFSTOPPED(status)) {
         long signal = WSTOPSIG(status);
-        ptrace(PTRACE_GETREGSET, thread, NT_PRSTATUS, &(struct iovec){&now, sizeof now});
-        if (signal == (SIGTRAP | 0x80)) {
-            is_in_handler = now.pc != trapped.pc || now.sp != trapped.sp;
-            signal = 0;
-            if (!is_in_handler && ++steps_taken == steps_wanted) {
+        if (signal == SIGTRAP) {
+            ptrace(PTRACE_GETREGSET, thread, NT_PRSTATUS, &(struct iovec){&now, sizeof now});
+            is_sampled = !is_sampled && is_code(now.pc);
+            signal = is_sampled ? SIGTRAP : 0;
+            awaited = is_sampled ? now.pc : !is_code(now.pc) && is_code(now.lr) ? now.lr : 0;
+            if (is_sampled && ++steps_taken == steps_wanted) {
                 break;
             }
-        } else if (signal == SIGTRAP) {
-            is_in_handler = is_code(now.pc);
-            signal = is_in_handler ? SIGTRAP : 0;
-            trapped = now;
+            break_at(thread, awaited);
         }
-        ptrace(is_in_handler ? PTRACE_SYSCALL : PTRACE_SINGLESTEP, thread, 0, signal);
+        ptrace(awaited ? PTRACE_CONT : PTRACE_SINGLESTEP, thread, 0, signal);
     }
-    ptrace(PTRACE_DETACH, thread, 0, 0);
+    break_at(thread, 0);
+    ptrace(PTRACE_DETACH, thread, 0, SIGTRAP);
     _exit(0);
 }
 

@@ -5,6 +5,8 @@ import java.util.concurrent.locks.LockSupport;
 public final class Pace {
     private static final long MILLISECOND = 1_000_000;
     private static final long PHASE = Long.getLong("phase", 2000) * MILLISECOND;
+    /** On an emulated machine, a short round is mostly the cost of starting it. */
+    private static final long SLOWDOWN = Long.getLong("slowdown", 1);
     /** Kept from one phase to the next. */
     private static double unitsPerNanosecond = 1e-7;
 
@@ -15,7 +17,7 @@ public final class Pace {
     private int units;
 
     private Pace(long round, boolean sleeps) {
-        this.round = round;
+        this.round = round * SLOWDOWN;
         this.sleeps = sleeps;
     }
 

@@ -33,8 +33,7 @@ fn locals_are_those_of_the_code_that_ran() {
         running::follow_redefinitions(&jdk, "redefined", &[]);
         running::outlast_their_class(&jdk);
     }
-    // `attach` needs 17.
-    [26, 27].map(Jdk::get).iter().for_each(running::follow_a_rewrite_before_an_attach);
+    [11, 26, 27].map(Jdk::get).iter().for_each(running::follow_a_rewrite_before_an_attach);
 }
 
 #[test]

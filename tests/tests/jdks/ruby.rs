@@ -1,34 +1,16 @@
-//! Compiled Ruby, against Ruby's own backtraces.
+//! Ruby, against Ruby's own backtraces.
 
+use stackglot_tests::shop::{own_frames, told};
 use stackglot_tests::*;
 
-/// In the form that `shop.rb` prints.
-fn own_frames(record: &Value) -> Vec<String> {
-    let is_own = |frame: &&Value| {
-        frame["lang"] == "ruby"
-            && frame["builtin"] != true
-            && frame["file"].as_str().is_some_and(|file| file.ends_with("shop.rb"))
-    };
-    let frames = record["frames"].as_array().unwrap().iter().filter(is_own);
-    frames
-        .map(|frame| format!("{}:{}", frame["function"].as_str().unwrap(), frame["line"]))
-        .collect()
-}
-
-fn exceptions_samples_and_dumps_have_rubys_frames(jdk: u32) {
+fn exceptions_samples_and_dumps_have_rubys_frames(jdk: u32, mode: &str) {
     let cpu = "[[policy]]\nname = 'cpu'\non = 'cpu'\nthread = 'busy'\nto = 'out'";
     let scene = Scene::with_policy(&capture_policy(&format!("class = 'ArgumentError'\n{cpu}")));
     let mut java = scene.run(Jdk::get(jdk).java());
-    java.args(["-Djruby.compile.mode=FORCE", "-cp", &runtime("jruby-10.1"), "org.jruby.main.Main"]);
+    let (jruby, main) = if jdk == 11 { ("jruby-9.3", "org.jruby.Main") } else { ("jruby-10.1", "org.jruby.main.Main") };
+    java.args([&format!("-Djruby.compile.mode={mode}"), "-cp", &runtime(jruby), main]);
     let jvm = java.arg("--disable-gems").arg(programs().join("jdks/shop.rb")).start();
-    let [exception, busy, idle] = ["exception\t", "busy\t", "idle\t"].map(|label| {
-        let line = eventually(label, || {
-            jvm.stdout().lines().find_map(|line| Some(line.strip_prefix(label)?.to_owned()))
-        });
-        let frames: Vec<_> = line.split('\t').map(str::to_owned).collect();
-        assert!(frames.len() >= 4, "{frames:?}");
-        frames
-    });
+    let [exception, busy, idle] = ["exception", "busy", "idle"].map(|label| eventually(label, || told(&jvm.stdout(), label)));
 
     let record = scene.wait_for_record(|record| record["exception"]["message"] == "no stock");
     assert_eq!(own_frames(&record), exception);
@@ -52,11 +34,25 @@ fn exceptions_samples_and_dumps_have_rubys_frames(jdk: u32) {
 }
 
 #[test]
+fn on_11() {
+    exceptions_samples_and_dumps_have_rubys_frames(11, "FORCE");
+    exceptions_samples_and_dumps_have_rubys_frames(11, "OFF");
+}
+
+#[test]
 fn on_26() {
-    exceptions_samples_and_dumps_have_rubys_frames(26);
+    exceptions_samples_and_dumps_have_rubys_frames(26, "FORCE");
+    exceptions_samples_and_dumps_have_rubys_frames(26, "OFF");
 }
 
 #[test]
 fn on_27() {
-    exceptions_samples_and_dumps_have_rubys_frames(27);
+    exceptions_samples_and_dumps_have_rubys_frames(27, "FORCE");
+    exceptions_samples_and_dumps_have_rubys_frames(27, "OFF");
+}
+
+#[test]
+fn on_28() {
+    exceptions_samples_and_dumps_have_rubys_frames(28, "FORCE");
+    exceptions_samples_and_dumps_have_rubys_frames(28, "OFF");
 }

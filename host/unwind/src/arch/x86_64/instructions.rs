@@ -74,6 +74,8 @@ pub(super) fn in_body(memory: &impl Memory, pc: usize) -> Result<Framing, WalkEn
     Ok(match memory.read::<[u8; 3]>(pc)? {
         [POP_RBP, ..] if ends_add(pc)? || ends_poll_soon(memory, pc + 1)? => Framing::Linked,
         [RET, ..] | [0x49, 0x3b, 0x67 | 0xa7] => Framing::Bare,
+        // Before 16 the poll is `test eax, [r10]`.
+        [0x41, 0x85, 0x02] if memory.read::<u8>(pc + 3)? == RET => Framing::Bare,
         [0x0f, 0x87, _] if ends_poll(pc)? => Framing::Bare,
         _ if memory.read::<u8>(pc - 1)? == POP_RBP && ends_add(pc - 1)? => Framing::Bare,
         _ if is_after_return_poll(memory, pc) => Framing::Bare,

@@ -7,6 +7,9 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
+#[cfg(target_arch = "aarch64")]
+mod guarded;
+
 use crate::vm_structs::VMStructs;
 use memchr::memmem;
 use stackglot_model::WalkEnd;
@@ -17,9 +20,11 @@ use std::ops::Range;
 /// What a fault gives. A word that really has this value is read again.
 const FAULT: usize = 0xdead_5afe_fe7c_4bad;
 
+type Fetch = extern "C" fn(usize, usize) -> usize;
+
 /// Reads any address. An aligned value is read in one step, though the JVM may be changing it.
 #[derive(Clone, Copy)]
-pub struct SafeFetch(extern "C" fn(usize, usize) -> usize);
+pub struct SafeFetch(Fetch);
 
 impl SafeFetch {
     /// HotSpot does not export the function, so it is found by its code.
@@ -35,9 +40,11 @@ impl SafeFetch {
                 .or_else(|| Some(search_near(&maps, stubs()?, generated)? + starts[1]))?
         };
         // SAFETY: those instructions are such a function.
-        Some(Self(unsafe {
-            std::mem::transmute::<usize, extern "C" fn(usize, usize) -> usize>(found)
-        }))
+        let fetch = unsafe { std::mem::transmute::<usize, Fetch>(found) };
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: the JVM exports its handler.
+        let fetch = unsafe { guarded::callable(fetch, vm.signal_handler()?) };
+        Some(Self(fetch))
     }
 
     #[inline(always)]
