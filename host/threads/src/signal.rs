@@ -75,7 +75,9 @@ impl Signal {
     /// The error says why the agent cannot use signals.
     pub fn claim(jvm: &'static Jvm, env: Env<'_>) -> Result<Self, &'static str> {
         if !os::has_harmless_timers() {
-            return Err("before Linux 5.9, a CPU timer can interrupt a system call");
+            return Err(
+                "before Linux 5.9, or 5.16 on aarch64, a CPU timer can interrupt a system call",
+            );
         }
         find_thread_key(jvm, env).ok_or("this JVM's threads cannot be told apart")?;
         // One that is ours already comes first, so that two users of it agree.

@@ -24,8 +24,7 @@ use std::sync::Once;
 
 const CONTROL: &str = "control=";
 const NO_SOURCE_MAPS: &str = "the JVM keeps source maps only for an agent that it starts with, so Kotlin's inline functions and JSP pages have the JVM's lines";
-const RECOMPILING: &str =
-    "JDK 17 recompiles all code, once, when a policy on exceptions or locks first comes into force";
+const RECOMPILING: &str = "before 21, the JDK recompiles all code, once, when a policy on exceptions or locks first comes into force";
 const COARSE_SAMPLES: &str =
     "in code that was compiled before now, samples may miss inlined methods";
 

@@ -53,7 +53,8 @@ pub(crate) struct ThrowableFields {
     message: FieldId,
     cause: FieldId,
     stack_trace: FieldId,
-    depth: FieldId,
+    /// JDK 8 has none.
+    depth: Option<FieldId>,
     pub(crate) suppressed: FieldId,
     soft: SoftReferences,
     traces: StackTraces,
@@ -74,7 +75,7 @@ impl ThrowableFields {
                 message: field(c"detailMessage", c"Ljava/lang/String;")?,
                 cause: field(c"cause", c"Ljava/lang/Throwable;")?,
                 stack_trace: field(c"stackTrace", c"[Ljava/lang/StackTraceElement;")?,
-                depth: field(c"depth", c"I")?,
+                depth: field(c"depth", c"I").ok(),
                 suppressed: field(c"suppressedExceptions", c"Ljava/util/List;")?,
                 soft: SoftReferences::find(env)?,
                 traces: StackTraces::find(env, class)?,

@@ -23,8 +23,9 @@ impl NewThrowable<'_> {
 
     #[inline]
     fn depth(&self) -> i32 {
+        let Some(depth) = self.fields.depth else { return 0 };
         // SAFETY: the hook passes a `Throwable`.
-        unsafe { self.current.env.int_field(self.object, self.fields.depth) }
+        unsafe { self.current.env.int_field(self.object, depth) }
     }
 
     /// At most so many frames of that record, with the methods of a walk, and whether those are all.
@@ -82,9 +83,9 @@ impl NewThrowable<'_> {
         };
         let elements = self.fields.traces.of_host_frames(&self.current, walk, frames, is_read);
         elements.is_some_and(|(array, checksum)| {
-            // SAFETY: the hook passes a `Throwable`.
-            unsafe {
-                self.current.env.set_int_field(self.object, self.fields.depth, as_depth(checksum));
+            if let Some(depth) = self.fields.depth {
+                // SAFETY: the hook passes a `Throwable`.
+                unsafe { self.current.env.set_int_field(self.object, depth, as_depth(checksum)) };
             }
             self.set_array(array.get())
         })

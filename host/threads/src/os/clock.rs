@@ -37,10 +37,11 @@ pub fn now() -> u64 {
     read_clock(libc::CLOCK_MONOTONIC).unwrap_or(0)
 }
 
-/// Before Linux 5.9, a [`CpuTimer`] can signal a thread that is about to block, and so interrupt its call.
+/// Before Linux 5.9, or 5.16 on aarch64, a [`CpuTimer`] can signal a thread that is about to block, and so interrupt its call.
 pub(crate) fn has_harmless_timers() -> bool {
     let release = rustix::system::uname().release().to_string_lossy().into_owned();
-    release.split(['.', '-']).take(2).map(|number| number.parse().unwrap_or(0)).ge([5_u32, 9])
+    let first = [5_u32, if cfg!(target_arch = "aarch64") { 16 } else { 9 }];
+    release.split(['.', '-']).take(2).map(|number| number.parse().unwrap_or(0)).ge(first)
 }
 
 fn read_clock(clock: libc::clockid_t) -> Option<u64> {

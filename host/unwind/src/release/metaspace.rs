@@ -4,8 +4,9 @@
 //! files compares what they give with what is known of the JDK's own classes.
 #![allow(missing_docs, reason = "the fields are named after HotSpot's")]
 
-use super::{Exports, Fields, MethodLayout, Release};
+use super::{Exports, Fields, MethodLayout, Release, interpreter};
 use crate::memory::Memory;
+use stackglot_classfile::opcode::*;
 
 const WORD: usize = size_of::<usize>();
 
@@ -25,6 +26,8 @@ pub struct MetaspaceLayout {
     pub pool: ConstantPool,
     pub method: MethodLayout,
     pub const_method_flags: usize,
+    /// For each opcode, the one that a class file has in its place.
+    pub java_opcodes: [u8; 256],
 }
 
 /// A class's version, and the indices of its signature and its source file.
@@ -59,8 +62,8 @@ pub struct Nest {
 pub enum FieldInfos {
     /// Six shorts for each field.
     Array { array: usize, count: usize },
-    /// Compressed integers, since 21.
-    Stream(usize),
+    /// Compressed integers, since 21. The flags say that a field has a value, a signature, and a group.
+    Stream { stream: usize, flags: [u16; 3] },
 }
 
 pub struct ConstantPool {
@@ -117,14 +120,34 @@ impl MetaspaceLayout {
             symbol_body: vm("Symbol::_body")?,
             narrow_items: vm("Array<u1>::_data")?,
             wide_items: vm("Array<Method*>::_data")?,
-            varint_bias: matches!(klass.fields, FieldInfos::Stream(_)).into(),
+            varint_bias: matches!(klass.fields, FieldInfos::Stream { .. }).into(),
             indices,
             klass,
             pool: ConstantPool::find(vm)?,
             method: MethodLayout::read(vm, release)?,
+            java_opcodes: java_opcodes(&interpreter::own_opcodes(&Fields(vm, memory))?),
             const_method_flags: vm("ConstMethod::_flags._flags").or(vm("ConstMethod::_flags"))?,
         })
     }
+}
+
+/// The names are those of HotSpot's `Bytecodes::Code`.
+fn java_opcodes(own: &[(u8, String)]) -> [u8; 256] {
+    std::array::from_fn(|opcode| {
+        let name = own.iter().find(|it| usize::from(it.0) == opcode).map_or("", |it| &it.1);
+        match name.trim_start_matches("no").trim_start_matches("fast_") {
+            name if name.ends_with("getfield") => GETFIELD,
+            name if name.ends_with("putfield") => PUTFIELD,
+            "aload_0" | "iaccess_0" | "aaccess_0" | "faccess_0" => ALOAD_0,
+            "iload" | "iload2" | "icaload" => ILOAD,
+            "invokevfinal" | "invokehandle" => INVOKEVIRTUAL,
+            "linearswitch" | "binaryswitch" => LOOKUPSWITCH,
+            "aldc" => LDC,
+            "aldc_w" => LDC_W,
+            "return_register_finalizer" => RETURN,
+            _ => opcode as u8,
+        }
+    })
 }
 
 impl Indices {
@@ -159,7 +182,15 @@ impl InstanceKlass {
             access_flags: vm("Klass::_access_flags").or(vm("InstanceKlass::_access_flags"))?,
             constants: vm("InstanceKlass::_constants")?,
             fields: match vm("InstanceKlass::_fieldinfo_stream") {
-                Ok(stream) => FieldInfos::Stream(stream),
+                Ok(stream) => {
+                    let flag = |name| vm(name).map(|bit| 1_u16.wrapping_shl(bit as u32));
+                    let flags = [
+                        flag("FieldInfo::FieldFlags::_ff_initialized")?,
+                        flag("FieldInfo::FieldFlags::_ff_generic")?,
+                        flag("FieldInfo::FieldFlags::_ff_contended")?,
+                    ];
+                    FieldInfos::Stream { stream, flags }
+                }
                 Err(_) => FieldInfos::Array {
                     array: vm("InstanceKlass::_fields")?,
                     count: vm("InstanceKlass::_java_fields_count")?,

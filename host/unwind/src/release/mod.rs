@@ -186,7 +186,7 @@ impl Layout {
         continuation_entry: usize,
     ) -> Result<Self, String> {
         let fields = Fields(vm, memory);
-        let codelets = interpreter::codelets(&fields, &self.interpreter).map_err(unusable)?;
+        let codelets = interpreter::codelets(&fields).map_err(unusable)?;
         Ok(Self { codelets, continuation_entry, ..self.clone() })
     }
 

@@ -9,8 +9,6 @@ use stackglot_classfile::tag;
 use stackglot_classfile::write::ConstantPool;
 use stackglot_unwind::release::metaspace::{Entries, ReferenceMap};
 
-const FAST_ALDC: u8 = 230;
-const FAST_ALDC_W: u8 = 231;
 const MAX_BREAKPOINTS: usize = 4096;
 const MALFORMED: ReadError = ReadError::Malformed("an instruction");
 
@@ -22,29 +20,6 @@ pub(super) struct Linkage {
     pub(super) constants: ConstantPool,
     /// That of its `ConstantPoolCache`, or 0 until it is linked.
     pub(super) cache: usize,
-}
-
-/// The opcode that one of HotSpot's stands for. The names are those of its `Bytecodes::Code`.
-fn java_code(opcode: u8) -> u8 {
-    match opcode {
-        // _fast_agetfield to _fast_sgetfield, _nofast_getfield
-        203..=210 | 234 => GETFIELD,
-        // _fast_aputfield to _fast_sputfield, _nofast_putfield
-        211..=219 | 235 => PUTFIELD,
-        // _fast_aload_0 to _fast_faccess_0, _nofast_aload_0
-        220..=223 | 236 => ALOAD_0,
-        // _fast_iload to _fast_icaload, _nofast_iload
-        224..=226 | 237 => ILOAD,
-        // _fast_invokevfinal, _invokehandle
-        227 | 233 => INVOKEVIRTUAL,
-        // _fast_linearswitch, _fast_binaryswitch
-        228 | 229 => LOOKUPSWITCH,
-        FAST_ALDC => LDC,
-        FAST_ALDC_W => LDC_W,
-        // _return_register_finalizer
-        232 => RETURN,
-        other => other,
-    }
 }
 
 /// Whether an instruction may refer to this constant.
@@ -59,6 +34,10 @@ fn fits(opcode: u8, constant: &[u8]) -> bool {
 }
 
 impl Reader<'_> {
+    fn java_code(&self, own: u8) -> u8 {
+        self.layout.java_opcodes[usize::from(own)]
+    }
+
     /// `method` is the indices of its name and descriptor.
     pub(super) fn restore(&self, class: &Linkage, method: [u16; 2], code: &mut [u8]) -> Result<()> {
         let mut bci = 0;
@@ -67,11 +46,11 @@ impl Reader<'_> {
                 BREAKPOINT => self.under_breakpoint(class.klass, method, bci)?,
                 _ => found,
             };
-            code[bci] = java_code(own);
+            code[bci] = self.java_code(own);
             let size = instruction_size(code, bci).ok_or(MALFORMED)?;
             let operands = &mut code[bci + 1..bci + size];
             if let Some(index) = self.pool_index(class, own, operands)? {
-                if !fits(java_code(own), class.constants.get(index)) {
+                if !fits(self.java_code(own), class.constants.get(index)) {
                     return Err(MALFORMED);
                 }
                 match operands {
@@ -102,7 +81,7 @@ impl Reader<'_> {
             let base = entries.array.map_or(Ok(cache), |array| self.field(cache, array))?;
             self.field(base, entries.first + index * entries.size + entries.pool_index)
         };
-        let index = match (java_code(own), operands) {
+        let index = match (self.java_code(own), operands) {
             (GETSTATIC..=INVOKEDYNAMIC, &[a, b, ..]) if cache == 0 => u16::from_be_bytes([a, b]),
             (GETSTATIC..=PUTFIELD, &[a, b]) => entry(layout.field_entries, native(a, b))?,
             (INVOKEVIRTUAL..=INVOKEINTERFACE, &[a, b, ..]) => {
@@ -113,8 +92,8 @@ impl Reader<'_> {
                 let index = i32::from_ne_bytes([a, b, c, d]);
                 entry(layout.indy_entries, index.max(!index) as usize)?
             }
-            (_, &[index]) if own == FAST_ALDC => reference(index.into())?,
-            (_, &[a, b]) if own == FAST_ALDC_W => reference(native(a, b))?,
+            (LDC, &[index]) if own != LDC => reference(index.into())?,
+            (LDC_W, &[a, b]) if own != LDC_W => reference(native(a, b))?,
             _ => return Ok(None),
         };
         Ok(Some(index))

@@ -20,16 +20,17 @@ impl Reader<'_> {
             FieldInfos::Array { array, count } => {
                 from_array(&self.shorts(klass, array)?, self.field(klass, count)?).ok_or(MALFORMED)
             }
-            FieldInfos::Stream(stream) => {
-                self.field_stream(&self.array(self.field(klass, stream)?, 1)?)
+            FieldInfos::Stream { stream, flags } => {
+                self.field_stream(&self.array(self.field(klass, stream)?, 1)?, flags)
             }
         }
     }
 
-    fn field_stream(&self, mut stream: &[u8]) -> Result<Vec<FieldInfo>> {
-        const INITIALIZED: u16 = 1 << 0;
-        const GENERIC: u16 = 1 << 2;
-        const CONTENDED: u16 = 1 << 4;
+    fn field_stream(
+        &self,
+        mut stream: &[u8],
+        [initialized, generic, contended]: [u16; 3],
+    ) -> Result<Vec<FieldInfo>> {
         let mut next = |is_there: bool| match is_there {
             true => self.varint(&mut stream).map(|value| value as u16),
             false => Ok(0),
@@ -38,8 +39,8 @@ impl Reader<'_> {
         let field = |_| {
             let (name, descriptor, _offset) = (next(true)?, next(true)?, next(true)?);
             let (access_flags, flags) = (next(true)?, next(true)?);
-            let (value, signature) = (next(flags & INITIALIZED != 0)?, next(flags & GENERIC != 0)?);
-            let _group = next(flags & CONTENDED != 0)?;
+            let (value, signature) = (next(flags & initialized != 0)?, next(flags & generic != 0)?);
+            let _group = next(flags & contended != 0)?;
             Ok(FieldInfo { access_flags, name, descriptor, value, signature })
         };
         (0..declared).map(field).collect()
