@@ -12,10 +12,16 @@ const NAMES: [(JvmWork, &[&str]); 2] = [
     (
         JvmWork::Gc,
         &[
+            "CMS ",
             "GC Thread#",
             "G1 ",
+            "ParGC Thread#",
             "RuntimeWorker#",
             "Shenandoah ",
+            "ShenControl",
+            "ShenRegulator",
+            "ShenUncommit",
+            "ShenWorker",
             "StringDedup",
             "XDriver",
             "XWorker",
@@ -117,6 +123,23 @@ impl JvmTime {
 }
 
 fn work_of(name: &str) -> Option<JvmWork> {
-    let is_it = |(_, starts): &(_, &[&str])| starts.iter().any(|start| name.starts_with(start));
+    // From JDK 26 a long name loses its middle, and not its end.
+    let head = name.split_once("..").map(|(head, _)| head).filter(|head| head.len() == 7);
+    let begins =
+        |start: &&str| name.starts_with(start) || head.is_some_and(|it| start.starts_with(it));
+    let is_it = |(_, starts): &(_, &[&str])| starts.iter().any(begins);
     NAMES.into_iter().find(is_it).map(|(work, _)| work)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_known_however_it_is_shortened() {
+        let names =
+            ["C2 CompilerThre", "C1 Comp..hread0", "Shenand..ads#0", "Monitor..Thread", "..."];
+        let (jit, gc) = (Some(JvmWork::Jit), Some(JvmWork::Gc));
+        assert!(names.map(work_of) == [jit, jit, gc, None, None]);
+    }
 }

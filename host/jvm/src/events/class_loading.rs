@@ -21,7 +21,7 @@ pub fn has_seen_all_classes() -> bool {
 
 /// Starts to follow class loading and redefinition, which the walker relies on.
 pub fn watch_classes(jvm: &'static Jvm, env: Env<'_>) -> Result<(), Error> {
-    ThrowableFields::prepare(env)?;
+    ThrowableFields::prepare(env, jvm.release())?;
     jvm.prepare(env, LISTENER.wait().forbids_native_walker())?;
     if !IS_WATCHING.load(Ordering::Acquire) {
         jvm.jvmti.set_event(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, true)?;

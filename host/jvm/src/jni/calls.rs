@@ -2,7 +2,7 @@
 //!
 //! Only its `_unchecked` forms are used. The others look up classes through the application's loaders.
 
-use super::{BootClass, Env, JavaMethod, Local, Object, jvalue};
+use super::{BootClass, Env, FieldId, JavaMethod, Local, Object, jvalue};
 use crate::Error;
 use ::jni::ids::{JMethodID, JStaticFieldID, JStaticMethodID};
 use ::jni::objects::{JClass, JObject, JThrowable};
@@ -146,7 +146,7 @@ impl<'a> Env<'a> {
         name: &CStr,
         descriptor: &CStr,
     ) -> Result<Value<Local<'a>>, Error> {
-        let field = self.look_up(|table| table.GetStaticFieldID, class, name, descriptor)?;
+        let FieldId(field) = self.static_field_id(class, name, descriptor)?;
         let of = match descriptor.to_bytes() {
             [b'L' | b'[', ..] => JavaType::Object,
             _ => descriptor
@@ -160,6 +160,15 @@ impl<'a> Env<'a> {
             env.get_static_field_unchecked(class, JStaticFieldID::from_raw(field as _), of)
         });
         self.finish("read a static field", value)
+    }
+
+    pub(crate) fn static_field_id(
+        self,
+        class: Object<'_>,
+        name: &CStr,
+        descriptor: &CStr,
+    ) -> Result<FieldId, Error> {
+        self.look_up(|table| table.GetStaticFieldID, class, name, descriptor).map(FieldId)
     }
 
     pub(crate) fn set_static_flag(

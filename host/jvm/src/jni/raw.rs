@@ -174,6 +174,25 @@ impl<'a> Env<'a> {
     }
 
     /// # Safety
+    /// `field` is a static `long` field of `class`.
+    #[inline]
+    pub(crate) unsafe fn static_long_field(self, class: BootClass, field: FieldId) -> i64 {
+        // SAFETY: by the contract.
+        unsafe { jni!(self, GetStaticLongField, class.get().raw().cast(), field.0 as _) }
+    }
+
+    /// How many more bytes the heap can take before it must be collected, as `Runtime` tells it.
+    pub(crate) fn heap_room(self) -> Option<i64> {
+        // SAFETY: each takes nothing and gives a number, on a thread that is attached.
+        let ask = |name| {
+            Some(unsafe {
+                std::mem::transmute::<usize, extern "C" fn() -> i64>(jvm_function(name)?)
+            }())
+        };
+        Some(ask("JVM_MaxMemory")? - ask("JVM_TotalMemory")? + ask("JVM_FreeMemory")?)
+    }
+
+    /// # Safety
     /// `field` is of `object`'s class, and can hold `value`.
     #[inline]
     pub(crate) unsafe fn set_field(self, object: Object<'_>, field: FieldId, value: Object<'_>) {
@@ -300,18 +319,18 @@ impl Drop for Local<'_> {
 type LookUp =
     unsafe extern "system" fn(*mut JNIEnv, jobject, *const c_char, *const c_char) -> *mut c_void;
 
-/// Calls that can throw.
-///
-/// The crate would clear the exception, and then find out its class with `Class.forName` and the thread's
-/// context class loader, which is the application's code. A lookup fails wherever a JDK lacks the member,
-/// and an allocation whenever the heap is full.
-///
 fn jvm_function(name: &str) -> Option<usize> {
     let vm = JavaVm(::jni::JavaVM::singleton().ok()?).raw();
     // SAFETY: it lives as long as the process.
     jvm_symbol(unsafe { (**vm).GetEnv } as usize, name)
 }
 
+/// Calls that can throw.
+///
+/// The crate would clear the exception, and then find out its class with `Class.forName` and the thread's
+/// context class loader, which is the application's code. A lookup fails wherever a JDK lacks the member,
+/// and an allocation whenever the heap is full.
+///
 /// Those that give an `Option` leave their exception pending. Only `-Xcheck:jni` checks that a `class` is one.
 impl<'a> Env<'a> {
     /// `FindClass` would ask the loader of the native method that is running.

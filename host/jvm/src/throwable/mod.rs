@@ -17,6 +17,7 @@ use soft::SoftReferences;
 use stackglot_eval::Contents;
 use stackglot_model::{Exception, HostFrame};
 use stackglot_plan::{Heap, Value};
+use stackglot_unwind::release::Release;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -62,7 +63,7 @@ pub(crate) struct ThrowableFields {
 
 impl ThrowableFields {
     /// Looks them up, before any hook is placed.
-    pub(crate) fn prepare(env: Env<'_>) -> Result<(), Error> {
+    pub(crate) fn prepare(env: Env<'_>, release: Release) -> Result<(), Error> {
         let find = || {
             let class = env.boot_class(c"java/lang/Throwable")?;
             let field = |name, descriptor| env.field_id(class.get(), name, descriptor);
@@ -77,7 +78,7 @@ impl ThrowableFields {
                 stack_trace: field(c"stackTrace", c"[Ljava/lang/StackTraceElement;")?,
                 depth: field(c"depth", c"I").ok(),
                 suppressed: field(c"suppressedExceptions", c"Ljava/util/List;")?,
-                soft: SoftReferences::find(env)?,
+                soft: SoftReferences::find(env, release)?,
                 traces: StackTraces::find(env, class)?,
             })
         };

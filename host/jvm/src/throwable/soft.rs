@@ -9,6 +9,7 @@ use crate::jni::{BootClass, Env, FieldId, Global, JavaMethod, Local, Object, Wea
 use crate::{Error, HeapObject, JniHeap};
 use arc_swap::ArcSwapOption;
 use crossbeam_queue::ArrayQueue;
+use stackglot_unwind::release::Release;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,8 @@ use std::time::{Duration, Instant};
 const MAX_HELD: u32 = 4096;
 /// For so long after the JVM has let go of them, they are only held weakly.
 const RENEWAL_DELAY: Duration = Duration::from_secs(10);
+/// In a heap with so many bytes free, it has done so only because none had been held for long.
+const AMPLE_ROOM: i64 = 8 << 20;
 
 /// `java.lang.ref.SoftReference`, and the array that is in use.
 pub(crate) struct SoftReferences {
@@ -24,6 +27,8 @@ pub(crate) struct SoftReferences {
     constructor: JavaMethod,
     referent: FieldId,
     timestamp: FieldId,
+    /// Present where a reference must be kept in use, and cannot be dated ahead.
+    clock: Option<FieldId>,
     table: ArcSwapOption<Table>,
 }
 
@@ -58,7 +63,7 @@ impl Table {
 }
 
 impl SoftReferences {
-    pub(crate) fn find(env: Env<'_>) -> Result<Self, Error> {
+    pub(crate) fn find(env: Env<'_>, release: Release) -> Result<Self, Error> {
         let class = env.boot_class(c"java/lang/ref/SoftReference")?;
         Ok(Self {
             class,
@@ -66,6 +71,10 @@ impl SoftReferences {
             constructor: env.method_id(class.get(), c"<init>", c"(Ljava/lang/Object;)V")?,
             referent: env.field_id(class.get(), c"referent", c"Ljava/lang/Object;")?,
             timestamp: env.field_id(class.get(), c"timestamp", c"J")?,
+            clock: match release.keeps_references_dated_ahead() {
+                true => None,
+                false => Some(env.static_field_id(class.get(), c"clock", c"J")?),
+            },
             table: ArcSwapOption::empty(),
         })
     }
@@ -75,6 +84,16 @@ impl SoftReferences {
         let current = self.table.load_full().and_then(|table| Some((table.array(env)?, table)));
         let (array, table) = current.or_else(|| self.renew(env))?;
         let index = table.free.pop()?;
+        if let Some(clock) = self.clock {
+            // SAFETY: both are `long` fields of that class, the first a static one.
+            unsafe {
+                env.set_long_field(
+                    table.soft.get(),
+                    self.timestamp,
+                    env.static_long_field(self.class, clock),
+                )
+            };
+        }
         // SAFETY: it is an `Object[]` with an element for each index.
         unsafe { env.store(array.get(), index, Some(object)) };
         Some(Place::Soft(table, index))
@@ -84,8 +103,13 @@ impl SoftReferences {
     fn renew<'a>(&self, env: Env<'a>) -> Option<(Local<'a>, Arc<Table>)> {
         // In a full heap this could be the allocation that fails, and the JVM may be set to exit on that.
         if let Some(cleared) = &*self.table.load() {
-            (cleared.seen_cleared.get_or_init(Instant::now).elapsed() > RENEWAL_DELAY)
-                .then_some(())?;
+            let may_have_aged = || self.clock.is_some() && env.heap_room() > Some(AMPLE_ROOM);
+            let mut is_news = false;
+            let since = cleared.seen_cleared.get_or_init(|| {
+                is_news = true;
+                Instant::now()
+            });
+            (since.elapsed() > RENEWAL_DELAY || is_news && may_have_aged()).then_some(())?;
         }
         let array = env
             .checked("make an array", env.new_array(self.object_class, MAX_HELD as usize))
@@ -94,7 +118,9 @@ impl SoftReferences {
         let soft = unsafe {
             let soft = env.new_object(self.class, self.constructor, &[array.get().argument()])?;
             // The collector also clears those that have not been used lately.
-            env.set_long_field(soft.get(), self.timestamp, i64::MAX / 2);
+            if self.clock.is_none() {
+                env.set_long_field(soft.get(), self.timestamp, i64::MAX / 2);
+            }
             Global::new(env, soft.get())?
         };
         let free = ArrayQueue::new(MAX_HELD as usize);

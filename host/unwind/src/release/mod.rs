@@ -87,6 +87,11 @@ impl Release {
         matches!(self.0, 19..24)
     }
 
+    /// Whether a `SoftReference` whose time of last use lies ahead counts as new. Later, it counts as very old.
+    pub fn keeps_references_dated_ahead(self) -> bool {
+        self.0 < 27
+    }
+
     /// Later, a `jmethodID` is a number that JVMTI looks up.
     pub fn method_ids_are_pointers(self) -> bool {
         self.0 < 26

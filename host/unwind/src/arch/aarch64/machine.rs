@@ -454,3 +454,109 @@ fn flags_of(a: u64, b: u64, subtracts: bool, width: u32) -> u64 {
     [result < 0, result == 0, carry, overflow].iter().fold(0, |all, it| all << 1 | u64::from(*it))
         << 28
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::arch::{Machine, Processor, Registers};
+    use crate::memory::tests::Bytes;
+
+    /// Runs `code` with each register holding 100 more than its place, and the stack at 256 holding 7.
+    fn after(code: &[u32]) -> Machine {
+        let mut memory = Bytes(bytemuck::cast_slice(code).to_vec());
+        memory.0.resize(512, 0);
+        memory.0[256] = 7;
+        let registers = Registers(std::array::from_fn(|it| it as u64 + 100));
+        let mut machine = Machine::new(Processor::Aarch64, 0, 256, Some(&registers));
+        let mut run = Run::new(&mut machine, &memory, 0..0);
+        code.iter()
+            .for_each(|_| assert!(matches!(run.step_aarch64(Follow::Values), Some(Step::Next))));
+        machine
+    }
+
+    #[test]
+    fn a_value_is_followed_through_registers_and_the_stack() {
+        let machine = after(&[
+            0xf900_07e1, // str x1, [sp, #8]
+            0xa9bf_0fe2, // stp x2, x3, [sp, #-16]!
+            0xf940_0fe2, // ldr x2, [sp, #24]
+            0xa8c1_13e1, // ldp x1, x4, [sp], #16
+            0xb940_03e5, // ldr w5, [sp]
+            0x1100_04a5, // add w5, w5, #0x1
+            0xaa07_03e6, // mov x6, x7
+        ]);
+        assert_eq!(
+            [1, 2, 4, 5, 6, SP].map(|it| machine.own(it)),
+            [102, 101, 103, 8, 107, 256].map(Some)
+        );
+    }
+
+    #[test]
+    fn constants_and_addresses_are_worked_out() {
+        let machine = after(&[
+            0xd2a2_4688, // mov x8, #0x12340000
+            0xf280_00a8, // movk x8, #0x5
+            0xd37d_f129, // lsl x9, x9, #3
+            0x8b2b_4f6a, // add x10, x27, w11, uxtw #3
+            0x927c_ed8c, // and x12, x12, #-16
+            0x4b0e_01ad, // sub w13, w13, w14
+            0x9340_7dad, // sxtw x13, w13
+            0x5301_7dce, // lsr w14, w14, #1
+            0x9280_002f, // mov x15, #-2
+            0x3200_f3f0, // mov w16, #0x55555555
+        ]);
+        assert_eq!(
+            [8, 9, 10, 12, 13, 14, 15, 16].map(|it| machine.get(it)),
+            [0x1234_0005, 872, 1015, 112, u64::MAX, 57, u64::MAX - 1, 0x5555_5555].map(Some)
+        );
+    }
+
+    #[test]
+    fn whatever_else_is_written_is_forgotten() {
+        let machine = after(&[
+            0x9ac2_0c20, // sdiv x0, x1, x2
+            0xf940_0063, // ldr x3, [x3]
+            0x9e66_0004, // fmov x4, d0
+            0x9e67_0025, // fmov d5, x1
+            0xb980_03e6, // ldrsw x6, [sp]
+            0x9a82_0027, // csel x7, x1, x2, eq
+            0xf8e1_0048, // ldaddal x1, x8, [x2]
+            0x3900_03e1, // strb w1, [sp]
+            0xb940_03e9, // ldr w9, [sp]
+            0xfa42_002a, // ccmp x1, x2, #0xa, eq
+            0x0e0c_3c0b, // mov w11, v0.s[1]
+        ]);
+        let known = (0..=11).chain([FLAGS]).filter(|it| machine.own(*it).is_some());
+        assert_eq!(Vec::from_iter(known), [1, 2, 5, 10]);
+    }
+
+    #[test]
+    fn saving_vectors_moves_the_stack_pointer() {
+        let code = [
+            0xd100_83ff, // sub sp, sp, #0x20
+            0x0c00_2fe0, // st1 {v0.1d-v3.1d}, [sp]
+            0x0cdf_2fe0, // ld1 {v0.1d-v3.1d}, [sp], #32
+            0xadbf_07e0, // stp q0, q1, [sp, #-32]!
+            0x3cc1_07e0, // ldr q0, [sp], #16
+            0xd280_0208, // mov x8, #0x10
+            0x8b28_63ff, // add sp, sp, x8
+        ];
+        let after_each = [1, 2, 3, 4, 5, 7].map(|count| after(&code[..count]).sp());
+        assert_eq!(after_each, [224, 224, 256, 224, 240, 256].map(Some));
+    }
+
+    #[test]
+    fn a_comparison_has_the_flags_of_the_processor() {
+        let (less, less_or_equal, equal, lower, higher) = (11, 13, 0, 3, 8);
+        for (a, b) in [(1_i32, 2_i32), (2, 2), (-1, 2), (i32::MIN, 1), (i32::MAX, -1)] {
+            let (mut machine, memory) = (after(&[]), Bytes(Vec::new()));
+            machine.set(FLAGS, Some(flags_of(a as u64, b as u64, true, 32)));
+            let (run, x, y) =
+                (Run::new(&mut machine, &memory, 0..0), a.cast_unsigned(), b.cast_unsigned());
+            assert_eq!(
+                [less, less_or_equal, equal, lower, higher].map(|it| run.meets(it, Follow::Values)),
+                [a < b, a <= b, a == b, x < y, x > y].map(Some)
+            );
+        }
+    }
+}
