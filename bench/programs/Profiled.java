@@ -87,17 +87,23 @@ public final class Profiled {
         Callable<?> work = arguments[0].equals("javac") ? javac(Path.of(arguments[1])) : ruby(Path.of(arguments[1]), Integer.parseInt(arguments[2]));
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = input.readLine()) != null; ) {
-            String[] words = line.split(" ");
-            System.out.println(switch (words[0]) {
-                case "work" -> work(work, Integer.parseInt(words[1]));
-                case "async" -> async(words[1]);
-                case "jfr" -> record(words[1], words[2], words[3]);
-                case "jfr-stop" -> endRecording();
-                default -> {
-                    traceAllocations(Boolean.parseBoolean(words[1]));
-                    yield 0;
-                }
-            });
+            System.out.println(answer(work, line.split(" ")));
+        }
+    }
+
+    private static Object answer(Callable<?> work, String[] words) throws Exception {
+        switch (words[0]) {
+            case "work":
+                return work(work, Integer.parseInt(words[1]));
+            case "async":
+                return async(words[1]);
+            case "jfr":
+                return record(words[1], words[2], words[3]);
+            case "jfr-stop":
+                return endRecording();
+            default:
+                traceAllocations(Boolean.parseBoolean(words[1]));
+                return 0;
         }
     }
 }

@@ -14,7 +14,15 @@ import java.util.stream.Stream;
 public final class Rounds {
     private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
 
-    private record Side(String name, DoubleSupplier measure) {}
+    private static final class Side {
+        final String name;
+        final DoubleSupplier measure;
+
+        Side(String name, DoubleSupplier measure) {
+            this.name = name;
+            this.measure = measure;
+        }
+    }
 
     private final List<Side> sides = new ArrayList<>();
 
@@ -83,7 +91,7 @@ public final class Rounds {
     private static Path worker() throws IOException {
         if (worker == null) {
             try (Stream<Path> tasks = Files.list(Path.of("/proc/self/task"))) {
-                for (Path task : tasks.toList()) {
+                for (Path task : tasks.toArray(Path[]::new)) {
                     if (Files.readString(task.resolve("comm")).startsWith("stackglot-work")) {
                         return worker = task;
                     }

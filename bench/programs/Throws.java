@@ -89,21 +89,24 @@ public final class Throws {
             hot(1, index % 3 == 0 ? Unmatched::new : index % 3 == 1 ? Bare::new : Throwable::new);
         }
         switch (arguments[0]) {
-            case "traced" -> traced(make -> hot(1_000, make)).run(30, 100);
-            case "cold" -> {
+            case "traced":
+                traced(make -> hot(1_000, make)).run(30, 100);
+                break;
+            case "cold":
                 Stacks.compileVaried();
                 traced(make -> hot(1_000, make)).run(20, 0);
                 traced(make -> Stacks.medianWhenCold(() -> kept = make.get())).run(20, 40);
-            }
-            default -> new Rounds()
-                    .add("throwable", hooked(false, () -> hot(1_000, Throwable::new)))
-                    .add("match", hooked(true, () -> hot(20_000, Bare::new)))
-                    .add("match-again", hooked(true, () -> hot(20_000, Bare::new)))
-                    .add("leased", hooked(true, () -> hot(20_000, Leased::new)))
-                    .add("rated", hooked(true, () -> hot(20_000, Rated::new)))
-                    .add("leased-by-site", hooked(true, () -> hot(20_000, LeasedBySite::new)))
-                    .add("fresh", hooked(true, () -> hot(20_000, Fresh::new)))
-                    .run(15, 60);
+                break;
+            default:
+                new Rounds()
+                        .add("throwable", hooked(false, () -> hot(1_000, Throwable::new)))
+                        .add("match", hooked(true, () -> hot(20_000, Bare::new)))
+                        .add("match-again", hooked(true, () -> hot(20_000, Bare::new)))
+                        .add("leased", hooked(true, () -> hot(20_000, Leased::new)))
+                        .add("rated", hooked(true, () -> hot(20_000, Rated::new)))
+                        .add("leased-by-site", hooked(true, () -> hot(20_000, LeasedBySite::new)))
+                        .add("fresh", hooked(true, () -> hot(20_000, Fresh::new)))
+                        .run(15, 60);
         }
     }
 }

@@ -50,19 +50,20 @@ public final class Walks {
     public static void main(String[] arguments) throws Exception {
         Rounds rounds = new Rounds().add("depth", () -> depth);
         switch (arguments[0]) {
-            case "hot" -> {
+            case "hot":
                 for (int index = 0; index < 30_000; index++) {
                     hot(true, 1);
                 }
                 rounds.add("jvmti", () -> hot(false, 500)).add("jvmti-again", () -> hot(false, 500));
                 rounds.add("walker", () -> hot(true, 10_000)).run(10, 60);
-            }
-            case "cold" -> {
+                break;
+            case "cold":
                 Stacks.compileVaried();
                 rounds.add("jvmti", () -> cold(false)).add("jvmti-again", () -> cold(false));
                 rounds.add("walker", () -> cold(true)).run(20, 40);
-            }
-            default -> javac(Path.of(arguments[1]));
+                break;
+            default:
+                javac(Path.of(arguments[1]));
         }
     }
 }

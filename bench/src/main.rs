@@ -61,7 +61,7 @@ fn use_one_processor<T>(work: impl FnOnce() -> T) -> T {
 }
 
 fn classes() -> String {
-    program_with(repository().join("bench/programs"), &Jdk::get(17), &[])
+    program_with(repository().join("bench/programs"), &Jdk::get(17), &["--release=11"])
 }
 
 fn main() -> ExitCode {

@@ -1,8 +1,8 @@
 //! The bare walker beside JVMTI's `GetStackTrace`.
 
+use crate::classes;
 use crate::figures::{Samples, row, table, time};
-use crate::{classes, jdks};
-use stackglot_tests::{Launch, PATIENCE, Scene, probe, repository};
+use stackglot_tests::{Jdk, Launch, NATIVE_ACCESS, PATIENCE, Scene, probe, repository};
 
 pub fn run() {
     table("The walk", &["Stack", "JDK", "Frames", "JVMTI", "Walker", "Faster", "Control"]);
@@ -10,12 +10,12 @@ pub fn run() {
     for (stack, mode) in
         [("The same, hot", "hot"), ("Varied, cold", "cold"), ("Inside javac", "javac")]
     {
-        for jdk in jdks() {
+        let releases = if mode == "hot" { &[11, 17, 21, 25, 26, 27][..] } else { &[17, 25, 27] };
+        for jdk in releases.iter().copied().map(Jdk::get) {
             let scene = Scene::new();
             let mut java = scene.plain(jdk.java());
             java.arg(format!("-agentpath:{}", probe().display()));
-            java.args(["--enable-native-access=ALL-UNNAMED", "-cp", &classes(), "Walks", mode])
-                .arg(&sources);
+            java.args(NATIVE_ACCESS).args(["-cp", &classes(), "Walks", mode]).arg(&sources);
             let samples =
                 Samples::parse(&java.start().finish_within(PATIENCE * 4).success().stdout);
             row(&[

@@ -1,5 +1,8 @@
 //! aarch64, under QEMU. `scripts/test-aarch64` builds for it and runs this.
 
+#[path = "sandbox/frame_values.rs"]
+mod frame_values;
+
 use stackglot_tests::split::Language;
 use stackglot_tests::stepping::{INTERPRETED_RUNG, no_step_skips_a_frame};
 use stackglot_tests::*;
@@ -50,7 +53,11 @@ fn steps_into_the_interpreter_and_out_of_it() {
 }
 
 fn finds_the_split(language: Language, version: u32, flags: &[&str]) {
-    let split = language.profile(&machine(version), &[], &[flags, &["-Dphase=20000", "-Dslowdown=20"]].concat());
+    let split = language.profile(
+        &machine(version),
+        &[],
+        &[flags, &["-Dphase=20000", "-Dslowdown=20"]].concat(),
+    );
     println!("{language:?} on {version}: {split:.2?}");
     assert!(split.error() <= 3.0 && split.unknown < 2.0 && split.impossible.is_empty());
 }
@@ -71,7 +78,14 @@ fn interpreted_ruby_is_profiled_on_25() {
 }
 
 #[test]
-fn variables_are_read_from_an_interrupted_frame() {
+fn a_frames_variables_are_right_or_missing() {
+    frame_values::are_right_or_missing(&machine(17), &[G1]);
+    frame_values::are_right_or_missing(&machine(21), &[G1, "-XX:TieredStopAtLevel=1"]);
+    frame_values::are_right_or_missing(&machine(25), &["-XX:+UseZGC", SIGNED]);
+}
+
+#[test]
+fn lua_is_profiled_by_its_frames_variables() {
     finds_the_split(Language::InterpretedLua, 25, &[G1]);
 }
 

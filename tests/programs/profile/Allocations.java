@@ -6,7 +6,9 @@ public final class Allocations {
     private static final ThreadMXBean THREADS = (ThreadMXBean) ManagementFactory.getThreadMXBean();
     private static volatile Object kept;
 
-    private static final class Point {
+    private abstract static class Shape {}
+
+    private static final class Point extends Shape {
         final long x;
         final long y;
 

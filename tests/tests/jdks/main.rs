@@ -14,13 +14,18 @@ fn every_trigger(jdk: u32, flags: &[&str], triggers: &[&str]) -> (Value, Value, 
     let mut policy = capture_policy("class = '*.IllegalStateException'\nlocals = true");
     policy += "[[policy]]\nname = 'trace'\non = 'exception'\nclass = '*.IllegalStateException'\ntrace = 'top'\ntrace_depth = 1\n";
     for trigger in ["cpu", "wall", "alloc", "lock"] {
-        let keys = if trigger == "lock" { "threshold = '0'" } else { "" };
+        let keys = match trigger {
+            "lock" => "threshold = '0'",
+            "cpu" => "interval = '1ms'",
+            _ => "",
+        };
         policy +=
             &format!("[[policy]]\nname = '{trigger}'\non = '{trigger}'\nto = 'out'\n{keys}\n");
     }
     let scene = Scene::with_policy(&policy);
     let classes = program_with("jdks", &Jdk::get(8), &[]);
-    let jvm = scene.run(Jdk::get(jdk).java()).args(flags).args(["-cp", &classes, "Triggers"]).start();
+    let jvm =
+        scene.run(Jdk::get(jdk).java()).args(flags).args(["-cp", &classes, "Triggers"]).start();
     let is_at_work = |record: &Value| frames(record).iter().any(|it| it.contains("Triggers.work"));
     for trigger in triggers {
         scene.wait_for_record(|record| record["trigger"] == *trigger && is_at_work(record));
@@ -30,6 +35,7 @@ fn every_trigger(jdk: u32, flags: &[&str], triggers: &[&str]) -> (Value, Value, 
             record["trigger"] == "lock" && record["class"] == lock && is_at_work(record)
         });
     }
+    scene.wait_for_record(|record| record["frames"][0]["function"] == "JIT");
     let run = jvm.finish().success();
     let exception = scene.wait_for_record(|record| record["trigger"] == "exception");
     let expected = ["java Triggers.fail Triggers.java:12", "java Triggers.main Triggers.java:30"];
@@ -74,6 +80,27 @@ fn java_on_28() {
 fn the_previews_of_an_unmet_release_are_left_to_jvmti() {
     let (notices, native) = everything_works(28, &["--enable-preview"]);
     assert!(notices[0].contains("the previews of JDK 28") && native == 0, "{notices:?}");
+}
+
+#[test]
+fn a_computed_message_outlasts_a_collection() {
+    for jdk in [11, 26, 27, 28].map(Jdk::get) {
+        let scene = Scene::with_policy(&capture_policy(
+            "class = '*.NoSuchFileException'\nwithin = 'Messages.main'",
+        ));
+        let mut java = scene.java_with_agent(&jdk, &[]);
+        java.args([
+            "-XX:SoftRefLRUPolicyMSPerMB=0",
+            "-cp",
+            &program_with("jdks", &Jdk::get(8), &[]),
+        ]);
+        java.arg("Messages").finish().success();
+        assert_eq!(
+            messages(&scene.records()),
+            ["file0", "file1", "file2", "file3", "file4"],
+            "{jdk}"
+        );
+    }
 }
 
 #[test]

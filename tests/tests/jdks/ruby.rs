@@ -7,10 +7,15 @@ fn exceptions_samples_and_dumps_have_rubys_frames(jdk: u32, mode: &str) {
     let cpu = "[[policy]]\nname = 'cpu'\non = 'cpu'\nthread = 'busy'\nto = 'out'";
     let scene = Scene::with_policy(&capture_policy(&format!("class = 'ArgumentError'\n{cpu}")));
     let mut java = scene.run(Jdk::get(jdk).java());
-    let (jruby, main) = if jdk == 11 { ("jruby-9.3", "org.jruby.Main") } else { ("jruby-10.1", "org.jruby.main.Main") };
+    let (jruby, main) = if jdk == 11 {
+        ("jruby-9.3", "org.jruby.Main")
+    } else {
+        ("jruby-10.1", "org.jruby.main.Main")
+    };
     java.args([&format!("-Djruby.compile.mode={mode}"), "-cp", &runtime(jruby), main]);
     let jvm = java.arg("--disable-gems").arg(programs().join("jdks/shop.rb")).start();
-    let [exception, busy, idle] = ["exception", "busy", "idle"].map(|label| eventually(label, || told(&jvm.stdout(), label)));
+    let [exception, busy, idle] =
+        ["exception", "busy", "idle"].map(|label| eventually(label, || told(&jvm.stdout(), label)));
 
     let record = scene.wait_for_record(|record| record["exception"]["message"] == "no stock");
     assert_eq!(own_frames(&record), exception);

@@ -36,7 +36,7 @@ fn totals_are_near_the_jvms_own_count() {
 fn an_interval_of_zero_gives_every_allocation_of_the_class() {
     for jdk in Jdk::all() {
         let scene = Scene::with_policy(&policy(
-            "on = 'alloc'\ninterval = 0\nclass = 'java.lang.Record'\nwithin = '*.small'",
+            "on = 'alloc'\ninterval = 0\nclass = 'Allocations$Shape'\nwithin = '*.small'",
         ));
         let run = java(&scene, &jdk, &["Allocations", "20000"]).finish().success();
         let records = scene.records();

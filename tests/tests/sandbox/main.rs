@@ -6,6 +6,7 @@ mod catalog;
 mod code_cache;
 mod compiling;
 mod deciders;
+mod frame_values;
 mod frames;
 mod hostile;
 mod random;

@@ -546,6 +546,19 @@ mod tests {
     }
 
     #[test]
+    fn no_word_makes_it_panic_or_move_a_register_that_it_does_not_name() {
+        let start = after(&[]);
+        for word in (0..400_000_u32).map(|count| count.wrapping_mul(0x9e37_79b9)) {
+            let (mut machine, memory) = (start, Bytes(word.to_le_bytes().to_vec()));
+            let step = Run::new(&mut machine, &memory, 0..0).step_aarch64(Follow::Values);
+            let named = [0, 5, 10, 16].map(|lowest| Instruction(word).register(lowest));
+            let changed =
+                (1..LR).find(|it| machine.get(*it) != start.get(*it) && !named.contains(it));
+            assert!(step.is_none() || changed.is_none(), "{word:#x}");
+        }
+    }
+
+    #[test]
     fn a_comparison_has_the_flags_of_the_processor() {
         let (less, less_or_equal, equal, lower, higher) = (11, 13, 0, 3, 8);
         for (a, b) in [(1_i32, 2_i32), (2, 2), (-1, 2), (i32::MIN, 1), (i32::MAX, -1)] {
