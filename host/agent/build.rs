@@ -7,6 +7,8 @@ use std::path::Path;
 fn main() -> Result<()> {
     // Lets the library run as a program: see `src/tool/compiler.rs`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,--entry=stackglot_compiler");
+    // A function that an old glibc lacks must fail the link, and not the JVM's start.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,defs");
     // Nothing that is linted is ever run.
     if cfg!(clippy) {
         nested::rerun_if_changed(Path::new("build.rs"));

@@ -2,6 +2,8 @@
 
 #[path = "sandbox/frame_values.rs"]
 mod frame_values;
+#[path = "jdks/triggers.rs"]
+mod triggers;
 
 use stackglot_tests::split::Language;
 use stackglot_tests::stepping::{INTERPRETED_RUNG, no_step_skips_a_frame};
@@ -87,6 +89,21 @@ fn a_frames_variables_are_right_or_missing() {
 #[test]
 fn lua_is_profiled_by_its_frames_variables() {
     finds_the_split(Language::InterpretedLua, 25, &[G1]);
+}
+
+#[test]
+fn every_trigger_fires() {
+    for jdk in [17, 21, 25].map(machine) {
+        let scene = triggers::scene();
+        let java = scene.java_with_agent(&jdk, &[]);
+        let mut shell = scene.plain("sh");
+        shell.args(["-c", "sleep 20 | \"$@\"", "sh"]).arg(jdk.java()).args(java.get_args());
+        let run =
+            jdk.finish(&scene, shell.args(["-cp", &triggers::classes(), "Triggers"])).success();
+        assert_eq!(run.notices(), [""; 0]);
+        assert!(triggers::have_all_fired(&scene, &["cpu", "wall", "alloc"]), "{jdk}");
+        assert!(triggers::native_walks(&scene, &run) > 0);
+    }
 }
 
 /// The JVM starts with no agent.

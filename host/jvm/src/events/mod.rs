@@ -138,8 +138,9 @@ extern "system" fn vm_death(_: Jvmti, _: Env<'_>) {
 /// With a full heap `DestroyJavaVM` fails, and the launcher returns from `main` with no `VMDeath`. Any other
 /// thread may be inside the VM, where it must not wait.
 extern "C" fn process_exit() {
-    // SAFETY: it has no preconditions.
-    if unsafe { libc::gettid() }.cast_unsigned() == RUNNING_IN.swap(0, Ordering::Relaxed) {
+    if rustix::thread::gettid().as_raw_pid().cast_unsigned()
+        == RUNNING_IN.swap(0, Ordering::Relaxed)
+    {
         callback(|_, listener| listener.stopping());
     }
 }
