@@ -36,14 +36,21 @@ impl<'a, M: Memory + Copy> VmThread<'a, M> {
         self.memory.field(self.field(self.layout.os_thread).ok()?, self.layout.kernel_id).ok()
     }
 
+    /// `None` if it is suspended, and that does not show there.
+    #[inline]
+    fn state(self) -> Option<u32> {
+        let is_set = |(flags, bit)| self.field::<u32>(flags).is_ok_and(|it| it & bit != 0);
+        self.field(self.layout.state).ok().filter(|_| !self.layout.suspended.is_some_and(is_set))
+    }
+
     /// Whether it is running Java code.
     pub fn is_in_java(self) -> bool {
-        self.field(self.layout.state) == Ok(self.layout.in_java)
+        self.state() == Some(self.layout.in_java)
     }
 
     /// Whether it is running the JVM's own code.
     pub fn is_in_vm(self) -> bool {
-        self.field(self.layout.state) == Ok(self.layout.in_vm)
+        self.state() == Some(self.layout.in_vm)
     }
 
     pub(crate) fn is_deoptimising(self) -> Result<bool, WalkEnd> {
@@ -52,15 +59,14 @@ impl<'a, M: Memory + Copy> VmThread<'a, M> {
 
     /// Whether a safepoint or a handshake may be waiting for it.
     pub fn is_awaited(self) -> bool {
-        self.field(self.layout.state)
-            .is_ok_and(|it| [self.layout.in_java, self.layout.in_vm].contains(&it))
+        self.state().is_some_and(|it| [self.layout.in_java, self.layout.in_vm].contains(&it))
             && self.poll_word().is_none_or(|word| word & 1 == 1)
     }
 
     /// The address of the handle of its `Thread`, if no safepoint can pass before it goes on.
     pub fn still_handle(self) -> Option<usize> {
         // A thread says that it is in the VM just before it finds that a safepoint is under way.
-        let state: u32 = self.field(self.layout.state).ok()?;
+        let state = self.state()?;
         let is_disarmed = || {
             // A signal can come between its store of the state and the fence that follows that.
             fence(Ordering::SeqCst);

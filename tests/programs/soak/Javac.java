@@ -15,11 +15,11 @@ import javax.tools.StandardJavaFileManager;
 import javax.tools.StandardLocation;
 import javax.tools.ToolProvider;
 
-/** Compiles the Pebble interpreter in memory, and always gets the same bytes. */
+/** Compiles the Java API in memory, and always gets the same bytes. */
 final class Javac implements Workload {
     private final JavaCompiler compiler = ToolProvider.getSystemJavaCompiler();
     private final StandardJavaFileManager disk = compiler.getStandardFileManager(null, null, null);
-    private final File[] sources = Soak.ROOT.resolve("examples/pebble/src").toFile().listFiles();
+    private final File[] sources = Soak.ROOT.resolve("host/java/src/main/java/stackglot").toFile().listFiles();
     private Integer firstHash;
 
     @Override

@@ -44,7 +44,7 @@ final class Loaders implements Workload {
     /** How many of the loaders are left after a collection. */
     static int alive() {
         System.gc();
-        MADE.removeIf(loader -> loader.refersTo(null));
+        MADE.removeIf(loader -> loader.get() == null);
         return MADE.size();
     }
 }

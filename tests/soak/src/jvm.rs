@@ -98,7 +98,7 @@ fn rewriter(jdk: &Jdk, scene: &Scene) -> String {
 fn class_path() -> &'static str {
     static PATH: LazyLock<String> = LazyLock::new(|| {
         let api = stackglot().args(["path", "jar"]).finish().success().stdout;
-        let jars = [api.trim_end(), &runtime("h2"), &runtime("tomcat-10"), &runtime("rhino-1.7")];
+        let jars = [api.trim_end(), &runtime("h2"), &runtime("tomcat-11"), &runtime("rhino-1.7")];
         let jars = format!("{}:{}", jars.join(":"), runtime("asm"));
         format!(
             "{}:{jars}",

@@ -56,7 +56,12 @@ impl Soak {
         Self {
             jdk: Jdk::get(jdk),
             settings: settings.to_vec(),
-            workloads: workloads.to_vec(),
+            // This Tomcat needs 17.
+            workloads: workloads
+                .iter()
+                .copied()
+                .filter(|it| jdk >= 17 || *it != Workload::Tomcat)
+                .collect(),
             triggers: TRIGGERS.map(str::to_owned).to_vec(),
             disturbances: Disturbance::value_variants().to_vec(),
         }

@@ -29,9 +29,12 @@ fn queued_signals() -> u64 {
 }
 
 /// The flag that leaves the workloads little more Metaspace than they need. Under a concurrent collector
-/// they reach such a limit with no agent too, and then race the collector, so there they have none.
+/// they reach such a limit with no agent too, and then race the collector, so there they have none. Nor on 11, which
+/// cannot use freed Metaspace again for blocks of another size.
 pub(crate) fn metaspace(soak: &Soak) -> Option<String> {
-    if soak.settings.iter().any(|it| matches!(it, Setting::Zgc | Setting::Shenandoah)) {
+    if soak.jdk.version < 16
+        || soak.settings.iter().any(|it| matches!(it, Setting::Zgc | Setting::Shenandoah))
+    {
         return None;
     }
     let neighbour = if soak.settings.contains(&Setting::Opentelemetry) { 60 } else { 0 };

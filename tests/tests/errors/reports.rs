@@ -103,6 +103,15 @@ fn in_ruby() {
 }
 
 #[test]
+fn after_a_burst_of_caught_exceptions_from_the_same_place() {
+    let scene = Scene::with_policy(&error_policy(""));
+    scene.write("rows.rb", "def parse = Integer('z')\n200.times { parse rescue nil }\nparse\n");
+    java(&scene, 21, &runtime("jruby-9.4"), &["org.jruby.Main", "--disable-gems", "rows.rb"])
+        .code(1);
+    assert_eq!(Vec::from_iter(scene.records().iter().map(place)), ["parse:1"]);
+}
+
+#[test]
 fn from_a_ruby_extension() {
     for (version, main) in [("jruby-9.4", "org.jruby.Main"), ("jruby-10.1", "org.jruby.main.Main")]
     {

@@ -71,6 +71,23 @@ fn a_computed_message_outlasts_a_collection() {
 }
 
 #[test]
+fn a_late_dump_has_a_running_threads_variables() {
+    for jdk in [11, 26, 27, 28].map(Jdk::get) {
+        let (scene, arguments) =
+            (Scene::new(), ["-Xint", "-cp", &triggers::classes(), "Spinner", "tag"]);
+        let mut jvm = scene.plain(jdk.java()).args(arguments).start();
+        jvm.wait_for_stdout("spinning");
+        for _ in 0..3 {
+            let mut dump = scene.stackglot();
+            dump.args(["dump", "--locals", "--json", "--thread", "main", &jvm.pid().to_string()]);
+            let thread: Value = dump.finish().success().stdout.parse().unwrap();
+            let spin = thread["frames"].as_array().unwrap().iter().rev().nth(1).unwrap();
+            assert_eq!(spin["locals"]["label"]["value"], "\"tag\"", "{jdk}: {spin}");
+        }
+    }
+}
+
+#[test]
 fn on_8_the_agent_says_what_is_missing() {
     let (scene, run) = every_trigger(8, &[], &["cpu", "wall"]);
     triggers::exception(&scene);

@@ -29,6 +29,8 @@ use std::time::SystemTime;
 const SECOND: u64 = 1_000_000_000;
 /// How many origins a site may have in a second, beside those that turn out to be errors.
 const ORIGINS_PER_SECOND: u64 = 32;
+/// And how many at once, so that a program can pass over some bad input before it fails on the next.
+const ORIGINS_AT_ONCE: u64 = 256;
 /// For how long all of a class's origins are kept, after an error has lacked its own.
 const AFTER_A_MISS: u64 = 60 * SECOND;
 const SITE_BUCKETS: usize = 4096;
@@ -41,7 +43,7 @@ const LAUNCHER_DEPTH: usize = 96;
 pub(crate) struct Reports {
     /// By method table and frame.
     pub(super) usages: Cache<(u64, HostFrame), Usage, 8192>,
-    /// By site: a second, and below it how many origins were kept in that.
+    /// By site: the time until which its origins have used up their rate.
     kept: OnceLock<Box<[AtomicU64]>>,
 }
 
@@ -80,9 +82,9 @@ impl Reports {
     }
 
     fn admit(&self, bucket: usize, now: u64) -> bool {
-        let start = (now / SECOND) << 32;
-        let count = |word: u64| {
-            Some(word.max(start) + 1).filter(|next| *next <= start + ORIGINS_PER_SECOND)
+        let step = SECOND / ORIGINS_PER_SECOND;
+        let count = |until: u64| {
+            Some(until.max(now) + step).filter(|it| *it <= now + ORIGINS_AT_ONCE * step)
         };
         self.bucket(bucket).fetch_update(Relaxed, Relaxed, count).is_ok()
     }

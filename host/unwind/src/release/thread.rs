@@ -21,6 +21,8 @@ pub struct ThreadLayout {
     /// The values of that in Java code, and in the JVM's own.
     pub(crate) in_java: u32,
     pub(crate) in_vm: u32,
+    /// On 11 a thread that is suspended keeps its state. These are the field and the bit that tell of it.
+    pub(crate) suspended: Option<(usize, u32)>,
     pub(crate) object: usize,
     /// Before 16, `object` is no handle, and the poll word is the address of a page that traps or does not.
     pub(crate) is_before_watermarks: bool,
@@ -51,6 +53,9 @@ impl ThreadLayout {
             state: vm("JavaThread::_thread_state")?,
             in_java: vm("_thread_in_Java")? as u32,
             in_vm: vm("_thread_in_vm")? as u32,
+            suspended: vm("Thread::_suspend_flags")
+                .ok()
+                .zip(vm("Thread::_ext_suspended").ok().map(|bit| bit as u32)),
             is_before_watermarks: release < 16,
             object: vm("JavaThread::_threadObj")?,
             stack_base: vm("JavaThread::_stack_base")?,
