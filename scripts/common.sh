@@ -5,6 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 dev=${XDG_CACHE_HOME:-$HOME/.cache}/stackglot-dev
 wasm=wasm32-unknown-unknown
+# shellcheck disable=SC2034 # Other scripts use it.
 oldest_glibc=2.17
 
 say() { printf '%s\n' "$*" >&2; }
@@ -45,10 +46,10 @@ use_cross_compiler() {
 
 # Builds what the tests run under QEMU.
 build_for_emulator() {
-  local build=(cargo build --locked --target aarch64-unknown-linux-gnu)
+  local cross=(cargo build --locked --target aarch64-unknown-linux-gnu)
   use_cross_compiler aarch64
-  "${build[@]}"
-  "${build[@]}" --profile agent -p stackglot-agent -p stackglot-jvm --example probe
+  "${cross[@]}"
+  "${cross[@]}" --profile agent -p stackglot-agent -p stackglot-jvm --example probe
 }
 
 # Prints the Maven coordinates of the runtime named $1.

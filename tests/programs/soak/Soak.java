@@ -25,6 +25,8 @@ public final class Soak {
     private Soak() {}
 
     public static void main(String[] names) throws Exception {
+        // Two threads that start Rhino at once can deadlock in its initialisers.
+        Class.forName("org.mozilla.javascript.Context");
         Thread.setDefaultUncaughtExceptionHandler((thread, failure) -> {
             failure.printStackTrace();
             Runtime.getRuntime().halt(3);

@@ -183,11 +183,10 @@ impl<'a> Env<'a> {
 
     /// How many more bytes the heap can take before it must be collected, as `Runtime` tells it.
     pub(crate) fn heap_room(self) -> Option<i64> {
-        // SAFETY: each takes nothing and gives a number, on a thread that is attached.
         let ask = |name| {
-            Some(unsafe {
-                std::mem::transmute::<usize, extern "C" fn() -> i64>(jvm_function(name)?)
-            }())
+            let function = jvm_function(name)?;
+            // SAFETY: each takes nothing and gives a number, on a thread that is attached.
+            Some(unsafe { std::mem::transmute::<usize, extern "C" fn() -> i64>(function)() })
         };
         Some(ask("JVM_MaxMemory")? - ask("JVM_TotalMemory")? + ask("JVM_FreeMemory")?)
     }
