@@ -1,14 +1,18 @@
-/** Computes without end, under a frame whose variable is still needed. */
+/** Computes without end and allocates nothing, under a frame whose variable is still needed. */
 public final class Spinner {
     static volatile long sum;
 
     private Spinner() {}
 
+    private static void add() {
+        while (sum >= 0) {
+            sum = Long.bitCount(sum);
+        }
+    }
+
     private static void spin(String label) {
         System.out.println("spinning");
-        while (sum >= 0) {
-            sum = Long.toString(sum).length();
-        }
+        add();
         System.out.println(label);
     }
 
