@@ -50,7 +50,7 @@ struct Comparer<'a, M> {
 impl<M: Memory> Comparer<'_, M> {
     fn compare(&mut self, method: usize, bci: i32) -> Result<(), WalkEnd> {
         let id = self.layout.method.id(self.memory, method)?;
-        // The cache relies on an id standing for its method, or to a newer version of it.
+        // The cache relies on an id standing for its method, or for a newer version of it.
         let newest = self.layout.method.newest(self.memory, method)?;
         let is_id = self.layout.method.id(self.memory, newest)? == id;
         self.rest = self.rest.strip_prefix(&[(id, bci)]).filter(|_| is_id).ok_or(WalkEnd::Fault)?;

@@ -177,7 +177,7 @@ impl<'a> Env<'a> {
         name: &CStr,
         on: bool,
     ) -> Result<(), Error> {
-        let field = self.look_up(|table| table.GetStaticFieldID, class, name, c"Z")?;
+        let FieldId(field) = self.static_field_id(class, name, c"Z")?;
         // SAFETY: it is a static boolean field of that class.
         let outcome = self.with_crate(|env| unsafe {
             let class = &JClass::from_raw(env, class.raw().cast());
