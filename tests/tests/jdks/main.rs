@@ -72,7 +72,7 @@ fn a_computed_message_outlasts_a_collection() {
 
 #[test]
 fn a_late_dump_has_a_running_threads_variables() {
-    for jdk in [11, 26, 27].map(Jdk::get) {
+    for jdk in [11, 26, 27, 28].map(Jdk::get) {
         let (scene, arguments) =
             (Scene::new(), ["-Xint", "-cp", &triggers::classes(), "Spinner", "tag"]);
         let mut jvm = scene.plain(jdk.java()).args(arguments).start();

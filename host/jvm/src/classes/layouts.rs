@@ -5,6 +5,7 @@ use crate::{Jvmti, ObjectMap, Vm};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use stackglot_plan::{FieldName, Heap};
+use stackglot_unwind::release::Release;
 use std::sync::{Arc, OnceLock};
 
 /// Stands for `Enum.name`, which an enum's own field may hide.
@@ -140,7 +141,7 @@ impl ClassLayout {
         let names: Vec<Arc<str>> = names.ok()?;
         fields.extend(by_type.into_iter().filter_map(|(name, sole)| Some((name, sole?))));
         Some(Self {
-            offsets: offsets(&fields),
+            offsets: offsets(&fields, Release(jvmti.release().ok()?)),
             is_text: names.first().is_some_and(|name| &**name == "java.lang.String"),
             element_kind: names.first().and_then(|name| name.strip_prefix('[')?.bytes().next()),
             name_lengths: names.iter().fold(0, |bits, name| bits | length_bit(name)),
@@ -193,13 +194,13 @@ fn home(key: u64) -> usize {
     (key >> 32) as usize
 }
 
-fn offsets(fields: &HashMap<String, Field>) -> Box<[Offset]> {
+fn offsets(fields: &HashMap<String, Field>, release: Release) -> Box<[Offset]> {
     let size = (2 * fields.len() + 1).next_power_of_two();
     let mut slots = vec![Offset::default(); size];
     for (name, Field { id, kind, .. }) in fields {
         let key = FieldName::new(name).key;
         if let Some(free) = (home(key)..).map(|at| at % size).find(|at| slots[*at].kind == 0) {
-            slots[free] = Offset { key, bytes: id.offset() as u32, kind: *kind };
+            slots[free] = Offset { key, bytes: id.offset(release) as u32, kind: *kind };
         }
     }
     slots.into()

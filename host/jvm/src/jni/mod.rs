@@ -20,6 +20,7 @@ pub(crate) use raw::JavaVm;
 use crate::Error;
 use ::jni::signature::{JavaType, Primitive};
 use jvmti_bindings::sys::jni::{JNIEnv, jobject};
+use stackglot_unwind::release::Release;
 use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
 use std::ptr::NonNull;
@@ -247,9 +248,10 @@ impl BootClass {
 impl FieldId {
     /// Of an instance field, in its object.
     #[inline]
-    pub(crate) fn offset(self) -> usize {
+    pub(crate) fn offset(self, release: Release) -> usize {
+        let offset = self.0 >> release.field_id_flags();
         // An id that `-Xcheck:jni` can verify has a hash of its class above a short offset.
-        if self.0 & 1 == 1 { self.0 >> 2 & 0x7f } else { self.0 >> 2 }
+        if self.0 & 1 == 1 { offset & 0x7f } else { offset }
     }
 }
 

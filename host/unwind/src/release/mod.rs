@@ -92,6 +92,11 @@ impl Release {
         self.0 < 27
     }
 
+    /// How many flags a `jfieldID` has below its field's offset.
+    pub fn field_id_flags(self) -> u32 {
+        if self.0 < 28 { 2 } else { 3 }
+    }
+
     /// Later, a `jmethodID` is a number that JVMTI looks up.
     pub fn method_ids_are_pointers(self) -> bool {
         self.0 < 26
