@@ -36,6 +36,7 @@ struct Hooks {
     points: Vec<HookPoint>,
     switches: Switches,
     waking_classes: Vec<String>,
+    static_fields: Vec<String>,
 }
 
 /// Who reads stacks with no policy, and so needs the plugins to be woken.
@@ -54,6 +55,11 @@ impl Watch {
             waking_classes: plugins
                 .iter()
                 .flat_map(|plugin| plugin.manifest().wakes.clone())
+                .collect(),
+            static_fields: plugins
+                .iter()
+                .flat_map(|it| it.manifest().static_fields())
+                .cloned()
                 .collect(),
         };
         let triggers = Wanted::by(rules, &agent.options);
@@ -123,7 +129,13 @@ impl Watch {
         let wanted = wanted.map(|needs| needs.hooks.clone());
         if self.applied != wanted {
             let change = |env: Env<'_>| match &wanted {
-                Some(hooks) => events::install_hooks(jvm, env, &hooks.points, hooks.switches),
+                Some(hooks) => events::install_hooks(
+                    jvm,
+                    env,
+                    &hooks.points,
+                    &hooks.static_fields,
+                    hooks.switches,
+                ),
                 None => events::disable_hooks(jvm, env),
             };
             match jvm.attached(change).flatten() {

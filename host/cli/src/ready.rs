@@ -10,11 +10,12 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
 const DEFAULT: &str = include_str!("../../../config/default.toml");
-const READY: [(&str, &str); 5] = [
+const READY: [(&str, &str); 6] = [
     ("allocations", include_str!("../../../config/allocations.toml")),
     ("default", DEFAULT),
     ("exceptions", include_str!("../../../config/exceptions.toml")),
     ("fast", include_str!("../../../config/fast.toml")),
+    ("fleet", include_str!("../../../config/fleet.toml")),
     ("production", include_str!("../../../config/production.toml")),
 ];
 /// Where each of the default policy's tables sends its records.

@@ -31,7 +31,7 @@ impl Aggregate {
     pub fn new(format: Format, limits: Limits, style: Style, place: u64) -> Self {
         let tree = |shape| Tree::new(shape, limits);
         let contents = match format {
-            Format::Jsonl | Format::Text | Format::Summary => {
+            Format::Jsonl | Format::Text | Format::Summary | Format::Otlp | Format::Sentry => {
                 Contents::Summary(Summary::new(limits, style))
             }
             Format::Folded => {

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 use stackglot_model::locals::NoLocals;
-use stackglot_model::{Code, Exception, Frames, Function, Record, Thread, needs_escape};
+use stackglot_model::{Code, Exception, Frame, Frames, Function, Record, Thread, needs_escape};
 use std::borrow::Cow;
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -51,7 +51,7 @@ impl<T: Clone + PartialEq> Last<T> {
 
 impl JsonEncoder {
     /// Appends one line. A record that would be longer than [`MAX_RECORD_SIZE`] loses its variables,
-    /// and then its outer frames.
+    /// its causes' frames, and then its outer frames.
     pub fn encode(&mut self, record: &Record, out: &mut Vec<u8>) {
         let (start, mut record) = (out.len(), Cow::Borrowed(record));
         self.encode_whole(&record, out);
@@ -100,6 +100,8 @@ impl JsonEncoder {
             field(out, r#","unit":"#, unit);
         }
         self.thread.append(&record.thread, out, |out| field(out, r#","thread":"#, &record.thread));
+        optional(out, r#","trace_id":"#, record.trace_id);
+        optional(out, r#","span_id":"#, record.span_id);
         field(out, r#","labels":"#, &record.labels);
         field(out, r#","plugins":"#, &record.plugins);
         let exception = &record.exception;
@@ -110,6 +112,15 @@ impl JsonEncoder {
         optional(out, r#","host_class":"#, record.host_class.as_ref());
         optional(out, r#","message":"#, record.message.as_ref());
         field(out, r#","truncated":"#, record.truncated);
+        for (index, frames) in record.cause_frames.iter().enumerate() {
+            out.extend(if index == 0 { br#","cause_frames":[["#.as_slice() } else { b",[" });
+            for frame in frames.iter() {
+                self.open_frame(frame, out);
+                out.extend(b"},");
+            }
+            out.pop_if(|last| *last == b',');
+            out.extend(if index + 1 == record.cause_frames.len() { &b"]]"[..] } else { b"]" });
+        }
     }
 
     fn make_room(&mut self, bytes: usize) {
@@ -122,9 +133,7 @@ impl JsonEncoder {
     fn frames(&mut self, record: &Record, out: &mut Vec<u8>) {
         out.extend(br#","frames":["#);
         for (index, frame) in record.frames.iter().enumerate() {
-            self.function(&frame.function, out);
-            optional(out, r#","line":"#, frame.line);
-            optional(out, r#","unresolved":"#, frame.unresolved.then_some(true));
+            self.open_frame(frame, out);
             match record.locals.get(index) {
                 Some(Ok(variables)) => {
                     let written =
@@ -149,13 +158,20 @@ impl JsonEncoder {
         out.extend(b"]}\n");
     }
 
+    #[inline(always)]
+    fn open_frame(&mut self, frame: &Frame, out: &mut Vec<u8>) {
+        self.function(&frame.function, out);
+        optional(out, r#","line":"#, frame.line);
+        optional(out, r#","unresolved":"#, frame.unresolved.then_some(true));
+    }
+
     fn function(&mut self, function: &Arc<Function>, out: &mut Vec<u8>) {
         let address = Arc::as_ptr(function).addr();
         if let Some((_, encoded)) = self.functions.get(&address) {
             return out.extend_from_slice(encoded);
         }
         let start = out.len();
-        open_frame(function, out);
+        encode_function(function, out);
         // One that only this frame holds will not be seen again.
         if Arc::strong_count(function) > 1 {
             self.make_room(out.len() - start);
@@ -166,7 +182,7 @@ impl JsonEncoder {
 
 /// Returns whether there was anything left to take away.
 fn shorten(record: &mut Record) -> bool {
-    if !std::mem::take(&mut record.locals).is_empty() {
+    if !std::mem::take(&mut record.locals).is_empty() || record.cause_frames.pop().is_some() {
         return true;
     }
     if record.frames.is_empty() {
@@ -177,7 +193,7 @@ fn shorten(record: &mut Record) -> bool {
     true
 }
 
-fn open_frame(function: &Function, out: &mut Vec<u8>) {
+fn encode_function(function: &Function, out: &mut Vec<u8>) {
     field(out, r#"{"lang":"#, &function.lang);
     field(out, r#","function":"#, &function.name);
     optional(out, r#","owner":"#, function.owner.as_ref());

@@ -17,6 +17,9 @@ fn write_record(record: &Record, out: &mut impl Write) -> io::Result<()> {
     }
     let kind = if record.thread.is_virtual { "virtual thread" } else { "thread" };
     write!(out, " pid {}, {kind} \"{}\"", record.pid, Escaped(&record.thread.name))?;
+    if let Some(id) = record.trace_id {
+        write!(out, ", trace {id}")?;
+    }
     for (name, value) in record.labels.iter() {
         write!(out, ", {}={}", Escaped(name), Escaped(value))?;
     }

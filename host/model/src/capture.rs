@@ -1,10 +1,14 @@
 //! A raw stack, before any plugin has seen it.
 
+use crate::Labels;
 use crate::locals::{Slot, Slots};
 use crate::{Frame, HostFrame, Lock, Methods, PlanError, Snapshot, Thread};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
+
+/// Room for so many bytes is not worth giving back.
+const SMALL_STATE: usize = 128;
 
 /// Host frames, copied guest state and contexts, all from one instant. An exception, a sample, an API
 /// call, a thread of a dump and a recording are each one of these.
@@ -26,6 +30,8 @@ pub struct Capture {
     pub message: Option<String>,
     /// What read plans gave.
     pub states: Vec<GuestState>,
+    /// What plans for labels gave on the thread itself. What they gave elsewhere is among `states`.
+    pub labels: Labels,
     /// The frames that the application had pushed.
     pub contexts: PlacedContexts,
     /// If locals were asked for: the slots of some frames, each with the frame's place.
@@ -67,6 +73,7 @@ impl Capture {
             is_whole,
             message: None,
             states: Vec::new(),
+            labels: Labels::default(),
             contexts: Vec::new(),
             slots: None,
             locks: Vec::new(),
@@ -82,6 +89,7 @@ impl Capture {
         let text = |slot: &Slot| if let Slot::Object(text) = slot { text.len() } else { 0 };
         frames.capacity() * size_of::<HostFrame>()
             + thread.name.len()
+            + self.labels.heap_bytes()
             + message.as_ref().map_or(0, String::len)
             + slots.map(|slot| size_of::<Slot>() + text(slot)).sum::<usize>()
             + states.iter().map(|state| state.snapshot.0.capacity()).sum::<usize>()
@@ -91,7 +99,8 @@ impl Capture {
     #[inline]
     pub fn shrink(&mut self) {
         let all = self.states.iter_mut().map(|state| &mut state.snapshot.0);
-        all.filter(|bytes| bytes.len() < bytes.capacity() / 2).for_each(Vec::shrink_to_fit);
+        let is_roomy = |bytes: &&mut Vec<u8>| bytes.len().max(SMALL_STATE) < bytes.capacity() / 2;
+        all.filter(is_roomy).for_each(Vec::shrink_to_fit);
     }
 
     /// What was copied of one guest for one purpose.
@@ -104,7 +113,7 @@ impl Capture {
 /// What one read plan gave.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GuestState {
-    /// Its plugin's place among the language plugins that are awake.
+    /// Its plugin's place among the language plugins that are awake, or among those that give labels.
     pub guest: usize,
     /// What it was read for.
     pub purpose: Purpose,
@@ -129,6 +138,8 @@ pub enum Purpose {
     Exception,
     /// For `transform`, in place of the whole stack: the backtrace that an exception was given.
     Backtrace,
+    /// For the record's labels.
+    Labels,
 }
 
 impl Purpose {

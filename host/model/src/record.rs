@@ -1,7 +1,7 @@
 //! A finished capture, ready for a sink.
 
-use crate::Frames;
-use crate::locals::{Locals, NoLocals};
+use crate::locals::{Local, Locals, NoLocals};
+use crate::{Frame, Frames, SpanId, TraceId};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -193,9 +193,14 @@ impl Exception {
         Self { class, ..Self::default() }
     }
 
+    /// Outermost first.
+    pub fn causes(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(self.cause.as_deref(), |cause| cause.cause.as_deref())
+    }
+
     /// The last of its causes.
     pub fn root_cause(&self) -> Option<&Self> {
-        std::iter::successors(self.cause.as_deref(), |cause| cause.cause.as_deref()).last()
+        self.causes().last()
     }
 
     /// Calls `visit` with this one, and then with each of its causes.
@@ -254,7 +259,11 @@ pub struct Record {
     pub value: Option<u64>,
     /// Where the event happened.
     pub thread: Thread,
-    /// The policy file's labels.
+    /// The trace that the thread was working for.
+    pub trace_id: Option<TraceId>,
+    /// Its current span.
+    pub span_id: Option<SpanId>,
+    /// The policy file's labels, and those that plugins have read of the thread.
     pub labels: Arc<BTreeMap<String, String>>,
     /// The plugins that shaped the frames or named the exception.
     pub plugins: Vec<Arc<str>>,
@@ -272,6 +281,8 @@ pub struct Record {
     pub truncated: bool,
     /// Innermost first.
     pub frames: Frames,
+    /// For the first causes of an error: the frames that each does not share with the exception above it.
+    pub cause_frames: Vec<Frames>,
     /// For each frame, if the policy asks for locals.
     pub locals: Vec<Result<Locals, NoLocals>>,
     /// Each with the place of its frame, in order.
@@ -283,12 +294,33 @@ impl Record {
     pub fn new(pid: u32, policy: Arc<str>, trigger: Trigger) -> Self {
         let (at_least, is_repeat, value, thread, labels, plugins, exception) = Default::default();
         let (tag, class, message, truncated, frames, locals, locks) = Default::default();
-        let (main, started, counted_by, host_class) = Default::default();
+        let (main, started, counted_by, host_class, trace_id, span_id, cause_frames) =
+            Default::default();
         #[rustfmt::skip]
         let record = Self {
             time: SystemTime::UNIX_EPOCH, pid, policy, trigger, weight: 1, at_least, is_repeat, value, thread, labels,
             plugins, exception, tag, class, message, truncated, frames, locals, locks, main, started, counted_by, host_class,
+            trace_id, span_id, cause_frames,
         };
         record
+    }
+
+    /// The size of its messages, data and labels, and of its thread's name.
+    pub fn text_bytes(&self) -> usize {
+        let chain = std::iter::successors(self.exception.as_ref(), |it| it.cause.as_deref());
+        let own = chain.flat_map(|it| it.message.iter().chain(it.data.values()));
+        let others = self.message.iter().chain(self.labels.values()).chain([&self.thread.name]);
+        own.chain(others).map(String::len).sum()
+    }
+
+    /// Roughly the memory that a copy of it holds.
+    pub fn bytes(&self) -> usize {
+        let locals = self.locals.iter().flatten().flatten();
+        let local = |(name, it): &(String, Local)| 64 + name.len() + it.state().map_or(0, str::len);
+        size_of::<Self>()
+            + self.cause_frames.iter().fold(self.frames.len(), |sum, it| sum + it.len())
+                * size_of::<Frame>()
+            + self.text_bytes()
+            + locals.map(local).sum::<usize>()
     }
 }

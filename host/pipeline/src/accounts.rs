@@ -146,7 +146,7 @@ impl Account {
             record.frames = record.frames.to_vec().into();
             forget_messages(&mut record);
         }
-        let bytes = footprint(&mut record);
+        let bytes = record.bytes();
         self.bytes += bytes;
         self.kept.insert(key, Kept { record, is_written, bytes, since: None, repeats: 0 });
     }
@@ -223,9 +223,11 @@ impl Account {
             return Some(());
         }
         (record.weight, record.value) = (events, record.value.map(|_| value));
-        (record.at_least, record.labels) = (site.at_least.load(Relaxed), config.labels.clone());
+        record.at_least = site.at_least.load(Relaxed);
         record.is_repeat = kept.is_written && !site.is_other;
         if kept.is_written || site.is_other {
+            // The events since may be of any request.
+            (record.labels, record.trace_id, record.span_id) = (config.labels.clone(), None, None);
             let last = Some(site.last_event.load(Relaxed)).filter(|last| *last > 0);
             let age = last.map_or(0, |last| coarse_now().saturating_sub(last));
             record.time = SystemTime::now() - Duration::from_nanos(age);
@@ -258,17 +260,4 @@ fn other_record(gate: &Gate, Site { class, counted_by, .. }: &Site) -> Record {
         counted_by: gate.overlaps.names(*counted_by),
         ..process::record(gate.policy.name.clone(), trigger)
     }
-}
-
-/// Roughly the memory that only it holds.
-fn footprint(record: &mut Record) -> usize {
-    let mut bytes = size_of::<Kept>() + record.frames.len() * size_of::<Frame>();
-    record.exception.iter_mut().for_each(|it| {
-        it.for_each(|it| {
-            bytes += it.message.iter().chain(it.data.values()).map(String::len).sum::<usize>()
-        });
-    });
-    let locals = record.locals.iter().flatten().flatten();
-    bytes
-        + locals.map(|(name, local)| name.len() + local.state().map_or(0, str::len)).sum::<usize>()
 }

@@ -147,6 +147,13 @@ impl ClassMatch {
             && !(self.has_policies && (self.family.is_some() || self.is_named_later))
     }
 
+    /// From one of its throwables to that of its guest's cause.
+    pub fn guest_cause<'a>(&self, rules: &'a RuleSet) -> Option<&'a Path> {
+        let family =
+            self.family.as_ref().filter(|it| rules.resolver.guests[it.guest].may_read_heap());
+        family?.description(rules).cause.as_ref()
+    }
+
     /// The path to the guest's object if its family has [`GuestExceptions::unlinked`], and whether this class
     /// is the one that such an object does not lead back to.
     #[inline]

@@ -57,6 +57,13 @@ impl Counts {
         count.add(1_u64.wrapping_neg());
     }
 
+    /// Records that were counted as written have been lost after all.
+    pub(crate) fn take_back(&self, lost: u64) {
+        let less = |written: u64| Some(written.saturating_sub(lost));
+        let before = self.written.0.fetch_update(Ordering::SeqCst, Ordering::SeqCst, less);
+        self.dropped.add(lost.min(before.unwrap_or(0)));
+    }
+
     pub(crate) fn tally(&self) -> Tally {
         let (written, skipped, dropped) =
             (self.written.get(), self.skipped.get(), self.dropped.get());

@@ -7,8 +7,8 @@ use crate::rule_set::RuleSet;
 use crate::weight::Amount;
 use stackglot_model::locals::Slots;
 use stackglot_model::{
-    Capture, Exception, Frame, GuestState, HostFrame, Lock, PlanError, Snapshot, Stack, Thread,
-    View,
+    Capture, Exception, Frame, GuestState, HostFrame, Labels, Lock, PlanError, Snapshot, Stack,
+    Thread, View,
 };
 use stackglot_plan::{AttachedFrames, GuestPlan, Heap, Path, Plan};
 use stackglot_resolve::Resolved;
@@ -66,6 +66,10 @@ pub trait EventThread {
             .iter()
             .map(|plan| plan.read(heap, Some(start), frames.map(|(it, _)| (it, None)), rows))
             .collect()
+    }
+    /// What plans for labels give, if there is a faster way than [`read_state`](Self::read_state).
+    fn read_labels(&self, _plans: &[GuestPlan]) -> Option<Labels> {
+        None
     }
     /// The slots of the frames at `places` of a whole walk, for as many as can be read.
     fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots>;

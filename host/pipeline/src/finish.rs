@@ -6,10 +6,10 @@ use crate::gate::{Claim, Facts, Stage, coarse_now};
 use crate::job::Job;
 use crate::rule_set::RuleSet;
 use crate::weight::Weight;
-use crate::{objects, process, within};
+use crate::{causes, labels, objects, process, within};
 use stackglot_model::{
-    Capture, Exception, Frame, MessageState, PlanError, Purpose, Record, Snapshot, Trigger, View,
-    notice,
+    Capture, Exception, Frame, Frames, MessageState, PlanError, Purpose, Record, Snapshot, Trigger,
+    View, notice,
 };
 use stackglot_policy::Policy;
 use stackglot_resolve::{Question, Resolution, Resolved, RoleTable, Site, hash};
@@ -25,6 +25,7 @@ const SLOW_SETTLE_NANOS: u64 = 120_000_000;
 /// Adds to a guest exception's state what is read once for its kind, and what is read later. Tells the
 /// user where a plan has met something that it does not expect.
 pub(crate) fn complete_state(job: &mut Job) {
+    job.causes.iter_mut().for_each(complete_state);
     if job.throwable.is_some() {
         await_age(job, SETTLE_NANOS);
     }
@@ -47,8 +48,8 @@ pub(crate) fn complete_state(job: &mut Job) {
             Some(PlanError::TooMuch) => "asks for more than one capture may copy, and was cut",
             None => continue,
         };
-        let guest = &rules.resolver.guests[state.guest];
         if matches!(state.purpose, Purpose::Frames | Purpose::Exception)
+            && let guest = &rules.resolver.guests[state.guest]
             && guest.is_first_plan_error()
         {
             notice(format_args!("plugin `{}`: its read plan {what}", guest.name));
@@ -102,6 +103,8 @@ pub(crate) struct Finishing<'a> {
     exception: Exception,
     /// The guest that has named it.
     named_by: Option<usize>,
+    /// In the view that was last asked for.
+    cause_frames: Option<(View, Vec<Frames>)>,
 }
 
 impl<'a> Finishing<'a> {
@@ -134,7 +137,29 @@ impl<'a> Finishing<'a> {
             name = Cow::Owned(class.match_object(rules, &names));
             exception.class = name.name.clone();
         }
-        Self { job, resolution: job.resolution(roles), name, exception, named_by }
+        Self {
+            job,
+            resolution: job.resolution(roles),
+            name,
+            exception,
+            named_by,
+            cause_frames: None,
+        }
+    }
+
+    /// Its exception, and all its frames.
+    pub(crate) fn into_stack(mut self, view: View) -> (Exception, Vec<Frame>) {
+        (self.exception, self.resolution.frames(view).to_vec())
+    }
+
+    fn cause_frames(&mut self, view: View) -> &[Frames] {
+        if self.job.causes.is_empty() {
+            return &[];
+        }
+        let Self { job, exception, resolution, cause_frames, .. } = self;
+        cause_frames.take_if(|(own, _)| *own != view);
+        let resolve = || (view, causes::frames(job, exception, resolution.frames(view), view));
+        &cause_frames.get_or_insert_with(resolve).1
     }
 
     /// Takes the remaining steps for one policy, and gives its record unless the event is skipped.
@@ -168,6 +193,8 @@ impl<'a> Finishing<'a> {
 
     fn build(&mut self, policy: &Policy, depth: u32, weight: Weight) -> Record {
         let Job { capture, rules, .. } = self.job;
+        let mut cause_frames = self.cause_frames(policy.frames).to_vec();
+        cause_frames.iter_mut().for_each(|frames| frames.truncate(depth as usize));
         let mut resolved = self.resolution.resolve(policy.frames, depth);
         if policy.locals {
             rules.add_locals(&self.resolution, &mut resolved);
@@ -179,6 +206,7 @@ impl<'a> Finishing<'a> {
         }
         let mut record =
             new_record(rules, policy.name.clone(), policy.on, weight, capture, resolved);
+        record.cause_frames = cause_frames;
         let exception = &self.exception;
         match policy.on {
             Trigger::Exception | Trigger::Error => {
@@ -213,7 +241,8 @@ impl Facts for Finishing<'_> {
     fn site(&mut self, view: View) -> Option<(u64, &Arc<str>)> {
         let Job { capture, rules, fate, .. } = self.job;
         // What has ended a thread is counted apart, and so is each cause that one place wraps.
-        let cause = self.exception.root_cause().map(|it| &it.class);
+        let made_at = self.cause_frames(view).last().map(|frames| Site::of_frames(frames).0);
+        let cause = self.exception.root_cause().map(|it| (&it.class, made_at));
         let class = fate.map_or(self.name.hash, |fate| hash((self.name.hash, fate, cause)));
         let class = capture.jvm_work.map_or(class, |work| hash((class, work)));
         let site = match self.resolution.site(view) {
@@ -269,7 +298,7 @@ pub(crate) fn new_record(
     resolved: Resolved,
 ) -> Record {
     let plugins = resolved.guests.iter().map(|guest| rules.resolver.guests[*guest].name.clone());
-    Record {
+    let mut record = Record {
         time: capture.time,
         weight: weight.events,
         value: trigger.unit().map(|_| weight.value),
@@ -281,7 +310,9 @@ pub(crate) fn new_record(
         locals: resolved.locals,
         locks: resolved.locks,
         ..process::record(policy, trigger)
-    }
+    };
+    labels::add(rules, capture, &mut record);
+    record
 }
 
 pub(crate) fn forget_messages(record: &mut Record) {

@@ -7,7 +7,7 @@ use crate::gate::{Claim, Gate, coarse_now};
 use crate::objects::{KeptObject, WeakObject};
 use crate::rule_set::{PolicySet, RuleSet};
 use smallvec::SmallVec;
-use stackglot_model::{Capture, ClassFileHold, Exception, Fate, View};
+use stackglot_model::{Capture, ClassFileHold, Exception, Fate, Purpose, View};
 use stackglot_resolve::{RepeatedStack, Resolution, RoleTable};
 use std::sync::Arc;
 
@@ -21,6 +21,8 @@ pub(crate) struct Job {
     pub(crate) tick: u64,
     pub(crate) class: Arc<ClassMatch>,
     pub(crate) cause: Option<Box<Exception>>,
+    /// Of an error, outermost first. Their claims are never counted.
+    pub(crate) causes: Vec<Job>,
     /// The guest class, if a plugin is to name the exception.
     pub(crate) kind: Option<Arc<Kind>>,
     /// For what is set after its hook, and for what its class computes.
@@ -63,7 +65,7 @@ impl Job {
         claims: Claims,
     ) -> Self {
         let (cause, kind, throwable, fate, at_least, _class_files, size) = Default::default();
-        let (object, weak, shown) = Default::default();
+        let (object, weak, shown, causes) = Default::default();
         let (rules, class, tick) = (rules.clone(), class.clone(), coarse_now());
         Self {
             capture,
@@ -73,6 +75,7 @@ impl Job {
             tick,
             class,
             cause,
+            causes,
             kind,
             throwable,
             object,
@@ -100,7 +103,7 @@ impl Job {
     pub(crate) fn take_repeated(&mut self, view: Option<View>) -> Option<()> {
         let (view, roles) = (view?, self.rules.resolver.roles(&*self.capture.methods));
         self.shown = Some((view, self.resolution(&roles).repeated(view)?));
-        self.capture.states.clear();
+        self.capture.states.retain(|state| state.purpose == Purpose::Labels);
         frames::give_back(std::mem::take(&mut self.capture.frames));
         Some(())
     }
@@ -114,7 +117,10 @@ impl Job {
     pub(crate) fn bytes(&self) -> usize {
         let causes = std::iter::successors(self.cause.as_deref(), |cause| cause.cause.as_deref());
         let messages = causes.flat_map(|cause| &cause.message);
-        size_of::<Self>() + self.capture.heap_bytes() + messages.map(String::len).sum::<usize>()
+        size_of::<Self>()
+            + self.capture.heap_bytes()
+            + messages.map(String::len).sum::<usize>()
+            + self.causes.iter().map(Self::bytes).sum::<usize>()
     }
 
     /// Whether the worker will call the JVM again and again.

@@ -5,16 +5,19 @@
 #![forbid(unsafe_code)]
 
 mod accounts;
+mod causes;
 mod class_path;
 mod classes;
 mod contexts;
 mod counts;
 mod current;
 mod event;
+mod exports;
 mod finish;
 mod frames;
 mod gate;
 mod job;
+mod labels;
 mod live;
 mod objects;
 mod outputs;
@@ -36,8 +39,8 @@ pub use classes::{ClassMatch, Kind};
 pub use contexts::Contexts;
 pub use counts::Tally;
 pub use current::{
-    GuestTrace, Origin, Reading, TopFrames, fill_trace, is_from_app, keep_origin, push_context,
-    replace_trace, take_frame, take_stack,
+    GuestTrace, Origin, Reading, Report, TopFrames, fill_trace, is_from_app, keep_origin,
+    push_context, replace_trace, take_frame, take_stack,
 };
 pub use event::{Event, EventThread, KeptThrowable, Late, NewTrace, PendingLocals, Throwable};
 pub use objects::{EventObject, GuestClass, KeptObject, WeakObject};

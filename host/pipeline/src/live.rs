@@ -237,6 +237,7 @@ impl Table {
             &thread.name,
             counted_by,
             labels,
+            (record.trace_id, record.span_id),
         ));
         self.stacks.entry(stack).or_insert_with(|| {
             self.bytes += footprint(&record);

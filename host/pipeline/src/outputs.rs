@@ -1,9 +1,11 @@
 //! The open sinks, and what became of the records given to them.
 
 use crate::counts::Counts;
+use crate::exports::{Delivery, Exports};
 use crate::gate::Gate;
 use stackglot_model::Record;
 use stackglot_policy::{Format, Rules, Sink};
+use stackglot_resolve::Resolver;
 use stackglot_sinks::{LiveSet, LiveSite, Writer, is_streamed};
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -13,13 +15,22 @@ use std::time::{Duration, Instant};
 /// Records are written once this much is buffered, or when there is nothing else to do.
 const BATCH_BYTES: usize = 256 << 10;
 /// How long the aggregate of a sink that was removed stays open for captures that are under way.
-const GRACE: Duration = Duration::from_secs(1);
+pub(crate) const GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Outputs {
     output_dir: Option<PathBuf>,
     open: Vec<Output>,
-    /// For each record since the last flush: whose it is, and whether a sink has lost it.
-    pending: Vec<(Arc<Counts>, bool)>,
+    exports: Exports,
+    /// The records since the last flush.
+    pending: Vec<Pending>,
+}
+
+struct Pending {
+    counts: Arc<Counts>,
+    /// A file has lost it.
+    is_lost: bool,
+    /// If it is sent too.
+    delivery: Option<Arc<Delivery>>,
 }
 
 struct Output {
@@ -63,17 +74,26 @@ fn for_sink<'a>(
 
 impl Outputs {
     pub(crate) fn new(output_dir: Option<PathBuf>) -> Self {
-        Self { output_dir, open: Vec::new(), pending: Vec::new() }
+        Self { output_dir, open: Vec::new(), exports: Exports::default(), pending: Vec::new() }
+    }
+
+    pub(crate) fn set_languages(&mut self, resolver: &Resolver) {
+        self.exports.set_languages(resolver);
     }
 
     pub(crate) fn push(&mut self, rules: &Rules, gate: &Gate, record: &Record) {
+        let (place, mut delivery) = (self.pending.len(), None);
         for (name, sink) in sinks_of(rules, gate) {
-            if let Some(record) = for_sink(rules, name, sink, record) {
-                let place = self.pending.len();
-                self.open(name, sink).push(&record, &gate.counts, place);
+            match for_sink(rules, name, sink, record) {
+                Some(record) if sink.format.is_sent() => {
+                    let delivery = delivery.get_or_insert_with(|| Delivery::new(&gate.counts));
+                    self.exports.push(name, sink, &record, delivery);
+                }
+                Some(record) => self.open(name, sink).push(&record, &gate.counts, place),
+                None => {}
             }
         }
-        self.pending.push((gate.counts.clone(), false));
+        self.pending.push(Pending { counts: gate.counts.clone(), is_lost: false, delivery });
     }
 
     /// Gives a policy's sinks its live objects, in place of the earlier ones.
@@ -87,9 +107,11 @@ impl Outputs {
                 Some(LiveSite { record, ..*site })
             };
             let sites = set.sites.iter().filter_map(site).collect();
-            self.open(name, sink)
-                .writer
-                .set_live(&gate.policy.name, LiveSet { time: set.time, sites });
+            let (policy, set) = (&gate.policy.name, LiveSet { time: set.time, sites });
+            match sink.format.is_sent() {
+                true => self.exports.open(name, sink).set_live(policy, set),
+                false => self.open(name, sink).writer.set_live(policy, set),
+            }
         }
     }
 
@@ -114,7 +136,8 @@ impl Outputs {
 
     /// When [`flush`](Self::flush) next has timed work.
     pub(crate) fn due(&self) -> Option<Instant> {
-        self.open.iter().flat_map(|output| [output.writer.due(), output.close_at]).flatten().min()
+        let own = self.open.iter().flat_map(|output| [output.writer.due(), output.close_at]);
+        own.chain([self.exports.due()]).flatten().min()
     }
 
     /// Writes what is buffered, and does the timed work that is due.
@@ -122,13 +145,18 @@ impl Outputs {
         for output in self.open.iter_mut().filter(|output| !output.records.is_empty()) {
             let written = output.writer.flush();
             for lost in output.records.drain(..).skip(written) {
-                self.pending[lost].1 = true;
+                self.pending[lost].is_lost = true;
             }
         }
-        for (counts, is_lost) in self.pending.drain(..) {
-            if is_lost { counts.dropped.add(1) } else { counts.written.add(1) }
+        for Pending { counts, is_lost, delivery } in self.pending.drain(..) {
+            match delivery {
+                _ if is_lost => counts.dropped.add(1),
+                Some(delivery) => delivery.count(),
+                None => counts.written.add(1),
+            }
         }
         let now = Instant::now();
+        self.exports.tick(now);
         self.close_those(|output| output.close_at.is_some_and(|at| at <= now));
         for output in &mut self.open {
             output.writer.tick(now);
@@ -139,17 +167,18 @@ impl Outputs {
     /// Writes every aggregate now, and carries on.
     pub(crate) fn write_all(&mut self) {
         self.flush();
-        self.open.iter_mut().for_each(|output| output.writer.write_all());
+        self.exports.send_all(|| self.open.iter_mut().for_each(|output| output.writer.write_all()));
     }
 
     /// Writes everything, prints the summaries and closes every file.
     pub(crate) fn close(&mut self) {
         self.flush();
-        self.close_those(|_| true);
+        self.exports.take_all().send_all(|| self.close_those(|_| true));
     }
 
     /// Closes the sinks that `rules` no longer has. The others keep what they have gathered.
     pub(crate) fn keep_only(&mut self, rules: Option<&Rules>) {
+        self.exports.keep_only(rules);
         self.open.retain_mut(|output| {
             let mut sinks = rules.into_iter().flat_map(|rules| rules.sinks.values());
             match sinks.find(|sink| is_same(sink, &output.sink)) {
@@ -206,9 +235,7 @@ impl Output {
     fn count_losses(&mut self) {
         for (policy, lost) in self.writer.take_lost() {
             if let Some((_, counts)) = self.policies.iter().find(|(name, _)| *name == policy) {
-                let lost = lost.min(counts.written.get());
-                counts.dropped.add(lost);
-                counts.written.add(lost.wrapping_neg());
+                counts.take_back(lost);
             }
         }
     }

@@ -193,7 +193,7 @@ impl<M: Default> Pipeline<M> {
                 ledger: ledger.unwrap_or_else(|| Arc::new(Ledger::new(self.shared.queue.clone()))),
                 shows_causes: formats.any(|format| match format {
                     Format::Summary => policy.on == Trigger::Error,
-                    format => matches!(format, Format::Jsonl | Format::Text | Format::Jfr),
+                    format => !format.aggregates() || format == Format::Jfr,
                 }),
                 overlaps,
                 decisions,

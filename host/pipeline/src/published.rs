@@ -1,11 +1,10 @@
 //! Where triggers hand in their events.
 
 use crate::classes::ClassMatch;
-use crate::current::{self, Origin};
+use crate::current::{self, Report};
 use crate::event::{Event, EventThread};
 use crate::queue::Queue;
 use crate::rule_set::RuleSet;
-use stackglot_model::Fate;
 use std::sync::Arc;
 
 /// The rule set in force, and a place for triggers to remember things for just as long.
@@ -30,13 +29,7 @@ impl<M> Published<M> {
     }
 
     /// Offers the event's throwable as an error, with the stack that was kept when it was made.
-    pub fn report<T: EventThread>(
-        &self,
-        class: &Arc<ClassMatch>,
-        event: &Event<'_, T>,
-        fate: Fate,
-        origin: Option<Origin>,
-    ) {
-        current::report(&self.rules, &self.queue, class, event, fate, origin);
+    pub fn report(&self, report: Report) {
+        report.push_to(&self.queue);
     }
 }

@@ -29,6 +29,12 @@ impl StackRequest {
         Self::with_purposes(rules, methods, depth, purposes)
     }
 
+    /// The same for records, which have labels too.
+    pub fn with_labels(mut self) -> Self {
+        self.plans.extend_from_slice(self.rules.resolver.label_plans());
+        self
+    }
+
     pub(crate) fn with_purposes(
         rules: &Arc<RuleSet>,
         methods: &dyn Methods,

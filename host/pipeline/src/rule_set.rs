@@ -144,10 +144,10 @@ impl RuleSet {
 
     /// One for a single reading of stacks, with these plugins awake too, in place of any of the same names.
     pub fn with_plugins(&self, plugins: Vec<Arc<dyn Plugin>>) -> Self {
-        let (own, config) = (self.resolver.guests.iter(), self.config.clone());
+        let (own, config) = (self.resolver.plugins(), self.config.clone());
         let kept: Vec<_> = own
-            .filter(|it| plugins.iter().all(|new| *new.manifest().name != *it.name))
-            .map(|it| it.plugin.clone())
+            .filter(|it| plugins.iter().all(|new| new.manifest().name != it.manifest().name))
+            .cloned()
             .collect();
         let resolver = Resolver::new(kept.into_iter().chain(plugins), self.resolver.locals);
         Self::new(config, Arc::default(), Arc::new(resolver), self.contexts.clone(), false)

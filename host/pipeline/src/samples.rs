@@ -42,7 +42,8 @@ impl Sampling {
                 methods,
                 depth.unwrap_or(MAX_DEPTH),
                 purposes,
-            ),
+            )
+            .with_labels(),
             queue: published.queue.clone(),
             classes: triggers.iter().map(class).collect(),
         }

@@ -4,7 +4,7 @@ use regex_lite::{Captures, Regex};
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-const REDACTED: &str = "<redacted>";
+pub(crate) const REDACTED: &str = "<redacted>";
 
 /// The last group that has matched is the secret. A text may have been cut short, which `…` marks.
 const SHAPES: &str = r#"(?x)

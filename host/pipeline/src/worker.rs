@@ -187,6 +187,7 @@ impl Worker {
             self.woken = Arc::downgrade(&rules.resolver);
             self.shared.class_path.prepare();
             rules.resolver.wake();
+            self.outputs.set_languages(&rules.resolver);
         }
     }
 

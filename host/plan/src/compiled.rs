@@ -29,6 +29,12 @@ impl Plan {
         self.0.is_empty()
     }
 
+    /// Whether one is a clone of the other.
+    #[inline]
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Each read, after its name.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Read)> + Clone {
         self.0.iter().map(|it| (it.label.name(), &it.read))

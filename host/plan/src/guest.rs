@@ -4,14 +4,17 @@ use crate::compiled::Plan;
 use crate::frames::{Attachments, Stack};
 use crate::heap::{Extent, Heap};
 use crate::once::Remembered;
-use crate::reader::Reader;
+use crate::reader::{Reader, USUAL_SIZE};
 use stackglot_model::{GuestState, HostFrame, Methods, PlanError, Purpose, Snapshot};
 use std::sync::Arc;
 
-/// One plan of one language plugin.
+/// In bytes.
+const USUAL_LABELS: usize = 256;
+
+/// One plan of one plugin.
 #[derive(Clone)]
 pub struct GuestPlan {
-    /// The plugin's place among those that are awake.
+    /// The plugin's place among those of its kind that are awake.
     pub guest: usize,
     /// What the copy is for.
     pub purpose: Purpose,
@@ -37,6 +40,7 @@ impl GuestPlan {
         let mut reader = Reader::new(heap, extent);
         (reader.guest, reader.stack, reader.remembered) =
             (self.guest, stack, self.remembered.as_deref());
+        reader.explains &= self.purpose != Purpose::Labels;
         reader
     }
 
@@ -64,7 +68,9 @@ impl GuestPlan {
         stack: Option<Stack<'_, H::Object>>,
         rows: Option<u32>,
     ) -> GuestState {
-        let (snapshot, error) = self.reader(heap, stack, rows).with_room().run(&self.reads, start);
+        let room = if self.purpose == Purpose::Labels { USUAL_LABELS } else { USUAL_SIZE };
+        let (snapshot, error) =
+            self.reader(heap, stack, rows).with_room(room).run(&self.reads, start);
         GuestState { error, ..self.state(snapshot) }
     }
 

@@ -120,6 +120,14 @@ pub trait Heap {
     {
         thread_locals::of_class(self, class)
     }
+    /// The value that a `ThreadLocal` has for the thread; missing if the object is none.
+    #[inline]
+    fn thread_local(&self, local: &Self::Object) -> Value<Self::Object>
+    where
+        Self: Sized,
+    {
+        thread_locals::get(self, local).unwrap_or(Value::Missing)
+    }
     /// The objects in this `CLASS.FIELD`, of each loaded class of that name; `None` if there are more than
     /// [`MAX_ROOTS`], or they cannot be read.
     fn statics(&self, _field: &str) -> Option<Roots<Self::Object>> {
@@ -201,6 +209,13 @@ pub trait Heap {
     fn append_class_name(&self, object: &Self::Object, out: &mut Vec<u8>);
     /// Appends at most `max` characters of a string as UTF-8, and says whether there were more.
     fn append_text(&self, text: &Self::Object, max: u32, out: &mut Vec<u8>) -> bool;
+    /// Whether the object is a string with this text, of at most [`MAX_NAME`](crate::MAX_NAME) bytes.
+    fn is_text_of(&self, object: &Self::Object, wanted: &str) -> bool {
+        let mut text = Vec::new();
+        self.shape(object) == Shape::Text
+            && !self.append_text(object, wanted.len() as u32, &mut text)
+            && text == wanted.as_bytes()
+    }
     /// Appends part of a `byte[]`.
     fn append_bytes(&self, array: &Self::Object, range: Range<u32>, out: &mut Vec<u8>);
 }

@@ -33,5 +33,6 @@ pub use reader::{
 };
 pub use rows::Rows;
 pub use syntax::{
-    Bound, Line, MAX_NAME, MAX_NESTING, MAX_READS, Read, Seek, Shifted, Slice, Start, validate,
+    Arrays, Bound, Entry, Line, MAX_NAME, MAX_NESTING, MAX_READS, Read, Seek, Shifted, Slice,
+    Start, validate,
 };

@@ -1,4 +1,4 @@
-//! Writes out the short forms of a plan: `use` and `numbered`.
+//! Writes out the short forms of a plan: `use`, `numbered` and `each`.
 
 use crate::compiled::Plan;
 use crate::syntax::{MAX_NESTING, Read};
@@ -62,6 +62,34 @@ impl<'a> Parts<'a> {
     }
 }
 
+impl Plan {
+    /// With each read that has `each` repeated for the `texts` of that key. One that is left with no fields is left out.
+    pub fn for_each(
+        &self,
+        texts: &dyn Fn(&str) -> Result<Vec<String>, String>,
+    ) -> Result<Self, String> {
+        let mut reads = BTreeMap::new();
+        for (name, read) in self.iter() {
+            let filled = Read { fields: read.fields.for_each(texts)?, each: None, ..read.clone() };
+            match &read.each {
+                _ if filled.fields.is_empty() && !read.fields.is_empty() => {}
+                None => drop(reads.insert(name.to_owned(), filled)),
+                Some(_) if !name.contains('#') || !read.fields.is_empty() => {
+                    return Err(format!(
+                        "`each` needs a `#` in the name `{name}`, and no `fields`"
+                    ));
+                }
+                Some(key) => reads.extend(texts(key)?.iter().map(|text| {
+                    let mut one = filled.clone();
+                    one.entry.iter_mut().for_each(|it| it.key = it.key.replace('#', text));
+                    (name.replace('#', text), one)
+                })),
+            }
+        }
+        Ok(reads.into())
+    }
+}
+
 impl Read {
     /// With what the part has, where it says nothing itself. Its path leads to where the part's starts.
     fn over(self, part: Self) -> Self {
@@ -77,6 +105,7 @@ impl Read {
             local: self.local.or(part.local),
             exception: self.exception.or(part.exception),
             path: self.path.then(&part.path),
+            entry: self.entry.or(part.entry),
             seek: self.seek.or(part.seek),
             chain: self.chain.or(part.chain),
             branch: self.branch.or(part.branch),
@@ -91,6 +120,7 @@ impl Read {
             fields: fields.into(),
             part: self.part,
             numbered: None,
+            each: self.each.or(part.each),
         }
     }
 }

@@ -14,6 +14,8 @@ pub enum Step {
     Field(FieldName<Box<str>>),
     /// An array element.
     Index(u32),
+    /// `@get`: the value that a `ThreadLocal` has for the thread.
+    ThreadLocal,
     /// `@class`: the name of the object's class.
     ClassName,
     /// `@class-id`: a number that no other class has.
@@ -93,10 +95,11 @@ impl TryFrom<String> for Path {
         let step = |word: &str| match word.trim() {
             "" => Err(format!("the path `{text}` has an empty step")),
             "@class" => Ok(Step::ClassName),
+            "@get" => Ok(Step::ThreadLocal),
             "@id" => Ok(Step::Identity),
             "@class-id" => Ok(Step::ClassId),
             word if word.starts_with('@') => {
-                Err(format!("unknown step `{word}`; try `@class`, `@class-id` or `@id`"))
+                Err(format!("unknown step `{word}`; try `@class`, `@class-id`, `@get` or `@id`"))
             }
             word => Ok(word.parse().map_or_else(|_| field(word), Step::Index)),
         };

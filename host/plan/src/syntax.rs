@@ -60,6 +60,35 @@ pub struct Seek {
     pub until: Path,
 }
 
+/// One key's value in a map: a `java.util.HashMap`, an array of keys and values in turn, or two arrays.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    /// The key's text.
+    pub key: String,
+    /// From each key to its text, if it is no string itself.
+    #[serde(default, skip_serializing_if = "Path::is_empty")]
+    pub by: Path,
+    /// The index of the first key, in an array of keys and values.
+    #[serde(default)]
+    pub start: u32,
+    /// Where any other map has its entries.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arrays: Option<Arrays>,
+}
+
+/// A map that has each value at the index of its key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Arrays {
+    /// The array of keys.
+    pub keys: Path,
+    /// The array of values.
+    pub values: Path,
+    /// How many there are.
+    pub size: Path,
+}
+
 /// The line of a place in a string, for a runtime that keeps offsets and not lines.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -96,7 +125,7 @@ pub struct Slice {
     pub distinct: bool,
 }
 
-/// What to copy: follow `path` and `seek`; then make a list by `chain` or `slice`, if one is given; then copy
+/// What to copy: follow `path`, `entry` and `seek`; then make a list by `chain` or `slice`, if one is given; then copy
 /// the `fields` of the object, or of each listed object. A bare string stands for `{ path = ".." }`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(remote = "Self", default, deny_unknown_fields)]
@@ -125,6 +154,9 @@ pub struct Read {
     /// Where to go first.
     #[serde(skip_serializing_if = "Path::is_empty")]
     pub path: Path,
+    /// Go on to one value of the map that is there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entry: Option<Entry>,
     /// Where to go next.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seek: Option<Seek>,
@@ -167,6 +199,10 @@ pub struct Read {
     /// It stands for a read for each number from the first to the last, in place of the `#` in its name and path.
     #[serde(skip_serializing)]
     pub numbered: Option<[u8; 2]>,
+    /// In `labels`: it stands for a read for each text of this key of the plugin's `config`, in place of the `#` in
+    /// its name and in the key of its `entry`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub each: Option<String>,
 }
 
 impl Read {
@@ -280,6 +316,10 @@ fn validate_nested(plan: &Plan, nesting: usize, reads: &mut usize) -> Result<(),
             format!("has more than {MAX_STEPS} offsets")
         } else if read.path.alternatives.iter().flatten().count() > MAX_STEPS {
             format!("has a path of more than {MAX_STEPS} steps, with its part's")
+        } else if read.each.is_some() {
+            "has `each`, which is only for `labels`".to_owned()
+        } else if read.entry.as_ref().is_some_and(|entry| entry.key.len() > MAX_NAME) {
+            format!("has an `entry` whose key is longer than {MAX_NAME} bytes")
         } else if read.local.is_some() && read.frame.is_none() {
             "has `local` without `frame`".to_owned()
         } else if read.frame.is_some() && read.local.is_none() && is_list {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 
 /// A fault in a policy file. It shows as `FILE:LINE:COLUMN: what and how to fix it`, and then the
-/// line itself.
+/// line itself, unless that may hold a secret.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     headline: String,
@@ -31,9 +31,28 @@ impl Error {
         let group = Group::with_level(Level::ERROR).element(snippet);
         Self {
             headline: format!("{}:{line}:{column}: {message}", path.display()),
-            snippet: (!text.trim().is_empty()).then(|| Renderer::plain().render(&[group])),
+            snippet: (!text.trim().is_empty() && !may_hold_a_secret(&source[..line_start], text))
+                .then(|| Renderer::plain().render(&[group])),
         }
     }
+}
+
+/// The file may not parse, so this goes by the looks of a line and of the table that it is in.
+fn may_hold_a_secret(above: &str, line: &str) -> bool {
+    const PLAIN_KEYS: [&str; 7] =
+        ["format", "path", "max_size", "max_files", "flush", "window", "signals"];
+    let (above, line) = (above.to_lowercase(), line.trim().to_lowercase());
+    let has_word = |text: &str| {
+        ["header", "dsn", "endpoint", "otlp", "sentry"].iter().any(|it| text.contains(it))
+    };
+    let is_table =
+        |line: &&str| line.starts_with('[') && line.ends_with(']') && !line.contains('=');
+    let mut lines = above.lines().rev().map(str::trim);
+    let is_in_one = lines.clone().take_while(|it| !is_table(it)).any(has_word)
+        || lines.find(is_table).is_some_and(|it| it.contains("sink") || has_word(it));
+    let is_plain = line.split_once('=').is_some_and(|(key, _)| PLAIN_KEYS.contains(&key.trim()));
+    let has_user = line.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
+    has_user || !is_table(&&*line) && (has_word(&line) || is_in_one && !is_plain)
 }
 
 impl fmt::Display for Error {

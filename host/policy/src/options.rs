@@ -2,7 +2,7 @@
 
 use crate::error::did_you_mean;
 use crate::paths::url_scheme;
-use crate::placeholders;
+use crate::{Host, placeholders};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -10,10 +10,11 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "policy",
     "strict",
     "output_dir",
+    "endpoints",
     "plugin",
     "status_file",
     "record",
@@ -45,6 +46,8 @@ pub struct Options {
     pub must_poll: bool,
     /// The folder below which sinks must write.
     pub output_dir: Option<PathBuf>,
+    /// The only hosts to which sinks may send, if it was given.
+    pub endpoints: Option<Vec<Host>>,
     /// Plugin files to load, beside those in the policy's folders.
     pub plugins: Vec<PathBuf>,
     /// Where the agent writes its counts at exit.
@@ -96,6 +99,11 @@ impl Options {
             ("output_dir", _) => set_once(&mut self.output_dir)?,
             ("status_file", _) => set_once(&mut self.status_file)?,
             ("record", _) => set_once(&mut self.record)?,
+            ("endpoints", _) => {
+                let hosts = word.split([',', '+', ';', ' ']).filter(|it| !it.is_empty());
+                let hosts = hosts.map(str::parse).collect::<Result<Vec<_>, _>>()?;
+                self.endpoints.get_or_insert_default().extend(hosts);
+            }
             ("plugin", _) => self.plugins.push(path()?),
             ("strict", "true" | "false") => self.strict = word == "true",
             ("locals", "off") => self.forbids_locals = true,
@@ -126,6 +134,11 @@ impl fmt::Display for Options {
         let single = single.into_iter().filter_map(|(key, path)| Some((key, path.as_ref()?)));
         let paths = single.chain(self.plugins.iter().map(|path| ("plugin", path)));
         let pairs = paths.map(|(key, path)| format!("{key}={}", encode(path.as_os_str())));
+        let endpoints = self.endpoints.as_ref().map(|all| {
+            let hosts = Vec::from_iter(all.iter().map(Host::to_string)).join("+");
+            format!("endpoints={}", encode(OsStr::new(&hosts)))
+        });
+        let pairs = pairs.chain(endpoints);
         let switches = [
             self.strict.then_some("strict=true"),
             self.forbids_locals.then_some("locals=off"),
@@ -170,6 +183,7 @@ mod tests {
         options.set("policy", OsStr::new("/a b/c,d=\"e\"'%2F'/é.toml")).unwrap();
         options.set("plugin", OsStr::from_bytes(b"/\xff\n.wasm")).unwrap();
         options.set("plugin", OsStr::new("relative.wasm")).unwrap();
+        options.set("endpoints", OsStr::new("a, https://b,[::1]:4318")).unwrap();
         assert!(options.plugins[1].is_absolute());
         assert_eq!(Options::parse(&options.to_string()), Ok(options));
     }
@@ -199,6 +213,7 @@ mod tests {
             ("walker=slow", "use `native` or `jvmti`"),
             ("sampler=jvmti", "use `signals` or `polling`"),
             ("status_file=https://localhost/status", "not a URL"),
+            ("endpoints=*.example", "no path or wildcard"),
             ("locals=on", "use `off` or `exact`"),
         ] {
             let error = Options::parse(text).unwrap_err();

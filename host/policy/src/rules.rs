@@ -1,6 +1,7 @@
 //! A policy file after validation: paths are absolute, placeholders are filled in, names refer to
 //! things that exist.
 
+use crate::Remote;
 use stackglot_model::{Grants, Patterns, Trigger, View};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -132,15 +133,17 @@ pub struct Rate {
 pub struct Sink {
     /// How they are written.
     pub format: Format,
-    /// The file; standard error if there is none.
+    /// The file. With neither that nor `remote`, it is standard error.
     pub path: Option<PathBuf>,
+    /// Where it sends records instead.
+    pub remote: Option<Remote>,
     /// Set if the path differs from one JVM to the next.
     pub pattern: Option<PathPattern>,
     /// The size in bytes at which a file of records or of JFR events is followed by a new one.
     pub max_size: Option<u64>,
     /// How many files are kept, the newest included.
     pub max_files: Option<u32>,
-    /// How often an aggregate is rewritten.
+    /// How often an aggregate is rewritten, or a profile is sent.
     pub flush: Duration,
     /// How often an aggregate starts afresh, in a new file.
     pub window: Option<Duration>,
@@ -150,7 +153,8 @@ impl Sink {
     /// A sink with every default.
     pub fn new(format: Format, path: Option<PathBuf>) -> Self {
         let flush = Duration::from_secs(10);
-        Self { format, path, pattern: None, max_size: None, max_files: None, flush, window: None }
+        let (remote, pattern, max_size, max_files, window) = Default::default();
+        Self { format, path, remote, pattern, max_size, max_files, flush, window }
     }
 }
 
@@ -181,12 +185,21 @@ pub enum Format {
     Pprof,
     /// A JDK Flight Recorder file.
     Jfr,
+    /// OpenTelemetry's protocol, over HTTP.
+    Otlp,
+    /// Sentry's.
+    Sentry,
 }
 
 impl Format {
     /// Whether its file is rewritten whole, and not added to.
     pub fn aggregates(self) -> bool {
-        !matches!(self, Self::Jsonl | Self::Text)
+        !matches!(self, Self::Jsonl | Self::Text) && !self.is_sent()
+    }
+
+    /// Whether it goes over the network, and not into a file.
+    pub fn is_sent(self) -> bool {
+        matches!(self, Self::Otlp | Self::Sentry)
     }
 }
 

@@ -9,6 +9,7 @@ mod class_files;
 mod decider;
 mod guest;
 mod ignore;
+mod labels;
 mod lint;
 mod locals;
 mod manifest;
@@ -30,6 +31,7 @@ pub use class_files::hold_class_files;
 pub use decider::{Action, Decider, NoVerdict, Question, Verdict};
 pub use guest::Guest;
 pub use ignore::{Handled, Ignore, MAX_MAKERS, Seen};
+pub use labels::labels_plan;
 pub use manifest::{
     DeciderNeeds, Globs, GuestExceptions, GuestObjects, MAX_MANIFEST_SIZE, Manifest, Owns, Paths,
     Report, check_word,

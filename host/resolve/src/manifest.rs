@@ -3,7 +3,7 @@
 use crate::guest::is_optional;
 use crate::ignore::Ignore;
 use serde::{Deserialize, Serialize};
-use stackglot_model::{Method, Patterns, is_of_the_jdk};
+use stackglot_model::{Method, Patterns, PrintedForm, is_of_the_jdk};
 use stackglot_plan::{DEFAULT_TEXT, Heap, Parts, Path, Plan, Read, Start, find};
 use std::collections::BTreeMap;
 
@@ -67,6 +67,12 @@ pub struct Manifest {
     /// Globs on a class. With any, `owners` is read only for a stack that has a frame of such a one.
     #[serde(default, skip_serializing_if = "Globs::is_empty")]
     pub owners_with: Globs,
+    /// Each text that this gives is a label of the thread's records, under its field's name.
+    #[serde(default, skip_serializing_if = "Plan::is_empty")]
+    pub labels: Plan,
+    /// By language: how that prints an exception with its stack.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub printed: BTreeMap<String, PrintedForm>,
     /// What `read-static` copies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub static_field: Option<StaticField>,
@@ -172,6 +178,9 @@ pub struct GuestExceptions {
     /// From the throwable to the guest's object, which does not lead back to one of exactly `class`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unlinked: Option<Path>,
+    /// From a throwable to that of its guest's cause, which has the frames of that cause.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Path>,
     /// Read when the exception is complete. Reads start at the throwable, and `name-exception`
     /// receives the fields of all three plans in one record.
     #[serde(default)]
@@ -417,7 +426,7 @@ impl Manifest {
             .map(|it| &mut it.read)
             .chain(self.static_field.iter_mut().map(|it| &mut it.read));
         let mut parts = Parts::new(&self.parts);
-        let own = [&mut self.read, &mut self.owners, &mut self.variables];
+        let own = [&mut self.read, &mut self.owners, &mut self.variables, &mut self.labels];
         own.into_iter().chain(families).chain(objects).try_for_each(|plan| parts.expand(plan))?;
         let mut written = Plan::from(self.parts.clone());
         parts.expand(&mut written)?;
@@ -425,7 +434,13 @@ impl Manifest {
         self.validate().map(|()| self)
     }
 
-    /// Every plan, after the name of its table.
+    /// The `CLASS.FIELD` of each read that starts at one.
+    pub fn static_fields(&self) -> impl Iterator<Item = &String> {
+        let plans = self.plans().into_iter().map(|(_, plan)| plan).chain([&self.labels]);
+        plans.flat_map(Plan::values).filter_map(|read| read.static_field.as_ref())
+    }
+
+    /// Every plan whose copy the plugin receives, after the name of its table.
     pub fn plans(&self) -> Vec<(&'static str, &Plan)> {
         let mut all =
             vec![("read", &self.read), ("owners", &self.owners), ("variables", &self.variables)];
@@ -503,6 +518,16 @@ impl Manifest {
         if self.owners.values().any(is_optional) {
             return Err("no read of `owners` starts at a `frame` or an `exception`".to_owned());
         }
+        crate::labels::validate(&self.labels)?;
+        let is_waking = |field: &&String| {
+            let class = field.rsplit_once('.').map_or("", |(class, _)| class);
+            self.wakes.iter().any(|it| it == class) && !is_of_the_jdk(class)
+        };
+        let mut statics = self.labels.values().filter_map(|read| read.static_field.as_ref());
+        if let Some(name) = statics.find(|it| !is_waking(it)) {
+            return Err(format!("{name:?} is not `CLASS.FIELD` of a library's class in `wakes`"));
+        }
+        self.printed.values().try_for_each(PrintedForm::validate)?;
         for ignore in &self.ignore {
             ignore.validate(|class| self.exceptions.iter().any(|it| it.class == *class))?;
         }

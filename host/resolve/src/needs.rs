@@ -35,6 +35,7 @@ impl StateNeeds {
     #[inline]
     pub fn include(self, plan: &GuestPlan) -> bool {
         let bits = match plan.purpose {
+            Purpose::Labels => 0,
             Purpose::Variables => FRAME,
             Purpose::Owners => NEEDS_MORE | OWNERS,
             _ => NEEDS_MORE,

@@ -6,6 +6,7 @@ use crate::role::Role;
 use stackglot_model::{
     Exception, Frame, Grants, HostFrame, MessageState, MethodId, Methods, Snapshot,
 };
+use stackglot_plan::Plan;
 use std::sync::Arc;
 
 /// A plugin call gave no answer. The plugin has already told the user why.
@@ -28,6 +29,11 @@ pub trait Plugin: Send + Sync {
     /// Of two plugins that own a frame, the higher is asked first.
     fn priority(&self) -> i32 {
         0
+    }
+
+    /// Its manifest's `labels`, with its `config` filled in.
+    fn labels(&self) -> Plan {
+        Plan::default()
     }
 
     /// Its runtime has appeared: compile and start it, and name any grant that it lacks.

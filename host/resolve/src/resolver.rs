@@ -2,6 +2,7 @@
 
 use crate::application::Application;
 use crate::guest::Guest;
+use crate::labels;
 use crate::locals::VariableCache;
 use crate::plugin::{Failed, GuestException, Plugin};
 use crate::role::{Entry, Renamed, Role, RoleTable};
@@ -36,14 +37,20 @@ pub struct Resolver {
     pub(crate) reads_class_files: bool,
     pub(crate) variables: VariableCache,
     plans: Vec<GuestPlan>,
+    label_plans: Vec<GuestPlan>,
+    /// Those that would give labels, with or without the grant.
+    want_labels: Vec<Arc<dyn Plugin>>,
     roles: ArcSwapOption<RoleTable>,
     /// A thread has given up waiting for the plugins to wake.
     has_timed_out: AtomicBool,
 }
 
 impl Resolver {
-    /// Takes those of `plugins` that own frames.
+    /// Takes those of `plugins` that own frames or give labels.
     pub fn new(plugins: impl IntoIterator<Item = Arc<dyn Plugin>>, locals: LocalsSettings) -> Self {
+        let plugins = Vec::from_iter(plugins);
+        let mut want_labels = plugins.clone();
+        want_labels.retain(|plugin| !plugin.manifest().labels.is_empty());
         let languages = plugins.into_iter().filter(|plugin| !plugin.manifest().owns.is_empty());
         let mut guests: Vec<Guest> = languages.map(Guest::new).collect();
         guests.sort_by_key(|guest| (Reverse(guest.plugin.priority()), guest.name.clone()));
@@ -70,6 +77,8 @@ impl Resolver {
             application: Application::default(),
             variables: VariableCache::default(),
             plans,
+            label_plans: labels::plans(&want_labels),
+            want_labels,
             roles: ArcSwapOption::empty(),
             has_timed_out: AtomicBool::new(false),
         }
@@ -77,15 +86,20 @@ impl Resolver {
 
     /// Whether the other has the very same plugins, and takes the same code for the user's.
     pub fn is_same(&self, other: &Self) -> bool {
-        let mut pairs = self.guests.iter().zip(&other.guests);
+        let address = |plugin: &Arc<dyn Plugin>| Arc::as_ptr(plugin).addr();
         self.application.patterns == other.application.patterns
-            && self.guests.len() == other.guests.len()
-            && pairs.all(|(a, b)| Arc::ptr_eq(&a.plugin, &b.plugin))
+            && self.plugins().map(address).eq(other.plugins().map(address))
+    }
+
+    /// Each of its plugins, once.
+    pub fn plugins(&self) -> impl Iterator<Item = &Arc<dyn Plugin>> {
+        let others = self.want_labels.iter().filter(|it| it.manifest().owns.is_empty());
+        self.guests.iter().map(|guest| &guest.plugin).chain(others)
     }
 
     /// Readies the plugins for an agent thread that is about to call them. That may compile them.
     pub fn wake(&self) {
-        self.guests.iter().for_each(|guest| guest.plugin.wake());
+        self.plugins().for_each(|plugin| plugin.wake());
     }
 
     /// Whether the plugins can be called with no wait.
@@ -113,6 +127,12 @@ impl Resolver {
     pub fn plans(&self, is_wanted: impl Fn(Purpose) -> bool) -> impl Iterator<Item = &GuestPlan> {
         let wanted = self.plans.iter().filter(move |plan| is_wanted(plan.purpose));
         wanted.filter(|plan| self.guests[plan.guest].may_read_heap())
+    }
+
+    /// The plans that give labels.
+    #[inline]
+    pub fn label_plans(&self) -> &[GuestPlan] {
+        &self.label_plans
     }
 
     pub(crate) fn all_plans(&self) -> impl Iterator<Item = &GuestPlan> {

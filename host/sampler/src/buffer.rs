@@ -84,6 +84,11 @@ pub(crate) struct RawSample {
 }
 
 impl RawSample {
+    /// Whether the walk has failed in a virtual thread's older frames. One that had failed before still has labels.
+    pub(crate) fn has_failed_since(&self, end: WalkEnd) -> bool {
+        end.is_failure() && end != self.end
+    }
+
     /// Whether its frames may be a virtual thread's.
     pub(crate) fn may_be_virtual(&self) -> bool {
         matches!(self.end, WalkEnd::Continuation | WalkEnd::ReturnBarrier)

@@ -9,7 +9,7 @@ use crate::timers::Unsampled;
 use atomic_refcell::AtomicRefCell;
 use stackglot_jvm::{JniHeap, Miss, Reading, StillStack};
 use stackglot_model::{
-    Capture, GuestState, HostFrame, Snapshot, Thread, ThreadState, WalkEnd, notice,
+    Capture, GuestState, HostFrame, Purpose, Snapshot, Thread, ThreadState, WalkEnd, notice,
 };
 use stackglot_plan::{AttachedFrames, Heap};
 use stackglot_unwind::{FrameBuffer, UnresolvedMethod, chunks};
@@ -227,7 +227,7 @@ impl<'a> Collector<'a> {
             classes.add_read_by(env, &heap);
             classes.learn(env, miss);
         }
-        (is_in_time && !stack.end.is_failure()).then_some(stack)
+        (is_in_time && !sample.has_failed_since(stack.end)).then_some(stack)
     }
 
     /// Gives its frames their methods. It is cut at the first that has none.
@@ -246,7 +246,8 @@ impl<'a> Collector<'a> {
         // Otherwise its lists are out of step with its frames.
         if plans.attachments().is_some_and(|it| it.count(frames) + known != stack.attached) {
             let has_frames = |state: &GuestState| {
-                plans.all().iter().any(|it| it.guest == state.guest && it.reads.has_frames())
+                state.purpose != Purpose::Labels
+                    && plans.all().iter().any(|it| it.guest == state.guest && it.reads.has_frames())
             };
             stack.states.retain(|state| !has_frames(state));
         }

@@ -151,7 +151,7 @@ fn read_name(
     is_stale: &mut bool,
 ) -> Option<Range<usize>> {
     let SampleBuffer { context, bytes, .. } = buffer;
-    let handle = thread.still_handle()?;
+    let handle = thread.handle().filter(|_| thread.is_still())?;
     let (heap, start) = (RawHeap::in_handler(context.classes.as_ref()?), bytes.0.len());
     let object = heap.root(handle);
     *is_stale = object.is_none();
@@ -174,10 +174,14 @@ fn read_heap(
     top: Option<&(Start, Registers)>,
 ) -> Option<()> {
     let SampleBuffer { context, frames, unresolved, states, bytes, .. } = buffer;
-    let (plans, handle) =
-        (context.sink.plans(), thread.still_handle().filter(|_| !is_explaining())?);
-    let mut heap = RawHeap::in_handler(context.classes.as_ref()?);
-    let mut object = heap.root(handle)?;
+    let (plans, unwinder) = (context.sink.plans(), context.walker.unwinder());
+    let (classes, attached) =
+        (context.classes.as_ref().filter(|_| !is_explaining())?, plans.attachments());
+    // Outside Java code a collection may begin. If it has to stop the world for that, its count tells.
+    let (is_still, collections) = (thread.is_still(), unwinder.collections());
+    let can_tell = collections.is_some() && !classes.may_move_concurrently() && attached.is_none();
+    let mut heap = RawHeap::in_handler(classes);
+    let mut object = heap.root(thread.handle().filter(|_| is_still || can_tell)?)?;
     let (first_byte, mut end, mut mounted) = (bytes.0.len(), sample.end, None);
     let mut walk = FrameBuffer::new(frames, unresolved, plans.depth())
         .started_at(sample.frames.start, sample.unresolved.start);
@@ -189,13 +193,12 @@ fn read_heap(
         heap.reference(&object, "name").map(|name| heap.append_text(&name, MAX_NAME, &mut bytes.0));
         mounted = heap.integer(&object, "tid").map(|id| (id, first_byte..bytes.0.len()));
         if end == WalkEnd::ReturnBarrier {
-            end = context.walker.unwinder().walk_chunks(&heap, &object, &mut walk, |_| ());
+            end = unwinder.walk_chunks(&heap, &object, &mut walk, |_| ());
         }
     }
     heap.thread = Some(object);
     let (mut is_complete, limit) = (plans.all().len() <= MAX_STATES, first_byte + MAX_STATE_BYTES);
-    let (unwinder, attached) = (context.walker.unwinder(), plans.attachments());
-    heap.expect_frames(unwinder.collections(), thread.poll_word());
+    heap.expect_frames(collections, thread.poll_word());
     if let Some(attachments) = attached {
         is_complete &= !attachments.is_worth_a_wait(walk.frames());
         sample.attached = attachments.count(walk.frames());
@@ -218,10 +221,11 @@ fn read_heap(
             states.push((index, start..bytes.0.len()));
         }
     }
+    is_complete &= is_still || unwinder.collections() == collections;
     sample.missed = heap.missed.get();
     // Another thread may have added a method meanwhile.
     is_complete &= attached.is_none_or(|it| it.count(walk.frames()) == sample.attached);
-    if sample.missed.is_some() || !is_complete || end.is_failure() {
+    if sample.missed.is_some() || !is_complete || sample.has_failed_since(end) {
         walk.truncate(sample.frames.len());
         states.truncate(sample.states.start);
         bytes.0.truncate(first_byte);

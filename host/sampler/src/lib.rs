@@ -16,6 +16,7 @@ mod sampler;
 mod session;
 mod slot;
 mod timers;
+mod unmounted;
 mod wall;
 mod weight;
 

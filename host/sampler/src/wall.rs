@@ -2,12 +2,15 @@
 //! sample stands for the time since its thread's last visit.
 //!
 //! A thread that is outside Java code is read from here, and never signalled. Until it runs, its last
-//! sample holds. One that is running is asked for a sample by a CPU timer.
+//! sample holds. One that is running is asked for a sample by a CPU timer. Virtual threads that are not mounted are
+//! picked by chance.
 
 use crate::buffer::Context;
 use crate::registry::{self, SampledThread};
 use crate::session::{Session, Weight, deliver};
+use crate::unmounted::Picker;
 use foldhash::HashMap;
+use stackglot_jvm::JniHeap;
 use stackglot_model::{Capture, Moment, WalkEnd};
 use stackglot_threads::{Attempt, Clock, Fingerprint, ReadOptions, StackReader};
 use std::time::{Instant, SystemTime};
@@ -23,6 +26,8 @@ pub(crate) struct WallSampler {
     next: usize,
     /// By slot.
     visits: HashMap<usize, Visit>,
+    unmounted: Picker,
+    last_tick: Option<Instant>,
 }
 
 struct Visit {
@@ -46,7 +51,28 @@ impl WallSampler {
                 break;
             }
         }
+        let last =
+            self.last_tick.replace(Instant::now()).filter(|_| session.jvm.has_virtual_threads())?;
+        self.visit_unmounted(session, &reader, context, last.elapsed().as_nanos() as u64);
         Some(())
+    }
+
+    /// The time of one that is mounted, or that runs while it is read, is its carrier's to report.
+    fn visit_unmounted(
+        &mut self,
+        Session { jvm, env, .. }: Session<'_>,
+        reader: &StackReader<'_>,
+        context: &Context,
+        elapsed: u64,
+    ) {
+        let options = ReadOptions::without_locals(context.sink.plans());
+        for (object, count) in self.unmounted.pick(&JniHeap::new(jvm.heap, env)) {
+            if let Some(thread) = jvm.thread(env, object.get())
+                && let Some(capture) = reader.read_unmounted(thread, &options)
+            {
+                report(context, elapsed * count, capture);
+            }
+        }
     }
 
     /// Says whether it had to read the thread.

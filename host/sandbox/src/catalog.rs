@@ -10,7 +10,7 @@ use crate::plugin::{Sandboxed, rejection};
 use crate::registration::{self, Registration};
 use stackglot_model::notice;
 use stackglot_policy::{PluginSettings, Rules};
-use stackglot_resolve::Plugin;
+use stackglot_resolve::{Plugin, labels_plan};
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -392,14 +392,15 @@ impl Loader<'_> {
     /// Starts the plugin unless it can stay asleep.
     fn try_start(&self, candidate: &Candidate, plugin: &Arc<Sandboxed>) -> Result<(), NotStarted> {
         let (code, config) = (&candidate.code, &plugin.registration.settings.config);
-        let name = &code.manifest.name;
+        let (name, labels) = (&code.manifest.name, &code.manifest.labels);
+        labels_plan(labels, config).map_err(NotStarted::Rejected)?;
         let deciders = self.rules.policies.iter().filter_map(|policy| policy.decide.as_ref());
         let uses: Vec<_> = deciders.filter(|decide| decide.plugin == *name).collect();
         let of_interest = candidate.file.is_some() || !config.is_empty();
         let succeeds_one_awake = self.earlier.iter().any(|(_, other)| {
             !Arc::ptr_eq(other, plugin) && other.manifest().name == *name && other.was_started()
         });
-        let awake = self.wake_all || code.manifest.never_sleeps();
+        let awake = self.wake_all || code.manifest.never_sleeps() || !labels.is_empty();
         if !(awake && of_interest || succeeds_one_awake || !uses.is_empty()) {
             return Ok(());
         }

@@ -10,9 +10,10 @@ use crate::registration::{MAX_SLOTS, Registration};
 use crate::side_stack;
 use parking_lot::{Mutex, MutexGuard};
 use stackglot_model::{Grants, HostFrame, MethodId, Methods, Snapshot, notice};
+use stackglot_plan::Plan;
 use stackglot_policy::Config;
 use stackglot_resolve::{
-    Decider, Edit, Failed, GuestException, GuestVariable, Manifest, Plugin, Role,
+    Decider, Edit, Failed, GuestException, GuestVariable, Manifest, Plugin, Role, labels_plan,
 };
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
@@ -130,10 +131,17 @@ impl Plugin for Sandboxed {
         self.registration.settings.priority
     }
 
+    fn labels(&self) -> Plan {
+        labels_plan(&self.manifest().labels, &self.registration.settings.config).unwrap_or_default()
+    }
+
     fn wake(&self) {
         // A plugin that only decides costs nothing until a policy names it.
         if !self.code.is_language() {
-            return;
+            // Nor does one that only gives labels, which takes no Wasm.
+            let gives_labels = !self.manifest().labels.is_empty();
+            let missing = gives_labels.then(|| self.registration.missing_grants()).flatten();
+            return missing.into_iter().for_each(notice);
         }
         match self.start() {
             Ok(()) => self.registration.missing_grants().into_iter().for_each(notice),

@@ -73,6 +73,7 @@ pub fn needed_grants(manifest: &Manifest) -> Grants {
         class_files: manifest.class_files,
         messages: manifest.decider.is_some_and(|decider| decider.messages),
         locals: manifest.reads_locals(),
+        labels: !manifest.labels.is_empty(),
     }
 }
 

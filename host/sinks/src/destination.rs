@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 /// How long a sink must go without a failure to count as recovered. A nearly full disk or a slow pipe
 /// fails on and off, and that is one problem.
-const RECOVERY_INTERVAL: Duration = Duration::from_secs(10);
+pub(crate) const RECOVERY_INTERVAL: Duration = Duration::from_secs(10);
 
 pub(crate) struct Destination {
     name: String,

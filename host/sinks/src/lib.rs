@@ -8,6 +8,7 @@ mod file_id;
 mod folder;
 mod live;
 mod names;
+mod network;
 mod once;
 mod owners;
 mod retention;
@@ -15,6 +16,7 @@ mod snapshot;
 mod writer;
 
 pub use live::{LiveSet, LiveSite};
+pub use network::{Exporter, Receipt};
 pub use once::write_keeping_earlier;
-pub use stackglot_formats::is_streamed;
+pub use stackglot_formats::{PrintedForms, is_streamed};
 pub use writer::Writer;

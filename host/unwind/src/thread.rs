@@ -63,17 +63,20 @@ impl<'a, M: Memory + Copy> VmThread<'a, M> {
             && self.poll_word().is_none_or(|word| word & 1 == 1)
     }
 
-    /// The address of the handle of its `Thread`, if no safepoint can pass before it goes on.
-    pub fn still_handle(self) -> Option<usize> {
+    /// Whether no safepoint can pass before it goes on.
+    pub fn is_still(self) -> bool {
         // A thread says that it is in the VM just before it finds that a safepoint is under way.
-        let state = self.state()?;
+        let Some(state) = self.state() else { return false };
         let is_disarmed = || {
             // A signal can come between its store of the state and the fence that follows that.
             fence(Ordering::SeqCst);
             self.poll_word() == Some(DISARMED)
         };
-        (state == self.layout.in_java || state == self.layout.in_vm && is_disarmed())
-            .then_some(())?;
+        state == self.layout.in_java || state == self.layout.in_vm && is_disarmed()
+    }
+
+    /// The address of the handle of its `Thread`.
+    pub fn handle(self) -> Option<usize> {
         if self.layout.is_before_watermarks {
             return Some(self.address + self.layout.object);
         }

@@ -70,7 +70,7 @@ impl<P: Plugin> agent::Plugin for Adapter<P> {
     }
 
     fn grants(&self) -> Grants {
-        Grants { heap: true, class_files: true, messages: true, locals: true }
+        Grants::named(&Grants::NAMES)
     }
 
     fn classify(&self, _: &Arc<dyn Methods>, method: MethodId) -> Result<agent::Role, Failed> {

@@ -35,7 +35,8 @@ pub(super) fn write(
     jvm.attached(|env| {
         let dumper =
             ThreadDumper::new(jvm, env).context("the agent cannot read this JVM's threads")?;
-        let request = StackRequest::new(&rules, dumper.methods(), MAX_DEPTH, with_locals);
+        let request =
+            StackRequest::new(&rules, dumper.methods(), MAX_DEPTH, with_locals).with_labels();
         let is_secret = |name: &str| rules.is_secret(name);
         let options = ReadOptions { plans: &request, is_secret: with_locals.then_some(&is_secret) };
         let is_wanted = |name: &str| patterns.as_ref().is_none_or(|globs| globs.accepts([name]));

@@ -7,9 +7,9 @@ use super::unlinked;
 use parking_lot::Mutex;
 use stackglot_jvm::{CurrentThread, HookId, NewThrowable, Object};
 use stackglot_model::{Fate, Stack, Trigger};
-use stackglot_pipeline::{Origin, Published, Reading, is_from_app, keep_origin};
+use stackglot_pipeline::{Origin, Published, Reading, Report, is_from_app, keep_origin};
 use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 /// The reads of a throwable that the JVM shares count as one error if they come within this time, until the
 /// first one's stack comes again.
@@ -18,10 +18,12 @@ const SAME_REPORT: Duration = Duration::from_millis(2);
 /// How many frames tell one such read from another.
 const READER_DEPTH: usize = 32;
 const MAX_WRAPPERS: u32 = 4;
+/// As many as a record has.
+const MAX_CAUSES: u32 = 8;
 
 static ORIGINS: Recent<Mutex<Option<Origin>>> = Recent::new(1024, 16 << 20);
-/// Errors, with their causes and what they have suppressed.
-static REPORTED: Recent<()> = Recent::new(512, usize::MAX);
+/// Errors, each with the time of its report until a wrapper has claimed that; their causes; and what they have suppressed.
+static REPORTED: Recent<Mutex<Option<SystemTime>>> = Recent::new(512, usize::MAX);
 
 thread_local! {
     static LAST_SHARED: Cell<Option<(Instant, u64)>> = const { Cell::new(None) };
@@ -123,9 +125,7 @@ fn is_known(throwable: &NewThrowable<'_>) -> bool {
             LAST_SHARED.set(Some((Instant::now(), last.map_or(reader, |(_, first)| first))));
             last.is_some()
         }
-        false => REPORTED
-            .find(throwable.current.env, throwable.object(), Some(throwable.class_hash()))
-            .is_some(),
+        false => REPORTED.of(throwable).is_some(),
     }
 }
 
@@ -164,13 +164,58 @@ fn report(
         None => throwable.with_cause(unwrap),
     };
     if wrappers > 0 && is_wrapper() == Some(true) {
-        return REPORTED.keep(throwable, (), 0);
+        return REPORTED.keep(throwable, Mutex::default(), 0);
     }
+    let origin = ORIGINS.of(throwable).and_then(|entry| entry.1.lock().take());
+    let made_at = origin.as_ref().map(Origin::time).filter(|_| fate == Fate::Reported);
+    let is_new =
+        !made_at.is_some_and(|time| has_cause_reported_since(published, throwable, class, time));
     // A logger goes on to read each of those.
-    throwable.for_each_companion(|companion| REPORTED.keep(companion, (), 0));
-    REPORTED.keep(throwable, (), 0);
-    let origin =
-        ORIGINS.find(throwable.current.env, throwable.object(), Some(throwable.class_hash()));
-    let origin = origin.and_then(|entry| entry.1.lock().take());
-    published.report(&class.as_error, &made.event(), fate, origin);
+    throwable.for_each_companion(|companion| REPORTED.keep(companion, Mutex::default(), 0));
+    REPORTED.keep(throwable, Mutex::new(is_new.then(SystemTime::now)), 0);
+    let new = || Report::new(&published.rules, &class.as_error, &made.event(), fate, origin);
+    let Some(mut report) = is_new.then(new).flatten() else { return };
+    for_each_cause(published, throwable, class, MAX_CAUSES, &mut |cause, class| {
+        let origin = ORIGINS.of(cause).and_then(|it| it.1.lock().as_ref().map(Origin::copy));
+        report.add_cause(&class.as_error, &Made::new(cause, class, Trigger::Error).event(), origin);
+    });
+    published.report(report);
+}
+
+/// A server may log the root cause alone, and a tracer then the whole. That is one failure.
+fn has_cause_reported_since(
+    published: &Published<Memory>,
+    throwable: &NewThrowable<'_>,
+    class: &KnownClass,
+    made_at: SystemTime,
+) -> bool {
+    let mut has_one = false;
+    for_each_cause(published, throwable, class, MAX_CAUSES, &mut |cause, _| {
+        let later = REPORTED.of(cause).and_then(|it| it.1.lock().take_if(|time| *time >= made_at));
+        has_one |= later.is_some();
+    });
+    has_one
+}
+
+/// A guest's own cause comes before the JVM's.
+fn for_each_cause(
+    published: &Published<Memory>,
+    throwable: &NewThrowable<'_>,
+    class: &KnownClass,
+    max: u32,
+    visit: &mut dyn FnMut(&NewThrowable<'_>, &KnownClass),
+) -> Option<()> {
+    let (current, rest) = (&throwable.current, max.checked_sub(1)?);
+    let mut next = |cause: &NewThrowable<'_>| {
+        with_class(published, cause, |class| {
+            visit(cause, class);
+            for_each_cause(published, cause, class, rest, visit);
+        });
+    };
+    let of_guest = class.as_error.guest_cause(&published.rules).and_then(|path| {
+        let (heap, _) = current.heap()?;
+        let cause = stackglot_plan::find(&heap, &heap.object(throwable.object())?, path)?;
+        NewThrowable::of(current, cause.get(), None, throwable.point, &mut next)
+    });
+    of_guest.or_else(|| throwable.with_cause(next))
 }

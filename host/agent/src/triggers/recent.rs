@@ -56,6 +56,10 @@ impl<V> Recent<V> {
         drop(oldest);
     }
 
+    pub(super) fn of(&self, throwable: &NewThrowable<'_>) -> Option<Arc<(Weak, V)>> {
+        self.find(throwable.current.env, throwable.object(), Some(throwable.class_hash()))
+    }
+
     /// `class` is the throwable's class hash, if that is known.
     pub(crate) fn find(
         &self,

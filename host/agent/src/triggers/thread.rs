@@ -2,7 +2,7 @@
 
 use stackglot_jvm::{CurrentThread, HeapObject, JniHeap, Object, Reading, SyncWalk};
 use stackglot_model::locals::Slots;
-use stackglot_model::{GuestState, Lock, Thread, ThreadState};
+use stackglot_model::{GuestState, Labels, Lock, Thread, ThreadState};
 use stackglot_pipeline::EventThread;
 use stackglot_plan::{AttachedFrames, GuestPlan};
 
@@ -64,6 +64,11 @@ impl<'a> EventThread for ThisThread<'_, 'a> {
             Reading { plans, rows, frames: frames.map(|(frames, _)| frames) },
             frames.map(|(_, walk)| walk),
         )
+    }
+
+    #[inline]
+    fn read_labels(&self, plans: &[GuestPlan]) -> Option<Labels> {
+        self.current.read_labels(plans)
     }
 
     fn slots(&self, places: &[usize], is_secret: &dyn Fn(&str) -> bool) -> Vec<Slots> {

@@ -45,7 +45,7 @@ impl Jvm {
 /// Only the agent can judge a policy that takes values from the JVM's environment.
 fn depends_on_the_process(policy: &[u8]) -> bool {
     let text = String::from_utf8_lossy(policy).to_ascii_lowercase();
-    text.split('{')
-        .skip(1)
-        .any(|rest| ["env:", "cwd"].iter().any(|name| rest.trim_start().starts_with(name)))
+    let is_placeholder =
+        |rest: &str| ["env:", "cwd"].iter().any(|it| rest.trim_start().starts_with(it));
+    text.split('{').skip(1).any(is_placeholder) || text.contains("otlp")
 }

@@ -4,8 +4,8 @@ use super::one_of;
 use anyhow::Result;
 use clap::error::ErrorKind;
 use jiff::{Timestamp, civil, tz::TimeZone};
-use stackglot_formats::Grouped;
-use stackglot_model::{Escaped, Function, Patterns, Record, Trigger};
+use stackglot_formats::{Grouped, context_of};
+use stackglot_model::{Escaped, Function, Patterns, Record, TraceId, Trigger};
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
@@ -27,6 +27,9 @@ pub(super) struct Filter {
     /// Only exceptions, objects and locks of this class; `!GLOB` leaves them out. Can be repeated
     #[arg(long, value_name = "GLOB")]
     class: Vec<String>,
+    /// Only records of the trace with this id, or of the pushed context with this name. Can be repeated
+    #[arg(long, value_name = "ID")]
+    trace: Vec<String>,
     /// Only records of this trigger. Can be repeated
     #[arg(long, value_delimiter = ',', value_parser = one_of::<Trigger>())]
     trigger: Vec<Trigger>,
@@ -50,6 +53,11 @@ fn parse_time(text: &str) -> Result<SystemTime, &'static str> {
     time.ok_or("write a time such as 2026-01-02T03:04:05Z, or how long ago, such as 15m")
 }
 
+/// From the id alone, or from a `traceparent` header.
+fn trace_id(text: &str) -> Option<TraceId> {
+    text.trim().split('-').take(2).find_map(TraceId::parse)
+}
+
 impl Filter {
     pub(super) fn compile(&self) -> Result<Sieve<'_>> {
         let usage = |message: String| clap::Error::raw(ErrorKind::ValueValidation, message + "\n");
@@ -65,6 +73,7 @@ impl Filter {
             thread: patterns("--thread", &self.thread)?,
             within: patterns("--within", &self.within)?,
             class: patterns("--class", &self.class)?,
+            traces: self.trace.iter().filter_map(|it| trace_id(it)).collect(),
             refused: Some(Refused::default()),
         })
     }
@@ -77,6 +86,7 @@ pub(super) struct Sieve<'a> {
     thread: Patterns,
     within: Patterns,
     class: Patterns,
+    traces: Vec<TraceId>,
     /// Until a record passes.
     refused: Option<Refused>,
 }
@@ -85,8 +95,8 @@ pub(super) struct Sieve<'a> {
 #[derive(Default)]
 struct Refused {
     count: u64,
-    /// Their policies, threads, triggers and classes.
-    names: [BTreeSet<String>; 4],
+    /// Their policies, threads, triggers, classes, and traces or contexts.
+    names: [BTreeSet<String>; 5],
     span: Option<(SystemTime, SystemTime)>,
 }
 
@@ -97,6 +107,7 @@ impl Sieve<'_> {
         let passes = (trigger.is_empty() || trigger.contains(&record.trigger))
             && since.is_none_or(|since| since <= record.time)
             && until.is_none_or(|until| record.time < until)
+            && self.has_trace_of(record)
             && self.policy.accepts([&*record.policy])
             && self.thread.accepts([&*record.thread.name])
             && self.class.accepts(classes(record).flat_map(|name| [name, last_names(name, 1)]))
@@ -108,6 +119,15 @@ impl Sieve<'_> {
         passes
     }
 
+    fn has_trace_of(&self, record: &Record) -> bool {
+        let wanted = &self.filter.trace;
+        let is_wanted =
+            |it: &Function| it.is_context && wanted.iter().any(|name| **name == *it.name);
+        wanted.is_empty()
+            || record.trace_id.is_some_and(|id| self.traces.contains(&id))
+            || record.frames.iter().any(|frame| is_wanted(&frame.function))
+    }
+
     /// Whether the record of another policy, which passes too, stands for the same events.
     pub(super) fn has_counted(&self, record: &Record) -> bool {
         record.counted_by.iter().any(|other| self.policy.accepts([&**other]))
@@ -115,10 +135,11 @@ impl Sieve<'_> {
 
     /// A flag that needs what only `jsonl` keeps.
     pub(super) fn flag_of_events(&self) -> Option<&'static str> {
-        let Filter { policy, thread, since, until, .. } = self.filter;
+        let Filter { policy, thread, trace, since, until, .. } = self.filter;
         let flags = [
             ("--policy", !policy.is_empty()),
             ("--thread", !thread.is_empty()),
+            ("--trace", !trace.is_empty()),
             ("--since", since.is_some()),
             ("--until", until.is_some()),
         ];
@@ -136,18 +157,20 @@ impl Sieve<'_> {
         };
         let mut why =
             format!("no record passes the filters, of {} records or stacks", Grouped(*count));
-        let Filter { policy, thread, trigger, class, since, until, .. } = self.filter;
+        let Filter { policy, thread, trigger, class, trace, since, until, .. } = self.filter;
         let kinds = [
             ("policies", policy.len()),
             ("threads", thread.len()),
             ("triggers", trigger.len()),
             ("classes", class.len()),
+            ("traces and contexts", trace.len()),
         ];
         for ((kind, _), names) in kinds.iter().zip(names).filter(|((_, flags), _)| *flags > 0) {
             let listed: Vec<_> =
                 names.iter().take(MAX_LISTED).map(|n| Escaped(n).to_string()).collect();
             let more = if names.len() > MAX_LISTED { ", and more" } else { "" };
-            why += &format!("\ntheir {kind}: {}{more}", listed.join(", "));
+            let listed = if listed.is_empty() { "none".to_owned() } else { listed.join(", ") };
+            why += &format!("\ntheir {kind}: {listed}{more}");
         }
         if since.or(*until).is_some() {
             let [first, last] =
@@ -179,9 +202,14 @@ impl Refused {
         self.count += 1;
         let (first, last) = self.span.unwrap_or((record.time, record.time));
         self.span = Some((first.min(record.time), last.max(record.time)));
-        let own = [&*record.policy, &record.thread.name, record.trigger.name()];
-        for (names, name) in self.names.iter_mut().zip(own.into_iter().chain(classes(record))) {
-            if names.len() <= MAX_LISTED && !names.contains(name) {
+        let is_listing = self.names[4].len() <= MAX_LISTED;
+        let trace = record.trace_id.filter(|_| is_listing).map(|id| id.to_string());
+        let trace = trace.as_deref().or_else(|| Some(context_of(record).filter(|_| is_listing)?));
+        let own = [&*record.policy, &record.thread.name, record.trigger.name()].map(Some);
+        let own = own.into_iter().chain([classes(record).next(), trace]);
+        for (names, name) in self.names.iter_mut().zip(own) {
+            if let Some(name) = name.filter(|it| names.len() <= MAX_LISTED && !names.contains(*it))
+            {
                 names.insert(name.to_owned());
             }
         }

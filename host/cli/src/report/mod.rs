@@ -25,7 +25,7 @@ pub(crate) struct Arguments {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// What to write [default: by the extension of OUT, or else summary]
-    #[arg(long, short, value_name = "F", value_parser = one_of::<Format>())]
+    #[arg(long, short, value_name = "F", value_parser = one_among::<Format>(|it| !it.is_sent()))]
     format: Option<Format>,
     /// The file to write [default: standard output]
     #[arg(long, short, value_name = "OUT")]
@@ -166,7 +166,13 @@ pub(crate) fn format_of(path: &Path) -> Option<Format> {
 
 fn one_of<T: VariantArray + Into<&'static str> + Copy + Send + Sync>()
 -> impl TypedValueParser<Value = T> {
-    let all = || T::VARIANTS.iter().copied();
+    one_among(|_| true)
+}
+
+fn one_among<T: VariantArray + Into<&'static str> + Copy + Send + Sync>(
+    is_allowed: fn(&T) -> bool,
+) -> impl TypedValueParser<Value = T> {
+    let all = move || T::VARIANTS.iter().copied().filter(is_allowed);
     PossibleValuesParser::new(all().map(Into::into))
         .try_map(move |chosen| all().find(|&it| it.into() == chosen).ok_or("unknown"))
 }

@@ -129,7 +129,9 @@ impl Decoder {
             }
             locks.extend(frame.locks.into_iter().map(|lock| (index, lock)));
         }
+        let own = |all: &Vec<_>| Vec::from_iter(all.iter().map(|it| self.frame(it))).into();
         Ok(Record {
+            cause_frames: written.cause_frames.iter().map(own).collect(),
             time: written.time.map_or(Ok(UNIX_EPOCH), |time| parse_time(&time.0))?,
             pid: written.pid,
             main: written.main,
@@ -143,6 +145,8 @@ impl Decoder {
             is_repeat: written.repeat,
             value: written.value,
             thread: written.thread,
+            trace_id: written.trace_id,
+            span_id: written.span_id,
             labels: Arc::new(written.labels),
             plugins: written.plugins,
             exception: written.exception,

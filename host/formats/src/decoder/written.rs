@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use stackglot_model::locals::{Local, NoLocals};
-use stackglot_model::{Exception, Lock, Thread, Trigger};
+use stackglot_model::{Exception, Lock, SpanId, Thread, TraceId, Trigger};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -40,6 +40,8 @@ pub(super) struct WrittenRecord<'a> {
     pub(super) value: Option<u64>,
     #[serde(default)]
     pub(super) thread: Thread,
+    pub(super) trace_id: Option<TraceId>,
+    pub(super) span_id: Option<SpanId>,
     #[serde(default)]
     pub(super) labels: BTreeMap<String, String>,
     #[serde(default)]
@@ -53,6 +55,8 @@ pub(super) struct WrittenRecord<'a> {
     pub(super) truncated: bool,
     #[serde(borrow)]
     pub(super) frames: Vec<WrittenFrame<'a>>,
+    #[serde(default, borrow)]
+    pub(super) cause_frames: Vec<Vec<WrittenFrame<'a>>>,
 }
 
 #[derive(Deserialize)]

@@ -109,6 +109,11 @@ impl<'a, W: Write> Page<'a, W> {
                 some_of(members.iter().map(|each| Named::of(&each.thread)))
             )?;
         }
+        let traces: BTreeSet<_> = members.iter().filter_map(|each| each.trace_id).collect();
+        if !traces.is_empty() {
+            let noun = if traces.len() == 1 { "trace" } else { "traces" };
+            write!(self.out, "\n  for the {noun} {}", some_of(traces.iter()))?;
+        }
         writeln!(self.out)
     }
 
@@ -162,9 +167,9 @@ fn objects(locks: &[&Lock]) -> String {
     if owners.len() == 0 { what } else { format!("{what}, held by {}", some_of(owners)) }
 }
 
-fn some_of<'a>(threads: impl ExactSizeIterator<Item = Named<'a>>) -> String {
-    let others = threads.len().saturating_sub(MAX_NAMES);
-    let names = threads.take(MAX_NAMES).map(|each| each.to_string()).collect::<Vec<_>>().join(", ");
+fn some_of(all: impl ExactSizeIterator<Item = impl Display>) -> String {
+    let others = all.len().saturating_sub(MAX_NAMES);
+    let names = all.take(MAX_NAMES).map(|each| each.to_string()).collect::<Vec<_>>().join(", ");
     if others == 0 { names } else { format!("{names} and {others} more") }
 }
 

@@ -5,7 +5,7 @@ mod read;
 
 pub(crate) use read::read;
 
-use crate::profile::{Jvms, Kind, Node, Shape, Tree, signed, triggers};
+use crate::profile::{Jvms, Kind, Node, Shape, Tree, sample_types, signed, triggers};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use foldhash::HashMap;
@@ -24,22 +24,6 @@ const JVM_COMMENT: &str = "#jvm ";
 const AT_LEAST: &str = "at_least";
 /// Goes before the name of a user's label that would be taken for one of ours.
 const USERS: &str = "label.";
-
-/// The names of a trigger's count and value, which are Go's own where it has them.
-fn sample_types(trigger: Trigger) -> &'static [&'static str] {
-    match trigger {
-        Trigger::Cpu => &["samples", "cpu"],
-        Trigger::Wall => &["wall_samples", "wall"],
-        Trigger::Alloc => &["alloc_objects", "alloc_space"],
-        Trigger::Live => &["inuse_objects", "inuse_space"],
-        Trigger::Lock => &["contentions", "delay"],
-        Trigger::Exception => &["exceptions"],
-        Trigger::Error => &["errors"],
-        Trigger::JniError => &["jni_errors"],
-        Trigger::Mark => &["marks"],
-        Trigger::Dump => &["threads"],
-    }
-}
 
 /// The label that holds a trigger's subject, unless that is shown as a frame.
 fn label_key(trigger: Trigger) -> Option<&'static str> {

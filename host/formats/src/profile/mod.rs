@@ -148,6 +148,22 @@ pub(crate) fn words(trigger: Trigger) -> (&'static str, &'static str) {
     (heading, noun)
 }
 
+/// The names of a trigger's count and value, which are Go's own where it has them.
+pub(crate) fn sample_types(trigger: Trigger) -> &'static [&'static str] {
+    match trigger {
+        Trigger::Cpu => &["samples", "cpu"],
+        Trigger::Wall => &["wall_samples", "wall"],
+        Trigger::Alloc => &["alloc_objects", "alloc_space"],
+        Trigger::Live => &["inuse_objects", "inuse_space"],
+        Trigger::Lock => &["contentions", "delay"],
+        Trigger::Exception => &["exceptions"],
+        Trigger::Error => &["errors"],
+        Trigger::JniError => &["jni_errors"],
+        Trigger::Mark => &["marks"],
+        Trigger::Dump => &["threads"],
+    }
+}
+
 /// A sum of records of one trigger.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Amount {

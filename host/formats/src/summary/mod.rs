@@ -3,10 +3,12 @@
 mod functions;
 mod own_code;
 mod print;
+mod requests;
 mod sites;
 pub(crate) mod table;
 pub(crate) mod units;
 
+pub use requests::context_of;
 pub use units::Grouped;
 
 use crate::profile::{
@@ -15,6 +17,7 @@ use crate::profile::{
 use foldhash::HashMap;
 use functions::FunctionCost;
 use own_code::Call;
+use requests::Requests;
 use sites::{Site, SiteCost};
 use stackglot_model::{Frame, Record, ThreadState, Trigger};
 use std::collections::BTreeMap;
@@ -40,6 +43,8 @@ struct Section {
     /// Of `wall`: by the application's innermost frame.
     waits: HashMap<(Call, ThreadState), Amount>,
     states: HashMap<ThreadState, Amount>,
+    /// Of `wall`.
+    requests: Requests,
     /// Of `wall`: with none of the application's code, such as an idle pool's.
     idle: Amount,
     /// The JVM's own work, by name.
@@ -98,6 +103,9 @@ impl Summary {
                 }
                 None => section.idle += amount,
             }
+        }
+        if trigger == Trigger::Wall {
+            section.requests.add(record, self.limits.entries / 2);
         }
         if is_of_time(trigger) || self.style.order == Some(Order::Total) {
             section.add_to_functions(record, self.records, self.style.lines, symbols);

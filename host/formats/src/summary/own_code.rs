@@ -5,7 +5,7 @@ use super::print::Printer;
 use super::table::{first, shortened};
 use crate::profile::{Order, SymbolId, Symbols};
 use foldhash::HashMap;
-use stackglot_model::Record;
+use stackglot_model::{Frame, Record};
 use std::cmp::Reverse;
 use std::io;
 
@@ -20,9 +20,21 @@ impl Call {
     /// Of the frame at this place in a record.
     pub(super) fn at(record: &Record, index: usize, symbols: &mut Symbols) -> Self {
         let frame = &record.frames[index];
-        let callee = record.frames[..index].iter().rev().find(|frame| !frame.function.is_context);
-        let library = callee.filter(|frame| !frame.is_app()).map(|frame| symbols.of_frame(frame));
+        let library = Self::callee(record, index).map(|frame| symbols.of_frame(frame));
         Self { place: (symbols.of_frame(frame), frame.line), library }
+    }
+
+    /// The frame that it was calling, unless that is the application's too.
+    pub(super) fn callee(record: &Record, index: usize) -> Option<&Frame> {
+        let callee = record.frames[..index].iter().rev().find(|frame| !frame.function.is_context);
+        callee.filter(|frame| !frame.is_app())
+    }
+}
+
+impl Symbols {
+    pub(super) fn describe_call(&self, Call { place, library }: Call) -> String {
+        let library = library.map(|it| format!(" -> {}", shortened(&self.get(it).name)));
+        self.describe(place) + &library.unwrap_or_default()
     }
 }
 
@@ -45,7 +57,7 @@ impl Printer<'_> {
         let title =
             if self.style.lines { "your line" } else { "your function, at its hottest line" };
         self.function_table(title, &rows, |printer, place| {
-            printer.call(printer.hottest_call(place))
+            printer.symbols.describe_call(printer.hottest_call(place))
         })
     }
 
@@ -66,15 +78,10 @@ impl Printer<'_> {
             (Reverse(scale.size(**amount)), function, call.place.1, library, <&str>::from(state))
         });
         for (&(call, state), &amount) in longest {
-            let (columns, call) = (self.columns(amount, ""), self.call(call));
+            let (columns, call) = (self.columns(amount, ""), symbols.describe_call(call));
             writeln!(self.out, "{columns}{state:<13} {call}")?;
         }
         Ok(())
-    }
-
-    fn call(&self, Call { place, library }: Call) -> String {
-        let library = library.map(|it| format!(" -> {}", shortened(&self.symbols.get(it).name)));
-        self.symbols.describe(place) + &library.unwrap_or_default()
     }
 
     /// A function's hottest line, and the library function that has most of that line's time, if one has.

@@ -28,6 +28,7 @@ impl Summary {
             let mut printer =
                 Printer { section, symbols: &self.symbols, style: self.style, scale, out };
             printer.jvm_work()?;
+            printer.requests()?;
             printer.waits()?;
             printer.own_code()?;
             printer.functions()?;

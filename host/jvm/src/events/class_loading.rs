@@ -35,16 +35,18 @@ pub fn watch_classes(jvm: &'static Jvm, env: Env<'_>) -> Result<(), Error> {
 }
 
 /// Hooks `Throwable` and each of `points`, in classes loaded now or later, and tells the listener of
-/// every class that is already loaded. With no hook switched on, it only does the latter.
+/// every class that is already loaded. With no hook switched on, it only does the latter. Read plans
+/// will start at `static_fields`.
 pub fn install_hooks(
     jvm: &'static Jvm,
     env: Env<'_>,
     points: &[HookPoint],
+    static_fields: &[String],
     switches: Switches,
 ) -> Result<(), Error> {
     if let Err(error) = HOOKS.define_class(env, switches) {
         // The other triggers need no hook.
-        return install_hooks(jvm, env, &[], Switches::default()).and(Err(error));
+        return install_hooks(jvm, env, &[], static_fields, Switches::default()).and(Err(error));
     }
     if switches.parks {
         locks::prepare(env)?;
@@ -53,6 +55,7 @@ pub fn install_hooks(
     if switches.locals {
         locals::prepare(jvm, env);
     }
+    jvm.heap.statics.expect(static_fields);
     watch_classes(jvm, env)?;
     // Now, so that no capture has to.
     jvm.unsafe_access(env);
@@ -61,6 +64,7 @@ pub fn install_hooks(
     for class in jvm.jvmti.loaded_classes(env)? {
         let name = jvm.jvmti.class_name(class.get())?;
         announce(jvm, listener, &name);
+        jvm.heap.statics.note(jvm, env, class.get(), || Some(name.clone()));
         transitions::note_class(env, class.get(), || Some(name.clone()));
         if let Some(stratum) = jvm.jvmti.stratum(class.get()) {
             listener.stratum_loading(&stratum);
@@ -93,6 +97,7 @@ fn announce(jvm: &Jvm, listener: &dyn Listener, name: &str) {
         transitions::note_possible();
         listener.virtual_threads_starting(jvm);
     }
+    jvm.heap.statics.loading(name);
     listener.class_loading(name);
 }
 
@@ -106,7 +111,7 @@ pub(super) extern "system" fn class_prepare(
     callback(|jvm, _| {
         env.preserving_exception(|| {
             transitions::note_class(env, class, || jvm.jvmti.class_name(class).ok());
-            jvm.heap.statics.note(jvm.jvmti, env, class);
+            jvm.heap.statics.note(jvm, env, class, || jvm.jvmti.class_name(class).ok());
             if jvm.class_index.is_following() {
                 jvm.class_index.note(env, class);
             }

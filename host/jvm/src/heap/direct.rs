@@ -7,6 +7,7 @@
 //! JNI has no way to a frame's objects, so a plan that starts there is tried by address until it works.
 
 use super::frame_roots::Handles;
+use super::inline_cache::Now;
 use super::{
     Address, HeapContext, HeapObject, JniHeap, Miss, RawClasses, RawHeap, agrees_with_jni,
 };
@@ -16,8 +17,8 @@ use crate::memory::SafeFetch;
 use crate::vm::has_room_for_java;
 use crate::{CurrentThread, JavaThread, Jvm, SyncWalk};
 use arc_swap::ArcSwap;
-use stackglot_model::GuestState;
-use stackglot_plan::{AttachedFrames, GuestPlan, Heap, Roots, StackSlots};
+use stackglot_model::{GuestState, Labels};
+use stackglot_plan::{AttachedFrames, GuestPlan, Heap, StackSlots};
 use stackglot_unwind::chunks::Chunks;
 use stackglot_unwind::release::{Encoding, Layout};
 use stackglot_unwind::{Memory, Registers, StackVariables, Start, Unwinder};
@@ -145,8 +146,6 @@ impl DirectReads {
     }
 }
 
-type Statics<'s, 'a> = [(&'s str, Option<Roots<HeapObject<'a>>>)];
-
 impl Direct<'_> {
     /// That of a thread, if the collector is a concurrent one.
     #[inline]
@@ -173,6 +172,13 @@ impl Direct<'_> {
         self.reads.layout.collections(&self.reads.memory)
     }
 
+    /// Whether no object has moved since there had been so many collections.
+    #[inline]
+    fn is_unmoved(&self, before: u32) -> bool {
+        fence(Ordering::Acquire);
+        self.is_in_phase() && self.collections() == Some(before)
+    }
+
     #[inline]
     fn heap(&self, collections: Option<u32>) -> RawHeap<'_> {
         let (mut heap, thread) =
@@ -186,26 +192,18 @@ impl Direct<'_> {
         heap
     }
 
-    /// With `statics` it also scans strings for lines. The error is `None` if objects may have moved.
+    /// The error is `None` if objects may have moved.
     #[inline]
-    fn attempt(&self, statics: Option<&Statics<'_, '_>>) -> Result<Vec<GuestState>, Option<Miss>> {
+    fn attempt(&self, may_scan_lines: bool) -> Result<Vec<GuestState>, Option<Miss>> {
         let (before, address) = (self.collections().ok_or(None)?, |local: Object<'_>| {
             address(self.reads.memory, local)
         });
-        let addresses =
-            |all: &Roots<HeapObject<'_>>| all.iter().map(|it| address(it.get())).collect();
-        let found: Vec<_> = statics
-            .into_iter()
-            .flatten()
-            .map(|(name, all)| (*name, all.as_ref().and_then(addresses)))
-            .collect();
         let (mut heap, [thread, start]) = (self.heap(Some(before)), self.roots.map(address));
-        (heap.thread, heap.statics, heap.lines) =
-            (Some(thread.ok_or(None)?), &found, statics.map(|_| Default::default()));
+        (heap.thread, heap.lines) =
+            (Some(thread.ok_or(None)?), may_scan_lines.then(Default::default));
         let states = self.reading.with_stack(&heap, start.as_ref(), self.stack, &heap);
-        fence(Ordering::Acquire);
         match heap.missed.get() {
-            _ if !self.is_in_phase() || self.collections() != Some(before) => Err(None),
+            _ if !self.is_unmoved(before) => Err(None),
             None => Ok(states),
             miss => Err(miss),
         }
@@ -215,13 +213,8 @@ impl Direct<'_> {
     fn persist<'a>(&self, jni: &JniHeap<'a>, start: &HeapObject<'a>) -> Option<Vec<GuestState>> {
         let Self { jvm, env, classes, .. } = *self;
         let (stack, mut spoilt) = (self.stack?, 0);
-        let fields = self.reading.plans.iter().flat_map(|plan| plan.reads.values());
-        let statics: Vec<_> = fields
-            .filter_map(|it| it.static_field.as_deref())
-            .map(|it| (it, jni.statics(it)))
-            .collect();
         for _ in 0..MAX_TRIES {
-            let outcome = self.attempt(Some(&statics));
+            let outcome = self.attempt(true);
             (stack.is_still)().then_some(())?;
             match outcome {
                 Ok(states) => return Some(states),
@@ -229,6 +222,11 @@ impl Direct<'_> {
                     jvm.class_index.follow(env);
                     classes.learn(env, miss)?;
                     continue;
+                }
+                Err(Some(Miss::Statics)) => {
+                    let reads = self.reading.plans.iter().flat_map(|plan| plan.reads.values());
+                    reads.flat_map(|it| &it.static_field).for_each(|it| drop(jni.statics(it)));
+                    classes.add_read_by(env, jni);
                 }
                 Err(Some(Miss::Frame)) => self.process(stack)?,
                 Err(Some(Miss::Other)) => match self.by_handles(stack, jni, start) {
@@ -335,6 +333,22 @@ impl Jvm {
 }
 
 impl<'a> CurrentThread<'a> {
+    /// What these plans for labels give. `None` if that takes [`read_state`](Self::read_state).
+    #[inline]
+    pub fn read_labels(&self, plans: &[GuestPlan]) -> Option<Labels> {
+        let Self { jvm, env, thread, .. } = *self;
+        let reads = DirectReads::get(jvm, env, || false)?;
+        let (table, roots) = (reads.classes.load(), [thread.object; 2]);
+        let classes = &**table;
+        let reading = Reading { plans: &[], rows: None, frames: None };
+        let direct = Direct { reads, jvm, env, classes, reading, stack: None, roots };
+        let (before, references) =
+            (direct.collections()?, reads.encoding.references(&reads.memory));
+        let (epoch, thread) = (references.epoch(before), address(reads.memory, thread.object)?);
+        let now = Now { classes, references, epoch, thread };
+        classes.inline_caches.read(env.raw() as usize, plans, now, || direct.is_unmoved(before))
+    }
+
     /// Carries out plans, as [`GuestPlan::read`] would from `start`. `by_jni` gives this thread's heap with that
     /// object, if it is needed. `walk` has given the frames.
     pub fn read_state<'h>(
@@ -373,7 +387,7 @@ impl<'a> CurrentThread<'a> {
             stack,
             roots,
         });
-        direct.as_ref().ok_or(None).and_then(|it| it.attempt(None)).unwrap_or_else(|miss| {
+        direct.as_ref().ok_or(None).and_then(|it| it.attempt(false)).unwrap_or_else(|miss| {
             let Some((heap, start)) = by_jni() else { return Vec::new() };
             let direct =
                 direct.as_ref().filter(|_| may_learn()).inspect(|it| it.reads.renew(jvm.heap, env));
@@ -382,7 +396,7 @@ impl<'a> CurrentThread<'a> {
                 let frames = reading.frames.map(|it| it.frames).unwrap_or_default();
                 let live = LiveVariables { current: self, heap, frames, slots: Default::default() };
                 let states = reading.by(heap, Some(start), Some(&live));
-                if let (Some(direct), Some(Miss::Class(_))) = (direct, miss) {
+                if let (Some(direct), Some(Miss::Class(_) | Miss::Statics)) = (direct, miss) {
                     direct.classes.add_read_by(env, heap);
                 }
                 states

@@ -226,7 +226,7 @@ impl<'a> Heap for JniHeap<'a> {
     }
 
     fn statics(&self, field: &str) -> Option<Roots<Self::Object>> {
-        let found = self.context.statics.read(self.context.vm.jvmti, self.env, field)?;
+        let found = self.context.statics.read(self.context.vm, self.env, field)?;
         Some(found.into_iter().map(|object| self.adopt(object, false)).collect())
     }
 

@@ -4,6 +4,7 @@ mod check;
 mod classes;
 mod direct;
 mod frame_roots;
+mod inline_cache;
 mod jni_heap;
 mod lines;
 mod raw_classes;

@@ -2,6 +2,8 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
+use super::inline_cache::InlineCaches;
+use super::statics::StaticFields;
 use super::{HeapContext, JniHeap, Miss};
 use crate::classes::ClassLayout;
 use crate::jni::Env;
@@ -12,6 +14,8 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 /// Past this many classes, a table is replaced by an empty one.
 const MAX_CLASSES: usize = 8192;
+/// Likewise past so many tables of static fields.
+const MAX_STATICS: usize = 256;
 const SLOT_BITS: u32 = 14;
 /// How many neighbouring slots a class may use.
 const WAYS: usize = 16;
@@ -24,6 +28,10 @@ pub struct RawClasses {
     /// Each is null, or points into `known`, which never moves or frees an element.
     slots: Box<[AtomicPtr<RawClass>; 1 << SLOT_BITS]>,
     known: boxcar::Vec<RawClass>,
+    /// The last may be the current one. A reader may still be in an earlier one.
+    statics: boxcar::Vec<Arc<StaticFields>>,
+    /// They hold the addresses of handles that `statics` keeps.
+    pub(super) inline_caches: InlineCaches,
 }
 
 pub(super) struct RawClass {
@@ -35,12 +43,34 @@ pub(super) struct RawClass {
 
 impl RawClasses {
     pub(crate) fn new(heap: &'static HeapContext, encoding: Encoding, memory: SafeFetch) -> Self {
-        Self { heap, encoding, memory, slots: bytemuck::zeroed_box(), known: boxcar::Vec::new() }
+        let (known, statics, inline_caches) = Default::default();
+        Self {
+            heap,
+            encoding,
+            memory,
+            slots: bytemuck::zeroed_box(),
+            known,
+            statics,
+            inline_caches,
+        }
     }
 
     /// Whether it is time for an empty one.
     pub fn is_full(&self) -> bool {
-        self.known.count() >= MAX_CLASSES
+        self.known.count() >= MAX_CLASSES || self.statics.count() >= MAX_STATICS
+    }
+
+    /// Whether the collector moves objects while the application runs.
+    #[inline]
+    pub fn may_move_concurrently(&self) -> bool {
+        self.encoding.is_concurrent()
+    }
+
+    /// `None` if a class that has one of the fields has been loaded since they were added.
+    #[inline]
+    pub(super) fn statics(&self) -> Option<&StaticFields> {
+        let last = self.statics.get(self.statics.count().checked_sub(1)?)?;
+        self.heap.statics.is_current(last).then_some(last)
     }
 
     /// Adds the classes of a string, which JNI reads without meeting them.
@@ -50,8 +80,11 @@ impl RawClasses {
         })
     }
 
-    /// Adds the classes of the objects that `heap` has read.
+    /// Adds the classes of the objects that `heap` has read, and the static fields.
     pub fn add_read_by(&self, env: Env<'_>, heap: &JniHeap<'_>) {
+        if self.statics().is_none() {
+            self.statics.push(self.heap.statics.table());
+        }
         for class in heap.classes_read() {
             self.add(env, &class);
         }

@@ -8,7 +8,9 @@ use super::lines::{line_in, line_starts};
 use super::raw_classes::RawClass;
 use crate::classes::{ClassLayout, Classified};
 use crate::vm::instance_size;
-use stackglot_plan::{FieldName, Heap, Holding, ROOM_AFTER_LIMIT, Roots, Shape, Value};
+use stackglot_plan::{
+    FieldName, Heap, Holding, MAX_NAME, MAX_ROOTS, ROOM_AFTER_LIMIT, Roots, Shape, Value,
+};
 use stackglot_unwind::chunks::{Chunks, STACK_CHUNK, Words};
 use stackglot_unwind::release::References;
 use stackglot_unwind::{Memory, Word};
@@ -20,8 +22,8 @@ const KNOWN_FIELDS: usize = 64;
 // No field has these names. What a class is gets remembered under them.
 const ARRAY: FieldName<&str> = FieldName::new("[array]");
 const TEXT: FieldName<&str> = FieldName::new("[text]");
-const STRING_VALUE: FieldName<&str> = FieldName::new("value");
-const STRING_CODER: FieldName<&str> = FieldName::new("coder");
+pub(super) const STRING_VALUE: FieldName<&str> = FieldName::new("value");
+pub(super) const STRING_CODER: FieldName<&str> = FieldName::new("coder");
 
 /// An object's address.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +36,8 @@ pub enum Miss {
     Class(usize),
     /// That has no id yet.
     ClassId(usize),
+    /// It does not know where static fields are just now.
+    Statics,
     /// Generational ZGC has yet to bring a frame up to date.
     Frame,
     /// It takes a call of the JVM, or memory.
@@ -42,13 +46,13 @@ pub enum Miss {
 
 type LineStarts = (Address, Vec<u32>);
 
-struct Array {
+pub(super) struct Array {
     /// The first letter of its elements' descriptor.
-    kind: u8,
-    length: u32,
+    pub(super) kind: u8,
+    pub(super) length: u32,
     /// The offset of the first element, and the size of each.
-    start: usize,
-    stride: usize,
+    pub(super) start: usize,
+    pub(super) stride: usize,
 }
 
 /// Where one class has one field.
@@ -77,8 +81,6 @@ pub struct RawHeap<'a> {
     pub(super) watermark: usize,
     /// See [`Heap::epoch`].
     pub(super) epoch: Option<u64>,
-    /// What JNI has found in static fields.
-    pub(super) statics: &'a [(&'a str, Option<Roots<Address>>)],
     /// Where the lines of strings start, if it may scan them. JNI remembers that for longer.
     pub(super) lines: Option<RefCell<Vec<LineStarts>>>,
 }
@@ -91,7 +93,7 @@ impl<'a> RawHeap<'a> {
     /// It appends to a vector only what that has room for.
     pub fn in_handler(classes: &'a RawClasses) -> Self {
         let references = classes.encoding.references(&classes.memory);
-        let (fields, (thread, missed, watermark, epoch, statics, lines)) =
+        let (fields, (thread, missed, watermark, epoch, lines)) =
             (std::array::from_fn(|_| Cell::default()), Default::default());
         Self {
             classes,
@@ -102,7 +104,6 @@ impl<'a> RawHeap<'a> {
             missed,
             watermark,
             epoch,
-            statics,
             lines,
         }
     }
@@ -131,7 +132,7 @@ impl<'a> RawHeap<'a> {
     }
 
     #[inline(always)]
-    fn klass(&self, object: &Address) -> Option<usize> {
+    pub(super) fn klass(&self, object: &Address) -> Option<usize> {
         self.classes
             .encoding
             .klass_of(&self.classes.memory, object.0)
@@ -139,7 +140,7 @@ impl<'a> RawHeap<'a> {
     }
 
     #[inline(always)]
-    fn class_at(&self, klass: usize) -> Option<&'a RawClass> {
+    pub(super) fn class_at(&self, klass: usize) -> Option<&'a RawClass> {
         self.classes.get(klass).or_else(|| self.miss(Miss::Class(klass)))
     }
 
@@ -178,7 +179,7 @@ impl<'a> RawHeap<'a> {
     }
 
     #[inline(always)]
-    fn array(&self, object: &Address) -> Option<Array> {
+    pub(super) fn array(&self, object: &Address) -> Option<Array> {
         let find =
             |it: &RawClass| (it.helper.cast_unsigned(), it.layout.element_kind().unwrap_or(0));
         let (helper, kind @ 1..) = self.known(object, ARRAY.key, find)? else { return None };
@@ -187,13 +188,40 @@ impl<'a> RawHeap<'a> {
         Some(Array { kind, length, start: header.into(), stride: 1 << (size_bits % 4) })
     }
 
+    /// A field's offset, and the first letter of its descriptor, or 0 if there is no such field.
+    #[inline(always)]
+    pub(super) fn place(&self, object: &Address, name: FieldName<&str>) -> Option<(usize, u8)> {
+        let find =
+            |it: &RawClass| it.layout.offset(name.key).map_or((0, 0), |it| (it.bytes, it.kind));
+        self.known(object, name.key, find).map(|(offset, kind)| (offset as usize, kind))
+    }
+
+    /// For each class with this static field: its handle, the object there or 0, and the field's offset in that.
+    pub(super) fn static_places(
+        &self,
+        field: &str,
+    ) -> Option<impl Iterator<Item = (usize, Address, usize)>> {
+        let holders = self.classes.statics().and_then(|table| table.holders(field));
+        Some(holders.or_else(|| self.miss(Miss::Statics))?.iter().map_while(|holder| {
+            let slot = holder.class.slot();
+            let found = self.references.load_root(&self.classes.memory, slot).zip(holder.offset);
+            let (mirror, offset) = found.or_else(|| self.miss(Miss::Other))?;
+            Some((slot, Address(mirror), offset))
+        }))
+    }
+
     #[inline(always)]
     fn is_text(&self, object: &Address) -> bool {
         self.known(object, TEXT.key, |it| (0, it.layout.is_text.into())) == Some((0, 1))
     }
 
     #[inline(always)]
-    fn value(&self, object: &Address, offset: usize, kind: u8) -> Option<Value<Address>> {
+    pub(super) fn value(
+        &self,
+        object: &Address,
+        offset: usize,
+        kind: u8,
+    ) -> Option<Value<Address>> {
         match kind {
             b'I' => Some(Value::Int(self.load::<i32>(object, offset)?.into())),
             b'L' | b'[' => {
@@ -237,11 +265,18 @@ impl<'a> RawHeap<'a> {
 
     /// A string's array, the offset of its first unit, its length, and whether each unit has two bytes.
     #[inline]
-    fn units(&self, text: &Address) -> Option<(Address, usize, u32, bool)> {
+    pub(super) fn units(&self, text: &Address) -> Option<(Address, usize, u32, bool)> {
         let bytes = self.keyed_field(text, STRING_VALUE).into_object()?;
         let is_wide = matches!(self.keyed_field(text, STRING_CODER), Value::Int(1));
         let Array { kind, length: size, start, .. } = self.array(&bytes)?;
         (kind == b'B').then_some((bytes, start, size >> u32::from(is_wide), is_wide))
+    }
+
+    fn unit(&self, bytes: &Address, start: usize, index: usize, is_wide: bool) -> Option<u16> {
+        match is_wide {
+            true => self.load(bytes, start + index * 2),
+            false => self.load::<u8>(bytes, start + index).map(u16::from),
+        }
     }
 
     fn line_starts(&self, text: &Address) -> Option<Vec<u32>> {
@@ -275,10 +310,7 @@ impl<'a> RawHeap<'a> {
             }
             out.truncate(at);
         }
-        let units = (0..count).map_while(|index| match is_wide {
-            true => self.load::<u16>(&bytes, start + index * 2),
-            false => self.load::<u8>(&bytes, start + index).map(u16::from),
-        });
+        let units = (0..count).map_while(|index| self.unit(&bytes, start, index, is_wide));
         for decoded in char::decode_utf16(units) {
             match decoded.unwrap_or(char::REPLACEMENT_CHARACTER) {
                 c if c.is_ascii() => out.push(c as u8),
@@ -297,8 +329,14 @@ impl Heap for RawHeap<'_> {
     }
 
     fn statics(&self, field: &str) -> Option<Roots<Address>> {
-        let found = self.statics.iter().find(|(own, _)| *own == field);
-        found.or_else(|| self.miss(Miss::Other))?.1.clone()
+        let mut found = Roots::new();
+        for (_, mirror, offset) in self.static_places(field)?.filter(|it| it.1.0 != 0) {
+            let value = self.value(&mirror, offset, b'L')?;
+            if let Some(object) = value.into_object().filter(|it| !found.contains(it)) {
+                (found.len() < MAX_ROOTS).then(|| found.push(object))?;
+            }
+        }
+        Some(found)
     }
 
     #[inline]
@@ -321,11 +359,8 @@ impl Heap for RawHeap<'_> {
 
     #[inline(always)]
     fn keyed_field(&self, object: &Address, name: FieldName<&str>) -> Value<Address> {
-        let find =
-            |it: &RawClass| it.layout.offset(name.key).map_or((0, 0), |it| (it.bytes, it.kind));
-        let field = self.known(object, name.key, find);
-        field
-            .and_then(|(offset, kind)| self.value(object, offset as usize, kind))
+        self.place(object, name)
+            .and_then(|(offset, kind)| self.value(object, offset, kind))
             .unwrap_or(Value::Missing)
     }
 
@@ -406,6 +441,22 @@ impl Heap for RawHeap<'_> {
 
     fn append_text(&self, text: &Address, max: u32, out: &mut Vec<u8>) -> bool {
         self.is_text(text) && self.text(text, max, out) == Some(true)
+    }
+
+    #[inline]
+    fn is_text_of(&self, object: &Address, wanted: &str) -> bool {
+        let units = self.is_text(object).then(|| self.units(object)).flatten();
+        let Some((bytes, start, length, is_wide)) = units else { return false };
+        if !is_wide && wanted.is_ascii() {
+            let (mut copy, first) = ([0; MAX_NAME], bytes.0.wrapping_add(start));
+            let copy = copy.get_mut(..wanted.len()).filter(|it| it.len() == length as usize);
+            return copy.is_some_and(|it| {
+                self.classes.memory.fill(first, it).is_ok() && it == wanted.as_bytes()
+            });
+        }
+        let units =
+            (0..length as usize).map_while(|index| self.unit(&bytes, start, index, is_wide));
+        units.eq(wanted.encode_utf16())
     }
 
     fn append_bytes(&self, array: &Address, range: Range<u32>, out: &mut Vec<u8>) {

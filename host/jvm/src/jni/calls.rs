@@ -146,7 +146,7 @@ impl<'a> Env<'a> {
         name: &CStr,
         descriptor: &CStr,
     ) -> Result<Value<Local<'a>>, Error> {
-        let FieldId(field) = self.static_field_id(class, name, descriptor)?;
+        let field = self.static_field_id(class, name, descriptor)?;
         let of = match descriptor.to_bytes() {
             [b'L' | b'[', ..] => JavaType::Object,
             _ => descriptor
@@ -155,6 +155,20 @@ impl<'a> Env<'a> {
                 .map_err(|_| Error::Jni("read a field of that type"))?,
         };
         // SAFETY: it is a static field of that class, and of that type.
+        unsafe { self.static_value(class, field, of) }
+    }
+
+    /// It does not initialise the class.
+    ///
+    /// # Safety
+    /// It is a static field of that class, and of that type.
+    pub(crate) unsafe fn static_value(
+        self,
+        class: Object<'_>,
+        FieldId(field): FieldId,
+        of: JavaType,
+    ) -> Result<Value<Local<'a>>, Error> {
+        // SAFETY: by the contract.
         let value = self.with_crate(|env| unsafe {
             let class = &JClass::from_raw(env, class.raw().cast());
             env.get_static_field_unchecked(class, JStaticFieldID::from_raw(field as _), of)

@@ -74,6 +74,17 @@ impl Origin {
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + self.capture.heap_bytes()
     }
+
+    /// When the exception was made.
+    pub fn time(&self) -> SystemTime {
+        self.capture.time
+    }
+
+    /// For a cause, which may be that of more errors.
+    pub fn copy(&self) -> Self {
+        let (capture, resolver) = (self.capture.clone(), self.resolver.clone());
+        Self { capture, class_files: None, resolver, bucket: self.bucket }
+    }
 }
 
 impl Reports {
@@ -96,6 +107,7 @@ fn needs_origin<T: EventThread>(rules: &RuleSet, class: &ClassMatch, event: &Eve
     rules.has_error_locals
         || class.is_traced()
         || rules.resolver.plans(|purpose| purpose == Purpose::Frames).next().is_some()
+        || !rules.resolver.label_plans().is_empty()
         || has_contexts(rules, &event.thread)
         || event.throwable.is_some_and(|it| !it.has_backtrace())
 }
@@ -274,20 +286,67 @@ fn name(method: &Method) -> String {
     format!("{}.{}", method.class, method.name)
 }
 
-/// Queues an error. The worker takes every step.
-pub(crate) fn report<T: EventThread>(
-    rules: &Arc<RuleSet>,
-    queue: &Queue,
-    class: &Arc<ClassMatch>,
-    event: &Event<'_, T>,
-    fate: Fate,
-    origin: Option<Origin>,
-) -> Option<()> {
-    let (mut probe, throwable) = (Probe::new(rules, class, event), event.throwable?);
-    let claim = |policy| Claim::new(policy, Weight { events: 1, value: 0 });
-    let claims: Claims = candidates(&mut probe).iter().map(claim).collect();
-    (!claims.is_empty()).then_some(())?;
+/// An error on its way to the queue.
+pub struct Report(Job);
 
+impl Report {
+    /// `None` if no policy may want it. The worker takes every step.
+    pub fn new<T: EventThread>(
+        rules: &Arc<RuleSet>,
+        class: &Arc<ClassMatch>,
+        event: &Event<'_, T>,
+        fate: Fate,
+        origin: Option<Origin>,
+    ) -> Option<Self> {
+        let (mut probe, throwable) = (Probe::new(rules, class, event), event.throwable?);
+        let claim = |policy| Claim::new(policy, Weight { events: 1, value: 0 });
+        let claims: Claims = candidates(&mut probe).iter().map(claim).collect();
+        (!claims.is_empty()).then_some(())?;
+        let mut job = job_of(rules, class, &mut probe, origin, claims, fate)?;
+        // A thread that ends by an error has left its span, so the labels of the throw stand in for those it lacks.
+        job.capture.labels = probe.heap.labels(&rules.resolver).then(&job.capture.labels);
+        // The JVM throws one object again and again, and its reports can be told apart only roughly.
+        let may_be_omitted = |stack| match throwable.backtrace(&stack, 1).0.first() {
+            Some(top) => throwable.may_be_omitted(&stack, *top),
+            None => !throwable.has_backtrace(),
+        };
+        job.at_least = class.is_fast_throw && event.thread.stack().is_some_and(may_be_omitted);
+        Some(Self(job))
+    }
+
+    /// Adds the stack of its next cause, which is the event's throwable.
+    pub fn add_cause<T: EventThread>(
+        &mut self,
+        class: &Arc<ClassMatch>,
+        event: &Event<'_, T>,
+        origin: Option<Origin>,
+    ) {
+        let Job { rules, claims, causes, .. } = &mut self.0;
+        let mut probe = Probe::new(rules, class, event);
+        // This finds its guest class.
+        probe.name();
+        causes.extend(job_of(rules, class, &mut probe, origin, claims.clone(), Fate::Reported));
+    }
+
+    pub(crate) fn push_to(self, queue: &Queue) {
+        if queue.has_room(|| hash(&self.0.capture.frames)) {
+            queue.push(self.0);
+        } else {
+            queue.note_overflow();
+            self.0.drop_claims();
+        }
+    }
+}
+
+fn job_of<T: EventThread>(
+    rules: &Arc<RuleSet>,
+    class: &Arc<ClassMatch>,
+    probe: &mut Probe<'_, T>,
+    origin: Option<Origin>,
+    claims: Claims,
+    fate: Fate,
+) -> Option<Job> {
+    let event = probe.event;
     let (mut capture, class_files) =
         match origin.filter(|it| it.resolver.as_ptr() == Arc::as_ptr(&rules.resolver)) {
             Some(Origin { capture, class_files, bucket, .. }) => {
@@ -299,7 +358,7 @@ pub(crate) fn report<T: EventThread>(
                     class.keeps_origins_until.store(coarse_now() + AFTER_A_MISS, Relaxed);
                 }
                 let stack = event.thread.stack()?;
-                let (frames, is_whole) = throwable.backtrace(&stack, usize::MAX);
+                let (frames, is_whole) = event.throwable?.backtrace(&stack, usize::MAX);
                 let mut capture = Capture::of_frames(stack.share_methods(), frames, is_whole);
                 capture.slots = rules.has_error_locals.then(Arc::default);
                 let roles = rules.resolver.roles(&*capture.methods);
@@ -309,19 +368,7 @@ pub(crate) fn report<T: EventThread>(
         };
     capture.time = SystemTime::now();
     let mut job = Job::new(rules, class, capture, claims);
-    // The JVM throws one object again and again, and its reports can be told apart only roughly.
-    let may_be_omitted = |stack| match throwable.backtrace(&stack, 1).0.first() {
-        Some(top) => throwable.may_be_omitted(&stack, *top),
-        None => !throwable.has_backtrace(),
-    };
-    job.at_least = class.is_fast_throw && event.thread.stack().is_some_and(may_be_omitted);
     (job._class_files, job.fate) = (class_files, Some(fate));
-    describe(&mut probe, &mut job);
-    if queue.has_room(|| hash(&job.capture.frames)) {
-        queue.push(job);
-    } else {
-        queue.note_overflow();
-        job.drop_claims();
-    }
-    Some(())
+    describe(probe, &mut job);
+    Some(job)
 }

@@ -3,7 +3,7 @@
 use super::walk::Walk;
 use crate::event::{Event, EventThread, Object};
 use smallvec::SmallVec;
-use stackglot_model::{GuestState, Purpose};
+use stackglot_model::{GuestState, Labels, Purpose};
 use stackglot_plan::{AttachedFrames, GuestPlan};
 use stackglot_resolve::{Resolver, hash};
 use std::cell::OnceCell;
@@ -43,6 +43,15 @@ impl<'a, T: EventThread> LazyHeap<'a, T> {
         }
         let frames = plans.iter().any(|plan| plan.reads.has_frames()).then(frames).flatten();
         self.event.thread.read_state(|| self.get(), &plans, rows, frames)
+    }
+
+    #[inline]
+    pub(super) fn labels(&self, resolver: &Resolver) -> Labels {
+        match resolver.label_plans() {
+            [] => Labels::default(),
+            plans => (self.event.thread.read_labels(plans))
+                .unwrap_or_else(|| Labels::of(&self.read(plans.iter(), None, || None))),
+        }
     }
 
     /// Tells apart the places at which a guest's interpreter can be.

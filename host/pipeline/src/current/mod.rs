@@ -15,8 +15,8 @@ mod trace;
 mod walk;
 
 pub use api::{TopFrames, push_context, take_frame, take_stack};
-pub use errors::{Origin, Reading, is_from_app, keep_origin};
-pub(crate) use errors::{Reports, report};
+pub(crate) use errors::Reports;
+pub use errors::{Origin, Reading, Report, is_from_app, keep_origin};
 pub use guest_trace::GuestTrace;
 pub(crate) use offer::offer;
 pub use trace::{fill_trace, replace_trace};

@@ -178,8 +178,8 @@ pub(super) fn copy_stack<T: EventThread>(
     needs: Needs<'_>,
 ) -> Option<(Capture, Option<ClassFileHold>)> {
     let (mut walk, event, resolver) = (probe.walk.take()?, probe.event, &*rules.resolver);
-    let (time, mut contexts, mut states) = (SystemTime::now(), Vec::new(), Vec::new());
-    let mut has_new_methods = false;
+    let (time, mut contexts, mut has_new_methods) = (SystemTime::now(), Vec::new(), false);
+    let mut states = Vec::new();
     if needs.state {
         contexts = place_contexts(rules, &event.thread, &mut walk);
         walk.deepen_for(resolver);
@@ -206,6 +206,7 @@ pub(super) fn copy_stack<T: EventThread>(
     let mut capture = walk.take();
     (capture.time, capture.states, capture.contexts, capture.slots) =
         (time, states, contexts, slots);
+    capture.labels = probe.heap.labels(resolver);
     if let Some((policy, throwable)) = needs.locals.zip(event.throwable) {
         let (view, depth) = (policy.frames, policy.depth);
         throwable.keep_locals(PendingLocals {

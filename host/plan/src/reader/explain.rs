@@ -121,6 +121,9 @@ impl<H: Heap> Reader<'_, H> {
                 (Step::Index(index), Base::Object(array)) => {
                     (self.heap.element(array, *index), index.to_string())
                 }
+                (Step::ThreadLocal, Base::Object(local)) => {
+                    (self.heap.thread_local(local), "@get".to_owned())
+                }
                 _ => return,
             };
             let outcome = match (value, base) {

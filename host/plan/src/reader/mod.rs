@@ -2,6 +2,7 @@
 // A signal handler runs this, and a panic allocates.
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
+mod entry;
 mod explain;
 mod roots;
 
@@ -27,8 +28,11 @@ const MAX_BRANCHES: usize = 16;
 /// How many objects with no address one reader knows its keys for.
 const MAX_KEYED: usize = 64;
 
+/// What looking up one thread local counts as.
+const THREAD_LOCAL_VISITS: u32 = 256;
+
 /// Few snapshots are larger.
-const USUAL_SIZE: usize = 4096;
+pub(crate) const USUAL_SIZE: usize = 4096;
 
 /// What closing the open records can take: each read's name, and a tag, a header or a key.
 pub const ROOM_AFTER_LIMIT: usize = MAX_READS * (MAX_NAME + 32);
@@ -40,7 +44,7 @@ pub fn copy<H: Heap>(
     start: Option<&H::Object>,
     extent: Extent,
 ) -> (Snapshot, Option<PlanError>) {
-    Reader::new(heap, extent).with_room().run(plan, start)
+    Reader::new(heap, extent).with_room(USUAL_SIZE).run(plan, start)
 }
 
 /// The object at the end of `path`, if there is one.
@@ -112,8 +116,9 @@ impl<'a, H: Heap> Reader<'a, H> {
     }
 
     #[inline]
-    pub(crate) fn with_room(mut self) -> Self {
-        self.out.0.reserve(if self.extent == Extent::Whole { USUAL_SIZE } else { USUAL_SIZE / 8 });
+    pub(crate) fn with_room(mut self, whole: usize) -> Self {
+        self.out.0 =
+            Vec::with_capacity(if self.extent == Extent::Whole { whole } else { whole / 8 });
         self
     }
 
@@ -210,6 +215,10 @@ impl<'a, H: Heap> Reader<'a, H> {
                 (Step::Field(name), base) => self.field(base, name),
                 (_, Base::Frame(_)) => Value::Missing,
                 (Step::Index(index), Base::Object(object)) => self.heap.element(object, *index),
+                (Step::ThreadLocal, Base::Object(local)) => {
+                    self.visits += THREAD_LOCAL_VISITS;
+                    self.heap.thread_local(local)
+                }
                 // A site must be the same for other objects.
                 (Step::Identity, _) if self.extent == Extent::Top => Value::Int(0),
                 (Step::Identity, Base::Object(object)) => self
@@ -259,6 +268,7 @@ impl<'a, H: Heap> Reader<'a, H> {
             read.chain.is_some()
                 || read.slice.is_some()
                 || read.seek.is_some()
+                || read.entry.is_some()
                 || read.looks_inside()
         };
         match self.follow(start, &read.path) {
@@ -329,6 +339,15 @@ impl<'a, H: Heap> Reader<'a, H> {
     }
 
     fn read_object(&mut self, object: &H::Object, read: &Read) {
+        match read.entry.as_ref().map(|entry| self.entry(object, entry)) {
+            None => self.read_sought(object, read),
+            Some(Value::Object(value)) => self.read_sought(&value, read),
+            Some(value) => self.item(value, read),
+        }
+    }
+
+    #[inline(always)]
+    fn read_sought(&mut self, object: &H::Object, read: &Read) {
         match read.seek.as_ref().map(|seek| self.seek(object, seek)) {
             None => self.read_found(object, read),
             Some(Some(found)) => self.read_found(&found, read),

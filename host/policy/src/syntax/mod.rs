@@ -5,10 +5,10 @@ mod shapes;
 mod values;
 
 use crate::error::Fault;
-use crate::{Format, MAX_DEPTH, Rate};
+use crate::{Format, MAX_DEPTH, Rate, Signal};
 use schemars::JsonSchema;
 use serde::Deserialize;
-pub(crate) use shapes::{At, List, NameOr, Table, Word};
+pub(crate) use shapes::{At, List, NameOr, Secret, Table, Word};
 use stackglot_model::{ThreadState, Trigger, View};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -35,6 +35,9 @@ pub(crate) fn parse(source: &str) -> Result<Document, Fault> {
     })?;
     Table::deserialize(parsed).map(|Table(document)| document).map_err(|error| {
         let missing = error.message().strip_prefix("missing field ");
+        if error.message() == "invalid type: map, expected a string" {
+            return fault(&error, "; put a name that has dots in quotes, as in \"service.name\"");
+        }
         fault(&error, &missing.map(|key| format!("; add {key} to this table")).unwrap_or_default())
     })
 }
@@ -155,10 +158,22 @@ pub(crate) struct Sink {
     pub(crate) max_size: Option<At<Text<Size>>>,
     /// How many files are kept, those of JVMs that have ended included. Default: 5 full ones by size, or else all.
     pub(crate) max_files: Option<At<Integer<1, 100_000>>>,
-    /// For the other formats: the longest that a record waits for the file to be rewritten. Default: "10s".
+    /// For the formats that aggregate: the longest that a record waits for the file to be rewritten, or for its
+    /// profile to be sent. Default: "10s".
     pub(crate) flush: Option<At<Text<Duration>>>,
-    /// For the other formats: how often a new file is started, such as "1h". Default: never.
+    /// For the files that aggregate: how often a new one is started, such as "1h". Default: never.
     pub(crate) window: Option<At<Text<Duration>>>,
+    /// For `otlp`: the receiver's URL, without a signal's path. Default: OTEL_EXPORTER_OTLP_ENDPOINT, or else port
+    /// 4318 of this machine.
+    pub(crate) endpoint: Option<At<Secret<String>>>,
+    /// For `otlp`: what the receiver takes. Default: both.
+    pub(crate) signals: Option<List<Word<Signal>>>,
+    /// For `sentry`: the project's DSN, such as "{env:SENTRY_DSN}".
+    pub(crate) dsn: Option<At<Secret<String>>>,
+    /// For `otlp` and `sentry`: HTTP headers. Values can hold {env:NAME}.
+    pub(crate) headers: Option<At<Secret<BTreeMap<String, String>>>>,
+    /// For `otlp` and `sentry`: a PEM file with the authorities to trust. Default: the system's.
+    pub(crate) certificate: Option<At<String>>,
 }
 
 /// One plugin's settings.

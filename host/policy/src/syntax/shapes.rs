@@ -55,6 +55,18 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
 
 inline_schema!([T: JsonSchema] At<T>, |generator| generator.subschema_for::<T>());
 
+/// A value that may hold a secret, and so is never quoted.
+pub(crate) struct Secret<T>(pub(crate) T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Secret<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let fix = "`endpoint` and `dsn` are strings, and `headers` is { NAME = \"VALUE\" }";
+        T::deserialize(deserializer).map(Self).map_err(|_| D::Error::custom(fix))
+    }
+}
+
+inline_schema!([T: JsonSchema] Secret<T>, |generator| generator.subschema_for::<T>());
+
 /// A fixed set of words.
 pub(crate) trait Words: Copy + Into<&'static str> + 'static {
     /// What the words are, for messages.

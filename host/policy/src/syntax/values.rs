@@ -1,7 +1,7 @@
 //! Single values: words, numbers, quantities with units, and plugins' settings.
 
 use super::shapes::{Words, inline_schema, string};
-use crate::{Format, Rate};
+use crate::{Format, Rate, Signal};
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::de::{Error, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -24,6 +24,11 @@ impl Words for View {
 impl Words for stackglot_model::ThreadState {
     const WHAT: &str = "state";
     const ALL: &[Self] = Self::VARIANTS;
+}
+
+impl Words for Signal {
+    const WHAT: &str = "signal";
+    const ALL: &[Self] = &[Self::Logs, Self::Profiles];
 }
 
 impl Words for Format {
@@ -70,8 +75,8 @@ impl From<Grant> for &str {
 impl Words for Grant {
     const WHAT: &str = "grant";
     const ALL: &[Self] = &{
-        let [a, b, c, d] = Grants::NAMES;
-        [Self(a), Self(b), Self(c), Self(d)]
+        let [a, b, c, d, e] = Grants::NAMES;
+        [Self(a), Self(b), Self(c), Self(d), Self(e)]
     };
 }
 

@@ -2,6 +2,7 @@
 
 mod class;
 mod plugin;
+mod remote;
 mod sink;
 mod trigger;
 
@@ -44,18 +45,22 @@ impl<'a> Validator<'a> {
         let sink_tables = named(document.sink, "sink")?;
         let mut sink_names: BTreeSet<&str> = sink_tables.keys().map(String::as_str).collect();
         sink_names.insert(STDERR);
-        let policies = self.policies(document.policy, &sink_names)?;
+        let mut policies = self.policies(document.policy, &sink_names)?;
+        let labels = self.labels(named(document.labels, "label")?)?;
 
         let mut sinks = BTreeMap::new();
-        for name in policies.iter().flat_map(|policy| &policy.to) {
+        for (policy, name) in policies.iter().flat_map(|it| it.to.iter().map(move |to| (it, to))) {
+            let table = sink_tables.get(name);
             if !sinks.contains_key(name) {
-                let sink = match sink_tables.get(name) {
-                    Some(table) => self.sink(name, table)?,
-                    None => Sink::new(Format::Text, None),
-                };
-                sinks.insert(name.clone(), sink);
+                let sink = table.map(|table| self.sink(name, table, &labels)).transpose()?;
+                sinks.insert(name.clone(), sink.unwrap_or_else(|| Sink::new(Format::Text, None)));
             }
+            table.map_or(Ok(()), |table| sink::check_trigger(name, table, policy))?;
         }
+        // A sink with no DSN is as if it were not named.
+        sinks.retain(|_, sink| sink.remote.as_ref().is_none_or(|it| !it.endpoints.is_empty()));
+        policies.iter_mut().for_each(|policy| policy.to.retain(|name| sinks.contains_key(name)));
+        policies.retain(|policy| !policy.to.is_empty() || policy.trace.is_some());
 
         let mut plugins = BTreeMap::new();
         for (name, At { value: Table(table), span }) in named(document.plugin, "plugin")? {
@@ -81,7 +86,7 @@ impl<'a> Validator<'a> {
                 .filter(|names| !names.items.is_empty())
                 .map(patterns)
                 .transpose()?,
-            labels: self.labels(named(document.labels, "label")?)?.into(),
+            labels: labels.into(),
             policies,
             sinks,
             plugins,
@@ -179,7 +184,7 @@ impl<'a> Validator<'a> {
             let message = match scheme.eq_ignore_ascii_case("file") {
                 true => "this is a URL; write the path alone, as in `/var/log/captures.jsonl`",
                 false => {
-                    "this is a URL, and the agent uses no network; give a path on this machine"
+                    "this is a URL; give a path on this machine, or send with the format `otlp` or `sentry`"
                 }
             };
             return Err(fault(&written.span, message));

@@ -149,6 +149,23 @@ impl<'a> StackReader<'a> {
         capture.map_or(Attempt::Ended, |capture| Attempt::Read(Box::new(capture), None))
     }
 
+    /// One attempt at a virtual thread, which counts only if that is not mounted from start to end.
+    pub fn read_unmounted(
+        &self,
+        thread: JavaThread<'_>,
+        options: &ReadOptions<'_>,
+    ) -> Option<Capture> {
+        (thread.is_virtual() && thread.on_carrier(|_| ()).is_none()).then_some(())?;
+        match self.read(thread, options) {
+            Attempt::Read(capture, Some(it @ Fingerprint::Chunks(_)))
+                if self.is_unchanged(thread, it) =>
+            {
+                Some(*capture)
+            }
+            _ => None,
+        }
+    }
+
     /// `None` if the thread has run.
     fn fill(
         &self,

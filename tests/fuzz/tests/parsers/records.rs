@@ -9,7 +9,7 @@ use stackglot_fuzz::strategy::{self, damage, number, one_of};
 use stackglot_model::locals::{Local, NoLocals};
 use stackglot_model::{
     Code, Exception, Fate, Frame, Function, Lock, LockOwner, LockState, MessageState, Record,
-    Thread, ThreadState, Trigger,
+    SpanId, Thread, ThreadState, TraceId, Trigger,
 };
 use stackglot_policy::Format;
 use stackglot_tests::Value;
@@ -126,11 +126,13 @@ prop_compose! {
         (labels, plugins, exception) in (some((text(), text())), some(text()), exception()),
         (tag, class, message) in (option::of(text()), option::of(text()), option::of(text())),
         frames in some((frame(), prop::result::maybe_ok(locals(), one_of(&[NoLocals::Native, NoLocals::NotRead])), option::of(lock()))).boxed(),
-        (truncated, at_least, is_repeat) in (rarely(), rarely(), rarely()),
+        (truncated, at_least, is_repeat, id) in (rarely(), rarely(), rarely(), option::of(any::<u128>())).boxed(),
         (main, started, counted_by, host_class) in (option::of(text()), option::of(number()), some(text()), option::of(text())).boxed(),
     ) -> Record {
         let (frames, locals, locks): (Vec<_>, Vec<_>, Vec<_>) = frames.into_iter().collect();
         Record {
+            trace_id: id.and_then(|id| TraceId::parse(&format!("{id:032x}"))),
+            span_id: id.and_then(|id| SpanId::parse(&format!("{:016x}", id as u64))),
             time: UNIX_EPOCH + Duration::from_millis(millis),
             pid: pid as u32,
             main,
@@ -153,6 +155,7 @@ prop_compose! {
             is_repeat,
             locals,
             locks: locks.into_iter().enumerate().filter_map(|(at, lock)| Some((at, lock?))).collect(),
+            cause_frames: frames.chunks(2).skip(1).map(|it| it[1..].to_vec().into()).collect(),
             frames: frames.into(),
         }
     }

@@ -97,6 +97,10 @@ fn reads(manifest: &Manifest) -> Vec<String> {
         lines.push("for a policy with `locals = true`:".to_owned());
         lines.extend(plan(&manifest.variables, 1, manifest));
     }
+    if !manifest.labels.is_empty() {
+        lines.push("into the labels of records:".to_owned());
+        lines.extend(plan(&manifest.labels, 1, manifest));
+    }
     if !manifest.exceptions.is_empty() {
         lines.push("its exceptions, as below".to_owned());
     }
@@ -175,6 +179,8 @@ fn steps(read: &Read) -> String {
         }),
         read.exception.as_ref().map(|class| format!("the exception, if it is a {class}")),
         (!read.path.is_empty()).then(|| read.path.to_string()),
+        read.entry.as_ref().map(|entry| format!("the value of the key {}", entry.key)),
+        read.each.as_ref().map(|key| format!("where # is each of its config's {key}")),
         read.seek.as_ref().map(|seek| format!("along {} to one with {}", seek.by, seek.until)),
         read.chain.as_ref().map(|link| format!("each along {link}")),
         read.branch.as_ref().map(|branch| format!("and on from {}", slice(branch))),

@@ -45,6 +45,7 @@ fn row(manifest: &Manifest, from: &str, rules: &Rules) -> [String; 4] {
     let disabled = rules.plugins.get(&manifest.name).is_some_and(|table| !table.enabled);
     let does = [
         manifest.language.as_ref().map(|language| format!("{language} frames")),
+        (!manifest.labels.is_empty()).then(|| "labels".to_owned()),
         manifest.decider.map(|_| "decides".to_owned()),
         disabled.then(|| "disabled".to_owned()),
     ];
