@@ -16,8 +16,11 @@
 //! ```
 
 mod emulator;
+pub mod orders;
+pub mod otlp;
 mod process;
 mod programs;
+pub mod receiver;
 mod scene;
 pub mod shop;
 pub mod split;
@@ -32,4 +35,6 @@ pub use programs::{engines, portable_program, program, program_with, programs};
 pub use rustix::process::Signal;
 pub use scene::{CAPTURES, POLICY, Scene, capture_policy, frames, messages};
 pub use serde_json::{Value, json};
-pub use toolchain::{Jdk, NATIVE_ACCESS, agent, probe, repository, runtime, stackglot, target};
+pub use toolchain::{
+    Jdk, NATIVE_ACCESS, agent, installed, probe, repository, runtime, stackglot, target,
+};

@@ -37,6 +37,12 @@ pub(crate) fn isolated(mut command: Command) -> Command {
     for name in ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "RUST_BACKTRACE"] {
         command.env_remove(name);
     }
+    // A test sends only to what it has started.
+    for (name, _) in env::vars_os() {
+        if ["OTEL_", "SENTRY_"].iter().any(|start| name.to_string_lossy().starts_with(start)) {
+            command.env_remove(name);
+        }
+    }
     command
 }
 
@@ -62,7 +68,7 @@ pub fn probe() -> &'static Path {
 }
 
 /// Where `scripts/setup` puts things.
-pub(crate) fn installed() -> PathBuf {
+pub fn installed() -> PathBuf {
     let cache = env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
     cache
         .or_else(|| Some(env::home_dir()?.join(".cache")))

@@ -108,3 +108,25 @@ fn finds_the_deadlock(kind: &str) {
     assert!(right.contains("Standoff$Door") && right.contains("held by \"left\""), "{text}");
     jvm.finish().success();
 }
+
+#[test]
+fn wall_time_counts_threads_that_are_not_mounted() {
+    // Beside a crowd, too few samples are of the ten to judge them.
+    for (jdk, count, kinds) in [(21, "10", 2), (25, "10", 2), (25, "5000", 1)] {
+        let policy = capture_policy("interval = '10ms'\nwithin = 'Sleepers.sleep'");
+        let scene = Scene::with_policy(&policy.replace("'exception'", "'wall'"));
+        let run = scene
+            .run(Jdk::get(jdk).java())
+            .args(["-cp", &classes(), "Sleepers", count])
+            .finish()
+            .success();
+        let (records, names) = (scene.records(), ["Sleepers.pooled", "Sleepers.loose"]);
+        for (name, truth) in names.into_iter().zip(run.stdout.split_whitespace()).take(kinds) {
+            let its =
+                records.iter().filter(|it| frames(it).iter().any(|frame| frame.contains(name)));
+            let share = its.map(|it| it["value"].as_f64().unwrap()).sum::<f64>()
+                / truth.parse::<f64>().unwrap();
+            assert!((0.8..1.2).contains(&share), "JDK {jdk}, {count}: {share} of {name}");
+        }
+    }
+}
