@@ -8,10 +8,12 @@ mod figures;
 mod frames;
 mod guests;
 mod idle;
+mod labels;
 mod profiled;
 mod profiles;
 mod programs;
 mod report;
+mod sent;
 mod start_up;
 mod threads;
 mod walks;
@@ -20,10 +22,11 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity}
 use stackglot_tests::{Jdk, program_with, repository};
 use std::process::ExitCode;
 
-const BENCHMARKS: [(&str, fn()); 18] = [
+const BENCHMARKS: [(&str, fn()); 20] = [
     ("walks", walks::run),
     ("exceptions", exceptions::costs),
     ("verdicts", exceptions::verdicts),
+    ("trace-ids", labels::run),
     ("start-up", start_up::run),
     ("idle", idle::run),
     ("accuracy", profiles::accuracy),
@@ -39,6 +42,7 @@ const BENCHMARKS: [(&str, fn()); 18] = [
     ("programs", programs::run),
     ("threads", threads::run),
     ("report", report::run),
+    ("sent", sent::run),
 ];
 
 /// What the JVM would choose with more processors, and a heap whose pages are all in place.
