@@ -305,6 +305,11 @@ impl Record {
         record
     }
 
+    /// Its own, and its causes'.
+    pub fn all_frames(&self) -> impl Iterator<Item = &Frame> {
+        self.frames.iter().chain(self.cause_frames.iter().flat_map(|it| it.iter()))
+    }
+
     /// The size of its messages, data and labels, and of its thread's name.
     pub fn text_bytes(&self) -> usize {
         let chain = std::iter::successors(self.exception.as_ref(), |it| it.cause.as_deref());
@@ -318,8 +323,7 @@ impl Record {
         let locals = self.locals.iter().flatten().flatten();
         let local = |(name, it): &(String, Local)| 64 + name.len() + it.state().map_or(0, str::len);
         size_of::<Self>()
-            + self.cause_frames.iter().fold(self.frames.len(), |sum, it| sum + it.len())
-                * size_of::<Frame>()
+            + self.all_frames().count() * size_of::<Frame>()
             + self.text_bytes()
             + locals.map(local).sum::<usize>()
     }

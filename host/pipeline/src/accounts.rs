@@ -144,6 +144,7 @@ impl Account {
             record.frames.truncate(depth);
             // A copy of its own, with no room to spare.
             record.frames = record.frames.to_vec().into();
+            record.cause_frames = Vec::new();
             forget_messages(&mut record);
         }
         let bytes = record.bytes();

@@ -24,7 +24,7 @@ pub fn log_size(record: &Record) -> usize {
             [Some(it.qualified.as_ref().unwrap_or(&it.name)), it.owner.as_ref(), it.file.as_ref()];
         FRAME_BYTES + texts.into_iter().flatten().map(|text| text.len()).sum::<usize>()
     };
-    let frames: usize = record.frames.iter().map(size).sum();
+    let frames: usize = record.all_frames().map(size).sum();
     RECORD_BYTES + frames.min(MAX_FRAME_BYTES) + 3 * record.text_bytes()
 }
 
