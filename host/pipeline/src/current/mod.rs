@@ -9,6 +9,7 @@ mod makers;
 mod now;
 mod offer;
 mod probe;
+mod report;
 mod screen;
 mod slots;
 mod trace;
@@ -16,7 +17,8 @@ mod walk;
 
 pub use api::{TopFrames, push_context, take_frame, take_stack};
 pub(crate) use errors::Reports;
-pub use errors::{Origin, Reading, Report, is_from_app, keep_origin};
+pub use errors::{Origin, Reading, is_from_app, keep_origin};
 pub use guest_trace::GuestTrace;
 pub(crate) use offer::offer;
+pub use report::Report;
 pub use trace::{fill_trace, replace_trace};
