@@ -149,18 +149,21 @@ impl ClassMatch {
 
     /// From one of its throwables to that of its guest's cause.
     pub fn guest_cause<'a>(&self, rules: &'a RuleSet) -> Option<&'a Path> {
-        let family =
-            self.family.as_ref().filter(|it| rules.resolver.guests[it.guest].may_read_heap());
-        family?.description(rules).cause.as_ref()
+        self.readable_description(rules)?.cause.as_ref()
+    }
+
+    /// That of its family, if the plugin may read the heap just now.
+    #[inline]
+    fn readable_description<'a>(&self, rules: &'a RuleSet) -> Option<&'a GuestExceptions> {
+        let family = self.family.as_ref()?;
+        rules.resolver.guests[family.guest].may_read_heap().then(|| family.description(rules))
     }
 
     /// The path to the guest's object if its family has [`GuestExceptions::unlinked`], and whether this class
     /// is the one that such an object does not lead back to.
     #[inline]
     pub fn unlinked<'a>(&self, rules: &'a RuleSet) -> Option<(&'a Path, bool)> {
-        let family =
-            self.family.as_ref().filter(|it| rules.resolver.guests[it.guest].may_read_heap())?;
-        let GuestExceptions { unlinked, class, .. } = family.description(rules);
+        let GuestExceptions { unlinked, class, .. } = self.readable_description(rules)?;
         Some((unlinked.as_ref()?, **class == *self.host.name))
     }
 

@@ -7,7 +7,7 @@ use crate::gate::{Claim, Gate, coarse_now};
 use crate::objects::{KeptObject, WeakObject};
 use crate::rule_set::{PolicySet, RuleSet};
 use smallvec::SmallVec;
-use stackglot_model::{Capture, ClassFileHold, Exception, Fate, Purpose, View};
+use stackglot_model::{Capture, ClassFileHold, Exception, Fate, View};
 use stackglot_resolve::{RepeatedStack, Resolution, RoleTable};
 use std::sync::Arc;
 
@@ -103,7 +103,7 @@ impl Job {
     pub(crate) fn take_repeated(&mut self, view: Option<View>) -> Option<()> {
         let (view, roles) = (view?, self.rules.resolver.roles(&*self.capture.methods));
         self.shown = Some((view, self.resolution(&roles).repeated(view)?));
-        self.capture.states.retain(|state| state.purpose == Purpose::Labels);
+        self.capture.states.clear();
         frames::give_back(std::mem::take(&mut self.capture.frames));
         Some(())
     }
